@@ -1,0 +1,1 @@
+"""What programs mean: the dialects, their algorithms, the targets and the simulator."""

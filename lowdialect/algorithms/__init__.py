@@ -1,0 +1,1 @@
+"""Algorithms on plain values, each with its checker. Nothing here imports xDSL."""

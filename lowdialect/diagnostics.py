@@ -1,0 +1,32 @@
+"""Errors that point at an op."""
+
+from collections.abc import Iterable
+
+from xdsl.dialects.builtin import FileLineColLoc
+from xdsl.ir import Operation
+from xdsl.utils.exceptions import DiagnosticException
+
+from lowdialect.errors import Error, Position
+
+
+def position_of(op: Operation | None) -> Position | None:
+    """Where `op` was written, or else the nearest enclosing op that knows."""
+    while op is not None:
+        if isinstance(at := op.location, FileLineColLoc):
+            return Position(at.filename.data, at.line.data, at.column.data)
+        op = op.parent_op()
+    return None
+
+
+class OpError(Error, DiagnosticException):
+    """An error at an op, with notes at the other ops involved.
+
+    It is also xDSL's kind of diagnostic, so other drivers report it as they do their own.
+    """
+
+    def __init__(
+        self, op: Operation, message: str, notes: Iterable[tuple[Operation, str]] = ()
+    ) -> None:
+        located = [(position_of(other), text) for other, text in notes]
+        super().__init__(message, position_of(op), located)
+        self.op = op

@@ -1,0 +1,44 @@
+"""The exceptions that users see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import NamedTuple
+
+
+class Position(NamedTuple):
+    """A place in a source file; lines and columns count from 1."""
+
+    file: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+class Error(Exception):
+    """A user's mistake or a kernel's fault. The message gives the cause and a mend."""
+
+    def __init__(
+        self,
+        message: str,
+        position: Position | None = None,
+        notes: Iterable[tuple[Position | None, str]] = (),
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.position = position
+        self.notes = tuple(notes)
+
+    def __str__(self) -> str:
+        head = f"{self.position}: error: {self.message}" if self.position else self.message
+        notes = (f"{at}: note: {text}" if at else f"note: {text}" for at, text in self.notes)
+        return "\n".join((head, *notes))
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The tail of an "unknown name" message: the nearest names, or all of a short list."""
+    names = sorted(known)
+    if nearest := get_close_matches(name, names, n=3):
+        return f"; did you mean {' or '.join(nearest)}?"
+    return f"; choose from {', '.join(names)}" if 0 < len(names) <= 12 else ""

@@ -1,0 +1,1 @@
+"""Instruction tables and the records of the chips that run them."""

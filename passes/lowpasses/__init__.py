@@ -1,0 +1,1 @@
+"""How programs change: kernels, passes, atoms, instruction selection and emitters."""

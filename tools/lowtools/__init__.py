@@ -1,0 +1,1 @@
+"""How people use lowdialect: the command-line tools and the Python API."""
