@@ -1,0 +1,45 @@
+"""Everything that this package adds to xDSL, found through the `xdsl.universe` entry point.
+
+Every xDSL tool loads this module at start-up, so it holds names only: an entry maps the name that
+a user types to "module:attribute", and that module is imported when the name is first used.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from xdsl.universe import Universe
+
+DIALECTS = {
+    "tile": "lowdialect.tile:Tile",
+    "sched": "lowdialect.sched:Sched",
+    "low": "lowdialect.low:Low",
+    "amdgpu": "lowdialect.low:AMDGPU",
+}
+
+# `low-opt --help` lists passes and targets in this order.
+PASSES: dict[str, str] = {}
+
+TARGETS: dict[str, str] = {}
+
+FRONTENDS = {
+    "low": "lowtools.text.frontend:LowFrontend",
+}
+
+
+def _load(home: str) -> Any:
+    module, _, attribute = home.partition(":")
+    return getattr(import_module(module), attribute)
+
+
+def _loaders(homes: Mapping[str, str]) -> dict[str, Callable[[], Any]]:
+    return {name: partial(_load, home) for name, home in homes.items()}
+
+
+UNIVERSE = Universe(
+    all_dialects=_loaders(DIALECTS),
+    all_passes=_loaders(PASSES),
+    all_targets=_loaders(TARGETS),
+    all_frontends=_loaders(FRONTENDS),
+)
