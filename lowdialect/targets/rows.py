@@ -178,6 +178,11 @@ class DescriptorSet:
     live_ins: Mapping[str, LiveIn] = field(default_factory=dict)
     generic: str | None = None
     """The key of the generic set whose helpers this set's code may invoke."""
+    loop_rows: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """Register class of a loop counter -> the keys of its add and of its signed less-than.
+
+    Each row takes two registers of that class. `low.scf.for` becomes branches through them.
+    """
     simulator: Callable[[], type[Any]] | None = None
     """Gives the subclass of `lowdialect.sim.wave.Wave` that runs this set, if it needs its own."""
 

@@ -1,0 +1,29 @@
+"""What all `low` ops share."""
+
+from __future__ import annotations
+
+from typing import Self
+
+from xdsl.dialects.builtin import ArrayAttr
+from xdsl.irdl import IRDLOperation, opt_prop_def
+
+from lowdialect.low.attributes import Integer, integers
+
+
+class LowOp(IRDLOperation):
+    """An op with Loom's text. The grammar is in `syntax`, and the rules are in `verifier`."""
+
+
+class BodyOp(LowOp):
+    """An op with regions, each of which remembers the form that it was written in."""
+
+    asm_regions = opt_prop_def(ArrayAttr[Integer])
+
+    def is_asm(self, region: int = 0) -> bool:
+        """Whether that region is marked `asm`. One nested in such a region needs no mark."""
+        return any(index.value.data == region for index in self.asm_regions or ())
+
+    def set_asm(self, *regions: int) -> Self:
+        """Mark exactly these regions `asm`."""
+        self.asm_regions = integers(regions) if regions else None
+        return self
