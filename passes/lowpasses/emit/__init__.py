@@ -1,0 +1,1 @@
+"""Emitters: finished IR to assembly text and code objects."""

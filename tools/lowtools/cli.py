@@ -1,0 +1,114 @@
+"""What the command-line tools share: how they report errors and write their output."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+from lowdialect import limits
+from lowdialect.errors import Error, Position
+from lowtools.text.source import STANDARD_STREAM, read_source
+
+_TRACEBACK_VARIABLE = "LOWDIALECT_TRACEBACK"
+_SHOWN_COLUMNS = 160
+# What a shell reports for a process that a signal ended: 128 plus the signal's number.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+@contextmanager
+def report_errors() -> Iterator[dict[str, str]]:
+    """End the process on any failure inside, with a message on stderr and no traceback.
+
+    Put text that cannot be read twice, such as standard input, in the yielded dictionary under
+    its file name, so that errors can quote it.
+    """
+    sources: dict[str, str] = {}
+    try:
+        yield sources
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        raise SystemExit(_INTERRUPTED) from None
+    except BrokenPipeError:
+        # Python flushes stdout once more as it exits, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise SystemExit(_PIPE_CLOSED) from None
+    except Exception as failure:
+        if os.environ.get(_TRACEBACK_VARIABLE):
+            raise
+        print(format_error(_as_error(failure), sources), file=sys.stderr)
+        raise SystemExit(1) from None
+
+
+def format_error(error: Error, sources: Mapping[str, str]) -> str:
+    """The error and its notes, each with its source line and a caret."""
+    entries = [("error", error.position, error.message)]
+    entries += [("note", at, note) for at, note in error.notes]
+    lines = []
+    for kind, at, message in entries:
+        lines.append(f"{at}: {kind}: {message}" if at else f"{kind}: {message}")
+        lines.extend(_quote(at, sources) if at else ())
+    return "".join(c if c.isprintable() or c in "\t\n" else "\ufffd" for c in "\n".join(lines))
+
+
+def write_output(path: str | os.PathLike[str], data: bytes) -> None:
+    """Replace the file at `path` in one step, so that a failure leaves the old one as it was."""
+    if path == STANDARD_STREAM:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+        return
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device.
+            with open(path, "wb") as stream:
+                stream.write(data)
+        else:
+            _replace(os.path.realpath(path), data)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise Error(f"cannot write {os.fspath(path)}: {error.strerror or error}") from error
+
+
+def _replace(path: str, data: bytes) -> None:
+    draft = os.path.join(os.path.dirname(path), f".lowdialect-{os.urandom(8).hex()}")
+    try:
+        with open(draft, "xb") as stream:
+            stream.write(data)
+        with suppress(FileNotFoundError):
+            shutil.copymode(path, draft)
+        os.replace(draft, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.remove(draft)
+
+
+def _as_error(failure: Exception) -> Error:
+    match failure:
+        case Error():
+            return failure
+        case RecursionError():
+            return Error(limits.NESTING.refusal("the input"))
+        case MemoryError():
+            return Error("out of memory; try a smaller input")
+        case OSError(strerror=str(cause)):
+            return Error(f"{failure.filename}: {cause}" if failure.filename else cause)
+    mend = f"this is a bug; set {_TRACEBACK_VARIABLE}=1 to see where it is"
+    return Error(f"internal {type(failure).__name__}: {failure}", notes=[(None, mend)])
+
+
+def _quote(at: Position, sources: Mapping[str, str]) -> list[str]:
+    """The line at `at`, cut to a window around the column, and a caret under that column."""
+    text = sources.get(at.file)
+    if text is None and at.file != STANDARD_STREAM and os.path.isfile(at.file):
+        with suppress(Error):
+            text = read_source(at.file)
+    lines = (text or "").split("\n")
+    if not 0 < at.line <= len(lines) or not (line := lines[at.line - 1]).strip():
+        return []
+    column = min(max(at.column - 1, 0), len(line))
+    start = max(0, min(column - _SHOWN_COLUMNS // 2, len(line) - _SHOWN_COLUMNS))
+    end = start + _SHOWN_COLUMNS
+    before, after = "..." if start else "", "..." if end < len(line) else ""
+    indent = "".join(c if c == "\t" else " " for c in before + line[start:column])
+    return [before + line[start:end] + after, indent + "^"]

@@ -1,0 +1,261 @@
+"""Named linalg ops as MLIR 22 prints them.
+
+xDSL lacks many of these ops, and prints others without their indexing maps or casts, so that
+A x B^T reads back as A x B. Here each is read in full. One that xDSL can print faithfully stays
+the named op; any other becomes the `linalg.generic` that it stands for, which every tool reads.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+from xdsl.dialects.builtin import (
+    UNKNOWN_LOC,
+    AffineMapAttr,
+    ArrayAttr,
+    DenseArrayBase,
+    LocationAttr,
+    MemRefType,
+    TensorType,
+    UnregisteredAttr,
+    i1,
+)
+from xdsl.dialects.linalg import Linalg
+from xdsl.dialects.linalg.abstract_ops import NamedOperation
+from xdsl.dialects.linalg.attrs import IteratorTypeAttr
+from xdsl.dialects.linalg.ops import GenericOp
+from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.ir.affine import AffineDimExpr, AffineMap
+from xdsl.parser import Parser
+from xdsl.utils.hints import isa
+
+from lowdialect.errors import Error, suggest
+from lowtools.text.linalg_bodies import FUNCTIONS, Function, body, convert, multiply_add
+
+# The loops in order, then the subscripts of both inputs and the output.
+_CONTRACTIONS = {
+    "linalg.dot": "k: k,k,",
+    "linalg.matvec": "mk: mk,k,m",
+    "linalg.vecmat": "nk: k,kn,n",
+    "linalg.matmul": "mnk: mk,kn,mn",
+    "linalg.batch_matvec": "bmk: bmk,bk,bm",
+    "linalg.batch_vecmat": "bnk: bk,bkn,bn",
+    "linalg.batch_matmul": "bmnk: bmk,bkn,bmn",
+    "linalg.batch_reduce_matmul": "bmnk: bmk,bkn,mn",
+    "linalg.contract": None,
+}
+_ELEMENTWISE = {
+    f"linalg.{kind.removesuffix('_signed')}": kind
+    for kind in FUNCTIONS
+    if kind not in ("max_unsigned", "min_unsigned")
+}
+_NAMES = {*_CONTRACTIONS, *_ELEMENTWISE, "linalg.elementwise", "linalg.fill", "linalg.copy"}
+_XDSL_OPS = {op.name: op for op in Linalg.operations if issubclass(op, NamedOperation)}
+_SPELLED_BY_MAPS_AND_BODY = ("indexing_maps", "linalg.memoized_indexing_maps", "cast", "kind")
+
+
+@cache
+def reader_of(op_name: str) -> type[Operation] | None:
+    """A stand-in for the op's class, with the two entry points that xDSL's parser calls."""
+    if op_name not in _NAMES:
+        return None
+
+    class Reader(Operation):
+        name = op_name
+
+        @classmethod
+        def parse(cls, parser: Parser) -> Any:
+            return _parse_custom_form(op_name, parser)
+
+        @classmethod
+        def create(cls, **parts: Any) -> Any:
+            return _from_generic_form(op_name, **parts)
+
+    return Reader
+
+
+@dataclass(frozen=True)
+class _Written:
+    """A named op as the text gives it."""
+
+    name: str
+    inputs: Sequence[SSAValue]
+    output: SSAValue
+    result_types: Sequence[Attribute]
+    attributes: Mapping[str, Attribute]
+
+    @property
+    def elements(self) -> list[Attribute]:
+        types = (operand.type for operand in (*self.inputs, self.output))
+        return [t.get_element_type() if isa(t, MemRefType | TensorType) else t for t in types]
+
+    def to_op(self, written_body: Region | None = None) -> Operation:
+        standard_body = self._standard_body()
+        maps, default_maps = self._given_maps(), self._default_maps()
+        extra = {k: v for k, v in self.attributes.items() if k not in _SPELLED_BY_MAPS_AND_BODY}
+        named = _XDSL_OPS.get(self.name)
+        if (
+            named is not None
+            and maps in (None, default_maps)
+            and (not extra or named.PRINT_ATTRS_IN_FRONT)
+            and len(set(self.elements[self.name == "linalg.select" :])) == 1
+            and self.elements[-1] != i1
+            and (written_body is None or _outline(written_body) == _outline(standard_body))
+        ):
+            return named.build(
+                operands=(self.inputs, (self.output,)),
+                result_types=(self.result_types,),
+                attributes=extra,
+                regions=(standard_body,),
+            )
+        maps = maps or default_maps
+        if maps is None:
+            raise Error(f"{self.name} needs `indexing_maps = [...]` before its operands")
+        generic = GenericOp(
+            self.inputs,
+            (self.output,),
+            written_body or standard_body,
+            [AffineMapAttr(indexing) for indexing in maps],
+            _iterators(maps[-1]),
+            self.result_types,
+        )
+        generic.attributes.update(extra)
+        return generic
+
+    def _standard_body(self) -> Region:
+        signed = self._keyword("cast", ("cast_signed", "cast_unsigned")) != "cast_unsigned"
+        compute: Callable[..., SSAValue]
+        if self.name in _CONTRACTIONS:
+            arity, compute = 2, partial(multiply_add, signed=signed)
+        elif self.name in ("linalg.fill", "linalg.copy"):
+            arity, compute = 1, partial(convert, signed=signed)
+        else:
+            function = self._function()
+            arity, compute = function.arity, lambda *args: function(*args[:-1])
+        if len(self.inputs) != arity:
+            raise Error(f"{self.name} takes {arity} inputs, but has {len(self.inputs)}")
+        return body(self.elements, compute)
+
+    def _function(self) -> Function:
+        kind = _ELEMENTWISE.get(self.name) or self._keyword("kind", tuple(FUNCTIONS))
+        if kind is None:
+            raise Error(f"{self.name} needs `kind=#linalg.elementwise_kind<...>`")
+        if len(set(values := self.elements[kind == "select" :])) > 1:
+            found = ", ".join(map(str, values))
+            raise Error(f"{self.name} needs one element type, not {found}; cast with linalg.copy")
+        return FUNCTIONS[kind]
+
+    def _keyword(self, key: str, choices: Sequence[str]) -> str | None:
+        if (attribute := self.attributes.get(key)) is None:
+            return None
+        word = attribute.value.data if isinstance(attribute, UnregisteredAttr) else str(attribute)
+        if word not in choices:
+            raise Error(f"unknown {key} {word}{suggest(word, choices)}")
+        return word
+
+    def _given_maps(self) -> list[AffineMap] | None:
+        if (maps := self.attributes.get("indexing_maps")) is None:
+            return None
+        if not isa(maps, ArrayAttr[AffineMapAttr]) or len(maps) != len(self.inputs) + 1:
+            raise Error(f"indexing_maps must list {len(self.inputs) + 1} maps, one per operand")
+        return [indexing.data for indexing in maps]
+
+    def _default_maps(self) -> list[AffineMap] | None:
+        if self.name in _CONTRACTIONS:
+            subscripts = _CONTRACTIONS[self.name]
+            return _maps_of(subscripts) if subscripts else None
+        if not isa(shaped := self.output.type, MemRefType | TensorType):
+            raise Error(f"{self.name} writes to a ranked memref or tensor, not to {shaped}")
+        identity = AffineMap.identity(shaped.get_num_dims())
+        scalar = AffineMap(identity.num_dims, 0, ())
+        return [
+            identity if isinstance(operand.type, MemRefType | TensorType) else scalar
+            for operand in (*self.inputs, self.output)
+        ]
+
+
+def _maps_of(subscripts: str) -> list[AffineMap]:
+    loops, _, operands = subscripts.partition(": ")
+    return [
+        AffineMap(len(loops), 0, tuple(AffineDimExpr(loops.index(loop)) for loop in operand))
+        for operand in operands.split(",")
+    ]
+
+
+def _iterators(output_map: AffineMap) -> list[IteratorTypeAttr]:
+    """A loop that does not move through the output is summed over."""
+    kept = output_map.used_dims()
+    return [
+        IteratorTypeAttr.parallel() if loop in kept else IteratorTypeAttr.reduction()
+        for loop in range(output_map.num_dims)
+    ]
+
+
+def _outline(region: Region) -> list[object]:
+    """What a body computes, in a form that compares equal across two copies of it."""
+    numbers: dict[SSAValue, int] = {}
+    outline: list[object] = []
+    for block in region.blocks:
+        numbers.update({arg: len(numbers) + arg.index for arg in block.args})
+        outline.append(tuple(block.arg_types))
+        for op in block.ops:
+            operands = [numbers.get(operand) for operand in op.operands]
+            outline.append((op.name, operands, op.properties, op.attributes, op.result_types))
+            numbers.update({result: len(numbers) + result.index for result in op.results})
+    return outline
+
+
+def _parse_custom_form(name: str, parser: Parser) -> Operation:
+    attributes: dict[str, Attribute] = {}
+    for key in ("kind", "indexing_maps"):
+        if parser.parse_optional_keyword(key):
+            parser.parse_punctuation("=")
+            attributes[key] = parser.parse_attribute()
+    attributes |= parser.parse_optional_attr_dict()
+    inputs, outputs = _parse_operands("ins", parser), _parse_operands("outs", parser)
+    if parser.parse_optional_keyword("attrs"):  # Where xDSL prints them.
+        parser.parse_punctuation("=")
+    attributes |= parser.parse_optional_attr_dict()
+    result_types: list[Attribute] = []
+    if parser.parse_optional_punctuation("->"):
+        listed = parser.parse_optional_comma_separated_list(
+            parser.Delimiter.PAREN, parser.parse_type
+        )
+        result_types.extend([parser.parse_type()] if listed is None else listed)
+    if len(outputs) != 1:
+        raise Error(f"{name} takes one output, but has {len(outputs)}")
+    return _Written(name, inputs, outputs[0], result_types, attributes).to_op()
+
+
+def _parse_operands(keyword: str, parser: Parser) -> Sequence[SSAValue]:
+    start = parser.pos
+    parser.parse_keyword(keyword)
+    with parser.in_parens():
+        bare = parser.Delimiter.NONE
+        operands = parser.parse_comma_separated_list(bare, parser.parse_unresolved_operand)
+        parser.parse_punctuation(":")
+        types = parser.parse_comma_separated_list(bare, parser.parse_type)
+    return parser.resolve_operands(operands, types, start)
+
+
+def _from_generic_form(
+    name: str,
+    operands: Sequence[SSAValue],
+    result_types: Sequence[Attribute],
+    properties: Mapping[str, Attribute],
+    attributes: Mapping[str, Attribute],
+    location: LocationAttr | None,
+    successors: Sequence[object],
+    regions: Sequence[Region],
+) -> Operation:
+    given = {**properties, **attributes}
+    segments = given.pop("operandSegmentSizes", None)
+    if not isinstance(segments, DenseArrayBase) or segments.get_values() != (len(operands) - 1, 1):
+        expected = f"array<i32: {max(len(operands) - 1, 1)}, 1>"
+        raise Error(f"{name} needs its inputs, one output and operandSegmentSizes = {expected}")
+    if len(regions) != 1 or successors:
+        raise Error(f"{name} takes one region and no successors")
+    op = _Written(name, operands[:-1], operands[-1], result_types, given).to_op(regions[0])
+    op.location = location or UNKNOWN_LOC
+    return op

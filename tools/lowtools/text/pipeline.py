@@ -1,0 +1,55 @@
+"""Running passes, with every diagnostic turned into an `Error`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.utils.exceptions import DiagnosticException
+
+from lowdialect.diagnostics import position_of
+from lowdialect.errors import Error
+from lowtools.text.options import configure, look_up
+from lowtools.text.registry import everything, new_context
+from lowtools.text.specs import parse_specs
+from lowtools.text.verifier import one_line, op_at_fault, verify
+
+
+def run_pipeline(module: ModuleOp, pipeline: str, ctx: Context | None = None) -> None:
+    """Apply `pipeline`, written as for `low-opt -p`, verifying before and after each pass."""
+    passes = parse_pipeline(pipeline)
+    ctx = ctx or new_context()
+    verify(module)
+    for each in passes:
+        with located_diagnostics(each.name):
+            each.apply(ctx, module)
+        verify_after(each, module)
+
+
+def parse_pipeline(pipeline: str) -> list[ModulePass]:
+    known = everything().all_passes
+    return [
+        configure(look_up("pass", name, known), options) for name, options in parse_specs(pipeline)
+    ]
+
+
+def verify_after(last: ModulePass, module: ModuleOp) -> None:
+    """Verify, and say which pass left the IR broken."""
+    try:
+        verify(module)
+    except Error as error:
+        error.notes += ((None, f"the IR was valid before {last.name}"),)
+        raise
+
+
+@contextmanager
+def located_diagnostics(author: str) -> Iterator[None]:
+    """Turn the diagnostics of a pass or target that knows only xDSL into located errors."""
+    try:
+        yield
+    except Error:
+        raise
+    except (DiagnosticException, NotImplementedError) as error:
+        cause = one_line(str(error)) or "this input is not supported"
+        raise Error(f"{author}: {cause}", position_of(op_at_fault(error))) from error

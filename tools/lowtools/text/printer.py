@@ -1,0 +1,82 @@
+"""Printing IR so that it always reads back as the same program."""
+
+import re
+from dataclasses import dataclass
+from io import StringIO
+from typing import IO
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import Builtin, ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.printer import Printer
+from xdsl.targets.mlir import MLIRTarget
+
+_NUMERIC_SUFFIXES = re.compile(r"(_\d+)+$")
+
+
+def print_ir(module: Operation, *, generic: bool = False, locations: bool = False) -> str:
+    """The text of `module`, ending in a newline."""
+    text = StringIO()
+    printer = _FaithfulPrinter(text, print_generic_format=generic, print_debuginfo=locations)
+    printer.print_op(module)
+    printer.print_metadata([Builtin])
+    return text.getvalue() + "\n"
+
+
+def plain_hint(hint: str | None) -> str | None:
+    """`hint` without the `_1` suffixes that the printer adds, which would collide with them."""
+    return (_NUMERIC_SUFFIXES.sub("", hint) or None) if hint else None
+
+
+@dataclass(frozen=True)
+class TextTarget(MLIRTarget):
+    """The IR itself, as text."""
+
+    def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
+        printer = (_colored_printer() if self.syntax_highlight else _FaithfulPrinter)(
+            output,
+            print_generic_format=self.print_generic_format,
+            print_properties_as_attributes=self.print_properties_as_attributes,
+            print_debuginfo=self.print_debuginfo,
+        )
+        printer.print_op(module)
+        printer.print_metadata(ctx.loaded_dialects)
+        output.write("\n")
+
+
+class _FaithfulPrinter(Printer):
+    def print_ssa_value(self, value: SSAValue) -> str:
+        if (hint := value.name_hint) and hint[-1].isdigit():
+            value.name_hint = plain_hint(hint)
+        return super().print_ssa_value(value)
+
+    def print_op(self, op: Operation) -> None:
+        was_generic = self.print_generic_format
+        self.print_generic_format = was_generic or _custom_form_loses_maps(op)
+        super().print_op(op)
+        self.print_generic_format = was_generic
+
+    def print_op_with_default_format(self, op: Operation) -> None:
+        super().print_op_with_default_format(op)
+        if self.print_debuginfo:  # xDSL prints locations after custom syntax only.
+            self.print_string(" ")
+            self.print_attribute(op.location)
+
+
+def _custom_form_loses_maps(op: Operation) -> bool:
+    """Our parser makes no such op, but a program that builds IR in Python may."""
+    if op.name != "linalg.matmul":
+        return False
+    from xdsl.dialects.linalg.ops import MatmulOp
+
+    default = MatmulOp.get_irdl_definition().properties["indexing_maps"].default_value
+    return op.properties.get("indexing_maps", default) != default
+
+
+def _colored_printer() -> type[Printer]:
+    from xdsl.syntax_printer import SyntaxPrinter
+
+    class ColoredPrinter(_FaithfulPrinter, SyntaxPrinter):
+        pass
+
+    return ColoredPrinter
