@@ -1,0 +1,334 @@
+"""The launch contract of a finished kernel, as its `abi_layout` stores it.
+
+The launcher and the simulator read this and nothing else. Callers pass *arguments*, which are
+arrays; the kernel takes *parameters*, which a launch derives from them: first its `low.resource`s
+in index order, then its scalar arguments.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, dataclass, fields
+from enum import StrEnum
+from itertools import combinations
+from math import prod
+from typing import Any, NamedTuple, TypeVar
+
+from lowdialect.algorithms.integers import round_up
+from lowdialect.dtypes import size_of
+from lowdialect.errors import Error
+
+VERSION = 1
+DYNAMIC = -1
+"""A size or stride that is known only at launch."""
+
+_LARGEST_INDEX = 2**31 - 1
+
+
+class ArrayView(NamedTuple):
+    """Where an array lies in memory. Strides count elements."""
+
+    address: int
+    dtype: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+    @property
+    def end(self) -> int:
+        """The address after the last byte."""
+        last = sum((n - 1) * step for n, step in zip(self.shape, self.strides, strict=True))
+        return self.address + (last + 1) * size_of(self.dtype) * bool(prod(self.shape))
+
+
+@dataclass(frozen=True)
+class Argument:
+    """An array that the caller passes."""
+
+    name: str
+    dtype: str
+    axes: str
+    """A letter for each axis. Axes that share a letter must have one size at launch."""
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    alignment: int
+    """Bytes that divide the address, and each stride but the innermost."""
+    written: bool = False
+
+    def check(self, view: ArrayView) -> None:
+        if view.dtype != self.dtype:
+            raise Error(f"{self.name} has dtype {view.dtype}, but the kernel takes {self.dtype}")
+        if not _matches(self.shape, view.shape):
+            raise Error(
+                f"{self.name} has shape {_show(view.shape)}, "
+                f"but the kernel takes {_show(self.shape)}"
+            )
+        if prod(view.shape):
+            self._check_strides(view)
+            self._check_alignment(view)
+
+    def _check_strides(self, view: ArrayView) -> None:
+        for wanted, size, stride in zip(self.strides, view.shape, view.strides, strict=True):
+            least = int(self.written)
+            fits = least <= stride <= _LARGEST_INDEX if wanted == DYNAMIC else stride == wanted
+            if size > 1 and not fits:
+                raise Error(
+                    f"{self.name} has strides {_show(view.strides)}, but the kernel takes "
+                    f"{_show(self.strides)}; copy it into that layout"
+                )
+        if max(view.shape, default=0) > _LARGEST_INDEX:
+            raise Error(f"{self.name} has shape {_show(view.shape)}; a size must be below 2^31")
+
+    def _check_alignment(self, view: ArrayView) -> None:
+        found = {"address": view.address}
+        for wanted, size, stride in zip(self.strides, view.shape, view.strides, strict=True):
+            if wanted == DYNAMIC and size > 1:
+                found["row pitch"] = stride * size_of(self.dtype)
+        for what, value in found.items():
+            if value % self.alignment:
+                shown = f"{value:#x}" if what == "address" else f"{value} bytes"
+                raise Error(
+                    f"the {what} of {self.name}, {shown}, breaks the kernel's "
+                    f"{self.alignment}-byte alignment rule; align the array, or compile with "
+                    f"align={value & -value}"
+                )
+
+
+class Kind(StrEnum):
+    """What a parameter holds."""
+
+    POINTER = "pointer"
+    TENSOR_MAP = "tensor_map"
+    COUNTERS = "counters"
+    """A pointer to workspace that is zero when the kernel starts."""
+    SCRATCH = "scratch"
+    """A pointer to workspace that holds anything."""
+    SIZE = "size"
+    STRIDE = "stride"
+
+
+@dataclass(frozen=True)
+class Parameter:
+    kind: Kind
+    argument: int = 0
+    axis: int = 0
+    box: tuple[int, ...] = ()
+    """For a tensor map: the elements of one transfer, along the argument's axes."""
+    swizzle: int = 0
+    """For a tensor map: the bytes of a swizzled row in shared memory."""
+    size: int = 0
+    """For workspace: its bytes."""
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.kind in (Kind.SIZE, Kind.STRIDE)
+
+
+@dataclass(frozen=True)
+class GridAxis:
+    """`blocks` blocks; with `axis`, that many for each `per` elements of the axis so lettered."""
+
+    blocks: int
+    axis: str = ""
+    per: int = 1
+
+    def count(self, sizes: Mapping[str, int]) -> int:
+        return self.blocks * (-(-sizes[self.axis] // self.per) if self.axis else 1)
+
+
+@dataclass(frozen=True)
+class TensorMap:
+    """A recipe filled in for one launch. Axes run innermost first, and strides count bytes."""
+
+    address: int
+    dtype: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    box: tuple[int, ...]
+    swizzle: int
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Memory that the launcher provides."""
+
+    size: int
+    zeroed: bool
+
+
+Value = int | TensorMap | Workspace
+
+
+class Launch(NamedTuple):
+    grid: tuple[int, int, int]
+    parameters: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Abi:
+    arguments: tuple[Argument, ...]
+    parameters: tuple[Parameter, ...]
+    grid: tuple[GridAxis, ...]
+    source: str = ""
+    """The function that says what the kernel computes."""
+    resident: int = 0
+    """Blocks that wait on each other, and so must fit on the device together."""
+    overlaps_launch: bool = False
+    """The kernel waits for earlier work itself, so it may start before that work ends."""
+
+    def bind(self, views: Sequence[ArrayView]) -> Launch:
+        """Check the caller's arrays against the contract, and derive the launch from them."""
+        if len(views) != len(self.arguments):
+            names = ", ".join(argument.name for argument in self.arguments)
+            raise Error(
+                f"the kernel takes {len(self.arguments)} arrays ({names}), not {len(views)}"
+            )
+        for argument, view in zip(self.arguments, views, strict=True):
+            argument.check(view)
+        sizes = self._sizes(views)
+        self._check_overlap(views)
+        x, y, z = [*(axis.count(sizes) for axis in self.grid), 1, 1][:3]
+        return Launch((x, y, z), tuple(self._value(p, views) for p in self.parameters))
+
+    def _sizes(self, views: Sequence[ArrayView]) -> dict[str, int]:
+        first: dict[str, tuple[int, str]] = {}
+        for argument, view in zip(self.arguments, views, strict=True):
+            for letter, size in zip(argument.axes, view.shape, strict=True):
+                wanted, owner = first.setdefault(letter, (size, argument.name))
+                if size != wanted:
+                    raise Error(
+                        f"{letter.upper()} is {wanted} in {owner} but {size} in {argument.name}"
+                    )
+        return {letter: size for letter, (size, _) in first.items()}
+
+    def _check_overlap(self, views: Sequence[ArrayView]) -> None:
+        for (a, x), (b, y) in combinations(zip(self.arguments, views, strict=True), 2):
+            if (a.written or b.written) and _overlap(x, y):
+                raise Error(f"{b.name} overlaps {a.name} in memory; give the output its own array")
+
+    def _value(self, parameter: Parameter, views: Sequence[ArrayView]) -> Value:
+        if parameter.kind in (Kind.COUNTERS, Kind.SCRATCH):
+            return Workspace(parameter.size, zeroed=parameter.kind is Kind.COUNTERS)
+        view = views[parameter.argument]
+        match parameter.kind:
+            case Kind.SIZE:
+                return view.shape[parameter.axis]
+            case Kind.STRIDE:
+                return view.strides[parameter.axis] * (view.shape[parameter.axis] > 1)
+            case Kind.TENSOR_MAP:
+                return _tensor_map(parameter, self.arguments[parameter.argument], view)
+            case _:
+                return view.address
+
+    def to_layout(self) -> dict[str, Any]:
+        """The plain dict that `abi_layout` holds."""
+        return {
+            **_to_plain(self),
+            "version": VERSION,
+            "arguments": _numbered("a", self.arguments),
+            "parameters": _numbered("p", self.parameters),
+            "grid": _numbered("d", self.grid),
+        }
+
+    @staticmethod
+    def from_layout(layout: Mapping[str, Any]) -> Abi | None:
+        """Read an `abi_layout`; None where it is not one of ours."""
+        if "version" not in layout:
+            return None
+        if layout["version"] != VERSION:
+            raise Error(
+                f"abi_layout has format version {layout['version']}, but this release reads "
+                f"version {VERSION}; upgrade lowdialect"
+            )
+        try:
+            lists = {
+                "arguments": _listed("a", Argument, layout["arguments"]),
+                "parameters": _listed("p", Parameter, layout["parameters"]),
+                "grid": _listed("d", GridAxis, layout["grid"]),
+            }
+            abi = _from_plain(Abi, {**layout, **lists})
+            abi._check_references()
+        except (KeyError, IndexError, TypeError, ValueError) as cause:
+            reason = f"it lacks {cause}" if isinstance(cause, KeyError) else str(cause)
+            raise Error(f"abi_layout is damaged: {reason}; compile the kernel again") from cause
+        return abi
+
+    def _check_references(self) -> None:
+        for argument in self.arguments:
+            ranks = {len(argument.axes), len(argument.shape), len(argument.strides)}
+            if len(ranks) > 1 or min(argument.alignment, size_of(argument.dtype)) < 1:
+                raise ValueError(f"the axes or alignment of {argument.name} make no sense")
+        for parameter in self.parameters:
+            rank = len(self.arguments[parameter.argument].shape)
+            boxed = parameter.kind is Kind.TENSOR_MAP
+            if parameter.axis >= rank or len(parameter.box) != rank * boxed:
+                raise ValueError(f"a {parameter.kind} parameter does not fit its argument")
+        letters = {letter for argument in self.arguments for letter in argument.axes}
+        if any(axis.axis not in {"", *letters} or axis.per < 1 for axis in self.grid):
+            raise ValueError("the grid follows no argument's axis")
+
+
+def _tensor_map(parameter: Parameter, argument: Argument, view: ArrayView) -> TensorMap:
+    unit = size_of(view.dtype)
+    inner = len(argument.strides) - 1 - argument.strides[::-1].index(1)
+    order = [inner, *(axis for axis in reversed(range(len(view.shape))) if axis != inner)]
+    # An axis of one element has no meaningful stride, yet the hardware wants a legal one.
+    legal = round_up(max(view.shape[inner], 1) * unit, 16)
+    strides = [view.strides[axis] * unit if view.shape[axis] > 1 else legal for axis in order[1:]]
+    return TensorMap(
+        view.address,
+        view.dtype,
+        tuple(view.shape[axis] for axis in order),
+        (unit, *strides),
+        tuple(parameter.box[axis] for axis in order),
+        parameter.swizzle,
+    )
+
+
+def _overlap(x: ArrayView, y: ArrayView) -> bool:
+    """Whether two arrays may share a byte. Column slices of one matrix are told apart."""
+    if max(x.address, y.address) >= min(x.end, y.end):
+        return False
+    (pitch, x_row), (y_pitch, y_row) = _rows(x), _rows(y)
+    return pitch != y_pitch or not x_row <= (y.address - x.address) % pitch <= pitch - y_row
+
+
+def _rows(view: ArrayView) -> tuple[int, int]:
+    """The largest stride in bytes, and the bytes that each step of it spans."""
+    outer = view.strides.index(max(view.strides))
+    row = view._replace(shape=(*view.shape[:outer], 1, *view.shape[outer + 1 :]))
+    return max(view.strides[outer], 1) * size_of(view.dtype), row.end - row.address
+
+
+def _matches(wanted: Sequence[int], found: Sequence[int]) -> bool:
+    return len(wanted) == len(found) and all(
+        want in (DYNAMIC, size) for want, size in zip(wanted, found, strict=True)
+    )
+
+
+def _show(numbers: Sequence[int]) -> str:
+    return f"[{', '.join('?' if n == DYNAMIC else str(n) for n in numbers)}]"
+
+
+_Record = TypeVar("_Record", Abi, Argument, Parameter, GridAxis)
+_FIELD_TYPES: dict[str, Any] = {"int": int, "str": str, "bool": bool, "Kind": Kind}
+
+
+def _to_plain(record: Abi | Argument | Parameter | GridAxis) -> dict[str, Any]:
+    values = {f.name: v for f in fields(record) if (v := getattr(record, f.name)) != f.default}
+    return {
+        name: list(v) if isinstance(v, tuple) else str(v) if isinstance(v, Kind) else v
+        for name, v in values.items()
+    }
+
+
+def _from_plain(kind: type[_Record], plain: Mapping[str, Any]) -> _Record:
+    wanted = [f for f in fields(kind) if f.name in plain or f.default is MISSING]
+    return kind(**{f.name: _FIELD_TYPES.get(str(f.type), tuple)(plain[f.name]) for f in wanted})
+
+
+def _numbered(prefix: str, records: Sequence[Argument | Parameter | GridAxis]) -> dict[str, Any]:
+    return {f"{prefix}{index}": _to_plain(record) for index, record in enumerate(records)}
+
+
+def _listed(prefix: str, kind: type[_Record], plain: Mapping[str, Any]) -> list[_Record]:
+    return [_from_plain(kind, plain[f"{prefix}{index}"]) for index in range(len(plain))]

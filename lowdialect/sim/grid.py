@@ -1,0 +1,170 @@
+"""One launch: its blocks, the order in which their waves run, and deadlock reports."""
+
+from __future__ import annotations
+
+import random
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import count, product
+from math import prod
+from typing import Any
+
+import numpy as np
+from xdsl.ir import Operation
+
+from lowdialect.abi import TensorMap
+from lowdialect.low import KernelDefOp
+from lowdialect.low.storage import storage_layout
+from lowdialect.sim.interpreter import Program
+from lowdialect.sim.memory import GlobalMemory, LocalMemory
+from lowdialect.sim.ordering import Clock, Fault, label
+from lowdialect.sim.wave import TURN, Blocking, Cluster, Triple, Until, Wave, Workgroup
+
+_PARAMETER_SPACE = 1 << 32
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int | None = None
+    """Interleave resident waves at random. Without it, a cluster runs for as long as it can."""
+    resident_blocks: int = 132
+    """How many blocks the simulated device holds at once."""
+    on_instruction: Callable[[Wave, Operation, Sequence[Any]], None] | None = None
+    """Called with each instruction's operands, before it runs."""
+    on_progress: Callable[[int, int], None] | None = None
+    """Called with the clusters that have ended, and the clusters in all."""
+
+
+@dataclass(eq=False)
+class _Task:
+    wave: Wave
+    steps: Blocking[None]
+    waiting: Until = field(default=TURN)
+
+
+class Grid:
+    """Runs `kernel` over `shape` workgroups of `block` threads."""
+
+    def __init__(
+        self,
+        kernel: KernelDefOp,
+        shape: Triple,
+        block: Triple,
+        parameters: Sequence[int | TensorMap],
+        memory: GlobalMemory,
+        settings: Settings,
+    ) -> None:
+        self.kernel = kernel
+        self.shape = shape
+        self.block = block
+        self.threads = prod(block)
+        self.wave_size = kernel.wave_size
+        self.cluster_shape = kernel.cluster_size or (1, 1, 1)
+        self.parameters = parameters
+        """The value of each resource in index order, then of each argument."""
+        self.memory = memory
+        self.settings = settings
+        self.storage = storage_layout(kernel)
+        self.steps = 0
+        self.new_agent = count().__next__
+        self._program = Program(self)
+        self._random = None if settings.seed is None else random.Random(settings.seed)
+        corners = product(*map(range, (0, 0, 0), shape[::-1], self.cluster_shape[::-1]))
+        self._unstarted = deque((x, y, z) for z, y, x in corners)
+
+    def storage_bytes(self, space: str) -> int:
+        return self.storage.totals.get(space, 0)
+
+    def resource(self, index: int) -> int:
+        """A resource's address. A tensor map's is made up, and leads back to it."""
+        value = self.parameters[index]
+        return value if isinstance(value, int) else _PARAMETER_SPACE + index
+
+    def tensor_map(self, address: int) -> TensorMap | None:
+        index = address - _PARAMETER_SPACE
+        value = self.parameters[index] if 0 <= index < len(self.parameters) else None
+        return value if isinstance(value, TensorMap) else None
+
+    def cancel_cluster(self) -> Triple | None:
+        """Take a cluster that has not started off the launch, and give its first block's id."""
+        if not self._unstarted:
+            return None
+        if self._random:
+            self._unstarted.rotate(self._random.randrange(len(self._unstarted)))
+        return self._unstarted.popleft()
+
+    def run(self) -> None:
+        total = len(self._unstarted)
+        room = max(self.settings.resident_blocks // prod(self.cluster_shape), 1)
+        running: dict[Cluster, list[_Task]] = {}
+        with np.errstate(all="ignore"):
+            while running or self._unstarted:
+                ready = [t for tasks in running.values() for t in tasks if t.waiting.ready()]
+                if self._unstarted and len(running) < room and (self._random or not ready):
+                    running.update([self._start(self._unstarted.popleft())])
+                    continue
+                if not ready:
+                    raise self._deadlock([task for tasks in running.values() for task in tasks])
+                for task in [self._random.choice(ready)] if self._random else ready:
+                    if self._advance(task, running) and self.settings.on_progress:
+                        self.settings.on_progress(
+                            total - len(self._unstarted) - len(running), total
+                        )
+
+    def _advance(self, task: _Task, running: dict[Cluster, list[_Task]]) -> bool:
+        """Run a wave until it must wait. Returns whether its cluster has ended."""
+        for task.waiting in task.steps:
+            if self._random or task.waiting is TURN or not task.waiting.ready():
+                return False
+        task.wave.exit()
+        cluster = task.wave.workgroup.cluster
+        running[cluster].remove(task)
+        if running[cluster]:
+            return False
+        del running[cluster]
+        for workgroup in cluster.workgroups:
+            _check_exit(workgroup)
+        return True
+
+    def _start(self, corner: Triple) -> tuple[Cluster, list[_Task]]:
+        cluster = Cluster(self)
+        simulator = self.kernel.table.simulator
+        wave_class: type[Wave] = simulator() if simulator else Wave
+        for rank, (z, y, x) in enumerate(product(*map(range, self.cluster_shape[::-1]))):
+            shared = LocalMemory("shared", self.storage_bytes("workgroup"))
+            place = (corner[0] + x, corner[1] + y, corner[2] + z)
+            workgroup = Workgroup(cluster, place, rank, shared)
+            waves = range(-(-self.threads // self.wave_size))
+            workgroup.waves = [wave_class(workgroup, index) for index in waves]
+            cluster.workgroups.append(workgroup)
+        everyone = (wave for workgroup in cluster.workgroups for wave in workgroup.waves)
+        return cluster, [_Task(wave, self._program.run(wave)) for wave in everyone]
+
+    def _deadlock(self, tasks: Sequence[_Task]) -> Fault:
+        stuck: defaultdict[tuple[Workgroup, Operation, str], list[int]] = defaultdict(list)
+        for task in tasks:
+            stuck[task.wave.workgroup, task.wave.op, task.waiting.subject()].append(task.wave.index)
+        noun = tasks[0].wave.noun
+        notes = [
+            (op, f"{label(op)} holds {noun} {', '.join(map(str, waves))} of {group} at {subject}")
+            for (group, op, subject), waves in stuck.items()
+        ]
+        message = f"deadlock: {len(tasks)} {noun}s wait, and none can go on"
+        if self._unstarted:
+            message += f"; {len(self._unstarted)} more clusters have no room to start"
+        return Fault(tasks[0].wave.op, message, notes[:12])
+
+
+def _check_exit(workgroup: Workgroup) -> None:
+    """Shared memory is gone once the block's last wave ends, so every access must precede that."""
+    clock = Clock()
+    for wave in workgroup.waves:
+        clock.join(wave.clock)
+    for event in workgroup.shared.cells.unordered_with(clock):
+        if event.bulk or event.wave.workgroup is not workgroup:
+            raise Fault(
+                event.op,
+                f"race: {workgroup} can exit while {event} still accesses its shared memory; "
+                "wait for that before the block ends",
+            )

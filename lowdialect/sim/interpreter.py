@@ -1,0 +1,266 @@
+"""Runs a kernel's ops for one wave. Each block is decoded once and shared by all waves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from inspect import isgeneratorfunction
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from lowdialect import low
+from lowdialect.limits import SIMULATED_STEPS
+from lowdialect.low.storage import StorageAccess
+from lowdialect.sim.memory import Memory
+from lowdialect.sim.ordering import Fault
+from lowdialect.sim.registers import Lanes
+from lowdialect.sim.wave import Blocking, Mask, Wave
+
+if TYPE_CHECKING:
+    from lowdialect.sim.grid import Grid
+
+Step = Callable[[Wave], Blocking[None] | None]
+"""Runs one op. One that may block returns a generator."""
+
+_DTYPES = {1: np.bool_, 32: np.uint32, 64: np.uint64}
+
+
+class Program:
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        self.table = grid.kernel.table
+        self._step_limit = SIMULATED_STEPS.value
+        self._blocks: dict[Block, list[Step]] = {}
+
+    def run(self, wave: Wave) -> Blocking[None]:
+        arguments = self.grid.kernel.body.blocks[0].args
+        scalars = self.grid.parameters[len(self.grid.parameters) - len(arguments) :]
+        for argument, value in zip(arguments, scalars, strict=True):
+            wave.registers.write(argument, self._filled(argument, value))
+        yield from self._run_function(wave, self.grid.kernel.body, ())
+
+    def _run_block(self, wave: Wave, block: Block) -> Blocking[None]:
+        if block not in self._blocks:
+            self._blocks[block] = [step for op in block.ops if (step := self._decode(op))]
+        steps = self._blocks[block]
+        self.grid.steps += len(steps) + 1
+        if self.grid.steps > self._step_limit:
+            raise Fault(wave.op, SIMULATED_STEPS.refusal(f"the kernel has not ended: {wave}"))
+        for step in steps:
+            if (blocking := step(wave)) is not None:
+                yield from blocking
+
+    def _run_function(
+        self, wave: Wave, body: Region, results: Sequence[SSAValue]
+    ) -> Blocking[None]:
+        """Lanes that branch apart wait at their targets; the earliest block runs first."""
+        place = {block: number for number, block in enumerate(body.blocks)}
+        waiting: dict[Block, Mask] = {body.blocks[0]: wave.active}
+        entry, diverged = wave.active, wave.diverged
+        while waiting:
+            block = min(waiting, key=place.__getitem__)
+            lanes = waiting.pop(block)
+            if waiting or wave.diverged or lanes.sum() < entry.sum():
+                wave.active, wave.diverged = lanes, diverged or not np.array_equal(lanes, entry)
+            yield from self._run_block(wave, block)
+            for target, going in self._follow(wave, _terminator(block), lanes, results):
+                waiting[target] = waiting.get(target, going) | going
+        if wave.diverged != diverged:
+            wave.active, wave.diverged = entry, diverged
+
+    def _follow(
+        self, wave: Wave, jump: Operation, lanes: Mask, results: Sequence[SSAValue]
+    ) -> list[tuple[Block, Mask]]:
+        wave.issue(jump, None)
+        if isinstance(jump, low.CondBranchOp):
+            taken = wave.registers.read(jump.operands[0]) != 0
+            ways = zip(jump.successors, (lanes & taken, lanes & ~taken), strict=True)
+            return [(target, going) for target, going in ways if going.any()]
+        targets = jump.successors[0].args if jump.successors else results
+        wave.registers.forward(targets, jump.operands)
+        return [(target, lanes) for target in jump.successors]
+
+    def _decode(self, op: Operation) -> Step | None:
+        match op:
+            case low.InstructionOp() | low.ConstOp():
+                return self._instruction(op)
+            case low.SliceOp():
+                units = slice(op.start, op.start + low.register_type(op.results[0]).count)
+                return lambda wave: wave.registers.view(op.results[0], op.operands, units)
+            case low.ConcatOp():
+                return lambda wave: wave.registers.view(op.results[0], op.operands, slice(None))
+            case low.AssumeOp():
+                return lambda wave: wave.registers.forward(op.results, op.operands)
+            case low.CopyOp() | low.MoveOp():
+                return self._define(op, lambda wave: wave.registers.read(op.operands[0]))
+            case low.LiveInOp():
+                return self._define(op, self.table.live_ins[op.key].meaning)
+            case low.ResourceOp():
+                return self._define(op, lambda _: self.grid.resource(op.position))
+            case low.StorageAddressOp():
+                return self._define(op, lambda _: self._storage_offset(op, op.operands[0]))
+            case low.SpillOp():
+                return lambda wave: self._spill(wave, op)
+            case low.ReloadOp():
+                return self._define(op, lambda wave: self._reload(wave, op))
+            case low.IfOp():
+                return lambda wave: self._if(wave, op)
+            case low.ForOp():
+                return lambda wave: self._for(wave, op)
+            case low.WhileOp():
+                return lambda wave: self._while(wave, op)
+            case low.FenceOp() | low.StorageReserveOp() | low.StorageViewOp():
+                return None
+        if op.next_op is None:
+            return None
+        raise Fault(op, f"the simulator cannot run {op.name}; lower or inline it first")
+
+    def _instruction(self, op: low.InstructionOp | low.ConstOp) -> Step:
+        row, immediates, results = op.row, op.immediate_values, op.results
+        ties = op.ties if isinstance(op, low.InstructionOp) else {}
+        queued = set(ties.values()) if row.counter or row.passes_through else set()
+        named = len(row.operands)
+        operands = [(value, index in queued) for index, value in enumerate(op.operands[:named])]
+        made, carried = results[: len(row.results)], results[len(row.results) :]
+        shapers = [self._shaper(result) for result in made]
+        observer = self.grid.settings.on_instruction
+
+        def start(wave: Wave) -> tuple[Any, Any]:
+            event = wave.issue(op, row.counter)
+            values = [wave.registers.read(value, chained=chained) for value, chained in operands]
+            if observer:
+                observer(wave, op, values)
+            return event, row.meaning(wave, *values, **immediates)
+
+        def finish(wave: Wave, event: Any, outcome: Any) -> None:
+            values = outcome if len(made) > 1 else (outcome,)
+            for result, shaped, value in zip(made, shapers, values, strict=False):
+                wave.registers.write(result, shaped(value), event)
+            if carried:
+                wave.registers.forward(carried, op.operands[named:])
+
+        def blocking(wave: Wave) -> Blocking[None]:
+            event, steps = start(wave)
+            finish(wave, event, (yield from steps))
+
+        if isgeneratorfunction(row.meaning):
+            return blocking
+        return lambda wave: finish(wave, *start(wave))
+
+    def _define(self, op: Operation, meaning: Callable[[Wave], Any]) -> Step:
+        def step(wave: Wave) -> None:
+            wave.issue(op, None)
+            wave.registers.write(op.results[0], self._filled(op.results[0], meaning(wave)))
+
+        return step
+
+    def _shaper(self, value: SSAValue) -> Callable[[Any], Lanes]:
+        """Gives what a meaning returns, a bare number included, the register's shape and dtype."""
+        kind, units = (
+            self.table.classes[low.register_type(value).kind],
+            low.register_type(value).count,
+        )
+        dtype, lanes = _DTYPES[kind.bits], self.grid.wave_size if kind.per_lane else 1
+        shape = (lanes,) if units == 1 else (units, lanes)
+
+        def shaped(data: Any) -> Lanes:
+            if isinstance(data, int):
+                words = [data >> kind.bits * unit & (1 << kind.bits) - 1 for unit in range(units)]
+                data = np.array(words, dtype).reshape(*shape[:-1], 1)
+            data = np.asarray(data, dtype)
+            return data if data.shape == shape else np.broadcast_to(data, shape)
+
+        return shaped
+
+    def _filled(self, value: SSAValue, data: Any) -> Lanes:
+        return self._shaper(value)(data)
+
+    def _storage_offset(self, op: StorageAccess, storage: SSAValue) -> int:
+        return self.grid.storage.ranges[storage].offset + op.start
+
+    def _slot(self, wave: Wave, op: StorageAccess, storage: SSAValue) -> tuple[Memory, Lanes]:
+        space = self.grid.storage.ranges[storage].space
+        offset = np.full(wave.size, self._storage_offset(op, storage))
+        if space == "workgroup":
+            return wave.workgroup.shared, offset
+        return wave.private(space), offset + np.arange(wave.size) * self.grid.storage_bytes(space)
+
+    def _spill(self, wave: Wave, op: StorageAccess) -> None:
+        wave.issue(op, None)
+        data = np.atleast_2d(wave.registers.read(op.operands[0]))
+        data = np.broadcast_to(data, (len(data), wave.size))
+        memory, addresses = self._slot(wave, op, op.operands[1])
+        wave.store(memory, addresses, data, len(data) * data.itemsize, align=1)
+
+    def _reload(self, wave: Wave, op: StorageAccess) -> Lanes:
+        like = np.atleast_2d(self._filled(op.results[0], 0))
+        memory, addresses = self._slot(wave, op, op.operands[0])
+        data = np.zeros((wave.size, len(like) * like.itemsize), np.uint8)
+        data[wave.active] = memory.read(wave.event, addresses[wave.active], data.shape[1], 1)
+        units = data.view(like.dtype).T[:, : like.shape[1]]
+        return units if len(units) > 1 else units[0]
+
+    def _masked(self, wave: Wave, lanes: Mask, steps: Blocking[None]) -> Blocking[None]:
+        """Run `steps` with only `lanes` on, which are some or all of the active ones."""
+        if lanes.size == 1 or np.array_equal(lanes, wave.active):
+            yield from steps
+            return
+        before = wave.active, wave.diverged
+        wave.active, wave.diverged = lanes, True
+        yield from steps
+        wave.active, wave.diverged = before
+
+    def _body(
+        self, wave: Wave, region: Region, targets: Sequence[SSAValue], skip: int = 0
+    ) -> Blocking[None]:
+        """Run a region, and hand what it yields to `targets`."""
+        yield from self._run_block(wave, region.block)
+        if targets:
+            wave.registers.forward(targets, _terminator(region.block).operands[skip:])
+
+    def _if(self, wave: Wave, op: Operation) -> Blocking[None]:
+        wave.issue(op, None)
+        truth = wave.registers.read(op.operands[0]) != 0
+        ways = (_among_active(wave, truth), _among_active(wave, ~truth))
+        for region, lanes in zip(op.regions, ways, strict=False):
+            if region.blocks and lanes.any():
+                yield from self._masked(wave, lanes, self._body(wave, region, op.results))
+
+    def _for(self, wave: Wave, op: Operation) -> Blocking[None]:
+        wave.issue(op, None)
+        index, upper, step = (_signed(wave.registers.read(bound)) for bound in op.operands[:3])
+        counter, *carried = op.regions[0].block.args
+        wave.registers.forward(carried, op.operands[3 : 3 + len(carried)])
+        while (lanes := _among_active(wave, index < upper)).any():
+            wave.registers.write(counter, self._filled(counter, index))
+            yield from self._masked(wave, lanes, self._body(wave, op.regions[0], carried))
+            index = index + step
+        wave.registers.forward(op.results, carried)
+
+    def _while(self, wave: Wave, op: Operation) -> Blocking[None]:
+        before, after = op.regions
+        condition, *values = _terminator(before.block).operands
+        wave.registers.forward(before.block.args, op.operands)
+        lanes = wave.active
+        while True:
+            yield from self._masked(wave, lanes, self._body(wave, before, after.block.args, 1))
+            lanes = lanes & (wave.registers.read(condition) != 0)
+            if not lanes.any():
+                break
+            yield from self._masked(wave, lanes, self._body(wave, after, before.block.args))
+        wave.registers.forward(op.results, values)
+
+
+def _terminator(block: Block) -> Operation:
+    assert block.last_op is not None
+    return block.last_op
+
+
+def _signed(data: Lanes) -> Lanes:
+    return data.astype(f"i{data.itemsize}").astype(np.int64)
+
+
+def _among_active(wave: Wave, truth: Lanes) -> Mask:
+    """The active lanes where `truth` holds. A scalar truth stays one lane: it steers the wave."""
+    return truth if truth.size == 1 else truth & wave.active

@@ -1,0 +1,280 @@
+"""Simulated memory that remembers who last touched each byte."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lowdialect.sim.ordering import Clock, Event, Fault, label
+
+Bytes = NDArray[np.uint8]
+Addresses = NDArray[np.int64]
+
+
+class _History(NamedTuple):
+    """A byte's last write, and the reads since."""
+
+    write: Event | None
+    reads: tuple[Event, ...]
+
+
+_UNWRITTEN, _GIVEN = 0, 1
+
+
+class Cells:
+    """A run of bytes. Each points into a table of histories, so that bytes touched alike share
+    one, and an access is checked once for each history rather than once for each byte."""
+
+    def __init__(self, data: Bytes, describe: Callable[[int], str], *, given: bool) -> None:
+        self.data = data
+        self._describe = describe
+        self._histories = [_History(None, ()), _History(None, ())]
+        self._history_of = np.full(data.size, _GIVEN if given else _UNWRITTEN, np.int32)
+
+    def read(self, event: Event, at: Addresses) -> Bytes:
+        before = self._history_of[at]
+        after = np.empty_like(before)
+        for number in _distinct(before):
+            write, reads = self._histories[number]
+            here = before == number
+            if number == _UNWRITTEN:
+                where = self._describe(int(at[here][0]))
+                raise Fault(event.op, f"{event} reads {where}, which nothing has written")
+            if write is not None and (missing := _missing_order(write, event, fenced=event.bulk)):
+                raise self._race(write, "wrote", event, "reads", int(at[here][0]), missing)
+            # A wave's later read stands for its earlier ones, unless those may end after it.
+            kept = (r for r in reads if r.wave is not event.wave or _outlasts(r, event))
+            after[here] = self._remember(write, (*kept, event))
+        self._history_of[at] = after
+        return self.data[at]
+
+    def write(self, event: Event, at: Addresses, data: Bytes) -> None:
+        before = self._history_of[at]
+        for number in _distinct(before):
+            for other, did in self._accesses(number):
+                if other is not event and (missing := _missing_order(other, event)):
+                    byte = int(at[before == number][0])
+                    raise self._race(other, did, event, "overwrites", byte, missing)
+        self._history_of[at] = self._remember(event, ())
+        self.data[at] = data
+
+    def unordered_with(self, clock: Clock) -> Iterator[Event]:
+        """The accesses that the holder of `clock` does not know to be over."""
+        for number in _distinct(self._history_of):
+            for event, _ in self._accesses(number):
+                if not clock.knows(event.agent, event.time):
+                    yield event
+
+    def _accesses(self, number: int) -> Iterator[tuple[Event, str]]:
+        write, reads = self._histories[number]
+        if write is not None:
+            yield write, "wrote"
+        for read in reads:
+            yield read, "read"
+
+    def _remember(self, write: Event | None, reads: tuple[Event, ...]) -> int:
+        self._histories.append(_History(write, reads))
+        return len(self._histories) - 1
+
+    def _race(self, old: Event, did: str, new: Event, does: str, byte: int, missing: str) -> Fault:
+        message = f"race: {new} {does} {self._describe(byte)}, which {old} {did}; {missing}"
+        return Fault(new.op, message, [(old.op, f"{label(old.op)} {did} it here")])
+
+
+def _distinct(numbers: NDArray[np.int32]) -> list[int]:
+    flat = numbers.ravel()
+    return sorted({*flat[:1].tolist(), *flat[1:][flat[1:] != flat[:-1]].tolist()})
+
+
+def _outlasts(old: Event, new: Event) -> bool:
+    return old.unfinished and old.counter != new.counter
+
+
+def _missing_order(old: Event, new: Event, *, fenced: bool = False) -> str:
+    """What would have to come between two accesses to order them; empty if they are ordered."""
+    wave = new.wave
+    if old.wave is wave and old.counter == new.counter and old.counter in wave.ordered_counters:
+        return ""
+    if old.unfinished:
+        return "no wait has covered that"
+    if not wave.clock.knows(old.agent, old.time):
+        return "no wait and barrier come between the two"
+    fences = ((old.agent, "proxy"), (old.agent, old.fence))
+    if fenced and not old.bulk and not any(wave.clock.knows(f, old.time) for f in fences):
+        return "the writer passed no fence before handing it over"
+    return ""
+
+
+class Memory:
+    """An address space. Accesses give one start address for each item, and its size."""
+
+    def read(self, event: Event, starts: Addresses, size: int, align: int = 0) -> Bytes:
+        """An array of shape [items, size]. `align` is `size` unless given."""
+        raise NotImplementedError
+
+    def write(self, event: Event, starts: Addresses, data: Bytes, align: int = 0) -> None:
+        raise NotImplementedError
+
+
+def _check_aligned(event: Event, starts: Addresses, align: int, space: str) -> None:
+    if align > 1 and (odd := starts % align).any():
+        address = int(starts[odd != 0][0])
+        raise Fault(
+            event.op,
+            f"misaligned: {event} accesses {space} address {address:#x}, "
+            f"which is no multiple of {align}",
+        )
+
+
+class LocalMemory(Memory):
+    """A workgroup's shared memory, or a wave's private memory. It starts unwritten."""
+
+    def __init__(self, space: str, size: int) -> None:
+        self.space = space
+        self.size = size
+        data = np.zeros(size, np.uint8)
+        self.cells = Cells(data, lambda byte: f"{space} address {byte:#x}", given=False)
+
+    def read(self, event: Event, starts: Addresses, size: int, align: int = 0) -> Bytes:
+        return self.cells.read(event, self._locate(event, starts, size, align))
+
+    def write(self, event: Event, starts: Addresses, data: Bytes, align: int = 0) -> None:
+        self.cells.write(event, self._locate(event, starts, data.shape[1], align), data)
+
+    def _locate(self, event: Event, starts: Addresses, size: int, align: int) -> Addresses:
+        if (outside := (starts < 0) | (starts > self.size - size)).any():
+            raise Fault(
+                event.op,
+                f"out of bounds: {event} accesses {size} bytes at {self.space} address "
+                f"{int(starts[outside][0]):#x}, but only {self.size:#x} bytes are reserved",
+            )
+        _check_aligned(event, starts, align or size, self.space)
+        return starts[:, None] + np.arange(size)
+
+
+class Buffer:
+    """One array in global memory. Only its elements exist: the gaps between rows do not."""
+
+    def __init__(self, name: str, array: NDArray[Any], *, writable: bool, given: bool) -> None:
+        self.name = name
+        self.writable = writable
+        self._elements = _outermost_first(array)
+        self._packed = self._elements.copy(order="C")
+        self._data = self._packed.reshape(-1).view(np.uint8)
+        self._axes = _byte_axes(self._elements)
+        self._cells = Cells(self._data, self._describe, given=given) if writable else None
+
+    def read(self, event: Event, offsets: Addresses, size: int) -> Bytes:
+        at = self._locate(event, offsets, size)
+        return self._cells.read(event, at) if self._cells else self._data[at]
+
+    def write(self, event: Event, offsets: Addresses, data: Bytes) -> None:
+        at = self._locate(event, offsets, data.shape[1])
+        if self._cells is None:
+            raise Fault(event.op, f"{event} writes {self.name}, which the kernel may only read")
+        self._cells.write(event, at, data)
+
+    def peek(self, event: Event, offset: int, size: int) -> Bytes:
+        """The live bytes at `offset`, unchecked for races: atomics order themselves."""
+        first = int(self._locate(event, np.array([offset]), size)[0, 0])
+        return self._data[first : first + size]
+
+    def copy_back(self) -> None:
+        if self.writable and not np.array_equal(_bits(self._elements), _bits(self._packed)):
+            self._elements[...] = self._packed
+
+    def _locate(self, event: Event, offsets: Addresses, size: int) -> Addresses:
+        *outer, (run, _) = self._axes
+        packed, rest, outside = np.zeros_like(offsets), offsets, offsets < 0
+        for count, stride in outer:
+            index = np.minimum(rest // stride, count - 1)
+            packed, rest = packed * count + index, rest - index * stride
+        if (outside := outside | (rest + size > run)).any():
+            raise Fault(
+                event.op,
+                f"out of bounds: {event} accesses {size} bytes at offset "
+                f"{int(offsets[outside][0])} of {self.name}, which is outside its elements",
+            )
+        return (packed * run + rest)[:, None] + np.arange(size)
+
+    def _describe(self, byte: int) -> str:
+        index = np.unravel_index(byte, [count for count, _ in self._axes])
+        offset = sum(int(i) * stride for i, (_, stride) in zip(index, self._axes, strict=True))
+        return f"offset {offset} of {self.name}"
+
+
+def _bits(array: NDArray[Any]) -> NDArray[Any]:
+    return array.view(f"V{array.itemsize}")
+
+
+def _outermost_first(array: NDArray[Any]) -> NDArray[Any]:
+    """A view of each distinct element once, in address order."""
+    array = np.atleast_1d(array)
+    array = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+    return array.transpose(np.argsort([-stride for stride in array.strides], kind="stable"))
+
+
+def _byte_axes(array: NDArray[Any]) -> list[tuple[int, int]]:
+    """(count, stride) for each axis, down to single bytes, with contiguous axes merged."""
+    axes = [(array.itemsize * bool(array.size), 1)]
+    for count, stride in zip(array.shape[::-1], array.strides[::-1], strict=True):
+        inner_count, inner_stride = axes[0]
+        if stride == inner_count * inner_stride:
+            axes[0] = (count * inner_count, inner_stride)
+        elif count > 1:
+            axes.insert(0, (count, stride))
+    return axes
+
+
+class GlobalMemory(Memory):
+    """Buffers at addresses far apart, so that a stray access lands in none."""
+
+    _SPACING_BITS = 40
+
+    def __init__(self) -> None:
+        self._buffers: dict[int, tuple[int, Buffer]] = {}
+        self.released: dict[int, Clock] = {}
+        """What acquiring the atomic variable at each address makes known."""
+
+    def add(self, buffer: Buffer, misalignment: int = 0) -> int:
+        """Map `buffer`, and return its address."""
+        number = len(self._buffers) + 1
+        # Mid-range, so that an access before the start is still blamed on this buffer.
+        address = (2 * number + 1 << self._SPACING_BITS - 1) + misalignment
+        self._buffers[number] = (address, buffer)
+        return address
+
+    def read(self, event: Event, starts: Addresses, size: int, align: int = 0) -> Bytes:
+        data = np.empty((starts.size, size), np.uint8)
+        for address, buffer, items in self._by_buffer(event, starts, align or size):
+            data[items] = buffer.read(event, starts[items] - address, size)
+        return data
+
+    def write(self, event: Event, starts: Addresses, data: Bytes, align: int = 0) -> None:
+        for address, buffer, items in self._by_buffer(event, starts, align or data.shape[1]):
+            buffer.write(event, starts[items] - address, data[items])
+
+    def atomic(self, event: Event, address: int) -> NDArray[np.uint32]:
+        """The live 32-bit word at `address`, for an atomic instruction to read and change."""
+        ((base, buffer, _),) = self._by_buffer(event, np.array([address]), 4)
+        return buffer.peek(event, address - base, 4).view(np.uint32)
+
+    def copy_back(self) -> None:
+        for _, buffer in self._buffers.values():
+            buffer.copy_back()
+
+    def _by_buffer(
+        self, event: Event, starts: Addresses, align: int
+    ) -> Iterator[tuple[int, Buffer, NDArray[np.bool_]]]:
+        _check_aligned(event, starts, align, "global")
+        numbers = starts >> self._SPACING_BITS
+        for number in _distinct(numbers.astype(np.int32)):
+            items = numbers == number
+            if number not in self._buffers:
+                address = int(starts[items][0])
+                message = f"out of bounds: {event} accesses global address {address:#x}"
+                raise Fault(event.op, f"{message}, which is in no buffer")
+            yield *self._buffers[number], items

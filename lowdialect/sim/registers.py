@@ -1,0 +1,68 @@
+"""A wave's virtual registers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.ir import SSAValue
+
+from lowdialect.sim.ordering import Event, label
+
+if TYPE_CHECKING:
+    from lowdialect.sim.wave import Wave
+
+Lanes = NDArray[Any]
+"""A register value: shape [lanes] for one unit, else [units, lanes]. A class that is not per lane
+has one lane. The dtype is bool, uint32 or uint64, by the bits of the class."""
+
+
+class Content(NamedTuple):
+    data: Lanes
+    producer: Event | None
+    """The asynchronous instruction that delivers it, if any."""
+    written_at: int
+    """How many instructions the wave had run by then."""
+
+
+class VirtualRegisters:
+    """One entry for each SSA value. A target that runs allocated code overrides every method."""
+
+    def __init__(self, wave: Wave) -> None:
+        self.wave = wave
+        self.contents: dict[SSAValue, Content] = {}
+
+    def read(self, value: SSAValue, *, chained: bool = False) -> Lanes:
+        """With `chained`, the reader queues behind the producer, so it need not wait for it."""
+        data, producer, _ = self.contents[value]
+        if producer is not None and producer.unfinished and not chained:
+            raise self.wave.fault(
+                f"reads a result of {label(producer.op)} that no wait has covered",
+                [(producer.op, f"{label(producer.op)} is still in flight")],
+            )
+        return data
+
+    def write(self, value: SSAValue, data: Lanes, producer: Event | None = None) -> None:
+        self._set(value, Content(data, producer, self.wave.steps))
+
+    def forward(self, targets: Sequence[SSAValue], sources: Sequence[SSAValue]) -> None:
+        """Give each target its source's registers, all at once. No instruction runs."""
+        for target, content in zip(targets, [self.contents[s] for s in sources], strict=True):
+            self._set(target, content)
+
+    def view(self, target: SSAValue, sources: Sequence[SSAValue], units: slice) -> None:
+        """Make `target` those units of the sources laid end to end: a slice or a concat."""
+        parts = [self.contents[source] for source in sources]
+        data = np.vstack([part.data for part in parts]) if len(parts) > 1 else parts[0].data
+        data = np.atleast_2d(data)[units]
+        producers = [part.producer for part in parts if part.producer]
+        last = max(producers, key=lambda event: event.time, default=None)
+        written_at = max(part.written_at for part in parts)
+        self._set(target, Content(data if len(data) > 1 else data[0], last, written_at))
+
+    def _set(self, value: SSAValue, content: Content) -> None:
+        if self.wave.diverged and (old := self.contents.get(value)) is not None:
+            content = content._replace(data=np.where(self.wave.active, content.data, old.data))
+        self.contents[value] = content

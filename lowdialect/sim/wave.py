@@ -1,0 +1,217 @@
+"""A wave (a warp), its workgroup and its cluster: what an instruction's meaning works on.
+
+A row's `meaning(wave, *operands, **immediates)` takes registers as `Lanes` and returns its result,
+a tuple of results, or None. It computes all lanes; `load` and `store` skip the inactive ones. A
+meaning that can block is a generator, which yields an `Until` and returns its results.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.ir import Operation
+
+from lowdialect.sim.memory import LocalMemory, Memory
+from lowdialect.sim.ordering import NEVER, Clock, Event, Fault, label
+from lowdialect.sim.registers import Lanes, VirtualRegisters
+
+if TYPE_CHECKING:
+    from lowdialect.sim.grid import Grid
+
+Mask = NDArray[np.bool_]
+Triple = tuple[int, int, int]
+_T = TypeVar("_T")
+
+
+class Until(NamedTuple):
+    """What a blocked wave waits for."""
+
+    ready: Callable[[], bool]
+    subject: Callable[[], str]
+    """Describes it, for the report of a deadlock."""
+
+
+Blocking = Generator[Until, None, _T]
+TURN = Until(lambda: True, lambda: "its turn")
+"""Yield this where the order among waves changes the outcome, so that seeds can vary it."""
+
+
+@dataclass(eq=False)
+class Rendezvous:
+    """A hardware barrier: waves arrive, and a round ends when enough have."""
+
+    name: str
+    rounds: int = 0
+    arrived: list[Wave] = field(default_factory=list)
+    _gathering: Clock = field(default_factory=Clock)
+    _published: Clock = field(default_factory=Clock)
+
+    def arrive(self, wave: Wave, expected: int) -> int:
+        """Returns the round to pass to `wait`."""
+        self.arrived.append(wave)
+        self._gathering.join(wave.release())
+        current = self.rounds
+        self.settle(expected)
+        return current
+
+    def settle(self, expected: int) -> None:
+        if self.arrived and len(self.arrived) >= expected:
+            self._published, self._gathering, self.arrived = self._gathering, Clock(), []
+            self.rounds += 1
+
+    def wait(self, wave: Wave, current: int) -> Blocking[None]:
+        yield Until(lambda: self.rounds > current, self._describe)
+        wave.clock.join(self._published)
+
+    def _describe(self) -> str:
+        return f"{self.name}, which only {len(self.arrived)} have reached"
+
+
+@dataclass(eq=False)
+class Cluster:
+    grid: Grid
+    workgroups: list[Workgroup] = field(default_factory=list)
+    barrier: Rendezvous = field(default_factory=lambda: Rendezvous("the cluster barrier"))
+
+
+@dataclass(eq=False)
+class Workgroup:
+    cluster: Cluster
+    id: Triple
+    rank: int
+    """Its place in the cluster, x fastest."""
+    shared: LocalMemory
+    waves: list[Wave] = field(default_factory=list)
+    barriers: dict[int, Rendezvous] = field(default_factory=dict)
+    state: dict[Hashable, Any] = field(default_factory=dict)
+    """Whatever else the target's instructions keep for each workgroup."""
+
+    @property
+    def running(self) -> int:
+        return sum(not wave.finished for wave in self.waves)
+
+    def barrier(self, number: int = 0) -> Rendezvous:
+        return self.barriers.setdefault(number, Rendezvous(f"barrier {number}"))
+
+    def __str__(self) -> str:
+        return f"block ({', '.join(map(str, self.id))})"
+
+
+class Wave:
+    """A target subclasses this to add state, and to check each instruction as it issues."""
+
+    noun = "wave"
+    ordered_counters: frozenset[str] = frozenset()
+    """Queues whose memory accesses take effect in issue order, so need no wait among them."""
+
+    def __init__(self, workgroup: Workgroup, index: int) -> None:
+        self.workgroup = workgroup
+        self.grid = workgroup.cluster.grid
+        self.index = index
+        self.size = self.grid.wave_size
+        self.threads = np.arange(index * self.size, (index + 1) * self.size, dtype=np.uint32)
+        """Each lane's flat index in the workgroup."""
+        self.active: Mask = self.threads < self.grid.threads
+        self.diverged = False
+        """Structured control flow has switched some lanes off."""
+        self.registers = VirtualRegisters(self)
+        self.agent = self.grid.new_agent()
+        self.clock = Clock({self.agent: 1})
+        self.queues: defaultdict[str, deque[Event]] = defaultdict(deque)
+        self.op: Operation = self.grid.kernel
+        self.steps = 0
+        self.finished = False
+        self._event: Event | None = None
+        self._private: dict[str, LocalMemory] = {}
+
+    def __str__(self) -> str:
+        return f"{self.noun} {self.index} of {self.workgroup}"
+
+    def issue(self, op: Operation, counter: str | None) -> Event | None:
+        """Start an instruction. Returns its event if it is asynchronous."""
+        self.op = op
+        self.steps += 1
+        self._event = None
+        if counter is not None:
+            self._event = Event(op, self, self.agent, NEVER, counter)
+            self.queues[counter].append(self._event)
+        return self._event
+
+    def exit(self) -> None:
+        """Barrier 0, the whole workgroup's, does not wait for a wave that has ended."""
+        self.finished = True
+        self.workgroup.barrier(0).settle(self.workgroup.running)
+
+    @property
+    def event(self) -> Event:
+        """The instruction that is running, as memory will remember it."""
+        if self._event is None:
+            self._event = Event(self.op, self, self.agent, self.clock[self.agent])
+        return self._event
+
+    def fault(self, problem: str, notes: Iterable[tuple[Operation, str]] = ()) -> Fault:
+        return Fault(self.op, f"{label(self.op)} in {self} {problem}", notes)
+
+    def retire(self, counter: str, keep: int) -> None:
+        """Finish all but the newest `keep` entries of a queue."""
+        queue = self.queues[counter]
+        while len(queue) > keep:
+            queue.popleft().time = self.clock[self.agent]
+
+    def release(self) -> Clock:
+        """What this wave has done and seen so far, for another to join."""
+        snapshot = Clock(self.clock)
+        self.clock[self.agent] += 1
+        return snapshot
+
+    def fence(self, kind: str) -> None:
+        """Show this wave's stores so far to the asynchronous units."""
+        self.clock[self.agent, kind] = self.clock[self.agent]
+        self.clock[self.agent] += 1
+
+    def thread_id(self, axis: int) -> Lanes:
+        x, y, _ = self.grid.block
+        return (self.threads % x, self.threads // x % y, self.threads // (x * y))[axis]
+
+    def uniform(self, register: Lanes) -> int:
+        """The one value that all active lanes hold."""
+        values = register[self.active] if register.size > 1 else register
+        if (values != values[0]).any():
+            raise self.fault("needs an operand that is the same in all its active lanes")
+        return int(values[0])
+
+    def private(self, space: str) -> LocalMemory:
+        """This wave's own storage: each lane's bytes, one lane after another."""
+        if space not in self._private:
+            size = self.grid.storage_bytes(space) * self.size
+            self._private[space] = LocalMemory(space, size)
+        return self._private[space]
+
+    def load(
+        self, memory: Memory, addresses: Lanes, size: int, mask: Mask | None = None, align: int = 0
+    ) -> Lanes:
+        """`size` bytes for each lane, as 32-bit registers. Other lanes and bits are zero."""
+        lanes = self.active if mask is None else mask
+        data = np.zeros((self.size, -(-size // 4) * 4), np.uint8)
+        data[lanes, :size] = memory.read(self.event, addresses[lanes].astype(np.int64), size, align)
+        words = data.view(np.uint32).T
+        return words if size > 4 else words[0]
+
+    def store(
+        self,
+        memory: Memory,
+        addresses: Lanes,
+        value: Lanes,
+        size: int,
+        mask: Mask | None = None,
+        align: int = 0,
+    ) -> None:
+        """Write the first `size` bytes of each lane's registers."""
+        lanes = self.active if mask is None else mask
+        data = np.ascontiguousarray(np.atleast_2d(value).T).view(np.uint8)
+        memory.write(self.event, addresses[lanes].astype(np.int64), data[lanes, :size], align)

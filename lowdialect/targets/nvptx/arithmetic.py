@@ -1,0 +1,222 @@
+"""Integer, predicate and floating-point instructions."""
+
+import operator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lowdialect.algorithms.op_desc import ResourceKind
+from lowdialect.targets.numbers import Array, bits_of, floats, pack_pair, signed, unpack
+from lowdialect.targets.nvptx.schema import B32, B64, PRED, WORD, row
+from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction, OperandForm, Registers
+
+Function = Callable[..., Any]
+_SPECIAL = Cost(ResourceKind.VALU, occupancy=8, latency=20)
+
+
+def _wide(a: Array) -> Array:
+    return a.astype(np.uint64)
+
+
+def _on_signed(function: Function) -> Function:
+    return lambda *operands: function(*map(signed, operands))
+
+
+def _on_floats(function: Function) -> Function:
+    return lambda *operands: function(*map(floats, operands))
+
+
+_INTEGER: dict[str, Function] = {
+    "add.s32": operator.add,
+    "sub.s32": operator.sub,
+    "mul.lo.s32": operator.mul,
+    "mul.hi.u32": lambda a, b: _wide(a) * b >> 32,
+    "div.u32": operator.floordiv,
+    "rem.u32": operator.mod,
+    "min.s32": _on_signed(np.minimum),
+    "max.s32": _on_signed(np.maximum),
+    "and.b32": operator.and_,
+    "or.b32": operator.or_,
+    "xor.b32": operator.xor,
+    "shl.b32": operator.lshift,
+    "shr.u32": operator.rshift,
+    "shr.s32": lambda a, b: signed(a) >> np.minimum(b, 31),
+}
+_RELATIONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_FLOAT_BINARY: dict[str, Function] = {
+    "add.rn": operator.add,
+    "sub.rn": operator.sub,
+    "mul.rn": operator.mul,
+    "div.rn": operator.truediv,
+    "div.approx": operator.truediv,
+    "min": np.fmin,
+    "max": np.fmax,
+    "min.NaN": np.minimum,
+    "max.NaN": np.maximum,
+    "copysign": lambda sign, size: np.copysign(size, sign),
+}
+_FLOAT_SPECIAL: dict[str, Function] = {
+    "ex2.approx.ftz": np.exp2,
+    "lg2.approx.ftz": np.log2,
+    "rcp.approx.ftz": np.reciprocal,
+    "sqrt.rn": np.sqrt,
+    "rsqrt.approx.ftz": lambda a: 1 / np.sqrt(a),
+    "tanh.approx": np.tanh,
+}
+
+
+def _pure(
+    name: str, function: Function, result: Registers, *operands: Registers, **facts: Any
+) -> Instruction:
+    names = "abc"[: len(operands)]
+    return row(
+        name,
+        f"{name} {{d}}, {', '.join(f'{{{n}}}' for n in names)};",
+        lambda _, *values: function(*values),
+        results={"d": result},
+        operands=dict(zip(names, operands, strict=True)),
+        **facts,
+    )
+
+
+def _with_immediate(
+    name: str, function: Function, result: Registers, operand: Registers = B32
+) -> Iterator[Instruction]:
+    """A binary instruction, and its `.imm` form, whose second operand is a constant."""
+    form = OperandForm(f"nvptx.{name}.imm", "b", "imm")
+    yield _pure(name, function, result, operand, operand, forms=(form,))
+    yield row(
+        f"{name}.imm",
+        f"{name} {{d}}, {{a}}, {{imm}};",
+        lambda _, a, imm: function(a, np.array([imm % (1 << 8 * a.itemsize)], a.dtype)),
+        results={"d": result},
+        operands={"a": operand},
+        immediates={"imm": WORD if operand is B32 else Immediate(-(2**63), 2**63 - 1)},
+    )
+
+
+def _constant(suffix: str, result: Registers, bounds: Immediate) -> Instruction:
+    return row(
+        f"mov.{suffix}",
+        f"mov.{suffix} {{d}}, {{imm}};",
+        lambda _, imm: imm,
+        results={"d": result},
+        immediates={"imm": bounds},
+        constant="imm",
+    )
+
+
+def _integers() -> Iterator[Instruction]:
+    yield _constant("b32", B32, WORD)
+    yield _constant("b64", B64, Immediate(-(2**63), 2**63 - 1))
+    yield _constant("pred", PRED, Immediate(0, 1))
+    for name, function in _INTEGER.items():
+        yield from _with_immediate(name, function, B32)
+    for relation in _RELATIONS:
+        compare = getattr(operator, relation)
+        yield from _with_immediate(f"setp.{relation}.s32", _on_signed(compare), PRED)
+        yield from _with_immediate(f"setp.{relation}.u32", compare, PRED)
+    yield _pure("mad.lo.s32", lambda a, b, c: a * b + c, B32, B32, B32, B32)
+    yield _pure("selp.b32", lambda a, b, c: np.where(c, a, b), B32, B32, B32, PRED)
+    for name in ("and", "or", "xor"):
+        yield _pure(f"{name}.pred", _INTEGER[f"{name}.b32"], PRED, PRED, PRED)
+    yield _pure("not.pred", operator.invert, PRED, PRED)
+
+
+def _addresses() -> Iterator[Instruction]:
+    def product(a: Array, b: Array) -> Array:
+        return _wide(signed(a).astype(np.int64) * signed(b))
+
+    yield from _with_immediate("add.s64", operator.add, B64, B64)
+    yield from _with_immediate("mul.wide.s32", product, B64)
+    yield from _with_immediate("mul.lo.s64", operator.mul, B64, B64)
+    yield _pure("mad.wide.s32", lambda a, b, c: product(a, b) + c, B64, B32, B32, B64)
+    yield _pure("cvt.u64.u32", _wide, B64, B32)
+    yield _pure("cvt.u32.u64", lambda a: a, B32, B64)
+    yield row(
+        "mov.b64.pack",
+        "mov.b64 {d}, {{{low}, {high}}};",
+        lambda _, low, high: _wide(high) << 32 | low,
+        results={"d": B64},
+        operands={"low": B32, "high": B32},
+    )
+
+
+def _floats() -> Iterator[Instruction]:
+    def arithmetic(name: str, function: Function, arity: int, **facts: Any) -> Instruction:
+        def meaning(*operands: Array) -> Array:
+            return bits_of(_on_floats(function)(*operands))
+
+        return _pure(f"{name}.f32", meaning, B32, *[B32] * arity, **facts)
+
+    for name, function in _FLOAT_BINARY.items():
+        yield arithmetic(name, function, 2)
+    for name, function in _FLOAT_SPECIAL.items():
+        yield arithmetic(name, function, 1, cost=_SPECIAL)
+    yield arithmetic("neg", operator.neg, 1)
+    yield arithmetic("abs", np.abs, 1)
+    yield arithmetic("fma.rn", lambda a, b, c: a.astype(np.float64) * b + c, 3)
+    for relation in _RELATIONS:
+        compare = getattr(operator, relation) if relation != "ne" else _ordered_unequal
+        yield _pure(f"setp.{relation}.f32", _on_floats(compare), PRED, B32, B32)
+    yield _pure("cvt.rn.f32.s32", lambda a: bits_of(signed(a)), B32, B32)
+    yield _pure("cvt.rzi.s32.f32", _truncate, B32, B32)
+
+
+def _ordered_unequal(a: Array, b: Array) -> Any:
+    return (a < b) | (a > b)
+
+
+def _truncate(a: Array) -> Any:
+    return np.nan_to_num(floats(a).astype(np.float64)).clip(-(2**31), 2**31 - 1).astype(np.int32)
+
+
+def _narrow_floats() -> Iterator[Instruction]:
+    def round_pair(dtype: str, high: Array, low: Array) -> Array:
+        return pack_pair(low, high, dtype)
+
+    def widen(dtype: str, half: int, _: object, a: Array) -> Array:
+        return bits_of(np.ascontiguousarray(unpack(a, dtype)[:, half]))
+
+    for dtype in ("bf16", "f16"):
+        yield _pure(f"cvt.rn.{dtype}x2.f32", partial(round_pair, dtype), B32, B32, B32)
+        for half, name in enumerate(("low", "high")):
+            yield row(
+                f"cvt.f32.{dtype}.{name}",
+                "{{ .reg .b16 low, high; mov.b32 {{low, high}}, {a}; "
+                f"cvt.f32.{dtype} {{d}}, {name}; }}}}",
+                partial(widen, dtype, half),
+                results={"d": B32},
+                operands={"a": B32},
+            )
+
+
+def _shuffles() -> Iterator[Instruction]:
+    sources: dict[str, Function] = {
+        "idx": lambda lane: np.full(32, lane),
+        "bfly": lambda lane: np.arange(32) ^ lane,
+    }
+
+    def shuffle(source: Function, wave: Any, a: Array, lane: int) -> Any:
+        if not wave.active.all():
+            raise wave.fault("must be run by all 32 lanes")
+        return a[source(lane)]
+
+    for mode, source in sources.items():
+        yield row(
+            f"shfl.{mode}.b32",
+            f"shfl.sync.{mode}.b32 {{d}}, {{a}}, {{lane}}, 31, -1;",
+            partial(shuffle, source),
+            results={"d": B32},
+            operands={"a": B32},
+            immediates={"lane": Immediate(0, 31)},
+            effects=Effect.CONVERGENT,
+            cost=Cost(ResourceKind.LDS, occupancy=2, latency=25),
+        )
+
+
+def rows() -> Iterator[Instruction]:
+    for family in (_integers, _addresses, _floats, _narrow_floats, _shuffles):
+        yield from family()

@@ -1,0 +1,228 @@
+"""Loads, stores, matrix loads and stores, `cp.async` and atomics."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from lowdialect.algorithms.op_desc import ResourceKind
+from lowdialect.sim.memory import Memory
+from lowdialect.sim.ordering import Clock
+from lowdialect.sim.wave import TURN, Blocking, Until
+from lowdialect.targets.numbers import Array, signed
+from lowdialect.targets.nvptx.schema import B32, B64, OFFSET, PRED, b32, ordering, row
+from lowdialect.targets.nvptx.warp import Warp
+from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction
+
+_WIDTHS = {"u16": 2, "b32": 4, "v2.b32": 8, "v4.b32": 16}
+_ADDRESS = {"global": B64, "shared": B32}
+_READS = {"global": Effect.READS_GLOBAL, "shared": Effect.READS_SHARED}
+_WRITES = {"global": Effect.WRITES_GLOBAL, "shared": Effect.WRITES_SHARED}
+_COPIES = "cp.async"
+
+
+def _cost(space: str, size: int) -> Cost:
+    if space == "global":
+        return Cost(ResourceKind.GLOBAL_MEM, occupancy=max(size // 2, 2), latency=600)
+    return Cost(ResourceKind.LDS, occupancy=max(size // 4, 1), latency=30)
+
+
+def _memory(warp: Warp, space: str) -> Memory:
+    return warp.grid.memory if space == "global" else warp.workgroup.shared
+
+
+def _at(address: Array, offset: int) -> Array:
+    return signed(address).astype(np.int64) + offset
+
+
+def _load(space: str, size: int, warp: Warp, address: Array, *only: Array, offset: int) -> Array:
+    mask = warp.active & only[0] if only else None
+    return warp.load(_memory(warp, space), _at(address, offset), size, mask)
+
+
+def _store(
+    space: str, size: int, warp: Warp, address: Array, value: Array, *only: Array, offset: int
+) -> None:
+    mask = warp.active & only[0] if only else None
+    warp.store(_memory(warp, space), _at(address, offset), value, size, mask)
+
+
+def _loads_and_stores(space: str, width: str) -> Iterator[Instruction]:
+    """Plain forms, and `.if` forms that skip lanes; a skipped lane loads zero."""
+    size = _WIDTHS[width]
+    data = b32(-(-size // 4))
+    zero = "".join(f"mov.b32 {{d[{unit}]}}, 0; " for unit in range(data.units))
+    for suffix, guard, only in (("", "", {}), (".if", "@{only} ", {"only": PRED})):
+        yield row(
+            f"ld.{space}.{width}{suffix}",
+            f"{zero * bool(only)}{guard}ld.{space}.{width} {{d}}, [{{address}}+{{offset}}];",
+            partial(_load, space, size),
+            results={"d": data},
+            operands={"address": _ADDRESS[space], **only},
+            immediates={"offset": OFFSET},
+            effects=_READS[space],
+            cost=_cost(space, size),
+        )
+        yield row(
+            f"st.{space}.{width}{suffix}",
+            f"{guard}st.{space}.{width} [{{address}}+{{offset}}], {{value}};",
+            partial(_store, space, size),
+            operands={"address": _ADDRESS[space], "value": data, **only},
+            immediates={"offset": OFFSET},
+            effects=_WRITES[space],
+            cost=_cost(space, size),
+        )
+
+
+def _load_matrices(count: int, transposed: bool, warp: Warp, address: Array, offset: int) -> Array:
+    """Lane 8m + r names row r of matrix m; lane l gets row l / 4, columns 2(l % 4) and the next."""
+    warp.require_all_lanes()
+    data = warp.workgroup.shared.read(warp.event, _at(address, offset)[: 8 * count], 16)
+    matrices = data.view(np.uint16).reshape(count, 8, 8)
+    matrices = np.ascontiguousarray(matrices.swapaxes(1, 2)) if transposed else matrices
+    return matrices.view(np.uint32).reshape(count, 32).squeeze()
+
+
+def _store_matrices(
+    count: int, transposed: bool, warp: Warp, address: Array, value: Array, offset: int
+) -> None:
+    warp.require_all_lanes()
+    matrices = np.ascontiguousarray(value).view(np.uint16).reshape(count, 8, 8)
+    matrices = np.ascontiguousarray(matrices.swapaxes(1, 2)) if transposed else matrices
+    data = matrices.view(np.uint8).reshape(8 * count, 16)
+    warp.workgroup.shared.write(warp.event, _at(address, offset)[: 8 * count], data)
+
+
+def _matrix_forms() -> Iterator[tuple[int, bool, str]]:
+    for count in (2, 4):
+        for transposed in (False, True):
+            yield count, transposed, f"x{count}{'.trans' * transposed}"
+
+
+def _matrix_loads() -> Iterator[Instruction]:
+    for count, transposed, form in _matrix_forms():
+        yield row(
+            f"ldmatrix.{form}",
+            f"ldmatrix.sync.aligned.m8n8.{form}.shared.b16 {{d}}, [{{address}}+{{offset}}];",
+            partial(_load_matrices, count, transposed),
+            results={"d": b32(count)},
+            operands={"address": B32},
+            immediates={"offset": OFFSET},
+            effects=Effect.READS_SHARED | Effect.CONVERGENT,
+            cost=_cost("shared", 4 * count),
+        )
+
+
+def matrix_stores() -> Iterator[Instruction]:
+    for count, transposed, form in _matrix_forms():
+        yield row(
+            f"stmatrix.{form}",
+            f"stmatrix.sync.aligned.m8n8.{form}.shared.b16 [{{address}}+{{offset}}], {{value}};",
+            partial(_store_matrices, count, transposed),
+            operands={"address": B32, "value": b32(count)},
+            immediates={"offset": OFFSET},
+            effects=Effect.WRITES_SHARED | Effect.CONVERGENT,
+            cost=_cost("shared", 4 * count),
+        )
+
+
+def _copy(size: int, warp: Warp, to: Array, source: Array, *valid: Array, **offsets: int) -> None:
+    """Copies each lane's first `valid` bytes, and zeroes the rest."""
+    starts = _at(source, offsets["source_offset"])
+    counts = valid[0] if valid else np.full(warp.size, size)
+    data = np.zeros((warp.size, size), np.uint8)
+    for count in set(counts[warp.active].tolist()) - {0}:
+        if count > size:
+            raise warp.fault(f"is told to read {count} bytes, but copies only {size}")
+        lanes = warp.active & (counts == count)
+        data[lanes, :count] = warp.grid.memory.read(warp.event, starts[lanes], count, size)
+    targets = _at(to, offsets["offset"])[warp.active]
+    warp.workgroup.shared.write(warp.event, targets, data[warp.active])
+
+
+def grouped(name: str, counter: str, commit: str, wait: str) -> Iterator[Instruction]:
+    """The commit and the wait of a queue that completes in groups."""
+    yield ordering(f"{name}.commit_group", commit, Warp.commit_group, counter=counter)
+    yield ordering(
+        f"{name}.wait_group",
+        wait,
+        lambda warp, pending: warp.wait_groups(counter, pending),
+        immediates={"pending": Immediate(0, 63)},
+    )
+
+
+def _async_copies() -> Iterator[Instruction]:
+    for size in (4, 8, 16):
+        level = "cg.shared.global.L2::128B" if size == 16 else "ca.shared.global"
+        head = f"cp.async.{level} [{{to}}+{{offset}}], [{{source}}+{{source_offset}}], {size}"
+        for suffix, tail, valid in (("", ";", {}), (".fill", ", {valid};", {"valid": B32})):
+            yield row(
+                f"cp.async.b{8 * size}{suffix}",
+                head + tail,
+                partial(_copy, size),
+                operands={"to": B32, "source": B64, **valid},
+                immediates={"offset": OFFSET, "source_offset": OFFSET},
+                effects=Effect.READS_GLOBAL | Effect.WRITES_SHARED,
+                counter=_COPIES,
+                cost=_cost("global", size),
+            )
+    yield from grouped(
+        "cp.async", _COPIES, "cp.async.commit_group;", "cp.async.wait_group {pending};"
+    )
+
+
+def _atomic_add(warp: Warp, address: Array, value: Array, offset: int) -> Blocking[Array]:
+    yield TURN
+    memory, old = warp.grid.memory, np.zeros(warp.size, np.uint32)
+    for lane in warp.lanes():
+        at = int(address[lane]) + offset
+        word = memory.atomic(warp.event, at)
+        old[lane] = word[0]
+        word += value[lane]
+        released = memory.released.setdefault(at, Clock())
+        warp.clock.join(released)
+        released.join(warp.release())
+    return old
+
+
+def _wait_for_count(warp: Warp, address: Array, least: Array, offset: int) -> Blocking[None]:
+    at, wanted = warp.uniform(address) + offset, warp.uniform(least)
+    word = warp.grid.memory.atomic(warp.event, at)
+    yield Until(lambda: word[0] >= wanted, lambda: f"a counter that is {word[0]}, not {wanted}")
+    warp.clock.join(warp.grid.memory.released.get(at, Clock()))
+
+
+def _atomics() -> Iterator[Instruction]:
+    facts = {"immediates": {"offset": OFFSET}, "cost": _cost("global", 4)}
+    yield ordering(
+        "atom.add.u32",
+        "atom.acq_rel.gpu.global.add.u32 {d}, [{address}+{offset}], {value};",
+        _atomic_add,
+        results={"d": B32},
+        operands={"address": B64, "value": B32},
+        **facts,
+    )
+    yield ordering(
+        "red.add.u32",
+        "red.release.gpu.global.add.u32 [{address}+{offset}], {value};",
+        _atomic_add,
+        operands={"address": B64, "value": B32},
+        **facts,
+    )
+    yield ordering(
+        "spin.ge.u32",
+        "{{ .reg .b32 seen; .reg .pred short; "
+        "again: ld.acquire.gpu.global.u32 seen, [{address}+{offset}]; "
+        "setp.lt.u32 short, seen, {least}; @short bra again; }}",
+        _wait_for_count,
+        operands={"address": B64, "least": B32},
+        **facts,
+    )
+
+
+def rows() -> Iterator[Instruction]:
+    for space in _ADDRESS:
+        for width in _WIDTHS:
+            yield from _loads_and_stores(space, width)
+    for family in (_matrix_loads, _async_copies, _atomics):
+        yield from family()

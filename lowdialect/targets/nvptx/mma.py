@@ -1,0 +1,150 @@
+"""Matrix instructions: a warp's `mma.sync`, and a warpgroup's asynchronous `wgmma`."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from itertools import product
+
+import numpy as np
+
+from lowdialect.algorithms.op_desc import ResourceKind
+from lowdialect.dtypes import numpy_dtype
+from lowdialect.targets.numbers import Array, bits_of, floats, unpack
+from lowdialect.targets.nvptx.bulk import swizzled
+from lowdialect.targets.nvptx.schema import B64, FLAG, b32, ordering, row
+from lowdialect.targets.nvptx.warp import Warp
+from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction
+
+_MULTIPLIES = "wgmma"
+_DTYPES = ("bf16", "f16")
+SWIZZLE_MODES = {0: 0, 128: 1, 64: 2, 32: 3}
+"""A descriptor's top two bits, by the bytes of a swizzled row."""
+
+
+@cache
+def _accumulator_layout(columns: int) -> tuple[Array, Array]:
+    """The row and column of each [register, lane] in a warp's 16 rows."""
+    register, lane = np.indices((columns // 2, 32))
+    return lane // 4 + 8 * (register // 2 % 2), 8 * (register // 4) + 2 * (lane % 4) + register % 2
+
+
+def _lhs_matrix(registers: Array, dtype: str) -> Array:
+    """A 16 x 16 operand; its items lie as a 16-column accumulator's registers do."""
+    matrix = np.empty((16, 16), np.float32)
+    matrix[_accumulator_layout(16)] = unpack(registers, dtype).T
+    return matrix
+
+
+def _accumulate(lhs: Array, rhs_rows: Array, accumulator: Array | None) -> Array:
+    product = (lhs @ rhs_rows.T)[_accumulator_layout(len(rhs_rows))]
+    return bits_of(product if accumulator is None else product + floats(accumulator))
+
+
+def _multiply_in_warp(dtype: str, warp: Warp, a: Array, b: Array, c: Array) -> Array:
+    warp.require_all_lanes()
+    # Lane 4n + q holds k = 2q, 2q + 1, 2q + 8 and 2q + 9 of column n.
+    rhs_rows = unpack(b, dtype).reshape(8, 4, 2, 2).swapaxes(1, 2).reshape(8, 16)
+    return _accumulate(_lhs_matrix(a, dtype), rhs_rows, c)
+
+
+def warp_rows() -> Iterator[Instruction]:
+    for dtype in _DTYPES:
+        yield row(
+            f"mma.m16n8k16.{dtype}",
+            f"mma.sync.aligned.m16n8k16.row.col.f32.{dtype}.{dtype}.f32 "
+            "{d}, {a}, {b}, {c};",
+            partial(_multiply_in_warp, dtype),
+            results={"d": b32(4, tied="c")},
+            operands={"a": b32(4), "b": b32(2), "c": b32(4)},
+            effects=Effect.CONVERGENT,
+            cost=Cost(ResourceKind.MMA_UNIT, occupancy=8, latency=32),
+        )
+
+
+def _shared_operand(warp: Warp, descriptor: Array, rows: range, dtype: str, flip: int) -> Array:
+    """Read `rows` (along M or N) by 16 (along K) through a matrix descriptor."""
+    bits = warp.uniform(descriptor)
+    start, leading, stride = ((bits >> shift & 0x3FFF) << 4 for shift in (0, 16, 32))
+    width = next(width for width, mode in SWIZZLE_MODES.items() if mode == bits >> 62)
+    # Memory holds lines of contiguous elements, eight lines to a group.
+    lines, along = (range(16), rows[::8]) if flip else (rows, range(0, 16, 8))
+    line, byte = np.c_[list(lines)], 2 * np.array(along)
+    if flip and not width:
+        leading, stride = stride, leading
+    pitch = width or 16
+    at = start + line // 8 * stride + line % 8 * pitch + byte // pitch * leading + byte % pitch
+    data = warp.workgroup.shared.read(warp.event, swizzled(at, width).ravel(), 16)
+    matrix = data.view(numpy_dtype(dtype)).reshape(len(lines), -1).astype(np.float32)
+    return matrix.T if flip else matrix
+
+
+def _check_fenced(warp: Warp) -> None:
+    """Registers that other instructions have touched reach `wgmma` only through a fence."""
+    for value in warp.op.operands:
+        _, producer, written_at = content = warp.registers.contents[value]
+        chained = producer is not None and producer.counter == _MULTIPLIES
+        stale = content.data.ndim > 1 and not chained and written_at > (warp.mma_fenced_at or 0)
+        if warp.mma_fenced_at is None or stale:
+            raise warp.fault("needs an nvptx.wgmma.fence since its registers were last used")
+
+
+def _multiply_in_group(
+    columns: int, dtype: str, warp: Warp, a: Array, b: Array, *c: Array, **flips: int
+) -> Array:
+    warp.require_all_lanes()
+    _check_fenced(warp)
+    warp.event.bulk = True
+    first = warp.index % 4 * 16
+    if "transpose_a" in flips:
+        lhs = _shared_operand(warp, a, range(first, first + 16), dtype, flips["transpose_a"])
+    else:
+        lhs = _lhs_matrix(a, dtype)
+    rhs_rows = _shared_operand(warp, b, range(columns), dtype, flips["transpose_b"])
+    return _accumulate(lhs, rhs_rows, c[0] if c else None)
+
+
+def _fence(warp: Warp) -> None:
+    warp.mma_fenced_at = warp.steps
+
+
+def _wait(warp: Warp, pending: int) -> None:
+    warp.wait_groups(_MULTIPLIES, pending)
+    if warp.op.results:
+        warp.mma_fenced_at = None
+
+
+def _group_multiply(columns: int, dtype: str, from_registers: bool, fresh: bool) -> Instruction:
+    """`.rs` takes A from registers. `.zero` starts an accumulator instead of adding to one."""
+    flips = ("transpose_b",) if from_registers else ("transpose_a", "transpose_b")
+    shape = f"m64n{columns}k16"
+    return row(
+        f"wgmma.{shape}.{dtype}{'.rs' * from_registers}{'.zero' * fresh}",
+        f"wgmma.mma_async.sync.aligned.{shape}.f32.{dtype}.{dtype} {{d}}, {{a}}, {{b}}, "
+        f"{int(not fresh)}, 1, 1, {', '.join(f'{{{flip}}}' for flip in flips)};",
+        partial(_multiply_in_group, columns, dtype),
+        results={"d": b32(columns // 2, tied=None if fresh else "c")},
+        operands={"a": b32(4) if from_registers else B64, "b": B64}
+        | ({} if fresh else {"c": b32(columns // 2)}),
+        immediates=dict.fromkeys(flips, FLAG),
+        effects=Effect.READS_SHARED | Effect.ORDERS,
+        counter=_MULTIPLIES,
+        cost=Cost(ResourceKind.MMA_UNIT, occupancy=columns // 2, latency=columns // 2 + 64),
+    )
+
+
+def warpgroup_rows() -> Iterator[Instruction]:
+    for form in product(range(8, 257, 8), _DTYPES, (False, True), (False, True)):
+        yield _group_multiply(*form)
+    yield ordering("wgmma.fence", "wgmma.fence.sync.aligned;", _fence)
+    yield ordering(
+        "wgmma.commit_group",
+        "wgmma.commit_group.sync.aligned;",
+        Warp.commit_group,
+        counter=_MULTIPLIES,
+    )
+    yield ordering(
+        "wgmma.wait_group",
+        "wgmma.wait_group.sync.aligned {pending};",
+        _wait,
+        immediates={"pending": Immediate(0, 7)},
+        passes_through=True,
+    )

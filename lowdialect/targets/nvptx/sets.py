@@ -1,0 +1,55 @@
+"""NVIDIA's descriptor sets."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import chain
+
+from lowdialect.targets.nvptx import arithmetic, barriers, bulk, memory, mma
+from lowdialect.targets.nvptx.schema import B32, REGISTER_CLASSES
+from lowdialect.targets.nvptx.warp import Warp
+from lowdialect.targets.rows import DescriptorSet, Instruction, LiveIn, Processor
+
+Family = Callable[[], Iterable[Instruction]]
+
+_AMPERE: tuple[Family, ...] = (arithmetic.rows, memory.rows, barriers.block_rows, mma.warp_rows)
+_CLUSTERS: tuple[Family, ...] = (*_AMPERE, barriers.cluster_rows, memory.matrix_stores, bulk.rows)
+
+_PER_AXIS: dict[str, Callable[[int, Warp], object]] = {
+    "tid": lambda axis, warp: warp.thread_id(axis),
+    "ntid": lambda axis, warp: warp.grid.block[axis],
+    "ctaid": lambda axis, warp: warp.workgroup.id[axis],
+    "nctaid": lambda axis, warp: warp.grid.shape[axis],
+}
+
+
+def _live_ins(*, clusters: bool) -> dict[str, LiveIn]:
+    meanings: dict[str, Callable[[Warp], object]] = {
+        f"{name}.{letter}": partial(meaning, axis)
+        for name, meaning in _PER_AXIS.items()
+        for axis, letter in enumerate("xyz")
+    }
+    meanings["laneid"] = lambda warp: warp.threads % warp.size
+    if clusters:
+        meanings["cluster_ctarank"] = lambda warp: warp.workgroup.rank
+    return {
+        f"nvptx.{name}": LiveIn(B32, meaning, asm=f"mov.u32 {{d}}, %{name};")
+        for name, meaning in meanings.items()
+    }
+
+
+def _set(processor: str, shared_kib: int, *families: Family) -> DescriptorSet:
+    return DescriptorSet(
+        key=f"nvptx.{processor.replace('_', '')}.core",
+        processors=(Processor(processor, (32,), shared_kib * 1024),),
+        register_classes=REGISTER_CLASSES,
+        instructions=lambda: chain.from_iterable(family() for family in families),
+        live_ins=_live_ins(clusters=barriers.cluster_rows in families),
+        simulator=lambda: Warp,
+        loop_rows={"nvptx.b32": ("nvptx.add.s32", "nvptx.setp.lt.s32")},
+    )
+
+
+SM_80 = _set("sm_80", 163, *_AMPERE)
+SM_90A = _set("sm_90a", 227, *_CLUSTERS, mma.warpgroup_rows)
+SM_100A = _set("sm_100a", 227, *_CLUSTERS, bulk.launch_control_rows)
+DESCRIPTOR_SETS = (SM_80, SM_90A, SM_100A)
