@@ -147,14 +147,16 @@ class Driver:
 
 def _choose_frontend(flags: Namespace) -> Frontend:
     """The one that `-f` or the file's extension names, and else ours, which also serves `mlir`."""
-    known = {**everything().all_frontends, "mlir": lambda: LowFrontend}
+    known = everything().all_frontends.copy()
+    known["mlir"] = lambda: LowFrontend
     extension = os.path.splitext(flags.input_file)[1].removeprefix(".")
     name, options = parse_spec(flags.frontend or (extension if extension in known else "mlir"))
     return configure(look_up("input format", name, known), options)
 
 
 def _choose_target(flags: Namespace) -> Target:
-    known = {**everything().all_targets, "mlir": lambda: TextTarget}
+    known = everything().all_targets.copy()
+    known["mlir"] = lambda: TextTarget
     name, options = parse_spec(flags.target)
     target = configure(look_up("output format", name, known), options)
     if isinstance(target, BinaryTarget):

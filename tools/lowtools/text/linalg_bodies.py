@@ -83,7 +83,7 @@ def convert(value: SSAValue, like: SSAValue, *, signed: bool) -> SSAValue:
     """Cast `value` to the type of `like`."""
     if value.type == like.type:
         return value
-    cast: _Build
+    cast: type[Operation]
     match value.type, like.type:
         case IntegerType() as source, IntegerType() as target if source.bitwidth != target.bitwidth:
             widen = arith.ExtSIOp if signed else arith.ExtUIOp
@@ -96,7 +96,7 @@ def convert(value: SSAValue, like: SSAValue, *, signed: bool) -> SSAValue:
             cast = arith.ExtFOp if _float_bits(from_) < _float_bits(to) else arith.TruncFOp
         case _:
             raise Error(f"linalg has no cast from {value.type} to {like.type}; use one of the two")
-    return cast(value, like.type).results[0]
+    return cast.create(operands=[value], result_types=[like.type]).results[0]
 
 
 def _float_bits(element: Attribute) -> int:
