@@ -1,0 +1,236 @@
+"""Runs a source function in NumPy, to say what its kernel should compute.
+
+This is the independent check on lowering, so it shares no code with it. A contraction is summed
+in float64 and rounded once, whatever the type of the add in its body. Any other op is rounded to
+its own result type.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, TensorType
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
+from xdsl.dialects.linalg.ops import BroadcastOp, IndexOp
+from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.ir.affine import AffineDimExpr
+from xdsl.utils.hints import isa
+
+from lowdialect.diagnostics import OpError
+from lowtools.reference_ops import Array, apply_scalar_op, dtype_of, rounded, widened
+
+_Values = dict[SSAValue, Array]
+_WIDENING = ("arith.extf", "arith.extsi")
+
+
+def evaluate(func: FuncOp, arrays: Sequence[ArrayLike]) -> list[Array]:
+    """Run the verified `func` on one array or scalar per argument, and return what it returns.
+
+    Memrefs are updated in place, but only once the whole function has been evaluated.
+    """
+    if len(func.body.blocks) != 1:
+        raise OpError(func, "the reference evaluates only a function whose body is one block")
+    block = func.body.block
+    if len(arrays) != len(block.args):
+        counts = f"{len(block.args)} arguments, but got {len(arrays)}"
+        raise OpError(func, f"@{func.sym_name.data} takes {counts}")
+    given = {arg: _checked(func, arg, array) for arg, array in zip(block.args, arrays, strict=True)}
+    # No array is ever changed here: a write to a memref binds it to a new one.
+    values: _Values = dict(given.items())
+    with np.errstate(all="ignore"):
+        for op in block.ops:
+            if not isinstance(op, ReturnOp):
+                _run(op, values)
+    written = [arg for arg in block.args if values[arg] is not given[arg]]
+    for arg in written:
+        if not given[arg].flags.writeable:
+            raise OpError(func, f"argument {arg.index} is an output, but its array is read-only")
+    for arg in written:
+        given[arg][...] = values[arg]
+    return [values[value] for value in block.last_op.operands] if block.last_op else []
+
+
+def _checked(func: FuncOp, arg: BlockArgument, given: ArrayLike) -> Array:
+    wanted = arg.type
+    if not isa(wanted, MemRefType | TensorType):
+        return np.asarray(given, dtype_of(wanted, func))
+    if not isinstance(given, np.ndarray):
+        raise OpError(func, f"argument {arg.index} needs a NumPy array, not {type(given).__name__}")
+    shape = wanted.get_shape()
+    if (
+        given.dtype != dtype_of(wanted.get_element_type(), func)
+        or given.ndim != len(shape)
+        or any(
+            size not in (DYNAMIC_INDEX, got) for size, got in zip(shape, given.shape, strict=True)
+        )
+    ):
+        found = f"{given.dtype} with shape {given.shape}"
+        raise OpError(func, f"argument {arg.index} is {wanted}, but its array is {found}")
+    return given
+
+
+def _run(op: Operation, values: _Values) -> None:
+    operands = [values[operand] for operand in op.operands]
+    match op:
+        case LinalgStructuredOperation():
+            _bind(op.outputs, op.results, _run_linalg(op, values), values)
+        case BroadcastOp():
+            spread = np.expand_dims(operands[0], op.dimensions.get_values())
+            _bind(
+                [op.init], op.results, [np.broadcast_to(spread, operands[1].shape).copy()], values
+            )
+        case _ if op.name in ("tensor.empty", "memref.alloc", "memref.alloca"):
+            values[op.results[0]] = _allocate(op, operands)
+        case _ if op.name in ("tensor.dim", "memref.dim") and 0 <= operands[1] < operands[0].ndim:
+            values[op.results[0]] = np.asarray(operands[0].shape[operands[1]], np.int64)
+        case _ if op.name != "memref.dealloc":
+            result = apply_scalar_op(op, operands)
+            values[op.results[0]] = result
+
+
+def _bind(
+    outputs: Sequence[SSAValue], results: Sequence[SSAValue], new: Sequence[Array], values: _Values
+) -> None:
+    """An op on tensors has results; one on memrefs changes its outputs."""
+    tensors = iter(results)
+    for output, array in zip(outputs, new, strict=True):
+        if isinstance(output.type, MemRefType):
+            values[output] = array
+        elif (result := next(tensors, None)) is not None:
+            values[result] = array
+
+
+def _allocate(op: Operation, operands: Sequence[Array]) -> Array:
+    buffer = op.results[0].type
+    assert isa(buffer, MemRefType | TensorType)
+    sizes = iter(operands)
+    shape = [int(next(sizes)) if size == DYNAMIC_INDEX else size for size in buffer.get_shape()]
+    return np.zeros(shape, dtype_of(buffer.get_element_type(), op))
+
+
+def _run_linalg(op: LinalgStructuredOperation, values: _Values) -> list[Array]:
+    """The new contents of each output."""
+    arrays = [values[operand] for operand in op.operands]
+    subscripts = _subscripts(op)
+    sizes = _loop_sizes(op, arrays, subscripts)
+    if len(_yielded(op)) != len(op.outputs):
+        raise OpError(op, f"the body must yield {len(op.outputs)} values, one per output")
+    if any(len(loops) < len(sizes) for loops in subscripts[len(op.inputs) :]):
+        return [_contract(op, arrays, subscripts)]
+    return _map_elements(op, arrays, subscripts, sizes, values)
+
+
+def _yielded(op: LinalgStructuredOperation) -> Sequence[SSAValue]:
+    terminator = op.body.block.last_op
+    return terminator.operands if terminator else ()
+
+
+def _subscripts(op: LinalgStructuredOperation) -> list[list[int]]:
+    """For each operand, the loop that moves along each of its dimensions."""
+    subscripts = []
+    for indexing in op.get_indexing_maps():
+        results = indexing.data.results
+        loops = [expr.position for expr in results if isinstance(expr, AffineDimExpr)]
+        if len(set(loops)) != len(results):
+            rule = "each result must be a different loop"
+            raise OpError(op, f"the reference cannot index by {indexing.data}: {rule}")
+        subscripts.append(loops)
+    return subscripts
+
+
+def _loop_sizes(
+    op: Operation, arrays: Sequence[Array], subscripts: Sequence[list[int]]
+) -> list[int]:
+    sizes: dict[int, int] = {}
+    for index, (array, loops) in enumerate(zip(arrays, subscripts, strict=True)):
+        for loop, size in zip(loops, array.shape, strict=True):
+            if sizes.setdefault(loop, size) != size:
+                found = f"{size} in operand {index}, but {sizes[loop]} in an earlier one"
+                raise OpError(op, f"the size of loop d{loop} is {found}")
+    return [sizes[loop] for loop in sorted(sizes)]
+
+
+def _map_elements(
+    op: LinalgStructuredOperation,
+    arrays: Sequence[Array],
+    subscripts: Sequence[list[int]],
+    sizes: Sequence[int],
+    outer: _Values,
+) -> list[Array]:
+    """Run the body once, on arrays that have one axis per loop."""
+
+    def along_loops(array: Array, loops: Sequence[int]) -> Array:
+        absent = [loop for loop in range(len(sizes)) if loop not in loops]
+        return np.expand_dims(
+            array.transpose(sorted(range(len(loops)), key=loops.__getitem__)), absent
+        )
+
+    block = op.body.block
+    values = outer.copy()
+    values.update(zip(block.args, map(along_loops, arrays, subscripts), strict=True))
+    for inner in list(block.ops)[:-1]:
+        if isinstance(inner, IndexOp) and 0 <= (loop := inner.dim.value.data) < len(sizes):
+            result = along_loops(np.arange(sizes[loop]), [loop])
+        else:
+            result = apply_scalar_op(inner, [values[operand] for operand in inner.operands])
+        values[inner.results[0]] = result
+    return [
+        np.broadcast_to(values[value], sizes).transpose(loops).copy()
+        for value, loops in zip(_yielded(op), subscripts[len(op.inputs) :], strict=True)
+    ]
+
+
+def _contract(
+    op: LinalgStructuredOperation, arrays: Sequence[Array], subscripts: Sequence[list[int]]
+) -> Array:
+    factors = _factors(op)
+    terms: list[Array | list[int]] = []
+    for factor in factors:
+        index, array = _cast_input(op, factor, arrays)
+        terms += [widened(array, factor.type), subscripts[index]]
+    used = {loop for loops in terms[1::2] for loop in loops}
+    if used != {loop for loops in subscripts for loop in loops}:
+        raise _not_a_contraction(op)
+    old = arrays[-1]
+    products = np.einsum(*terms, subscripts[-1], optimize=True)
+    return rounded(np.asarray(widened(old, op.body.block.args[-1].type) + products), old.dtype)
+
+
+def _factors(op: LinalgStructuredOperation) -> Sequence[SSAValue]:
+    """The a and b of a body that yields `out + a * b`."""
+    if len(op.outputs) == 1:
+        out = op.body.block.args[-1]
+        total = _skip(_yielded(op)[0], ("arith.truncf",)).owner
+        if isinstance(total, Operation):
+            terms = [_skip(term, _WIDENING) for term in total.operands]
+            if total.name == "math.fma" and terms[2] is out:
+                return total.operands[:2]
+            if total.name in ("arith.addf", "arith.addi") and terms.count(out) == 1:
+                product = terms[1 - terms.index(out)].owner
+                if isinstance(product, Operation) and product.name in ("arith.mulf", "arith.muli"):
+                    return product.operands
+    raise _not_a_contraction(op)
+
+
+def _skip(value: SSAValue, casts: Sequence[str]) -> SSAValue:
+    while isinstance(value.owner, Operation) and value.owner.name in casts:
+        value = value.owner.operands[0]
+    return value
+
+
+def _cast_input(
+    op: LinalgStructuredOperation, value: SSAValue, arrays: Sequence[Array]
+) -> tuple[int, Array]:
+    """Which input `value` comes from, and that whole input after the casts on the way."""
+    if isinstance(value, BlockArgument):
+        if value.block is op.body.block and value.index < len(op.inputs):
+            return value.index, arrays[value.index]
+    elif isinstance(cast := value.owner, Operation) and len(cast.operands) == 1:
+        index, array = _cast_input(op, cast.operands[0], arrays)
+        return index, apply_scalar_op(cast, [array])
+    raise _not_a_contraction(op)
+
+
+def _not_a_contraction(op: Operation) -> OpError:
+    return OpError(op, "the reference evaluates a reduction only if it is `out + lhs * rhs`")
