@@ -6,12 +6,27 @@ from typing import Self
 
 from xdsl.dialects.builtin import ArrayAttr
 from xdsl.irdl import IRDLOperation, opt_prop_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 
 from lowdialect.low.attributes import Integer, integers
 
 
 class LowOp(IRDLOperation):
     """An op with Loom's text. The grammar is in `syntax`, and the rules are in `verifier`."""
+
+    # Those packages know every op, so they are imported late.
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        from lowdialect.low.syntax import parse_op
+
+        return parse_op(cls, parser)
+
+    def print(self, printer: Printer) -> None:
+        from lowdialect.low.syntax import print_op
+
+        print_op(self, printer)
 
 
 class BodyOp(LowOp):

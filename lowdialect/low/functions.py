@@ -38,6 +38,18 @@ TRIPLES = {
 }
 """A kernel's launch clauses, and the stem of the three properties that hold each."""
 
+CHOICES = {
+    "allocation": ("virtual", "assigned", "fixed"),
+    "schedule": ("free", "constrained", "locked"),
+    "export_linkage": ("default", "dso_local"),
+    "retain": ("retain",),
+    "visibility": ("public",),
+    "cc": ("host", "device", "initializer", "deinitializer"),
+    "purity": ("pure",),
+    "import_kind": ("vm", "native", "rocasm", "object"),
+}
+"""The properties of functions that hold one of a few words."""
+
 
 def _text(value: str | None) -> StringAttr | None:
     return None if value is None else StringAttr(value)

@@ -32,6 +32,15 @@ from lowdialect.low.base import LowOp
 from lowdialect.low.predicates import Predicate
 from lowdialect.low.types import RegType, reg, spell_type
 
+RESOURCE_KINDS = {
+    "native_pointer": "object_function",
+    "vm_state": "vm_module_function",
+    "vm_import": "vm_module_function",
+    "hal_binding": "hal_kernel",
+    "command_input": None,
+}
+"""Each kind of resource, and the ABI that it needs if the function names one."""
+
 
 def register_type(value: SSAValue) -> RegType:
     """The type of a value that must be a register."""

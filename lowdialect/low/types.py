@@ -156,8 +156,10 @@ def spell_type(type: Attribute) -> str:
     return f"low.storage<{type.space}>" if isinstance(type, StorageType) else str(type)
 
 
+def unplaced(type: Attribute) -> Attribute:
+    return type.virtual if isinstance(type, RegType) else type
+
+
 def same_type(a: Attribute, b: Attribute) -> bool:
     """Whether two types are equal but for their placement."""
-    if isinstance(a, RegType) and isinstance(b, RegType):
-        a, b = a.virtual, b.virtual
-    return a is b or a == b
+    return a is b or unplaced(a) == unplaced(b)
