@@ -6,6 +6,9 @@ from lowdialect.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from lowdialect.algorithms.op_desc import KOffsetKind, OpDesc, OpRole, ResourceKind
+    from lowdialect.algorithms.scheduling.costs import OpCost, TargetCostModel, annotate_ops
+    from lowdialect.algorithms.scheduling.model import Buffer, Edge, Schedule
+    from lowdialect.algorithms.scheduling.strategies import schedule_ops
     from lowdialect.algorithms.tiles.dynamic import (
         DynamicTileScheduler,
         PipelineState,
@@ -16,32 +19,46 @@ if TYPE_CHECKING:
     from lowdialect.algorithms.tiles.scheduler import TileScheduler, WorkInfo
 
 __all__ = [
+    "Buffer",
     "DynamicTileScheduler",
+    "Edge",
     "KOffsetKind",
     "MatmulSchedule",
+    "OpCost",
     "OpDesc",
     "OpRole",
     "PipelineState",
     "RasterOrder",
     "ResourceKind",
+    "Schedule",
+    "TargetCostModel",
     "TileScheduler",
     "WorkInfo",
     "WorkIterator",
+    "annotate_ops",
+    "schedule_ops",
 ]
 
 __getattr__ = lazy_exports(
     __name__,
     {
+        "Buffer": "lowdialect.algorithms.scheduling.model",
         "DynamicTileScheduler": "lowdialect.algorithms.tiles.dynamic",
+        "Edge": "lowdialect.algorithms.scheduling.model",
         "KOffsetKind": "lowdialect.algorithms.op_desc",
         "MatmulSchedule": "lowdialect.algorithms.tiles.orders",
+        "OpCost": "lowdialect.algorithms.scheduling.costs",
         "OpDesc": "lowdialect.algorithms.op_desc",
         "OpRole": "lowdialect.algorithms.op_desc",
         "PipelineState": "lowdialect.algorithms.tiles.dynamic",
         "RasterOrder": "lowdialect.algorithms.tiles.dynamic",
         "ResourceKind": "lowdialect.algorithms.op_desc",
+        "Schedule": "lowdialect.algorithms.scheduling.model",
+        "TargetCostModel": "lowdialect.algorithms.scheduling.costs",
         "TileScheduler": "lowdialect.algorithms.tiles.scheduler",
         "WorkInfo": "lowdialect.algorithms.tiles.scheduler",
         "WorkIterator": "lowdialect.algorithms.tiles.dynamic",
+        "annotate_ops": "lowdialect.algorithms.scheduling.costs",
+        "schedule_ops": "lowdialect.algorithms.scheduling.strategies",
     },
 )

@@ -2,6 +2,24 @@
 
 from dataclasses import dataclass
 from enum import Enum, IntEnum
+from typing import Self
+
+from lowdialect.errors import Error
+
+KERNEL_TAGS = range(128)
+"""The tags that a kernel may give its own ops."""
+
+
+class ReservedTag(IntEnum):
+    """The ops that every schedule may hold. They cost nothing."""
+
+    BARRIER = 128
+    WAIT_VM = 129
+    WAIT_LGKM = 130
+    SET_PRIO = 131
+    SCHEDULE_BARRIER = 132
+    SCHED_GROUP_BARRIER = 133
+    NONE = 255
 
 
 class ResourceKind(IntEnum):
@@ -63,6 +81,18 @@ class Engine(Enum):
     """Completes as one tick of `Queue.MMA`."""
 
 
+_COUNTS = (
+    "vm_cost",
+    "lgkm_cost",
+    "wait_value",
+    "latency",
+    "vgpr_def",
+    "vgpr_kill",
+    "occupancy",
+    "issue",
+)
+
+
 @dataclass(frozen=True, kw_only=True)
 class OpDesc:
     """One op of a schedule: which it is, what it costs and how it completes."""
@@ -87,6 +117,117 @@ class OpDesc:
     engine: Engine = Engine.NONE
     scoreboard: bool = False
     """The back end guards the op's register results, so using them takes no wait here."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.tag <= ReservedTag.NONE:
+            raise Error(f"tag {self.tag} is out of range; a kernel's own tags are 0 to 127")
+        for name in _COUNTS:
+            if (count := getattr(self, name)) < 0:
+                raise Error(f"the op with tag {self.tag} has {name}={count}; use 0 or more")
+
+    @classmethod
+    def op(
+        cls,
+        tag: int,
+        resource: ResourceKind,
+        latency: int,
+        role: OpRole,
+        *,
+        channel: int = -1,
+        stage: int = 0,
+        subtile: int = 0,
+        k_offset: KOffsetKind = KOffsetKind.NONE,
+        vm_cost: int = 0,
+        lgkm_cost: int = 0,
+        wait_value: int = 0,
+        vgpr_def: int = 0,
+        vgpr_kill: int = 0,
+        occupancy: int = 0,
+        issue: int = 0,
+    ) -> Self:
+        """A kernel's op with its costs given in place."""
+        if tag not in KERNEL_TAGS:
+            raise Error(f"tag {tag} is not a kernel's to give; use 0 to 127")
+        return cls(
+            tag=tag,
+            resource=resource,
+            latency=latency,
+            role=role,
+            channel=channel,
+            stage=stage,
+            subtile=subtile,
+            k_offset=k_offset,
+            vm_cost=vm_cost,
+            lgkm_cost=lgkm_cost,
+            wait_value=wait_value,
+            vgpr_def=vgpr_def,
+            vgpr_kill=vgpr_kill,
+            occupancy=occupancy,
+            issue=issue,
+        )
+
+    @classmethod
+    def logical(
+        cls,
+        tag: int,
+        *,
+        channel: int = -1,
+        stage: int = 0,
+        subtile: int = 0,
+        k_offset: KOffsetKind = KOffsetKind.NONE,
+    ) -> Self:
+        """A kernel's op without costs, which `annotate_ops` takes from a target."""
+        unit, role = ResourceKind.NONE, OpRole.NONE
+        return cls.op(
+            tag, unit, 0, role, channel=channel, stage=stage, subtile=subtile, k_offset=k_offset
+        )
+
+    @classmethod
+    def barrier(cls) -> Self:
+        """All waves of the block meet."""
+        return cls._scalar(ReservedTag.BARRIER, OpRole.SYNC)
+
+    @classmethod
+    def wait_vm(cls, count: int) -> Self:
+        """Wait until at most `count` ticks of `Queue.VM` are pending."""
+        return cls._scalar(ReservedTag.WAIT_VM, OpRole.SYNC, count)
+
+    @classmethod
+    def wait_lgkm(cls, count: int) -> Self:
+        """Wait until at most `count` ticks of `Queue.LGKM` are pending."""
+        return cls._scalar(ReservedTag.WAIT_LGKM, OpRole.SYNC, count)
+
+    # Mojo tells a compile-time count from a run-time one; Python has no need to.
+    wait_vm_n = wait_vm
+    wait_lgkm_n = wait_lgkm
+
+    @classmethod
+    def set_prio(cls, priority: int) -> Self:
+        """Set the wave's priority over the others on its SIMD."""
+        return cls._scalar(ReservedTag.SET_PRIO, OpRole.FENCE, priority)
+
+    @classmethod
+    def schedule_barrier(cls) -> Self:
+        """No instruction may be moved across this point."""
+        return cls._scalar(ReservedTag.SCHEDULE_BARRIER, OpRole.FENCE)
+
+    @classmethod
+    def sched_group_barrier(cls, mask: int, count: int) -> Self:
+        """Ask for `count` instructions of class `mask` next."""
+        return cls._scalar(ReservedTag.SCHED_GROUP_BARRIER, OpRole.FENCE, count, mask)
+
+    @classmethod
+    def none(cls) -> Self:
+        """The absence of an op."""
+        return cls(tag=ReservedTag.NONE.value)
+
+    @classmethod
+    def _scalar(cls, tag: ReservedTag, role: OpRole, value: int = 0, subtile: int = 0) -> Self:
+        unit = ResourceKind.SCALAR
+        return cls(tag=tag.value, resource=unit, role=role, wait_value=value, subtile=subtile)
+
+    def is_present(self) -> bool:
+        return self.tag != ReservedTag.NONE
 
     @property
     def ticks(self) -> dict[Queue, int]:

@@ -1,0 +1,155 @@
+"""Replays a schedule against its ops, edges and limits. It shares no code with the schedulers."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
+from typing import Any
+
+from lowdialect.algorithms.op_desc import OpDesc, ResourceKind
+from lowdialect.algorithms.scheduling.model import Buffer, Edge, Schedule
+
+
+def check_schedule(
+    ops: Sequence[OpDesc],
+    edges: Iterable[Sequence[Any]],
+    schedule: Schedule,
+    *,
+    max_vgpr: int | None = None,
+    buffers: Sequence[Buffer] = (),
+    shared_bytes: int | None = None,
+    max_stages: int | None = None,
+) -> list[str]:
+    """Everything that is wrong with `schedule`; nothing, if it is sound."""
+    if sorted(schedule.order) != list(range(len(ops))):
+        return ["the order does not hold each op once"]
+    given = [Edge(*edge) for edge in edges]
+    reuses = [edge for buffer in buffers for edge in _reuses(buffer, given, schedule)]
+    faults = [*_broken_edges(ops, given + reuses, schedule), *_clashes(ops, schedule)]
+    if interval := schedule.initiation_interval:
+        faults += _misshapen_kernel(schedule, interval)
+        peak = _pipelined_registers(ops, given, schedule.start, interval)
+    else:
+        peak = _registers_in_order(ops, schedule.order)
+    if peak != schedule.peak_vgpr:
+        faults.append(f"{peak} registers are live, not {schedule.peak_vgpr}")
+    for buffer in buffers:
+        if buffer.depth not in (None, schedule.depths[buffer.name]):
+            faults.append(f"buffer {buffer.name} has lost its depth of {buffer.depth}")
+    shared = sum(buffer.slot_bytes * schedule.depths[buffer.name] for buffer in buffers)
+    for what, used, limit in (
+        ("registers", peak, max_vgpr),
+        ("bytes of shared memory", shared, shared_bytes),
+        ("stages", max(schedule.stage, default=0) + 1, max_stages),
+    ):
+        if limit is not None and used > limit:
+            faults.append(f"{used} {what} are more than {limit}")
+    return faults
+
+
+def _reuses(buffer: Buffer, edges: list[Edge], schedule: Schedule) -> Iterator[Edge]:
+    """Whoever reads what iteration i wrote is done before iteration i + depth writes."""
+    reads = {(reader, 0) for reader in buffer.readers} | {
+        (edge.consumer, edge.distance)
+        for edge in edges
+        if edge.kind == "FLOW" and edge.producer in buffer.writers
+        if edge.consumer in buffer.readers
+    }
+    for reader, age in reads:
+        for writer in buffer.writers:
+            distance = schedule.depths[buffer.name] - age
+            if (reader, 0) != (writer, distance):
+                yield Edge(reader, writer, "ANTI", distance)
+
+
+def _broken_edges(ops: Sequence[OpDesc], edges: list[Edge], schedule: Schedule) -> Iterator[str]:
+    place = {op: index for index, op in enumerate(schedule.order)}
+    start, stage, interval = schedule.start, schedule.stage, schedule.initiation_interval
+    for source, target, kind, distance, latency, _ in edges:
+        edge = f"the {kind} edge from op {source} to op {target} at distance {distance}"
+        if (stage[target] + distance, place[target]) <= (stage[source], place[source]):
+            yield f"the order breaks {edge}"
+        ready = start[source] + (ops[source].latency if latency is None else latency)
+        if interval and start[target] + distance * interval < ready:
+            yield f"the times break {edge}"
+
+
+def _unit_cycles(op: OpDesc) -> int:
+    match op.resource:
+        case ResourceKind.NONE:
+            return 0
+        case ResourceKind.MMA_UNIT | ResourceKind.VALU:
+            return op.occupancy or op.latency
+        case ResourceKind.SCALAR:
+            return op.occupancy or min(op.latency, 1)
+        case _:
+            return op.occupancy or 1
+
+
+def _clashes(ops: Sequence[OpDesc], schedule: Schedule) -> Iterator[str]:
+    start, interval = schedule.start, schedule.initiation_interval
+    uses = [(ResourceKind(op.resource).name, i, _unit_cycles(op)) for i, op in enumerate(ops)]
+    if interval:
+        uses += [("the issue port", index, op.issue) for index, op in enumerate(ops)]
+        yield from (f"op {op} meets itself on {unit}" for unit, op, n in uses if n > interval)
+    else:
+        uses = [use for use in uses if use[0] in ("MMA_UNIT", "VALU")]
+    for (unit, a, a_holds), (other_unit, b, b_holds) in combinations(uses, 2):
+        if unit != other_unit or not a_holds or not b_holds:
+            continue
+        gap = start[b] - start[a]
+        gaps = (gap % interval, gap % interval - interval) if interval else (gap,)
+        if any(-b_holds < gap < a_holds for gap in gaps):
+            yield f"ops {a} and {b} overlap on {unit}"
+
+
+def _misshapen_kernel(schedule: Schedule, interval: int) -> Iterator[str]:
+    if min(schedule.start, default=0) != 0:
+        yield "the first op does not start at 0"
+    if schedule.stage != [time // interval for time in schedule.start]:
+        yield "the stages do not match the times"
+    slots = [schedule.start[op] % interval for op in schedule.order]
+    if slots != sorted(slots):
+        yield "the order does not match the times"
+
+
+def _registers_in_order(ops: Sequence[OpDesc], order: Sequence[int]) -> int:
+    live = peak = 0
+    for op in order:
+        peak = max(peak, live + ops[op].vgpr_def)
+        live += ops[op].vgpr_def - ops[op].vgpr_kill
+    return peak
+
+
+def _pipelined_registers(
+    ops: Sequence[OpDesc], edges: list[Edge], start: Sequence[int], interval: int
+) -> int:
+    """Count the live copies of every result at the birth of each."""
+    uses = []
+    for index, op in enumerate(ops):
+        flows = [edge for edge in edges if edge.producer == index and edge.kind == "FLOW"]
+        named = any(edge.registers for edge in flows)
+        uses.append([edge for edge in flows if (edge.registers if named else op.vgpr_def)])
+    lives = []
+    for index, op in enumerate(ops):
+        deaths = []
+        for use in uses[index]:
+            reader = ops[use.consumer]
+            in_place = _feeds(uses, use.consumer, index)
+            reading = 0 if in_place else max(1, reader.issue, _unit_cycles(reader))
+            deaths.append(start[use.consumer] + use.distance * interval + reading)
+        death = max(deaths, default=start[index] + max(op.latency, 1))
+        size = max([op.vgpr_def] + [use.registers for use in uses[index]])
+        lives.append((start[index], death, size))
+    return max(
+        (
+            sum(size * len(range(b + (now - b) % interval, d, interval)) for b, d, size in lives)
+            for now in start
+        ),
+        default=0,
+    )
+
+
+def _feeds(uses: list[list[Edge]], source: int, target: int) -> bool:
+    found = [source]
+    for op in found:
+        found += {use.consumer for use in uses[op]}.difference(found)
+    return target in found

@@ -1,0 +1,172 @@
+"""Orders of one iteration by itself, where only edges of distance 0 count.
+
+An order's *makespan* comes from visiting its ops in turn. An op starts once its predecessors allow
+and its unit's clock has come; it then moves that clock. The MMA unit and the VALU have a clock
+each. Under a contention penalty, shared and global accesses have a third between them. Issue is
+free, so an op may start before one that precedes it in the order.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from lowdialect.algorithms.op_desc import ResourceKind
+from lowdialect.algorithms.scheduling.body import SERIAL_UNITS, Body, Budget, duration, occupancy
+
+_MEMORY_UNITS = (ResourceKind.LDS, ResourceKind.GLOBAL_MEM)
+_MEMORY_CLOCK, _NO_CLOCK = len(SERIAL_UNITS), len(SERIAL_UNITS) + 1
+
+
+class Prefix(NamedTuple):
+    """The first ops of an order, and all that the rest depends on."""
+
+    order: tuple[int, ...]
+    placed: int
+    """A bit for each op of `order`."""
+    ready: tuple[int, ...]
+    """When each op's placed predecessors let it start; 0 once it is placed itself."""
+    clocks: tuple[int, ...]
+    makespan: int
+    live: int
+    peak: int
+
+
+class Iteration:
+    """The timing of one iteration of `body`."""
+
+    def __init__(self, body: Body, contention_penalty: int = 0) -> None:
+        self.body = body
+        self.durations = [duration(op) for op in body.ops]
+        self.clock_of, self.holds = [_NO_CLOCK] * body.size, [0] * body.size
+        for index, op in enumerate(body.ops):
+            if op.resource in SERIAL_UNITS:
+                self.clock_of[index] = SERIAL_UNITS.index(op.resource)
+                self.holds[index] = occupancy(op)
+            elif op.resource in _MEMORY_UNITS and contention_penalty:
+                self.clock_of[index], self.holds[index] = _MEMORY_CLOCK, contention_penalty
+        self.successors: list[list[tuple[int, int]]] = [[] for _ in body.ops]
+        self.needs = [0] * body.size
+        for source, target, latency, distance in body.arcs:
+            if distance == 0:
+                self.successors[source].append((target, latency))
+                self.needs[target] |= 1 << source
+        self.empty = Prefix((), 0, (0,) * body.size, (0,) * (_NO_CLOCK + 1), 0, 0, 0)
+
+    def start(self, prefix: Prefix, op: int) -> int:
+        return max(prefix.ready[op], prefix.clocks[self.clock_of[op]])
+
+    def extend(self, prefix: Prefix, op: int) -> Prefix:
+        start, desc = self.start(prefix, op), self.body.ops[op]
+        ready, clocks = list(prefix.ready), list(prefix.clocks)
+        ready[op] = 0
+        for successor, latency in self.successors[op]:
+            ready[successor] = max(ready[successor], start + latency)
+        if self.clock_of[op] != _NO_CLOCK:
+            clocks[self.clock_of[op]] = start + self.holds[op]
+        return Prefix(
+            order=(*prefix.order, op),
+            placed=prefix.placed | 1 << op,
+            ready=tuple(ready),
+            clocks=tuple(clocks),
+            makespan=max(prefix.makespan, start + self.durations[op]),
+            live=prefix.live + desc.vgpr_def - desc.vgpr_kill,
+            peak=max(prefix.peak, prefix.live + desc.vgpr_def),
+        )
+
+    def replay(self, order: Sequence[int]) -> tuple[Prefix, list[int]]:
+        """The whole order, and each op's start."""
+        prefix, starts = self.empty, [0] * self.body.size
+        for op in order:
+            starts[op] = self.start(prefix, op)
+            prefix = self.extend(prefix, op)
+        return prefix, starts
+
+    def lower_bound(self) -> int:
+        """The longest path, or a unit's first chance to start plus all of its work."""
+        soonest = [0] * self.body.size
+        for op in self.body.order:
+            for successor, latency in self.successors[op]:
+                soonest[successor] = max(soonest[successor], soonest[op] + latency)
+        bounds = [start + cycles for start, cycles in zip(soonest, self.durations, strict=True)]
+        for clock in range(_NO_CLOCK):
+            ops = [op for op in self.body.order if self.clock_of[op] == clock]
+            if ops and clock == _MEMORY_CLOCK:
+                # The last access may finish before its penalty has passed.
+                last = min(min(self.durations[op], self.holds[op]) for op in ops)
+                bounds.append(sum(self.holds[op] for op in ops[1:]) + last)
+            elif ops:
+                bounds.append(min(soonest[op] for op in ops) + sum(self.holds[op] for op in ops))
+        return max(bounds, default=0)
+
+
+class ExactSearch:
+    """Branch and bound over topological orders: least makespan, then least register peak."""
+
+    def __init__(self, iteration: Iteration, max_vgpr: int | None, budget: Budget) -> None:
+        self.iteration, self.max_vgpr, self.budget = iteration, max_vgpr, budget
+        ops = iteration.body.ops
+        self.least_peak = sum(op.vgpr_def - op.vgpr_kill for op in ops)
+        kills = any(op.vgpr_kill for op in ops)
+        # An op that moves no clock and cannot raise the peak loses nothing by going at once.
+        self.is_free = [
+            clock == _NO_CLOCK and not (kills and op.vgpr_def)
+            for op, clock in zip(ops, iteration.clock_of, strict=True)
+        ]
+        self.tails = list(iteration.durations)
+        for op in reversed(iteration.body.order):
+            for successor, latency in iteration.successors[op]:
+                self.tails[op] = max(self.tails[op], latency + self.tails[successor])
+
+    def run(self, first: Prefix) -> tuple[Prefix | None, bool]:
+        """The best order that fits, starting from `first`, and whether the search was complete."""
+        body, best = self.iteration.body, first if self._fits(first.peak) else None
+        pending, seen = [iter([self.iteration.empty])], set()
+        while pending:
+            if (prefix := next(pending[-1], None)) is None:
+                pending.pop()
+                continue
+            if self.budget.is_spent:
+                return best, False
+            self.budget.steps -= body.size
+            peak = max(prefix.peak, self.least_peak)
+            if not self._fits(peak) or prefix[1:] in seen:
+                continue
+            seen.add(prefix[1:])
+            if best and (self._bound(prefix), peak) >= (best.makespan, best.peak):
+                continue
+            if len(prefix.order) == body.size:
+                best = prefix
+            else:
+                pending.append(self._children(prefix))
+        return best, True
+
+    def _fits(self, peak: int) -> bool:
+        return self.max_vgpr is None or peak <= self.max_vgpr
+
+    def _children(self, prefix: Prefix) -> Iterator[Prefix]:
+        iteration, placed = self.iteration, prefix.placed
+        ready = [
+            op
+            for op, needs in enumerate(iteration.needs)
+            if not placed >> op & 1 and not needs & ~placed
+        ]
+        free = [op for op in ready if self.is_free[op]]
+        # The most urgent first, so that a search which is cut short has still found a good order.
+        ready.sort(key=lambda op: (iteration.start(prefix, op), -self.tails[op]))
+        return (iteration.extend(prefix, op) for op in free[:1] or ready)
+
+    def _bound(self, prefix: Prefix) -> int:
+        """No order that begins with `prefix` finishes sooner."""
+        iteration, bound, soonest = self.iteration, prefix.makespan, list(prefix.ready)
+        on_clock: list[list[tuple[int, int, int]]] = [[] for _ in prefix.clocks]
+        for op in iteration.body.order:
+            if not prefix.placed >> op & 1:
+                clock, hold = iteration.clock_of[op], iteration.holds[op]
+                start = max(soonest[op], prefix.clocks[clock])
+                bound = max(bound, start + self.tails[op])
+                on_clock[clock].append((start, hold, self.tails[op] - hold))
+                for successor, latency in iteration.successors[op]:
+                    soonest[successor] = max(soonest[successor], start + latency)
+        for ops in filter(None, on_clock[:_NO_CLOCK]):
+            starts, holds, tails = zip(*ops, strict=True)
+            bound = max(bound, min(starts) + sum(holds) + min(tails))
+        return bound

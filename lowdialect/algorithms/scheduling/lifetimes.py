@@ -1,0 +1,77 @@
+"""The registers and buffer slots that a modulo schedule keeps in use."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from lowdialect.algorithms.scheduling.body import Body, occupancy, reachable
+from lowdialect.algorithms.scheduling.model import Buffer, Edge, EdgeKind
+
+
+class Value(NamedTuple):
+    """An op's result. It lives from that op's start until the last of `ends`."""
+
+    producer: int
+    registers: int
+    ends: list[tuple[int, int, int]]
+    """(op, distance, cycles after the op's start)."""
+
+
+def register_values(body: Body) -> list[Value]:
+    """The results that take registers.
+
+    An operand lives while its reader issues and holds its unit. But an *accumulator*, a value on a
+    cycle of register edges, is updated in place: it ends where the next begins, so counts once.
+    """
+    flows: list[list[Edge]] = [[] for _ in body.ops]
+    for edge in body.edges:
+        if edge.kind == EdgeKind.FLOW:
+            flows[edge.producer].append(edge)
+    carriers = [
+        [edge for edge in edges if edge.registers] or (edges if op.vgpr_def else [])
+        for op, edges in zip(body.ops, flows, strict=True)
+    ]
+    sources: list[list[int]] = [[] for _ in body.ops]
+    for edges in carriers:
+        for edge in edges:
+            sources[edge.consumer].append(edge.producer)
+    reading = [max(op.issue, occupancy(op), 1) for op in body.ops]
+    values = []
+    for index, (op, edges) in enumerate(zip(body.ops, carriers, strict=True)):
+        if registers := max([op.vgpr_def, *(edge.registers for edge in edges)]):
+            upstream = reachable([index], sources)
+            ends = [
+                (reader, distance, 0 if reader in upstream else reading[reader])
+                for _, reader, _, distance, *_ in edges
+            ]
+            values.append(Value(index, registers, ends or [(index, 0, max(op.latency, 1))]))
+    return values
+
+
+def register_peak(
+    values: Sequence[Value], start: Sequence[int], interval: int
+) -> tuple[int, list[int]]:
+    """The most registers that are live at once in the steady state, and whose they are."""
+    spans, changes = [], {0: 0}
+    for producer, registers, ends in values:
+        end = max(start[op] + distance * interval + cycles for op, distance, cycles in ends)
+        spans.append((producer, start[producer], end))
+        for time, change in ((start[producer], registers), (end, -registers)):
+            lap, slot = divmod(time, interval)
+            changes[slot] = changes.get(slot, 0) + change
+            changes[0] -= lap * change  # the copies that are live as the kernel begins
+    slots = sorted(changes)
+    peak, slot = max(zip(accumulate(changes[slot] for slot in slots), slots, strict=True))
+    return peak, [op for op, born, end in spans if (slot - born) % interval < end - born]
+
+
+def needed_depth(body: Body, buffer: Buffer, start: Sequence[int], interval: int) -> int:
+    """The slots in use at once: each from its first write's start to its last read's end."""
+    born = min((start[writer] for writer in buffer.writers), default=None)
+    if born is None:
+        return 1
+    ends = (
+        start[reader] + lag * interval + max(body.ops[reader].latency, 1)
+        for reader, lag in body.lags(buffer).items()
+    )
+    return max(body.least_depth(buffer), -(-(max(ends, default=born) - born) // interval))

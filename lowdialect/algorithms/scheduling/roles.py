@@ -1,0 +1,69 @@
+"""Which ops a modulo schedule is built around, and which way each of the others leans.
+
+The *anchors* are the multiplies, or else the ops of the busiest unit; they keep their input order.
+What feeds them goes as late as it can, and what they feed as early, so that results live briefly.
+The exception is a writer of a buffer whose depth is given. Its slots are paid for, so it goes as
+early as they allow: just after the last reader of the slot that it overwrites.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from lowdialect.algorithms.op_desc import ResourceKind
+from lowdialect.algorithms.scheduling.body import Body, reachable
+from lowdialect.algorithms.scheduling.model import ISSUE_PORT, EdgeKind
+
+
+@dataclass(frozen=True)
+class Roles:
+    anchors: frozenset[int]
+    late: frozenset[int]
+    sequence: tuple[int, ...]
+    """The ops that hold anything, each after those that it is placed against."""
+
+    @classmethod
+    def of(cls, body: Body) -> Self:
+        consumers, successors, predecessors, sources = (
+            [set[int]() for _ in body.ops] for _ in range(4)
+        )
+        for producer, consumer, kind, distance, *_ in body.edges:
+            if kind == EdgeKind.FLOW:
+                consumers[producer].add(consumer)
+            if distance == 0:
+                successors[producer].add(consumer)
+                predecessors[consumer].add(producer)
+            if kind == EdgeKind.FLOW or distance == 0:
+                sources[consumer].add(producer)
+        anchors = _anchors(body)
+        fed = reachable(anchors, consumers)
+        feeders = reachable(fed, sources) - fed
+        hoisted = {op for buffer in body.buffers if buffer.depth for op in buffer.writers}
+        late = feeders - hoisted
+        sequence = [op for op in body.order if op in anchors]
+        for group, needs in (
+            (fed - anchors, predecessors),
+            (feeders, consumers),
+            (set(body.order) - fed - feeders, predecessors),
+        ):
+            for layer in _layers(group, needs):
+                # Of two ops that want one place, the later to be placed gets it. This keeps them
+                # in their input order.
+                sequence += sorted(layer & late) + sorted(layer - late, reverse=True)
+        placed = tuple(op for op in sequence if body.holds[op])
+        return cls(frozenset(anchors), frozenset(late), placed)
+
+
+def _anchors(body: Body) -> set[int]:
+    loads, multiplier = body.unit_load, ResourceKind.MMA_UNIT.name
+    unit = max(loads, key=lambda u: (u == multiplier, u != ISSUE_PORT, loads[u]), default=None)
+    return {op for op, holds in enumerate(body.holds) if unit in holds}
+
+
+def _layers(group: set[int], needs: Sequence[set[int]]) -> Iterator[set[int]]:
+    """Peel off the ops that need no other of the group; of a cycle, its last op."""
+    left = set(group)
+    while left:
+        layer = {op for op in left if needs[op] & left <= {op}} or {max(left)}
+        left -= layer
+        yield layer

@@ -1,0 +1,202 @@
+"""`schedule_ops`, the one way in to the op schedulers."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from lowdialect.algorithms.op_desc import OpDesc
+from lowdialect.algorithms.scheduling.body import Body, Budget, duration
+from lowdialect.algorithms.scheduling.in_order import ExactSearch, Iteration, Prefix
+from lowdialect.algorithms.scheduling.lifetimes import needed_depth
+from lowdialect.algorithms.scheduling.model import Buffer, Schedule
+from lowdialect.algorithms.scheduling.modulo import ModuloSearch, Pipeline, kernel_order
+from lowdialect.errors import Error, suggest
+
+STRATEGIES = ("identity", "greedy", "exact", "modulo")
+
+_EXACT_STEPS = 1_000_000
+
+
+def schedule_ops(
+    ops: Iterable[OpDesc],
+    edges: Iterable[Sequence[Any]],
+    strategy: str = "identity",
+    *,
+    names: Sequence[str] | None = None,
+    max_vgpr: int | None = None,
+    buffers: Iterable[Buffer] = (),
+    shared_bytes: int | None = None,
+    max_stages: int | None = None,
+    budget: int | None = None,
+    contention_penalty: int = 0,
+) -> Schedule:
+    """Order a loop body. `edges` are `Edge`s or tuples (producer, consumer, kind, distance).
+
+    - `identity` keeps the body's order, which must respect the edges.
+    - `greedy` takes the lowest op whose predecessors are placed, again and again.
+    - `exact` keeps that order if it meets the bound, and else searches for the least makespan.
+    - `modulo` overlaps iterations, for the least interval between them.
+
+    `max_vgpr`, `shared_bytes` and `max_stages` are limits; a limit that cannot be met is an error,
+    which calls the ops by their `names`. `budget` bounds a search, in steps of about a microsecond.
+    `contention_penalty` sets cycles between any two memory accesses, except under `modulo`.
+    """
+    if strategy not in STRATEGIES:
+        raise Error(f"unknown strategy {strategy!r}{suggest(str(strategy), STRATEGIES)}")
+    for name, value, least in (
+        ("max_vgpr", max_vgpr, 0),
+        ("shared_bytes", shared_bytes, 0),
+        ("max_stages", max_stages, 1),
+        ("budget", budget, 0),
+        ("contention_penalty", contention_penalty, 0),
+    ):
+        if value is not None and value < least:
+            raise Error(f"{name} is {value}; use {least} or more")
+    body = Body(ops, edges, buffers, names)
+    if strategy == "modulo":
+        steps = _modulo_steps(body.size) if budget is None else budget
+        return _pipelined(body, max_vgpr, shared_bytes, max_stages, steps)
+    iteration = Iteration(body, contention_penalty)
+    steps = _EXACT_STEPS if budget is None else budget
+    return _in_order(iteration, strategy, max_vgpr, shared_bytes, Budget(steps))
+
+
+def _modulo_steps(ops: int) -> int:
+    """An attempt takes time that grows with the square of the body, so the budget does too."""
+    return min(max(200_000, 50 * ops * ops), 5_000_000)
+
+
+def _in_order(
+    iteration: Iteration,
+    strategy: str,
+    max_vgpr: int | None,
+    shared_bytes: int | None,
+    budget: Budget,
+) -> Schedule:
+    body, bound = iteration.body, iteration.lower_bound()
+    if strategy == "identity":
+        _check_own_order(body)
+    best, _ = iteration.replay(body.order)
+    is_proved, exhausted = False, False
+    fits = max_vgpr is None or best.peak <= max_vgpr
+    if strategy == "exact" and not (fits and best.makespan == bound):
+        found, is_proved = ExactSearch(iteration, max_vgpr, budget).run(best)
+        best, fits, exhausted = found or best, found is not None, not is_proved
+    if not fits:
+        raise _register_error(iteration, best, strategy, max_vgpr, exhausted)
+    # Without overlap, a slot is reused as soon as the order has passed its readers.
+    places = [best.order.index(op) for op in range(body.size)]
+    depths = {b.name: b.depth or _depth_in_order(body, b, places) for b in body.buffers}
+    _check_shared_bytes(body, depths, shared_bytes)
+    return Schedule(
+        order=list(best.order),
+        start=iteration.replay(best.order)[1],
+        stage=[0] * body.size,
+        makespan=best.makespan,
+        lower_bound=bound,
+        peak_vgpr=best.peak,
+        optimal=is_proved or best.makespan == bound,
+        exhausted=exhausted,
+        depths=depths,
+        unit_load=body.unit_load,
+    )
+
+
+def _depth_in_order(body: Body, buffer: Buffer, places: Sequence[int]) -> int:
+    first_write = min((places[writer] for writer in buffer.writers), default=body.size)
+    needs = (lag + (places[reader] > first_write) for reader, lag in body.lags(buffer).items())
+    return max([1, *needs])
+
+
+def _check_own_order(body: Body) -> None:
+    for producer, consumer, kind, distance, *_ in body.edges:
+        if distance == 0 and consumer < producer:
+            raise Error(
+                f"{body.names[consumer]} comes before {body.names[producer]}, against their {kind} "
+                "edge of distance 0; move it, or use the strategy greedy"
+            )
+
+
+def _register_error(
+    iteration: Iteration, best: Prefix, strategy: str, max_vgpr: int | None, exhausted: bool
+) -> Error:
+    body, prefix = iteration.body, iteration.empty
+    while prefix.peak < best.peak:
+        prefix = iteration.extend(prefix, best.order[len(prefix.order)])
+    holders = body.listing(op for op in reversed(prefix.order) if body.ops[op].vgpr_def)
+    if strategy != "exact":
+        cause, mend = f"the {strategy} order does not fit", "use the strategy exact"
+    elif exhausted:
+        cause, mend = "the search ran out of budget before any order fit", "raise the budget"
+    else:
+        cause, mend = "no order fits", "use smaller tiles"
+    return Error(
+        f"{cause} in {max_vgpr} registers: {best.peak} are live after the definitions of "
+        f"{holders}; allow {best.peak} or {mend}"
+    )
+
+
+def _shared_bytes(body: Body, depths: dict[str, int]) -> int:
+    return sum(buffer.slot_bytes * depths[buffer.name] for buffer in body.buffers)
+
+
+def _check_shared_bytes(body: Body, depths: dict[str, int], limit: int | None) -> None:
+    if limit is not None and (need := _shared_bytes(body, depths)) > limit:
+        parts = "; ".join(
+            f"{b.name} has {depths[b.name]} x {b.slot_bytes} for {body.listing(b.writers)}"
+            for b in body.buffers
+        )
+        raise Error(
+            f"the buffers need {need} bytes of shared memory, but there are {limit} ({parts}); "
+            "use fewer slots or smaller tiles"
+        )
+
+
+def _depths(body: Body, pipeline: Pipeline) -> dict[str, int]:
+    start, interval = pipeline.start, pipeline.interval
+    return {b.name: b.depth or needed_depth(body, b, start, interval) for b in body.buffers}
+
+
+def _capped(body: Body, wanted: dict[str, int], limit: int) -> Body:
+    """`body` with edges that keep the derived depths within `limit`; the deepest give way first."""
+    derived = [buffer for buffer in body.buffers if buffer.depth is None]
+    least = {buffer.name: body.least_depth(buffer) for buffer in derived}
+    depths = dict(wanted)
+    while _shared_bytes(body, depths) > limit:
+        spare = (b for b in derived if b.slot_bytes and depths[b.name] > least[b.name])
+        depths[max(spare, key=lambda b: (depths[b.name], b.slot_bytes)).name] -= 1
+    caps = [
+        edge._replace(latency=max(body.ops[edge.producer].latency, 1))
+        for buffer in derived
+        for edge in body.reuse_edges(buffer, depths[buffer.name])
+    ]
+    return Body(body.ops, body.edges + caps, body.buffers, body.names)
+
+
+def _pipelined(
+    body: Body, max_vgpr: int | None, shared_bytes: int | None, max_stages: int | None, steps: int
+) -> Schedule:
+    least = {buffer.name: buffer.depth or body.least_depth(buffer) for buffer in body.buffers}
+    _check_shared_bytes(body, least, shared_bytes)
+    search = stated = ModuloSearch(body, max_vgpr, max_stages, Budget(steps))
+    pipeline = search.run()
+    if shared_bytes is not None and _shared_bytes(body, _depths(body, pipeline)) > shared_bytes:
+        capped = _capped(body, _depths(body, pipeline), shared_bytes)
+        search = ModuloSearch(capped, max_vgpr, max_stages, Budget(steps))
+        pipeline = search.run()
+    interval, registers, _, start = pipeline
+    return Schedule(
+        order=kernel_order(search.body, pipeline),
+        start=start,
+        stage=[time // interval for time in start],
+        makespan=max((t + duration(op) for t, op in zip(start, body.ops, strict=True)), default=0),
+        lower_bound=Iteration(body).lower_bound(),
+        peak_vgpr=registers,
+        # The caps are one choice among several, so their bound proves nothing.
+        optimal=interval == stated.bound,
+        exhausted=search.was_cut_short,
+        depths=_depths(body, pipeline),
+        unit_load=body.unit_load,
+        initiation_interval=interval,
+        res_mii=stated.res_mii,
+        rec_mii=stated.rec_mii,
+    )
