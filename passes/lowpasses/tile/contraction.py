@@ -72,8 +72,9 @@ def find_contractions(func: FuncOp) -> list[Contraction]:
         match op:
             case arith.ConstantOp():
                 pass
-            case ReturnOp() if op.operands:
-                raise OpError(op, "returning a value is not supported; write to a memref argument")
+            # A function that was bufferized from tensors returns its output argument.
+            case ReturnOp() if set(op.operands) - {each.out for each in found}:
+                raise OpError(op, "only the matmul's output may be returned; drop other results")
             case ReturnOp() if len(func.body.blocks) == 1:
                 pass
             case LinalgStructuredOperation() if found:
@@ -124,7 +125,8 @@ def _memref(op: Operation, value: SSAValue) -> SSAValue[MemRefType]:
     """`value`, once it is known to be a buffer that a kernel can take."""
     name = _name(value)
     if not isa(value, SSAValue[MemRefType]):
-        mend = "bufferize it first, as mlir-opt --one-shot-bufferize does"
+        options = "bufferize-function-boundaries function-boundary-type-conversion"
+        mend = f"run mlir-opt --one-shot-bufferize='{options}=identity-layout-map' first"
         raise OpError(op, f"{name} is {value.type}, but only memrefs are supported; {mend}")
     if not isinstance(value, BlockArgument):
         raise OpError(op, f"{name} must be an argument of the function")

@@ -115,6 +115,16 @@ def test_a_function_without_linalg_has_none():
     assert find_contractions(function("%w = arith.addf %v, %v : f32")) == []
 
 
+def test_only_the_output_may_be_returned():
+    def returning(name):
+        head = "!a = memref<8x8xf32> !b = !a !c = !a func.func @f(%a: !a, %b: !b, %c: !c) -> !c"
+        return parse(f"{head} {{ {MATMUL} return {name} : !c }}").body.block.first_op
+
+    assert len(find_contractions(returning("%c"))) == 1
+    with pytest.raises(Error, match="only the matmul's output may be returned"):
+        find_contractions(returning("%a"))
+
+
 SQUARE = dict.fromkeys("abc", "memref<8x8xf32>")
 BATCH = dict.fromkeys("abc", "memref<2x8x8xf32>")
 TENSORS = dict.fromkeys("abc", "tensor<8x8xf32>")
