@@ -43,7 +43,8 @@ def describe_named(name: str) -> str:
         if field.init
     }
     options = _table("options", rows) if rows else "It has no options."
-    return f"{cls.name}: {_docstring(cls)}\n\n{options}"
+    title = f"{cls.name}: {_docstring(cls)}".removesuffix(": ")
+    return f"{title}\n\n{options}"
 
 
 def _default(field: dataclasses.Field[Any], cls: type[ArgSpecConvertible]) -> str:

@@ -50,7 +50,7 @@ _ELEMENTWISE = {
     for kind in FUNCTIONS
     if kind not in ("max_unsigned", "min_unsigned")
 }
-_NAMES = {*_CONTRACTIONS, *_ELEMENTWISE, "linalg.elementwise", "linalg.fill", "linalg.copy"}
+NAMED_OPS = {*_CONTRACTIONS, *_ELEMENTWISE, "linalg.elementwise", "linalg.fill", "linalg.copy"}
 _XDSL_OPS = {op.name: op for op in Linalg.operations if issubclass(op, NamedOperation)}
 _SPELLED_BY_MAPS_AND_BODY = ("indexing_maps", "linalg.memoized_indexing_maps", "cast", "kind")
 
@@ -58,7 +58,7 @@ _SPELLED_BY_MAPS_AND_BODY = ("indexing_maps", "linalg.memoized_indexing_maps", "
 @cache
 def reader_of(op_name: str) -> type[Operation] | None:
     """A stand-in for the op's class, with the two entry points that xDSL's parser calls."""
-    if op_name not in _NAMES:
+    if op_name not in NAMED_OPS:
         return None
 
     class Reader(Operation):
@@ -91,6 +91,7 @@ class _Written:
         return [t.get_element_type() if isa(t, MemRefType | TensorType) else t for t in types]
 
     def to_op(self, written_body: Region | None = None) -> Operation:
+        self._check_results()
         standard_body = self._standard_body()
         maps, default_maps = self._given_maps(), self._default_maps()
         extra = {k: v for k, v in self.attributes.items() if k not in _SPELLED_BY_MAPS_AND_BODY}
@@ -122,6 +123,12 @@ class _Written:
         )
         generic.attributes.update(extra)
         return generic
+
+    def _check_results(self) -> None:
+        on_tensors = isinstance(self.output.type, TensorType)
+        if list(self.result_types) != ([self.output.type] if on_tensors else []):
+            wanted = f"the result type {self.output.type}" if on_tensors else "no result"
+            raise Error(f"{self.name} with this output must have {wanted}")
 
     def _standard_body(self) -> Region:
         signed = self._keyword("cast", ("cast_signed", "cast_unsigned")) != "cast_unsigned"

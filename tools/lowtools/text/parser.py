@@ -8,13 +8,14 @@ from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
+    AnyFloat,
     FileLineColLoc,
     ModuleOp,
     UnregisteredAttr,
     UnregisteredOp,
 )
 from xdsl.ir import Attribute, AttributeInvT, Block, Operation, SSAValue
-from xdsl.parser import UnresolvedOperand
+from xdsl.parser import AttrParser, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, MultipleSpansParseError, ParseError
 from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
@@ -141,7 +142,12 @@ class _Parser(LocationParser):
     def _mend_for_op(self, name: str) -> str:
         dialect_name, dot, _ = name.partition(".")
         if dialect := self.ctx.get_optional_dialect(dialect_name):
-            return suggest(name, (op.name for op in dialect.operations))
+            known = {op.name for op in dialect.operations}
+            if dialect_name == "linalg":
+                from lowtools.text.linalg import NAMED_OPS
+
+                known |= NAMED_OPS
+            return suggest(name, known)
         if not dot:
             return suggest(name, ("module", "return"))
         nearest = suggest(dialect_name, self.ctx.registered_dialect_names)
@@ -160,6 +166,12 @@ class _Parser(LocationParser):
         return super()._parse_dialect_type_or_attribute_body(
             attr_name, is_type, is_opaque, starting_opaque_pos
         )
+
+    def _parse_tensor_literal_element(self) -> AttrParser._TensorLiteralElement:
+        element = super()._parse_tensor_literal_element()
+        if element.span.text.startswith("0x"):
+            return _HexElement(element.is_negative, element.value, element.span)
+        return element
 
     def resolve_operand(
         self, operand: UnresolvedOperand, type: AttributeInvT
@@ -197,6 +209,15 @@ class _Parser(LocationParser):
         self.parse_punctuation(":")
         self._parse_block_body(block)
         return block
+
+
+class _HexElement(AttrParser._TensorLiteralElement):
+    """In `dense<0xFF800000> : tensor<f32>` the digits are a float's bits, not its value."""
+
+    def to_type(self, parser: AttrParser, type: Any) -> Any:
+        if not isinstance(type, AnyFloat):
+            return super().to_type(parser, type)
+        return type.unpack(self.to_int(parser).to_bytes(type.compile_time_size, "little"), 1)[0]
 
 
 @cache

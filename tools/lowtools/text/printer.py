@@ -6,8 +6,8 @@ from io import StringIO
 from typing import IO
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import Builtin, ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.builtin import Builtin, DenseIntOrFPElementsAttr, ModuleOp
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.printer import Printer
 from xdsl.targets.mlir import MLIRTarget
 
@@ -50,6 +50,12 @@ class _FaithfulPrinter(Printer):
             value.name_hint = plain_hint(hint)
         return super().print_ssa_value(value)
 
+    def print_attribute(self, attribute: Attribute) -> None:
+        if isinstance(attribute, DenseIntOrFPElementsAttr) and _only_seems_uniform(attribute):
+            self.print_string(f'dense<"0x{attribute.data.data.hex().upper()}"> : ')
+            attribute = attribute.type
+        super().print_attribute(attribute)
+
     def print_op(self, op: Operation) -> None:
         was_generic = self.print_generic_format
         self.print_generic_format = was_generic or _custom_form_loses_maps(op)
@@ -61,6 +67,12 @@ class _FaithfulPrinter(Printer):
         if self.print_debuginfo:  # xDSL prints locations after custom syntax only.
             self.print_string(" ")
             self.print_attribute(op.location)
+
+
+def _only_seems_uniform(dense: DenseIntOrFPElementsAttr) -> bool:
+    """xDSL would print [0.0, -0.0] as one repeated value, since the two compare equal."""
+    data, count = dense.data.data, len(dense)
+    return count > 1 and data != data[: len(data) // count] * count and dense.is_splat()
 
 
 def _custom_form_loses_maps(op: Operation) -> bool:

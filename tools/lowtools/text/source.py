@@ -27,6 +27,7 @@ _NOT_TEXT = {
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _STRING_OR_COMMENT = re.compile(rf"{_STRING}|//[^\n]*")
 _STRING_OR_PASTED_SPACE = re.compile(rf"{_STRING}|[\u00a0\u2007\u202f\u200b\ufeff]")
+_COLOR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -79,8 +80,8 @@ def decode(data: bytes, name: str) -> str:
 
 
 def tidy(text: str) -> str:
-    """Drop a byte-order mark, and make line ends and spaces pasted from a web page plain."""
-    text = text.removeprefix("\ufeff")
+    """Drop a byte-order mark and a terminal's colors, and make line ends and spaces plain."""
+    text = _COLOR_CODE.sub("", text.removeprefix("\ufeff"))
     if "\r" in text:
         text = re.sub(r"\r+\n|\r", "\n", text)
     if text.isascii():
