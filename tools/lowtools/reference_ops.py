@@ -16,7 +16,7 @@ from lowdialect.diagnostics import OpError
 
 Array = NDArray[Any]
 
-_DTYPES = {
+_DTYPES: dict[str, type[np.generic]] = {
     "f64": np.float64,
     "f32": np.float32,
     "f16": np.float16,
