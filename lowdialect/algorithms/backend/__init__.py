@@ -1,0 +1,1 @@
+"""What a machine-code back end decides: order, registers, waits and wait states."""

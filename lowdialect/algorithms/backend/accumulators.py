@@ -1,0 +1,77 @@
+"""Moving accumulators to a second register file that only some instructions can reach."""
+
+from collections.abc import Callable, Collection
+
+from lowdialect.algorithms.backend import liveness
+from lowdialect.algorithms.backend.flow import reverse_post_order
+from lowdialect.algorithms.backend.program import File, Kind, Program, Step, Value
+
+Reach = Callable[[Step], tuple[Collection[int], Collection[int]]]
+"""The indices of an instruction's definitions, and of its uses, that may be in the second file."""
+
+
+def move_accumulators(program: Program, home: str, second: File, reach: Reach) -> bool:
+    """Move as many chains from `home` as fit in `second`. Returns whether any moved.
+
+    A chain is all that one accumulator passes through: ties, jumps and whole copies. It moves as
+    one, so a loop that only accumulates gains no instruction. Any other instruction that touches
+    it works on a copy in `home`; slices and concats are copies already.
+    """
+    lifetimes = liveness.lifetimes(program)
+    rows: list[tuple[int, int]] = []  # Size and busy slots of each range taken in `second`.
+    moved: set[Value] = set()
+    for chain in _chains(program, home, reach):
+        size, busy = chain[0].size, 0
+        for unit in (unit for value in chain for unit in value.units):
+            busy |= lifetimes[unit]
+        shared = (k for k, row in enumerate(rows) if row[0] == size and not row[1] & busy)
+        if (k := next(shared, None)) is not None:
+            rows[k] = size, rows[k][1] | busy
+        elif sum(taken for taken, _ in rows) + size <= second.capacity:
+            rows.append((size, busy))
+        else:
+            continue
+        moved.update(chain)
+    for value in moved:
+        value.file = second.name
+    for block in program.blocks:
+        block[:] = [each for step in block for each in _bridged(program, step, moved, home, reach)]
+    return bool(moved)
+
+
+def _chains(program: Program, home: str, reach: Reach) -> list[list[Value]]:
+    links: dict[Value, list[Value]] = {value: [] for value in program.values}
+    seeds: list[Value] = []
+    for step in program.steps():
+        if step.kind is Kind.INSTRUCTION:
+            results, operands = reach(step)
+            ties = [(r, o) for r, o in step.ties.items() if r in results and o in operands]
+            pairs = [(step.defs[result], step.uses[operand]) for result, operand in ties]
+            seeds += (result for result, _ in pairs if result.file == home)
+        else:
+            whole = (t for t in step.transfers() if t.size == t.source.size == t.target.size)
+            pairs = [(piece.target, piece.source) for piece in whole]
+        for a, b in pairs:
+            links[a].append(b)
+            links[b].append(a)
+
+    chains: list[list[Value]] = []
+    seen: set[Value] = set()
+    for seed in seeds:
+        if seed not in seen:
+            chains.append(reverse_post_order(seed, links.__getitem__))
+            seen.update(chains[-1])
+    return [chain for chain in chains if all(value.pinned is None for value in chain)]
+
+
+def _bridged(
+    program: Program, step: Step, moved: set[Value], home: str, reach: Reach
+) -> list[Step]:
+    """The step, between the copies that it needs now."""
+    if step.kind is not Kind.INSTRUCTION or moved.isdisjoint((*step.defs, *step.uses)):
+        return [step]
+    results, operands = reach(step)
+    reads = [k for k, value in enumerate(step.uses) if value in moved and k not in operands]
+    writes = [k for k, value in enumerate(step.defs) if value in moved and k not in results]
+    before = [program.copy_operand(step, index, home) for index in reads]
+    return [*before, step, *(program.copy_result(step, index, home) for index in writes)]

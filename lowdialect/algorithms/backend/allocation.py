@@ -1,0 +1,149 @@
+"""Register allocation without spills.
+
+Values are coalesced into bundles (see `coalescing`), and each bundle takes the lowest registers
+that are free whenever it needs them. Wide bundles go first, and single registers fill their gaps.
+A bundle keeps its registers for life, so the only moves are those of copies that did not coalesce.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from lowdialect.algorithms.backend import liveness
+from lowdialect.algorithms.backend.coalescing import Bundle, Bundles
+from lowdialect.algorithms.backend.moves import find_moves
+from lowdialect.algorithms.backend.program import Assignment, File, Program, Step, Value
+
+_ATTEMPTS = 6
+_GOOD_ENOUGH = 2
+"""Registers above the peak that are not worth another attempt."""
+
+
+@dataclass
+class OutOfRegisters(Exception):
+    file: str
+    needed: int
+    """More than `peak` where alignment and contiguous ranges leave gaps."""
+    peak: int
+    step: Step
+    """Where `peak` registers are live."""
+    live: list[Value]
+
+
+def allocate(program: Program, files: Mapping[str, File]) -> Assignment:
+    """Place every value. Where a tie cannot take its operand, a copy is added to `program`."""
+    lifetimes = liveness.lifetimes(program)
+    if _copy_tied_operands(program, lifetimes):
+        lifetimes = liveness.lifetimes(program)
+    contents = liveness.contents(program)
+    peaks = _peaks(program, lifetimes, contents)
+
+    def require(file: str, needed: int) -> None:
+        if needed > files[file].capacity:
+            peak, slot = peaks[file]
+            mine = (value for value in program.values if value.file == file)
+            live = [v for v in mine if any(lifetimes[unit] >> slot & 1 for unit in v.units)]
+            raise OutOfRegisters(file, needed, peak, list(program.steps())[slot // 2], live)
+
+    for file, (peak, _) in peaks.items():
+        require(file, peak)
+    bundles = Bundles(program, files, lifetimes, contents)
+    places: dict[Value, int] = {}
+    for file, (peak, _) in peaks.items():
+        starts = _place_file([b for b in bundles if b.file == file], bundles, peak, files[file])
+        for bundle, start in starts.items():
+            places.update((value, start + at) for value, at in bundle.members.items())
+    assignment = Assignment(places, find_moves(program, places, lifetimes))
+    for file, count in registers_used(assignment).items():
+        require(file, count)
+    return assignment
+
+
+def registers_used(assignment: Assignment) -> dict[str, int]:
+    """For each file, one more than its highest register."""
+    ends = [(value.file, start + value.size) for value, start in assignment.places.items()]
+    ends += ((m.target[0], m.target[1] + 1) for moves in assignment.moves.values() for m in moves)
+    return dict(sorted(ends))
+
+
+def _copy_tied_operands(program: Program, lifetimes: Sequence[int]) -> bool:
+    """Give a copy to each tie whose operand is needed later, pinned, or tied twice."""
+    values_before, writing = len(program.values), 1
+    for block in program.blocks:
+        rewritten: list[Step] = []
+        for step in block:
+            taken: list[Value] = []
+            for index in step.ties.values():
+                value = step.uses[index]
+                outlives = any(lifetimes[unit] >> writing & 1 for unit in value.units)
+                if outlives or value.pinned is not None or value in taken:
+                    rewritten.append(program.copy_operand(step, index, value.file))
+                taken.append(value)
+            rewritten.append(step)
+            writing += 2
+        block[:] = rewritten
+    return len(program.values) > values_before
+
+
+def _peaks(
+    program: Program, lifetimes: Sequence[int], contents: Sequence[int]
+) -> dict[str, tuple[int, int]]:
+    """For each file, the most contents that are live at once, and a slot where they are."""
+    merged: dict[str, dict[int, int]] = defaultdict(lambda: defaultdict(int))
+    for value in program.values:
+        for unit in value.units:
+            merged[value.file][contents[unit]] |= lifetimes[unit]
+    return {file: liveness.most_at_once(masks.values()) for file, masks in merged.items()}
+
+
+def _place_file(mine: list[Bundle], bundles: Bundles, peak: int, file: File) -> dict[Bundle, int]:
+    """The best of a few first fits. Bundles that end too high go earlier in the next."""
+    partners: dict[Bundle, list[tuple[Bundle, int]]] = defaultdict(list)
+    for wish in bundles.unmet:
+        source, target = bundles.of[wish.source], bundles.of[wish.target]
+        partners[target].append((source, bundles.distance(wish)))
+        partners[source].append((target, -bundles.distance(wish)))
+
+    goal = min(peak + _GOOD_ENOUGH, file.capacity)
+    order = sorted(mine, key=lambda b: (-len(b.columns), liveness.first_slot(b.columns[0].busy)))
+    attempts = []
+    for _ in range(_ATTEMPTS):
+        starts = _first_fit(sorted(order, key=lambda b: b.pinned is None), partners)
+        ends = {b: start + len(b.columns) for b, start in starts.items() if b.pinned is None}
+        attempts.append((max(ends.values(), default=0), starts))
+        if attempts[-1][0] <= goal:
+            break
+        order.sort(key=lambda bundle: ends.get(bundle, 0) <= goal)
+    return min(attempts, key=lambda attempt: attempt[0])[1]
+
+
+def _first_fit(
+    order: Iterable[Bundle], partners: Mapping[Bundle, Sequence[tuple[Bundle, int]]]
+) -> dict[Bundle, int]:
+    busy: list[int] = []
+    starts: dict[Bundle, int] = {}
+    for bundle in order:
+        masks = [column.busy for column in bundle.columns]
+        if (start := bundle.pinned) is None:
+            wished = (starts[other] + d for other, d in partners.get(bundle, ()) if other in starts)
+            last = len(busy) - len(masks)
+            hints = [at for at in wished if 0 <= at <= last and at % bundle.alignment == 0]
+            ascending = range(0, len(busy) + bundle.alignment, bundle.alignment)
+            busy += [0] * (bundle.alignment + len(masks))
+            start = _first_free(busy, masks, [*hints, *ascending])
+            del busy[last + len(masks) :]
+        busy += [0] * (start + len(masks) - len(busy))
+        for register, mask in enumerate(masks, start):
+            busy[register] |= mask
+        starts[bundle] = start
+    return starts
+
+
+def _first_free(busy: Sequence[int], masks: Sequence[int], candidates: Iterable[int]) -> int:
+    first = masks[0]
+    return next(
+        start
+        for start in candidates
+        if not busy[start] & first
+        and not any(busy[register] & mask for register, mask in enumerate(masks, start))
+    )

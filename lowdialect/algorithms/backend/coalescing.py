@@ -1,0 +1,114 @@
+"""Grouping values into bundles that move through the register file as one.
+
+A bundle is a row of *columns*, each of which will become one register. A tie forces two values
+into the same columns. A copy only asks for it, and gets it unless some column would then hold two
+different contents at once. So a slice can lie inside a range that is still live, since both have
+the same bits; but not once a tied instruction overwrites that range.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from lowdialect.algorithms.backend.flow import loops
+from lowdialect.algorithms.backend.program import File, Kind, Program, Transfer, Value
+
+
+@dataclass(slots=True)
+class Column:
+    busy: int
+    by_content: dict[int, int]
+
+    def clashes(self, other: Column) -> bool:
+        if both := self.busy & other.busy:
+            for content in self.by_content.keys() & other.by_content.keys():
+                both &= ~(self.by_content[content] & other.by_content[content])
+        return bool(both)
+
+    def absorb(self, other: Column) -> None:
+        self.busy |= other.busy
+        for content, slots in other.by_content.items():
+            self.by_content[content] = self.by_content.get(content, 0) | slots
+
+
+@dataclass(eq=False, slots=True)
+class Bundle:
+    file: str
+    columns: list[Column]
+    members: dict[Value, int]
+    """The column at which each value starts."""
+    alignment: int
+    pinned: int | None
+
+
+class Bundles:
+    """All values of a program, coalesced."""
+
+    def __init__(
+        self,
+        program: Program,
+        files: Mapping[str, File],
+        lifetimes: Sequence[int],
+        contents: Sequence[int],
+    ) -> None:
+        self.of: dict[Value, Bundle] = {}
+        for value in program.values:
+            columns = [Column(lifetimes[u], {contents[u]: lifetimes[u]}) for u in value.units]
+            alignment = files[value.file].alignment(value.size)
+            self.of[value] = Bundle(value.file, columns, {value: 0}, alignment, value.pinned)
+        for step in program.steps():
+            for result, operand in step.ties.items():
+                tied = step.defs[result]
+                joined = self._join(Transfer(tied, 0, step.uses[operand], 0, tied.size))
+                assert joined, "a tied operand outlives its instruction"
+        self.unmet = [wish for wish in _wishes(program) if not self._join(wish)]
+        """The pieces of copies that need moves, unless placement happens to line them up."""
+
+    def __iter__(self) -> Iterator[Bundle]:
+        return iter(dict.fromkeys(self.of.values()))
+
+    def distance(self, wish: Transfer) -> int:
+        """How far the target's bundle should start above the source's."""
+        source = self.of[wish.source].members[wish.source] + wish.source_start
+        return source - self.of[wish.target].members[wish.target] - wish.start
+
+    def _join(self, wish: Transfer) -> bool:
+        host, guest, shift = self.of[wish.source], self.of[wish.target], self.distance(wish)
+        if host is guest:
+            return shift == 0
+        if (len(host.columns), len(host.members)) < (len(guest.columns), len(guest.members)):
+            host, guest, shift = guest, host, -shift
+        if not _fits_inside(host, guest, shift):
+            return False
+        for column, other in zip(host.columns[shift:], guest.columns, strict=False):
+            column.absorb(other)
+        host.alignment = max(host.alignment, guest.alignment)
+        for value, start in guest.members.items():
+            host.members[value] = start + shift
+            self.of[value] = host
+        return True
+
+
+def _fits_inside(host: Bundle, guest: Bundle, shift: int) -> bool:
+    """Bundles never widen: a chain of overlapping concats would soon be too wide to place."""
+    return (
+        host.pinned is None
+        and guest.pinned is None
+        and 0 <= shift <= len(host.columns) - len(guest.columns)
+        and shift % guest.alignment == 0
+        and not any(map(Column.clashes, host.columns[shift:], guest.columns))
+    )
+
+
+def _wishes(program: Program) -> list[Transfer]:
+    """The pieces of all copies, those that would cost most as moves first."""
+    bodies = loops(program.successors).values()
+    weighed: list[tuple[tuple[int, int], Transfer]] = []
+    for number, block in enumerate(program.blocks):
+        depth = sum(number in body for body in bodies)
+        for step in block:
+            if step.kind is not Kind.INSTRUCTION and not step.detached:
+                within = (t for t in step.transfers() if t.source.file == t.target.file)
+                weighed += (((-depth, -piece.size), piece) for piece in within)
+    return [piece for _, piece in sorted(weighed, key=lambda entry: entry[0])]

@@ -1,0 +1,154 @@
+"""Which steps of a straight-line stretch must come before which."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from lowdialect.algorithms.backend.flow import predecessors, reverse_post_order
+from lowdialect.algorithms.backend.program import Kind, Program, Step, Value
+
+
+class Wall(Enum):
+    NONE = auto()
+    SOFT = auto()
+    """Nothing crosses it, but what interleaving hints ask for and `reads` and `writes` allow."""
+    HARD = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """What the scheduler knows about a step beside its values."""
+
+    unit: Hashable = None
+    occupancy: int = 0
+    latency: int = 0
+    reads: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    """State of which there is one: a flag, a memory, a queue. Steps that both read and write the
+    same state keep their order."""
+    wall: Wall = Wall.NONE
+    asynchronous: bool = False
+    group: int | None = None
+    """The class that hints know it by."""
+    hint: tuple[int, int] | None = None
+    """It is no instruction, but asks for (class, count) instructions next."""
+
+
+class Lineage:
+    """How the values of a program are related by copies, ties and loops."""
+
+    def __init__(self, program: Program) -> None:
+        self.sources: dict[Value, set[Value]] = {}
+        """For the result of a copy, all values that it is taken from, however indirectly."""
+        self.replaces: dict[Value, Value] = {}
+        """For a value that ends up on a back edge, the block argument that it becomes."""
+        for step in program.steps():
+            if step.kind is Kind.COPY:
+                for piece in step.transfers():
+                    known = self.sources.setdefault(piece.target, set())
+                    known.update((piece.source,), self.sources.get(piece.source, ()))
+        for number, block in reversed(list(enumerate(program.blocks))):
+            if block[-1].kind is Kind.JUMP and program.successors[number][0] <= number:
+                self.replaces.update(zip(block[-1].uses, block[-1].defs, strict=True))
+                block = block[:-1]
+            for step in reversed(block):
+                for result, operand in _handovers(step):
+                    if result in self.replaces:
+                        self.replaces.setdefault(operand, self.replaces[result])
+
+
+def _handovers(step: Step) -> list[tuple[Value, Value]]:
+    """Each result with an operand that would best lie in its registers."""
+    if step.kind is Kind.INSTRUCTION:
+        return [(step.defs[result], step.uses[operand]) for result, operand in step.ties.items()]
+    return [(t.target, t.source) for t in step.transfers() if t.size == t.source.size]
+
+
+def find_dependences(
+    steps: Sequence[Step], facts: Sequence[Facts], lineage: Lineage
+) -> list[set[int]]:
+    """For each step, the steps that go before it."""
+    before: list[set[int]] = [set() for _ in steps]
+    makers: dict[Value, int] = {}
+    users: dict[Value, list[int]] = defaultdict(list)
+    for index, step in enumerate(steps):
+        before[index].update(makers[value] for value in step.uses if value in makers)
+        for operand in step.ties.values():
+            before[index].update(users[step.uses[operand]])
+        for value in step.uses:
+            for used in (value, *lineage.sources.get(value, ())):
+                users[used].append(index)
+        makers.update(dict.fromkeys(step.defs, index))
+    _order_state(facts, before)
+    _free_carried_registers(steps, users, lineage, before)
+    return before
+
+
+class _State:
+    """Writes that nothing reads may swap places, but never part a read from its write."""
+
+    def __init__(self, before: list[set[int]]) -> None:
+        self.before = before
+        self.writer: list[int] = []
+        self.readers: list[int] = []
+        self.unread: list[int] = []
+
+    def settle(self) -> None:
+        """The latest write is the one that counts."""
+        if self.unread:
+            self.before[self.unread[-1]].update(self.unread[:-1])
+            self.writer, self.readers, self.unread = self.unread[-1:], [], []
+
+    def read(self, index: int) -> None:
+        self.settle()
+        self.before[index].update(self.writer)
+        self.readers.append(index)
+
+    def write(self, index: int) -> None:
+        self.before[index].update(reader for reader in self.readers if reader != index)
+        self.unread.append(index)
+
+
+def _order_state(facts: Sequence[Facts], before: list[set[int]]) -> None:
+    states: dict[str, _State] = defaultdict(lambda: _State(before))
+    for index, fact in enumerate(facts):
+        for name in fact.reads:
+            states[name].read(index)
+        for name in fact.writes:
+            states[name].write(index)
+    for state in states.values():
+        state.settle()
+
+
+def _free_carried_registers(
+    steps: Sequence[Step],
+    users: Mapping[Value, Sequence[int]],
+    lineage: Lineage,
+    before: list[set[int]],
+) -> None:
+    """Make the next trip's value after the last use of this trip's, so they share a register."""
+    after = predecessors([list(earlier) for earlier in before])
+    for index, step in enumerate(steps):
+        if step.kind is not Kind.INSTRUCTION or step.ties:
+            continue
+        for old in (lineage.replaces[value] for value in step.defs if value in lineage.replaces):
+            if wanted := set(users.get(old, ())) - before[index] - {index}:
+                for user in wanted.difference(reverse_post_order(index, after.__getitem__)):
+                    before[index].add(user)
+                    after[user].append(index)
+
+
+def on_demand(leaders: Iterable[int], before: Sequence[set[int]]) -> list[int]:
+    """The leaders in their order, each just after the steps that it needs; then the rest."""
+    order: list[int] = []
+    placed = [False] * len(before)
+    for leader in (*leaders, *range(len(before))):
+        stack = [leader]
+        while stack:
+            if missing := [earlier for earlier in before[stack[-1]] if not placed[earlier]]:
+                stack += sorted(missing, reverse=True)
+            elif not placed[index := stack.pop()]:
+                placed[index] = True
+                order.append(index)
+    return order

@@ -1,0 +1,46 @@
+"""Control flow between blocks, which are numbered in reverse post-order from the entry, 0."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
+
+Successors = Sequence[Sequence[int]]
+"""For each block, the blocks that it may jump to."""
+
+_Node = TypeVar("_Node", bound=Hashable)
+
+
+def reverse_post_order(entry: _Node, successors: Callable[[_Node], Iterable[_Node]]) -> list[_Node]:
+    """The reachable nodes, each after all that lead to it other than by a back edge."""
+    finished: list[_Node] = []
+    seen = {entry}
+    stack = [(entry, list(successors(entry)))]
+    while stack:
+        _, waiting = stack[-1]
+        if not waiting:
+            finished.append(stack.pop()[0])
+        elif (following := waiting.pop()) not in seen:
+            seen.add(following)
+            stack.append((following, list(successors(following))))
+    return finished[::-1]
+
+
+def predecessors(successors: Successors) -> list[list[int]]:
+    found: list[list[int]] = [[] for _ in successors]
+    for block, targets in enumerate(successors):
+        for target in targets:
+            found[target].append(block)
+    return found
+
+
+def loops(successors: Successors) -> dict[int, set[int]]:
+    """The blocks of each loop, by its first block. A loop comes before those nested in it."""
+    before = predecessors(successors)
+    found: dict[int, set[int]] = {}
+    for head, sources in enumerate(before):
+        if waiting := [source for source in sources if source >= head]:
+            body = found[head] = {head}
+            while waiting:
+                if (block := waiting.pop()) > head and block not in body:
+                    body.add(block)
+                    waiting += before[block]
+    return found

@@ -1,0 +1,106 @@
+"""When each register of each value must be kept.
+
+Liveness is per unit, so the low half of a range is free once its slice has been used. Time is cut
+into *slots*: step `i` of the whole program reads in slot `2i` and writes in slot `2i + 1`. A unit's
+lifetime is a Python integer with a bit for each slot, so `a & b` tells whether two of them meet.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from lowdialect.algorithms.backend.program import Kind, Program, Step
+
+
+def live_outs(program: Program) -> list[set[int]]:
+    """For each block, the units that a later block may read."""
+    summaries = [_exposed_and_defined(block) for block in program.blocks]
+    ins: list[set[int]] = [set() for _ in program.blocks]
+    outs: list[set[int]] = [set() for _ in program.blocks]
+    changed = True
+    while changed:
+        changed = False
+        for block, (exposed, defined) in reversed(list(enumerate(summaries))):
+            outs[block].update(*(ins[target] for target in program.successors[block]))
+            entering = exposed | (outs[block] - defined)
+            changed |= len(entering) != len(ins[block])
+            ins[block] = entering
+    return outs
+
+
+def _exposed_and_defined(block: Sequence[Step]) -> tuple[set[int], set[int]]:
+    exposed: set[int] = set()
+    defined: set[int] = set()
+    for step in reversed(block):
+        for value in step.defs:
+            exposed.difference_update(value.units)
+            defined.update(value.units)
+        exposed.update(step.read_units())
+    return exposed, defined
+
+
+def lifetimes(program: Program) -> list[int]:
+    """For each unit, the slots in which it holds a register."""
+    masks = [0] * program.unit_count
+    ends: dict[int, int] = {}  # For each live unit, the bit above the last slot of its stretch.
+    above = 1 << 2 * sum(map(len, program.blocks))
+    for block, live in zip(reversed(program.blocks), reversed(live_outs(program)), strict=True):
+        for unit in ends.keys() - live:
+            masks[unit] |= ends.pop(unit) - above
+        ends.update(dict.fromkeys(live - ends.keys(), above))
+        for step in reversed(block):
+            writing = above >> 1
+            for value in step.defs:
+                for unit in value.units:
+                    masks[unit] |= ends.pop(unit, above) - writing
+            for unit in _spared_units(step):
+                ends.setdefault(unit, above)
+            for unit in step.read_units():
+                ends.setdefault(unit, writing)
+            above >>= 2
+    for unit, end in ends.items():
+        masks[unit] |= end - 1
+    return masks
+
+
+def _spared_units(step: Step) -> list[int]:
+    """The units that stay in their registers while the step writes."""
+    if not (step.early_clobber or step.spares):
+        return []
+    tied = step.ties.values()
+    untied = [value for index, value in enumerate(step.uses) if index not in tied]
+    spared = [*step.spares, *(untied if step.early_clobber else ())]
+    return [unit for value in spared for unit in value.units]
+
+
+def contents(program: Program) -> list[int]:
+    """For each unit, the unit that first made its bits. Equal contents may share a register."""
+    origin = list(range(program.unit_count))
+    for step in program.steps():
+        if step.kind is Kind.COPY and not step.detached:
+            targets = (unit for value in step.defs for unit in value.units)
+            for target, source in zip(targets, step.read_units(), strict=True):
+                origin[target] = origin[source]
+    return origin
+
+
+def most_at_once(masks: Iterable[int]) -> tuple[int, int]:
+    """The most lifetimes that share a slot, and the first such slot.
+
+    All slots are counted at once, in binary: `planes[k]` holds bit k of every slot's count.
+    """
+    planes: list[int] = []
+    for carry in masks:
+        for k, plane in enumerate(planes):
+            planes[k], carry = plane ^ carry, plane & carry
+            if not carry:
+                break
+        if carry:
+            planes.append(carry)
+    count, slots = 0, -1
+    for k in reversed(range(len(planes))):
+        if slots & planes[k]:
+            count, slots = count | 1 << k, slots & planes[k]
+    return count, first_slot(slots)
+
+
+def first_slot(mask: int) -> int:
+    return (mask & -mask).bit_length() - 1

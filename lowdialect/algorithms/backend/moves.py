@@ -1,0 +1,68 @@
+"""Turning copies between placed values into moves of single registers."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from itertools import count
+
+from lowdialect.algorithms.backend.program import Kind, Move, Program, Register, Step, Value
+
+
+def find_moves(
+    program: Program, places: Mapping[Value, int], lifetimes: Sequence[int]
+) -> dict[Step, list[Move]]:
+    """The moves of each copy whose ends lie apart."""
+
+    @cache
+    def occupancy() -> dict[Register, int]:
+        busy: dict[Register, int] = {}
+        for value, start in places.items():
+            for number, unit in enumerate(value.units, start):
+                busy[value.file, number] = busy.get((value.file, number), 0) | lifetimes[unit]
+        return busy
+
+    def idle_register(position: int, file: str) -> Register:
+        slots = 3 << 2 * position
+        return next((file, n) for n in count() if not occupancy().get((file, n), 0) & slots)
+
+    moves = {}
+    for position, step in enumerate(program.steps()):
+        if step.kind is not Kind.INSTRUCTION and (wanted := _displacements(step, places)):
+            moves[step] = sequence_moves(wanted, partial(idle_register, position))
+    return moves
+
+
+def _displacements(step: Step, places: Mapping[Value, int]) -> dict[Register, Register]:
+    wanted: dict[Register, Register] = {}
+    for target, start, source, source_start, units in step.transfers():
+        to, origin = places[target] + start, places[source] + source_start
+        if (target.file, to) != (source.file, origin):
+            wanted |= {(target.file, to + k): (source.file, origin + k) for k in range(units)}
+    return wanted
+
+
+def sequence_moves(
+    wanted: Mapping[Register, Register], idle_register: Callable[[str], Register]
+) -> list[Move]:
+    """Order moves (target -> source) that are meant to happen at once.
+
+    A register is written once nothing reads it. When only cycles are left, one member steps aside
+    into `idle_register(file)`, which unwinds its cycle.
+    """
+    waiting = dict(wanted)
+    readers = Counter(waiting.values())
+    ready = [target for target in reversed(waiting) if not readers[target]]
+    moves = []
+    while waiting:
+        if not ready:
+            target, source = next(iter(waiting.items()))
+            waiting[target] = idle_register(source[0])
+            moves.append(Move(waiting[target], source))
+            ready.append(source)
+        target = ready.pop()
+        source = waiting.pop(target)
+        moves.append(Move(target, source))
+        readers[source] -= 1
+        if not readers[source] and source in waiting:
+            ready.append(source)
+    return moves

@@ -1,0 +1,59 @@
+"""How many registers a stretch needs in a given order, and how far a step may move up in it."""
+
+from collections import Counter
+from collections.abc import Sequence, Set
+
+from lowdialect.algorithms.backend.program import Step
+
+_PLENTY = 1 << 30
+
+
+class Demand:
+    """What the steps of a stretch ask of one bank, whose units are `bank`."""
+
+    def __init__(self, steps: Sequence[Step], live_after: Set[int], bank: set[int]) -> None:
+        self.live_after = bank & live_after
+        self.reads = [bank.intersection(step.read_units()) for step in steps]
+        self.writes = [bank.intersection(u for v in step.defs for u in v.units) for step in steps]
+
+    def profile(self, order: Sequence[int]) -> list[int]:
+        """The registers that are taken at each step of `order`, before or after it."""
+        live, counts = set(self.live_after), []
+        for index in reversed(order):
+            live |= self.writes[index]
+            afterwards = len(live)
+            live -= self.writes[index]
+            live |= self.reads[index]
+            counts.append(max(afterwards, len(live)))
+        return counts[::-1]
+
+
+class Room:
+    """The registers to spare at each position of a base order, as steps are taken out of turn.
+
+    A step that moves up keeps its results alive across the steps that it passes. It may do so
+    only if there is room at each of them. So the base order can always be finished, and the result
+    needs no more than `limit` registers or what the base order needed.
+    """
+
+    def __init__(self, demand: Demand, order: Sequence[int], limit: int, headroom: int) -> None:
+        self.demand, self.order = demand, order
+        self.spare = [max(0, min(headroom, limit - taken)) for taken in demand.profile(order)]
+        self.readers = Counter(unit for units in demand.reads for unit in units)
+        self.readers.update(demand.live_after)
+
+    def allows(self, front: int, position: int) -> bool:
+        """Whether the step at `position` may go next; `front` is the first that has not gone."""
+        return position == front or self._growth(position) <= min(self.spare[front:position])
+
+    def take(self, front: int, position: int) -> None:
+        if position > front and (growth := self._growth(position)):
+            self.spare[front:position] = [spare - growth for spare in self.spare[front:position]]
+        self.spare[position] = _PLENTY
+        for unit in self.demand.reads[self.order[position]]:
+            self.readers[unit] -= 1
+
+    def _growth(self, position: int) -> int:
+        index = self.order[position]
+        freed = [unit for unit in self.demand.reads[index] if self.readers[unit] == 1]
+        return len(self.demand.writes[index]) - len(freed)

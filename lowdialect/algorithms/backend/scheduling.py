@@ -1,0 +1,225 @@
+"""List scheduling of instructions within a register budget.
+
+Walls cut each block into stretches. Each stretch first gets a *base order* that is thrifty with
+registers and obeys the hints. The worst of these sets the budget: as many registers as cost no
+occupancy. Then a clock runs, and whichever step can start soonest goes next, if the budget has room
+for it. While a multiply holds its unit, that is a load or scalar work, which so fills the gaps.
+"""
+
+from bisect import insort
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from lowdialect.algorithms.backend.dependences import (
+    Facts,
+    Lineage,
+    Wall,
+    find_dependences,
+    on_demand,
+)
+from lowdialect.algorithms.backend.flow import predecessors
+from lowdialect.algorithms.backend.liveness import live_outs
+from lowdialect.algorithms.backend.pressure import Demand, Room
+from lowdialect.algorithms.backend.program import Kind, Program, Step, Value
+
+_WINDOW = 24
+"""How many ready steps compete; the rest wait their turn."""
+
+
+@dataclass(frozen=True)
+class Bank:
+    """Register files that share a budget."""
+
+    files: Collection[str]
+    capacity: int
+    affordable: Callable[[int], int]
+    """Given the registers that a program needs anyway, how many it may use at no further cost."""
+    headroom: int
+    """The most that hiding latency may add at any point."""
+
+
+def schedule(
+    program: Program, facts: Mapping[Step, Facts], banks: Sequence[Bank], issue: int
+) -> list[list[Step]]:
+    """Each block in a better order, without its hints. An instruction issues in `issue` cycles."""
+    lineage = Lineage(program)
+    units = [{u for v in program.values if v.file in bank.files for u in v.units} for bank in banks]
+    blocks = [
+        [
+            _Stretch(steps, facts, lineage, banks, [Demand(steps, live, mine) for mine in units], h)
+            for steps, h, live in _stretches(block, facts, live_out)
+        ]
+        for block, live_out in zip(program.blocks, live_outs(program), strict=True)
+    ]
+    peaks = map(max, zip(*(stretch.peaks for block in blocks for stretch in block), strict=True))
+    limits = [bank.affordable(peak) for bank, peak in zip(banks, peaks, strict=True)]
+    clock = _Clock(issue, _carried_latencies(program, facts, lineage))
+    return [[step for each in block for step in each.run(clock, limits)] for block in blocks]
+
+
+Hints = list[tuple[int, int]]
+
+
+def _stretches(
+    block: Sequence[Step], facts: Mapping[Step, Facts], live_out: set[int]
+) -> list[tuple[list[Step], Hints, set[int]]]:
+    """The steps of each stretch, its hints and what is live after it. A wall is a stretch too."""
+    pieces: list[tuple[list[Step], Hints]] = []
+    for region in _split(block, lambda step: facts[step].wall is Wall.HARD):
+        if hints := [hint for step in region if (hint := facts[step].hint)]:
+            pieces.append(([step for step in region if not facts[step].hint], hints))
+        else:
+            pieces += ((run, []) for run in _split(region, lambda s: facts[s].wall is Wall.SOFT))
+    found, live = [], set(live_out)
+    for steps, hints in reversed(pieces):
+        found.append((steps, hints, set(live)))
+        for step in reversed(steps):
+            live.difference_update(*(value.units for value in step.defs))
+            live.update(step.read_units())
+    return found[::-1]
+
+
+def _split(steps: Sequence[Step], is_wall: Callable[[Step], bool]) -> Iterator[list[Step]]:
+    cuts = {cut for k, step in enumerate(steps) if is_wall(step) for cut in (k, k + 1)}
+    return (list(steps[a:b]) for a, b in pairwise(sorted({0, *cuts, len(steps)})))
+
+
+def _carried_latencies(
+    program: Program, facts: Mapping[Step, Facts], lineage: Lineage
+) -> dict[Value, int]:
+    """For each block argument that a load of the trip before fills, that load's latency."""
+    loads = (step for step in program.steps() if facts[step].asynchronous)
+    results = ((value, facts[step].latency) for step in loads for value in step.defs)
+    return {lineage.replaces[v]: latency for v, latency in results if v in lineage.replaces}
+
+
+class _Clock:
+    """An estimate of time. It runs on from stretch to stretch, as loads in flight do."""
+
+    def __init__(self, issue: int, carried: Mapping[Value, int]) -> None:
+        self.issue, self.carried = issue, carried
+        self.now = 0
+        self.free: dict[Hashable, int] = defaultdict(int)
+        self.arrivals: dict[Value, int] = {}
+
+    def operands_arrive(self, step: Step) -> int:
+        return max([self.arrivals.get(value, 0) for value in step.uses], default=0)
+
+    def run(self, step: Step, facts: Facts) -> None:
+        arrival = self.operands_arrive(step)
+        if step.kind is Kind.JUMP:
+            self.arrivals.update((v, self.now + self.carried.get(v, 0)) for v in step.defs)
+            return
+        if facts.unit is not None:
+            start = max(self.now, arrival, self.free[facts.unit])
+            self.now, self.free[facts.unit] = start + self.issue, start + facts.occupancy
+            arrival = start + facts.latency
+        self.arrivals.update(dict.fromkeys(step.defs, arrival))
+
+
+class _Stretch:
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        facts: Mapping[Step, Facts],
+        lineage: Lineage,
+        banks: Sequence[Bank],
+        demands: Sequence[Demand],
+        hints: Hints,
+    ) -> None:
+        self.steps, self.banks, self.demands = steps, banks, demands
+        self.facts = [facts[step] for step in steps]
+        self.before = find_dependences(steps, self.facts, lineage)
+        self.peaks, self.base = self._choose_base(hints)
+
+    def _choose_base(self, hints: Hints) -> tuple[list[int], list[int]]:
+        """The order that was asked for if it fits; else one in which loads wait until needed."""
+        if hints:
+            hinted = self._hinted(hints)
+            peaks, order = self._following(hinted)
+            if self._fits(peaks):
+                for earlier, later in pairwise(filter(set(hinted).__contains__, order)):
+                    self.before[later].add(earlier)
+                return peaks, order
+        real = [k for k, step in enumerate(self.steps) if step.kind is not Kind.COPY]
+        heavy = [k for k in real if self.facts[k].asynchronous or self.facts[k].group is not None]
+        best = min(self._following(real), self._following(heavy), key=lambda option: option[0])
+        if self._fits(best[0]):
+            return best
+        sinks = [k for k in heavy if not (self.facts[k].asynchronous and self.steps[k].defs)]
+        return min(best, self._following(sinks), key=lambda option: option[0])
+
+    def _hinted(self, hints: Hints) -> list[int]:
+        """Each hint takes the next instructions of its class, as far as there are any."""
+        members: dict[int | None, deque[int]] = defaultdict(deque)
+        for index, fact in enumerate(self.facts):
+            members[fact.group].append(index)
+        taken: list[int] = []
+        for group, count in hints:
+            taken += [members[group].popleft() for _ in range(min(count, len(members[group])))]
+        return taken
+
+    def _following(self, leaders: Sequence[int]) -> tuple[list[int], list[int]]:
+        order = on_demand(leaders, self.before)
+        return [max(demand.profile(order), default=0) for demand in self.demands], order
+
+    def _fits(self, peaks: Sequence[int]) -> bool:
+        return all(peak <= bank.capacity for peak, bank in zip(peaks, self.banks, strict=True))
+
+    def run(self, clock: _Clock, limits: Sequence[int]) -> list[Step]:
+        order = list(self._list_schedule(clock, limits))
+        # A copy that needs moves would wait for its source, so it goes as late as it can.
+        real = (index for index in order if self.steps[index].kind is not Kind.COPY)
+        return [self.steps[index] for index in on_demand(real, self.before)]
+
+    def _list_schedule(self, clock: _Clock, limits: Sequence[int]) -> Iterator[int]:
+        base, facts = self.base, self.facts
+        rooms = [
+            Room(demand, base, limit, bank.headroom)
+            for demand, limit, bank in zip(self.demands, limits, self.banks, strict=True)
+        ]
+        after = predecessors([list(earlier) for earlier in self.before])
+        heights = self._heights(after)
+        position = {index: at for at, index in enumerate(base)}
+        blockers = [len(earlier) for earlier in self.before]
+        ready: list[tuple[int, int]] = []  # Position, and when the operands arrive.
+
+        def release(index: int) -> None:
+            free = facts[index].unit is None
+            insort(
+                ready, (position[index], 0 if free else clock.operands_arrive(self.steps[index]))
+            )
+
+        def urgency(entry: tuple[int, int]) -> tuple[int, bool, int]:
+            unit = facts[index := base[entry[0]]].unit
+            return max(clock.now, entry[1], clock.free[unit]), unit is not None, -heights[index]
+
+        for index in base:
+            if not blockers[index]:
+                release(index)
+        while ready:
+            front = ready[0][0]
+            ranked = sorted(ready[:_WINDOW], key=urgency)
+            entry = next(e for e in ranked if all(room.allows(front, e[0]) for room in rooms))
+            ready.remove(entry)
+            for room in rooms:
+                room.take(front, entry[0])
+            yield (index := base[entry[0]])
+            clock.run(self.steps[index], facts[index])
+            for later in after[index]:
+                blockers[later] -= 1
+                if not blockers[later]:
+                    release(later)
+
+    def _heights(self, after: Sequence[Sequence[int]]) -> list[int]:
+        """For each step, the cycles from its start to the end of all that depends on it."""
+        heights = [0] * len(self.steps)
+        for index in reversed(self.base):
+            fact, made = self.facts[index], set(self.steps[index].defs)
+            heights[index] = fact.latency
+            for later in after[index]:
+                delay = fact.occupancy if made.isdisjoint(self.steps[later].uses) else fact.latency
+                heights[index] = max(heights[index], delay + heights[later])
+        return heights

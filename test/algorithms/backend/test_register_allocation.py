@@ -1,0 +1,156 @@
+import random
+from dataclasses import replace
+
+import pytest
+from algorithms.backend.random_programs import FILES, Writer, label, random_program, run
+
+from lowdialect.algorithms.backend.accumulators import move_accumulators
+from lowdialect.algorithms.backend.allocation import OutOfRegisters, allocate, registers_used
+from lowdialect.algorithms.backend.allocation_check import Misplaced, check_allocation
+from lowdialect.algorithms.backend.liveness import most_at_once
+from lowdialect.algorithms.backend.moves import sequence_moves
+from lowdialect.algorithms.backend.program import File
+
+
+def ties_reach(step):
+    return step.ties.keys(), step.ties.values()
+
+
+def checked(program, files=FILES):
+    assignment = allocate(program, files)
+    check_allocation(program, files, assignment)
+    return assignment
+
+
+def move_count(assignment):
+    return sum(map(len, assignment.moves.values()))
+
+
+@pytest.mark.parametrize("second_file", [False, True])
+def test_allocated_programs_compute_what_virtual_ones_do(second_file):
+    for seed in range(150):
+        program = random_program(seed)
+        labels = label(program)
+        expected = run(program, labels)
+        if second_file:
+            move_accumulators(program, "v", FILES["a"], ties_reach)
+        assert run(program, labels, checked(program)) == expected, seed
+
+
+def test_the_checker_rejects_every_damage_that_changes_a_result():
+    harmful = 0
+    for seed in range(150):
+        program, rng = random_program(seed), random.Random(seed)
+        labels, good = label(program), checked(program)
+        value = rng.choice(program.values)
+        damaged = [replace(good, places={**good.places, value: good.places[value] ^ 4})]
+        if good.moves:
+            step = rng.choice(list(good.moves))
+            damaged.append(replace(good, moves={**good.moves, step: good.moves[step][1:]}))
+        for bad in damaged:
+            try:
+                same = run(program, labels, bad) == run(program, labels)
+            except KeyError:
+                same = False
+            if not same:
+                harmful += 1
+                with pytest.raises(Misplaced):
+                    check_allocation(program, FILES, bad)
+    assert harmful > 100
+
+
+def test_the_checker_sees_a_value_lost_only_on_the_second_trip():
+    out = Writer()
+    invariant, made = out.make(1), []
+    out.loop([], lambda _: made.append(out.make(1, invariant)) or [])
+    out.use()
+    good = checked(out.program)
+    bad = replace(good, places={**good.places, made[0]: good.places[invariant]})
+    with pytest.raises(Misplaced):
+        check_allocation(out.program, FILES, bad)
+
+
+def matmul_shape(accumulators):
+    """for tile { zero; if { prologue; for k; epilogue } else { for k }; store }"""
+    out = Writer()
+
+    def multiply(sums):
+        fragment = out.make(4)
+        halves = out.slice(fragment, 0, 2), out.slice(fragment, 2, 2)
+        return [out.make(4, acc, *halves, ties={0: 0}) for acc in sums]
+
+    def tile(_):
+        zeros = [out.concat(*(out.make(1) for _ in range(4))) for _ in range(accumulators)]
+        sums = out.branch(
+            zeros,
+            lambda: multiply(out.loop(multiply(zeros), multiply)),
+            lambda: out.loop(zeros, multiply),
+        )
+        for acc in sums:
+            out.use(out.make(1, out.slice(acc, 0, 1), out.slice(acc, 3, 1)))
+        return []
+
+    out.loop([], tile)
+    out.use()
+    return out.program
+
+
+def test_accumulators_stay_put_through_loops_and_branches():
+    assignment = checked(matmul_shape(32))
+    assert move_count(assignment) == 0
+    assert registers_used(assignment) == {"v": 32 * 4 + 4}
+
+
+def test_accumulators_in_the_second_file_are_only_written_in_and_read_out():
+    program = matmul_shape(64)
+    assert move_accumulators(program, "v", FILES["a"], ties_reach)
+    assignment = checked(program)
+    assert registers_used(assignment) == {"a": 256, "v": 4}
+    assert move_count(assignment) == 64 * (4 + 2)
+
+
+def test_accumulators_that_do_not_fit_the_second_file_stay_at_home():
+    program = matmul_shape(70)
+    move_accumulators(program, "v", FILES["a"], ties_reach)
+    assert registers_used(checked(program)) == {"a": 256, "v": 6 * 4 + 4}
+
+
+def test_a_slice_is_moved_out_only_if_its_source_is_overwritten():
+    for overwritten in (False, True):
+        out = Writer()
+        whole = out.make(4)
+        part = out.slice(whole, 1, 1)
+        out.use(out.make(4, whole, ties={0: 0} if overwritten else {}), part)
+        assert move_count(checked(out.program)) == overwritten
+
+
+def test_running_out_names_the_peak_and_its_step():
+    out = Writer()
+    values = [out.make(4) for _ in range(3)]
+    out.use(*values)
+    with pytest.raises(OutOfRegisters) as caught:
+        allocate(out.program, {"v": File("v", 8)})
+    assert (caught.value.peak, caught.value.step.defs, caught.value.live) == (
+        12,
+        values[2:],
+        values,
+    )
+
+
+def test_moves_in_order_do_what_they_would_do_at_once():
+    rng = random.Random(1)
+    for _ in range(300):
+        sources = rng.sample(range(6), 6) if rng.random() < 0.5 else rng.choices(range(6), k=6)
+        wanted = {("v", to): ("v", source) for to, source in enumerate(sources) if to != source}
+        held = {("v", number): number for number in range(6)}
+        for target, source in sequence_moves(wanted, lambda file: (file, 9)):
+            held[target] = held[source]
+        assert [held["v", number] for number in range(6)] == sources
+
+
+def test_the_peak_equals_a_count_slot_by_slot():
+    rng = random.Random(2)
+    for _ in range(100):
+        masks = [rng.getrandbits(20) | 1 << rng.randrange(20) for _ in range(rng.randint(1, 30))]
+        counts = [sum(mask >> slot & 1 for mask in masks) for slot in range(20)]
+        assert most_at_once(masks) == (max(counts), counts.index(max(counts)))
