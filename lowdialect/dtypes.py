@@ -22,6 +22,7 @@ _ELEMENTS = {
     "f16": _Element(2, "float16"),
     "bf16": _Element(2, "bfloat16"),
     "f8E4M3FN": _Element(1, "float8_e4m3fn"),
+    "f8E4M3FNUZ": _Element(1, "float8_e4m3fnuz"),
     "f8E5M2": _Element(1, "float8_e5m2"),
     "i64": _Element(8, "int64"),
     "i32": _Element(4, "int32"),

@@ -3,6 +3,7 @@
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 
 from lowdialect.errors import Error, suggest
 from lowdialect.targets.rows import DescriptorSet
@@ -11,12 +12,15 @@ _VENDORS = ("nvptx", "amdgpu")
 _registered: dict[str, DescriptorSet] = {}
 
 
+def _module(vendor: str) -> ModuleType:
+    return import_module(f"lowdialect.targets.{vendor}.sets")
+
+
 @cache
 def _built_in(vendor: str) -> dict[str, DescriptorSet]:
     if vendor not in _VENDORS or find_spec(f"lowdialect.targets.{vendor}") is None:
         return {}
-    module = import_module(f"lowdialect.targets.{vendor}.sets")
-    return {table.key: table for table in module.DESCRIPTOR_SETS}
+    return {table.key: table for table in _module(vendor).DESCRIPTOR_SETS}
 
 
 def _find(key: str) -> DescriptorSet | None:
@@ -37,6 +41,12 @@ def register_descriptor_set(table: DescriptorSet) -> None:
 
 def descriptor_set(key: str) -> DescriptorSet:
     if (table := _find(key)) is None:
+        vendor = key.partition(".")[0]
+        if _built_in(vendor) and key in getattr(_module(vendor), "UNSUPPORTED_SETS", ()):
+            raise Error(
+                f"{key} is a descriptor set of Loom that lowdialect does not support; "
+                f"choose from {', '.join(_built_in(vendor))}"
+            )
         known = (table.key for table in all_descriptor_sets())
         raise Error(f"lowdialect has no descriptor set {key}{suggest(key, known)}")
     return table

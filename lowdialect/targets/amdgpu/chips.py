@@ -1,0 +1,222 @@
+"""What differs from one AMD processor to the next. Code asks a `Chip`, and never its name.
+
+    chip = CHIPS[kernel.processor.name]
+    chip.capacity("amdgpu.sgpr"), chip.alignment("amdgpu.vgpr", 4), chip.weakest_wait("lgkm", 20)
+    chip.occupancy(vgprs=128, agprs=128, sgprs=40, shared_bytes=32768, workgroup_size=256)
+
+The numbers come from LLVM 22 and from AMD's documents. None was measured on a GPU.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Flag, auto
+
+from lowdialect.algorithms.integers import round_up
+
+SGPR, VGPR, AGPR = "amdgpu.sgpr", "amdgpu.vgpr", "amdgpu.agpr"
+SCC, M0, VCC, EXEC = "amdgpu.scc", "amdgpu.m0", "amdgpu.vcc", "amdgpu.exec"
+
+_SIMDS = 4
+_BANK_BYTES = 4
+_SGPRS_AT_FULL_OCCUPANCY = 100
+
+
+class Feature(Flag):
+    CDNA = auto()
+    """MFMA, AGPRs, loads to LDS and counted wait states. Without it: WMMA, and RDNA's spellings."""
+    FP8 = auto()
+    CDNA4 = auto()
+    """Double-depth MFMAs, 16-byte loads to LDS, transposing reads and `v_cvt_pk_bf16_f32`."""
+    SLOW_MFMA_RESULTS = auto()
+    """An MFMA's result takes one more wait state."""
+    TRANSCENDENTAL_HAZARD = auto()
+    """VALU may read a transcendental's result before it is there."""
+    SIXTEEN_SGPRS = auto()
+    """A hardware bug: a wave must start with at least 16 SGPRs filled."""
+
+
+LaneGroups = tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Chip:
+    name: str
+    features: Feature
+    wave_sizes: tuple[int, ...]
+    sgprs: int
+    reserved_sgprs: int
+    """What the hardware keeps above the last SGPR in use: vcc, flat scratch, the XNACK mask."""
+    vgprs: int = 256
+    agprs: int
+    vector_alignment: int
+    constant_bus: int
+    """How many different SGPR operands and literals one VALU instruction may read."""
+    counters: Mapping[str, int]
+    """The largest value of each counter's field in a wait, which means "do not wait"."""
+    vector_file: int
+    """A SIMD's vector registers, for waves of the default size."""
+    vector_granule: int
+    max_waves: int
+    shared_bytes: int = 64 << 10
+    shared_granule: int = 512
+    shared_pool: int
+    """The LDS that four SIMDs share."""
+    banks: int = 32
+    wide_read_groups: LaneGroups = ()
+    """The lanes among 32 that a 16-byte LDS read serves together, where not consecutive ones."""
+    bank_groups_documented: bool = False
+    """Otherwise `bank_groups` is an estimate."""
+    buffer_flags: int
+    """Word 3 of a raw buffer descriptor."""
+    successor: str = ""
+    """For a processor that LLVM has dropped: the one to name instead."""
+
+    def has(self, feature: Feature) -> bool:
+        return feature in self.features
+
+    @property
+    def cdna(self) -> bool:
+        return Feature.CDNA in self.features
+
+    @property
+    def store_counter(self) -> str:
+        return "vs" if "vs" in self.counters else "vm"
+
+    def capacity(self, kind: str) -> int:
+        return {SGPR: self.sgprs, VGPR: self.vgprs, AGPR: self.agprs}.get(kind, 1)
+
+    def alignment(self, kind: str, units: int) -> int:
+        """What the first register of an instruction's operand must be a multiple of."""
+        if units == 1:
+            return 1
+        return (2 if units == 2 else 4) if kind == SGPR else self.vector_alignment
+
+    def weakest_wait(self, counter: str, later: int) -> int:
+        """The count that covers an operation with `later` others behind it in its queue."""
+        return min(later, self.counters[counter] - 1)
+
+    def accumulator_offset(self, vgprs: int) -> int:
+        """Where AGPRs start in the one file that they share with `vgprs` VGPRs."""
+        return round_up(max(vgprs, 1), 4)
+
+    def vector_registers(self, vgprs: int, agprs: int = 0) -> int:
+        return self.accumulator_offset(vgprs) + agprs if agprs else max(vgprs, 1)
+
+    def occupancy(
+        self,
+        *,
+        vgprs: int,
+        agprs: int = 0,
+        sgprs: int = 0,
+        shared_bytes: int = 0,
+        workgroup_size: int = 1,
+        wave_size: int | None = None,
+    ) -> int:
+        """Waves on each SIMD; 0 where not even one workgroup fits."""
+        wave_size = wave_size or self.wave_sizes[0]
+        widening = wave_size // self.wave_sizes[0]
+        taken = round_up(self.vector_registers(vgprs, agprs) * widening, self.vector_granule)
+        waves = min(self.max_waves, self.vector_file // taken)
+        if self.cdna and sgprs + self.reserved_sgprs > _SGPRS_AT_FULL_OCCUPANCY:
+            waves = min(waves, self.max_waves - 1)
+        group_waves = -(-workgroup_size // wave_size)
+        if group_waves > waves * _SIMDS or shared_bytes > self.shared_bytes:
+            return 0
+        if shared_bytes:
+            groups = self.shared_pool // round_up(shared_bytes, self.shared_granule)
+            waves = min(waves, max(groups * group_waves // _SIMDS, 1))
+        return waves
+
+    def bank_groups(self, size: int, *, write: bool, wave_size: int | None = None) -> LaneGroups:
+        """The lanes that LDS serves together, when each accesses `size` bytes."""
+        lanes = wave_size or self.wave_sizes[0]
+        if size == 16 and not write and self.wide_read_groups:
+            halves = range(0, lanes, 32)
+            return tuple(tuple(h + n for n in g) for h in halves for g in self.wide_read_groups)
+        width = min(self.banks * _BANK_BYTES // max(size, _BANK_BYTES), lanes)
+        return tuple(tuple(range(first, first + width)) for first in range(0, lanes, width))
+
+    def bank_conflicts(self, addresses: Sequence[int | None], size: int, *, write: bool) -> int:
+        """The extra passes that one LDS access takes. An inactive lane's address is None."""
+        extra = 0
+        for group in self.bank_groups(size, write=write, wave_size=len(addresses)):
+            starts = (at for lane in group if (at := addresses[lane]) is not None)
+            words = {(at + byte) // _BANK_BYTES for at in starts for byte in range(0, size, 4)}
+            extra += max(Counter(word % self.banks for word in words).values(), default=1) - 1
+        return extra
+
+
+def _quads(*firsts: int) -> tuple[int, ...]:
+    return tuple(first + lane for first in firsts for lane in range(4))
+
+
+_GFX942 = Chip(
+    name="gfx942",
+    features=Feature.CDNA | Feature.FP8,
+    wave_sizes=(64,),
+    sgprs=102,
+    reserved_sgprs=6,
+    agprs=256,
+    vector_alignment=2,
+    constant_bus=1,
+    counters={"vm": 63, "lgkm": 15},
+    vector_file=512,
+    vector_granule=8,
+    max_waves=8,
+    shared_pool=64 << 10,
+    wide_read_groups=(_quads(0, 20), _quads(4, 16), _quads(8, 28), _quads(12, 24)),
+    bank_groups_documented=True,
+    buffer_flags=0x00027000,
+)
+_GFX950 = replace(
+    _GFX942,
+    name="gfx950",
+    features=_GFX942.features | Feature.CDNA4 | Feature.SLOW_MFMA_RESULTS,
+    shared_bytes=160 << 10,
+    shared_granule=1280,
+    shared_pool=160 << 10,
+    banks=64,
+    wide_read_groups=(_quads(0, 12, 20, 24), _quads(4, 8, 16, 28)),
+    bank_groups_documented=False,
+)
+_GFX11 = Chip(
+    name="gfx11-generic",
+    features=Feature.TRANSCENDENTAL_HAZARD | Feature.SIXTEEN_SGPRS,
+    wave_sizes=(32, 64),
+    sgprs=106,
+    reserved_sgprs=2,
+    agprs=0,
+    vector_alignment=1,
+    constant_bus=2,
+    counters={"vm": 63, "vs": 63, "lgkm": 63},
+    vector_file=1024,
+    vector_granule=16,
+    max_waves=16,
+    shared_pool=128 << 10,
+    buffer_flags=0x31027000,
+)
+_LARGE_GFX11 = replace(_GFX11, vector_file=1536, vector_granule=24)
+
+CHIPS: Mapping[str, Chip] = {
+    chip.name: chip
+    for chip in (
+        _GFX942,
+        replace(_GFX942, name="gfx940", successor="gfx942"),
+        replace(_GFX942, name="gfx941", successor="gfx942"),
+        _GFX950,
+        # Generic code runs on every member, so it has their common instructions and all hazards.
+        replace(_GFX942, name="gfx9-4-generic", features=Feature.CDNA | Feature.SLOW_MFMA_RESULTS),
+        _GFX11,
+        replace(_LARGE_GFX11, name="gfx1100"),
+        replace(_LARGE_GFX11, name="gfx1101", features=Feature.TRANSCENDENTAL_HAZARD),
+        replace(_GFX11, name="gfx1102"),
+        replace(_GFX11, name="gfx1103", features=Feature.TRANSCENDENTAL_HAZARD),
+        replace(_GFX11, name="gfx1150", features=Feature(0)),
+        replace(_LARGE_GFX11, name="gfx1151", features=Feature(0)),
+        replace(_GFX11, name="gfx1152", features=Feature(0)),
+        replace(_GFX11, name="gfx1153", features=Feature(0)),
+    )
+}

@@ -1,0 +1,225 @@
+"""The one table of hazards: where hardware does not wait, so that software must.
+
+An instruction casts a `Shadow` over the next few. Whoever walks code carries a set of shadows:
+
+    shadows = frozenset()
+    for then in instructions:                           # `Issued` records, one object for each op
+        while hazard := unmet(chip, shadows, then):     # the simulator reports it; a pass mends it:
+            mend = Issued(table.rows[hazard.mend], immediates=hazard.immediates)
+            shadows = advance(chip, shadows, mend)
+        shadows = advance(chip, shadows, then)
+
+Where paths meet, take the union of their shadows. Shadows fade, so that reaches a fixed point in a
+loop. A branch counts as nothing, since one that falls through is not emitted.
+
+On CDNA the mend is `s_nop`. A *wait state* is one instruction between the two, and `s_nop N` is
+N + 1 of them; `wait_states` is that table. One more rule looks at a whole *clause*, a run of
+adjacent vector (or scalar) memory instructions. After a page fault the hardware replays the clause,
+so once it holds a load it must neither store nor overwrite any of its own sources.
+
+RDNA3 in wave32 counts no wait states. A WMMA that takes the previous WMMA's result as A or B needs
+a `v_nop`, and VALU that reads a recent transcendental's result needs an `s_waitcnt_depctr`.
+
+The numbers are those of LLVM 22's hazard recogniser. Its rules for VALU that writes `exec` or half
+a CDNA register are absent, because no row does either.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from lowdialect.targets.amdgpu.chips import M0, Chip, Feature
+from lowdialect.targets.amdgpu.issued import SCALAR_BITS, VECTOR_BITS, Issued, Span
+from lowdialect.targets.amdgpu.schema import Trait
+
+WINDOW = 12
+"""No hazard but the clause rule reaches over more wait states."""
+
+_M0_BITS = Span(M0).bits
+_CYCLES_PER_PASS = 4
+_TRANSCENDENTAL_REACH = 5
+_VALU_RESULTS = 0xF000
+"""The field of `s_waitcnt_depctr` that counts unfinished VALU results."""
+_MEMORY = frozenset((Trait.VMEM, Trait.LDS))
+_CLAUSE_KINDS = frozenset((Trait.VMEM, Trait.SMEM))
+
+
+class Shadow(NamedTuple):
+    """An instruction that may still harm a later one, and what has issued since."""
+
+    first: Issued
+    since: int = 0
+    """Wait states on CDNA; VALU instructions on RDNA."""
+    transcendentals: int = 0
+    in_clause: bool = False
+
+
+Shadows = frozenset[Shadow]
+
+
+class Hazard(NamedTuple):
+    first: Issued
+    need: str
+    """What must come between the two, in words."""
+    mend: str
+    """The key of the row to put before the second, with these `immediates`."""
+    immediates: Mapping[str, int]
+
+
+def wait_states(chip: Chip, first: Issued, then: Issued) -> int:
+    """How many instructions must issue between the two."""
+    if not chip.cdna or not (
+        first.writes & then.reads or (first.reads | first.writes) & then.writes
+    ):
+        return 0
+    return max(_required(chip, first, then), default=0)
+
+
+def _required(chip: Chip, first: Issued, then: Issued) -> Iterator[int]:
+    if Trait.MFMA in first.traits:
+        yield from _after_mfma(chip, first, then)
+    elif Trait.VALU in first.traits:
+        yield from _after_valu(first, then)
+    if first.writes & then.reads & _M0_BITS and Trait.TO_LDS in then.traits:
+        yield 1
+    # DPP reads its destination too, for the lanes that it may leave alone.
+    if Trait.DPP in then.traits and first.writes & (then.reads | then.writes):
+        yield 2
+    if _is_wide_store(first) and Trait.VALU in then.traits and first.bits("value") & then.writes:
+        yield 2
+
+
+def _is_wide_store(instruction: Issued) -> bool:
+    return Trait.VMEM in instruction.traits and instruction.bits("value").bit_count() > 2
+
+
+def _after_valu(first: Issued, then: Issued) -> Iterator[int]:
+    passed = first.writes & then.reads
+    if passed & SCALAR_BITS:
+        if Trait.VMEM in then.traits:
+            yield 5
+        if Trait.VALU in then.traits:
+            yield 4 if passed & then.bits("lane") else 2
+    if passed & VECTOR_BITS:
+        if Trait.MFMA in then.traits:
+            yield 2
+        if Trait.READS_LANE in then.traits:
+            yield 1
+        if Trait.VALU in then.traits and Trait.TRANSCENDENTAL in first.traits - then.traits:
+            yield 1
+
+
+def _passes(mfma: Issued) -> int:
+    return mfma.row.cost.occupancy // _CYCLES_PER_PASS
+
+
+def _after_mfma(chip: Chip, first: Issued, then: Issued) -> Iterator[int]:
+    passes = _passes(first)
+    forwarded = passes + 1 + chip.has(Feature.SLOW_MFMA_RESULTS)
+    written = forwarded + 2
+    if Trait.MFMA in then.traits:
+        accumulator = then.bits("acc")
+        chained = accumulator == first.writes and _passes(then) == passes
+        if first.writes & accumulator and not chained:
+            yield forwarded
+        if first.writes & then.bits("a", "b"):
+            yield written
+    elif first.writes & (then.reads | then.writes):
+        # C is always D or the constant 0, so this also covers overwriting a C that is being read.
+        yield written
+
+
+def _reach(chip: Chip, first: Issued) -> int:
+    """A bound on `wait_states(chip, first, ...)`."""
+    if Trait.MFMA in first.traits:
+        return _passes(first) + 3 + chip.has(Feature.SLOW_MFMA_RESULTS)
+    if Trait.VALU in first.traits and first.writes & SCALAR_BITS:
+        return 5
+    return 2 if first.writes & (VECTOR_BITS | _M0_BITS) or _is_wide_store(first) else 0
+
+
+def _replay_conflict(shadows: Shadows, then: Issued) -> Issued | None:
+    """A load in the clause that `then` would join, if the clause could not be replayed then."""
+    if not (kind := then.traits & _CLAUSE_KINDS):
+        return None
+    clause = [s.first for s in shadows if s.in_clause and kind <= s.first.traits]
+    reads, writes = then.reads, then.writes
+    for member in clause:
+        reads, writes = reads | member.reads, writes | member.writes
+    if Trait.STORE not in then.traits and not reads & writes:
+        return None
+    return max((member for member in clause if member.writes), key=_stable_order, default=None)
+
+
+def _stable_order(instruction: Issued) -> tuple[int, int, str]:
+    return instruction.writes, instruction.reads, instruction.row.key
+
+
+def _unmet_on_cdna(chip: Chip, shadows: Shadows, then: Issued) -> Hazard | None:
+    touched = then.reads | then.writes
+    short = [
+        (needed - since, needed, first)
+        for first, since, _, _ in shadows
+        if (first.writes & touched or first.reads & then.writes)
+        and (needed := wait_states(chip, first, then)) > since
+    ]
+    if short:
+        missing, needed, first = max(short, key=lambda s: (s[0], s[1], _stable_order(s[2])))
+        need = f"{needed} wait state{'s' * (needed > 1)}, but has {needed - missing}"
+        return Hazard(first, need, "amdgpu.s_nop", {"extra": missing - 1})
+    if load := _replay_conflict(shadows, then):
+        need = "an instruction that ends the run of loads, which a page fault may replay"
+        return Hazard(load, need, "amdgpu.s_nop", {"extra": 0})
+    return None
+
+
+def _unmet_on_rdna(shadows: Shadows, then: Issued) -> Hazard | None:
+    if not shadows or Trait.VALU not in then.traits:
+        return None
+    for first in sorted((shadow.first for shadow in shadows), key=_stable_order):
+        if Trait.TRANSCENDENTAL in first.traits:
+            if first.writes & then.reads:
+                wait = {"depctr": 0xFFFF & ~_VALU_RESULTS}
+                return Hazard(first, "a wait for its result", "amdgpu.s_waitcnt_depctr", wait)
+        elif Trait.WMMA in then.traits and first.writes & then.bits("a", "b"):
+            return Hazard(first, "a VALU instruction", "amdgpu.v_nop", {})
+    return None
+
+
+def unmet(chip: Chip, shadows: Shadows, then: Issued) -> Hazard | None:
+    """A hazard that `then` would run into. On CDNA it is the worst, and its mend covers all."""
+    return _unmet_on_cdna(chip, shadows, then) if chip.cdna else _unmet_on_rdna(shadows, then)
+
+
+def _advance_on_cdna(chip: Chip, shadows: Shadows, then: Issued) -> Iterator[Shadow]:
+    states = 1 + then.immediates.get("extra", 0)
+    kind = then.traits & _CLAUSE_KINDS
+    for first, since, _, in_clause in shadows:
+        in_clause = in_clause and bool(kind & first.traits)
+        if in_clause or since + states < _reach(chip, first):
+            yield Shadow(first, min(since + states, WINDOW), 0, in_clause)
+    if kind or _reach(chip, then):
+        yield Shadow(then, in_clause=bool(kind))
+
+
+def _advance_on_rdna(chip: Chip, shadows: Shadows, then: Issued) -> Iterator[Shadow]:
+    is_valu, is_slow = Trait.VALU in then.traits, Trait.TRANSCENDENTAL in then.traits
+    # A memory instruction waits for all VALU results by itself.
+    drains = then.traits & _MEMORY or not then.immediates.get("depctr", ~0) & _VALU_RESULTS
+    for first, since, transcendentals, _ in shadows:
+        shadow = Shadow(first, since + is_valu, transcendentals + is_slow)
+        if Trait.WMMA in first.traits:
+            if not shadow.since:
+                yield shadow
+        elif not drains and shadow.since <= _TRANSCENDENTAL_REACH and shadow.transcendentals <= 1:
+            yield shadow
+    if Trait.WMMA in then.traits or (is_slow and chip.has(Feature.TRANSCENDENTAL_HAZARD)):
+        yield Shadow(then)
+
+
+def advance(chip: Chip, shadows: Shadows, then: Issued) -> Shadows:
+    """The shadows that stand once `then` has issued."""
+    if Trait.HINT in then.traits:
+        return shadows
+    return frozenset((_advance_on_cdna if chip.cdna else _advance_on_rdna)(chip, shadows, then))

@@ -1,0 +1,120 @@
+"""An instruction with its physical registers, and how the assembler spells it.
+
+A row's `asm` names registers and immediates in braces, perhaps with a style:
+
+    {x:mask}    a lane mask, which in wave32 is only the first of its two SGPRs
+    {x:bits}    a large number in hexadecimal
+    {x:named}   ` x:16`, {x:flag} ` x`, {x:count} ` x(3)`; nothing where x has its default
+    {x:dpp}     a DPP pattern, such as `row_shr:1`
+    {exec}      the exec mask, and {lanes} the number of its bits
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from lowdialect.targets.amdgpu.chips import AGPR, EXEC, M0, SCC, SGPR, VCC, VGPR, Chip
+from lowdialect.targets.amdgpu.lanes import dpp_patterns
+from lowdialect.targets.amdgpu.schema import WORD_MASK
+from lowdialect.targets.rows import Instruction
+
+_FIRST_BIT = {SGPR: 0, M0: 128, SCC: 129, VCC: 130, EXEC: 131, VGPR: 256, AGPR: 512}
+_FIELD = re.compile(r"\{(\w+):?(\w*)\}")
+
+
+class Span(NamedTuple):
+    """Consecutive physical registers of one class."""
+
+    kind: str
+    first: int = 0
+    units: int = 1
+
+    @property
+    def end(self) -> int:
+        return self.first + self.units
+
+    @property
+    def bits(self) -> int:
+        """These registers as a set, in which every register of a wave has its own bit."""
+        return (1 << self.units) - 1 << _FIRST_BIT[self.kind] + self.first
+
+    def __str__(self) -> str:
+        name = self.kind.removeprefix("amdgpu.")
+        if self.kind not in (SGPR, VGPR, AGPR):
+            return name
+        return name[0] + (f"[{self.first}:{self.end - 1}]" if self.units > 1 else str(self.first))
+
+
+class Issued:
+    """A row, with the registers of its operands and results by name. Compared by identity.
+
+    `reads` and `writes` are sets of registers as `Span.bits` gives them, without implicit state.
+    `origin` is whatever its maker wants to find again, such as the op.
+    """
+
+    def __init__(
+        self,
+        row: Instruction,
+        registers: Mapping[str, Span] = {},
+        immediates: Mapping[str, int] = {},
+        origin: Any = None,
+    ) -> None:
+        self.row = row
+        self.traits = row.traits
+        self.registers = registers
+        defaults = {name: i.default for name, i in row.immediates.items() if i.default is not None}
+        self.immediates = {**defaults, **immediates}
+        self.origin = origin
+        self.reads = self.bits(*row.operands)
+        self.writes = self.bits(*row.results)
+
+    def bits(self, *names: str) -> int:
+        """The registers of those operands and results among `names` that the row has."""
+        return _union(self.registers[name].bits for name in names if name in self.registers)
+
+    def spell(self, chip: Chip, wave_size: int) -> str:
+        waits = any(self.immediates[n] != i.default for n, i in self.row.immediates.items())
+        fixed = {"exec": "exec" if wave_size == 64 else "exec_lo", "lanes": str(wave_size)}
+
+        def field(match: re.Match[str]) -> str:
+            name, style = match.groups()
+            if (span := self.registers.get(name)) is not None:
+                return str(span._replace(units=wave_size // 32) if style == "mask" else span)
+            if name in fixed:
+                return fixed[name]
+            value = self.immediates[name]
+            # A wait for nothing keeps its counts, since the assembler wants at least one.
+            optional = style in ("named", "flag") or (style == "count" and waits)
+            if optional and value == self.row.immediates[name].default:
+                return ""
+            return _spell_immediate(chip, name, style, value)
+
+        return _FIELD.sub(field, self.row.asm)
+
+
+def _spell_immediate(chip: Chip, name: str, style: str, value: int) -> str:
+    match style:
+        case "bits" if not -16 <= value <= 64:
+            return f"{value & WORD_MASK:#x}"
+        case "named":
+            return f" {name}:{value}"
+        case "flag":
+            return f" {name}"
+        case "count":
+            return f" {name}({value})"
+        case "dpp":
+            return dpp_patterns(chip.cdna)[value].spelling
+    return str(value)
+
+
+def _union(sets: Iterable[int]) -> int:
+    total = 0
+    for bits in sets:
+        total |= bits
+    return total
+
+
+SCALAR_BITS = Span(SGPR, 0, 128).bits
+VECTOR_BITS = Span(VGPR, 0, 256).bits | Span(AGPR, 0, 256).bits

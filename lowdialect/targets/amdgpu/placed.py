@@ -1,0 +1,71 @@
+"""Reading allocated code: which registers a value has, and which instruction an op issues."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from xdsl.ir import Operation, SSAValue
+
+from lowdialect import low
+from lowdialect.diagnostics import OpError
+from lowdialect.low.functions import Definition, LowFunction
+from lowdialect.targets.amdgpu.chips import AGPR, CHIPS, SGPR, VGPR, Chip
+from lowdialect.targets.amdgpu.issued import Issued, Span
+
+_ADDRESS_MOVES = {SGPR: "amdgpu.s_mov_b32", VGPR: "amdgpu.v_mov_b32"}
+
+
+def chip_of(function: LowFunction) -> Chip:
+    return CHIPS[function.processor.name]
+
+
+def span_of(value: SSAValue) -> Span:
+    """A value's registers. A class of one register, such as `scc`, needs no `at`."""
+    type = low.register_type(value)
+    if type.first is None and type.kind in (SGPR, VGPR, AGPR):
+        op = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
+        assert op is not None
+        name = f"%{value.name_hint}" if value.name_hint else "a value"
+        raise OpError(op, f"{name} is a {type.spelling} with no register; place it with `at N`")
+    return Span(type.kind, type.first or 0, type.count)
+
+
+def issued(op: Operation) -> Issued | None:
+    """What an op of allocated code issues; None for a branch, and for an op that emits nothing."""
+    if isinstance(op, low.RowOp):
+        row = op.row
+        values = zip((*row.results, *row.operands), (*op.results, *op.operands), strict=True)
+        return Issued(row, {name: span_of(v) for name, v in values}, op.written_immediates, op)
+    if isinstance(op, low.StorageAddressOp):
+        return _address_move(op)
+    return None
+
+
+def _address_move(op: low.StorageAddressOp) -> Issued:
+    function, span = low.enclosing_function(op), span_of(op.result)
+    assert function is not None
+    if span.kind not in _ADDRESS_MOVES or span.units != 1:
+        raise OpError(op, f"an LDS address fills one SGPR or VGPR, not {span}")
+    address = low.storage_layout(function).ranges[op.storage].offset + op.start
+    return Issued(
+        function.table.rows[_ADDRESS_MOVES[span.kind]], {"d": span}, {"imm32": address}, op
+    )
+
+
+def register_values(function: Definition) -> Iterator[tuple[Operation, SSAValue]]:
+    """Every register that the function defines, with the op to blame for it."""
+    for op in function.walk():
+        arguments = (arg for region in op.regions for block in region.blocks for arg in block.args)
+        for value in (*op.results, *arguments):
+            if isinstance(value.type, low.RegType):
+                yield op, value
+
+
+def registers_used(function: Definition) -> Counter[str]:
+    """For each class, one more than the highest register in use."""
+    used: Counter[str] = Counter()
+    for _, value in register_values(function):
+        span = span_of(value)
+        used[span.kind] = max(used[span.kind], span.end)
+    return used

@@ -1,0 +1,76 @@
+"""AMD's descriptor sets."""
+
+from __future__ import annotations
+
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from lowdialect.targets.amdgpu import buffers, control, lanes, lds, memory, mma, scalar, vector
+from lowdialect.targets.amdgpu.chips import CHIPS, SGPR
+from lowdialect.targets.amdgpu.schema import JUNK, LDS_BASE, S2, S, V, register_classes
+from lowdialect.targets.rows import DescriptorSet, LiveIn, Processor
+
+if TYPE_CHECKING:
+    from lowdialect.targets.amdgpu.wave import Wavefront
+
+_FAMILIES = (scalar, vector, lanes, buffers, memory, lds, mma, control)
+_UNPACKED = tuple(f"amdgpu.workitem_id.{letter}" for letter in "xyz")
+_PACKED = ("amdgpu.workitem_id.packed.xy", "amdgpu.workitem_id.packed.xyz")
+
+
+def _axis_ids(axis: int) -> dict[str, LiveIn]:
+    return {
+        f"amdgpu.workgroup_id.{'xyz'[axis]}": LiveIn(S, lambda wave: wave.workgroup.id[axis]),
+        _UNPACKED[axis]: LiveIn(V, lambda wave: wave.thread_id(axis), excludes=_PACKED),
+    }
+
+
+def _packed_ids(key: str, axes: int) -> LiveIn:
+    others = tuple(other for other in (*_UNPACKED, *_PACKED) if other != key)
+    return LiveIn(
+        V, lambda wave: sum(wave.thread_id(n) << 10 * n for n in range(axes)), excludes=others
+    )
+
+
+_LIVE_INS = {
+    "amdgpu.kernarg_segment_ptr": LiveIn(S2, lambda wave: wave.launch.kernarg_address),
+    "amdgpu.dispatch_ptr": LiveIn(S2, lambda wave: wave.launch.dispatch_address),
+    "amdgpu.m0": LiveIn(LDS_BASE, lambda _: JUNK),
+    **{key: live_in for axis in range(3) for key, live_in in _axis_ids(axis).items()},
+    **{key: _packed_ids(key, axes) for axes, key in enumerate(_PACKED, start=2)},
+}
+
+
+def _simulator() -> type[Wavefront]:
+    from lowdialect.targets.amdgpu.wave import Wavefront
+
+    return Wavefront
+
+
+def _set(name: str, *processors: str, generic: DescriptorSet | None = None) -> DescriptorSet:
+    chips = [CHIPS[processor] for processor in processors]
+    return DescriptorSet(
+        key=f"amdgpu.{name}.core",
+        processors=tuple(Processor(c.name, c.wave_sizes, c.shared_bytes) for c in chips),
+        register_classes=register_classes(chips[0]),
+        instructions=lambda: chain.from_iterable(family.rows(chips[0]) for family in _FAMILIES),
+        live_ins=_LIVE_INS,
+        generic=generic.key if generic else None,
+        loop_rows={SGPR: ("amdgpu.s_add_u32", "amdgpu.s_cmp_lt_i32")},
+        simulator=_simulator,
+    )
+
+
+GFX9_4_GENERIC = _set("gfx9_4.generic", "gfx9-4-generic")
+CDNA3 = _set("cdna3", "gfx942", "gfx940", "gfx941", generic=GFX9_4_GENERIC)
+CDNA4 = _set("cdna4", "gfx950", generic=GFX9_4_GENERIC)
+GFX11_GENERIC = _set("gfx11.generic", "gfx11-generic")
+RDNA3 = _set("rdna3", "gfx1100", "gfx1101", "gfx1102", "gfx1103", generic=GFX11_GENERIC)
+RDNA3_5 = _set("rdna3_5", "gfx1150", "gfx1151", "gfx1152", "gfx1153", generic=GFX11_GENERIC)
+DESCRIPTOR_SETS = (CDNA3, CDNA4, GFX9_4_GENERIC, RDNA3, RDNA3_5, GFX11_GENERIC)
+
+UNSUPPORTED_SETS = tuple(
+    f"amdgpu.{name}.core"
+    for name in ("rdna4", "gfx12.generic", "rdna4.gfx125x", "rdna4.gfx1251", "gfx12_5.generic")
+)
+"""Sets that Loom has, and we do not."""
