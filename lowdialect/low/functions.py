@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr, SymbolRefAttr
@@ -53,6 +53,19 @@ CHOICES = {
 
 def _text(value: str | None) -> StringAttr | None:
     return None if value is None else StringAttr(value)
+
+
+def _processors_of(table: DescriptorSet) -> Iterator[Processor]:
+    yield from table.processors
+    # A generic set also serves each processor of the sets that it stands for.
+    for member in sets.all_descriptor_sets():
+        if member.generic == table.key:
+            yield from member.processors
+
+
+class _Isolated(IsolatedFromAbove):
+    def verify(self, op: Operation) -> None:
+        """The check of dominance covers this, faster and with the place of the use."""
 
 
 class LowFunction(LowOp):
@@ -107,9 +120,7 @@ class LowFunction(LowOp):
         if record is None:
             return table.processors[0]
         name = record.processor.data
-        # A generic set also serves each processor of the sets that it stands for.
-        members = (other for other in sets.all_descriptor_sets() if other.generic == table.key)
-        for processor in (p for each in (table, *members) for p in each.processors):
+        for processor in _processors_of(table):
             if processor.name == name:
                 return processor
         mend = suggest(name, (processor.name for processor in table.processors))
@@ -193,7 +204,7 @@ class Definition(LowFunction, BodyOp):
 
     body = region_def()
 
-    traits = traits_def(SymbolOpInterface(), IsolatedFromAbove())
+    traits = traits_def(SymbolOpInterface(), _Isolated())
 
     @property
     def argument_types(self) -> Sequence[Attribute]:

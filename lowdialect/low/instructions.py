@@ -17,12 +17,18 @@ from xdsl.irdl import (
 )
 
 from lowdialect.diagnostics import OpError
-from lowdialect.errors import suggest
-from lowdialect.low.attributes import Integer, integer, string, tie_list, tie_map
+from lowdialect.errors import Error, suggest
+from lowdialect.low.attributes import Integer, integer, string, tie_list, tie_map, to_plain
 from lowdialect.low.base import LowOp
 from lowdialect.low.functions import enclosing_function
 from lowdialect.low.types import RegType
 from lowdialect.targets.rows import DescriptorSet, Effect, Instruction
+from lowdialect.targets.sets import descriptor_set
+
+HOST_SET = "low.descriptor_set"
+"""The attribute by which another dialect's function selects a set for the low ops in it."""
+
+_made = 0
 
 
 @lru_cache(maxsize=8192)
@@ -59,11 +65,35 @@ def no_such_row(table: DescriptorSet, key: str) -> str:
     return f"{table.key} has no instruction {key}{suggest(key, table.rows)}"
 
 
+def table_around(op: Operation) -> DescriptorSet:
+    """The set of the low function around `op`, or of the host that a helper was inlined into."""
+    if (function := enclosing_function(op)) is not None:
+        return function.table
+    host = op.parent_op()
+    while host is not None and HOST_SET not in host.attributes:
+        host = host.parent_op()
+    if host is None:
+        raise OpError(op, f"{op.name} stands outside any low function; move it into one")
+    try:
+        return descriptor_set(str(to_plain(host.attributes[HOST_SET])))
+    except Error as error:
+        raise OpError(host, error.message) from None
+
+
+def newest_stamp() -> int:
+    """A number that changes whenever an instruction is made, by which caches know their age."""
+    return _made
+
+
 class RowOp(LowOp):
     """A `low.op` or a `low.const`."""
 
     descriptor = prop_def(StringAttr)
     immediates = opt_prop_def(DictionaryAttr)
+
+    def __post_init__(self) -> None:
+        global _made
+        _made += 1
 
     @property
     def key(self) -> str:
@@ -71,9 +101,7 @@ class RowOp(LowOp):
 
     @property
     def row(self) -> Instruction:
-        if (function := enclosing_function(self)) is None:
-            raise OpError(self, f"{self.key} stands outside any low function; move it into one")
-        table = function.table
+        table = table_around(self)
         if (row := table.rows.get(self.key)) is None:
             raise OpError(self, no_such_row(table, self.key))
         return row
@@ -159,3 +187,13 @@ def constant_value(value: SSAValue) -> int | None:
     if isinstance(op, RowOp) and (name := op.row.constant) is not None:
         return op.immediate_values[name]
     return None
+
+
+def signed_constant(value: SSAValue) -> int | None:
+    """The same, read as a signed number of the register's width."""
+    op, type = value.owner, value.type
+    if (bits := constant_value(value)) is None:
+        return None
+    assert isinstance(op, RowOp) and isinstance(type, RegType)
+    half = 1 << table_around(op).classes[type.kind].bits * type.count - 1
+    return (bits + half) % (2 * half) - half

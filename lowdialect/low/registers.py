@@ -13,6 +13,7 @@ from xdsl.irdl import (
     opt_prop_def,
     prop_def,
     result_def,
+    traits_def,
     var_operand_def,
     var_result_def,
 )
@@ -28,7 +29,7 @@ from lowdialect.low.attributes import (
     string,
     to_plain,
 )
-from lowdialect.low.base import LowOp
+from lowdialect.low.base import LowOp, Simplifiable
 from lowdialect.low.predicates import Predicate
 from lowdialect.low.types import RegType, reg, spell_type
 
@@ -104,6 +105,8 @@ class SliceOp(LowOp):
     result = result_def(RegType)
     offset = prop_def(Integer)
 
+    traits = traits_def(Simplifiable())
+
     def __init__(self, value: SSAValue, offset: int, units: int = 1) -> None:
         Operation.__init__(
             self,
@@ -128,6 +131,8 @@ class ConcatOp(LowOp):
 
     sources = var_operand_def(RegType)
     result = result_def(RegType)
+
+    traits = traits_def(Simplifiable())
 
     def __init__(self, values: Sequence[SSAValue]) -> None:
         if not values:

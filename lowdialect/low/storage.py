@@ -7,10 +7,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def, prop_def, result_def
+from xdsl.irdl import (
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    prop_def,
+    result_def,
+    traits_def,
+)
 
 from lowdialect.low.attributes import Integer, integer
-from lowdialect.low.base import LowOp
+from lowdialect.low.base import LowOp, Simplifiable
 from lowdialect.low.types import RegType, StorageType
 
 
@@ -73,6 +80,8 @@ class StorageViewOp(StorageAccess):
     result = result_def(StorageType)
     byte_length = prop_def(Integer)
 
+    traits = traits_def(Simplifiable())
+
     def __init__(self, storage: SSAValue, length: int, offset: int = 0) -> None:
         properties = {"byte_length": integer(length), **_offset(offset)}
         super().__init__(operands=[storage], result_types=[storage.type], properties=properties)
@@ -93,6 +102,8 @@ class StorageAddressOp(StorageAccess):
 
     storage = operand_def(StorageType)
     result = result_def(RegType)
+
+    traits = traits_def(Simplifiable())
 
     def __init__(self, storage: SSAValue, type: Attribute, offset: int = 0) -> None:
         super().__init__(operands=[storage], result_types=[type], properties=_offset(offset))

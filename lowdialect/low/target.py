@@ -10,6 +10,21 @@ from xdsl.traits import SymbolOpInterface
 from lowdialect.low.attributes import dictionary, to_plain
 from lowdialect.low.base import LowOp
 
+OVERRIDES = (
+    *("features", "subgroup_size", "max_flat_workgroup_size", "max_flat_grid_size"),
+    *(
+        f"max_{of}_{axis}"
+        for of in ("workgroup_size", "workgroup_count", "grid_size")
+        for axis in "xyz"
+    ),
+    *(f"{of}_bitwidth" for of in ("default_pointer", "index", "offset")),
+    *(f"memory_space_{space}" for space in ("generic", "global", "workgroup", "constant")),
+    *(f"memory_space_{space}" for space in ("private", "host", "descriptor")),
+    *("codegen_format", "artifact_format", "abi", "export_symbol", "linkage", "processor"),
+    *("hal_buffer_resource_flags", "contract_set_key", "contract_feature_bits"),
+)
+"""The keys that Loom allows in a record. All are kept; only `subgroup_size` is acted on."""
+
 
 @irdl_op_definition
 class TargetOp(LowOp):

@@ -45,6 +45,9 @@ class Registers:
     early_clobber: bool = False
     """For a result: it may share no register with an operand that it is not tied to."""
 
+    def admits(self, kind: str, units: int) -> bool:
+        return units == self.units and kind in self.classes
+
 
 @dataclass(frozen=True)
 class Immediate:

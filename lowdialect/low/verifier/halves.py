@@ -1,0 +1,84 @@
+"""After a 16-bit write the other half of the register is undefined, and nothing may read it."""
+
+from collections.abc import Iterator, Sequence
+
+from xdsl.ir import Operation, SSAValue
+
+from lowdialect.diagnostics import OpError
+from lowdialect.low.control import BranchOp, ConditionOp, ForOp, WhileOp, YieldOp
+from lowdialect.low.instructions import InstructionOp, RowOp
+from lowdialect.low.names import spell_value
+from lowdialect.low.registers import AssumeOp, ConcatOp, SliceOp, TransferOp, register_type
+from lowdialect.targets.rows import DescriptorSet, Part
+
+
+def check_halves(ops: Sequence[Operation], table: DescriptorSet) -> None:
+    """Follow each half-written unit through the ops that only pass registers along."""
+    seen: set[tuple[SSAValue, int]] = set()
+    for writer in ops:
+        if not isinstance(writer, RowOp):
+            continue
+        specs = table.rows[writer.key].results.values()
+        stack: list[tuple[SSAValue, int]] = [
+            (result, unit)
+            for result, spec in zip(writer.results, specs, strict=False)
+            if spec.part is Part.LOW16 and spec.tied is None
+            for unit in range(spec.units)
+        ]
+        while stack:
+            if (half := stack.pop()) not in seen:
+                seen.add(half)
+                for use in half[0].uses:
+                    _check_read(use.operation, use.index, writer)
+                    stack += _passed_to(use.operation, use.index, half[1])
+
+
+def _check_read(op: Operation, index: int, writer: RowOp) -> None:
+    if not isinstance(op, InstructionOp):
+        return
+    specs = list(op.row.operands.values())
+    if index < len(specs) and specs[index].part is Part.WHOLE and not _keeps_high_half(op, index):
+        name = spell_value(op.operands[index], f"operand {index}")
+        cause = f"{op.key} reads all of {name}, but only its low 16 bits were written"
+        raise OpError(op, f"{cause}; convert or pack it first", [(writer, "they are written here")])
+
+
+def _keeps_high_half(op: InstructionOp, index: int) -> bool:
+    """Whether the operand is tied to a result of which only the low half is written."""
+    specs = list(op.row.results.values())
+    tied = (result for result, operand in op.ties.items() if operand == index)
+    return any(result >= len(specs) or specs[result].part is Part.LOW16 for result in tied)
+
+
+def _passed_to(op: Operation, index: int, unit: int) -> Iterator[tuple[SSAValue, int]]:
+    if isinstance(op, SliceOp):
+        if 0 <= unit - op.start < op.result.type.count:
+            yield op.result, unit - op.start
+    elif isinstance(op, ConcatOp):
+        yield op.result, unit + sum(register_type(part).count for part in op.operands[:index])
+    else:
+        yield from ((receiver, unit) for receiver in _receivers(op, index))
+
+
+def _receivers(op: Operation, index: int) -> list[SSAValue]:
+    parent = op.parent_op()
+    match op:
+        case TransferOp() | AssumeOp():
+            return [op.results[index]]
+        case InstructionOp() if _keeps_high_half(op, index):
+            return [op.results[result] for result, operand in op.ties.items() if operand == index]
+        case BranchOp():
+            return [op.destination.args[index]]
+        case ForOp() if 0 <= index - 3 < len(op.results):
+            return [op.carried[index - 3], op.results[index - 3]]
+        case WhileOp():
+            return [op.before.block.args[index]]
+        case ConditionOp() if index > 0 and isinstance(parent, WhileOp):
+            return [parent.after.block.args[index - 1], parent.results[index - 1]]
+        case YieldOp() if isinstance(parent, WhileOp):
+            return [parent.before.block.args[index]]
+        case YieldOp() if isinstance(parent, ForOp):
+            return [parent.carried[index], parent.results[index]]
+        case YieldOp() if parent is not None:
+            return [parent.results[index]]
+    return []
