@@ -17,9 +17,6 @@ from lowdialect.algorithms.scheduling.roles import Roles
 from lowdialect.algorithms.scheduling.timing import Network
 from lowdialect.errors import Error
 
-_TRIES_AT_BOUND = 6
-_TRIES_ABOVE = 3
-
 
 class Pipeline(NamedTuple):
     """A modulo schedule. Of two, the lesser is the better."""
@@ -64,63 +61,50 @@ class ModuloSearch:
 
     def run(self) -> Pipeline:
         """The best pipeline found. The body's own order is the one to beat."""
-        own = self._finish(self._input_order_arcs(), self.network.nodes, None)
-        self._offer(own)
-        if self.body.size and not self._attempt(self.bound, 1):
+        self._offer(self._finish(self._input_order_arcs(), self.network.nodes, None))
+        if self.body.size and not self._attempt(self.bound, evictions=0):
             self._climb()
-            if not self._attempt(self.bound, _TRIES_AT_BOUND):
-                self._bisect()
+            self._bisect()
         if self.best is None:
             raise self._register_error()
         return self.best
 
     def _climb(self) -> None:
         """Find some good pipeline soon, in ever longer strides from the bound."""
-        ops, stride = self.body.ops, self.bound // 16 + 1
+        ops, stride = self.body.ops, self.bound // 4 + 1
         serial = sum(max(op.latency, op.issue, occupancy(op), 1) for op in ops)
         serial += sum(edge.latency or 0 for edge in self.body.edges)
         while not self.best or self.bound + stride < self.best.interval:
-            if self._attempt(self.bound + stride, 1) or self.was_cut_short or stride > serial:
+            if (
+                self._attempt(self.bound + stride, self.body.size)
+                or self.was_cut_short
+                or stride > serial
+            ):
                 return
             stride *= 2
 
     def _bisect(self) -> None:
-        failed = self.bound
+        failed = self.bound - 1
         while self.best and failed + 1 < self.best.interval and not self.was_cut_short:
             interval = (failed + self.best.interval) // 2
-            if not self._attempt(interval, _TRIES_ABOVE):
+            if not self._attempt(interval, self.body.size):
                 failed = interval
 
-    def _attempt(self, interval: int, tries: int) -> bool:
+    def _attempt(self, interval: int, evictions: int) -> bool:
         """Whether a pipeline of at most `interval` that fits the registers is now known."""
         soonest = self.network.raised([0] * (self.body.size + 1), interval)
         for policy, holds in self._policies(interval):
-            sequence = list(self.roles.sequence)
-            for _ in range(tries):
-                if self.budget.is_spent:
-                    self.was_cut_short = not self.best or self.best.interval > self.bound
-                    return False
-                trial = Placement(
-                    holds, self.roles, self.arcs, soonest, interval, policy, self.budget
-                )
-                stuck = next((op for op in sequence if not trial.place(op)), None)
-                if stuck is not None:
-                    self._promote(sequence, stuck)
-                    continue
+            trial = Placement(holds, self.roles, self.arcs, soonest, interval, policy, self.budget)
+            if not self.budget.is_spent and trial.run(evictions):
                 nodes = sorted(self.network.nodes, key=trial.times.__getitem__)
-                squeezed = self._finish(trial.unit_arcs, nodes, None)
-                if self._offer(squeezed) or self._offer(
-                    self._finish(trial.unit_arcs, nodes, interval)
-                ):
-                    return True
+                # Squeezing can lengthen a lifetime past the limit, so the loose form gets a turn.
+                for target in (None, interval):
+                    if self._offer(self._finish(trial.unit_arcs, nodes, target)):
+                        return True
+            if self.budget.is_spent:
+                self.was_cut_short = not self.best or self.best.interval > self.bound
                 break
         return bool(self.best and self.best.interval <= interval)
-
-    def _promote(self, sequence: list[int], stuck: int) -> None:
-        """An op that found no place chooses sooner next time: after the anchors, then first."""
-        place = sequence.index(stuck)
-        after_anchors = len(self.roles.anchors)
-        sequence.insert(after_anchors if place > after_anchors else 0, sequence.pop(place))
 
     def _policies(self, interval: int) -> Iterator[tuple[Policy, Sequence[Mapping[str, int]]]]:
         holds, issue = self.body.holds, self.body.unit_load.get(ISSUE_PORT, 0)

@@ -10,13 +10,17 @@ and whatever is in the way is pushed later, round the cycle if need be. The plac
 the push comes back to the op itself, which proves that no times at all satisfy the arcs. Ops that
 are not yet placed are pushed too, so a recurrence through them is never lost from sight.
 
+An op that finds no place at all takes the one it wanted, and evicts ops from the cycles that forbid
+it. Those then look for a place again.
+
 A place is named by a *cut*, a cycle: the op goes after all that starts by then, in any iteration.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from heapq import heappop, heappush
+from typing import NamedTuple
 
 from lowdialect.algorithms.scheduling.body import Arc, Budget
 from lowdialect.algorithms.scheduling.model import ISSUE_PORT
@@ -34,10 +38,15 @@ class Policy(Enum):
     """Right before its consumer, which then waits. This spends cycles to save registers."""
 
 
-class _Refusal(Enum):
-    TOO_EARLY = auto()
-    TOO_LATE = auto()
-    NO_ROOM = auto()
+class _Refusal(NamedTuple):
+    """Why a place is impossible: a cycle of arcs that is too long for the interval."""
+
+    too_early: bool
+    """The cycle enters the op by an edge, so no earlier place would do either."""
+    too_late: bool
+    """The cycle leaves the op by an edge, so no later place would do either."""
+    culprits: set[int]
+    """The other ops whose places the cycle runs through."""
 
 
 class Placement:
@@ -62,6 +71,7 @@ class Placement:
         long_ago = 4 * (max(soonest) + interval * (len(holds) + sum(a.distance for a in arcs) + 1))
         self.times = [time - long_ago for time in soonest]
         self.unit_arcs: list[Arc] = []
+        self.evictions = Counter[int]()
         self.placed: set[int] = set()
         self.members: dict[str, list[int]] = defaultdict(list)
         self.last_anchor: int | None = None
@@ -76,35 +86,80 @@ class Placement:
                 self.predecessors[target].append((source, weight))
         budget.steps -= len(arcs)
 
-    def place(self, op: int) -> bool:
-        """Give `op` the nearest place to its aim that the arcs allow, if there is one."""
-        time, cut = self._aim(op)
-        if (behind := self.times[op] - time) > 0 and op not in self.roles.late:
-            # A limit on stages holds it back; whole intervals keep its place in the kernel.
-            laps = -(-behind // self.interval) * self.interval
-            time, cut = time + laps, cut + laps
+    def run(self, evictions: int) -> bool:
+        """Whether every op found a place, with no more than `evictions` on the way."""
+        sequence = self.roles.sequence
+        rank = {op: index for index, op in enumerate(sequence)}
+        waiting = list(range(len(sequence)))
+        while waiting:
+            op = sequence[heappop(waiting)]
+            time, cut = self._aim(op)
+            if self._place_near(op, time, cut):
+                continue
+            while refusal := self._insert(op, time, cut):
+                if self.evictions.total() >= evictions or self.budget.is_spent:
+                    return False
+                victim = min(refusal.culprits, key=lambda v: (self.evictions[v], -rank[v]))
+                self._evict(victim)
+                heappush(waiting, rank[victim])
+        return True
+
+    def _place_near(self, op: int, time: int, cut: int) -> bool:
+        """Give `op` the nearest place to `cut` that the arcs allow, if there is one."""
         if (first := self._insert(op, time, cut)) is None:
             return True
-        scans = [(False, _Refusal.TOO_LATE), (True, _Refusal.TOO_EARLY)]
-        for backward, hopeless in reversed(scans) if op in self.roles.late else scans:
-            if first is hopeless:
-                continue
+        is_late = op in self.roles.late
+        for backward in (is_late, not is_late):
+            refusal: _Refusal | None = first
             for start, _ in self._instances(self.holds[op], cut, backward):
-                refusal = self._insert(op, time, start - 1 if backward else start)
-                if refusal is None:
-                    return True
-                if refusal is hopeless or self.budget.is_spent:
+                if refusal is None or (refusal.too_early if backward else refusal.too_late):
                     break
+                refusal = self._insert(op, time, start - 1 if backward else start)
+            if refusal is None:
+                return True
         return False
+
+    def _evict(self, op: int) -> None:
+        self.evictions[op] += 1
+        self.placed.remove(op)
+        for arc in self.unit_arcs:
+            if op in arc[:2]:
+                self.pushes[arc.source].remove(self._unit_push(arc))
+        self.unit_arcs = [arc for arc in self.unit_arcs if op not in arc[:2]]
+        self.budget.steps -= len(self.unit_arcs) // 2
+        for unit in self.holds[op]:
+            self.members[unit].remove(op)
+            if self.members[unit]:
+                (before, lap_before), (after, lap_after) = self._around(unit, self.times[op])
+                bridge = Arc(before, after, self.holds[before][unit], lap_after - lap_before)
+                self.unit_arcs.append(bridge)
+                self.pushes[before].append(self._unit_push(bridge))
+
+    def _unit_push(self, arc: Arc) -> tuple[int, int, bool]:
+        return arc.target, arc.latency - arc.distance * self.interval, True
+
+    def _around(self, unit: str, cut: int) -> list[tuple[int, int]]:
+        """(op, iteration) of what is on `unit` last before `cut`, and first after it."""
+        members, times, interval = self.members[unit], self.times, self.interval
+        self.budget.steps -= len(members) // 4
+        ages = [(cut - times[op]) % interval for op in members]
+        before, after = members[ages.index(min(ages))], members[ages.index(max(ages))]
+        return [
+            (before, (cut - times[before]) // interval),
+            (after, (cut - times[after]) // interval + 1),
+        ]
 
     def _aim(self, op: int) -> tuple[int, int]:
         """The time and the cut that `op` would like."""
-        if op in self.roles.anchors:
+        if op in self.roles.anchors and not self.evictions[op]:
             return self._aim_anchor(op)
         is_late = op in self.roles.late
         for late in (is_late, not is_late):
             if bound := self._bound(op, late):
                 time, latency = bound
+                if not late and not self.evictions[op]:
+                    # If a limit on stages holds it back, whole intervals keep its place.
+                    time += -(min(time - self.times[op], 0) // self.interval) * self.interval
                 return time, self._cut(op, time, latency % self.interval, late)
         # Nothing ties it to a placed op, so it stays beside its neighbour in the input.
         if earlier := [other for other in self.placed if other < op]:
@@ -148,47 +203,46 @@ class Placement:
         if self.policy is Policy.ADJACENT and late:
             return time + latency - 1
         if self.policy is Policy.COVERED and ISSUE_PORT in self.holds[op]:
-            cut = (time + latency if late else time - latency) - 1
-            cover = self.holds[op][ISSUE_PORT] if late else 0
-            # Small ops alone are thin cover, should their costs be off; wait for an anchor.
-            is_sure = True
-            for step, (start, other) in enumerate(self._instances([ISSUE_PORT], cut, late)):
-                if cover >= latency and is_sure:
+            for cut, cover in self._covers(op, time + latency if late else time - latency, late):
+                if cover >= latency:
                     return cut
-                cut, cover = start - 1 if late else start, cover + self.holds[other][ISSUE_PORT]
-                is_own = step == 0 and not late and cover >= latency
-                is_sure = is_own or other in self.roles.anchors or (is_sure and step > 0)
-            if cover >= latency:
-                return cut
         return time if late else time - 1
 
-    def _instances(
-        self, units: Mapping[str, int] | Sequence[str], cut: int, backward: bool
-    ) -> Iterator[tuple[int, int]]:
+    def _covers(self, op: int, origin: int, late: bool) -> Iterator[tuple[int, int]]:
+        """Cuts ever further from the placed op at `origin`, with the issue cycles up to each.
+
+        Small ops alone are thin cover, should their costs be off. So a cut either has only the
+        producer's own issue for cover, or lies past an anchor.
+        """
+        cover, is_past_anchor = self.holds[op][ISSUE_PORT] if late else 0, False
+        yield origin - 1, cover
+        for start, other in self._instances([ISSUE_PORT], origin - 1, late):
+            cover += self.holds[other][ISSUE_PORT]
+            is_past_anchor |= other in self.roles.anchors
+            if is_past_anchor or start == origin:
+                yield start - 1 if late else start, cover
+
+    def _instances(self, units: Iterable[str], cut: int, backward: bool) -> list[tuple[int, int]]:
         """(start, op) on `units` for one interval, walking away from `cut`."""
         ops, times = {op for unit in units for op in self.members[unit]}, self.times
         self.budget.steps -= len(ops)
         ahead = sorted((cut + 1 + (times[op] - cut - 1) % self.interval, op) for op in ops)
         if backward:
-            return ((start - self.interval, op) for start, op in reversed(ahead))
-        return iter(ahead)
+            return [(start - self.interval, op) for start, op in reversed(ahead)]
+        return ahead
 
     def _insert(self, op: int, wanted: int, cut: int) -> _Refusal | None:
         times, interval, arcs = self.times, self.interval, []
         soonest = times[op]
         for unit, hold in self.holds[op].items():
-            if members := self.members[unit]:
-                self.budget.steps -= len(members) // 4
-                ages = [(cut - times[other]) % interval for other in members]
-                before, after = members[ages.index(min(ages))], members[ages.index(max(ages))]
-                lap_before = (cut - times[before]) // interval
-                lap_after = (cut - times[after]) // interval + 1
+            if self.members[unit]:
+                (before, lap_before), (after, lap_after) = self._around(unit, cut)
                 busy = self.holds[before][unit]
                 arcs += [Arc(before, op, busy, -lap_before), Arc(op, after, hold, lap_after)]
                 soonest = max(soonest, times[before] + lap_before * interval + busy)
                 wanted = min(wanted, times[after] + lap_after * interval - hold)
-        for source, target, latency, distance in arcs:
-            self.pushes[source].append((target, latency - distance * interval, True))
+        for arc in arcs:
+            self.pushes[arc.source].append(self._unit_push(arc))
         if refusal := self._push(op, max(soonest, wanted)):
             for arc in arcs:
                 self.pushes[arc.source].pop()
@@ -202,14 +256,13 @@ class Placement:
     def _push(self, op: int, time: int) -> _Refusal | None:
         """Move `op` to `time` and the rest out of its way, or else change nothing.
 
-        The longest push goes first, so each node moves once. A push that returns to `op` says why
-        by its ends: if it came back along an edge, `op` is ahead of something that it depends on,
-        and if it set out along one, `op` is behind something that depends on it.
+        The longest push goes first, so each node moves once.
         """
         times = self.times
-        moved, frontier = {op: time}, [(times[op] - time, op, False)]
+        moved, frontier = {op: time}, [(times[op] - time, op)]
+        pusher: dict[int, tuple[int, bool]] = {}
         while frontier:
-            key, node, left_by_unit = heappop(frontier)
+            key, node = heappop(frontier)
             now = moved[node]
             if key != times[node] - now:
                 continue
@@ -217,13 +270,23 @@ class Placement:
             for other, weight, is_unit in self.pushes[node]:
                 if (due := now + weight) <= times[other] or due <= moved.get(other, due - 1):
                     continue
-                if other == op and not is_unit:
-                    return _Refusal.TOO_EARLY
+                pusher[other] = node, is_unit
                 if other == op:
-                    return _Refusal.NO_ROOM if left_by_unit else _Refusal.TOO_LATE
+                    return _refusal(op, pusher)
                 moved[other] = due
-                origin = is_unit if node == op else left_by_unit
-                heappush(frontier, (times[other] - due, other, origin))
+                heappush(frontier, (times[other] - due, other))
         for node, now in moved.items():
             times[node] = now
         return None
+
+
+def _refusal(op: int, pusher: Mapping[int, tuple[int, bool]]) -> _Refusal:
+    """Trace a push that came back to `op`, given who pushed each node and whether on a unit."""
+    node, culprits = op, set[int]()
+    while True:
+        source, is_unit = pusher[node]
+        if is_unit:
+            culprits |= {source, node}
+        if source == op:
+            return _Refusal(not pusher[op][1], not is_unit, culprits - {op})
+        node = source

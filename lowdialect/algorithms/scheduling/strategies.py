@@ -37,7 +37,7 @@ def schedule_ops(
     - `modulo` overlaps iterations, for the least interval between them.
 
     `max_vgpr`, `shared_bytes` and `max_stages` are limits; a limit that cannot be met is an error,
-    which calls the ops by their `names`. `budget` bounds a search, in steps of about a microsecond.
+    which calls the ops by their `names`. `budget` bounds a search, in steps of under a microsecond.
     `contention_penalty` sets cycles between any two memory accesses, except under `modulo`.
     """
     if strategy not in STRATEGIES:
@@ -62,7 +62,7 @@ def schedule_ops(
 
 def _modulo_steps(ops: int) -> int:
     """An attempt takes time that grows with the square of the body, so the budget does too."""
-    return min(max(200_000, 50 * ops * ops), 5_000_000)
+    return min(max(200_000, 60 * ops * ops), 5_000_000)
 
 
 def _in_order(
