@@ -249,3 +249,9 @@ def test_the_checker_finds(mutate, limits, fault):
     mutant = mutate(body.schedule())
     faults = check_schedule(body.ops, body.edges, mutant, buffers=body.buffers, **limits)
     assert any(fault in found for found in faults), faults
+
+
+def test_operands_that_cannot_fit_are_refused_without_a_search():
+    body = Matmul(slices=2)
+    with pytest.raises(Error, match=r"exists: the results of FA0.0, FB0.0 must .* allow 32"):
+        schedule_ops(body.ops, body.edges, "modulo", names=body.names, max_vgpr=31)

@@ -1,5 +1,6 @@
 """The registers and buffer slots that a modulo schedule keeps in use."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -46,6 +47,18 @@ def register_values(body: Body) -> list[Value]:
             ]
             values.append(Value(index, registers, ends or [(index, 0, max(op.latency, 1))]))
     return values
+
+
+def register_floor(values: Sequence[Value]) -> tuple[int, list[int]]:
+    """Registers that any schedule needs at once, and whose: some op's operands and its result."""
+    together: dict[int, dict[int, int]] = defaultdict(dict)
+    for producer, registers, ends in values:
+        readers = [op for op, _, cycles in ends if cycles]
+        # An accumulator that is passed on at once may never be live at all.
+        for op in [*readers, producer] if readers else ():
+            together[op][producer] = registers
+    most = max(together.values(), key=lambda live: sum(live.values()), default={})
+    return sum(most.values()), sorted(most)
 
 
 def register_peak(

@@ -10,7 +10,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from lowdialect.algorithms.scheduling.body import Arc, Body, Budget, occupancy, topological_order
-from lowdialect.algorithms.scheduling.lifetimes import register_peak, register_values
+from lowdialect.algorithms.scheduling.lifetimes import (
+    register_floor,
+    register_peak,
+    register_values,
+)
 from lowdialect.algorithms.scheduling.model import ISSUE_PORT
 from lowdialect.algorithms.scheduling.placement import Placement, Policy
 from lowdialect.algorithms.scheduling.roles import Roles
@@ -61,6 +65,13 @@ class ModuloSearch:
 
     def run(self) -> Pipeline:
         """The best pipeline found. The body's own order is the one to beat."""
+        floor, ops = register_floor(self.values)
+        if self.max_vgpr is not None and floor > self.max_vgpr:
+            raise Error(
+                f"no schedule within {self.max_vgpr} registers exists: the results of "
+                f"{self.body.listing(ops)} must be live together; allow {floor} or more, "
+                "or use smaller tiles"
+            )
         self._offer(self._finish(self._input_order_arcs(), self.network.nodes, None))
         if self.body.size and not self._attempt(self.bound, evictions=0):
             self._climb()
@@ -95,7 +106,7 @@ class ModuloSearch:
         soonest = self.network.raised([0] * (self.body.size + 1), interval)
         for policy, holds in self._policies(interval):
             trial = Placement(holds, self.roles, self.arcs, soonest, interval, policy, self.budget)
-            if not self.budget.is_spent and trial.run(evictions):
+            if trial.run(evictions):
                 nodes = sorted(self.network.nodes, key=trial.times.__getitem__)
                 # Squeezing can lengthen a lifetime past the limit, so the loose form gets a turn.
                 for target in (None, interval):

@@ -92,6 +92,8 @@ class Placement:
         rank = {op: index for index, op in enumerate(sequence)}
         waiting = list(range(len(sequence)))
         while waiting:
+            if self.budget.is_spent:
+                return False
             op = sequence[heappop(waiting)]
             time, cut = self._aim(op)
             if self._place_near(op, time, cut):
@@ -114,6 +116,8 @@ class Placement:
             for start, _ in self._instances(self.holds[op], cut, backward):
                 if refusal is None or (refusal.too_early if backward else refusal.too_late):
                     break
+                if self.budget.is_spent:
+                    return False
                 refusal = self._insert(op, time, start - 1 if backward else start)
             if refusal is None:
                 return True

@@ -61,8 +61,8 @@ def schedule_ops(
 
 
 def _modulo_steps(ops: int) -> int:
-    """An attempt takes time that grows with the square of the body, so the budget does too."""
-    return min(max(200_000, 60 * ops * ops), 5_000_000)
+    """Each op may try every place, and each try may push every op, so the budget is cubic."""
+    return min(max(180_000, ops**3 * 2 // 5), 5_000_000)
 
 
 def _in_order(
