@@ -19,7 +19,14 @@ DIALECTS = {
 }
 
 # `low-opt --help` lists passes and targets in this order.
-PASSES: dict[str, str] = {}
+PASSES: dict[str, str] = {
+    "low-inline": "lowpasses.low.inline:InlinePass",
+    "low-unroll": "lowpasses.low.unroll:UnrollPass",
+    "low-select-operand-forms": "lowpasses.low.select_operand_forms:SelectOperandFormsPass",
+    "low-scf-to-cf": "lowpasses.low.scf_to_cf:ScfToCfPass",
+    "low-symbol-dce": "lowpasses.low.symbol_dce:SymbolDcePass",
+    "low-convert-syntax": "lowpasses.low.convert_syntax:ConvertSyntaxPass",
+}
 
 TARGETS: dict[str, str] = {}
 

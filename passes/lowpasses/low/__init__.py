@@ -1,0 +1,1 @@
+"""Passes on `low`, for any descriptor set."""
