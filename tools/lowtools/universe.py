@@ -26,9 +26,19 @@ PASSES: dict[str, str] = {
     "low-scf-to-cf": "lowpasses.low.scf_to_cf:ScfToCfPass",
     "low-symbol-dce": "lowpasses.low.symbol_dce:SymbolDcePass",
     "low-convert-syntax": "lowpasses.low.convert_syntax:ConvertSyntaxPass",
+    "amdgpu-finish": "lowpasses.amdgpu.pipeline:FinishPass",
+    "amdgpu-lower-abi": "lowpasses.amdgpu.lower_abi:LowerAbiPass",
+    "amdgpu-schedule": "lowpasses.amdgpu.schedule:SchedulePass",
+    "amdgpu-allocate": "lowpasses.amdgpu.allocate:AllocatePass",
+    "amdgpu-insert-waits": "lowpasses.amdgpu.insert_waits:InsertWaitsPass",
+    "amdgpu-pad-hazards": "lowpasses.amdgpu.pad_hazards:PadHazardsPass",
+    "amdgpu-lock": "lowpasses.amdgpu.lock:LockPass",
 }
 
-TARGETS: dict[str, str] = {}
+TARGETS: dict[str, str] = {
+    "amdgpu-asm": "lowpasses.emit.amdgpu:AssemblyTarget",
+    "hsaco": "lowpasses.emit.amdgpu:CodeObjectTarget",
+}
 
 FRONTENDS = {
     "low": "lowtools.text.frontend:LowFrontend",

@@ -22,6 +22,7 @@ _GOOD_ENOUGH = 2
 @dataclass
 class OutOfRegisters(Exception):
     file: str
+    capacity: int
     needed: int
     """More than `peak` where alignment and contiguous ranges leave gaps."""
     peak: int
@@ -43,7 +44,8 @@ def allocate(program: Program, files: Mapping[str, File]) -> Assignment:
             peak, slot = peaks[file]
             mine = (value for value in program.values if value.file == file)
             live = [v for v in mine if any(lifetimes[unit] >> slot & 1 for unit in v.units)]
-            raise OutOfRegisters(file, needed, peak, list(program.steps())[slot // 2], live)
+            step = list(program.steps())[slot // 2]
+            raise OutOfRegisters(file, files[file].capacity, needed, peak, step, live)
 
     for file, (peak, _) in peaks.items():
         require(file, peak)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import chain
 
 from lowdialect.algorithms.backend.flow import predecessors, reverse_post_order
 from lowdialect.algorithms.backend.program import Kind, Program, Step, Value
@@ -74,11 +75,11 @@ def find_dependences(
     users: dict[Value, list[int]] = defaultdict(list)
     for index, step in enumerate(steps):
         before[index].update(makers[value] for value in step.uses if value in makers)
+        families = [(value, *lineage.sources.get(value, ())) for value in step.uses]
         for operand in step.ties.values():
-            before[index].update(users[step.uses[operand]])
-        for value in step.uses:
-            for used in (value, *lineage.sources.get(value, ())):
-                users[used].append(index)
+            before[index].update(*(users[relative] for relative in families[operand]))
+        for relative in chain.from_iterable(families):
+            users[relative].append(index)
         makers.update(dict.fromkeys(step.defs, index))
     _order_state(facts, before)
     _free_carried_registers(steps, users, lineage, before)

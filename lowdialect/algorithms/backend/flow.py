@@ -7,6 +7,10 @@ Successors = Sequence[Sequence[int]]
 """For each block, the blocks that it may jump to."""
 
 _Node = TypeVar("_Node", bound=Hashable)
+_State = TypeVar("_State")
+_Plan = TypeVar("_Plan")
+
+_EXACT_ROUNDS = 8
 
 
 def reverse_post_order(entry: _Node, successors: Callable[[_Node], Iterable[_Node]]) -> list[_Node]:
@@ -44,3 +48,30 @@ def loops(successors: Successors) -> dict[int, set[int]]:
                     body.add(block)
                     waiting += before[block]
     return found
+
+
+def plan_forward(
+    successors: Successors,
+    join: Callable[[list[_State]], _State],
+    plan: Callable[[int, _State], tuple[_Plan, _State]],
+) -> list[_Plan]:
+    """Plan each block from the state that its predecessors leave, until nothing changes.
+
+    `plan(block, entry)` gives the block's plan and its state at exit. A new mend in one block can
+    make an older one needless, so entries are joined afresh in each round. That might go round in
+    circles, so after some rounds they only grow, which is safe and must end.
+    """
+    before = predecessors(successors)
+    entries: dict[int, _State] = {}
+    exits: dict[int, _State] = {}
+    plans: dict[int, _Plan] = {}
+    rounds, changed = 0, True
+    while changed:
+        rounds, changed = rounds + 1, False
+        for block, sources in enumerate(before):
+            arriving = [exits[source] for source in sources if source in exits]
+            entry = join([*arriving, entries[block]] if rounds > _EXACT_ROUNDS else arriving)
+            if block not in entries or entry != entries[block]:
+                entries[block], changed = entry, True
+                plans[block], exits[block] = plan(block, entry)
+    return list(plans.values())

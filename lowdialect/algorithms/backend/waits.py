@@ -13,14 +13,13 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from lowdialect.algorithms.backend.flow import Successors, loops, predecessors
+from lowdialect.algorithms.backend.flow import Successors, loops, plan_forward, predecessors
 
 Counts = dict[str, int]
 """For some queues, how many entries may stay."""
 
 _OVERTAKING = object()
 """The key that is in flight as long as an unordered entry is."""
-_EXACT_ROUNDS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,26 +67,11 @@ def plan_waits(
 def _solve(
     blocks: Sequence[Sequence[Access]], successors: Successors, largest: Mapping[str, int]
 ) -> dict[tuple[int, int], _Wait]:
-    """Plan each block from what its predecessors leave in flight, until nothing changes.
+    def plan(number: int, entry: Ages) -> tuple[dict[int, _Wait], Ages]:
+        return _plan_block(blocks[number], entry, largest)
 
-    A new wait can make an older one needless, so entries are computed afresh in each round. That
-    might go round in circles, so after some rounds they only grow, which is safe and must end.
-    """
-    before = predecessors(successors)
-    entries: dict[int, Ages] = {}
-    exits: dict[int, Ages] = {}
-    waits: dict[int, dict[int, _Wait]] = {}
-    rounds, changed = 0, True
-    while changed:
-        rounds, changed = rounds + 1, False
-        for number, block in enumerate(blocks):
-            arriving = [exits[source] for source in before[number] if source in exits]
-            kept = [entries[number]] if rounds > _EXACT_ROUNDS else []
-            entry = _youngest([*arriving, *kept], largest)
-            if entry != entries.get(number):
-                entries[number], changed = entry, True
-                waits[number], exits[number] = _plan_block(block, entry, largest)
-    return {(number, k): wait for number in waits for k, wait in waits[number].items()}
+    plans = plan_forward(successors, lambda states: _youngest(states, largest), plan)
+    return {(number, k): wait for number, waits in enumerate(plans) for k, wait in waits.items()}
 
 
 def _youngest(states: Sequence[Ages], queues: Collection[str]) -> Ages:
