@@ -91,20 +91,23 @@ def integers(values: Sequence[int]) -> ArrayAttr[Integer]:
     return ArrayAttr(integer(value) for value in values)
 
 
+_shared_integers = lru_cache(maxsize=1024)(integers)
+
+
 def predicate_list(predicates: Sequence[Predicate]) -> ArrayAttr[PredicateAttr]:
     return ArrayAttr(PredicateAttr(predicate) for predicate in predicates)
 
 
 def tie_list(ties: Mapping[int, int]) -> ArrayAttr[Integer]:
     """For each result up to the last tied one, the index of its operand or -1."""
-    return integers([ties.get(result, -1) for result in range(max(ties) + 1)])
+    return _shared_integers(tuple(ties.get(result, -1) for result in range(max(ties) + 1)))
 
 
 def tie_map(ties: ArrayAttr[Integer] | None) -> dict[int, int]:
     """The inverse of `tie_list`."""
     if ties is None:
         return {}
-    return {result: tie.value.data for result, tie in enumerate(ties) if tie.value.data != -1}
+    return {result: tie.value.data for result, tie in enumerate(ties.data) if tie.value.data != -1}
 
 
 def dictionary(entries: Mapping[str, Any]) -> DictionaryAttr:

@@ -15,7 +15,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.traits import EffectInstance, MemoryEffectKind, RecursiveMemoryEffect
 
 from lowdialect.low import control, instructions
-from lowdialect.low.functions import Definition, KernelDefOp, LowFunction, enclosing_function
+from lowdialect.low.functions import Definition, LowFunction, enclosing_function
 from lowdialect.low.instructions import RowOp
 from lowdialect.low.ownership import consumed_operands, uses_of_aliases
 from lowdialect.low.registers import FenceOp
@@ -104,10 +104,13 @@ def _states_written(op: RowOp, row: Instruction, function: Definition | None) ->
 
 
 def _is_read_later(op: Operation, state: str, function: Definition | None) -> bool:
-    """Whether an instruction may read, without an operand, the `state` that `op` leaves."""
+    """Whether an instruction may read, without an operand, the `state` that `op` leaves.
+
+    A state that is only a by-product, such as a carry, is not passed back to a caller.
+    """
     if function is None:
         return True
-    if isinstance(function, KernelDefOp) and not _may_contain(function, f"read {state}"):
+    if not _may_contain(function, f"read {state}"):
         return False
     later = op.next_op
     while later is not None and not later.regions and not isinstance(later, control.CallLikeOp):
@@ -117,7 +120,7 @@ def _is_read_later(op: Operation, state: str, function: Definition | None) -> bo
             if state in _states_written(later, row, function):
                 return False
         later = later.next_op
-    return not (isinstance(function, KernelDefOp) and _ends_in_return(op) and later is None)
+    return later is not None or not _ends_in_return(op)
 
 
 def _ends_in_return(op: Operation) -> bool:

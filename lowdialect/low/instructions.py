@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -42,19 +42,25 @@ def _properties(key: str, immediates: Mapping[str, int]) -> dict[str, Attribute]
     return {"descriptor": string(key), "immediates": _immediate_dict(tuple(immediates.items()))}
 
 
-def declared_ties(row: Instruction, operand_count: int) -> dict[int, int]:
-    """Result index -> operand index, for the ties that `row` itself demands."""
-    ties = {
+@cache
+def _named_ties(row: Instruction) -> Mapping[int, int]:
+    return {
         index: list(row.operands).index(result.tied)
         for index, result in enumerate(row.results.values())
         if result.tied is not None
     }
+
+
+def declared_ties(row: Instruction, operand_count: int) -> dict[int, int]:
+    """Result index -> operand index, for the ties that `row` itself demands."""
+    ties = dict(_named_ties(row))
     if row.passes_through:
         passed = range(len(row.operands), operand_count)
         ties.update(enumerate(passed, start=len(row.results)))
     return ties
 
 
+@cache
 def is_constant_row(row: Instruction) -> bool:
     """Whether `low.const` spells this row: one result, made from immediates alone."""
     acts = row.effects & ~Effect.ALLOCATES or row.writes_state or row.passes_through

@@ -10,6 +10,7 @@ from io import StringIO
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin, ModuleOp
+from xdsl.dialects.func import Func
 from xdsl.ir import Block
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -71,7 +72,7 @@ register_descriptor_set(TABLE)
 def parse(text):
     """Read `text` with xDSL's own parser."""
     ctx = Context()
-    for dialect in (Builtin, low.Low, low.AMDGPU):
+    for dialect in (Builtin, Func, low.Low, low.AMDGPU):
         ctx.load_dialect(dialect)
     return Parser(ctx, text, "input").parse_module()
 

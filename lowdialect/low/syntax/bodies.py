@@ -94,7 +94,8 @@ def _read_blocks(r: Reader, parameters: Sequence[Parameter]) -> Region:
         while r.kind in _OP_STARTS:
             block.add_op(_read_op(r))
         if r.accept("}"):
-            keep_names(labels, block_names(region))
+            if labels:
+                keep_names(labels, block_names(region))
             return region
         if r.kind is not Kind.CARET_IDENT:
             r.expected("an op, a block or '}'")

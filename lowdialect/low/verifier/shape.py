@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import StringAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, StringAttr, i64
 from xdsl.ir import Block, Operation, Region
 from xdsl.traits import IsTerminator
 from xdsl.utils.exceptions import VerifyException
@@ -20,9 +20,30 @@ from lowdialect.low.control import (
     YieldOp,
 )
 from lowdialect.low.functions import Definition, LowFunction
+from lowdialect.low.instructions import InstructionOp
+
+_INSTRUCTION_PROPERTIES = {
+    "descriptor": StringAttr,
+    "immediates": DictionaryAttr,
+    "tied_operands": ArrayAttr,
+}
+
+
+def _is_plain_instruction(op: Operation) -> bool:
+    """A quick yes for the usual `low.op`, on which IRDL's check costs as much as all our rules."""
+    if type(op) is not InstructionOp or op.regions or op.successors:
+        return False
+    for name, attr in op.properties.items():
+        if type(attr) is not _INSTRUCTION_PROPERTIES.get(name):
+            return False
+    ties = op.tied_operands
+    are_integers = ties is None or all(type(t) is IntegerAttr and t.type is i64 for t in ties.data)
+    return are_integers and "descriptor" in op.properties
 
 
 def check_shape(op: Operation) -> None:
+    if _is_plain_instruction(op):
+        return
     try:
         op.verify_()
     except VerifyException as error:

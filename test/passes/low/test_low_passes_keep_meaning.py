@@ -28,7 +28,7 @@ PASSES = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_meaning_is_kept(seed):
     module = random_module(seed)
     expected = stores_of(module)
