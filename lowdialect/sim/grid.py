@@ -67,6 +67,8 @@ class Grid:
         self.settings = settings
         self.storage = storage_layout(kernel)
         self.steps = 0
+        self.state: dict[object, Any] = {}
+        """Whatever the target's waves share for the whole launch."""
         self.new_agent = count().__next__
         self._program = Program(self)
         self._random = None if settings.seed is None else random.Random(settings.seed)
@@ -114,8 +116,9 @@ class Grid:
 
     def _advance(self, task: _Task, running: dict[Cluster, list[_Task]]) -> bool:
         """Run a wave until it must wait. Returns whether its cluster has ended."""
-        for task.waiting in task.steps:
-            if self._random or task.waiting is TURN or not task.waiting.ready():
+        for until in task.steps:
+            if self._random or until is TURN or not until.ready():
+                task.waiting = until
                 return False
         task.wave.exit()
         cluster = task.wave.workgroup.cluster

@@ -93,7 +93,7 @@ class Program:
             case low.AssumeOp():
                 return lambda wave: wave.registers.forward(op.results, op.operands)
             case low.CopyOp() | low.MoveOp():
-                return self._define(op, lambda wave: wave.registers.read(op.operands[0]))
+                return lambda wave: self._copy(wave, op)
             case low.LiveInOp():
                 return self._define(op, self.table.live_ins[op.key].meaning)
             case low.ResourceOp():
@@ -154,6 +154,10 @@ class Program:
             wave.registers.write(op.results[0], self._filled(op.results[0], meaning(wave)))
 
         return step
+
+    def _copy(self, wave: Wave, op: Operation) -> None:
+        wave.issue(op, None)
+        wave.registers.copy(op.results[0], op.operands[0])
 
     def _shaper(self, value: SSAValue) -> Callable[[Any], Lanes]:
         """Gives what a meaning returns, a bare number included, the register's shape and dtype."""
@@ -242,10 +246,10 @@ class Program:
         before, after = op.regions
         condition, *values = _terminator(before.block).operands
         wave.registers.forward(before.block.args, op.operands)
-        lanes = wave.active
+        lanes = np.ones(1, np.bool_)
         while True:
             yield from self._masked(wave, lanes, self._body(wave, before, after.block.args, 1))
-            lanes = lanes & (wave.registers.read(condition) != 0)
+            lanes = lanes & _among_active(wave, wave.registers.read(condition) != 0)
             if not lanes.any():
                 break
             yield from self._masked(wave, lanes, self._body(wave, after, before.block.args))

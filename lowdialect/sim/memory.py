@@ -43,7 +43,7 @@ class Cells:
             if number == _UNWRITTEN:
                 where = self._describe(int(at[here][0]))
                 raise Fault(event.op, f"{event} reads {where}, which nothing has written")
-            if write is not None and (missing := _missing_order(write, event, fenced=event.bulk)):
+            if write is not None and (missing := _missing_for_read(write, event)):
                 raise self._race(write, "wrote", event, "reads", int(at[here][0]), missing)
             # A wave's later read stands for its earlier ones, unless those may end after it.
             kept = (r for r in reads if r.wave is not event.wave or _outlasts(r, event))
@@ -93,10 +93,14 @@ def _outlasts(old: Event, new: Event) -> bool:
     return old.unfinished and old.counter != new.counter
 
 
+def _missing_for_read(write: Event, read: Event) -> str:
+    return _missing_order(write, read, fenced=read.bulk) or read.wave.hides(write, read)
+
+
 def _missing_order(old: Event, new: Event, *, fenced: bool = False) -> str:
     """What would have to come between two accesses to order them; empty if they are ordered."""
     wave = new.wave
-    if old.wave is wave and old.counter == new.counter and old.counter in wave.ordered_counters:
+    if old.wave is wave and wave.keeps_order(old, new):
         return ""
     if old.unfinished:
         return "no wait has covered that"

@@ -47,6 +47,9 @@ class VirtualRegisters:
     def write(self, value: SSAValue, data: Lanes, producer: Event | None = None) -> None:
         self._set(value, Content(data, producer, self.wave.steps))
 
+    def copy(self, target: SSAValue, source: SSAValue) -> None:
+        self.write(target, self.read(source))
+
     def forward(self, targets: Sequence[SSAValue], sources: Sequence[SSAValue]) -> None:
         """Give each target its source's registers, all at once. No instruction runs."""
         for target, content in zip(targets, [self.contents[s] for s in sources], strict=True):

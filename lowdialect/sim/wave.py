@@ -106,8 +106,6 @@ class Wave:
     """A target subclasses this to add state, and to check each instruction as it issues."""
 
     noun = "wave"
-    ordered_counters: frozenset[str] = frozenset()
-    """Queues whose memory accesses take effect in issue order, so need no wait among them."""
 
     def __init__(self, workgroup: Workgroup, index: int) -> None:
         self.workgroup = workgroup
@@ -141,6 +139,14 @@ class Wave:
             self._event = Event(op, self, self.agent, NEVER, counter)
             self.queues[counter].append(self._event)
         return self._event
+
+    def keeps_order(self, old: Event, new: Event) -> bool:
+        """Whether two of this wave's accesses take effect in issue order, with no wait between."""
+        return False
+
+    def hides(self, write: Event, read: Event) -> str:
+        """Why this wave's `read` may miss a `write` that is ordered before it, if it may."""
+        return ""
 
     def exit(self) -> None:
         """Barrier 0, the whole workgroup's, does not wait for a wave that has ended."""

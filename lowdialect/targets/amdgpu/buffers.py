@@ -65,9 +65,9 @@ def locate(
     if (unsure := inside & (whole + size > extent) | wave.active & (checked > WORD_MASK)).any():
         lane = unsure.argmax()
         raise wave.fault(
-            f"accesses {size} bytes at offset {whole[lane]} of a buffer of {extent} in lane {lane}, "
-            "which chips treat differently; keep the access wholly in range, or put it out of "
-            f"range by a vaddr such as {MASKED_OFFSET:#x}"
+            f"accesses {size} bytes at offset {whole[lane]} of a buffer of {extent} in lane "
+            f"{lane}, which chips treat differently; keep the access wholly in range, or put it "
+            f"out of range by a vaddr such as {MASKED_OFFSET:#x}"
         )
     return base + whole, inside
 

@@ -19,7 +19,6 @@ from lowdialect.algorithms.integers import round_up
 SGPR, VGPR, AGPR = "amdgpu.sgpr", "amdgpu.vgpr", "amdgpu.agpr"
 SCC, M0, VCC, EXEC = "amdgpu.scc", "amdgpu.m0", "amdgpu.vcc", "amdgpu.exec"
 
-_SIMDS = 4
 _BANK_BYTES = 4
 _SGPRS_AT_FULL_OCCUPANCY = 100
 
@@ -60,10 +59,12 @@ class Chip:
     """A SIMD's vector registers, for waves of the default size."""
     vector_granule: int
     max_waves: int
+    simds: int = 4
+    """Those that a workgroup's waves spread over."""
     shared_bytes: int = 64 << 10
     shared_granule: int = 512
     shared_pool: int
-    """The LDS that four SIMDs share."""
+    """The LDS that those SIMDs share."""
     banks: int = 32
     wide_read_groups: LaneGroups = ()
     """The lanes among 32 that a 16-byte LDS read serves together, where not consecutive ones."""
@@ -123,11 +124,11 @@ class Chip:
         if self.cdna and sgprs + self.reserved_sgprs > _SGPRS_AT_FULL_OCCUPANCY:
             waves = min(waves, self.max_waves - 1)
         group_waves = -(-workgroup_size // wave_size)
-        if group_waves > waves * _SIMDS or shared_bytes > self.shared_bytes:
+        if group_waves > waves * self.simds or shared_bytes > self.shared_bytes:
             return 0
         if shared_bytes:
             groups = self.shared_pool // round_up(shared_bytes, self.shared_granule)
-            waves = min(waves, max(groups * group_waves // _SIMDS, 1))
+            waves = min(waves, max(groups * group_waves // self.simds, 1))
         return waves
 
     def bank_groups(self, size: int, *, write: bool, wave_size: int | None = None) -> LaneGroups:

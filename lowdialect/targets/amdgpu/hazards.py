@@ -66,14 +66,18 @@ class Hazard(NamedTuple):
     """The key of the row to put before the second, with these `immediates`."""
     immediates: Mapping[str, int]
 
+    def describe(self) -> str:
+        """A sentence about the second instruction, less its subject."""
+        numbers = (f" {value if value < 16 else hex(value)}" for value in self.immediates.values())
+        mend = self.mend.removeprefix("amdgpu.") + "".join(numbers)
+        return (
+            f"follows {self.first.row.key} too closely: it needs {self.need}; put {mend} before it"
+        )
+
 
 def wait_states(chip: Chip, first: Issued, then: Issued) -> int:
     """How many instructions must issue between the two."""
-    if not chip.cdna or not (
-        first.writes & then.reads or (first.reads | first.writes) & then.writes
-    ):
-        return 0
-    return max(_required(chip, first, then), default=0)
+    return max(_required(chip, first, then), default=0) if chip.cdna else 0
 
 
 def _required(chip: Chip, first: Issued, then: Issued) -> Iterator[int]:

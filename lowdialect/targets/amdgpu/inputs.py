@@ -56,7 +56,7 @@ def entry_state(kernel: low.KernelDefOp) -> Entry:
             raise OpError(
                 op,
                 f"{key} has no register of its own, since v0 packs all work-item ids; "
-                "run amdgpu-materialize-abi to unpack it",
+                "run amdgpu-lower-abi to unpack it",
             )
     axes = max(_WORKITEM_AXES.get(key, 1) for key in places)
     return Entry(places, user_sgprs, user_sgprs + len(ids), axes)

@@ -40,6 +40,11 @@ class Span(NamedTuple):
         """These registers as a set, in which every register of a wave has its own bit."""
         return (1 << self.units) - 1 << _FIRST_BIT[self.kind] + self.first
 
+    def among(self, bits: int) -> Span:
+        """The first of these registers that is in the set `bits`."""
+        singles = (Span(self.kind, number) for number in range(self.first, self.end))
+        return next(single for single in singles if single.bits & bits)
+
     def __str__(self) -> str:
         name = self.kind.removeprefix("amdgpu.")
         if self.kind not in (SGPR, VGPR, AGPR):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Pattern(NamedTuple):
     """The lane that each lane reads. One that has none reads zero."""
 
 
-def _within_quad(selectors: int, lane: Array) -> Array:
+def _within_quad(selectors: int, lane: Array) -> Any:
     return lane & ~3 | selectors >> lane % 4 * 2 & 3
 
 
@@ -39,11 +39,11 @@ def _shifted(distance: int, width: int, lane: Array) -> Array:
     return np.where((lane + distance) // width == lane // width, lane + distance, _NO_LANE)
 
 
-def _rotated(distance: int, width: int, lane: Array) -> Array:
+def _rotated(distance: int, width: int, lane: Array) -> Any:
     return lane // width * width + (lane + distance) % width
 
 
-def _shared(source: int, lane: Array) -> Array:
+def _shared(source: int, lane: Array) -> Any:
     return lane // _ROW * _ROW + source
 
 
@@ -144,7 +144,7 @@ def _crossbar_rows() -> Iterator[Instruction]:
     )
 
 
-def _across_rows(wave: Wavefront, value: Array, selector_low: int, selector_high: int) -> Array:
+def _across_rows(wave: Wavefront, value: Array, selector_low: int, selector_high: int) -> Any:
     """Each lane reads the lane of the other row of 16 that its four selector bits name."""
     selectors = selector_high << 32 | selector_low
     picks = np.array([selectors >> 4 * lane & 15 for lane in range(_ROW)])

@@ -10,14 +10,25 @@ from xdsl.ir import Operation, SSAValue
 from lowdialect import low
 from lowdialect.diagnostics import OpError
 from lowdialect.low.functions import Definition, LowFunction
+from lowdialect.low.storage import StorageLayout
 from lowdialect.targets.amdgpu.chips import AGPR, CHIPS, SGPR, VGPR, Chip
 from lowdialect.targets.amdgpu.issued import Issued, Span
 
 _ADDRESS_MOVES = {SGPR: "amdgpu.s_mov_b32", VGPR: "amdgpu.v_mov_b32"}
 
 
+def is_amd(function: LowFunction) -> bool:
+    return function.processor.name in CHIPS
+
+
 def chip_of(function: LowFunction) -> Chip:
     return CHIPS[function.processor.name]
+
+
+def is_placed(function: Definition) -> bool:
+    """Whether its types name registers. Loom's own text names none, whatever its mode."""
+    types = (low.register_type(value) for _, value in register_values(function))
+    return function.is_allocated and any(type.first is not None for type in types)
 
 
 def span_of(value: SSAValue) -> Span:
@@ -31,23 +42,29 @@ def span_of(value: SSAValue) -> Span:
     return Span(type.kind, type.first or 0, type.count)
 
 
-def issued(op: Operation) -> Issued | None:
+def instructions(function: Definition) -> dict[Operation, Issued]:
+    """Each op that issues an instruction, in the order of the text."""
+    storage = low.storage_layout(function)
+    return {op: found for op in function.walk() if (found := issued(op, storage)) is not None}
+
+
+def issued(op: Operation, storage: StorageLayout | None = None) -> Issued | None:
     """What an op of allocated code issues; None for a branch, and for an op that emits nothing."""
     if isinstance(op, low.RowOp):
         row = op.row
         values = zip((*row.results, *row.operands), (*op.results, *op.operands), strict=True)
         return Issued(row, {name: span_of(v) for name, v in values}, op.written_immediates, op)
     if isinstance(op, low.StorageAddressOp):
-        return _address_move(op)
+        return _address_move(op, storage)
     return None
 
 
-def _address_move(op: low.StorageAddressOp) -> Issued:
+def _address_move(op: low.StorageAddressOp, storage: StorageLayout | None) -> Issued:
     function, span = low.enclosing_function(op), span_of(op.result)
     assert function is not None
     if span.kind not in _ADDRESS_MOVES or span.units != 1:
         raise OpError(op, f"an LDS address fills one SGPR or VGPR, not {span}")
-    address = low.storage_layout(function).ranges[op.storage].offset + op.start
+    address = (storage or low.storage_layout(function)).ranges[op.storage].offset + op.start
     return Issued(
         function.table.rows[_ADDRESS_MOVES[span.kind]], {"d": span}, {"imm32": address}, op
     )

@@ -75,7 +75,7 @@ _ON_PAIRS: dict[str, Function] = {
     "s_andn2_b64": lambda a, b: a & ~b,
 }
 _RELATIONS = {"eq": "eq", "lg": "ne", "lt": "lt", "le": "le", "gt": "gt", "ge": "ge"}
-_COMMUTING = ("s_add_", "s_mul_", "s_min_", "s_max_", "s_and_", "s_or_", "s_xor_")
+_COMMUTING = ("s_add_", "s_mul_", "s_and_", "s_or_", "s_xor_")
 _add_with_carry = _carrying(lambda a, b, carry: a + b + carry)
 
 
@@ -109,7 +109,7 @@ def _binary(
     constants = {f"{name}.rhs_inline": INLINE, f"{name}.lit": WORD}
     sides = ("rhs", "lhs") if name.startswith(_COMMUTING) else ("rhs",)
     forms = [OperandForm(f"amdgpu.{key}", side, "imm32") for side in sides for key in constants]
-    make = partial(_salu, meaning=meaning, results={"d": result}, **facts)
+    make: Function = partial(_salu, meaning=meaning, results={"d": result}, **facts)
     yield make(name, f"{head}, {{rhs}}", operands={"lhs": lhs, "rhs": S}, forms=tuple(forms))
     for key, kind in constants.items():
         yield make(
@@ -163,8 +163,8 @@ def _wide_arithmetic() -> Iterator[Instruction]:
 def _moves() -> Iterator[Instruction]:
     same = partial(_plain, int)
     for name, result in (("s_mov_b32", S), ("s_mov_b32_m0.imm", LDS_BASE)):
-        asm, facts = "s_mov_b32 {d}, {imm32:bits}", {"imm32": WORD}
-        yield _salu(name, asm, same, results={"d": result}, immediates=facts, constant="imm32")
+        asm, literal = "s_mov_b32 {d}, {imm32:bits}", {"imm32": WORD}
+        yield _salu(name, asm, same, results={"d": result}, immediates=literal, constant="imm32")
     yield _salu(
         "s_mov_b32_m0",
         "s_mov_b32 {d}, {source}",

@@ -67,7 +67,7 @@ def _saturated(dtype: type[np.int32 | np.uint32], a: Array) -> Array:
 def _permute_bytes(high: Array, low: Array, selector: Array) -> Array:
     """Selectors 0-7 pick a byte, 8-11 spread the sign of a half, 12 is 0x00 and the rest 0xff."""
     source = _wide(high) << 32 | low
-    result = np.zeros(1, np.uint64)
+    result: Array = np.zeros(1, np.uint64)
     for shift in range(0, 32, 8):
         pick = _wide(selector >> shift & 0xFF)
         sign = (source >> pick % 4 * 16 + 15 & 1) * 0xFF
@@ -320,9 +320,14 @@ def _narrow_floats(chip: Chip) -> Iterator[Instruction]:
         yield _pure(
             chip,
             "v_cvt_pk_bf16_f32",
-            lambda low, high: pack_pair(*np.broadcast_arrays(low, high), dtype="bf16"),
+            _round_to_bf16,
             {"low": SV, "high": SV},
         )
+
+
+def _round_to_bf16(*sources: Array) -> Array:
+    low, high = np.broadcast_arrays(*sources)
+    return pack_pair(low, high, "bf16")
 
 
 def _pack_halves(*halves: Array) -> Array:
