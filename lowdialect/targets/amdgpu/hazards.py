@@ -21,7 +21,7 @@ RDNA3 in wave32 counts no wait states. A WMMA that takes the previous WMMA's res
 a `v_nop`, and VALU that reads a recent transcendental's result needs an `s_waitcnt_depctr`.
 
 The numbers are those of LLVM 22's hazard recogniser. Its rules for VALU that writes `exec` or half
-a CDNA register are absent, because no row does either.
+a CDNA register, and for an MFMA whose C is not its D, are absent, because no row does those.
 """
 
 from __future__ import annotations
@@ -42,6 +42,8 @@ _TRANSCENDENTAL_REACH = 5
 _VALU_RESULTS = 0xF000
 """The field of `s_waitcnt_depctr` that counts unfinished VALU results."""
 _MEMORY = frozenset((Trait.VMEM, Trait.LDS))
+_FORWARDED_TO = frozenset((Trait.VALU, Trait.TO_LDS))
+"""LLVM counts a load to LDS as VALU."""
 _CLAUSE_KINDS = frozenset((Trait.VMEM, Trait.SMEM))
 
 
@@ -110,7 +112,7 @@ def _after_valu(first: Issued, then: Issued) -> Iterator[int]:
             yield 2
         if Trait.READS_LANE in then.traits:
             yield 1
-        if Trait.VALU in then.traits and Trait.TRANSCENDENTAL in first.traits - then.traits:
+        if then.traits & _FORWARDED_TO and Trait.TRANSCENDENTAL in first.traits - then.traits:
             yield 1
 
 

@@ -16,10 +16,11 @@ from xdsl.ir import OpResult, SSAValue
 from lowdialect import low
 from lowdialect.sim.ordering import Event, Fault, label
 from lowdialect.sim.registers import Lanes, VirtualRegisters
+from lowdialect.targets.amdgpu.buffers import descriptor
 from lowdialect.targets.amdgpu.chips import AGPR, M0, SCC, SGPR, VGPR
 from lowdialect.targets.amdgpu.control import WAITS
 from lowdialect.targets.amdgpu.issued import Span
-from lowdialect.targets.amdgpu.schema import JUNK
+from lowdialect.targets.amdgpu.schema import JUNK, WORD_MASK, integer
 
 if TYPE_CHECKING:
     from lowdialect.targets.amdgpu.wave import Wavefront
@@ -40,9 +41,26 @@ class ValueFile(VirtualRegisters):
         kind = low.register_type(value).kind
         if kind == SCC:
             self.wave.scc = bool(data[0])
+        elif kind == SGPR and len(data) == 4 and self._is_parameter(value):
+            data = self._descriptor(value, integer(data[:2]))
         elif kind in (VGPR, AGPR) and self.wave.masks_writes and not self.wave.active.all():
             data = np.where(self.wave.active, data, self._previous(value))
         super().write(value, data, producer)
+
+    def _is_parameter(self, value: SSAValue) -> bool:
+        owner = value.owner
+        return isinstance(owner, low.ResourceOp) or owner is self.wave.grid.kernel.body.first_block
+
+    def _descriptor(self, parameter: SSAValue, pointer: int) -> Lanes:
+        """A parameter of `sgpr x4` is passed as a pointer, and stands for its buffer."""
+        extent = WORD_MASK
+        if isinstance(resource := parameter.owner, low.ResourceOp):
+            if resource.extent_value is not None:
+                extent = integer(self.read(resource.extent_value)) & WORD_MASK
+            elif resource.extent is not None:
+                extent = min(resource.extent.value.data, WORD_MASK)
+        words = descriptor(self.wave.chip, pointer, extent).to_bytes(16, "little")
+        return np.frombuffer(words, np.uint32).reshape(4, 1)
 
     def _previous(self, value: SSAValue) -> Lanes:
         """What the lanes that are switched off keep."""

@@ -371,7 +371,7 @@ def _wide_arithmetic(chip: Chip) -> Iterator[Instruction]:
 
 def _moves(chip: Chip) -> Iterator[Instruction]:
     accumulator = Registers((AGPR,))
-    copies = [("v_mov_b32_copy", SV, V)]
+    copies = [("v_mov_b32_copy", SV, V), ("v_mov_b32_copy.low16", HALF, HALF)]
     constants = [("v_mov_b32", WORD, V)]
     if chip.cdna:
         copies += [
@@ -385,7 +385,7 @@ def _moves(chip: Chip) -> Iterator[Instruction]:
         yield vector_row(
             chip,
             name,
-            f"{name.removesuffix('_copy')} {{d}}, {{source}}",
+            f"{name.partition('_copy')[0]} {{d}}, {{source}}",
             lambda _, source: source,
             results={"d": result},
             operands={"source": source},

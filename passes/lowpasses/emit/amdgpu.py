@@ -82,6 +82,8 @@ def _target_id(kernel: low.KernelDefOp) -> str:
     if chip.successor:
         raise OpError(kernel, f"LLVM no longer assembles for {chip.name}; name {chip.successor}")
     asserted = record.facts.get("features", ()) if record and chip.cdna else ()
+    if not isinstance(asserted, list | tuple):
+        raise OpError(kernel, f"features is {asserted}; write a list, such as [sramecc, -xnack]")
     return chip.name + "".join(
         f":{name}{'-' if f'-{name}' in asserted else '+'}"
         for name in ("sramecc", "xnack")
@@ -116,7 +118,7 @@ def _check_names(kernels: Sequence[low.KernelDefOp]) -> None:
 
 def _check_finished(kernel: low.KernelDefOp) -> None:
     def unfinished(op: Operation, what: str, pass_name: str) -> OpError:
-        return OpError(op, f"{what} cannot be emitted; run {pass_name} first, or amdgpu-finish")
+        return OpError(op, f"{what} cannot be emitted; run {pass_name}, or amdgpu-finish")
 
     if kernel.argument_types:
         raise unfinished(kernel, "a kernel with arguments", _LOWERED_BY[low.ResourceOp])

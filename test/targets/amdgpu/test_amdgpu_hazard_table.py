@@ -51,6 +51,7 @@ def mend(processor, *lines):
         ("v_mov_b32 v1", "v_add_u32 v2 v1 v1", 0, 0),
         ("s_mov_b32_m0 m0 s9", "buffer_load_lds_dword s0 v0 s4 m0", 1, 1),
         ("v_rcp_f32 v1 v0", "v_add_f32 v2 v1 v1", 1, 1),
+        ("v_rcp_f32 v1 v0", "buffer_load_lds_dword s0 v1 s4 m0", 1, 1),
         ("v_rcp_f32 v1 v0", "v_exp_f32 v2 v1", 0, 0),
         ("buffer_store_dwordx4 v4 s0 v0 s4", "v_mov_b32 v7", 2, 2),
         ("buffer_store_dwordx2 v4 s0 v0 s4", "v_mov_b32 v5", 0, 0),

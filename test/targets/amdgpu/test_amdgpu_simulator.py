@@ -5,7 +5,7 @@ import pytest
 
 from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import numpy_dtype
-from lowdialect.low import FunctionBuilder, reg
+from lowdialect.low import FunctionBuilder, ResourceOp, reg
 from lowdialect.sim.grid import Settings
 from lowdialect.sim.launch import simulate_raw
 from lowdialect.sim.ordering import Fault
@@ -322,6 +322,20 @@ def test_arguments_lie_where_the_layout_says_and_ids_where_hardware_puts_them():
         run(kernel, LANES, out)
     with pytest.raises(OpError, match=r"workgroup_id.x arrives in s2, not s14"):
         run(program(text, "gfx1101", inputs=inputs, layout=layout), LANES, out, 0, 0)
+
+
+def test_a_parameter_of_four_sgprs_is_a_buffer():
+    b = FunctionBuilder.kernel(
+        "k", "amdgpu.cdna3.core", {"to": reg(SGPR, 4)}, workgroup_size=(4, 1, 1)
+    )
+    source = b.insert(ResourceOp(0, reg(SGPR, 4), extent=8)).result
+    at = b.value("amdgpu.v_lshlrev_b32.src0_inline", b.live_in("amdgpu.workitem_id.x"), imm32=2)
+    loaded = b.value("amdgpu.buffer_load_dword_vaddr_offset", source, at)
+    b.op("amdgpu.buffer_store_dword_vaddr_offset", loaded, b.arguments[0], at)
+    b.return_()
+    out = np.ones(4, np.uint32)
+    simulate_raw(b.function, (1, 1, 1), [LANES + 5, out])
+    assert out.tolist() == [5, 6, 0, 0]
 
 
 def test_the_dispatch_packet_holds_the_sizes():
