@@ -5,7 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from itertools import count
 
-from lowdialect.algorithms.backend.program import Kind, Move, Program, Register, Step, Value
+from lowdialect.algorithms.backend.program import (
+    Kind,
+    Move,
+    Program,
+    Register,
+    Step,
+    Transfer,
+    Value,
+)
 
 
 def find_moves(
@@ -27,18 +35,19 @@ def find_moves(
 
     moves = {}
     for position, step in enumerate(program.steps()):
-        if step.kind is not Kind.INSTRUCTION and (wanted := _displacements(step, places)):
+        pieces = () if step.kind is Kind.INSTRUCTION else step.transfers()
+        if wanted := {to: at for piece in pieces for to, at in displaced(piece, places).items()}:
             moves[step] = sequence_moves(wanted, partial(idle_register, position))
     return moves
 
 
-def _displacements(step: Step, places: Mapping[Value, int]) -> dict[Register, Register]:
-    wanted: dict[Register, Register] = {}
-    for target, start, source, source_start, units in step.transfers():
-        to, origin = places[target] + start, places[source] + source_start
-        if (target.file, to) != (source.file, origin):
-            wanted |= {(target.file, to + k): (source.file, origin + k) for k in range(units)}
-    return wanted
+def displaced(piece: Transfer, places: Mapping[Value, int]) -> dict[Register, Register]:
+    """Target -> source for each register of a piece; nothing if it is in place already."""
+    target, start, source, source_start, size = piece
+    to, origin = places[target] + start, places[source] + source_start
+    if (target.file, to) == (source.file, origin):
+        return {}
+    return {(target.file, to + k): (source.file, origin + k) for k in range(size)}
 
 
 def sequence_moves(

@@ -3,9 +3,26 @@
 from collections import Counter
 from collections.abc import Sequence, Set
 
-from lowdialect.algorithms.backend.program import Step
+from lowdialect.algorithms.backend.program import Kind, Program, Step, Value
 
 _PLENTY = 1 << 30
+
+
+def without_slices(program: Program) -> dict[Step, Step]:
+    """Each step as it bears on pressure, where a slice stands for the whole of its source.
+
+    The dead half of a range is a gap that the next range of that size cannot use.
+    """
+    wholes: dict[Value, Value] = {}
+    found = {}
+    for step in program.steps():
+        uses = [wholes.get(value, value) for value in step.uses]
+        if step.kind is Kind.COPY and len(uses) == 1 and step.defs[0].size < step.uses[0].size:
+            wholes[step.defs[0]] = uses[0]
+            found[step] = Step([], uses)
+        else:
+            found[step] = Step(step.defs, uses)
+    return found
 
 
 class Demand:

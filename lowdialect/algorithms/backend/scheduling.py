@@ -9,7 +9,7 @@ for it. While a multiply holds its unit, that is a load or scalar work, which so
 from bisect import insort
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from lowdialect.algorithms.backend.dependences import (
@@ -21,7 +21,7 @@ from lowdialect.algorithms.backend.dependences import (
 )
 from lowdialect.algorithms.backend.flow import predecessors
 from lowdialect.algorithms.backend.liveness import live_outs
-from lowdialect.algorithms.backend.pressure import Demand, Room
+from lowdialect.algorithms.backend.pressure import Demand, Room, without_slices
 from lowdialect.algorithms.backend.program import Kind, Program, Step, Value
 
 _WINDOW = 24
@@ -45,13 +45,11 @@ def schedule(
 ) -> list[list[Step]]:
     """Each block in a better order, without its hints. An instruction issues in `issue` cycles."""
     lineage = Lineage(program)
-    units = [{u for v in program.values if v.file in bank.files for u in v.units} for bank in banks]
+    pieces = [_pieces(block, facts) for block in program.blocks]
+    demands = _demands(program, [[steps for steps, _ in block] for block in pieces], banks)
     blocks = [
-        [
-            _Stretch(steps, facts, lineage, banks, [Demand(steps, live, mine) for mine in units], h)
-            for steps, h, live in _stretches(block, facts, live_out)
-        ]
-        for block, live_out in zip(program.blocks, live_outs(program), strict=True)
+        [_Stretch(steps, facts, lineage, banks, next(demands), hints) for steps, hints in block]
+        for block in pieces
     ]
     peaks = map(max, zip(*(stretch.peaks for block in blocks for stretch in block), strict=True))
     limits = [bank.affordable(peak) for bank, peak in zip(banks, peaks, strict=True)]
@@ -62,23 +60,33 @@ def schedule(
 Hints = list[tuple[int, int]]
 
 
-def _stretches(
-    block: Sequence[Step], facts: Mapping[Step, Facts], live_out: set[int]
-) -> list[tuple[list[Step], Hints, set[int]]]:
-    """The steps of each stretch, its hints and what is live after it. A wall is a stretch too."""
+def _pieces(block: Sequence[Step], facts: Mapping[Step, Facts]) -> list[tuple[list[Step], Hints]]:
+    """The steps and the hints of each stretch. A wall is a stretch of its own."""
     pieces: list[tuple[list[Step], Hints]] = []
     for region in _split(block, lambda step: facts[step].wall is Wall.HARD):
         if hints := [hint for step in region if (hint := facts[step].hint)]:
             pieces.append(([step for step in region if not facts[step].hint], hints))
         else:
             pieces += ((run, []) for run in _split(region, lambda s: facts[s].wall is Wall.SOFT))
-    found, live = [], set(live_out)
-    for steps, hints in reversed(pieces):
-        found.append((steps, hints, set(live)))
-        for step in reversed(steps):
-            live.difference_update(*(value.units for value in step.defs))
-            live.update(step.read_units())
-    return found[::-1]
+    return pieces
+
+
+def _demands(
+    program: Program, blocks: Sequence[Sequence[Sequence[Step]]], banks: Sequence[Bank]
+) -> Iterator[list[Demand]]:
+    """For each stretch of each block in turn, what it asks of each bank."""
+    coarse = without_slices(program)
+    restated = replace(program, blocks=[[coarse[s] for s in block] for block in program.blocks])
+    units = [{u for v in program.values if v.file in bank.files for u in v.units} for bank in banks]
+    for stretches, live in zip(blocks, live_outs(restated), strict=True):
+        found = []
+        for stretch in reversed(stretches):
+            steps = [coarse[step] for step in stretch]
+            found.append([Demand(steps, live, mine) for mine in units])
+            for step in reversed(steps):
+                live.difference_update(*(value.units for value in step.defs))
+                live.update(step.read_units())
+        yield from reversed(found)
 
 
 def _split(steps: Sequence[Step], is_wall: Callable[[Step], bool]) -> Iterator[list[Step]]:

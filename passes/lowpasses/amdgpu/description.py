@@ -4,6 +4,7 @@ from xdsl.ir import Operation, SSAValue
 
 from lowdialect import low
 from lowdialect.algorithms.backend.program import Kind, Program, Step, Value
+from lowdialect.low.instructions import declared_ties
 from lowdialect.targets.rows import Instruction
 from lowpasses.amdgpu.functions import Flow, Function
 
@@ -43,7 +44,7 @@ class Description:
             row = self.rows[step] = self._table[op.key]
             step.early_clobber = any(result.early_clobber for result in row.results.values())
             if isinstance(op, low.InstructionOp) and step.defs:
-                step.ties = op.ties
+                step.ties = declared_ties(row, len(uses)) | op.written_ties
         elif isinstance(op, COPIES):
             step.kind = Kind.COPY
             step.offset = op.start if isinstance(op, low.SliceOp) else 0

@@ -74,11 +74,8 @@ def flatten(function: Function) -> None:
         _require_branches(function)
     lower_structured_control(function)
     reachable = set(Flow(function).blocks)
-    unreachable = [block for block in function.body.blocks if block not in reachable]
-    for block in unreachable:
-        block.drop_all_references()
-    for block in unreachable:
-        function.body.detach_block(block)
+    for block in [block for block in function.body.blocks if block not in reachable]:
+        function.body.detach_block(block).drop_all_references()
     for op in (block.last_op for block in function.body.blocks):
         if isinstance(op, low.CondBranchOp) and low.register_type(op.condition).kind != SCC:
             _test_condition(function, op)

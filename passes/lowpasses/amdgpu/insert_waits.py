@@ -66,8 +66,10 @@ class _Reader:
         row = self.rows[op.key]
         if op.key in _WAIT_ROWS:
             return Access(waits=self._counts(op.written_immediates))
-        if row.counter and isinstance(op, low.InstructionOp) and (tied := op.ties.values()):
-            # It only overwrites part of what it is tied to.
+        if Trait.VMEM not in row.traits:
+            # As in LLVM, only a global load may queue behind one that it overwrites.
+            needs += written
+        elif isinstance(op, low.InstructionOp) and (tied := op.ties.values()):
             needs = _registers(v for index, v in enumerate(op.operands) if index not in tied)
         delivers = list(written) if row.counter else []
         if self.orders_memory:

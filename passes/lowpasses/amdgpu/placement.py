@@ -8,11 +8,13 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect import low
 from lowdialect.algorithms.backend.allocation import registers_used
+from lowdialect.algorithms.backend.moves import displaced
 from lowdialect.algorithms.backend.program import Assignment, Kind, Move, Register, Step, Value
 from lowdialect.algorithms.integers import round_up
 from lowdialect.diagnostics import OpError
 from lowdialect.targets.amdgpu.chips import AGPR, SGPR, VGPR
 from lowdialect.targets.amdgpu.placed import chip_of
+from lowdialect.targets.rows import Part
 from lowpasses.amdgpu.description import Description
 from lowpasses.amdgpu.lane_masks import LaneMasks
 
@@ -24,6 +26,7 @@ _MOVES = {
     (AGPR, AGPR): "amdgpu.v_accvgpr_mov_b32",
 }
 """By the classes of target and source."""
+_HALF_MOVE = "amdgpu.v_mov_b32_copy.low16"
 
 
 def write_assignment(code: Description, assignment: Assignment) -> None:
@@ -34,6 +37,7 @@ class _Writer:
     def __init__(self, code: Description, assignment: Assignment) -> None:
         self.code, self.assignment = code, assignment
         self.ssa: dict[Value, SSAValue] = {}
+        self.half_units, self.half_values = _half_written_units(code), set[SSAValue]()
         masks = LaneMasks(code)
         vector_copies = (s for s, moves in assignment.moves.items() if _moves_lanes(moves))
         self.unmasked = {step: self.exec_home for step in vector_copies if masks.loses_lanes(step)}
@@ -93,30 +97,28 @@ class _Writer:
     def _carry_out(self, step: Step, before: Operation) -> list[SSAValue]:
         """Insert the moves of a copy, and give what it defines."""
         b = low.FunctionBuilder(self.code.function, InsertPoint.before(before), before.location)
-        places, pieces = self.assignment.places, list(step.transfers())
-        displaced = [
-            (t.target.file, places[t.target] + t.start)
-            != (t.source.file, places[t.source] + t.source_start)
-            for t in pieces
-        ]
-        held: dict[Register, SSAValue] = {}
-        for piece in (piece for piece, moves in zip(pieces, displaced, strict=True) if moves):
-            for unit in range(piece.source_start, piece.source_start + piece.size):
-                if (register := (piece.source.file, places[piece.source] + unit)) not in held:
-                    held[register] = _part(b, self.ssa[piece.source], unit, 1)
+        held = self._sources(b, step)
         self._move(b, step, held)
-
         parts: dict[Value, list[SSAValue]] = {value: [] for value in step.defs}
-        for (target, start, source, source_start, size), moves in zip(
-            pieces, displaced, strict=True
-        ):
-            if moves:
-                parts[target] += (
-                    held[target.file, places[target] + start + k] for k in range(size)
-                )
+        for piece in step.transfers():
+            target, _, source, start, size = piece
+            if pairs := displaced(piece, self.assignment.places):
+                parts[target] += (held[register] for register in pairs)
             else:
-                parts[target].append(_part(b, self.ssa[source], source_start, size))
+                parts[target].append(_part(b, self.ssa[source], start, size))
         return [_whole(b, each) for each in parts.values()]
+
+    def _sources(self, b: low.FunctionBuilder, step: Step) -> dict[Register, SSAValue]:
+        """A value for each single register that the moves of a copy start from."""
+        held: dict[Register, SSAValue] = {}
+        for piece in step.transfers():
+            registers = displaced(piece, self.assignment.places).values()
+            for unit, register in enumerate(registers, piece.source_start):
+                if register not in held:
+                    held[register] = _part(b, self.ssa[piece.source], unit, 1)
+                    if piece.source.units[unit] in self.half_units:
+                        self.half_values.add(held[register])
+        return held
 
     def _move(self, b: low.FunctionBuilder, step: Step, held: dict[Register, SSAValue]) -> None:
         saved = None
@@ -124,10 +126,30 @@ class _Writer:
             saved = b.value("amdgpu.s_mov_b64_exec_read", result_type=self.unmasked[step])
             b.op("amdgpu.s_mov_b64_exec.full")
         for target, source in self.assignment.moves.get(step, ()):
-            type = low.reg(target[0], 1, target[1])
-            held[target] = b.value(_MOVES[target[0], source[0]], held[source], result_type=type)
+            is_half = held[source] in self.half_values
+            key = _HALF_MOVE if is_half else _MOVES[target[0], source[0]]
+            held[target] = b.value(key, held[source], result_type=low.reg(target[0], 1, target[1]))
+            if is_half:
+                self.half_values.add(held[target])
         if saved is not None:
             b.op("amdgpu.s_mov_b64_exec", saved)
+
+
+def _half_written_units(code: Description) -> set[int]:
+    """Those whose high 16 bits may be undefined, so that no instruction may read them whole."""
+    halves: set[int] = set()
+    passing = [step for step in code.program.steps() if step.kind is not Kind.INSTRUCTION]
+    for step, row in code.rows.items():
+        for value, spec in zip(step.defs, row.results.values(), strict=False):
+            if spec.part is Part.LOW16 and spec.tied is None:
+                halves.update(value.units)
+    known = 0
+    while known < len(halves):
+        known = len(halves)
+        for step in passing:
+            targets = (unit for value in step.defs for unit in value.units)
+            halves.update(t for t, s in zip(targets, step.read_units(), strict=True) if s in halves)
+    return halves
 
 
 def _moves_lanes(moves: Sequence[Move]) -> bool:

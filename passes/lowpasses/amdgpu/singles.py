@@ -137,7 +137,11 @@ class _Keeper:
     def _save(self, value: SSAValue) -> SSAValue:
         if value not in self.saved:
             maker = value.owner
-            point = InsertPoint.at_start(maker) if isinstance(maker, Block) else InsertPoint.after(maker)
+            point = (
+                InsertPoint.at_start(maker)
+                if isinstance(maker, Block)
+                else InsertPoint.after(maker)
+            )
             b = low.FunctionBuilder(self.function, point)
             choices = [b.const("amdgpu.s_mov_b32", bit) for bit in (1, 0)]
             self.saved[value] = b.value("amdgpu.s_cselect_b32", *choices, value)

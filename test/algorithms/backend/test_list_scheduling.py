@@ -1,9 +1,9 @@
 import random
+from collections import defaultdict
 
 from algorithms.backend.random_programs import Writer, label, random_program, run
-
 from lowdialect.algorithms.backend.dependences import Facts, Wall
-from lowdialect.algorithms.backend.liveness import lifetimes, most_at_once
+from lowdialect.algorithms.backend.liveness import contents, lifetimes, most_at_once
 from lowdialect.algorithms.backend.program import Kind
 from lowdialect.algorithms.backend.scheduling import Bank, schedule
 
@@ -88,5 +88,7 @@ def state_sources(program, facts):
 
 
 def vector_peak(program):
-    masks = lifetimes(program)
-    return most_at_once(masks[u] for v in program.values if v.file == "v" for u in v.units)[0]
+    masks, origins, merged = lifetimes(program), contents(program), defaultdict(int)
+    for unit in (unit for value in program.values if value.file == "v" for unit in value.units):
+        merged[origins[unit]] |= masks[unit]
+    return most_at_once(merged.values())[0]

@@ -2,8 +2,8 @@ import random
 from dataclasses import replace
 
 import pytest
-from algorithms.backend.random_programs import FILES, Writer, label, random_program, run
 
+from algorithms.backend.random_programs import FILES, Writer, label, random_program, run
 from lowdialect.algorithms.backend.accumulators import move_accumulators
 from lowdialect.algorithms.backend.allocation import OutOfRegisters, allocate, registers_used
 from lowdialect.algorithms.backend.allocation_check import Misplaced, check_allocation
