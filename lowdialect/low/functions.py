@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr, SymbolRefAttr
@@ -51,6 +52,10 @@ CHOICES = {
 """The properties of functions that hold one of a few words."""
 
 
+# A key never comes to mean another set, and every instruction asks for its own.
+_table = cache(sets.descriptor_set)
+
+
 def _text(value: str | None) -> StringAttr | None:
     return None if value is None else StringAttr(value)
 
@@ -96,7 +101,7 @@ class LowFunction(LowOp):
     @property
     def table(self) -> DescriptorSet:
         try:
-            return sets.descriptor_set(self.descriptor_set.data)
+            return _table(self.descriptor_set.data)
         except Error as error:
             raise OpError(self, error.message) from None
 

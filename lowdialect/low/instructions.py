@@ -163,9 +163,11 @@ class InstructionOp(RowOp):
     @property
     def ties(self) -> dict[int, int]:
         """Result index -> operand index. A tie of the row holds even if the text omits it."""
-        if enclosing_function(self) is None:
+        try:
+            row = self.row
+        except OpError:  # The op is not in a function yet.
             return self.written_ties
-        return declared_ties(self.row, len(self.operands)) | self.written_ties
+        return declared_ties(row, len(self.operands)) | self.written_ties
 
 
 @irdl_op_definition

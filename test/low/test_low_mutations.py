@@ -45,7 +45,7 @@ def check(text):
     assert show(parse(printed := show(module))) == printed
 
 
-@pytest.mark.parametrize("text", samples(), ids=range(6))
+@pytest.mark.parametrize("text", list(samples()), ids=range(6))
 def test_damaged_text(text):
     rng, tokens = random.Random(0), TOKEN.findall(text)
     for _ in range(25):
