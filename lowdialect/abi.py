@@ -53,6 +53,8 @@ class Argument:
     alignment: int
     """Bytes that divide the address, and each stride but the innermost."""
     written: bool = False
+    multiple: int = 1
+    """Elements that divide the size of the contiguous axis."""
 
     def check(self, view: ArrayView) -> None:
         if view.dtype != self.dtype:
@@ -68,8 +70,8 @@ class Argument:
 
     def _check_strides(self, view: ArrayView) -> None:
         for wanted, size, stride in zip(self.strides, view.shape, view.strides, strict=True):
-            least = int(self.written)
-            fits = least <= stride <= _LARGEST_INDEX if wanted == DYNAMIC else stride == wanted
+            least, most = int(self.written), _LARGEST_INDEX // size_of(self.dtype)
+            fits = least <= stride <= most if wanted == DYNAMIC else stride == wanted
             if size > 1 and not fits:
                 raise Error(
                     f"{self.name} has strides {_show(view.strides)}, but the kernel takes "
@@ -83,6 +85,8 @@ class Argument:
         for wanted, size, stride in zip(self.strides, view.shape, view.strides, strict=True):
             if wanted == DYNAMIC and size > 1:
                 found["row pitch"] = stride * size_of(self.dtype)
+            if wanted == 1 and size % self.multiple:
+                found["row length"] = size * size_of(self.dtype)
         for what, value in found.items():
             if value % self.alignment:
                 shown = f"{value:#x}" if what == "address" else f"{value} bytes"
@@ -116,7 +120,9 @@ class Parameter:
     swizzle: int = 0
     """For a tensor map: the bytes of a swizzled row in shared memory."""
     size: int = 0
-    """For workspace: its bytes."""
+    """For workspace: its bytes; with `axes`, for each `per` elements of the axes so lettered."""
+    axes: str = ""
+    per: tuple[int, ...] = ()
 
     @property
     def is_scalar(self) -> bool:
@@ -186,8 +192,12 @@ class Abi:
             argument.check(view)
         sizes = self._sizes(views)
         self._check_overlap(views)
-        x, y, z = [*(axis.count(sizes) for axis in self.grid), 1, 1][:3]
-        return Launch((x, y, z), tuple(self._value(p, views) for p in self.parameters))
+        values = tuple(self._value(parameter, views, sizes) for parameter in self.parameters)
+        return Launch(self.grid_for(sizes), values)
+
+    def grid_for(self, sizes: Mapping[str, int]) -> tuple[int, int, int]:
+        x, y, z = [*(axis.count(sizes) for axis in self.grid), 1, 1, 1][:3]
+        return x, y, z
 
     def _sizes(self, views: Sequence[ArrayView]) -> dict[str, int]:
         first: dict[str, tuple[int, str]] = {}
@@ -205,9 +215,13 @@ class Abi:
             if (a.written or b.written) and _overlap(x, y):
                 raise Error(f"{b.name} overlaps {a.name} in memory; give the output its own array")
 
-    def _value(self, parameter: Parameter, views: Sequence[ArrayView]) -> Value:
+    def _value(
+        self, parameter: Parameter, views: Sequence[ArrayView], sizes: Mapping[str, int]
+    ) -> Value:
         if parameter.kind in (Kind.COUNTERS, Kind.SCRATCH):
-            return Workspace(parameter.size, zeroed=parameter.kind is Kind.COUNTERS)
+            shares = zip(parameter.axes, parameter.per, strict=True)
+            count = prod(-(-sizes[letter] // per) for letter, per in shares)
+            return Workspace(parameter.size * count, zeroed=parameter.kind is Kind.COUNTERS)
         view = views[parameter.argument]
         match parameter.kind:
             case Kind.SIZE:

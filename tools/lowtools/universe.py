@@ -20,6 +20,18 @@ DIALECTS = {
 
 # `low-opt --help` lists passes and targets in this order.
 PASSES: dict[str, str] = {
+    "low-compile": "lowpasses.compile:CompilePass",
+    "tile-plan": "lowpasses.tile.plan:PlanPass",
+    "tile-to-sched": "lowpasses.tile.to_sched:ToSchedPass",
+    "sched-annotate": "lowpasses.sched.annotate:AnnotatePass",
+    "sched-derive-rings": "lowpasses.sched.derive_rings:DeriveRingsPass",
+    "sched-derive-edges": "lowpasses.sched.derive_edges:DeriveEdgesPass",
+    "sched-order": "lowpasses.sched.order:OrderPass",
+    "sched-pipeline": "lowpasses.sched.pipeline:PipelinePass",
+    "sched-stagger": "lowpasses.sched.stagger:StaggerPass",
+    "sched-derive-waits": "lowpasses.sched.derive_waits:DeriveWaitsPass",
+    "sched-verify": "lowpasses.sched.verify:VerifyPass",
+    "sched-to-low": "lowpasses.select.to_low:ToLowPass",
     "low-inline": "lowpasses.low.inline:InlinePass",
     "low-unroll": "lowpasses.low.unroll:UnrollPass",
     "low-select-operand-forms": "lowpasses.low.select_operand_forms:SelectOperandFormsPass",
@@ -36,6 +48,8 @@ PASSES: dict[str, str] = {
 }
 
 TARGETS: dict[str, str] = {
+    "ptx": "lowpasses.emit.ptx:PtxTarget",
+    "cubin": "lowpasses.emit.cubin:CubinTarget",
     "amdgpu-asm": "lowpasses.emit.amdgpu:AssemblyTarget",
     "hsaco": "lowpasses.emit.amdgpu:CodeObjectTarget",
 }

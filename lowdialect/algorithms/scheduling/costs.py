@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from lowdialect.algorithms.op_desc import KERNEL_TAGS, OpDesc, OpRole, ResourceKind
-from lowdialect.errors import Error
+from lowdialect.errors import Error, suggest
 
 
 @dataclass(frozen=True)
@@ -52,3 +52,18 @@ class TargetCostModel:
 def annotate_ops(ops: Iterable[OpDesc], model: TargetCostModel) -> list[OpDesc]:
     """Give each op its costs. A tag that `model` lacks is an error."""
     return [model.annotate(op) for op in ops]
+
+
+_registered: dict[str, TargetCostModel] = {}
+
+
+def register_cost_model(name: str, model: TargetCostModel) -> None:
+    """Make `sched-annotate{model=NAME}` use `model`."""
+    if _registered.setdefault(name, model) is not model:
+        raise Error(f"a cost model named {name} is already registered; choose another name")
+
+
+def cost_model_named(name: str) -> TargetCostModel:
+    if name not in _registered:
+        raise Error(f"no cost model named {name} is registered{suggest(name, _registered)}")
+    return _registered[name]

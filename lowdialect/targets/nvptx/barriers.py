@@ -10,9 +10,9 @@ import numpy as np
 from lowdialect.sim.ordering import Clock, Event
 from lowdialect.sim.wave import Blocking, Until, Workgroup
 from lowdialect.targets.numbers import Array
-from lowdialect.targets.nvptx.schema import B32, OFFSET, changes_nothing, ordering, row
+from lowdialect.targets.nvptx.schema import B32, OFFSET, PRED, changes_nothing, ordering, row
 from lowdialect.targets.nvptx.warp import Warp
-from lowdialect.targets.rows import Immediate, Instruction
+from lowdialect.targets.rows import Effect, Immediate, Instruction
 
 _COUNT = Immediate(0, 2**20 - 1)
 _INIT_FENCE = "mbarrier_init"
@@ -184,6 +184,13 @@ def block_rows() -> Iterator[Instruction]:
 
 def cluster_rows() -> Iterator[Instruction]:
     yield from _mbarriers()
+    yield row(
+        "elect",
+        "elect.sync _|{d}, -1;",
+        lambda warp: warp.threads == warp.threads[warp.active][0],
+        results={"d": PRED},
+        effects=Effect.CONVERGENT,
+    )
     yield ordering("barrier.cluster.arrive", "barrier.cluster.arrive;", _arrive_cluster)
     yield ordering("barrier.cluster.wait", "barrier.cluster.wait;", _wait_cluster)
     yield ordering(

@@ -23,7 +23,8 @@ _CHUNK = 16
 
 def swizzled(addresses: Array, width: int) -> Array:
     """Where bytes go under a swizzle of `width`-byte rows: bits 7 and up flip bits 4 and up."""
-    return addresses ^ (addresses >> 7 & max(width // _CHUNK - 1, 0)) << 4
+    flips: Array = addresses >> 7 & max(width // _CHUNK - 1, 0)
+    return np.asarray(addresses ^ flips << 4)
 
 
 class _Box:

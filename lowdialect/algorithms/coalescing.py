@@ -1,0 +1,77 @@
+"""Giving both ends of a move one name, wherever the two are never live at once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Point(NamedTuple):
+    """An instruction over numbered registers."""
+
+    uses: Sequence[int] = ()
+    defs: Sequence[int] = ()
+    is_move: bool = False
+    """It copies each use to the def of the same index, all at once."""
+    writes_early: bool = False
+    """It may write a def before it has read every use."""
+
+
+def coalesce(
+    blocks: Sequence[Sequence[Point]], successors: Sequence[Sequence[int]]
+) -> dict[int, int]:
+    """For each register that a move touches, the register whose name it takes."""
+    points = [point for block in blocks for point in block]
+    moves = [pair for p in points if p.is_move for pair in zip(p.uses, p.defs, strict=True)]
+    spans = _live_spans(blocks, successors, {register for pair in moves for register in pair})
+    leaders = {register: register for register in spans}
+
+    def leader(register: int) -> int:
+        while leaders[register] != register:
+            leaders[register] = leaders[leaders[register]]
+            register = leaders[register]
+        return register
+
+    # Last first: a loop's back edge matters more than its entry.
+    for source, target in reversed(moves):
+        first, second = sorted((leader(source), leader(target)))
+        if first != second and not spans[first] & spans[second]:
+            leaders[second] = first
+            spans[first] |= spans[second]
+    return {register: leader(register) for register in leaders}
+
+
+def _live_spans(
+    blocks: Sequence[Sequence[Point]], successors: Sequence[Sequence[int]], wanted: set[int]
+) -> dict[int, int]:
+    """Bit 2p says that a register is live into point p; bit 2p + 1, that it is live out."""
+    spans, position = dict.fromkeys(wanted, 0), 0
+    for block, live in zip(blocks, _live_out(blocks, successors, wanted), strict=True):
+        start, position = position, position + 2 * len(block)
+        ends = dict.fromkeys(live, position)
+        for now, point in zip(range(position - 2, -1, -2), reversed(block), strict=False):
+            for register in wanted.intersection(point.defs):
+                first = now + (not point.writes_early)
+                spans[register] |= (1 << ends.pop(register, now + 2)) - (1 << first)
+            for register in wanted.intersection(point.uses):
+                ends.setdefault(register, now + 1)
+        for register, end in ends.items():
+            spans[register] |= (1 << end) - (1 << start)
+    return spans
+
+
+def _live_out(
+    blocks: Sequence[Sequence[Point]], successors: Sequence[Sequence[int]], wanted: set[int]
+) -> list[set[int]]:
+    live_in, killed = [set[int]() for _ in blocks], [set[int]() for _ in blocks]
+    for block, used, defined in zip(blocks, live_in, killed, strict=True):
+        for point in block:
+            used |= wanted.intersection(point.uses) - defined
+            defined.update(point.defs)
+    live_out, changed = [set[int]() for _ in blocks], True
+    while changed:
+        changed = False
+        for number in reversed(range(len(blocks))):
+            found = set[int]().union(*(live_in[after] for after in successors[number]))
+            if found != live_out[number]:
+                live_out[number], changed = found, True
+                live_in[number] |= found - killed[number]
+    return live_out

@@ -1,0 +1,1 @@
+"""Deriving a schedule's waits and barriers, and, separately, checking them."""

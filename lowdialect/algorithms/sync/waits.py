@@ -1,0 +1,204 @@
+"""The fewest barriers, and the weakest waits, that make a team's traces safe.
+
+Every wave writes a share of a slot and reads all of it. So two accesses that conflict need, in this
+order: a wait that finishes the first, if it is asynchronous; a proxy fence, if an engine reads what
+a wave stored; and a barrier. Each such pair is a *hazard*, and all that matters about it is the
+run of sites between the two. Loops repeat those runs, so there are few distinct ones.
+
+Barriers go as late as they can, waits go just before the barriers, and then whatever the rest makes
+needless is removed. No wait can then be weakened by one, nor any barrier dropped.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from lowdialect.algorithms.op_desc import Engine, Queue
+from lowdialect.algorithms.sync.trace import Act, Site, Touch, Trace
+
+
+class Hazard(NamedTuple):
+    first: Site
+    between: tuple[Site, ...]
+    """The sites after `first`, up to and including the op that must follow it."""
+    barriers: int = 0
+    fenced: bool = False
+    done_at: int | None = None
+    """Where in `between` using a result has already finished `first`."""
+    subject: str = "its result"
+
+    def __str__(self) -> str:
+        return f"{self.first.name} -> {self.between[-1].name} ({self.subject})"
+
+
+@dataclass
+class Plan:
+    """What to put before each site: its waits, then its fence, then its barriers."""
+
+    waits: dict[tuple[Site, Queue], int] = field(default_factory=dict)
+    fences: set[Site] = field(default_factory=set)
+    barriers: Counter[Site] = field(default_factory=Counter)
+    reasons: dict[tuple[Site, Queue | Act], Hazard] = field(default_factory=dict)
+
+
+def plan_waits(traces: Iterable[Trace], barriers: int, limits: Mapping[Queue, int]) -> Plan:
+    """`barriers` must part two waves' accesses: 1, or 2 if half the waves lag by one."""
+    found = {hazard: None for trace in traces for hazard in _hazards(trace, barriers)}
+    hazards = sorted(found, key=lambda hazard: (-_is_flow(hazard), len(hazard.between)))
+    plan = Plan()
+    _place_barriers(plan, [hazard for hazard in hazards if hazard.barriers])
+    for queue in Queue:
+        waiting = [hazard for hazard in hazards if queue in hazard.first.ticks]
+        _place_waits(plan, queue, waiting, limits.get(queue))
+    _place_fences(plan, [hazard for hazard in hazards if hazard.fenced])
+    return plan
+
+
+def _is_flow(hazard: Hazard) -> bool:
+    return hazard.subject.startswith("reads")
+
+
+def _hazards(trace: Trace, barriers: int) -> Iterator[Hazard]:
+    sites = tuple(step.site for step in trace)
+    finished = _finished_by_use(trace)
+    history: defaultdict[tuple[str, int], list[tuple[int, Touch]]] = defaultdict(list)
+    in_ring: defaultdict[tuple[str, int, bool], list[tuple[int, Touch]]] = defaultdict(list)
+
+    def hazard(old: int, new: int, subject: str, needed: int = 0, fenced: bool = False) -> Hazard:
+        done_at = finished[old] - old - 1 if finished.get(old, new + 1) <= new else None
+        return Hazard(sites[old], sites[old + 1 : new + 1], needed, fenced, done_at, subject)
+
+    for now, step in enumerate(trace):
+        site = step.site
+        for old in step.needs:
+            if not sites[old].scoreboard:
+                yield hazard(old, now, "uses its result")
+        if site.act in (Act.COMMIT, Act.RELEASE):
+            # Each wave arrives for itself, so a hand-over needs a wait but no barrier.
+            for old, touch in in_ring.pop((site.ring, step.position, site.act is Act.COMMIT), ()):
+                yield hazard(old, now, f"hands over @{touch.store.name}")
+        if site.act is Act.EXIT:
+            stores = [old for old in range(now) if sites[old].engine is Engine.BULK_STORE]
+            yield from (hazard(old, now, "frees its source") for old in stores[-1:])
+        for touch in step.touches:
+            store = touch.store
+            if store.ring is not None:
+                in_ring[store.ring, touch.position, touch.writes].append((now, touch))
+                continue
+            earlier = history[store.name, touch.position % store.slots]
+            for old, other in earlier:
+                if old != now and _conflict(touch, other):
+                    subject = f"{'overwrites' if touch.writes else 'reads'} @{store.name}"
+                    plain, by_engine = sites[old].engine is Engine.NONE, site.engine != Engine.NONE
+                    fenced = other.writes and not touch.writes and plain and by_engine
+                    yield hazard(old, now, subject, barriers * (store.scope != "wave"), fenced)
+            if touch.writes:
+                earlier[:] = [pair for pair in earlier if touch.part not in (None, pair[1].part)]
+            earlier.append((now, touch))
+
+
+def _conflict(a: Touch, b: Touch) -> bool:
+    return (a.writes or b.writes) and (a.part is None or b.part is None or a.part == b.part)
+
+
+def _finished_by_use(trace: Trace) -> dict[int, int]:
+    """For each step, the first step that uses a scoreboarded result of it or of a later one."""
+    finished: dict[int, int] = {}
+    unfinished: defaultdict[Queue, list[int]] = defaultdict(list)
+    for now, step in enumerate(trace):
+        for old in step.needs:
+            for queue in trace[old].site.ticks if trace[old].site.scoreboard else ():
+                while unfinished[queue] and unfinished[queue][0] <= old:
+                    finished[unfinished[queue].pop(0)] = now
+        if len(step.site.ticks) == 1:
+            unfinished[next(iter(step.site.ticks))].append(now)
+    return finished
+
+
+def _barrier_places(plan: Plan, hazard: Hazard) -> list[int]:
+    """An index into `between` for each barrier that all waves pass."""
+    places: list[int] = []
+    for place, site in enumerate(hazard.between):
+        written = site.act is Act.BARRIER and site.group is None
+        if count := written + plan.barriers.get(site, 0):
+            places += [place] * count
+    return places
+
+
+def _place_barriers(plan: Plan, hazards: Sequence[Hazard]) -> None:
+    def lacking(hazard: Hazard) -> bool:
+        return len(_barrier_places(plan, hazard)) < hazard.barriers
+
+    for hazard in hazards:
+        while lacking(hazard):
+            plan.barriers[hazard.between[-1]] += 1
+    for site in list(plan.barriers.elements()):
+        plan.barriers[site] -= 1
+        if needy := next((h for h in hazards if site in h.between and lacking(h)), None):
+            plan.barriers[site] += 1
+            plan.reasons[site, Act.BARRIER] = needy
+
+
+def _deadline(plan: Plan, hazard: Hazard) -> int:
+    """The last place before which the first op may finish."""
+    if hazard.barriers:
+        return _barrier_places(plan, hazard)[-hazard.barriers]
+    return len(hazard.between) - 1
+
+
+def _chances(plan: Plan, hazard: Hazard, queue: Queue) -> dict[Site, int] | None:
+    """For each site in time, the largest count at which a wait before it would do.
+
+    The deadline's site comes last. None if the text already finishes the op in time.
+    """
+    deadline = _deadline(plan, hazard)
+    # A use finishes the op only as it issues, which is after a barrier put before that use.
+    if hazard.done_at is not None and hazard.done_at < deadline + (not hazard.barriers):
+        return None
+    chances: dict[Site, int] = {}
+    ticks = 0
+    for place, site in enumerate(hazard.between[: deadline + 1]):
+        if (
+            place < deadline
+            and site.act is Act.WAIT
+            and site.queue is queue
+            and site.pending <= ticks
+        ):
+            return None
+        chances.pop(site, None)
+        chances[site] = ticks
+        ticks += site.ticks.get(queue, 0)
+    return chances
+
+
+def _place_waits(plan: Plan, queue: Queue, hazards: Sequence[Hazard], limit: int | None) -> None:
+    needs = [(h, chances) for h in hazards if (chances := _chances(plan, h, queue)) is not None]
+    counts: dict[Site, int] = {}
+
+    def unmet() -> Iterator[tuple[Hazard, dict[Site, int]]]:
+        for hazard, chances in needs:
+            if not any(count <= chances.get(site, -1) for site, count in counts.items()):
+                yield hazard, chances
+
+    for _, chances in unmet():
+        site, ticks = next(reversed(chances.items()))
+        counts[site] = ticks if limit is None else min(ticks, limit)
+    for site in list(counts):
+        del counts[site]
+        if relying := [(chances[site], hazard) for hazard, chances in unmet()]:
+            ticks, plan.reasons[site, queue] = min(relying, key=lambda pair: pair[0])
+            counts[site] = ticks if limit is None else min(ticks, limit)
+    plan.waits.update({(site, queue): count for site, count in counts.items()})
+
+
+def _place_fences(plan: Plan, hazards: Sequence[Hazard]) -> None:
+    for hazard in hazards:
+        *earlier, last = hazard.between[: _deadline(plan, hazard) + 1]
+        # An asynchronous store finishes only at its wait, so only the last place will do.
+        early = not hazard.first.ticks
+        if not (early and any(site.act is Act.FENCE or site in plan.fences for site in earlier)):
+            plan.fences.add(last)
+            plan.reasons[last, Act.FENCE] = hazard

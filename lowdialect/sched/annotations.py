@@ -1,0 +1,106 @@
+"""What the `sched` passes know about an op, whichever dialect it comes from.
+
+They see an op's descriptor, its SSA uses and its buffer accesses, and nothing else.
+"""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from xdsl.dialects.builtin import ArrayAttr
+from xdsl.ir import Data, Operation, SSAValue
+
+from lowdialect.algorithms.op_desc import OpDesc
+from lowdialect.diagnostics import OpError
+from lowdialect.records import to_attribute, to_value
+from lowdialect.sched.attributes import (
+    Access,
+    AccessAttr,
+    CursorType,
+    DescAttr,
+    EdgeAttr,
+    NamedEdge,
+)
+
+DESC = "sched.desc"
+ACCESS = "sched.access"
+NAME = "sched.name"
+"""What edges, errors and reports call the op."""
+STAGE = "sched.stage"
+"""How many iterations late the op runs in the pipelined loop."""
+ORDER = "sched.order"
+"""The op's place in the pipelined loop."""
+START = "sched.start"
+"""The cycle at which the scheduler expects the op to issue."""
+FOR = "sched.for"
+"""On a derived wait, barrier or fence: the pair of ops that needs it."""
+
+STRATEGY = "sched.strategy"
+"""On a loop that is still to be ordered."""
+EDGES = "sched.edges"
+"""On a loop: dependences that the user states."""
+DERIVED_EDGES = "sched.derived_edges"
+OUTCOME = "sched.outcome"
+"""On an ordered loop: what the scheduler found."""
+
+RINGS_DERIVED = "sched.rings_derived"
+WAITS_DERIVED = "sched.waits_derived"
+"""On a kernel or function: its waits are there, and are now only checked."""
+
+_T = TypeVar("_T")
+
+
+def desc_of(op: Operation) -> OpDesc | None:
+    attribute = op.attributes.get(DESC)
+    if attribute is not None and not isinstance(attribute, DescAttr):
+        raise OpError(op, f"{DESC} must be a #sched.desc<...>, not {attribute}")
+    return None if attribute is None else attribute.data
+
+
+def _listed(op: Operation, name: str, kind: type[Data[_T]]) -> tuple[_T, ...]:
+    if (items := op.attributes.get(name)) is None:
+        return ()
+    if not isinstance(items, ArrayAttr) or not all(isinstance(item, kind) for item in items):
+        raise OpError(op, f"{name} must be a list of #{kind.name}<...>")
+    return tuple(item.data for item in items)
+
+
+def declared_accesses(op: Operation) -> tuple[Access, ...]:
+    accesses = _listed(op, ACCESS, AccessAttr)
+    for access in accesses:
+        if access.cursor is not None and access.cursor >= len(cursors_of(op)):
+            raise OpError(
+                op,
+                f"the access to @{access.buffer} uses cursor {access.cursor}, "
+                f"but the op has {len(cursors_of(op))} operands of type !sched.cursor",
+            )
+    return accesses
+
+
+def set_accesses(op: Operation, accesses: Sequence[Access]) -> None:
+    if accesses:
+        op.attributes[ACCESS] = ArrayAttr(map(AccessAttr, accesses))
+
+
+def edges_of(loop: Operation, name: str) -> tuple[NamedEdge, ...]:
+    return _listed(loop, name, EdgeAttr)
+
+
+def cursors_of(op: Operation) -> list[SSAValue]:
+    return [operand for operand in op.operands if isinstance(operand.type, CursorType)]
+
+
+def note(op: Operation, name: str, kind: type[_T]) -> _T | None:
+    """The plain value of an optional attribute."""
+    if name not in op.attributes:
+        return None
+    if not isinstance(value := to_value(op.attributes[name]), kind):
+        raise OpError(op, f"{name} must be of type {kind.__name__}, not {op.attributes[name]}")
+    return value
+
+
+def set_note(op: Operation, name: str, value: Any) -> None:
+    op.attributes[name] = to_attribute(value)
+
+
+def name_of(op: Operation) -> str:
+    return note(op, NAME, str) or op.name

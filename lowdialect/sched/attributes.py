@@ -1,0 +1,256 @@
+"""The attributes and types of `sched`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from enum import Enum
+from typing import Any, Literal, cast, get_args
+
+from xdsl.ir import Data, ParametrizedAttribute, TypeAttribute
+from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+
+from lowdialect.algorithms.op_desc import OpDesc
+from lowdialect.dtypes import size_of
+from lowdialect.errors import Error, suggest
+
+_DEFAULTS: dict[str, Any] = {field.name: field.default for field in fields(OpDesc)} | {"tag": 0}
+_MAY_BE_NEGATIVE = {"channel": -1}
+
+
+def parse_choice(parser: AttrParser, what: str, choices: tuple[str, ...]) -> str:
+    start = parser.pos
+    word = parser.parse_identifier().lower()
+    if word not in choices:
+        parser.raise_error(f"unknown {what} {word}{suggest(word, choices)}", start)
+    return word
+
+
+def parse_natural(parser: AttrParser) -> int:
+    return parser.parse_integer(allow_boolean=False, allow_negative=False)
+
+
+@irdl_attr_definition
+class DescAttr(Data[OpDesc]):
+    """An `OpDesc`. It prints only the fields that differ from their defaults.
+
+    `#sched.desc<tag = 3, resource = mma_unit, latency = 16, role = compute>`
+    """
+
+    name = "sched.desc"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> OpDesc:
+        start, values = parser.pos, {}
+
+        def parse_field() -> None:
+            at, name = parser.pos, parse_choice(parser, "field", tuple(_DEFAULTS))
+            if name in values:
+                parser.raise_error(f"{name} is given twice", at)
+            parser.parse_punctuation("=")
+            values[name] = _parse_field_value(parser, name)
+
+        parser.parse_comma_separated_list(parser.Delimiter.ANGLE, parse_field)
+        if "tag" not in values:
+            parser.raise_error("a descriptor needs a tag, as in <tag = 0>", start)
+        try:
+            return OpDesc(**values)
+        except Error as error:
+            parser.raise_error(error.message, start)
+
+    def print_parameter(self, printer: Printer) -> None:
+        def spell(value: object) -> str:
+            return (value.name if isinstance(value, Enum) else str(value)).lower()
+
+        values = {name: getattr(self.data, name) for name in _DEFAULTS}
+        shown = (f"{k} = {spell(v)}" for k, v in values.items() if k == "tag" or v != _DEFAULTS[k])
+        printer.print_string(f"<{', '.join(shown)}>")
+
+
+def _parse_field_value(parser: AttrParser, name: str) -> Any:
+    default = _DEFAULTS[name]
+    if isinstance(default, Enum):
+        members = {member.name.lower(): member for member in type(default)}
+        return members[parse_choice(parser, name, tuple(members))]
+    if isinstance(default, bool):
+        return parser.parse_boolean()
+    start, least = parser.pos, _MAY_BE_NEGATIVE.get(name, 0)
+    if not least <= (value := parser.parse_integer(allow_boolean=False)) < 2**31:
+        parser.raise_error(f"{name} is {value}; it must be from {least} to 2^31 - 1", start)
+    return value
+
+
+@dataclass(frozen=True)
+class Access:
+    """A read or a write of one slot of a buffer."""
+
+    buffer: str
+    writes: bool = False
+    cursor: int | None = None
+    """Which of the op's cursor operands gives the position. Without one, `offset` is the slot."""
+    offset: int = 0
+    part: int | None = None
+    """Different parts of a slot do not overlap. None is the whole slot."""
+
+    def overlaps_part(self, other: Access) -> bool:
+        return None in (self.part, other.part) or self.part == other.part
+
+
+@irdl_attr_definition
+class AccessAttr(Data[Access]):
+    """An access, as any dialect's op declares it in its `sched.access` list.
+
+    `#sched.access<write @tiles, cursor = 0, offset = 1, part = 0>`
+    """
+
+    name = "sched.access"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> Access:
+        with parser.in_angle_brackets():
+            writes = parse_choice(parser, "access", ("read", "write")) == "write"
+            buffer, values = parser.parse_symbol_name().data, {}
+            while parser.parse_optional_punctuation(","):
+                name = parse_choice(parser, "field", ("cursor", "offset", "part"))
+                parser.parse_punctuation("=")
+                values[name] = parser.parse_integer(False, allow_negative=name == "offset")
+        return Access(buffer, writes, **values)
+
+    def print_parameter(self, printer: Printer) -> None:
+        access = self.data
+        with printer.in_angle_brackets():
+            printer.print_string("write " if access.writes else "read ")
+            printer.print_symbol_name(access.buffer)
+            shown = {"cursor": access.cursor, "offset": access.offset or None, "part": access.part}
+            printer.print_string("".join(f", {k} = {v}" for k, v in shown.items() if v is not None))
+
+
+@dataclass(frozen=True)
+class NamedEdge:
+    """The consumer, `distance` iterations on, starts at least `latency` after the producer."""
+
+    producer: str
+    consumer: str
+    kind: str
+    distance: int = 0
+    latency: int | None = None
+    """None is the producer's own latency."""
+    registers: int = 0
+    """The registers that carry the value."""
+
+
+@irdl_attr_definition
+class EdgeAttr(Data[NamedEdge]):
+    """A dependence between two ops of a loop, by their `sched.name`s.
+
+    `#sched.edge<"load" -> "use", flow, distance = 1>`
+    """
+
+    name = "sched.edge"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> NamedEdge:
+        with parser.in_angle_brackets():
+            producer = parser.parse_str_literal()
+            parser.parse_punctuation("->")
+            consumer = parser.parse_str_literal()
+            parser.parse_punctuation(",")
+            kind, values = parse_choice(parser, "kind of edge", ("flow", "anti", "output")), {}
+            while parser.parse_optional_punctuation(","):
+                name = parse_choice(parser, "field", ("distance", "latency", "registers"))
+                parser.parse_punctuation("=")
+                values[name] = parse_natural(parser)
+        return NamedEdge(producer, consumer, kind, **values)
+
+    def print_parameter(self, printer: Printer) -> None:
+        edge = self.data
+        with printer.in_angle_brackets():
+            printer.print_list((edge.producer, edge.consumer), printer.print_string_literal, " -> ")
+            printer.print_string(f", {edge.kind}")
+            shown = {
+                "distance": edge.distance or None,
+                "latency": edge.latency,
+                "registers": edge.registers or None,
+            }
+            printer.print_string("".join(f", {k} = {v}" for k, v in shown.items() if v is not None))
+
+
+@irdl_attr_definition
+class CursorType(ParametrizedAttribute, TypeAttribute):
+    """A position in buffers and rings. It counts without end; slots appear only at selection."""
+
+    name = "sched.cursor"
+
+
+CURSOR = CursorType()
+
+Use = Literal["acc", "lhs", "rhs", "copy"]
+
+
+@dataclass(frozen=True)
+class Tile:
+    rows: int
+    cols: int
+    dtype: str
+
+    @property
+    def bytes(self) -> int:
+        return self.rows * self.cols * size_of(self.dtype)
+
+    @staticmethod
+    def parse(parser: AttrParser) -> Tile:
+        start = parser.pos
+        shape, element = parser.parse_ranked_shape()
+        if len(shape) != 2 or min(shape) < 1:
+            parser.raise_error("a tile has two static sizes, as in 128x64xbf16", start)
+        try:
+            size_of(str(element))
+        except Error as error:
+            parser.raise_error(error.message, start)
+        return Tile(shape[0], shape[1], str(element))
+
+    def __str__(self) -> str:
+        return f"{self.rows}x{self.cols}x{self.dtype}"
+
+
+@irdl_attr_definition
+class TileAttr(Data[Tile]):
+    """The shape and element type of a buffer's slot: `#sched.tile<128x64xbf16>`."""
+
+    name = "sched.tile"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> Tile:
+        with parser.in_angle_brackets():
+            return Tile.parse(parser)
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(f"<{self.data}>")
+
+
+@dataclass(frozen=True)
+class Fragment(Tile):
+    use: Use
+
+
+@irdl_attr_definition
+class FragmentType(Data[Fragment], TypeAttribute):
+    """A tile in the registers of a team's warps. Its use decides which lane holds what.
+
+    `!sched.fragment<64x256xf32, acc>`. An `lhs` is M x K, an `rhs` is N x K, and a `copy` is on its
+    way from global to shared memory.
+    """
+
+    name = "sched.fragment"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> Fragment:
+        with parser.in_angle_brackets():
+            tile = Tile.parse(parser)
+            parser.parse_punctuation(",")
+            use = cast(Use, parse_choice(parser, "use", get_args(Use)))
+        return Fragment(tile.rows, tile.cols, tile.dtype, use)
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(f"<{self.data}, {self.data.use}>")

@@ -1,0 +1,224 @@
+"""A view of one schedule: a `sched.kernel`, or a function of any ops that carry descriptors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation
+
+from lowdialect.algorithms.op_desc import KOffsetKind, OpDesc, OpRole
+from lowdialect.diagnostics import OpError
+from lowdialect.errors import Error, suggest
+from lowdialect.sched.annotations import DESC, cursors_of, declared_accesses, desc_of, note
+from lowdialect.sched.attributes import Access
+from lowdialect.sched.steps import BareOp
+from lowdialect.sched.structure import BufferOp, Crew, KernelOp, NamedOp, RingOp, RoleOp, Storage
+from lowdialect.sched.sync import RingStepOp, SyncOp
+from lowdialect.targets.chips import Target, target_named
+
+_Named = TypeVar("_Named", bound=NamedOp)
+_K_OFFSETS = {KOffsetKind.K1: 1, KOffsetKind.K_NEXT: 2, KOffsetKind.K_PREV: -1}
+_IMPLIED_SLOTS = 1 << 30
+"""An implied buffer has as many slots as its ops name."""
+
+
+class Role(NamedTuple):
+    op: Operation
+    body: Block
+    crew: Crew
+
+    @property
+    def title(self) -> str:
+        return f"@{self.op.symbol}" if isinstance(self.op, RoleOp) else "the function"
+
+
+def programs(module: Operation) -> Iterator[Program]:
+    """Each schedule in `module`. Ops outside any function are one schedule together."""
+    for op in module.regions[0].ops:
+        if isinstance(op, ModuleOp):
+            yield from programs(op)
+        elif not ("sym_name" in op.properties and op.regions):
+            if _is_scheduled(op):
+                yield Program(module)
+                return
+        elif isinstance(op, KernelOp) or (not op.name.startswith("low.") and _is_scheduled(op)):
+            yield Program(op)
+
+
+def _is_scheduled(op: Operation) -> bool:
+    return any(DESC in inner.attributes or isinstance(inner, SyncOp) for inner in op.walk())
+
+
+def schedulable(op: Operation) -> OpDesc | None:
+    """The descriptor of an op that takes a place in a schedule."""
+    return op.desc if isinstance(op, SyncOp) else desc_of(op)
+
+
+class Program:
+    def __init__(self, op: Operation) -> None:
+        if len(op.regions[0].blocks) != 1:
+            raise OpError(op, "a schedule needs structured control flow, in one block")
+        self.op = op
+        self.body = op.regions[0].block
+        self.buffers = self._declared(BufferOp)
+        self.rings = self._declared(RingOp)
+        self._ring_of = {b: name for name, r in self.rings.items() for b in r.hand_over.buffers}
+        self._channels = {op.storage.channel: name for name, op in self.buffers.items()}
+
+    def _declared(self, kind: type[_Named]) -> dict[str, _Named]:
+        found: dict[str, _Named] = {}
+        for op in self.body.ops:
+            if isinstance(op, kind) and found.setdefault(op.symbol, op) is not op:
+                raise OpError(op, f"@{op.symbol} is declared twice; rename one")
+        return found
+
+    @cached_property
+    def target(self) -> Target | None:
+        name = self.op.launch.target if isinstance(self.op, KernelOp) else None
+        try:
+            return target_named(name) if name is not None else None
+        except Error as error:
+            raise OpError(self.op, error.message) from None
+
+    @cached_property
+    def roles(self) -> list[Role]:
+        """A function is one role of several waves."""
+        if isinstance(self.op, KernelOp):
+            return [Role(op, op.body.block, op.crew) for op in self._declared(RoleOp).values()]
+        staggered = bool(note(self.op, "sched.staggered", bool))
+        return [Role(self.op, self.body, Crew(warps=(4, 1), staggered=staggered))]
+
+    @property
+    def shared_budget(self) -> int | None:
+        stated = note(self.op, "sched.shared_bytes", int)
+        return stated if stated is not None or not self.target else self.target.shared_bytes
+
+    def register_budget(self, role: Role) -> int | None:
+        if (stated := note(self.op, "sched.registers", int)) is not None or not self.target:
+            return stated
+        return role.crew.registers or self.target.registers_for(self.warps)
+
+    @property
+    def warps(self) -> int:
+        """In a block."""
+        return max((role.crew.all_warps.stop for role in self.roles), default=1)
+
+    def storage(self, buffer: str) -> Storage:
+        if buffer in self.buffers:
+            return self.buffers[buffer].storage
+        return Storage(_IMPLIED_SLOTS, "block" if buffer.startswith("shared") else "wave")
+
+    def copies(self, buffer: str) -> int:
+        """How many of a buffer a block has."""
+        scope = self.storage(buffer).scope
+        crews = [role.crew for role in self.roles if buffer in self._touched[role.op]]
+        if scope == "block" or not crews:
+            return 1
+        return max(crew.teams if scope == "team" else len(crew.all_warps) for crew in crews)
+
+    @cached_property
+    def _touched(self) -> dict[Operation, set[str]]:
+        return {
+            role.op: {access.buffer for op in role.body.walk() for access in self.accesses(op)}
+            for role in self.roles
+        }
+
+    def shared_bytes(self) -> int:
+        """What the buffers whose depth is known take."""
+        return sum(
+            op.slot_bytes * (op.storage.slots or 0) * self.copies(name)
+            for name, op in self.buffers.items()
+        )
+
+    def slots(self, buffer: str) -> int:
+        if (slots := self.storage(buffer).slots) is None:
+            message = f"@{buffer} has no number of slots; give one, or order its loop by modulo"
+            raise OpError(self.buffers[buffer], message)
+        return slots
+
+    def ring(self, op: RingStepOp) -> RingOp:
+        if (name := op.ring.data) not in self.rings:
+            raise OpError(op, f"no sched.ring is named @{name}{suggest(name, self.rings)}")
+        return self.rings[name]
+
+    def ring_of(self, buffer: str) -> str | None:
+        return self._ring_of.get(buffer)
+
+    def ring_slots(self, ring: RingOp) -> int:
+        hand_over = ring.hand_over
+        for name in hand_over.buffers:
+            if name not in self.buffers:
+                raise OpError(
+                    ring, f"no sched.buffer is named @{name}{suggest(name, self.buffers)}"
+                )
+        depths = {self.slots(name) for name in hand_over.buffers} or {hand_over.slots or 1}
+        if len(depths) > 1:
+            raise OpError(ring, f"a ring's buffers need one number of slots, not {sorted(depths)}")
+        return depths.pop()
+
+    def parties(self, ring: RingOp, *, producing: bool) -> list[Role]:
+        """The roles on one side of a ring."""
+        return [role for role in self.roles if (ring.symbol, producing) in self._sides[role.op]]
+
+    @cached_property
+    def _sides(self) -> dict[Operation, set[tuple[str, bool]]]:
+        return {
+            role.op: {
+                (op.ring.data, op.PRODUCES) for op in role.body.walk() if isinstance(op, RingStepOp)
+            }
+            for role in self.roles
+        }
+
+    def accesses(self, op: Operation) -> tuple[Access, ...]:
+        declared = declared_accesses(op)
+        for access in declared:
+            if (name := access.buffer) not in self.buffers:
+                raise OpError(op, f"no sched.buffer is named @{name}{suggest(name, self.buffers)}")
+        if declared or not isinstance(op, BareOp) or (desc := desc_of(op)) is None:
+            return declared
+        return self._implied_accesses(desc, has_cursor=bool(cursors_of(op)))
+
+    @cached_property
+    def _stored_channels(self) -> set[int]:
+        descs = (desc_of(op) for op in self.body.walk())
+        return {desc.channel for desc in descs if desc and desc.role is OpRole.SHARED_STORE}
+
+    @cached_property
+    def _loaded_channels(self) -> set[int]:
+        descs = (desc_of(op) for op in self.body.walk())
+        return {desc.channel for desc in descs if desc and desc.role is OpRole.FRAGMENT_LOAD}
+
+    def _implied_accesses(self, desc: OpDesc, *, has_cursor: bool) -> tuple[Access, ...]:
+        """A channel's data flows through registers (if it has a store), shared memory, fragments.
+
+        The stage is the slot; with a cursor, the slot lies the stage and the K offset further on.
+        """
+        channel, ahead = desc.channel, _K_OFFSETS.get(desc.k_offset, 0)
+        staged = channel in self._stored_channels
+        declared = self._channels.get(channel) if channel >= 0 else None
+
+        def shared(writes: bool) -> Access:
+            cursor, offset = (0, desc.stage + ahead) if has_cursor else (None, desc.stage)
+            part = None if staged else desc.subtile
+            return Access(declared or f"shared{channel}", writes, cursor, offset, part)
+
+        def fragment(channel: int, part: int, writes: bool = False) -> Access:
+            return Access(f"fragments{channel}", writes, part=part)
+
+        match desc.role:
+            case OpRole.GLOBAL_LOAD:
+                return (Access(f"staged{channel}", True) if staged else shared(True),)
+            case OpRole.SHARED_STORE:
+                return Access(f"staged{channel}"), shared(True)
+            case OpRole.FRAGMENT_LOAD:
+                return shared(False), fragment(channel, desc.subtile, True)
+            case OpRole.COMPUTE if {0, 1} <= self._loaded_channels:
+                quadrant = Access("sums", True, offset=desc.stage, part=desc.subtile)
+                return fragment(0, desc.stage), fragment(1, desc.subtile), quadrant
+            case OpRole.COMPUTE:
+                slices = (fragment(each, desc.subtile) for each in sorted(self._loaded_channels))
+                return *slices, Access("sums", True)
+        return ()

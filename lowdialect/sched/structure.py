@@ -1,0 +1,338 @@
+"""The frame of a schedule: a kernel, its roles, and the buffers and rings between them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Literal, Self
+
+from xdsl.dialects.builtin import MemRefType, StringAttr
+from xdsl.ir import Attribute, Block, Region
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    opt_prop_def,
+    prop_def,
+    region_def,
+    traits_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import HasParent, IsolatedFromAbove, NoTerminator, SymbolOpInterface
+
+from lowdialect.diagnostics import OpError
+from lowdialect.records import attributes_of, print_attributes, read_record
+from lowdialect.sched.attributes import DescAttr, Tile, TileAttr
+
+
+class NamedOp(IRDLOperation):
+    """An op that reads `sched.x @name {attributes}`."""
+
+    sym_name = prop_def(StringAttr)
+
+    @property
+    def symbol(self) -> str:
+        return self.sym_name.data
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_symbol_name(self.symbol)
+        print_attributes(printer, self.attributes)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        name = parser.parse_symbol_name()
+        attributes = parser.parse_optional_attr_dict()
+        return cls.create(properties={"sym_name": name}, attributes=attributes)
+
+
+def _parse_body(parser: Parser, arguments: Sequence[Parser.Argument] = ()) -> Region:
+    region = parser.parse_region(arguments or None)
+    if not region.blocks:
+        region.add_block(Block())
+    return region
+
+
+def _require_positive(op: IRDLOperation, **values: int | None) -> None:
+    for name, value in values.items():
+        if value is not None and value < 1:
+            raise OpError(op, f"{name} of {op.name} is {value}; it must be at least 1")
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How a kernel is started."""
+
+    target: str
+    grid: tuple[int, int]
+    """Blocks along x and y; with `grid_axes`, blocks for each `grid_per` elements of those axes."""
+    axes: tuple[str, ...]
+    """A letter for each axis of each argument. Axes that share a letter have one size."""
+    align: tuple[int, ...]
+    """For each argument, the bytes that divide its address and its row pitch."""
+    grid_axes: tuple[str, str] = ("", "")
+    grid_per: tuple[int, int] = (1, 1)
+    cluster: tuple[int, int] = (1, 1)
+    """Blocks along x and y."""
+    source: str = ""
+    """The function that says what the kernel computes."""
+    partials: int = 0
+    """Workspace slots for partial sums, each a `partial_tile` of f32."""
+    partial_tile: tuple[int, int] = (0, 0)
+    counters: int = 0
+    """Workspace counters, which start at zero."""
+    workspace_axes: str = ""
+    """If given, `partials` and `counters` are for each `workspace_per` elements of these axes."""
+    workspace_per: tuple[int, ...] = ()
+    resident: int = 0
+    """Blocks that wait on each other."""
+
+
+@irdl_op_definition
+class KernelOp(NamedOp):
+    """A kernel as an op schedule: buffers and rings, then the roles that run side by side.
+
+    `sched.kernel @k(%a: memref<64x64xf16>) attributes {target = "sm_90a", ...} {...}`
+    """
+
+    name = "sched.kernel"
+
+    body = region_def("single_block")
+
+    traits = traits_def(IsolatedFromAbove(), NoTerminator(), SymbolOpInterface())
+
+    def __init__(self, name: str, launch: Launch, body: Block) -> None:
+        properties = {"sym_name": StringAttr(name)}
+        super().__init__(
+            properties=properties, attributes=attributes_of(launch), regions=[Region(body)]
+        )
+
+    @property
+    def launch(self) -> Launch:
+        return read_record(Launch, self)
+
+    def verify_(self) -> None:
+        launch, arguments = self.launch, self.body.block.args
+        _require_positive(self, grid=min(*launch.grid, *launch.grid_per))
+        _require_positive(self, cluster=min(launch.cluster), align=min(launch.align, default=1))
+        if not len(arguments) == len(launch.axes) == len(launch.align):
+            raise OpError(self, f"axes and align each need {len(arguments)} items, one an argument")
+        for argument, axes in zip(arguments, launch.axes, strict=True):
+            if not isinstance(argument.type, MemRefType) or len(argument.type.shape) != len(axes):
+                raise OpError(
+                    self, f'axes "{axes}" need a memref of that rank, not {argument.type}'
+                )
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_symbol_name(self.symbol)
+        with printer.in_parens():
+            printer.print_list(self.body.block.args, printer.print_block_argument)
+        printer.print_string(" attributes")
+        print_attributes(printer, self.attributes)
+        printer.print_string(" ")
+        printer.print_region(self.body, print_entry_block_args=False, print_empty_block=False)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        name = parser.parse_symbol_name()
+        arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_argument)
+        parser.parse_keyword("attributes")
+        attributes = parser.parse_optional_attr_dict()
+        body = _parse_body(parser, arguments)
+        return cls.create(properties={"sym_name": name}, attributes=attributes, regions=[body])
+
+
+@dataclass(frozen=True)
+class Crew:
+    """The warps of a role."""
+
+    warps: tuple[int, int] = (1, 1)
+    """A team's warps along M and N. They share each fragment, and meet at each barrier."""
+    teams: int = 1
+    """Each team runs the whole region on its own."""
+    first_warp: int = 0
+    registers: int = 0
+    """For each thread; 0 leaves them as they are at launch."""
+    staggered: bool = False
+    """The second half of the warps runs one barrier behind the first."""
+    first_block: bool = False
+    """Only the first block of a cluster has this role."""
+
+    @property
+    def team_warps(self) -> int:
+        return prod(self.warps)
+
+    @property
+    def all_warps(self) -> range:
+        return range(self.first_warp, self.first_warp + self.teams * self.team_warps)
+
+
+@irdl_op_definition
+class RoleOp(NamedOp):
+    """The program of some of a block's warps.
+
+    `sched.role @multiplier attributes {warps = [4, 1], teams = 2, first_warp = 4} {...}`
+    """
+
+    name = "sched.role"
+
+    body = region_def("single_block")
+
+    traits = traits_def(NoTerminator(), HasParent(KernelOp))
+
+    def __init__(self, name: str, crew: Crew, body: Block) -> None:
+        properties = {"sym_name": StringAttr(name)}
+        super().__init__(
+            properties=properties, attributes=attributes_of(crew), regions=[Region(body)]
+        )
+
+    @property
+    def crew(self) -> Crew:
+        return read_record(Crew, self)
+
+    def verify_(self) -> None:
+        crew = self.crew
+        _require_positive(self, warps=min(crew.warps), teams=crew.teams)
+        if min(crew.first_warp, crew.registers) < 0:
+            raise OpError(self, "first_warp and registers may not be negative")
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_symbol_name(self.symbol)
+        printer.print_string(" attributes" * bool(self.attributes))
+        print_attributes(printer, self.attributes)
+        printer.print_string(" ")
+        printer.print_region(self.body, print_empty_block=False)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        name = parser.parse_symbol_name()
+        attributes: dict[str, Attribute] = {}
+        if parser.parse_optional_keyword("attributes"):
+            attributes = parser.parse_optional_attr_dict()
+        body = _parse_body(parser)
+        return cls.create(properties={"sym_name": name}, attributes=attributes, regions=[body])
+
+
+@dataclass(frozen=True)
+class Storage:
+    slots: int | None = None
+    """Left out, the modulo scheduler derives it."""
+    scope: Literal["block", "team", "wave"] = "block"
+    """Who shares one copy. A wave's own buffer needs no barrier."""
+    column_major: bool = False
+    channel: int = -1
+    """Bare `sched.op`s of this channel access this buffer."""
+
+
+@irdl_op_definition
+class BufferOp(NamedOp):
+    """Shared memory for several tiles. Position p lies in slot p mod `slots`.
+
+    `sched.buffer @a {slots = 4} : 128x64xbf16`
+    """
+
+    name = "sched.buffer"
+
+    slot = opt_prop_def(TileAttr)
+
+    def __init__(self, name: str, tile: Tile, storage: Storage) -> None:
+        properties = {"sym_name": StringAttr(name), "slot": TileAttr(tile)}
+        super().__init__(properties=properties, attributes=attributes_of(storage))
+
+    @property
+    def storage(self) -> Storage:
+        return read_record(Storage, self)
+
+    @property
+    def tile(self) -> Tile:
+        if self.slot is None:
+            raise OpError(self, f"@{self.symbol} needs a tile type, as in `: 128x64xbf16`")
+        return self.slot.data
+
+    @property
+    def slot_bytes(self) -> int:
+        return 0 if self.slot is None else self.tile.bytes
+
+    def verify_(self) -> None:
+        _require_positive(self, slots=self.storage.slots)
+
+    def print(self, printer: Printer) -> None:
+        super().print(printer)
+        if self.slot is not None:
+            printer.print_string(f" : {self.tile}")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        op = super().parse(parser)
+        if parser.parse_optional_punctuation(":"):
+            op.slot = TileAttr(Tile.parse(parser))
+        return op
+
+
+@dataclass(frozen=True)
+class HandOver:
+    buffers: tuple[str, ...] = ()
+    slots: int | None = None
+    """Only for a ring with no buffers, which passes bare signals."""
+    reach: Literal["block", "cluster", "broadcast", "first_block"] = "block"
+    """`cluster`: each block's copies may land in all, so a release goes to all. `broadcast`: the
+    first block fills the slots of all. `first_block`: the other blocks skip the ring's ops."""
+    exclusive: bool = False
+    """One team, not every team, takes each position."""
+
+
+@irdl_op_definition
+class RingOp(NamedOp):
+    """Hands the slots of some buffers from one role to others, and back.
+
+    `sched.ring @operands {buffers = ["a", "b"]}`
+
+    The producer acquires a position, writes it and commits it. Each consumer awaits it, reads it
+    and releases it. An acquire blocks until the position one lap before is released.
+    """
+
+    name = "sched.ring"
+
+    def __init__(self, name: str, hand_over: HandOver) -> None:
+        properties = {"sym_name": StringAttr(name)}
+        super().__init__(properties=properties, attributes=attributes_of(hand_over))
+
+    @property
+    def hand_over(self) -> HandOver:
+        return read_record(HandOver, self)
+
+    def teams_of(self, crew: Crew) -> int:
+        """How many of a role's teams take each position."""
+        return 1 if self.hand_over.exclusive else crew.teams
+
+    def verify_(self) -> None:
+        hand_over = self.hand_over
+        _require_positive(self, slots=hand_over.slots)
+        if bool(hand_over.buffers) == bool(hand_over.slots):
+            raise OpError(self, "a ring has either buffers or, to pass bare signals, slots")
+
+
+@irdl_op_definition
+class CostOp(IRDLOperation):
+    """One entry of a cost model: what the logical ops of its tag cost, here and in nested regions.
+
+    `sched.cost <tag = 0, resource = global_mem, latency = 200, role = global_load, vm_cost = 2>`
+    """
+
+    name = "sched.cost"
+
+    entry = prop_def(DescAttr)
+
+    def print(self, printer: Printer) -> None:
+        print_attributes(printer, self.attributes)
+        printer.print_string(" ")
+        self.entry.print_parameter(printer)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        attributes = parser.parse_optional_attr_dict()
+        entry = DescAttr(DescAttr.parse_parameter(parser))
+        return cls.create(properties={"entry": entry}, attributes=attributes)

@@ -1,0 +1,69 @@
+"""What is known at compile time about an array argument."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import gcd
+
+from xdsl.dialects.builtin import MemRefType
+from xdsl.ir import SSAValue
+
+from lowdialect.dtypes import size_of
+from lowdialect.errors import Error
+
+WIDEST_ACCESS = 16
+
+
+@dataclass(frozen=True)
+class ArrayFacts:
+    """None stands for a size or stride that is known only at launch."""
+
+    name: str
+    dtype: str
+    axes: str
+    shape: tuple[int | None, ...]
+    strides: tuple[int | None, ...]
+    align: int
+    """The bytes that divide the address and every stride but the contiguous one."""
+
+    @staticmethod
+    def of(value: SSAValue, axes: str, promised: int = WIDEST_ACCESS) -> ArrayFacts:
+        """The alignment is as `promised`, or less where the static strides allow no more."""
+        memref = value.type
+        assert isinstance(memref, MemRefType)
+        dtype, strides = str(memref.element_type), memref.get_strides()
+        name = value.name_hint or f"arg{getattr(value, 'index', 0)}"
+        if strides is None or any(stride is not None and stride < 0 for stride in strides):
+            raise Error(f"%{name} needs a layout of strides that are not negative")
+        unit = size_of(dtype)
+        shape = tuple(size if size >= 0 else None for size in memref.get_shape())
+        if max(size or 0 for size in (*shape, *(unit * (s or 0) for s in strides))) >= 2**31:
+            raise Error(f"%{name} is too large: each size, and each stride in bytes, is below 2^31")
+        inner = _contiguous_axis(tuple(strides))
+        steps = zip(range(len(shape)), shape, strides, strict=True)
+        pitches = (unit * (s or 0) for axis, size, s in steps if axis != inner and size != 1)
+        align = max(gcd(promised, *pitches), unit) if inner is not None else unit
+        return ArrayFacts(name, dtype, axes, shape, tuple(strides), align)
+
+    @property
+    def unit(self) -> int:
+        return size_of(self.dtype)
+
+    @property
+    def inner(self) -> int | None:
+        """The contiguous axis, if there is one."""
+        return _contiguous_axis(self.strides)
+
+    @property
+    def inner_letter(self) -> str:
+        return "" if self.inner is None else self.axes[self.inner]
+
+    @property
+    def vector(self) -> int:
+        """The bytes of the widest access that never runs over the end of a row."""
+        length = 0 if self.inner is None else self.shape[self.inner] or 0
+        return gcd(self.align, length * self.unit)
+
+
+def _contiguous_axis(strides: tuple[int | None, ...]) -> int | None:
+    return max((axis for axis, stride in enumerate(strides) if stride == 1), default=None)

@@ -1,0 +1,257 @@
+"""A kernel's body as PTX statements over numbered registers, with its control flow as branches."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from lowdialect import low
+from lowdialect.algorithms.coalescing import Point
+from lowdialect.diagnostics import OpError
+from lowdialect.low.storage import StorageAccess
+
+Registers = tuple[int, ...]
+_MOST_GUARDED = 6
+
+
+class Statement(NamedTuple):
+    point: Point
+    pattern: str = ""
+    fields: Mapping[str, Registers | int] = {}
+
+
+@dataclass(eq=False)
+class Stretch:
+    """Statements that run one after another."""
+
+    label: str
+    statements: list[Statement] = field(default_factory=list)
+    jumps: list[Stretch] = field(default_factory=list)
+    falls_through: bool = True
+
+
+class Flow:
+    """A slice or a concat only renames registers. A tie or a loop-carried value is a move, which
+    coalescing then removes."""
+
+    def __init__(self, kernel: low.KernelDefOp) -> None:
+        self.kernel, self.storage = kernel, low.storage_layout(kernel)
+        self.kinds: list[str] = []
+        """Each register's PTX type."""
+        self.stretches = [Stretch("")]
+        self._registers: dict[SSAValue, Registers] = {}
+        self._labels = 0
+        self._starts = {block: self._stretch("block") for block in kernel.body.blocks}
+        for index, argument in enumerate(kernel.body.blocks[0].args):
+            if low.register_type(argument).count > 1 or self._kind(argument) == "pred":
+                raise OpError(kernel, f"argument {index} must be one nvptx.b32 or one nvptx.b64")
+            self._say(f"ld.param.{self._kind(argument)} {{d}}, [argument{index}];", d=argument)
+        for block in kernel.body.blocks:
+            self.stretches.append(self._starts[block])
+            self._block(block)
+
+    def _kind(self, value: SSAValue) -> str:
+        return low.register_type(value).kind.partition(".")[2]
+
+    def _new(self, kind: str, count: int = 1) -> Registers:
+        self.kinds += [kind] * count
+        return tuple(range(len(self.kinds) - count, len(self.kinds)))
+
+    def _of(self, value: SSAValue) -> Registers:
+        if value not in self._registers:
+            self._registers[value] = self._find(value)
+        return self._registers[value]
+
+    def _find(self, value: SSAValue) -> Registers:
+        op, count = value.owner, low.register_type(value).count
+        match op:
+            case low.SliceOp():
+                return self._of(op.operands[0])[op.start : op.start + count]
+            case low.ConcatOp():
+                return self._all(op.operands)
+            case low.AssumeOp():
+                return self._of(op.operands[op.results.index(value)])
+        return self._new(self._kind(value), count)
+
+    def _all(self, values: Sequence[SSAValue]) -> Registers:
+        return tuple(register for value in values for register in self._of(value))
+
+    def _stretch(self, name: str) -> Stretch:
+        self._labels += 1
+        return Stretch(f"${name}{self._labels}")
+
+    def _add(self, statement: Statement) -> None:
+        self.stretches[-1].statements.append(statement)
+
+    def _say(self, pattern: str, **fields: SSAValue | Registers) -> None:
+        """The field `d` is written, and the others are read."""
+        named = {k: self._of(v) if isinstance(v, SSAValue) else v for k, v in fields.items()}
+        uses = [
+            register for name, registers in named.items() if name != "d" for register in registers
+        ]
+        self._add(Statement(Point(uses, named.get("d", ())), pattern, named))
+
+    def _move(self, targets: Sequence[SSAValue], sources: Sequence[SSAValue]) -> None:
+        if targets:
+            self._add(Statement(Point(self._all(sources), self._all(targets), is_move=True)))
+
+    def _jump(self, target: Stretch, unless: SSAValue | Registers | None = None) -> None:
+        if unless is None:
+            self._say(f"bra {target.label};")
+        else:
+            self._say(f"@!{{p}} bra {target.label};", p=unless)
+        self.stretches[-1].jumps.append(target)
+        self.stretches[-1].falls_through = unless is not None
+        self.stretches.append(Stretch(""))
+
+    def _predicate(self, condition: SSAValue) -> Registers:
+        if self._kind(condition) == "pred":
+            return self._of(condition)
+        self._say(
+            f"setp.ne.{self._kind(condition)} {{d}}, {{a}}, 0;",
+            d=(truth := self._new("pred")),
+            a=condition,
+        )
+        return truth
+
+    def _block(self, block: Block) -> Sequence[SSAValue]:
+        """Gives the operands of a structured terminator."""
+        for op in block.ops:
+            if isinstance(op, low.YieldOp | low.ConditionOp):
+                return op.operands
+            self._op(op)
+        return ()
+
+    def _op(self, op: Operation) -> None:
+        match op:
+            case low.InstructionOp() | low.ConstOp():
+                self._instruction(op)
+            case low.CopyOp() | low.MoveOp():
+                self._move(op.results, op.operands)
+            case low.LiveInOp():
+                self._say(self.kernel.table.live_ins[op.key].asm, d=op.results[0])
+            case low.ResourceOp():
+                self._resource(op)
+            case low.StorageAddressOp() | low.SpillOp() | low.ReloadOp():
+                self._storage(op)
+            case low.IfOp():
+                self._if(op)
+            case low.ForOp():
+                self._for(op)
+            case low.WhileOp():
+                self._while(op)
+            case low.BranchOp():
+                self._move(op.successors[0].args, op.operands)
+                self._jump(self._starts[op.successors[0]])
+            case low.CondBranchOp():
+                self._jump(self._starts[op.successors[1]], unless=self._predicate(op.operands[0]))
+                self._jump(self._starts[op.successors[0]])
+            case low.ReturnOp():
+                self._say("ret;")
+                self.stretches[-1].falls_through = False
+            case low.CallOp():
+                raise OpError(op, "PTX is emitted for kernels with no calls; run low-inline first")
+
+    def _instruction(self, op: low.InstructionOp | low.ConstOp, guard: Registers = ()) -> None:
+        row, ties = op.row, op.ties
+        self._move([op.results[at] for at in ties], [op.operands[at] for at in ties.values()])
+        taken_over = {operand: op.results[result] for result, operand in ties.items()}
+        operands = [taken_over.get(at, value) for at, value in enumerate(op.operands)]
+        fields: dict[str, Registers | int] = {"guard": guard, **op.immediate_values}
+        fields.update(zip(row.operands, map(self._of, operands), strict=False))
+        fields.update(zip(row.results, map(self._of, op.results), strict=False))
+        point = Point(
+            (*self._all(operands), *guard), self._all(op.results), writes_early=not _is_simple(op)
+        )
+        self._add(Statement(point, "@{guard} " * bool(guard) + row.asm, fields))
+
+    def _resource(self, op: low.ResourceOp) -> None:
+        if op.results[0].type != low.reg("nvptx.b64"):
+            raise OpError(op, "a resource is an address, so it must be a reg<nvptx.b64>")
+        name = f"resource{op.position}"
+        if op.source == TENSOR_MAP:
+            self._say(f"mov.b64 {{d}}, {name}; cvta.param.u64 {{d}}, {{d}};", d=op.results[0])
+        else:
+            self._say(
+                f"ld.param.b64 {{d}}, [{name}]; cvta.to.global.u64 {{d}}, {{d}};", d=op.results[0]
+            )
+
+    def _storage(self, op: StorageAccess) -> None:
+        space, start, _ = self.storage.ranges[op.operands[-1]]
+        value, offset = (op.results or op.operands)[0], start + op.start
+        kind, state = self._kind(value), "shared" if space == "workgroup" else "local"
+        if kind == "pred":
+            raise OpError(op, "a predicate holds no address and cannot be stored; use nvptx.b32")
+        if isinstance(op, low.StorageAddressOp):
+            return self._say(f"mov.{kind} {{d}}, {space}_bytes+{offset};", d=value)
+        for place, register in enumerate(self._of(value)):
+            address = f"[{space}_bytes+{offset + place * int(kind[1:]) // 8}]"
+            if op.results:
+                self._say(f"ld.{state}.{kind} {{d}}, {address};", d=(register,))
+            else:
+                self._say(f"st.{state}.{kind} {address}, {{a}};", a=(register,))
+
+    def _if(self, op: low.IfOp) -> None:
+        truth, (*body, _) = self._predicate(op.condition), op.then_region.block.ops
+        plain = [
+            each
+            for each in body
+            if isinstance(each, low.InstructionOp) and _is_simple(each) and not each.results
+        ]
+        if not op.else_region.blocks and len(plain) == len(body) <= _MOST_GUARDED:
+            for each in plain:
+                self._instruction(each, truth)
+            return
+        otherwise, end = self._stretch("else"), self._stretch("end")
+        self._jump(otherwise if op.else_region.blocks else end, unless=truth)
+        self._move(op.results, self._block(op.then_region.block))
+        if op.else_region.blocks:
+            self._jump(end)
+            self.stretches.append(otherwise)
+            self._move(op.results, self._block(op.else_region.block))
+        self.stretches.append(end)
+
+    def _for(self, op: low.ForOp) -> None:
+        head, end, kind = (
+            self._stretch("loop"),
+            self._stretch("done"),
+            self._kind(op.lower).replace("b", "s"),
+        )
+        self._move(op.body.block.args, [op.lower, *op.inits])
+        self.stretches.append(head)
+        self._say(
+            f"setp.lt.{kind} {{d}}, {{a}}, {{b}};",
+            d=(more := self._new("pred")),
+            a=op.induction,
+            b=op.upper,
+        )
+        self._jump(end, unless=more)
+        self._move(op.carried, self._block(op.body.block))
+        self._say(f"add.{kind} {{d}}, {{a}}, {{b}};", d=op.induction, a=op.induction, b=op.step)
+        self._jump(head)
+        self.stretches.append(end)
+        self._move(op.results, op.carried)
+
+    def _while(self, op: low.WhileOp) -> None:
+        head, end = self._stretch("loop"), self._stretch("done")
+        self._move(op.before.block.args, op.operands)
+        self.stretches.append(head)
+        condition, *values = self._block(op.before.block)
+        self._jump(end, unless=self._predicate(condition))
+        self._move(op.after.block.args, values)
+        self._move(op.before.block.args, self._block(op.after.block))
+        self._jump(head)
+        self.stretches.append(end)
+        self._move(op.results, values)
+
+
+TENSOR_MAP = "nvptx.tensor_map"
+"""The `source_type` of a resource that is a tensor map, passed by value."""
+
+
+def _is_simple(op: low.InstructionOp | low.ConstOp) -> bool:
+    """One statement with no guard of its own."""
+    return op.row.asm.count(";") == 1 and not op.row.asm.startswith("@")

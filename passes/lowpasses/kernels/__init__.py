@@ -1,0 +1,1 @@
+"""Kernels, each written once over a few tile primitives. None names a chip."""

@@ -1,0 +1,101 @@
+"""Whether a schedule fits its shared memory, its registers and its block."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from lowdialect.diagnostics import OpError
+from lowdialect.sched import SliceOp
+from lowdialect.sched.annotations import desc_of, name_of
+from lowdialect.sched.program import Program, Role
+from lowdialect.sched.tracing import flows
+from lowdialect.targets.chips import Target
+
+_BARRIER_BYTES = 16
+_LARGEST_BLOCK = 1024
+
+
+def check_budgets(program: Program) -> None:
+    _check_shared_memory(program)
+    for role in program.roles:
+        _check_registers(program, role)
+    if program.target is not None:
+        _check_warps(program, program.target)
+
+
+def _check_shared_memory(program: Program) -> None:
+    slots = sum(map(program.ring_slots, program.rings.values()))
+    needed, budget = program.shared_bytes() + slots * _BARRIER_BYTES, program.shared_budget
+    if budget is not None and needed > budget and program.buffers:
+        largest = max(
+            program.buffers.values(), key=lambda b: b.slot_bytes * program.slots(b.symbol)
+        )
+        raise OpError(
+            largest,
+            f"the buffers need {needed} bytes of shared memory, but the budget is {budget}; "
+            f"give @{largest.symbol} fewer slots or a smaller tile",
+        )
+
+
+def _check_registers(program: Program, role: Role) -> None:
+    if (budget := program.register_budget(role)) is None:
+        return
+    sizes: dict[SSAValue, int] = {}
+    for op in role.body.walk(region_first=True):
+        if (desc := desc_of(op)) and op.results and not isinstance(op, SliceOp):
+            sizes[op.results[0]] = desc.vgpr_def
+        sizes.update({target: sizes[source] for target, source in flows(op) if source in sizes})
+
+    def check(op: Operation, live: Sequence[SSAValue]) -> None:
+        if (total := sum(sizes[value] for value in live)) > budget:
+            makers = sorted({name_of(v.owner) for v in live if isinstance(v.owner, Operation)})
+            raise OpError(
+                op,
+                f"{total} registers are live at {name_of(op)}, from {', '.join(makers)}, but the "
+                f"budget is {budget}; use results sooner, or shrink the tile",
+            )
+
+    def walk_back(block: Block, live: dict[SSAValue, None]) -> None:
+        for op in reversed(block.ops):
+            if desc_of(op):
+                check(op, list(live))
+            for result in op.results:
+                live.pop(result, None)
+            for inner in (inner for region in op.regions for inner in region.blocks):
+                walk_back(inner, dict(live))
+            used = (value for inner in op.walk() for value in inner.operands)
+            live.update({v: None for v in used if v in sizes and not op.is_ancestor(v.owner)})
+
+    walk_back(role.body, {})
+
+
+def _check_warps(program: Program, target: Target) -> None:
+    for first, second in combinations(program.roles, 2):
+        if set(first.crew.all_warps) & set(second.crew.all_warps):
+            raise OpError(second.op, f"{second.title} shares warps with {first.title}; move one")
+    if (threads := program.warps * target.wave_size) > _LARGEST_BLOCK:
+        raise OpError(program.op, f"the roles take {threads} threads; a block has {_LARGEST_BLOCK}")
+    if not any(role.crew.registers for role in program.roles):
+        return
+    if not (group := target.register_group):
+        raise OpError(
+            program.op, f"warps of {target.name} cannot trade registers; drop `registers`"
+        )
+    at_launch = target.registers_for(program.warps)
+    shares = dict.fromkeys(range(-(-program.warps // group)), 0)
+    for role in program.roles:
+        registers = role.crew.registers or at_launch
+        if registers % 8 or not 24 <= registers <= 256:
+            raise OpError(role.op, f"{registers} registers is no multiple of 8 from 24 to 256")
+        for warp in role.crew.all_warps:
+            if shares[warp // group] not in (0, registers):
+                raise OpError(role.op, f"roles in one group of {group} warps need equal registers")
+            shares[warp // group] = registers
+    asked, pool = sum(share or at_launch for share in shares.values()), at_launch * len(shares)
+    if asked > pool:
+        raise OpError(
+            program.op,
+            f"the roles ask for {asked} registers a thread over {len(shares)} groups of {group} "
+            f"warps, but the block starts with {pool}; lower a role's `registers`",
+        )

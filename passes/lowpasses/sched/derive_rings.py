@@ -1,0 +1,93 @@
+"""`sched-derive-rings`: the hand-overs that a role's buffer accesses call for."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from xdsl.context import Context
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from lowdialect import sched
+from lowdialect.diagnostics import OpError
+from lowdialect.sched.annotations import RINGS_DERIVED, cursors_of, name_of
+from lowdialect.sched.program import Program, Role, programs
+from lowpasses.sched.cursors import CursorFamilies
+
+
+class _Turn(NamedTuple):
+    """One position of a ring, as one side holds it."""
+
+    ring: str
+    cursor: SSAValue
+    offset: int
+    producing: bool
+    block: Block | None
+
+
+@dataclass(frozen=True)
+class DeriveRingsPass(ModulePass):
+    """Bracket the accesses to each ring position with acquire and commit, or await and release."""
+
+    name = "sched-derive-rings"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for program in programs(op):
+            if program.rings and RINGS_DERIVED not in program.op.attributes:
+                for role, turns in [(role, _turns(program, role)) for role in program.roles]:
+                    _bracket(turns)
+                    _drain(program, role, turns)
+                program.op.attributes[RINGS_DERIVED] = UnitAttr()
+
+
+def _turns(program: Program, role: Role) -> dict[_Turn, list[Operation]]:
+    """The ops of each turn, in order. A side that the text already writes out is left alone."""
+    turns: defaultdict[_Turn, list[Operation]] = defaultdict(list)
+    for op in role.body.walk():
+        for access in program.accesses(op):
+            ring = program.ring_of(access.buffer)
+            if ring is None or role in program.parties(
+                program.rings[ring], producing=access.writes
+            ):
+                continue
+            if access.cursor is None:
+                message = f"{name_of(op)} needs a cursor, since @{access.buffer} is in a ring"
+                raise OpError(op, f"{message}; write @{access.buffer}[%cursor]")
+            cursor = cursors_of(op)[access.cursor]
+            holder = _holder(op, cursor)
+            turns[_Turn(ring, cursor, access.offset, access.writes, holder.parent)].append(holder)
+    return turns
+
+
+def _holder(op: Operation, cursor: SSAValue) -> Operation:
+    """`op`, or the outermost loop around it through which the cursor stands still."""
+    holder, outer = op, op.parent_op()
+    while outer is not None and not outer.is_ancestor(cursor.owner):
+        holder = outer if isinstance(outer, scf.ForOp | scf.WhileOp) else holder
+        outer = outer.parent_op()
+    return holder
+
+
+def _bracket(turns: dict[_Turn, list[Operation]]) -> None:
+    for (ring, cursor, offset, producing, _), ops in turns.items():
+        kinds = (sched.AcquireOp, sched.CommitOp) if producing else (sched.AwaitOp, sched.ReleaseOp)
+        take, give = (kind(ring, cursor, offset) for kind in kinds)
+        take.location, give.location = ops[0].location, ops[-1].location
+        Rewriter.insert_op(take, InsertPoint.before(ops[0]))
+        Rewriter.insert_op(give, InsertPoint.after(ops[-1]))
+
+
+def _drain(program: Program, role: Role, turns: dict[_Turn, list[Operation]]) -> None:
+    """A producer that other blocks signal stays until they have."""
+    families = CursorFamilies(role.body)
+    produced = {turn.ring: turn.cursor for turn in turns if turn.producing}
+    for ring, cursor in produced.items():
+        if program.rings[ring].hand_over.reach in ("cluster", "broadcast"):
+            values = (result for op in role.body.ops for result in op.results)
+            kin = [value for value in values if families.of(value) is families.of(cursor)]
+            drain = sched.DrainOp(ring, kin[-1] if kin else cursor)
+            drain.location = role.op.location
+            role.body.add_op(drain)

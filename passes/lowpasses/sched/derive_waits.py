@@ -1,0 +1,64 @@
+"""`sched-derive-waits`: the waits, fences and barriers that a role's accesses call for."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from lowdialect import sched
+from lowdialect.algorithms.op_desc import Queue
+from lowdialect.algorithms.sync.trace import Act, Site, Trace
+from lowdialect.algorithms.sync.waits import Plan, plan_waits
+from lowdialect.sched.annotations import FOR, WAITS_DERIVED, set_note
+from lowdialect.sched.program import Program, Role, programs
+from lowdialect.sched.tracing import Tracer
+from lowpasses.sched.stagger import end_of
+
+
+@dataclass(frozen=True)
+class DeriveWaitsPass(ModulePass):
+    """Insert the fewest barriers and the weakest counted waits that make each role safe."""
+
+    name = "sched-derive-waits"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for program in programs(op):
+            if WAITS_DERIVED not in program.op.attributes:
+                _derive(program)
+                program.op.attributes[WAITS_DERIVED] = UnitAttr()
+
+
+def _derive(program: Program) -> None:
+    tracer = Tracer(program)
+    traces: defaultdict[Role, list[Trace]] = defaultdict(list)
+    for run in tracer.runs():
+        for role, _, trace in run:
+            traces[role].append(trace)
+    limits = program.target.wait_limits if program.target else {}
+    for role, role_traces in traces.items():
+        barriers = 1 + role.crew.staggered
+        for site, ops in _ops_before(plan_waits(role_traces, barriers, limits)).items():
+            point = end_of(role) if site.act is Act.EXIT else InsertPoint.before(tracer.ops[site])
+            for op in ops:
+                op.location = tracer.ops[site].location
+            Rewriter.insert_op(ops, point)
+
+
+def _ops_before(plan: Plan) -> dict[Site, list[Operation]]:
+    before: defaultdict[Site, list[Operation]] = defaultdict(list)
+
+    def add(site: Site, kind: Queue | Act, op: Operation) -> None:
+        set_note(op, FOR, str(plan.reasons[site, kind]))
+        before[site].append(op)
+
+    for (site, queue), pending in plan.waits.items():
+        add(site, queue, sched.WaitOp(queue, pending))
+    for site in plan.fences:
+        add(site, Act.FENCE, sched.ProxyFenceOp())
+    for site in plan.barriers.elements():
+        add(site, Act.BARRIER, sched.BarrierOp())
+    return before

@@ -1,0 +1,91 @@
+"""`sched-order`: gives each op of a loop a stage and a place."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from lowdialect.algorithms.scheduling.model import Schedule
+from lowdialect.algorithms.scheduling.strategies import schedule_ops
+from lowdialect.diagnostics import OpError
+from lowdialect.errors import Error
+from lowdialect.sched import annotations as marks
+from lowdialect.sched.annotations import note, set_note
+from lowdialect.sched.program import programs
+from lowpasses.sched.derive_edges import awaits_order, write_edges
+from lowpasses.sched.loops import Loop, scheduled_loops
+
+_FOR_ADDRESSES = 16
+"""Registers of a kernel's budget that are left for addresses and counters."""
+
+
+@dataclass(frozen=True)
+class OrderPass(ModulePass):
+    """Schedule each loop by its strategy, and derive the depth of buffers that have none.
+
+    `strategy` overrides the loops' own. `budget` bounds a search, in steps of about a microsecond.
+    """
+
+    name = "sched-order"
+
+    strategy: Literal["identity", "greedy", "exact", "modulo"] | None = None
+    budget: int | None = None
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for program in programs(op):
+            for loop in filter(awaits_order, scheduled_loops(program)):
+                if marks.DERIVED_EDGES not in loop.op.attributes:
+                    write_edges(loop)
+                own = note(loop.op, marks.STRATEGY, str)
+                strategy = self.strategy or own or "modulo"
+                _record(loop, strategy, self._schedule(loop, strategy))
+
+    def _schedule(self, loop: Loop, strategy: str) -> Schedule:
+        program, buffers = loop.program, loop.buffers().values()
+        edges = [*loop.written_edges(marks.DERIVED_EDGES), *loop.written_edges(marks.EDGES)]
+        registers, shared = program.register_budget(loop.role), program.shared_budget
+        if registers is not None and program.target is not None:
+            registers = max(registers - _FOR_ADDRESSES, 0) if strategy == "modulo" else None
+        if shared is not None:
+            own = sum(buffer.slot_bytes * (buffer.depth or 0) for buffer in buffers)
+            shared = max(shared - program.shared_bytes() + own, 0)
+        try:
+            return schedule_ops(
+                loop.descs,
+                edges,
+                strategy,
+                names=loop.names,
+                max_vgpr=registers,
+                buffers=buffers,
+                shared_bytes=shared,
+                budget=self.budget,
+            )
+        except Error as error:
+            raise OpError(loop.op, error.message) from None
+
+
+def _record(loop: Loop, strategy: str, schedule: Schedule) -> None:
+    for place, index in enumerate(schedule.order):
+        set_note(loop.ops[index], marks.STAGE, schedule.stage[index])
+        set_note(loop.ops[index], marks.ORDER, place)
+        set_note(loop.ops[index], marks.START, schedule.start[index])
+    for names, buffer in loop.buffers().items():
+        for name in names:
+            set_note(loop.program.buffers[name], "slots", schedule.depths[buffer.name])
+    outcome = {
+        "strategy": strategy,
+        "status": "optimal" if schedule.optimal else "feasible",
+        "budget_exhausted": schedule.exhausted or None,
+        "ii": schedule.initiation_interval,
+        "res_mii": schedule.res_mii,
+        "rec_mii": schedule.rec_mii,
+        "makespan": schedule.makespan,
+        "lower_bound": schedule.lower_bound,
+        "stages": schedule.stages,
+        "registers": schedule.peak_vgpr,
+        "load": {unit.lower(): cycles for unit, cycles in schedule.unit_load.items()},
+    }
+    loop.op.attributes.pop(marks.STRATEGY, None)
+    set_note(loop.op, marks.OUTCOME, {k: v for k, v in outcome.items() if v is not None})

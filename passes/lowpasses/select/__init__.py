@@ -1,0 +1,1 @@
+"""Instruction selection: what all vendors share in turning a schedule into `low`."""

@@ -1,0 +1,69 @@
+"""Passing selected values through a loop or a branch, which take only registers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from xdsl.ir import Attribute, SSAValue
+
+from lowdialect.diagnostics import OpError
+from lowdialect.low import register_type
+from lowpasses.code.integers import Int, bounded
+from lowpasses.select.machine import Machine
+from lowpasses.select.values import Array, Cursor, Registers, Team, Value, units_of
+
+
+class Carrier:
+    """Fixes, from the first values that pass, which ranges of registers carry each."""
+
+    def __init__(self, machine: Machine, team: Team, models: Sequence[Value]) -> None:
+        self._machine, self._team, self._models = machine, team, models
+        self.types: list[Attribute] = []
+        """Known once values have been flattened."""
+
+    def _ranges(self, tile: Registers) -> list[int]:
+        if tile.fragment.use != "acc":
+            return [register_type(each).count for each in tile.ranges]
+        m, fragment = self._machine, tile.fragment
+        total = len(m.accumulator.places(fragment.rows, fragment.cols, self._team.crew.warps))
+        size = m.accumulator_range(fragment, self._team)
+        return [size] * (total // size)
+
+    def flatten(self, values: Sequence[Value]) -> list[SSAValue]:
+        pairs = zip(self._models, values, strict=True)
+        registers = [each for model, value in pairs for each in self._flatten(model, value)]
+        self.types = [each.type for each in registers]
+        return registers
+
+    def _flatten(self, model: Value, value: Value) -> Iterator[SSAValue]:
+        m = self._machine
+        match value:
+            case Registers():
+                assert isinstance(model, Registers)
+                units = iter(value.units)
+                for size in self._ranges(model):
+                    yield m.join(list(islice(units, size))) if value.units else m.zeros(size)
+            case Cursor():
+                yield from (m.ssa(value.count(period)) for period in value.counts if period > 1)
+            case Array():
+                raise OpError(m.program.op, "an array cannot pass through a loop or a branch")
+            case _:
+                yield m.truth(value) if _is_truth(model) else m.ssa(value)
+
+    def rebuild(self, registers: Sequence[SSAValue]) -> list[Value]:
+        source = iter(registers)
+        return [self._rebuild(model, source) for model in self._models]
+
+    def _rebuild(self, model: Value, source: Iterator[SSAValue]) -> Value:
+        m = self._machine
+        if isinstance(model, Registers):
+            return replace(model, units=units_of(*islice(source, len(self._ranges(model)))))
+        if isinstance(model, Cursor):
+            return Cursor(
+                {p: bounded(Int(m, next(source)), p) if p > 1 else 0 for p in model.counts}
+            )
+        return Int(m, next(source), is_truth=_is_truth(model))
+
+
+def _is_truth(value: Value) -> bool:
+    return isinstance(value, bool) or (isinstance(value, Int) and value.is_truth)

@@ -1,0 +1,335 @@
+"""The machine: what a vendor provides so that shared code can select its instructions."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar, NamedTuple
+
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+
+from lowdialect import low
+from lowdialect.abi import Kind, Parameter
+from lowdialect.algorithms.integers import Index
+from lowdialect.algorithms.layouts import AccumulatorLayout, Place, SharedLayout
+from lowdialect.algorithms.op_desc import Engine, OpRole, Queue, ResourceKind
+from lowdialect.algorithms.tiles.fast_div import FastDiv
+from lowdialect.diagnostics import OpError
+from lowdialect.errors import suggest
+from lowdialect.sched import KernelOp
+from lowdialect.sched.attributes import Fragment
+from lowdialect.sched.program import Program, Role
+from lowdialect.sched.steps import StepOp
+from lowdialect.sched.sync import RingStepOp
+from lowdialect.targets.chips import Target
+from lowdialect.targets.rows import Instruction
+from lowpasses.code.integers import Arithmetic, Int, bounded
+from lowpasses.code.scopes import Scopes
+from lowpasses.select.values import Array, Cursor, Step, Team, Unit, Value, Window
+
+
+class Atom(NamedTuple):
+    """One way in which a target carries out one kind of op."""
+
+    emit: Callable[[Any, Step], Sequence[Value]]
+    """Takes the machine and the step, and gives the op's results."""
+    resource: ResourceKind
+    role: OpRole
+    engine: Engine = Engine.NONE
+
+
+Atoms = Mapping[type[StepOp], Mapping[str, Atom]]
+"""For each kind of op, its atoms by name. The first serves an op that names none."""
+
+
+class Machine(Arithmetic):
+    """Builds one `low.kernel.def`. A vendor's subclass spells out the few primitives below."""
+
+    accumulator: AccumulatorLayout
+    atoms: Atoms
+    WORD: ClassVar[Attribute]
+    """The type of a scalar argument, and of a shared-memory address."""
+    SCOREBOARD: ClassVar[bool] = False
+    """A later pass waits for each load's registers, so the schedule need not."""
+
+    def __init__(self, program: Program, target: Target) -> None:
+        assert isinstance(program.op, KernelOp)
+        self.program, self.target, self.launch = program, target, program.op.launch
+        self.entry = Block()
+        self.kernel = low.KernelDefOp(program.op.symbol, target.descriptor_set, Region(self.entry))
+        self.rows = self.kernel.table.rows
+        self.scopes = Scopes(self.entry, program.op.location)
+        self.issued: list[Instruction] = []
+        """The rows emitted so far, but for shared index arithmetic."""
+        self.parameters: dict[Parameter, SSAValue] = {}
+        self.multiples: dict[int, int] = {}
+        """For each argument, the elements that the code takes its rows to be a multiple of."""
+        self._inputs: dict[str, SSAValue] = {}
+        self._last_input: Operation | None = None
+        self._removable: list[Operation] = []
+
+    def atom(self, op: StepOp) -> Atom:
+        name = op.options.atom
+        if not (atoms := self.atoms.get(type(op))):
+            raise OpError(op, f"{self.target.name} has no instructions for {op.name}")
+        if name and name not in atoms:
+            raise OpError(
+                op, f"{self.target.name} has no atom {name} for this{suggest(name, atoms)}"
+            )
+        return atoms[name or next(iter(atoms))]
+
+    # Emitting.
+
+    def op(self, key: str, *operands: SSAValue, **imm: int) -> Sequence[SSAValue]:
+        """Add an instruction here."""
+        self.issued.append(row := self.rows[key])
+        return self.scopes.add(low.instruction(row, operands, imm)).results
+
+    def pure(self, key: str, *operands: SSAValue, **imm: int) -> SSAValue:
+        """The result of an instruction with no effects, which is shared, hoisted or dropped."""
+        signature = key, operands, *imm.items()
+        return self.shared(
+            signature, operands, lambda: low.instruction(self.rows[key], operands, imm)
+        )
+
+    def shared(
+        self, signature: object, operands: Sequence[SSAValue], make: Callable[[], Operation]
+    ) -> SSAValue:
+        def remember() -> Operation:
+            self._removable.append(op := make())
+            return op
+
+        return self.scopes.pure(signature, operands, remember)
+
+    def join(self, units: Sequence[Unit]) -> SSAValue:
+        """These registers as one range."""
+        runs: list[list[Unit]] = []
+        for unit in units:
+            if runs and runs[-1][-1] == (unit.range, unit.place - 1):
+                runs[-1].append(unit)
+            else:
+                runs.append([unit])
+        parts = [self._slice(run[0], len(run)) for run in runs]
+        return parts[0] if len(parts) == 1 else self.scopes.add(low.ConcatOp(parts)).results[0]
+
+    def _slice(self, first: Unit, count: int) -> SSAValue:
+        if low.register_type(first.range).count == count:
+            return first.range
+        return self.scopes.add(low.SliceOp(first.range, first.place, count)).results[0]
+
+    @contextmanager
+    def when(self, truth: Index, *, hoisting: bool = True) -> Iterator[None]:
+        """Run what is emitted inside only where `truth` holds."""
+        if isinstance(truth, int) and truth:
+            yield
+            return
+        with self.scopes.inside(Block(), hoisting=hoisting) as block:
+            yield
+        if not isinstance(truth, int):
+            block.add_op(low.YieldOp())
+            self.scopes.add(low.IfOp(self.ssa(truth), (), Region(block)))
+
+    def sweep(self) -> None:
+        for op in reversed(self._removable):
+            if op.parent is not None and not any(result.uses for result in op.results):
+                op.parent.erase_op(op)
+
+    # Inputs.
+
+    def _add_input(self, op: Operation, name: str) -> SSAValue:
+        if self._last_input is not None:
+            self.entry.insert_op_after(op, self._last_input)
+        elif self.entry.first_op is not None:
+            self.entry.insert_op_before(op, self.entry.first_op)
+        else:
+            self.entry.add_op(op)
+        self._last_input, op.results[0].name_hint = op, low.safe_name(name)
+        return op.results[0]
+
+    def live_in(self, key: str, name: str, limit: int | None = None) -> Index:
+        if key not in self._inputs:
+            registers = self.kernel.table.live_ins[key].registers
+            op = low.LiveInOp(key, low.reg(registers.classes[0], registers.units))
+            self._inputs[key] = self._add_input(op, name)
+            self._removable.append(op)
+        return bounded(Int(self, self._inputs[key]), limit)
+
+    def parameter(
+        self, parameter: Parameter, name: str, type: Attribute, source: str = ""
+    ) -> SSAValue:
+        """A value that the launch provides: a scalar argument, or else a resource."""
+        if parameter not in self.parameters:
+            if parameter.is_scalar:
+                value: SSAValue = self.entry.insert_arg(type, len(self.entry.args))
+                value.name_hint = low.safe_name(name)
+            else:
+                index = sum(not known.is_scalar for known in self.parameters)
+                value = self._add_input(low.ResourceOp(index, type, source or "hal.buffer"), name)
+            self.parameters[parameter] = value
+        return self.parameters[parameter]
+
+    def pointer_parameter(self, array: Array) -> Parameter:
+        if array.argument is not None:
+            return Parameter(Kind.POINTER, array.argument)
+        launch, (rows, cols) = self.launch, self.launch.partial_tile
+        if array.facts.name == "counters":
+            kind, size = Kind.COUNTERS, launch.counters * self.program.warps * 4
+        else:
+            kind, size = Kind.SCRATCH, launch.partials * rows * cols * 4
+        return Parameter(kind, size=size, axes=launch.workspace_axes, per=launch.workspace_per)
+
+    def size(self, array: Array, axis: int) -> Index:
+        """Axes of one letter have one size, so any argument that has that letter can give it."""
+        letter = array.facts.axes[axis]
+        places = [
+            (n, axes.index(letter)) for n, axes in enumerate(self.launch.axes) if letter in axes
+        ]
+        for argument, place in places:
+            if (size := self.program.body.args[argument].type.get_shape()[place]) >= 0:  # type: ignore[attr-defined]
+                return int(size)
+        return Int(self, self.parameter(Parameter(Kind.SIZE, *places[0]), letter, self.WORD))
+
+    def stride(self, array: Array, axis: int) -> Index:
+        """In bytes."""
+        if (stride := array.facts.strides[axis]) is not None:
+            return stride * array.facts.unit
+        assert array.argument is not None
+        parameter, name = Parameter(Kind.STRIDE, array.argument, axis), f"{array.facts.name}_stride"
+        return Int(self, self.parameter(parameter, name, self.WORD)) * array.facts.unit
+
+    def rely_on_whole_vectors(self, array: Array, size: int) -> None:
+        """No row may end inside an access of `size` bytes; each launch checks that."""
+        if array.argument is not None:
+            known = self.multiples.get(array.argument, 1)
+            self.multiples[array.argument] = max(known, size // array.facts.unit)
+
+    def room(self, window: Window, axis: int) -> Index:
+        """How far the array reaches along an axis of the tile."""
+        return self.size(window.array, window.axes[axis]) - window.corner[window.axes[axis]]
+
+    def inside(self, window: Window, place: Place, axes: Sequence[int] = (0, 1)) -> Index:
+        truth: Index = True
+        for axis in axes:
+            if not window.in_bounds[axis] and window.axes[axis] >= 0:
+                truth = truth & (place[axis] < self.room(window, axis))
+        return truth
+
+    def reserve(self, name: str, size: int, alignment: int) -> Index:
+        """The address of new shared memory."""
+        storage = self.scopes.add(low.StorageReserveOp(size, alignment)).results[0]
+        address = self.scopes.add(low.StorageAddressOp(storage, self.WORD)).results[0]
+        storage.name_hint, address.name_hint = low.safe_name(f"{name}_bytes"), low.safe_name(name)
+        return Int(self, address)
+
+    # Integers.
+
+    def divide(self, value: Int, divisor: int) -> Index:
+        return FastDiv(divisor).divide_index(value) if divisor > 0 else 0
+
+    def remainder(self, value: Int, divisor: int) -> Index:
+        if divisor & divisor - 1 == 0:
+            return value & divisor - 1
+        return value - self.divide(value, divisor) * divisor
+
+    def truth(self, value: Index) -> SSAValue:
+        """A comparison's result in a register, even if it is known now."""
+        known = isinstance(value, int)
+        return self.compute("ne", self.ssa(value), 0) if known else self.ssa(value)
+
+    # What differs by vendor, and has a default.
+
+    def shared_layout(self, rows: int, cols: int, unit: int, column_major: bool) -> SharedLayout:
+        return SharedLayout(rows, cols, unit, column_major)
+
+    def begin(self) -> None:
+        """Emit what comes before any role, once the buffers have their addresses."""
+
+    def run_roles(self, emit: Callable[[Role], object]) -> None:
+        roles = self.program.roles
+        if len(roles) != 1 or roles[0].crew.first_warp:
+            raise OpError(self.program.op, f"a kernel for {self.target.name} has exactly one role")
+        emit(roles[0])
+
+    def ring_step(self, op: RingStepOp, cursor: Cursor, team: Team) -> None:
+        raise OpError(op, f"{self.target.name} has no rings; use one role")
+
+    def hint(self, op: Operation) -> None:
+        """A priority, a schedule barrier or a group barrier."""
+
+    def header(self) -> dict[str, Any]:
+        """Further clauses of the kernel."""
+        return {}
+
+    @property
+    def overlaps_launch(self) -> bool:
+        return False
+
+    # What each vendor must give.
+
+    @property
+    @abstractmethod
+    def thread(self) -> Index:
+        """In the block."""
+
+    @property
+    @abstractmethod
+    def wave(self) -> Index:
+        """In the block, in a form that is known to be the same for all lanes."""
+
+    @property
+    def lane(self) -> Index:
+        return self.thread % self.target.wave_size
+
+    @abstractmethod
+    def block_id(self, axis: int) -> Index: ...
+
+    @abstractmethod
+    def ticks(self, rows: Sequence[Instruction]) -> dict[Queue, int]:
+        """What these instructions add to the `VM` and `LGKM` queues."""
+
+    @abstractmethod
+    def wait(self, queue: Queue, pending: int, *retired: SSAValue) -> Sequence[SSAValue]:
+        """Gives the `retired` accumulators back."""
+
+    @abstractmethod
+    def barrier(self, team: Team) -> None: ...
+
+    def proxy_fence(self, op: Operation) -> None:
+        raise OpError(op, f"{self.target.name} has no engines to fence for; remove this op")
+
+    @abstractmethod
+    def accumulator_range(self, fragment: Fragment, team: Team) -> int:
+        """How many of an accumulator's registers one multiply takes."""
+
+    @abstractmethod
+    def zeros(self, count: int) -> SSAValue:
+        """New registers, which a tie may consume."""
+
+    @abstractmethod
+    def load_global(self, window: Window, place: Place, size: int, mask: Index) -> SSAValue:
+        """`size` bytes for each lane; zero where `mask` fails."""
+
+    @abstractmethod
+    def store_global(
+        self, window: Window, place: Place, value: SSAValue, size: int, mask: Index
+    ) -> None: ...
+
+    @abstractmethod
+    def store_shared(self, address: Index, value: SSAValue, size: int, mask: Index) -> None: ...
+
+    @abstractmethod
+    def signal(self, counter: Window, *, returning: bool) -> Index:
+        """Add one for this wave, after its earlier stores; if `returning`, give the old count and
+        see the stores of those who came before."""
+
+    @abstractmethod
+    def float_op(self, name: str, *operands: SSAValue) -> SSAValue | None:
+        """An f32 op by its `arith` or `math` name; None if the target has no such op."""
+
+    @abstractmethod
+    def narrow(self, low: SSAValue, high: SSAValue, dtype: str) -> SSAValue:
+        """Two f32 values, rounded into the halves of one register."""
+
+    @abstractmethod
+    def widen(self, pair: SSAValue, half: int, dtype: str) -> SSAValue: ...

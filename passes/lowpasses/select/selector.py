@@ -1,0 +1,343 @@
+"""Walks a schedule in order, and has the machine emit each op. Static sizes fold here."""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from importlib import import_module
+
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import IntegerAttr
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from lowdialect import low, sched
+from lowdialect.algorithms.integers import Index, equal, maximum, minimum, select
+from lowdialect.algorithms.layouts import SharedLayout
+from lowdialect.algorithms.op_desc import Queue
+from lowdialect.diagnostics import OpError
+from lowdialect.dtypes import size_of
+from lowdialect.errors import Error
+from lowdialect.sched.annotations import cursors_of, desc_of, name_of
+from lowdialect.sched.program import Program, Role
+from lowdialect.sched.steps import StepOp
+from lowdialect.sched.structure import NamedOp
+from lowdialect.sched.sync import RingStepOp, SyncOp
+from lowdialect.sched.tracing import is_innermost
+from lowpasses.arrays import ArrayFacts
+from lowpasses.code.arith import BINARY_OPS
+from lowpasses.code.integers import RELATIONS, Int, bounded, compare
+from lowpasses.sched.cursors import CursorFamilies
+from lowpasses.select.carried import Carrier
+from lowpasses.select.machine import Machine
+from lowpasses.select.values import Array, Cursor, Registers, Slot, Step, Team, Value
+
+_FUNCTIONS: dict[str, Callable[[Index, Index], Index]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": lambda a, b: 0 if isinstance(b, int) and not b else a // b,
+    "rem": lambda a, b: 0 if isinstance(b, int) and not b else a % b,
+    "min": minimum,
+    "max": maximum,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "shl": operator.lshift,
+    "shr": operator.rshift,
+}
+_ARITHMETIC: dict[type[Operation], Callable[..., Index]] = {
+    **{kind: _FUNCTIONS[name] for name, kind in BINARY_OPS.items()},
+    arith.SelectOp: select,
+}
+
+
+class Selector:
+    def __init__(self, program: Program) -> None:
+        assert program.target is not None
+        module, _, name = program.target.machine.partition(":")
+        self.program = program
+        self.machine: Machine = getattr(import_module(module), name)(program, program.target)
+        self.values: dict[SSAValue, Value] = {}
+        self.arrays = [self._array(index) for index in range(len(program.body.args))]
+        self.values.update(zip(program.body.args, self.arrays, strict=True))
+        self._addresses: dict[str, Index] = {}
+        self._families = CursorFamilies(program.body)
+        self._periods = self._find_periods()
+
+    def _array(self, index: int) -> Array:
+        launch, argument = self.machine.launch, self.program.body.args[index]
+        try:
+            return Array(ArrayFacts.of(argument, launch.axes[index], launch.align[index]), index)
+        except Error as error:
+            raise OpError(self.program.op, error.message) from None
+
+    def _slots(self, buffer: str) -> int:
+        return self.program.storage(buffer).slots or 1
+
+    def _find_periods(self) -> dict[SSAValue, set[int]]:
+        """A ring's parity repeats only after two laps."""
+        program, periods = self.program, defaultdict[SSAValue, set[int]](set)
+        for op in program.body.walk():
+            if isinstance(op, RingStepOp):
+                periods[self._families.of(op.cursor)].add(2 * program.ring_slots(program.ring(op)))
+            for access in program.accesses(op):
+                if access.cursor is not None:
+                    period = self._slots(access.buffer) * (1 + bool(program.ring_of(access.buffer)))
+                    periods[self._families.of(cursors_of(op)[access.cursor])].add(period)
+        return periods
+
+    def start(self, cursor: SSAValue) -> Cursor:
+        return Cursor(dict.fromkeys(sorted(self._periods[self._families.of(cursor)]), 0))
+
+    def reserve_buffers(self) -> None:
+        layouts = {name: self._slot_layout(name) for name in self.program.buffers}
+        for name in sorted(layouts, key=lambda name: -layouts[name].alignment):
+            size = (
+                self.program.buffers[name].tile.bytes
+                * self._slots(name)
+                * self.program.copies(name)
+            )
+            self._addresses[name] = self.machine.reserve(name, size, layouts[name].alignment)
+
+    def _slot_layout(self, name: str) -> SharedLayout:
+        tile, by_column = self.program.buffers[name].tile, self.program.storage(name).column_major
+        return self.machine.shared_layout(tile.rows, tile.cols, size_of(tile.dtype), by_column)
+
+    def select_kernel(self) -> None:
+        self.reserve_buffers()
+        self.machine.begin()
+        for op in self.program.body.ops:
+            if not isinstance(op, NamedOp | sched.CostOp):
+                self._pure(op, None)
+        self.machine.run_roles(lambda role: self._block(role.body, self.team_of(role)))
+        self.machine.scopes.add(low.ReturnOp())
+        self.machine.sweep()
+
+    def team_of(self, role: Role) -> Team:
+        m, crew = self.machine, role.crew
+        wave = bounded(m.wave - crew.first_warp, len(crew.all_warps))
+        warp = wave % crew.team_warps
+        whole_block = crew.team_warps == self.program.warps
+        thread = m.thread if whole_block else warp * m.target.wave_size + m.lane
+        earlier = self.program.roles[: self.program.roles.index(role)]
+        return Team(crew, wave // crew.team_warps, warp, thread, sum(r.crew.teams for r in earlier))
+
+    def index(self, value: SSAValue) -> Index:
+        found = self.values[value]
+        assert not isinstance(found, Registers | Cursor | Array)
+        return found
+
+    def _define(self, results: Sequence[SSAValue], values: Sequence[Value]) -> None:
+        for result, value in zip(results, values, strict=True):
+            self.values[result] = value
+            if hint := result.name_hint:
+                plain = [value.base] if isinstance(value, Int) and not value.offset else []
+                for made in value.ranges if isinstance(value, Registers) else plain:
+                    made.name_hint = made.name_hint or low.safe_name(hint)
+
+    def _block(self, block: Block, team: Team) -> list[Value]:
+        """Gives what the block's terminator hands on."""
+        m = self.machine
+        for op in block.ops:
+            if isinstance(op, scf.YieldOp | scf.ConditionOp):
+                return [self.values[value] for value in op.operands]
+            m.scopes.location = op.location
+            match op:
+                case scf.ForOp():
+                    self._define(op.results, self._for(op, team))
+                case scf.IfOp():
+                    self._define(op.results, self._if(op, team))
+                case scf.WhileOp():
+                    self._define(op.results, self._while(op, team))
+                case StepOp():
+                    self._checked_step(op, team)
+                case SyncOp():
+                    self._sync(op, team)
+                case _:
+                    self._pure(op, team)
+        return []
+
+    def _pure(self, op: Operation, team: Team | None) -> None:
+        value: Value
+        match op:
+            case arith.ConstantOp(value=IntegerAttr() as number):
+                value = number.value.data
+                if not -(2**31) <= value < 2**31:
+                    raise OpError(op, f"{value} does not fit the 32 bits of a kernel's indices")
+            case arith.CmpiOp():
+                predicate = op.predicate.value.data
+                relation = RELATIONS[predicate if predicate < len(RELATIONS) else predicate - 4]
+                value = compare(relation, self.index(op.lhs), self.index(op.rhs))
+            case sched.SizeOp():
+                array = self.arrays[self.program.body.args.index(op.array)]
+                value = self.machine.size(array, op.axis.value.data)
+            case sched.BlockIdOp():
+                launch, axis = self.machine.launch, op.axis.value.data
+                limit = None if launch.grid_axes[axis] else launch.grid[axis]
+                value = bounded(self.machine.block_id(axis), limit)
+            case sched.TeamIdOp() if team is not None:
+                value = team.id
+            case sched.CursorOp():
+                value = self.start(op.result)
+            case sched.AdvanceOp():
+                value = self._cursor(op.cursor).advanced(self.index(op.amount))
+            case _ if type(op) in _ARITHMETIC and str(op.results[0].type) in ("index", "i1", "i32"):
+                value = _ARITHMETIC[type(op)](*map(self.index, op.operands))
+            case _:
+                raise OpError(
+                    op, f"{op.name} has no instructions here; remove it or lower it first"
+                )
+        self._define(op.results, [value])
+
+    def _cursor(self, value: SSAValue) -> Cursor:
+        cursor = self.values[value]
+        assert isinstance(cursor, Cursor)
+        return cursor
+
+    def step(self, op: StepOp, team: Team) -> None:
+        step = Step(op, [self.values[v] for v in op.values], list(self._slots_of(op, team)), team)
+        self._define(op.results, self.machine.atom(op).emit(self.machine, step))
+
+    def _checked_step(self, op: StepOp, team: Team) -> None:
+        """The waits were derived from the descriptor, so it must be true to the instructions."""
+        m, first = self.machine, len(self.machine.issued)
+        self.step(op, team)
+        if (desc := desc_of(op)) is None:
+            if m.issued[first:]:
+                raise OpError(op, f"{op.name} has no descriptor; run sched-annotate first")
+            return
+        ticks = m.ticks(m.issued[first:])
+        counts = {"vm_cost": ticks.get(Queue.VM, 0), "lgkm_cost": ticks.get(Queue.LGKM, 0)}
+        true = replace(desc, engine=self.machine.atom(op).engine, **counts)  # type: ignore[arg-type]
+        if true != desc or desc.scoreboard > m.SCOREBOARD:
+            raise OpError(
+                op,
+                f"the descriptor of {name_of(op)} is untrue: its instructions have vm_cost = "
+                f"{true.vm_cost}, lgkm_cost = {true.lgkm_cost} and engine = {true.engine.value}; "
+                "restore those, or reduce it to <tag = N> and run sched-annotate",
+            )
+
+    def _slots_of(self, op: StepOp, team: Team) -> Iterator[Slot]:
+        for access in op.accesses:
+            name, slots, tile = (
+                access.buffer,
+                self._slots(access.buffer),
+                self.program.buffers[access.buffer].tile,
+            )
+            if access.part is not None:
+                raise OpError(op, f"{op.name} accesses whole slots; use a buffer for each part")
+            number: Index = access.offset % slots
+            if access.cursor is not None:
+                number = (
+                    self._cursor(cursors_of(op)[access.cursor]).advanced(access.offset).slot(slots)
+                )
+            owners = {"team": team.id, "wave": team.id * team.crew.team_warps + team.warp}
+            owner = owners.get(self.program.storage(name).scope, 0)
+            address = self._addresses[name] + owner * (slots * tile.bytes) + number * tile.bytes
+            yield Slot(
+                self._slot_layout(name), tile.dtype, address, self.program.ring_of(name), number
+            )
+
+    def _sync(self, op: SyncOp, team: Team) -> None:
+        m = self.machine
+        match op:
+            case RingStepOp():
+                m.ring_step(op, self._cursor(op.cursor).advanced(op.offset.value.data), team)
+            case sched.WaitOp():
+                self._wait(op)
+            case sched.BarrierOp():
+                half = team.warp * 2 // team.crew.team_warps
+                with m.when(op.group is None or equal(half, op.group)):
+                    m.barrier(team)
+            case sched.ProxyFenceOp():
+                m.proxy_fence(op)
+            case _:
+                m.hint(op)
+
+    def _wait(self, op: sched.WaitOp) -> None:
+        retired = list(_retired_by(op)) if op.queue is Queue.MMA else []
+        tiles = {
+            value: tile for value in retired if isinstance(tile := self.values[value], Registers)
+        }
+        ranges = list(dict.fromkeys(each for tile in tiles.values() for each in tile.ranges))
+        renewed = dict(
+            zip(ranges, self.machine.wait(op.queue, op.pending.value.data, *ranges), strict=True)
+        )
+        for value, tile in tiles.items():
+            units = tuple(unit._replace(range=renewed[unit.range]) for unit in tile.units)
+            self._define([value], [replace(tile, units=units)])
+
+    def _if(self, op: scf.IfOp, team: Team) -> list[Value]:
+        m, truth = self.machine, self.index(op.cond)
+        if isinstance(truth, int):
+            region = op.regions[not truth]
+            return self._block(region.block, team) if region.blocks else []
+        condition, carrier, regions = m.ssa(truth), None, []
+        for region in filter(lambda region: region.blocks, op.regions):
+            with m.scopes.inside(Block(), hoisting=False) as block:
+                values = self._block(region.block, team)
+                carrier = carrier or Carrier(m, team, values)
+                m.scopes.add(low.YieldOp(*carrier.flatten(values)))
+            regions.append(Region(block))
+        assert carrier is not None
+        return carrier.rebuild(m.scopes.add(low.IfOp(condition, carrier.types, *regions)).results)
+
+    def _for(self, op: scf.ForOp, team: Team) -> list[Value]:
+        m, body = self.machine, op.body.block
+        lower, upper, step = map(self.index, op.operands[:3])
+        values = [self.values[value] for value in op.iter_args]
+        if isinstance(step, int) and step < 1:
+            raise OpError(op, f"a loop's step must be positive, not {step}")
+        if isinstance(lower, int) and isinstance(upper, int) and isinstance(step, int):
+            if lower >= upper:
+                return values
+            if lower + step >= upper:
+                self._define(body.args, [lower, *values])
+                return self._block(body, team)
+        carrier = Carrier(m, team, values)
+        bounds, firsts = [m.ssa(bound) for bound in (lower, upper, step)], carrier.flatten(values)
+        block = Block(arg_types=[bounds[0].type, *carrier.types])
+        with m.scopes.inside(block, hoisting=is_innermost(op)):
+            self._define(body.args, [Int(m, block.args[0]), *carrier.rebuild(block.args[1:])])
+            m.scopes.add(low.YieldOp(*carrier.flatten(self._block(body, team))))
+        loop = low.ForOp(bounds[0], bounds[1], bounds[2], firsts, Region(block))
+        return carrier.rebuild(m.scopes.add(loop).results)
+
+    def _while(self, op: scf.WhileOp, team: Team) -> list[Value]:
+        m, values = self.machine, [self.values[value] for value in op.operands]
+        entering = Carrier(m, team, values)
+        firsts = entering.flatten(values)
+        with m.scopes.inside(Block(arg_types=entering.types), hoisting=False) as before:
+            self._define(op.before_region.block.args, entering.rebuild(before.args))
+            _, *values = self._block(op.before_region.block, team)
+            test = op.before_region.block.last_op
+            assert test is not None
+            leaving = Carrier(m, team, values)
+            m.scopes.add(
+                low.ConditionOp(m.truth(self.index(test.operands[0])), *leaving.flatten(values))
+            )
+        with m.scopes.inside(Block(arg_types=leaving.types), hoisting=False) as after:
+            self._define(op.after_region.block.args, leaving.rebuild(after.args))
+            m.scopes.add(low.YieldOp(*entering.flatten(self._block(op.after_region.block, team))))
+        loop = low.WhileOp(firsts, leaving.types, Region(before), Region(after))
+        return leaving.rebuild(m.scopes.add(loop).results)
+
+
+def _retired_by(wait: sched.WaitOp) -> Iterator[SSAValue]:
+    """The accumulators of this block that are next used by anything but a multiply."""
+    block, op, later = wait.parent, wait.next_op, set[SSAValue]()
+    while op is not None and not (isinstance(op, sched.WaitOp) and op.queue is Queue.MMA):
+        hands_on = op.dialect_name() == "scf" and wait.pending.value.data
+        if not (hands_on or isinstance(op, sched.MmaOp)):
+            for value in (value for inner in op.walk() for value in inner.operands):
+                owner = value.owner
+                is_local = owner is block or (
+                    isinstance(owner, Operation) and owner.parent is block
+                )
+                is_sum = isinstance(value.type, sched.FragmentType) and value.type.data.use == "acc"
+                if is_local and is_sum and value not in later:
+                    yield value
+        later.update(op.results)
+        op = op.next_op

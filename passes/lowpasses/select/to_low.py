@@ -1,0 +1,76 @@
+"""`sched-to-low`: instruction selection."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from lowdialect import low, sched
+from lowdialect.abi import DYNAMIC, Abi, Argument, GridAxis
+from lowdialect.diagnostics import OpError
+from lowdialect.sched.annotations import WAITS_DERIVED
+from lowdialect.sched.program import Program, programs
+from lowpasses.select.selector import Selector
+from lowpasses.select.values import Array
+
+
+@dataclass(frozen=True)
+class ToLowPass(ModulePass):
+    """Expand each op of a finished schedule, in its order, into the target's instructions."""
+
+    name = "sched-to-low"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        kernels = [program for program in programs(op) if isinstance(program.op, sched.KernelOp)]
+        for program, kernel in [(program, _select(program)) for program in kernels]:
+            Rewriter.replace_op(program.op, kernel)
+
+
+def _select(program: Program) -> low.KernelDefOp:
+    if WAITS_DERIVED not in program.op.attributes:
+        raise OpError(program.op, "this schedule has no waits yet; run sched-derive-waits first")
+    selector = Selector(program)
+    selector.select_kernel()
+    m, launch = selector.machine, selector.machine.launch
+    kernel = low.KernelDefOp(
+        m.kernel.symbol,
+        m.target.descriptor_set,
+        m.kernel.detach_region(0),
+        workgroup_size=(program.warps * m.target.wave_size, 1, 1),
+        cluster_size=(*launch.cluster, 1) if launch.cluster != (1, 1) else None,
+        export=launch.source or None,
+        abi_layout=_abi(selector).to_layout(),
+        asm=True,
+        **m.header(),
+    )
+    kernel.attributes |= m.kernel.attributes
+    kernel.location = program.op.location
+    return kernel
+
+
+def _abi(selector: Selector) -> Abi:
+    m, launch = selector.machine, selector.machine.launch
+    stores = (op for op in m.program.body.walk() if isinstance(op, sched.WriteOp | sched.CopyOutOp))
+    written = {value for op in stores for value in op.operands}
+
+    def argument(array: Array) -> Argument:
+        facts, index = array.facts, array.argument or 0
+        shape, strides = (
+            tuple(DYNAMIC if number is None else number for number in numbers)
+            for numbers in (facts.shape, facts.strides)
+        )
+        is_written, multiple = m.program.body.args[index] in written, m.multiples.get(index, 1)
+        return Argument(
+            facts.name, facts.dtype, facts.axes, shape, strides, facts.align, is_written, multiple
+        )
+
+    return Abi(
+        tuple(map(argument, selector.arrays)),
+        tuple(sorted(m.parameters, key=lambda parameter: parameter.is_scalar)),
+        tuple(map(GridAxis, launch.grid, launch.grid_axes, launch.grid_per)),
+        launch.source,
+        launch.resident,
+        m.overlaps_launch,
+    )

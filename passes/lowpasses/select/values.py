@@ -1,0 +1,163 @@
+"""What the values of a schedule become during selection."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from xdsl.ir import SSAValue
+
+from lowdialect.algorithms.integers import Index, select
+from lowdialect.algorithms.layouts import CopyLayout, Place, SharedLayout
+from lowdialect.diagnostics import OpError
+from lowdialect.low import register_type
+from lowdialect.sched.attributes import Fragment
+from lowdialect.sched.steps import StepOp
+from lowdialect.sched.structure import Crew
+from lowpasses.arrays import ArrayFacts
+from lowpasses.code.integers import bounded
+
+
+class Unit(NamedTuple):
+    """One register of a range."""
+
+    range: SSAValue
+    place: int
+
+
+def units_of(*ranges: SSAValue) -> tuple[Unit, ...]:
+    return tuple(Unit(r, place) for r in ranges for place in range(register_type(r).count))
+
+
+@dataclass(frozen=True)
+class Registers:
+    """A fragment. It names registers one by one, so that slicing it emits nothing."""
+
+    fragment: Fragment
+    units: tuple[Unit, ...]
+    """Empty for an accumulator that is known to be zero, and so has no registers yet."""
+    copy: CopyLayout | None = None
+
+    @property
+    def ranges(self) -> list[SSAValue]:
+        return list(dict.fromkeys(unit.range for unit in self.units))
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """A position, kept modulo each period that its buffers and rings have."""
+
+    counts: Mapping[int, Index]
+    offset: int = 0
+
+    def count(self, period: int) -> Index:
+        count, ahead = self.counts[period], self.offset % period
+        if not ahead:
+            return count
+        if isinstance(count, int) or period & period - 1 == 0:
+            return (count + ahead) % period
+        return bounded(
+            select(count >= period - ahead, count + (ahead - period), count + ahead), period
+        )
+
+    def advanced(self, amount: Index) -> Cursor:
+        if isinstance(amount, int):
+            return replace(self, offset=self.offset + amount)
+        return Cursor({period: (self.count(period) + amount) % period for period in self.counts})
+
+    def slot(self, slots: int) -> Index:
+        if slots in self.counts:
+            return self.count(slots)
+        count = self.count(2 * slots)
+        if slots & slots - 1 == 0:
+            return count % slots
+        return bounded(select(count >= slots, count - slots, count), slots)
+
+    def lap(self, slots: int) -> Index:
+        """The parity of the laps that it has gone round a ring."""
+        count = self.count(2 * slots)
+        return count // slots if slots & slots - 1 == 0 else select(count >= slots, 1, 0)
+
+
+class Array(NamedTuple):
+    """An argument of the kernel, or a piece of workspace."""
+
+    facts: ArrayFacts
+    argument: int | None
+
+
+class Slot(NamedTuple):
+    layout: SharedLayout
+    dtype: str
+    address: Index
+    ring: str | None
+    number: Index
+
+
+@dataclass(frozen=True)
+class Team:
+    """The warps that are running the code being selected."""
+
+    crew: Crew
+    id: Index
+    warp: Index
+    thread: Index
+    """Both count within the team."""
+    number: int
+    """How many teams the roles before this one have."""
+
+    @property
+    def warp_place(self) -> Place:
+        return self.warp // self.crew.warps[1], self.warp % self.crew.warps[1]
+
+
+Value: TypeAlias = Index | Registers | Cursor | Array
+_V = TypeVar("_V", Registers, Array)
+
+
+class Window(NamedTuple):
+    """A tile of an array."""
+
+    array: Array
+    corner: Sequence[Index]
+    axes: tuple[int, int]
+    """The array's axes along the tile's rows and columns; -1 where the array does not vary."""
+    in_bounds: tuple[bool, bool]
+
+    @property
+    def contiguous(self) -> int | None:
+        """The tile's axis, 0 or 1, along which the array is contiguous."""
+        inner = self.array.facts.inner
+        return self.axes.index(inner) if inner in self.axes else None
+
+    def offsets(self, place: Place) -> list[Index]:
+        """A place in the tile, along each of the array's axes."""
+        along = dict(zip(self.axes, place, strict=True))
+        return [along.get(axis, 0) for axis in range(len(self.corner))]
+
+
+@dataclass(frozen=True)
+class Step:
+    """One op with its operands selected: what an atom is given."""
+
+    op: StepOp
+    values: Sequence[Value]
+    slots: Sequence[Slot]
+    team: Team
+
+    def refuse(self, message: str) -> OpError:
+        return OpError(self.op, f"{self.op.name} {message}")
+
+    def all_of(self, kind: type[_V]) -> list[_V]:
+        return [value for value in self.values if isinstance(value, kind)]
+
+    @property
+    def indices(self) -> list[Index]:
+        return [v for v in self.values if not isinstance(v, Registers | Cursor | Array)]
+
+    @property
+    def window(self) -> Window:
+        (array,), corner, options = self.all_of(Array), self.indices, self.op.options
+        axes = options.axes or (len(corner) - 2, len(corner) - 1)
+        return Window(array, corner, axes, options.in_bounds)

@@ -1,0 +1,62 @@
+"""`tile-to-sched`: builds the kernel that a plan describes."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from lowdialect.diagnostics import OpError
+from lowdialect.errors import Error
+from lowdialect.sched import KernelOp
+from lowdialect.sched.annotations import note, set_note
+from lowdialect.targets.chips import target_named
+from lowdialect.tile import MatmulOp
+from lowpasses.kernels.matmul import build_matmul
+from lowpasses.tile.plan import SOURCE
+from lowpasses.tile.problem import Problem
+from lowpasses.tile.recipe import Recipe
+
+PLAN = "tile.plan"
+"""On a kernel: the plan that it was built from, kept for reports."""
+
+
+@dataclass(frozen=True)
+class ToSchedPass(ModulePass):
+    """Turn each planned matmul into a kernel of tile-sized ops, with no waits yet."""
+
+    name = "tile-to-sched"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        matmuls = [inner for inner in op.walk() if isinstance(inner, MatmulOp)]
+        for function, kernel in [_kernel(matmul) for matmul in matmuls]:
+            Rewriter.replace_op(function, kernel)
+
+
+def recipe_of(op: MatmulOp) -> Recipe:
+    """Raises an error at `op` if its plan, which may have been edited, does not fit."""
+    plan = op.plan
+    try:
+        problem = Problem.of(op.arrays, op.computation, plan.align)
+        return Recipe(problem, plan, target_named(plan.target))
+    except Error as error:
+        raise OpError(op, error.message) from None
+
+
+def _kernel(op: MatmulOp) -> tuple[func.FuncOp, KernelOp]:
+    function = op.parent_op()
+    if (
+        not isinstance(function, func.FuncOp)
+        or op.prev_op
+        or not isinstance(op.next_op, func.ReturnOp)
+    ):
+        raise OpError(op, "tile.matmul must be the only op of a func.func; give it its own")
+    for argument in function.body.block.args:
+        if not isinstance(argument.type, MemRefType):
+            raise OpError(op, f"a kernel takes only memrefs, not {argument.type}; remove it")
+    source = note(function, SOURCE, str) or ""
+    kernel = build_matmul(op, recipe_of(op), function.sym_name.data, source)
+    set_note(kernel, PLAN, {k: v for k, v in vars(op.plan).items() if v is not None})
+    return function, kernel

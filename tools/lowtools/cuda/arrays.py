@@ -1,0 +1,112 @@
+"""Arrays on a GPU: PyTorch's, CuPy's, and our own for when there is neither."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lowdialect.abi import ArrayView
+from lowdialect.dtypes import dtype_name
+from lowdialect.errors import Error
+from lowtools.cuda.driver import checked, device, driver
+
+HOST = -1
+
+
+class Placement(NamedTuple):
+    """Where an array lies, as cheaply as its library tells it. Launches are cached under this."""
+
+    ordinal: int
+    address: int
+    dtype: object
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+    def view(self) -> ArrayView:
+        return ArrayView(self.address, dtype_name(self.dtype), tuple(self.shape), self.strides)
+
+
+class DeviceArray:
+    """A copy of a NumPy array on a GPU, with the same strides."""
+
+    def __init__(self, host: NDArray[Any], ordinal: int = 0) -> None:
+        self._host, self._device = host, device(ordinal)
+        strides = tuple(stride // host.itemsize for stride in host.strides)
+        if min(strides, default=0) < 0:
+            raise Error("an array with negative strides cannot be put on a GPU; copy it")
+        self._size = ArrayView(0, "i8", host.shape, host.strides).end + host.itemsize - 1
+        self._size *= bool(host.size)
+        with self._device.current():
+            memory = checked(driver().cuMemAlloc(max(self._size, 1)), "allocating GPU memory")
+            weakref.finalize(self, driver().cuMemFree, memory)
+            checked(
+                driver().cuMemcpyHtoD(memory, host.ctypes.data, self._size), "copying to the GPU"
+            )
+        self.placement = Placement(ordinal, int(memory), host.dtype, host.shape, strides)
+
+    def copy_back(self) -> None:
+        """Wait for the GPU, and overwrite the NumPy array."""
+        with self._device.current():
+            checked(driver().cuCtxSynchronize(), "running the kernel")
+            outcome = driver().cuMemcpyDtoH(
+                self._host.ctypes.data, self.placement.address, self._size
+            )
+            checked(outcome, "copying from the GPU")
+
+
+def is_torch(array: Any) -> bool:
+    return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
+
+
+def is_cupy(array: Any) -> bool:
+    return "cupy" in sys.modules and isinstance(array, sys.modules["cupy"].ndarray)
+
+
+def placement_of(array: Any) -> Placement:
+    if is_torch(array):
+        if not array.is_cuda:
+            raise Error("a PyTorch tensor must be on a GPU; for the simulator, pass NumPy arrays")
+        return Placement(
+            array.get_device(), array.data_ptr(), array.dtype, array.shape, array.stride()
+        )
+    if isinstance(array, DeviceArray):
+        return array.placement
+    if is_cupy(array):
+        ordinal, address = array.device.id, array.data.ptr
+    elif isinstance(array, np.ndarray):
+        ordinal, address = HOST, array.ctypes.data
+    else:
+        raise Error(f"expected a NumPy, PyTorch or CuPy array, not {type(array).__name__}")
+    if any(stride % array.itemsize for stride in array.strides):
+        raise Error(f"strides {array.strides} split elements; copy the array")
+    strides = tuple(stride // array.itemsize for stride in array.strides)
+    return Placement(ordinal, address, array.dtype, array.shape, strides)
+
+
+def common_device(placements: tuple[Placement, ...]) -> int:
+    if len(ordinals := {placement.ordinal for placement in placements}) > 1:
+        places = ("the host" if each == HOST else f"GPU {each}" for each in sorted(ordinals))
+        raise Error(f"the arrays are on {' and '.join(places)}; move them all to one")
+    return ordinals.pop() if ordinals else HOST
+
+
+def current_stream(array: Any, ordinal: int) -> int:
+    """The stream on which the array's own library would run an operation now."""
+    if is_torch(array):
+        return int(sys.modules["torch"]._C._cuda_getCurrentRawStream(ordinal))
+    if is_cupy(array):
+        return int(sys.modules["cupy"].cuda.get_current_stream(ordinal).ptr)
+    return 0
+
+
+def empty_like(array: Any, shape: tuple[int, ...]) -> Any:
+    if is_torch(array):
+        return array.new_empty(shape)
+    if is_cupy(array):
+        with array.device:
+            return sys.modules["cupy"].empty(shape, array.dtype)
+    return np.empty(shape, array.dtype)

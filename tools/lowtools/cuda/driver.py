@@ -1,0 +1,81 @@
+"""The CUDA driver, and what it says about a device."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from lowdialect.errors import Error
+from lowdialect.targets.nvptx_chips import TARGETS
+
+
+@cache
+def driver() -> Any:
+    """The initialised `cuda.bindings.driver`, or an error that says what is missing."""
+    try:
+        from cuda.bindings import driver as bindings
+    except ImportError:
+        raise Error(
+            "running on a GPU needs cuda-bindings; install lowdialect's `cuda` extra, "
+            "or run in the simulator"
+        ) from None
+    try:
+        (status,) = bindings.cuInit(0)
+    except Exception:  # The bindings raise their own types when libcuda is absent.
+        raise Error(
+            "no NVIDIA driver is installed here; install one, or run in the simulator"
+        ) from None
+    if status:
+        raise Error(f"no NVIDIA GPU can be used here ({status.name}); run in the simulator")
+    return bindings
+
+
+def checked(outcome: tuple[Any, ...], doing: str) -> Any:
+    """The value of a driver call, which comes after its status."""
+    if outcome[0]:
+        _, reason = driver().cuGetErrorString(outcome[0])
+        raise Error(f"{doing} failed: {reason.decode()} ({outcome[0].name})")
+    return outcome[1] if len(outcome) > 1 else None
+
+
+class Device:
+    """A GPU, with the primary context that PyTorch and CuPy use too."""
+
+    def __init__(self, ordinal: int) -> None:
+        self.ordinal = ordinal
+        self._handle = checked(driver().cuDeviceGet(ordinal), f"opening GPU {ordinal}")
+        self.context = checked(driver().cuDevicePrimaryCtxRetain(self._handle), "starting CUDA")
+        name = checked(driver().cuDeviceGetName(256, self._handle), "naming the GPU")
+        self.name: str = name.partition(b"\0")[0].decode()
+        self.capability = tuple(self._ask(f"COMPUTE_CAPABILITY_{n}") for n in ("MAJOR", "MINOR"))
+        self.compute_units = self._ask("MULTIPROCESSOR_COUNT")
+        self.shared_bytes = self._ask("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
+
+    def _ask(self, name: str) -> int:
+        attribute = getattr(driver().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(
+            checked(driver().cuDeviceGetAttribute(attribute, self._handle), "asking the GPU")
+        )
+
+    @property
+    def target(self) -> str:
+        """The best target that it runs. A name that ends in `a` serves one capability alone."""
+        if self.capability < (8, 0):
+            raise Error(f"{self.name} is older than sm_80, the oldest target")
+        own = "sm_{}{}a".format(*self.capability)
+        return own if own in (target.name for target in TARGETS) else TARGETS[0].name
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        checked(driver().cuCtxPushCurrent(self.context), "entering the CUDA context")
+        try:
+            yield
+        finally:
+            driver().cuCtxPopCurrent()
+
+
+@cache
+def device(ordinal: int) -> Device:
+    return Device(ordinal)

@@ -1,0 +1,176 @@
+"""Loading a kernel onto a GPU, and launching it."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from math import prod
+from typing import Any
+
+from lowdialect.abi import Abi, Launch, TensorMap, Workspace
+from lowdialect.dtypes import size_of
+from lowdialect.errors import Error
+from lowdialect.low import KernelDefOp, storage_layout
+from lowpasses.emit.ptx import emit_ptx, entry_name
+from lowtools.cuda.arrays import is_torch
+from lowtools.cuda.driver import Device, checked, driver
+
+_LARGEST_GRID = (2**31 - 1, 65535, 65535)
+
+
+class LoadedKernel:
+    """The driver compiles the PTX, so a user needs no toolkit."""
+
+    def __init__(self, kernel: KernelDefOp, abi: Abi | None, device: Device) -> None:
+        self.device, self.abi = device, abi
+        self.block = kernel.workgroup_size or (1, 1, 1)
+        self.cluster = kernel.cluster_size or (1, 1, 1)
+        self.shared_bytes = storage_layout(kernel).totals.get("workgroup", 0)
+        self._check_fits(kernel.processor.name)
+        cu = driver()
+        with device.current():
+            module = checked(
+                cu.cuModuleLoadData(emit_ptx([kernel]).encode() + b"\0"), "loading PTX"
+            )
+            found = cu.cuModuleGetFunction(module, entry_name(kernel).encode())
+            self.function = checked(found, "finding the kernel")
+            most = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            outcome = cu.cuFuncSetAttribute(self.function, most, self.shared_bytes)
+            checked(outcome, "reserving shared memory")
+            if abi is not None and abi.resident:
+                self._check_resident(abi.resident)
+
+    def _check_fits(self, processor: str) -> None:
+        device = self.device
+        if device.target != processor and processor.endswith("a"):
+            raise Error(
+                f"{device.name} cannot run a kernel for {processor}; use target={device.target}"
+            )
+        if self.shared_bytes > device.shared_bytes:
+            raise Error(
+                f"the kernel needs {self.shared_bytes} bytes of shared memory, but {device.name} has "
+                f"{device.shared_bytes}; compile with shared_bytes={device.shared_bytes}"
+            )
+
+    def _check_resident(self, needed: int) -> None:
+        cu, blocks = driver(), prod(self.cluster)
+        if blocks > 1:
+            outcome = cu.cuOccupancyMaxActiveClusters(self.function, self.config(self.cluster, 0))
+            room = checked(outcome, "counting resident clusters") * blocks
+        else:
+            count = cu.cuOccupancyMaxActiveBlocksPerMultiprocessor
+            outcome = count(self.function, prod(self.block), self.shared_bytes)
+            room = checked(outcome, "counting resident blocks") * self.device.compute_units
+        if needed > room:
+            raise Error(
+                f"{needed} blocks of this kernel wait on each other, but {self.device.name} holds "
+                f"only {room} at once; compile with compute_units={room}"
+            )
+
+    def config(self, grid: Sequence[int], stream: int, *, overlapping: bool = False) -> Any:
+        cu = driver()
+        config = cu.CUlaunchConfig()
+        config.gridDimX, config.gridDimY, config.gridDimZ = grid
+        config.blockDimX, config.blockDimY, config.blockDimZ = self.block
+        config.sharedMemBytes, config.hStream = self.shared_bytes, stream
+        if overlapping:
+            attribute = cu.CUlaunchAttribute()
+            attribute.id = (
+                cu.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+            )
+            attribute.value.programmaticStreamSerializationAllowed = 1
+            config.attrs, config.numAttrs = [attribute], 1
+        return config
+
+
+class PreparedLaunch:
+    """A launch on particular arrays and one stream, with all checks and encoding done."""
+
+    def __init__(self, kernel: LoadedKernel, launch: Launch, stream: int) -> None:
+        for axis, blocks, most in zip("xyz", launch.grid, _LARGEST_GRID, strict=True):
+            if blocks > most:
+                raise Error(f"the grid has {blocks} blocks along {axis}, but CUDA stops at {most}")
+        self._kernel, self._stream, self._is_empty = kernel, stream, not prod(launch.grid)
+        self._workspace = {
+            n: v for n, v in enumerate(launch.parameters) if isinstance(v, Workspace)
+        }
+        with kernel.device.current():
+            self._held = [_encode(value) for value in launch.parameters]
+        self._pointers = (ctypes.c_void_p * len(self._held))(*map(_address, self._held))
+        # Clearing counters is not a kernel, so there is nothing for this one to overlap.
+        clears = any(workspace.zeroed for workspace in self._workspace.values())
+        overlapping = kernel.abi is not None and kernel.abi.overlaps_launch and not clears
+        self._config = kernel.config(launch.grid, stream, overlapping=overlapping)
+        self._context, self._driver = int(kernel.device.context), driver()
+
+    def __call__(self, like: Any) -> None:
+        """`like` is one of the arrays."""
+        if self._is_empty:
+            return
+        if int(self._driver.cuCtxGetCurrent()[1]) != self._context:
+            with self._kernel.device.current():
+                return self(like)
+        if not self._workspace:
+            return self._launch(self._pointers)
+        with ExitStack() as stack:
+            held = list(self._held)
+            for index, workspace in self._workspace.items():
+                held[index] = ctypes.c_uint64(stack.enter_context(self._borrow(workspace, like)))
+                if workspace.zeroed and workspace.size:
+                    words = workspace.size // 4
+                    outcome = self._driver.cuMemsetD32Async(
+                        held[index].value, 0, words, self._stream
+                    )
+                    checked(outcome, "clearing the workspace")
+            self._launch((ctypes.c_void_p * len(held))(*map(_address, held)))
+
+    def _launch(self, pointers: ctypes.Array[ctypes.c_void_p]) -> None:
+        address = ctypes.addressof(pointers)
+        outcome = self._driver.cuLaunchKernelEx(self._config, self._kernel.function, address, 0)
+        checked(outcome, "launching the kernel")
+
+    @contextmanager
+    def _borrow(self, workspace: Workspace, like: Any) -> Iterator[int]:
+        """Memory in the stream's order, so that two streams share none and a graph keeps its own."""
+        size, cu = max(workspace.size, 1), self._driver
+        if is_torch(like):
+            # PyTorch's allocator is in stream order too, and adds no nodes to a graph.
+            tensor = like.new_empty(size, dtype=sys.modules["torch"].uint8)
+            yield tensor.data_ptr()
+            return
+        memory = checked(cu.cuMemAllocAsync(size, self._stream), "allocating the workspace")
+        try:
+            yield int(memory)
+        finally:
+            cu.cuMemFreeAsync(memory, self._stream)
+
+
+def _address(held: Any) -> int:
+    return int(held.getPtr()) if hasattr(held, "getPtr") else ctypes.addressof(held)
+
+
+def _encode(value: int | TensorMap | Workspace) -> Any:
+    """The driver reads as many bytes as the parameter has, and the low ones come first."""
+    if not isinstance(value, TensorMap):
+        return ctypes.c_uint64(value if isinstance(value, int) else 0)
+    if not prod(value.shape):
+        return (ctypes.c_uint8 * 128)()  # No map can be empty, and no copy will use this one.
+    cu, rank = driver(), len(value.shape)
+    element = f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * size_of(value.dtype)}"
+    swizzle = f"CU_TENSOR_MAP_SWIZZLE_{f'{value.swizzle}B' if value.swizzle else 'NONE'}"
+    outcome = cu.cuTensorMapEncodeTiled(
+        getattr(cu.CUtensorMapDataType, element),
+        rank,
+        value.address,
+        [cu.cuuint64_t(size) for size in value.shape],
+        [cu.cuuint64_t(stride) for stride in value.strides[1:]],
+        [cu.cuuint32_t(size) for size in value.box],
+        [cu.cuuint32_t(1)] * rank,
+        cu.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
+        getattr(cu.CUtensorMapSwizzle, swizzle),
+        cu.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+        cu.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+    )
+    return checked(outcome, f"describing an array of shape {list(value.shape[::-1])} to TMA")
