@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from xdsl.dialects import arith, scf
@@ -118,7 +118,7 @@ class Tracer:
             accesses = [
                 (access, self._store(access.buffer)) for access in self.program.accesses(op)
             ]
-            self._sites[op] = self._describe(op), accesses
+            self._sites[op] = replace(self._describe(op), depth=_loops_around(op)), accesses
             self.ops[self._sites[op][0]] = op
         return self._sites[op]
 
@@ -178,6 +178,11 @@ def flows(op: Operation) -> Iterator[tuple[SSAValue, SSAValue]]:
         targets = [parent.results]
     for values in targets:
         yield from zip(values, sources, strict=False)
+
+
+def _loops_around(op: Operation) -> int:
+    outer = op.parent_op()
+    return 0 if outer is None else _loops_around(outer) + isinstance(outer, scf.ForOp | scf.WhileOp)
 
 
 def is_innermost(loop: Operation) -> bool:

@@ -39,6 +39,8 @@ class Site:
     group: int | None = None
     """The only half of the waves that runs a barrier."""
     ring: str = ""
+    depth: int = 0
+    """How many loops are around it."""
 
 
 class Store(NamedTuple):

@@ -14,6 +14,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import NamedTuple
 
 from lowdialect.algorithms.op_desc import Engine, Queue
@@ -50,9 +51,12 @@ def plan_waits(traces: Iterable[Trace], barriers: int, limits: Mapping[Queue, in
     hazards = sorted(found, key=lambda hazard: (-_is_flow(hazard), len(hazard.between)))
     plan = Plan()
     _place_barriers(plan, [hazard for hazard in hazards if hazard.barriers])
-    for queue in Queue:
-        waiting = [hazard for hazard in hazards if queue in hazard.first.ticks]
-        _place_waits(plan, queue, waiting, limits.get(queue))
+    while True:
+        for queue in Queue:
+            waiting = [hazard for hazard in hazards if queue in hazard.first.ticks]
+            _place_waits(plan, queue, waiting, limits.get(queue))
+        if not _drop_covered_barriers(plan, hazards):
+            break
     _place_fences(plan, [hazard for hazard in hazards if hazard.fenced])
     return plan
 
@@ -130,16 +134,24 @@ def _barrier_places(plan: Plan, hazard: Hazard) -> list[int]:
 
 def _place_barriers(plan: Plan, hazards: Sequence[Hazard]) -> None:
     def lacking(hazard: Hazard) -> bool:
-        return len(_barrier_places(plan, hazard)) < hazard.barriers
+        # Relying on a barrier in a loop that has ended would tighten that loop's wait.
+        deepest = hazard.between[-1].depth if hazard.first.ticks else inf
+        places = _barrier_places(plan, hazard)
+        return sum(hazard.between[at].depth <= deepest for at in places) < hazard.barriers
 
-    for hazard in hazards:
+    def outermost(hazard: Hazard) -> Site:
+        return min(reversed(hazard.between), key=lambda site: site.depth)
+
+    # A loop's own hazards decide its barriers. One that only enters the loop is mended outside.
+    for hazard in sorted(
+        hazards, key=lambda hazard: -min(hazard.first.depth, outermost(hazard).depth)
+    ):
         while lacking(hazard):
-            plan.barriers[hazard.between[-1]] += 1
+            enters = hazard.first.depth < hazard.between[-1].depth
+            plan.barriers[outermost(hazard) if enters else hazard.between[-1]] += 1
     for site in list(plan.barriers.elements()):
         plan.barriers[site] -= 1
-        if needy := next((h for h in hazards if site in h.between and lacking(h)), None):
-            plan.barriers[site] += 1
-            plan.reasons[site, Act.BARRIER] = needy
+        plan.barriers[site] += any(site in h.between and lacking(h) for h in hazards)
 
 
 def _deadline(plan: Plan, hazard: Hazard) -> int:
@@ -176,7 +188,7 @@ def _chances(plan: Plan, hazard: Hazard, queue: Queue) -> dict[Site, int] | None
 
 def _place_waits(plan: Plan, queue: Queue, hazards: Sequence[Hazard], limit: int | None) -> None:
     needs = [(h, chances) for h in hazards if (chances := _chances(plan, h, queue)) is not None]
-    counts: dict[Site, int] = {}
+    counts = {site: plan.waits.pop((site, q)) for site, q in list(plan.waits) if q is queue}
 
     def unmet() -> Iterator[tuple[Hazard, dict[Site, int]]]:
         for hazard, chances in needs:
@@ -192,6 +204,27 @@ def _place_waits(plan: Plan, queue: Queue, hazards: Sequence[Hazard], limit: int
             ticks, plan.reasons[site, queue] = min(relying, key=lambda pair: pair[0])
             counts[site] = ticks if limit is None else min(ticks, limit)
     plan.waits.update({(site, queue): count for site, count in counts.items()})
+
+
+def _is_met(plan: Plan, hazard: Hazard) -> bool:
+    if len(_barrier_places(plan, hazard)) < hazard.barriers:
+        return False
+    return all(
+        (chances := _chances(plan, hazard, queue)) is None
+        or any(plan.waits.get((site, queue), inf) <= ticks for site, ticks in chances.items())
+        for queue in hazard.first.ticks
+    )
+
+
+def _drop_covered_barriers(plan: Plan, hazards: Sequence[Hazard]) -> bool:
+    """Remove those that the waits have made needless. Returns whether there were any."""
+    before = plan.barriers.total()
+    for site in list(plan.barriers.elements()):
+        plan.barriers[site] -= 1
+        if needy := next((h for h in hazards if site in h.between and not _is_met(plan, h)), None):
+            plan.barriers[site] += 1
+            plan.reasons[site, Act.BARRIER] = needy
+    return plan.barriers.total() < before
 
 
 def _place_fences(plan: Plan, hazards: Sequence[Hazard]) -> None:
