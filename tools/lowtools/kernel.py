@@ -124,13 +124,16 @@ class Kernel:
 
         return CodeObjectTarget().emit_bytes(Context(), self.module)
 
-    def __call__(self, *arguments: Any, grid: Sequence[int] | None = None) -> None:
-        """`grid` is for a hand-written kernel with no `workgroup_count`."""
+    def __call__(
+        self, *arguments: Any, grid: Sequence[int] | None = None, stream: int | None = None
+    ) -> None:
+        """`grid` is for a hand-written kernel with no `workgroup_count`; `stream` is a handle."""
         arrays = [argument for argument in arguments if not _is_scalar(argument)]
         placements = tuple(map(device_arrays.placement_of, arrays))
         if (ordinal := device_arrays.common_device(placements)) == HOST:
             return self.simulate(*arguments, grid=grid)
-        stream = device_arrays.current_stream(arrays[0], ordinal)
+        if stream is None:
+            stream = device_arrays.current_stream(arrays[0], ordinal)
         key = placements, stream, *filter(_is_scalar, arguments), grid and tuple(grid)
         if (launch := self._launches.get(key)) is None:
             if len(self._launches) >= _REMEMBERED_LAUNCHES:
@@ -158,6 +161,7 @@ class Kernel:
         stream: int,
     ) -> PreparedLaunch:
         from lowtools.cuda.driver import device
+        from lowtools.cuda.image import Image
         from lowtools.cuda.launch import LoadedKernel, PreparedLaunch
 
         if not self._is_ptx:
@@ -169,7 +173,7 @@ class Kernel:
             scalars = map(int, filter(_is_scalar, arguments))
             launch = Launch(self._raw_grid(grid), (*(p.address for p in placements), *scalars))
         if (ordinal := placements[0].ordinal) not in self._loaded:
-            self._loaded[ordinal] = LoadedKernel(self._op, self._abi, device(ordinal))
+            self._loaded[ordinal] = LoadedKernel(Image.of(self._op), device(ordinal))
         return PreparedLaunch(self._loaded[ordinal], launch, stream)
 
     def _check_call(self, arguments: Sequence[Any], grid: Sequence[int] | None) -> None:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from xdsl.ir import SSAValue
 
-from lowdialect import low
 from lowdialect.abi import Kind, Parameter
 from lowdialect.algorithms.integers import Index, equal, maximum, minimum, select
 from lowpasses.arrays import WIDEST_ACCESS
@@ -60,7 +59,7 @@ def _boxes(
     )
     swizzle = layout.width if layout.width > WIDEST_ACCESS else 0
     recipe = Parameter(Kind.TENSOR_MAP, window.array.argument or 0, box=box, swizzle=swizzle)
-    tensor = m.parameter(recipe, f"{facts.name}_map", low.reg("nvptx.b64"), "nvptx.tensor_map")
+    tensor = m.tensor_map(recipe, f"{facts.name}_map")
     order = sorted(range(len(box)), key=lambda axis: (axis != inner, -axis))
     for panel in range(panels):
         for line in range(0, lines, tall):

@@ -7,8 +7,10 @@ from functools import cached_property
 from typing import Any
 
 from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect import low, sched
+from lowdialect.abi import Parameter
 from lowdialect.algorithms.integers import Index, equal, round_up
 from lowdialect.algorithms.layouts import AccumulatorLayout, Place
 from lowdialect.algorithms.op_desc import Queue
@@ -241,6 +243,15 @@ class NvptxMachine(Machine):
         return self.scopes.add(
             low.ConcatOp([zero] * count) if count > 1 else low.CopyOp(zero)
         ).results[0]
+
+    def tensor_map(self, recipe: Parameter, name: str) -> SSAValue:
+        """A new map is prefetched at the start, so that the first copy need not wait for it."""
+        is_new = recipe not in self.parameters
+        tensor = self.parameter(recipe, name, B64, "nvptx.tensor_map")
+        if is_new and self.rings.setup is not None:
+            prefetch = low.instruction(self.rows["nvptx.tma.prefetch_map"], [tensor])
+            Rewriter.insert_op(prefetch, InsertPoint.at_start(self.rings.setup))
+        return tensor
 
     def global_address(self, window: Window, place: Place) -> tuple[SSAValue, int]:
         """Each index is widened as it is multiplied. Terms that stay fixed in a loop come first,

@@ -5,6 +5,8 @@ from __future__ import annotations
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
+from xdsl.ir import Block
+
 from lowdialect import sched
 from lowdialect.algorithms.integers import Index, equal
 from lowdialect.algorithms.op_desc import Engine
@@ -40,6 +42,8 @@ class Rings:
         self.m = machine
         self.blocks = prod(machine.launch.cluster)
         self._rings: dict[str, _Ring] = {}
+        self.setup: Block | None = None
+        """What one thread runs before any role starts."""
 
     def initialise(self) -> None:
         m = self.m
@@ -47,6 +51,7 @@ class Rings:
         if not self._rings:
             return
         with m.when(equal(m.wave, 0) & m.elected):
+            self.setup = m.scopes.block
             for name, ring in self._rings.items():
                 for full in (True, False):
                     count = self._arrivals(m.program.rings[name], producing=full)

@@ -9,13 +9,12 @@ from contextlib import ExitStack, contextmanager
 from math import prod
 from typing import Any
 
-from lowdialect.abi import Abi, Launch, TensorMap, Workspace
+from lowdialect.abi import Launch, TensorMap, Workspace
 from lowdialect.dtypes import size_of
 from lowdialect.errors import Error
-from lowdialect.low import KernelDefOp, storage_layout
-from lowpasses.emit.ptx import emit_ptx, entry_name
-from lowtools.cuda.arrays import is_torch
+from lowtools.cuda.arrays import current_stream, is_torch
 from lowtools.cuda.driver import Device, checked, driver
+from lowtools.cuda.image import Image
 
 _LARGEST_GRID = (2**31 - 1, 65535, 65535)
 
@@ -23,18 +22,17 @@ _LARGEST_GRID = (2**31 - 1, 65535, 65535)
 class LoadedKernel:
     """The driver compiles the PTX, so a user needs no toolkit."""
 
-    def __init__(self, kernel: KernelDefOp, abi: Abi | None, device: Device) -> None:
-        self.device, self.abi = device, abi
-        self.block = kernel.workgroup_size or (1, 1, 1)
-        self.cluster = kernel.cluster_size or (1, 1, 1)
-        self.shared_bytes = storage_layout(kernel).totals.get("workgroup", 0)
-        self._check_fits(kernel.processor.name)
-        cu = driver()
+    def __init__(self, image: Image, device: Device) -> None:
+        self.device, self.abi = device, image.abi
+        self.block, self.cluster = image.block, image.cluster
+        self.shared_bytes = image.shared_bytes
+        self._check_fits(image.processor)
+        cu, abi = driver(), self.abi
         with device.current():
             module = checked(
-                cu.cuModuleLoadData(emit_ptx([kernel]).encode() + b"\0"), "loading PTX"
+                cu.cuModuleLoadData(image.ptx.encode() + b"\0"), "loading the kernel's PTX"
             )
-            found = cu.cuModuleGetFunction(module, entry_name(kernel).encode())
+            found = cu.cuModuleGetFunction(module, image.name.encode())
             self.function = checked(found, "finding the kernel")
             most = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             outcome = cu.cuFuncSetAttribute(self.function, most, self.shared_bytes)
@@ -50,8 +48,8 @@ class LoadedKernel:
             )
         if self.shared_bytes > device.shared_bytes:
             raise Error(
-                f"the kernel needs {self.shared_bytes} bytes of shared memory, but {device.name} has "
-                f"{device.shared_bytes}; compile with shared_bytes={device.shared_bytes}"
+                f"the kernel needs {self.shared_bytes} bytes of shared memory, but {device.name} "
+                f"has {device.shared_bytes}; compile with shared_bytes={device.shared_bytes}"
             )
 
     def _check_resident(self, needed: int) -> None:
@@ -133,9 +131,9 @@ class PreparedLaunch:
 
     @contextmanager
     def _borrow(self, workspace: Workspace, like: Any) -> Iterator[int]:
-        """Memory in the stream's order, so that two streams share none and a graph keeps its own."""
+        """Memory in the stream's order: two streams share none, and a graph keeps its own."""
         size, cu = max(workspace.size, 1), self._driver
-        if is_torch(like):
+        if is_torch(like) and self._stream == current_stream(like, self._kernel.device.ordinal):
             # PyTorch's allocator is in stream order too, and adds no nodes to a graph.
             tensor = like.new_empty(size, dtype=sys.modules["torch"].uint8)
             yield tensor.data_ptr()
