@@ -32,6 +32,7 @@ from lowdialect.sched.steps import (
     ZeroOp,
 )
 from lowdialect.sched.structure import BufferOp, CostOp, KernelOp, RingOp, RoleOp
+from lowdialect.sched.summary import SummaryOp
 from lowdialect.sched.sync import (
     AcquireOp,
     AwaitOp,
@@ -87,6 +88,7 @@ __all__ = [
     "SizeOp",
     "SliceOp",
     "StoreOp",
+    "SummaryOp",
     "TeamIdOp",
     "TileAttr",
     "WaitOp",
@@ -126,6 +128,7 @@ Sched = Dialect(
         KernelOp,
         RingOp,
         RoleOp,
+        SummaryOp,
         AcquireOp,
         AwaitOp,
         BarrierOp,

@@ -12,6 +12,7 @@ from lowdialect.abi import DYNAMIC, Abi, Argument, GridAxis
 from lowdialect.diagnostics import OpError
 from lowdialect.sched.annotations import WAITS_DERIVED
 from lowdialect.sched.program import Program, programs
+from lowpasses.sched.summary import summarise
 from lowpasses.select.selector import Selector
 from lowpasses.select.values import Array
 
@@ -25,7 +26,9 @@ class ToLowPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         kernels = [program for program in programs(op) if isinstance(program.op, sched.KernelOp)]
         for program, kernel in [(program, _select(program)) for program in kernels]:
-            Rewriter.replace_op(program.op, kernel)
+            summary = sched.SummaryOp(kernel.symbol, summarise(program))
+            summary.location = kernel.location
+            Rewriter.replace_op(program.op, [kernel, summary], [])
 
 
 def _select(program: Program) -> low.KernelDefOp:

@@ -18,6 +18,7 @@ from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.tile.contraction import Contraction, find_contractions
 from lowpasses.tile.planner import Options, rank_plans
 from lowpasses.tile.problem import Problem
+from lowpasses.tile.why import WHY, why_note
 
 REFERENCE = "tile.reference"
 """On a source function that has its kernel. It stays to say what that kernel computes."""
@@ -64,12 +65,14 @@ class PlanPass(Options, ModulePass):
         computation = Computation(axes, found.fill)
         try:
             problem = Problem.of(arrays, computation, self._promised_alignment())
-            plan = rank_plans(problem, target_named(self._target_name()), self)[0].plan
+            target = target_named(self._target_name())
+            ranking = rank_plans(problem, target, self)
         except Error as error:
             raise OpError(found.op, error.message) from None
-        body.add_ops([MatmulOp(arrays, computation, plan), func.ReturnOp()])
+        body.add_ops([MatmulOp(arrays, computation, ranking[0].plan), func.ReturnOp()])
         function = func.FuncOp(name, (body.arg_types, ()), Region(body))
         function.attributes[SOURCE] = StringAttr(source.sym_name.data)
+        function.attributes[WHY] = why_note(ranking, problem, target, self)
         for op in function.walk():
             op.location = found.op.location
         return function

@@ -18,9 +18,7 @@ from lowpasses.kernels.matmul import build_matmul
 from lowpasses.tile.plan import SOURCE
 from lowpasses.tile.problem import Problem
 from lowpasses.tile.recipe import Recipe
-
-PLAN = "tile.plan"
-"""On a kernel: the plan that it was built from, kept for reports."""
+from lowpasses.tile.why import PLAN, WHY
 
 
 @dataclass(frozen=True)
@@ -59,4 +57,6 @@ def _kernel(op: MatmulOp) -> tuple[func.FuncOp, KernelOp]:
     source = note(function, SOURCE, str) or ""
     kernel = build_matmul(op, recipe_of(op), function.sym_name.data, source)
     set_note(kernel, PLAN, {k: v for k, v in vars(op.plan).items() if v is not None})
+    if WHY in function.attributes:
+        kernel.attributes[WHY] = function.attributes[WHY]
     return function, kernel

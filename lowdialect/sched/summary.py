@@ -1,0 +1,219 @@
+"""What is left of a schedule once its instructions are selected: enough to report and draw it.
+
+A dataclass below is stored as a dictionary without its defaults, and a named tuple as a list. New
+fields go at the end and have defaults; any other change needs a new `VERSION`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass
+from functools import cache
+from typing import Any, NamedTuple, Self, get_args, get_origin, get_type_hints
+
+from xdsl.dialects.builtin import StringAttr
+from xdsl.irdl import IRDLOperation, irdl_op_definition, prop_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+
+from lowdialect.records import print_attributes, to_attribute, to_value
+
+VERSION = 1
+UNKNOWN = -1
+"""For a size, a budget, a stage or a cycle."""
+
+
+class Step(NamedTuple):
+    """An op of a loop."""
+
+    name: str
+    act: str
+    """`work`, or the mnemonic of an op that orders others, such as `wait` or `acquire`."""
+    on: str = ""
+    """The unit that work holds, the queue of a wait, or the ring of a ring's op."""
+    detail: str = ""
+    """What work accesses, or the access that needs an ordering op."""
+    pending: int = 0
+    """What a wait leaves unfinished."""
+    stage: int = UNKNOWN
+    start: int = UNKNOWN
+    latency: int = 0
+    occupancy: int = 0
+    issue: int = 0
+    ticks: tuple[tuple[str, int], ...] = ()
+
+
+class Dependence(NamedTuple):
+    """An edge between two steps, by their places in the loop."""
+
+    producer: int
+    consumer: int
+    kind: str
+    distance: int
+    latency: int
+
+
+class Sync(NamedTuple):
+    """A wait, barrier, fence or ring op, which the role's text has `copies` times."""
+
+    op: str
+    place: str
+    reason: str
+    copies: int = 1
+
+
+@dataclass(frozen=True)
+class LoopSummary:
+    steps: tuple[Step, ...]
+    """In the order of the steady loop."""
+    edges: tuple[Dependence, ...] = ()
+    outcome: dict[str, Any] = field(default_factory=dict)
+    """What the scheduler found; empty for a loop that runs as it was written."""
+    repeats: bool = True
+    """False for the ops of a role that has no loop."""
+
+
+@dataclass(frozen=True)
+class RoleSummary:
+    name: str
+    warps: int
+    """In each team."""
+    teams: int = 1
+    staggered: bool = False
+    register_budget: int = UNKNOWN
+    loops: tuple[LoopSummary, ...] = ()
+    """The main loop comes first."""
+    syncs: tuple[Sync, ...] = ()
+
+
+class BufferSummary(NamedTuple):
+    name: str
+    tile: str
+    slots: int
+    bytes: int
+    """Of all its slots and copies."""
+
+
+class RingSummary(NamedTuple):
+    name: str
+    slots: int
+    buffers: tuple[str, ...] = ()
+
+
+class Rival(NamedTuple):
+    """A plan that the planner weighed, as the options that select it, and its estimate."""
+
+    options: str
+    cycles: int
+    bound: str
+
+
+@dataclass(frozen=True)
+class Why:
+    """Why the planner chose what it did."""
+
+    ranking: tuple[Rival, ...] = ()
+    """The winner, then the runners-up."""
+    candidates: int = 0
+    resident: int = 0
+    """How many blocks the device was taken to hold at once."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    target: str = ""
+    sizes: tuple[tuple[str, int], ...] = ()
+    plan: dict[str, Any] = field(default_factory=dict)
+    why: Why = Why()
+    shared_budget: int = UNKNOWN
+    buffers: tuple[BufferSummary, ...] = ()
+    rings: tuple[RingSummary, ...] = ()
+    roles: tuple[RoleSummary, ...] = ()
+
+
+@irdl_op_definition
+class SummaryOp(IRDLOperation):
+    """Describes the schedule that a kernel was selected from: `sched.summary @kernel {...}`.
+
+    Only reports read it, so it may be deleted, and no damage to it stops a compile.
+    """
+
+    name = "sched.summary"
+
+    kernel = prop_def(StringAttr)
+
+    def __init__(self, kernel: str, summary: Summary) -> None:
+        plain = {"version": VERSION, **to_plain(summary)}
+        attributes = {key: to_attribute(value) for key, value in plain.items()}
+        super().__init__(properties={"kernel": StringAttr(kernel)}, attributes=attributes)
+
+    def read(self) -> tuple[Summary, list[str]]:
+        """The fields that can be read, and a sentence on each thing that cannot."""
+        plain = {key: to_value(attribute) for key, attribute in self.attributes.items()}
+        if (version := plain.get("version", "none")) != VERSION:
+            cause = f"sched.summary has format version {version}, but this release reads {VERSION}"
+            return Summary(), [cause]
+        values, problems = dict[str, Any](), []
+        for key, hint in _hints(Summary).items():
+            try:
+                values |= {key: from_plain(hint, plain[key])} if key in plain else {}
+            except TypeError:
+                problems.append(f"the field {key} of sched.summary is damaged")
+        return Summary(**values), problems
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_symbol_name(self.kernel.data)
+        print_attributes(printer, self.attributes)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        kernel = parser.parse_symbol_name()
+        attributes = parser.parse_optional_attr_dict()
+        return cls.create(properties={"kernel": kernel}, attributes=attributes)
+
+
+def to_plain(value: Any) -> Any:
+    """`value` as dictionaries and lists, less whatever a reader would fill in by default."""
+    if is_dataclass(value):
+        items = ((each, getattr(value, each.name)) for each in fields(value))
+        return {
+            each.name: to_plain(item)
+            for each, item in items
+            if item != (each.default if each.default_factory is MISSING else each.default_factory())
+        }
+    if not isinstance(value, tuple):
+        return value
+    length = len(value)
+    for name, default in reversed(getattr(value, "_field_defaults", {}).items()):
+        if getattr(value, name) != default:
+            break
+        length -= 1
+    return [to_plain(item) for item in value[:length]]
+
+
+def from_plain(hint: Any, plain: Any) -> Any:
+    """The inverse of `to_plain`, for a value of type `hint`. Raises `TypeError` for any other."""
+    if is_dataclass(hint) and isinstance(hint, type) and isinstance(plain, dict):
+        known = ((key, each) for key, each in _hints(hint).items() if key in plain)
+        return hint(**{key: from_plain(each, plain[key]) for key, each in known})
+    if hasattr(hint, "_fields") and isinstance(plain, tuple):
+        return hint(*map(from_plain, _hints(hint).values(), plain))
+    if get_origin(hint) is tuple and isinstance(plain, tuple):
+        hints = get_args(hint)
+        hints = hints[:1] * len(plain) if hints[-1] is ... else hints
+        if len(hints) == len(plain):
+            return tuple(map(from_plain, hints, plain))
+    elif type(plain) is (get_origin(hint) or hint) and _is_plain(plain):
+        return plain
+    raise TypeError(f"{plain!r} is no {hint}")
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, dict | tuple):
+        return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, int | str) or (isinstance(value, float) and abs(value) < float("inf"))
+
+
+@cache
+def _hints(kind: Any) -> dict[str, Any]:
+    return get_type_hints(kind)

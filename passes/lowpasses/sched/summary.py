@@ -1,0 +1,261 @@
+"""Condenses a schedule into the `Summary` that reports are made from."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import MemRefType
+from xdsl.ir import Block, Operation
+
+from lowdialect import sched
+from lowdialect.algorithms.op_desc import OpDesc, OpRole, ResourceKind
+from lowdialect.algorithms.scheduling.body import occupancy
+from lowdialect.errors import Error
+from lowdialect.records import to_value
+from lowdialect.sched import annotations as marks
+from lowdialect.sched.annotations import name_of, note
+from lowdialect.sched.program import Program, Role, schedulable
+from lowdialect.sched.summary import (
+    UNKNOWN,
+    BufferSummary,
+    Dependence,
+    LoopSummary,
+    RingSummary,
+    RoleSummary,
+    Step,
+    Summary,
+    Sync,
+    Why,
+    from_plain,
+)
+from lowdialect.sched.sync import INSTRUCTION_CLASSES, RingStepOp, SyncOp
+from lowpasses.sched.loops import Loop
+from lowpasses.tile.why import PLAN, WHY
+
+_NAMES_SHOWN = 4
+
+
+def summarise(program: Program) -> Summary:
+    """`program` may be at any step from `tile-to-sched` to its finished schedule."""
+    return _Summariser(program).summary()
+
+
+class _Summariser:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._ops = {
+            role.op: [op for op in role.body.walk() if _has_place(op)] for role in program.roles
+        }
+        self._users: dict[tuple[str | None, bool], dict[str, None]] = {}
+        """For each ring, the names of the ops that read its buffers, and of those that write."""
+        for op in (op for ops in self._ops.values() for op in ops if program.rings):
+            for access in program.accesses(op):
+                key = program.ring_of(access.buffer), access.writes
+                self._users.setdefault(key, {})[name_of(op)] = None
+
+    def summary(self) -> Summary:
+        program = self.program
+        return Summary(
+            target=program.target.name if program.target else "",
+            sizes=tuple(self._sizes().items()),
+            plan=_record(program.op, PLAN, dict, {}),
+            why=_record(program.op, WHY, Why, Why()),
+            shared_budget=_or_unknown(program.shared_budget),
+            buffers=tuple(map(self._buffer, program.buffers.values())),
+            rings=tuple(
+                RingSummary(name, program.ring_slots(ring), ring.hand_over.buffers)
+                for name, ring in program.rings.items()
+            ),
+            roles=tuple(map(self._role, program.roles)),
+        )
+
+    def _sizes(self) -> dict[str, int]:
+        sizes: dict[str, int] = {}
+        if isinstance(kernel := self.program.op, sched.KernelOp):
+            for argument, axes in zip(self.program.body.args, kernel.launch.axes, strict=True):
+                assert isinstance(argument.type, MemRefType)
+                for axis, size in zip(axes, argument.type.get_shape(), strict=True):
+                    sizes[axis] = max(sizes.get(axis, UNKNOWN), size)
+        return sizes
+
+    def _buffer(self, op: sched.BufferOp) -> BufferSummary:
+        slots = op.storage.slots
+        size = op.slot_bytes * (slots or 0) * self.program.copies(op.symbol)
+        return BufferSummary(op.symbol, str(op.tile) if op.slot else "", _or_unknown(slots), size)
+
+    def _role(self, role: Role) -> RoleSummary:
+        ops = self._ops[role.op]
+        around = dict.fromkeys(loop for op in ops if (loop := _loop_around(op, role)))
+        innermost = [a for a in around if not any(a is not b and a.is_ancestor(b) for b in around)]
+        loops = [loop for loop in innermost if not _is_fallback(loop)]
+        loops.sort(key=lambda loop: marks.OUTCOME not in loop.attributes)
+        summaries = [self._loop(role, loop) for loop in loops]
+        if ops and not loops:
+            summaries = [LoopSummary(tuple(map(self._step, ops)), repeats=False)]
+        return RoleSummary(
+            role.op.symbol if isinstance(role.op, sched.RoleOp) else "waves",
+            role.crew.team_warps,
+            role.crew.teams,
+            role.crew.staggered,
+            _or_unknown(self.program.register_budget(role)),
+            tuple(summaries),
+            tuple(self._syncs(role, loops[0] if loops else None)),
+        )
+
+    def _loop(self, role: Role, loop: Operation) -> LoopSummary:
+        ops = [op for op in self._ops[role.op] if loop.is_ancestor(op)]
+        ops.sort(key=lambda op: note(op, marks.ORDER, int) or 0)  # Not yet pipelined.
+        steps = tuple(map(self._step, ops))
+        edges = tuple(dict.fromkeys(self._edges(role, loop, ops, steps)))
+        return LoopSummary(steps, edges, _record(loop, marks.OUTCOME, dict, {}))
+
+    def _edges(
+        self, role: Role, loop: Operation, ops: Sequence[Operation], steps: Sequence[Step]
+    ) -> Iterator[Dependence]:
+        def dependence(ends: Sequence[int], edge: Any) -> Dependence:
+            latency = steps[ends[0]].latency if edge.latency is None else edge.latency
+            return Dependence(ends[0], ends[1], edge.kind.lower(), edge.distance, latency)
+
+        # The order of the steps says all that an edge to a wait or a barrier does.
+        places = {
+            op: place
+            for place, op in enumerate(ops)
+            if isinstance(op, RingStepOp) or not isinstance(op, SyncOp)
+        }
+        named = {note(op, marks.NAME, str): place for op, place in places.items()}
+        for attribute in (marks.DERIVED_EDGES, marks.EDGES):
+            for edge in marks.edges_of(loop, attribute):
+                if edge.producer in named and edge.consumer in named:
+                    yield dependence([named[edge.producer], named[edge.consumer]], edge)
+        if marks.DERIVED_EDGES not in loop.attributes and isinstance(loop, scf.ForOp):
+            with suppress(Error):  # A loop that runs as written need not be fit for scheduling.
+                view = Loop(self.program, role, loop)
+                for found in view.derived_edges():
+                    ends = [view.ops[found.producer], view.ops[found.consumer]]
+                    if all(end in places for end in ends):
+                        yield dependence([places[end] for end in ends], found)
+
+    def _step(self, op: Operation) -> Step:
+        stage, start = (_or_unknown(note(op, mark, int)) for mark in (marks.STAGE, marks.START))
+        if isinstance(op, SyncOp):
+            on = op.ring.data if isinstance(op, RingStepOp) else ""
+            step = Step(_spelling(op), _mnemonic(op), on, self._reason(op), 0, stage, start)
+            if isinstance(op, sched.WaitOp):
+                return step._replace(on=op.queue.value, pending=op.pending.value.data)
+            return step
+        desc = marks.desc_of(op) or OpDesc.none()
+        accesses = (
+            f"{'writes' if access.writes else 'reads'} @{access.buffer}"
+            for access in self.program.accesses(op)
+        )
+        return Step(
+            name_of(op),
+            "work",
+            "" if desc.resource is ResourceKind.NONE else desc.resource.name.lower(),
+            ", ".join(dict.fromkeys(accesses)),
+            stage=stage,
+            start=start,
+            latency=desc.latency,
+            occupancy=occupancy(desc),
+            issue=desc.issue,
+            ticks=tuple((queue.value, count) for queue, count in desc.ticks.items()),
+        )
+
+    def _syncs(self, role: Role, main: Operation | None) -> Iterator[Sync]:
+        found = Counter[tuple[str, str, str]]()
+        place = "before the loop" if main else "body"
+        for op in self._ops[role.op]:
+            if main is not None and main.is_ancestor(op):
+                place, here = "after the loop", "loop"
+            else:
+                loop = _loop_around(op, role)
+                here = "short loop" if loop and _is_fallback(loop) else place
+            if isinstance(op, SyncOp) and op.desc.role is not OpRole.FENCE:  # Not a mere hint.
+                found[_spelling(op), here, self._reason(op)] += 1
+        return (Sync(*key, copies) for key, copies in found.items())
+
+    def _reason(self, op: SyncOp) -> str:
+        if reason := note(op, marks.FOR, str):
+            return reason
+        if isinstance(op, RingStepOp):
+            return self._ring_reason(op)
+        if isinstance(op, sched.BarrierOp) and ("stagger" in op.attributes or op.group is not None):
+            return "keeps one half of the waves a barrier behind the other"
+        return ""
+
+    def _ring_reason(self, op: RingStepOp) -> str:
+        """In the form of `sched.for`: the earlier ops, the later ones, and what those do."""
+        ring = self.program.ring(op)
+        if isinstance(op, sched.DrainOp):
+            return "other blocks' releases -> the end of the role (frees the ring)"
+        writers, readers = (
+            _listing(
+                self._users.get((ring.symbol, writes))
+                or (role.title for role in self.program.parties(ring, producing=writes))
+            )
+            for writes in (True, False)
+        )
+        buffers = _listing(f"@{name}" for name in ring.hand_over.buffers) or "the signal"
+        if isinstance(op, sched.CommitOp | sched.AwaitOp):
+            return f"{writers} -> {readers} (reads {buffers})"
+        return f"{readers} -> {writers} (overwrites {buffers})"
+
+
+def _has_place(op: Operation) -> bool:
+    return isinstance(op, SyncOp) or (marks.DESC in op.attributes and schedulable(op) is not None)
+
+
+def _loop_around(op: Operation, role: Role) -> Operation | None:
+    outer = op.parent_op()
+    while outer is not None and outer is not role.op:
+        if isinstance(outer, scf.ForOp | scf.WhileOp):
+            return outer
+        outer = outer.parent_op()
+    return None
+
+
+def _is_fallback(loop: Operation) -> bool:
+    """Whether this is the copy of a pipelined loop that serves trip counts too short for it."""
+    branch = loop.parent_op()
+    if not isinstance(branch, scf.IfOp) or loop.parent_region() is not branch.false_region:
+        return False
+    pipeline: Block = branch.true_region.block
+    has_outcome = any(marks.OUTCOME in op.attributes for op in pipeline.ops)
+    return has_outcome and marks.OUTCOME not in loop.attributes
+
+
+def _mnemonic(op: SyncOp) -> str:
+    return op.name.removeprefix("sched.")
+
+
+def _spelling(op: SyncOp) -> str:
+    match op:
+        case RingStepOp():
+            return f"{_mnemonic(op)} @{op.ring.data}"
+        case sched.WaitOp():
+            return f"wait {op.queue.value} {op.pending.value.data}"
+        case sched.SetPrioOp():
+            return f"set_prio {op.priority.value.data}"
+        case sched.GroupBarrierOp():
+            return f"group_barrier {INSTRUCTION_CLASSES[op.mask.value.data]} {op.count.value.data}"
+    return _mnemonic(op)
+
+
+def _listing(names: Iterable[str]) -> str:
+    listed = list(names)
+    rest = len(listed) - _NAMES_SHOWN
+    return ", ".join(listed[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def _or_unknown(number: int | None) -> int:
+    return UNKNOWN if number is None else number
+
+
+def _record(op: Operation, name: str, kind: Any, default: Any) -> Any:
+    """A note that only reports read, so that a damaged one must not stop a compile."""
+    try:
+        return from_plain(kind, to_value(op.attributes[name]))
+    except (KeyError, TypeError):
+        return default

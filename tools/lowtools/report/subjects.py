@@ -1,0 +1,49 @@
+"""What a module has to report on: its schedules, and its finished kernels."""
+
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import Operation
+
+from lowdialect import low, sched
+from lowdialect.errors import Error
+from lowdialect.sched.program import programs
+from lowdialect.sched.summary import Summary
+from lowpasses.sched.summary import summarise
+
+
+class Subject(NamedTuple):
+    name: str
+    summary: Summary
+    kernel: low.KernelDefOp | None = None
+    """None for a schedule whose instructions are not yet selected."""
+    notes: tuple[str, ...] = ()
+    """What could not be read."""
+
+    @property
+    def target(self) -> str:
+        return self.summary.target if self.kernel is None else self.kernel.processor.name
+
+
+def subjects_of(module: ModuleOp) -> list[Subject]:
+    found = [Subject(_name(each.op), summarise(each)) for each in programs(module)]
+    found += [finished_subject(op) for op in module.ops if isinstance(op, low.KernelDefOp)]
+    if not found:
+        raise Error("there is no schedule and no kernel to show; add -p 'low-compile{target=...}'")
+    return found
+
+
+def finished_subject(kernel: low.KernelDefOp) -> Subject:
+    for op in kernel.parent.ops if kernel.parent else ():
+        if isinstance(op, sched.SummaryOp) and op.kernel.data == kernel.symbol:
+            summary, problems = op.read()
+            return Subject(kernel.exported_name, summary, kernel, tuple(problems))
+    note = "this kernel has no sched.summary, so its plan and its schedule are not known"
+    return Subject(kernel.exported_name, Summary(), kernel, (note,))
+
+
+def _name(op: Operation) -> str:
+    if isinstance(op, sched.KernelOp) and op.launch.source:
+        return op.launch.source
+    name = op.properties.get("sym_name")
+    return name.data if isinstance(name, StringAttr) else "module"

@@ -1,0 +1,5 @@
+"""`python -m lowtools.run`, for a checkout that is not installed."""
+
+from lowtools.run import main
+
+main()

@@ -1,0 +1,143 @@
+"""The command line of `low-run`."""
+
+import argparse
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NoReturn
+
+from lowdialect.errors import Error, suggest
+
+
+@dataclass(frozen=True)
+class Flags:
+    file: str
+    options: dict[str, list[str]]
+    """Those of `low-compile`, the target among them, each as the words that were typed."""
+    on_gpu: bool
+    kernel: str | None
+    sizes: dict[str, int]
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+    seed: int
+    scalars: list[int]
+    grid: list[int] | None
+    show_schedule: bool
+    bench: bool
+    tune: bool
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise Error(f"{message}; see low-run --help")
+
+    def parse_all(self, arguments: Sequence[str]) -> argparse.Namespace:
+        typed, unknown = self.parse_known_args(arguments)
+        if unknown and unknown[0].startswith("-"):
+            flag = unknown[0].partition("=")[0]
+            mend = suggest(flag, self._option_string_actions) or "; see low-run --help"
+            raise Error(f"unknown flag {flag}{mend}")
+        if unknown:
+            mend = "give one input file, and put -O before each option"
+            raise Error(f"unexpected argument {unknown[0]}; {mend}")
+        return typed
+
+
+def parse_flags(arguments: Sequence[str]) -> Flags:
+    """The flags; `--help` prints its text and exits."""
+    typed = _build_parser().parse_all(arguments)
+    for switch in ("bench", "tune"):
+        if getattr(typed, switch) and typed.device != "cuda":
+            raise Error(
+                f"--{switch} times on a GPU, and the simulator has no clock; add --device cuda"
+            )
+    if typed.seed < 0:
+        raise Error(f"--seed is {typed.seed}; use 0 or more")
+    sizes = _pairs(
+        "--size", "AXIS=SIZE", ",".join(typed.size).lower().split(",") * bool(typed.size)
+    )
+    return Flags(
+        file=typed.file,
+        options=_options(typed.options, typed.target),
+        on_gpu=typed.device == "cuda",
+        kernel=typed.kernel and typed.kernel.removeprefix("@"),
+        sizes={axis: _integer("--size", size, least=0) for axis, size in sizes.items()},
+        inputs=_pairs("--input", "NAME=FILE.npy", typed.input),
+        outputs=_pairs("--output", "NAME=FILE.npy", typed.output),
+        seed=typed.seed,
+        scalars=[_integer("--arg", word) for each in typed.arg for word in each.split(",")],
+        grid=typed.grid and [_integer("--grid", n, least=1) for n in re.split("[,x]", typed.grid)],
+        show_schedule=typed.show_schedule,
+        bench=typed.bench,
+        tune=typed.tune,
+    )
+
+
+def _options(texts: Iterable[str], target: str | None) -> dict[str, list[str]]:
+    from lowtools.text.specs import parse_spec
+
+    typed = [pair for text in texts for pair in parse_spec(f"low-compile{{{text}}}").options]
+    options = {} if target is None else {"target": [target]}
+    for key, words in typed:
+        if options.setdefault(key.lower().replace("-", "_"), words) != words:
+            raise Error(f"option {key} is given twice; keep one")
+    return options
+
+
+def _pairs(flag: str, form: str, texts: Iterable[str]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts:
+        key, _, value = text.removeprefix("%").partition("=")
+        if not key or not value:
+            raise Error(f"{flag} takes {form}, but got {text!r}")
+        if pairs.setdefault(key, value) != value:
+            raise Error(f"{flag} names {key} twice; keep one")
+    return pairs
+
+
+def _integer(flag: str, word: str, least: int | None = None) -> int:
+    try:
+        number = int(word, 16 if "0x" in word.lower() else 10)
+    except ValueError:
+        raise Error(f"{flag} takes integers, but got {word!r}") from None
+    if least is not None and number < least:
+        raise Error(f"{flag} has {number}; use {least} or more")
+    return number
+
+
+def _build_parser() -> _Parser:
+    parser = _Parser(
+        prog="low-run",
+        usage="low-run FILE [--target T] [--device sim|cuda] [-O KEY=VALUE]... [flags]",
+        description="Compile what needs compiling, run it, and compare the result with NumPy.",
+        formatter_class=lambda prog: argparse.HelpFormatter(prog, max_help_position=30, width=100),
+    )
+    add = parser.add_argument
+
+    def add_list(flag: str, form: str, meaning: str) -> None:
+        add(flag, action="append", default=[], metavar=form, help=meaning)
+
+    add("file", metavar="FILE", help="IR at any level; - is standard input")
+    add("--target", metavar="T", help="default: sm_90a, or with --device cuda that GPU's")
+    add("--device", choices=("sim", "cuda"), default="sim", type=str.lower, help="default: sim")
+    add(
+        "-O",
+        dest="options",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="an option of low-compile, such as tile=128,256,64",
+    )
+    add("--kernel", metavar="NAME", help="the kernel to run; default: all")
+    add("--show-schedule", action="store_true", help="print the plan and each role's main loop")
+    add_list("--size", "AXIS=SIZE", "the size of a `?` axis, such as m=100")
+    add_list("--input", "NAME=FILE.npy", "fill an argument, given by name or index, from a file")
+    add_list("--output", "NAME=FILE.npy", "save an argument, if the run succeeds")
+    add("--seed", type=int, default=0, metavar="N", help="for the random inputs; default: 0")
+    add_list("--arg", "INTEGER", "the next argument of a hand-written kernel")
+    add("--grid", metavar="X[,Y[,Z]]", help="the blocks of a hand-written kernel")
+    add("--bench", action="store_true", help="time the kernel on the GPU")
+    add(
+        "--tune", action="store_true", help="time the best few plans on the GPU, and use the winner"
+    )
+    return parser

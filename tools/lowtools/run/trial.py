@@ -1,0 +1,146 @@
+"""One kernel's run: its arguments, the launch, and the comparison with its source."""
+
+from collections.abc import Mapping, Sequence
+from math import prod
+
+from xdsl.dialects.func import FuncOp
+
+from lowdialect import low
+from lowdialect.abi import Abi
+from lowdialect.diagnostics import OpError
+from lowdialect.errors import Error, suggest
+from lowtools.kernel import Kernel
+from lowtools.reference_ops import Array
+from lowtools.report.brief import brief
+from lowtools.report.subjects import finished_subject
+from lowtools.run import arrays, expectation, npy
+from lowtools.run.devices import Gpu, Simulator
+from lowtools.run.flags import Flags
+
+
+def say(text: str) -> None:
+    """Print it now. Names from the input cannot steer the terminal."""
+    print("".join(c if c.isprintable() or c == "\n" else "?" for c in text), flush=True)
+
+
+class Trial:
+    """Making one checks the flags against the kernel, and reads the input files."""
+
+    def __init__(self, kernel: Kernel, symbol: str, flags: Flags) -> None:
+        self._kernel, self._flags = kernel, flags
+        kernels = (op for op in kernel.module.ops if isinstance(op, low.KernelDefOp))
+        self._op = next(op for op in kernels if op.symbol == symbol)
+        self._abi = Abi.from_layout(self._op.layout)
+        self._names = self._argument_names()
+        self._given = self._read_inputs()
+        self._arrays: list[Array] = []
+        self.sizes: dict[str, int] = {}
+        if self._abi is not None:
+            self.sizes = arrays.choose_sizes(
+                self._abi.arguments, self._given, flags.sizes, timed=flags.bench
+            )
+        for key in flags.outputs:
+            self._index(key)
+
+    def array(self, key: str) -> Array:
+        """An argument, by name or index, as the run left it."""
+        return self._arrays[self._index(key)]
+
+    def run(self, device: Simulator | Gpu) -> None:
+        flags, source = self._flags, self._source()
+        shape = " ".join(f"{axis}={self.sizes[axis]}" for axis in _in_reading_order(self.sizes))
+        say(f"@{self._op.exported_name} for {self._op.processor.name}{shape and ', '}{shape}")
+        if flags.show_schedule:
+            say(f"{brief(finished_subject(self._op))}\n")
+        self._arrays = self._make_arrays(source)
+        expected = expectation.expected_arrays(source, self._arrays) if source else None
+        device.run(self._kernel, self._arrays, flags.scalars, flags.grid)
+        say(f"ran on {device.name}" if isinstance(device, Gpu) else f"ran in {device.name}")
+        if source is None or expected is None:
+            say("not compared: no source function says what this kernel computes")
+        else:
+            self._compare(source, expected)
+        if flags.bench and isinstance(device, Gpu):
+            seconds = device.time(self._kernel, self._arrays, flags.scalars, flags.grid)
+            say(_speed(seconds, self.sizes))
+
+    def _argument_names(self) -> list[str]:
+        if self._abi is not None:
+            if self._flags.scalars or self._flags.grid:
+                name = self._op.exported_name
+                raise Error(f"@{name} derives its grid and its integers; drop --arg and --grid")
+            return [argument.name for argument in self._abi.arguments]
+        ops = self._op.body.blocks[0].ops
+        names = {
+            op.position: op.results[0].name_hint for op in ops if isinstance(op, low.ResourceOp)
+        }
+        # A finished AMD kernel has no resources left, so there the flags say how many it had.
+        count = max(names) + 1 if names else len(self._flags.inputs)
+        return [names.get(index) or str(index) for index in range(count)]
+
+    def _index(self, key: str) -> int:
+        if key in self._names:
+            return self._names.index(key)
+        if key.isdecimal() and int(key) < len(self._names):
+            return int(key)
+        mend = suggest(key, self._names)
+        raise Error(f"@{self._op.exported_name} has no array argument {key}{mend}")
+
+    def _read_inputs(self) -> dict[int, Array]:
+        given: dict[int, Array] = {}
+        for key, path in self._flags.inputs.items():
+            if (index := self._index(key)) in given:
+                raise Error(f"--input names {self._names[index]} twice; keep one")
+            given[index] = npy.load(path)
+            if self._abi is not None:
+                given[index] = npy.converted(given[index], self._abi.arguments[index].dtype, path)
+        missing = [name for index, name in enumerate(self._names) if index not in given]
+        if self._abi is None and missing:
+            flags = " ".join(f"--input {name}=FILE.npy" for name in missing)
+            raise OpError(self._op, f"this kernel does not describe its buffers; add {flags}")
+        return given
+
+    def _source(self) -> FuncOp | None:
+        name = self._abi.source if self._abi else None
+        functions = (op for op in self._kernel.module.ops if isinstance(op, FuncOp))
+        return next((op for op in functions if op.sym_name.data == name and op.body.blocks), None)
+
+    def _make_arrays(self, source: FuncOp | None) -> list[Array]:
+        if self._abi is None:
+            return [arrays.aligned_copy(array) for _, array in sorted(self._given.items())]
+        arguments = self._abi.arguments
+        unread = expectation.overwritten_arguments(source, len(arguments)) if source else set()
+        poisoned = {index for index in unread if arguments[index].written}
+        return arrays.make_arrays(arguments, self.sizes, self._given, poisoned, self._flags.seed)
+
+    def _compare(self, source: FuncOp, expected: Sequence[Array]) -> None:
+        """Check what either side writes, so that a kernel that stores nothing fails too."""
+        assert self._abi is not None
+        noise = expectation.noise_of(source, self._abi.arguments, self.sizes)
+        for argument, got, wanted in zip(self._abi.arguments, self._arrays, expected, strict=True):
+            if not argument.written and got.tobytes() == wanted.tobytes():
+                continue
+            found = expectation.compare(got, wanted, noise)
+            say(
+                f"{argument.name}: max error {found.error:.3g} against NumPy, on {argument.dtype} "
+                f"values up to {found.scale:.3g}: {'MISMATCH' if found.wrong else 'ok'}"
+            )
+            if found.wrong:
+                raise OpError(
+                    self._op,
+                    f"mismatch in {found.wrong} of {got.size} elements: "
+                    f"{argument.name}{list(found.worst)} is {float(got[found.worst]):.7g}, but the "
+                    f"source gives {float(wanted[found.worst]):.7g} +- {found.allowed:.2g}",
+                    [(source, "the source is here")],
+                )
+
+
+def _in_reading_order(sizes: Mapping[str, int]) -> list[str]:
+    return sorted(sizes, key="mnk".find)
+
+
+def _speed(seconds: float, sizes: Mapping[str, int]) -> str:
+    line = f"{seconds * 1e6:.1f} us a launch"
+    if set("mnk") <= set(sizes) and seconds:
+        line += f", {2 * prod(sizes.values()) / seconds / 1e12:.1f} TFLOP/s"
+    return line
