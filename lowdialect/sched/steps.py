@@ -146,7 +146,7 @@ class StepOp(IRDLOperation):
         if indices != rank:
             raise OpError(self, f"an array of rank {rank} takes {rank} indices, not {indices}")
         axes = self.options.axes or (rank - 2, rank - 1)
-        if axes[0] == axes[1] or not all(-1 <= axis < rank for axis in axes):
+        if axes[0] == axes[1] != -1 or not all(-1 <= axis < rank for axis in axes):
             raise OpError(self, f"axes {list(axes)} are not two axes of an array of rank {rank}")
 
     def print(self, printer: Printer) -> None:
@@ -291,7 +291,7 @@ class ReadOp(StepOp):
     """Reads a tile of an array into registers. An `acc` fragment is widened to f32."""
 
     name = "sched.read"
-    FORM: ClassVar[str] = "ai+::f"
+    FORM: ClassVar[str] = "ai*::f"
     USAGE: ClassVar[str] = "%tile = sched.read(%array[%i, %j]) : !sched.fragment<...>"
 
 

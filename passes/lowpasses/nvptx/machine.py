@@ -51,6 +51,14 @@ _FLOAT_ROWS = {
     "arith.minimumf": "min.NaN",
     "arith.maxnumf": "max",
     "arith.minnumf": "min",
+    "math.fma": "fma.rn",
+    "math.exp2": "ex2.approx.ftz",
+    "math.log2": "lg2.approx.ftz",
+    "math.sqrt": "sqrt.rn",
+    "math.rsqrt": "rsqrt.approx.ftz",
+    "math.absf": "abs",
+    "math.copysign": "copysign",
+    "reciprocal": "rcp.approx.ftz",
 }
 _WIDTHS = {2: "u16", 4: "b32", 8: "v2.b32", 16: "v4.b32"}
 _QUEUES = {Queue.VM: "cp.async", Queue.MMA: "wgmma", Queue.STORE: "tma.store"}
@@ -291,8 +299,18 @@ class NvptxMachine(Machine):
         base, offset = split(address)
         self._access(f"st.shared.{_WIDTHS[size]}", [self.ssa(base), value], offset, mask)
 
+    def load_shared(self, address: Index, size: int) -> SSAValue:
+        base, offset = split(address)
+        return self.emit(f"ld.shared.{_WIDTHS[size]}", base, offset=offset)[0]
+
     def float_op(self, name: str, *operands: SSAValue) -> SSAValue | None:
-        return self.emit(f"{_FLOAT_ROWS[name]}.f32", *operands)[0] if name in _FLOAT_ROWS else None
+        if name not in _FLOAT_ROWS:
+            return None
+        operands = operands[::-1] if name == "math.copysign" else operands  # The sign comes first.
+        return self.emit(f"{_FLOAT_ROWS[name]}.f32", *operands)[0]
+
+    def float_compare(self, relation: str, a: SSAValue, b: SSAValue) -> SSAValue:
+        return self.emit(f"setp.{relation}.f32", a, b)[0]
 
     def narrow(self, low: SSAValue, high: SSAValue, dtype: str) -> SSAValue:
         return self.emit(f"cvt.rn.{dtype}x2.f32", high, low)[0]

@@ -13,7 +13,7 @@ from lowdialect.algorithms.op_desc import OpRole, ResourceKind
 from lowdialect.dtypes import size_of
 from lowdialect.sched.attributes import Fragment
 from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
-from lowpasses.select.elementwise import apply_region
+from lowpasses.select.elementwise import apply_region, check_region
 from lowpasses.select.machine import Atom, Atoms, Machine
 from lowpasses.select.values import Array, Registers, Step, Team, Unit, Value, Window, units_of
 
@@ -205,6 +205,7 @@ def _slice(m: Machine, step: Step) -> list[Value]:
 
 
 def _map(m: Machine, step: Step) -> list[Value]:
+    check_region(step.op.regions[0].block)
     elements = zip(*(sums_of(m, step, tile) for tile in step.all_of(Registers)), strict=True)
     results = [apply_region(m, step.op.regions[0].block, units) for units in elements]
     return [Registers(step.op.fragment, units_of(*results))]

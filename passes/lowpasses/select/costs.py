@@ -114,6 +114,6 @@ def _expand(selector: Selector, op: StepOp, team: Team) -> OpDesc:
         issue=len(rows) * on_port if is_queued else occupancy,
         vm_cost=ticks.get(Queue.VM, 0),
         lgkm_cost=ticks.get(Queue.LGKM, 0),
-        vgpr_def=sum(len(value.units) for value in made if isinstance(value, Registers)),
+        vgpr_def=sum(len(set(value.units)) for value in made if isinstance(value, Registers)),
         scoreboard=m.SCOREBOARD and bool(ticks and made),
     )

@@ -316,6 +316,9 @@ class Machine(Arithmetic):
     ) -> None: ...
 
     @abstractmethod
+    def load_shared(self, address: Index, size: int) -> SSAValue: ...
+
+    @abstractmethod
     def store_shared(self, address: Index, value: SSAValue, size: int, mask: Index) -> None: ...
 
     @abstractmethod
@@ -326,6 +329,10 @@ class Machine(Arithmetic):
     @abstractmethod
     def float_op(self, name: str, *operands: SSAValue) -> SSAValue | None:
         """An f32 op by its `arith` or `math` name; None if the target has no such op."""
+
+    @abstractmethod
+    def float_compare(self, relation: str, a: SSAValue, b: SSAValue) -> SSAValue:
+        """A truth that is false where either is NaN."""
 
     @abstractmethod
     def narrow(self, low: SSAValue, high: SSAValue, dtype: str) -> SSAValue:

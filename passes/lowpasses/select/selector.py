@@ -30,6 +30,7 @@ from lowpasses.code.arith import BINARY_OPS
 from lowpasses.code.integers import RELATIONS, Int, bounded, compare
 from lowpasses.sched.cursors import CursorFamilies
 from lowpasses.select.carried import Carrier
+from lowpasses.select.fma import FMA_ATOMS
 from lowpasses.select.machine import Machine
 from lowpasses.select.values import Array, Cursor, Registers, Slot, Step, Team, Value
 
@@ -59,6 +60,8 @@ class Selector:
         module, _, name = program.target.machine.partition(":")
         self.program = program
         self.machine: Machine = getattr(import_module(module), name)(program, program.target)
+        for kind, atoms in FMA_ATOMS.items():
+            self.machine.atoms = {**self.machine.atoms, kind: {**self.machine.atoms[kind], **atoms}}
         self.values: dict[SSAValue, Value] = {}
         self.arrays = [self._array(index) for index in range(len(program.body.args))]
         self.values.update(zip(program.body.args, self.arrays, strict=True))
