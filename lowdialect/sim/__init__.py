@@ -3,3 +3,17 @@
 It knows no matmul and no vendor. `interpreter` carries out the structural ops and calls each
 instruction's `meaning`; `memory` and `ordering` find races; `launch` runs a grid.
 """
+
+from typing import TYPE_CHECKING
+
+from lowdialect.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from lowdialect.sim.grid import Settings
+    from lowdialect.sim.ordering import Fault
+
+__all__ = ["Fault", "Settings"]
+
+__getattr__ = lazy_exports(
+    __name__, {"Fault": "lowdialect.sim.ordering", "Settings": "lowdialect.sim.grid"}
+)

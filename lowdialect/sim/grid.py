@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count, product
 from math import prod
@@ -14,22 +15,31 @@ import numpy as np
 from xdsl.ir import Operation
 
 from lowdialect.abi import TensorMap
+from lowdialect.diagnostics import OpError
 from lowdialect.low import KernelDefOp
 from lowdialect.low.storage import storage_layout
 from lowdialect.sim.interpreter import Program
-from lowdialect.sim.memory import GlobalMemory, LocalMemory
+from lowdialect.sim.memory import GlobalMemory, LocalMemory, UnwrittenRead
 from lowdialect.sim.ordering import Clock, Fault, label
 from lowdialect.sim.wave import TURN, Blocking, Cluster, Triple, Until, Wave, Workgroup
 
 _PARAMETER_SPACE = 1 << 32
+_USUAL_ROOM = 132
+_PATIENCE = 1000
+"""Rounds after which a further cluster starts, in case those that run are polling for it."""
+_HINDSIGHT = 100_000
+"""Steps spent in search of the write that a read has missed."""
+_FAULTED = Until(lambda: False, lambda: "a fault")
 
 
 @dataclass(frozen=True)
 class Settings:
+    """How a simulated launch runs, and who watches it."""
+
     seed: int | None = None
     """Interleave resident waves at random. Without it, a cluster runs for as long as it can."""
-    resident_blocks: int = 132
-    """How many blocks the simulated device holds at once."""
+    resident_blocks: int | None = None
+    """How many blocks the device holds at once; by default 132, or all that wait on each other."""
     on_instruction: Callable[[Wave, Operation, Sequence[Any]], None] | None = None
     """Called with each instruction's operands, before it runs."""
     on_progress: Callable[[int, int], None] | None = None
@@ -44,7 +54,8 @@ class _Task:
 
 
 class Grid:
-    """Runs `kernel` over `shape` workgroups of `block` threads."""
+    """Runs `kernel` over `shape` workgroups of `block` threads. `resident` of the workgroups wait
+    on each other."""
 
     def __init__(
         self,
@@ -54,6 +65,7 @@ class Grid:
         parameters: Sequence[int | TensorMap],
         memory: GlobalMemory,
         settings: Settings,
+        resident: int = 0,
     ) -> None:
         self.kernel = kernel
         self.shape = shape
@@ -74,6 +86,21 @@ class Grid:
         self._random = None if settings.seed is None else random.Random(settings.seed)
         corners = product(*map(range, (0, 0, 0), shape[::-1], self.cluster_shape[::-1]))
         self._unstarted = deque((x, y, z) for z, y, x in corners)
+        self._running: dict[Cluster, list[_Task]] = {}
+        self._clusters, self._room = len(self._unstarted), self._clusters_that_fit(resident)
+        self._rounds = 0
+        """Since a cluster last started."""
+
+    def _clusters_that_fit(self, resident: int) -> int:
+        blocks, given = prod(self.cluster_shape), self.settings.resident_blocks
+        needed = max(resident, blocks)
+        if given is not None and given < needed:
+            raise OpError(
+                self.kernel,
+                f"{needed} blocks of this kernel must run together, but resident_blocks is "
+                f"{given}; raise it, or compile for a smaller grid",
+            )
+        return (given or max(_USUAL_ROOM, needed)) // blocks
 
     def storage_bytes(self, space: str) -> int:
         return self.storage.totals.get(space, 0)
@@ -97,40 +124,59 @@ class Grid:
         return self._unstarted.popleft()
 
     def run(self) -> None:
-        total = len(self._unstarted)
-        room = max(self.settings.resident_blocks // prod(self.cluster_shape), 1)
-        running: dict[Cluster, list[_Task]] = {}
         with np.errstate(all="ignore"):
-            while running or self._unstarted:
-                ready = [t for tasks in running.values() for t in tasks if t.waiting.ready()]
-                if self._unstarted and len(running) < room and (self._random or not ready):
-                    running.update([self._start(self._unstarted.popleft())])
-                    continue
-                if not ready:
-                    raise self._deadlock([task for tasks in running.values() for task in tasks])
-                for task in [self._random.choice(ready)] if self._random else ready:
-                    if self._advance(task, running) and self.settings.on_progress:
-                        self.settings.on_progress(
-                            total - len(self._unstarted) - len(running), total
-                        )
+            try:
+                while self._take_turns():
+                    pass
+            except UnwrittenRead as early:
+                raise self._with_hindsight(early) from None
+        if self._running:
+            raise self._deadlock([task for tasks in self._running.values() for task in tasks])
 
-    def _advance(self, task: _Task, running: dict[Cluster, list[_Task]]) -> bool:
-        """Run a wave until it must wait. Returns whether its cluster has ended."""
+    def _take_turns(self) -> bool:
+        """Start a cluster, or run the waves that are ready. Returns whether anything could."""
+        ready = [t for tasks in self._running.values() for t in tasks if t.waiting.ready()]
+        self._rounds += 1
+        is_due = self._random or not ready or self._rounds > _PATIENCE
+        if is_due and self._unstarted and len(self._running) < self._room:
+            self._start(self._unstarted.popleft())
+            self._rounds = 0
+            return True
+        for task in [self._random.choice(ready)] if self._random and ready else ready:
+            self._advance(task)
+        return bool(ready)
+
+    def _with_hindsight(self, early: UnwrittenRead) -> Fault:
+        """Let the other waves go on for a while, so as to name the write that came too late."""
+        last_step = self.steps + _HINDSIGHT
+        while (race := early.as_race()) is None and self.steps < last_step:
+            with suppress(Fault):
+                if not self._take_turns():
+                    break
+        return race or early
+
+    def _advance(self, task: _Task) -> None:
+        """Run a wave until it must wait."""
+        task.waiting = _FAULTED  # Unless it gets as far as a wait.
         for until in task.steps:
             if self._random or until is TURN or not until.ready():
                 task.waiting = until
-                return False
+                return
         task.wave.exit()
         cluster = task.wave.workgroup.cluster
-        running[cluster].remove(task)
-        if running[cluster]:
-            return False
-        del running[cluster]
+        self._running[cluster].remove(task)
+        if not self._running[cluster]:
+            self._end(cluster)
+
+    def _end(self, cluster: Cluster) -> None:
+        del self._running[cluster]
         for workgroup in cluster.workgroups:
             _check_exit(workgroup)
-        return True
+        if self.settings.on_progress:
+            left = len(self._unstarted) + len(self._running)
+            self.settings.on_progress(self._clusters - left, self._clusters)
 
-    def _start(self, corner: Triple) -> tuple[Cluster, list[_Task]]:
+    def _start(self, corner: Triple) -> None:
         cluster = Cluster(self)
         simulator = self.kernel.table.simulator
         wave_class: type[Wave] = simulator() if simulator else Wave
@@ -142,7 +188,7 @@ class Grid:
             workgroup.waves = [wave_class(workgroup, index) for index in waves]
             cluster.workgroups.append(workgroup)
         everyone = (wave for workgroup in cluster.workgroups for wave in workgroup.waves)
-        return cluster, [_Task(wave, self._program.run(wave)) for wave in everyone]
+        self._running[cluster] = [_Task(wave, self._program.run(wave)) for wave in everyone]
 
     def _deadlock(self, tasks: Sequence[_Task]) -> Fault:
         stuck: defaultdict[tuple[Workgroup, Operation, str], list[int]] = defaultdict(list)

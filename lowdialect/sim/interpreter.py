@@ -10,7 +10,7 @@ import numpy as np
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from lowdialect import low
-from lowdialect.limits import SIMULATED_STEPS
+from lowdialect.limits import SIMULATED_STEPS, WAVE_STEPS
 from lowdialect.low.storage import StorageAccess
 from lowdialect.sim.memory import Memory
 from lowdialect.sim.ordering import Fault
@@ -30,7 +30,7 @@ class Program:
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
         self.table = grid.kernel.table
-        self._step_limit = SIMULATED_STEPS.value
+        self._grid_limit, self._wave_limit = SIMULATED_STEPS.value, WAVE_STEPS.value
         self._blocks: dict[Block, list[Step]] = {}
 
     def run(self, wave: Wave) -> Blocking[None]:
@@ -44,12 +44,20 @@ class Program:
         if block not in self._blocks:
             self._blocks[block] = [step for op in block.ops if (step := self._decode(op))]
         steps = self._blocks[block]
-        self.grid.steps += len(steps) + 1
-        if self.grid.steps > self._step_limit:
-            raise Fault(wave.op, SIMULATED_STEPS.refusal(f"the kernel has not ended: {wave}"))
+        self._spend(wave, block, len(steps) + 1)
         for step in steps:
             if (blocking := step(wave)) is not None:
                 yield from blocking
+
+    def _spend(self, wave: Wave, block: Block, steps: int) -> None:
+        """The limit for one wave stops an endless loop long before the whole launch's would."""
+        self.grid.steps += steps
+        wave.spent += steps
+        if wave.spent > self._wave_limit:
+            message = WAVE_STEPS.refusal(f"the kernel may never end: {wave}")
+            raise Fault(_loop_around(block), message)
+        if self.grid.steps > self._grid_limit:
+            raise Fault(self.grid.kernel, SIMULATED_STEPS.refusal("the launch"))
 
     def _run_function(
         self, wave: Wave, body: Region, results: Sequence[SSAValue]
@@ -183,9 +191,16 @@ class Program:
     def _storage_offset(self, op: StorageAccess, storage: SSAValue) -> int:
         return self.grid.storage.ranges[storage].offset + op.start
 
-    def _slot(self, wave: Wave, op: StorageAccess, storage: SSAValue) -> tuple[Memory, Lanes]:
-        space = self.grid.storage.ranges[storage].space
-        offset = np.full(wave.size, self._storage_offset(op, storage))
+    def _slot(self, wave: Wave, op: StorageAccess, units: Lanes) -> tuple[Memory, Lanes]:
+        """Where each lane keeps registers that are shaped like `units`."""
+        space, start, length = self.grid.storage.ranges[op.operands[-1]]
+        size, offset = len(units) * units.itemsize, np.full(wave.size, start + op.start)
+        if op.start + size > length:
+            cause = f"accesses {size} bytes at offset {op.start} of storage of {length} bytes"
+            raise Fault(op, f"out of bounds: {wave.event} {cause}")
+        if offset[0] % units.itemsize:
+            cause = f"{space} address {offset[0]:#x}, which is no multiple of {units.itemsize}"
+            raise Fault(op, f"misaligned: {wave.event} accesses {cause}")
         if space == "workgroup":
             return wave.workgroup.shared, offset
         return wave.private(space), offset + np.arange(wave.size) * self.grid.storage_bytes(space)
@@ -194,12 +209,12 @@ class Program:
         wave.issue(op, None)
         data = np.atleast_2d(wave.registers.read(op.operands[0]))
         data = np.broadcast_to(data, (len(data), wave.size))
-        memory, addresses = self._slot(wave, op, op.operands[1])
+        memory, addresses = self._slot(wave, op, data)
         wave.store(memory, addresses, data, len(data) * data.itemsize, align=1)
 
     def _reload(self, wave: Wave, op: StorageAccess) -> Lanes:
         like = np.atleast_2d(self._filled(op.results[0], 0))
-        memory, addresses = self._slot(wave, op, op.operands[0])
+        memory, addresses = self._slot(wave, op, like)
         data = np.zeros((wave.size, len(like) * like.itemsize), np.uint8)
         data[wave.active] = memory.read(wave.event, addresses[wave.active], data.shape[1], 1)
         units = data.view(like.dtype).T[:, : like.shape[1]]
@@ -236,7 +251,8 @@ class Program:
         index, upper, step = (_signed(wave.registers.read(bound)) for bound in op.operands[:3])
         counter, *carried = op.regions[0].block.args
         wave.registers.forward(carried, op.operands[3 : 3 + len(carried)])
-        while (lanes := _among_active(wave, index < upper)).any():
+        lanes = np.ones(1, np.bool_)
+        while (lanes := lanes & _among_active(wave, index < upper)).any():
             wave.registers.write(counter, self._filled(counter, index))
             yield from self._masked(wave, lanes, self._body(wave, op.regions[0], carried))
             index = index + step
@@ -261,8 +277,17 @@ def _terminator(block: Block) -> Operation:
     return block.last_op
 
 
+def _loop_around(block: Block) -> Operation:
+    """The nearest structured loop, or else the branch that ends the block of the function."""
+    while not isinstance(owner := block.parent_op(), low.ForOp | low.WhileOp):
+        if not isinstance(owner, low.IfOp) or owner.parent is None:
+            return _terminator(block)
+        block = owner.parent
+    return owner
+
+
 def _signed(data: Lanes) -> Lanes:
-    return data.astype(f"i{data.itemsize}").astype(np.int64)
+    return data.astype(f"i{data.itemsize}")
 
 
 def _among_active(wave: Wave, truth: Lanes) -> Mask:

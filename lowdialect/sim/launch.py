@@ -29,7 +29,7 @@ def simulate(
     kernel: KernelDefOp, abi: Abi, arrays: Sequence[NDArray[Any]], settings: Settings | None = None
 ) -> None:
     """Run a finished kernel. Outputs change in place, and only if it ends without a fault."""
-    views = [view_of(array) for array in arrays]
+    views = [view_of(_checked(array)) for array in arrays]
     abi.bind(views)
     memory = GlobalMemory()
     for index, (argument, array) in enumerate(zip(abi.arguments, arrays, strict=True)):
@@ -37,7 +37,7 @@ def simulate(
         views[index] = views[index]._replace(address=address)
     launch = abi.bind(views)
     parameters = [_provide(memory, value) for value in launch.parameters]
-    _run(kernel, launch.grid, parameters, memory, settings)
+    _run(kernel, launch.grid, parameters, memory, settings, abi.resident)
 
 
 def simulate_raw(
@@ -48,13 +48,37 @@ def simulate_raw(
 ) -> None:
     """Run a kernel with no launch contract: an array for each resource, then its scalars."""
     memory = GlobalMemory()
-    addresses: dict[int, int] = {}
+    values: list[int] = []
     for index, array in enumerate(parameters):
-        if not isinstance(array, int) and id(array) not in addresses:
-            name = f"buffer {index}"
-            addresses[id(array)] = _map(memory, name, array, writable=array.flags.writeable)
-    values = [value if isinstance(value, int) else addresses[id(value)] for value in parameters]
+        if isinstance(array, int):
+            values.append(array)
+        elif (twin := _twin(_checked(array), parameters[:index])) is not None:
+            values.append(values[twin])
+        else:
+            values.append(_map(memory, f"buffer {index}", array, writable=array.flags.writeable))
     _run(kernel, grid, values, memory, settings)
+
+
+def _checked(array: NDArray[Any]) -> NDArray[Any]:
+    if not isinstance(array, np.ndarray) or array.dtype.hasobject:
+        raise Error(f"the simulator takes NumPy arrays of numbers, not this {type(array).__name__}")
+    return array
+
+
+def _twin(array: NDArray[Any], earlier: Sequence[NDArray[Any] | int]) -> int | None:
+    """The earlier parameter that is the same array. Each other one gets a copy of its own, so
+    arrays that overlap only in part would not see each other's writes."""
+    for index, other in enumerate(earlier):
+        if isinstance(other, int) or not np.shares_memory(array, other):
+            continue
+        if array.__array_interface__ == other.__array_interface__:
+            return index
+        if array.flags.writeable or other.flags.writeable:
+            raise Error(
+                f"buffer {len(earlier)} overlaps buffer {index} in part; "
+                "pass one array for both, or a copy"
+            )
+    return None
 
 
 def _map(memory: GlobalMemory, name: str, array: NDArray[Any], *, writable: bool) -> int:
@@ -79,8 +103,10 @@ def _run(
     parameters: Sequence[int | TensorMap],
     memory: GlobalMemory,
     settings: Settings | None,
+    resident: int = 0,
 ) -> None:
     if kernel.workgroup_size is None:
         raise OpError(kernel, "a kernel needs a workgroup_size to run; add one to its header")
-    Grid(kernel, grid, kernel.workgroup_size, parameters, memory, settings or Settings()).run()
+    block = kernel.workgroup_size
+    Grid(kernel, grid, block, parameters, memory, settings or Settings(), resident).run()
     memory.copy_back()

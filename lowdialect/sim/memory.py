@@ -15,13 +15,14 @@ Addresses = NDArray[np.int64]
 
 
 class _History(NamedTuple):
-    """A byte's last write, and the reads since."""
+    """A byte's last ordinary write, and the reads and atomic updates since."""
 
     write: Event | None
     reads: tuple[Event, ...]
 
 
 _UNWRITTEN, _GIVEN = 0, 1
+_UNORDERED = "no wait and barrier come between the two"
 
 
 class Cells:
@@ -30,7 +31,7 @@ class Cells:
 
     def __init__(self, data: Bytes, describe: Callable[[int], str], *, given: bool) -> None:
         self.data = data
-        self._describe = describe
+        self.describe = describe
         self._histories = [_History(None, ()), _History(None, ())]
         self._history_of = np.full(data.size, _GIVEN if given else _UNWRITTEN, np.int32)
 
@@ -41,12 +42,14 @@ class Cells:
             write, reads = self._histories[number]
             here = before == number
             if number == _UNWRITTEN:
-                where = self._describe(int(at[here][0]))
-                raise Fault(event.op, f"{event} reads {where}, which nothing has written")
+                raise UnwrittenRead(event, self, int(at[here][0]))
             if write is not None and (missing := _missing_for_read(write, event)):
-                raise self._race(write, "wrote", event, "reads", int(at[here][0]), missing)
-            # A wave's later read stands for its earlier ones, unless those may end after it.
-            kept = (r for r in reads if r.wave is not event.wave or _outlasts(r, event))
+                raise self._race(write, "wrote", event, _does(event), int(at[here][0]), missing)
+            for other in reads:
+                if other.atomic != event.atomic and (missing := _missing_order(other, event)):
+                    byte = int(at[here][0])
+                    raise self._race(other, _did(other), event, _does(event), byte, missing)
+            kept = (other for other in reads if not _stands_for(event, other))
             after[here] = self._remember(write, (*kept, event))
         self._history_of[at] = after
         return self.data[at]
@@ -60,6 +63,12 @@ class Cells:
                     raise self._race(other, did, event, "overwrites", byte, missing)
         self._history_of[at] = self._remember(event, ())
         self.data[at] = data
+        if (lost := self.data[at] != data).any():
+            where = self.describe(int(at[lost][0]))
+            raise Fault(event.op, f"race: lanes of {event} write different values to {where}")
+
+    def last_write(self, byte: int) -> Event | None:
+        return self._histories[int(self._history_of[byte])].write
 
     def unordered_with(self, clock: Clock) -> Iterator[Event]:
         """The accesses that the holder of `clock` does not know to be over."""
@@ -73,15 +82,34 @@ class Cells:
         if write is not None:
             yield write, "wrote"
         for read in reads:
-            yield read, "read"
+            yield read, _did(read)
 
     def _remember(self, write: Event | None, reads: tuple[Event, ...]) -> int:
         self._histories.append(_History(write, reads))
         return len(self._histories) - 1
 
     def _race(self, old: Event, did: str, new: Event, does: str, byte: int, missing: str) -> Fault:
-        message = f"race: {new} {does} {self._describe(byte)}, which {old} {did}; {missing}"
+        message = f"race: {new} {does} {self.describe(byte)}, which {old} {did}; {missing}"
         return Fault(new.op, message, [(old.op, f"{label(old.op)} {did} it here")])
+
+
+class UnwrittenRead(Fault):
+    """A read of a byte that nothing has written yet. Another wave may be about to."""
+
+    def __init__(self, read: Event, cells: Cells, byte: int) -> None:
+        self._read, self._cells, self._byte = read, cells, byte
+        self._access = f"{read} {_does(read)} {cells.describe(byte)}"
+        super().__init__(read.op, f"{self._access}, which nothing has written")
+
+    def as_race(self) -> Fault | None:
+        """The better report, once the byte has been written after all."""
+        if (write := self._cells.last_write(self._byte)) is None:
+            return None
+        return Fault(
+            self._read.op,
+            f"race: {self._access} before {write} writes it; {_UNORDERED}",
+            [(write.op, f"{label(write.op)} writes it here")],
+        )
 
 
 def _distinct(numbers: NDArray[np.int32]) -> list[int]:
@@ -89,8 +117,19 @@ def _distinct(numbers: NDArray[np.int32]) -> list[int]:
     return sorted({*flat[:1].tolist(), *flat[1:][flat[1:] != flat[:-1]].tolist()})
 
 
-def _outlasts(old: Event, new: Event) -> bool:
-    return old.unfinished and old.counter != new.counter
+def _does(read: Event) -> str:
+    return "updates" if read.atomic else "reads"
+
+
+def _did(read: Event) -> str:
+    return "updated" if read.atomic else "read"
+
+
+def _stands_for(new: Event, old: Event) -> bool:
+    """Whether whoever follows the read `new` also follows `old`, which can then be forgotten."""
+    if old.agent != new.agent or old.atomic != new.atomic:
+        return False
+    return not old.unfinished or old.counter == new.counter
 
 
 def _missing_for_read(write: Event, read: Event) -> str:
@@ -105,7 +144,7 @@ def _missing_order(old: Event, new: Event, *, fenced: bool = False) -> str:
     if old.unfinished:
         return "no wait has covered that"
     if not wave.clock.knows(old.agent, old.time):
-        return "no wait and barrier come between the two"
+        return _UNORDERED
     fences = ((old.agent, "proxy"), (old.agent, old.fence))
     if fenced and not old.bulk and not any(wave.clock.knows(f, old.time) for f in fences):
         return "the writer passed no fence before handing it over"
@@ -177,14 +216,19 @@ class Buffer:
 
     def write(self, event: Event, offsets: Addresses, data: Bytes) -> None:
         at = self._locate(event, offsets, data.shape[1])
+        self._writable_cells(event).write(event, at, data)
+
+    def live_bytes(self, event: Event, offset: int, size: int) -> Bytes:
+        """The bytes themselves. Atomic updates race with ordinary accesses, not with each other."""
+        at = self._locate(event, np.array([offset]), size)
+        if event.atomic:
+            self._writable_cells(event).read(event, at)
+        return self._data[at[0, 0] : at[0, 0] + size]
+
+    def _writable_cells(self, event: Event) -> Cells:
         if self._cells is None:
             raise Fault(event.op, f"{event} writes {self.name}, which the kernel may only read")
-        self._cells.write(event, at, data)
-
-    def peek(self, event: Event, offset: int, size: int) -> Bytes:
-        """The live bytes at `offset`, unchecked for races: atomics order themselves."""
-        first = int(self._locate(event, np.array([offset]), size)[0, 0])
-        return self._data[first : first + size]
+        return self._cells
 
     def copy_back(self) -> None:
         if self.writable and not np.array_equal(_bits(self._elements), _bits(self._packed)):
@@ -261,10 +305,12 @@ class GlobalMemory(Memory):
         for address, buffer, items in self._by_buffer(event, starts, align or data.shape[1]):
             buffer.write(event, starts[items] - address, data[items])
 
-    def atomic(self, event: Event, address: int) -> NDArray[np.uint32]:
-        """The live 32-bit word at `address`, for an atomic instruction to read and change."""
-        ((base, buffer, _),) = self._by_buffer(event, np.array([address]), 4)
-        return buffer.peek(event, address - base, 4).view(np.uint32)
+    def atomic(self, event: Event, address: int, *, updates: bool = True) -> NDArray[np.uint32]:
+        """The live 32-bit word at `address`, for an atomic instruction to update or to watch."""
+        event.atomic = updates
+        starts = np.array([address % 2**64], np.uint64).view(np.int64)
+        ((base, buffer, _),) = self._by_buffer(event, starts, 4)
+        return buffer.live_bytes(event, address - base, 4).view(np.uint32)
 
     def copy_back(self) -> None:
         for _, buffer in self._buffers.values():

@@ -55,6 +55,8 @@ class Event:
     fence: str = "proxy"
     """The weakest kind of fence that shows this store to such a unit."""
     closes_group: bool = False
+    atomic: bool = False
+    """It updates memory in one indivisible step."""
 
     @property
     def unfinished(self) -> bool:

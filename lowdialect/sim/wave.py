@@ -46,27 +46,31 @@ class Rendezvous:
     """A hardware barrier: waves arrive, and a round ends when enough have."""
 
     name: str
-    rounds: int = 0
     arrived: list[Wave] = field(default_factory=list)
-    _gathering: Clock = field(default_factory=Clock)
-    _published: Clock = field(default_factory=Clock)
+    _round: Clock = field(default_factory=Clock)
+    """What the arrivals so far make known. It also serves as the round's identity."""
 
-    def arrive(self, wave: Wave, expected: int) -> int:
+    def arrive(self, wave: Wave, expected: int) -> Clock:
         """Returns the round to pass to `wait`."""
         self.arrived.append(wave)
-        self._gathering.join(wave.release())
-        current = self.rounds
-        self.settle(expected)
+        current = self._round
+        current.join(wave.release())
+        self._settle(expected)
         return current
 
-    def settle(self, expected: int) -> None:
-        if self.arrived and len(self.arrived) >= expected:
-            self._published, self._gathering, self.arrived = self._gathering, Clock(), []
-            self.rounds += 1
+    def leave(self, wave: Wave, expected: int) -> None:
+        """Stop counting a wave that has ended."""
+        if wave in self.arrived:
+            self.arrived.remove(wave)
+        self._settle(expected)
 
-    def wait(self, wave: Wave, current: int) -> Blocking[None]:
-        yield Until(lambda: self.rounds > current, self._describe)
-        wave.clock.join(self._published)
+    def _settle(self, expected: int) -> None:
+        if self.arrived and len(self.arrived) >= expected:
+            self._round, self.arrived = Clock(), []
+
+    def wait(self, wave: Wave, current: Clock) -> Blocking[None]:
+        yield Until(lambda: self._round is not current, self._describe)
+        wave.clock.join(current)
 
     def _describe(self) -> str:
         return f"{self.name}, which only {len(self.arrived)} have reached"
@@ -77,6 +81,10 @@ class Cluster:
     grid: Grid
     workgroups: list[Workgroup] = field(default_factory=list)
     barrier: Rendezvous = field(default_factory=lambda: Rendezvous("the cluster barrier"))
+
+    @property
+    def running(self) -> int:
+        return sum(workgroup.running for workgroup in self.workgroups)
 
 
 @dataclass(eq=False)
@@ -123,6 +131,9 @@ class Wave:
         self.queues: defaultdict[str, deque[Event]] = defaultdict(deque)
         self.op: Operation = self.grid.kernel
         self.steps = 0
+        """How many instructions it has issued."""
+        self.spent = 0
+        """The ops and blocks that it has entered, which the limits count."""
         self.finished = False
         self._event: Event | None = None
         self._private: dict[str, LocalMemory] = {}
@@ -149,9 +160,11 @@ class Wave:
         return ""
 
     def exit(self) -> None:
-        """Barrier 0, the whole workgroup's, does not wait for a wave that has ended."""
+        """The barriers of a whole workgroup or cluster do not wait for a wave that has ended."""
         self.finished = True
-        self.workgroup.barrier(0).settle(self.workgroup.running)
+        self.workgroup.barrier(0).leave(self, self.workgroup.running)
+        self.workgroup.cluster.barrier.leave(self, self.workgroup.cluster.running)
+        self.registers.contents.clear()  # Memory's histories keep the wave itself alive.
 
     @property
     def event(self) -> Event:

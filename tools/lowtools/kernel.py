@@ -15,6 +15,7 @@ from lowdialect import low
 from lowdialect.abi import Abi, Launch
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error, suggest
+from lowdialect.low.names import spell_value
 from lowdialect.low.predicates import violated
 from lowpasses.compile import CompilePass
 from lowtools import text
@@ -187,9 +188,22 @@ class Kernel:
         if kinds != (wanted := self._scalar_parameters()):
             listed = ", ".join("an integer" if is_scalar else "an array" for is_scalar in wanted)
             raise Error(f"{self.name} takes {listed or 'nothing'}")
-        numbers = [int(each) for each in arguments if _is_scalar(each)]
-        for predicate in violated(op.preconditions, numbers):
-            raise OpError(op, f"the arguments {numbers} break `where {predicate.kind}(...)`")
+        self._check_numbers([int(each) for each in arguments if _is_scalar(each)])
+
+    def _check_numbers(self, numbers: Sequence[int]) -> None:
+        op, registers = self._op, self._op.body.blocks[0].args
+        names = [spell_value(each, f"argument {each.index}") for each in registers]
+        # A register of four words stands for a buffer, so it takes an array.
+        scalars = [each for each in registers if low.register_type(each).count < 4]
+        values = dict(zip((each.index for each in scalars), numbers, strict=False))
+        for index, number in values.items():
+            type = low.register_type(registers[index])
+            bits = op.table.classes[type.kind].bits * type.count
+            if not -(1 << bits - 1) <= number < 1 << bits:
+                raise OpError(op, f"{names[index]} is {number}, which does not fit in {bits} bits")
+        for predicate in violated(op.preconditions, [values.get(n, 0) for n in range(len(names))]):
+            given = ", ".join(f"{names[index]} = {number}" for index, number in values.items())
+            raise OpError(op, f"{given} breaks `where {predicate.spell(names.__getitem__)}`")
 
     def _scalar_parameters(self) -> list[bool]:
         """For each parameter of a hand-written kernel, whether it is a number."""
@@ -197,6 +211,10 @@ class Kernel:
             from lowdialect.targets.amdgpu.inputs import kernarg_layout
 
             return [not slot.is_pointer for slot in kernarg_layout(self._op)]
+        if "nvptx.b64" in self._op.table.classes:
+            from lowdialect.targets.nvptx.checks import check_plain_launch
+
+            check_plain_launch(self._op)
         entry = self._op.body.blocks[0]
         indices = [op.position for op in entry.ops if isinstance(op, low.ResourceOp)]
         return [False] * (max(indices, default=-1) + 1) + [True] * len(entry.args)

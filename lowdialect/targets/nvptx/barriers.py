@@ -37,6 +37,7 @@ class MBarrier:
         home, offset = warp.resolve(address)
         workgroup = workgroup or home
         if not isinstance(barrier := workgroup.state.get(offset), MBarrier):
+            workgroup.shared.read(warp.event, np.array([offset]), 8)  # This finds a late init.
             raise warp.fault(f"uses shared address {offset:#x}, where no mbarrier is initialised")
         return barrier
 
@@ -141,6 +142,7 @@ def _mbarriers() -> Iterator[Instruction]:
 
 
 def _sync_block(warp: Warp) -> Blocking[None]:
+    warp.require_converged()
     barrier = warp.workgroup.barrier(0)
     yield from barrier.wait(warp, barrier.arrive(warp, warp.workgroup.running))
 
@@ -154,9 +156,11 @@ def _sync_named(warp: Warp, number: Array, threads: int) -> Blocking[None]:
 
 
 def _arrive_cluster(warp: Warp) -> None:
+    warp.require_converged()
+    if warp.cluster_round is not None:
+        raise warp.fault("arrives again before it has waited at the cluster barrier")
     cluster = warp.workgroup.cluster
-    everyone = sum(len(workgroup.waves) for workgroup in cluster.workgroups)
-    warp.cluster_round = cluster.barrier.arrive(warp, everyone)
+    warp.cluster_round = cluster.barrier.arrive(warp, cluster.running)
 
 
 def _wait_cluster(warp: Warp) -> Blocking[None]:
@@ -164,6 +168,11 @@ def _wait_cluster(warp: Warp) -> Blocking[None]:
     if current is None:
         raise warp.fault("has not arrived at the cluster barrier")
     yield from warp.workgroup.cluster.barrier.wait(warp, current)
+
+
+def _elect(warp: Warp) -> Array:
+    warp.require_converged()
+    return np.asarray(np.arange(warp.size) == 0)
 
 
 def _map_address(warp: Warp, address: Array, rank: Array) -> Array:
@@ -187,7 +196,7 @@ def cluster_rows() -> Iterator[Instruction]:
     yield row(
         "elect",
         "elect.sync _|{d}, -1;",
-        lambda warp: warp.threads == warp.threads[warp.active][0],
+        _elect,
         results={"d": PRED},
         effects=Effect.CONVERGENT,
     )

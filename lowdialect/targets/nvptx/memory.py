@@ -172,6 +172,7 @@ def _async_copies() -> Iterator[Instruction]:
 
 
 def _atomic_add(warp: Warp, address: Array, value: Array, offset: int) -> Blocking[Array]:
+    """Both forms release; only the one that returns the old value acquires."""
     yield TURN
     memory, old = warp.grid.memory, np.zeros(warp.size, np.uint32)
     for lane in warp.lanes():
@@ -180,14 +181,15 @@ def _atomic_add(warp: Warp, address: Array, value: Array, offset: int) -> Blocki
         old[lane] = word[0]
         word += value[lane]
         released = memory.released.setdefault(at, Clock())
-        warp.clock.join(released)
+        if warp.op.results:
+            warp.clock.join(released)
         released.join(warp.release())
     return old
 
 
 def _wait_for_count(warp: Warp, address: Array, least: Array, offset: int) -> Blocking[None]:
     at, wanted = warp.uniform(address) + offset, warp.uniform(least)
-    word = warp.grid.memory.atomic(warp.event, at)
+    word = warp.grid.memory.atomic(warp.event, at, updates=False)
     yield Until(lambda: word[0] >= wanted, lambda: f"a counter that is {word[0]}, not {wanted}")
     warp.clock.join(warp.grid.memory.released.get(at, Clock()))
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from lowdialect.sim.ordering import Clock
 from lowdialect.sim.wave import Wave, Workgroup
+from lowdialect.targets.nvptx.checks import check_kernel
 
 _RANK_SHIFT = 24
 
@@ -12,9 +14,12 @@ class Warp(Wave):
 
     def __init__(self, workgroup: Workgroup, index: int) -> None:
         super().__init__(workgroup, index)
+        if check_kernel not in self.grid.state:
+            check_kernel(self.grid.kernel)
+            self.grid.state[check_kernel] = True
         self.mma_fenced_at: int | None = None
         """The step of the `wgmma.fence` that stands; handing accumulators back ends it."""
-        self.cluster_round: int | None = None
+        self.cluster_round: Clock | None = None
 
     def lanes(self) -> list[int]:
         """The active lanes, for instructions that each thread performs on its own."""
@@ -23,6 +28,11 @@ class Warp(Wave):
     def require_all_lanes(self) -> None:
         if not self.active.all():
             raise self.fault("must be run by all 32 lanes")
+
+    def require_converged(self) -> None:
+        """Unlike `require_all_lanes`, this admits a block's last warp where that is not full."""
+        if self.diverged:
+            raise self.fault("must be run by the whole warp, but its lanes have branched apart")
 
     def commit_group(self) -> None:
         self.event.closes_group = True

@@ -15,11 +15,16 @@ from lowdialect import low
 from lowdialect.algorithms.coalescing import coalesce
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
-from lowpasses.emit.ptx_flow import TENSOR_MAP, Flow, Statement
+from lowdialect.targets.nvptx.checks import TENSOR_MAP
+from lowpasses.emit.ptx_flow import Flow, Statement
 
 _VERSIONS = {"sm_80": "7.8", "sm_90a": "8.3", "sm_100a": "8.6"}
 _PREFIXES = {"b32": "%r", "b64": "%rd", "pred": "%p"}
-_RESERVED = re.compile(r"_|(resource|argument)\d+|\w+_bytes|WARP_SZ")
+_WIDEST_REGISTER = 8
+_RESERVED = re.compile(
+    r"|_|__\w*|\d\w*|(resource|argument)\d+|workgroup_bytes|WARP_SZ|A7|function_name|inlined_at"
+)
+"""What is no identifier, what this emitter declares, and what `ptxas` keeps for itself."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ def nvptx_kernels(module: ModuleOp) -> list[low.KernelDefOp]:
 def entry_name(kernel: low.KernelDefOp) -> str:
     """The exported name, with whatever PTX would read as syntax replaced."""
     name = re.sub(r"[^A-Za-z0-9_]", "_", kernel.exported_name)
-    return f"kernel_{name}_" if not name or name[0].isdigit() or _RESERVED.fullmatch(name) else name
+    return f"kernel_{name}_" if _RESERVED.fullmatch(name) else name
 
 
 def emit_ptx(kernels: Sequence[low.KernelDefOp]) -> str:
@@ -121,7 +126,7 @@ class _Body:
         ]
         for space, size in flow.storage.totals.items():
             if space != "workgroup":
-                alignment = flow.storage.alignments[space]
+                alignment = max(flow.storage.alignments[space], _WIDEST_REGISTER)
                 declarations.append(f"  .local .align {alignment} .b8 {space}_bytes[{size}];")
         return [*declarations, *lines]
 

@@ -12,9 +12,18 @@ from lowdialect import low
 from lowdialect.algorithms.coalescing import Point
 from lowdialect.diagnostics import OpError
 from lowdialect.low.storage import StorageAccess
+from lowdialect.targets.nvptx.checks import TENSOR_MAP, check_kernel
 
 Registers = tuple[int, ...]
 _MOST_GUARDED = 6
+_SILENT = (
+    low.SliceOp,
+    low.ConcatOp,
+    low.AssumeOp,
+    low.FenceOp,
+    low.StorageReserveOp,
+    low.StorageViewOp,
+)
 
 
 class Statement(NamedTuple):
@@ -38,6 +47,7 @@ class Flow:
     coalescing then removes."""
 
     def __init__(self, kernel: low.KernelDefOp) -> None:
+        check_kernel(kernel)
         self.kernel, self.storage = kernel, low.storage_layout(kernel)
         self.kinds: list[str] = []
         """Each register's PTX type."""
@@ -46,8 +56,6 @@ class Flow:
         self._labels = 0
         self._starts = {block: self._stretch("block") for block in kernel.body.blocks}
         for index, argument in enumerate(kernel.body.blocks[0].args):
-            if low.register_type(argument).count > 1 or self._kind(argument) == "pred":
-                raise OpError(kernel, f"argument {index} must be one nvptx.b32 or one nvptx.b64")
             self._say(f"ld.param.{self._kind(argument)} {{d}}, [argument{index}];", d=argument)
         for block in kernel.body.blocks:
             self.stretches.append(self._starts[block])
@@ -107,6 +115,11 @@ class Flow:
         self.stretches[-1].falls_through = unless is not None
         self.stretches.append(Stretch(""))
 
+    def _go_on(self, branch: Operation) -> None:
+        """To the branch's first successor, which needs no jump where it comes next."""
+        if (target := branch.successors[0]).prev_block is not branch.parent:
+            self._jump(self._starts[target])
+
     def _predicate(self, condition: SSAValue) -> Registers:
         if self._kind(condition) == "pred":
             return self._of(condition)
@@ -145,15 +158,17 @@ class Flow:
                 self._while(op)
             case low.BranchOp():
                 self._move(op.successors[0].args, op.operands)
-                self._jump(self._starts[op.successors[0]])
+                self._go_on(op)
             case low.CondBranchOp():
                 self._jump(self._starts[op.successors[1]], unless=self._predicate(op.operands[0]))
-                self._jump(self._starts[op.successors[0]])
+                self._go_on(op)
             case low.ReturnOp():
                 self._say("ret;")
                 self.stretches[-1].falls_through = False
             case low.CallOp():
                 raise OpError(op, "PTX is emitted for kernels with no calls; run low-inline first")
+            case _ if not isinstance(op, _SILENT):
+                raise OpError(op, f"{op.name} has no PTX form; lower it to low instructions first")
 
     def _instruction(self, op: low.InstructionOp | low.ConstOp, guard: Registers = ()) -> None:
         row, ties = op.row, op.ties
@@ -169,8 +184,6 @@ class Flow:
         self._add(Statement(point, "@{guard} " * bool(guard) + row.asm, fields))
 
     def _resource(self, op: low.ResourceOp) -> None:
-        if op.results[0].type != low.reg("nvptx.b64"):
-            raise OpError(op, "a resource is an address, so it must be a reg<nvptx.b64>")
         name = f"resource{op.position}"
         if op.source == TENSOR_MAP:
             self._say(f"mov.b64 {{d}}, {name}; cvta.param.u64 {{d}}, {{d}};", d=op.results[0])
@@ -180,15 +193,17 @@ class Flow:
             )
 
     def _storage(self, op: StorageAccess) -> None:
-        space, start, _ = self.storage.ranges[op.operands[-1]]
+        space, start, length = self.storage.ranges[op.operands[-1]]
         value, offset = (op.results or op.operands)[0], start + op.start
         kind, state = self._kind(value), "shared" if space == "workgroup" else "local"
-        if kind == "pred":
-            raise OpError(op, "a predicate holds no address and cannot be stored; use nvptx.b32")
         if isinstance(op, low.StorageAddressOp):
             return self._say(f"mov.{kind} {{d}}, {space}_bytes+{offset};", d=value)
-        for place, register in enumerate(self._of(value)):
-            address = f"[{space}_bytes+{offset + place * int(kind[1:]) // 8}]"
+        unit, registers = int(kind[1:]) // 8, self._of(value)
+        if offset % unit or op.start + unit * len(registers) > length:
+            cause = f"{unit * len(registers)} bytes at offset {op.start} of {length}"
+            raise OpError(op, f"{cause} must lie inside the storage, on a multiple of {unit}")
+        for place, register in enumerate(registers):
+            address = f"[{space}_bytes+{offset + place * unit}]"
             if op.results:
                 self._say(f"ld.{state}.{kind} {{d}}, {address};", d=(register,))
             else:
@@ -246,10 +261,6 @@ class Flow:
         self._jump(head)
         self.stretches.append(end)
         self._move(op.results, values)
-
-
-TENSOR_MAP = "nvptx.tensor_map"
-"""The `source_type` of a resource that is a tensor map, passed by value."""
 
 
 def _is_simple(op: low.InstructionOp | low.ConstOp) -> bool:
