@@ -26,6 +26,17 @@ class Multiplier:
     """If not 0, so many warps along M multiply together, straight from shared memory."""
     operand_copies: int = 1
     """How many lanes hold each element of an operand."""
+    reads_transposed: bool = True
+    """It reads shared memory as fast with M or N contiguous as with K. If not, such an operand is
+    copied through registers, and transposed on the way."""
+    loader: str = ""
+    """The atom that loads its operands, if not the target's first."""
+    is_coarse: bool = False
+    """It keeps fewer bits of a running sum than f32 has, and takes only K-contiguous operands."""
+
+
+FMA = Multiplier("fma", (16, 16, 4), 128, ("f32",), operand_copies=8, loader="fma")
+"""Every target has this one."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,8 @@ class Copier:
     """One thread starts it, it completes on a ring, and it also copies out and multicasts."""
     partial_vectors: bool = True
     """A row may end inside one of its accesses."""
+    whole_turns: bool = False
+    """No thread can sit a turn out, so a slot must have as many accesses for each."""
 
 
 @dataclass(frozen=True, kw_only=True)

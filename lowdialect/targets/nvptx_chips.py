@@ -7,6 +7,9 @@ from lowdialect.targets.chips import Copier, Multiplier, Target
 
 _MMA_SYNC = Multiplier("mma_sync", (16, 16, 16), flops_per_cycle=2048)
 _WGMMA = Multiplier("wgmma", (16, 16, 16), flops_per_cycle=4096, team_warps=4)
+_WGMMA_FP8 = Multiplier(
+    "wgmma", (16, 16, 32), 8192, ("f8E4M3FN", "f8E5M2"), team_warps=4, is_coarse=True
+)
 _CP_ASYNC = Copier("cp_async", alignment=4)
 _TMA = Copier("tma", alignment=16, bulk=True)
 _ONE_ROLE = ("multistage", "single_buffer", "four_wave", "ping_pong")
@@ -36,7 +39,7 @@ SM_90A = replace(
     shared_bytes=227 * 1024,
     compute_units=132,
     wait_limits={Queue.VM: 63, Queue.MMA: 7, Queue.STORE: 63},
-    multipliers=(_WGMMA, _MMA_SYNC),
+    multipliers=(_WGMMA, _WGMMA_FP8, _MMA_SYNC),
     copiers=(_TMA, _CP_ASYNC),
     structures=("warp_specialized", *_ONE_ROLE),
     max_cluster=8,

@@ -2,8 +2,8 @@
 
 from xdsl.ir import Dialect
 
-from lowdialect.tile.matmul import MatmulOp, Plan
+from lowdialect.tile.matmul import MatmulOp, Plan, YieldOp
 
-__all__ = ["MatmulOp", "Plan", "Tile"]
+__all__ = ["MatmulOp", "Plan", "Tile", "YieldOp"]
 
-Tile = Dialect("tile", [MatmulOp])
+Tile = Dialect("tile", [MatmulOp, YieldOp])

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from string import ascii_lowercase
 from typing import Literal, Self
 
 from xdsl.dialects.builtin import MemRefType
-from xdsl.ir import SSAValue
-from xdsl.irdl import IRDLOperation, irdl_op_definition, var_operand_def
+from xdsl.dialects.utils import AbstractYieldOperation
+from xdsl.ir import Attribute, Region, SSAValue
+from xdsl.irdl import IRDLOperation, irdl_op_definition, region_def, traits_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
+from xdsl.traits import IsTerminator
 
 from lowdialect.diagnostics import OpError
 from lowdialect.records import attributes_of, print_attributes, read_record
@@ -40,61 +43,106 @@ class Plan:
     swizzle: int = 8
     split_k: int = 1
     alternate: bool = False
+    promote: bool = False
 
 
 @dataclass(frozen=True)
-class Computation:
+class _Axes:
     axes: tuple[str, ...]
-    """Each operand's axes by letter, as in `["mk", "nk", "mn"]`."""
-    fill: float | None = None
-    """What the product is added to; left out, that is the output's old value."""
+
+
+@irdl_op_definition
+class YieldOp(AbstractYieldOperation[Attribute]):
+    """Ends an epilogue, with one element of the output."""
+
+    name = "tile.yield"
+
+    traits = traits_def(IsTerminator())
 
 
 @irdl_op_definition
 class MatmulOp(IRDLOperation):
-    """out = lhs x rhs + (fill, or the old out), summed in f32 and rounded once.
+    """out = epilogue(lhs x rhs, further arrays), summed in f32 and rounded once.
 
-    `tile.matmul %a, %b, %c {axes = ["mk", "nk", "mn"], fill = 0.0, target = "sm_90a", ...}`
+    `tile.matmul %a, %b, %c, %bias {axes = ["mk", "nk", "mn", "n"], target = "sm_90a", ...} {...}`
+
+    `axes` has a letter for each axis of each array; any letter but m, n and k is a batch. The
+    optional region takes a sum and an element of each further array, and yields the output's
+    element. To add to the output, name it again as a further array.
     """
 
     name = "tile.matmul"
 
     arrays = var_operand_def(MemRefType)
+    epilogue = region_def()
 
-    def __init__(self, arrays: Sequence[SSAValue], computation: Computation, plan: Plan) -> None:
-        attributes = attributes_of(computation) | attributes_of(plan)
-        super().__init__(operands=[arrays], attributes=attributes)
+    def __init__(
+        self, arrays: Sequence[SSAValue], axes: Sequence[str], plan: Plan, epilogue: Region
+    ) -> None:
+        attributes = attributes_of(_Axes(tuple(axes))) | attributes_of(plan)
+        super().__init__(operands=[arrays], attributes=attributes, regions=[epilogue])
 
     @property
-    def computation(self) -> Computation:
-        return read_record(Computation, self)
+    def axes(self) -> tuple[str, ...]:
+        return read_record(_Axes, self).axes
 
     @property
     def plan(self) -> Plan:
         return read_record(Plan, self)
 
     def verify_(self) -> None:
-        axes, align = self.computation.axes, self.plan.align
-        if not len(self.arrays) == len(axes) == len(align) == 3:
+        if not 3 <= len(self.arrays) == len(self.axes) == len(self.plan.align):
             raise OpError(self, "tile.matmul takes lhs, rhs and out, with axes and align for each")
-        sizes: dict[str, int] = {}
-        for array, letters, wanted in zip(self.arrays, axes, ("km", "kn", "mn"), strict=True):
+        self._verify_axes()
+        self._verify_epilogue()
+
+    def _verify_axes(self) -> None:
+        of_out, sizes = set(self.axes[2]), dict[str, int]()
+        needs = [set("mk"), set("nk"), set("mn"), *[set[str]()] * (len(self.arrays) - 3)]
+        for place, (array, letters) in enumerate(zip(self.arrays, self.axes, strict=True)):
             assert isinstance(array.type, MemRefType)
-            shape = array.type.get_shape()
-            if "".join(sorted(letters)) != wanted or len(shape) != len(letters):
+            shape, own = array.type.get_shape(), set(letters)
+            allowed = (of_out - set("mnk" if place < 2 else "k")) | needs[place]
+            is_plain = all(letter in ascii_lowercase for letter in letters)
+            if not (
+                needs[place] <= own <= allowed
+                and len(own) == len(letters) == len(shape)
+                and is_plain
+            ):
                 raise OpError(
-                    self, f'axes "{letters}" must name {wanted} of {array.type}, once each'
+                    self,
+                    f'axes "{letters}" must name each axis of {array.type} once, with '
+                    f'"{"".join(sorted(needs[place]))}" and only batches of the output beside',
                 )
             for letter, size in zip(letters, shape, strict=True):
                 if size >= 0 and sizes.setdefault(letter, size) != size:
                     raise OpError(self, f"{letter.upper()} is both {sizes[letter]} and {size}")
+            if array is self.arrays[2] and (place < 2 or letters != self.axes[2]):
+                raise OpError(self, "the output may be read only by the epilogue, in its own axes")
+
+    def _verify_epilogue(self) -> None:
+        blocks, extras = self.epilogue.blocks, len(self.arrays) - 3
+        if not blocks and not extras:
+            return
+        last = blocks[0].last_op if len(blocks) == 1 else None
+        if not (
+            isinstance(last, YieldOp)
+            and len(last.operands) == 1
+            and len(blocks[0].args) == 1 + extras
+        ):
+            raise OpError(self, f"the epilogue must take {1 + extras} elements and yield one")
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
         printer.print_list(self.arrays, printer.print_operand)
         print_attributes(printer, self.attributes)
+        if self.epilogue.blocks:
+            printer.print_string(" ")
+            printer.print_region(self.epilogue)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         arrays = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_operand)
-        return cls.create(operands=arrays, attributes=parser.parse_optional_attr_dict())
+        attributes = parser.parse_optional_attr_dict()
+        epilogue = parser.parse_optional_region() or Region()
+        return cls.create(operands=arrays, attributes=attributes, regions=[epilogue])

@@ -128,7 +128,7 @@ def _store_in_cluster(warp: Warp, address: Array, value: Array, offset: int) -> 
 
 
 def rows() -> Iterator[Instruction]:
-    for rank in (2, 3, 4):
+    for rank in (2, 3, 4, 5):
         yield from _transfers(rank)
     yield from grouped(
         "tma.store",

@@ -1,6 +1,7 @@
 """Matrix instructions: a warp's `mma.sync`, and a warpgroup's asynchronous `wgmma`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, partial
 from itertools import product
 
@@ -16,6 +17,7 @@ from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction
 
 _MULTIPLIES = "wgmma"
 _DTYPES = ("bf16", "f16")
+BYTE_FLOATS = {"f8E4M3FN": "e4m3", "f8E5M2": "e5m2"}
 SWIZZLE_MODES = {0: 0, 128: 1, 64: 2, 32: 3}
 """A descriptor's top two bits, by the bytes of a swizzled row."""
 
@@ -61,13 +63,13 @@ def warp_rows() -> Iterator[Instruction]:
 
 
 def _shared_operand(warp: Warp, descriptor: Array, rows: range, dtype: str, flip: int) -> Array:
-    """Read `rows` (along M or N) by 16 (along K) through a matrix descriptor."""
+    """Read `rows` (along M or N) by 32 bytes (along K) through a matrix descriptor."""
     bits = warp.uniform(descriptor)
     start, leading, stride = ((bits >> shift & 0x3FFF) << 4 for shift in (0, 16, 32))
     width = next(width for width, mode in SWIZZLE_MODES.items() if mode == bits >> 62)
     # Memory holds lines of contiguous elements, eight lines to a group.
-    lines, along = (range(16), rows[::8]) if flip else (rows, range(0, 16, 8))
-    line, byte = np.c_[list(lines)], 2 * np.array(along)
+    lines, pairs = (range(16), rows[::8]) if flip else (rows, range(0, 16, 8))
+    line, byte = np.c_[list(lines)], 2 * np.array(pairs)
     if flip and not width:
         leading, stride = stride, leading
     pitch = width or 16
@@ -87,13 +89,18 @@ def _check_fenced(warp: Warp) -> None:
             raise warp.fault("needs an nvptx.wgmma.fence since its registers were last used")
 
 
-def _multiply_in_group(
-    columns: int, dtype: str, warp: Warp, a: Array, b: Array, *c: Array, **flips: int
-) -> Array:
+def _start_multiply(warp: Warp) -> int:
+    """Gives the first of this warp's 16 rows."""
     warp.require_all_lanes()
     _check_fenced(warp)
     warp.event.bulk = True
-    first = warp.index % 4 * 16
+    return warp.index % 4 * 16
+
+
+def _multiply_in_group(
+    columns: int, dtype: str, warp: Warp, a: Array, b: Array, *c: Array, **flips: int
+) -> Array:
+    first = _start_multiply(warp)
     if "transpose_a" in flips:
         lhs = _shared_operand(warp, a, range(first, first + 16), dtype, flips["transpose_a"])
     else:
@@ -131,7 +138,33 @@ def _group_multiply(columns: int, dtype: str, from_registers: bool, fresh: bool)
     )
 
 
+def _multiply_bytes(
+    columns: int, dtypes: tuple[str, str], warp: Warp, a: Array, b: Array, *c: Array
+) -> Array:
+    """The hardware keeps only about 14 bits of each sum; this keeps them all."""
+    first = _start_multiply(warp)
+    lhs = _shared_operand(warp, a, range(first, first + 16), dtypes[0], 0)
+    rhs_rows = _shared_operand(warp, b, range(columns), dtypes[1], 0)
+    return _accumulate(lhs, rhs_rows, c[0] if c else None)
+
+
+def _byte_multiply(columns: int, lhs: str, rhs: str, fresh: bool) -> Instruction:
+    """An 8-bit multiply is a 16-bit one that goes twice as far along K, and cannot transpose."""
+    name = f"m64n{columns}k32"
+    types = f"{BYTE_FLOATS[lhs]}.{BYTE_FLOATS[rhs]}"
+    return replace(
+        _group_multiply(columns, "f16", False, fresh),
+        key=f"nvptx.wgmma.{name}.{types}{'.zero' * fresh}",
+        asm=f"wgmma.mma_async.sync.aligned.{name}.f32.{types} {{d}}, {{a}}, {{b}}, "
+        f"{int(not fresh)}, 1, 1;",
+        meaning=partial(_multiply_bytes, columns, (lhs, rhs)),
+        immediates={},
+    )
+
+
 def warpgroup_rows() -> Iterator[Instruction]:
+    for byte_form in product(range(16, 257, 16), BYTE_FLOATS, BYTE_FLOATS, (False, True)):
+        yield _byte_multiply(*byte_form)
     for form in product(range(8, 257, 8), _DTYPES, (False, True), (False, True)):
         yield _group_multiply(*form)
     yield ordering("wgmma.fence", "wgmma.fence.sync.aligned;", _fence)

@@ -15,7 +15,7 @@ from lowdialect.algorithms.integers import Index, equal
 from lowdialect.algorithms.tiles.orders import TileWalk, WorkItem
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.indices import INDEX
-from lowpasses.kernels.builder import KernelBuilder
+from lowpasses.kernels.builder import KernelBuilder, Variable
 
 
 class Piece(NamedTuple):
@@ -31,7 +31,7 @@ class Piece(NamedTuple):
         return self.sums.type.data
 
 
-Finish = Callable[[Piece], None]
+Finish = Callable[[Sequence[Piece]], None]
 
 
 def add(a: SSAValue, b: SSAValue) -> Sequence[Operation]:
@@ -45,7 +45,7 @@ class Reduction:
     def into_last_piece(self, pieces: Sequence[Piece]) -> None:
         """For stream-K: the block that ends a tile waits for the earlier ones, and adds."""
         b, item = self.b, self.item
-        totals = [b.variable(piece.sums, "total") for piece in pieces]
+        totals: list[Variable] = []
 
         def hand_on() -> None:
             self._share(pieces)
@@ -59,10 +59,9 @@ class Reduction:
                     total.value = b.map("add", add, total.value, other)
 
         def end_tile() -> None:
+            totals.extend(b.variable(piece.sums, "total") for piece in pieces)
             b.branch(item.split > 0, collect)
-            for total, piece in zip(totals, pieces, strict=True):
-                self.finish(piece._replace(sums=total.value))
-                total.value = piece.sums
+            self.finish([p._replace(sums=t.value) for t, p in zip(totals, pieces, strict=True)])
 
         b.branch(item.split + 1 < item.splits, hand_on, end_tile)
 
@@ -96,7 +95,7 @@ class Reduction:
             strip = Fragment(piece.shape.rows, width, "f32", "acc")
             with self.b.loop("strip", first, piece.shape.cols // width, stride) as number:
                 col = piece.col + number * width
-                self.finish(Piece(self._sum(strip, piece.row, col), piece.row, col))
+                self.finish([Piece(self._sum(strip, piece.row, col), piece.row, col)])
 
     def _sum(self, strip: Fragment, row: Index, col: Index) -> SSAValue:
         """Several loads are in flight at once, since each takes a round trip to the cache."""

@@ -9,7 +9,7 @@ from xdsl.ir import SSAValue
 from lowdialect.algorithms.integers import Index
 from lowdialect.algorithms.layouts import Place
 from lowdialect.sched.attributes import Fragment
-from lowdialect.targets.nvptx.mma import SWIZZLE_MODES
+from lowdialect.targets.nvptx.mma import BYTE_FLOATS, SWIZZLE_MODES
 from lowpasses.code.integers import split
 from lowpasses.select import atoms
 from lowpasses.select.values import Registers, Slot, Step, Value, units_of
@@ -121,7 +121,13 @@ def multiply_in_group(m: NvptxMachine, step: Step) -> list[Value]:
     rhs = Fragment(acc.fragment.cols, last.layout.cols, last.dtype, "rhs")
     shapes = held[0].fragment if held else in_buffer, rhs
     atoms.check_product(m, step, acc.fragment, *shapes)
-    _check_operand_type(step, *(shape.dtype for shape in shapes))
+    in_bytes = all(shape.dtype in BYTE_FLOATS for shape in shapes)
+    if not in_bytes:
+        _check_operand_type(step, *(shape.dtype for shape in shapes))
+    elif held or any(slot.layout.column_major for slot in step.slots):
+        raise step.refuse("by wgmma takes 8-bit operands from buffers whose K is contiguous")
+    if rhs.cols % (depth := _SIDE * (1 + in_bytes)):
+        raise step.refuse(f"by wgmma needs a K that is a multiple of {depth}, not {rhs.cols}")
     columns, down = acc.fragment.cols, acc.fragment.rows // _GROUP_ROWS
     if columns > 256 or min(slot.layout.width for slot in step.slots) < 32:
         raise step.refuse("by wgmma takes at most 256 columns, from rows of 32 bytes or more")
@@ -130,7 +136,7 @@ def multiply_in_group(m: NvptxMachine, step: Step) -> list[Value]:
     flips = {"transpose_b": int(step.slots[-1].layout.column_major)}
     if not held:
         flips["transpose_a"] = int(step.slots[0].layout.column_major)
-    steps = [(row, k) for k in range(0, shapes[0].cols, _SIDE) for row in range(down)]
+    steps = [(row, k) for k in range(0, rhs.cols, depth) for row in range(down)]
     lefts = [
         m.join(held[0].units[4 * number :][:4])
         if held
@@ -139,6 +145,9 @@ def multiply_in_group(m: NvptxMachine, step: Step) -> list[Value]:
     ]
     rights = [_descriptor(m, step.slots[-1], firsts[-1], 0, k) for _, k in steps]
     name = f"wgmma.m64n{columns}k16.{shapes[0].dtype}{'.rs' * bool(held)}"
+    if in_bytes:
+        types = ".".join(BYTE_FLOATS[shape.dtype] for shape in shapes)
+        name, flips = f"wgmma.m64n{columns}k{depth}.{types}", {}
     m.emit("wgmma.fence")
     for (row, _), left, right in zip(steps, lefts, rights, strict=True):
         sums[row] = list(m.emit(name + ".zero" * (not sums[row]), left, right, *sums[row], **flips))

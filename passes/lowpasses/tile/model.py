@@ -1,12 +1,11 @@
 """An estimate of how long a plan takes, by which the planner ranks plans. It is no measurement."""
 
-from math import prod
+from math import ceil, prod
 from typing import NamedTuple
 
+from lowdialect.targets.chips import Multiplier
+from lowdialect.tile import Plan
 from lowpasses.tile.recipe import Recipe
-
-ASSUMED_SIZE = 4096
-"""Stands in for a size that is known only at launch."""
 
 # Bytes a cycle, and cycles, fitted to an H100.
 _UNIT_BANDWIDTH = 56
@@ -29,11 +28,35 @@ class Estimate(NamedTuple):
     """What limits the steady loop."""
 
 
-def estimate(recipe: Recipe, units: int) -> Estimate:
+class Work(NamedTuple):
+    """The sizes that a plan is judged at."""
+
+    m: int
+    n: int
+    k: int
+    batches: int
+    units: int
+
+    def items(self, tile: tuple[int, int, int], cluster: tuple[int, int, int]) -> int:
+        """Tiles, with those that only fill up a cluster."""
+        down, across = -(-self.m // (tile[0] * cluster[0])), -(-self.n // (tile[1] * cluster[1]))
+        return self.batches * down * across * cluster[0] * cluster[1]
+
+
+def least_cycles(plan: Plan, multiplier: Multiplier, work: Work) -> float:
+    """A quick bound below `estimate`, which spares the planner most candidates."""
+    waves = work.items(plan.tile, plan.cluster) * plan.split_k / work.units
+    waves = waves if plan.schedule == "stream_k" else ceil(waves)
+    return (
+        waves * 2 * plan.tile[0] * plan.tile[1] * work.k / plan.split_k / multiplier.flops_per_cycle
+    )
+
+
+def estimate(recipe: Recipe, work: Work) -> Estimate:
     plan, problem = recipe.plan, recipe.problem
     (rows, cols, depth), (cm, cn, _) = plan.tile, plan.cluster
-    m, n, k = (ASSUMED_SIZE if size is None else max(size, 1) for size in problem.sizes)
-    items = -(-m // (rows * cm)) * -(-n // (cols * cn)) * cm * cn * plan.split_k
+    m, n, k, _, units = work
+    items = work.items(plan.tile, plan.cluster) * plan.split_k
     blocks = min(prod(plan.grid) if plan.grid else items, units * recipe.blocks_per_unit)
     waves = items / blocks if plan.schedule == "stream_k" else -(-items // blocks)
     busy = blocks if plan.schedule == "stream_k" else min(items, blocks)

@@ -1,19 +1,19 @@
 """`tile-plan`: from `linalg` to a `tile.matmul` with its whole plan."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
-from xdsl.ir import Block, BlockArgument, Region, SSAValue
+from xdsl.dialects import arith, func
+from xdsl.dialects.builtin import FloatAttr, ModuleOp, StringAttr, UnitAttr, f32
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.targets.chips import all_targets, target_named
-from lowdialect.tile import MatmulOp
-from lowdialect.tile.matmul import Computation
+from lowdialect.tile import MatmulOp, YieldOp
 from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.tile.contraction import Contraction, find_contractions
 from lowpasses.tile.planner import Options, rank_plans
@@ -57,25 +57,39 @@ class PlanPass(Options, ModulePass):
         for old, new in zip(source.body.block.args, body.args, strict=True):
             new.name_hint = old.name_hint
         arrays = [body.args[_index(value)] for value in (found.lhs, found.rhs, found.out)]
-        axes = (
+        axes = [
             "km" if found.lhs_transposed else "mk",
             "nk" if found.rhs_transposed else "kn",
             "nm" if found.out_transposed else "mn",
-        )
-        computation = Computation(axes, found.fill)
-        try:
-            problem = Problem.of(arrays, computation, self._promised_alignment())
-            target = target_named(self._target_name())
-            ranking = rank_plans(problem, target, self)
-        except Error as error:
-            raise OpError(found.op, error.message) from None
-        body.add_ops([MatmulOp(arrays, computation, ranking[0].plan), func.ReturnOp()])
+        ]
+        epilogue = _epilogue(found)
+        if found.fill is None:
+            arrays, axes = [*arrays, arrays[2]], [*axes, axes[2]]
+        matmul, why = self.plan_matmul(found.op, arrays, axes, epilogue)
+        body.add_ops([matmul, func.ReturnOp()])
         function = func.FuncOp(name, (body.arg_types, ()), Region(body))
         function.attributes[SOURCE] = StringAttr(source.sym_name.data)
-        function.attributes[WHY] = why_note(ranking, problem, target, self)
+        function.attributes[WHY] = why
         for op in function.walk():
             op.location = found.op.location
         return function
+
+    def plan_matmul(
+        self, at: Operation, arrays: Sequence[SSAValue], axes: Sequence[str], epilogue: Region
+    ) -> tuple[MatmulOp, Attribute]:
+        """The planned op, and the note on why its plan won. Errors point at `at`."""
+        try:
+            problem = Problem.of(arrays, axes, self._promised_alignment(arrays), epilogue)
+            target = target_named(self._target_name())
+            ranking = rank_plans(problem, target, self)
+        except Error as error:
+            raise OpError(at, error.message) from None
+        if ranking[0].swapped:
+            problem, arrays = problem.swapped(), [arrays[1], arrays[0], *arrays[2:]]
+        axes = [array.axes for array in problem.arrays]
+        return MatmulOp(arrays, axes, ranking[0].plan, epilogue), why_note(
+            ranking, problem, target, self
+        )
 
     def _target_name(self) -> str:
         if self.target is None:
@@ -83,11 +97,27 @@ class PlanPass(Options, ModulePass):
             raise Error(f"planning this matmul needs a target; add target= with one of {names}")
         return self.target
 
-    def _promised_alignment(self) -> tuple[int, ...]:
+    def _promised_alignment(self, arrays: Sequence[SSAValue]) -> list[int]:
+        """`align` has one number for all arguments, or one for each."""
         align = self.align or (WIDEST_ACCESS,)
-        if len(align) not in (1, 3):
-            raise Error("align takes one number, or one each for lhs, rhs and out")
-        return align * 3 if len(align) == 1 else align
+        if len(align) == 1:
+            return [align[0]] * len(arrays)
+        if max(map(_index, arrays)) >= len(align):
+            raise Error("align takes one number, or one for each argument of the function")
+        return [align[_index(array)] for array in arrays]
+
+
+def _epilogue(found: Contraction) -> Region:
+    if found.fill == 0:
+        return Region()
+    block = Block(arg_types=[f32, *[found.out.type.element_type] * (found.fill is None)])
+    if found.fill is not None:
+        block.add_op(arith.ConstantOp(FloatAttr(found.fill, f32)))
+    elif block.args[1].type != f32:
+        block.add_op(arith.ExtFOp(block.args[1], f32))
+    total = arith.AddfOp(block.args[0], block.last_op or block.args[1])
+    block.add_ops([total, YieldOp(total)])
+    return Region(block)
 
 
 def _index(argument: SSAValue) -> int:

@@ -11,14 +11,21 @@ from typing import NamedTuple, TypeVar
 
 from lowdialect.algorithms.tiles.orders import MatmulSchedule, default_grid
 from lowdialect.errors import Error
-from lowdialect.targets.chips import Multiplier, Target
+from lowdialect.targets.chips import Target
 from lowdialect.tile.matmul import Plan, Schedule, Strategy, Structure
-from lowpasses.tile.model import ASSUMED_SIZE, Estimate, estimate
+from lowpasses.tile.model import Estimate, Work, estimate, least_cycles
 from lowpasses.tile.problem import Problem
 from lowpasses.tile.recipe import Recipe, copier_for, multiplier_for
 
 _T = TypeVar("_T")
+Triple = tuple[int, int, int]
+
+ASSUMED_SIZE = 4096
+"""Stands in for a size that is known only at launch, unless `expect` gives a better guess."""
 _QUADRANT_WARPS = {"four_wave": (2, 2), "ping_pong": (2, 4)}
+_ROW_BYTES = 128
+_DEEPEST_RING = 16
+_MOST_SPLITS = 32
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,10 @@ class Options:
     structure: Structure | None = None
     strategy: Strategy | None = None
     alternate: bool | None = None
+    promote: bool | None = None
+    swap: bool | None = None
     align: tuple[int, ...] | None = None
+    expect: tuple[int, int, int] | None = None
     compute_units: int | None = None
     shared_bytes: int | None = None
 
@@ -46,21 +56,29 @@ class Options:
 class Candidate(NamedTuple):
     plan: Plan
     estimate: Estimate
+    swapped: bool
+    """The plan is for the problem with its operands exchanged."""
 
 
-def rank_plans(problem: Problem, target: Target, options: Options) -> list[Candidate]:
-    """The plans that fit, fastest first. If none does, the error is about the likeliest."""
-    planner = _Planner(problem, target, options)
-    fitting, refusal = [], None
-    for draft in planner.drafts():
-        try:
-            recipe = planner.complete(draft)
-            fitting.append(Candidate(recipe.plan, estimate(recipe, planner.units)))
-        except Error as error:
-            refusal = refusal or error
-    if not fitting:
-        raise refusal or Error("no plan has these options")
-    return sorted(fitting, key=lambda candidate: candidate.estimate.cycles)
+def rank_plans(
+    problem: Problem, target: Target, options: Options, keep: int = 4
+) -> list[Candidate]:
+    """The `keep` fastest plans that fit. If none does, the error is about the likeliest."""
+    if options.shared_bytes is not None:
+        target = replace(target, shared_bytes=min(options.shared_bytes, target.shared_bytes))
+    planners = [_Planner(problem, target, options, swapped=bool(options.swap))]
+    if options.swap is None and planners[0].gains_from_swapping():
+        planners.append(_Planner(problem, target, options, swapped=True))
+    drafts = [(planner, draft) for planner in planners for draft in planner.drafts()]
+    floors = [planner.floor(draft) for planner, draft in drafts]
+    best: list[Candidate] = []
+    for place in sorted(range(len(drafts)), key=floors.__getitem__):
+        if len(best) == keep and floors[place] >= best[-1].estimate.cycles:
+            break
+        with suppress(Error):
+            best.append(drafts[place][0].complete(drafts[place][1]))
+        best = sorted(best, key=lambda candidate: candidate.estimate.cycles)[:keep]
+    return best or [planners[0].complete(drafts[0][1])]
 
 
 def _either(given: _T | None, choices: Sequence[_T]) -> Sequence[_T]:
@@ -68,21 +86,30 @@ def _either(given: _T | None, choices: Sequence[_T]) -> Sequence[_T]:
 
 
 class _Planner:
-    def __init__(self, problem: Problem, target: Target, options: Options) -> None:
-        if options.shared_bytes is not None:
-            target = replace(target, shared_bytes=min(options.shared_bytes, target.shared_bytes))
-        self.problem, self.target, self.options = problem, target, options
-        self.units = (
-            target.compute_units if options.compute_units is None else options.compute_units
-        )
-        if self.units < 1:
-            raise Error(f"compute_units={self.units} must be positive")
+    def __init__(
+        self, problem: Problem, target: Target, options: Options, *, swapped: bool
+    ) -> None:
+        self.problem = problem.swapped() if swapped else problem
+        self.target, self.options, self.swapped = target, options, swapped
+        units = _either(options.compute_units, [target.compute_units])[0]
+        if units < 1:
+            raise Error(f"compute_units={units} must be positive")
+        guesses = zip(problem.sizes, options.expect or (ASSUMED_SIZE,) * 3, strict=True)
+        m, n, k = (max(guess if size is None else size, 1) for size, guess in guesses)
+        self.work = Work(n if swapped else m, m if swapped else n, k, problem.batches or 1, units)
         self.structure = options.structure or self._structure()
         self.is_specialised = self.structure == "warp_specialized"
-        self.multiplier: Multiplier = multiplier_for(
-            target, self.structure, problem.arrays[0].dtype
-        )
-        self.sizes = [ASSUMED_SIZE if size is None else max(size, 1) for size in problem.sizes]
+        self.multiplier = multiplier_for(target, self.structure, problem.arrays[0].dtype)
+        self.promotes = _either(options.promote, [self.multiplier.is_coarse])[0]
+
+    def gains_from_swapping(self) -> bool:
+        """A tile can be far narrower than it can be short. Options speak of the tile as given."""
+        options = self.options
+        if options.tile or options.warps or options.cluster or options.grid:
+            return False
+        if self.multiplier.team_warps:
+            return self.work.m <= 256
+        return self.problem.out.inner_letter == "m"
 
     def _structure(self) -> Structure:
         options = self.options
@@ -93,18 +120,19 @@ class _Planner:
         return "single_buffer" if options.stages == 1 else "multistage"
 
     def drafts(self) -> Iterator[Plan]:
+        """Plans that lack only their stages and grid, the likeliest first."""
         options = self.options
         for tile in _either(options.tile, self._tiles()):
             for (warps, alternate), cluster in product(self._crews(tile), self._clusters(tile)):
-                for schedule, split_k in self._orders(tile, cluster):
+                for schedule, split_k in self._orders(tile, cluster, alternate):
                     along_m = schedule == "tile2d" and cluster[0] > 1
                     yield Plan(
                         self.target.name,
                         self.structure,
                         tile,
                         warps,
-                        stages=1 if options.stages is None else options.stages,
-                        strategy=options.strategy or "modulo",
+                        stages=_either(options.stages, [1])[0],
+                        strategy=options.strategy or ("identity" if self.promotes else "modulo"),
                         schedule=schedule,
                         align=tuple(array.align for array in self.problem.arrays),
                         cluster=cluster,
@@ -112,19 +140,31 @@ class _Planner:
                         swizzle=_either(options.swizzle, [8])[0],
                         split_k=split_k,
                         alternate=alternate,
+                        promote=self.promotes,
                     )
 
-    def _tiles(self) -> list[tuple[int, int, int]]:
-        m, n, _ = self.sizes
-        by_panel = self.problem.arrays[1].inner_letter == "n" or not self.multiplier.team_warps
-        widths = (256, 192, 128, 64, 32) if by_panel else range(256, 15, -16)
-        heights, depths = (128, 64, 256, 192), (64,) if self.is_specialised else (64, 32)
-        tiles = list(product(heights, widths, depths))
+    def _tiles(self) -> list[Triple]:
+        work, line = self.work, _ROW_BYTES // self.problem.arrays[0].unit
+        heights: Sequence[int] = (128, 64, 256, 192)
+        widths: Sequence[int] = (256, 192, 128, 64, 32)
+        depths: Sequence[int] = (line,) if self.is_specialised else (line, line // 2)
+        if self.multiplier.loader:  # Each product is an instruction, so a step must be small.
+            heights, widths, depths = (64,), (64, 32), (8,)
+        elif self.multiplier.team_warps:
+            step = 64 if self.problem.arrays[1].inner_letter == "n" and work.n > 64 else 16
+            widths, depths = range(256, 15, -step), (line, 2 * line)
+        tiles = [
+            tile
+            for tile in product(heights, widths, depths)
+            if tile[2] <= line or tile[0] + tile[1] <= 256
+        ]
         # A tile twice the size of the problem gains nothing, unless the options force it.
-        snug = [tile for tile in tiles if tile[0] < 2 * max(m, 64) and tile[1] < 2 * max(n, 64)]
+        snug = [
+            t for t in tiles if t[0] < 2 * max(work.m, 64) and t[1] < 2 * max(work.n, min(widths))
+        ]
         return tiles if self.options.warps or self.structure in _QUADRANT_WARPS else snug
 
-    def _crews(self, tile: tuple[int, int, int]) -> list[tuple[tuple[int, int], bool]]:
+    def _crews(self, tile: Triple) -> list[tuple[tuple[int, int], bool]]:
         options, together = self.options, self.multiplier.team_warps
         if self.structure in _QUADRANT_WARPS:
             shapes = [_QUADRANT_WARPS[self.structure]]
@@ -132,62 +172,70 @@ class _Planner:
             shapes = [(together or 4, 1)]
         elif together:
             teams = tile[0] // (together * self.multiplier.shape[0])
-            shapes = [(together * (2 if teams == 4 else max(teams, 1)), 1), (together, 2)]
+            shapes = [(together * (2 if teams == 4 else max(teams, 1)), 1)]
         else:
-            shapes = [(2, 2), (2, 4), (4, 2), (4, 1), (1, 4), (1, 1)]
-        return [(warps, bool(options.alternate)) for warps in _either(options.warps, shapes)]
+            shapes = [(2, 2), (2, 4), (4, 2), (4, 1), (1, 4)]
+        crews = [(warps, bool(options.alternate)) for warps in _either(options.warps, shapes)]
+        has_two_turns = self._items(tile, (1, 1, 1)) > self.work.units
+        if together and options.alternate is None and not (options.warps or options.tile):
+            crews += [((together, 1), True)] * (has_two_turns and tile[0] <= 128)
+        return crews
 
-    def _clusters(self, tile: tuple[int, int, int]) -> Sequence[tuple[int, int, int]]:
+    def _clusters(self, tile: Triple) -> Sequence[Triple]:
         shapes = [(1, 1, 1)]
         if self.is_specialised and self.options.grid is None:
-            shapes += [(2, 1, 1)] * (self.sizes[0] > tile[0]) + [(1, 2, 1)] * (
-                self.sizes[1] > tile[1]
+            down, across = (
+                (1, 2)[: 1 + (self.work.m > tile[0])],
+                (1, 2)[: 1 + (self.work.n > tile[1])],
             )
+            shapes = [(rows, cols, 1) for cols in across for rows in down]
         return _either(self.options.cluster, shapes)
 
+    def _items(self, tile: Triple, cluster: Triple) -> int:
+        return self.work.items(tile, cluster) if min(*tile, *cluster) > 0 else 1
+
     def _orders(
-        self, tile: tuple[int, int, int], cluster: tuple[int, int, int]
+        self, tile: Triple, cluster: Triple, alternate: bool
     ) -> Iterator[tuple[Schedule, int]]:
-        options = self.options
-        schedule = options.schedule or "grouped"
-        yield schedule, 1 if options.split_k is None else options.split_k
-        if options.split_k is not None or options.grid or min(*tile, *cluster) < 1:
+        options, items = self.options, self._items(tile, cluster)
+        persistent = options.schedule or "grouped"
+        if not (self.is_specialised or options.schedule or options.grid or options.split_k):
+            # With no ring to keep full between tiles, the hardware may as well deal them out.
+            yield "none", 1
+        yield persistent, _either(options.split_k, [1])[0]
+        is_guess = None in self.problem.sizes and options.expect is None
+        if options.split_k is not None or options.grid or alternate or is_guess or tile[2] < 1:
             return
-        spans = (side * blocks for side, blocks in zip(tile, cluster, strict=True))
-        down, across, steps = (
-            -(-size // span) for size, span in zip(self.sizes, spans, strict=True)
-        )
-        if None in self.problem.sizes:
-            return
-        if (splits := min(self.units // (down * across * prod(cluster)), steps // 4, 32)) > 1:
-            yield schedule, splits
-        elif (
-            options.schedule is None
-            and self.is_specialised
-            and down * across * prod(cluster) > self.units
-        ):
+        if (
+            splits := min(self.work.units // items, self.work.k // (4 * tile[2]), _MOST_SPLITS)
+        ) > 1:
+            yield persistent, splits
+        elif options.schedule is None and self.is_specialised and items % self.work.units:
             yield "stream_k", 1
 
-    def complete(self, draft: Plan) -> Recipe:
-        """Add the stages and the grid."""
-        recipe = self._recipe(draft, self.units)
-        if self.options.stages is None:
-            for stages in self._stages(recipe):
-                with suppress(Error):
-                    recipe = Recipe(self.problem, replace(recipe.plan, stages=stages), self.target)
-                    if recipe.staging is None or recipe.staging_slots > 1 or stages <= 4:
-                        break
-        resident = self.units * (recipe.blocks_per_unit if draft.split_k == 1 else 1)
-        return recipe if resident == self.units else self._recipe(recipe.plan, resident)
+    def floor(self, draft: Plan) -> float:
+        is_sound = min(*draft.tile, *draft.cluster, draft.split_k) > 0
+        return least_cycles(draft, self.multiplier, self.work) if is_sound else 0
 
-    def _stages(self, recipe: Recipe) -> range:
-        """The depths worth trying, deepest first."""
+    def complete(self, draft: Plan) -> Candidate:
+        """Add the stages and the grid."""
+        units = self.work.units
+        recipe = self._recipe(draft, units)
+        if self.options.stages is None and (stages := self._stages(recipe)) > 1:
+            recipe = Recipe(self.problem, replace(recipe.plan, stages=stages), self.target)
+        if draft.split_k == 1 and recipe.blocks_per_unit > 1:
+            recipe = self._recipe(recipe.plan, units * recipe.blocks_per_unit)
+        return Candidate(recipe.plan, estimate(recipe, self.work), self.swapped)
+
+    def _stages(self, recipe: Recipe) -> int:
         if self.structure == "single_buffer":
-            return range(0)
-        deepest = (
-            8 if self.is_specialised else 4 if all(recipe.copiers) and recipe.parts == 1 else 2
-        )
-        return range(min(deepest, self.target.shared_bytes // recipe.stage_bytes), 1, -1)
+            return 1
+        if not self.is_specialised:
+            deepest = 3 if all(recipe.copiers) and recipe.parts == 1 else 2
+            return min(deepest, self.target.shared_bytes // recipe.stage_bytes)
+        # Past four stages, a second slot for results is worth more than a further one.
+        tight, roomy = (recipe.stages_beside(slots) for slots in (1, 2))
+        return min(max(roomy, min(tight, 4)), _DEEPEST_RING)
 
     def _recipe(self, plan: Plan, resident: int) -> Recipe:
         grid = self.options.grid
@@ -196,7 +244,8 @@ class _Planner:
         return Recipe(self.problem, replace(plan, grid=grid), self.target)
 
     def _grid(self, plan: Plan, resident: int) -> tuple[int, int] | None:
-        (cm, cn, _), (tiles_m, tiles_n, _) = plan.cluster, self.problem.tiles(plan.tile)
+        cm, cn, _ = plan.cluster
+        tiles_m, tiles_n, _ = self.problem.tiles(plan.tile, cm)
         is_dynamic = plan.schedule == "dynamic"
         if plan.schedule == "none" or (is_dynamic and self.target.claims == "cancel"):
             return None

@@ -14,34 +14,41 @@ from lowdialect.algorithms.tiles.orders import MatmulSchedule, check_plan
 from lowdialect.errors import Error
 from lowdialect.sched.attributes import Tile
 from lowdialect.sched.structure import Crew
-from lowdialect.targets.chips import Copier, Multiplier, Target
+from lowdialect.targets.chips import FMA, Copier, Multiplier, Target
 from lowdialect.tile import Plan
 from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
 from lowpasses.tile.problem import Problem
 
 _LOADER_REGISTERS = (40, 24)
 _FOR_ADDRESSES = 32
-_FOR_BARRIERS = 256
+_PIECE = 32
+_BULK_RANK = 5
+_FOR_BARRIERS = 512
 _SWIZZLED_ROW = 128
 _QUADRANT_WARPS = {"four_wave": 4, "ping_pong": 8}
 
 
 def multiplier_for(target: Target, structure: str, dtype: str) -> Multiplier:
     """Multiplying straight from shared memory needs the rings of a specialised kernel."""
-    for multiplier in target.multipliers:
+    for multiplier in (*target.multipliers, FMA):
         if dtype in multiplier.dtypes and (
             structure == "warp_specialized" or not multiplier.team_warps
         ):
             return multiplier
-    known = sorted({name for multiplier in target.multipliers for name in multiplier.dtypes})
-    raise Error(f"{target.name} multiplies {' and '.join(known)} operands, not {dtype}")
+    known = sorted({name for each in (*target.multipliers, FMA) for name in each.dtypes})
+    if dtype in known:
+        raise Error(f"{dtype} needs structure=warp_specialized, and rows on multiples of 16 bytes")
+    raise Error(f"{target.name} multiplies operands of {', '.join(known)}, not {dtype}")
 
 
 def copier_for(target: Target, array: ArrayFacts, *, bulk: bool) -> Copier | None:
     """None where only a copy through registers can take `array`."""
     for copier in target.copiers:
         granted = array.align if copier.partial_vectors else array.vector
-        if copier.bulk == bulk and array.inner is not None and granted % copier.alignment == 0:
+        takes = array.inner_letter in ("m", "n", "k") and (
+            not bulk or len(array.axes) <= _BULK_RANK
+        )
+        if copier.bulk == bulk and takes and granted % copier.alignment == 0:
             return copier
     return None
 
@@ -55,6 +62,7 @@ class Recipe:
         self.parts = 2 if plan.structure in _QUADRANT_WARPS else 1
         """The tile is multiplied in so many parts along M, and as many along N."""
         self._check_numbers()
+        self._check_types()
         self._check_structure()
         self._check_tile()
         self._check_order()
@@ -65,7 +73,16 @@ class Recipe:
     def copiers(self) -> list[Copier | None]:
         if self.plan.structure == "single_buffer":
             return [None, None]
-        return [copier_for(self.target, a, bulk=self.is_specialised) for a in self.problem.operands]
+        return [self._copier(side) for side in range(2)]
+
+    def _copier(self, side: int) -> Copier | None:
+        array, plan = self.problem.arrays[side], self.plan
+        copier = copier_for(self.target, array, bulk=self.is_specialised)
+        if copier is None or (array.inner_letter != "k" and not self.multiplier.reads_transposed):
+            return None
+        slot = plan.tile[side] // self.parts * plan.tile[2] * array.unit
+        turn = copier.alignment * prod(plan.warps) * self.target.wave_size
+        return None if copier.whole_turns and slot % turn else copier
 
     @cached_property
     def team_grid(self) -> tuple[int, int]:
@@ -113,15 +130,30 @@ class Recipe:
         """An estimate of what a multiplying thread needs."""
         (rows, cols, depth), (down, across) = self.plan.tile, self.plan.warps
         lanes, unit = self.target.wave_size, self.problem.arrays[0].unit
-        total = rows * cols // (down * across * lanes) + _FOR_ADDRESSES
+        sums = rows * cols // (down * across * lanes)
+        total = sums * (1 + self.plan.promote) + _FOR_ADDRESSES + self._epilogue_registers(sums)
         if not self.multiplier.team_warps:
             # One slice of fragments is multiplied while the next loads; quadrants take all of K.
             held = 2 * self.multiplier.shape[2] if self.parts == 1 else depth * 3 // 4
             elements = (rows // down + cols // across) * min(held, depth)
             total += elements * unit * self.multiplier.operand_copies // (4 * lanes)
-        for side, copier in zip((rows, cols), self.copiers, strict=True):
-            total += side * depth * unit // (4 * down * across * lanes) * (copier is None)
+        for side, copier, array in zip(
+            (rows, cols), self.copiers, self.problem.operands, strict=True
+        ):
+            # An access of less than a word takes a whole register all the same.
+            share = side * depth * unit // (min(array.vector, 4) * down * across * lanes)
+            total += share * (copier is None)
         return total
+
+    def _epilogue_registers(self, sums: int) -> int:
+        """What is read beside the sums. Those of a promoted multiply have left room by then."""
+        (rows, cols, _), (down, across) = self.plan.tile, self.plan.warps
+        row_blocks = rows // (down * self.multiplier.shape[0])
+        piece = min(sums // row_blocks, _PIECE if self.is_specialised else sums)
+        sizes = {"": 1, "m": 4 * row_blocks, "n": cols // (4 * across), "mn": piece}
+        axes = ("".join(x for x in "mn" if x in array.axes) for array in self.problem.extras)
+        total = sum(map(sizes.__getitem__, axes)) + piece * (self.plan.schedule == "stream_k")
+        return max(total - sums * self.plan.promote, 0)
 
     @property
     def stage_bytes(self) -> int:
@@ -132,7 +164,8 @@ class Recipe:
     def staging(self) -> Tile | None:
         """The pieces in which a team's results pass through shared memory to a bulk store."""
         out, (rows, cols) = self.problem.out, self.team_tile
-        if not self.is_specialised or out.vector < WIDEST_ACCESS or self.plan.split_k > 1:
+        takes = out.vector == WIDEST_ACCESS and copier_for(self.target, out, bulk=True)
+        if not (self.is_specialised and takes) or self.plan.split_k > 1:
             return None
         (down, across), (least_m, least_n, _) = self.crew.warps, self.multiplier.shape
         wide = _SWIZZLED_ROW // out.unit
@@ -144,15 +177,23 @@ class Recipe:
         """As many as the team's tile has pieces, or as fit."""
         if self.staging is None:
             return 0
-        room = self.target.shared_bytes - _FOR_BARRIERS - self.plan.stages * self.stage_bytes
+        room = self.target.shared_bytes - self._barrier_bytes - self.plan.stages * self.stage_bytes
         pieces = prod(self.team_tile) // (self.staging.rows * self.staging.cols)
         return max(min(room // (self.staging.bytes * self.crew.teams), pieces), 1)
 
     @property
     def shared_bytes(self) -> int:
         staging = self.staging.bytes * self.crew.teams * self.staging_slots if self.staging else 0
-        barriers = _FOR_BARRIERS + 16 * max(self.plan.stages - 8, 0) if self.is_specialised else 0
-        return self.plan.stages * self.stage_bytes + staging + barriers
+        return self.plan.stages * self.stage_bytes + staging + self._barrier_bytes
+
+    @property
+    def _barrier_bytes(self) -> int:
+        return (_FOR_BARRIERS + 16 * max(self.plan.stages - 16, 0)) * self.is_specialised
+
+    def stages_beside(self, slots: int) -> int:
+        """How many stages fit beside so many slots for each team's results."""
+        staging = self.staging.bytes * self.crew.teams * slots if self.staging else 0
+        return (self.target.shared_bytes - self._barrier_bytes - staging) // self.stage_bytes
 
     @property
     def blocks_per_unit(self) -> int:
@@ -181,6 +222,19 @@ class Recipe:
                 raise Error(f"{name}={_show(values)} must be positive")
         if plan.cluster[2] != 1:
             raise Error(f"cluster={_show(plan.cluster)} must end in 1; to split K, use split_k")
+
+    def _check_types(self) -> None:
+        (lhs, rhs), is_coarse = self.problem.operands, self.multiplier.is_coarse
+        if rhs.dtype not in (self.multiplier.dtypes if is_coarse else (lhs.dtype,)):
+            raise Error(f"%{lhs.name} holds {lhs.dtype} but %{rhs.name} {rhs.dtype}; use one type")
+        for array in self.problem.operands:
+            if is_coarse and array.inner_letter != "k":
+                raise Error(f"%{array.name} holds {array.dtype}, so its K must be contiguous")
+        for array in self.problem.arrays[2:]:
+            if array.dtype not in ("f32", "f16", "bf16"):
+                raise Error(f"%{array.name} holds {array.dtype}; use f32, f16 or bf16")
+        if self.plan.promote and not (is_coarse and self.plan.strategy == "identity"):
+            raise Error("promote=true is for 8-bit operands, with strategy=identity")
 
     def _check_structure(self) -> None:
         plan, target = self.plan, self.target
@@ -239,7 +293,7 @@ class Recipe:
 
     def _check_order(self) -> None:
         plan, (cm, cn, _) = self.plan, self.plan.cluster
-        tiles_m, tiles_n, tiles_k = self.problem.tiles(plan.tile)
+        tiles_m, tiles_n, tiles_k = self.problem.tiles(plan.tile, cm)
         is_dynamic = self.schedule is MatmulSchedule.DYNAMIC
         grid = None if plan.grid is None or is_dynamic else plan.grid
         group = 1 if is_dynamic else max(plan.swizzle, 1)
@@ -255,6 +309,8 @@ class Recipe:
             plan.split_k,
         )
         by_tile = plan.schedule == "none" or (is_dynamic and self.target.claims == "cancel")
+        if by_tile and self.problem.batch_axes:
+            raise Error(f"schedule={plan.schedule} takes no batches here; use schedule=grouped")
         if plan.grid is None and not by_tile:
             raise Error(f"schedule={plan.schedule} needs a grid")
         if is_dynamic:

@@ -15,6 +15,7 @@ from lowdialect.sched.annotations import note, set_note
 from lowdialect.targets.chips import target_named
 from lowdialect.tile import MatmulOp
 from lowpasses.kernels.matmul import build_matmul
+from lowpasses.select.elementwise import check_region
 from lowpasses.tile.plan import SOURCE
 from lowpasses.tile.problem import Problem
 from lowpasses.tile.recipe import Recipe
@@ -37,7 +38,7 @@ def recipe_of(op: MatmulOp) -> Recipe:
     """Raises an error at `op` if its plan, which may have been edited, does not fit."""
     plan = op.plan
     try:
-        problem = Problem.of(op.arrays, op.computation, plan.align)
+        problem = Problem.of(op.arrays, op.axes, plan.align, op.epilogue)
         return Recipe(problem, plan, target_named(plan.target))
     except Error as error:
         raise OpError(op, error.message) from None
@@ -54,6 +55,8 @@ def _kernel(op: MatmulOp) -> tuple[func.FuncOp, KernelOp]:
     for argument in function.body.block.args:
         if not isinstance(argument.type, MemRefType):
             raise OpError(op, f"a kernel takes only memrefs, not {argument.type}; remove it")
+    for block in op.epilogue.blocks:
+        check_region(block)
     source = note(function, SOURCE, str) or ""
     kernel = build_matmul(op, recipe_of(op), function.sym_name.data, source)
     set_note(kernel, PLAN, {k: v for k, v in vars(op.plan).items() if v is not None})

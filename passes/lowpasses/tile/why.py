@@ -31,7 +31,11 @@ def why_note(
     units = options.compute_units or target.compute_units
     resident = units * Recipe(problem, ranking[0].plan, target).blocks_per_unit
     rivals = (
-        Rival(options_of(vars(each.plan)), each.estimate.cycles, each.estimate.bound)
+        Rival(
+            options_of(vars(each.plan)) + " swap=true" * each.swapped,
+            each.estimate.cycles,
+            each.estimate.bound,
+        )
         for each in ranking[:_RIVALS_KEPT]
     )
     return to_attribute(to_plain(Why(tuple(rivals), len(ranking), resident)))
