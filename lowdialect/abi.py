@@ -55,6 +55,8 @@ class Argument:
     written: bool = False
     multiple: int = 1
     """Elements that divide the size of the contiguous axis."""
+    largest_stride: int = 0
+    """If not 0: no stride that is known only at launch may have more elements."""
 
     def check(self, view: ArrayView) -> None:
         if view.dtype != self.dtype:
@@ -76,6 +78,11 @@ class Argument:
                 raise Error(
                     f"{self.name} has strides {_show(view.strides)}, but the kernel takes "
                     f"{_show(self.strides)}; copy it into that layout"
+                )
+            if size > 1 and wanted == DYNAMIC and 0 < self.largest_stride < stride:
+                raise Error(
+                    f"{self.name} has a stride of {stride} elements, but the kernel's 32-bit "
+                    f"offsets allow {self.largest_stride}; copy it, or compile with a smaller tile"
                 )
         if max(view.shape, default=0) > _LARGEST_INDEX:
             raise Error(f"{self.name} has shape {_show(view.shape)}; a size must be below 2^31")

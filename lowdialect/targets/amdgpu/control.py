@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from enum import IntFlag
 from typing import TYPE_CHECKING, Any
 
 from lowdialect.algorithms.op_desc import ResourceKind
@@ -21,41 +20,8 @@ WAITS = {
 }
 """For each counter, the row that waits on it and the immediate that holds the count."""
 
-
-class Group(IntFlag):
-    """The `class` of a `sched_group_barrier`: LLVM's mask of kinds of instruction."""
-
-    ALU = 0x1
-    VALU = 0x2
-    SALU = 0x4
-    MMA = 0x8
-    VMEM = 0x10
-    VMEM_READ = 0x20
-    VMEM_WRITE = 0x40
-    LDS = 0x80
-    LDS_READ = 0x100
-    LDS_WRITE = 0x200
-    TRANSCENDENTAL = 0x400
-
-
-def groups_of(instruction: Instruction) -> Group:
-    """Every class that an instruction belongs to."""
-    traits = instruction.traits
-    writes = Trait.STORE in traits and Trait.TO_LDS not in traits
-    if Trait.VMEM in traits:
-        return Group.VMEM | (Group.VMEM_WRITE if writes else Group.VMEM_READ)
-    if Trait.LDS in traits:
-        return Group.LDS | (Group.LDS_WRITE if writes else Group.LDS_READ)
-    for trait, group in (
-        (Trait.MFMA, Group.MMA),
-        (Trait.WMMA, Group.MMA),
-        (Trait.TRANSCENDENTAL, Group.TRANSCENDENTAL),
-        (Trait.VALU, Group.VALU),
-        (Trait.SALU, Group.SALU),
-    ):
-        if trait in traits:
-            return Group.ALU | group
-    return Group(0)
+HINT_CLASSES = ("LDS read", "LDS write", "global read", "MMA")
+"""What the `class` of a `sched_group_barrier` counts."""
 
 
 def _ordering(name: str, asm: str, meaning: Function, *traits: Trait, **facts: Any) -> Instruction:
@@ -94,7 +60,6 @@ def _rdna_rows(chip: Chip) -> Iterator[Instruction]:
         changes_nothing,
         immediates={"delay": Immediate(0, 0x7FF, named=True)},
     )
-    yield _ordering("buffer_gl0_inv", "buffer_gl0_inv", lambda wave: wave.invalidate_cache())
 
 
 def rows(chip: Chip) -> Iterator[Instruction]:
@@ -107,11 +72,11 @@ def rows(chip: Chip) -> Iterator[Instruction]:
         yield _ordering(name, f"{name} {{{immediate}}}", changes_nothing, immediates=immediates)
     yield _ordering(
         "sched_group_barrier",
-        "; sched_group_barrier class({class:bits}) count({count})",
+        "; sched_group_barrier class({class}) count({count})",
         changes_nothing,
         Trait.HINT,
         immediates={
-            "class": Immediate(0, 2 * max(Group) - 1, named=True),
+            "class": Immediate(0, len(HINT_CLASSES) - 1, named=True),
             "count": Immediate(1, 1024, named=True),
         },
         cost=Cost(ResourceKind.NONE, occupancy=0, latency=0),

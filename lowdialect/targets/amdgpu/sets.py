@@ -5,7 +5,17 @@ from __future__ import annotations
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from lowdialect.targets.amdgpu import buffers, control, lanes, lds, memory, mma, scalar, vector
+from lowdialect.targets.amdgpu import (
+    buffers,
+    coherence,
+    control,
+    lanes,
+    lds,
+    memory,
+    mma,
+    scalar,
+    vector,
+)
 from lowdialect.targets.amdgpu.chips import CHIPS, SGPR
 from lowdialect.targets.amdgpu.schema import JUNK, LDS_BASE, S2, S, V, register_classes
 from lowdialect.targets.rows import DescriptorSet, LiveIn, Processor
@@ -13,7 +23,7 @@ from lowdialect.targets.rows import DescriptorSet, LiveIn, Processor
 if TYPE_CHECKING:
     from lowdialect.targets.amdgpu.wave import Wavefront
 
-_FAMILIES = (scalar, vector, lanes, buffers, memory, lds, mma, control)
+_FAMILIES = (scalar, vector, lanes, buffers, memory, coherence, lds, mma, control)
 _UNPACKED = tuple(f"amdgpu.workitem_id.{letter}" for letter in "xyz")
 _PACKED = ("amdgpu.workitem_id.packed.xy", "amdgpu.workitem_id.packed.xyz")
 

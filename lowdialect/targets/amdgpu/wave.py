@@ -7,10 +7,11 @@ from collections.abc import Iterable
 import numpy as np
 from xdsl.ir import Operation
 
-from lowdialect.sim.ordering import Clock, Event, label
+from lowdialect.sim.ordering import Event, label
 from lowdialect.sim.wave import Mask, Wave, Workgroup
 from lowdialect.targets.amdgpu import hazards
 from lowdialect.targets.amdgpu.chips import EXEC, Chip
+from lowdialect.targets.amdgpu.coherence import Caches
 from lowdialect.targets.amdgpu.issued import Issued
 from lowdialect.targets.amdgpu.launch import Launch
 from lowdialect.targets.amdgpu.register_file import RegisterFile, ValueFile
@@ -36,7 +37,7 @@ class Wavefront(Wave):
         """The instruction that is running writes only the active lanes."""
         self.accesses_memory = False
         self._shadows: hazards.Shadows = frozenset()
-        self._known_to_cache = Clock()
+        self.caches = Caches(self)
 
     def issue(self, op: Operation, counter: str | None) -> Event | None:
         event = super().issue(op, counter)
@@ -107,12 +108,5 @@ class Wavefront(Wave):
             return new.counter in _GLOBAL_QUEUES
         return old.counter is not None and old.counter == new.counter
 
-    def invalidate_cache(self) -> None:
-        self._known_to_cache = Clock(self.clock)
-
     def hides(self, write: Event, read: Event) -> str:
-        """RDNA's waves may sit on two compute units, each with a first-level cache of its own."""
-        if self.chip.cdna or read.counter != "vm" or write.wave is self:
-            return ""
-        seen = self._known_to_cache.knows(write.agent, write.time)
-        return "" if seen else "the reader passed no buffer_gl0_inv after the barrier"
+        return self.caches.hide(write) if read.counter == "vm" else ""

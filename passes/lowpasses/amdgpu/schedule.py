@@ -11,9 +11,8 @@ from lowdialect.algorithms.backend.dependences import Facts, Wall
 from lowdialect.algorithms.backend.program import Step
 from lowdialect.algorithms.backend.scheduling import Bank, schedule
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.diagnostics import OpError
 from lowdialect.targets.amdgpu.chips import AGPR, EXEC, SGPR, VGPR
-from lowdialect.targets.amdgpu.control import WAITS
+from lowdialect.targets.amdgpu.control import HINT_CLASSES, WAITS
 from lowdialect.targets.amdgpu.schema import Trait
 from lowdialect.targets.rows import Effect, Instruction
 from lowpasses.amdgpu.budget import VectorBudget
@@ -21,9 +20,7 @@ from lowpasses.amdgpu.description import COPIES, Description
 from lowpasses.amdgpu.functions import BackEndPass, Function, flatten
 from lowpasses.amdgpu.singles import SINGLES, keep_singles, singles_read, singles_written
 
-_CLASSES = ("LDS read", "LDS write", "global read", "MMA")
-"""What the `class` of a hint counts."""
-_LDS_READ, _LDS_WRITE, _GLOBAL_READ, _MMA = range(len(_CLASSES))
+_LDS_READ, _LDS_WRITE, _GLOBAL_READ, _MMA = range(len(HINT_CLASSES))
 
 _SOFT_WALLS = {"amdgpu.s_barrier", *(key for key, _ in WAITS.values())}
 _MEMORIES = {
@@ -51,8 +48,6 @@ class SchedulePass(BackEndPass):
     def run(self, function: Function) -> None:
         if function.schedule_mode != "free" or function.is_allocated:
             return
-        for op in function.walk():
-            _check_hint(op)
         flatten(function)
         keep_singles(function)
         code = Description(function)
@@ -70,12 +65,6 @@ def _hint(op: Operation | None) -> tuple[int, int] | None:
     if isinstance(op, low.RowOp) and op.key == "amdgpu.sched_group_barrier":
         return op.immediate_values["class"], op.immediate_values["count"]
     return None
-
-
-def _check_hint(op: Operation) -> None:
-    if (hint := _hint(op)) and hint[0] >= len(_CLASSES):
-        known = ", ".join(f"{number} ({name})" for number, name in enumerate(_CLASSES))
-        raise OpError(op, f"there is no class {hint[0]} of instructions; choose from {known}")
 
 
 def _banks(code: Description) -> list[Bank]:

@@ -189,6 +189,14 @@ def _jumps(
         yield f"s_branch {labels[otherwise]}"
 
 
+def branch_count(kernel: low.KernelDefOp, blocks: Container[Block]) -> int:
+    """How many branch instructions these blocks end in."""
+    exits = _exits(kernel, placed.instructions(kernel))
+    labels = dict.fromkeys(kernel.body.blocks, "")
+    ends = (pair for pair in pairwise([*exits, None]) if pair[0] in blocks)
+    return sum(len([*_jumps(exits[block], after, labels)]) for block, after in ends if block)
+
+
 def _padding(chip: Chip) -> tuple[str, str]:
     """The instruction prefetcher reads past the last kernel's end."""
     alignment, words, filler = (6, 256, _S_NOP) if chip.cdna else (7, 96, _S_CODE_END)

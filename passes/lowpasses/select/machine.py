@@ -65,6 +65,8 @@ class Machine(Arithmetic):
         self.parameters: dict[Parameter, SSAValue] = {}
         self.multiples: dict[int, int] = {}
         """For each argument, the elements that the code takes its rows to be a multiple of."""
+        self.largest_strides: dict[int, int] = {}
+        """For each argument, the largest run-time stride that the code's offsets allow."""
         self._inputs: dict[str, SSAValue] = {}
         self._last_input: Operation | None = None
         self._removable: list[Operation] = []

@@ -65,9 +65,8 @@ def _abi(selector: Selector) -> Abi:
             for numbers in (facts.shape, facts.strides)
         )
         is_written, multiple = m.program.body.args[index] in written, m.multiples.get(index, 1)
-        return Argument(
-            facts.name, facts.dtype, facts.axes, shape, strides, facts.align, is_written, multiple
-        )
+        rules = facts.align, is_written, multiple, m.largest_strides.get(index, 0)
+        return Argument(facts.name, facts.dtype, facts.axes, shape, strides, *rules)
 
     return Abi(
         tuple(map(argument, selector.arrays)),

@@ -1,0 +1,1 @@
+"""Instruction selection for AMD GPUs: the machine, and its atoms."""

@@ -1,0 +1,31 @@
+"""Which atoms each AMD target has."""
+
+from lowdialect import sched
+from lowdialect.algorithms.op_desc import OpRole, ResourceKind
+from lowdialect.targets.chips import Target
+from lowpasses.amdgpu.selection import copies, multiplies
+from lowpasses.select.atoms import COMMON_ATOMS
+from lowpasses.select.machine import Atom, Atoms
+
+_GLOBAL, _LDS = ResourceKind.GLOBAL_MEM, ResourceKind.LDS
+_MULTIPLY = Atom(multiplies.multiply, ResourceKind.MMA_UNIT, OpRole.COMPUTE)
+
+_OWN: Atoms = {
+    sched.ReadOp: {"direct": Atom(copies.read, _GLOBAL, OpRole.GLOBAL_LOAD)},
+    sched.StoreOp: {"direct": Atom(copies.store, _LDS, OpRole.SHARED_STORE)},
+    sched.LoadOp: {"ds_read": Atom(multiplies.load_operand, _LDS, OpRole.FRAGMENT_LOAD)},
+}
+_BY_NAME = {
+    "to_lds": Atom(copies.copy_to_lds, _GLOBAL, OpRole.GLOBAL_LOAD),
+    "mfma": _MULTIPLY,
+    "wmma": _MULTIPLY,
+}
+
+
+def atoms_of(target: Target) -> Atoms:
+    return {
+        **COMMON_ATOMS,
+        **_OWN,
+        sched.CopyOp: {copier.atom: _BY_NAME[copier.atom] for copier in target.copiers},
+        sched.MmaOp: {each.atom: _BY_NAME[each.atom] for each in target.multipliers},
+    }

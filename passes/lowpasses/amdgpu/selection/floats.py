@@ -1,0 +1,117 @@
+"""Arithmetic on f32, and rounding to 16 bits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from xdsl.ir import SSAValue
+
+from lowpasses.amdgpu.selection.arithmetic import WaveArithmetic, is_uniform
+from lowpasses.select.elementwise import float_constant
+
+_SIGN, _MAGNITUDE, _NAN = 0x80000000, 0x7FFFFFFF, 0x7FFF0000
+_HALVES = (0x05040100, 0x07060302)
+"""Selectors of `v_perm_b32` that take the low halves of two registers, and the high halves."""
+
+
+def _two_sources(name: str, swapped: str, m: WaveArithmetic, a: SSAValue, b: SSAValue) -> SSAValue:
+    if is_uniform(b):
+        return m.binary(swapped, b, m.vector(a))
+    return m.binary(name, a, b)
+
+
+def _commuting(name: str) -> Callable[..., SSAValue]:
+    return partial(_two_sources, name, name)
+
+
+def _unary(name: str) -> Callable[..., SSAValue]:
+    return lambda m, a: m.value(name, a)
+
+
+def _three_sources(name: str, m: WaveArithmetic, *operands: SSAValue) -> SSAValue:
+    """CDNA reads only one scalar in an instruction."""
+    scalar = next(filter(is_uniform, operands), None)
+    return m.value(name, *(each if each is scalar else m.vector(each) for each in operands))
+
+
+_multiply, _fma = _commuting("v_mul_f32"), partial(_three_sources, "v_fma_f32")
+
+
+def _negate(m: WaveArithmetic, a: SSAValue) -> SSAValue:
+    return m.binary("v_xor_b32", _SIGN, m.vector(a))
+
+
+def _magnitude(m: WaveArithmetic, a: SSAValue) -> SSAValue:
+    return m.binary("v_and_b32", _MAGNITUDE, m.vector(a))
+
+
+def _keeping_nan(name: str, m: WaveArithmetic, a: SSAValue, b: SSAValue) -> SSAValue:
+    return m.choose(m.compare_lanes("uno_f32", a, b), _NAN, _commuting(name)(m, a, b))
+
+
+def _divide(m: WaveArithmetic, a: SSAValue, b: SSAValue) -> SSAValue:
+    """A reciprocal and one correction, which is within one unit in the last place.
+
+    The reciprocal neither takes nor gives a denormal, so an extreme divisor is scaled first.
+    """
+    size, scale = _magnitude(m, b), float_constant(m, 1.0)
+    for test, bound, factor in (("ogt_f32", 2.0**96, 2.0**-32), ("olt_f32", 2.0**-96, 2.0**32)):
+        is_extreme = m.compare_lanes(test, size, float_constant(m, bound))
+        scale = m.choose(is_extreme, float_constant(m, factor), scale)
+    a, b = _multiply(m, a, scale), _multiply(m, b, scale)
+    reciprocal = m.value("v_rcp_f32", b)
+    rough = _multiply(m, a, reciprocal)
+    rest = _fma(m, _negate(m, b), rough, a)
+    # With an infinity or a zero the rest is NaN or zero, and the first answer is right.
+    is_rough = m.compare_lanes("one_f32", _multiply(m, rest, reciprocal), 0)
+    is_finite = m.compare_lanes("olt_f32", _magnitude(m, rough), float_constant(m, float("inf")))
+    return m.choose(m.combine("and", is_rough, is_finite), _fma(m, rest, reciprocal, rough), rough)
+
+
+FLOAT_OPS: dict[str, Callable[..., SSAValue]] = {
+    "arith.addf": _commuting("v_add_f32"),
+    "arith.subf": partial(_two_sources, "v_sub_f32", "v_subrev_f32"),
+    "arith.mulf": _multiply,
+    "arith.divf": _divide,
+    "arith.negf": _negate,
+    "arith.maximumf": partial(_keeping_nan, "v_max_f32"),
+    "arith.minimumf": partial(_keeping_nan, "v_min_f32"),
+    "arith.maxnumf": _commuting("v_max_f32"),
+    "arith.minnumf": _commuting("v_min_f32"),
+    "math.fma": _fma,
+    "math.exp2": _unary("v_exp_f32"),
+    "math.log2": _unary("v_log_f32"),
+    "math.sqrt": _unary("v_sqrt_f32"),
+    "math.rsqrt": _unary("v_rsq_f32"),
+    "math.absf": _magnitude,
+    "math.copysign": lambda m, a, b: _three_sources("v_bfi_b32", m, m.constant(_MAGNITUDE), a, b),
+    "reciprocal": _unary("v_rcp_f32"),
+}
+
+
+def pack_halves(m: WaveArithmetic, low: SSAValue, high: SSAValue, half: int) -> SSAValue:
+    """The low (0) or the high (1) halves of two registers, in one."""
+    return m.value("v_perm_b32", high, low, m.constant(_HALVES[half]))
+
+
+def _round_high_half(m: WaveArithmetic, value: SSAValue) -> SSAValue:
+    """To the nearest bf16, and on a tie to the even one."""
+    is_odd = m.value("v_bfe_u32.offset_width_inline", value, offset=16, width=1)
+    rounded = m.value("v_add3_u32", value, is_odd, m.constant(0x7FFF))
+    return m.choose(m.compare_lanes("uno_f32", value, value), _NAN, rounded)
+
+
+def narrow(m: WaveArithmetic, low: SSAValue, high: SSAValue, dtype: str) -> SSAValue:
+    low, high = m.vector(low), m.vector(high)
+    if dtype == "f16":
+        return m.value("v_pack_b32_f16", *(m.value("v_cvt_f16_f32", each) for each in (low, high)))
+    if "amdgpu.v_cvt_pk_bf16_f32" in m.rows:
+        return m.value("v_cvt_pk_bf16_f32", low, high)
+    return pack_halves(m, _round_high_half(m, low), _round_high_half(m, high), 1)
+
+
+def widen(m: WaveArithmetic, pair: SSAValue, half: int, dtype: str) -> SSAValue:
+    if dtype == "f16":
+        return m.value("v_cvt_f32_f16", m.compute("shr", pair, 16) if half else pair)
+    return m.compute("and", pair, 0xFFFF0000) if half else m.compute("shl", pair, 16)

@@ -1,0 +1,229 @@
+"""AMD's primitives."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.ir import Block, Operation, SSAValue
+
+from lowdialect import low, sched
+from lowdialect.algorithms.integers import Index, equal, round_up
+from lowdialect.algorithms.layouts import Place, SharedLayout
+from lowdialect.algorithms.op_desc import Queue
+from lowdialect.diagnostics import OpError
+from lowdialect.sched.attributes import Fragment
+from lowdialect.sched.program import Program
+from lowdialect.targets.amdgpu.coherence import invalidations
+from lowdialect.targets.amdgpu.control import WAITS
+from lowdialect.targets.amdgpu.placed import chip_of
+from lowdialect.targets.chips import Target
+from lowdialect.targets.rows import Instruction
+from lowpasses.amdgpu.insert_waits import MEMORY_ORDERED
+from lowpasses.amdgpu.selection import addresses, floats
+from lowpasses.amdgpu.selection.arithmetic import WaveArithmetic, is_lane_mask
+from lowpasses.amdgpu.selection.atoms import atoms_of
+from lowpasses.amdgpu.selection.fragments import MatrixUnit
+from lowpasses.amdgpu.selection.recompute import recompute_to_fit
+from lowpasses.arrays import ArrayFacts
+from lowpasses.code.integers import bounded, is_static, operand, split
+from lowpasses.select.values import Array, Team, Window
+
+_COUNTERS = {Queue.VM: "vm", Queue.LGKM: "lgkm"}
+_LDS_IMMEDIATES = 1 << 16
+
+
+class AmdMachine(WaveArithmetic):
+    SCOREBOARD = True
+
+    def __init__(self, program: Program, target: Target) -> None:
+        super().__init__(program, target)
+        self.chip = chip_of(self.kernel)
+        self.unit = MatrixUnit(self.chip, by_column=self._writes_columns())
+        self.accumulator = self.unit.accumulator
+        self.atoms = atoms_of(target)
+        self._reserved = 0
+
+    def emit(self, name: str, *operands: SSAValue, **imm: int) -> Sequence[SSAValue]:
+        return self.op(f"amdgpu.{name}", *operands, **imm)
+
+    def _writes_columns(self) -> bool:
+        """Whether the results go to arrays whose columns are contiguous."""
+
+        def is_by_column(op: sched.WriteOp) -> bool:
+            array = next(value for value in op.operands if value in self.program.body.args)
+            strides = ArrayFacts.of(array, "").strides
+            rows, cols = (strides[axis] for axis in op.options.axes or (-2, -1))
+            return rows == 1 and cols != 1
+
+        writes = [op for op in self.program.body.walk() if isinstance(op, sched.WriteOp)]
+        return bool(writes) and all(map(is_by_column, writes))
+
+    # The frame of the kernel.
+
+    @cached_property
+    def thread(self) -> Index:  # type: ignore[override]
+        threads = self.program.warps * self.target.wave_size
+        return self.live_in("amdgpu.workitem_id.x", "thread", threads)
+
+    @property
+    def wave(self) -> Index:
+        return self._wave
+
+    def block_id(self, axis: int) -> Index:
+        return self.live_in(f"amdgpu.workgroup_id.{'xyz'[axis]}", "xyz"[axis])
+
+    def begin(self) -> None:
+        program, launch = self.program, self.launch
+        if program.rings or launch.cluster != (1, 1):
+            raise OpError(program.op, f"{self.target.name} has neither rings nor clusters")
+        for role in (role for role in program.roles if role.crew.teams > 1):
+            raise OpError(role.op, f"{self.target.name} has one barrier, so a role has one team")
+        # A host passes one pointer for each memref, in order, whether or not the kernel uses it.
+        for index, argument in enumerate(program.body.args):
+            addresses.pointer(self, Array(ArrayFacts.of(argument, launch.axes[index]), index))
+        first_thread = self.from_first_lane(self.ssa(self.thread))
+        self._wave = bounded(first_thread // self.target.wave_size, program.warps)
+        # The schedule counts on a multiply to finish the reads that feed it. Under interleaving
+        # hints it may cross a barrier, so the back end must then wait for LDS by itself.
+        if not any(isinstance(op, sched.GroupBarrierOp) for op in program.body.walk()):
+            self.kernel.attributes[MEMORY_ORDERED] = UnitAttr()
+
+    def sweep(self) -> None:
+        super().sweep()
+        threads = self.program.warps * self.target.wave_size
+        recompute_to_fit(self.entry, self._removable, self.chip, threads)
+
+    @contextmanager
+    def when(self, truth: Index, *, hoisting: bool = True) -> Iterator[None]:
+        """A wave branches on a uniform truth, and switches lanes off for any other."""
+        if isinstance(truth, int) or not is_lane_mask(self.ssa(truth)):
+            with super().when(truth, hoisting=hoisting):
+                yield
+            return
+        with self.scopes.inside(Block(), hoisting=hoisting) as block:
+            yield
+        saved, _ = self.emit("s_and_saveexec_b64", self.ssa(truth))
+        for op in list(block.ops):
+            self.scopes.add(block.detach_op(op))
+        self.emit("s_mov_b64_exec", saved)
+
+    # Synchronisation.
+
+    def ticks(self, rows: Sequence[Instruction]) -> dict[Queue, int]:
+        counts = {q: sum(row.counter == name for row in rows) for q, name in _COUNTERS.items()}
+        return {queue: count for queue, count in counts.items() if count}
+
+    def wait(self, queue: Queue, pending: int, *retired: SSAValue) -> Sequence[SSAValue]:
+        if queue not in _COUNTERS:
+            raise OpError(self.program.op, f"{self.target.name} has no {queue.value} queue")
+        self._wait_for(_COUNTERS[queue], pending)
+        return retired
+
+    def _wait_for(self, counter: str, pending: int = 0) -> None:
+        key, name = WAITS[counter]
+        self.op(key, **{name: self.chip.weakest_wait(counter, pending)})
+
+    def barrier(self, team: Team) -> None:
+        if team.crew.team_warps > 1:
+            self.emit("s_barrier")
+        else:
+            self.scopes.add(low.FenceOp())
+
+    def hint(self, op: Operation) -> None:
+        match op:
+            case sched.SetPrioOp():
+                self.emit("s_setprio", priority=op.priority.value.data)
+            case sched.GroupBarrierOp():
+                wish = {"class": op.mask.value.data, "count": op.count.value.data}
+                self.emit("sched_group_barrier", **wish)
+            case _:
+                self.scopes.add(low.FenceOp())
+
+    def signal(self, counter: Window, *, returning: bool) -> Index:
+        """The release and acquire are those that LLVM puts around an atomic of agent scope."""
+        _, operands, offset = addresses.buffer_operands(self, counter, (0, 0), equal(self.lane, 0))
+        one = self.scopes.add(low.CopyOp(self.vector(1))).results[0]
+        if self.chip.cdna:
+            self.emit("buffer_wbl2")
+        self._wait_for(self.chip.store_counter)
+        (earlier,) = self.emit("buffer_atomic_add_rtn", one, *operands, offset=offset)
+        if not returning:
+            return 0
+        self._wait_for("vm")
+        for name in invalidations(self.chip):
+            self.emit(name)
+        return self.from_first_lane(earlier)
+
+    # Memory.
+
+    def reserve(self, name: str, size: int, alignment: int) -> Index:
+        """Reservations lie in their order. Knowing the address lets it fold into immediates."""
+        storage = self.scopes.add(low.StorageReserveOp(size, alignment)).results[0]
+        storage.name_hint = low.safe_name(name)
+        address = round_up(self._reserved, alignment)
+        self._reserved = address + size
+        return address
+
+    def shared_layout(self, rows: int, cols: int, unit: int, column_major: bool) -> SharedLayout:
+        return self.unit.shared_layout(rows, cols, unit, column_major)
+
+    def _access(
+        self, verb: str, window: Window, place: Place, size: int, mask: Index, *data: SSAValue
+    ) -> Sequence[SSAValue]:
+        """RDNA uses a buffer only for its range check, which masks lanes without a branch."""
+        bits = f"{'u' if size == 2 and not data else 'b'}{8 * size}"
+        if not self.chip.cdna and is_static(mask, True):
+            lanes, base, offset = addresses.global_operands(self, window, place)
+            return self.emit(f"global_{verb}_{bits}_saddr", lanes, *data, base, offset=offset)
+        suffix, operands, offset = addresses.buffer_operands(self, window, place, mask)
+        if size == 4 or (size > 4 and self.chip.cdna):
+            bits = "dword" + f"x{size // 4}" * (size > 4)
+        return self.emit(f"buffer_{verb}_{bits}{suffix}", *data, *operands, offset=offset)
+
+    def load_global(self, window: Window, place: Place, size: int, mask: Index) -> SSAValue:
+        return self._access("load", window, place, size, mask)[0]
+
+    def store_global(
+        self, window: Window, place: Place, value: SSAValue, size: int, mask: Index
+    ) -> None:
+        self._access("store", window, place, size, mask, self.vector(value))
+
+    def access_shared(self, name: str, address: Index, *data: SSAValue) -> Sequence[SSAValue]:
+        base, constant = split(address)
+        offset = constant % _LDS_IMMEDIATES
+        lanes = self.vector(operand(base + (constant - offset)))
+        return self.emit(name, lanes, *data, offset=offset)
+
+    def load_shared(self, address: Index, size: int) -> SSAValue:
+        return self.access_shared(f"ds_read_{'u' if size == 2 else 'b'}{8 * size}", address)[0]
+
+    def store_shared(self, address: Index, value: SSAValue, size: int, mask: Index) -> None:
+        data = self.vector(value)
+        with self.when(mask):
+            self.access_shared(f"ds_write_b{8 * size}", address, data)
+
+    # Floats.
+
+    def accumulator_range(self, fragment: Fragment, team: Team) -> int:
+        return len(self.accumulator.items)
+
+    def zeros(self, count: int) -> SSAValue:
+        zero = self.vector(0)
+        return self.scopes.add(
+            low.ConcatOp([zero] * count) if count > 1 else low.CopyOp(zero)
+        ).results[0]
+
+    def float_op(self, name: str, *operands: SSAValue) -> SSAValue | None:
+        return floats.FLOAT_OPS[name](self, *operands) if name in floats.FLOAT_OPS else None
+
+    def float_compare(self, relation: str, a: SSAValue, b: SSAValue) -> SSAValue:
+        return self.compare_lanes(f"o{relation}_f32", a, b)
+
+    def narrow(self, low: SSAValue, high: SSAValue, dtype: str) -> SSAValue:
+        return floats.narrow(self, low, high, dtype)
+
+    def widen(self, pair: SSAValue, half: int, dtype: str) -> SSAValue:
+        return floats.widen(self, pair, half, dtype)
