@@ -117,7 +117,8 @@ class _Planner:
         needs_roles = options.schedule in ("dynamic", "stream_k") or prod(options.cluster or ()) > 1
         if "warp_specialized" in self.target.structures and (takes_bulk or needs_roles):
             return "warp_specialized"
-        return "single_buffer" if options.stages == 1 else "multistage"
+        prefers_one = options.stages is None and self.target.structures[0] == "single_buffer"
+        return "single_buffer" if options.stages == 1 or prefers_one else "multistage"
 
     def drafts(self) -> Iterator[Plan]:
         """Plans that lack only their stages and grid, the likeliest first."""
