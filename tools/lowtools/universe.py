@@ -52,6 +52,8 @@ TARGETS: dict[str, str] = {
     "cubin": "lowpasses.emit.cubin:CubinTarget",
     "amdgpu-asm": "lowpasses.emit.amdgpu:AssemblyTarget",
     "hsaco": "lowpasses.emit.amdgpu:CodeObjectTarget",
+    "report": "lowtools.report.formats:ReportTarget",
+    "timeline": "lowtools.report.formats:TimelineTarget",
 }
 
 FRONTENDS = {

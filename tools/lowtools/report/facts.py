@@ -1,0 +1,146 @@
+"""The report on one kernel, as plain values. `docs/reports.md` explains each key."""
+
+from collections import Counter
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from lowdialect import low
+from lowdialect.errors import Error
+from lowdialect.sched.summary import UNKNOWN, LoopSummary, RoleSummary, Step, Summary
+from lowpasses.tile.why import options_of
+from lowtools.report.replay import ensembles, steady_interval
+from lowtools.report.subjects import Subject
+from lowtools.report.tiles import TileMap, tile_map
+
+Facts = dict[str, Any]
+
+_STATISTICS = "lowpasses.amdgpu.statistics"
+
+
+def facts_of(subject: Subject) -> tuple[Facts, TileMap | None]:
+    """What is not known is None. The tile map is too long for a report, but the page draws it."""
+    summary, kernel, notes, tiles = subject.summary, subject.kernel, list(subject.notes), None
+    try:
+        tiles = tile_map(summary) if summary.plan else None
+    except Error as error:
+        notes.append(f"this kernel has no tile map: {error.message}")
+    intervals = {
+        id(track.loop): interval
+        for tracks in ensembles(summary)
+        for interval in [steady_interval(summary, tracks)]
+        for track in tracks
+    }
+    facts: Facts = {
+        "name": subject.name,
+        "level": "sched" if kernel is None else "low",
+        "target": subject.target or None,
+        "sizes": {axis: _known(size) for axis, size in summary.sizes},
+        "plan": summary.plan or None,
+        "why": _why(summary),
+        "tiles": tiles and _tiles(tiles, summary),
+        "shared_memory": _shared_memory(summary, kernel),
+        "roles": [_role(role, intervals) for role in summary.roles],
+    }
+    if kernel is not None:
+        facts["block"], facts["cluster"] = kernel.workgroup_size, kernel.cluster_size
+        try:
+            facts |= _statistics(kernel)
+        except Error as error:
+            notes.append(f"this kernel has no statistics: {error.message}")
+    return facts | {"notes": notes}, tiles
+
+
+def _known(number: int) -> int | None:
+    return None if number == UNKNOWN else number
+
+
+def _why(summary: Summary) -> Facts | None:
+    if not (ranking := summary.why.ranking):
+        return None
+    return {
+        "candidates": summary.why.candidates,
+        "edited": bool(summary.plan) and options_of(summary.plan) != ranking[0].options,
+        "ranking": [rival._asdict() for rival in ranking],
+    }
+
+
+def _tiles(tiles: TileMap, summary: Summary) -> Facts:
+    found = tiles.balance
+    loads = found.loads or (0,)
+    return {
+        "counts": dict(zip("mnk", tiles.counts, strict=True)),
+        "blocks": tiles.blocks,
+        "resident_blocks": summary.why.resident or None,
+        "waves": round(found.waves, 4),
+        "load": {"min": min(loads), "mean": round(sum(loads) / len(loads), 4), "max": max(loads)},
+        "idle_share": round(found.idle_share, 4),
+        "assumptions": tiles.assumptions,
+    }
+
+
+def _shared_memory(summary: Summary, kernel: low.KernelDefOp | None) -> Facts:
+    """A finished kernel's total also has its barriers and its padding."""
+    total = sum(buffer.bytes for buffer in summary.buffers)
+    return {
+        "bytes": low.storage_layout(kernel).totals.get("workgroup", 0) if kernel else total,
+        "budget": _known(summary.shared_budget),
+        "buffers": [each._asdict() | {"slots": _known(each.slots)} for each in summary.buffers],
+        "rings": [ring._asdict() for ring in summary.rings],
+    }
+
+
+def _role(role: RoleSummary, intervals: dict[int, float | None]) -> Facts:
+    peaks = (loop.outcome.get("registers") for loop in role.loops)
+    peak = max((peak for peak in peaks if isinstance(peak, int)), default=None)
+    return {
+        "name": role.name,
+        "warps": role.warps,
+        "teams": role.teams,
+        "staggered": role.staggered,
+        "registers": {"peak": peak, "budget": _known(role.register_budget)},
+        "loops": [_loop(loop, intervals.get(id(loop))) for loop in role.loops],
+        "waits": [
+            {"op": op, "place": place, "for": reason or None, "copies": copies}
+            for op, place, reason, copies in role.syncs
+        ],
+    }
+
+
+def _loop(loop: LoopSummary, interval: float | None) -> Facts:
+    keys = ("strategy", "status", "ii", "res_mii", "rec_mii", "makespan", "lower_bound", "stages")
+    names = dict(enumerate(step.name for step in loop.steps))
+    return {key: loop.outcome.get(key) for key in keys} | {
+        "budget_exhausted": bool(loop.outcome.get("budget_exhausted")),
+        "replayed_ii": interval and round(interval, 1),
+        "unit_load": _unit_load(loop),
+        "ops": list(map(_step, loop.steps)),
+        "edges": [
+            edge._asdict() | {"producer": names[edge.producer], "consumer": names[edge.consumer]}
+            for edge in loop.edges
+            if edge.producer in names and edge.consumer in names
+        ],
+    }
+
+
+def _unit_load(loop: LoopSummary) -> dict[str, int]:
+    load = Counter[str]()
+    for step in loop.steps:
+        load.update({step.on: step.occupancy, "issue": step.issue})
+    return dict((+load).most_common())
+
+
+def _step(step: Step) -> Facts:
+    facts = {"name": step.name, "stage": _known(step.stage), "start": _known(step.start)}
+    if step.act != "work":
+        return facts | {"for": step.detail or None}
+    costs = {"latency": step.latency, "occupancy": step.occupancy, "issue": step.issue}
+    return facts | {"unit": step.on or None, **costs, "accesses": step.detail or None}
+
+
+def _statistics(kernel: low.KernelDefOp) -> Facts:
+    """Only where we allocate the registers do we know the instructions that will run."""
+    is_ours = any(kind.capacity for kind in kernel.table.register_classes)
+    if not (is_ours and kernel.is_allocated and find_spec(_STATISTICS)):
+        return {}
+    return {"statistics": import_module(_STATISTICS).statistics(kernel)}

@@ -1,0 +1,165 @@
+"""Draws a replay: for each role, a lane for each unit and one for its waits."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from lowdialect.sched.summary import Summary
+from lowtools.report.brief import describe_crew
+from lowtools.report.markup import COLORS, Html, percent, tag, tick_step
+from lowtools.report.replay import Cause, Event, Track, depth_of, replay
+
+# In pixels.
+_AXIS, _HEADING, _BAR, _FLIGHT, _GAP = 20, 24, 22, 3, 8
+_MOST_FLIGHTS = 16
+_MOST_EVENTS = 4000
+_WAITS = "waits"
+
+
+class _Place(NamedTuple):
+    number: int
+    top: int
+
+
+def draw_lanes(summary: Summary, tracks: Sequence[Track]) -> Html:
+    """Enough iterations to fill the pipeline and every ring, and then a few."""
+    depths = [depth_of(track.loop) for track in tracks] + [ring.slots for ring in summary.rings]
+    steps = sum(len(track.loop.steps) for track in tracks)
+    iterations = max(min(max(depths) + 3, 12, _MOST_EVENTS // max(steps, 1)), 4)
+    runs = replay(summary, tracks, iterations)
+    chart = _Chart([event for events in runs for event in events])
+    for track, events in zip(tracks, runs, strict=True):
+        chart.add_role(track, events)
+    return chart.finish()
+
+
+class _Chart:
+    def __init__(self, events: Sequence[Event]) -> None:
+        ends = (max(event.end, event.start + event.step.occupancy) for event in events)
+        self._extent = max([1, *ends]) * 101 // 100
+        self._featured = max((event.iteration for event in events), default=0) // 2
+        self._height = _AXIS
+        self._labels: list[Html] = []
+        self._marks: list[Html] = []
+        self._places: dict[Event, _Place] = {}
+        self._flights: dict[Event, int] = {}
+        """The top of the line that runs from an op's issue to its result."""
+
+    def add_role(self, track: Track, events: Sequence[Event]) -> None:
+        heading = tag("b", f"@{track.role.name}"), " ", describe_crew(track.role)
+        self._labels.append(tag("div.role", *heading, style=f"top:{self._height}px"))
+        self._height += _HEADING
+        lanes: dict[str, list[Event]] = {}
+        for event in sorted(events, key=lambda event: event.step.act != "work"):
+            name = (event.step.on or "no unit") if event.step.act == "work" else _WAITS
+            lanes.setdefault(name, []).append(event)
+        for name, members in lanes.items():
+            self._add_lane(name, members)
+
+    def _add_lane(self, name: str, events: Sequence[Event]) -> None:
+        top, landings, marks = self._height, list[int](), []
+        for event in events:
+            self._places[event] = _Place(len(self._places), top)
+            marks.append(self._bar(event))
+            if event.step.act == "work" and event.step.latency > event.step.occupancy:
+                self._flights[event] = top + _BAR + 1 + _FLIGHT * _free_row(landings, event)
+                style = f"{self._span(event.start, event.end)};top:{self._flights[event]}px"
+                flight = f"div.flight.c{event.iteration % COLORS}"
+                marks.append(tag(flight, style=style, data_iteration=event.iteration))
+        height = _BAR + _FLIGHT * len(landings)
+        self._labels.append(tag("div.name", name, style=f"top:{top}px"))
+        self._marks += [tag("div.lane", style=f"top:{top - 2}px;height:{height + 4}px"), *marks]
+        self._height += height + _GAP
+
+    def _bar(self, event: Event) -> Html:
+        step, place = event.step, self._places[event]
+        if step.act == "work":
+            kind, end = "work", event.start + step.occupancy
+        else:
+            kind, end = "stall" if event.end > event.start else "instant", event.end
+        return tag(
+            f"div.bar.{kind}.c{event.iteration % COLORS}",
+            tag("span", step.name) if kind != "instant" else None,
+            style=f"{self._span(event.start, end)};top:{place.top}px",
+            data_event=place.number,
+            data_iteration=event.iteration,
+            data_tip="\n".join(_details(event)),
+        )
+
+    def _span(self, start: int, end: int) -> str:
+        return f"left:{percent(start, self._extent)};width:{percent(end - start, self._extent)}"
+
+    def _edge(self, cause: Cause, event: Event) -> Html:
+        source, target = self._places[cause.event], self._places[event]
+        is_work = event.step.act == "work"
+        kind = cause.kind if cause.kind in ("flow", "wait") else "reuse"
+        has_landed = cause.ready == cause.event.end and cause.event in self._flights
+        return tag(
+            f"line.edge.{kind}{'.featured' * self._is_featured(cause, event)}",
+            x1=percent(cause.ready, self._extent),
+            y1=self._flights[cause.event] + 1 if has_landed else source.top + _BAR // 2,
+            x2=percent(event.start if is_work else event.end, self._extent),
+            y2=target.top + _BAR // 2,
+            data_from=source.number,
+            data_to=target.number,
+        )
+
+    def _is_featured(self, cause: Cause, event: Event) -> bool:
+        """All edges would hide the ops, so show one iteration's data and what stalls a wait."""
+        if cause.kind == "wait":
+            return cause.ready > event.start
+        is_data = cause.kind == "flow" and cause.event.step.act == event.step.act == "work"
+        return (
+            is_data and event.iteration == self._featured and cause.event.step.on != event.step.on
+        )
+
+    def finish(self) -> Html:
+        ticks = (
+            tag("div.tick", cycle, style=f"left:{percent(cycle, self._extent)}")
+            for cycle in range(0, self._extent * 24 // 25, tick_step(self._extent, 12))
+        )
+        edges = (self._edge(cause, event) for event in self._places for cause in event.causes)
+        height = f"height:{self._height}px"
+        canvas = tag("div.canvas", *ticks, *self._marks, tag("svg", *edges), style=height)
+        labels = tag("div.labels", tag("div.unit", "model cycles"), *self._labels)
+        zoom = tag("input.zoom", type="range", min=0, max=5, step=0.1, value=0)
+        chart = tag("div.chart", labels, tag("div.scroll", canvas))
+        return tag("figure.lanes", chart, tag("figcaption", *_key(), tag("label", "zoom ", zoom)))
+
+
+def _free_row(landings: list[int], event: Event) -> int:
+    """The first row under a lane whose last op has landed; when all are taken, the oldest."""
+    row = next((row for row, end in enumerate(landings) if end < event.start), len(landings))
+    row = row if row < _MOST_FLIGHTS else landings.index(min(landings))
+    landings[row : row + 1] = [event.end]
+    return row
+
+
+def _details(event: Event) -> Iterator[str]:
+    step = event.step
+    yield f"{step.name}, iteration {event.iteration}"
+    if step.act == "work":
+        yield f"issues at cycle {event.start}; done at {event.end}"
+        yield f"holds {step.on or 'no unit'} for {step.occupancy}, and its wave for {step.issue}"
+    else:
+        held = event.end - event.start
+        yield f"at cycle {event.start}; " + (f"stalls for {held} cycles" if held else "no stall")
+    if step.detail:
+        yield step.detail if step.act == "work" else f"for {step.detail}"
+    if step.start >= 0:
+        yield f"scheduled in stage {step.stage}, at cycle {step.start} of its iteration"
+    for cause in sorted(event.causes, key=lambda cause: -cause.ready)[:4]:
+        earlier = f"{cause.event.step.name} of iteration {cause.event.iteration}"
+        yield f"after {earlier} ({cause.kind}), ready at {cause.ready}"
+
+
+def _key() -> Iterator[Html]:
+    meanings = {
+        "work": "holds its unit, colored by iteration",
+        "flight": "in flight",
+        "stall": "stalled",
+        "instant": "no stall",
+        "flow": "data",
+        "wait": "waited for",
+        "reuse": "reuse",
+    }
+    return (tag("span", tag(f"i.key.{kind}.c0"), text) for kind, text in meanings.items())
