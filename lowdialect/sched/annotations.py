@@ -41,12 +41,15 @@ EDGES = "sched.edges"
 DERIVED_EDGES = "sched.derived_edges"
 OUTCOME = "sched.outcome"
 """On an ordered loop: what the scheduler found."""
+AS_WRITTEN = "sched.as_written"
+"""On a loop that is not to be scheduled, such as a pipeline's stand-in for short trip counts."""
 
 RINGS_DERIVED = "sched.rings_derived"
 WAITS_DERIVED = "sched.waits_derived"
 """On a kernel or function: its waits are there, and are now only checked."""
 
 _T = TypeVar("_T")
+_KINDS: dict[type, str] = {int: "an integer", str: "a string", bool: "true or false"}
 
 
 def desc_of(op: Operation) -> OpDesc | None:
@@ -93,8 +96,10 @@ def note(op: Operation, name: str, kind: type[_T]) -> _T | None:
     """The plain value of an optional attribute."""
     if name not in op.attributes:
         return None
-    if not isinstance(value := to_value(op.attributes[name]), kind):
-        raise OpError(op, f"{name} must be of type {kind.__name__}, not {op.attributes[name]}")
+    value = to_value(op.attributes[name])
+    if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
+        wanted = _KINDS.get(kind, kind.__name__)
+        raise OpError(op, f"{name} must be {wanted}, not {op.attributes[name]}")
     return value
 
 

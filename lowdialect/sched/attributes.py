@@ -17,6 +17,8 @@ from lowdialect.errors import Error, suggest
 
 _DEFAULTS: dict[str, Any] = {field.name: field.default for field in fields(OpDesc)} | {"tag": 0}
 _MAY_BE_NEGATIVE = {"channel": -1}
+_LARGEST = 2**31 - 1
+_LARGEST_SIDE = 4096
 
 
 def parse_choice(parser: AttrParser, what: str, choices: tuple[str, ...]) -> str:
@@ -27,8 +29,27 @@ def parse_choice(parser: AttrParser, what: str, choices: tuple[str, ...]) -> str
     return word
 
 
+def parse_number(parser: AttrParser, least: int = -_LARGEST) -> int:
+    start = parser.pos
+    if not least <= (value := parser.parse_integer(allow_boolean=False)) <= _LARGEST:
+        parser.raise_error(f"{value} is out of range; use {least} to {_LARGEST}", start)
+    return value
+
+
 def parse_natural(parser: AttrParser) -> int:
-    return parser.parse_integer(allow_boolean=False, allow_negative=False)
+    return parse_number(parser, 0)
+
+
+def _parse_fields(parser: AttrParser, names: tuple[str, ...]) -> dict[str, Any]:
+    """Any of `, name = number`. Only an offset may be negative."""
+    values: dict[str, Any] = {}
+    while parser.parse_optional_punctuation(","):
+        start, name = parser.pos, parse_choice(parser, "field", names)
+        if name in values:
+            parser.raise_error(f"{name} is given twice", start)
+        parser.parse_punctuation("=")
+        values[name] = parse_number(parser) if name == "offset" else parse_natural(parser)
+    return values
 
 
 @irdl_attr_definition
@@ -75,10 +96,7 @@ def _parse_field_value(parser: AttrParser, name: str) -> Any:
         return members[parse_choice(parser, name, tuple(members))]
     if isinstance(default, bool):
         return parser.parse_boolean()
-    start, least = parser.pos, _MAY_BE_NEGATIVE.get(name, 0)
-    if not least <= (value := parser.parse_integer(allow_boolean=False)) < 2**31:
-        parser.raise_error(f"{name} is {value}; it must be from {least} to 2^31 - 1", start)
-    return value
+    return parse_number(parser, _MAY_BE_NEGATIVE.get(name, 0))
 
 
 @dataclass(frozen=True)
@@ -92,9 +110,6 @@ class Access:
     offset: int = 0
     part: int | None = None
     """Different parts of a slot do not overlap. None is the whole slot."""
-
-    def overlaps_part(self, other: Access) -> bool:
-        return None in (self.part, other.part) or self.part == other.part
 
 
 @irdl_attr_definition
@@ -110,12 +125,11 @@ class AccessAttr(Data[Access]):
     def parse_parameter(cls, parser: AttrParser) -> Access:
         with parser.in_angle_brackets():
             writes = parse_choice(parser, "access", ("read", "write")) == "write"
-            buffer, values = parser.parse_symbol_name().data, {}
-            while parser.parse_optional_punctuation(","):
-                name = parse_choice(parser, "field", ("cursor", "offset", "part"))
-                parser.parse_punctuation("=")
-                values[name] = parser.parse_integer(False, allow_negative=name == "offset")
-        return Access(buffer, writes, **values)
+            start, buffer = parser.pos, parser.parse_symbol_name().data
+            access = Access(buffer, writes, **_parse_fields(parser, ("cursor", "offset", "part")))
+        if access.cursor is None and access.offset < 0:
+            parser.raise_error("without a cursor, the offset is a slot; use 0 or more", start)
+        return access
 
     def print_parameter(self, printer: Printer) -> None:
         access = self.data
@@ -156,11 +170,8 @@ class EdgeAttr(Data[NamedEdge]):
             parser.parse_punctuation("->")
             consumer = parser.parse_str_literal()
             parser.parse_punctuation(",")
-            kind, values = parse_choice(parser, "kind of edge", ("flow", "anti", "output")), {}
-            while parser.parse_optional_punctuation(","):
-                name = parse_choice(parser, "field", ("distance", "latency", "registers"))
-                parser.parse_punctuation("=")
-                values[name] = parse_natural(parser)
+            kind = parse_choice(parser, "kind of edge", ("flow", "anti", "output"))
+            values = _parse_fields(parser, ("distance", "latency", "registers"))
         return NamedEdge(producer, consumer, kind, **values)
 
     def print_parameter(self, printer: Printer) -> None:
@@ -185,7 +196,7 @@ class CursorType(ParametrizedAttribute, TypeAttribute):
 
 CURSOR = CursorType()
 
-Use = Literal["acc", "lhs", "rhs", "copy"]
+Use = Literal["acc", "lhs", "rhs", "copy", "row", "shares"]
 
 
 @dataclass(frozen=True)
@@ -204,6 +215,8 @@ class Tile:
         shape, element = parser.parse_ranked_shape()
         if len(shape) != 2 or min(shape) < 1:
             parser.raise_error("a tile has two static sizes, as in 128x64xbf16", start)
+        if max(shape) > _LARGEST_SIDE:
+            parser.raise_error(f"a tile's side is at most {_LARGEST_SIDE}, not {max(shape)}", start)
         try:
             size_of(str(element))
         except Error as error:
@@ -239,7 +252,7 @@ class FragmentType(Data[Fragment], TypeAttribute):
     """A tile in the registers of a team's warps. Its use decides which lane holds what.
 
     `!sched.fragment<64x256xf32, acc>`. An `lhs` is M x K, an `rhs` is N x K, and a `copy` is on its
-    way from global to shared memory.
+    way from global to shared memory. `row` and `shares` have one column; see `fragment_steps`.
     """
 
     name = "sched.fragment"

@@ -12,8 +12,9 @@ from xdsl.ir import Block, Operation
 from lowdialect.algorithms.op_desc import KOffsetKind, OpDesc, OpRole
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error, suggest
-from lowdialect.sched.annotations import DESC, cursors_of, declared_accesses, desc_of, note
+from lowdialect.sched.annotations import cursors_of, declared_accesses, desc_of, note
 from lowdialect.sched.attributes import Access
+from lowdialect.sched.placement import check_placement, is_scheduled
 from lowdialect.sched.steps import BareOp
 from lowdialect.sched.structure import BufferOp, Crew, KernelOp, NamedOp, RingOp, RoleOp, Storage
 from lowdialect.sched.sync import RingStepOp, SyncOp
@@ -49,7 +50,7 @@ def programs(module: Operation) -> Iterator[Program]:
 
 
 def _is_scheduled(op: Operation) -> bool:
-    return any(DESC in inner.attributes or isinstance(inner, SyncOp) for inner in op.walk())
+    return any(map(is_scheduled, op.walk()))
 
 
 def schedulable(op: Operation) -> OpDesc | None:
@@ -61,11 +62,16 @@ class Program:
     def __init__(self, op: Operation) -> None:
         if len(op.regions[0].blocks) != 1:
             raise OpError(op, "a schedule needs structured control flow, in one block")
+        check_placement(op)
         self.op = op
         self.body = op.regions[0].block
         self.buffers = self._declared(BufferOp)
         self.rings = self._declared(RingOp)
-        self._ring_of = {b: name for name, r in self.rings.items() for b in r.hand_over.buffers}
+        self._ring_of: dict[str, str] = {}
+        for name, ring in self.rings.items():
+            for buffer in ring.hand_over.buffers:
+                if (first := self._ring_of.setdefault(buffer, name)) != name:
+                    raise OpError(ring, f"@{buffer} is already in the ring @{first}; choose one")
         self._channels = {op.storage.channel: name for name, op in self.buffers.items()}
 
     def _declared(self, kind: type[_Named]) -> dict[str, _Named]:
@@ -114,10 +120,13 @@ class Program:
     def copies(self, buffer: str) -> int:
         """How many of a buffer a block has."""
         scope = self.storage(buffer).scope
-        crews = [role.crew for role in self.roles if buffer in self._touched[role.op]]
-        if scope == "block" or not crews:
+        crews = [role.crew for role in self.users(buffer)] if scope != "block" else []
+        if not crews:
             return 1
         return max(crew.teams if scope == "team" else len(crew.all_warps) for crew in crews)
+
+    def users(self, buffer: str) -> list[Role]:
+        return [role for role in self.roles if buffer in self._touched[role.op]]
 
     @cached_property
     def _touched(self) -> dict[Operation, set[str]]:
@@ -216,9 +225,9 @@ class Program:
             case OpRole.FRAGMENT_LOAD:
                 return shared(False), fragment(channel, desc.subtile, True)
             case OpRole.COMPUTE if {0, 1} <= self._loaded_channels:
-                quadrant = Access("sums", True, offset=desc.stage, part=desc.subtile)
-                return fragment(0, desc.stage), fragment(1, desc.subtile), quadrant
+                sums = (Access("sums", w, None, desc.stage, desc.subtile) for w in (False, True))
+                return fragment(0, desc.stage), fragment(1, desc.subtile), *sums
             case OpRole.COMPUTE:
                 slices = (fragment(each, desc.subtile) for each in sorted(self._loaded_channels))
-                return *slices, Access("sums", True)
+                return *slices, Access("sums"), Access("sums", True)
         return ()

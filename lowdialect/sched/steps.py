@@ -2,7 +2,8 @@
 
 They share one syntax:
 
-    %r = sched.x %value, %array[%i, %j] reads @a[%at] writes @b[%at + 1] part 0 {...} <desc> : type
+    %r = sched.x "name"(%value, %array[%i, %j]) reads @a[%at] writes @b[%at + 1] part 0
+         {options} <descriptor> : type
 
 An array is entered at the corner that its indices give. A buffer's position is a cursor with an
 offset, or a slot number.
@@ -30,6 +31,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, Pure
 
+from lowdialect.algorithms.op_desc import KERNEL_TAGS
 from lowdialect.diagnostics import OpError
 from lowdialect.records import print_attributes, read_record
 from lowdialect.sched.annotations import (
@@ -39,6 +41,7 @@ from lowdialect.sched.annotations import (
     cursors_of,
     declared_accesses,
     desc_of,
+    name_of,
     set_accesses,
 )
 from lowdialect.sched.attributes import (
@@ -48,9 +51,12 @@ from lowdialect.sched.attributes import (
     Fragment,
     FragmentType,
     parse_natural,
+    parse_number,
 )
 
-_FIRST_RESERVED_TAG = 128
+RESERVED_MEND = (
+    "write sched.barrier, sched.wait, sched.set_prio, sched.schedule_barrier or sched.group_barrier"
+)
 
 
 @dataclass(frozen=True)
@@ -76,9 +82,9 @@ def parse_position(parser: Parser, cursors: list[SSAValue]) -> tuple[str, int | 
             parser.raise_error(f"a position needs a !sched.cursor, not {cursor.type}", start)
         if cursor not in cursors:
             cursors.append(cursor)
-        has_plus = parser.parse_optional_punctuation("+")
-        offset = parser.parse_integer(False) if has_plus else parser.parse_optional_integer(False)
-        return name, cursors.index(cursor), offset or 0
+        sign = parser.parse_optional_punctuation("+") or parser.parse_optional_punctuation("-")
+        offset = parse_number(parser) if sign else 0
+        return name, cursors.index(cursor), -offset if sign == "-" else offset
 
 
 def print_position(printer: Printer, name: str, cursor: SSAValue | None, offset: int) -> None:
@@ -133,7 +139,7 @@ class StepOp(IRDLOperation):
         return self.results[0].type.data
 
     def verify_(self) -> None:
-        desc_of(self), self.options
+        desc_of(self), self.options, name_of(self)  # Each refuses an attribute of the wrong type.
         uses = "".join(sorted("w" if access.writes else "r" for access in self.accesses))
         letters = f"{_letters(self.values)}:{uses}:{_letters(self.results)}"
         if not fullmatch(self.FORM, letters):
@@ -153,14 +159,15 @@ class StepOp(IRDLOperation):
         if isinstance(name := self.attributes.get(NAME), StringAttr):
             printer.print_string(" ")
             printer.print_string_literal(name.data)
-        self._print_operands(printer)
+        inline = self._inline_accesses()
+        self._print_operands(printer, inline)
         for keyword, writes in (("reads", False), ("writes", True)):
-            if accesses := [access for access in self.accesses if access.writes is writes]:
+            if accesses := [access for access in inline if access.writes is writes]:
                 printer.print_string(f" {keyword} ")
                 printer.print_list(accesses, lambda access: self._print_access(printer, access))
         desc = self.attributes.get(DESC)
         shown = [
-            ACCESS,
+            *[ACCESS] * bool(inline),
             *[NAME] * isinstance(name, StringAttr),
             *[DESC] * isinstance(desc, DescAttr),
         ]
@@ -175,11 +182,22 @@ class StepOp(IRDLOperation):
             printer.print_string(" ")
             printer.print_region(region)
 
-    def _print_operands(self, printer: Printer) -> None:
+    def _inline_accesses(self) -> Sequence[Access]:
+        """All of them if `reads ... writes ...` would parse back the same, or else none."""
+        try:
+            accesses, cursors = self.accesses, cursors_of(self)
+        except OpError:
+            return ()
+        is_sorted = list(accesses) == sorted(accesses, key=lambda access: access.writes)
+        named = (access.cursor for access in accesses if access.cursor is not None)
+        return accesses if is_sorted and all(cursors.index(cursors[n]) == n for n in named) else ()
+
+    def _print_operands(self, printer: Printer, inline: Sequence[Access]) -> None:
         """In parentheses, since a bare list could not be told from the next op's results."""
-        cursors = cursors_of(self)
-        named = {cursors[access.cursor] for access in self.accesses if access.cursor is not None}
-        values = [value for value in self.operands if value not in named]
+        cursors, values = cursors_of(self), list(self.operands)
+        named = list(dict.fromkeys(cursors[a.cursor] for a in inline if a.cursor is not None))
+        if named and values[-len(named) :] == named:
+            del values[-len(named) :]  # The parser appends them as the accesses name them.
         if not values:
             return
         arrays = (i for i, value in enumerate(values) if isinstance(value.type, MemRefType))
@@ -260,12 +278,8 @@ class BareOp(StepOp):
         super().verify_()
         if (desc := desc_of(self)) is None:
             raise OpError(self, f"sched.op needs a descriptor, as in `{self.USAGE}`")
-        if desc.tag >= _FIRST_RESERVED_TAG:
-            raise OpError(
-                self,
-                f"tag {desc.tag} is reserved; write sched.barrier, sched.wait, sched.set_prio, "
-                "sched.schedule_barrier or sched.group_barrier",
-            )
+        if desc.tag not in KERNEL_TAGS:
+            raise OpError(self, f"tag {desc.tag} is reserved; {RESERVED_MEND}")
 
 
 @irdl_op_definition

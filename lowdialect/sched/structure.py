@@ -21,9 +21,12 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, NoTerminator, SymbolOpInterface
 
+from lowdialect.algorithms.op_desc import KERNEL_TAGS
 from lowdialect.diagnostics import OpError
 from lowdialect.records import attributes_of, print_attributes, read_record
 from lowdialect.sched.attributes import DescAttr, Tile, TileAttr
+
+_MOST_WARPS = 32
 
 
 class NamedOp(IRDLOperation):
@@ -197,6 +200,10 @@ class RoleOp(NamedOp):
         _require_positive(self, warps=min(crew.warps), teams=crew.teams)
         if min(crew.first_warp, crew.registers) < 0:
             raise OpError(self, "first_warp and registers may not be negative")
+        if (end := crew.all_warps.stop) > _MOST_WARPS:
+            raise OpError(self, f"this role needs {end} warps; no block has over {_MOST_WARPS}")
+        if crew.staggered and crew.team_warps % 2:
+            raise OpError(self, f"a team of {crew.team_warps} has no two halves to stagger")
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
@@ -325,6 +332,15 @@ class CostOp(IRDLOperation):
     name = "sched.cost"
 
     entry = prop_def(DescAttr)
+
+    def verify_(self) -> None:
+        if (tag := self.entry.data.tag) not in KERNEL_TAGS:
+            raise OpError(self, f"tag {tag} takes no cost; a kernel's own tags are 0 to 127")
+        other = self.prev_op
+        while other and not (isinstance(other, CostOp) and other.entry.data.tag == tag):
+            other = other.prev_op
+        if other is not None:
+            raise OpError(self, f"tag {tag} has two costs; remove one", [(other, "the first")])
 
     def print(self, printer: Printer) -> None:
         print_attributes(printer, self.attributes)

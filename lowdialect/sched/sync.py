@@ -139,19 +139,12 @@ class WaitOp(SyncOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        op = cls(Queue(parse_choice(parser, "queue", _QUEUES)), _parse_count(parser))
+        op = cls(Queue(parse_choice(parser, "queue", _QUEUES)), parse_natural(parser))
         op.attributes |= parser.parse_optional_attr_dict()
         return op
 
 
 _QUEUES = tuple(queue.value for queue in Queue)
-
-
-def _parse_count(parser: Parser) -> int:
-    start = parser.pos
-    if (count := parse_natural(parser)) >= 2**31:
-        parser.raise_error(f"{count} is too large; a count is below 2^31", start)
-    return count
 
 
 @irdl_op_definition
@@ -216,7 +209,7 @@ class SetPrioOp(SyncOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        op = cls(_parse_count(parser))
+        op = cls(parse_natural(parser))
         op.attributes |= parser.parse_optional_attr_dict()
         return op
 
@@ -258,6 +251,6 @@ class GroupBarrierOp(SyncOp):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         word = parse_choice(parser, "class of instruction", INSTRUCTION_CLASSES)
-        op = cls(INSTRUCTION_CLASSES.index(word), _parse_count(parser))
+        op = cls(INSTRUCTION_CLASSES.index(word), parse_natural(parser))
         op.attributes |= parser.parse_optional_attr_dict()
         return op

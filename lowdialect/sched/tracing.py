@@ -1,51 +1,42 @@
 """Turns a schedule into traces, by deciding its control flow in a range of ways.
 
-Sizes, block ids and whatever is computed from them are unknown. An unknown gets a value only when a
-loop or a branch needs one, and equal expressions in different roles get the same value. Inner
-loops take every trip count up to a lap past the deepest buffer and the last pipeline stage. After
-that a loop only repeats itself, so these traces stand for all sizes.
+Sizes, block ids and whatever is computed from them are unknown, and equal expressions in different
+roles get the same value. Every branch goes both ways. A loop runs from no trips to a lap past the
+deepest buffer. After that it only repeats itself, so these traces stand for all sizes.
 """
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IntegerAttr, i1
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.dialects import scf
+from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from lowdialect.algorithms.op_desc import Engine
+from lowdialect.algorithms.sync.paths import Paths, Unknown, Wanted, World
 from lowdialect.algorithms.sync.trace import Act, Site, Step, Store, Touch, Trace
 from lowdialect.diagnostics import OpError
 from lowdialect.limits import CHECKED_STEPS
 from lowdialect.sched import indices, sync
-from lowdialect.sched.annotations import STAGE, cursors_of, desc_of, name_of, note
-from lowdialect.sched.attributes import Access
+from lowdialect.sched.annotations import cursors_of, desc_of, name_of
+from lowdialect.sched.attributes import Access, FragmentType
+from lowdialect.sched.control import (
+    LOOPS,
+    STRUCTURED,
+    computations,
+    constant_of,
+    controls_of,
+    flows,
+    is_innermost,
+    loops_around,
+    reached,
+)
 from lowdialect.sched.program import Program, Role
+from lowdialect.sched.symbolic import Formula, Value
 
-_RELATIONS = (operator.eq, operator.ne, *(operator.lt, operator.le, operator.gt, operator.ge) * 2)
-_FOLLOWED: dict[type[Operation], Callable[..., int]] = {
-    arith.AddiOp: operator.add,
-    arith.SubiOp: operator.sub,
-    arith.MuliOp: operator.mul,
-    arith.MinSIOp: min,
-    arith.MaxSIOp: max,
-    indices.AdvanceOp: operator.add,
-}
-"""An unknown is followed through these, so that `n - 1` and `n < 3` agree with `n`."""
-_COMPUTED: dict[type[Operation], Callable[..., int]] = {
-    **_FOLLOWED,
-    arith.DivUIOp: lambda a, b: a // (b or 1),
-    arith.RemUIOp: lambda a, b: a % (b or 1),
-    arith.AndIOp: operator.and_,
-    arith.OrIOp: operator.or_,
-    arith.XOrIOp: operator.xor,
-    arith.SelectOp: lambda test, a, b: a if test else b,
-    indices.CursorOp: lambda: 0,
-}
 _ACTS = {
     sync.AcquireOp: Act.ACQUIRE,
     sync.CommitOp: Act.COMMIT,
@@ -55,76 +46,128 @@ _ACTS = {
     sync.BarrierOp: Act.BARRIER,
     sync.ProxyFenceOp: Act.FENCE,
 }
+_EITHER_WAY = Wanted((1, 0))
+_SHORT_TRIPS = 4
+_STEPS_A_TRIP = 16
+"""A guess, by which a hopeless depth is refused at once."""
+
+Run = list[tuple[Role, int, Trace]]
 
 
-@dataclass(eq=False)
-class _Unknown:
-    is_truth: bool = False
-    follows: tuple[Callable[[int], int], _Unknown] | None = None
-    value: int | None = None
+class _Line(NamedTuple):
+    """An op that matters to a trace, with all that does not change from run to run."""
 
-
-_Value = int | _Unknown
-
-
-class _Scenario(NamedTuple):
-    inner: int
-    """The first unknown trip count of an innermost loop; each later one is one more."""
-    outer: int
-    truths: tuple[bool, ...] = (True,)
-    """What unknown conditions come out as, in turn."""
+    op: Operation
+    site: Site
+    accesses: Sequence[tuple[Access, Store]]
+    cursors: Sequence[SSAValue]
+    awaited: Sequence[Hashable]
+    """The values that it uses and that may still be on their way."""
+    formulas: Sequence[Formula]
+    is_step: bool
+    """Whether it is in a trace even when it awaits nothing."""
+    is_control: bool
 
 
 class Tracer:
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.ops: dict[Site, Operation] = {}
-        """The op of each site; for an exit, its role."""
-        self._sites: dict[Operation, tuple[Site, Sequence[tuple[Access, Store]]]] = {}
         self._exits = {role.op: Site("the end of the role", Act.EXIT) for role in program.roles}
-        self.ops.update({site: op for op, site in self._exits.items()})
+        self.ops: dict[Site, Operation] = {site: op for op, site in self._exits.items()}
+        """The op of each site; for an exit, its role."""
+        self.steps_left = CHECKED_STEPS.value
+        self.sides_taken: dict[Operation, set[bool]] = {}
+        self.freed: set[Operation] = set()
+        """Branches that go either way whatever their condition says."""
         ops = list(program.body.walk())
-        depths = [program.slots(name) for name in program.buffers]
-        depths += [program.ring_slots(ring) for ring in program.rings.values()]
-        stages = max(note(op, STAGE, int) or 0 for op in ops)
-        self.longest = max(depths, default=1) + stages + 2
-        self.steering = _steering_values(ops)
+        self._links = [link for op in ops for link in computations(op)]
+        wanted = (value for op in ops for value in (*controls_of(op), *cursors_of(op)))
+        self._steering = reached(wanted, self._links)
+        results = (r for op in ops if (desc := desc_of(op)) and desc.ticks for r in op.results)
+        self._asynchronous = reached(results, (link[::-1] for op in ops for link in flows(op)))
+        engines = (op for op in ops if (desc := desc_of(op)) and desc.engine is not Engine.NONE)
+        self._engines_read = {
+            a.buffer for o in engines for a in program.accesses(o) if not a.writes
+        }
+        self._stores: dict[str, Store] = {}
+        self._kinds: dict[Hashable, int] = {}
+        self.lines: dict[Block, list[_Line]] = {}
+        for block in {program.body: None, **{role.body: None for role in program.roles}}:
+            self._read(block)
+        counts = self._counts(self._lap(ops))
+        self.every_count = Wanted((1, 0), counts, ends_are_usual=True)
+        self.trips = {op: self._trips(op, counts) for op in ops if isinstance(op, LOOPS)}
 
-    def runs(self) -> Iterator[list[tuple[Role, int, Trace]]]:
-        """For each scenario, the trace of each team of each role."""
-        lap = self.longest
-        scenarios = [_Scenario(inner, 2) for inner in range(lap, -1, -1)]
-        scenarios += [_Scenario(1, outer) for outer in (0, 1, 6)]
-        mixes = ((False,), (True, False), (False, True), (True, True, False), (False, False, True))
-        scenarios += [_Scenario(inner, 3, truths) for truths in mixes for inner in (0, lap - 2)]
-        asked = {"inner", "outer", "truths"}
-        seen: set[tuple[object, ...]] = set()
-        for scenario in scenarios:
-            key = tuple(getattr(scenario, name) for name in sorted(asked))
-            if key in seen or (scenario.truths != (True,) and "truths" not in asked):
-                continue
-            world = _World(scenario, self.longest)
-            teams = [(role, team) for role in self.program.roles for team in range(role.crew.teams)]
-            yield [(role, team, _Walk(self, world, team).trace(role)) for role, team in teams]
-            # Scenarios that differ only in what no op asks about would repeat this one.
-            asked = world.asked if not seen else asked | world.asked
-            seen.add(tuple(getattr(scenario, name) for name in sorted(asked)))
+    def runs(self) -> Iterator[Run]:
+        """For each distinct path, the trace of each team of each role."""
+        seen: set[tuple[Trace, ...]] = set()
+        while True:
+            for world in Paths():
+                run = self._run(world)
+                if (traces := tuple(trace for _, _, trace in run)) not in seen:
+                    seen.add(traces)
+                    yield run
+            if not (unreached := self._beyond_reach() - self.freed):
+                return
+            self.freed |= unreached
+
+    def _run(self, world: World) -> Run:
+        program, shared = self.program, _Walk(self, world, 0, {})
+        if program.roles[0].body is not program.body:
+            shared.walk(program.body)
+        return [
+            (role, team, _Walk(self, world, team, shared.values).trace(role))
+            for role in program.roles
+            for team in range(role.crew.teams)
+        ]
+
+    def _beyond_reach(self) -> set[Operation]:
+        """The branches that went one way only, but might go the other late in a long loop."""
+        return {
+            op
+            for op, sides in self.sides_taken.items()
+            if len(sides) == 1
+            if any(_is_of_loop(value) for value in reached(controls_of(op), self._links))
+        }
 
     def exit(self, role: Role) -> Site:
         return self._exits[role.op]
 
-    def site(self, op: Operation) -> tuple[Site, Sequence[tuple[Access, Store]]]:
-        if op not in self._sites:
-            accesses = [
-                (access, self._store(access.buffer)) for access in self.program.accesses(op)
-            ]
-            self._sites[op] = replace(self._describe(op), depth=_loops_around(op)), accesses
-            self.ops[self._sites[op][0]] = op
-        return self._sites[op]
+    def _read(self, block: Block) -> list[_Line]:
+        self.lines[block] = [line for op in block.ops if (line := self._line(op))]
+        return self.lines[block]
+
+    def _line(self, op: Operation) -> _Line | None:
+        is_control = isinstance(op, (*STRUCTURED, scf.YieldOp, scf.ConditionOp))
+        if any(op is role.op for role in self.program.roles):
+            return None
+        used = controls_of(op) if is_control else [v for o in op.walk() for v in o.operands]
+        awaited: list[Hashable] = [value for value in used if value in self._asynchronous]
+        awaited += _operand_types(op.results) if desc_of(op) else ()
+        accesses = [(access, self._store(access.buffer)) for access in self.program.accesses(op)]
+        site = self._describe(op)
+        is_step = site.act is not Act.WORK or bool(site.ticks or accesses)
+        steering = [result for result in op.results if result in self._steering]
+        formulas = [] if is_control else [Formula(result, self._kinds) for result in steering]
+        if not (is_step or awaited or steering or (is_control and self._has_content(op))):
+            return None
+        for block in (b for region in op.regions for b in region.blocks if is_control):
+            if block not in self.lines:
+                self._read(block)
+        site = replace(site, depth=loops_around(op))
+        self.ops[site] = op
+        return _Line(op, site, accesses, cursors_of(op), awaited, formulas, is_step, is_control)
+
+    def _has_content(self, op: Operation) -> bool:
+        inside = [self._read(block) for region in op.regions for block in region.blocks]
+        return any(inside) or any(result in self._asynchronous for result in op.results)
 
     def _store(self, name: str) -> Store:
-        program = self.program
-        return Store(name, program.slots(name), program.storage(name).scope, program.ring_of(name))
+        if name not in self._stores:
+            slots, ring = self.program.slots(name), self.program.ring_of(name)
+            scope = self.program.storage(name).scope
+            self._stores[name] = Store(name, slots, scope, ring, name in self._engines_read)
+        return self._stores[name]
 
     def _describe(self, op: Operation) -> Site:
         name = name_of(op)
@@ -138,219 +181,215 @@ class Tracer:
             return Site(name)
         return Site(name, ticks=desc.ticks, engine=desc.engine, scoreboard=desc.scoreboard)
 
+    def _moving(self) -> Iterator[tuple[Access, Store]]:
+        """The accesses whose position a cursor gives."""
+        for lines in self.lines.values():
+            yield from (p for line in lines for p in line.accesses if p[0].cursor is not None)
 
-def _steering_values(ops: Sequence[Operation]) -> set[SSAValue]:
-    """The values that a bound, a condition or a cursor depends on. Only they are computed."""
-    sources: dict[SSAValue, list[SSAValue]] = {}
-    wanted: list[SSAValue] = []
-    for op in ops:
-        wanted += cursors_of(op)
-        for target, source in flows(op):
-            sources.setdefault(target, []).append(source)
-        if isinstance(op, scf.ForOp | scf.IfOp | scf.ConditionOp):
-            wanted += op.operands[: 3 if isinstance(op, scf.ForOp) else 1]
-        elif not op.regions:
-            sources.update({result: list(op.operands) for result in op.results})
-    steering: set[SSAValue] = set()
-    while wanted:
-        if (value := wanted.pop()) not in steering:
-            steering.add(value)
-            wanted += sources.get(value, ())
-    return steering
+    def _lap(self, ops: Sequence[Operation]) -> int:
+        """After this many trips, a loop has nothing left of what came before it."""
+        program = self.program
+        depths: dict[Operation, int] = {op: program.slots(n) for n, op in program.buffers.items()}
+        depths |= {ring: program.ring_slots(ring) for ring in program.rings.values()}
+        depths |= {op: _longest_relay(op) for op in ops if isinstance(op, LOOPS)}
+        # An implied buffer has no depth, but a loop starts only as far ahead as it was filled.
+        fills = Counter(
+            (store.name, access.part)
+            for access, store in self._moving()
+            if access.writes and store.name not in program.buffers
+        )
+        depths[program.op] = max(fills.values(), default=1)
+        deepest = max(depths, key=depths.__getitem__)
+        if depths[deepest] ** 2 * _STEPS_A_TRIP > self.steps_left:
+            raise OpError(deepest, CHECKED_STEPS.refusal(f"checking a depth of {depths[deepest]}"))
+        return depths[deepest] + 2
 
+    def _counts(self, lap: int) -> Sequence[int]:
+        """Rings behave alike at every position, but other buffers tell where a loop ended."""
+        is_ringed = all(store.ring for _, store in self._moving())
+        return (*range(min(lap, _SHORT_TRIPS)), lap) if is_ringed else range(lap + 1)
 
-def flows(op: Operation) -> Iterator[tuple[SSAValue, SSAValue]]:
-    """(target, source) for each value that an `scf` op passes on."""
-    parent = op.parent_op()
-    targets: list[Sequence[SSAValue]] = []
-    sources = op.operands[:]
-    if isinstance(op, scf.ForOp):
-        targets, sources = [op.body.block.args[1:], op.results], op.operands[3:]
-    elif isinstance(op, scf.WhileOp):
-        targets = [op.before_region.block.args]
-    elif isinstance(op, scf.ConditionOp) and isinstance(parent, scf.WhileOp):
-        targets, sources = [parent.after_region.block.args, parent.results], op.operands[1:]
-    elif isinstance(op, scf.YieldOp) and isinstance(parent, scf.WhileOp):
-        targets = [parent.before_region.block.args]
-    elif isinstance(op, scf.YieldOp) and isinstance(parent, scf.ForOp):
-        targets = [parent.body.block.args[1:], parent.results]
-    elif isinstance(op, scf.YieldOp) and parent is not None:
-        targets = [parent.results]
-    for values in targets:
-        yield from zip(values, sources, strict=False)
+    def _trips(self, loop: Operation, counts: Sequence[int]) -> Wanted:
+        """Two trips of an outer loop show what one work item leaves to the next."""
+        amounts = (op.amount for op in loop.walk() if isinstance(op, indices.AdvanceOp))
+        if not cursors_of(loop) and None not in map(constant_of, amounts):
+            counts = range(_longest_relay(loop) + 3)  # Every trip touches the same slots.
+        return Wanted((1, 0), counts, True) if is_innermost(loop) else Wanted((2, 0, 1), counts)
 
 
-def _loops_around(op: Operation) -> int:
-    outer = op.parent_op()
-    return 0 if outer is None else _loops_around(outer) + isinstance(outer, scf.ForOp | scf.WhileOp)
+def _operand_types(values: Sequence[SSAValue]) -> list[Hashable]:
+    """The engine reads an `lhs` as it runs, so the next of that type, which may get the same
+    registers, waits for it."""
+    types = (value.type for value in values)
+    return [each for each in types if isinstance(each, FragmentType) and each.data.use == "lhs"]
 
 
-def is_innermost(loop: Operation) -> bool:
-    nested = (inner for op in loop.regions[-1].ops for inner in op.walk())
-    return not any(isinstance(op, scf.ForOp | scf.WhileOp) for op in nested)
+def _is_of_loop(value: SSAValue) -> bool:
+    return isinstance(value, BlockArgument) and isinstance(value.block.parent_op(), LOOPS)
 
 
-class _World:
-    """The unknowns of one scenario, which all roles share."""
-
-    def __init__(self, scenario: _Scenario, longest: int) -> None:
-        self._scenario, self._longest = scenario, longest
-        self._unknowns: dict[Hashable, _Unknown] = {}
-        self._decided = dict.fromkeys(("inner", "outer", "truths", "more"), 0)
-        self.asked: set[str] = set()
-        self.steps_left = CHECKED_STEPS.value
-
-    def unknown(self, key: Hashable, *, is_truth: bool = False) -> _Unknown:
-        if key not in self._unknowns:
-            self._unknowns[key] = _Unknown(is_truth)
-        return self._unknowns[key]
-
-    def decide(self, value: _Value, question: str = "inner") -> int:
-        if isinstance(value, int):
-            return value
-        if value.value is None:
-            if value.follows and question != "more":
-                function, source = value.follows
-                value.value = function(self.decide(source, question))
-            else:
-                is_branch = value.is_truth and question != "more"
-                value.value = self._choose("truths" if is_branch else question)
-        return value.value
-
-    def _choose(self, question: str) -> int:
-        turn, scenario = self._decided[question], self._scenario
-        self._decided[question] += 1
-        self.asked.add("outer" if question == "more" else question)
-        return {
-            "inner": (scenario.inner + turn) % (self._longest + 1),
-            "outer": scenario.outer,
-            "truths": scenario.truths[turn % len(scenario.truths)],
-            "more": turn < scenario.outer,
-        }[question]
+def _longest_relay(loop: Operation) -> int:
+    """For how many trips a value can pass from one carried argument to the next."""
+    body = loop.regions[-1].block
+    handed = body.last_op.operands if body.last_op else ()
+    source_of = dict(zip(reversed(body.args), reversed(handed), strict=False))
+    return max((len(reached([arg], source_of.items())) - 1 for arg in source_of), default=1)
 
 
 class _Walk:
     """One team's way through its role."""
 
-    def __init__(self, tracer: Tracer, world: _World, team: int) -> None:
+    def __init__(
+        self, tracer: Tracer, world: World, team: int, values: dict[SSAValue, Value]
+    ) -> None:
         self._tracer, self._world, self._team = tracer, world, team
-        self._values: dict[SSAValue, _Value] = {}
-        self._makers: dict[SSAValue, int] = {}
+        self.values = dict(values)
+        self._makers: dict[Hashable, int | None] = {}
         """For an asynchronous result, the step that delivers it."""
+        self._arrived: set[int] = set()
+        """The steps whose results were used, so that later uses need nothing."""
         self._steps: list[Step] = []
 
     def trace(self, role: Role) -> Trace:
-        if role.body is not self._tracer.program.body:
-            for op in self._tracer.program.body.ops:
-                self._compute(op, ())
-        self._block(role.body)
-        return [*self._steps, Step(self._tracer.exit(role))]
+        self.walk(role.body)
+        return (*self._steps, Step(self._tracer.exit(role)))
 
-    def _value(self, value: SSAValue) -> _Value:
-        return self._values[value] if value in self._values else self._world.unknown(value)
+    def _value(self, value: SSAValue) -> Value:
+        return self.values[value] if value in self.values else self._unknown(value)
+
+    def _unknown(self, key: Hashable, *, is_truth: bool = False) -> Unknown:
+        if key not in self._world.unknowns:
+            self._world.unknowns[key] = Unknown(is_truth=is_truth)
+        return self._world.unknowns[key]
+
+    def _decide(self, value: Value, op: Operation, wanted: Wanted) -> int:
+        if isinstance(value, int):
+            return value
+        return self._world.decide(value, (op, self._team), wanted)
 
     def _pass_on(self, targets: Sequence[SSAValue], sources: Sequence[SSAValue]) -> None:
         known = [(self._value(source), self._makers.get(source)) for source in sources]
-        for target, (value, maker) in zip(targets, known, strict=True):
-            self._values[target] = value
-            self._makers.pop(target, None)
-            if maker is not None:
-                self._makers[target] = maker
+        for target, (value, maker) in zip(targets, known, strict=False):
+            self.values[target], self._makers[target] = value, maker
 
-    def _block(self, block: Block) -> Sequence[SSAValue]:
-        """Returns what the block's `scf` terminator hands on."""
-        self._world.steps_left -= 1
-        if self._world.steps_left < len(self._steps):
-            message = CHECKED_STEPS.refusal("this loop's constant trip count")
-            raise OpError(block.parent_op() or self._tracer.program.op, message)
-        for op in block.ops:
-            match op:
-                case scf.YieldOp() | scf.ConditionOp():
-                    return op.operands
-                case scf.ForOp():
-                    self._for(op)
-                case scf.IfOp():
-                    region = op.regions[not self._world.decide(self._value(op.cond))]
-                    self._pass_on(op.results, self._block(region.block) if region.blocks else ())
-                case scf.WhileOp():
-                    self._while(op)
-                case _:
-                    self._compute(op, self._record(op))
-        return ()
+    def _spend(self, steps: int, loop: Operation) -> None:
+        self._tracer.steps_left -= steps
+        if self._tracer.steps_left < 0:
+            raise OpError(loop, CHECKED_STEPS.refusal("checking every trip of this loop"))
+
+    def walk(self, block: Block) -> Sequence[SSAValue]:
+        """Returns what the block's terminator hands on."""
+        for line in self._tracer.lines[block]:
+            message = self._record(line) if line.is_step or line.awaited else None
+            if line.is_control:
+                self._enter(line.op)
+            for formula in line.formulas:
+                self.values[formula.result] = self._evaluate(line.op, formula, message)
+        return block.last_op.operands if block.last_op else ()
+
+    def _enter(self, op: Operation) -> None:
+        match op:
+            case scf.ForOp():
+                self._for(op)
+            case scf.IfOp():
+                self._if(op)
+            case scf.WhileOp():
+                self._while(op)
+
+    def _if(self, op: scf.IfOp) -> None:
+        truth = Unknown(is_truth=True) if op in self._tracer.freed else self._value(op.cond)
+        side = bool(self._decide(truth, op, _EITHER_WAY))
+        self._tracer.sides_taken.setdefault(op, set()).add(side)
+        region = op.regions[not side]
+        self._pass_on(op.results, self.walk(region.block) if region.blocks else ())
 
     def _for(self, op: scf.ForOp) -> None:
         lower, upper, step = bounds = tuple(map(self._value, op.operands[:3]))
-        question = "inner" if is_innermost(op) else "outer"
-        counters: Sequence[_Value]
+        wanted, body = self._tracer.trips[op], op.body.block
+        counters: Sequence[Value]
         if isinstance(lower, int) and isinstance(step, int) and step > 0:
-            counters = range(lower, self._world.decide(upper, question), step)
+            ends = ([lower + trips * step for trips in counts] for counts in wanted[:2])
+            end = self._decide(upper, op, Wanted(next(ends), next(ends), wanted.ends_are_usual))
+            trips, counters = max(-((lower - end) // step), 0), range(lower, end, step)
         else:
-            trips = self._world.decide(self._world.unknown(bounds), question)
-            counters = [self._world.unknown((bounds, trip)) for trip in range(trips)]
-        counter, *carried = op.body.block.args
+            trips = self._decide(self._unknown(bounds), op, wanted)
+            counters = [self._unknown((bounds, trip)) for trip in range(trips)]
+        self._spend(trips * (len(self._tracer.lines[body]) + 1), op)
+        counter, *carried = body.args
         self._pass_on(carried, op.iter_args)
-        for self._values[counter] in counters:
-            self._pass_on(carried, self._block(op.body.block))
+        for self.values[counter] in counters:
+            self._pass_on(carried, self.walk(body))
         self._pass_on(op.results, carried)
 
     def _while(self, op: scf.WhileOp) -> None:
         before, after = op.before_region.block, op.after_region.block
+        wanted, trips, trip = self._tracer.trips[op], Unknown(), 0
         self._pass_on(before.args, op.operands)
         while True:
-            condition, *values = self._block(before)
-            if not self._world.decide(self._value(condition), "more"):
+            self._spend(len(self._tracer.lines[before]) + len(self._tracer.lines[after]) + 1, op)
+            condition, *values = self.walk(before)
+            goes_on = self._value(condition)
+            if isinstance(goes_on, Unknown) and not goes_on.is_decided:
+                if (bound := _invariant_bound(op, condition)) is not None:
+                    self._decide(self._value(bound), op, wanted)
+                if not goes_on.is_decided:
+                    goes_on.value = int(trip < self._decide(trips, op, wanted))
+            if not self._decide(goes_on, before.last_op or op, _EITHER_WAY):
                 return self._pass_on(op.results, values)
             self._pass_on(after.args, values)
-            self._pass_on(before.args, self._block(after))
+            self._pass_on(before.args, self.walk(after))
+            trip += 1
 
-    def _record(self, op: Operation) -> Sequence[Touch]:
-        site, accesses = self._tracer.site(op)
-        makers = [self._makers[value] for value in op.operands if value in self._makers]
-        if site.engine is Engine.MMA:
-            # The engine runs its multiplies in order, so one may take another's accumulator.
-            makers = [at for at in makers if self._steps[at].site.engine is not Engine.MMA]
-        if site.act is Act.WORK and not (site.ticks or accesses or makers):
-            return ()
-        cursors = [self._world.decide(self._value(cursor)) for cursor in cursors_of(op)]
-        touches = [
-            Touch(
-                store, a.offset + (0 if a.cursor is None else cursors[a.cursor]), a.part, a.writes
-            )
-            for a, store in accesses
-        ]
-        position = cursors[0] + op.offset.value.data if isinstance(op, sync.RingStepOp) else 0
+    def _record(self, line: _Line) -> Hashable:
+        """Add the op's step, if it has one. Returns what it reads from rings."""
+        site, op, now = line.site, line.op, len(self._steps)
+        counts = self._tracer.every_count
+        cursors = [self._decide(self._value(cursor), op, counts) for cursor in line.cursors]
+        touches = tuple(
+            Touch(store, a.offset + (a.cursor is not None and cursors[a.cursor]), a.part, a.writes)
+            for a, store in line.accesses
+        )
+        # A bare op's registers are a buffer, but a scoreboard guards them as it does a result.
+        registers = [(t.store, t.position, t.part) for t in touches if self._is_registers(t.store)]
+        needs = self._needs(site, [*line.awaited, *registers])
+        if not (line.is_step or needs):
+            return None
         if site.ticks:
-            self._makers.update(dict.fromkeys(op.results, len(self._steps)))
-        self._steps.append(Step(site, touches, makers, position))
-        return touches
+            self._makers.update(dict.fromkeys(op.results, now))
+        if site.engine is Engine.MMA:
+            self._makers.update(dict.fromkeys(_operand_types(op.operands), now))
+        if site.ticks and site.scoreboard:
+            self._makers.update({(t.store, t.position, t.part): now for t in touches if t.writes})
+        position = cursors[0] + op.offset.value.data if isinstance(op, sync.RingStepOp) else 0
+        self._steps.append(Step(site, touches, needs, position))
+        is_message = line.formulas and all(touch.store.ring for touch in touches)
+        return tuple(touch for touch in touches if not touch.writes) if is_message else None
 
-    def _compute(self, op: Operation, touches: Sequence[Touch]) -> None:
-        for result in op.results:
-            if result in self._tracer.steering:
-                self._values[result] = self._evaluate(op, result.index, touches)
+    def _is_registers(self, store: Store) -> bool:
+        return store.scope == "wave" and store.name not in self._tracer.program.buffers
 
-    def _evaluate(self, op: Operation, index: int, touches: Sequence[Touch]) -> _Value:
-        if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
-            return op.value.value.data
-        if isinstance(op, indices.TeamIdOp):
+    def _needs(self, site: Site, values: Sequence[Hashable]) -> tuple[int, ...]:
+        needs: list[int] = []
+        for maker in map(self._makers.get, values):
+            if maker is None or maker in self._arrived:
+                continue
+            # The engine runs its multiplies in order, so one may take another's accumulator.
+            if not site.engine is self._steps[maker].site.engine is Engine.MMA:
+                self._arrived.add(maker)
+                needs.append(maker)
+        return tuple(needs)
+
+    def _evaluate(self, op: Operation, formula: Formula, message: Hashable) -> Value:
+        if type(op) is indices.TeamIdOp:
             return self._team
-        values = tuple(map(self._value, op.operands))
-        if isinstance(op, indices.AdvanceOp):
-            values = tuple(map(self._world.decide, values))
-        function, followed = _COMPUTED.get(type(op)), type(op) in _FOLLOWED
-        if isinstance(op, arith.CmpiOp):
-            function, followed = _RELATIONS[op.predicate.value.data], True
-        unknowns = [value for value in values if isinstance(value, _Unknown)]
-        if function and not unknowns:
-            return int(function(*values))
-        read = tuple((touch.store.name, touch.position) for touch in touches)
-        key = (op.name, tuple(op.properties.values()), read or values, index)
-        result = self._world.unknown(key, is_truth=op.results[index].type == i1)
-        if function and followed and len(unknowns) == 1:
-            result.follows = _given(function, values), unknowns[0]
-        return result
+        values = tuple(map(self._value, formula.operands))
+        if type(op) is indices.AdvanceOp:
+            values = tuple(self._decide(value, op, self._tracer.every_count) for value in values)
+        return formula.evaluate(values, self._world, message)
 
 
-def _given(function: Callable[..., int], values: Sequence[_Value]) -> Callable[[int], int]:
-    """`function` of its one unknown operand."""
-    return lambda found: int(function(*(v if isinstance(v, int) else found for v in values)))
+def _invariant_bound(loop: scf.WhileOp, condition: SSAValue) -> SSAValue | None:
+    """The `n` of a loop that runs while `i < n`."""
+    test = condition.owner
+    operands = test.operands if isinstance(test, Operation) else ()
+    return next((value for value in operands if not loop.is_ancestor(value.owner)), None)

@@ -39,6 +39,8 @@ class Ring(NamedTuple):
     """Waves that must commit, and release, each position."""
     drained: bool
     """Other blocks release it too, so the producer must see every release before it exits."""
+    copied: frozenset[str] = frozenset()
+    """The buffers that bulk copies fill. A commit promises the bytes of them all."""
 
 
 @dataclass(eq=False)
@@ -76,7 +78,8 @@ class _Wave:
         self.held: dict[tuple[str, int, bool], Site] = {}
         """The (ring, position, as producer) that it may touch."""
         self.committed: dict[str, tuple[int, Site]] = {}
-        self.rounds = 0
+        self.barriers: list[tuple[int, Site]] = []
+        """The steps at which it met the others."""
         self.site = team.trace[0].site
 
     def finish(self, queue: Queue, upto: int) -> None:
@@ -108,6 +111,8 @@ class _Replay:
         self.rings = rings
         self.gates: dict[Hashable, _Gate] = {}
         self.slots: defaultdict[Hashable, list[tuple[_Deed, Touch]]] = defaultdict(list)
+        self.copies: dict[tuple[str, int, bool], dict[str, Site]] = {}
+        """For the gate that bulk copies land on, the buffers that they fill."""
 
     def run(self, waves: Sequence[_Wave]) -> None:
         running = {wave: self._play(wave) for wave in waves}
@@ -121,6 +126,14 @@ class _Replay:
                     blocked[wave] = next(running[wave])
                 except StopIteration:
                     del running[wave]
+        for gate, copies in self.copies.items():
+            if not any(gate in wave.clock for wave in waves):
+                site = next(iter(copies.values()))
+                raise Unsafe(
+                    site,
+                    f"early exit: the block can end while {site.name} is in flight; "
+                    f"some role needs a sched.await of position {gate[1]} of @{gate[0]}",
+                )
 
     def _play(self, wave: _Wave) -> Blocked:
         for index, step in enumerate(wave.team.trace):
@@ -135,8 +148,8 @@ class _Replay:
                     wave.clock[wave, "fence"] = wave.clock[wave]
                     wave.clock[wave] += 1
                 case Act.BARRIER if site.group in (None, wave.half):
-                    wave.rounds += 1
-                    gate = self._gate((wave.team.name, wave.rounds), len(wave.team.halves))
+                    wave.barriers.append((index, site))
+                    gate = self._gate((wave.team.name, len(wave.barriers)), len(wave.team.halves))
                     wave.arrive(gate)
                     yield gate.is_open
                     _join(wave.clock, gate.clock)
@@ -199,6 +212,10 @@ class _Replay:
         wave.arrive(gate)
         if producing:
             wave.committed[site.ring] = position, site
+            filled = self.copies.get((site.ring, position, True), {})
+            for buffer in sorted(self.rings[site.ring].copied.difference(filled)):
+                message = f"{site.name} promises a bulk copy to @{buffer} at position {position}"
+                raise Unsafe(site, f"deadlock: {message}, but none was started")
 
     def _work(self, wave: _Wave, index: int, step: Step) -> None:
         site = step.site
@@ -222,23 +239,31 @@ class _Replay:
         if deed.site.engine is Engine.BULK_LOAD:
             if store.ring is None:
                 raise Unsafe(deed.site, f"a bulk copy lands on a ring; put @{store.name} in one")
-            deed.agent, deed.time = (store.ring, touch.position, True), 1
+            deed.agent, deed.time = (gate := (store.ring, touch.position, True)), 1
+            self.copies.setdefault(gate, {})[store.name] = deed.site
         owner = {"block": None, "team": wave.team.name, "wave": wave}[store.scope]
         log = self.slots[store.name, owner, touch.position % store.slots]
         overlapping = [
             (old, other)
             for old, other in log
             if None in (touch.part, other.part) or touch.part == other.part
-            if (old.wave.team.name, old.index) != (wave.team.name, deed.index)
+            if old.index != deed.index or old.wave.team is not wave.team
         ]
         for old, other in overlapping:
             if touch.writes or other.writes:
                 _check_order(old, other, deed, touch)
         if touch.writes:
-            gone = [pair for pair in overlapping if touch.part in (None, pair[1].part)]
+            gone = {pair for pair in overlapping if touch.part in (None, pair[1].part)}
             log[:] = [pair for pair in log if pair not in gone]
-        elif store.scope != "wave":
-            _check_content([pair for pair in overlapping if pair[1].writes], deed, touch)
+        else:
+            if store.scope != "wave":
+                _check_content([pair for pair in overlapping if pair[1].writes], deed, touch)
+            # A wave's reads at one site end in order, so the last stands for them all.
+            log[:] = [
+                (old, other)
+                for old, other in log
+                if not (old.site is deed.site and old.wave is wave and other == touch)
+            ]
         log.append((deed, touch))
 
     def _exit(self, wave: _Wave) -> None:
@@ -287,27 +312,64 @@ def _unfinished(problem: str, old: _Deed, site: Site, does: str, queue: Queue) -
 
 
 def _check_order(old: _Deed, other: Touch, new: _Deed, touch: Touch) -> None:
-    problem = "read before landing" if not touch.writes else "overwrite before the last read"
-    problem = "writes out of order" if touch.writes and other.writes else problem
-    does = f"{'overwrites' if touch.writes else 'reads'} @{touch.store.name}"
-    for queue in old.unfinished:
-        raise _unfinished(problem, old, new.site, does, queue)
     clock = new.wave.clock
+    if old.unfinished or clock.get(old.agent, 0) < old.time:
+        if old.wave.team is new.wave.team and old.index > new.index:
+            # This wave lags. Tell it as the text has it, with the later op at fault.
+            raise _race(new, touch, old, other)
+        raise _race(old, other, new, touch)
     plain_store = other.writes and old.site.engine is Engine.NONE
     needs_fence = plain_store and not touch.writes and new.site.engine is not Engine.NONE
-    if clock.get(old.agent, 0) < old.time:
-        missing = "a sched.barrier between them, after any wait"
-        if old.wave.team.name != new.wave.team.name:
-            missing = "a ring between their roles"
-    elif needs_fence and clock.get((old.wave, "fence"), 0) < old.time:
-        missing = "a sched.proxy_fence after the store and before the barrier"
-    else:
-        return
-    raise Unsafe(
+    if needs_fence and clock.get((old.wave, "fence"), 0) < old.time:
+        raise Unsafe(
+            new.site,
+            f"read before landing: the engine of {new.site.name} may not see what {old.site.name} "
+            f"stored in @{touch.store.name}; it needs a sched.proxy_fence after the store, and "
+            "before the barrier or commit",
+            (old.site, f"{old.site.name} is here"),
+        )
+
+
+def _race(old: _Deed, other: Touch, new: _Deed, touch: Touch) -> Unsafe:
+    problem = "overwrite before the last read" if touch.writes else "read before landing"
+    problem = "writes out of order" if touch.writes and other.writes else problem
+    does = f"{'overwrites' if touch.writes else 'reads'} @{touch.store.name}"
+    missing, notes = _mend(old, new, touch)
+    return Unsafe(
         new.site,
-        f"{problem}: {new.site.name} {does} unordered with {old.site.name}; it needs {missing}",
+        f"{problem}: {new.site.name} {does} while {old.site.name} may be unfinished; "
+        f"it needs {missing}",
         (old.site, f"{old.site.name} is here"),
+        *notes,
     )
+
+
+def _mend(old: _Deed, new: _Deed, touch: Touch) -> tuple[str, list[tuple[Site, str]]]:
+    """What would order two deeds: a wait for the first, then a barrier, or two if staggered."""
+    team = new.wave.team
+    if old.wave.team is not team or old.site.engine is Engine.BULK_LOAD:
+        return "a ring between them", []
+
+    def waits(before: int) -> str:
+        return " and ".join(_wait_for(old, before, queue) for queue in old.site.ticks)
+
+    if touch.store.scope == "wave":
+        return f"{waits(new.index)} first", []
+    passed = [pair for pair in new.wave.barriers if pair[0] > old.index and pair[1].group is None]
+    lacking = len(team.halves) // 2 - len(passed)
+    if lacking <= 0 and old.site.ticks:
+        index, barrier = passed[-lacking]
+        return f"{waits(index)} before the barrier", [(barrier, "the barrier is here")]
+    barrier_count = "another sched.barrier" if passed else "a sched.barrier"
+    if not old.site.ticks:
+        return f"{barrier_count} between them", []
+    return f"{waits(passed[0][0] if passed else new.index)} and then {barrier_count}", []
+
+
+def _wait_for(deed: _Deed, before: int, queue: Queue) -> str:
+    """The weakest wait that would finish `deed`, if it stood before the step `before`."""
+    later = deed.wave.team.trace[deed.index + 1 : before]
+    return f"sched.wait {queue.value} {sum(step.site.ticks.get(queue, 0) for step in later)}"
 
 
 def _check_content(writes: Sequence[tuple[_Deed, Touch]], deed: _Deed, touch: Touch) -> None:

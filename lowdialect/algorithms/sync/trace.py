@@ -50,6 +50,8 @@ class Store(NamedTuple):
     slots: int
     scope: str = "block"
     ring: str | None = None
+    engine_reads: bool = False
+    """Some role's engine reads it, which sees plain stores only after a fence."""
 
 
 class Touch(NamedTuple):

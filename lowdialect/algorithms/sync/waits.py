@@ -20,6 +20,9 @@ from typing import NamedTuple
 from lowdialect.algorithms.op_desc import Engine, Queue
 from lowdialect.algorithms.sync.trace import Act, Site, Touch, Trace
 
+_History = dict[tuple[Site, Touch], int]
+"""The last step at which each site made each access."""
+
 
 class Hazard(NamedTuple):
     first: Site
@@ -68,8 +71,9 @@ def _is_flow(hazard: Hazard) -> bool:
 def _hazards(trace: Trace, barriers: int) -> Iterator[Hazard]:
     sites = tuple(step.site for step in trace)
     finished = _finished_by_use(trace)
-    history: defaultdict[tuple[str, int], list[tuple[int, Touch]]] = defaultdict(list)
-    in_ring: defaultdict[tuple[str, int, bool], list[tuple[int, Touch]]] = defaultdict(list)
+    history: defaultdict[tuple[str, int], _History] = defaultdict(dict)
+    in_ring: defaultdict[tuple[str, int, bool], _History] = defaultdict(dict)
+    ordered: set[tuple[int, bool, bool]] = set()
 
     def hazard(old: int, new: int, subject: str, needed: int = 0, fenced: bool = False) -> Hazard:
         done_at = finished[old] - old - 1 if finished.get(old, new + 1) <= new else None
@@ -82,26 +86,35 @@ def _hazards(trace: Trace, barriers: int) -> Iterator[Hazard]:
                 yield hazard(old, now, "uses its result")
         if site.act in (Act.COMMIT, Act.RELEASE):
             # Each wave arrives for itself, so a hand-over needs a wait but no barrier.
-            for old, touch in in_ring.pop((site.ring, step.position, site.act is Act.COMMIT), ()):
-                yield hazard(old, now, f"hands over @{touch.store.name}")
+            held = in_ring.pop((site.ring, step.position, site.act is Act.COMMIT), {})
+            for (first, (store, _, _, writes)), old in held.items():
+                fenced = writes and store.engine_reads and first.engine is Engine.NONE
+                yield hazard(old, now, f"hands over @{store.name}", 0, fenced)
         if site.act is Act.EXIT:
             stores = [old for old in range(now) if sites[old].engine is Engine.BULK_STORE]
             yield from (hazard(old, now, "frees its source") for old in stores[-1:])
         for touch in step.touches:
             store = touch.store
             if store.ring is not None:
-                in_ring[store.ring, touch.position, touch.writes].append((now, touch))
+                in_ring[store.ring, touch.position, touch.writes][site, touch] = now
                 continue
-            earlier = history[store.name, touch.position % store.slots]
-            for old, other in earlier:
-                if old != now and _conflict(touch, other):
+            earlier, shared = (
+                history[store.name, touch.position % store.slots],
+                store.scope != "wave",
+            )
+            for (first, other), old in list(earlier.items()):
+                if old == now or not _conflict(touch, other):
+                    continue
+                plain, by_engine = first.engine is Engine.NONE, site.engine is not Engine.NONE
+                fenced = other.writes and not touch.writes and plain and by_engine
+                # What orders an op before one step orders it before all later ones.
+                if (old, shared, fenced) not in ordered:
+                    ordered.add((old, shared, fenced))
                     subject = f"{'overwrites' if touch.writes else 'reads'} @{store.name}"
-                    plain, by_engine = sites[old].engine is Engine.NONE, site.engine != Engine.NONE
-                    fenced = other.writes and not touch.writes and plain and by_engine
-                    yield hazard(old, now, subject, barriers * (store.scope != "wave"), fenced)
-            if touch.writes:
-                earlier[:] = [pair for pair in earlier if touch.part not in (None, pair[1].part)]
-            earlier.append((now, touch))
+                    yield hazard(old, now, subject, barriers * shared, fenced)
+                if touch.writes and touch.part in (None, other.part):
+                    del earlier[first, other]
+            earlier[site, touch] = now
 
 
 def _conflict(a: Touch, b: Touch) -> bool:

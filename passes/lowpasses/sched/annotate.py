@@ -6,12 +6,13 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
+from xdsl.traits import Pure
 
 from lowdialect.algorithms.op_desc import OpDesc, OpRole, ResourceKind
 from lowdialect.algorithms.scheduling.costs import OpCost, TargetCostModel, cost_model_named
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
-from lowdialect.sched import BareOp, CostOp, DescAttr, KernelOp, SliceOp, ZeroOp
+from lowdialect.sched import BareOp, CostOp, DescAttr, KernelOp
 from lowdialect.sched.annotations import DESC, desc_of
 from lowdialect.sched.program import Program, programs
 from lowdialect.sched.steps import StepOp
@@ -40,7 +41,7 @@ def _annotated(program: Program, named: TargetCostModel) -> dict[Operation, OpDe
     by_target: list[StepOp] = []
     for op in program.body.walk():
         desc = desc_of(op)
-        is_tile_op = isinstance(op, StepOp) and not isinstance(op, BareOp | SliceOp | ZeroOp)
+        is_tile_op = isinstance(op, StepOp) and not (isinstance(op, BareOp) or op.has_trait(Pure))
         if not (_is_logical(desc) if desc else is_tile_op):
             continue
         if isinstance(op, StepOp) and is_tile_op and isinstance(program.op, KernelOp):

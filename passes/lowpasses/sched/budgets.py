@@ -8,8 +8,8 @@ from xdsl.ir import Block, Operation, SSAValue
 from lowdialect.diagnostics import OpError
 from lowdialect.sched import SliceOp
 from lowdialect.sched.annotations import desc_of, name_of
+from lowdialect.sched.control import flows
 from lowdialect.sched.program import Program, Role
-from lowdialect.sched.tracing import flows
 from lowdialect.targets.chips import Target
 
 _BARRIER_BYTES = 16

@@ -3,7 +3,7 @@
 from xdsl.ir import Block, SSAValue
 
 from lowdialect.sched import AdvanceOp, CursorType
-from lowdialect.sched.tracing import flows
+from lowdialect.sched.control import flows
 
 
 class CursorFamilies:

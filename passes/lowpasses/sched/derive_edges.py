@@ -6,7 +6,16 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from lowdialect.sched.annotations import DERIVED_EDGES, NAME, OUTCOME, STRATEGY, set_note
+from lowdialect.sched.annotations import (
+    AS_WRITTEN,
+    DERIVED_EDGES,
+    NAME,
+    OUTCOME,
+    STAGE,
+    STRATEGY,
+    WAITS_DERIVED,
+    set_note,
+)
 from lowdialect.sched.attributes import EdgeAttr, NamedEdge
 from lowdialect.sched.program import programs
 from lowdialect.sched.structure import KernelOp
@@ -14,10 +23,14 @@ from lowpasses.sched.loops import Loop, scheduled_loops
 
 
 def awaits_order(loop: Loop) -> bool:
-    """In a kernel, only the loops that name a strategy are scheduled; elsewhere, all."""
-    attributes = loop.op.attributes
-    wanted = STRATEGY in attributes or not isinstance(loop.program.op, KernelOp)
-    return wanted and OUTCOME not in attributes
+    """A loop that names a strategy is scheduled. So are the others of a function with no waits yet,
+    unless their ops have been given places by hand."""
+    attributes, owner = loop.op.attributes, loop.program.op
+    if OUTCOME in attributes or AS_WRITTEN in attributes:
+        return False
+    is_open = not isinstance(owner, KernelOp) and WAITS_DERIVED not in owner.attributes
+    is_placed = any(STAGE in op.attributes for op in loop.ops)
+    return STRATEGY in attributes or (is_open and not is_placed)
 
 
 def write_edges(loop: Loop) -> None:

@@ -16,6 +16,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.sched.annotations import RINGS_DERIVED, cursors_of, name_of
 from lowdialect.sched.program import Program, Role, programs
 from lowpasses.sched.cursors import CursorFamilies
+from lowpasses.sched.stagger import end_of
 
 
 class _Turn(NamedTuple):
@@ -88,6 +89,9 @@ def _drain(program: Program, role: Role, turns: dict[_Turn, list[Operation]]) ->
         if program.rings[ring].hand_over.reach in ("cluster", "broadcast"):
             values = (result for op in role.body.ops for result in op.results)
             kin = [value for value in values if families.of(value) is families.of(cursor)]
-            drain = sched.DrainOp(ring, kin[-1] if kin else cursor)
+            if not kin:
+                message = f"{role.title} must drain @{ring} as it ends, but has no cursor there"
+                raise OpError(role.op, f"{message}; make the cursor in the role, outside its loops")
+            drain = sched.DrainOp(ring, kin[-1])
             drain.location = role.op.location
-            role.body.add_op(drain)
+            Rewriter.insert_op(drain, end_of(role))

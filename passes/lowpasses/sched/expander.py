@@ -15,16 +15,20 @@ argument of the steady loop. Pure ops, counters and cursors are simply computed 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, NamedTuple
 
-from xdsl.dialects import scf
-from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.traits import IsolatedFromAbove
 
 from lowdialect.algorithms.integers import Index, ceil_div, maximum
 from lowdialect.sched import AdvanceOp, CursorType
-from lowdialect.sched.annotations import ORDER, STAGE, START
+from lowdialect.sched.annotations import AS_WRITTEN, ORDER, STAGE, START
+from lowdialect.sched.control import constant_of
+from lowdialect.sched.indices import INDEX
 from lowpasses.code.arith import ArithCode
 from lowpasses.code.integers import is_static
 from lowpasses.code.scopes import Scopes
@@ -48,14 +52,30 @@ def expand(loop: Loop, staged: Sequence[Staged]) -> None:
     Rewriter.replace_op(loop.op, [], results)
 
 
+class _Code(ArithCode):
+    """Uses the constants that already stand before the loop, which keeps the text short."""
+
+    def __init__(self, scopes: Scopes, loop: Operation, type: Attribute) -> None:
+        super().__init__(scopes, type)
+        self._at_hand: dict[int | None, SSAValue] = {}
+        op: Operation | None = loop
+        while op is not None and not op.has_trait(IsolatedFromAbove):
+            if op.prev_op and op.prev_op.result_types == (type,):
+                self._at_hand[constant_of(op.prev_op.results[0])] = op.prev_op.results[0]
+            op = op.prev_op or op.parent_op()
+
+    def constant(self, value: int) -> SSAValue:
+        return self._at_hand.get(value) or super().constant(value)
+
+
 class _Expansion:
     def __init__(self, loop: Loop, staged: Sequence[Staged], outside: Block) -> None:
         self.loop, self.staged = loop, staged
         self.stage_of = {op: stage for op, stage in staged}
         self.last = max(self.stage_of.values())
         self.scopes = Scopes(outside, loop.op.location)
-        self.code = ArithCode(self.scopes, loop.op.lb.type)
-        self.amounts = ArithCode(self.scopes)
+        self.code = _Code(self.scopes, loop.op, loop.op.lb.type)
+        self.amounts = _Code(self.scopes, loop.op, INDEX)
         self.lower, upper, self.step = map(self.code.wrap, loop.op.operands[:3])
         span = upper - self.lower
         self.trips = span if is_static(self.step, 1) else ceil_div(maximum(span, 0), self.step)
@@ -79,8 +99,9 @@ class _Expansion:
             return self.loop.op.iter_args  # Fewer than one iteration is none.
         copy = self.loop.op.clone()
         copy.attributes = {k: v for k, v in copy.attributes.items() if not k.startswith("sched.")}
+        copy.attributes[AS_WRITTEN] = UnitAttr()
         for op in copy.body.ops:
-            for mark in (STAGE, ORDER, START):
+            for mark in _Part.DROPPED:
                 op.attributes.pop(mark, None)
         return self.scopes.add(copy).results
 
@@ -105,22 +126,10 @@ class _Expansion:
         Rewriter.inline_block(epilogue.block, InsertPoint.at_end(self.scopes.block))
         return results
 
-    def made_in(
-        self, value: SSAValue, iteration: int, visiting: frozenset[SSAValue] = frozenset()
-    ) -> int:
+    def made_in(self, value: SSAValue, iteration: int) -> int:
         """The pass in which the last scheduled op that this value needs runs."""
-        owner = value.owner
-        if value in visiting:
-            return _LONG_AGO
-        if self.loop.is_carried(value):
-            return self.made_in(self.loop.next_value(value), iteration - 1, visiting | {value})
-        if not isinstance(owner, Operation) or owner.parent is not self.loop.body:
-            return _LONG_AGO
-        if owner in self.stage_of:
-            return iteration + self.stage_of[owner]
-        return max(
-            (self.made_in(v, iteration, visiting) for v in owner.operands), default=_LONG_AGO
-        )
+        makers = self.loop.makers([value]).items()
+        return max((iteration - back + self.stage_of[op] for op, back in makers), default=_LONG_AGO)
 
     def cursor_step(self, value: SSAValue) -> int | None:
         return self.loop.step_of(value) if isinstance(value.type, CursorType) else None
@@ -137,6 +146,9 @@ class _Expansion:
 class _Part:
     """One of the three parts. Iterations count from `origin`, the iteration of its pass 0."""
 
+    DROPPED: ClassVar[Sequence[str]] = (STAGE, ORDER, START)
+    """The marks that say nothing about a copy in this part."""
+
     def __init__(self, whole: _Expansion, origin: Index) -> None:
         self.whole, self._origin = whole, origin
         self._made: dict[tuple[SSAValue, int], SSAValue] = {}
@@ -148,8 +160,13 @@ class _Part:
 
     def _copy(self, op: Operation, iteration: int) -> None:
         used = (v for inner in op.walk() for v in inner.operands if not op.is_ancestor(v.owner))
-        copy = op.clone({value: self.get(value, iteration) for value in used})
-        copy.attributes.pop(ORDER, None)
+        operands = {value: self.get(value, iteration) for value in used}
+        if op not in self.whole.stage_of and (folded := _folded(op, operands)) is not None:
+            self._made[op.results[0], iteration] = self.whole.amounts.constant(folded)
+            return
+        copy = op.clone(operands)
+        for mark in self.DROPPED:
+            copy.attributes.pop(mark, None)
         self.whole.scopes.add(copy).location = op.location
         for old, new in zip(op.results, copy.results, strict=True):
             self._made[old, iteration] = new
@@ -184,6 +201,16 @@ class _Part:
         raise NotImplementedError
 
 
+def _folded(op: Operation, operands: Mapping[SSAValue, SSAValue]) -> int | None:
+    """The prologue's counters are constants, and so are most of its indices."""
+    if not isinstance(op, arith.AddiOp | arith.MuliOp) or op.result.type != INDEX:
+        return None
+    lhs, rhs = (constant_of(operands[value]) for value in op.operands)
+    if lhs is None or rhs is None or max(abs(lhs), abs(rhs)) >= 1 << 15:
+        return None
+    return op.py_operation(lhs, rhs)
+
+
 class _Prologue(_Part):
     def __init__(self, whole: _Expansion) -> None:
         super().__init__(whole, 0)
@@ -195,6 +222,8 @@ class _Prologue(_Part):
 
 
 class _Steady(_Part):
+    DROPPED: ClassVar[Sequence[str]] = (ORDER,)
+
     def __init__(self, whole: _Expansion) -> None:
         self.block = Block(arg_types=[whole.counter.type])
         self.block.args[0].name_hint = whole.counter.name_hint

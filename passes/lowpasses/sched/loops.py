@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import count, product
+from itertools import count
+from math import gcd
 from typing import NamedTuple
 
-from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IntegerAttr
+from xdsl.dialects import scf
 from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.traits import is_side_effect_free
 
@@ -18,30 +18,25 @@ from lowdialect.algorithms.scheduling.model import Buffer, Edge, EdgeKind
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import suggest
 from lowdialect.limits import SCHEDULE_OPS
-from lowdialect.sched import AdvanceOp, CommitOp
-from lowdialect.sched.annotations import NAME, cursors_of, edges_of, note
+from lowdialect.sched import AdvanceOp, CommitOp, RingOp
+from lowdialect.sched.annotations import AS_WRITTEN, NAME, cursors_of, edges_of, note
+from lowdialect.sched.control import constant_of, is_innermost
+from lowdialect.sched.placement import is_scheduled
 from lowdialect.sched.program import Program, Role, schedulable
 from lowdialect.sched.sync import RingStepOp, SyncOp
-from lowdialect.sched.tracing import is_innermost
 
 
 class _Use(NamedTuple):
     """In iteration i, an op touches position `base + step * i + offset` of a buffer."""
 
     op: int
-    buffer: str
+    buffer: str | RingOp
+    """A ring stands for the signals that it passes."""
     writes: bool
     part: int | None
     base: SSAValue | None
     step: int
     offset: int
-
-
-def constant_of(value: SSAValue) -> int | None:
-    op = value.owner
-    if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
-        return op.value.value.data
-    return None
 
 
 def scheduled_loops(program: Program) -> Iterator[Loop]:
@@ -72,7 +67,8 @@ class Loop:
             subject = f"a loop of {len(self.ops)} ops, from {self.names[0]} to {self.names[-1]},"
             raise OpError(self.op, SCHEDULE_OPS.refusal(subject))
         for op in self.body.ops:
-            if op not in self.index and op.next_op and (op.regions or not is_side_effect_free(op)):
+            is_pure = not (op.regions or is_scheduled(op)) and is_side_effect_free(op)
+            if op not in self.index and op.next_op and not is_pure:
                 message = f"{op.name} may have effects, so it needs a place in the loop's schedule"
                 raise OpError(op, f"{message}; give it a sched.desc")
 
@@ -80,9 +76,9 @@ class Loop:
     def names(self) -> list[str]:
         """Each op's `sched.name`, or else one made from its kind."""
         given = [note(op, NAME, str) for op in self.ops]
-        for name, uses in Counter(filter(None, given)).items():
+        for same, uses in Counter(filter(None, given)).items():
             if uses > 1:
-                raise OpError(self.op, f'{uses} ops of this loop are named "{name}"; rename them')
+                raise OpError(self.op, f'{uses} ops of this loop are named "{same}"; rename them')
         taken, names = set(given), list[str]()
         for op, name in zip(self.ops, given, strict=True):
             stem = op.name.rpartition(".")[2]
@@ -105,12 +101,16 @@ class Loop:
 
     def derived_edges(self) -> list[Edge]:
         """From SSA uses, buffer accesses and ordering ops; of parallel edges, only the tightest."""
-        tightest: dict[tuple[int, int, str, int | None], Edge] = {}
-        for edge in (*self._value_edges(), *self._buffer_edges(), *self._ordering_edges()):
-            key = edge.producer, edge.consumer, edge.kind, edge.latency
-            if key not in tightest or edge.distance < tightest[key].distance:
-                tightest[key] = edge
-        return list(tightest.values())
+        edges = (*self._value_edges(), *self._buffer_edges(), *self._ordering_edges())
+        kept: dict[tuple[int, int, int | None], list[Edge]] = {}
+        for edge in sorted(edges, key=lambda edge: (edge.distance, edge.kind != EdgeKind.FLOW)):
+            parallel = kept.setdefault((edge.producer, edge.consumer, edge.latency), [])
+            # A flow also says how long a value lives, so only another flow stands in for it.
+            if all(edge.kind == EdgeKind.FLOW != other.kind for other in parallel):
+                parallel.append(edge)
+        return sorted(
+            (edge for parallel in kept.values() for edge in parallel), key=lambda e: e[:4]
+        )
 
     def written_edges(self, attribute: str) -> list[Edge]:
         def place(name: str) -> int:
@@ -159,26 +159,36 @@ class Loop:
             readers=sorted({use.op for use in uses if not use.writes}),
         )
 
+    def makers(self, values: Iterable[SSAValue]) -> dict[Operation, int]:
+        """The scheduled ops that `values` come from, each with the fewest iterations back."""
+        found: dict[Operation, int] = {}
+        pending, seen = deque((value, 0) for value in values), set[SSAValue]()
+        while pending:
+            value, distance = pending.popleft()
+            if value in seen:
+                continue
+            seen.add(value)
+            if self.is_carried(value):
+                pending.append((self.next_value(value), distance + 1))
+            elif isinstance(owner := value.owner, Operation) and owner in self.index:
+                found.setdefault(owner, distance)
+            elif isinstance(owner, Operation) and owner.parent is self.body:
+                pending.extendleft((operand, distance) for operand in owner.operands)
+        return found
+
     def _value_edges(self) -> Iterator[Edge]:
         for consumer, op in enumerate(self.ops):
-            pending = [(value, 0) for inner in op.walk() for value in inner.operands]
-            seen: set[SSAValue] = set()
-            for value, distance in pending:
-                if value in seen:
-                    continue
-                seen.add(value)
-                owner = value.owner
-                if self.is_carried(value):
-                    pending.append((self.next_value(value), distance + 1))
-                elif isinstance(owner, Operation) and owner in self.index:
-                    producer = self.index[owner]
-                    latency, registers = (
-                        self._latency(producer, consumer),
-                        self.descs[producer].vgpr_def,
-                    )
-                    yield Edge(producer, consumer, EdgeKind.FLOW, distance, latency, registers)
-                elif isinstance(owner, Operation) and owner.parent is self.body:
-                    pending += [(operand, distance) for operand in owner.operands]
+            used = (value for inner in op.walk() for value in inner.operands)
+            for maker, distance in self.makers(used).items():
+                producer = self.index[maker]
+                latency, registers = (
+                    self._latency(producer, consumer),
+                    self.descs[producer].vgpr_def,
+                )
+                yield Edge(producer, consumer, EdgeKind.FLOW, distance, latency, registers)
+                if self.descs[producer].scoreboard and not distance:
+                    # To outlive the next load it would have to move, and a move waits for it.
+                    yield Edge(consumer, producer, EdgeKind.ANTI, 1, 0)
 
     def _latency(self, producer: int, consumer: int) -> int | None:
         first, second = self.descs[producer], self.descs[consumer]
@@ -191,12 +201,13 @@ class Loop:
     @cached_property
     def _uses(self) -> list[_Use]:
         uses = []
-        for place, op in enumerate(self.ops):
+        nested = ((place, inner) for place, op in enumerate(self.ops) for inner in op.walk())
+        for place, op in nested:
             if isinstance(op, RingStepOp):
                 # A hand-over orders everything that touches its position, as a write would.
                 ring = self.program.ring(op)
                 position = self._position(op, op.cursor, op.offset.value.data)
-                names = ring.hand_over.buffers or (f"ring {ring.symbol}",)
+                names = ring.hand_over.buffers or (ring,)
                 uses += [_Use(place, name, True, None, *position) for name in names]
             for access in self.program.accesses(op):
                 cursor = None if access.cursor is None else cursors_of(op)[access.cursor]
@@ -212,48 +223,76 @@ class Loop:
         base, distance = _advanced_from(cursor)
         step = self.step_of(base) if self.is_carried(base) else None
         if step is None and self.op.is_ancestor(base.owner):
-            raise OpError(op, "a scheduled loop must advance its cursors by constants")
+            message = "a scheduled loop must advance its cursors by constants"
+            raise OpError(op, f"{message}; or mark the loop {{{AS_WRITTEN}}}")
         return base, step or 0, offset + distance
 
     def _buffer_edges(self) -> Iterator[Edge]:
-        by_buffer: dict[str, list[_Use]] = {}
+        by_buffer: dict[str | RingOp, list[_Use]] = {}
         for use in self._uses:
             by_buffer.setdefault(use.buffer, []).append(use)
-        for uses in by_buffer.values():
-            for first, then in product(uses, uses):
-                apart = None not in (first.part, then.part) and first.part != then.part
-                if first.op == then.op or apart or not (first.writes or then.writes):
-                    continue
-                if (distance := self._distance(first, then)) is not None:
+        for buffer, uses in by_buffer.items():
+            slots = self._slots(buffer)
+            for then in uses:
+                for distance, first in _last_conflicts(then, uses, slots):
                     kind = EdgeKind.OUTPUT if first.writes else EdgeKind.ANTI
                     kind = kind if then.writes else EdgeKind.FLOW
                     yield Edge(first.op, then.op, kind, distance, self._latency(first.op, then.op))
 
-    def _distance(self, first: _Use, then: _Use) -> int | None:
-        """After how few iterations `then` comes to the slot that `first` touched."""
-        least = int(then.op < first.op)
-        if first.base is not then.base:
-            return least
-        ring = self.program.rings.get(first.buffer.removeprefix("ring "))
-        is_signal = ring is not None and first.buffer.startswith("ring ")
-        slots = (
-            ring.hand_over.slots if ring and is_signal else self.program.storage(first.buffer).slots
-        )
-        gap, step = first.offset - then.offset, first.step
-        if not step:
-            return least if not (gap % slots if slots else gap) else None
-        if slots is None:
-            return gap // step if gap % step == 0 and gap // step >= least else None
-        return next((d for d in range(least, least + slots) if (d * step - gap) % slots == 0), None)
+    def _slots(self, buffer: str | RingOp) -> int | None:
+        """None if no slot is ever used again."""
+        if isinstance(buffer, RingOp):
+            return buffer.hand_over.slots
+        return self.program.storage(buffer).slots if buffer in self.program.buffers else None
 
     def _ordering_edges(self) -> Iterator[Edge]:
         """Nothing crosses a wait, barrier or hint that the text already has."""
-        for fixed, op in enumerate(self.ops):
-            if isinstance(op, SyncOp) and not isinstance(op, RingStepOp):
-                for other in range(len(self.ops)):
-                    if other != fixed:
-                        yield Edge(other, fixed, EdgeKind.ANTI, int(other > fixed), 0)
-                        yield Edge(fixed, other, EdgeKind.ANTI, int(other < fixed), 0)
+        fixed = [place for place, op in enumerate(self.ops) if any(map(_is_fixed, op.walk()))]
+        for place in range(len(self.ops)) if fixed else ():
+            before = max((other for other in fixed if other < place), default=fixed[-1])
+            after = min((other for other in fixed if other > place), default=fixed[0])
+            for first, then in ((before, place), (place, after)):
+                if first != then:
+                    yield Edge(first, then, EdgeKind.ANTI, int(first > then), 0)
+
+
+def _is_fixed(op: Operation) -> bool:
+    return isinstance(op, SyncOp) and not isinstance(op, RingStepOp)
+
+
+def _last_conflicts(
+    then: _Use, uses: Sequence[_Use], slots: int | None
+) -> Iterator[tuple[int, _Use]]:
+    """What `then` must follow, each with its distance. The rest is ordered by way of these."""
+    overlapping = (use for use in uses if then.part is None or use.part in (None, then.part))
+    conflicts = [
+        (distance, use)
+        for use in overlapping
+        if (use.writes or then.writes) and (distance := _distance(use, then, slots)) is not None
+    ]
+    was_read = False
+    for distance, use in sorted(conflicts, key=lambda c: (c[0], -c[1].op, c[1].writes)):
+        covers = use.base is then.base and use.part in (None, then.part)
+        if use.op != then.op and not (was_read and use.writes and use.base is then.base):
+            yield distance, use
+        if covers and use.writes:
+            return
+        was_read |= covers and use.op != then.op
+
+
+def _distance(first: _Use, then: _Use, slots: int | None) -> int | None:
+    """After how few iterations `then` comes to the slot that `first` touched."""
+    least = int(then.op <= first.op)
+    if first.base is not then.base:
+        return least
+    gap, step = first.offset - then.offset - least * first.step, first.step
+    if slots is None:
+        more, rest = divmod(gap, step) if step else (0, gap)
+        return least + more if more >= 0 and not rest else None
+    if gap % (common := gcd(step, slots)):
+        return None
+    period = slots // common
+    return least + gap // common * pow(step // common, -1, period) % period
 
 
 def _as_scheduled(op: Operation, desc: OpDesc) -> OpDesc:

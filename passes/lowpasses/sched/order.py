@@ -5,6 +5,7 @@ from typing import Literal
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from lowdialect.algorithms.scheduling.model import Schedule
@@ -47,7 +48,8 @@ class OrderPass(ModulePass):
         edges = [*loop.written_edges(marks.DERIVED_EDGES), *loop.written_edges(marks.EDGES)]
         registers, shared = program.register_budget(loop.role), program.shared_budget
         if registers is not None and program.target is not None:
-            registers = max(registers - _FOR_ADDRESSES, 0) if strategy == "modulo" else None
+            kept = _FOR_ADDRESSES + _invariant_registers(loop)
+            registers = max(registers - kept, 0) if strategy == "modulo" else None
         if shared is not None:
             own = sum(buffer.slot_bytes * (buffer.depth or 0) for buffer in buffers)
             shared = max(shared - program.shared_bytes() + own, 0)
@@ -64,6 +66,13 @@ class OrderPass(ModulePass):
             )
         except Error as error:
             raise OpError(loop.op, error.message) from None
+
+
+def _invariant_registers(loop: Loop) -> int:
+    """Those of the results that are made before the loop and used throughout it."""
+    makers = {value.owner for op in loop.body.ops for value in op.operands}
+    outside = (op for op in makers if isinstance(op, Operation) and op.parent is not loop.body)
+    return sum(desc.vgpr_def for op in outside if (desc := marks.desc_of(op)))
 
 
 def _record(loop: Loop, strategy: str, schedule: Schedule) -> None:

@@ -6,13 +6,16 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from lowdialect.algorithms.op_desc import Engine
 from lowdialect.algorithms.sync import checker
-from lowdialect.diagnostics import OpError
+from lowdialect.diagnostics import OpError, position_of
 from lowdialect.sched import RingOp, WaitOp
+from lowdialect.sched.annotations import WAITS_DERIVED, desc_of
 from lowdialect.sched.program import Program, programs
 from lowdialect.sched.structure import Crew
 from lowdialect.sched.tracing import Tracer
 from lowpasses.sched.budgets import check_budgets
+from lowpasses.sched.premises import check_premises
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class VerifyPass(ModulePass):
 
 def verify_schedule(program: Program) -> None:
     check_budgets(program)
+    check_premises(program)
     _check_counts(program)
     tracer = Tracer(program)
     rings = {name: _ring(program, ring) for name, ring in program.rings.items()}
@@ -43,6 +47,19 @@ def verify_schedule(program: Program) -> None:
         raise OpError(tracer.ops[unsafe.site], unsafe.message, notes) from None
 
 
+def verify_hand_written(program: Program) -> None:
+    """For a schedule that is about to be used, though no pass has given it waits."""
+    try:
+        verify_schedule(program)
+    except OpError as error:
+        mend = (
+            "no pass has derived this schedule's waits; run low-compile to add what is missing, "
+            f"or give the kernel the attribute {WAITS_DERIVED} to lower it unchecked"
+        )
+        error.notes += ((position_of(program.op), mend),)
+        raise
+
+
 def _halves(crew: Crew) -> tuple[int, ...]:
     """Even a lone wave is played by two, since its lanes hand data to each other."""
     return (0, 0, 1, 1) if crew.staggered else (0, 1)
@@ -55,7 +72,10 @@ def _ring(program: Program, ring: RingOp) -> checker.Ring:
 
     drained = ring.hand_over.reach in ("cluster", "broadcast")
     slots = program.ring_slots(ring)
-    return checker.Ring(slots, waves(producing=True), waves(producing=False), drained)
+    ops = (op for op in program.body.walk() if (d := desc_of(op)) and d.engine is Engine.BULK_LOAD)
+    copied = frozenset(a.buffer for op in ops for a in program.accesses(op))
+    copied &= set(ring.hand_over.buffers)
+    return checker.Ring(slots, waves(producing=True), waves(producing=False), drained, copied)
 
 
 def _check_counts(program: Program) -> None:

@@ -9,10 +9,10 @@ from lowdialect import sched
 from lowdialect.algorithms.op_desc import Engine, OpDesc, Queue, ResourceKind
 from lowdialect.diagnostics import OpError
 from lowdialect.sched.annotations import DESC, NAME, desc_of
+from lowdialect.sched.control import constant_of
 from lowdialect.sched.program import Program
 from lowdialect.sched.steps import StepOp
 from lowdialect.targets.rows import Instruction
-from lowpasses.sched.loops import constant_of
 from lowpasses.select.selector import Selector
 from lowpasses.select.values import Registers, Team, Value, units_of
 
@@ -67,6 +67,8 @@ def _stand_in(selector: Selector, value: SSAValue, team: Team) -> Value:
     if (fragment := value.type.data).use == "acc":
         count = len(m.accumulator.places(fragment.rows, fragment.cols, team.crew.warps))
         return Registers(fragment, units_of(m.zeros(count)))
+    if fragment.use in ("row", "shares"):
+        return Registers(fragment, units_of(m.zeros(m.rows_held(fragment, team))))
     source = _first_source(value)
     if not isinstance(source, StepOp):
         where = owner if isinstance(owner, Operation) else selector.program.op
@@ -104,6 +106,8 @@ def _expand(selector: Selector, op: StepOp, team: Team) -> OpDesc:
     occupancy = busy * (waves if is_memory and atom.engine is Engine.NONE else on_port)
     is_queued = is_memory or atom.engine is not Engine.NONE
     ticks, made = m.ticks(rows), [selector.values[result] for result in op.results]
+    defined = sum(len(set(value.units)) for value in made if isinstance(value, Registers))
+    is_elementwise = atom.resource is ResourceKind.VALU and op.result_types[0] in op.operand_types
     return OpDesc(
         tag=_UNTAGGED,
         resource=atom.resource,
@@ -114,6 +118,7 @@ def _expand(selector: Selector, op: StepOp, team: Team) -> OpDesc:
         issue=len(rows) * on_port if is_queued else occupancy,
         vm_cost=ticks.get(Queue.VM, 0),
         lgkm_cost=ticks.get(Queue.LGKM, 0),
-        vgpr_def=sum(len(set(value.units)) for value in made if isinstance(value, Registers)),
+        vgpr_def=defined,
+        vgpr_kill=defined * is_elementwise,
         scoreboard=m.SCOREBOARD and bool(ticks and made),
     )

@@ -20,17 +20,18 @@ from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import size_of
 from lowdialect.errors import Error
 from lowdialect.sched.annotations import cursors_of, desc_of, name_of
+from lowdialect.sched.control import is_innermost
 from lowdialect.sched.program import Program, Role
 from lowdialect.sched.steps import StepOp
 from lowdialect.sched.structure import NamedOp
 from lowdialect.sched.sync import RingStepOp, SyncOp
-from lowdialect.sched.tracing import is_innermost
 from lowpasses.arrays import ArrayFacts
 from lowpasses.code.arith import BINARY_OPS
 from lowpasses.code.integers import RELATIONS, Int, bounded, compare
 from lowpasses.sched.cursors import CursorFamilies
 from lowpasses.select.carried import Carrier
 from lowpasses.select.fma import FMA_ATOMS
+from lowpasses.select.fragments import FRAGMENT_ATOMS
 from lowpasses.select.machine import Machine
 from lowpasses.select.values import Array, Cursor, Registers, Slot, Step, Team, Value
 
@@ -60,6 +61,7 @@ class Selector:
         module, _, name = program.target.machine.partition(":")
         self.program = program
         self.machine: Machine = getattr(import_module(module), name)(program, program.target)
+        self.machine.atoms = {**self.machine.atoms, **FRAGMENT_ATOMS}
         for kind, atoms in FMA_ATOMS.items():
             self.machine.atoms = {**self.machine.atoms, kind: {**self.machine.atoms[kind], **atoms}}
         self.values: dict[SSAValue, Value] = {}
@@ -340,7 +342,8 @@ def _retired_by(wait: sched.WaitOp) -> Iterator[SSAValue]:
                     isinstance(owner, Operation) and owner.parent is block
                 )
                 is_sum = isinstance(value.type, sched.FragmentType) and value.type.data.use == "acc"
-                if is_local and is_sum and value not in later:
+                is_ready = isinstance(owner, StepOp) and not isinstance(owner, sched.MmaOp)
+                if is_local and is_sum and not is_ready and value not in later:
                     yield value
         later.update(op.results)
         op = op.next_op

@@ -9,10 +9,10 @@ from xdsl.rewriter import Rewriter
 
 from lowdialect import low, sched
 from lowdialect.abi import DYNAMIC, Abi, Argument, GridAxis
-from lowdialect.diagnostics import OpError
 from lowdialect.sched.annotations import WAITS_DERIVED
 from lowdialect.sched.program import Program, programs
 from lowpasses.sched.summary import summarise
+from lowpasses.sched.verify import verify_hand_written
 from lowpasses.select.selector import Selector
 from lowpasses.select.values import Array
 
@@ -33,7 +33,7 @@ class ToLowPass(ModulePass):
 
 def _select(program: Program) -> low.KernelDefOp:
     if WAITS_DERIVED not in program.op.attributes:
-        raise OpError(program.op, "this schedule has no waits yet; run sched-derive-waits first")
+        verify_hand_written(program)
     selector = Selector(program)
     selector.select_kernel()
     m, launch = selector.machine, selector.machine.launch

@@ -6,7 +6,7 @@ from io import StringIO
 from typing import IO
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import Builtin, DenseIntOrFPElementsAttr, ModuleOp
+from xdsl.dialects.builtin import ArrayAttr, Builtin, DenseIntOrFPElementsAttr, ModuleOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.printer import Printer
 from xdsl.targets.mlir import MLIRTarget
@@ -54,6 +54,13 @@ class _FaithfulPrinter(Printer):
         if isinstance(attribute, DenseIntOrFPElementsAttr) and _only_seems_uniform(attribute):
             self.print_string(f'dense<"0x{attribute.data.data.hex().upper()}"> : ')
             attribute = attribute.type
+        if isinstance(attribute, ArrayAttr) and _is_long_list(attribute):
+            self.print_string("[")
+            with self.indented():
+                self.print_string("\n")
+                self.print_list(attribute.data, self.print_attribute, ",\n")
+            self.print_string("\n]")
+            return
         super().print_attribute(attribute)
 
     def print_op(self, op: Operation) -> None:
@@ -67,6 +74,11 @@ class _FaithfulPrinter(Printer):
         if self.print_debuginfo:  # xDSL prints locations after custom syntax only.
             self.print_string(" ")
             self.print_attribute(op.location)
+
+
+def _is_long_list(array: ArrayAttr[Attribute]) -> bool:
+    """A loop's edges read best one to a line."""
+    return len(array.data) > 1 and array.data[0].name == "sched.edge"
 
 
 def _only_seems_uniform(dense: DenseIntOrFPElementsAttr) -> bool:

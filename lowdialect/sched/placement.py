@@ -1,0 +1,55 @@
+"""Where the ops of a schedule may stand. An op anywhere else would escape the checker."""
+
+from xdsl.ir import Operation
+from xdsl.traits import IsTerminator
+
+from lowdialect.algorithms.op_desc import KERNEL_TAGS
+from lowdialect.diagnostics import OpError
+from lowdialect.sched.annotations import ACCESS, DESC, desc_of, name_of
+from lowdialect.sched.control import STRUCTURED
+from lowdialect.sched.steps import RESERVED_MEND, StepOp
+from lowdialect.sched.structure import BufferOp, KernelOp, RingOp, RoleOp
+from lowdialect.sched.sync import SyncOp
+
+
+def is_scheduled(op: Operation) -> bool:
+    return DESC in op.attributes or ACCESS in op.attributes or isinstance(op, SyncOp)
+
+
+def check_placement(schedule: Operation) -> None:
+    """`schedule` is a kernel, a function or a module."""
+    ops = schedule.regions[0].block.ops
+    if isinstance(schedule, KernelOp) and not any(isinstance(op, RoleOp) for op in ops):
+        raise OpError(schedule, "a kernel needs a role; add `sched.role @name {...}`")
+    for op in schedule.regions[0].walk():
+        if isinstance(op, BufferOp | RingOp) and op.parent_op() is not schedule:
+            raise OpError(op, f"{op.name} must stand directly in its kernel or function; move it")
+        if is_scheduled(op) or isinstance(op, StepOp):
+            _check_marks(op)
+            _check_surroundings(op, schedule)
+
+
+def _check_marks(op: Operation) -> None:
+    if isinstance(op, SyncOp | RoleOp | BufferOp | RingOp) or op.has_trait(IsTerminator):
+        for mark in {DESC, ACCESS} & op.attributes.keys():
+            raise OpError(op, f"{op.name} takes no {mark}; remove it")
+    elif (desc := desc_of(op)) and desc.tag not in KERNEL_TAGS:
+        raise OpError(op, f"tag {desc.tag} is reserved; {RESERVED_MEND}")
+
+
+def _check_surroundings(op: Operation, schedule: Operation) -> None:
+    outer = op.parent_op()
+    while isinstance(outer, STRUCTURED):
+        outer = outer.parent_op()
+    if isinstance(outer, KernelOp) and outer is schedule:
+        raise OpError(op, f"{op.name} must stand inside a sched.role")
+    if outer is None or schedule is (outer.parent_op() if isinstance(outer, RoleOp) else outer):
+        return
+    mend = "use scf.for, scf.if or scf.while"
+    if "sym_name" in outer.properties:
+        mend = "put the scheduled ops that stand beside it in a function too"
+    raise OpError(
+        op,
+        f"{name_of(op)} stands inside {outer.name}, which a schedule cannot see into; {mend}",
+        [(outer, f"{outer.name} is here")],
+    )
