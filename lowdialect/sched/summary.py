@@ -116,6 +116,8 @@ class Why:
     candidates: int = 0
     resident: int = 0
     """How many blocks the device was taken to hold at once."""
+    swapped: bool = False
+    """The kernel computes the transposed product, so its M is the source's N."""
 
 
 @dataclass(frozen=True)

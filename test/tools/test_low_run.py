@@ -114,6 +114,13 @@ def test_runs_every_kernel_or_the_named_one(low_run):
     assert "add --kernel" in low_run(both, *SMALL, "--output", "c=c.npy")[2]
 
 
+def test_sizes_keep_their_letters_when_operands_are_swapped(low_run):
+    source = products.source(SHAPE, dynamic="mn")
+    flags = ["-O", "swap=true", "--size", "m=8,n=72", "--output", "c=c.npy"]
+    status, out, _ = low_run(source, *SMALL, *flags)
+    assert status == 0 and "m=8 n=72" in out and np.load("c.npy").shape == (8, 72)
+
+
 def test_a_kernel_without_a_contract_takes_files_integers_and_a_grid(low_run):
     kernel = products.compiled(SHAPE, "target=sm_80 tile=64,64,32 split_k=1", dynamic="m")
     op = next(op for op in kernel.module.ops if op.name == "low.kernel.def")
@@ -275,6 +282,29 @@ def test_the_tolerance_passes_f32_sums_and_fails_a_lost_term(out):
     sums = np.cumsum(a.astype("f4")[:, None] * b.astype("f4")[None], axis=2, dtype="f4")
     assert not expectation.compare(sums[..., -1].astype(c.dtype), expected, noise).wrong
     assert expectation.compare(sums[..., -2].astype(c.dtype), expected, noise).wrong > 50
+
+
+def test_the_tolerance_allows_for_a_sum_that_a_fused_kernel_does_not_round():
+    matrix = "memref<32x32xbf16>"
+    source = text.parse(f"""
+    func.func @f(%a: {matrix}, %r: {matrix}, %c: {matrix}) {{
+      %zero = arith.constant 0.0 : bf16
+      linalg.fill ins(%zero : bf16) outs(%c : {matrix})
+      linalg.matmul ins(%a, %a : {matrix}, {matrix}) outs(%c : {matrix})
+      linalg.add ins(%c, %r : {matrix}, {matrix}) outs(%c : {matrix})
+      return
+    }}""").body.block.first_op
+    arguments = [Argument(name, "bf16", "mm", (32, 32), (32, 1), 16, name == "c") for name in "arc"]
+    a, r, c = arrays.make_arrays(arguments, {"m": 32}, {}, {2}, seed=0)
+    expected = expectation.expected_arrays(source, [a, r, c])[2]
+    noise, sums = (
+        expectation.noise_of(source, arguments, {"m": 32}),
+        a.astype("f4") @ a.astype("f4"),
+    )
+    fused = (sums + r.astype("f4")).astype(BF16)
+    assert expectation.compare(fused, expected, 0.0).wrong
+    assert not expectation.compare(fused, expected, noise).wrong
+    assert expectation.compare(sums.astype(BF16), expected, noise).wrong > 500
 
 
 def test_nan_and_infinity_must_agree():

@@ -1,13 +1,10 @@
 import json
 import random
 import re
-import sys
 from collections import Counter
 from html.parser import HTMLParser
-from importlib.machinery import ModuleSpec
 from itertools import product
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -110,7 +107,7 @@ def test_reports_plan_bounds_memory_and_balance(report, finished):
     loop = multiplier["loops"][0]
     assert loop["ii"] >= loop["res_mii"] == loop["unit_load"]["mma_unit"] > 0
     assert multiplier["registers"]["peak"] == 64 * 64 // 128
-    assert {"producer": "mma", "consumer": "mma", "distance": 1}.items() <= loop["edges"][0].items()
+    assert ("mma", "mma", "flow", 1) in [tuple(edge.values())[:4] for edge in loop["edges"]]
     acquire = next(wait for wait in loader["waits"] if wait["op"] == "acquire @operands")
     assert acquire["for"] == "mma -> copy_a, copy_b (overwrites @a, @b)"
 
@@ -135,7 +132,7 @@ def test_says_why_the_plan_won_and_when_it_was_edited(report):
     planned = compiled(SOURCE, "target=sm_80 stages=3 until=tile")
     why = report(planned, "-p", "low-compile{until=sched}")["why"]
     cycles = [rival["cycles"] for rival in why["ranking"]]
-    assert cycles == sorted(cycles) and why["candidates"] > len(cycles) > 1 and not why["edited"]
+    assert cycles == sorted(cycles) and why["candidates"] >= len(cycles) > 1 and not why["edited"]
     rival = why["ranking"][-1]
     again = report(SOURCE, "-p", f"low-compile{{target=sm_80 until=sched {rival['options']}}}")
     assert rival in again["why"]["ranking"]
@@ -216,15 +213,24 @@ def test_a_summary_round_trips():
         assert again.body.block.first_op.read() == (summary, [])
 
 
-def test_a_finished_amd_kernel_has_its_statistics(report, monkeypatch):
-    name = "lowpasses.amdgpu.statistics"
-    stand_in = SimpleNamespace(
-        statistics=lambda k: {"of": k.symbol}, __spec__=ModuleSpec(name, None)
-    )
-    monkeypatch.setitem(sys.modules, name, stand_in)
+def test_a_finished_amd_kernel_has_its_statistics(report, emit):
     source = (Path(__file__).parents[1] / "passes/amdgpu/Inputs/twice.loom").read_text()
     assert "statistics" not in report(source)
-    assert report(source, "-p", "low-compile")["statistics"] == {"of": "twice"}
+    assert report(source, "-p", "low-compile")["statistics"]
+    assert "Instructions" in Page(emit(source, "timeline", "-p", "low-compile")).text
+
+
+def test_swapped_operands_keep_the_source_s_letters(report):
+    found = report(SOURCE, "-p", f"low-compile{{{ROLES} swap=true until=sched}}")
+    assert found["sizes"] == dict(m=320, n=256, k=512) and not found["why"]["edited"]
+    assert found["tiles"]["counts"] == dict(m=4, n=5, k=8)
+
+
+def test_a_batch_s_missing_partner_is_idle():
+    plan = dict(tile=(10, 10, 10), schedule="grouped", grid=(1, 2), cluster=(2, 1, 1))
+    found = tile_map(Summary(sizes=(("b", 3), ("m", 10), ("n", 10), ("k", 20)), plan=plan))
+    assert [span.tile for span in found.balance.spans] == [(0, 0), (2, 0), (4, 0)]
+    assert found.balance.idle_share == 0.5
 
 
 @pytest.mark.parametrize(

@@ -31,21 +31,17 @@ def why_note(
     units = options.compute_units or target.compute_units
     resident = units * Recipe(problem, ranking[0].plan, target).blocks_per_unit
     rivals = (
-        Rival(
-            options_of(vars(each.plan)) + " swap=true" * each.swapped,
-            each.estimate.cycles,
-            each.estimate.bound,
-        )
+        Rival(options_of(vars(each.plan), each.swapped), each.estimate.cycles, each.estimate.bound)
         for each in ranking[:_RIVALS_KEPT]
     )
-    return to_attribute(to_plain(Why(tuple(rivals), len(ranking), resident)))
+    return to_attribute(to_plain(Why(tuple(rivals), len(ranking), resident, ranking[0].swapped)))
 
 
-def options_of(plan: Mapping[str, Any]) -> str:
+def options_of(plan: Mapping[str, Any], swapped: bool) -> str:
     """What sets a plan apart from its rivals, as it is typed in `low-compile{...}`."""
-    defaults = {field.name: field.default for field in fields(Plan)}
+    defaults = {field.name: field.default for field in fields(Plan)} | {"swap": False}
     return " ".join(
         f"{key}={','.join(map(str, value)) if isinstance(value, tuple) else str(value).lower()}"
-        for key, value in plan.items()
+        for key, value in {**plan, "swap": swapped}.items()
         if key not in _NOT_CHOSEN and value != defaults.get(key, MISSING)
     )

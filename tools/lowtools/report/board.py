@@ -22,10 +22,11 @@ def draw_board(tiles: TileMap) -> Html:
         turns[span] = seen[span.block % places]
         seen[span.block % places] += 1
     legend = (
-        tag("span", tag(f"i.key.work.c{turn}"), f"item {turn + 1}")
+        tag("span", tag(f"i.key.work.c{turn}"), f"round {turn + 1}")
         for turn in range(min(max(seen.values()), COLORS))
     )
-    caption = tag("figcaption", *legend, tag("span", "of a block; a shared tile is cut along K"))
+    is_shared = any(span.k_first for span in spans)
+    caption = tag("figcaption", *legend, "a shared tile is cut along K" * is_shared)
     return tag(
         "figure.board", tag("div.panels", _output(tiles, turns), _time(tiles, turns)), caption
     )

@@ -28,7 +28,7 @@ def describe_plan(plan: Mapping[str, Any]) -> str:
         "structure": "{}",
         "tile": "tile {}",
         "stages": "{} stages",
-        "schedule": "{} order",
+        "schedule": "a block for each tile" if plan.get("schedule") == "none" else "{} order",
         "grid": "grid {}",
         "cluster": "cluster {}",
         "split_k": "K split {} ways",

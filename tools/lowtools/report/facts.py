@@ -1,8 +1,6 @@
 """The report on one kernel, as plain values. `docs/reports.md` explains each key."""
 
 from collections import Counter
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from lowdialect import low
@@ -15,16 +13,15 @@ from lowtools.report.tiles import TileMap, tile_map
 
 Facts = dict[str, Any]
 
-_STATISTICS = "lowpasses.amdgpu.statistics"
-
 
 def facts_of(subject: Subject) -> tuple[Facts, TileMap | None]:
     """What is not known is None. The tile map is too long for a report, but the page draws it."""
     summary, kernel, notes, tiles = subject.summary, subject.kernel, list(subject.notes), None
     try:
-        tiles = tile_map(summary) if summary.plan else None
+        tiles = tile_map(summary) if "schedule" in summary.plan else None
     except Error as error:
         notes.append(f"this kernel has no tile map: {error.message}")
+    sizes = subject.as_in_source(dict(summary.sizes))
     intervals = {
         id(track.loop): interval
         for tracks in ensembles(summary)
@@ -35,7 +32,7 @@ def facts_of(subject: Subject) -> tuple[Facts, TileMap | None]:
         "name": subject.name,
         "level": "sched" if kernel is None else "low",
         "target": subject.target or None,
-        "sizes": {axis: _known(size) for axis, size in summary.sizes},
+        "sizes": {axis: _known(size) for axis, size in sizes.items()},
         "plan": summary.plan or None,
         "why": _why(summary),
         "tiles": tiles and _tiles(tiles, summary),
@@ -58,9 +55,10 @@ def _known(number: int) -> int | None:
 def _why(summary: Summary) -> Facts | None:
     if not (ranking := summary.why.ranking):
         return None
+    now = options_of(summary.plan, summary.why.swapped)
     return {
         "candidates": summary.why.candidates,
-        "edited": bool(summary.plan) and options_of(summary.plan) != ranking[0].options,
+        "edited": bool(summary.plan) and now != ranking[0].options,
         "ranking": [rival._asdict() for rival in ranking],
     }
 
@@ -75,7 +73,7 @@ def _tiles(tiles: TileMap, summary: Summary) -> Facts:
         "waves": round(found.waves, 4),
         "load": {"min": min(loads), "mean": round(sum(loads) / len(loads), 4), "max": max(loads)},
         "idle_share": round(found.idle_share, 4),
-        "assumptions": tiles.assumptions,
+        "remarks": tiles.remarks,
     }
 
 
@@ -141,6 +139,8 @@ def _step(step: Step) -> Facts:
 def _statistics(kernel: low.KernelDefOp) -> Facts:
     """Only where we allocate the registers do we know the instructions that will run."""
     is_ours = any(kind.capacity for kind in kernel.table.register_classes)
-    if not (is_ours and kernel.is_allocated and find_spec(_STATISTICS)):
+    if not (is_ours and kernel.is_allocated):
         return {}
-    return {"statistics": import_module(_STATISTICS).statistics(kernel)}
+    from lowpasses.amdgpu.statistics import statistics
+
+    return {"statistics": statistics(kernel)}

@@ -46,5 +46,5 @@ def percent(part: float, whole: float) -> str:
 
 def tick_step(extent: int, most: int) -> int:
     """The least of 1, 2, 5, 10, 20 and so on that marks `extent` at most `most` times."""
-    power = 10 ** (len(str(max(extent // most, 1))) - 1)
+    power: int = 10 ** (len(str(max(extent // most, 1))) - 1)
     return next(step * power for step in (1, 2, 5, 10) if step * power * most >= extent)

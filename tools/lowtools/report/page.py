@@ -46,7 +46,7 @@ def page(subjects: Sequence[Subject]) -> str:
 
 def _kernel(subject: Subject) -> Iterator[Html]:
     summary, (facts, tiles) = subject.summary, facts_of(subject)
-    sizes = sorted(facts["sizes"].items(), key=lambda item: "mnk".find(item[0]))
+    sizes = facts["sizes"].items()
     shape = " ".join(f"{axis}={'?' if size is None else size}" for axis, size in sizes)
     yield tag("h1", f"@{subject.name}", *(tag("small", t) for t in (subject.target, shape) if t))
     yield tag("p.plan", describe_plan(summary.plan))
@@ -57,8 +57,8 @@ def _kernel(subject: Subject) -> Iterator[Html]:
         heading = tag("h2", "Op schedule", tag("small", describe_outcome(outcome)))
         yield tag("section", heading, draw_lanes(summary, tracks))
     if tiles is not None:
-        assumed = " and ".join(tiles.assumptions)
-        heading = tag("h2", "Tile map", tag("small", assumed and f"assuming {assumed}"))
+        remarks = "; ".join(tiles.remarks)
+        heading = tag("h2", "Tile map", tag("small", remarks))
         yield tag("section", heading, draw_board(tiles))
     if facts["why"]:
         yield tag("section", *_why(facts["why"]))
@@ -67,7 +67,7 @@ def _kernel(subject: Subject) -> Iterator[Html]:
         yield tag("section", *_waits(facts))
     if "statistics" in facts:
         rows = _flattened("", facts["statistics"])
-        yield tag("section", tag("h2", "Instructions"), table(("figure", ">value"), rows))
+        yield tag("section.narrow", tag("h2", "Instructions"), table(("figure", ">value"), rows))
 
 
 def _cards(facts: Facts) -> Iterator[Html]:

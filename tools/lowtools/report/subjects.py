@@ -1,5 +1,6 @@
 """What a module has to report on: its schedules, and its finished kernels."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -10,6 +11,7 @@ from lowdialect.errors import Error
 from lowdialect.sched.program import programs
 from lowdialect.sched.summary import Summary
 from lowpasses.sched.summary import summarise
+from lowpasses.tile.problem import SWAP_M_AND_N
 
 
 class Subject(NamedTuple):
@@ -23,6 +25,12 @@ class Subject(NamedTuple):
     @property
     def target(self) -> str:
         return self.summary.target if self.kernel is None else self.kernel.processor.name
+
+    def as_in_source(self, sizes: Mapping[str, int]) -> dict[str, int]:
+        """The kernel's sizes under the letters that its source has for them, or the reverse."""
+        table = SWAP_M_AND_N if self.summary.why.swapped else {}
+        renamed = {axis.translate(table): size for axis, size in sizes.items()}
+        return dict(sorted(renamed.items(), key=lambda item: "mnk".find(item[0])))
 
 
 def subjects_of(module: ModuleOp) -> list[Subject]:

@@ -1,11 +1,12 @@
 """Which block computes which tile of the output, and when. Time is counted in K tiles."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
 from typing import NamedTuple, cast
 
+from lowdialect.algorithms.integers import round_up
 from lowdialect.algorithms.tiles.balance import Balance, Span, balance
 from lowdialect.algorithms.tiles.dynamic import RasterOrder, claimed_tile, ticket_cluster
 from lowdialect.algorithms.tiles.orders import MatmulSchedule, TileWalk, check_plan
@@ -35,36 +36,58 @@ class TileMap(NamedTuple):
     blocks: int
     balance: Balance
     """With a load for each block that runs at once. Block b takes place b mod their number."""
-    assumptions: tuple[str, ...]
+    remarks: tuple[str, ...]
+    """What was assumed, and how the map differs from the source's output."""
 
 
 def tile_map(summary: Summary) -> TileMap:
     """Raises an `Error` that says why there is none."""
     order = _read_order(summary)
-    sizes = {axis: dict(summary.sizes).get(axis, 0) for axis in "mnk"}
-    assumptions = [f"{axis} = {ASSUMED_SIZE}" for axis, size in sizes.items() if size < 0]
-    known = (ASSUMED_SIZE if size < 0 else size for size in sizes.values())
-    m, n, k = (-(-size // side) for size, side in zip(known, order.tile, strict=True))
+    sizes, batches = _sizes(summary)
+    rows, n, k = (-(-size // side) for size, side in zip(sizes, order.tile, strict=True))
     cm, cn, _ = order.cluster
-    whole_grid = -(-n // cn) * cn * order.split_k, -(-m // cm) * cm
+    pitch = round_up(rows, cm)  # No cluster straddles two batches.
+    m = rows if batches == 1 else pitch * batches
+    whole_grid = round_up(n, cn) * order.split_k, round_up(m, cm)
     gx, gy = order.grid or whole_grid
-    if max(prod(whole_grid), gx * gy) > _MOST_ITEMS:
+    if max(prod(whole_grid), blocks := gx * gy) > _MOST_ITEMS:
         raise Error(f"it has more than {_MOST_ITEMS} work items or blocks")
-    blocks = gx * gy
-    room = max(summary.why.resident // (cm * cn), 1) * cm * cn if summary.why.resident else blocks
-    at_once = min(blocks, room)
+    clusters = min(blocks, summary.why.resident or blocks) // (cm * cn)
+    places = max(clusters, 1) * cm * cn
     if (schedule := MatmulSchedule.parse(order.schedule)) is MatmulSchedule.DYNAMIC:
-        assumptions.append("blocks claim tiles in turn")
-        spans = list(_claimed(order, (m, n, k), max(at_once // (cm * cn), 1)))
+        spans = _queued(_claimed(order, (m, n, k), places // (cm * cn)), places)
     else:
         plan = ((gx, gy), (cm, cn), order.raster_dim, max(order.swizzle, 1), order.split_k)
         check_plan(schedule, m, n, k, *plan)
-        found = balance(TileWalk(schedule, m, n, k, *plan))
-        if at_once == blocks:
-            return TileMap((m, n, k), blocks, found, tuple(assumptions))
-        spans = list(found.spans)
-    waves = m * n * order.split_k / max(at_once, 1)
-    return TileMap((m, n, k), blocks, _queued(spans, at_once, waves), tuple(assumptions))
+        spans = balance(TileWalk(schedule, m, n, k, *plan)).spans
+        spans = spans if places == blocks else _queued(spans, places)
+    real = [span for span in spans if span.tile[0] % pitch < rows]
+    waves = rows * batches * n * order.split_k / places
+    return TileMap((m, n, k), blocks, _totalled(real, places, waves), tuple(_remarks(summary)))
+
+
+def _sizes(summary: Summary) -> tuple[list[int], int]:
+    """M, N and K, and the number of batches."""
+    stated = dict(summary.sizes)
+    known = {axis: _assumed(axis) if size < 0 else size for axis, size in stated.items()}
+    # An array that is used twice, as in A times A, leaves one letter for several axes.
+    shared = next((known[axis] for axis in "mnk" if axis in known), 0)
+    batches = prod(size for axis, size in known.items() if axis not in "mnk")
+    return [known.get(axis, shared) for axis in "mnk"], batches
+
+
+def _assumed(axis: str) -> int:
+    return ASSUMED_SIZE if axis in "mnk" else 1
+
+
+def _remarks(summary: Summary) -> Iterator[str]:
+    if summary.why.swapped:
+        yield "the operands are swapped, so this is the output transposed"
+    if any(axis not in "mnk" for axis, _ in summary.sizes):
+        yield "batches lie one below another"
+    yield from (f"assuming {axis} = {_assumed(axis)}" for axis, size in summary.sizes if size < 0)
+    if summary.plan["schedule"] == "dynamic":
+        yield "assuming that blocks claim tiles in turn"
 
 
 def _read_order(summary: Summary) -> _Order:
@@ -90,10 +113,18 @@ def _claimed(order: _Order, counts: tuple[int, int, int], workers: int) -> Itera
                 yield Span(ticket % workers * cm * cn + rank, 0, k, tile, 0)
 
 
-def _queued(spans: list[Span], at_once: int, waves: float) -> Balance:
+def _queued(spans: Iterable[Span], places: int) -> tuple[Span, ...]:
     """The spans of each place, one after another."""
-    loads, timed = [0] * at_once, []
+    clocks, timed = [0] * places, []
     for span in spans:
-        timed.append(span._replace(start=loads[span.block % at_once]))
-        loads[span.block % at_once] += span.length
-    return Balance(tuple(timed), tuple(loads), max(loads, default=0), waves)
+        timed.append(span._replace(start=clocks[span.block % places]))
+        clocks[span.block % places] += span.length
+    return tuple(timed)
+
+
+def _totalled(spans: Sequence[Span], places: int, waves: float) -> Balance:
+    loads = [0] * places
+    for span in spans:
+        loads[span.block % places] += span.length
+    duration = max((span.start + span.length for span in spans), default=0)
+    return Balance(tuple(spans), tuple(loads), duration, waves)

@@ -77,7 +77,7 @@ def _is_planned(module: ModuleOp) -> bool:
 
 def _note_unused_options(kernels: Sequence[KernelDefOp], flags: Flags) -> None:
     unused = [key for key in flags.options if key != "target"]
-    if "target" in flags.options:
+    if flags.options.get("target"):
         wanted = target_named(flags.options["target"][0]).name
         unused += ["target"] * any(kernel.processor.name != wanted for kernel in kernels)
     if unused:

@@ -1,7 +1,6 @@
 """One kernel's run: its arguments, the launch, and the comparison with its source."""
 
-from collections.abc import Mapping, Sequence
-from math import prod
+from collections.abc import Sequence
 
 from xdsl.dialects.func import FuncOp
 
@@ -31,16 +30,22 @@ class Trial:
         kernels = (op for op in kernel.module.ops if isinstance(op, low.KernelDefOp))
         self._op = next(op for op in kernels if op.symbol == symbol)
         self._abi = Abi.from_layout(self._op.layout)
+        self._subject = finished_subject(self._op)
         self._names = self._argument_names()
         self._given = self._read_inputs()
         self._arrays: list[Array] = []
-        self.sizes: dict[str, int] = {}
+        self._sizes: dict[str, int] = {}
         if self._abi is not None:
-            self.sizes = arrays.choose_sizes(
-                self._abi.arguments, self._given, flags.sizes, timed=flags.bench
+            asked = self._subject.as_in_source(flags.sizes)
+            self._sizes = arrays.choose_sizes(
+                self._abi.arguments, self._given, asked, timed=flags.bench
             )
         for key in flags.outputs:
             self._index(key)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return self._subject.as_in_source(self._sizes)
 
     def array(self, key: str) -> Array:
         """An argument, by name or index, as the run left it."""
@@ -48,10 +53,10 @@ class Trial:
 
     def run(self, device: Simulator | Gpu) -> None:
         flags, source = self._flags, self._source()
-        shape = " ".join(f"{axis}={self.sizes[axis]}" for axis in _in_reading_order(self.sizes))
+        shape = " ".join(f"{axis}={size}" for axis, size in self.sizes.items())
         say(f"@{self._op.exported_name} for {self._op.processor.name}{shape and ', '}{shape}")
         if flags.show_schedule:
-            say(f"{brief(finished_subject(self._op))}\n")
+            say(f"{brief(self._subject)}\n")
         self._arrays = self._make_arrays(source)
         expected = expectation.expected_arrays(source, self._arrays) if source else None
         device.run(self._kernel, self._arrays, flags.scalars, flags.grid)
@@ -62,7 +67,7 @@ class Trial:
             self._compare(source, expected)
         if flags.bench and isinstance(device, Gpu):
             seconds = device.time(self._kernel, self._arrays, flags.scalars, flags.grid)
-            say(_speed(seconds, self.sizes))
+            say(self._speed(seconds))
 
     def _argument_names(self) -> list[str]:
         if self._abi is not None:
@@ -111,12 +116,12 @@ class Trial:
         arguments = self._abi.arguments
         unread = expectation.overwritten_arguments(source, len(arguments)) if source else set()
         poisoned = {index for index in unread if arguments[index].written}
-        return arrays.make_arrays(arguments, self.sizes, self._given, poisoned, self._flags.seed)
+        return arrays.make_arrays(arguments, self._sizes, self._given, poisoned, self._flags.seed)
 
     def _compare(self, source: FuncOp, expected: Sequence[Array]) -> None:
         """Check what either side writes, so that a kernel that stores nothing fails too."""
         assert self._abi is not None
-        noise = expectation.noise_of(source, self._abi.arguments, self.sizes)
+        noise = expectation.noise_of(source, self._abi.arguments, self._sizes)
         for argument, got, wanted in zip(self._abi.arguments, self._arrays, expected, strict=True):
             if not argument.written and got.tobytes() == wanted.tobytes():
                 continue
@@ -134,13 +139,10 @@ class Trial:
                     [(source, "the source is here")],
                 )
 
-
-def _in_reading_order(sizes: Mapping[str, int]) -> list[str]:
-    return sorted(sizes, key="mnk".find)
-
-
-def _speed(seconds: float, sizes: Mapping[str, int]) -> str:
-    line = f"{seconds * 1e6:.1f} us a launch"
-    if set("mnk") <= set(sizes) and seconds:
-        line += f", {2 * prod(sizes.values()) / seconds / 1e12:.1f} TFLOP/s"
-    return line
+    def _speed(self, seconds: float) -> str:
+        line = f"{seconds * 1e6:.1f} us a launch"
+        if self._abi is None or "k" not in self._sizes or not seconds:
+            return line
+        pairs = zip(self._abi.arguments, self._arrays, strict=True)
+        results = max((array.size for argument, array in pairs if argument.written), default=0)
+        return f"{line}, {2 * results * self._sizes['k'] / seconds / 1e12:.1f} TFLOP/s"
