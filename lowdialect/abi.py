@@ -21,6 +21,8 @@ from lowdialect.errors import Error
 VERSION = 1
 DYNAMIC = -1
 """A size or stride that is known only at launch."""
+UNIT_AXIS = "1"
+"""In place of a letter: an axis of size 1 that follows no other."""
 
 _LARGEST_INDEX = 2**31 - 1
 
@@ -38,6 +40,22 @@ class ArrayView(NamedTuple):
         """The address after the last byte."""
         last = sum((n - 1) * step for n, step in zip(self.shape, self.strides, strict=True))
         return self.address + (last + 1) * size_of(self.dtype) * bool(prod(self.shape))
+
+    def overlaps(self, other: ArrayView) -> bool:
+        """Whether the two may share a byte. Column slices of one matrix are told apart."""
+        if max(self.address, other.address) >= min(self.end, other.end):
+            return False
+        if not (self.shape and other.shape):
+            return True
+        (pitch, row), (other_pitch, other_row) = self._rows(), other._rows()
+        start = (other.address - self.address) % pitch
+        return pitch != other_pitch or not row <= start <= pitch - other_row
+
+    def _rows(self) -> tuple[int, int]:
+        """The largest stride in bytes, and the bytes that each step of it spans."""
+        outer = self.strides.index(max(self.strides))
+        row = self._replace(shape=(*self.shape[:outer], 1, *self.shape[outer + 1 :]))
+        return max(self.strides[outer], 1) * size_of(self.dtype), row.end - row.address
 
 
 @dataclass(frozen=True)
@@ -177,6 +195,25 @@ class Launch(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Call:
+    """A kernel's part in a call of its source function.
+
+    All kernels of a source take the same arguments: those that the caller passes, then dense
+    arrays that the launcher allocates (results and temporaries), and then views.
+    """
+
+    step: int = 0
+    steps: int = 1
+    """The kernels run in the order of their `step`."""
+    allocated: int = 0
+    returns: tuple[int, ...] = ()
+    """The arguments that the call returns."""
+    view_bases: tuple[int, ...] = ()
+    view_offsets: tuple[int, ...] = ()
+    """For each view, the argument that it lies in, and how many elements in it starts."""
+
+
+@dataclass(frozen=True)
 class Abi:
     arguments: tuple[Argument, ...]
     parameters: tuple[Parameter, ...]
@@ -187,6 +224,12 @@ class Abi:
     """Blocks that wait on each other, and so must fit on the device together."""
     overlaps_launch: bool = False
     """The kernel waits for earlier work itself, so it may start before that work ends."""
+    call: Call = Call()
+
+    @property
+    def passed(self) -> int:
+        """How many of the arguments come from the caller."""
+        return len(self.arguments) - self.call.allocated - len(self.call.view_bases)
 
     def bind(self, views: Sequence[ArrayView]) -> Launch:
         """Check the caller's arrays against the contract, and derive the launch from them."""
@@ -218,8 +261,12 @@ class Abi:
         return {letter: size for letter, (size, _) in first.items()}
 
     def _check_overlap(self, views: Sequence[ArrayView]) -> None:
-        for (a, x), (b, y) in combinations(zip(self.arguments, views, strict=True), 2):
-            if (a.written or b.written) and _overlap(x, y):
+        """A view counts as its whole base; the compiler has kept the views of one base apart."""
+        roots = [*range(len(views) - len(self.call.view_bases)), *self.call.view_bases]
+        written = {root for root, each in zip(roots, self.arguments, strict=True) if each.written}
+        for first, second in combinations(sorted(set(roots)), 2):
+            if written & {first, second} and views[first].overlaps(views[second]):
+                a, b = self.arguments[first], self.arguments[second]
                 raise Error(f"{b.name} overlaps {a.name} in memory; give the output its own array")
 
     def _value(
@@ -265,6 +312,7 @@ class Abi:
                 "arguments": _listed("a", Argument, layout["arguments"]),
                 "parameters": _listed("p", Parameter, layout["parameters"]),
                 "grid": _listed("d", GridAxis, layout["grid"]),
+                "call": _from_plain(Call, layout.get("call", {})),
             }
             abi = _from_plain(Abi, {**layout, **lists})
             abi._check_references()
@@ -281,11 +329,21 @@ class Abi:
         for parameter in self.parameters:
             rank = len(self.arguments[parameter.argument].shape)
             boxed = parameter.kind is Kind.TENSOR_MAP
-            if parameter.axis >= rank or len(parameter.box) != rank * boxed:
+            is_astray = parameter.is_scalar and parameter.axis >= rank
+            if is_astray or len(parameter.box) != rank * boxed:
                 raise ValueError(f"a {parameter.kind} parameter does not fit its argument")
         letters = {letter for argument in self.arguments for letter in argument.axes}
         if any(axis.axis not in {"", *letters} or axis.per < 1 for axis in self.grid):
             raise ValueError("the grid follows no argument's axis")
+        call, passed = self.call, range(self.passed)
+        if not (
+            0 <= call.step < call.steps
+            and min(call.allocated, self.passed, *call.view_offsets) >= 0
+            and len(call.view_bases) == len(call.view_offsets)
+            and all(base in passed for base in call.view_bases)
+            and all(0 <= index < self.passed + call.allocated for index in call.returns)
+        ):
+            raise ValueError("its call does not fit its arguments")
 
 
 def _tensor_map(parameter: Parameter, argument: Argument, view: ArrayView) -> TensorMap:
@@ -305,21 +363,6 @@ def _tensor_map(parameter: Parameter, argument: Argument, view: ArrayView) -> Te
     )
 
 
-def _overlap(x: ArrayView, y: ArrayView) -> bool:
-    """Whether two arrays may share a byte. Column slices of one matrix are told apart."""
-    if max(x.address, y.address) >= min(x.end, y.end):
-        return False
-    (pitch, x_row), (y_pitch, y_row) = _rows(x), _rows(y)
-    return pitch != y_pitch or not x_row <= (y.address - x.address) % pitch <= pitch - y_row
-
-
-def _rows(view: ArrayView) -> tuple[int, int]:
-    """The largest stride in bytes, and the bytes that each step of it spans."""
-    outer = view.strides.index(max(view.strides))
-    row = view._replace(shape=(*view.shape[:outer], 1, *view.shape[outer + 1 :]))
-    return max(view.strides[outer], 1) * size_of(view.dtype), row.end - row.address
-
-
 def _matches(wanted: Sequence[int], found: Sequence[int]) -> bool:
     return len(wanted) == len(found) and all(
         want in (DYNAMIC, size) for want, size in zip(wanted, found, strict=True)
@@ -330,16 +373,20 @@ def _show(numbers: Sequence[int]) -> str:
     return f"[{', '.join('?' if n == DYNAMIC else str(n) for n in numbers)}]"
 
 
-_Record = TypeVar("_Record", Abi, Argument, Parameter, GridAxis)
+_Record = TypeVar("_Record", Abi, Argument, Parameter, GridAxis, Call)
 _FIELD_TYPES: dict[str, Any] = {"int": int, "str": str, "bool": bool, "Kind": Kind}
+_FIELD_TYPES["Call"] = lambda call: call
 
 
-def _to_plain(record: Abi | Argument | Parameter | GridAxis) -> dict[str, Any]:
-    values = {f.name: v for f in fields(record) if (v := getattr(record, f.name)) != f.default}
-    return {
-        name: list(v) if isinstance(v, tuple) else str(v) if isinstance(v, Kind) else v
-        for name, v in values.items()
-    }
+def _to_plain(record: Abi | Argument | Parameter | GridAxis | Call) -> dict[str, Any]:
+    def plain(value: object) -> object:
+        if isinstance(value, Call):
+            return _to_plain(value)
+        if isinstance(value, tuple):
+            return list(value)
+        return str(value) if isinstance(value, Kind) else value
+
+    return {f.name: plain(v) for f in fields(record) if (v := getattr(record, f.name)) != f.default}
 
 
 def _from_plain(kind: type[_Record], plain: Mapping[str, Any]) -> _Record:

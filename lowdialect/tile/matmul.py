@@ -15,6 +15,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
 
+from lowdialect.abi import UNIT_AXIS
 from lowdialect.diagnostics import OpError
 from lowdialect.records import attributes_of, print_attributes, read_record
 
@@ -66,9 +67,10 @@ class MatmulOp(IRDLOperation):
 
     `tile.matmul %a, %b, %c, %bias {axes = ["mk", "nk", "mn", "n"], target = "sm_90a", ...} {...}`
 
-    `axes` has a letter for each axis of each array; any letter but m, n and k is a batch. The
-    optional region takes a sum and an element of each further array, and yields the output's
-    element. To add to the output, name it again as a further array.
+    `axes` has a letter for each axis of each array; any letter but m, n and k is a batch, and
+    "1" is an input's axis of size 1. The optional region takes a sum and an element of each
+    further array, and yields the output's element, which the store rounds. To add to the output,
+    name it again as a further array.
     """
 
     name = "tile.matmul"
@@ -101,7 +103,11 @@ class MatmulOp(IRDLOperation):
         needs = [set("mk"), set("nk"), set("mn"), *[set[str]()] * (len(self.arrays) - 3)]
         for place, (array, letters) in enumerate(zip(self.arrays, self.axes, strict=True)):
             assert isinstance(array.type, MemRefType)
-            shape, own = array.type.get_shape(), set(letters)
+            shape = array.type.get_shape()
+            if place != 2 and len(letters) == len(shape):
+                kept = [pair for pair in zip(letters, shape, strict=True) if pair != (UNIT_AXIS, 1)]
+                letters, shape = "".join(x for x, _ in kept), tuple(size for _, size in kept)
+            own = set(letters)
             allowed = (of_out - set("mnk" if place < 2 else "k")) | needs[place]
             is_plain = all(letter in ascii_lowercase for letter in letters)
             if not (

@@ -37,7 +37,7 @@ class ArrayFacts:
             raise Error(f"%{name} needs a layout of strides that are not negative")
         unit = size_of(dtype)
         shape = tuple(size if size >= 0 else None for size in memref.get_shape())
-        if max(size or 0 for size in (*shape, *(unit * (s or 0) for s in strides))) >= 2**31:
+        if any((size or 0) >= 2**31 for size in (*shape, *(unit * (s or 0) for s in strides))):
             raise Error(f"%{name} is too large: each size, and each stride in bytes, is below 2^31")
         inner = _contiguous_axis(tuple(strides))
         steps = zip(range(len(shape)), shape, strides, strict=True)

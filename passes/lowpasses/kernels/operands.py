@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import MemRefType
 
+from lowdialect.abi import UNIT_AXIS
 from lowdialect.algorithms.integers import Index, ceil_div, maximum
 from lowdialect.algorithms.tiles.orders import WorkItem
 from lowdialect.sched.structure import Launch
@@ -75,7 +76,7 @@ class Operands:
         if not axes.endswith(letters):
             options["axes"] = tuple(map(axes.find, letters))
         array = self.b.arguments[self._places[which]]
-        return Window([array, *(corner[letter] for letter in axes)], options)
+        return Window([array, *({UNIT_AXIS: 0, **corner}[letter] for letter in axes)], options)
 
     def describe(self, launch: Launch) -> Launch:
         """Add each argument's axes and alignment.

@@ -8,7 +8,8 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from lowdialect import low, sched
-from lowdialect.abi import DYNAMIC, Abi, Argument, GridAxis
+from lowdialect.abi import DYNAMIC, Abi, Argument, Call, GridAxis
+from lowdialect.records import read_record
 from lowdialect.sched.annotations import WAITS_DERIVED
 from lowdialect.sched.program import Program, programs
 from lowpasses.sched.summary import summarise
@@ -36,15 +37,15 @@ def _select(program: Program) -> low.KernelDefOp:
         verify_hand_written(program)
     selector = Selector(program)
     selector.select_kernel()
-    m, launch = selector.machine, selector.machine.launch
+    m, launch, abi = selector.machine, selector.machine.launch, _abi(selector)
     kernel = low.KernelDefOp(
         m.kernel.symbol,
         m.target.descriptor_set,
         m.kernel.detach_region(0),
         workgroup_size=(program.warps * m.target.wave_size, 1, 1),
         cluster_size=(*launch.cluster, 1) if launch.cluster != (1, 1) else None,
-        export=launch.source or None,
-        abi_layout=_abi(selector).to_layout(),
+        export=launch.source if launch.source and abi.call.steps == 1 else None,
+        abi_layout=abi.to_layout(),
         asm=True,
         **m.header(),
     )
@@ -75,4 +76,5 @@ def _abi(selector: Selector) -> Abi:
         launch.source,
         launch.resident,
         m.overlaps_launch,
+        read_record(Call, m.program.op),
     )

@@ -1,186 +1,281 @@
-"""Finding the matmuls in a function. This only reads the IR."""
+"""Cutting a function into matmuls with epilogues, one for each kernel. This only reads the IR.
 
-from dataclasses import dataclass, replace
+Each array that the caller sees afterwards is written by the last matmul that it depends on, with
+every elementwise op between the two as that matmul's epilogue. Whatever such a kernel needs from
+an earlier matmul, as an operand or in its epilogue, goes through memory: a buffer that the caller
+sees anyway if one ends up holding it, and else a temporary.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from math import inf
+from typing import NamedTuple
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import (
-    DYNAMIC_INDEX,
-    AffineMapAttr,
-    IntegerAttr,
-    MemRefType,
-    NoneAttr,
-    StridedLayoutAttr,
-    bf16,
-    f16,
-    f32,
-)
-from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.dialects.builtin import AnyFloat
+from xdsl.dialects.func import FuncOp
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
-from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
-from xdsl.ir.affine import AffineMap
-from xdsl.utils.hints import isa
+from xdsl.ir import Operation, Region, SSAValue
 
+from lowdialect.abi import UNIT_AXIS, Call
 from lowdialect.diagnostics import OpError
-from lowpasses.tile.linalg_match import Matrix, filled_value, float_constant, match_matmul, sums
+from lowpasses.tile.buffers import Buffer, dense_like, element_of, name_of, shape_of
+from lowpasses.tile.dataflow import Dataflow, Elementwise, Given, Node, Output, Product, Use
+from lowpasses.tile.fusion import Element, EpilogueBuilder
+from lowpasses.tile.linalg_match import Axes
 
-_ELEMENT_TYPES = (bf16, f16, f32)
-_SUPPORTED = (
-    "a function may hold one matmul (linalg.matmul or a linalg.generic) on its memref arguments, "
-    "a linalg.fill of the output before it, constants and a return"
-)
+_BATCH_LETTERS = "bcdefghij"
 
 
-@dataclass(frozen=True)
+class Operand(NamedTuple):
+    buffer: Buffer
+    axes: str
+
+
+@dataclass
 class Contraction:
-    """out = lhs @ rhs + (fill, or the old out), where lhs is M x K, rhs K x N and out M x N.
+    """What one `tile.matmul` is made from."""
 
-    The three are memref arguments of the function. One that is `transposed` has its two
-    dimensions the other way round in its type; strides are a separate matter, left in the type.
-    """
+    product: Product
+    operands: list[Operand] = field(default_factory=list)
+    """lhs, rhs, out, and then what the epilogue reads."""
+    epilogue: Region = field(default_factory=Region)
+    reads_given: list[Operand] = field(default_factory=list)
+    """The operands that must still hold what the caller passed."""
 
-    op: Operation
-    lhs: SSAValue[MemRefType]
-    rhs: SSAValue[MemRefType]
-    out: SSAValue[MemRefType]
-    lhs_transposed: bool
-    rhs_transposed: bool
-    out_transposed: bool
-    fill: float | None
+    @property
+    def out(self) -> Operand:
+        return self.operands[2]
 
-    def swapped(self) -> "Contraction":
-        """The same computation seen as out^T = rhs^T @ lhs^T, which exchanges M and N."""
-        return replace(
-            self,
-            lhs=self.rhs,
-            rhs=self.lhs,
-            lhs_transposed=not self.rhs_transposed,
-            rhs_transposed=not self.lhs_transposed,
-            out_transposed=not self.out_transposed,
+
+class Layer(NamedTuple):
+    """A function's kernels in the order in which they run, and the arrays that each takes."""
+
+    contractions: list[Contraction]
+    arguments: list[Buffer]
+    allocated: list[Buffer]
+    """Results, and then temporaries."""
+    views: list[Buffer]
+    returned: list[Buffer]
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        return [*self.arguments, *self.allocated, *self.views]
+
+    def call(self, step: int) -> Call:
+        place, views = self.buffers.index, [buffer.view for buffer in self.views if buffer.view]
+        return Call(
+            step,
+            len(self.contractions),
+            len(self.allocated),
+            tuple(map(place, self.returned)),
+            tuple(place(view.base) for view in views),
+            tuple(view.offset for view in views),
         )
 
 
-def find_contractions(func: FuncOp) -> list[Contraction]:
-    """The matmuls that make up all of the verified function `func`; none if it has no linalg op.
+def find_layer(function: FuncOp) -> Layer | None:
+    """None if the verified `function` has no linalg op. Anything unsupported is an `OpError`."""
+    if not any(op.dialect_name() == "linalg" for op in function.walk()):
+        return None
+    flow = Dataflow(function)
+    found = _in_order(_Cutter(flow.outputs).contractions())
+    if not found:
+        mend = "return a matmul's result, or write it to a memref argument"
+        raise OpError(function, f"@{function.sym_name.data} has no effect; {mend}")
+    used = [operand.buffer for each in found for operand in each.operands]
+    others = [each for each in dict.fromkeys(flow.returned + used) if each not in flow.arguments]
+    allocated, views = ([b for b in others if bool(b.view) == kind] for kind in (False, True))
+    return Layer(found, flow.arguments, allocated, views, flow.returned)
 
-    Anything else in a function that has one gets an `OpError` at that op.
+
+class _Cutter:
+    def __init__(self, outputs: Sequence[Output]) -> None:
+        self._wanted = list(outputs)
+        self._homes: dict[Node, Output] = {}
+        for output in outputs:
+            if _is_rearrangement(output.contents.axes, output.buffer.rank):
+                self._homes.setdefault(output.contents.node, output)
+
+    def contractions(self) -> Iterator[Contraction]:
+        for output in self._wanted:  # Reading a temporary adds to the list.
+            yield self._contraction(output)
+
+    def _contraction(self, output: Output) -> Contraction:
+        _check_written(output.contents.node, output.op)
+        if (product := output.contents.node.last_product) is None:
+            mend = "only a matmul and the elementwise ops after it are supported"
+            raise OpError(
+                output.op, f"what this leaves in %{output.buffer.name} comes from no matmul; {mend}"
+            )
+        uses = _fused_uses(output.contents, product)
+        along, *others = (use.axes for use in uses if use.node is product)
+        if others or not _is_rearrangement(along, output.buffer.rank):
+            cause = f"each element of %{output.buffer.name} must come from one sum of its own"
+            raise OpError(output.op, f"{cause}; do not broadcast a matmul, or read it two ways")
+        (lhs, rhs), own = _lettered(product)
+        letters = "".join(own[along.index(axis)] for axis in range(len(along)))
+        found = Contraction(product)
+        for factor in (lhs, rhs):
+            if not isinstance(factor.node, Given) and factor.node.last_product is None:
+                _check_written(factor.node, product.op)
+                mend = "pass it as an argument, or apply the op to the matmul's result"
+                raise OpError(factor.node.op, f"this computes an operand of a matmul; {mend}")
+            self._read(found, factor, own)
+        found.operands.append(Operand(output.buffer, letters))
+        found.epilogue = self._epilogue(found, uses, letters)
+        _check_sizes(found)
+        return found
+
+    def _epilogue(self, found: Contraction, uses: Sequence[Use], letters: str) -> Region:
+        """`uses` has each node after those that it needs, and so the output's last."""
+        builder, elements = EpilogueBuilder(found.product.op.location), dict[Use, Element]()
+        for use in uses:
+            node = use.node
+            if node is found.product:
+                elements[use] = builder.plus(builder.sum, elements[node.start.through(use.axes)])
+            elif isinstance(node, Elementwise) and _is_fused(node, found.product):
+                known = {k: elements[each.through(use.axes)] for k, each in node.inputs.items()}
+                for op in node.body:
+                    known[op.results[0]] = builder.apply(op, [known[x] for x in _inputs(op)])
+                elements[use] = known[node.result]
+            else:
+                buffer = self._read(found, use, letters)
+                _check_epilogue_reads(buffer, found.product.op)
+                elements[use] = builder.argument(buffer.name, buffer.type.element_type)
+        return builder.finish(elements[uses[-1]])
+
+    def _read(self, found: Contraction, use: Use, letters: str) -> Buffer:
+        """Add the buffer that holds a node to the operands. `letters` name the user's axes."""
+        node = use.node
+        if isinstance(node, Given):
+            buffer, stored = node.buffer, node.whole
+        else:
+            if node not in self._homes:
+                temporary = dense_like(node.value, name_of(node.value, "temporary"))
+                self._homes[node] = Output(temporary, node.whole, node.op)
+                self._wanted.append(self._homes[node])
+            buffer, stored, _ = self._homes[node]
+        axes = (use.axes[stored.axes.index(axis)] for axis in range(buffer.rank))
+        operand = Operand(buffer, "".join(UNIT_AXIS if x is None else letters[x] for x in axes))
+        found.operands.append(operand)
+        found.reads_given += [operand] * isinstance(node, Given)
+        return buffer
+
+
+def _inputs(op: Operation) -> Sequence[SSAValue]:
+    return op.operands if op.dialect_name() in ("arith", "math") else ()
+
+
+def _is_rearrangement(axes: Axes, rank: int) -> bool:
+    return len(axes) == rank and set(axes) == set(range(rank))
+
+
+def _is_fused(node: Node, product: Product) -> bool:
+    """The outcome of a comparison is never stored, but computed again."""
+    is_float = isinstance(element_of(node.value), AnyFloat)
+    return node.last_product in (None, product) or not is_float
+
+
+def _fused_uses(result: Use, product: Product) -> list[Use]:
+    """All that the epilogue computes or reads, along the output's axes."""
+    found, waiting = {result: None}, [result]
+    while waiting:
+        node, axes = waiting.pop()
+        needs = [product.start] * (node is product)
+        if isinstance(node, Elementwise) and _is_fused(node, product):
+            needs = list(node.inputs.values())
+        for need in (each.through(axes) for each in needs):
+            _check_written(need.node, node.op)
+            if need not in found:
+                found[need] = None
+                waiting.append(need)
+    return sorted(found, key=lambda use: use.node.place)
+
+
+def _check_written(node: Node, reader: Operation) -> None:
+    if not isinstance(node, Given | Elementwise | Product):
+        message = "this uses an array that nothing has written; give it a linalg.fill first"
+        raise OpError(reader, message, [(node.op, "its contents are undefined from here")])
+
+
+def _check_epilogue_reads(buffer: Buffer, at: Operation) -> None:
+    if (element := str(buffer.type.element_type)) not in ("f32", "f16", "bf16"):
+        raise OpError(at, f"%{buffer.name} holds {element}; use f32, f16 or bf16")
+
+
+def _lettered(product: Product) -> tuple[tuple[Use, Use], str]:
+    """The left and right operands, and a letter for each axis of the product and then "k".
+
+    The left operand is the one that the op's first unshared loop moves through, wherever it stands
+    in `ins`. Of several axes that only one operand has, the longest is M or N, and the rest are
+    batches that the other operand lacks.
     """
-    if not any(op.dialect_name() == "linalg" for op in func.walk()):
-        return []
-    found: list[Contraction] = []
-    fills: dict[SSAValue, tuple[Operation, float]] = {}  # Those that no matmul has used yet.
-    for op in (op for block in func.body.blocks for op in block.ops):
-        match op:
-            case arith.ConstantOp():
-                pass
-            # A function that was bufferized from tensors returns its output argument.
-            case ReturnOp() if set(op.operands) - {each.out for each in found}:
-                raise OpError(op, "only the matmul's output may be returned; drop other results")
-            case ReturnOp() if len(func.body.blocks) == 1:
-                pass
-            case LinalgStructuredOperation() if found:
-                raise _unsupported(op, "a second matmul" if sums(op) else "an op after the matmul")
-            case LinalgStructuredOperation() if sums(op):
-                found.append(_contraction(op, fills))
-            case LinalgStructuredOperation() if (value := filled_value(op)) is not None:
-                if (constant := float_constant(value)) is None:
-                    raise OpError(op, "the value of a fill must come from an arith.constant")
-                if op.outputs[0] in fills:
-                    raise _unsupported(op, "a second fill")
-                fills[op.outputs[0]] = op, constant
-            case _:
-                raise _unsupported(op, f"this {op.name}")
-    for fill, _ in fills.values():
-        raise _unsupported(fill, "a fill of anything but a matmul's output")
-    return found
-
-
-def _unsupported(op: Operation, what: str) -> OpError:
-    return OpError(op, f"{what} is not supported; {_SUPPORTED}")
-
-
-def _contraction(
-    op: LinalgStructuredOperation, fills: dict[SSAValue, tuple[Operation, float]]
-) -> Contraction:
-    """Read the matmul `op`, taking the fill of its output out of `fills`."""
-    # Operands come first: for an integer matmul, the types say more than the body would.
-    memref_of = {operand: _memref(op, operand) for operand in op.operands}
-    lhs, rhs, out = match_matmul(op)
-    _, fill = fills.pop(out.value, (None, None))
-    contraction = Contraction(
-        op,
-        memref_of[lhs.value],
-        memref_of[rhs.value],
-        memref_of[out.value],
-        lhs_transposed=lhs.loops == "km",
-        rhs_transposed=rhs.loops == "nk",
-        out_transposed=out.loops == "nm",
-        fill=fill,
-    )
-    _check_operands_suit_each_other(contraction)
-    _check_sizes_agree(op, (lhs, rhs, out))
-    return contraction
-
-
-def _memref(op: Operation, value: SSAValue) -> SSAValue[MemRefType]:
-    """`value`, once it is known to be a buffer that a kernel can take."""
-    name = _name(value)
-    if not isa(value, SSAValue[MemRefType]):
-        options = "bufferize-function-boundaries function-boundary-type-conversion"
-        mend = f"run mlir-opt --one-shot-bufferize='{options}=identity-layout-map' first"
-        raise OpError(op, f"{name} is {value.type}, but only memrefs are supported; {mend}")
-    if not isinstance(value, BlockArgument):
-        raise OpError(op, f"{name} must be an argument of the function")
-    memref = value.type
-    if memref.element_type not in _ELEMENT_TYPES:
-        supported = ", ".join(map(str, _ELEMENT_TYPES))
+    op, shape = product.op, shape_of(product.value)
+    assert isinstance(op, LinalgStructuredOperation)
+    factors, rank = _unwidened(product.factors), len(shape)
+    has = [set(factor.axes) for factor in factors]
+    own = [[axis for axis in range(rank) if axis in a - b] for a, b in (has, has[::-1])]
+    if not (all(own) and rank in has[0] & has[1] and set(range(rank)) <= has[0] | has[1]):
         raise OpError(
-            op, f"{name} holds {memref.element_type}; the supported types are {supported}"
+            op,
+            "this sum is no matmul, which is (m, k) x (k, n) -> (m, n) in any order, with any "
+            "batch axes that an operand has; give a vector a second axis of size 1",
         )
-    if not _is_strided(memref):
-        mend = "use no layout, or strided<[...]> with one stride per dimension"
-        raise OpError(op, f"{name} has the layout {memref.layout}; {mend}")
-    if not _is_global(memref.memory_space):
-        mend = "a kernel's arguments are in global memory, so remove the memory space"
-        raise OpError(op, f"{name} is in memory space {memref.memory_space}; {mend}")
-    return value
+    if rank - 2 > len(_BATCH_LETTERS):
+        raise OpError(op, f"a matmul has at most {len(_BATCH_LETTERS)} batch axes; collapse some")
+    loops = [min(index.used_dims()) for index in op.get_indexing_maps().data[-1].data.results]
+    left, right = sorted(range(2), key=lambda side: min(loops[axis] for axis in own[side]))
+    m, n = (
+        max(own[side], key=lambda axis: (shape[axis] if shape[axis] >= 0 else inf, axis))
+        for side in (left, right)
+    )
+    batches = iter(_BATCH_LETTERS)
+    letters = ("m" if axis == m else "n" if axis == n else next(batches) for axis in range(rank))
+    return (factors[left], factors[right]), "".join(letters) + "k"
 
 
-def _is_strided(memref: MemRefType) -> bool:
-    layout, rank = memref.layout, memref.get_num_dims()
-    if isinstance(layout, StridedLayoutAttr):
-        return len(layout.strides) == rank
-    return layout in (NoneAttr(), AffineMapAttr(AffineMap.identity(rank)))
+def _unwidened(factors: tuple[Use, Use]) -> tuple[Use, Use]:
+    """Look through ops that only widen the operands, since a kernel multiplies exactly anyway."""
+
+    def narrow(use: Use) -> Use:
+        node = use.node
+        if isinstance(node, Elementwise) and all(isinstance(x, arith.ExtFOp) for x in node.body):
+            (source,) = node.inputs.values()
+            return source.through(use.axes)
+        return use
+
+    lhs, rhs = map(narrow, factors)
+    kinds = {element_of(use.node.value) for use in (lhs, rhs)}
+    are_bytes = all(isinstance(kind, AnyFloat) and kind.bitwidth == 8 for kind in kinds)
+    return (lhs, rhs) if len(kinds) == 1 or are_bytes else factors
 
 
-def _is_global(space: Attribute) -> bool:
-    if isa(space, IntegerAttr):
-        return space.value.data in (0, 1)  # Generic and global, for both NVPTX and AMDGPU.
-    return isinstance(space, NoneAttr) or str(space) == "#gpu.address_space<global>"
+def _check_sizes(found: Contraction) -> None:
+    """A `?` between two ops can hide that their sizes differ."""
+    known: dict[str, tuple[int, str]] = {}
+    for buffer, axes in found.operands:
+        for letter, size in zip(axes, buffer.type.get_shape(), strict=True):
+            if size >= 0 and (first := known.setdefault(letter, (size, buffer.name)))[0] != size:
+                sizes = f"{first[0]} in %{first[1]} but {size} in %{buffer.name}"
+                raise OpError(found.product.op, f"{letter.upper()} is {sizes}; make them equal")
 
 
-def _check_operands_suit_each_other(contraction: Contraction) -> None:
-    op, lhs, rhs, out = contraction.op, contraction.lhs, contraction.rhs, contraction.out
-    if out in (lhs, rhs):
-        raise OpError(op, f"{_name(out)} is both an input and the output; write to another buffer")
-    if (left := lhs.type.element_type) != (right := rhs.type.element_type):
-        cause = f"{_name(lhs)} holds {left} but {_name(rhs)} holds {right}"
-        raise OpError(op, f"{cause}; give both inputs one element type")
-
-
-def _check_sizes_agree(op: Operation, matrices: tuple[Matrix, ...]) -> None:
-    """xDSL's verifier checks no size once any of them is `?`."""
-    known: dict[str, tuple[int, SSAValue]] = {}
-    for value, loops in matrices:
-        assert isinstance(value.type, MemRefType)
-        for loop, size in zip(loops, value.type.get_shape(), strict=True):
-            if size != DYNAMIC_INDEX:
-                first_size, first = known.setdefault(loop, (size, value))
-                if size != first_size:
-                    sizes = f"{first_size} in {_name(first)} but {size} in {_name(value)}"
-                    raise OpError(op, f"{loop.upper()} is {sizes}; make them equal")
-
-
-def _name(value: SSAValue) -> str:
-    if value.name_hint:
-        return f"%{value.name_hint}"
-    return f"argument {value.index}" if isinstance(value, BlockArgument) else "an operand"
+def _in_order(contractions: Iterator[Contraction]) -> list[Contraction]:
+    """The source's order. Where one matmul serves several kernels, any that overwrite go last."""
+    found = list(contractions)
+    needed = {operand.buffer for each in found for operand in each.reads_given}
+    found.sort(key=lambda each: (each.product.place, each.out.buffer in needed))
+    for place, writer in enumerate(found):
+        for reader in found[place:]:
+            for read in reader.reads_given:
+                if read.buffer is writer.out.buffer and (
+                    reader is not writer or read != writer.out
+                ):
+                    cause = (
+                        f"a kernel would overwrite %{read.buffer.name} while this still needs it"
+                    )
+                    raise OpError(reader.product.op, f"{cause}; write to another buffer")
+    return found

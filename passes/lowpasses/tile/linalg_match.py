@@ -1,103 +1,76 @@
 """What one linalg op computes, judged by its indexing maps and body and never by its name."""
 
-from typing import NamedTuple
-
 from xdsl.dialects import arith, math
-from xdsl.dialects.builtin import AnyFloat, FloatAttr
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.attrs import IteratorType
 from xdsl.dialects.linalg.ops import YieldOp
 from xdsl.ir import SSAValue
-from xdsl.ir.affine import AffineDimExpr
+from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
 
 from lowdialect.diagnostics import OpError
+from lowpasses.tile.buffers import name_of, shape_of
+
+Axes = tuple[int | None, ...]
+"""For each axis of an array, the axis of another that moves along it; None if it stays at 0."""
 
 _MATMUL_BODY = "out + lhs * rhs, with arith.mulf, arith.addf and any arith.extf"
 
 
-class Matrix(NamedTuple):
-    """An operand, and the loops that move along its dimensions: "km" is stored K x M."""
-
-    value: SSAValue
-    loops: str
+def summed_loops(op: LinalgStructuredOperation) -> list[int]:
+    kinds = enumerate(op.get_iterator_types())
+    return [loop for loop, kind in kinds if kind.data != IteratorType.PARALLEL]
 
 
-def sums(op: LinalgStructuredOperation) -> bool:
-    """Whether `op` has a reduction loop."""
-    return any(kind.data != IteratorType.PARALLEL for kind in op.get_iterator_types())
+def operand_axes(op: LinalgStructuredOperation, output: int) -> list[Axes]:
+    """How each operand follows the axes of an output. A summed loop counts as one past its last."""
+    maps = [each.data for each in op.get_indexing_maps()]
+    loops = [_loops(op, *pair) for pair in zip(op.operands, maps, strict=True)]
+    _check_sizes(op, loops)
+    order = [*loops[len(op.inputs) + output], *summed_loops(op)]
+    if len(order) != maps[0].num_dims or set(order) != set(range(len(order))):
+        found = maps[len(op.inputs) + output]
+        raise OpError(op, f"an output's map must name each parallel loop once, unlike {found}")
+    units = [axis for axis, size in enumerate(shape_of(op.outputs[output])) if size == 1]
+
+    def follow(own: Axes) -> Axes:
+        axes = [None if loop is None else order.index(loop) for loop in own]
+        # Index 0 is the only one that an axis of size 1 has, so that axis may stand for it.
+        free = (axis for axis in units if axis not in axes)
+        return tuple(next(free, None) if axis is None else axis for axis in axes)
+
+    return [follow(own) for own in loops]
 
 
-def match_matmul(op: LinalgStructuredOperation) -> tuple[Matrix, Matrix, Matrix]:
-    """The left operand, right operand and output of `op`; an `OpError` if it is no matmul.
+def _loops(op: LinalgStructuredOperation, operand: SSAValue, indexing: AffineMap) -> Axes:
+    loops: list[int | None] = []
+    for index, size in zip(indexing.results, shape_of(operand), strict=True):
+        if isinstance(index, AffineDimExpr) and index.position not in loops:
+            loops.append(index.position)
+        elif index == AffineConstantExpr(0) and size == 1:
+            loops.append(None)
+        else:
+            rule = "each index must be a loop of its own, or 0 along an axis of size 1"
+            raise OpError(op, f"the map {indexing} is not supported; {rule}")
+    return tuple(loops)
 
-    The reduction loop is K, the first parallel loop M and the second N. The left operand is the
-    input that M moves through, wherever it stands in `ins`.
-    """
+
+def _check_sizes(op: LinalgStructuredOperation, loops: list[Axes]) -> None:
+    """xDSL's verifier checks no size once any of them is `?`."""
+    known: dict[int | None, tuple[int, str]] = {}
+    for place, (operand, own) in enumerate(zip(op.operands, loops, strict=True)):
+        name = f"%{hint}" if (hint := name_of(operand)) else f"operand {place}"
+        for loop, size in zip(own, shape_of(operand), strict=True):
+            if size >= 0 and (first := known.setdefault(loop, (size, name)))[0] != size:
+                axis = "K" if loop in summed_loops(op) else f"loop d{loop}"
+                sizes = f"{first[0]} in {first[1]} but {size} in {name}"
+                raise OpError(op, f"{axis} is {sizes}; make them equal")
+
+
+def check_multiply_add(op: LinalgStructuredOperation) -> None:
+    """The body may widen anything, but may round only the finished sum."""
     if (len(op.inputs), len(op.outputs)) != (2, 1):
         found = f"{len(op.inputs)} and {len(op.outputs)}"
         raise OpError(op, f"a matmul has two inputs and one output, but this op has {found}")
-    names = _loop_names(op)
-    first, second, out = (
-        Matrix(operand, "".join(names[loop] if loop is not None else "*" for loop in loops))
-        for operand, loops in zip(op.operands, _subscripts(op), strict=True)
-    )
-    lhs, rhs = (first, second) if "m" in first.loops else (second, first)
-    if ["".join(sorted(matrix.loops)) for matrix in (lhs, rhs, out)] != ["km", "kn", "mn"]:
-        found = "({}) x ({}) -> ({})".format(*(", ".join(m.loops) for m in (first, second, out)))
-        wanted = "(m, k) x (k, n) -> (m, n), with each pair in either order"
-        raise OpError(op, f"these indexing maps are {found}, but a matmul's are {wanted}")
-    _check_multiply_add(op)
-    return lhs, rhs, out
-
-
-def filled_value(op: LinalgStructuredOperation) -> SSAValue | None:
-    """The scalar that `op` writes to every element of its one output, if that is all it does."""
-    if sums(op) or len(op.outputs) != 1:
-        return None
-    loops = _subscripts(op)[-1]
-    *others, last = op.body.block.ops
-    if (
-        None in loops
-        or len(set(loops)) != len(loops)
-        or not isinstance(last, YieldOp)
-        or len(last.operands) != 1
-        or not all(isinstance(other, arith.ConstantOp) for other in others)
-    ):
-        return None
-    operands = dict[SSAValue, SSAValue](zip(op.body.block.args, op.operands, strict=True))
-    value = operands.get(last.operands[0], last.operands[0])
-    return value if isinstance(value.type, AnyFloat) else None
-
-
-def float_constant(value: SSAValue) -> float | None:
-    if isinstance(value.owner, arith.ConstantOp) and isinstance(value.owner.value, FloatAttr):
-        return value.owner.value.value.data
-    return None
-
-
-def _subscripts(op: LinalgStructuredOperation) -> list[list[int | None]]:
-    """For each operand, the loop that indexes each dimension, or None for any other expression."""
-    return [
-        [expr.position if isinstance(expr, AffineDimExpr) else None for expr in each.data.results]
-        for each in op.get_indexing_maps()
-    ]
-
-
-def _loop_names(op: LinalgStructuredOperation) -> list[str]:
-    kinds = [kind.data for kind in op.get_iterator_types()]
-    parallel, reductions = kinds.count(IteratorType.PARALLEL), kinds.count(IteratorType.REDUCTION)
-    if (parallel, reductions, len(kinds)) != (2, 1, 3):
-        raise OpError(
-            op,
-            f"this op has {parallel} parallel and {reductions} reduction loops; only a matmul of "
-            "two matrices is supported, which has 2 and 1",
-        )
-    unused = iter("mn")
-    return ["k" if kind == IteratorType.REDUCTION else next(unused) for kind in kinds]
-
-
-def _check_multiply_add(op: LinalgStructuredOperation) -> None:
-    """The body may widen anything, but may round only the finished sum."""
     block = op.body.block
     allowed = arith.AddfOp | arith.MulfOp | arith.ExtFOp | arith.TruncFOp | math.FmaOp | YieldOp
     for inner in block.ops:

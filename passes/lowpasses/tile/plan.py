@@ -2,22 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import gcd
 
 from xdsl.context import Context
-from xdsl.dialects import arith, func
-from xdsl.dialects.builtin import FloatAttr, ModuleOp, StringAttr, UnitAttr, f32
-from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
+from lowdialect.records import attributes_of
 from lowdialect.targets.chips import all_targets, target_named
-from lowdialect.tile import MatmulOp, YieldOp
+from lowdialect.tile import MatmulOp
 from lowpasses.arrays import WIDEST_ACCESS
-from lowpasses.tile.contraction import Contraction, find_contractions
+from lowpasses.tile.attention_steps import attention_in, planned_copy
+from lowpasses.tile.buffers import Buffer
+from lowpasses.tile.contraction import Layer, find_layer
 from lowpasses.tile.planner import Options, rank_plans
 from lowpasses.tile.problem import Problem
+from lowpasses.tile.q_buffer import plan_q_buffer, uses_q_buffer
 from lowpasses.tile.why import WHY, why_note
 
 REFERENCE = "tile.reference"
@@ -28,7 +33,7 @@ SOURCE = "tile.source"
 
 @dataclass(frozen=True)
 class PlanPass(Options, ModulePass):
-    """Plan each function's matmul: tile, warps, stages, grid, cluster and order.
+    """Plan each matmul with its epilogue: tile, warps, stages, grid, cluster and order.
 
     What the options leave out is chosen to fit what they give.
     """
@@ -39,47 +44,60 @@ class PlanPass(Options, ModulePass):
         if self.target is not None:
             target_named(self.target)
         taken = {str(getattr(inner.properties.get("sym_name"), "data", "")) for inner in op.ops}
-        planned = {}
-        for source in op.ops:
-            if isinstance(source, func.FuncOp) and REFERENCE not in source.attributes:
-                for contraction in find_contractions(source):
-                    name = f"{source.sym_name.data}_kernel"
-                    while name in taken:
-                        name += "_"
-                    taken.add(name)
-                    planned[source] = self._planned(source, contraction, name)
-        for source, function in planned.items():
-            source.attributes[REFERENCE] = UnitAttr()
-            Rewriter.insert_op(function, InsertPoint.after(source))
+        sources = [inner for inner in op.ops if isinstance(inner, func.FuncOp)]
+        planned = {
+            source: self._planned(source, taken)
+            for source in sources
+            if REFERENCE not in source.attributes
+        }
+        for source, functions in planned.items():
+            for function in reversed(functions):
+                source.attributes[REFERENCE] = UnitAttr()
+                function.attributes[SOURCE] = StringAttr(source.sym_name.data)
+                Rewriter.insert_op(function, InsertPoint.after(source))
 
-    def _planned(self, source: func.FuncOp, found: Contraction, name: str) -> func.FuncOp:
-        body = Block(arg_types=source.body.block.arg_types)
-        for old, new in zip(source.body.block.args, body.args, strict=True):
-            new.name_hint = old.name_hint
-        arrays = [body.args[_index(value)] for value in (found.lhs, found.rhs, found.out)]
-        axes = [
-            "km" if found.lhs_transposed else "mk",
-            "nk" if found.rhs_transposed else "kn",
-            "nm" if found.out_transposed else "mn",
-        ]
-        epilogue = _epilogue(found)
-        if found.fill is None:
-            arrays, axes = [*arrays, arrays[2]], [*axes, axes[2]]
-        matmul, why = self.plan_matmul(found.op, arrays, axes, epilogue)
+    def _planned(self, source: func.FuncOp, taken: set[str]) -> list[func.FuncOp]:
+        """A function for each of the source's kernels."""
+        stem = f"{source.sym_name.data}_kernel"
+        if uses_q_buffer(source):
+            plan_q_buffer(source, self.target)
+        elif attention := attention_in(source, planned=False):
+            return [planned_copy(attention, _fresh(stem, taken), self)]
+        if (layer := find_layer(source)) is None:
+            return []
+        steps = len(layer.contractions)
+        names = [_fresh(stem + str(step) * (steps > 1), taken) for step in range(steps)]
+        return [self._function(layer, step, name) for step, name in enumerate(names)]
+
+    def _function(self, layer: Layer, step: int, name: str) -> func.FuncOp:
+        """Each of a layer's functions takes all its buffers, so that one list serves them all."""
+        found, buffers = layer.contractions[step], layer.buffers
+        body, names = Block(arg_types=[buffer.type for buffer in buffers]), set[str]()
+        for buffer, argument in zip(buffers, body.args, strict=True):
+            argument.name_hint = _fresh(buffer.name, names)
+        at = found.product.op
+        arrays = [body.args[buffers.index(operand.buffer)] for operand in found.operands]
+        align = [self._promised_alignment(at, layer, operand.buffer) for operand in found.operands]
+        axes = [operand.axes for operand in found.operands]
+        matmul, why = self.plan_matmul(at, arrays, axes, align, found.epilogue)
         body.add_ops([matmul, func.ReturnOp()])
         function = func.FuncOp(name, (body.arg_types, ()), Region(body))
-        function.attributes[SOURCE] = StringAttr(source.sym_name.data)
-        function.attributes[WHY] = why
-        for op in function.walk():
-            op.location = found.op.location
+        function.attributes |= attributes_of(layer.call(step)) | {WHY: why}
+        for op in (function, *body.ops):
+            op.location = at.location
         return function
 
     def plan_matmul(
-        self, at: Operation, arrays: Sequence[SSAValue], axes: Sequence[str], epilogue: Region
+        self,
+        at: Operation,
+        arrays: Sequence[SSAValue],
+        axes: Sequence[str],
+        align: Sequence[int],
+        epilogue: Region,
     ) -> tuple[MatmulOp, Attribute]:
         """The planned op, and the note on why its plan won. Errors point at `at`."""
         try:
-            problem = Problem.of(arrays, axes, self._promised_alignment(arrays), epilogue)
+            problem = Problem.of(arrays, axes, align, epilogue)
             target = target_named(self._target_name())
             ranking = rank_plans(problem, target, self)
         except Error as error:
@@ -97,29 +115,21 @@ class PlanPass(Options, ModulePass):
             raise Error(f"planning this matmul needs a target; add target= with one of {names}")
         return self.target
 
-    def _promised_alignment(self, arrays: Sequence[SSAValue]) -> list[int]:
+    def _promised_alignment(self, at: Operation, layer: Layer, buffer: Buffer) -> int:
         """`align` has one number for all arguments, or one for each."""
         align = self.align or (WIDEST_ACCESS,)
-        if len(align) == 1:
-            return [align[0]] * len(arrays)
-        if max(map(_index, arrays)) >= len(align):
-            raise Error("align takes one number, or one for each argument of the function")
-        return [align[_index(array)] for array in arrays]
+        if buffer in layer.allocated:
+            # The launcher aligns what it allocates, but cannot help a row's length.
+            return min(align) if None in (buffer.type.get_strides() or ()) else WIDEST_ACCESS
+        place = layer.arguments.index(buffer.root) * (len(align) > 1)
+        if place >= len(align):
+            raise OpError(at, "align takes one number, or one for each argument of the function")
+        extent = buffer.extent()
+        return gcd(align[place], extent.address) if extent and extent.address else align[place]
 
 
-def _epilogue(found: Contraction) -> Region:
-    if found.fill == 0:
-        return Region()
-    block = Block(arg_types=[f32, *[found.out.type.element_type] * (found.fill is None)])
-    if found.fill is not None:
-        block.add_op(arith.ConstantOp(FloatAttr(found.fill, f32)))
-    elif block.args[1].type != f32:
-        block.add_op(arith.ExtFOp(block.args[1], f32))
-    total = arith.AddfOp(block.args[0], block.last_op or block.args[1])
-    block.add_ops([total, YieldOp(total)])
-    return Region(block)
-
-
-def _index(argument: SSAValue) -> int:
-    assert isinstance(argument, BlockArgument)
-    return argument.index
+def _fresh(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name += "_"
+    taken.add(name)
+    return name

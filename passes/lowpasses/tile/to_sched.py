@@ -8,16 +8,20 @@ from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
+from lowdialect.abi import Call
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
+from lowdialect.records import attributes_of, read_record
 from lowdialect.sched import KernelOp
 from lowdialect.sched.annotations import note, set_note
 from lowdialect.targets.chips import target_named
 from lowdialect.tile import MatmulOp
 from lowpasses.kernels.matmul import build_matmul
 from lowpasses.select.elementwise import check_region
+from lowpasses.tile.attention_steps import attention_in, attention_kernel
 from lowpasses.tile.plan import SOURCE
 from lowpasses.tile.problem import Problem
+from lowpasses.tile.q_buffer import q_buffer_kernel, uses_q_buffer
 from lowpasses.tile.recipe import Recipe
 from lowpasses.tile.why import PLAN, WHY
 
@@ -30,7 +34,14 @@ class ToSchedPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         matmuls = [inner for inner in op.walk() if isinstance(inner, MatmulOp)]
-        for function, kernel in [_kernel(matmul) for matmul in matmuls]:
+        kernels = [_kernel(matmul) for matmul in matmuls]
+        for function in (inner for inner in op.walk() if isinstance(inner, func.FuncOp)):
+            if uses_q_buffer(function):
+                kernels.append((function, q_buffer_kernel(function)))
+            elif attention := attention_in(function, planned=True):
+                name, source = function.sym_name.data, note(function, SOURCE, str) or ""
+                kernels.append((function, attention_kernel(attention, name, source)))
+        for function, kernel in kernels:
             Rewriter.replace_op(function, kernel)
 
 
@@ -60,6 +71,7 @@ def _kernel(op: MatmulOp) -> tuple[func.FuncOp, KernelOp]:
     source = note(function, SOURCE, str) or ""
     kernel = build_matmul(op, recipe_of(op), function.sym_name.data, source)
     set_note(kernel, PLAN, {k: v for k, v in vars(op.plan).items() if v is not None})
+    kernel.attributes |= attributes_of(read_record(Call, function))
     if WHY in function.attributes:
         kernel.attributes[WHY] = function.attributes[WHY]
     return function, kernel
