@@ -121,6 +121,19 @@ def test_sizes_keep_their_letters_when_operands_are_swapped(low_run):
     assert status == 0 and "m=8 n=72" in out and np.load("c.npy").shape == (8, 72)
 
 
+def test_compares_and_saves_what_a_function_returns(low_run):
+    source = """
+    !t = tensor<64x64xbf16>
+    func.func @layer(%a: !t, %b: !t, %r: !t) -> !t {
+      %sum = linalg.matmul ins(%a, %b : !t, !t) outs(%r : !t) -> !t
+      return %sum : !t
+    }"""
+    status, out, _ = low_run(source, *SMALL, *(f"--output={n}={n}.npy" for n in range(4)))
+    assert status == 0 and out.count(": ok") == 1
+    a, b, r, result = (np.load(f"{n}.npy") for n in range(4))
+    np.testing.assert_allclose(result, a @ b + r, rtol=2**-7, atol=1e-4)
+
+
 def test_a_kernel_without_a_contract_takes_files_integers_and_a_grid(low_run):
     kernel = products.compiled(SHAPE, "target=sm_80 tile=64,64,32 split_k=1", dynamic="m")
     op = next(op for op in kernel.module.ops if op.name == "low.kernel.def")

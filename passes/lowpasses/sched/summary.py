@@ -78,7 +78,8 @@ class _Summariser:
                 assert isinstance(argument.type, MemRefType)
                 for axis, size in zip(axes, argument.type.get_shape(), strict=True):
                     sizes[axis] = max(sizes.get(axis, UNKNOWN), size)
-        return sizes
+        # Other letters mark axes that the kernel does not walk.
+        return {axis: size for axis, size in sizes.items() if axis.islower()}
 
     def _buffer(self, op: sched.BufferOp) -> BufferSummary:
         slots = op.storage.slots

@@ -52,7 +52,8 @@ def _output(tiles: TileMap, turns: dict[Span, int]) -> Html:
 
 def _time(tiles: TileMap, turns: dict[Span, int]) -> Html:
     places, duration = len(tiles.balance.loads), tiles.balance.duration
-    height = min(_HEIGHT / places, _ROW_HEIGHT)
+    beside = min(max(tiles.counts[0] * _CELL_HEIGHT, places), _HEIGHT)
+    height = min(beside / places, _ROW_HEIGHT)
     cells = (
         _cell(
             span,

@@ -29,7 +29,7 @@ class Subject(NamedTuple):
     def as_in_source(self, sizes: Mapping[str, int]) -> dict[str, int]:
         """The kernel's sizes under the letters that its source has for them, or the reverse."""
         table = SWAP_M_AND_N if self.summary.why.swapped else {}
-        renamed = {axis.translate(table): size for axis, size in sizes.items()}
+        renamed = {axis.translate(table): size for axis, size in sizes.items() if axis.islower()}
         return dict(sorted(renamed.items(), key=lambda item: "mnk".find(item[0])))
 
 

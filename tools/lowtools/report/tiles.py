@@ -83,7 +83,7 @@ def _assumed(axis: str) -> int:
 def _remarks(summary: Summary) -> Iterator[str]:
     if summary.why.swapped:
         yield "the operands are swapped, so this is the output transposed"
-    if any(axis not in "mnk" for axis, _ in summary.sizes):
+    if _sizes(summary)[1] != 1:
         yield "batches lie one below another"
     yield from (f"assuming {axis} = {_assumed(axis)}" for axis, size in summary.sizes if size < 0)
     if summary.plan["schedule"] == "dynamic":
