@@ -6,9 +6,11 @@ that heat and the power limit treat them alike, and the median round counts.
 """
 
 import math
+import random
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
@@ -16,6 +18,7 @@ WORKING_SET_BYTES = 200_000_000  # Four times an H100's L2.
 MIN_LAUNCHES = 8
 ROUNDS = 7
 ROUND_SECONDS = 0.025
+_SHORT_TURN_SECONDS = 0.004
 
 Arguments = tuple[torch.Tensor, ...]
 """The inputs of one launch, then its output."""
@@ -48,6 +51,7 @@ def race(
     """Check, then time, each contender. One that fails gets its exception, and the rest go on.
 
     A contender is called with one set's tensors; `reference` gets its inputs and gives float32.
+    A contender that cannot write into the set's output returns its own.
     """
     launches = [*sets] * math.ceil(MIN_LAUNCHES / len(sets))
     checked = [(sets[i][-1], reference(*sets[i][:-1])) for i in sorted({0, len(sets) - 1})]
@@ -55,8 +59,10 @@ def race(
     graphs, errors = {}, {}
     for name, launch in contenders.items():
         try:
-            graph = _capture(launch, launches)
-            errors[name] = _check(graph, checked)
+            made: dict[int, torch.Tensor] = {}
+            graph = _capture(partial(_keeping_result, launch, made), launches)
+            own = [(made.get(id(output), output), expected) for output, expected in checked]
+            errors[name] = _check(graph, own)
             graphs[name] = graph
         except Exception as failure:
             results[name] = failure
@@ -65,17 +71,34 @@ def race(
     return {name: results[name] for name in contenders}
 
 
+def shuffled_seconds(launches: Sequence[Launch], sets: Sequence[Arguments]) -> list[float]:
+    """A quicker comparison of many kernels: the mean of short turns in random order, unchecked."""
+    graphs = [_capture(launch, sets) for launch in launches]
+    replays = [math.ceil(_SHORT_TURN_SECONDS / _replay(graph, 1)) for graph in graphs]
+    turns = [n for _ in range(ROUNDS) for n in random.sample(range(len(graphs)), len(graphs))]
+    seconds = [0.0] * len(graphs)
+    for number in turns:
+        seconds[number] += _replay(graphs[number], replays[number]) / ROUNDS / len(sets)
+    return seconds
+
+
 def relative_error(result: torch.Tensor, expected: torch.Tensor) -> float:
     """The error over all elements; `WrongResult` if any one is off by more than rounding."""
     difference = (result.float() - expected).abs()
     typical = expected.square().mean().sqrt()
     # The second term allows for cancellation, and for cuBLAS keeping split sums in 16 bits.
-    wrong = ~(difference <= expected.abs() * 2**-7 + typical * 2**-5)  # True for NaN too.
+    nearby = expected.square().mean(-1, keepdim=True).sqrt().clamp(min=float(typical))
+    wrong = ~(difference <= expected.abs() * 2**-7 + nearby * 2**-5)  # True for NaN too.
     if count := int(wrong.sum()):
         first = tuple(wrong.nonzero()[0].tolist())
         example = f"{first} is {float(result[first]):g}, not {float(expected[first]):g}"
         raise WrongResult(f"{count} of {wrong.numel()} elements are wrong; {example}")
     return float(difference.square().mean().sqrt() / typical)
+
+
+def _keeping_result(run: Launch, made: dict[int, torch.Tensor], *arguments: torch.Tensor) -> None:
+    if isinstance(result := run(*arguments), torch.Tensor):
+        made[id(arguments[-1])] = result
 
 
 def _capture(launch: Launch, launches: Sequence[Arguments]) -> torch.cuda.CUDAGraph:

@@ -6,6 +6,7 @@ from lowdialect.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from lowdialect.algorithms.op_desc import KOffsetKind, OpDesc, OpRole, ResourceKind
+    from lowdialect.algorithms.register_buffer import QRegisterBufferRDNA
     from lowdialect.algorithms.scheduling.costs import OpCost, TargetCostModel, annotate_ops
     from lowdialect.algorithms.scheduling.model import Buffer, Edge, Schedule
     from lowdialect.algorithms.scheduling.strategies import schedule_ops
@@ -28,6 +29,7 @@ __all__ = [
     "OpDesc",
     "OpRole",
     "PipelineState",
+    "QRegisterBufferRDNA",
     "RasterOrder",
     "ResourceKind",
     "Schedule",
@@ -51,6 +53,7 @@ __getattr__ = lazy_exports(
         "OpDesc": "lowdialect.algorithms.op_desc",
         "OpRole": "lowdialect.algorithms.op_desc",
         "PipelineState": "lowdialect.algorithms.tiles.dynamic",
+        "QRegisterBufferRDNA": "lowdialect.algorithms.register_buffer",
         "RasterOrder": "lowdialect.algorithms.tiles.dynamic",
         "ResourceKind": "lowdialect.algorithms.op_desc",
         "Schedule": "lowdialect.algorithms.scheduling.model",

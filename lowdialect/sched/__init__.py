@@ -10,6 +10,7 @@ from lowdialect.sched.attributes import (
     FragmentType,
     TileAttr,
 )
+from lowdialect.sched.fragment_steps import FRAGMENT_STEPS
 from lowdialect.sched.indices import AdvanceOp, BlockIdOp, CursorOp, SizeOp, TeamIdOp
 from lowdialect.sched.steps import (
     AwaitSignalsOp,
@@ -123,6 +124,7 @@ Sched = Dialect(
         WriteOp,
         YieldOp,
         ZeroOp,
+        *FRAGMENT_STEPS,
         BufferOp,
         CostOp,
         KernelOp,

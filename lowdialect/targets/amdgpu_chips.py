@@ -3,13 +3,19 @@
 from dataclasses import replace
 
 from lowdialect.algorithms.op_desc import Queue
+from lowdialect.algorithms.register_buffer import RDNA3_OPERAND
 from lowdialect.targets.chips import Copier, Multiplier, Target
 
 _MACHINE = "lowpasses.amdgpu.selection.machine:AmdMachine"
 # One 16-byte read of LDS holds 32 of K for a wave, whether it feeds one MFMA or two.
 _MFMA = Multiplier("mfma", (16, 16, 32), flops_per_cycle=2048, reads_transposed=False)
 _WMMA = Multiplier(
-    "wmma", (16, 16, 16), flops_per_cycle=1024, operand_copies=2, reads_transposed=False
+    "wmma",
+    (16, 16, 16),
+    flops_per_cycle=1024,
+    operand_copies=2,
+    operand=RDNA3_OPERAND,
+    reads_transposed=False,
 )
 _TO_LDS = Copier("to_lds", alignment=4, partial_vectors=False, whole_turns=True)
 

@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from lowdialect.algorithms.op_desc import Queue
+from lowdialect.algorithms.register_buffer import OperandLayout
 from lowdialect.errors import Error, suggest
 
 
@@ -26,6 +27,8 @@ class Multiplier:
     """If not 0, so many warps along M multiply together, straight from shared memory."""
     operand_copies: int = 1
     """How many lanes hold each element of an operand."""
+    operand: OperandLayout | None = None
+    """How an `lhs` lies in registers, for the steps that make one without shared memory."""
     reads_transposed: bool = True
     """It reads shared memory as fast with M or N contiguous as with K. If not, such an operand is
     copied through registers, and transposed on the way."""

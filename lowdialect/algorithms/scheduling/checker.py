@@ -130,14 +130,14 @@ def _pipelined_registers(
         uses.append([edge for edge in flows if (edge.registers if named else op.vgpr_def)])
     lives = []
     for index, op in enumerate(ops):
-        deaths = []
+        deaths, size = [], max([op.vgpr_def] + [use.registers for use in uses[index]])
         for use in uses[index]:
             reader = ops[use.consumer]
-            in_place = _feeds(uses, use.consumer, index)
+            overwrites = reader.role.name == "VALU_COMPUTE" and reader.vgpr_kill >= size
+            in_place = overwrites or _feeds(uses, use.consumer, index)
             reading = 0 if in_place else max(1, reader.issue, _unit_cycles(reader))
             deaths.append(start[use.consumer] + use.distance * interval + reading)
         death = max(deaths, default=start[index] + max(op.latency, 1))
-        size = max([op.vgpr_def] + [use.registers for use in uses[index]])
         lives.append((start[index], death, size))
     return max(
         (

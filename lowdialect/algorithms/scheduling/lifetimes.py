@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from lowdialect.algorithms.op_desc import OpRole
 from lowdialect.algorithms.scheduling.body import Body, occupancy, reachable
 from lowdialect.algorithms.scheduling.model import Buffer, Edge, EdgeKind
 
@@ -23,6 +24,7 @@ def register_values(body: Body) -> list[Value]:
 
     An operand lives while its reader issues and holds its unit. But an *accumulator*, a value on a
     cycle of register edges, is updated in place: it ends where the next begins, so counts once.
+    So does the operand of an elementwise op that kills as many registers.
     """
     flows: list[list[Edge]] = [[] for _ in body.ops]
     for edge in body.edges:
@@ -37,12 +39,16 @@ def register_values(body: Body) -> list[Value]:
         for edge in edges:
             sources[edge.consumer].append(edge.producer)
     reading = [max(op.issue, occupancy(op), 1) for op in body.ops]
+    overwriting = {
+        index: op.vgpr_kill for index, op in enumerate(body.ops) if op.role == OpRole.VALU_COMPUTE
+    }
     values = []
     for index, (op, edges) in enumerate(zip(body.ops, carriers, strict=True)):
         if registers := max([op.vgpr_def, *(edge.registers for edge in edges)]):
             upstream = reachable([index], sources)
+            in_place = upstream | {op for op, kills in overwriting.items() if kills >= registers}
             ends = [
-                (reader, distance, 0 if reader in upstream else reading[reader])
+                (reader, distance, 0 if reader in in_place else reading[reader])
                 for _, reader, _, distance, *_ in edges
             ]
             values.append(Value(index, registers, ends or [(index, 0, max(op.latency, 1))]))

@@ -15,14 +15,15 @@ from typing import Any, NamedTuple
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import LocationAttr, f32
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.traits import is_side_effect_free
+from xdsl.traits import Pure, is_side_effect_free
 
 from lowdialect import sched
 from lowdialect.algorithms.integers import Index
 from lowdialect.algorithms.op_desc import OpDesc
 from lowdialect.records import attributes_of
-from lowdialect.sched.annotations import DESC, NAME, STRATEGY, set_note
-from lowdialect.sched.attributes import Access, Fragment, Tile
+from lowdialect.sched.annotations import DESC, EDGES, NAME, STRATEGY, set_note
+from lowdialect.sched.attributes import Access, Fragment, NamedEdge, Tile
+from lowdialect.sched.fragment_steps import FRAGMENT_STEPS
 from lowdialect.sched.steps import StepOp, StepOptions
 from lowdialect.sched.structure import Crew, HandOver, Launch, Storage
 from lowpasses.code.arith import ArithCode
@@ -45,6 +46,7 @@ _TAGGED = (
     sched.AwaitSignalsOp,
     sched.ClaimOp,
     sched.ClaimedOp,
+    *(kind for kind in FRAGMENT_STEPS if not kind.has_trait(Pure)),
 )
 """An op's tag, which a cost model refers to, is its place here."""
 
@@ -213,9 +215,15 @@ class KernelBuilder:
 
     @contextmanager
     def loop(
-        self, name: str, start: Index, stop: Index, step: Index = 1, strategy: str = ""
+        self,
+        name: str,
+        start: Index,
+        stop: Index,
+        step: Index = 1,
+        strategy: str = "",
+        edges: Sequence[NamedEdge] = (),
     ) -> Iterator[Index]:
-        """With a `strategy`, the passes order and pipeline the loop's ops."""
+        """With a `strategy`, the passes order and pipeline the loop's ops, keeping to `edges`."""
         lower, upper, stride = map(self.ssa, (start, stop, step))
         block = Block(arg_types=[lower.type])
         block.args[0].name_hint = name
@@ -225,6 +233,8 @@ class KernelBuilder:
         op = scf.ForOp(lower, upper, stride, list(firsts.values()), block)
         if strategy:
             set_note(op, STRATEGY, strategy)
+        if edges:
+            set_note(op, EDGES, [sched.EdgeAttr(edge) for edge in edges])
         self._take_results(op, list(firsts))
 
     @contextmanager

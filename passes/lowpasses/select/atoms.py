@@ -29,6 +29,11 @@ class Run(NamedTuple):
 def places_of(m: Machine, step: Step, fragment: Fragment) -> list[tuple[int, int]]:
     warps, block = step.team.crew.warps, m.accumulator.block
     down, across = warps[0] * block[0], warps[1] * block[1]
+    if fragment.use in ("row", "shares"):
+        if fragment.cols != 1:
+            raise step.refuse(f"needs a `{fragment.use}` fragment of one column, not {fragment}")
+        wide = places_of(m, step, Fragment(fragment.rows, across, fragment.dtype, "acc"))
+        return list(dict.fromkeys((row, 0) for row, _ in wide))
     if (
         fragment.use != "acc"
         or fragment.dtype != "f32"
@@ -51,6 +56,8 @@ def sums_of(m: Machine, step: Step, tile: Registers) -> Sequence[Unit]:
 
 
 def _runs(m: Machine, step: Step, fragment: Fragment, axis: int | None, most: int) -> Iterator[Run]:
+    if fragment.use in ("row", "shares"):
+        raise step.refuse(f"takes no `{fragment.use}` fragment; broadcast it to an `acc` first")
     places, (top, left) = places_of(m, step, fragment), warp_origin(m, step.team)
     row, col = m.accumulator.origin(m.lane)
     length = 1
@@ -208,7 +215,7 @@ def _map(m: Machine, step: Step) -> list[Value]:
     check_region(step.op.regions[0].block)
     elements = zip(*(sums_of(m, step, tile) for tile in step.all_of(Registers)), strict=True)
     results = [apply_region(m, step.op.regions[0].block, units) for units in elements]
-    return [Registers(step.op.fragment, units_of(*results))]
+    return [Registers(step.op.fragment, units_of(*map(m.vector, results)))]
 
 
 def _partials(m: Machine, step: Step, fragment: Fragment) -> Iterator[tuple[Window, Place, int]]:

@@ -22,6 +22,8 @@ class Carrier:
         """Known once values have been flattened."""
 
     def _ranges(self, tile: Registers) -> list[int]:
+        if tile.fragment.use in ("row", "shares"):
+            return [1] * self._machine.rows_held(tile.fragment, self._team)
         if tile.fragment.use != "acc":
             return [register_type(each).count for each in tile.ranges]
         m, fragment = self._machine, tile.fragment

@@ -217,6 +217,10 @@ class Machine(Arithmetic):
                 truth = truth & (place[axis] < self.room(window, axis))
         return truth
 
+    def rows_held(self, fragment: Fragment, team: Team) -> int:
+        """Of how many of a fragment's rows a lane holds a part."""
+        return len({row for row, _ in self.accumulator.places(fragment.rows, 1, team.crew.warps)})
+
     def reserve(self, name: str, size: int, alignment: int) -> Index:
         """The address of new shared memory."""
         storage = self.scopes.add(low.StorageReserveOp(size, alignment)).results[0]
@@ -243,6 +247,10 @@ class Machine(Arithmetic):
 
     def shared_layout(self, rows: int, cols: int, unit: int, column_major: bool) -> SharedLayout:
         return SharedLayout(rows, cols, unit, column_major)
+
+    def vector(self, value: SSAValue) -> SSAValue:
+        """`value` in registers of which each lane has its own."""
+        return value
 
     def begin(self) -> None:
         """Emit what comes before any role, once the buffers have their addresses."""
@@ -335,6 +343,10 @@ class Machine(Arithmetic):
     @abstractmethod
     def float_compare(self, relation: str, a: SSAValue, b: SSAValue) -> SSAValue:
         """A truth that is false where either is NaN."""
+
+    @abstractmethod
+    def exchange(self, value: SSAValue, bit: int) -> SSAValue:
+        """Each lane gets the value of the lane whose number differs from its own by `bit`."""
 
     @abstractmethod
     def narrow(self, low: SSAValue, high: SSAValue, dtype: str) -> SSAValue:

@@ -15,6 +15,7 @@ from lowdialect.algorithms.layouts import Place, SharedLayout
 from lowdialect.algorithms.op_desc import Queue
 from lowdialect.diagnostics import OpError
 from lowdialect.sched.attributes import Fragment
+from lowdialect.sched.fragment_steps import FRAGMENT_STEPS
 from lowdialect.sched.program import Program
 from lowdialect.targets.amdgpu.coherence import invalidations
 from lowdialect.targets.amdgpu.control import WAITS
@@ -33,6 +34,9 @@ from lowpasses.select.values import Array, Team, Window
 
 _COUNTERS = {Queue.VM: "vm", Queue.LGKM: "lgkm"}
 _LDS_IMMEDIATES = 1 << 16
+_ROW_OF_LANES = 16
+_SAME_PLACES = (0x76543210, 0xFEDCBA98)
+"""Selectors by which each lane reads the lane at its own place in the other row."""
 
 
 class AmdMachine(WaveArithmetic):
@@ -58,6 +62,8 @@ class AmdMachine(WaveArithmetic):
             rows, cols = (strides[axis] for axis in op.options.axes or (-2, -1))
             return rows == 1 and cols != 1
 
+        if any(isinstance(op, FRAGMENT_STEPS) for op in self.program.body.walk()):
+            return False  # These want each row in few lanes.
         writes = [op for op in self.program.body.walk() if isinstance(op, sched.WriteOp)]
         return bool(writes) and all(map(is_by_column, writes))
 
@@ -79,7 +85,7 @@ class AmdMachine(WaveArithmetic):
         program, launch = self.program, self.launch
         if program.rings or launch.cluster != (1, 1):
             raise OpError(program.op, f"{self.target.name} has neither rings nor clusters")
-        for role in (role for role in program.roles if role.crew.teams > 1):
+        for role in (r for r in program.roles if r.crew.teams > 1 and r.crew.team_warps > 1):
             raise OpError(role.op, f"{self.target.name} has one barrier, so a role has one team")
         # A host passes one pointer for each memref, in order, whether or not the kernel uses it.
         for index, argument in enumerate(program.body.args):
@@ -221,6 +227,13 @@ class AmdMachine(WaveArithmetic):
 
     def float_compare(self, relation: str, a: SSAValue, b: SSAValue) -> SSAValue:
         return self.compare_lanes(f"o{relation}_f32", a, b)
+
+    def exchange(self, value: SSAValue, bit: int) -> SSAValue:
+        if bit == _ROW_OF_LANES and "amdgpu.v_permlanex16_b32" in self.rows:
+            selectors = map(self.constant, _SAME_PLACES)
+            return self.emit("v_permlanex16_b32", self.vector(value), *selectors)[0]
+        address = self.vector(operand((self.lane ^ bit) * 4))
+        return self.emit("ds_bpermute_b32", address, self.vector(value), offset=0)[0]
 
     def narrow(self, low: SSAValue, high: SSAValue, dtype: str) -> SSAValue:
         return floats.narrow(self, low, high, dtype)

@@ -1,0 +1,226 @@
+"""A tile that a warp keeps in registers, laid out as its matrix instruction takes an operand.
+
+The tile is cut into the instruction's blocks. Each block is one *register row*, of which every lane
+holds a few *slots*. Register rows run down the warp's blocks first, and then along the depth, so
+the operands of one step along K are neighbours. Which lane holds which element of a block is the
+target's business, and is all that differs between targets.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from lowdialect.algorithms.integers import Index
+from lowdialect.algorithms.layouts import Place
+from lowdialect.dtypes import numpy_dtype
+from lowdialect.errors import Error
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+
+@dataclass(frozen=True)
+class OperandLayout:
+    """One block of a multiply's `lhs`, in a warp's registers."""
+
+    block: tuple[int, int]
+    slots: tuple[tuple[int, int], ...]
+    """The place of each of a lane's elements, from the lane's origin."""
+    origin: Callable[[Index], Place]
+
+
+RDNA3_OPERAND = OperandLayout(
+    (16, 16), tuple((0, slot) for slot in range(16)), lambda lane: (lane % 16, 0)
+)
+"""A lane has a whole row of the block, and lanes 16 to 31 repeat lanes 0 to 15."""
+
+NVIDIA_OPERAND = OperandLayout(
+    (16, 16),
+    tuple((8 * (slot // 2 % 2), 8 * (slot // 4) + slot % 2) for slot in range(8)),
+    lambda lane: (lane // 4, lane % 4 * 2),
+)
+"""Four lanes share a row, and each has two neighbours in every 8 x 8 quarter."""
+
+
+@dataclass(frozen=True)
+class RegisterBuffer:
+    layout: OperandLayout
+    rows: int
+    depth: int
+    warps: int = 1
+    """So many warps take the tile's row blocks in turn."""
+
+    @property
+    def corners(self) -> list[tuple[int, int]]:
+        """Where each register row of the first warp starts."""
+        down, across = self.layout.block
+        starts = product(range(0, self.depth, across), range(0, self.rows, down * self.warps))
+        return [(row, col) for col, row in starts]
+
+    def places(self, lane: Index, warp: Index = 0) -> list[list[Place]]:
+        """The tile's row and column in each slot of each register row."""
+        top, left = self.layout.origin(lane)
+        top += warp * self.layout.block[0]
+        return [
+            [(top + (row + down), left + (col + across)) for down, across in self.layout.slots]
+            for row, col in self.corners
+        ]
+
+    def register_rows(self, first: int, width: int) -> slice:
+        """Those that hold `width` columns, from column `first`."""
+        down, across = self.layout.block
+        blocks = self.rows // (down * self.warps)
+        return slice(first // across * blocks, (first + width) // across * blocks)
+
+
+class TileType(NamedTuple):
+    """A row-major tile that is private to a lane."""
+
+    dtype: str
+    shape: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class QBufferShape:
+    """The parameters of an RDNA3 Q buffer, and what follows from them."""
+
+    dtype: str
+    mma_shape: Sequence[int]
+    k_group_size: int
+    WM: int
+    """The query rows of a warp."""
+    WN: int
+    BN: int
+    """BN / WN warps lie side by side along the keys, and hold the same rows."""
+    BK: int
+    """The columns of a depth tile."""
+    depth: int
+
+    rdna_frag_size: ClassVar[int] = len(RDNA3_OPERAND.slots)
+    simd_width: ClassVar[int] = 8
+    """Elements in one vector load."""
+    lanes: ClassVar[int] = 32
+
+    def __post_init__(self) -> None:
+        if self.dtype not in ("f16", "bf16"):
+            raise Error(f"dtype is {self.dtype}, but a Q buffer holds f16 or bf16")
+        if not isinstance(self.mma_shape, Sequence) or tuple(self.mma_shape) != (16, 16, 16):
+            raise Error(f"mma_shape is {self.mma_shape}, but RDNA3 multiplies (16, 16, 16)")
+        object.__setattr__(self, "mma_shape", tuple(self.mma_shape))
+        for name in ("k_group_size", "WM", "WN", "BN", "BK", "depth"):
+            if not isinstance(value := getattr(self, name), Integral) or int(value) < 1:
+                raise Error(f"{name} is {value!r}; it must be a whole number, at least 1")
+        if (held := self.rdna_frag_size * self.num_k_tiles) != self.BK:
+            raise Error(
+                f"with k_group_size = {self.k_group_size} a depth tile holds {held} columns, but "
+                f"BK is {self.BK}; use k_group_size = 1, and a multiple of 16 for BK"
+            )
+        for whole, part in (("depth", "BK"), ("WM", "MMA_M"), ("BN", "WN")):
+            if (size := getattr(self, whole)) % (step := getattr(self, part)):
+                raise Error(f"{whole} = {size} must be a multiple of {part} = {step}")
+
+    @property
+    def MMA_M(self) -> int:
+        return self.mma_shape[0]
+
+    @property
+    def MMA_K(self) -> int:
+        return self.mma_shape[2]
+
+    def get_dtype(self) -> str:
+        return self.dtype
+
+    reg_dtype = mma_dtype = property(get_dtype)
+
+    @property
+    def num_mmas(self) -> int:
+        return -(-self.WM // self.MMA_M)
+
+    @property
+    def num_k_tiles(self) -> int:
+        return -(-self.BK // (self.MMA_K * self.k_group_size))
+
+    @property
+    def num_tiles(self) -> int:
+        return self.depth // self.BK
+
+    @property
+    def reg_tile_layout(self) -> tuple[int, int]:
+        return self.num_mmas * self.num_k_tiles * self.num_tiles, self.rdna_frag_size
+
+    @property
+    def mma_tile_layout(self) -> tuple[int, int]:
+        return self.num_mmas, self.rdna_frag_size
+
+    @property
+    def RegisterTileType(self) -> TileType:
+        return TileType(self.dtype, self.reg_tile_layout)
+
+    @property
+    def MMATileType(self) -> TileType:
+        return TileType(self.dtype, self.mma_tile_layout)
+
+    def first_row(self, warp: Index) -> Index:
+        """Of a warp, in the block's Q tile."""
+        return warp // (self.BN // self.WN) * self.WM
+
+    def first_column(self, tile_idx: int, k_idx: int) -> int:
+        """Of the operands of one multiply."""
+        limits = {"tile_idx": (tile_idx, self.num_tiles), "k_idx": (k_idx, self.num_k_tiles)}
+        for name, (index, count) in limits.items():
+            if not 0 <= index < count:
+                raise Error(f"{name} is {index}; it must be from 0 to {count - 1}")
+        return tile_idx * self.BK + k_idx * self.MMA_K
+
+
+class QRegisterBufferRDNA(QBufferShape):
+    """One warp's Q rows as RDNA3 WMMA operands. Its arrays are indexed [lane, register row, slot].
+
+    It starts as zeros. `get_mma_tile` and `get_reg_tile` give views, which see every later change.
+    """
+
+    reg_tile: NDArray[Any]
+
+    def __post_init__(self) -> None:
+        import numpy as np
+
+        super().__post_init__()
+        self.reg_tile = np.zeros((self.lanes, *self.reg_tile_layout), numpy_dtype(self.dtype))
+        self._buffer = RegisterBuffer(RDNA3_OPERAND, self.WM, self.depth)
+
+    def load(self, tensor: ArrayLike, valid_rows: int, warp: int = 0) -> NDArray[Any]:
+        """Fill it from the block's Q tile. Rows from `valid_rows` on are zeros, and are not read.
+
+        The result is a copy, in the type of `tensor`.
+        """
+        import numpy as np
+
+        q = np.asarray(tensor)
+        if q.ndim != 2 or q.shape[1] < self.depth:
+            raise Error(f"Q has shape {list(q.shape)}; it needs rows of {self.depth} columns")
+        if warp < 0:
+            raise Error(f"warp is {warp}; warps count from 0")
+        places = np.array([self._buffer.places(lane) for lane in range(self.lanes)])
+        rows, cols = places[..., 0] + self.first_row(warp), places[..., 1]
+        if (rows[valid := rows < valid_rows] >= len(q)).any():
+            raise Error(f"valid_rows is {valid_rows}, but Q has only {len(q)} rows")
+        loaded = np.zeros(rows.shape, q.dtype)
+        loaded[valid] = q[rows[valid], cols[valid]]
+        self.reg_tile[...] = loaded
+        return loaded
+
+    def get_mma_tile(self, tile_idx: int, k_idx: int) -> NDArray[Any]:
+        """The operands of step `k_idx` of depth tile `tile_idx`."""
+        first = self.first_column(tile_idx, k_idx)
+        return self.reg_tile[:, self._buffer.register_rows(first, self.MMA_K)]
+
+    def get_reg_tile(self, stage: int = 0) -> NDArray[Any]:
+        """The buffer has one stage, so `stage` makes no difference."""
+        return self.reg_tile
+
+    def zero(self) -> None:
+        self.reg_tile[...] = 0
