@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import random
-from collections import defaultdict, deque
+import sys
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -25,7 +26,7 @@ from lowdialect.sim.wave import TURN, Blocking, Cluster, Triple, Until, Wave, Wo
 
 _PARAMETER_SPACE = 1 << 32
 _USUAL_ROOM = 132
-_PATIENCE = 1000
+_PATIENCE = 200
 """Rounds after which a further cluster starts, in case those that run are polling for it."""
 _HINDSIGHT = 100_000
 """Steps spent in search of the write that a read has missed."""
@@ -51,6 +52,29 @@ class _Task:
     wave: Wave
     steps: Blocking[None]
     waiting: Until = field(default=TURN)
+
+
+class _Unstarted:
+    """The clusters still to run, x fastest. They are only counted, since a grid may be huge."""
+
+    def __init__(self, shape: Triple, cluster: Triple) -> None:
+        self._cluster = cluster
+        self._counts = [blocks // side for blocks, side in zip(shape, cluster, strict=True)]
+        self._next, self._end = 0, min(prod(self._counts), sys.maxsize)
+        self._swapped: dict[int, int] = {}
+
+    def __len__(self) -> int:
+        return self._end - self._next
+
+    def take(self, skip: int = 0) -> Triple:
+        """The first block of the cluster `skip` places on, whose place goes to the next in line."""
+        place, first = self._next + skip, self._swapped.pop(self._next, self._next)
+        rank = self._swapped.get(place, place) if skip else first
+        if skip:
+            self._swapped[place] = first
+        self._next += 1
+        (across, down, _), (x, y, z) = self._counts, self._cluster
+        return rank % across * x, rank // across % down * y, rank // (across * down) * z
 
 
 class Grid:
@@ -84,8 +108,7 @@ class Grid:
         self.new_agent = count().__next__
         self._program = Program(self)
         self._random = None if settings.seed is None else random.Random(settings.seed)
-        corners = product(*map(range, (0, 0, 0), shape[::-1], self.cluster_shape[::-1]))
-        self._unstarted = deque((x, y, z) for z, y, x in corners)
+        self._unstarted = _Unstarted(shape, self.cluster_shape)
         self._running: dict[Cluster, list[_Task]] = {}
         self._clusters, self._room = len(self._unstarted), self._clusters_that_fit(resident)
         self._rounds = 0
@@ -119,9 +142,9 @@ class Grid:
         """Take a cluster that has not started off the launch, and give its first block's id."""
         if not self._unstarted:
             return None
-        if self._random:
-            self._unstarted.rotate(self._random.randrange(len(self._unstarted)))
-        return self._unstarted.popleft()
+        return self._unstarted.take(
+            self._random.randrange(len(self._unstarted)) if self._random else 0
+        )
 
     def run(self) -> None:
         with np.errstate(all="ignore"):
@@ -139,7 +162,7 @@ class Grid:
         self._rounds += 1
         is_due = self._random or not ready or self._rounds > _PATIENCE
         if is_due and self._unstarted and len(self._running) < self._room:
-            self._start(self._unstarted.popleft())
+            self._start(self._unstarted.take())
             self._rounds = 0
             return True
         for task in [self._random.choice(ready)] if self._random and ready else ready:
