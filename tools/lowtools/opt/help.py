@@ -36,15 +36,19 @@ def describe_named(name: str) -> str:
     """The docstring and options of one pass or output format."""
     known: _Loaders = {**everything().all_targets, **everything().all_passes}
     cls = look_up("pass or output format", name, known)
+    options = _table("options", rows) if (rows := options_of(cls)) else "It has no options."
+    title = f"{cls.name}: {docstring_of(cls)}".removesuffix(": ")
+    return f"{title}\n\n{options}"
+
+
+def options_of(cls: type[ArgSpecConvertible]) -> dict[str, str]:
+    """What each option takes, and its default."""
     types = option_types(cls)
-    rows = {
+    return {
         field.name: describe(types[field.name]) + _default(field, cls)
         for field in dataclasses.fields(cls)
         if field.init
     }
-    options = _table("options", rows) if rows else "It has no options."
-    title = f"{cls.name}: {_docstring(cls)}".removesuffix(": ")
-    return f"{title}\n\n{options}"
 
 
 def _default(field: dataclasses.Field[Any], cls: type[ArgSpecConvertible]) -> str:
@@ -57,14 +61,14 @@ def _default(field: dataclasses.Field[Any], cls: type[ArgSpecConvertible]) -> st
     return f" (default: {','.join(words)})"
 
 
-def _docstring(cls: type) -> str:
+def docstring_of(cls: type) -> str:
     text = inspect.cleandoc(cls.__doc__ or "")
     # A dataclass with no docstring is given its signature as one.
     return "" if text.startswith(f"{cls.__name__}(") else text
 
 
 def _summaries(title: str, loaders: _Loaders) -> str:
-    rows = {name: _docstring(load()).partition("\n")[0] for name, load in loaders.items()}
+    rows = {name: docstring_of(load()).partition("\n")[0] for name, load in loaders.items()}
     return _table(title, rows)
 
 

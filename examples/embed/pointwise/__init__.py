@@ -1,0 +1,1 @@
+"""A small compiler for elementwise GPU kernels that embeds lowdialect."""
