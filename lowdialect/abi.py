@@ -77,6 +77,12 @@ class Argument:
     """If not 0: no stride that is known only at launch may have more elements."""
 
     def check(self, view: ArrayView) -> None:
+        self.check_type(view)
+        if prod(view.shape):
+            self._check_strides(view)
+            self._check_alignment(view)
+
+    def check_type(self, view: ArrayView) -> None:
         if view.dtype != self.dtype:
             raise Error(f"{self.name} has dtype {view.dtype}, but the kernel takes {self.dtype}")
         if not _matches(self.shape, view.shape):
@@ -84,9 +90,6 @@ class Argument:
                 f"{self.name} has shape {_show(view.shape)}, "
                 f"but the kernel takes {_show(self.shape)}"
             )
-        if prod(view.shape):
-            self._check_strides(view)
-            self._check_alignment(view)
 
     def _check_strides(self, view: ArrayView) -> None:
         for wanted, size, stride in zip(self.strides, view.shape, view.strides, strict=True):
@@ -240,7 +243,7 @@ class Abi:
             )
         for argument, view in zip(self.arguments, views, strict=True):
             argument.check(view)
-        sizes = self._sizes(views)
+        sizes = sizes_of(self.arguments, views)
         self._check_overlap(views)
         values = tuple(self._value(parameter, views, sizes) for parameter in self.parameters)
         return Launch(self.grid_for(sizes), values)
@@ -248,17 +251,6 @@ class Abi:
     def grid_for(self, sizes: Mapping[str, int]) -> tuple[int, int, int]:
         x, y, z = [*(axis.count(sizes) for axis in self.grid), 1, 1, 1][:3]
         return x, y, z
-
-    def _sizes(self, views: Sequence[ArrayView]) -> dict[str, int]:
-        first: dict[str, tuple[int, str]] = {}
-        for argument, view in zip(self.arguments, views, strict=True):
-            for letter, size in zip(argument.axes, view.shape, strict=True):
-                wanted, owner = first.setdefault(letter, (size, argument.name))
-                if size != wanted:
-                    raise Error(
-                        f"{letter.upper()} is {wanted} in {owner} but {size} in {argument.name}"
-                    )
-        return {letter: size for letter, (size, _) in first.items()}
 
     def _check_overlap(self, views: Sequence[ArrayView]) -> None:
         """A view counts as its whole base; the compiler has kept the views of one base apart."""
@@ -344,6 +336,19 @@ class Abi:
             and all(0 <= index < self.passed + call.allocated for index in call.returns)
         ):
             raise ValueError("its call does not fit its arguments")
+
+
+def sizes_of(arguments: Sequence[Argument], views: Sequence[ArrayView]) -> dict[str, int]:
+    """Each axis' size by its letter, if the arrays agree."""
+    first: dict[str, tuple[int, str]] = {}
+    for argument, view in zip(arguments, views, strict=True):
+        for letter, size in zip(argument.axes, view.shape, strict=True):
+            wanted, owner = first.setdefault(letter, (size, argument.name))
+            if size != wanted:
+                raise Error(
+                    f"{letter.upper()} is {wanted} in {owner} but {size} in {argument.name}"
+                )
+    return {letter: size for letter, (size, _) in first.items()}
 
 
 def _tensor_map(parameter: Parameter, argument: Argument, view: ArrayView) -> TensorMap:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from lowdialect.abi import Abi, ArrayView, TensorMap, Value, Workspace
@@ -11,6 +12,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import dtype_name
 from lowdialect.errors import Error
 from lowdialect.low import KernelDefOp
+from lowdialect.signature import Signature
 from lowdialect.sim.grid import Grid, Settings
 from lowdialect.sim.memory import Buffer, GlobalMemory
 from lowdialect.sim.wave import Triple
@@ -38,6 +40,26 @@ def simulate(
     launch = abi.bind(views)
     parameters = [_provide(memory, value) for value in launch.parameters]
     _run(kernel, launch.grid, parameters, memory, settings, abi.resident)
+
+
+def simulate_steps(
+    kernels: Sequence[KernelDefOp],
+    signature: Signature,
+    arrays: Sequence[NDArray[Any]],
+    settings: Settings | None = None,
+) -> None:
+    """Run the kernels of one source in order, on its arguments, results and temporaries."""
+    signature.bind([view_of(_checked(array)) for array in arrays])
+    every = list(arrays)
+    for base, offset, view in signature.views():
+        whole, unit = arrays[base], arrays[base].itemsize
+        # NumPy's own `as_strided` cannot describe bf16 or fp8.
+        words = whole.view(f"u{unit}")
+        start = as_strided(words, (offset + 1,), (unit,))[offset:]
+        part = as_strided(start, view.shape, [stride * unit for stride in view.strides])
+        every.append(part.view(whole.dtype))
+    for kernel, abi in zip(kernels, signature.steps, strict=True):
+        simulate(kernel, abi, every, settings)
 
 
 def simulate_raw(

@@ -6,17 +6,18 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from lowdialect import low
-from lowdialect.abi import Abi, Launch
+from lowdialect.abi import Abi, Call, Launch
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error, suggest
 from lowdialect.low.names import spell_value
 from lowdialect.low.predicates import violated
+from lowdialect.signature import Signature
 from lowpasses.compile import CompilePass
 from lowtools import text
 from lowtools.cuda import arrays as device_arrays
@@ -68,17 +69,21 @@ class Kernel:
     NumPy arrays run in the simulator. PyTorch and CuPy arrays run on their GPU, on the library's
     current stream, with no copy. A hand-written kernel takes an array for each resource, and then
     an integer for each argument.
+
+    A function with several matmuls has a kernel for each, and a call runs them in order. `assembly`
+    and `binary` then hold them all, while `name`, `grid` and `block` are those of the first.
     """
 
     def __init__(self, module: ModuleOp, name: str | None = None) -> None:
         self.module = module
-        self._op = _find_kernel(module, name)
-        try:
-            self._abi = Abi.from_layout(self._op.layout)
-        except Error as error:
-            raise OpError(self._op, error.message) from None
-        self._loaded: dict[int, LoadedKernel] = {}
-        self._launches: dict[tuple[object, ...], PreparedLaunch] = {}
+        self._ops = _find_kernels(module, name)
+        self._op, self._abi = self._ops[0], _abi_of(self._ops[0])
+        self._signature = (
+            signature_of(self._ops) if self._abi and self._abi.call != Call() else None
+        )
+        self._loaded: dict[int, list[LoadedKernel]] = {}
+        self._launches: dict[tuple[object, ...], list[PreparedLaunch]] = {}
+        self._allocations: dict[tuple[object, ...], list[tuple[tuple[int, ...], str]]] = {}
 
     @property
     def _is_ptx(self) -> bool:
@@ -109,7 +114,7 @@ class Kernel:
         if self._is_ptx:
             from lowpasses.emit.ptx import emit_ptx
 
-            return emit_ptx([self._op])
+            return emit_ptx(self._ops)
         from lowpasses.emit.amdgpu import emit_assembly
 
         return emit_assembly(self.module)
@@ -127,8 +132,15 @@ class Kernel:
 
     def __call__(
         self, *arguments: Any, grid: Sequence[int] | None = None, stream: int | None = None
-    ) -> None:
-        """`grid` is for a hand-written kernel with no `workgroup_count`; `stream` is a handle."""
+    ) -> Any:
+        """Gives what the source returns: nothing, an array, or a tuple of arrays.
+
+        Results and temporaries are allocated like the first array, unless they are all passed after
+        the arguments. `grid` is for a hand-written kernel with no `workgroup_count`; `stream` is a
+        handle.
+        """
+        if self._signature is not None:
+            arguments = self._completed(self._signature, arguments, stream)
         arrays = [argument for argument in arguments if not _is_scalar(argument)]
         placements = tuple(map(device_arrays.placement_of, arrays))
         if (ordinal := device_arrays.common_device(placements)) == HOST:
@@ -136,23 +148,50 @@ class Kernel:
         if stream is None:
             stream = device_arrays.current_stream(arrays[0], ordinal)
         key = placements, stream, *filter(_is_scalar, arguments), grid and tuple(grid)
-        if (launch := self._launches.get(key)) is None:
+        if (launches := self._launches.get(key)) is None:
             if len(self._launches) >= _REMEMBERED_LAUNCHES:
                 self._launches.clear()
-            launch = self._launches[key] = self._prepare(arguments, placements, grid, stream)
-        launch(arrays[0])
+            launches = self._launches[key] = self._prepare(arguments, placements, grid, stream)
+        for launch in launches:
+            launch(arrays[0])
+        return self._signature and _results(self._signature, arguments)
 
     def simulate(
         self, *arguments: Any, grid: Sequence[int] | None = None, settings: Settings | None = None
-    ) -> None:
+    ) -> Any:
         """Run on NumPy arrays. `settings` vary the order of warps, and watch the run."""
-        from lowdialect.sim.launch import simulate, simulate_raw
+        from lowdialect.sim.launch import simulate, simulate_raw, simulate_steps
 
         self._check_call(arguments, grid)
+        if (signature := self._signature) is not None:
+            arguments = self._completed(signature, arguments, None)
+            simulate_steps(self._ops, signature, arguments, settings)
+            return _results(signature, arguments)
         if self._abi is not None:
             return simulate(self._op, self._abi, arguments, settings)
         values = [int(each) if _is_scalar(each) else each for each in arguments]
-        simulate_raw(self._op, self._raw_grid(grid), values, settings)
+        return simulate_raw(self._op, self._raw_grid(grid), values, settings)
+
+    def _completed(
+        self, signature: Signature, arguments: tuple[Any, ...], stream: int | None
+    ) -> tuple[Any, ...]:
+        """The caller's arrays, and then the results and temporaries."""
+        if len(arguments) == len(signature.arguments):
+            return arguments
+        if len(arguments) != signature.passed or not arguments:
+            names = ", ".join(each.name for each in signature.arguments[: signature.passed])
+            raise Error(
+                f"the kernel takes {signature.passed} arrays ({names}), not {len(arguments)}"
+            )
+        placements = tuple(map(device_arrays.placement_of, arguments))
+        key = tuple(placement.shape for placement in placements)
+        if (wanted := self._allocations.get(key)) is None:
+            if len(self._allocations) >= _REMEMBERED_LAUNCHES:
+                self._allocations.clear()
+            wanted = self._allocations[key] = signature.to_allocate([p.view() for p in placements])
+        # A library may hand a freed temporary out again at once, but only in its stream's order.
+        with device_arrays.using_stream(arguments[0], stream):
+            return *arguments, *(device_arrays.empty_like(arguments[0], *each) for each in wanted)
 
     def _prepare(
         self,
@@ -160,7 +199,7 @@ class Kernel:
         placements: Sequence[Placement],
         grid: Sequence[int] | None,
         stream: int,
-    ) -> PreparedLaunch:
+    ) -> list[PreparedLaunch]:
         from lowtools.cuda.driver import device
         from lowtools.cuda.image import Image
         from lowtools.cuda.launch import LoadedKernel, PreparedLaunch
@@ -168,14 +207,20 @@ class Kernel:
         if not self._is_ptx:
             raise Error(f"a kernel for {self._op.processor.name} runs only in the simulator")
         self._check_call(arguments, grid)
-        if self._abi is not None:
-            launch = self._abi.bind([placement.view() for placement in placements])
+        views = [placement.view() for placement in placements]
+        if self._signature is not None:
+            launches = self._signature.bind(views)
+        elif self._abi is not None:
+            launches = [self._abi.bind(views)]
         else:
             scalars = map(int, filter(_is_scalar, arguments))
-            launch = Launch(self._raw_grid(grid), (*(p.address for p in placements), *scalars))
+            launches = [Launch(self._raw_grid(grid), (*(p.address for p in placements), *scalars))]
         if (ordinal := placements[0].ordinal) not in self._loaded:
-            self._loaded[ordinal] = LoadedKernel(Image.of(self._op), device(ordinal))
-        return PreparedLaunch(self._loaded[ordinal], launch, stream)
+            self._loaded[ordinal] = [
+                LoadedKernel(Image.of(op), device(ordinal)) for op in self._ops
+            ]
+        pairs = zip(self._loaded[ordinal], launches, strict=True)
+        return [PreparedLaunch(kernel, launch, stream) for kernel, launch in pairs]
 
     def _check_call(self, arguments: Sequence[Any], grid: Sequence[int] | None) -> None:
         op, kinds = self._op, [_is_scalar(argument) for argument in arguments]
@@ -235,14 +280,59 @@ def _is_scalar(argument: object) -> bool:
     return isinstance(argument, Integral)
 
 
-def _find_kernel(module: ModuleOp, name: str | None) -> low.KernelDefOp:
-    kernels = [op for op in module.ops if isinstance(op, low.KernelDefOp)]
-    names = [kernel.exported_name for kernel in kernels]
-    matching = [k for k in kernels if name in (None, k.exported_name, k.symbol)]
-    if not kernels:
+def _results(signature: Signature, arrays: Sequence[Any]) -> Any:
+    results = tuple(arrays[index] for index in signature.call.returns)
+    return results[0] if len(results) == 1 else results or None
+
+
+def _abi_of(kernel: low.KernelDefOp) -> Abi | None:
+    try:
+        return Abi.from_layout(kernel.layout)
+    except Error as error:
+        raise OpError(kernel, error.message) from None
+
+
+def signature_of(steps: Sequence[low.KernelDefOp]) -> Signature | None:
+    """None for a hand-written kernel."""
+    abis = list(filter(None, map(_abi_of, steps)))
+    try:
+        return Signature(abis) if abis else None
+    except Error as error:
+        raise OpError(steps[0], error.message) from None
+
+
+class Callee(NamedTuple):
+    """The kernels that one call runs, in order."""
+
+    name: str
+    steps: list[low.KernelDefOp]
+
+    def is_named(self, name: str | None) -> bool:
+        return name in (None, self.name, *(step.symbol for step in self.steps))
+
+
+def callees_of(module: ModuleOp) -> list[Callee]:
+    found: dict[object, tuple[str, list[tuple[int, low.KernelDefOp]]]] = {}
+    for op in module.ops:
+        if isinstance(op, low.KernelDefOp):
+            if (abi := _abi_of(op)) is not None and abi.call.steps > 1:
+                found.setdefault(abi.source, (abi.source, []))[1].append((abi.call.step, op))
+            else:
+                found[op] = op.exported_name, [(0, op)]
+    return [
+        Callee(name, [op for _, op in sorted(steps, key=lambda step: step[0])])
+        for name, steps in found.values()
+    ]
+
+
+def _find_kernels(module: ModuleOp, name: str | None) -> list[low.KernelDefOp]:
+    callees = callees_of(module)
+    names = [callee.name for callee in callees]
+    matching = [callee for callee in callees if callee.is_named(name)]
+    if not callees:
         raise Error("the source has no matmul and no kernel")
     if not matching:
         raise Error(f"the source has no kernel named {name}{suggest(str(name), names)}")
     if len(matching) > 1:
         raise Error(f"the source has several kernels; name one of {', '.join(names)}")
-    return matching[0]
+    return matching[0].steps

@@ -6,10 +6,12 @@ its own result type.
 """
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, TensorType
+from xdsl.dialects import bufferization, memref, tensor
+from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, MemRefType, TensorType
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.ops import BroadcastOp, IndexOp
@@ -18,9 +20,16 @@ from xdsl.ir.affine import AffineDimExpr
 from xdsl.utils.hints import isa
 
 from lowdialect.diagnostics import OpError
+from lowdialect.tile import AttentionOp
+from lowtools.reference_attention import attend
 from lowtools.reference_ops import Array, apply_scalar_op, dtype_of, rounded, widened
 
 _Values = dict[SSAValue, Array]
+_VIEWS = (
+    *(f"memref.{x}" for x in ("cast", "subview", "transpose", "collapse_shape", "expand_shape")),
+    *(f"tensor.{x}" for x in ("cast", "extract_slice", "collapse_shape", "expand_shape")),
+    "memref.assume_alignment",
+)
 _WIDENING = ("arith.extf", "arith.extsi")
 
 
@@ -36,19 +45,54 @@ def evaluate(func: FuncOp, arrays: Sequence[ArrayLike]) -> list[Array]:
         counts = f"{len(block.args)} arguments, but got {len(arrays)}"
         raise OpError(func, f"@{func.sym_name.data} takes {counts}")
     given = {arg: _checked(func, arg, array) for arg, array in zip(block.args, arrays, strict=True)}
-    # No array is ever changed here: a write to a memref binds it to a new one.
-    values: _Values = dict(given.items())
+    targets = {_root(target) for op in block.ops for target in _memrefs_written(op)}
+    written = [arg for arg in block.args if arg in targets]
+    values: _Values = {arg: x.copy() if arg in written else x for arg, x in given.items()}
     with np.errstate(all="ignore"):
         for op in block.ops:
             if not isinstance(op, ReturnOp):
                 _run(op, values)
-    written = [arg for arg in block.args if values[arg] is not given[arg]]
     for arg in written:
         if not given[arg].flags.writeable:
             raise OpError(func, f"argument {arg.index} is an output, but its array is read-only")
     for arg in written:
         given[arg][...] = values[arg]
     return [values[value] for value in block.last_op.operands] if block.last_op else []
+
+
+def _memrefs_written(op: Operation) -> list[SSAValue]:
+    targets: Sequence[SSAValue] = op.outputs if isinstance(op, LinalgStructuredOperation) else ()
+    if isinstance(op, BroadcastOp | AttentionOp | memref.CopyOp):
+        targets = op.operands[-1:]
+    return [target for target in targets if isinstance(target.type, MemRefType)]
+
+
+def _root(value: SSAValue) -> SSAValue:
+    while isinstance(value.owner, Operation) and value.owner.name in _VIEWS:
+        value = value.owner.operands[0]
+    return value
+
+
+def _view(op: Operation, whole: Array) -> Array:
+    """The same memory, so that a write through a memref's view reaches the memref."""
+    result = op.results[0].type
+    if op.name.endswith((".cast", ".assume_alignment")):
+        return whole
+    if isinstance(permutation := op.properties.get("permutation"), AffineMapAttr):
+        return whole.transpose(permutation.data.eval(range(whole.ndim), ()))
+    assert isa(result, MemRefType | TensorType)
+    if len(op.operands) > 1 or DYNAMIC_INDEX in result.get_shape():
+        raise OpError(op, f"the reference evaluates {op.name} only with static sizes and offsets")
+    if isinstance(op, memref.SubviewOp | tensor.ExtractSliceOp):
+        lists = (op.static_offsets, op.static_sizes, op.static_strides)
+        spans = zip(*(each.get_values() for each in lists), strict=True)
+        whole = whole[*(slice(first, first + size * step, step) for first, size, step in spans)]
+    if whole.size != prod(result.get_shape()):
+        raise OpError(op, f"this {op.name} has {whole.size} elements, which is not {result}")
+    part = whole.reshape(result.get_shape())
+    if isinstance(result, MemRefType) and part.size and not np.may_share_memory(part, whole):
+        raise OpError(op, f"the reference evaluates {op.name} only on contiguous axes")
+    return part
 
 
 def _checked(func: FuncOp, arg: BlockArgument, given: ArrayLike) -> Array:
@@ -75,11 +119,20 @@ def _run(op: Operation, values: _Values) -> None:
     match op:
         case LinalgStructuredOperation():
             _bind(op.outputs, op.results, _run_linalg(op, values), values)
+        case AttentionOp(attending=how):
+            q, k, v, out = operands
+            out[...] = rounded(attend(q, k, v, how.causal, how.scale), out.dtype)
         case BroadcastOp():
             spread = np.expand_dims(operands[0], op.dimensions.get_values())
             _bind(
                 [op.init], op.results, [np.broadcast_to(spread, operands[1].shape).copy()], values
             )
+        case memref.CopyOp():
+            operands[1][...] = operands[0]
+        case tensor.ExtractOp() | memref.LoadOp() | bufferization.CloneOp() if len(operands) == 1:
+            values[op.results[0]] = operands[0].copy()
+        case _ if op.name in _VIEWS:
+            values[op.results[0]] = _view(op, operands[0])
         case _ if op.name in ("tensor.empty", "memref.alloc", "memref.alloca"):
             values[op.results[0]] = _allocate(op, operands)
         case _ if op.name in ("tensor.dim", "memref.dim") and 0 <= operands[1] < operands[0].ndim:
@@ -96,7 +149,7 @@ def _bind(
     tensors = iter(results)
     for output, array in zip(outputs, new, strict=True):
         if isinstance(output.type, MemRefType):
-            values[output] = array
+            values[output][...] = array
         elif (result := next(tensors, None)) is not None:
             values[result] = array
 

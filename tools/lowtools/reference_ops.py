@@ -9,8 +9,17 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import AnyFloat, FloatAttr, IndexType, IntegerAttr, IntegerType
+from xdsl.dialects.builtin import (
+    AnyFloat,
+    DenseIntOrFPElementsAttr,
+    FloatAttr,
+    IndexType,
+    IntegerAttr,
+    IntegerType,
+    TensorType,
+)
 from xdsl.ir import Attribute, Operation
+from xdsl.utils.hints import isa
 
 from lowdialect.diagnostics import OpError
 
@@ -122,16 +131,18 @@ def rounded(value: Array, dtype: np.dtype[Any]) -> Array:
 
 def apply_scalar_op(op: Operation, operands: Sequence[Array]) -> Array:
     """The result of `op` at every element of `operands`, which broadcast against each other."""
-    scalars = (*op.operand_types, *op.result_types)
+    scalars = [_element(each) for each in (*op.operand_types, *op.result_types)]
     if len(op.results) != 1 or not all(
         isinstance(scalar, AnyFloat | IntegerType | IndexType) for scalar in scalars
     ):
         raise _unknown(op)
-    wide = [widened(*pair) for pair in zip(operands, op.operand_types, strict=True)]
+    wide = [widened(*pair) for pair in zip(operands, scalars[:-1], strict=True)]
     result: object
     match op:
         case arith.ConstantOp(value=FloatAttr() | IntegerAttr() as constant):
             result = constant.value.data
+        case arith.ConstantOp(value=DenseIntOrFPElementsAttr() as dense):
+            result = np.reshape(dense.get_values(), dense.get_shape())
         case arith.CmpfOp():
             result = _compare_floats(
                 arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data], *wide
@@ -146,7 +157,12 @@ def apply_scalar_op(op: Operation, operands: Sequence[Array]) -> Array:
             result = _MEANINGS[op.name](*wide)
         case _:
             raise _unknown(op)
-    return rounded(np.asarray(result), dtype_of(op.results[0].type, op))
+    return rounded(np.asarray(result), dtype_of(scalars[-1], op))
+
+
+def _element(given: Attribute) -> Attribute:
+    """`arith` and `math` also apply to each element of a tensor."""
+    return given.get_element_type() if isa(given, TensorType) else given
 
 
 def _unsigned(value: Array) -> Array:

@@ -120,15 +120,24 @@ def _is_global(space: Attribute) -> bool:
     return isinstance(space, NoneAttr) or str(space) == "#gpu.address_space<global>"
 
 
+def is_view(op: Operation) -> bool:
+    return isinstance(op, SliceOp | ReshapeOp) or op.name == "memref.transpose"
+
+
 def view_of(op: Operation, source: Buffer) -> View:
-    """What a slice or a reshape of `source` is. xDSL checks little of either, so this does."""
+    """What a slice, transpose or reshape of `source` is. xDSL checks little, so this does."""
     whole, shape = source.extent(), shape_of(op.results[0])
     if whole is None or len(op.operands) > 1 or min(shape, default=0) < 0:
         mend = "make the view outside the function, and pass it as a strided memref"
         raise OpError(op, f"{op.name} needs static sizes, strides and offsets; {mend}")
     if element_of(op.results[0]) != source.type.element_type:
         raise OpError(op, f"{op.name} must keep the element type {whole.dtype}")
-    offset, strides = _sliced(op, whole) if isinstance(op, SliceOp) else (0, _reshaped(op, whole))
+    if isinstance(op, SliceOp):
+        offset, strides = _sliced(op, whole)
+    elif isinstance(permutation := op.properties.get("permutation"), AffineMapAttr):
+        offset, strides = 0, list(permutation.data.eval(whole.strides, ()))
+    else:
+        offset, strides = 0, _reshaped(op, whole)
     sliced = MemRefType(source.type.element_type, shape, StridedLayoutAttr(strides))
     return View(source.root, offset + whole.address // size_of(whole.dtype), sliced)
 

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from xdsl.dialects import func, memref, tensor
+from xdsl.dialects import bufferization, func, memref, tensor
 from xdsl.dialects.builtin import MemRefType, TensorType
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.ops import BroadcastOp, IndexOp, YieldOp
@@ -22,11 +22,10 @@ from xdsl.utils.hints import isa
 from lowdialect.diagnostics import OpError
 from lowpasses.tile.buffers import (
     Buffer,
-    ReshapeOp,
-    SliceOp,
     View,
     argument_buffer,
     dense_like,
+    is_view,
     name_of,
     shape_of,
     view_of,
@@ -188,6 +187,9 @@ class Dataflow:
                 self._set(op, op.destination, self._get(op, op.source))
             case tensor.EmptyOp() | memref.AllocOp() | memref.AllocaOp():
                 self._allocate(op, op.results[0])
+            case bufferization.CloneOp():
+                self._allocate(op, op.output)
+                self._set(op, op.output, self._get(op, op.input))
             case memref.DeallocOp() if self._is_local(op.memref):
                 self._set(op, op.memref, Unwritten(op, op.memref, self._next_place()).whole)
             case memref.CastOp() | memref.AssumeAlignmentOp() if _is_ranked(op.results[0]):
@@ -201,7 +203,7 @@ class Dataflow:
                 self._set(op, op.result, self._elementwise(op, op.result, [op], op.result, {}))
             case func.ReturnOp():
                 self._return(op)
-            case _ if isinstance(op, SliceOp | ReshapeOp):
+            case _ if is_view(op):
                 self._view(op)
             case _ if op.dialect_name() in _SCALAR_DIALECTS:
                 inputs = {operand: self._get(op, operand) for operand in op.operands}

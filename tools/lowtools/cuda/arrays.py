@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import sys
 import weakref
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lowdialect.abi import ArrayView
-from lowdialect.dtypes import dtype_name
+from lowdialect.dtypes import dtype_name, numpy_dtype
 from lowdialect.errors import Error
 from lowtools.cuda.driver import checked, device, driver
 
@@ -48,14 +49,15 @@ class DeviceArray:
             )
         self.placement = Placement(ordinal, int(memory), host.dtype, host.shape, strides)
 
-    def copy_back(self) -> None:
-        """Wait for the GPU, and overwrite the NumPy array."""
+    def copy_back(self) -> NDArray[Any]:
+        """Wait for the GPU, and overwrite the NumPy array, which this gives."""
         with self._device.current():
             checked(driver().cuCtxSynchronize(), "running the kernel")
             outcome = driver().cuMemcpyDtoH(
                 self._host.ctypes.data, self.placement.address, self._size
             )
             checked(outcome, "copying from the GPU")
+        return self._host
 
 
 def is_torch(array: Any) -> bool:
@@ -103,10 +105,31 @@ def current_stream(array: Any, ordinal: int) -> int:
     return 0
 
 
-def empty_like(array: Any, shape: tuple[int, ...]) -> Any:
+def using_stream(array: Any, stream: int | None) -> AbstractContextManager[object]:
+    """Makes `stream`, if there is one, the current stream of the array's library."""
+    if stream is not None and is_torch(array):
+        cuda = sys.modules["torch"].cuda
+        own = (
+            cuda.ExternalStream(stream, array.device)
+            if stream
+            else cuda.default_stream(array.device)
+        )
+        return cast(AbstractContextManager[object], cuda.stream(own))
+    if stream is not None and is_cupy(array):
+        return cast(AbstractContextManager[object], sys.modules["cupy"].cuda.ExternalStream(stream))
+    return nullcontext()
+
+
+def empty_like(array: Any, shape: tuple[int, ...], dtype: str | None = None) -> Any:
+    """A new array in the same library and place, of `dtype` or else of the same type."""
     if is_torch(array):
-        return array.new_empty(shape)
+        kind = dtype and getattr(sys.modules["torch"], numpy_dtype(dtype).name)
+        return array.new_empty(shape, dtype=kind)
+    if isinstance(array, DeviceArray):
+        host = np.empty(shape, numpy_dtype(dtype or dtype_name(array.placement.dtype)))
+        return DeviceArray(host, array.placement.ordinal)
+    element = numpy_dtype(dtype) if dtype else array.dtype
     if is_cupy(array):
         with array.device:
-            return sys.modules["cupy"].empty(shape, array.dtype)
-    return np.empty(shape, array.dtype)
+            return sys.modules["cupy"].empty(shape, element)
+    return np.empty(shape, element)

@@ -14,7 +14,7 @@ from lowdialect.low import KernelDefOp
 from lowdialect.targets.chips import target_named
 from lowtools import text
 from lowtools.cli import write_output
-from lowtools.kernel import Kernel, compile_pass
+from lowtools.kernel import Callee, Kernel, callees_of, compile_pass
 from lowtools.run import npy
 from lowtools.run.devices import Gpu, Simulator
 from lowtools.run.flags import Flags
@@ -38,7 +38,7 @@ def run_file(flags: Flags, sources: dict[str, str]) -> None:
         compiler.apply(Context(), module)
     text.verify(module)
 
-    ops = _chosen_kernels(module, flags)
+    ops = [callee.steps[0] for callee in _chosen_kernels(module, flags)]
     if is_planned:
         _note_unused_options(ops, flags)
     if flags.tune:
@@ -87,12 +87,12 @@ def _note_unused_options(kernels: Sequence[KernelDefOp], flags: Flags) -> None:
         print(f"note: {message}", file=sys.stderr)
 
 
-def _chosen_kernels(module: ModuleOp, flags: Flags) -> list[KernelDefOp]:
-    kernels = [op for op in module.ops if isinstance(op, KernelDefOp)]
-    names = [kernel.exported_name for kernel in kernels]
+def _chosen_kernels(module: ModuleOp, flags: Flags) -> list[Callee]:
+    kernels = callees_of(module)
+    names = [kernel.name for kernel in kernels]
     if not kernels:
         raise Error(f"{source_name(flags.file)} has no matmul and no kernel to run")
-    chosen = [op for op in kernels if flags.kernel in (None, op.exported_name, op.symbol)]
+    chosen = [kernel for kernel in kernels if kernel.is_named(flags.kernel)]
     if not chosen:
         raise Error(f"no kernel is named {flags.kernel}{suggest(str(flags.kernel), names)}")
     if len(chosen) > 1 and (flags.inputs or flags.outputs or flags.scalars or flags.grid):

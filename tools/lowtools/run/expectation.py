@@ -12,15 +12,17 @@ from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
-from xdsl.dialects.builtin import AnyFloat
+from xdsl.dialects.builtin import AnyFloat, TensorType
 from xdsl.dialects.func import FuncOp
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.ops import BroadcastOp
 from xdsl.ir import BlockArgument, Operation
+from xdsl.utils.hints import isa
 
 from lowdialect.abi import Argument
 from lowdialect.diagnostics import OpError
-from lowdialect.dtypes import size_of
+from lowdialect.dtypes import numpy_dtype, size_of
+from lowdialect.tile import AttentionOp
 from lowtools.reference import evaluate
 from lowtools.reference_ops import Array, dtype_of
 
@@ -55,6 +57,8 @@ def overwritten_arguments(source: FuncOp, count: int) -> set[int]:
 
 
 def _only_writes(op: Operation, array: BlockArgument) -> bool:
+    if isinstance(op, AttentionOp):
+        return array not in op.operands[:3]
     if isinstance(op, BroadcastOp):
         return op.input is not array
     if not isinstance(op, LinalgStructuredOperation):
@@ -64,27 +68,35 @@ def _only_writes(op: Operation, array: BlockArgument) -> bool:
     return array in op.outputs and not is_read
 
 
-def expected_arrays(source: FuncOp, arrays: Sequence[Array]) -> list[Array]:
-    """What each of the kernel's arguments holds after the run. Results come last."""
-    block = source.body.blocks[0]
-    copies = [array.copy() for array in arrays[: len(block.args)]]
+def expected_arrays(
+    source: FuncOp, arrays: Sequence[Array], returns: Sequence[int] | None = None
+) -> list[Array]:
+    """What the source's arguments hold after the run, and then its results.
+
+    `returns` says which of the arrays each result is; by default they follow the arguments.
+    """
+    copies = [array.copy() for array in arrays[: len(source.body.blocks[0].args)]]
     results = evaluate(source, copies)
-    if len(copies) + len(results) != len(arrays) and block.last_op is not None:
-        # A returned argument has its place already.
-        pairs = zip(block.last_op.operands, results, strict=True)
-        results = [result for value, result in pairs if value not in block.args]
-    if [each.shape for each in (*copies, *results)] != [array.shape for array in arrays]:
+    places = range(len(copies), len(arrays)) if returns is None else returns
+    found = dict(enumerate(copies)) | dict(zip(places, results, strict=False))
+    expected = [array for _, array in sorted(found.items())]
+    shapes = [array.shape for array in arrays[: len(expected)]]
+    if [each.shape for each in expected] != shapes or len(places) > len(results):
         message = f"the arguments and results of @{source.sym_name.data} are not its kernel's"
         raise OpError(source, f"{message}; compile it again")
-    return [*copies, *results]
+    return expected
 
 
 def noise_of(source: FuncOp, arguments: Sequence[Argument], sizes: Mapping[str, int]) -> float:
     kept = {axis for argument in arguments if argument.written for axis in argument.axes}
-    terms = prod(size for axis, size in sizes.items() if axis not in kept)
+    terms = prod(size for axis, size in sizes.items() if axis.islower() and axis not in kept)
     has_fp8 = any(size_of(each.dtype) == 1 and not each.written for each in arguments)
     # Matrix units truncate after every few terms, so the error can grow with the sum's length.
     summing = (_FP8_SUM_EPS if has_fp8 else _F32_EPS) * (16 + terms / 8)
+    for op in source.body.blocks[0].ops:
+        if isinstance(op, AttentionOp):  # The kernel rounds its weights to the inputs' type.
+            values = arguments[source.args.index(op.operands[2])]
+            return float(_finfo(numpy_dtype(values.dtype)).eps)
     return summing + 2 * max(list(_roundings(source))[:-1], default=0.0)
 
 
@@ -97,6 +109,11 @@ def _roundings(source: FuncOp) -> Iterator[float]:
             for value in op.body.block.args[-1:] if is_sum else results:
                 if isinstance(value.type, AnyFloat):
                     yield float(_finfo(dtype_of(value.type, op)).eps)
+        elif op.dialect_name() in ("arith", "math") and op.operands:
+            for given in op.result_types:
+                element = given.get_element_type() if isa(given, TensorType) else given
+                if isinstance(element, AnyFloat):
+                    yield float(_finfo(dtype_of(element, op)).eps)
 
 
 def compare(got: Array, expected: Array, noise: float) -> Comparison:

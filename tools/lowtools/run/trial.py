@@ -1,14 +1,15 @@
 """One kernel's run: its arguments, the launch, and the comparison with its source."""
 
 from collections.abc import Sequence
+from math import prod
 
 from xdsl.dialects.func import FuncOp
 
 from lowdialect import low
-from lowdialect.abi import Abi
+from lowdialect.abi import Argument
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error, suggest
-from lowtools.kernel import Kernel
+from lowtools.kernel import Kernel, callees_of, signature_of
 from lowtools.reference_ops import Array
 from lowtools.report.brief import brief
 from lowtools.report.subjects import finished_subject
@@ -27,18 +28,18 @@ class Trial:
 
     def __init__(self, kernel: Kernel, symbol: str, flags: Flags) -> None:
         self._kernel, self._flags = kernel, flags
-        kernels = (op for op in kernel.module.ops if isinstance(op, low.KernelDefOp))
-        self._op = next(op for op in kernels if op.symbol == symbol)
-        self._abi = Abi.from_layout(self._op.layout)
+        callees = callees_of(kernel.module)
+        self._name, self._steps = next(each for each in callees if each.steps[0].symbol == symbol)
+        self._op, self._signature = self._steps[0], signature_of(self._steps)
         self._subject = finished_subject(self._op)
         self._names = self._argument_names()
         self._given = self._read_inputs()
         self._arrays: list[Array] = []
         self._sizes: dict[str, int] = {}
-        if self._abi is not None:
-            asked = self._subject.as_in_source(flags.sizes)
+        if self._signature is not None:
+            asked = self._subject.as_in_source(flags.sizes) | self._signature.static_sizes()
             self._sizes = arrays.choose_sizes(
-                self._abi.arguments, self._given, asked, timed=flags.bench
+                self._signature.arguments, self._given, asked, timed=flags.bench
             )
         for key in flags.outputs:
             self._index(key)
@@ -54,11 +55,12 @@ class Trial:
     def run(self, device: Simulator | Gpu) -> None:
         flags, source = self._flags, self._source()
         shape = " ".join(f"{axis}={size}" for axis, size in self.sizes.items())
-        say(f"@{self._op.exported_name} for {self._op.processor.name}{shape and ', '}{shape}")
+        say(f"@{self._name} for {self._op.processor.name}{shape and ', '}{shape}")
         if flags.show_schedule:
-            say(f"{brief(self._subject)}\n")
+            say("\n".join(f"{brief(finished_subject(step))}\n" for step in self._steps))
         self._arrays = self._make_arrays(source)
-        expected = expectation.expected_arrays(source, self._arrays) if source else None
+        returns = self._signature.call.returns if self._signature else ()
+        expected = expectation.expected_arrays(source, self._arrays, returns) if source else None
         device.run(self._kernel, self._arrays, flags.scalars, flags.grid)
         say(f"ran on {device.name}" if isinstance(device, Gpu) else f"ran in {device.name}")
         if source is None or expected is None:
@@ -70,11 +72,11 @@ class Trial:
             say(self._speed(seconds))
 
     def _argument_names(self) -> list[str]:
-        if self._abi is not None:
+        if self._signature is not None:
             if self._flags.scalars or self._flags.grid:
-                name = self._op.exported_name
-                raise Error(f"@{name} derives its grid and its integers; drop --arg and --grid")
-            return [argument.name for argument in self._abi.arguments]
+                mend = "drop --arg and --grid"
+                raise Error(f"@{self._name} derives its grid and its integers; {mend}")
+            return [argument.name for argument in self._signature.arguments]
         ops = self._op.body.blocks[0].ops
         names = {
             op.position: op.results[0].name_hint for op in ops if isinstance(op, low.ResourceOp)
@@ -89,7 +91,7 @@ class Trial:
         if key.isdecimal() and int(key) < len(self._names):
             return int(key)
         mend = suggest(key, self._names)
-        raise Error(f"@{self._op.exported_name} has no array argument {key}{mend}")
+        raise Error(f"@{self._name} has no array argument {key}{mend}")
 
     def _read_inputs(self) -> dict[int, Array]:
         given: dict[int, Array] = {}
@@ -97,32 +99,36 @@ class Trial:
             if (index := self._index(key)) in given:
                 raise Error(f"--input names {self._names[index]} twice; keep one")
             given[index] = npy.load(path)
-            if self._abi is not None:
-                given[index] = npy.converted(given[index], self._abi.arguments[index].dtype, path)
+            if self._signature is not None:
+                given[index] = npy.converted(
+                    given[index], self._signature.arguments[index].dtype, path
+                )
         missing = [name for index, name in enumerate(self._names) if index not in given]
-        if self._abi is None and missing:
+        if self._signature is None and missing:
             flags = " ".join(f"--input {name}=FILE.npy" for name in missing)
             raise OpError(self._op, f"this kernel does not describe its buffers; add {flags}")
         return given
 
     def _source(self) -> FuncOp | None:
-        name = self._abi.source if self._abi else None
+        name = self._signature.steps[0].source if self._signature else None
         functions = (op for op in self._kernel.module.ops if isinstance(op, FuncOp))
         return next((op for op in functions if op.sym_name.data == name and op.body.blocks), None)
 
     def _make_arrays(self, source: FuncOp | None) -> list[Array]:
-        if self._abi is None:
+        if self._signature is None:
             return [arrays.aligned_copy(array) for _, array in sorted(self._given.items())]
-        arguments = self._abi.arguments
+        arguments = self._signature.arguments
         unread = expectation.overwritten_arguments(source, len(arguments)) if source else set()
         poisoned = {index for index in unread if arguments[index].written}
         return arrays.make_arrays(arguments, self._sizes, self._given, poisoned, self._flags.seed)
 
     def _compare(self, source: FuncOp, expected: Sequence[Array]) -> None:
         """Check what either side writes, so that a kernel that stores nothing fails too."""
-        assert self._abi is not None
-        noise = expectation.noise_of(source, self._abi.arguments, self._sizes)
-        for argument, got, wanted in zip(self._abi.arguments, self._arrays, expected, strict=True):
+        assert self._signature is not None
+        noise = sum(expectation.noise_of(source, *step) for step in self._sized_steps())
+        # Temporaries come last, and the source does not say what they hold.
+        every = zip(self._signature.arguments, self._arrays, expected, strict=False)
+        for argument, got, wanted in every:
             if not argument.written and got.tobytes() == wanted.tobytes():
                 continue
             found = expectation.compare(got, wanted, noise)
@@ -139,10 +145,23 @@ class Trial:
                     [(source, "the source is here")],
                 )
 
+    def _sized_steps(self) -> list[tuple[Sequence[Argument], dict[str, int]]]:
+        """Each kernel's arguments, and its sizes under its own letters."""
+        if self._signature is None:
+            return []
+        shapes = [array.shape for array in self._arrays]
+        shapes += [view.shape for _, _, view in self._signature.views()]
+        sizes = [size for shape in shapes for size in shape]
+        return [
+            (step.arguments, dict(zip("".join(a.axes for a in step.arguments), sizes, strict=True)))
+            for step in self._signature.steps
+        ]
+
     def _speed(self, seconds: float) -> str:
-        line = f"{seconds * 1e6:.1f} us a launch"
-        if self._abi is None or "k" not in self._sizes or not seconds:
-            return line
-        pairs = zip(self._abi.arguments, self._arrays, strict=True)
-        results = max((array.size for argument, array in pairs if argument.written), default=0)
-        return f"{line}, {2 * results * self._sizes['k'] / seconds / 1e12:.1f} TFLOP/s"
+        line, products = f"{seconds * 1e6:.1f} us a launch", 0
+        for arguments, sizes in self._sized_steps():
+            results = (prod(sizes[x] for x in each.axes) for each in arguments if each.written)
+            products += max(results, default=0) * sizes.get("k", 0)
+        return (
+            f"{line}, {2 * products / seconds / 1e12:.1f} TFLOP/s" if products * seconds else line
+        )

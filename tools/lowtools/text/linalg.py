@@ -31,7 +31,15 @@ from xdsl.parser import Parser
 from xdsl.utils.hints import isa
 
 from lowdialect.errors import Error, suggest
-from lowtools.text.linalg_bodies import FUNCTIONS, Function, body, convert, multiply_add
+from lowtools.text.linalg_bodies import (
+    FUNCTIONS,
+    Function,
+    body,
+    convert,
+    multiply_add,
+    parse_operands,
+)
+from lowtools.text.linalg_map import MapReader
 
 # The loops in order, then the subscripts of both inputs and the output.
 _CONTRACTIONS = {
@@ -58,6 +66,8 @@ _SPELLED_BY_MAPS_AND_BODY = ("indexing_maps", "linalg.memoized_indexing_maps", "
 @cache
 def reader_of(op_name: str) -> type[Operation] | None:
     """A stand-in for the op's class, with the two entry points that xDSL's parser calls."""
+    if op_name == MapReader.name:
+        return MapReader
     if op_name not in NAMED_OPS:
         return None
 
@@ -220,7 +230,7 @@ def _parse_custom_form(name: str, parser: Parser) -> Operation:
             parser.parse_punctuation("=")
             attributes[key] = parser.parse_attribute()
     attributes |= parser.parse_optional_attr_dict()
-    inputs, outputs = _parse_operands("ins", parser), _parse_operands("outs", parser)
+    inputs, outputs = parse_operands("ins", parser), parse_operands("outs", parser)
     if parser.parse_optional_keyword("attrs"):  # Where xDSL prints them.
         parser.parse_punctuation("=")
     attributes |= parser.parse_optional_attr_dict()
@@ -233,17 +243,6 @@ def _parse_custom_form(name: str, parser: Parser) -> Operation:
     if len(outputs) != 1:
         raise Error(f"{name} takes one output, but has {len(outputs)}")
     return _Written(name, inputs, outputs[0], result_types, attributes).to_op()
-
-
-def _parse_operands(keyword: str, parser: Parser) -> Sequence[SSAValue]:
-    start = parser.pos
-    parser.parse_keyword(keyword)
-    with parser.in_parens():
-        bare = parser.Delimiter.NONE
-        operands = parser.parse_comma_separated_list(bare, parser.parse_unresolved_operand)
-        parser.parse_punctuation(":")
-        types = parser.parse_comma_separated_list(bare, parser.parse_type)
-    return parser.resolve_operands(operands, types, start)
 
 
 def _from_generic_form(

@@ -1,4 +1,4 @@
-"""The scalar bodies that MLIR gives its named linalg ops, which the custom syntax leaves out."""
+"""The parts of a named linalg op: its operand lists, and the body that its syntax leaves out."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import AnyFloat, FloatAttr, IndexType, IntegerType, i1
 from xdsl.dialects.linalg.ops import YieldOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.parser import Parser
 
 from lowdialect.errors import Error
 
@@ -63,6 +64,21 @@ FUNCTIONS = {
     "powf": Function(2, math.PowFOp),
     "select": Function(3, arith.SelectOp, arith.SelectOp),
 }
+
+
+def parse_operands(keyword: str, parser: Parser, *, optional: bool = False) -> Sequence[SSAValue]:
+    """`ins(%a, %b : type, type)`, or the same after another keyword."""
+    start = parser.pos
+    if not optional:
+        parser.parse_keyword(keyword)
+    elif parser.parse_optional_keyword(keyword) is None:
+        return ()
+    with parser.in_parens():
+        bare = parser.Delimiter.NONE
+        operands = parser.parse_comma_separated_list(bare, parser.parse_unresolved_operand)
+        parser.parse_punctuation(":")
+        types = parser.parse_comma_separated_list(bare, parser.parse_type)
+    return parser.resolve_operands(operands, types, start)
 
 
 def body(elements: Sequence[Attribute], compute: Callable[..., SSAValue]) -> Region:

@@ -132,6 +132,10 @@ class _Parser(LocationParser):
 
             if reader := reader_of(name):
                 return reader
+        if name == "memref.transpose":
+            from lowtools.text.memref import TransposeOp
+
+            return TransposeOp
         op_type = self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack)
         if op_type and not (
             dialect_name in _COMPLETE_DIALECTS and issubclass(op_type, UnregisteredOp)

@@ -1,0 +1,82 @@
+"""`linalg.map`, which xDSL lacks. It is read as the `linalg.generic` that it stands for."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from xdsl.dialects.builtin import UNKNOWN_LOC, AffineMapAttr, MemRefType, TensorType
+from xdsl.dialects.linalg.attrs import IteratorTypeAttr
+from xdsl.dialects.linalg.ops import GenericOp, YieldOp
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir.affine import AffineMap
+from xdsl.parser import Parser
+from xdsl.utils.hints import isa
+
+from lowdialect.errors import Error
+from lowtools.text.linalg_bodies import parse_operands
+
+
+class MapReader(Operation):
+    """A stand-in for the op's class, with the two entry points that xDSL's parser calls."""
+
+    name = "linalg.map"
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Any:
+        payload = None
+        if parser.parse_optional_punctuation("{"):
+            payload = parser.parse_identifier(), parser.parse_optional_attr_dict()
+            parser.parse_punctuation("}")
+        attributes = parser.parse_optional_attr_dict()
+        inputs = parse_operands("ins", parser, optional=True)
+        operands = [*inputs, *parse_operands("outs", parser)]
+        attributes |= parser.parse_optional_attr_dict()
+        if len(operands) != len(inputs) + 1:
+            raise Error(f"linalg.map takes one output, but has {len(operands) - len(inputs)}")
+        if payload is not None:
+            return _generic(operands, _short_body(parser, *payload, operands), attributes)
+        arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_argument)
+        return _generic(operands, parser.parse_region(arguments), attributes)
+
+    @classmethod
+    def create(cls, **parts: Any) -> Any:
+        if len(parts["regions"]) != 1 or not parts["operands"] or parts["successors"]:
+            raise Error("linalg.map takes its inputs, one output and one region")
+        op = _generic(parts["operands"], parts["regions"][0], parts["attributes"])
+        if list(op.result_types) != list(parts["result_types"]):
+            raise Error("linalg.map has its output's type as a result if that is a tensor")
+        op.location = parts["location"] or UNKNOWN_LOC
+        return op
+
+
+def _shaped(operand: SSAValue) -> MemRefType | TensorType[Attribute]:
+    if not isa(operand.type, MemRefType | TensorType):
+        raise Error(f"linalg.map takes ranked memrefs or tensors, not {operand.type}")
+    return operand.type
+
+
+def _short_body(
+    parser: Parser, name: str, properties: Mapping[str, Attribute], operands: Sequence[SSAValue]
+) -> Region:
+    """`{ arith.addf }` is a body of that one op, on an element of each input."""
+    block = Block(arg_types=[_shaped(operand).get_element_type() for operand in operands])
+    if (kind := parser.ctx.get_optional_op(name)) is None:
+        raise Error(f"unknown op {name}")
+    *elements, out = block.args
+    op = kind.create(operands=elements, result_types=[out.type], properties=properties)
+    block.add_ops([op, YieldOp(*op.results)])
+    return Region(block)
+
+
+def _generic(
+    operands: Sequence[SSAValue], body: Region, attributes: Mapping[str, Attribute]
+) -> Operation:
+    *inputs, output = operands
+    shaped = _shaped(output)
+    if len(body.block.args) == len(inputs):  # Before MLIR 22, the output's element was left out.
+        body.block.insert_arg(shaped.get_element_type(), len(inputs))
+    rank = shaped.get_num_dims()
+    maps = [AffineMapAttr(AffineMap.identity(rank))] * len(operands)
+    results = [shaped] if isinstance(shaped, TensorType) else []
+    generic = GenericOp(inputs, [output], body, maps, [IteratorTypeAttr.parallel()] * rank, results)
+    generic.attributes.update(attributes)
+    return generic

@@ -1,0 +1,57 @@
+"""`memref.transpose`, which xDSL lacks."""
+
+from typing import Self
+
+from xdsl.dialects.builtin import AffineMapAttr, MemRefType
+from xdsl.ir.affine import AffineDimExpr
+from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def, result_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+
+from lowdialect.diagnostics import OpError
+
+
+@irdl_op_definition
+class TransposeOp(IRDLOperation):
+    """The same memory with its axes rearranged.
+
+    `memref.transpose %a (i, j) -> (j, i) : memref<2x3xf32> to memref<3x2xf32, strided<[1, 3]>>`
+    """
+
+    name = "memref.transpose"
+
+    source = operand_def(MemRefType)
+    permutation = prop_def(AffineMapAttr)
+    result = result_def(MemRefType)
+
+    def verify_(self) -> None:
+        assert isinstance(self.source.type, MemRefType)
+        shape, indices = self.source.type.get_shape(), self.permutation.data.results
+        order = [index.position if isinstance(index, AffineDimExpr) else -1 for index in indices]
+        if sorted(order) != list(range(len(shape))):
+            raise OpError(self, f"{self.permutation.data} must name each of {len(shape)} axes once")
+        if (wanted := [shape[axis] for axis in order]) != list(self.result.type.get_shape()):
+            raise OpError(self, f"the result must have the shape {wanted}")
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_operand(self.source)
+        printer.print_string(f" {self.permutation.data}")
+        printer.print_op_attributes(self.attributes)
+        printer.print_string(" : ")
+        printer.print_list((self.source.type, self.result.type), printer.print_attribute, " to ")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        source = parser.parse_unresolved_operand()
+        permutation = AffineMapAttr(parser.parse_affine_map())
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        operand = parser.resolve_operand(source, parser.parse_type())
+        parser.parse_keyword("to")
+        return cls.create(
+            operands=[operand],
+            result_types=[parser.parse_type()],
+            properties={"permutation": permutation},
+            attributes=attributes,
+        )
