@@ -188,6 +188,10 @@ class Selector:
                 value = self.start(op.result)
             case sched.AdvanceOp():
                 value = self._cursor(op.cursor).advanced(self.index(op.amount))
+            case arith.ShLIOp() | arith.ShRUIOp() if (
+                isinstance(amount := self.index(op.rhs), int) and not 0 <= amount < 32
+            ):
+                raise OpError(op, f"a kernel's indices shift by 0 to 31 bits, not {amount}")
             case _ if type(op) in _ARITHMETIC and str(op.results[0].type) in ("index", "i1", "i32"):
                 value = _ARITHMETIC[type(op)](*map(self.index, op.operands))
             case _:
