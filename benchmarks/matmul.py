@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from shapes import HELD_OUT, model_shapes
 from timing import Arguments, Launch, Timing, WrongResult, argument_sets, race
 
 import lowtools
@@ -110,6 +111,7 @@ def parse_flags() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("--shapes", nargs="+", type=parse_shape, default=SUITE, metavar="MxNxK")
+    add("--held-out", action="store_true", help="use model shapes that the planner never saw")
     add("--layout", choices=("nk", "kn", "both"), default="nk", help="how B is stored")
     add("--dtype", choices=DTYPES, default="bf16")
     add("--no-triton", action="store_true")
@@ -197,7 +199,8 @@ def main() -> int:
         print(f"{name}: {' '.join(f'{key}={value}' for key, value in options.items())}")
     print_line("MxNxK, layout of B", list(contenders))
     rows: list[Row] = []
-    for shape in flags.shapes:
+    held_out = [Shape(*shape) for shape in model_shapes()[:HELD_OUT]]
+    for shape in held_out if flags.held_out else flags.shapes:
         for layout in ("nk", "kn") if flags.layout == "both" else (flags.layout,):
             rows.append(measure(contenders, shape, layout, DTYPES[flags.dtype]))
             print_line(f"{shape} {layout}", [rows[-1].cell(name) for name in contenders])

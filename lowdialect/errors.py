@@ -30,6 +30,10 @@ class Error(Exception):
         self.position = position
         self.notes = tuple(notes)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Only the text crosses to another process; the ops that a subclass holds cannot."""
+        return Error, (self.message, self.position, self.notes)
+
     def __str__(self) -> str:
         head = f"{self.position}: error: {self.message}" if self.position else self.message
         notes = (f"{at}: note: {text}" if at else f"note: {text}" for at, text in self.notes)

@@ -67,8 +67,21 @@ class StepOptions:
     """The array's axes that the tile's rows and columns run along; left out, the last two."""
     in_bounds: tuple[bool, bool] = (False, False)
     """Promises that no row, or no column, of the tile lies outside the array."""
+    streaming: bool = False
+    """A hint that the tile is wanted only just now, so caches should drop it first."""
     multicast: Literal["", "x", "y"] = ""
     """The cluster's blocks along this axis want the same tile, so each copies a share for all."""
+
+
+def _parse_optional_value(parser: Parser) -> SSAValue | None:
+    """The syntax has no operand types, so a value must be defined before it is used."""
+    if (operand := parser.parse_optional_unresolved_operand()) is None:
+        return None
+    values = parser.ssa_values.get(operand.operand_name, ())
+    if operand.index >= len(values):
+        message = f"%{operand.operand_name} is not defined here; define it before this op"
+        parser.raise_error(message, operand.span)
+    return values[operand.index]
 
 
 def parse_position(parser: Parser, cursors: list[SSAValue]) -> tuple[str, int | None, int]:
@@ -76,7 +89,7 @@ def parse_position(parser: Parser, cursors: list[SSAValue]) -> tuple[str, int | 
     name = parser.parse_symbol_name().data
     with parser.in_square_brackets():
         start = parser.pos
-        if (cursor := parser.parse_optional_operand()) is None:
+        if (cursor := _parse_optional_value(parser)) is None:
             return name, None, parse_natural(parser)
         if not isinstance(cursor.type, CursorType):
             parser.raise_error(f"a position needs a !sched.cursor, not {cursor.type}", start)
@@ -240,13 +253,13 @@ def _letters(values: Sequence[SSAValue]) -> str:
 
 
 def _parse_operands(parser: Parser) -> list[SSAValue]:
+    def parse_value() -> SSAValue:
+        return parser.expect(lambda: _parse_optional_value(parser), "expected an operand")
+
     def parse_entry() -> list[SSAValue]:
-        value = parser.parse_operand()
-        square = parser.Delimiter.SQUARE
-        return [
-            value,
-            *(parser.parse_optional_comma_separated_list(square, parser.parse_operand) or ()),
-        ]
+        value = parse_value()
+        indices = parser.parse_optional_comma_separated_list(parser.Delimiter.SQUARE, parse_value)
+        return [value, *(indices or ())]
 
     entries = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parse_entry)
     return [value for entry in entries or () for value in entry]

@@ -50,11 +50,11 @@ class Rendezvous:
     _round: Clock = field(default_factory=Clock)
     """What the arrivals so far make known. It also serves as the round's identity."""
 
-    def arrive(self, wave: Wave, expected: int) -> Clock:
-        """Returns the round to pass to `wait`."""
+    def arrive(self, wave: Wave, expected: int, only: Clock | None = None) -> Clock:
+        """Returns the round to pass to `wait`. With `only`, that is all the wave makes known."""
         self.arrived.append(wave)
         current = self._round
-        current.join(wave.release())
+        current.join(wave.release() if only is None else only)
         self._settle(expected)
         return current
 

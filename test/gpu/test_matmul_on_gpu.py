@@ -1,11 +1,15 @@
 """Kernels on real hardware, against the same exact products that the simulator's tests use."""
 
+import json
+
 import numpy as np
 import pytest
-from products import check, compiled
 
 import lowtools
+import sweep
+from lowtools import tuning
 from lowtools.cuda.arrays import DeviceArray
+from products import check, compiled
 
 pytestmark = pytest.mark.gpu
 
@@ -92,6 +96,15 @@ def test_one_kernel_serves_every_size():
         check(kernel, (m, 264, k), on_gpu(kernel))
 
 
+@pytest.mark.parametrize("seed", range(200))
+def test_a_random_call_is_right(seed):
+    case = sweep.case(seed, largest=100 if seed < 48 else 700)
+    arrays = {name: DeviceArray(array) for name, array in case.arrays.items()}
+    lowtools.matmul(**arrays, **case.settings)
+    arrays["out"].copy_back()
+    case.check()
+
+
 def integers(torch, *shape):
     return torch.randint(-3, 4, shape, device="cuda").bfloat16()
 
@@ -151,6 +164,28 @@ def test_split_sums_have_the_same_bits_on_every_run(torch):
     for options in ({"split_k": 8}, {"split_k": 5, "schedule": "none"}, {"schedule": "stream_k"}):
         runs = [lowtools.matmul(a, b, out, **options).clone() for _ in range(20)]
         assert all(torch.equal(run, runs[0]) for run in runs)
+
+
+@pytest.mark.parametrize("target", ["sm_90a", "sm_80"])
+def test_an_output_past_two_billion_elements(torch, target):
+    a, b = integers(torch, 66000, 64), integers(torch, 64, 32768)
+    out = torch.full((66000, 32768), torch.nan, device="cuda", dtype=torch.bfloat16)
+    lowtools.matmul(a, b, out, target)
+    for rows, sums in zip(a.split(6000), out.split(6000), strict=True):
+        assert torch.equal(sums, exact(rows, b))
+
+
+def test_more_batches_than_a_grid_has_rows(torch):
+    a, b = integers(torch, 65536, 8, 8), integers(torch, 65536, 8, 8)
+    assert torch.equal(lowtools.matmul(a, b), exact(a, b))
+
+
+def test_tuning_remembers_its_winner(torch, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOWDIALECT_CACHE", str(tmp_path))
+    a, b = integers(torch, 256, 512), integers(torch, 512, 384)
+    assert torch.equal(lowtools.matmul(a, b, tune=True), exact(a, b))
+    (result,) = tmp_path.glob("tuning/*.json")
+    assert len(json.loads(result.read_text())["value"]["seconds"]) == tuning.CANDIDATES
 
 
 def test_cupy_arrays_need_no_copy():

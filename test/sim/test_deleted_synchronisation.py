@@ -93,7 +93,7 @@ DELETIONS = {
     "barrier after init": ("persistent", "bar.sync", anywhere, "race", "mbarrier.init"),
     "cluster barrier": ("cluster", "barrier.cluster.wait", anywhere, "race", "mbarrier.init"),
     "cluster arrival": (
-        *("cluster", "barrier.cluster.arrive", anywhere),
+        *("cluster", "barrier.cluster.arrive.relaxed", anywhere),
         *("has not arrived", "barrier.cluster.wait"),
     ),
     "init fence": (

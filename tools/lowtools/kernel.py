@@ -25,6 +25,8 @@ from lowtools.cuda.arrays import HOST, Placement
 from lowtools.text.options import configure
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from lowdialect.sim.grid import Settings
     from lowtools.cuda.launch import LoadedKernel, PreparedLaunch
 
@@ -33,11 +35,17 @@ _REMEMBERED_LAUNCHES = 1024
 
 
 def compile(
-    source: str | os.PathLike[str] | ModuleOp, *, name: str | None = None, **options: Any
+    source: str | os.PathLike[str] | ModuleOp,
+    *,
+    name: str | None = None,
+    tune: bool | Executor = False,
+    **options: Any,
 ) -> Kernel:
     """Compile IR text, a file or a module, at any level, with the options of `low-compile`.
 
-    `name` picks one of several kernels. A module that is passed in is left as it was.
+    `name` picks one of several kernels. A module that is passed in is left as it was. With
+    `tune`, the planner's best few plans are timed on GPU 0, and the fastest is used. They compile
+    in a process pool, or on `tune` itself if that is an executor.
     """
     if isinstance(source, ModuleOp):
         module = source.clone()
@@ -46,7 +54,13 @@ def compile(
     else:
         module = text.parse(text.read_source(source), os.fspath(source))
     text.verify(module)
-    compile_pass(options).apply(Context(), module)
+    steps = compile_pass(options)
+    if tune:
+        from lowtools.tuning import tuned_plan
+
+        given = tuple((key, value) for key, value in vars(steps).items() if key in options)
+        module = text.parse(tuned_plan(text.print_ir(module), given, tune), "<tuned plan>")
+    steps.apply(Context(), module)
     text.verify(module)
     return Kernel(module, name)
 

@@ -1,80 +1,227 @@
-"""`lowtools.matmul`: writes the source that its arrays describe, and runs the compiled kernel."""
+"""`lowtools.matmul`: describes its arrays as a source function, and runs the kernel for that.
 
-from collections.abc import Hashable
+M is left to the launch. The planner is told roughly what it is, so a new M compiles nothing
+unless it calls for a plan that has not been compiled yet.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Executor
 from functools import lru_cache
 from math import gcd
-from typing import Any
+from typing import Any, NamedTuple
 
-from lowdialect.abi import ArrayView
-from lowdialect.dtypes import size_of
+import numpy as np
+
+from lowdialect.algorithms.integers import round_up
+from lowdialect.dtypes import dtype_name, size_of
 from lowdialect.errors import Error
-from lowtools.cuda.arrays import HOST, Placement, common_device, empty_like, placement_of
+from lowtools.cuda.arrays import (
+    HOST,
+    Placement,
+    common_device,
+    current_stream,
+    empty_like,
+    placement_of,
+)
 from lowtools.cuda.driver import device
-from lowtools.kernel import Kernel, compile
+from lowtools.cuda.launch import PreparedLaunch
+from lowtools.kernel import compile
+from lowtools.layers import Term, layer_source
+from lowtools.planned import Options, loaded_kernels, plan
 
 _DEFAULT_TARGET = "sm_90a"
 _ALIGNMENT = 16
+_BATCH_AXES = "bcdefgh"
+_RESULT_TYPES = ("f32", "f16", "bf16")
+_REMEMBERED_LAUNCHES = 4096
+
+_launches: dict[Hashable, PreparedLaunch] = {}
+_simulated = lru_cache(maxsize=64)(compile)
 
 
-def matmul(a: Any, b: Any, out: Any = None, target: str | None = None, **options: Any) -> Any:
-    """`a @ b`, summed in f32 and rounded once, into `out` or a new array of `a`'s type.
+def matmul(
+    a: Any,
+    b: Any,
+    out: Any = None,
+    target: str | None = None,
+    *,
+    bias: Any = None,
+    activation: str | None = None,
+    scale: Any = None,
+    tune: bool | Executor = False,
+    **options: Any,
+) -> Any:
+    """`activation(a @ b * scale + bias)`, summed in f32 and rounded once.
 
-    The strides give the layout, so pass `w.T` for weights stored N x K. NumPy arrays run in the
-    simulator; PyTorch and CuPy arrays run on their GPU. `options` are those of `low-compile`.
+    Leading axes are batches. They, `bias` and `scale` (an array, or a tuple of arrays) broadcast as
+    in NumPy. The strides give the layout, so pass `w.T` for weights stored N x K. Without `out`,
+    the result has `a`'s type, or bf16 for 8-bit operands.
+
+    NumPy arrays run in the simulator; PyTorch and CuPy arrays run on their GPU. `options` are those
+    of `low-compile`, and `tune` is as for `lowtools.compile`.
     """
     lhs, rhs = placement_of(a), placement_of(b)
-    if len(lhs.shape) != 2 or len(rhs.shape) != 2 or lhs.shape[1] != rhs.shape[0]:
-        raise Error(f"cannot multiply shapes {list(lhs.shape)} and {list(rhs.shape)}")
     if out is None:
-        out = empty_like(a, (lhs.shape[0], rhs.shape[1]))
-    kinds = tuple(
-        each._replace(address=each.address % _ALIGNMENT) for each in (lhs, rhs, placement_of(out))
-    )
+        is_byte = dtype_name(lhs.dtype).startswith("f8")
+        out = empty_like(a, _product_shape(lhs.shape, rhs.shape), "bf16" if is_byte else None)
+    scales = () if scale is None else scale if isinstance(scale, tuple) else (scale,)
+    extras = (*scales, bias) if bias is not None else scales
+    placements = (lhs, rhs, placement_of(out), *map(placement_of, extras))
     frozen = tuple((k, tuple(v) if isinstance(v, list) else v) for k, v in options.items())
-    kernel_for(kinds, target, frozen)(a, b, out)
+    stream = current_stream(a, lhs.ordinal)
+    key = placements, stream, target, len(scales), activation, frozen, bool(tune)
+    if (launch := _launches.get(key)) is None:
+        names = ("a", "b", "out", *(f"scale{n}" for n in range(len(scales))), "bias")
+        call = _Call([*map(_Operand, names, placements)], target, activation, frozen)
+        if 0 in placements[2].shape:
+            return out
+        try:
+            if call.ordinal == HOST:
+                call.simulate([a, b, out, *extras], tune)
+                return out
+            launch = call.prepare(stream, tune)
+        except Error as error:
+            raise Error(error.message) from None  # The user never saw the source it points into.
+        if len(_launches) >= _REMEMBERED_LAUNCHES:
+            _launches.clear()
+        _launches[key] = launch
+    launch(a)
     return out
 
 
-@lru_cache(maxsize=256)
-def kernel_for(
-    arrays: tuple[Placement, ...], target: str | None, options: tuple[tuple[str, Hashable], ...]
-) -> Kernel:
-    lhs, rhs, out = views = [array.view() for array in arrays]
-    if out.shape != (wanted := (lhs.shape[0], rhs.shape[1])):
-        raise Error(f"out has shape {list(out.shape)}, but the product has {list(wanted)}")
-    if lhs.dtype != rhs.dtype:
-        raise Error(f"a holds {lhs.dtype} but b holds {rhs.dtype}; give both one type")
-    known: dict[str, Any] = {"target": target or _DEFAULT_TARGET}
-    known["align"] = tuple(gcd(view.address, _ALIGNMENT) for view in views)
-    if (ordinal := common_device(arrays)) != HOST:
-        gpu = device(ordinal)
-        known["target"] = target or gpu.target
-        known |= {"compute_units": gpu.compute_units, "shared_bytes": gpu.shared_bytes}
+def _product_shape(lhs: Sequence[int], rhs: Sequence[int]) -> tuple[int, ...]:
     try:
-        return compile(_source(lhs, rhs, out), **{**known, **dict(options)})
-    except Error as error:
-        raise Error(error.message) from None  # The user never saw the source that it points into.
+        if min(len(lhs), len(rhs)) >= 2 and lhs[-1] == rhs[-2]:
+            has_batches = len(lhs) + len(rhs) > 4
+            batches = np.broadcast_shapes(lhs[:-2], rhs[:-2]) if has_batches else ()
+            return (*batches, lhs[-2], rhs[-1])
+    except ValueError:
+        pass
+    raise Error(f"cannot multiply shapes {list(lhs)} and {list(rhs)}")
 
 
-def _memref(name: str, view: ArrayView) -> str:
-    size_of(view.dtype)
-    if min(view.strides) < 0:
-        raise Error(f"{name} has negative strides; copy it")
-    if name == "out" and any(
-        n > 1 and not s for n, s in zip(view.shape, view.strides, strict=True)
-    ):
-        raise Error("out has a stride of 0, so its elements overlap; give it its own memory")
-    return f"memref<{view.shape[0]}x{view.shape[1]}x{view.dtype}, strided<{list(view.strides)}>>"
+class _Operand(NamedTuple):
+    name: str
+    placement: Placement
 
 
-def _source(lhs: ArrayView, rhs: ArrayView, out: ArrayView) -> str:
-    a, b, c = _memref("a", lhs), _memref("b", rhs), _memref("out", out)
-    if out.dtype not in ("f32", "f16", "bf16"):
-        raise Error(f"out holds {out.dtype}, but a product is f32, f16 or bf16")
-    return f"""
-    func.func @matmul(%a: {a}, %b: {b}, %out: {c}) {{
-      %zero = arith.constant 0.0 : {out.dtype}
-      linalg.fill ins(%zero : {out.dtype}) outs(%out : {c})
-      linalg.matmul ins(%a, %b : {a}, {b}) outs(%out : {c})
-      return
-    }}"""
+class _Call:
+    def __init__(
+        self,
+        operands: Sequence[_Operand],
+        target: str | None,
+        activation: str | None,
+        options: Options,
+    ) -> None:
+        self.operands, self.activation, self.options = operands, activation, options
+        lhs, rhs, out = (operand.placement for operand in operands[:3])
+        self.ordinal = common_device(tuple(operand.placement for operand in operands))
+        self.target = target or (
+            _DEFAULT_TARGET if self.ordinal == HOST else device(self.ordinal).target
+        )
+        if tuple(out.shape) != (shape := _product_shape(lhs.shape, rhs.shape)):
+            raise Error(f"out has shape {list(out.shape)}, but the product has {list(shape)}")
+        if len(shape) - 2 > len(_BATCH_AXES):
+            raise Error(f"a product has at most {len(_BATCH_AXES)} batch axes; reshape the arrays")
+        self._check_types([dtype_name(operand.placement.dtype) for operand in operands])
+        self.batches = _BATCH_AXES[: len(shape) - 2]
+        self.sizes = dict(zip(self.batches + "mnk", (*shape, lhs.shape[-1]), strict=True))
+
+    def _check_types(self, dtypes: Sequence[str]) -> None:
+        if dtypes[0] != dtypes[1] and not all(dtype.startswith("f8") for dtype in dtypes[:2]):
+            raise Error(f"a holds {dtypes[0]} but b holds {dtypes[1]}; give both one type")
+        for operand, dtype in zip(self.operands, dtypes, strict=True):
+            if dtype not in _RESULT_TYPES and not (operand.name in "ab" and dtype.startswith("f8")):
+                raise Error(f"{operand.name} holds {dtype}; use f32, f16 or bf16")
+
+    def _kept_axes(self, operand: _Operand) -> dict[int, str]:
+        """The letter of each axis along which the array varies."""
+        name, shape, strides = operand.name, operand.placement.shape, operand.placement.strides
+        own = {"a": "mk", "b": "kn", "out": "mn"}.get(name, "")
+        letters, kept = self.batches + (own or "mn"), {}
+        if min(strides, default=0) < 0:
+            raise Error(f"{name} has negative strides; copy it")
+        for axis, size in enumerate(shape):
+            letter = letters[axis - len(shape)] if len(shape) <= len(letters) else ""
+            if not letter or size not in (1, self.sizes[letter]):
+                wanted = [self.sizes[letter] for letter in letters]
+                raise Error(f"{name} has shape {list(shape)}, which does not broadcast to {wanted}")
+            if name == "out" and size > 1 and not strides[axis]:
+                raise Error(
+                    "out has a stride of 0, so its elements overlap; give it its own memory"
+                )
+            if letter in own or (size != 1 and (strides[axis] or not size)):
+                kept[axis] = letter
+        return kept
+
+    def _describe(self, operand: _Operand) -> tuple[Term, Placement, int]:
+        """The argument, where it lies, and its alignment."""
+        kept, whole = self._kept_axes(operand), operand.placement
+        axes, dtype = "".join(kept.values()), dtype_name(whole.dtype)
+        shape, strides = (
+            [numbers[axis] for axis in kept] for numbers in (whole.shape, whole.strides)
+        )
+        placement = whole._replace(shape=tuple(shape), strides=tuple(strides))
+        if "m" not in axes:
+            return (
+                Term(operand.name, dtype, axes, tuple(shape), tuple(strides)),
+                placement,
+                whole.address,
+            )
+        m = axes.index("m")
+        if shape[m] <= 1 and m < len(axes) - 1:
+            strides[m] = shape[-1] * strides[-1]  # It means nothing, so make it the usual one.
+        # A stride that steps over all of M changes with M.
+        moves = [n != m and (strides[n], -n) > (strides[m], -m) for n in range(len(axes))]
+        steps = [stride for stride, does in zip(strides, moves, strict=True) if does]
+        term = Term(
+            operand.name,
+            dtype,
+            axes,
+            tuple(
+                None if letter == "m" else size for letter, size in zip(axes, shape, strict=True)
+            ),
+            tuple(None if does else stride for stride, does in zip(strides, moves, strict=True)),
+        )
+        row_length = shape[m] * (strides[m] == 1 and 1 not in strides[m + 1 :])
+        return term, placement, gcd(whole.address, size_of(dtype) * gcd(row_length, *steps))
+
+    def _planned(self, tune: bool | Executor) -> tuple[str, Sequence[Placement]]:
+        terms, placements, alignments = zip(*map(self._describe, self.operands), strict=True)
+        m, n, k = (self.sizes[letter] for letter in "mnk")
+        known: dict[str, Hashable] = {
+            "target": self.target,
+            "align": tuple(gcd(each, _ALIGNMENT) for each in alignments),
+            "expect": (round_up(m, 16 if m <= 256 else 64), n, k),
+        }
+        if self.ordinal != HOST:
+            gpu = device(self.ordinal)
+            known |= {"compute_units": gpu.compute_units, "shared_bytes": gpu.shared_bytes}
+        elif tune:
+            raise Error("tuning times kernels on a GPU, so it takes no NumPy arrays")
+        source, options = (
+            layer_source(terms, self.activation),
+            tuple((known | dict(self.options)).items()),
+        )
+        if not tune:
+            return plan(source, options), placements
+        from lowtools.tuning import tuned_plan
+
+        return tuned_plan(source, options, tune, self.ordinal), placements
+
+    def simulate(self, arrays: Sequence[Any], tune: bool | Executor) -> None:
+        run: Callable[..., object] = _simulated(self._planned(tune)[0])
+        views = []
+        for array, kept in zip(arrays, map(self._kept_axes, self.operands), strict=True):
+            views.append(
+                array[*(slice(None) if axis in kept else 0 for axis in range(array.ndim)), ...]
+            )
+        run(*views)
+
+    def prepare(self, stream: int, tune: bool | Executor) -> PreparedLaunch:
+        planned, placements = self._planned(tune)
+        (kernel,) = loaded_kernels(planned, self.ordinal)
+        assert kernel.abi is not None
+        return PreparedLaunch(kernel, kernel.abi.bind([p.view() for p in placements]), stream)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -155,12 +156,20 @@ def _sync_named(warp: Warp, number: Array, threads: int) -> Blocking[None]:
     yield from barrier.wait(warp, barrier.arrive(warp, threads // warp.size))
 
 
-def _arrive_cluster(warp: Warp) -> None:
+def _fence_initialisation(warp: Warp) -> None:
+    warp.fence(_INIT_FENCE)
+    warp.initialised = warp.release()
+
+
+def _arrive_cluster(warp: Warp, *, relaxed: bool = False) -> None:
+    """A relaxed arrival hands over only what a `fence.mbarrier_init` has released."""
     warp.require_converged()
     if warp.cluster_round is not None:
         raise warp.fault("arrives again before it has waited at the cluster barrier")
     cluster = warp.workgroup.cluster
-    warp.cluster_round = cluster.barrier.arrive(warp, cluster.running)
+    warp.cluster_round = cluster.barrier.arrive(
+        warp, cluster.running, warp.initialised if relaxed else None
+    )
 
 
 def _wait_cluster(warp: Warp) -> Blocking[None]:
@@ -203,6 +212,11 @@ def cluster_rows() -> Iterator[Instruction]:
         effects=Effect.CONVERGENT,
     )
     yield ordering("barrier.cluster.arrive", "barrier.cluster.arrive;", _arrive_cluster)
+    yield ordering(
+        "barrier.cluster.arrive.relaxed",
+        "barrier.cluster.arrive.relaxed;",
+        partial(_arrive_cluster, relaxed=True),
+    )
     yield ordering("barrier.cluster.wait", "barrier.cluster.wait;", _wait_cluster)
     yield ordering(
         "fence.proxy.async", "fence.proxy.async.shared::cta;", lambda warp: warp.fence("proxy")
@@ -210,7 +224,7 @@ def cluster_rows() -> Iterator[Instruction]:
     yield ordering(
         "fence.mbarrier_init",
         "fence.mbarrier_init.release.cluster;",
-        lambda warp: warp.fence(_INIT_FENCE),
+        _fence_initialisation,
     )
     yield row(
         "mapa",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -63,12 +64,14 @@ def _receivers(warp: Warp, mask: int) -> list[Workgroup]:
     return [warp.peer(rank) for rank in range(16) if mask >> rank & 1]
 
 
-def _load(rank: int, warp: Warp, to: Array, tensor: Array, barrier: Array, *rest: Array) -> None:
+def _load(
+    rank: int, multicast: bool, warp: Warp, to: Array, tensor: Array, barrier: Array, *rest: Array
+) -> None:
     for lane in warp.lanes():
         corner = [int(signed(axis)[lane]) for axis in rest[:rank]]
         box = _Box(warp, int(tensor[lane]), int(to[lane]), corner)
         data = np.zeros((box.inside.size, box.unit), np.uint8)
-        blocks = _receivers(warp, int(rest[rank][lane])) if rest[rank:] else [warp.workgroup]
+        blocks = _receivers(warp, int(rest[rank][lane])) if multicast else [warp.workgroup]
         for workgroup in blocks:
             signal = MBarrier.at(warp, int(barrier[lane]), workgroup)
             event = signal.transfer(warp)
@@ -92,20 +95,17 @@ def _transfers(rank: int) -> Iterator[Instruction]:
     axes = {f"at{axis}": B32 for axis in range(rank)}
     tensor = f"[{{tensor}}, {{{{{', '.join(f'{{{name}}}' for name in axes)}}}}}]"
     load = f"cp.async.bulk.tensor.{rank}d.shared::cluster.global.mbarrier::complete_tx::bytes"
-    forms = {
-        "": (f"{load} [{{to}}], {tensor}, [{{barrier}}];", {}),
-        ".multicast": (
-            "{{ .reg .b16 mask; cvt.u16.u32 mask, {blocks}; "
-            f"{load}.multicast::cluster [{{to}}], {tensor}, [{{barrier}}], mask; }}}}",
-            {"blocks": B32},
-        ),
-    }
-    for suffix, (asm, extra) in forms.items():
+    for multicast, hinted in product((False, True), repeat=2):
+        name = load + ".multicast::cluster" * multicast + ".L2::cache_hint" * hinted
+        asm = f"{name} [{{to}}], {tensor}, [{{barrier}}]"
+        asm += ", mask" * multicast + ", {policy}" * hinted + ";"
+        extra = {"blocks": B32} if multicast else {}
         yield row(
-            f"tma.load.{rank}d{suffix}",
-            asm,
-            partial(_load, rank),
-            operands={"to": B32, "tensor": B64, "barrier": B32, **axes, **extra},
+            f"tma.load.{rank}d{'.multicast' * multicast}{'.hinted' * hinted}",
+            f"{{{{ .reg .b16 mask; cvt.u16.u32 mask, {{blocks}}; {asm} }}}}" if multicast else asm,
+            partial(_load, rank, multicast),
+            operands={"to": B32, "tensor": B64, "barrier": B32, **axes, **extra}
+            | ({"policy": B64} if hinted else {}),
             effects=Effect.READS_GLOBAL | Effect.WRITES_SHARED,
             cost=_COST,
         )
@@ -135,6 +135,12 @@ def rows() -> Iterator[Instruction]:
         _STORES,
         "cp.async.bulk.commit_group;",
         "cp.async.bulk.wait_group.read {pending};",
+    )
+    yield row(
+        "createpolicy.evict_first",
+        "createpolicy.fractional.L2::evict_first.b64 {d}, 1.0;",
+        lambda _: 0,
+        results={"d": B64},
     )
     yield ordering(
         "tma.prefetch_map",

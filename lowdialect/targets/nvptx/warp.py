@@ -19,6 +19,8 @@ class Warp(Wave):
             self.grid.state[check_kernel] = True
         self.mma_fenced_at: int | None = None
         """The step of the `wgmma.fence` that stands; handing accumulators back ends it."""
+        self.initialised = Clock()
+        """What this warp knew at its last `fence.mbarrier_init`."""
         self.cluster_round: Clock | None = None
 
     def lanes(self) -> list[int]:

@@ -141,6 +141,8 @@ class _Matmul:
             # Blocks that differ only along N want the same lhs, and the other way round.
             if self.plan.cluster[1 - side] > 1:
                 how["multicast"] = self.work.axis_along["nm"[side]]
+            # Operands that pass through once would push the partial sums out of the cache.
+            how["streaming"] = self.recipe.splits_wait
             b.step(sched.CopyOp, f"copy_{name}", *where, writes=slot, atom=copier.atom, **how)
 
     def multiply(self, sums: dict[tuple[int, int], Variable], at: Variable) -> None:

@@ -53,7 +53,7 @@ class Operands:
 
     def tiles(self) -> list[Index]:
         """Along M, N and K. Batches lie one below another along M."""
-        batches = prod(map(self._size, self.problem.batch_axes))  # type: ignore[type-var]
+        batches = prod(map(self._size, self.problem.batch_axes))
         return [self._rows_per_batch() * batches, self._count(1), self._count(2)]
 
     def corner(self, item: WorkItem) -> dict[str, Index]:

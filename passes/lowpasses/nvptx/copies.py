@@ -87,10 +87,13 @@ def bulk_load(m: NvptxMachine, step: Step) -> list[Value]:
         else:
             mask = [_shifted(m, sum(1 << row * across for row in range(down)), m.cluster_place(0))]
     barrier = m.rings.full_barrier(slot.ring, slot.number)
+    policy = [m.pure("nvptx.createpolicy.evict_first")] if step.op.options.streaming else []
+    form = ".multicast" * bool(along) + ".hinted" * bool(policy)
     with m.when(m.elected):
         for address, tensor, corner in _boxes(m, step, share, shares):
-            name = f"tma.load.{len(corner)}d{'.multicast' * bool(along)}"
-            m.emit(name, address, tensor, barrier, *corner, *mask)
+            m.emit(
+                f"tma.load.{len(corner)}d{form}", address, tensor, barrier, *corner, *mask, *policy
+            )
     return []
 
 

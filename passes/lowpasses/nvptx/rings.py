@@ -59,9 +59,9 @@ class Rings:
                         base, offset = split(ring.address + ring.offset(slot, full=full))
                         m.emit("mbarrier.init", base, count=count, offset=offset)
             m.emit("fence.mbarrier_init")
-        for name in (
-            ("barrier.cluster.arrive", "barrier.cluster.wait") if self.blocks > 1 else ("bar.sync",)
-        ):
+        # A releasing arrival would wait for all earlier stores, which takes a microsecond.
+        across_cluster = ("barrier.cluster.arrive.relaxed", "barrier.cluster.wait")
+        for name in across_cluster if self.blocks > 1 else ("bar.sync",):
             m.emit(name)
 
     def _reserve(self, op: sched.RingOp) -> _Ring:

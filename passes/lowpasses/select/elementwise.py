@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Block, Operation, SSAValue
 
 from lowdialect.diagnostics import OpError
@@ -143,7 +144,7 @@ def _select(m: Machine, op: Operation, operands: Sequence[SSAValue]) -> SSAValue
             test = op.cond.owner
             is_negated = isinstance(test, arith.CmpfOp) and test.predicate.value.data > 7
             return m.choose(operands[0], operands[1 + is_negated], operands[2 - is_negated])
-        case arith.DivfOp() if arith.FastMathFlag.ALLOW_RECIP in op.fastmath.data:
+        case arith.DivfOp() if FastMathFlag.ALLOW_RECIP in op.fastmath.data:
             return (floats[0] * floats[1].apply("reciprocal")).ssa
         case _ if op.name in _COMPOSED:
             return _COMPOSED[op.name](*floats).ssa

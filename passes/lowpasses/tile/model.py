@@ -1,23 +1,64 @@
-"""An estimate of how long a plan takes, by which the planner ranks plans. It is no measurement."""
+"""An estimate of how long a plan takes, by which the planner ranks plans. It is no measurement.
 
+Three things can set the time, and the estimate is a soft maximum of them: the slowest block's own
+work, step by step and wave by wave; the traffic to memory; and, since a busy chip runs at its power
+limit, the energy that all blocks spend on multiplying and on moving operands.
+"""
+
+from collections.abc import Iterable
 from math import ceil, prod
 from typing import NamedTuple
 
 from lowdialect.targets.chips import Multiplier
 from lowdialect.tile import Plan
+from lowpasses.arrays import ArrayFacts
 from lowpasses.tile.recipe import Recipe
 
-# Bytes a cycle, and cycles, fitted to an H100.
-_UNIT_BANDWIDTH = 56
-_CACHE_BANDWIDTH = 4400
-_MEMORY_BANDWIDTH = 1650
-_SHARED_BANDWIDTH = 128
-_STORE_BANDWIDTH = 40
-_LOAD_LATENCY = 1100
-_STEP_OVERHEAD = 8
-_TILE_OVERHEAD = 300
-_CLUSTER_START = 500
-_REDUCTION_START = 5000
+
+class Rates(NamedTuple):
+    """Cycles, or bytes a cycle. `benchmarks/fit_planner.py` fits them to timings on an H100."""
+
+    shared: float = 166
+    unit_load: float = 200
+    unit_request: float = 49.7
+    """What a unit asks for itself, where `unit_load` includes what its cluster sends it."""
+    cache: float = 10700
+    memory: float = 1740
+    store: float = 12.1
+    staged: float = 1.08
+    """How much faster results leave if they all have a slot in shared memory."""
+    piece: float = 64
+    direct_store: float = 8.96
+    load_latency: float = 917
+    step: float = 39.6
+    least_step: float = 228
+    tile: float = 101
+    start: float = 1410
+    fill: float = 1
+    """The stages that load before the first multiply."""
+    cluster_start: float = 1280
+    cluster_step: float = 0.634
+    split: float = 3670
+    split_store: float = 21.8
+    stream: float = 5520
+    one_team: float = 0.00996
+    """The share of multiply time that is lost where no second team fills the gaps."""
+    odd_rows: float = 0.956
+    """The extra cache traffic of rows that straddle its lines."""
+    odd_results: float = 0.581
+    multiply_energy: float = 0.705
+    """This and the next two are in cycles of the whole power budget, for one unit."""
+    shared_energy: float = 0.000113
+    cache_energy: float = 0.00072
+    memory_energy: float = 0.000557
+    step_sharpness: float = 12.7
+    sharpness: float = 2.28
+    """How closely the soft maxima, of a step and of the whole, follow their largest term."""
+
+
+RATES = Rates()
+_CACHE_BYTES = 24 << 20
+_CACHE_LINE = 128
 
 
 class Estimate(NamedTuple):
@@ -25,7 +66,7 @@ class Estimate(NamedTuple):
     waves: float
     """Work items for each block."""
     bound: str
-    """What limits the steady loop."""
+    """What limits the plan most."""
 
 
 class Work(NamedTuple):
@@ -43,52 +84,157 @@ class Work(NamedTuple):
         return self.batches * down * across * cluster[0] * cluster[1]
 
 
-def least_cycles(plan: Plan, multiplier: Multiplier, work: Work) -> float:
-    """A quick bound below `estimate`, which spares the planner most candidates."""
-    waves = work.items(plan.tile, plan.cluster) * plan.split_k / work.units
-    waves = waves if plan.schedule == "stream_k" else ceil(waves)
+def rough_cycles(plan: Plan, multiplier: Multiplier, work: Work) -> float:
+    """A quick guess, by which the planner picks the plans that are worth an `estimate`."""
+    (rows, cols, _), (cm, cn, _), splits = plan.tile, plan.cluster, plan.split_k
+    room, is_streamed = usable_units(work.units, plan.cluster), plan.schedule == "stream_k"
+    waves = work.items(plan.tile, plan.cluster) * splits / max(room, 1)
+    multiplies = 2 * rows * cols / multiplier.flops_per_cycle
+    loads = (rows + cols) * 2 / RATES.unit_load
+    cached = (min(rows, work.m) / cn + min(cols, work.n) / cm) * 2 * room / RATES.cache
+    tile = _soft_maximum((multiplies, loads, cached), RATES.step_sharpness) * work.k / splits
+    tile += rows * cols / RATES.store / splits * (not plan.alternate)
+    shared = (is_streamed or splits > 1) * (RATES.split + 8 * rows * cols / RATES.split_store)
     return (
-        waves * 2 * plan.tile[0] * plan.tile[1] * work.k / plan.split_k / multiplier.flops_per_cycle
+        (waves if is_streamed else ceil(waves)) * tile
+        + shared
+        + RATES.cluster_start * (cm * cn > 1)
     )
 
 
-def estimate(recipe: Recipe, work: Work) -> Estimate:
-    plan, problem = recipe.plan, recipe.problem
-    (rows, cols, depth), (cm, cn, _) = plan.tile, plan.cluster
-    m, n, k, _, units = work
-    items = work.items(plan.tile, plan.cluster) * plan.split_k
-    blocks = min(prod(plan.grid) if plan.grid else items, units * recipe.blocks_per_unit)
-    waves = items / blocks if plan.schedule == "stream_k" else -(-items // blocks)
-    busy = blocks if plan.schedule == "stream_k" else min(items, blocks)
-    sharing = -(-busy // units)
-    limits = _step_limits(recipe, busy, sharing, min(rows, m), min(cols, n))
-    bound = max(limits, key=limits.__getitem__)
-    loop = -(-k // (depth * plan.split_k)) * (limits[bound] + _STEP_OVERHEAD)
-    results = min(rows, m) * min(cols, n)
-    epilogue = results * problem.out.unit / _STORE_BANDWIDTH + _TILE_OVERHEAD
-    cycles = waves * loop + epilogue * (1 if plan.alternate and loop > epilogue else waves)
-    traffic = (m + n) * k * problem.arrays[0].unit + m * n * problem.out.unit
-    if (streaming := traffic / _MEMORY_BANDWIDTH + epilogue) > cycles:
-        cycles, bound = streaming + cycles / 16, "memory"
-    if plan.split_k > 1 or plan.schedule == "stream_k":
-        cycles += _REDUCTION_START + 2 * 4 * rows * cols / _STORE_BANDWIDTH
-    return Estimate(round(cycles + _CLUSTER_START * (cm * cn > 1)), waves, bound)
+def usable_units(units: int, cluster: tuple[int, int, int]) -> int:
+    """A cluster stays within one group of units, and some groups have units to spare."""
+    return units * 10 // 11 if prod(cluster) > 2 else units
 
 
-def _step_limits(recipe: Recipe, busy: int, sharing: int, rows: int, cols: int) -> dict[str, float]:
-    """The cycles that each resource needs for one K step. `rows` and `cols` hold real data."""
-    plan, multiplier = recipe.plan, recipe.multiplier
-    (down, across), (cm, cn, _) = plan.warps, plan.cluster
-    row_bytes = plan.tile[2] * recipe.problem.arrays[0].unit
-    readers = recipe.team_grid if multiplier.team_warps else plan.warps
-    passes = plan.tile[0] // (down * multiplier.shape[0]) if multiplier.team_warps else 1
-    fragments = (plan.tile[0] * readers[1] + plan.tile[1] * readers[0] * passes) * row_bytes
-    ports = min(down * across * sharing / recipe.target.schedulers, 1)
-    narrowest = min(array.align for array in recipe.problem.operands)
-    return {
-        "multiplies": 2 * prod(plan.tile) / multiplier.flops_per_cycle * sharing / ports,
-        "shared memory": (fragments + recipe.stage_bytes) / _SHARED_BANDWIDTH * sharing,
-        "loads": (rows + cols) * row_bytes / min(_UNIT_BANDWIDTH, 4 * narrowest) * sharing,
-        "cache": (rows / cn + cols / cm) * row_bytes * busy / _CACHE_BANDWIDTH,
-        "latency": _LOAD_LATENCY / max(plan.stages - 1, 1),
-    }
+def _soft_maximum(times: Iterable[float], sharpness: float) -> float:
+    times = tuple(times)
+    top = max(times) or 1
+    return top * float(sum((time / top) ** sharpness for time in times) ** (1 / sharpness))
+
+
+def estimate(recipe: Recipe, work: Work, rates: Rates = RATES) -> Estimate:
+    return _Model(recipe, work, rates).estimate()
+
+
+class _Model:
+    def __init__(self, recipe: Recipe, work: Work, rates: Rates) -> None:
+        self.recipe, self.plan, self.work, self.rates = recipe, recipe.plan, work, rates
+        plan, is_streamed = recipe.plan, recipe.plan.schedule == "stream_k"
+        self.items = work.items(plan.tile, plan.cluster) * plan.split_k
+        blocks = min(prod(plan.grid or (self.items,)), work.units * recipe.blocks_per_unit)
+        self.busy = blocks if is_streamed else min(self.items, blocks)
+        self.waves = self.items / blocks if is_streamed else ceil(self.items / blocks)
+        self.sharing = ceil(self.busy / work.units)
+        self.steps = ceil(work.k / plan.tile[2] / plan.split_k)
+        self.row_bytes = plan.tile[2] * recipe.problem.arrays[0].unit
+        self.rows, self.cols = min(plan.tile[0], work.m), min(plan.tile[1], work.n)
+        self.multiplies = 2 * prod(plan.tile) / recipe.multiplier.flops_per_cycle
+
+    def estimate(self) -> Estimate:
+        plan, rates, limits = self.plan, self.rates, self._step_limits()
+        clustered = prod(plan.cluster) - 1
+        loop = self.steps * (
+            _soft_maximum(limits.values(), rates.step_sharpness)
+            + rates.step
+            + rates.cluster_step * clustered
+        )
+        epilogue = self._epilogue()
+        # Another team, or another block on the same unit, multiplies during an epilogue.
+        is_hidden = plan.alternate or self.sharing > 1
+        own = self.waves * (
+            _soft_maximum((loop, epilogue), rates.sharpness) if is_hidden else loop + epilogue
+        )
+        own += epilogue * is_hidden
+        traffic = self._memory_bytes()
+        totals = {
+            max(limits, key=limits.__getitem__): own,
+            "memory": traffic / rates.memory,
+            "power": self._energy(traffic),
+        }
+        fixed = rates.start + rates.cluster_start * bool(clustered) + self._reduction()
+        fixed += rates.fill * self.recipe.stage_bytes / rates.unit_load
+        cycles = _soft_maximum(totals.values(), rates.sharpness) + fixed
+        return Estimate(round(cycles), self.waves, max(totals, key=totals.__getitem__))
+
+    def _step_limits(self) -> dict[str, float]:
+        """The cycles that each resource needs for one K step."""
+        plan, rates, recipe = self.plan, self.rates, self.recipe
+        ports = min(prod(plan.warps) * self.sharing / recipe.target.schedulers, 1)
+        is_alone = prod(plan.warps) * self.sharing <= recipe.target.schedulers
+        narrowest = min(array.align for array in recipe.problem.operands)
+        (lhs, rhs), (rows, cols, _), (cm, cn, _) = recipe.problem.operands, plan.tile, plan.cluster
+        asked = (rows / cn * self._waste(lhs) + cols / cm * self._waste(rhs)) * self.row_bytes
+        return {
+            "multiplies": self.multiplies * self.sharing / ports * (1 + rates.one_team * is_alone),
+            "shared memory": self._shared_bytes() / rates.shared * self.sharing,
+            "loads": recipe.stage_bytes * self.sharing / min(rates.unit_load, 4 * narrowest),
+            "requests": asked * self.sharing / rates.unit_request,
+            "cache": self._cache_bytes() * self.busy / rates.cache,
+            "latency": max(rates.load_latency / max(plan.stages - 1, 0.5), rates.least_step),
+        }
+
+    def _shared_bytes(self) -> float:
+        """For one step: the stage is written once, and read by each warp or team that needs it."""
+        plan, multiplier = self.plan, self.recipe.multiplier
+        down, across = plan.warps
+        if multiplier.team_warps:
+            down = plan.tile[0] // (multiplier.team_warps * multiplier.shape[0])
+        read = (plan.tile[0] * across + plan.tile[1] * down) * self.row_bytes
+        return read + self.recipe.stage_bytes
+
+    def _cache_bytes(self) -> float:
+        """For one step of one block. A cluster fetches what it shares only once."""
+        (lhs, rhs), (cm, cn, _) = self.recipe.problem.operands, self.plan.cluster
+        lines = self.rows / cn * self._waste(lhs) + self.cols / cm * self._waste(rhs)
+        return lines * self.row_bytes
+
+    def _waste(self, array: ArrayFacts, share: float | None = None) -> float:
+        pitches = (stride * array.unit for stride in array.strides if stride and stride > 1)
+        return 1 + (share or self.rates.odd_rows) * any(pitch % _CACHE_LINE for pitch in pitches)
+
+    def _epilogue(self) -> float:
+        problem, results = self.recipe.problem, self.rows * self.cols
+        moved = sum(a.unit for a in problem.arrays[2:] if {"m", "n"} <= set(a.axes)) * results
+        rate = self.rates.store if self.recipe.staging else self.rates.direct_store
+        if self.recipe.staging is None and problem.out.inner_letter != "n":
+            rate /= 2
+        if self.recipe.staging is not None:
+            rate *= 1 + self.rates.staged * self.recipe.staging_slots / self.recipe.pieces
+        arithmetic = problem.epilogue_ops * results / 128
+        return (
+            (moved / rate * self._waste(problem.out, self.rates.odd_results) + arithmetic)
+            / self.plan.split_k
+            + self.rates.tile
+            + self.rates.piece * self.recipe.pieces
+        )
+
+    def _memory_bytes(self) -> float:
+        """A wave reads a band of the lhs and a strip of the rhs; the cache may keep either."""
+        (m, n, k, batches, _), problem = self.work, self.recipe.problem
+        row, once = k * problem.arrays[0].unit, m * n * problem.out.unit * batches / 2
+        if (m + n) * row <= _CACHE_BYTES or self.waves <= 1:
+            return (m + n) * row * batches + once
+        band = min(max(self.plan.swizzle, 1) * self.plan.cluster[0] * self.plan.tile[0], m)
+        strip = min(self.busy * prod(self.plan.tile[:2]) / band, n)
+        lhs = m if (band + strip) * row <= _CACHE_BYTES else m * n / strip
+        return (lhs + n * m / band) * row * batches + once
+
+    def _energy(self, traffic: float) -> float:
+        rates = self.rates
+        padded = self.items // self.plan.split_k * prod(self.plan.tile[:2])
+        real = self.work.m * self.work.n * self.work.batches / padded
+        step = real * (
+            self.multiplies * rates.multiply_energy + self._shared_bytes() * rates.shared_energy
+        )
+        step += self._cache_bytes() * rates.cache_energy
+        return (step * self.steps * self.items + traffic * rates.memory_energy) / self.work.units
+
+    def _reduction(self) -> float:
+        plan, rates = self.plan, self.rates
+        shared = 4 * prod(plan.tile[:2]) / rates.split_store
+        if plan.schedule == "stream_k":
+            return rates.stream + shared * (1 + ceil(1 / self.waves))
+        if plan.split_k == 1:
+            return 0
+        return rates.split + shared * (2 if self.recipe.splits_wait else 1 + plan.split_k)

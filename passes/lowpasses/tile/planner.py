@@ -13,7 +13,7 @@ from lowdialect.algorithms.tiles.orders import MatmulSchedule, default_grid
 from lowdialect.errors import Error
 from lowdialect.targets.chips import Target
 from lowdialect.tile.matmul import Plan, Schedule, Strategy, Structure
-from lowpasses.tile.model import Estimate, Work, estimate, least_cycles
+from lowpasses.tile.model import Estimate, Work, estimate, rough_cycles, usable_units
 from lowpasses.tile.problem import Problem
 from lowpasses.tile.recipe import Recipe, copier_for, multiplier_for
 
@@ -23,9 +23,12 @@ Triple = tuple[int, int, int]
 ASSUMED_SIZE = 4096
 """Stands in for a size that is known only at launch, unless `expect` gives a better guess."""
 _QUADRANT_WARPS = {"four_wave": (2, 2), "ping_pong": (2, 4)}
+_CLUSTERS = ((1, 1, 1), (2, 1, 1), (1, 2, 1), (2, 2, 1), (4, 1, 1))
 _ROW_BYTES = 128
 _DEEPEST_RING = 16
+_AMPLE_RING_BYTES = 140 << 10
 _MOST_SPLITS = 32
+_SHORTLIST = 160
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Options:
     swap: bool | None = None
     align: tuple[int, ...] | None = None
     expect: tuple[int, int, int] | None = None
+    rank: int | None = None
     compute_units: int | None = None
     shared_bytes: int | None = None
 
@@ -63,22 +67,24 @@ class Candidate(NamedTuple):
 def rank_plans(
     problem: Problem, target: Target, options: Options, keep: int = 4
 ) -> list[Candidate]:
-    """The `keep` fastest plans that fit. If none does, the error is about the likeliest."""
+    """The `keep` fastest plans from `rank` on. If none fits, the error is about the likeliest."""
     if options.shared_bytes is not None:
         target = replace(target, shared_bytes=min(options.shared_bytes, target.shared_bytes))
+    if (skipped := options.rank or 0) < 0:
+        raise Error(f"rank={skipped} is negative; the best plan has rank=0")
+    keep += skipped
     planners = [_Planner(problem, target, options, swapped=bool(options.swap))]
     if options.swap is None and planners[0].gains_from_swapping():
         planners.append(_Planner(problem, target, options, swapped=True))
     drafts = [(planner, draft) for planner in planners for draft in planner.drafts()]
-    floors = [planner.floor(draft) for planner, draft in drafts]
-    best: list[Candidate] = []
-    for place in sorted(range(len(drafts)), key=floors.__getitem__):
-        if len(best) == keep and floors[place] >= best[-1].estimate.cycles:
-            break
+    fitting: list[Candidate] = []
+    for planner, draft in sorted(drafts, key=lambda pair: pair[0].guess(pair[1])):
         with suppress(Error):
-            best.append(drafts[place][0].complete(drafts[place][1]))
-        best = sorted(best, key=lambda candidate: candidate.estimate.cycles)[:keep]
-    return best or [planners[0].complete(drafts[0][1])]
+            fitting.append(planner.complete(draft))
+        if len(fitting) >= max(_SHORTLIST, keep):
+            break
+    best = sorted(fitting, key=lambda candidate: candidate.estimate.cycles)[:keep]
+    return best[skipped:] or best[-1:] or [planners[0].complete(drafts[0][1])]
 
 
 def _either(given: _T | None, choices: Sequence[_T]) -> Sequence[_T]:
@@ -153,11 +159,16 @@ class _Planner:
             heights, widths, depths = (64,), (64, 32), (8,)
         elif self.multiplier.team_warps:
             step = 64 if self.problem.arrays[1].inner_letter == "n" and work.n > 64 else 16
-            widths, depths = range(256, 15, -step), (line, 2 * line)
+            widths = range(256, 15, -step)
+        tiles = list(product(heights, widths, depths))
+        if self.multiplier.team_warps:
+            # Small tiles take longer steps, to wait less often; large ones shorter, to fit more.
+            tiles += [(m, n, 2 * k) for m, n, k in tiles if m + n <= 192]
+            tiles += [(m, n, k // 2) for m, n, k in tiles if m + n >= 384]
         tiles = [
             tile
-            for tile in product(heights, widths, depths)
-            if tile[2] <= line or tile[0] + tile[1] <= 256
+            for tile in tiles
+            if tile[0] * tile[1] <= self.target.register_file * 3 // 4 or not self.is_specialised
         ]
         # A tile twice the size of the problem gains nothing, unless the options force it.
         snug = [
@@ -186,10 +197,9 @@ class _Planner:
         shapes = [(1, 1, 1)]
         if self.is_specialised and self.options.grid is None:
             down, across = (
-                (1, 2)[: 1 + (self.work.m > tile[0])],
-                (1, 2)[: 1 + (self.work.n > tile[1])],
+                -(-size // max(side, 1)) for size, side in zip(self.work, tile[:2], strict=False)
             )
-            shapes = [(rows, cols, 1) for cols in across for rows in down]
+            shapes = [shape for shape in _CLUSTERS if shape[0] <= down and shape[1] <= across]
         return _either(self.options.cluster, shapes)
 
     def _items(self, tile: Triple, cluster: Triple) -> int:
@@ -208,15 +218,19 @@ class _Planner:
         if options.split_k is not None or options.grid or alternate or is_guess or tile[2] < 1:
             return
         if (
-            splits := min(self.work.units // items, self.work.k // (4 * tile[2]), _MOST_SPLITS)
+            splits := min(
+                usable_units(self.work.units, cluster) // items,
+                self.work.k // (4 * tile[2]),
+                _MOST_SPLITS,
+            )
         ) > 1:
             yield persistent, splits
         elif options.schedule is None and self.is_specialised and items % self.work.units:
             yield "stream_k", 1
 
-    def floor(self, draft: Plan) -> float:
+    def guess(self, draft: Plan) -> float:
         is_sound = min(*draft.tile, *draft.cluster, draft.split_k) > 0
-        return least_cycles(draft, self.multiplier, self.work) if is_sound else 0
+        return rough_cycles(draft, self.multiplier, self.work) if is_sound else 0
 
     def complete(self, draft: Plan) -> Candidate:
         """Add the stages and the grid."""
@@ -234,8 +248,10 @@ class _Planner:
         if not self.is_specialised:
             deepest = 3 if all(recipe.copiers) and recipe.parts == 1 else 2
             return min(deepest, self.target.shared_bytes // recipe.stage_bytes)
-        # Past four stages, a second slot for results is worth more than a further one.
-        tight, roomy = (recipe.stages_beside(slots) for slots in (1, 2))
+        # Results that all have a slot drain while the next tile starts, if the ring can spare that.
+        tight, roomy, whole = (recipe.stages_beside(slots) for slots in (1, 2, recipe.pieces))
+        if whole >= 4 and whole * recipe.stage_bytes >= _AMPLE_RING_BYTES:
+            return min(whole, _DEEPEST_RING)
         return min(max(roomy, min(tight, 4)), _DEEPEST_RING)
 
     def _recipe(self, plan: Plan, resident: int) -> Recipe:
@@ -250,10 +266,9 @@ class _Planner:
         is_dynamic = plan.schedule == "dynamic"
         if plan.schedule == "none" or (is_dynamic and self.target.claims == "cancel"):
             return None
-        if cm * cn > 2:
-            # A cluster stays within one group of units, and some groups have units to spare.
-            resident = resident * 10 // 11
         order = MatmulSchedule.GROUPED if is_dynamic else MatmulSchedule.parse(plan.schedule)
-        x, y = default_grid(order, tiles_m, tiles_n, (cm, cn), resident, plan.split_k)
+        x, y = default_grid(
+            order, tiles_m, tiles_n, (cm, cn), usable_units(resident, plan.cluster), plan.split_k
+        )
         assert x is not None and y is not None
         return (x // cn * cm, cn) if is_dynamic else (x, y)

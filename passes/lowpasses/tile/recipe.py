@@ -9,6 +9,7 @@ from functools import cached_property
 from math import gcd, prod
 
 from lowdialect.algorithms.integers import round_up
+from lowdialect.algorithms.layouts import SharedLayout
 from lowdialect.algorithms.tiles.dynamic import check_swizzle
 from lowdialect.algorithms.tiles.orders import MatmulSchedule, check_plan
 from lowdialect.errors import Error
@@ -65,6 +66,7 @@ class Recipe:
         self._check_types()
         self._check_structure()
         self._check_tile()
+        self._check_shares()
         self._check_order()
         self._check_registers()
         self._check_shared_memory()
@@ -172,14 +174,20 @@ class Recipe:
         rows = max(gcd(rows, 64), down * least_m)
         return Tile(rows, max(gcd(cols, wide), across * least_n), out.dtype)
 
+    @property
+    def pieces(self) -> int:
+        """How many times a team fills a slot for each tile."""
+        return (
+            prod(self.team_tile) // (self.staging.rows * self.staging.cols) if self.staging else 1
+        )
+
     @cached_property
     def staging_slots(self) -> int:
         """As many as the team's tile has pieces, or as fit."""
         if self.staging is None:
             return 0
         room = self.target.shared_bytes - self._barrier_bytes - self.plan.stages * self.stage_bytes
-        pieces = prod(self.team_tile) // (self.staging.rows * self.staging.cols)
-        return max(min(room // (self.staging.bytes * self.crew.teams), pieces), 1)
+        return max(min(room // (self.staging.bytes * self.crew.teams), self.pieces), 1)
 
     @property
     def shared_bytes(self) -> int:
@@ -291,6 +299,19 @@ class Recipe:
                 f"swizzled rows of {gcd(plan.tile[1], 64)}; use one warp along N"
             )
 
+    def _check_shares(self) -> None:
+        """Each block of a cluster copies a share of a tile: whole panels, or eights of lines."""
+        plan = self.plan
+        for side, (array, letter) in enumerate(zip(self.problem.operands, "mn", strict=True)):
+            shares, by_column = plan.cluster[1 - side], array.inner_letter == letter
+            slot = SharedLayout(plan.tile[side], plan.tile[2], array.unit, by_column)
+            if shares > 1 and slot.line_bytes // slot.width % shares and slot.lines % (8 * shares):
+                raise Error(
+                    f"cluster={_show(plan.cluster)} cuts each tile of %{array.name} into {shares} "
+                    f"shares, so its {slot.lines} lines must be a multiple of {8 * shares}; "
+                    "change the tile or the cluster"
+                )
+
     def _check_order(self) -> None:
         plan, (cm, cn, _) = self.plan, self.plan.cluster
         tiles_m, tiles_n, tiles_k = self.problem.tiles(plan.tile, cm)
@@ -338,6 +359,18 @@ class Recipe:
 
     def _check_registers(self) -> None:
         budget = self.crew.registers or self.target.registers_for(self._block_warps)
+        sums = prod(self.plan.tile[:2]) // (prod(self.plan.warps) * self.target.wave_size)
+        idle = max(self.target.sum_registers - sums * (self.multiplier is not FMA), 0)
+        budget = min(budget, self.target.max_registers - idle)
+        at_launch = self.target.registers_for(self._block_warps)
+        if (
+            self.multiplier.team_warps
+            and (one := self.team_tile[1] // 2 + _FOR_ADDRESSES) > at_launch
+        ):
+            raise Error(
+                f"one multiply of {self.team_tile[1]} columns needs {one} registers, but a block of "
+                f"{self._block_warps} warps starts with {at_launch}; shrink N, or use fewer warps"
+            )
         if self.registers > budget:
             raise Error(
                 f"tile={_show(self.plan.tile)} on warps={_show(self.plan.warps)} needs about "

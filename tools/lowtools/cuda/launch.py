@@ -6,23 +6,26 @@ import ctypes
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from math import prod
-from typing import Any
+from typing import Any, TypeAlias
 
 from lowdialect.abi import Launch, TensorMap, Workspace
 from lowdialect.dtypes import size_of
 from lowdialect.errors import Error
 from lowtools.cuda.arrays import current_stream, is_torch
+from lowtools.cuda.clearing import clearing_image
 from lowtools.cuda.driver import Device, checked, driver
 from lowtools.cuda.image import Image
 
+Pointers: TypeAlias = "ctypes.Array[ctypes.c_void_p]"
 _LARGEST_GRID = (2**31 - 1, 65535, 65535)
 
 
 class LoadedKernel:
-    """The driver compiles the PTX, so a user needs no toolkit."""
+    """Unless given a cubin, the driver compiles the PTX, so a user needs no toolkit."""
 
-    def __init__(self, image: Image, device: Device) -> None:
+    def __init__(self, image: Image, device: Device, cubin: bytes = b"") -> None:
         self.device, self.abi = device, image.abi
         self.block, self.cluster = image.block, image.cluster
         self.shared_bytes = image.shared_bytes
@@ -30,7 +33,7 @@ class LoadedKernel:
         cu, abi = driver(), self.abi
         with device.current():
             module = checked(
-                cu.cuModuleLoadData(image.ptx.encode() + b"\0"), "loading the kernel's PTX"
+                cu.cuModuleLoadData(cubin or image.ptx.encode() + b"\0"), "loading the kernel's PTX"
             )
             found = cu.cuModuleGetFunction(module, image.name.encode())
             self.function = checked(found, "finding the kernel")
@@ -96,11 +99,12 @@ class PreparedLaunch:
         }
         with kernel.device.current():
             self._held = [_encode(value) for value in launch.parameters]
-        self._pointers = (ctypes.c_void_p * len(self._held))(*map(_address, self._held))
-        # Clearing counters is not a kernel, so there is nothing for this one to overlap.
-        clears = any(workspace.zeroed for workspace in self._workspace.values())
-        overlapping = kernel.abi is not None and kernel.abi.overlaps_launch and not clears
-        self._config = kernel.config(launch.grid, stream, overlapping=overlapping)
+        self._pointers = _pointers_to(self._held)
+        self._overlaps = kernel.abi is not None and kernel.abi.overlaps_launch
+        self._config = kernel.config(launch.grid, stream, overlapping=self._overlaps)
+        if self._overlaps and any(workspace.zeroed for workspace in self._workspace.values()):
+            self._clearer = _clearing_kernel(kernel.device)
+            self._clearing = self._clearer.config((1, 1, 1), stream, overlapping=True)
         self._context, self._driver = int(kernel.device.context), driver()
 
     def __call__(self, like: Any) -> None:
@@ -111,22 +115,25 @@ class PreparedLaunch:
             with self._kernel.device.current():
                 return self(like)
         if not self._workspace:
-            return self._launch(self._pointers)
+            return self._launch(self._kernel, self._config, self._pointers)
         with ExitStack() as stack:
             held = list(self._held)
             for index, workspace in self._workspace.items():
                 held[index] = ctypes.c_uint64(stack.enter_context(self._borrow(workspace, like)))
                 if workspace.zeroed and workspace.size:
-                    words = workspace.size // 4
-                    outcome = self._driver.cuMemsetD32Async(
-                        held[index].value, 0, words, self._stream
-                    )
-                    checked(outcome, "clearing the workspace")
-            self._launch((ctypes.c_void_p * len(held))(*map(_address, held)))
+                    self._clear(held[index], workspace.size // 4)
+            self._launch(self._kernel, self._config, _pointers_to(held))
 
-    def _launch(self, pointers: ctypes.Array[ctypes.c_void_p]) -> None:
+    def _clear(self, address: ctypes.c_uint64, words: int) -> None:
+        if self._overlaps:
+            held = [address, ctypes.c_uint32(words)]
+            return self._launch(self._clearer, self._clearing, _pointers_to(held))
+        outcome = self._driver.cuMemsetD32Async(address.value, 0, words, self._stream)
+        checked(outcome, "clearing the workspace")
+
+    def _launch(self, kernel: LoadedKernel, config: Any, pointers: Pointers) -> None:
         address = ctypes.addressof(pointers)
-        outcome = self._driver.cuLaunchKernelEx(self._config, self._kernel.function, address, 0)
+        outcome = self._driver.cuLaunchKernelEx(config, kernel.function, address, 0)
         checked(outcome, "launching the kernel")
 
     @contextmanager
@@ -145,8 +152,14 @@ class PreparedLaunch:
             cu.cuMemFreeAsync(memory, self._stream)
 
 
-def _address(held: Any) -> int:
-    return int(held.getPtr()) if hasattr(held, "getPtr") else ctypes.addressof(held)
+@cache
+def _clearing_kernel(device: Device) -> LoadedKernel:
+    return LoadedKernel(clearing_image(device.target), device)
+
+
+def _pointers_to(held: Sequence[Any]) -> Pointers:
+    addresses = (int(h.getPtr()) if hasattr(h, "getPtr") else ctypes.addressof(h) for h in held)
+    return (ctypes.c_void_p * len(held))(*addresses)
 
 
 def _encode(value: int | TensorMap | Workspace) -> Any:
@@ -168,7 +181,7 @@ def _encode(value: int | TensorMap | Workspace) -> Any:
         [cu.cuuint32_t(1)] * rank,
         cu.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
         getattr(cu.CUtensorMapSwizzle, swizzle),
-        cu.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+        cu.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
         cu.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
     )
     return checked(outcome, f"describing an array of shape {list(value.shape[::-1])} to TMA")

@@ -1,0 +1,167 @@
+"""Fit the rates of the planner's model to timings. `measure` needs PyTorch, and `fit` SciPy.
+
+python benchmarks/fit_planner.py measure timings.jsonl --shapes 60
+python benchmarks/fit_planner.py fit timings.jsonl
+"""
+
+import argparse
+import json
+import os
+import random
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from shapes import HELD_OUT, model_shapes
+
+from lowdialect.targets.chips import target_named
+from lowdialect.tile import Plan
+from lowpasses.arrays import ArrayFacts
+from lowpasses.tile.model import RATES, Rates, Work, estimate
+from lowpasses.tile.planner import Candidate, Options, rank_plans
+from lowpasses.tile.problem import Problem
+from lowpasses.tile.recipe import Recipe
+from lowtools.layers import Term, layer_source
+from lowtools.planned import build, load, plan
+
+Shape = tuple[int, int, int]
+UNITS = 132
+CYCLES_PER_SECOND = 1.75e9
+TARGET = target_named("sm_90a")
+
+
+def terms_of(shape: Shape) -> list[Term]:
+    _, n, k = shape
+    return [
+        Term("a", "bf16", "mk", (None, k), (k, 1)),
+        Term("b", "bf16", "kn", (k, n), (1, k)),
+        Term("out", "bf16", "mn", (None, n), (n, 1)),
+    ]
+
+
+def problem_of(shape: Shape) -> Problem:
+    return Problem(tuple(ArrayFacts(*term, align=16) for term in terms_of(shape)))
+
+
+def contenders(shape: Shape, count: int) -> list[Candidate]:
+    """The planner's favourites, and a sample of the next hundred that might prove it wrong."""
+    ranking = rank_plans(problem_of(shape), TARGET, Options(expect=shape), keep=100)
+    best, rest = ranking[: count // 2], ranking[count // 2 :]
+    return best + random.Random(str(shape)).sample(rest, min(count - len(best), len(rest)))
+
+
+def built(shape: Shape, candidate: Candidate) -> tuple[list[dict[str, object]], bytes]:
+    from lowpasses.emit.cubin import assemble
+
+    options = asdict(replace(candidate.plan, align=(16,))) | {"swap": candidate.swapped}
+    images = build(plan(layer_source(terms_of(shape), None), tuple(options.items())))
+    return images, assemble(images[0]["ptx"], TARGET.name).code
+
+
+def measure(path: Path, shapes: list[Shape], count: int) -> None:
+    pool = ProcessPoolExecutor(max((os.cpu_count() or 1) - 1, 1))
+    lists = list(pool.map(partial(contenders, count=count), shapes))
+    jobs = [[pool.submit(built, s, c) for c in cs] for s, cs in zip(shapes, lists, strict=True)]
+    with path.open("a") as log:
+        for shape, candidates, builds in zip(shapes, lists, jobs, strict=True):
+            sound = {
+                c: job for c, job in zip(candidates, builds, strict=True) if not job.exception()
+            }
+            for failure in filter(None, (job.exception() for job in builds)):
+                print(shape, "a plan did not compile:", failure)
+            seconds = time_all(shape, [job.result() for job in sound.values()])
+            for candidate, time in zip(sound, seconds[1:], strict=True):
+                entry = {
+                    "shape": shape,
+                    "swapped": candidate.swapped,
+                    "plan": asdict(candidate.plan),
+                }
+                print(
+                    json.dumps(entry | {"seconds": time, "cublas": seconds[0]}),
+                    file=log,
+                    flush=True,
+                )
+            first, best = seconds[0] / seconds[1], seconds[0] / min(seconds[1:])
+            print(shape, f"first choice {first:.3f}x cuBLAS, best {best:.3f}x")
+
+
+def time_all(shape: Shape, builds: list[tuple[list[dict[str, object]], bytes]]) -> list[float]:
+    """cuBLAS first. Short turns in random order, since many kernels share each shape's time."""
+    import timing
+    import torch
+
+    from lowtools.cuda.arrays import current_stream, placement_of
+    from lowtools.cuda.launch import PreparedLaunch
+
+    def launch(kernel, *arrays):
+        bound = kernel.abi.bind([placement_of(array).view() for array in arrays])
+        PreparedLaunch(kernel, bound, current_stream(arrays[0], 0))(arrays[0])
+
+    def operands():
+        (m, n, k), normal = shape, partial(torch.randn, device="cuda", dtype=torch.bfloat16)
+        return normal(m, k), normal(n, k).T, normal(m, n)
+
+    launches = [lambda a, b, c: torch.matmul(a, b, out=c)]
+    launches += [partial(launch, load(images, 0, cubin)[0]) for images, cubin in builds]
+    return timing.shuffled_seconds(launches, timing.argument_sets(operands))
+
+
+def fit(path: Path) -> None:
+    from scipy.optimize import least_squares
+
+    groups = defaultdict(list)
+    for entry in map(json.loads, path.read_text().splitlines()):
+        shape, fields = tuple(entry["shape"]), entry["plan"].items()
+        problem = problem_of(shape).swapped() if entry["swapped"] else problem_of(shape)
+        chosen = Plan(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields})
+        m, n = shape[1::-1] if entry["swapped"] else shape[:2]
+        case = Recipe(problem, chosen, TARGET), Work(m, n, shape[2], 1, UNITS)
+        groups[shape, entry["cublas"]].append((case, entry["seconds"] * CYCLES_PER_SECOND))
+    measured = [np.log([cycles for _, cycles in group]) for group in groups.values()]
+
+    def predicted(rates: Rates) -> list[np.ndarray]:
+        return [np.log([estimate(*case, rates).cycles for case, _ in g]) for g in groups.values()]
+
+    def residuals(logs: np.ndarray) -> np.ndarray:
+        """Only the ranking within a shape matters, and mostly that among its faster plans."""
+        parts = [0.02 * (logs - np.log(RATES))]
+        for guess, truth in zip(predicted(Rates(*np.exp(logs))), measured, strict=True):
+            weights = np.exp(-3 * np.minimum(truth - truth.min(), guess - guess.min()))
+            offset = np.average(guess - truth, weights=weights)
+            parts += [weights * (guess - truth - offset), [1.5 * offset]]
+        return np.concatenate(parts)
+
+    found = least_squares(
+        residuals, np.log(RATES), loss="soft_l1", f_scale=0.03, diff_step=1e-2, max_nfev=25
+    )
+    fitted = Rates(*(float(f"{value:.3g}") for value in np.exp(found.x)))
+    for name, rates in (("current", RATES), ("fitted", fitted)):
+        pairs = zip(predicted(rates), measured, strict=True)
+        losses = np.array([truth[guess.argmin()] - truth.min() for guess, truth in pairs])
+        print(f"{name}: first choices lose {losses.mean():.1%}, and at most {losses.max():.1%}")
+    print(fitted)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("action", choices=("measure", "fit"))
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--shapes", type=int, default=60, help="how many model shapes to measure")
+    parser.add_argument("--skip", type=int, default=0, help="how many to pass over first")
+    parser.add_argument("--also", nargs="*", default=[], metavar="MxNxK", help="further shapes")
+    parser.add_argument("--plans", type=int, default=20, help="for each shape")
+    flags = parser.parse_args()
+    if flags.action == "fit":
+        return fit(flags.file)
+    shapes = [tuple(map(int, text.split("x"))) for text in flags.also]
+    shapes += model_shapes()[HELD_OUT + flags.skip :][: flags.shapes]
+    measure(flags.file, shapes, flags.plans)
+
+
+if __name__ == "__main__":
+    main()
