@@ -7,7 +7,12 @@ from lowdialect.lazy import lazy_exports
 if TYPE_CHECKING:
     from lowdialect.algorithms.op_desc import KOffsetKind, OpDesc, OpRole, ResourceKind
     from lowdialect.algorithms.register_buffer import QRegisterBufferRDNA
-    from lowdialect.algorithms.scheduling.costs import OpCost, TargetCostModel, annotate_ops
+    from lowdialect.algorithms.scheduling.costs import (
+        OpCost,
+        TargetCostModel,
+        annotate_ops,
+        register_cost_model,
+    )
     from lowdialect.algorithms.scheduling.model import Buffer, Edge, Schedule
     from lowdialect.algorithms.scheduling.strategies import schedule_ops
     from lowdialect.algorithms.tiles.dynamic import (
@@ -38,6 +43,7 @@ __all__ = [
     "WorkInfo",
     "WorkIterator",
     "annotate_ops",
+    "register_cost_model",
     "schedule_ops",
 ]
 
@@ -62,6 +68,7 @@ __getattr__ = lazy_exports(
         "WorkInfo": "lowdialect.algorithms.tiles.scheduler",
         "WorkIterator": "lowdialect.algorithms.tiles.dynamic",
         "annotate_ops": "lowdialect.algorithms.scheduling.costs",
+        "register_cost_model": "lowdialect.algorithms.scheduling.costs",
         "schedule_ops": "lowdialect.algorithms.scheduling.strategies",
     },
 )
