@@ -16,7 +16,7 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.ops import BroadcastOp, IndexOp
 from xdsl.ir import BlockArgument, Operation, SSAValue
-from xdsl.ir.affine import AffineDimExpr
+from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
 from xdsl.utils.hints import isa
 
 from lowdialect.diagnostics import OpError
@@ -164,8 +164,16 @@ def _allocate(op: Operation, operands: Sequence[Array]) -> Array:
 
 def _run_linalg(op: LinalgStructuredOperation, values: _Values) -> list[Array]:
     """The new contents of each output."""
-    arrays = [values[operand] for operand in op.operands]
-    subscripts = _subscripts(op)
+    indexed = [
+        _indexed(op, values[operand], each.data)
+        for operand, each in zip(op.operands, op.get_indexing_maps(), strict=True)
+    ]
+    arrays, subscripts = [array for array, _ in indexed], [loops for _, loops in indexed]
+    if any(
+        x.ndim != values[out].ndim
+        for x, out in zip(arrays[::-1], list(op.outputs)[::-1], strict=False)
+    ):
+        raise OpError(op, "the reference cannot index an output by a constant")
     sizes = _loop_sizes(op, arrays, subscripts)
     if len(_yielded(op)) != len(op.outputs):
         raise OpError(op, f"the body must yield {len(op.outputs)} values, one per output")
@@ -179,17 +187,14 @@ def _yielded(op: LinalgStructuredOperation) -> Sequence[SSAValue]:
     return terminator.operands if terminator else ()
 
 
-def _subscripts(op: LinalgStructuredOperation) -> list[list[int]]:
-    """For each operand, the loop that moves along each of its dimensions."""
-    subscripts = []
-    for indexing in op.get_indexing_maps():
-        results = indexing.data.results
-        loops = [expr.position for expr in results if isinstance(expr, AffineDimExpr)]
-        if len(set(loops)) != len(results):
-            rule = "each result must be a different loop"
-            raise OpError(op, f"the reference cannot index by {indexing.data}: {rule}")
-        subscripts.append(loops)
-    return subscripts
+def _indexed(op: Operation, array: Array, indexing: AffineMap) -> tuple[Array, list[int]]:
+    """`array` at 0 wherever its index is 0, and the loop that moves along each other dimension."""
+    fixed = [index == AffineConstantExpr(0) for index in indexing.results]
+    loops = [index.position for index in indexing.results if isinstance(index, AffineDimExpr)]
+    if len(set(loops)) != fixed.count(False):
+        rule = "each result must be a different loop, or 0"
+        raise OpError(op, f"the reference cannot index by {indexing}: {rule}")
+    return array[*(0 if is_fixed else slice(None) for is_fixed in fixed), ...], loops
 
 
 def _loop_sizes(

@@ -25,6 +25,7 @@ from lowpasses.tile.buffers import (
     View,
     argument_buffer,
     dense_like,
+    element_of,
     is_view,
     name_of,
     shape_of,
@@ -192,9 +193,9 @@ class Dataflow:
                 self._set(op, op.output, self._get(op, op.input))
             case memref.DeallocOp() if self._is_local(op.memref):
                 self._set(op, op.memref, Unwritten(op, op.memref, self._next_place()).whole)
-            case memref.CastOp() | memref.AssumeAlignmentOp() if _is_ranked(op.results[0]):
+            case memref.CastOp() | memref.AssumeAlignmentOp() if _keeps_elements(op):
                 self._buffers[op.results[0]] = self._buffer(op, op.operands[0])
-            case tensor.CastOp() if _is_ranked(op.dest):
+            case tensor.CastOp() if _keeps_elements(op):
                 self._set(op, op.dest, self._get(op, op.source))
             case tensor.ExtractOp() | memref.LoadOp() if len(op.operands) == 1:
                 self._set(op, op.results[0], self._get(op, op.operands[0]))
@@ -205,7 +206,7 @@ class Dataflow:
                 self._return(op)
             case _ if is_view(op):
                 self._view(op)
-            case _ if op.dialect_name() in _SCALAR_DIALECTS:
+            case _ if _is_elementwise(op):
                 inputs = {operand: self._get(op, operand) for operand in op.operands}
                 for result in op.results:
                     self._set(op, result, self._elementwise(op, result, [op], result, inputs))
@@ -261,10 +262,11 @@ class Dataflow:
             return Product(op, target, self._next_place(), (uses[0], uses[1]), uses[2]).whole
         result, body = _slice(op, number)
         elements = dict[SSAValue, Use](zip(op.body.block.args, uses, strict=True))
+        own_ops = set(body)
         inputs = {
             value: elements.get(value) or self._get(op, value)
             for value in (result, *(operand for inner in body for operand in inner.operands))
-            if value.owner not in body
+            if value.owner not in own_ops
         }
         return self._elementwise(op, target, body, result, inputs) if body else inputs[result]
 
@@ -304,13 +306,25 @@ class Dataflow:
                         raise OpError(op, f"{cause}; use one view, or views that lie apart")
 
 
-def _is_ranked(value: SSAValue) -> bool:
-    return isinstance(value.type, MemRefType | TensorType)
+def _keeps_elements(cast: Operation) -> bool:
+    source, result = cast.operands[0], cast.results[0]
+    shapes = shape_of(source), shape_of(result)
+    return (
+        element_of(source) == element_of(result)
+        and len(shapes[0]) == len(shapes[1])
+        and all(a == b or min(a, b) < 0 for a, b in zip(*shapes, strict=True))
+    )
+
+
+def _is_elementwise(op: Operation) -> bool:
+    """On scalars or on whole tensors. xDSL gives a comparison of tensors a scalar type."""
+    shapes = {shape_of(value) for value in (*op.operands, *op.results)} - {()}
+    is_even = all(shapes <= {shape_of(result)} for result in op.results)
+    return op.dialect_name() in _SCALAR_DIALECTS and is_even
 
 
 def _given_whole(use: Use) -> Buffer | None:
-    is_whole = isinstance(use.node, Given) and use == use.node.whole
-    return use.node.buffer if isinstance(use.node, Given) and is_whole else None
+    return use.node.buffer if isinstance(use.node, Given) and use == use.node.whole else None
 
 
 def _slice(op: LinalgStructuredOperation, output: int) -> tuple[SSAValue, list[Operation]]:

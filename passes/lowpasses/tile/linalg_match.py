@@ -8,11 +8,12 @@ from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
 
 from lowdialect.diagnostics import OpError
-from lowpasses.tile.buffers import name_of, shape_of
+from lowpasses.tile.buffers import element_of, name_of, shape_of
 
 Axes = tuple[int | None, ...]
 """For each axis of an array, the axis of another that moves along it; None if it stays at 0."""
 
+_ELEMENTS = ("f32", "f16", "bf16", "f8E4M3FN", "f8E5M2")
 _MATMUL_BODY = "out + lhs * rhs, with arith.mulf, arith.addf and any arith.extf"
 
 
@@ -71,6 +72,11 @@ def check_multiply_add(op: LinalgStructuredOperation) -> None:
     if (len(op.inputs), len(op.outputs)) != (2, 1):
         found = f"{len(op.inputs)} and {len(op.outputs)}"
         raise OpError(op, f"a matmul has two inputs and one output, but this op has {found}")
+    for operand in op.operands:  # For an integer matmul, the types say more than the body would.
+        if str(element := element_of(operand)) not in _ELEMENTS:
+            cause = f"%{name_of(operand, 'operand')} holds {element}"
+            listed = f"{', '.join(_ELEMENTS[:-1])} or {_ELEMENTS[-1]}"
+            raise OpError(op, f"{cause}, but a matmul's arrays hold {listed}")
     block = op.body.block
     allowed = arith.AddfOp | arith.MulfOp | arith.ExtFOp | arith.TruncFOp | math.FmaOp | YieldOp
     for inner in block.ops:

@@ -1,10 +1,15 @@
-import itertools
-import math
+"""Finding matmuls: every spelling gives the same one, and random programs keep their meaning."""
 
+import itertools
+import random
+
+import numpy as np
 import pytest
 
 from lowdialect.errors import Error
-from lowpasses.tile.contraction import find_contractions
+from lowpasses.tile.contraction import find_layer
+from lowtools.reference import evaluate
+from lowtools.reference_ops import apply_scalar_op
 from lowtools.text import parse, print_ir, verify
 
 SIZES = {"m": 8, "n": 16, "k": 32}
@@ -15,17 +20,21 @@ FILL = "linalg.fill ins(%zero : f32) outs(%c : !c)"
 MATMUL = "linalg.matmul ins(%a, %b : !a, !b) outs(%c : !c)"
 
 
-def function(*lines, a="memref<8x32xf16>", b="memref<32x16xf16>", c="memref<8x16xf32>"):
-    """A function whose body starts on line 2."""
-    head = f"!a = {a} !b = {b} !c = {c} func.func @f(%a: !a, %b: !b, %c: !c, %v: f32) {{"
-    module = parse("\n".join((head, *lines, "return }")))
+def verified(source):
+    module = parse(source)
     verify(module)
     return module.body.block.first_op
 
 
+def function(*lines, a="memref<8x32xf16>", b="memref<32x16xf16>", c="memref<8x16xf32>"):
+    """A function whose body starts on line 2."""
+    head = f"!a = {a} !b = {b} !c = {c} func.func @f(%a: !a, %b: !b, %c: !c, %v: f32) {{"
+    return verified("\n".join((head, *lines, "return }")))
+
+
 def generic(loops="mnk", a="mk", b="kn", c="mn", body=MULTIPLY_ADD, ins="%a, %b : !a, !b"):
     maps = ", ".join(f"affine_map<({','.join(loops)}) -> ({','.join(x)})>" for x in (a, b, c))
-    kinds = ", ".join('"reduction"' if loop == "k" else '"parallel"' for loop in loops)
+    kinds = ", ".join('"reduction"' if loop in "kl" else '"parallel"' for loop in loops)
     return (
         f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}} ins({ins}) "
         f"outs(%c : !c) {{ ^bb0(%p: f16, %q: f16, %r: f32):\n{body}\nlinalg.yield %s : f32 }}"
@@ -36,18 +45,15 @@ def memref(loops, element):
     return f"memref<{'x'.join(str(SIZES[loop]) for loop in loops)}x{element}>"
 
 
-def summary(found):
-    names = [value.name_hint for value in (found.lhs, found.rhs, found.out)]
-    return names, found.lhs_transposed, found.rhs_transposed, found.out_transposed
+def operands(func):
+    (found,) = find_layer(func).contractions
+    return [f"{buffer.name}:{axes}" for buffer, axes in found.operands]
 
 
 def test_a_named_matmul_adds_to_its_output_and_is_left_alone():
     func = function(MATMUL)
     before = print_ir(func)
-    (found,) = find_contractions(func)
-    assert summary(found) == (["a", "b", "c"], False, False, False)
-    assert found.fill is None
-    assert found.op is func.body.block.first_op
+    assert operands(func) == ["a:mk", "b:kn", "c:mn", "c:mn"]
     assert print_ir(func) == before
 
 
@@ -55,11 +61,11 @@ def test_a_named_matmul_adds_to_its_output_and_is_left_alone():
 def test_every_loop_order_layout_and_operand_order(loops):
     for a, b, c, swap in itertools.product(("mk", "km"), ("kn", "nk"), ("mn", "nm"), (0, 1)):
         op = generic(loops, b, a, c, ins="%b, %a : !b, !a") if swap else generic(loops, a, b, c)
-        func = function(op, a=memref(a, "f16"), b=memref(b, "f16"), c=memref(c, "f32"))
-        (found,) = find_contractions(func)
+        func = function(ZERO, FILL, op, a=memref(a, "f16"), b=memref(b, "f16"), c=memref(c, "f32"))
+        wanted = [f"a:{a}", f"b:{b}", f"c:{c}"]
         if loops.index("n") < loops.index("m"):
-            found = found.swapped()
-        assert summary(found) == (["a", "b", "c"], a == "km", b == "nk", c == "nm")
+            wanted = [wanted[i].translate(str.maketrans("mn", "nm")) for i in (1, 0, 2)]
+        assert operands(func) == wanted
 
 
 @pytest.mark.parametrize(
@@ -72,7 +78,7 @@ def test_every_loop_order_layout_and_operand_order(loops):
     ],
 )
 def test_other_spellings_of_the_body(body):
-    assert len(find_contractions(function(generic(body=body)))) == 1
+    assert operands(function(ZERO, FILL, generic(body=body))) == ["a:mk", "b:kn", "c:mn"]
 
 
 @pytest.mark.parametrize(
@@ -84,15 +90,7 @@ def test_other_spellings_of_the_body(body):
     ],
 )
 def test_dynamic_strided_and_global_operands(a, c):
-    (found,) = find_contractions(function(MATMUL, a=a, c=c))
-    assert str(found.lhs.type) == a
-
-
-@pytest.mark.parametrize("constant", ["0.0", "-0.0", "2.5"])
-def test_the_fill_gives_its_constant(constant):
-    (found,) = find_contractions(function(ZERO.replace("0.0", constant), FILL, MATMUL))
-    assert found.fill == float(constant)
-    assert math.copysign(1, found.fill) == math.copysign(1, float(constant))
+    assert str(find_layer(function(MATMUL, a=a, c=c)).arguments[0].type) == a
 
 
 @pytest.mark.parametrize(
@@ -108,59 +106,108 @@ def test_a_fill_written_as_a_generic(maps, ins, args, yielded):
         f'iterator_types = ["parallel", "parallel"]}} {ins} outs(%c : !c) '
         f"{{ ^bb0({args}%old: f32): linalg.yield {yielded} : f32 }}"
     )
-    assert find_contractions(function(ZERO, fill, MATMUL))[0].fill == 0
+    (found,) = find_layer(function(ZERO, fill, MATMUL)).contractions
+    assert not found.epilogue.blocks
+
+
+@pytest.mark.parametrize(("sizes", "axes"), [("8x1", "mb"), ("2x8", "bm"), ("?x8", "mb")])
+def test_the_longest_of_an_operands_own_axes_is_m(sizes, axes):
+    op = generic("ijnk", "ijk", "kn", "ijn")
+    func = function(ZERO, FILL, op, a=f"memref<{sizes}x32xf16>", c=f"memref<{sizes}x16xf32>")
+    assert operands(func) == [f"a:{axes}k", "b:kn", f"c:{axes}n"]
 
 
 def test_a_function_without_linalg_has_none():
-    assert find_contractions(function("%w = arith.addf %v, %v : f32")) == []
-
-
-def test_only_the_output_may_be_returned():
-    def returning(name):
-        head = "!a = memref<8x8xf32> !b = !a !c = !a func.func @f(%a: !a, %b: !b, %c: !c) -> !c"
-        return parse(f"{head} {{ {MATMUL} return {name} : !c }}").body.block.first_op
-
-    assert len(find_contractions(returning("%c"))) == 1
-    with pytest.raises(Error, match="only the matmul's output may be returned"):
-        find_contractions(returning("%a"))
+    assert find_layer(function("%w = arith.addf %v, %v : f32")) is None
 
 
 SQUARE = dict.fromkeys("abc", "memref<8x8xf32>")
-BATCH = dict.fromkeys("abc", "memref<2x8x8xf32>")
-TENSORS = dict.fromkeys("abc", "tensor<8x8xf32>")
-ADD = "linalg.add ins(%c, %c : !c, !c) outs(%c : !c)"
+TWO_SUMS = {"a": "memref<8x4x8xf16>", "b": "memref<4x8x16xf16>"}
 
 
 @pytest.mark.parametrize(
     ("lines", "types", "line", "message"),
     [
-        ([MATMUL, MATMUL], {}, 3, "a second matmul is not supported; a function may hold"),
-        ([MATMUL, ADD], {}, 3, "an op after the matmul"),
-        ([ADD, MATMUL], {}, 2, "this linalg.add is not supported"),
-        (["%w = arith.addf %v, %v : f32", MATMUL], {}, 2, "this arith.addf is not supported"),
-        ([ZERO, MATMUL, FILL], {}, 4, "an op after the matmul"),
-        ([ZERO, FILL], {}, 3, "a fill of anything but a matmul's output"),
-        ([ZERO, FILL, FILL, MATMUL], {}, 4, "a second fill"),
-        ([ZERO, FILL.replace("c", "a"), MATMUL], SQUARE, 3, "a fill of anything but"),
-        ([FILL.replace("%zero", "%v"), MATMUL], {}, 2, "must come from an arith.constant"),
         ([MATMUL.replace("%a", "%c")], SQUARE, 2, "%c is both an input and the output"),
-        ([MATMUL], {"b": "memref<32x16xbf16>"}, 2, "%a holds f16 but %b holds bf16"),
-        ([MATMUL], dict.fromkeys("abc", "memref<8x8xi8>"), 2, "%a holds i8; the supported"),
-        ([MATMUL], {"c": "memref<8x16xf64>"}, 2, "%c holds f64"),
         ([MATMUL], SQUARE | {"c": "memref<8x8xf16>"}, 2, "rounds an input"),
         ([MATMUL], {"a": "memref<?x24xf16>"}, 2, "K is 24 in %a but 32 in %b"),
-        ([MATMUL], {"a": "memref<8x32xf16, 3>"}, 2, "memory space 3"),
-        ([MATMUL], {"a": "memref<8x32xf16, affine_map<(i, j) -> (j, i)>>"}, 2, "has the layout"),
-        ([f"%r = {MATMUL} -> !c"], TENSORS, 2, "only memrefs are supported"),
-        ([MATMUL.replace("matmul", "batch_matmul")], BATCH, 2, "3 parallel and 1 reduction"),
-        ([generic(a="k")], {"a": "memref<32xf16>"}, 2, r"are \(k\) x \(k, n\) -> \(m, n\)"),
+        ([MATMUL], {"a": "memref<8x32xf16, 3>"}, 1, "memory space 3"),
+        ([MATMUL], {"a": "memref<8x32xf16, affine_map<(i, j) -> (j, i)>>"}, 1, "has the layout"),
+        ([generic(a="k")], {"a": "memref<32xf16>"}, 2, "this sum is no matmul"),
+        ([generic("mnkl", "mkl", "kln")], TWO_SUMS, 2, "2 reduction loops"),
         ([generic(body=MULTIPLY_ADD.replace("addf", "subf"))], {}, 6, "arith.subf is not"),
         ([generic(body=MULTIPLY_ADD.replace("%x, %y", "%x, %x"))], {}, 2, "something else"),
         ([generic(body=MULTIPLY_ADD.replace("%r, %t", "%v, %t"))], {}, 2, "something else"),
     ],
 )
-def test_anything_else_is_refused_at_its_line(lines, types, line, message):
+def test_what_is_no_matmul_is_refused_at_its_line(lines, types, line, message):
     func = function(*lines, **types)
     with pytest.raises(Error, match=message) as caught:
-        find_contractions(func)
+        find_layer(func)
     assert caught.value.position.line == line
+
+
+def random_function(rng):
+    """Matmuls and elementwise ops that read, overwrite and return a few small buffers."""
+    written, lines = ["%a", "%b", "%c", "%d"], ["%s = memref.alloc() : !m %t = memref.alloc() : !m"]
+    for step in range(rng.randint(2, 6)):
+        out = rng.choice(["%c", "%d", "%s", "%t", "%s"])
+        x, y = (rng.choice([name for name in written if name != out]) for _ in range(2))
+        outs = f"outs({out} : !m)"
+        if step == 0 or rng.random() < 0.35:
+            if out not in written or rng.random() < 0.3:
+                lines.append(f"linalg.broadcast ins(%v : !v) {outs} dimensions = [{step % 2}]")
+            lines.append(f"linalg.matmul ins({x}, {y} : !m, !m) {outs}")
+        else:
+            own = out if out in written else y
+            choices = [
+                f"linalg.sub ins({own}, {x} : !m, !m) {outs}",
+                f"linalg.mul ins({x}, {y} : !m, !m) {outs}",
+                f"linalg.tanh ins({own} : !m) {outs}",
+                f"linalg.transpose ins({x} : !m) {outs} permutation = [1, 0]",
+                f"memref.copy {x}, {out} : !m to !m",
+            ]
+            lines.append(rng.choice(choices))
+        written.append(out)
+    arguments = "%a: !m, %b: !m, %c: !m, %d: !m, %v: !v"
+    head = f"!m = memref<3x3xf32> !v = memref<3xf32> func.func @f({arguments}) -> !m {{"
+    return "\n".join([head, *lines, f"return {written[-1]} : !m }}"])
+
+
+def run_layer(layer, arguments):
+    """What its kernels would do, one after another."""
+    held = dict(zip(layer.arguments, arguments, strict=True))
+    held |= {buffer: np.full((3, 3), np.nan, "f4") for buffer in layer.allocated}
+    for found in layer.contractions:
+        (lhs, left), (rhs, right), (out, axes), *extras = found.operands
+        assert out not in (lhs, rhs) and all(x.axes == axes for x in extras if x.buffer is out)
+        result = np.einsum(f"{left},{right}->{axes}", held[lhs], held[rhs])
+        for block in found.epilogue.blocks:
+            ones = np.ones((3, 3), "f4")
+            spread = [np.einsum(f"{own},{axes}->{axes}", held[x], ones) for x, own in extras]
+            values = dict(zip(block.args, [result, *spread], strict=True))
+            *ops, last = block.ops
+            for op in ops:
+                values[op.results[0]] = apply_scalar_op(op, [values[x] for x in op.operands])
+            result = values[last.operands[0]]
+        held[out][...] = result
+    return [held[buffer] for buffer in layer.returned]
+
+
+def test_random_programs_are_refused_or_keep_their_meaning():
+    kernels = []
+    for seed in range(300):
+        func = verified(source := random_function(random.Random(seed)))
+        try:
+            layer = find_layer(func)
+        except Error as error:
+            assert error.position is not None
+            continue
+        numbers = np.random.default_rng(seed)
+        ours = [numbers.uniform(-1, 1, x.type.get_shape()).astype("f4") for x in func.args]
+        theirs = [array.copy() for array in ours]
+        pairs = zip(ours + run_layer(layer, ours), theirs + evaluate(func, theirs), strict=True)
+        for got, expected in pairs:
+            np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-5, err_msg=source)
+        kernels.append(len(layer.contractions))
+    assert len(kernels) > 100 and max(kernels) >= 4

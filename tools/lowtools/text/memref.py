@@ -1,8 +1,10 @@
-"""`memref.transpose`, which xDSL lacks."""
+"""What xDSL lacks of `memref`: one op, and the custom syntax of two others."""
 
-from typing import Self
+from typing import Any, Self
 
+from xdsl.dialects import memref
 from xdsl.dialects.builtin import AffineMapAttr, MemRefType
+from xdsl.ir import Operation
 from xdsl.ir.affine import AffineDimExpr
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def, result_def
 from xdsl.parser import Parser
@@ -55,3 +57,37 @@ class TransposeOp(IRDLOperation):
             properties={"permutation": permutation},
             attributes=attributes,
         )
+
+
+def _with_syntax(kind: type[Operation], operands: int) -> type[Operation]:
+    """A stand-in for `kind` that reads `%a : type to type`, or `%a, %b : type to type`."""
+
+    class Reader(Operation):
+        name = kind.name
+
+        @classmethod
+        def parse(cls, parser: Parser) -> Any:
+            start, bare = parser.pos, parser.Delimiter.NONE
+            names = parser.parse_comma_separated_list(bare, parser.parse_unresolved_operand)
+            attributes = parser.parse_optional_attr_dict()
+            parser.parse_punctuation(":")
+            types = [parser.parse_type()]
+            parser.parse_keyword("to")
+            types.append(parser.parse_type())
+            values = parser.resolve_operands(names, types[:operands], start)
+            return kind.create(
+                operands=values, result_types=types[operands:], attributes=attributes
+            )
+
+        @classmethod
+        def create(cls, **parts: Any) -> Any:
+            return kind.create(**parts)
+
+    return Reader
+
+
+READERS: dict[str, type[Operation]] = {
+    TransposeOp.name: TransposeOp,
+    memref.CastOp.name: _with_syntax(memref.CastOp, operands=1),
+    memref.CopyOp.name: _with_syntax(memref.CopyOp, operands=2),
+}

@@ -132,10 +132,11 @@ class _Parser(LocationParser):
 
             if reader := reader_of(name):
                 return reader
-        if name == "memref.transpose":
-            from lowtools.text.memref import TransposeOp
+        if dialect_name == "memref":
+            from lowtools.text.memref import READERS
 
-            return TransposeOp
+            if name in READERS:
+                return READERS[name]
         op_type = self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack)
         if op_type and not (
             dialect_name in _COMPLETE_DIALECTS and issubclass(op_type, UnregisteredOp)
