@@ -71,8 +71,6 @@ class AttentionPlan:
     strategy: Strategy
     grid: tuple[int, int]
     align: tuple[int, ...]
-    cluster: tuple[int, int, int] = (1, 1, 1)
-    """So many blocks take neighbouring tiles of queries, and each loads a share of the keys."""
 
 
 @irdl_op_definition

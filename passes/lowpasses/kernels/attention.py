@@ -11,9 +11,8 @@ overlaps with what is left to the scheduler.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
@@ -69,34 +68,31 @@ class _Attention:
             self.each_item(self.attend)
         order = [self.places.index(place) for place in range(len(self.places))]
         axes, align = tuple(AXES[at] for at in order), tuple(self.plan.align[at] for at in order)
-        launch = Launch(self.plan.target, self.plan.grid, axes, align, source=source)
-        return b.finish(name, replace(launch, cluster=self.plan.cluster[:2]))
+        return b.finish(name, Launch(self.plan.target, self.plan.grid, axes, align, source=source))
 
     def declare_buffers(self) -> None:
         b, recipe = self.b, self.recipe
         for which in (_Q, _K, _V) if recipe.is_specialised else (_K, _V):
             name, by_length = _BUFFERS[which], recipe.arrays[which].inner_letter == "n"
-            slots = 1 if which == _Q else self.plan.stages
+            slots = recipe.query_slots if which == _Q else self.plan.stages
             b.buffer(
                 name, self.tile(which), Storage(slots, column_major=by_length != (which == _V))
             )
             if recipe.is_specialised:
-                reach: Any = "cluster" if self.is_multicast(which) else "block"
-                b.ring(f"{name}_ring", HandOver((name,), reach=reach))
+                b.ring(f"{name}_ring", HandOver((name,)))
         if recipe.staging is not None:
             b.buffer("results", recipe.staging, Storage(recipe.staging_slots, "team"))
 
     def each_item(self, body: Callable[[_Item, Variable, Variable], None]) -> None:
         """`body` also gets a cursor for the queries, and one for the keys and values."""
-        b, heads, together = self.b, self.recipe.sizes["h"], self.plan.cluster[0]
-        cluster, rows = b.block_id(0) // together, self.rows * together
-        tiles, clusters = ceil_div(self.size("m"), rows), self.plan.grid[0] // together
-        walk = QueryWalk(self.size("b") * heads, tiles, clusters, self.recipe.causal)
+        b, heads, block = self.b, self.recipe.sizes["h"], self.b.block_id(0)
+        tiles = ceil_div(self.size("m"), self.rows)
+        walk = QueryWalk(self.size("b") * heads, tiles, self.plan.grid[0], self.recipe.causal)
         item_at, at = b.cursor("item_at"), b.cursor()
-        with b.loop("step", 0, b.named("steps", walk.steps(cluster))) as step:
-            head, tile = walk.item(cluster, step)
-            row = b.named("row", tile * rows + b.block_id(0) % together * self.rows)
-            seen = minimum(maximum(self.visible(tile * rows + (rows - 1)), 0), self.size("n"))
+        with b.loop("step", 0, b.named("steps", walk.steps(block))) as step:
+            head, tile = walk.item(block, step)
+            row = b.named("row", tile * self.rows)
+            seen = minimum(maximum(self.visible(row + (self.rows - 1)), 0), self.size("n"))
             key_tiles = b.named("key_tiles", ceil_div(seen, self.keys))
             body(_Item(head // heads, head % heads, row, key_tiles), item_at, at)
             b.advance(item_at)
@@ -161,9 +157,9 @@ class _Attention:
         if not recipe.is_specialised:
             valid_rows, where = self.size("m") - item.row, self.corner(_Q, item, item.row)
             return b.step(ReadOperandOp, "queries", valid_rows, *where, gives=gives)[0]
-        if recipe.holds_queries:
-            return b.step(sched.LoadOp, "queries", top, 0, reads=[slot], gives=gives)[0]
-        return slot, top
+        if recipe.multiplier.team_warps:
+            return slot, top
+        return b.step(sched.LoadOp, "queries", top, 0, reads=[slot], gives=gives)[0]
 
     def multiply(
         self,
@@ -194,8 +190,7 @@ class _Attention:
         turned = -1 if which == _V else 1
         step = partial(b.step, axes=(2, 3)[::turned], in_bounds=(is_even, True)[::turned])
         if copier := self.recipe.copier(which):
-            to = "x" * self.is_multicast(which)
-            step(sched.CopyOp, f"copy_{name}", *where, writes=slot, atom=copier.atom, multicast=to)
+            step(sched.CopyOp, f"copy_{name}", *where, writes=slot, atom=copier.atom)
         else:
             staged = Fragment(tile.rows, tile.cols, tile.dtype, "copy")
             (data,) = step(sched.ReadOp, f"read_{name}", *where, gives=[staged])
@@ -221,9 +216,6 @@ class _Attention:
             for slot, col in enumerate(together if staging else ()):
                 reads = [Slot("results", slot)]
                 b.step(sched.CopyOutOp, f"copy_out{col}", *corners[col], reads=reads)
-
-    def is_multicast(self, which: int) -> bool:
-        return which != _Q and self.plan.cluster[0] > 1
 
     def tile(self, which: int) -> Tile:
         """An `rhs` is N x K, so the values are a tile of depth by keys."""

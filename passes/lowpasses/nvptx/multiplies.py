@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
+from lowdialect import sched
 from lowdialect.algorithms.integers import Index
 from lowdialect.algorithms.layouts import Place
 from lowdialect.sched.attributes import Fragment
+from lowdialect.sched.control import LOOPS
 from lowdialect.targets.nvptx.mma import BYTE_FLOATS, SWIZZLE_MODES
 from lowpasses.code.integers import split
 from lowpasses.select import atoms
@@ -112,10 +114,23 @@ def _descriptor(m: NvptxMachine, slot: Slot, first: Index, row: int, k: int) -> 
     return m.pure("nvptx.add.s64.imm", descriptor, imm=offset >> 4) if offset else descriptor
 
 
+def _outlives_a_loop(value: SSAValue, user: Operation) -> bool:
+    """Whether a loop around `user` takes the same `value` in every trip."""
+    while isinstance(value.owner, sched.SliceOp):
+        value = value.owner.operands[0]
+    outer = user.parent_op()
+    while outer is not None and not isinstance(outer, LOOPS):
+        outer = outer.parent_op()
+    return outer is not None and not outer.is_ancestor(value.owner)
+
+
 def multiply_in_group(m: NvptxMachine, step: Step) -> list[Value]:
     (acc, *held), firsts, crew = step.all_of(Registers), step.indices, step.team.crew
     if not step.slots or crew.warps != (4, 1) or crew.first_warp % 4:
         raise step.refuse("by wgmma needs teams of warps = [4, 1], and its rhs in a buffer")
+    if held and _outlives_a_loop(step.op.values[1], step.op):
+        # Seen with CUDA 13: `ptxas` gives the registers to another value after the first trip.
+        raise step.refuse("by wgmma cannot keep an lhs in registers through a loop; use a buffer")
     first, last = step.slots[0], step.slots[-1]
     in_buffer = Fragment(acc.fragment.rows, first.layout.cols, first.dtype, "lhs")
     rhs = Fragment(acc.fragment.cols, last.layout.cols, last.dtype, "rhs")

@@ -11,6 +11,7 @@ from lowdialect import low, sched
 from lowdialect.abi import DYNAMIC, Abi, Argument, Call, GridAxis
 from lowdialect.records import read_record
 from lowdialect.sched.annotations import WAITS_DERIVED
+from lowdialect.sched.fragment_steps import WriteRegistersOp
 from lowdialect.sched.program import Program, programs
 from lowpasses.sched.summary import summarise
 from lowpasses.sched.verify import verify_hand_written
@@ -56,7 +57,8 @@ def _select(program: Program) -> low.KernelDefOp:
 
 def _abi(selector: Selector) -> Abi:
     m, launch = selector.machine, selector.machine.launch
-    stores = (op for op in m.program.body.walk() if isinstance(op, sched.WriteOp | sched.CopyOutOp))
+    writers = sched.WriteOp, sched.CopyOutOp, WriteRegistersOp
+    stores = (op for op in m.program.body.walk() if isinstance(op, writers))
     written = {value for op in stores for value in op.operands}
 
     def argument(array: Array) -> Argument:

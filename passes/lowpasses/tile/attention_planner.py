@@ -58,14 +58,15 @@ def _drafts(
     multiplier, depth = multiplier_for(target, structure, arrays[0].dtype), op.sizes["d"]
     least = multiplier.shape[0]
     # A shallow head has more softmax for each multiply, and registers for a third team to hide it.
-    most = 3 * _TEAM_ROWS if multiplier.team_warps and depth <= _TEAM_ROWS else 2 * _TEAM_ROWS
+    # Under a causal mask, so tall a tile wastes more than that gains.
+    has_third = multiplier.team_warps and depth <= _TEAM_ROWS and not op.attending.causal
+    most = (3 if has_third else 2) * _TEAM_ROWS
     rows = min(round_up(op.sizes.get("m") or most, _TEAM_ROWS), most)
     rows = options.warps[0] * least if options.warps else rows
     if multiplier.team_warps:
         tiles = [(rows, keys, depth) for keys in (128, 64)]
     else:
         tiles = [(rows, keys, strip) for keys, strip in ((64, 64), (32, 32), (16, 32), (16, 16))]
-    cluster = options.cluster or (1, 1, 1)
     stages = (2, 1) if options.stages is None else (options.stages,)
     for tile, count in product([options.tile] if options.tile else tiles, stages):
         yield AttentionPlan(
@@ -75,18 +76,15 @@ def _drafts(
             options.warps or (max(tile[0] // least, 1), 1),
             count,
             options.strategy or "modulo",
-            options.grid or (max(cluster[0], 1), 1),
+            options.grid or (1, 1),
             tuple(array.align for array in arrays),
-            cluster,
         )
 
 
 def _blocks(recipe: AttentionRecipe, options: Options) -> int:
     """As many as the device holds at once, or as there are items."""
-    sizes, together = recipe.sizes, recipe.plan.cluster[0]
+    sizes = recipe.sizes
     resident = (options.compute_units or recipe.target.compute_units) * recipe.blocks_per_unit
-    clusters = resident // together
-    if "b" in sizes and "m" in sizes:
-        tiles = -(-sizes["m"] // (recipe.plan.tile[0] * together))
-        clusters = min(sizes["b"] * sizes["h"] * tiles, clusters)
-    return max(clusters, 1) * together
+    if "b" not in sizes or "m" not in sizes:
+        return resident
+    return max(min(sizes["b"] * sizes["h"] * -(-sizes["m"] // recipe.plan.tile[0]), resident), 1)

@@ -68,7 +68,6 @@ class AttentionRecipe:
                 f"within their registers; use one of {', '.join(able)}"
             )
         self._check_structure()
-        self._check_cluster()
         self._check_tile()
         self._check_budgets()
 
@@ -100,26 +99,28 @@ class AttentionRecipe:
     def register_budget(self) -> int:
         return self.crew.registers or self.target.registers_for(self.crew.all_warps.stop)
 
-    def _registers(self, *, with_queries: bool) -> int:
+    @property
+    def registers(self) -> int:
         """An estimate: the sums, the scores, their weights, and the operands on their way."""
         (rows, keys, strip), warps = self.plan.tile, self.plan.warps[0]
         own, copies = rows // warps, self.multiplier.operand_copies
-        halves = own * (keys + self.depth * with_queries) * copies
+        halves = own * keys * copies
         if not self.multiplier.team_warps:
-            halves += max(keys, strip) * self.multiplier.shape[2] * copies
+            halves += (own * self.depth + max(keys, strip) * self.multiplier.shape[2]) * copies
         halves += sum(keys * self.depth // warps for each in (1, 2) if not self.copier(each))
         return (own * (self.depth + keys) + halves // 2) // self.target.wave_size + _FOR_ADDRESSES
 
-    @property
-    def holds_queries(self) -> bool:
-        """Whether Q stays in registers. A multiply from shared memory can do without."""
-        fits = self._registers(with_queries=True) <= self.register_budget
-        return fits or not self.multiplier.team_warps
+    @cached_property
+    def query_slots(self) -> int:
+        """Queries that are multiplied in place get a second slot, if it fits beside all results."""
+        if not self.multiplier.team_warps:
+            return int(self.is_specialised)
+        results = self.plan.tile[0] * self.depth * self.arrays[3].unit
+        return 1 + (self._input_bytes(2) + results + _FOR_BARRIERS <= self.target.shared_bytes)
 
-    @property
-    def _input_bytes(self) -> int:
+    def _input_bytes(self, query_slots: int) -> int:
         rows, keys, _ = self.plan.tile
-        return (rows * self.is_specialised + 2 * keys * self.plan.stages) * self.depth * _UNIT
+        return (rows * query_slots + 2 * keys * self.plan.stages) * self.depth * _UNIT
 
     @cached_property
     def staging(self) -> Tile | None:
@@ -134,14 +135,14 @@ class AttentionRecipe:
         """As many as the team's results have pieces, or as fit."""
         if self.staging is None:
             return 0
-        room = self.target.shared_bytes - _FOR_BARRIERS - self._input_bytes
+        room = self.target.shared_bytes - _FOR_BARRIERS - self._input_bytes(self.query_slots)
         fitting = room // (self.staging.bytes * self.crew.teams)
         return max(min(fitting, self.depth // self.staging.cols), 1)
 
     @property
     def shared_bytes(self) -> int:
         staging = self.staging.bytes * self.crew.teams * self.staging_slots if self.staging else 0
-        return self._input_bytes + staging + _FOR_BARRIERS * self.is_specialised
+        return self._input_bytes(self.query_slots) + staging + _FOR_BARRIERS * self.is_specialised
 
     @property
     def blocks_per_unit(self) -> int:
@@ -172,16 +173,6 @@ class AttentionRecipe:
                 "16 bytes; use structure=multistage"
             )
 
-    def _check_cluster(self) -> None:
-        plan, sharing = self.plan, self.is_specialised and self.target.max_cluster > 1
-        if plan.cluster not in ((1, 1, 1), (2, 1, 1))[: 1 + sharing]:
-            raise Error(
-                f"cluster={_show(plan.cluster)} does not suit attention; use 1,1,1, or with "
-                "structure=warp_specialized, 2,1,1"
-            )
-        if plan.grid[0] % plan.cluster[0]:
-            raise Error(f"grid={_show(plan.grid)} must hold whole clusters of {plan.cluster[0]}")
-
     def _check_tile(self) -> None:
         plan, (least_m, least_n, least_k) = self.plan, self.multiplier.shape
         least_strip = _SWIZZLED_ROW // _UNIT if self.multiplier.team_warps else least_n
@@ -200,7 +191,7 @@ class AttentionRecipe:
 
     def _check_budgets(self) -> None:
         plan, name = self.plan, self.target.name
-        if (needed := self._registers(with_queries=self.holds_queries)) > self.register_budget:
+        if (needed := self.registers) > self.register_budget:
             raise Error(
                 f"tile={_show(plan.tile)} on warps={_show(plan.warps)} needs about {needed} "
                 f"registers a thread, but {name} allows {self.register_budget}; shrink the tile"
