@@ -1,5 +1,6 @@
 """Where the ops of a schedule may stand. An op anywhere else would escape the checker."""
 
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation
 from xdsl.traits import IsTerminator
 
@@ -7,6 +8,7 @@ from lowdialect.algorithms.op_desc import KERNEL_TAGS
 from lowdialect.diagnostics import OpError
 from lowdialect.sched.annotations import ACCESS, DESC, desc_of, name_of
 from lowdialect.sched.control import STRUCTURED
+from lowdialect.sched.indices import SizeOp, TeamIdOp
 from lowdialect.sched.steps import RESERVED_MEND, StepOp
 from lowdialect.sched.structure import BufferOp, KernelOp, RingOp, RoleOp
 from lowdialect.sched.sync import SyncOp
@@ -24,9 +26,17 @@ def check_placement(schedule: Operation) -> None:
     for op in schedule.regions[0].walk():
         if isinstance(op, BufferOp | RingOp) and op.parent_op() is not schedule:
             raise OpError(op, f"{op.name} must stand directly in its kernel or function; move it")
-        if is_scheduled(op) or isinstance(op, StepOp):
+        if is_scheduled(op) or isinstance(op, StepOp | TeamIdOp):
             _check_marks(op)
             _check_surroundings(op, schedule)
+        if isinstance(schedule, KernelOp) and isinstance(op, StepOp | SizeOp):
+            _check_arrays(op, schedule)
+
+
+def _check_arrays(op: Operation, kernel: KernelOp) -> None:
+    for value in op.operands:
+        if isinstance(value.type, MemRefType) and value.owner is not kernel.body.block:
+            raise OpError(op, f"the array of {op.name} must be an argument of the kernel itself")
 
 
 def _check_marks(op: Operation) -> None:

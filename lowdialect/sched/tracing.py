@@ -94,6 +94,9 @@ class Tracer:
         self.lines: dict[Block, list[_Line]] = {}
         for block in {program.body: None, **{role.body: None for role in program.roles}}:
             self._read(block)
+        own = [f.result.op for f in self._formulas() if not f.is_same_for_all_teams]
+        self._varying = {role.op for role in program.roles if any(map(role.op.is_ancestor, own))}
+        """The roles whose teams may go different ways."""
         counts = self._counts(self._lap(ops))
         self.every_count = Wanted((1, 0), counts, ends_are_usual=True)
         self.trips = {op: self._trips(op, counts) for op in ops if isinstance(op, LOOPS)}
@@ -115,11 +118,15 @@ class Tracer:
         program, shared = self.program, _Walk(self, world, 0, {})
         if program.roles[0].body is not program.body:
             shared.walk(program.body)
-        return [
-            (role, team, _Walk(self, world, team, shared.values).trace(role))
-            for role in program.roles
-            for team in range(role.crew.teams)
-        ]
+        run: Run = []
+        for role in program.roles:
+            for team in range(role.crew.teams):
+                is_alike = team and role.op not in self._varying
+                trace = (
+                    run[-1][2] if is_alike else _Walk(self, world, team, shared.values).trace(role)
+                )
+                run.append((role, team, trace))
+        return run
 
     def _beyond_reach(self) -> set[Operation]:
         """The branches that went one way only, but might go the other late in a long loop."""
@@ -180,6 +187,9 @@ class Tracer:
         if (desc := desc_of(op)) is None:
             return Site(name)
         return Site(name, ticks=desc.ticks, engine=desc.engine, scoreboard=desc.scoreboard)
+
+    def _formulas(self) -> Iterator[Formula]:
+        return (each for lines in self.lines.values() for line in lines for each in line.formulas)
 
     def _moving(self) -> Iterator[tuple[Access, Store]]:
         """The accesses whose position a cursor gives."""
@@ -308,7 +318,8 @@ class _Walk:
         wanted, body = self._tracer.trips[op], op.body.block
         counters: Sequence[Value]
         if isinstance(lower, int) and isinstance(step, int) and step > 0:
-            ends = ([lower + trips * step for trips in counts] for counts in wanted[:2])
+            # The least bound for each count, which is where two ways to round would disagree.
+            ends = ([lower + max(n * step - step + 1, 0) for n in counts] for counts in wanted[:2])
             end = self._decide(upper, op, Wanted(next(ends), next(ends), wanted.ends_are_usual))
             trips, counters = max(-((lower - end) // step), 0), range(lower, end, step)
         else:
@@ -324,6 +335,7 @@ class _Walk:
     def _while(self, op: scf.WhileOp) -> None:
         before, after = op.before_region.block, op.after_region.block
         wanted, trips, trip = self._tracer.trips[op], Unknown(), 0
+        passed: set[Unknown] = set()
         self._pass_on(before.args, op.operands)
         while True:
             self._spend(len(self._tracer.lines[before]) + len(self._tracer.lines[after]) + 1, op)
@@ -336,6 +348,11 @@ class _Walk:
                     goes_on.value = int(trip < self._decide(trips, op, wanted))
             if not self._decide(goes_on, before.last_op or op, _EITHER_WAY):
                 return self._pass_on(op.results, values)
+            if goes_on in passed:
+                message = "this loop may never end: a trip can leave its condition as it was"
+                raise OpError(op, f"{message}; compute it from something that each trip changes")
+            if isinstance(goes_on, Unknown):
+                passed.add(goes_on)
             self._pass_on(after.args, values)
             self._pass_on(before.args, self.walk(after))
             trip += 1

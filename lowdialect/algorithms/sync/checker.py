@@ -52,8 +52,9 @@ class _Deed:
     site: Site
     unfinished: dict[Queue, int]
     """For each queue that it is still in, how many ticks had entered once it had."""
-    agent: Hashable
     time: int
+    lands_on: _Gate | None = None
+    """For a bulk copy: it is over for whoever knows that this gate has opened."""
 
 
 @dataclass(eq=False)
@@ -61,7 +62,10 @@ class _Gate:
     """One round of a barrier, or one position of one side of a ring."""
 
     needed: int
-    arrived: list[tuple[_Wave, Site]] = field(default_factory=list)
+    bit: int
+    known: int = 0
+    """The bits of the gates that those who pass it know to have opened."""
+    arrived: list[_Wave] = field(default_factory=list)
     clock: Clock = field(default_factory=dict)
 
     def is_open(self) -> bool:
@@ -72,6 +76,7 @@ class _Wave:
     def __init__(self, team: Team, half: int) -> None:
         self.team, self.half = team, half
         self.clock: Clock = {self: 1}
+        self.known = 0
         self.deeds: dict[int, _Deed] = {}
         self.entered: defaultdict[Queue, int] = defaultdict(int)
         self.in_flight: defaultdict[Queue, list[_Deed]] = defaultdict(list)
@@ -90,9 +95,17 @@ class _Wave:
             deed.time = self.clock[self]
 
     def arrive(self, gate: _Gate) -> None:
-        gate.arrived.append((self, self.site))
+        gate.arrived.append(self)
+        gate.known |= self.known
         _join(gate.clock, self.clock)
         self.clock[self] += 1
+
+    def go_through(self, gate: _Gate) -> None:
+        self.known |= gate.known | gate.bit
+        _join(self.clock, gate.clock)
+
+    def knows(self, gate: _Gate) -> bool:
+        return bool(self.known & gate.bit)
 
 
 def _join(clock: Clock, other: Clock) -> None:
@@ -111,8 +124,8 @@ class _Replay:
         self.rings = rings
         self.gates: dict[Hashable, _Gate] = {}
         self.slots: defaultdict[Hashable, list[tuple[_Deed, Touch]]] = defaultdict(list)
-        self.copies: dict[tuple[str, int, bool], dict[str, Site]] = {}
-        """For the gate that bulk copies land on, the buffers that they fill."""
+        self.copies: dict[tuple[str, int], dict[str, Site]] = {}
+        """For each position of a ring, the buffers that bulk copies fill."""
 
     def run(self, waves: Sequence[_Wave]) -> None:
         running = {wave: self._play(wave) for wave in waves}
@@ -126,13 +139,16 @@ class _Replay:
                     blocked[wave] = next(running[wave])
                 except StopIteration:
                     del running[wave]
-        for gate, copies in self.copies.items():
-            if not any(gate in wave.clock for wave in waves):
+        self._check_copies_landed(waves)
+
+    def _check_copies_landed(self, waves: Sequence[_Wave]) -> None:
+        for (name, position), copies in self.copies.items():
+            if not any(wave.knows(self._ring_gate(name, position, full=True)) for wave in waves):
                 site = next(iter(copies.values()))
                 raise Unsafe(
                     site,
                     f"early exit: the block can end while {site.name} is in flight; "
-                    f"some role needs a sched.await of position {gate[1]} of @{gate[0]}",
+                    f"some role needs a sched.await of position {position} of @{name}",
                 )
 
     def _play(self, wave: _Wave) -> Blocked:
@@ -152,7 +168,7 @@ class _Replay:
                     gate = self._gate((wave.team.name, len(wave.barriers)), len(wave.team.halves))
                     wave.arrive(gate)
                     yield gate.is_open
-                    _join(wave.clock, gate.clock)
+                    wave.go_through(gate)
                 case Act.ACQUIRE | Act.AWAIT:
                     yield from self._take(wave, step, producing=site.act is Act.ACQUIRE)
                 case Act.COMMIT | Act.RELEASE:
@@ -167,7 +183,7 @@ class _Replay:
 
     def _gate(self, key: Hashable, needed: int) -> _Gate:
         if key not in self.gates:
-            self.gates[key] = _Gate(needed, clock={key: 1})
+            self.gates[key] = _Gate(needed, bit=1 << len(self.gates))
         return self.gates[key]
 
     def _ring_gate(self, name: str, position: int, *, full: bool) -> _Gate:
@@ -178,15 +194,16 @@ class _Replay:
         if position < 0 and not full:
             return
         gate = self._ring_gate(name, position, full=full)
-        yield gate.is_open
+        if not gate.is_open():
+            yield gate.is_open
         lap_before = position - self.rings[name].slots
-        if lap_before >= 0 and (name, lap_before, full) not in wave.clock:
+        if lap_before >= 0 and not wave.knows(self._ring_gate(name, lap_before, full=full)):
             raise Unsafe(
                 wave.site,
                 f"{wave.site.name} can run a lap ahead: it knows nothing of position {lap_before} "
                 f"of @{name}, and would mistake that for position {position}",
             )
-        _join(wave.clock, gate.clock)
+        wave.go_through(gate)
 
     def _take(self, wave: _Wave, step: Step, *, producing: bool) -> Blocked:
         name = step.site.ring
@@ -207,12 +224,12 @@ class _Replay:
                             problem, deed, site, f"gives up @{touch.store.name}", queue
                         )
         gate = self._ring_gate(site.ring, position, full=producing)
-        if gate.is_open():
+        if gate.is_open() or wave in gate.arrived:
             raise Unsafe(site, f"{site.name} is one arrival too many at position {position}")
         wave.arrive(gate)
         if producing:
             wave.committed[site.ring] = position, site
-            filled = self.copies.get((site.ring, position, True), {})
+            filled = self.copies.get((site.ring, position), {})
             for buffer in sorted(self.rings[site.ring].copied.difference(filled)):
                 message = f"{site.name} promises a bulk copy to @{buffer} at position {position}"
                 raise Unsafe(site, f"deadlock: {message}, but none was started")
@@ -224,7 +241,7 @@ class _Replay:
                 if not needed.site.scoreboard:
                     raise _unfinished("use before landing", needed, site, "uses its result", queue)
                 wave.finish(queue, upto)
-        deed = wave.deeds[index] = _Deed(wave, index, site, {}, wave, wave.clock[wave])
+        deed = wave.deeds[index] = _Deed(wave, index, site, {}, wave.clock[wave])
         for queue, ticks in site.ticks.items():
             wave.entered[queue] += ticks
             deed.unfinished[queue] = wave.entered[queue]
@@ -239,8 +256,8 @@ class _Replay:
         if deed.site.engine is Engine.BULK_LOAD:
             if store.ring is None:
                 raise Unsafe(deed.site, f"a bulk copy lands on a ring; put @{store.name} in one")
-            deed.agent, deed.time = (gate := (store.ring, touch.position, True)), 1
-            self.copies.setdefault(gate, {})[store.name] = deed.site
+            deed.lands_on = self._ring_gate(store.ring, touch.position, full=True)
+            self.copies.setdefault((store.ring, touch.position), {})[store.name] = deed.site
         owner = {"block": None, "team": wave.team.name, "wave": wave}[store.scope]
         log = self.slots[store.name, owner, touch.position % store.slots]
         overlapping = [
@@ -274,7 +291,8 @@ class _Replay:
             raise Unsafe(site, f"position {position} of @{name} is never given up; add a {mend}")
         for name, (last, site) in wave.committed.items():
             recent = range(max(last + 1 - self.rings[name].slots, 0), last + 1)
-            if self.rings[name].drained and any((name, p, False) not in wave.clock for p in recent):
+            releases = (self._ring_gate(name, position, full=False) for position in recent)
+            if self.rings[name].drained and not all(map(wave.knows, releases)):
                 raise Unsafe(
                     site,
                     f"early exit: another block can still release what {site.name} hands over; "
@@ -313,7 +331,8 @@ def _unfinished(problem: str, old: _Deed, site: Site, does: str, queue: Queue) -
 
 def _check_order(old: _Deed, other: Touch, new: _Deed, touch: Touch) -> None:
     clock = new.wave.clock
-    if old.unfinished or clock.get(old.agent, 0) < old.time:
+    is_known = new.wave.knows(old.lands_on) if old.lands_on else clock.get(old.wave, 0) >= old.time
+    if old.unfinished or not is_known:
         if old.wave.team is new.wave.team and old.index > new.index:
             # This wave lags. Tell it as the text has it, with the later op at fault.
             raise _race(new, touch, old, other)
@@ -363,6 +382,8 @@ def _mend(old: _Deed, new: _Deed, touch: Touch) -> tuple[str, list[tuple[Site, s
     barrier_count = "another sched.barrier" if passed else "a sched.barrier"
     if not old.site.ticks:
         return f"{barrier_count} between them", []
+    if not (passed or new.wave.deeds.get(old.index, old).unfinished):
+        return f"{barrier_count} after the wait", []
     return f"{waits(passed[0][0] if passed else new.index)} and then {barrier_count}", []
 
 

@@ -240,11 +240,35 @@ def _drop_covered_barriers(plan: Plan, hazards: Sequence[Hazard]) -> bool:
     return plan.barriers.total() < before
 
 
+def _finished_at(plan: Plan, hazard: Hazard, queue: Queue) -> int:
+    """The first place before whose fence the op has left `queue`."""
+    ticks = 0
+    for place, site in enumerate(hazard.between):
+        if plan.waits.get((site, queue), inf) <= ticks:
+            return place
+        is_wait = site.act is Act.WAIT and site.queue is queue and site.pending <= ticks
+        if is_wait or place == hazard.done_at:
+            return place + 1
+        ticks += site.ticks.get(queue, 0)
+    return len(hazard.between)
+
+
 def _place_fences(plan: Plan, hazards: Sequence[Hazard]) -> None:
+    """A fence goes after the store has finished, and before the barrier."""
+    needs: dict[Hazard, tuple[Site, ...]] = {}
     for hazard in hazards:
-        *earlier, last = hazard.between[: _deadline(plan, hazard) + 1]
-        # An asynchronous store finishes only at its wait, so only the last place will do.
-        early = not hazard.first.ticks
-        if not (early and any(site.act is Act.FENCE or site in plan.fences for site in earlier)):
-            plan.fences.add(last)
-            plan.reasons[last, Act.FENCE] = hazard
+        end = _deadline(plan, hazard)
+        start = max((_finished_at(plan, hazard, queue) for queue in hazard.first.ticks), default=0)
+        sites = hazard.between[min(start, end) : end + 1]
+        if not any(site.act is Act.FENCE for site in sites[:-1]):
+            needs[hazard] = sites
+    placed = []
+    for sites in needs.values():
+        if plan.fences.isdisjoint(sites):
+            plan.fences.add(sites[-1])
+            placed.append(sites[-1])
+    for site in placed:
+        plan.fences.remove(site)
+        if needy := next((h for h, sites in needs.items() if plan.fences.isdisjoint(sites)), None):
+            plan.fences.add(site)
+            plan.reasons[site, Act.FENCE] = needy

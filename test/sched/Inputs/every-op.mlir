@@ -1,0 +1,69 @@
+// Each op with all of its optional parts, and with none. It parses and verifies, but is no kernel.
+sched.kernel @"my kernel.v2"(%x: memref<?x64xf16>, %y: memref<2x64x64xf32>, %z: memref<4x32x2x8xf16>) attributes {target = "sm_90a", grid = [2, 1], axes = ["mk", "bmn", "wlrs"], align = [16, 4, 2], grid_axes = ["m", ""], grid_per = [64, 1], cluster = [2, 1], source = "f", partials = 2, partial_tile = [64, 64], counters = 0, workspace_axes = "m", workspace_per = [64], resident = 2} {
+  sched.cost <tag = 0>
+  sched.cost <tag = 127, stage = 1, subtile = 2, k_offset = k_prev, vm_cost = 3, lgkm_cost = 4, wait_value = 5, resource = valu, latency = 6, role = valu_compute, channel = 0, vgpr_def = 7, vgpr_kill = 8, occupancy = 9, issue = 10, engine = bulk_store, scoreboard = true>
+  sched.buffer @"a b" {slots = 2, scope = "team", column_major = true, channel = 0} : 64x64xf16
+  sched.buffer @b
+  sched.ring @"r 1" {buffers = ["a b"], reach = "cluster", exclusive = true}
+  sched.ring @s {slots = 1}
+  %m = sched.size %x[0] : memref<?x64xf16>
+  %i = sched.block_id 1
+  sched.role @empty {
+  }
+  sched.role @full attributes {warps = [2, 2], teams = 2, first_warp = 0, registers = 0, staggered = true, first_block = false} {
+    %team = sched.team_id
+    %at = sched.cursor
+    %next = sched.advance %at by %m
+    sched.op <tag = 0>
+    "test.op"() {sched.access = [#sched.access<read @b>], edges = [#sched.edge<"a" -> "b", anti>]} : () -> ()
+    "test.op"(%at) {sched.access = [#sched.access<write @"a b", cursor = 0, offset = -1, part = 0>], edge = #sched.edge<"a\22" -> "b", output, distance = 1, latency = 0, registers = 2>, tile = #sched.tile<1x4xi32>} : (!sched.cursor) -> ()
+    %one, %two = sched.op "all parts"(%m, %x[%i, %i]) reads @b[%at - 1] part 0, @b[1] writes @b[%next + 2], @b[%at] <tag = 1> : i32, f32
+    sched.op(%at, %m) reads @b[%at] <tag = 1>
+    sched.op(%next) reads @b[%at] <tag = 1>
+    sched.op(%at, %next) reads @b[%next], @b[%at] <tag = 1>
+    sched.op {sched.access = [#sched.access<write @b>, #sched.access<read @b>]} <tag = 1>
+    sched.op(%at, %at) {sched.access = [#sched.access<read @b, cursor = 1>]} <tag = 1>
+    sched.op {sched.access = []} <tag = 1>
+    sched.copy(%x[%i, %i]) writes @b[0]
+    sched.copy "copy"(%x[%i, %i]) writes @b[%at] {atom = "tma", axes = [1, 0], in_bounds = [false, false], multicast = "x"} <tag = 0>
+    sched.copy_out(%y[%i, %i, %i]) reads @b[0]
+    %read = sched.read(%x[%i, %i]) : !sched.fragment<64x64xf16, copy>
+    sched.store(%read) writes @b[0]
+    %lhs = sched.load(%i, %i) reads @b[0] : !sched.fragment<64x16xf16, lhs>
+    %rhs = sched.load(%i, %i) reads @b[0] : !sched.fragment<64x16xf16, rhs>
+    %zero = sched.zero : !sched.fragment<64x64xf32, acc>
+    %sum = sched.mma(%zero, %lhs, %rhs) : !sched.fragment<64x64xf32, acc>
+    %more = sched.mma(%sum, %i, %i) reads @b[0], @b[1] : !sched.fragment<64x64xf32, acc>
+    %part = sched.slice(%more, %i, %i) : !sched.fragment<32x64xf32, acc>
+    %mapped = sched.map(%part) : !sched.fragment<32x64xf32, acc> {
+    ^bb0(%element: f32):
+      sched.yield %element : f32
+    }
+    %top = sched.reduce(%sum) {kind = "max"} : !sched.fragment<64x1xf32, row>
+    %wide = sched.broadcast(%top) : !sched.fragment<64x64xf32, acc>
+    %seen = sched.mask(%wide, %m) {causal = true} : !sched.fragment<64x64xf32, acc>
+    %narrow = sched.convert(%seen) : !sched.fragment<64x64xf16, lhs>
+    %direct = sched.read_operand(%m, %x[%i, %i]) : !sched.fragment<64x64xf16, lhs>
+    sched.write_registers(%direct, %z[%i, %i, %i, %i])
+    sched.write(%mapped, %y[%i, %i, %i])
+    sched.share(%sum, %i, %i, %i)
+    %other = sched.gather(%i, %i, %i) : !sched.fragment<64x64xf32, acc>
+    sched.signal(%i)
+    %before = sched.signal(%i) : index
+    sched.await_signals(%i, %m)
+    sched.claim(%m, %m) writes @b[%at]
+    %cx, %cy, %got = sched.claimed reads @b[%at] : index, index, index
+    sched.acquire @"r 1"[%at]
+    sched.commit @s[%at + 1]
+    sched.await @s[%at - 1]
+    sched.release @s[%at]
+    sched.drain @s[%next]
+    sched.wait lgkm 3
+    sched.barrier
+    sched.barrier {group = 0}
+    sched.proxy_fence
+    sched.schedule_barrier
+    sched.set_prio 0
+    sched.group_barrier global_read 2
+  }
+}
