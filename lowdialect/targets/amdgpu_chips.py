@@ -29,6 +29,7 @@ GFX942 = Target(
     compute_units=304,
     register_file=4 * 512 * 64,
     max_registers=512,
+    sum_registers=256,
     wait_limits={Queue.VM: 62, Queue.LGKM: 14},
     multipliers=(_MFMA,),
     copiers=(_TO_LDS,),

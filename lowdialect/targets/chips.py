@@ -79,6 +79,8 @@ class Target:
     aliases: tuple[str, ...] = ()
     schedulers: int = 4
     """A compute unit's issue ports, each with its own matrix unit."""
+    sum_registers: int = 0
+    """Of `max_registers`, so many can hold nothing but a matrix unit's sums."""
     max_cluster: int = 1
     """Blocks."""
     register_group: int = 0
