@@ -5,12 +5,13 @@ import re
 from pathlib import Path
 
 import numpy as np
-import products
 import pytest
 
 import lowtools
+import products
 from lowdialect.dtypes import numpy_dtype
 from lowtools import text
+from lowtools.cuda import arrays as device_arrays
 from lowtools.reference import evaluate
 from lowtools.run import run
 
@@ -339,3 +340,25 @@ def test_the_examples_of_the_manual_run():
     (program,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     exec(program.replace('"examples/', f'"{ROOT}/examples/'), {})
     assert sources
+
+
+def test_on_a_device_each_step_is_launched_in_order_and_prepared_once(monkeypatch):
+    """With stand-ins for the driver: NumPy arrays pose as those of GPU 0."""
+    prepared, launched, placement_of = [], [], device_arrays.placement_of
+
+    def prepare(name, launch, stream):
+        prepared.append(launch)
+        return lambda like: launched.append((name, stream))
+
+    monkeypatch.setattr(
+        device_arrays, "placement_of", lambda x: placement_of(x)._replace(ordinal=0)
+    )
+    monkeypatch.setattr("lowtools.cuda.driver.device", lambda ordinal: None)
+    monkeypatch.setattr("lowtools.cuda.launch.LoadedKernel", lambda image, device: image.name)
+    monkeypatch.setattr("lowtools.cuda.launch.PreparedLaunch", prepare)
+    kernel = lowtools.compile(LAYERS["subviews"], **AMPERE)
+    arrays = random_arguments(function_of(LAYERS["subviews"]))
+    assert kernel(*arrays, stream=7) is kernel(*arrays, stream=7) is None
+    assert launched == [("subviews_kernel0", 7), ("subviews_kernel1", 7)] * 2
+    assert len(prepared) == 2
+    assert arrays[3][0, 32:].ctypes.data in prepared[1].parameters
