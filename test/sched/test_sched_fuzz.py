@@ -3,6 +3,7 @@
 import random
 import re
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -95,4 +96,5 @@ def compiles(program):
 def test_damaged_schedules(name, last):
     program, rng = sample(name, last), random.Random(0)
     assert compiles(program)
-    assert not all([compiles(damaged(program, rng)) for _ in range(5)])
+    refusals = (1 for _ in range(50) if not compiles(damaged(program, rng)))
+    assert sum(islice(refusals, 3)) == 3
