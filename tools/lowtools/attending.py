@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from math import gcd, isfinite, prod
+from math import gcd, isfinite
 from numbers import Real
 from typing import Any
 
@@ -89,7 +89,7 @@ def _memref(name: str, view: ArrayView, *, is_general: bool) -> str:
     if min(view.strides) < 0:
         raise Error(f"{name} has negative strides; copy it")
     steps = zip(view.shape, view.strides, strict=True)
-    if name == "out" and prod(view.shape) and any(size > 1 and not step for size, step in steps):
+    if name == "out" and all(view.shape) and any(size > 1 and not step for size, step in steps):
         raise Error("out has a stride of 0, so its elements overlap; give it its own memory")
     if is_general:
         return f"memref<?x{view.shape[1]}x?x{view.shape[3]}x{view.dtype}, strided<[?, ?, ?, 1]>>"

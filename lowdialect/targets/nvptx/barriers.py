@@ -198,8 +198,6 @@ def block_rows() -> Iterator[Instruction]:
         immediates={"threads": Immediate(32, 1024, choices=frozenset(range(32, 1025, 32)))},
     )
     yield ordering("bar.warp.sync", "bar.warp.sync -1;", Warp.require_all_lanes)
-    # It only ticks a profiler's counter, but `ptxas` moves no instruction across it.
-    yield ordering("pmevent", "pmevent 0;", changes_nothing)
 
 
 def cluster_rows() -> Iterator[Instruction]:

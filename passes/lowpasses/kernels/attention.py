@@ -31,8 +31,9 @@ _Q, _K, _V, _OUT = range(4)
 _BUFFERS = ("q", "k", "v")
 _HUGE = 2.0**100
 """Stands for infinity in a shift, so that a row with no visible key never computes inf - inf."""
-_ONE_AT_A_TIME = [NamedEdge(reader, "qk", "anti", distance=1) for reader in ("sum", "convert")]
-"""A second tile of scores would take as many registers again, and a move for each."""
+_ONE_AT_A_TIME = [NamedEdge(op, "qk", "anti", distance=1) for op in ("sum", "convert", "rescale")]
+"""A second tile of scores would take as many registers again, and a move for each. Rescaling first
+lets the two products start back to back."""
 
 
 class _Item(NamedTuple):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import takewhile
 from typing import Any
 
 from xdsl.ir import Block, Operation, Region, SSAValue
@@ -195,13 +194,7 @@ class NvptxMachine(Machine):
         return {Queue.VM: groups} if groups else {}
 
     def wait(self, queue: Queue, pending: int, *retired: SSAValue) -> Sequence[SSAValue]:
-        if queue is Queue.MMA and self._has_worked_under_a_multiply():
-            self.emit("pmevent")  # Or `ptxas` lifts the wait above that work.
         return self.emit(f"{_QUEUES[queue]}.wait_group", *retired, pending=pending)
-
-    def _has_worked_under_a_multiply(self) -> bool:
-        since = takewhile(lambda row: "wgmma" not in row.key, reversed(self.issued))
-        return any(row.key == "nvptx.ex2.approx.ftz.f32" for row in since)
 
     def barrier(self, team: Team) -> None:
         if (warps := team.crew.team_warps) == 1:

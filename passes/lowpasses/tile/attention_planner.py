@@ -66,7 +66,7 @@ def _drafts(
     if multiplier.team_warps:
         tiles = [(rows, keys, depth) for keys in (128, 64)]
     else:
-        tiles = [(rows, keys, strip) for keys, strip in ((64, 64), (32, 32), (16, 32), (16, 16))]
+        tiles = [(rows, keys, strip) for keys, strip in ((64, 32), (32, 32), (16, 32), (16, 16))]
     stages = (2, 1) if options.stages is None else (options.stages,)
     for tile, count in product([options.tile] if options.tile else tiles, stages):
         yield AttentionPlan(
