@@ -9,9 +9,10 @@ from lowdialect.algorithms.backend.flow import loops
 from lowdialect.diagnostics import OpError
 from lowdialect.sim.launch import simulate_raw
 from lowdialect.sim.ordering import Fault
-from lowdialect.targets.amdgpu.placed import chip_of, registers_used
+from lowdialect.targets.amdgpu.placed import registers_used
 from lowpasses.amdgpu.functions import Flow
 from lowpasses.amdgpu.pipeline import BACK_END
+from lowpasses.amdgpu.statistics import statistics
 from lowpasses.emit.amdgpu import assemble, emit_assembly, target_id
 from lowtools.text import parse, print_ir, run_pipeline
 from passes.amdgpu.virtual_kernels import (
@@ -125,7 +126,7 @@ def test_a_matmul_keeps_its_accumulators_in_place(chip, rows, columns, agprs):
 def test_scheduling_costs_no_occupancy(rows, columns):
     def waves(pipeline):
         kernel = kernel_of(after(matmul_shaped("gfx942", rows, columns), pipeline))
-        return chip_of(kernel).occupancy(vgprs=registers_used(kernel)["amdgpu.vgpr"])
+        return statistics(kernel)["occupancy"]["waves_per_simd"]
 
     assert waves("amdgpu-finish") >= waves("amdgpu-lower-abi,amdgpu-allocate")
 
