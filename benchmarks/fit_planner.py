@@ -127,17 +127,19 @@ def fit(path: Path) -> None:
 
     def residuals(logs: np.ndarray) -> np.ndarray:
         """Only the ranking within a shape matters, and mostly that among its faster plans."""
-        parts = [0.02 * (logs - np.log(RATES))]
-        for guess, truth in zip(predicted(Rates(*np.exp(logs))), measured, strict=True):
+        parts = [0.02 * (logs - 1)]
+        for guess, truth in zip(predicted(Rates(*RATES * np.exp(logs - 1))), measured, strict=True):
             weights = np.exp(-3 * np.minimum(truth - truth.min(), guess - guess.min()))
             offset = np.average(guess - truth, weights=weights)
             parts += [weights * (guess - truth - offset), [1.5 * offset]]
         return np.concatenate(parts)
 
+    # Each unknown is 1 plus the logarithm of a factor, so that all start alike and away from 0.
+    start = np.ones(len(RATES))
     found = least_squares(
-        residuals, np.log(RATES), loss="soft_l1", f_scale=0.03, diff_step=1e-2, max_nfev=25
+        residuals, start, loss="soft_l1", f_scale=0.03, diff_step=0.02, max_nfev=20
     )
-    fitted = Rates(*(float(f"{value:.3g}") for value in np.exp(found.x)))
+    fitted = Rates(*(float(f"{value:.3g}") for value in RATES * np.exp(found.x - 1)))
     for name, rates in (("current", RATES), ("fitted", fitted)):
         pairs = zip(predicted(rates), measured, strict=True)
         losses = np.array([truth[guess.argmin()] - truth.min() for guess, truth in pairs])

@@ -31,10 +31,9 @@ def compare(
         if not (isinstance(outcome, Timing) and isinstance(baseline, Timing)):
             print(f"  {name:34} {outcome}")
             continue
-        print(
-            f"  {name:34} {outcome.seconds * 1e6:7.1f} us {operations / outcome.seconds / 1e12:7.1f} "
-            f"TFLOP/s {baseline.seconds / outcome.seconds:6.3f}x  error {outcome.relative_error:.1e}"
-        )
+        seconds, ratio = outcome.seconds, baseline.seconds / outcome.seconds
+        speed = f"{seconds * 1e6:7.1f} us {operations / seconds / 1e12:7.1f} TFLOP/s {ratio:6.3f}x"
+        print(f"  {name:34} {speed}  error {outcome.relative_error:.1e}")
 
 
 def bias_and_gelu(m: int, n: int, k: int) -> None:

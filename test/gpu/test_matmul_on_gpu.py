@@ -1,6 +1,7 @@
 """Kernels on real hardware, against the same exact products that the simulator's tests use."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import lowtools
 import sweep
 from lowtools import tuning
 from lowtools.cuda.arrays import DeviceArray
+from lowtools.run import run as low_run
 from products import check, compiled
 
 pytestmark = pytest.mark.gpu
@@ -186,6 +188,13 @@ def test_tuning_remembers_its_winner(torch, tmp_path, monkeypatch):
     assert torch.equal(lowtools.matmul(a, b, tune=True), exact(a, b))
     (result,) = tmp_path.glob("tuning/*.json")
     assert len(json.loads(result.read_text())["value"]["seconds"]) == tuning.CANDIDATES
+
+
+@pytest.mark.parametrize("flag", ["--bench", "--tune"])
+def test_a_chain_of_matmuls_through_low_run(flag, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOWDIALECT_CACHE", str(tmp_path))
+    example = Path(__file__).parents[2] / "examples" / "mlp.mlir"
+    assert low_run([str(example), "--device", "cuda", flag]) == 0
 
 
 def test_cupy_arrays_need_no_copy():

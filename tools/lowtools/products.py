@@ -23,6 +23,7 @@ from lowtools.cuda.arrays import (
     common_device,
     current_stream,
     empty_like,
+    fingerprint,
     placement_of,
 )
 from lowtools.cuda.driver import device
@@ -62,17 +63,16 @@ def matmul(
     NumPy arrays run in the simulator; PyTorch and CuPy arrays run on their GPU. `options` are those
     of `low-compile`, and `tune` is as for `lowtools.compile`.
     """
-    lhs, rhs = placement_of(a), placement_of(b)
+    lhs, rhs = fingerprint(a), fingerprint(b)
     if out is None:
-        is_byte = dtype_name(lhs.dtype).startswith("f8")
-        out = empty_like(a, _product_shape(lhs.shape, rhs.shape), "bf16" if is_byte else None)
+        out = empty_like(a, *_result(lhs[3], rhs[3], lhs[2]))
     scales = () if scale is None else scale if isinstance(scale, tuple) else (scale,)
     extras = (*scales, bias) if bias is not None else scales
-    placements = (lhs, rhs, placement_of(out), *map(placement_of, extras))
-    frozen = tuple((k, tuple(v) if isinstance(v, list) else v) for k, v in options.items())
-    stream = current_stream(a, lhs.ordinal)
-    key = placements, stream, target, len(scales), activation, frozen, bool(tune)
-    if (launch := _launches.get(key)) is None:
+    frozen = _frozen(options) if options else ()
+    stream = current_stream(a, lhs[0])
+    key = lhs, rhs, fingerprint(out), stream, target, len(scales), activation, frozen, not tune
+    if (launch := _launches.get(key := (*key, *map(fingerprint, extras)))) is None:
+        placements = [placement_of(array) for array in (a, b, out, *extras)]
         names = ("a", "b", "out", *(f"scale{n}" for n in range(len(scales))), "bias")
         call = _Call([*map(_Operand, names, placements)], target, activation, frozen)
         if 0 in placements[2].shape:
@@ -89,6 +89,17 @@ def matmul(
         _launches[key] = launch
     launch(a)
     return out
+
+
+def _frozen(options: dict[str, Any]) -> Options:
+    return tuple((k, tuple(v) if isinstance(v, list) else v) for k, v in options.items())
+
+
+@lru_cache(maxsize=1024)
+def _result(
+    lhs: Sequence[int], rhs: Sequence[int], dtype: object
+) -> tuple[tuple[int, ...], str | None]:
+    return _product_shape(lhs, rhs), "bf16" if dtype_name(dtype).startswith("f8") else None
 
 
 def _product_shape(lhs: Sequence[int], rhs: Sequence[int]) -> tuple[int, ...]:

@@ -13,8 +13,8 @@ from rich.console import Console
 from rich.progress import track
 from xdsl.dialects.func import FuncOp
 
-from lowdialect.abi import Abi
 from lowdialect.errors import Error
+from lowdialect.signature import Signature
 from lowtools import cache, text
 from lowtools.cuda.arrays import DeviceArray
 from lowtools.cuda.driver import device
@@ -22,6 +22,9 @@ from lowtools.cuda.launch import LoadedKernel, PreparedLaunch
 from lowtools.cuda.timer import time_launches
 from lowtools.planned import Options, build, load, plan
 from lowtools.run import arrays, expectation
+
+Steps = Sequence[LoadedKernel]
+"""The kernels of one source function, in order."""
 
 CANDIDATES = 8
 _PASSES = 3
@@ -39,10 +42,8 @@ def tuned_plan(source: str, options: Options, executor: bool | Executor, ordinal
         as_written = plan(source, tuple(({"swap": False} | dict(options)).items()))
         with _pool(executor) as pool:
             built = list(_shown(pool.map(build, [as_written, *plans]), len(plans) + 1, "compiling"))
-        if len(built[0]) != 1:
-            raise Error(f"tuning takes a source with one kernel, not {len(built[0])}; split it")
-        kernels = [load(images, ordinal)[0] for images in built]
-        seconds = _Trial(source, kernels[0], dict(options)).race(kernels[1:])
+        first, *candidates = (load(images, ordinal) for images in built)
+        seconds = _Trial(source, first, dict(options)).race(candidates)
         return {"plan": plans[seconds.index(min(seconds))], "seconds": seconds}
 
     key = [source, sorted(map(repr, options)), device(ordinal).name]
@@ -69,49 +70,53 @@ def _shown(items: Any, total: int, doing: str) -> Iterator[Any]:
 class _Trial:
     """Random arrays for a source function, and what it makes of them."""
 
-    def __init__(self, source: str, kernel: LoadedKernel, options: dict[str, Any]) -> None:
-        abi, self._ordinal = _abi(kernel), kernel.device.ordinal
-        functions = (op for op in text.parse(source, "<source>").ops if isinstance(op, FuncOp))
-        function = next(op for op in functions if op.sym_name.data == abi.source)
-        asked = dict(
-            zip("nmk" if options.get("swap") else "mnk", options.get("expect") or (), strict=False)
+    def __init__(self, source: str, steps: Steps, options: dict[str, Any]) -> None:
+        names = {kernel.abi.source for kernel in steps if kernel.abi}
+        functions = [op for op in text.parse(source, "<source>").ops if isinstance(op, FuncOp)]
+        functions = [op for op in functions if op.sym_name.data in names]
+        if len(functions) != 1:
+            raise Error(f"tuning takes one source function at a time, not {len(functions)}")
+        signature, function, self._ordinal = (
+            _signature(steps),
+            functions[0],
+            steps[0].device.ordinal,
         )
-        sizes = arrays.choose_sizes(abi.arguments, {}, asked, timed=True)
-        unread = expectation.overwritten_arguments(function, len(abi.arguments))
-        self._written = [n for n, argument in enumerate(abi.arguments) if argument.written]
-        self._arrays = arrays.make_arrays(
-            abi.arguments, sizes, {}, unread & {*self._written}, seed=0
-        )
-        self._first = {index: self._arrays[index].copy() for index in self._written}
-        self._expected = expectation.expected_arrays(function, self._arrays)
-        self._noise = expectation.noise_of(function, abi.arguments, sizes)
+        letters, arguments = "nmk" if options.get("swap") else "mnk", signature.arguments
+        asked = dict(zip(letters, options.get("expect") or (), strict=False))
+        sizes = arrays.choose_sizes(arguments, {}, asked | signature.static_sizes(), timed=True)
+        written = {n for n, argument in enumerate(arguments) if argument.written}
+        unread = expectation.overwritten_arguments(function, len(arguments)) & written
+        self._arrays = arrays.make_arrays(arguments, sizes, {}, unread, seed=0)
+        self._expected = expectation.expected_arrays(function, self._arrays, signature.call.returns)
+        self._first = {n: self._arrays[n].copy() for n in written if n < len(self._expected)}
+        self._noise = expectation.noise_of(function, arguments, sizes)
         self._on_gpu = [DeviceArray(array, self._ordinal) for array in self._arrays]
 
-    def race(self, kernels: Sequence[LoadedKernel]) -> list[float]:
-        """Each kernel's seconds. They take several turns, since the chip's clock drifts."""
-        for number, kernel in enumerate(_shown(kernels, len(kernels), "checking")):
-            self._check(kernel, number)
-        turns = [*enumerate(kernels)] * _PASSES
-        seconds = [0.0] * len(kernels)
-        for number, kernel in _shown(turns, len(turns), "timing"):
-            seconds[number] += time_launches(partial(self._launch, kernel), self._ordinal) / _PASSES
+    def race(self, candidates: Sequence[Steps]) -> list[float]:
+        """Each candidate's seconds. They take several turns, since the chip's clock drifts."""
+        for rank, steps in enumerate(_shown(candidates, len(candidates), "checking")):
+            self._check(steps, rank)
+        turns = [*enumerate(candidates)] * _PASSES
+        seconds = [0.0] * len(candidates)
+        for rank, steps in _shown(turns, len(turns), "timing"):
+            seconds[rank] += time_launches(partial(self._launch, steps), self._ordinal) / _PASSES
         return seconds
 
-    def _launch(self, kernel: LoadedKernel, stream: int) -> None:
-        launch = _abi(kernel).bind([array.placement.view() for array in self._on_gpu])
-        PreparedLaunch(kernel, launch, stream)(self._on_gpu[0])
+    def _launch(self, steps: Steps, stream: int) -> None:
+        launches = _signature(steps).bind([array.placement.view() for array in self._on_gpu])
+        for kernel, launch in zip(steps, launches, strict=True):
+            PreparedLaunch(kernel, launch, stream)(self._on_gpu[0])
 
-    def _check(self, kernel: LoadedKernel, number: int) -> None:
+    def _check(self, steps: Steps, rank: int) -> None:
         for index, first in self._first.items():
             self._arrays[index][...] = first
             self._on_gpu[index] = DeviceArray(self._arrays[index], self._ordinal)
-        self._launch(kernel, 0)
-        for index in self._written:
-            self._on_gpu[index].copy_back()
-            if expectation.compare(self._arrays[index], self._expected[index], self._noise).wrong:
-                raise Error(f"the plan of rank={number} gives a wrong result; please report this")
+        self._launch(steps, 0)
+        for index in self._first:
+            found = self._on_gpu[index].copy_back()
+            if expectation.compare(found, self._expected[index], self._noise).wrong:
+                raise Error(f"the plan of rank={rank} gives a wrong result; please report this")
 
 
-def _abi(kernel: LoadedKernel) -> Abi:
-    assert kernel.abi is not None
-    return kernel.abi
+def _signature(steps: Steps) -> Signature:
+    return Signature([kernel.abi for kernel in steps if kernel.abi])

@@ -26,10 +26,8 @@ class Epilogue:
 
     def cut(self, piece: Piece) -> list[Piece]:
         """Sums leave a little at a time, so that few registers are needed beside them."""
-        recipe, whole = self.recipe, piece.shape
-        rows, cols = recipe.crew.warps[0] * recipe.multiplier.shape[0], whole.cols
-        if recipe.staging is not None:
-            rows, cols = recipe.staging.rows, recipe.staging.cols
+        whole, (rows, cols) = piece.shape, self.recipe.piece
+        cols = min(cols, whole.cols)
         return [
             Piece(self.b.slice(piece.sums, row, col, rows, cols), piece.row + row, piece.col + col)
             for row, col in product(range(0, whole.rows, rows), range(0, whole.cols, cols))

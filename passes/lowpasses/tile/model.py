@@ -6,7 +6,7 @@ limit, the energy that all blocks spend on multiplying and on moving operands.
 """
 
 from collections.abc import Iterable
-from math import ceil, prod
+from math import ceil, prod, sqrt
 from typing import NamedTuple
 
 from lowdialect.targets.chips import Multiplier
@@ -18,41 +18,49 @@ from lowpasses.tile.recipe import Recipe
 class Rates(NamedTuple):
     """Cycles, or bytes a cycle. `benchmarks/fit_planner.py` fits them to timings on an H100."""
 
-    shared: float = 166
-    unit_load: float = 200
-    unit_request: float = 49.7
+    shared: float = 270
+    unit_load: float = 84.5
+    unit_request: float = 70.3
     """What a unit asks for itself, where `unit_load` includes what its cluster sends it."""
-    cache: float = 10700
-    memory: float = 1740
-    store: float = 12.1
-    staged: float = 1.08
+    cache: float = 12500
+    memory: float = 1760
+    few_blocks: float = 0.181
+    few_clusters: float = 0.00636
+    """How steeply the memory's rate falls when only some units draw on it."""
+    crossing: float = 0.288
+    unshared: float = 0.167
+    """Streamed pieces are at different K, so this share of their loads misses the cache."""
+    store: float = 14.3
+    staged: float = 1.97
     """How much faster results leave if they all have a slot in shared memory."""
-    piece: float = 64
-    direct_store: float = 8.96
-    load_latency: float = 917
-    step: float = 39.6
-    least_step: float = 228
-    tile: float = 101
-    start: float = 1410
-    fill: float = 1
+    piece: float = 169
+    load_latency: float = 1090
+    step: float = 58.9
+    least_step: float = 191
+    tile: float = 34.7
+    start: float = 949
+    fill: float = 1.67
     """The stages that load before the first multiply."""
-    cluster_start: float = 1280
-    cluster_step: float = 0.634
-    split: float = 3670
-    split_store: float = 21.8
-    stream: float = 5520
-    one_team: float = 0.00996
+    cluster_start: float = 662
+    coupling: float = 0.00392
+    shallow: float = 0.297
+    """Shares of time lost to stalls: blocks of a cluster in step, and a ring with few stages."""
+    split: float = 2610
+    split_store: float = 15.5
+    stream: float = 2900
+    one_team: float = 0.00438
     """The share of multiply time that is lost where no second team fills the gaps."""
-    odd_rows: float = 0.956
+    odd_rows: float = 1.11
     """The extra cache traffic of rows that straddle its lines."""
-    odd_results: float = 0.581
-    multiply_energy: float = 0.705
+    odd_results: float = 1.14
+    multiply_energy: float = 0.587
     """This and the next two are in cycles of the whole power budget, for one unit."""
-    shared_energy: float = 0.000113
-    cache_energy: float = 0.00072
-    memory_energy: float = 0.000557
-    step_sharpness: float = 12.7
-    sharpness: float = 2.28
+    shared_energy: float = 0.000231
+    cache_energy: float = 0.00603
+    memory_energy: float = 0.0141
+    step_sharpness: float = 33.2
+    sharpness: float = 2.44
+    power_sharpness: float = 2.92
     """How closely the soft maxima, of a step and of the whole, follow their largest term."""
 
 
@@ -134,27 +142,30 @@ class _Model:
     def estimate(self) -> Estimate:
         plan, rates, limits = self.plan, self.rates, self._step_limits()
         clustered = prod(plan.cluster) - 1
-        loop = self.steps * (
-            _soft_maximum(limits.values(), rates.step_sharpness)
-            + rates.step
-            + rates.cluster_step * clustered
-        )
+        stalls = rates.shallow / max(plan.stages - 1, 1) ** 2 + rates.coupling * sqrt(clustered)
+        step = _soft_maximum(limits.values(), rates.step_sharpness) * (1 + stalls)
+        loop = self.steps * (step + rates.step)
         epilogue = self._epilogue()
         # Another team, or another block on the same unit, multiplies during an epilogue.
         is_hidden = plan.alternate or self.sharing > 1
         own = self.waves * (
-            _soft_maximum((loop, epilogue), rates.sharpness) if is_hidden else loop + epilogue
+            _soft_maximum((loop, epilogue), rates.step_sharpness) if is_hidden else loop + epilogue
         )
         own += epilogue * is_hidden
         traffic = self._memory_bytes()
+        spread = rates.few_clusters if clustered else rates.few_blocks
         totals = {
             max(limits, key=limits.__getitem__): own,
-            "memory": traffic / rates.memory,
+            "memory": traffic
+            / rates.memory
+            * (self.work.units / min(self.busy, self.work.units)) ** spread,
             "power": self._energy(traffic),
         }
         fixed = rates.start + rates.cluster_start * bool(clustered) + self._reduction()
         fixed += rates.fill * self.recipe.stage_bytes / rates.unit_load
-        cycles = _soft_maximum(totals.values(), rates.sharpness) + fixed
+        *flowing, power = totals.values()
+        unlimited = _soft_maximum(flowing, rates.sharpness)
+        cycles = _soft_maximum((unlimited + fixed, power), rates.power_sharpness)
         return Estimate(round(cycles), self.waves, max(totals, key=totals.__getitem__))
 
     def _step_limits(self) -> dict[str, float]:
@@ -196,9 +207,9 @@ class _Model:
     def _epilogue(self) -> float:
         problem, results = self.recipe.problem, self.rows * self.cols
         moved = sum(a.unit for a in problem.arrays[2:] if {"m", "n"} <= set(a.axes)) * results
-        rate = self.rates.store if self.recipe.staging else self.rates.direct_store
+        rate = self.rates.store
         if self.recipe.staging is None and problem.out.inner_letter != "n":
-            rate /= 2
+            rate /= 4
         if self.recipe.staging is not None:
             rate *= 1 + self.rates.staged * self.recipe.staging_slots / self.recipe.pieces
         arithmetic = problem.epilogue_ops * results / 128
@@ -214,11 +225,18 @@ class _Model:
         (m, n, k, batches, _), problem = self.work, self.recipe.problem
         row, once = k * problem.arrays[0].unit, m * n * problem.out.unit * batches / 2
         if (m + n) * row <= _CACHE_BYTES or self.waves <= 1:
-            return (m + n) * row * batches + once
+            return (m * self._crossings(1) + n * self._crossings(0)) * row * batches + once
         band = min(max(self.plan.swizzle, 1) * self.plan.cluster[0] * self.plan.tile[0], m)
         strip = min(self.busy * prod(self.plan.tile[:2]) / band, n)
         lhs = m if (band + strip) * row <= _CACHE_BYTES else m * n / strip
-        return (lhs + n * m / band) * row * batches + once
+        streamed = self.busy * (1 + self.waves % 1) * (self.plan.schedule == "stream_k")
+        missed = streamed * self._cache_bytes() * self.steps * self.rates.unshared
+        return (lhs + n * m / band) * row * batches + once + missed
+
+    def _crossings(self, axis: int) -> float:
+        """Fresh data that several clusters ask for must reach both halves of the cache."""
+        askers = ceil(self.work[axis] / (self.plan.tile[axis] * self.plan.cluster[axis]))
+        return 1 + self.rates.crossing * (1 - 1 / askers)
 
     def _energy(self, traffic: float) -> float:
         rates = self.rates

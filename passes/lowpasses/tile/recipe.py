@@ -151,7 +151,7 @@ class Recipe:
         """What is read beside the sums. Those of a promoted multiply have left room by then."""
         (rows, cols, _), (down, across) = self.plan.tile, self.plan.warps
         row_blocks = rows // (down * self.multiplier.shape[0])
-        piece = min(sums // row_blocks, _PIECE if self.is_specialised else sums)
+        piece = min(sums // row_blocks, _PIECE)
         sizes = {"": 1, "m": 4 * row_blocks, "n": cols // (4 * across), "mn": piece}
         axes = ("".join(x for x in "mn" if x in array.axes) for array in self.problem.extras)
         total = sum(map(sizes.__getitem__, axes)) + piece * (self.plan.schedule == "stream_k")
@@ -173,6 +173,14 @@ class Recipe:
         wide = _SWIZZLED_ROW // out.unit
         rows = max(gcd(rows, 64), down * least_m)
         return Tile(rows, max(gcd(cols, wide), across * least_n), out.dtype)
+
+    @property
+    def piece(self) -> tuple[int, int]:
+        """The rows and columns that a team takes through the epilogue at a time."""
+        if self.staging is not None:
+            return self.staging.rows, self.staging.cols
+        (down, across), (least_m, least_n, _) = self.crew.warps, self.multiplier.shape
+        return down * least_m, gcd(self.team_tile[1] // self.parts, 4 * across * least_n)
 
     @property
     def pieces(self) -> int:
@@ -368,8 +376,8 @@ class Recipe:
             and (one := self.team_tile[1] // 2 + _FOR_ADDRESSES) > at_launch
         ):
             raise Error(
-                f"one multiply of {self.team_tile[1]} columns needs {one} registers, but a block of "
-                f"{self._block_warps} warps starts with {at_launch}; shrink N, or use fewer warps"
+                f"one multiply of {self.team_tile[1]} columns needs {one} registers, but a block "
+                f"of {self._block_warps} warps starts with {at_launch}; shrink N or the warps"
             )
         if self.registers > budget:
             raise Error(

@@ -89,6 +89,13 @@ def placement_of(array: Any) -> Placement:
     return Placement(ordinal, address, array.dtype, array.shape, strides)
 
 
+def fingerprint(array: Any) -> tuple[Any, ...]:
+    """The fields of `placement_of`, as quickly as they can be had, and unchecked."""
+    if type(array) is getattr(sys.modules.get("torch"), "Tensor", None):
+        return array.get_device(), array.data_ptr(), array.dtype, array.shape, array.stride()
+    return placement_of(array)
+
+
 def common_device(placements: tuple[Placement, ...]) -> int:
     if len(ordinals := {placement.ordinal for placement in placements}) > 1:
         places = ("the host" if each == HOST else f"GPU {each}" for each in sorted(ordinals))
@@ -98,7 +105,7 @@ def common_device(placements: tuple[Placement, ...]) -> int:
 
 def current_stream(array: Any, ordinal: int) -> int:
     """The stream on which the array's own library would run an operation now."""
-    if is_torch(array):
+    if ordinal != HOST and is_torch(array):
         return int(sys.modules["torch"]._C._cuda_getCurrentRawStream(ordinal))
     if is_cupy(array):
         return int(sys.modules["cupy"].cuda.get_current_stream(ordinal).ptr)
@@ -123,8 +130,9 @@ def using_stream(array: Any, stream: int | None) -> AbstractContextManager[objec
 def empty_like(array: Any, shape: tuple[int, ...], dtype: str | None = None) -> Any:
     """A new array in the same library and place, of `dtype` or else of the same type."""
     if is_torch(array):
-        kind = dtype and getattr(sys.modules["torch"], numpy_dtype(dtype).name)
-        return array.new_empty(shape, dtype=kind)
+        if dtype is None:
+            return array.new_empty(shape)
+        return array.new_empty(shape, dtype=getattr(sys.modules["torch"], numpy_dtype(dtype).name))
     if isinstance(array, DeviceArray):
         host = np.empty(shape, numpy_dtype(dtype or dtype_name(array.placement.dtype)))
         return DeviceArray(host, array.placement.ordinal)

@@ -105,17 +105,20 @@ class PreparedLaunch:
         if self._overlaps and any(workspace.zeroed for workspace in self._workspace.values()):
             self._clearer = _clearing_kernel(kernel.device)
             self._clearing = self._clearer.config((1, 1, 1), stream, overlapping=True)
-        self._context, self._driver = int(kernel.device.context), driver()
+        self._driver = driver()
+        self._arguments = self._config, kernel.function, ctypes.addressof(self._pointers), 0
 
     def __call__(self, like: Any) -> None:
         """`like` is one of the arrays."""
         if self._is_empty:
             return
-        if int(self._driver.cuCtxGetCurrent()[1]) != self._context:
-            with self._kernel.device.current():
-                return self(like)
-        if not self._workspace:
-            return self._launch(self._kernel, self._config, self._pointers)
+        if not self._workspace and not self._driver.cuLaunchKernelEx(*self._arguments)[0]:
+            return
+        # A launch fails, and does nothing, unless the kernel's context is the current one.
+        with self._kernel.device.current():
+            self._launch_with_workspace(like)
+
+    def _launch_with_workspace(self, like: Any) -> None:
         with ExitStack() as stack:
             held = list(self._held)
             for index, workspace in self._workspace.items():
