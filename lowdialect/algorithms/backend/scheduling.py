@@ -2,15 +2,21 @@
 
 Walls cut each block into stretches. Each stretch first gets a *base order* that is thrifty with
 registers and obeys the hints. The worst of these sets the budget: as many registers as cost no
-occupancy. Then a clock runs, and whichever step can start soonest goes next, if the budget has room
-for it. While a multiply holds its unit, that is a load or scalar work, which so fills the gaps.
+occupancy. If occupancy rises when loads wait until they are needed, that *lean* order is the base.
+
+Then a clock runs, and whichever step can start soonest goes next, if the budget has room for it.
+While a multiply holds its unit, that is a load or scalar work, which so fills the gaps.
 """
+
+from __future__ import annotations
 
 from bisect import insort
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
+from operator import itemgetter
 
 from lowdialect.algorithms.backend.dependences import (
     Facts,
@@ -51,10 +57,22 @@ def schedule(
         [_Stretch(steps, facts, lineage, banks, next(demands), hints) for steps, hints in block]
         for block in pieces
     ]
-    peaks = map(max, zip(*(stretch.peaks for block in blocks for stretch in block), strict=True))
-    limits = [bank.affordable(peak) for bank, peak in zip(banks, peaks, strict=True)]
+    stretches = [stretch for block in blocks for stretch in block]
+    limits = [_limit(stretches, number, bank) for number, bank in enumerate(banks)]
     clock = _Clock(issue, _carried_latencies(program, facts, lineage))
     return [[step for each in block for step in each.run(clock, limits)] for block in blocks]
+
+
+def _limit(stretches: Sequence[_Stretch], number: int, bank: Bank) -> int:
+    """What the bank affords once the hungriest stretches are lean, if that gains anything."""
+    usual, needed = bank.affordable(max(each.peaks[number] for each in stretches)), 0
+    for stretch in sorted(stretches, key=lambda each: -each.peaks[number]):
+        if stretch.peaks[number] > needed:
+            needed = max(needed, stretch.lean[0][number])
+    if (limit := bank.affordable(needed)) < usual:
+        for stretch in (each for each in stretches if each.peaks[number] > limit):
+            stretch.peaks, stretch.base = stretch.lean
+    return limit
 
 
 Hints = list[tuple[int, int]]
@@ -140,6 +158,7 @@ class _Stretch:
         self.steps, self.banks, self.demands = steps, banks, demands
         self.facts = [facts[step] for step in steps]
         self.before = find_dependences(steps, self.facts, lineage)
+        self.is_hinted = False
         self.peaks, self.base = self._choose_base(hints)
 
     def _choose_base(self, hints: Hints) -> tuple[list[int], list[int]]:
@@ -150,14 +169,25 @@ class _Stretch:
             if self._fits(peaks):
                 for earlier, later in pairwise(filter(set(hinted).__contains__, order)):
                     self.before[later].add(earlier)
+                self.is_hinted = True
                 return peaks, order
         real = [k for k, step in enumerate(self.steps) if step.kind is not Kind.COPY]
-        heavy = [k for k in real if self.facts[k].asynchronous or self.facts[k].group is not None]
-        best = min(self._following(real), self._following(heavy), key=lambda option: option[0])
-        if self._fits(best[0]):
-            return best
-        sinks = [k for k in heavy if not (self.facts[k].asynchronous and self.steps[k].defs)]
-        return min(best, self._following(sinks), key=lambda option: option[0])
+        best = min(self._following(real), self._following(self._heavy), key=itemgetter(0))
+        return best if self._fits(best[0]) else self._leaner_than(best)
+
+    @property
+    def _heavy(self) -> list[int]:
+        return [k for k, f in enumerate(self.facts) if f.asynchronous or f.group is not None]
+
+    def _leaner_than(self, option: tuple[list[int], list[int]]) -> tuple[list[int], list[int]]:
+        sinks = [k for k in self._heavy if not (self.facts[k].asynchronous and self.steps[k].defs)]
+        return min(option, self._following(sinks), key=itemgetter(0))
+
+    @cached_property
+    def lean(self) -> tuple[list[int], list[int]]:
+        """The peaks and the order in which loads wait until they are needed."""
+        base = self.peaks, self.base
+        return base if self.is_hinted else self._leaner_than(base)
 
     def _hinted(self, hints: Hints) -> list[int]:
         """Each hint takes the next instructions of its class, as far as there are any."""

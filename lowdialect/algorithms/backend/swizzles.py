@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from math import gcd
 from operator import xor
 
 from lowdialect.algorithms.integers import Index
@@ -77,6 +78,10 @@ class SwizzledLayout(SharedLayout):
     """
 
     banks: Swizzle = Swizzle(128)
+
+    @property
+    def width(self) -> int:
+        return gcd(self.line_bytes, self.banks.bank_row)
 
     @property
     def alignment(self) -> int:

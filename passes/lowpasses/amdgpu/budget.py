@@ -10,12 +10,16 @@ class VectorBudget:
         self.chip, self.wave_size = chip_of(function), function.wave_size
         size = function.workgroup_size if isinstance(function, low.KernelDefOp) else None
         self.threads = size[0] * size[1] * size[2] if size else 1
+        self.shared_bytes = low.storage_layout(function).totals.get("workgroup", 0)
         self.most = self._most_for(waves=1)
         """With more, the waves of one workgroup would not fit on a compute unit together."""
 
-    def _waves(self, registers: int) -> int:
+    def _waves(self, registers: int, shared_bytes: int = 0) -> int:
         return self.chip.occupancy(
-            vgprs=registers, workgroup_size=self.threads, wave_size=self.wave_size
+            vgprs=registers,
+            shared_bytes=shared_bytes,
+            workgroup_size=self.threads,
+            wave_size=self.wave_size,
         )
 
     def _most_for(self, waves: int) -> int:
@@ -23,5 +27,5 @@ class VectorBudget:
         return next(count for count in counts if self._waves(count) >= waves)
 
     def affordable(self, needed: int) -> int:
-        """The most that leave as many waves on a SIMD as `needed` do."""
-        return self._most_for(max(self._waves(needed), 1))
+        """The most that leave as many waves on a SIMD as `needed` and the kernel's LDS do."""
+        return self._most_for(max(self._waves(needed, self.shared_bytes), 1))

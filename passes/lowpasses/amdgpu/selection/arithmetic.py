@@ -6,8 +6,10 @@ from xdsl.ir import SSAValue
 
 from lowdialect import low
 from lowdialect.algorithms.integers import Index, select
+from lowdialect.sched.program import Program
 from lowdialect.targets.amdgpu.chips import SCC, SGPR, VGPR
 from lowdialect.targets.amdgpu.schema import INLINE
+from lowdialect.targets.chips import Target
 from lowpasses.code.integers import RELATIONS, Int, Operand
 from lowpasses.select.machine import Machine
 from lowpasses.select.values import units_of
@@ -67,9 +69,22 @@ class WaveArithmetic(Machine):
 
     WORD = low.reg(SGPR)
 
+    def __init__(self, program: Program, target: Target) -> None:
+        super().__init__(program, target)
+        self._indices: set[SSAValue] = set()
+
     def value(self, name: str, *operands: SSAValue, **imm: int) -> SSAValue:
-        """The result of an instruction with no effects, which is shared, hoisted or dropped."""
-        return self.pure(f"amdgpu.{name}", *operands, **imm)
+        """The result of an instruction with no effects.
+
+        Index arithmetic is shared, hoisted or dropped. Work on data stays, and counts as a cost.
+        """
+        if not all(map(self._is_index, operands)):
+            return self.op(f"amdgpu.{name}", *operands, **imm)[0]
+        self._indices.add(result := self.pure(f"amdgpu.{name}", *operands, **imm))
+        return result
+
+    def _is_index(self, value: SSAValue) -> bool:
+        return is_uniform(value) or value in self._indices or isinstance(value.owner, low.LiveInOp)
 
     def constant(self, value: int) -> SSAValue:
         return self.value("s_mov_b32", imm32=int(value))

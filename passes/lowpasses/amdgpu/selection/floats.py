@@ -103,12 +103,14 @@ def _round_high_half(m: WaveArithmetic, value: SSAValue) -> SSAValue:
 
 
 def narrow(m: WaveArithmetic, low: SSAValue, high: SSAValue, dtype: str) -> SSAValue:
-    low, high = m.vector(low), m.vector(high)
+    values = [m.vector(each) for each in dict.fromkeys((low, high))]
     if dtype == "f16":
-        return m.value("v_pack_b32_f16", *(m.value("v_cvt_f16_f32", each) for each in (low, high)))
+        halves = [m.value("v_cvt_f16_f32", each) for each in values]
+        return m.value("v_pack_b32_f16", halves[0], halves[-1])
     if "amdgpu.v_cvt_pk_bf16_f32" in m.rows:
-        return m.value("v_cvt_pk_bf16_f32", low, high)
-    return pack_halves(m, _round_high_half(m, low), _round_high_half(m, high), 1)
+        return m.value("v_cvt_pk_bf16_f32", values[0], values[-1])
+    halves = [_round_high_half(m, each) for each in values]
+    return pack_halves(m, halves[0], halves[-1], 1)
 
 
 def widen(m: WaveArithmetic, pair: SSAValue, half: int, dtype: str) -> SSAValue:

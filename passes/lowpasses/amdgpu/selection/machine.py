@@ -70,7 +70,7 @@ class AmdMachine(WaveArithmetic):
     # The frame of the kernel.
 
     @cached_property
-    def thread(self) -> Index:  # type: ignore[override]
+    def thread(self) -> Index:
         threads = self.program.warps * self.target.wave_size
         return self.live_in("amdgpu.workitem_id.x", "thread", threads)
 

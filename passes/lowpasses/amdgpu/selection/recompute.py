@@ -7,67 +7,87 @@ much of the sharing as it must, starting with values that no inner loop uses.
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from itertools import accumulate
 
 from xdsl.ir import Block, Operation, SSAValue
 
 from lowdialect import low
-from lowdialect.targets.amdgpu.chips import SCC, SGPR, VGPR, Chip
-from lowdialect.targets.rows import Effect
+from lowdialect.targets.amdgpu.chips import SGPR, VGPR, Chip
 
 _SPARE = {SGPR: 24, VGPR: 12}
 """For kernel arguments, loop counters, and the gaps that alignment makes."""
 _NEARBY = 12
 """A value that lives for fewer ops than this is not worth making again."""
+_MOST_COPIES = 64
+"""The ops that sinking one value may add. Without a bound, shared terms would multiply."""
 
 
 def recompute_to_fit(entry: Block, shared: Collection[Operation], chip: Chip, threads: int) -> None:
-    """`shared` are the ops that have no effects."""
+    """`shared` are the ops of index arithmetic."""
     waves = -(-threads // (chip.wave_sizes[0] * chip.simds))
-    vectors = min(chip.vector_file // waves, chip.vgprs + chip.agprs)
-    cheap = _index_arithmetic(entry, set(shared))
-    for kind, most in ((VGPR, vectors), (SGPR, chip.sgprs)):
-        while victims := _Lifetimes(entry).victims(kind, most - _SPARE[kind], cheap):
-            for op in victims:
-                _sink(op, cheap)
-
-
-def _index_arithmetic(entry: Block, shared: set[Operation]) -> set[Operation]:
-    """The shared ops that depend on no loaded data, and that may run under any mask."""
-    cheap: set[Operation] = set()
-    for op in entry.walk():
-        if op in shared and isinstance(op, low.RowOp) and len(op.results) == 1:
-            kinds = [(low.register_type(v).kind, v.owner) for v in op.operands]
-            indices = all(
-                kind == SGPR or owner in cheap or isinstance(owner, low.LiveInOp)
-                for kind, owner in kinds
-            )
-            if indices and op.row.effects is Effect.NONE:
-                cheap.add(op)
-    return cheap
-
-
-def _sink(op: Operation, cheap: set[Operation]) -> None:
-    """Put a copy before each user. Operands that only `op` needs go with it."""
-    if op not in cheap:
-        return
-    cheap.remove(op)
-    (value,) = op.results
-    private = [v.owner for v in op.operands if v.has_one_use() or _kind(v) == SCC]
-    for user in dict.fromkeys(use.operation for use in value.uses):
-        assert user.parent is not None
-        user.parent.insert_op_before(copy := op.clone(), user)
-        value.replace_uses_with_if(copy.results[0], lambda use: use.operation is user)  # noqa: B023
-    assert op.parent is not None
-    op.parent.erase_op(op)
-    for owner in private:
-        if isinstance(owner, Operation):
-            _sink(owner, cheap)
+    limits = {VGPR: min(chip.vector_file // waves, chip.vgprs + chip.agprs), SGPR: chip.sgprs}
+    sinker = _Sinker(entry, set(shared))
+    while any(sinker.relieve(kind, most - _SPARE[kind]) for kind, most in limits.items()):
+        pass
 
 
 def _kind(value: SSAValue) -> str | None:
     return value.type.kind if isinstance(value.type, low.RegType) else None
+
+
+def _users(value: SSAValue) -> list[Operation]:
+    return list(dict.fromkeys(use.operation for use in value.uses))
+
+
+class _Sinker:
+    def __init__(self, entry: Block, shared: set[Operation]) -> None:
+        self.entry = entry
+        self.movable: set[Operation] = set()
+        """The shared ops that may run under any mask."""
+        self.copies: set[Operation] = set()
+        """Each follows its user, but is never chosen itself. So the search comes to an end."""
+        for op in (op for op in entry.walk() if op in shared and isinstance(op, low.RowOp)):
+            if len(op.results) == 1 and not op.row.effects and "carry" not in op.row.operands:
+                self.movable.add(op)
+
+    def relieve(self, kind: str, most: int) -> bool:
+        """Sink values that are live where more than `most` registers are. Says if any went."""
+        lifetimes, sunk = _Lifetimes(self.entry), False
+        live = lifetimes.pressure(kind)
+        for value in lifetimes.coldest_first(kind) if max(live) > most else ():
+            (start, end), op = lifetimes.spans[value], value.owner
+            if not isinstance(op, Operation) or op not in self.movable or op in self.copies:
+                continue
+            if end - start >= _NEARBY and max(live[start:end]) > most:
+                tree, users = list(self._tree(op)), _users(value)
+                if len(tree) * (len(users) - 1) <= _MOST_COPIES:
+                    self._sink(tree, users)
+                    size, sunk = low.register_type(value).count, True
+                    live[start:end] = [count - size for count in live[start:end]]
+        return sunk
+
+    def _tree(self, op: Operation) -> Iterator[Operation]:
+        """The ops that only `op` needs, and then `op`."""
+        for value in dict.fromkeys(op.operands):
+            is_private = all(use.operation is op for use in value.uses)
+            if is_private and isinstance(owner := value.owner, Operation) and owner in self.movable:
+                yield from self._tree(owner)
+        yield op
+
+    def _sink(self, tree: list[Operation], users: list[Operation]) -> None:
+        for user in users:
+            assert user.parent is not None
+            made: dict[SSAValue, SSAValue] = {}
+            copies = [op.clone(made) for op in tree]
+            user.parent.insert_ops_before(copies, user)
+            user.operands = [made.get(value, value) for value in user.operands]
+            self.copies.update(copies)
+            self.movable.update(copies)
+        for op in reversed(tree):
+            assert op.parent is not None
+            op.parent.erase_op(op)
+            self.movable.remove(op)
 
 
 class _Lifetimes:
@@ -81,6 +101,7 @@ class _Lifetimes:
         self._walk(entry, [])
 
     def _walk(self, block: Block, loops: list[tuple[int, list[SSAValue]]]) -> None:
+        """For each loop around `block`: where it starts, and what it must keep from before."""
         self.spans.update((argument, [self.now, self.now]) for argument in block.args)
         for op in block.ops:
             self.now += 1
@@ -96,25 +117,16 @@ class _Lifetimes:
                 self.spans[value][1] = self.now
             self.spans.update((result, [self.now, self.now]) for result in op.results)
 
-    def victims(self, kind: str, most: int, cheap: set[Operation]) -> list[Operation]:
-        """Ops to sink, so that no more than `most` registers are live where too many are."""
-        spans = {v: span for v, span in self.spans.items() if _kind(v) == kind}
+    def pressure(self, kind: str) -> list[int]:
+        """The registers of a kind that are live after each op."""
         changes = [0] * (self.now + 1)
-        for value, (start, end) in spans.items():
-            changes[start] += low.register_type(value).count
-            changes[end] -= low.register_type(value).count
-        live = list(accumulate(changes))
-        crowded = [at for at, count in enumerate(live) if count > most]
-        chosen: list[Operation] = []
-        for value in sorted(spans, key=lambda v: (self.depths.get(v, 0), -spans[v][1])):
-            (start, end), op = spans[value], value.owner
-            if not crowded:
-                break
-            if not isinstance(op, Operation) or op not in cheap or end - start < _NEARBY:
-                continue
-            if relieved := [at for at in crowded if start <= at < end]:
-                chosen.append(op)
-                for at in relieved:
-                    live[at] -= low.register_type(value).count
-                crowded = [at for at in crowded if live[at] > most]
-        return chosen
+        for value, (start, end) in self.spans.items():
+            if _kind(value) == kind:
+                changes[start] += low.register_type(value).count
+                changes[end] -= low.register_type(value).count
+        return list(accumulate(changes))
+
+    def coldest_first(self, kind: str) -> list[SSAValue]:
+        """Of equally cold values, the later go first: they are made from the earlier."""
+        values = (value for value in self.spans if _kind(value) == kind)
+        return sorted(values, key=lambda value: (self.depths.get(value, 0), -self.spans[value][0]))
