@@ -1,6 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+# The `cuda` extra has wheels for Linux only. Its ptxas checks kernels on machines with no GPU.
+ifeq ($(shell uname -s),Linux)
+EXTRAS := dev,cuda
+else
+EXTRAS := dev
+endif
+
+# Tests start the tools hundreds of times, so let Python keep their bytecode.
+unexport PYTHONDONTWRITEBYTECODE
+# Two test workers would fight over BLAS threads.
+export OPENBLAS_NUM_THREADS := 1
 
 .PHONY: demo test lint types lit pytest test-gpu
 
@@ -26,10 +37,7 @@ pytest: $(READY)
 test-gpu:
 	$(PYTHON) -m pytest -q -m gpu
 
-# The `cuda` extra has Linux wheels only; its ptxas checks kernels on machines with no GPU.
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -e ".[dev$(if $(filter Linux,$(shell uname -s)),$(COMMA)cuda)]"
+	$(BIN)/pip install -q -e ".[$(EXTRAS)]"
 	touch $@
-
-COMMA := ,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import product
 
 import numpy as np
@@ -62,20 +62,26 @@ def warp_rows() -> Iterator[Instruction]:
         )
 
 
-def _shared_operand(warp: Warp, descriptor: Array, rows: range, dtype: str, flip: int) -> Array:
-    """Read `rows` (along M or N) by 32 bytes (along K) through a matrix descriptor."""
-    bits = warp.uniform(descriptor)
-    start, leading, stride = ((bits >> shift & 0x3FFF) << 4 for shift in (0, 16, 32))
-    width = next(width for width, mode in SWIZZLE_MODES.items() if mode == bits >> 62)
+@lru_cache(maxsize=4096)
+def _operand_chunks(descriptor: int, rows: range, flip: int) -> Array:
+    """The address of each 16 bytes of an operand, line by line."""
+    start, leading, stride = ((descriptor >> shift & 0x3FFF) << 4 for shift in (0, 16, 32))
+    width = next(width for width, mode in SWIZZLE_MODES.items() if mode == descriptor >> 62)
     # Memory holds lines of contiguous elements, eight lines to a group.
     lines, pairs = (range(16), rows[::8]) if flip else (rows, range(0, 16, 8))
-    line, byte = np.c_[list(lines)], 2 * np.array(pairs)
+    line, byte = np.array(lines)[:, None], 2 * np.array(pairs)
     if flip and not width:
         leading, stride = stride, leading
     pitch = width or 16
     at = start + line // 8 * stride + line % 8 * pitch + byte // pitch * leading + byte % pitch
-    data = warp.workgroup.shared.read(warp.event, swizzled(at, width).ravel(), 16)
-    matrix = data.view(numpy_dtype(dtype)).reshape(len(lines), -1).astype(np.float32)
+    return swizzled(at, width)
+
+
+def _shared_operand(warp: Warp, descriptor: Array, rows: range, dtype: str, flip: int) -> Array:
+    """Read `rows` (along M or N) by 32 bytes (along K) through a matrix descriptor."""
+    chunks = _operand_chunks(warp.uniform(descriptor), rows, flip)
+    data = warp.workgroup.shared.read(warp.event, chunks.ravel(), 16)
+    matrix = data.view(numpy_dtype(dtype)).reshape(len(chunks), -1).astype(np.float32)
     return matrix.T if flip else matrix
 
 
