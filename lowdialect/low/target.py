@@ -23,7 +23,8 @@ OVERRIDES = (
     *("codegen_format", "artifact_format", "abi", "export_symbol", "linkage", "processor"),
     *("hal_buffer_resource_flags", "contract_set_key", "contract_feature_bits"),
 )
-"""The keys that Loom allows in a record. All are kept; only `subgroup_size` is acted on."""
+"""The keys that Loom allows in a record. All are kept, and two are acted on: `subgroup_size`, and
+on CDNA the `sramecc` and `xnack` of `features`, which become part of the code object's target."""
 
 
 @irdl_op_definition

@@ -17,6 +17,7 @@ from xdsl.ir import Operation
 
 from lowdialect.abi import TensorMap
 from lowdialect.diagnostics import OpError
+from lowdialect.limits import SIMULATED_STEPS
 from lowdialect.low import KernelDefOp
 from lowdialect.low.storage import storage_layout
 from lowdialect.sim.interpreter import Program
@@ -147,6 +148,8 @@ class Grid:
         )
 
     def run(self) -> None:
+        if self._clusters > SIMULATED_STEPS.value:  # Each takes a step, even to be cancelled.
+            raise Fault(self.kernel, SIMULATED_STEPS.refusal(f"a grid of {list(self.shape)}"))
         with np.errstate(all="ignore"):
             try:
                 while self._take_turns():

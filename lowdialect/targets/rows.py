@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, Flag, auto
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from lowdialect.algorithms.op_desc import ResourceKind
 
@@ -188,6 +188,8 @@ class DescriptorSet:
     """
     simulator: Callable[[], type[Any]] | None = None
     """Gives the subclass of `lowdialect.sim.wave.Wave` that runs this set, if it needs its own."""
+    back_end: Literal["nvptx", "amdgpu"] | None = None
+    """Which of our back ends finishes, emits and launches its code; None if its owner does."""
 
     @cached_property
     def rows(self) -> Mapping[str, Instruction]:

@@ -53,7 +53,7 @@ class CompilePass(Options, ModulePass):
         functions = [op for op in module.ops if isinstance(op, KernelDefOp | FuncDefOp)]
         if any(isinstance(op, CallOp) for function in functions for op in function.walk()):
             yield InlinePass()
-        if any(kind.capacity for op in functions for kind in op.table.register_classes):
+        if any(function.table.back_end == "amdgpu" for function in functions):
             # No later compiler allocates these registers, so our own back end does.
             from lowpasses.amdgpu.pipeline import BACK_END
 

@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -155,9 +156,17 @@ def test_bad_calls_are_refused(change, message):
         ("stages=4 tile=128,128,128", "bytes of shared memory"),
         ("tile=128,40,128", "keys must be a multiple of 16"),
         ("warps=4,2", "must end in 1"),
+        ("warps=0,1", "warps=0,1 must be positive"),
         ("split_k=2", "attention has no option split_k"),
     ],
 )
 def test_bad_plans_are_refused(options, message):
     with pytest.raises(Error, match=message):
         compiled(operands(8, 8, depth=128), f"target=sm_90a {options}")
+
+
+def test_tuning_is_refused_before_a_gpu_is_needed():
+    example = Path(__file__).parents[2] / "examples" / "attention.mlir"
+    with pytest.raises(Error, match="only matmuls can be tuned") as refusal:
+        lowtools.compile(example, target="sm_90a", tune=True)
+    assert refusal.value.position.file == str(example)

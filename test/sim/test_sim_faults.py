@@ -224,7 +224,13 @@ def test_the_default_limit_stops_an_endless_loop_after_few_steps():
 
 def test_a_huge_launch_is_stopped(monkeypatch):
     monkeypatch.setenv("LOWDIALECT_MAX_SIMULATED_STEPS", "1000")
-    fault("", "the launch is past the limit .* LOWDIALECT_MAX_SIMULATED_STEPS", blocks=2**31 - 1)
+    fault(
+        "", "the launch is past the limit .* LOWDIALECT_MAX_SIMULATED_STEPS", blocks=900, threads=64
+    )
+
+
+def test_a_grid_that_cannot_end_within_the_limit_does_not_start():
+    fault("", r"a grid of \[2147483647, 1, 1\] is past the limit", blocks=2**31 - 1)
 
 
 def test_progress_counts_clusters():

@@ -56,8 +56,9 @@ def compile(
     text.verify(module)
     steps = compile_pass(options)
     if tune:
-        from lowtools.tuning import tuned_plan
+        from lowtools.tuning import check_tunable, tuned_plan
 
+        check_tunable(module)
         given = tuple((key, value) for key, value in vars(steps).items() if key in options)
         module = text.parse(tuned_plan(text.print_ir(module), given, tune), "<tuned plan>")
     steps.apply(Context(), module)
@@ -101,8 +102,11 @@ class Kernel:
 
     @property
     def _is_ptx(self) -> bool:
-        """Whether a later compiler allocates its registers."""
-        return not any(kind.capacity for kind in self._op.table.register_classes)
+        return self._op.table.back_end == "nvptx"
+
+    def _require_emitter(self) -> None:
+        if (table := self._op.table).back_end is None:
+            raise OpError(self._op, f"{table.key} has no back end here; emit it from `module`")
 
     @property
     def name(self) -> str:
@@ -125,6 +129,7 @@ class Kernel:
     @cached_property
     def assembly(self) -> str:
         """PTX, or AMDGPU assembly."""
+        self._require_emitter()
         if self._is_ptx:
             from lowpasses.emit.ptx import emit_ptx
 
@@ -136,6 +141,7 @@ class Kernel:
     @cached_property
     def binary(self) -> bytes:
         """A cubin, or an AMD code object."""
+        self._require_emitter()
         if self._is_ptx:
             from lowpasses.emit import cubin
 
@@ -266,11 +272,11 @@ class Kernel:
 
     def _scalar_parameters(self) -> list[bool]:
         """For each parameter of a hand-written kernel, whether it is a number."""
-        if not self._is_ptx:
+        if self._op.table.back_end == "amdgpu":
             from lowdialect.targets.amdgpu.inputs import kernarg_layout
 
             return [not slot.is_pointer for slot in kernarg_layout(self._op)]
-        if "nvptx.b64" in self._op.table.classes:
+        if self._is_ptx:
             from lowdialect.targets.nvptx.checks import check_plain_launch
 
             check_plain_launch(self._op)

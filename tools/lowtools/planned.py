@@ -37,7 +37,7 @@ def build(planned: str) -> list[dict[str, Any]]:
         module = text.parse(planned, "<plan>")
         CompilePass().apply(Context(), module)
         kernels = [op for op in module.ops if isinstance(op, KernelDefOp)]
-        if not all(kernel.table.key.startswith("nvptx.") for kernel in kernels):
+        if not all(kernel.table.back_end == "nvptx" for kernel in kernels):
             raise Error(f"a kernel for {kernels[0].processor.name} runs only in the simulator")
         return [asdict(Image.of(kernel)) for kernel in kernels]
 

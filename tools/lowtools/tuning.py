@@ -11,10 +11,13 @@ from typing import Any
 
 from rich.console import Console
 from rich.progress import track
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
+from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.signature import Signature
+from lowdialect.tile.attention import AttentionOp
 from lowtools import cache, text
 from lowtools.cuda.arrays import DeviceArray
 from lowtools.cuda.driver import device
@@ -28,6 +31,14 @@ Steps = Sequence[LoadedKernel]
 
 CANDIDATES = 8
 _PASSES = 3
+
+
+def check_tunable(module: ModuleOp) -> None:
+    for op in module.walk():
+        if isinstance(op, AttentionOp):
+            raise OpError(
+                op, "only matmuls can be tuned; leave tuning out, and try tile and stages by hand"
+            )
 
 
 @lru_cache(maxsize=1024)

@@ -18,7 +18,7 @@ _ADDRESS_MOVES = {SGPR: "amdgpu.s_mov_b32", VGPR: "amdgpu.v_mov_b32"}
 
 
 def is_amd(function: LowFunction) -> bool:
-    return function.processor.name in CHIPS
+    return function.table.back_end == "amdgpu"
 
 
 def chip_of(function: LowFunction) -> Chip:

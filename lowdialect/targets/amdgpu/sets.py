@@ -68,6 +68,7 @@ def _set(name: str, *processors: str, generic: DescriptorSet | None = None) -> D
         generic=generic.key if generic else None,
         loop_rows={SGPR: ("amdgpu.s_add_u32", "amdgpu.s_cmp_lt_i32")},
         simulator=_simulator,
+        back_end="amdgpu",
     )
 
 

@@ -46,6 +46,7 @@ def _set(processor: str, shared_kib: int, *families: Family) -> DescriptorSet:
         live_ins=_live_ins(clusters=barriers.cluster_rows in families),
         simulator=lambda: Warp,
         loop_rows={"nvptx.b32": ("nvptx.add.s32", "nvptx.setp.lt.s32")},
+        back_end="nvptx",
     )
 
 

@@ -108,8 +108,8 @@ def _check_names(kernels: Sequence[low.KernelDefOp]) -> None:
         if not _SYMBOL.fullmatch(name := kernel.exported_name):
             raise OpError(
                 kernel,
-                f"{name!r} is no symbol for a code object; give an export(...) of letters, digits, "
-                "'_', '.' and '$' that starts with a letter or '_'",
+                f"{name!r} is no symbol for a code object; rename the function, or its "
+                "export(...), to letters, digits, '_', '.' and '$' after a letter or '_'",
             )
         if clash := taken & {name, f"{name}.kd"}:
             raise OpError(kernel, f"two kernels export {min(clash)}; rename one with export(...)")

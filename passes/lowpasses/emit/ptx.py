@@ -42,7 +42,7 @@ def nvptx_kernels(module: ModuleOp) -> list[low.KernelDefOp]:
     if not kernels:
         raise Error("the module has no low.kernel.def; run -p 'low-compile{target=sm_90a}' first")
     for kernel in kernels:
-        if kernel.processor.name not in _VERSIONS:
+        if kernel.table.back_end != "nvptx" or kernel.processor.name not in _VERSIONS:
             raise OpError(kernel, f"a kernel for {kernel.processor.name} has no PTX form")
         if kernel.processor != kernels[0].processor:
             raise OpError(kernel, f"one PTX file has one target, here {kernels[0].processor.name}")

@@ -152,7 +152,7 @@ class AttentionRecipe:
 
     def _check_structure(self) -> None:
         plan, target = self.plan, self.target
-        for name in ("tile", "warps", "grid"):
+        for name in ("warps", "tile", "grid"):
             if min(values := getattr(plan, name)) < 1:
                 raise Error(f"{name}={_show(values)} must be positive")
         for name, why in (("warps", "a row of scores lies in one warp"), ("grid", "it is a list")):

@@ -138,8 +138,7 @@ def _step(step: Step) -> Facts:
 
 def _statistics(kernel: low.KernelDefOp) -> Facts:
     """Only where we allocate the registers do we know the instructions that will run."""
-    is_ours = any(kind.capacity for kind in kernel.table.register_classes)
-    if not (is_ours and kernel.is_allocated):
+    if not (kernel.table.back_end == "amdgpu" and kernel.is_allocated):
         return {}
     from lowpasses.amdgpu.statistics import statistics
 

@@ -66,7 +66,7 @@ def parse_flags(arguments: Sequence[str]) -> Flags:
         outputs=_pairs("--output", "NAME=FILE.npy", typed.output),
         seed=typed.seed,
         scalars=[_integer("--arg", word) for each in typed.arg for word in each.split(",")],
-        grid=typed.grid and [_integer("--grid", n, least=1) for n in re.split("[,x]", typed.grid)],
+        grid=typed.grid and [_integer("--grid", n, least=1) for n in re.split("[,xX]", typed.grid)],
         show_schedule=typed.show_schedule,
         bench=typed.bench,
         tune=typed.tune,

@@ -1,0 +1,51 @@
+"""A descriptor set made from nothing goes to neither of our back ends, whatever it looks like."""
+
+import numpy as np
+import pytest
+
+import lowtools
+from lowdialect import ResourceKind
+from lowdialect.targets import rows
+from lowdialect.targets.sets import register_descriptor_set
+from lowtools import text
+
+WORD = rows.Registers(("own.r",))
+SEEN = []
+NOTE = rows.Instruction(
+    key="own.note",
+    asm="note {a}",
+    operands={"a": WORD},
+    meaning=lambda wave, a: SEEN.append(int(np.ravel(a)[0])),
+    cost=rows.Cost(ResourceKind.VALU),
+    effects=rows.Effect.ORDERS,
+)
+SOURCE = """
+low.kernel.def target<{key}> workgroup_size(32, 1, 1) @k(%n: reg<own.r>) asm {{
+  note %n
+  return
+}}"""
+
+
+@pytest.fixture(params=[("own1", 64), ("own1", None), ("gfx942", 64), ("sm_80", None)], ids=str)
+def source(request, monkeypatch):
+    monkeypatch.setattr("lowdialect.targets.sets._registered", {})
+    processor, capacity = request.param
+    key = f"own.{processor}.c{capacity}"
+    registers = rows.RegisterClass("own.r", 32, per_lane=True, capacity=capacity)
+    chip = rows.Processor(processor, (32,), 1024)
+    register_descriptor_set(rows.DescriptorSet(key, (chip,), (registers,), lambda: [NOTE]))
+    return SOURCE.format(key=key)
+
+
+def test_it_is_left_alone_and_runs(source):
+    kernel = lowtools.compile(source)
+    assert text.print_ir(kernel.module) == text.print_ir(text.parse(source))
+    SEEN.clear()
+    kernel.simulate(7, grid=[1])
+    assert SEEN == [7]
+
+
+@pytest.mark.parametrize("form", ["assembly", "binary"])
+def test_its_owner_must_emit_it(source, form):
+    with pytest.raises(lowtools.Error, match=r"own\..* has no back end here"):
+        getattr(lowtools.compile(source), form)
