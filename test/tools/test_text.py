@@ -2,6 +2,7 @@ import codecs
 import gzip
 import re
 import struct
+from math import inf
 from pathlib import Path
 
 import pytest
@@ -167,6 +168,14 @@ def test_dense_floats_keep_their_bits(literal, values):
     text = reprinted(f"arith.constant dense<{literal}> : tensor<2xf32>")
     constant = parse(text).body.block.first_op
     assert constant.value.data.data == struct.pack("<2f", *values)
+
+
+@pytest.mark.parametrize(
+    ("literal", "value"), [("0.127517432", 0.127517432), ("-0.0", -0.0), ("0xFF800000", -inf)]
+)
+def test_scalar_floats_keep_their_bits(literal, value):
+    constant = parse(reprinted(f"arith.constant {literal} : f32")).body.block.first_op
+    assert struct.pack("<f", constant.value.value.data) == struct.pack("<f", value)
 
 
 def nested_regions(depth):

@@ -67,6 +67,10 @@ def test_ragged_edges_and_odd_pitches(target, shape, problem):
     compile_and_check(shape, f"target={target} {SMALL} stages=2", **problem)
 
 
+def test_ragged_edges_on_the_generic_target():
+    compile_and_check((1, 8, 8), f"target=gfx11-generic {SMALL} stages=2", pad=8)
+
+
 @pytest.mark.parametrize("target", FAMILIES)
 def test_operands_with_no_contiguous_axis(target):
     text = source((24, 24, 40)).replace("24x40xbf16", "24x40xbf16, strided<[?, 2]>")
