@@ -1,21 +1,10 @@
 """The guides' snippets run as they stand, and the reference is current."""
 
-import re
 import subprocess
 import sys
 
-from examples.hand_written import EXAMPLES
 from lowtools.documentation import COMMAND
-
-ROOT = EXAMPLES.parent
-
-
-def page(name):
-    return (ROOT / "docs" / name).read_text()
-
-
-def snippets(name, language):
-    return "".join(re.findall(f"```{language}\n(.*?)```", page(name), re.DOTALL))
+from manual import ROOT, page, snippets
 
 
 def python(*arguments):
@@ -27,11 +16,12 @@ def python(*arguments):
 
 
 def test_the_embedding_guide_runs():
-    python("-c", snippets("embedding.md", "python"))
+    python("-c", "".join(snippets("embedding.md", "python")))
 
 
 def test_the_simulator_reports_what_its_page_shows():
-    assert python("-c", snippets("simulator.md", "python")) == snippets("simulator.md", "text")
+    (program,), (shown,) = snippets("simulator.md", "python"), snippets("simulator.md", "text")
+    assert python("-c", program) == shown
 
 
 def test_the_reference_is_current():

@@ -14,6 +14,7 @@ from lowtools import text
 from lowtools.cuda import arrays as device_arrays
 from lowtools.reference import evaluate
 from lowtools.run import run
+from manual import snippets
 
 ROOT = Path(__file__).parents[2]
 HEAD, *PARTS = (Path(__file__).parent / "Inputs/layers.mlir").read_text().split("// -----\n")
@@ -333,11 +334,10 @@ def test_more_batches_than_a_grid_has_rows(target):
 
 
 def test_the_examples_of_the_manual_run():
-    page = (ROOT / "docs/input.md").read_text()
-    sources = re.findall(r"```mlir\n(.*?)```", page, re.DOTALL)
+    sources = snippets("input.md", "mlir")
     for source in sources:
         check(source, AMPERE)
-    (program,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    (program,) = snippets("input.md", "python")
     exec(program.replace('"examples/', f'"{ROOT}/examples/'), {})
     assert sources
 

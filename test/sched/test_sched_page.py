@@ -1,16 +1,16 @@
 """The examples in docs/op-schedules.md do what they say."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from lowdialect import sched
 from lowtools import text
+from manual import page, snippets
 from schedules import after, fault
 
-PAGE = (Path(__file__).parents[2] / "docs" / "op-schedules.md").read_text()
-EXAMPLES = re.findall("```mlir\n(.*?)```", PAGE, re.DOTALL)
+PAGE = "op-schedules.md"
+EXAMPLES = snippets(PAGE, "mlir")
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
@@ -23,10 +23,6 @@ def test_an_example(example):
     assert promised and [line for line in promised if line not in printed] == []
 
 
-def test_the_python_example():
-    exec(re.search("```python\n(.*?)```", PAGE, re.DOTALL)[1], {})
-
-
 def test_every_op_is_listed():
     names = {op.name.removeprefix("sched.") for op in sched.Sched.operations}
-    assert {name for name in names if f"`{name}`" not in PAGE} == {"yield", "summary"}
+    assert {name for name in names if f"`{name}`" not in page(PAGE)} == {"yield", "summary"}

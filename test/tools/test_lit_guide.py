@@ -1,15 +1,13 @@
-import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from manual import ROOT, snippets
 
 
 def test_the_examples_in_the_guide_pass(tmp_path):
-    guide = (ROOT / "docs" / "lit-tests.md").read_text()
-    examples = re.findall(r"```mlir\n(.*?)```", guide, re.DOTALL)
+    examples = snippets("lit-tests.md", "mlir")
     for number, example in enumerate(examples):
         (tmp_path / f"example{number}.mlir").write_text(example)
     shutil.copy(ROOT / "test" / "lit.cfg.py", tmp_path)
