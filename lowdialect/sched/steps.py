@@ -33,6 +33,7 @@ from xdsl.traits import IsTerminator, Pure
 
 from lowdialect.algorithms.op_desc import KERNEL_TAGS
 from lowdialect.diagnostics import OpError
+from lowdialect.operands import parse_optional_value, parse_value
 from lowdialect.records import print_attributes, read_record
 from lowdialect.sched.annotations import (
     ACCESS,
@@ -73,23 +74,12 @@ class StepOptions:
     """The cluster's blocks along this axis want the same tile, so each copies a share for all."""
 
 
-def _parse_optional_value(parser: Parser) -> SSAValue | None:
-    """The syntax has no operand types, so a value must be defined before it is used."""
-    if (operand := parser.parse_optional_unresolved_operand()) is None:
-        return None
-    values = parser.ssa_values.get(operand.operand_name, ())
-    if operand.index >= len(values):
-        message = f"%{operand.operand_name} is not defined here; define it before this op"
-        parser.raise_error(message, operand.span)
-    return values[operand.index]
-
-
 def parse_position(parser: Parser, cursors: list[SSAValue]) -> tuple[str, int | None, int]:
     """`@name[%cursor + offset]` or `@name[slot]`. A new cursor is added to `cursors`."""
     name = parser.parse_symbol_name().data
     with parser.in_square_brackets():
         start = parser.pos
-        if (cursor := _parse_optional_value(parser)) is None:
+        if (cursor := parse_optional_value(parser)) is None:
             return name, None, parse_natural(parser)
         if not isinstance(cursor.type, CursorType):
             parser.raise_error(f"a position needs a !sched.cursor, not {cursor.type}", start)
@@ -253,12 +243,11 @@ def _letters(values: Sequence[SSAValue]) -> str:
 
 
 def _parse_operands(parser: Parser) -> list[SSAValue]:
-    def parse_value() -> SSAValue:
-        return parser.expect(lambda: _parse_optional_value(parser), "expected an operand")
-
     def parse_entry() -> list[SSAValue]:
-        value = parse_value()
-        indices = parser.parse_optional_comma_separated_list(parser.Delimiter.SQUARE, parse_value)
+        value = parse_value(parser)
+        indices = parser.parse_optional_comma_separated_list(
+            parser.Delimiter.SQUARE, lambda: parse_value(parser)
+        )
         return [value, *(indices or ())]
 
     entries = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parse_entry)

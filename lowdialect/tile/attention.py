@@ -15,6 +15,7 @@ from xdsl.printer import Printer
 
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error, suggest
+from lowdialect.operands import parse_values
 from lowdialect.records import attributes_of, print_attributes, read_record
 from lowdialect.tile.matmul import Strategy
 
@@ -133,5 +134,5 @@ class AttentionOp(IRDLOperation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        arrays = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_operand)
+        arrays = parse_values(parser)
         return cls.create(operands=arrays, attributes=parser.parse_optional_attr_dict())

@@ -17,6 +17,7 @@ from xdsl.traits import IsTerminator
 
 from lowdialect.abi import UNIT_AXIS
 from lowdialect.diagnostics import OpError
+from lowdialect.operands import parse_values
 from lowdialect.records import attributes_of, print_attributes, read_record
 
 Schedule = Literal["none", "tile1d", "tile2d", "deepseek", "grouped", "dynamic", "stream_k"]
@@ -148,7 +149,7 @@ class MatmulOp(IRDLOperation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        arrays = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_operand)
+        arrays = parse_values(parser)
         attributes = parser.parse_optional_attr_dict()
         epilogue = parser.parse_optional_region() or Region()
         return cls.create(operands=arrays, attributes=attributes, regions=[epilogue])

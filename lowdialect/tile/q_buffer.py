@@ -27,6 +27,7 @@ from xdsl.printer import Printer
 from lowdialect.algorithms.register_buffer import QBufferShape, TileType
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
+from lowdialect.operands import parse_values
 from lowdialect.records import print_attributes, read_record
 from lowdialect.sched.attributes import Tile, parse_natural
 
@@ -103,7 +104,7 @@ class BufferStep(IRDLOperation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        operands = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_operand)
+        operands = parse_values(parser)
         attributes = parser.parse_optional_attr_dict()
         types = [parser.parse_type()] if parser.parse_optional_punctuation(":") else []
         return cls.create(operands=operands, attributes=attributes, result_types=types)

@@ -70,8 +70,8 @@ def matmul(
     extras = (*scales, bias) if bias is not None else scales
     frozen = _frozen(options) if options else ()
     stream = current_stream(a, lhs[0])
-    key = lhs, rhs, fingerprint(out), stream, target, len(scales), activation, frozen, not tune
-    if (launch := _launches.get(key := (*key, *map(fingerprint, extras)))) is None:
+    core = lhs, rhs, fingerprint(out), stream, target, len(scales), activation, frozen, not tune
+    if (launch := _launches.get(key := (*core, *map(fingerprint, extras)))) is None:
         placements = [placement_of(array) for array in (a, b, out, *extras)]
         names = ("a", "b", "out", *(f"scale{n}" for n in range(len(scales))), "bias")
         call = _Call([*map(_Operand, names, placements)], target, activation, frozen)
@@ -92,7 +92,13 @@ def matmul(
 
 
 def _frozen(options: dict[str, Any]) -> Options:
-    return tuple((k, tuple(v) if isinstance(v, list) else v) for k, v in options.items())
+    return tuple((key, _hashable(value)) for key, value in options.items())
+
+
+def _hashable(value: Any) -> Hashable:
+    if isinstance(value, list | np.ndarray):
+        return tuple(map(str, np.ravel(np.array(value, object))))
+    return value if isinstance(value, Hashable) else str(value)
 
 
 @lru_cache(maxsize=1024)

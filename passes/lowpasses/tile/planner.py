@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
@@ -15,7 +14,7 @@ from lowdialect.targets.chips import Target
 from lowdialect.tile.matmul import Plan, Schedule, Strategy, Structure
 from lowpasses.tile.model import Estimate, Work, estimate, rough_cycles, usable_units
 from lowpasses.tile.problem import Problem
-from lowpasses.tile.recipe import Recipe, copier_for, multiplier_for
+from lowpasses.tile.recipe import Misfit, Recipe, copier_for, multiplier_for
 
 _T = TypeVar("_T")
 Triple = tuple[int, int, int]
@@ -67,24 +66,51 @@ class Candidate(NamedTuple):
 def rank_plans(
     problem: Problem, target: Target, options: Options, keep: int = 4
 ) -> list[Candidate]:
-    """The `keep` fastest plans from `rank` on. If none fits, the error is about the likeliest."""
+    """The `keep` fastest plans from `rank` on. If none fits, the error is about the nearest."""
     if options.shared_bytes is not None:
         target = replace(target, shared_bytes=min(options.shared_bytes, target.shared_bytes))
     if (skipped := options.rank or 0) < 0:
         raise Error(f"rank={skipped} is negative; the best plan has rank=0")
     keep += skipped
-    planners = [_Planner(problem, target, options, swapped=bool(options.swap))]
-    if options.swap is None and planners[0].gains_from_swapping():
-        planners.append(_Planner(problem, target, options, swapped=True))
+    refusals: list[Error] = []
+    for planners in _searches(problem, target, options, refusals):
+        if fitting := _shortlist(planners, max(_SHORTLIST, keep), refusals):
+            best = sorted(fitting, key=lambda candidate: candidate.estimate.cycles)[:keep]
+            return best[skipped:] or best[-1:]
+    raise max(refusals, key=lambda error: error.passed if isinstance(error, Misfit) else 0)
+
+
+def _searches(
+    problem: Problem, target: Target, options: Options, refusals: Sequence[Error]
+) -> Iterator[list[_Planner]]:
+    """The plans that are usually fastest; then, while none has fitted, ever less usual ones."""
+    swapped = bool(options.swap)
+    usual = [_Planner(problem, target, options, swapped=swapped)]
+    if options.swap is None and usual[0].gains_from_swapping():
+        usual.append(_Planner(problem, target, options, swapped=True))
+    yield usual
+    yield [_LastResort(problem, target, options, swapped=swapped)]
+    # One more stage is not worth a slower structure, so that stays an error.
+    is_near = any(isinstance(error, Misfit) and error.lacks_only_memory for error in refusals)
+    has_other = usual[0].is_specialised and not usual[0].multiplier.is_coarse
+    if options.structure is None and has_other and not is_near:
+        one_role = replace(options, structure="multistage")
+        yield [_Planner(problem, target, one_role, swapped=swapped)]
+        yield [_LastResort(problem, target, one_role, swapped=swapped)]
+
+
+def _shortlist(planners: Sequence[_Planner], count: int, refusals: list[Error]) -> list[Candidate]:
+    """The `count` likeliest plans that fit. Why others do not is added to `refusals`."""
     drafts = [(planner, draft) for planner in planners for draft in planner.drafts()]
     fitting: list[Candidate] = []
     for planner, draft in sorted(drafts, key=lambda pair: pair[0].guess(pair[1])):
-        with suppress(Error):
+        try:
             fitting.append(planner.complete(draft))
-        if len(fitting) >= max(_SHORTLIST, keep):
+        except Error as error:
+            refusals.append(error)
+        if len(fitting) >= count:
             break
-    best = sorted(fitting, key=lambda candidate: candidate.estimate.cycles)[:keep]
-    return best[skipped:] or best[-1:] or [planners[0].complete(drafts[0][1])]
+    return fitting
 
 
 def _either(given: _T | None, choices: Sequence[_T]) -> Sequence[_T]:
@@ -121,6 +147,7 @@ class _Planner:
         options = self.options
         takes_bulk = all(copier_for(self.target, a, bulk=True) for a in self.problem.operands)
         needs_roles = options.schedule in ("dynamic", "stream_k") or prod(options.cluster or ()) > 1
+        needs_roles |= bool(options.alternate)
         if "warp_specialized" in self.target.structures and (takes_bulk or needs_roles):
             return "warp_specialized"
         prefers_one = options.stages is None and self.target.structures[0] == "single_buffer"
@@ -155,6 +182,8 @@ class _Planner:
         heights: Sequence[int] = (128, 64, 256, 192)
         widths: Sequence[int] = (256, 192, 128, 64, 32)
         depths: Sequence[int] = (line,) if self.is_specialised else (line, line // 2)
+        if not self.is_specialised and min(a.vector for a in self.problem.operands) < 4:
+            depths = (line // 2,)  # Each element is a load with its own address; more would spill.
         if self.multiplier.loader:  # Each product is an instruction, so a step must be small.
             heights, widths, depths = (64,), (64, 32), (8,)
         elif self.multiplier.team_warps:
@@ -246,7 +275,7 @@ class _Planner:
         if self.structure == "single_buffer":
             return 1
         if not self.is_specialised:
-            deepest = 3 if all(recipe.copiers) and recipe.parts == 1 else 2
+            deepest = 4 if all(recipe.copiers) and recipe.parts == 1 else 2
             return min(deepest, self.target.shared_bytes // recipe.stage_bytes)
         # Results that all have a slot drain while the next tile starts, if the ring can spare that.
         tight, roomy, whole = (recipe.stages_beside(slots) for slots in (1, 2, recipe.pieces))
@@ -272,3 +301,23 @@ class _Planner:
         )
         assert x is not None and y is not None
         return (x // cn * cm, cn) if is_dynamic else (x, y)
+
+
+class _LastResort(_Planner):
+    """For options that no usual plan fits: tiles cut to the warps, and warps cut to the tile."""
+
+    def _tiles(self) -> list[Triple]:
+        (rows, cols, depth), parts = self.multiplier.shape, 1 + (self.structure in _QUADRANT_WARPS)
+        usual = _QUADRANT_WARPS.get(self.structure, (4, 1) if self.is_specialised else (2, 2))
+        down, across = (max(count, 1) * parts for count in self.options.warps or usual)
+        return [
+            (rows * down * m, cols * across * n, depth * k)
+            for m, n, k in product((1, 2), (1, 2, 4), (2, 1))
+        ]
+
+    def _crews(self, tile: Triple) -> list[tuple[tuple[int, int], bool]]:
+        options = self.options
+        if options.warps or options.alternate or not options.tile:
+            return super()._crews(tile)
+        shapes = product((1, 2, 3, 4, 5, 6, 8, 12, 16), (1, 2, 3, 4, 5, 8))
+        return [((down, across), False) for down, across in shapes if down * across <= 16]

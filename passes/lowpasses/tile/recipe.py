@@ -26,7 +26,16 @@ _PIECE = 32
 _BULK_RANK = 5
 _FOR_BARRIERS = 512
 _SWIZZLED_ROW = 128
+_WIDEST_SWIZZLE = 1 << 16
 _QUADRANT_WARPS = {"four_wave": 4, "ping_pong": 8}
+
+
+class Misfit(Error):
+    """Why a plan does not fit, and how near it came."""
+
+    passed: int = 0
+    """The checks that it passed first."""
+    lacks_only_memory: bool = False
 
 
 def multiplier_for(target: Target, structure: str, dtype: str) -> Multiplier:
@@ -62,14 +71,23 @@ class Recipe:
         self.multiplier = multiplier_for(target, plan.structure, problem.arrays[0].dtype)
         self.parts = 2 if plan.structure in _QUADRANT_WARPS else 1
         """The tile is multiplied in so many parts along M, and as many along N."""
-        self._check_numbers()
-        self._check_types()
-        self._check_structure()
-        self._check_tile()
-        self._check_shares()
-        self._check_order()
-        self._check_registers()
-        self._check_shared_memory()
+        checks = (
+            self._check_numbers,
+            self._check_types,
+            self._check_structure,
+            self._check_tile,
+            self._check_shares,
+            self._check_order,
+            self._check_registers,
+            self._check_shared_memory,
+        )
+        for passed, check in enumerate(checks):
+            try:
+                check()
+            except Error as error:
+                misfit = Misfit(error.message)
+                misfit.passed, misfit.lacks_only_memory = passed, check is checks[-1]
+                raise misfit from None
 
     @cached_property
     def copiers(self) -> list[Copier | None]:
@@ -204,7 +222,8 @@ class Recipe:
 
     @property
     def _barrier_bytes(self) -> int:
-        return (_FOR_BARRIERS + 16 * max(self.plan.stages - 16, 0)) * self.is_specialised
+        stages = min(self.plan.stages, self.target.shared_bytes // self.stage_bytes)
+        return (_FOR_BARRIERS + 16 * max(stages - 16, 0)) * self.is_specialised
 
     def stages_beside(self, slots: int) -> int:
         """How many stages fit beside so many slots for each team's results."""
@@ -236,6 +255,8 @@ class Recipe:
             values = value if isinstance(value := getattr(plan, name), tuple) else (value,)
             if min(values) < 1:
                 raise Error(f"{name}={_show(values)} must be positive")
+        if not 0 <= plan.swizzle <= _WIDEST_SWIZZLE:
+            raise Error(f"swizzle={plan.swizzle} must be from 0 to {_WIDEST_SWIZZLE}; try 8")
         if plan.cluster[2] != 1:
             raise Error(f"cluster={_show(plan.cluster)} must end in 1; to split K, use split_k")
 
@@ -269,21 +290,39 @@ class Recipe:
                 f"a cluster of {blocks} blocks is past the {most} that structure={plan.structure} "
                 f"allows on {target.name}; shrink it"
             )
+        if plan.alternate and not any(each.team_warps for each in target.multipliers):
+            raise Error(f"{target.name} has no teams of warps to alternate; drop alternate=true")
+        what = self._needs_roles()
         if not self.is_specialised:
-            if plan.alternate or plan.schedule in ("dynamic", "stream_k"):
-                what = "alternate=true" if plan.alternate else f"schedule={plan.schedule}"
+            if what and "warp_specialized" not in target.structures:
+                raise Error(f"{target.name} has no {what}; use schedule=grouped")
+            if what:
                 raise Error(f"{what} needs structure=warp_specialized, not {plan.structure}")
             return
         for array, copier in zip(self.problem.operands, self.copiers, strict=True):
             if copier is None:
-                raise Error(_unfit_for_bulk(array))
+                raise Error(_unfit_for_bulk(array) + f" without {what}" * bool(what))
         together = self.multiplier.team_warps
         if plan.warps[0] % (together or 1) or prod(plan.warps) % target.register_group:
             groups = f"groups of {target.register_group}{' along M' * bool(together)}"
             raise Error(f"warps={_show(plan.warps)} must come in {groups}; try warps=8,1")
 
+    def _needs_roles(self) -> str:
+        """The option, if any, that only a specialised kernel has."""
+        plan = self.plan
+        if plan.schedule in ("dynamic", "stream_k"):
+            return f"schedule={plan.schedule}"
+        if prod(plan.cluster) > 1:
+            return f"cluster={_show(plan.cluster)}"
+        return "alternate=true" * plan.alternate
+
     def _check_tile(self) -> None:
         plan, least = self.plan, self.multiplier.shape
+        if (threads := self._block_warps * self.target.wave_size) > 1024:
+            raise Error(
+                f"tile={_show(plan.tile)} on warps={_show(plan.warps)} makes {threads} threads, "
+                "but a block has at most 1024; use fewer warps or a smaller tile"
+            )
         steps = (
             *(w * side * self.parts for w, side in zip(plan.warps, least, strict=False)),
             least[2],
@@ -294,10 +333,6 @@ class Recipe:
                     f"tile={_show(plan.tile)} does not suit warps={_show(plan.warps)}: "
                     f"its {letter} must be a multiple of {step}; use {round_up(side, step)}"
                 )
-        if (threads := self._block_warps * self.target.wave_size) > 1024:
-            raise Error(
-                f"warps={_show(plan.warps)} make {threads} threads; a block has at most 1024"
-            )
         if self.multiplier.team_warps and self.team_tile[1] > 256:
             raise Error(f"a team multiplies at most 256 columns, not {self.team_tile[1]}; shrink N")
         by_column = self.problem.arrays[1].inner_letter == "n"
@@ -352,6 +387,8 @@ class Recipe:
         rows = plan.grid[1] if plan.grid else (tiles_n if is_dynamic else tiles_m) or 1
         if rows > self.target.max_grid[1]:
             raise Error(f"a grid has at most {self.target.max_grid[1]} blocks along y, not {rows}")
+        if 2 * (blocks := prod(plan.grid or ())) > (most := self.target.max_grid[0]):
+            raise Error(f"a grid has at most {most // 2} blocks, not {blocks}; shrink it")
         if plan.schedule == "stream_k" and prod(plan.grid or ()) > self.target.compute_units:
             raise Error(
                 f"stream-K blocks wait on each other, so grid={_show(plan.grid or ())} must fit on "
@@ -387,8 +424,8 @@ class Recipe:
             )
 
     def _check_shared_memory(self) -> None:
-        if (excess := self.shared_bytes - self.target.shared_bytes) > 0:
-            fitting = self.plan.stages + -excess // self.stage_bytes
+        if self.shared_bytes > self.target.shared_bytes:
+            fitting = self.stages_beside(1)
             mend = f"set stages={fitting} or shrink the tile" if fitting > 0 else "shrink the tile"
             raise Error(
                 f"stages={self.plan.stages} of tile={_show(self.plan.tile)} need "
