@@ -23,7 +23,7 @@ from lowdialect.tile import MatmulOp
 from lowpasses.kernels.builder import KernelBuilder, Slot, Variable
 from lowpasses.kernels.epilogue import Epilogue
 from lowpasses.kernels.operands import LHS, OUT, RHS, Operands
-from lowpasses.kernels.reduction import Piece, Reduction, add
+from lowpasses.kernels.reduction import Piece, Reduction, Strips, add
 from lowpasses.kernels.work import ClaimedWork, StaticWork
 from lowpasses.tile.recipe import Recipe
 
@@ -182,7 +182,7 @@ class _Matmul:
         elif self.plan.split_k > 1:
             reduction = Reduction(self.b, self.work.walk(), item, store)
             reduce = reduction.in_shares if recipe.splits_wait else reduction.by_last_to_arrive
-            reduce(pieces, recipe.crew.warps[1] * recipe.multiplier.shape[1])
+            reduce(pieces, Strips(*recipe.strips))
         else:
             store(pieces)
 

@@ -31,6 +31,14 @@ class Piece(NamedTuple):
         return self.sums.type.data
 
 
+class Strips(NamedTuple):
+    """How a tile's partial sums are read back."""
+
+    width: int
+    at_once: int
+    """The most that the registers can hold."""
+
+
 Finish = Callable[[Sequence[Piece]], None]
 
 
@@ -65,21 +73,21 @@ class Reduction:
 
         b.branch(item.split + 1 < item.splits, hand_on, end_tile)
 
-    def in_shares(self, pieces: Sequence[Piece], width: int) -> None:
+    def in_shares(self, pieces: Sequence[Piece], strips: Strips) -> None:
         """For splits that run together: all wait for all, and each sums some strips of columns."""
         b, item = self.b, self.item
         self._share(pieces)
         b.step(sched.SignalOp, "signal", item.shared_tile)
         b.step(sched.AwaitSignalsOp, "await_splits", item.shared_tile, item.splits)
-        self._sum_strips(pieces, width, item.split, item.splits)
+        self._sum_strips(pieces, strips, item.split, item.splits)
 
-    def by_last_to_arrive(self, pieces: Sequence[Piece], width: int) -> None:
+    def by_last_to_arrive(self, pieces: Sequence[Piece], strips: Strips) -> None:
         """For any other splits: nobody waits, and whoever signals last sums the whole tile."""
         b, item = self.b, self.item
         self._share(pieces)
         (earlier,) = b.step(sched.SignalOp, "arrived", item.shared_tile, gives=[INDEX])
         is_last = equal(b.index(earlier) + 1, item.splits)
-        b.branch(is_last, lambda: self._sum_strips(pieces, width, 0, 1))
+        b.branch(is_last, lambda: self._sum_strips(pieces, strips, 0, 1))
 
     def _share(self, pieces: Sequence[Piece]) -> None:
         slot = self.walk.partial_slot(self.item, self.item.split)
@@ -90,17 +98,20 @@ class Reduction:
         slot = self.walk.partial_slot(self.item, rank)
         return self.b.step(sched.GatherOp, "gather", slot, row, col, gives=[shape])[0]
 
-    def _sum_strips(self, pieces: Sequence[Piece], width: int, first: Index, stride: Index) -> None:
+    def _sum_strips(
+        self, pieces: Sequence[Piece], strips: Strips, first: Index, stride: Index
+    ) -> None:
+        width, at_once = strips
         for piece in pieces:
             strip = Fragment(piece.shape.rows, width, "f32", "acc")
             with self.b.loop("strip", first, piece.shape.cols // width, stride) as number:
                 col = piece.col + number * width
-                self.finish([Piece(self._sum(strip, piece.row, col), piece.row, col)])
+                self.finish([Piece(self._sum(strip, piece.row, col, at_once), piece.row, col)])
 
-    def _sum(self, strip: Fragment, row: Index, col: Index) -> SSAValue:
+    def _sum(self, strip: Fragment, row: Index, col: Index, at_once: int) -> SSAValue:
         """Several loads are in flight at once, since each takes a round trip to the cache."""
         b, splits = self.b, self.walk.splits
-        batch = max(size for size in range(1, 9) if splits % size == 0)
+        batch = max(size for size in range(1, min(at_once, 8) + 1) if splits % size == 0)
         total = b.variable(b.zero(strip.rows, strip.cols), "total")
         with b.loop("rank", 0, splits, batch) as rank:
             for part in [self._gather(rank + each, strip, row, col) for each in range(batch)]:

@@ -165,6 +165,18 @@ class Recipe:
             total += share * (copier is None)
         return total
 
+    @property
+    def _register_budget(self) -> int:
+        return self.crew.registers or self.target.registers_for(self._block_warps)
+
+    @property
+    def strips(self) -> tuple[int, int]:
+        """The columns of a strip of partial sums, and how many strips the registers can hold."""
+        width = self.crew.warps[1] * self.multiplier.shape[1]
+        threads = prod(self.crew.warps) * self.target.wave_size
+        each = self.team_tile[0] // self.parts * width // threads
+        return width, max((self._register_budget - _FOR_ADDRESSES) // each, 1)
+
     def _epilogue_registers(self, sums: int) -> int:
         """What is read beside the sums. Those of a promoted multiply have left room by then."""
         (rows, cols, _), (down, across) = self.plan.tile, self.plan.warps
@@ -270,8 +282,13 @@ class Recipe:
         for array in self.problem.arrays[2:]:
             if array.dtype not in ("f32", "f16", "bf16"):
                 raise Error(f"%{array.name} holds {array.dtype}; use f32, f16 or bf16")
-        if self.plan.promote and not (is_coarse and self.plan.strategy == "identity"):
-            raise Error("promote=true is for 8-bit operands, with strategy=identity")
+        if self.plan.promote and not is_coarse:
+            raise Error(f"promote=true is for 8-bit operands, not {lhs.dtype}; drop it")
+        if self.plan.promote and self.plan.strategy != "identity":
+            raise Error(
+                f"strategy={self.plan.strategy} cannot promote 8-bit operands' sums to f32; "
+                "use strategy=identity, or promote=false for coarser sums"
+            )
 
     def _check_structure(self) -> None:
         plan, target = self.plan, self.target
@@ -382,8 +399,11 @@ class Recipe:
             if plan.grid and (
                 by_tile or min(plan.grid) < 1 or plan.grid[0] % cm or plan.grid[1] != cn
             ):
-                wanted = "none" if by_tile else f"a multiple of {cm} along x, and {cn} along y"
-                raise Error(f"schedule=dynamic on {self.target.name} takes as its grid {wanted}")
+                wanted = "no grid" if by_tile else f"a grid of a multiple of {cm} by exactly {cn}"
+                raise Error(
+                    f"schedule=dynamic on {self.target.name} takes {wanted}, "
+                    f"not grid={_show(plan.grid)}; leave the grid out"
+                )
         rows = plan.grid[1] if plan.grid else (tiles_n if is_dynamic else tiles_m) or 1
         if rows > self.target.max_grid[1]:
             raise Error(f"a grid has at most {self.target.max_grid[1]} blocks along y, not {rows}")
@@ -403,7 +423,7 @@ class Recipe:
             )
 
     def _check_registers(self) -> None:
-        budget = self.crew.registers or self.target.registers_for(self._block_warps)
+        budget = self._register_budget
         sums = prod(self.plan.tile[:2]) // (prod(self.plan.warps) * self.target.wave_size)
         idle = max(self.target.sum_registers - sums * (self.multiplier is not FMA), 0)
         budget = min(budget, self.target.max_registers - idle)

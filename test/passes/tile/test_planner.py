@@ -95,6 +95,12 @@ def test_operands_loaded_an_element_at_a_time_take_short_steps():
     assert planned((2047, 2047, 2047), target="sm_90a").plan.tile[2] == 32
 
 
+def test_a_tall_tile_sums_its_splits_within_its_registers():
+    """Six strips of 48 registers cannot all be read at once."""
+    options = "target=sm_80 tile=96,16,16 warps=1,1 stages=2 split_k=6 grid=6,1"
+    compile_and_check((96, 16, 96), options)
+
+
 def test_options_may_be_numpy_arrays():
     a = np.ones((8, 16), np.float16)
     with pytest.raises(lowtools.Error, match="tile=64,0,64 must be positive"):
