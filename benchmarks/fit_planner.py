@@ -48,7 +48,7 @@ def problem_of(shape: Shape) -> Problem:
 
 def contenders(shape: Shape, count: int) -> list[Candidate]:
     """The planner's favourites, and a sample of the next hundred that might prove it wrong."""
-    ranking = rank_plans(problem_of(shape), TARGET, Options(expect=shape), keep=100)
+    ranking = rank_plans(problem_of(shape), TARGET, Options(expect=shape))[:100]
     best, rest = ranking[: count // 2], ranking[count // 2 :]
     return best + random.Random(str(shape)).sample(rest, min(count - len(best), len(rest)))
 

@@ -96,10 +96,8 @@ DELETIONS = {
         *("cluster", "barrier.cluster.arrive.relaxed", anywhere),
         *("has not arrived", "barrier.cluster.wait"),
     ),
-    "init fence": (
-        *("cluster", "fence.mbarrier_init", anywhere),
-        *("no fence", "tma.load mbarrier.init"),
-    ),
+    # The cluster's arrival is relaxed, so only this fence publishes the barriers.
+    "init fence": ("cluster", "fence.mbarrier_init", anywhere, "race", "mbarrier.init"),
     "wgmma fence": ("persistent", "wgmma.fence", anywhere, "needs an nvptx.wgmma.fence", "wgmma"),
     "wgmma commit": ("persistent", "wgmma.commit_group", anywhere, "no wait has covered", "wgmma"),
     "wgmma wait before a release": (

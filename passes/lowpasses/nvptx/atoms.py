@@ -3,7 +3,7 @@
 from lowdialect import sched
 from lowdialect.algorithms.op_desc import Engine, OpRole, ResourceKind
 from lowdialect.targets.chips import Target
-from lowpasses.nvptx import claims, copies, multiplies
+from lowpasses.nvptx import claims, copies, multiplies, stores
 from lowpasses.select.atoms import COMMON_ATOMS
 from lowpasses.select.machine import Atom, Atoms
 
@@ -30,6 +30,7 @@ def atoms_of(target: Target) -> Atoms:
         sched.CopyOp: {copier.atom: _BY_NAME[copier.atom] for copier in target.copiers},
         sched.MmaOp: {each.atom: _BY_NAME[each.atom] for each in target.multipliers},
         sched.LoadOp: {"ldmatrix": Atom(multiplies.load_operand, _LDS, OpRole.FRAGMENT_LOAD)},
+        sched.WriteOp: {"direct": Atom(stores.write_sums, _GLOBAL, OpRole.NONE)},
         sched.AwaitSignalsOp: {"": Atom(claims.await_signals, _GLOBAL, OpRole.SYNC)},
         sched.ClaimOp: {target.claims: _BY_NAME[target.claims]} if target.claims else {},
         **(_WITH_BULK_COPIES if any(copier.bulk for copier in target.copiers) else {}),

@@ -141,7 +141,7 @@ def _read_for_copy(m: Machine, step: Step) -> Registers:
     return Registers(fragment, units_of(*vectors), layout)
 
 
-def _write(m: Machine, step: Step) -> list[Value]:
+def write(m: Machine, step: Step) -> list[Value]:
     (tile,), window, facts = step.all_of(Registers), step.window, step.window.array.facts
     _check_float(step, facts.dtype)
     units = sums_of(m, step, tile)
@@ -269,7 +269,7 @@ _GLOBAL, _NO_ROLE = ResourceKind.GLOBAL_MEM, OpRole.NONE
 
 COMMON_ATOMS: Atoms = {
     sched.ReadOp: {"direct": Atom(_read, _GLOBAL, OpRole.GLOBAL_LOAD)},
-    sched.WriteOp: {"direct": Atom(_write, _GLOBAL, _NO_ROLE)},
+    sched.WriteOp: {"direct": Atom(write, _GLOBAL, _NO_ROLE)},
     sched.StoreOp: {"direct": Atom(store, ResourceKind.LDS, OpRole.SHARED_STORE)},
     sched.ZeroOp: {"": Atom(_zero, ResourceKind.NONE, _NO_ROLE)},
     sched.SliceOp: {"": Atom(_slice, ResourceKind.NONE, _NO_ROLE)},

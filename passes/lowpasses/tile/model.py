@@ -6,7 +6,7 @@ limit, the energy that all blocks spend on multiplying and on moving operands.
 """
 
 from collections.abc import Iterable
-from math import ceil, prod, sqrt
+from math import ceil, prod
 from typing import NamedTuple
 
 from lowdialect.targets.chips import Multiplier
@@ -18,55 +18,61 @@ from lowpasses.tile.recipe import Recipe
 class Rates(NamedTuple):
     """Cycles, or bytes a cycle. `benchmarks/fit_planner.py` fits them to timings on an H100."""
 
-    shared: float = 270
-    unit_load: float = 84.5
-    unit_request: float = 70.3
+    shared: float = 305
+    unit_load: float = 123
+    unit_request: float = 99.4
     """What a unit asks for itself, where `unit_load` includes what its cluster sends it."""
-    cache: float = 12500
-    memory: float = 1760
-    few_blocks: float = 0.181
-    few_clusters: float = 0.00636
+    outside_load: float = 41.7
+    inside_load: float = 59.5
+    cache: float = 10300
+    memory: float = 1800
+    apart: float = 0.1
+    """Blocks in step wait for each other's misses, in an operand that they do not share."""
+    few_blocks: float = 0.281
+    few_clusters: float = 0.0122
     """How steeply the memory's rate falls when only some units draw on it."""
-    crossing: float = 0.288
-    unshared: float = 0.167
+    crossing: float = 0.259
+    unshared: float = 0.174
     """Streamed pieces are at different K, so this share of their loads misses the cache."""
-    store: float = 14.3
-    staged: float = 1.97
+    store: float = 11.6
+    staged: float = 0.868
     """How much faster results leave if they all have a slot in shared memory."""
-    piece: float = 169
-    load_latency: float = 1090
-    step: float = 58.9
-    least_step: float = 191
-    tile: float = 34.7
-    start: float = 949
-    fill: float = 1.67
+    piece: float = 32.3
+    load_latency: float = 1690
+    step: float = 5
+    least_step: float = 239
+    tile: float = 11.6
+    start: float = 1720
+    fill: float = 0.856
     """The stages that load before the first multiply."""
-    cluster_start: float = 662
-    coupling: float = 0.00392
-    shallow: float = 0.297
+    cluster_start: float = 157
+    coupling: float = 0.0302
+    shallow: float = 0.174
     """Shares of time lost to stalls: blocks of a cluster in step, and a ring with few stages."""
-    split: float = 2610
-    split_store: float = 15.5
-    stream: float = 2900
-    one_team: float = 0.00438
+    split: float = 2380
+    split_store: float = 14.4
+    stream: float = 4000
+    one_team: float = 0.00371
     """The share of multiply time that is lost where no second team fills the gaps."""
-    odd_rows: float = 1.11
+    odd_rows: float = 1.31
     """The extra cache traffic of rows that straddle its lines."""
-    odd_results: float = 1.14
-    multiply_energy: float = 0.587
+    odd_results: float = 0.515
+    multiply_energy: float = 0.525
     """This and the next two are in cycles of the whole power budget, for one unit."""
-    shared_energy: float = 0.000231
-    cache_energy: float = 0.00603
-    memory_energy: float = 0.0141
-    step_sharpness: float = 33.2
-    sharpness: float = 2.44
-    power_sharpness: float = 2.92
+    shared_energy: float = 6.94e-05
+    cache_energy: float = 0.00695
+    memory_energy: float = 0.00323
+    step_sharpness: float = 12.6
+    sharpness: float = 2.74
+    power_sharpness: float = 2.29
     """How closely the soft maxima, of a step and of the whole, follow their largest term."""
 
 
 RATES = Rates()
 _CACHE_BYTES = 24 << 20
 _CACHE_LINE = 128
+_BANK_BYTES = 128
+"""What loads into registers can take from shared memory in a cycle."""
 
 
 class Estimate(NamedTuple):
@@ -142,7 +148,7 @@ class _Model:
     def estimate(self) -> Estimate:
         plan, rates, limits = self.plan, self.rates, self._step_limits()
         clustered = prod(plan.cluster) - 1
-        stalls = rates.shallow / max(plan.stages - 1, 1) ** 2 + rates.coupling * sqrt(clustered)
+        stalls = rates.shallow / max(plan.stages - 1, 1) ** 2 + rates.coupling * bool(clustered)
         step = _soft_maximum(limits.values(), rates.step_sharpness) * (1 + stalls)
         loop = self.steps * (step + rates.step)
         epilogue = self._epilogue()
@@ -151,14 +157,13 @@ class _Model:
         own = self.waves * (
             _soft_maximum((loop, epilogue), rates.step_sharpness) if is_hidden else loop + epilogue
         )
-        own += epilogue * is_hidden
+        own += epilogue * is_hidden + self.steps * self._edge_delay(step)
         traffic = self._memory_bytes()
         spread = rates.few_clusters if clustered else rates.few_blocks
+        drawn = traffic * (self.work.units / min(self.busy, self.work.units)) ** spread
         totals = {
             max(limits, key=limits.__getitem__): own,
-            "memory": traffic
-            / rates.memory
-            * (self.work.units / min(self.busy, self.work.units)) ** spread,
+            "memory": drawn / rates.memory * (1 + rates.apart * self._apart()),
             "power": self._energy(traffic),
         }
         fixed = rates.start + rates.cluster_start * bool(clustered) + self._reduction()
@@ -173,17 +178,36 @@ class _Model:
         plan, rates, recipe = self.plan, self.rates, self.recipe
         ports = min(prod(plan.warps) * self.sharing / recipe.target.schedulers, 1)
         is_alone = prod(plan.warps) * self.sharing <= recipe.target.schedulers
+        shared_rate = rates.shared if recipe.multiplier.team_warps else _BANK_BYTES
         narrowest = min(array.align for array in recipe.problem.operands)
         (lhs, rhs), (rows, cols, _), (cm, cn, _) = recipe.problem.operands, plan.tile, plan.cluster
         asked = (rows / cn * self._waste(lhs) + cols / cm * self._waste(rhs)) * self.row_bytes
         return {
             "multiplies": self.multiplies * self.sharing / ports * (1 + rates.one_team * is_alone),
-            "shared memory": self._shared_bytes() / rates.shared * self.sharing,
+            "shared memory": self._shared_bytes() / shared_rate * self.sharing,
             "loads": recipe.stage_bytes * self.sharing / min(rates.unit_load, 4 * narrowest),
             "requests": asked * self.sharing / rates.unit_request,
             "cache": self._cache_bytes() * self.busy / rates.cache,
             "latency": max(rates.load_latency / max(plan.stages - 1, 0.5), rates.least_step),
         }
+
+    def _edge_delay(self, step: float) -> float:
+        """What tiles on an edge add to the slowest block, for each step.
+
+        TMA fills a row outside the array several times more slowly than it loads one inside.
+        """
+        if not self.recipe.is_specialised:
+            return 0
+        rates, outside, on_edge = self.rates, 0, 0.0
+        for size, side, blocks in zip(
+            self.work[:2], self.plan.tile, self.plan.cluster, strict=False
+        ):
+            outside += (rows := min(-size % (side * blocks), side))
+            on_edge += bool(rows) / ceil(size / (side * blocks))
+        inside = self.plan.tile[0] + self.plan.tile[1] - outside
+        slow = (outside / rates.outside_load + inside / rates.inside_load) * self.row_bytes
+        delay = _soft_maximum((step, slow * bool(outside)), rates.step_sharpness) - step
+        return delay * max(self.waves * min(on_edge, 1), min(self.waves, 1))
 
     def _shared_bytes(self) -> float:
         """For one step: the stage is written once, and read by each warp or team that needs it."""
@@ -232,6 +256,11 @@ class _Model:
         streamed = self.busy * (1 + self.waves % 1) * (self.plan.schedule == "stream_k")
         missed = streamed * self._cache_bytes() * self.steps * self.rates.unshared
         return (lhs + n * m / band) * row * batches + once + missed
+
+    def _apart(self) -> float:
+        """The share of the operands that each block of a cluster fetches for itself."""
+        (m, n), (cm, cn, _) = self.work[:2], self.plan.cluster
+        return (m * (cn == 1) + n * (cm == 1)) / (m + n) if cm * cn > 1 else 0
 
     def _crossings(self, axis: int) -> float:
         """Fresh data that several clusters ask for must reach both halves of the cache."""

@@ -63,19 +63,16 @@ class Candidate(NamedTuple):
     """The plan is for the problem with its operands exchanged."""
 
 
-def rank_plans(
-    problem: Problem, target: Target, options: Options, keep: int = 4
-) -> list[Candidate]:
-    """The `keep` fastest plans from `rank` on. If none fits, the error is about the nearest."""
+def rank_plans(problem: Problem, target: Target, options: Options) -> list[Candidate]:
+    """The plans weighed, fastest first, from `rank` on. If none fits, the nearest is blamed."""
     if options.shared_bytes is not None:
         target = replace(target, shared_bytes=min(options.shared_bytes, target.shared_bytes))
     if (skipped := options.rank or 0) < 0:
         raise Error(f"rank={skipped} is negative; the best plan has rank=0")
-    keep += skipped
     refusals: list[Error] = []
     for planners in _searches(problem, target, options, refusals):
-        if fitting := _shortlist(planners, max(_SHORTLIST, keep), refusals):
-            best = sorted(fitting, key=lambda candidate: candidate.estimate.cycles)[:keep]
+        if fitting := _shortlist(planners, _SHORTLIST, refusals):
+            best = sorted(fitting, key=lambda candidate: candidate.estimate.cycles)
             return best[skipped:] or best[-1:]
     raise max(refusals, key=lambda error: error.passed if isinstance(error, Misfit) else 0)
 

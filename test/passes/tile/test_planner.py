@@ -28,7 +28,7 @@ def planned(shape, **options):
 def ranking(shape, target="sm_90a", keep=1, **options):
     op = planned(shape, **PINNED)
     problem = Problem.of(op.arrays, op.axes, op.plan.align, op.epilogue)
-    return rank_plans(problem, target_named(target), Options(**options), keep)
+    return rank_plans(problem, target_named(target), Options(**options))[:keep]
 
 
 @pytest.mark.parametrize(

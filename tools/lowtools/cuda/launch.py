@@ -106,13 +106,15 @@ class PreparedLaunch:
             self._clearer = _clearing_kernel(kernel.device)
             self._clearing = self._clearer.config((1, 1, 1), stream, overlapping=True)
         self._driver = driver()
+        in_context = int(self._driver.cuCtxGetCurrent()[1]) == int(kernel.device.context)
+        self._is_direct = in_context and not self._workspace
         self._arguments = self._config, kernel.function, ctypes.addressof(self._pointers), 0
 
     def __call__(self, like: Any) -> None:
         """`like` is one of the arrays."""
         if self._is_empty:
             return
-        if not self._workspace and not self._driver.cuLaunchKernelEx(*self._arguments)[0]:
+        if self._is_direct and not self._driver.cuLaunchKernelEx(*self._arguments)[0]:
             return
         # A launch fails, and does nothing, unless the kernel's context is the current one.
         with self._kernel.device.current():
