@@ -98,22 +98,25 @@ class Work(NamedTuple):
         return self.batches * down * across * cluster[0] * cluster[1]
 
 
-def rough_cycles(plan: Plan, multiplier: Multiplier, work: Work) -> float:
+def rough_cycles(
+    plan: Plan, multiplier: Multiplier, operands: Iterable[ArrayFacts], work: Work
+) -> float:
     """A quick guess, by which the planner picks the plans that are worth an `estimate`."""
     (rows, cols, _), (cm, cn, _), splits = plan.tile, plan.cluster, plan.split_k
     room, is_streamed = usable_units(work.units, plan.cluster), plan.schedule == "stream_k"
     waves = work.items(plan.tile, plan.cluster) * splits / max(room, 1)
     multiplies = 2 * rows * cols / multiplier.flops_per_cycle
     loads = (rows + cols) * 2 / RATES.unit_load
-    cached = (min(rows, work.m) / cn + min(cols, work.n) / cm) * 2 * room / RATES.cache
-    tile = _soft_maximum((multiplies, loads, cached), RATES.step_sharpness) * work.k / splits
+    fetched = (min(rows, work.m) / cn + min(cols, work.n) / cm) * 2
+    fetched *= 1 + RATES.odd_rows * any(map(_straddles, operands))
+    limits = multiplies, loads, fetched * room / RATES.cache
+    tile = _soft_maximum(limits, RATES.step_sharpness) * work.k / splits
     tile += rows * cols / RATES.store / splits * (not plan.alternate)
     shared = (is_streamed or splits > 1) * (RATES.split + 8 * rows * cols / RATES.split_store)
-    return (
-        (waves if is_streamed else ceil(waves)) * tile
-        + shared
-        + RATES.cluster_start * (cm * cn > 1)
-    )
+    own = (waves if is_streamed else ceil(waves)) * tile + shared
+    energy = multiplies * RATES.multiply_energy + fetched * RATES.cache_energy
+    power = energy * work.k / splits * waves * room / work.units
+    return _soft_maximum((own + RATES.cluster_start * (cm * cn > 1), power), RATES.power_sharpness)
 
 
 def usable_units(units: int, cluster: tuple[int, int, int]) -> int:
@@ -125,6 +128,11 @@ def _soft_maximum(times: Iterable[float], sharpness: float) -> float:
     times = tuple(times)
     top = max(times) or 1
     return top * float(sum((time / top) ** sharpness for time in times) ** (1 / sharpness))
+
+
+def _straddles(array: ArrayFacts) -> bool:
+    pitches = (stride * array.unit for stride in array.strides if stride and stride > 1)
+    return any(pitch % _CACHE_LINE for pitch in pitches)
 
 
 def estimate(recipe: Recipe, work: Work, rates: Rates = RATES) -> Estimate:
@@ -224,9 +232,10 @@ class _Model:
         lines = self.rows / cn * self._waste(lhs) + self.cols / cm * self._waste(rhs)
         return lines * self.row_bytes
 
-    def _waste(self, array: ArrayFacts, share: float | None = None) -> float:
-        pitches = (stride * array.unit for stride in array.strides if stride and stride > 1)
-        return 1 + (share or self.rates.odd_rows) * any(pitch % _CACHE_LINE for pitch in pitches)
+    def _waste(self, operand: ArrayFacts) -> float:
+        """Each row that is asked for straddles one more line, so short rows waste the most."""
+        shortness = max(_CACHE_LINE / self.row_bytes, 1) if operand.inner_letter == "k" else 1
+        return 1 + self.rates.odd_rows * shortness * _straddles(operand)
 
     def _epilogue(self) -> float:
         problem, results = self.recipe.problem, self.rows * self.cols
@@ -238,7 +247,7 @@ class _Model:
             rate *= 1 + self.rates.staged * self.recipe.staging_slots / self.recipe.pieces
         arithmetic = problem.epilogue_ops * results / 128
         return (
-            (moved / rate * self._waste(problem.out, self.rates.odd_results) + arithmetic)
+            (moved / rate * (1 + self.rates.odd_results * _straddles(problem.out)) + arithmetic)
             / self.plan.split_k
             + self.rates.tile
             + self.rates.piece * self.recipe.pieces
@@ -275,7 +284,21 @@ class _Model:
             self.multiplies * rates.multiply_energy + self._shared_bytes() * rates.shared_energy
         )
         step += self._cache_bytes() * rates.cache_energy
-        return (step * self.steps * self.items + traffic * rates.memory_energy) / self.work.units
+        moved = traffic * rates.memory_energy + self._straddling_results() * rates.cache_energy
+        return (step * self.steps * self.items + moved) / self.work.units
+
+    def _straddling_results(self) -> float:
+        """The extra bytes of cache traffic. As with loads, narrow pieces waste the most."""
+        out, staging = self.recipe.problem.out, self.recipe.staging
+        if staging is None or not _straddles(out):
+            return 0
+        rows = (
+            self.work.m
+            * self.work.n
+            * self.work.batches
+            / self.recipe.piece[out.inner_letter == "n"]
+        )
+        return rows * _CACHE_LINE * self.rates.odd_rows
 
     def _reduction(self) -> float:
         plan, rates = self.plan, self.rates

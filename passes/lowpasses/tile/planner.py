@@ -255,8 +255,9 @@ class _Planner:
             yield "stream_k", 1
 
     def guess(self, draft: Plan) -> float:
-        is_sound = min(*draft.tile, *draft.cluster, draft.split_k) > 0
-        return rough_cycles(draft, self.multiplier, self.work) if is_sound else 0
+        if min(*draft.tile, *draft.cluster, draft.split_k) < 1:
+            return 0
+        return rough_cycles(draft, self.multiplier, self.problem.operands, self.work)
 
     def complete(self, draft: Plan) -> Candidate:
         """Add the stages and the grid."""
