@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     )
     from lowdialect.algorithms.tiles.orders import MatmulSchedule
     from lowdialect.algorithms.tiles.scheduler import TileScheduler, WorkInfo
+    from lowdialect.diagnostics import OpError
 
 __all__ = [
     "Buffer",
@@ -32,6 +33,7 @@ __all__ = [
     "MatmulSchedule",
     "OpCost",
     "OpDesc",
+    "OpError",
     "OpRole",
     "PipelineState",
     "QRegisterBufferRDNA",
@@ -57,6 +59,7 @@ __getattr__ = lazy_exports(
         "MatmulSchedule": "lowdialect.algorithms.tiles.orders",
         "OpCost": "lowdialect.algorithms.scheduling.costs",
         "OpDesc": "lowdialect.algorithms.op_desc",
+        "OpError": "lowdialect.diagnostics",
         "OpRole": "lowdialect.algorithms.op_desc",
         "PipelineState": "lowdialect.algorithms.tiles.dynamic",
         "QRegisterBufferRDNA": "lowdialect.algorithms.register_buffer",

@@ -7,10 +7,12 @@ from lowdialect.sched.attributes import (
     CursorType,
     DescAttr,
     EdgeAttr,
+    Fragment,
     FragmentType,
+    Tile,
     TileAttr,
 )
-from lowdialect.sched.fragment_steps import FRAGMENT_STEPS
+from lowdialect.sched.fragment_steps import FRAGMENT_STEPS, ReadOperandOp
 from lowdialect.sched.indices import AdvanceOp, BlockIdOp, CursorOp, SizeOp, TeamIdOp
 from lowdialect.sched.steps import (
     AwaitSignalsOp,
@@ -32,7 +34,16 @@ from lowdialect.sched.steps import (
     YieldOp,
     ZeroOp,
 )
-from lowdialect.sched.structure import BufferOp, CostOp, KernelOp, RingOp, RoleOp
+from lowdialect.sched.structure import (
+    BufferOp,
+    CostOp,
+    Crew,
+    KernelOp,
+    Launch,
+    RingOp,
+    RoleOp,
+    Storage,
+)
 from lowdialect.sched.summary import SummaryOp
 from lowdialect.sched.sync import (
     AcquireOp,
@@ -64,20 +75,24 @@ __all__ = [
     "CopyOp",
     "CopyOutOp",
     "CostOp",
+    "Crew",
     "CursorOp",
     "CursorType",
     "DescAttr",
     "DrainOp",
     "EdgeAttr",
+    "Fragment",
     "FragmentType",
     "GatherOp",
     "GroupBarrierOp",
     "KernelOp",
+    "Launch",
     "LoadOp",
     "MapOp",
     "MmaOp",
     "ProxyFenceOp",
     "ReadOp",
+    "ReadOperandOp",
     "ReleaseOp",
     "RingOp",
     "RoleOp",
@@ -88,9 +103,11 @@ __all__ = [
     "SignalOp",
     "SizeOp",
     "SliceOp",
+    "Storage",
     "StoreOp",
     "SummaryOp",
     "TeamIdOp",
+    "Tile",
     "TileAttr",
     "WaitOp",
     "WriteOp",

@@ -2,7 +2,6 @@
 
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 
 from lowdialect.errors import Error, suggest
@@ -18,7 +17,7 @@ def _module(vendor: str) -> ModuleType:
 
 @cache
 def _built_in(vendor: str) -> dict[str, DescriptorSet]:
-    if vendor not in _VENDORS or find_spec(f"lowdialect.targets.{vendor}") is None:
+    if vendor not in _VENDORS:
         return {}
     return {table.key: table for table in _module(vendor).DESCRIPTOR_SETS}
 

@@ -23,7 +23,8 @@ def test_the_listed_names_exist():
     )
 
 
-@pytest.mark.parametrize("package", ["lowdialect", "lowdialect.sim", "lowtools", "lowtools.text"])
+# These two also export their other ops, for our own passes.
+@pytest.mark.parametrize("package", sorted(PUBLIC.keys() - {"lowdialect.low", "lowdialect.sched"}))
 def test_a_package_exports_what_is_listed(package):
     assert set(import_module(package).__all__) == PUBLIC[package]
 

@@ -9,9 +9,8 @@ from xdsl.dialects.func import FuncOp
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 import lowtools
-from lowdialect.targets.sets import register_descriptor_set
+from lowdialect.targets import register_descriptor_set
 from lowtools import text
-from lowtools.text.registry import new_context
 from pointwise.dialect import Pointwise
 from pointwise.instructions import INSTRUCTIONS
 from pointwise.lowering import THREADS, ToLowPass
@@ -52,7 +51,7 @@ def numbers(listed: str) -> np.ndarray:
 
 
 def simulate(path: Path, inputs: list[np.ndarray]) -> list[np.ndarray]:
-    ctx = new_context()
+    ctx = text.new_context()
     ctx.load_dialect(Pointwise)
     module = text.parse(text.read_source(path), str(path), ctx)
     text.verify(module)

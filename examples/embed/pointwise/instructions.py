@@ -5,9 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lowdialect import ResourceKind
-from lowdialect.targets.numbers import Array, bits_of, floats
-from lowdialect.targets.rows import Cost, Instruction, Registers
-from lowdialect.targets.sets import descriptor_set
+from lowdialect.targets import Array, Cost, Instruction, Registers, bits_of, descriptor_set, floats
 
 _WORD = Registers(("nvptx.b32",))
 _HOPPER = descriptor_set("nvptx.sm90a.core")

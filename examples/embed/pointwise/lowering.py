@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from lowdialect.diagnostics import OpError
+from lowdialect import OpError
 from lowdialect.low import Argument, FunctionBuilder, KernelDefOp, Predicate, reg
 from pointwise.dialect import AddOp, MulOp, SaturateOp
 from pointwise.instructions import INSTRUCTIONS, SATURATE
