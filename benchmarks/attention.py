@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
-from matmul import DTYPES, parse_variant, print_line, status_of
+from matmul import DTYPES, add_variant_flag, print_line, status_of
 from timing import Arguments, Launch, Timing, argument_sets, race
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -33,14 +33,7 @@ def parse_flags() -> argparse.Namespace:
     add("--heads", type=int, default=16)
     add("--depth", type=int, choices=(64, 128), default=128)
     add("--dtype", choices=DTYPES, default="bf16")
-    add(
-        "--variant",
-        action="append",
-        type=parse_variant,
-        default=[],
-        metavar="'KEY=VALUE ...'",
-        help="also time ours with these options; may be repeated",
-    )
+    add_variant_flag(parser)
     return parser.parse_args()
 
 

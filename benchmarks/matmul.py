@@ -105,6 +105,17 @@ def parse_variant(text: str) -> dict[str, object]:
     return options
 
 
+def add_variant_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--variant",
+        action="append",
+        type=parse_variant,
+        default=[],
+        metavar="'KEY=VALUE ...'",
+        help="also time ours with these options; may be repeated",
+    )
+
+
 def parse_flags() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -115,14 +126,7 @@ def parse_flags() -> argparse.Namespace:
     add("--layout", choices=("nk", "kn", "both"), default="nk", help="how B is stored")
     add("--dtype", choices=DTYPES, default="bf16")
     add("--no-triton", action="store_true")
-    add(
-        "--variant",
-        action="append",
-        type=parse_variant,
-        default=[],
-        metavar="'KEY=VALUE ...'",
-        help="also time ours with these options; may be repeated",
-    )
+    add_variant_flag(parser)
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     return parser.parse_args()
 

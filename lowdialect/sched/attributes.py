@@ -227,11 +227,8 @@ class Tile:
         return f"{self.rows}x{self.cols}x{self.dtype}"
 
 
-@irdl_attr_definition
-class TileAttr(Data[Tile]):
-    """The shape and element type of a buffer's slot: `#sched.tile<128x64xbf16>`."""
-
-    name = "sched.tile"
+class TileData(Data[Tile]):
+    """An attribute or type that is one `Tile`, in angle brackets."""
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> Tile:
@@ -240,6 +237,13 @@ class TileAttr(Data[Tile]):
 
     def print_parameter(self, printer: Printer) -> None:
         printer.print_string(f"<{self.data}>")
+
+
+@irdl_attr_definition
+class TileAttr(TileData):
+    """The shape and element type of a buffer's slot: `#sched.tile<128x64xbf16>`."""
+
+    name = "sched.tile"
 
 
 @dataclass(frozen=True)

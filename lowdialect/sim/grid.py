@@ -31,6 +31,8 @@ _PATIENCE = 200
 """Rounds after which a further cluster starts, in case those that run are polling for it."""
 _HINDSIGHT = 100_000
 """Steps spent in search of the write that a read has missed."""
+_SAMPLE_SHARE = 100
+"""A launch spends one in so many of its allowed steps before its length is forecast."""
 _FAULTED = Until(lambda: False, lambda: "a fault")
 
 
@@ -114,6 +116,8 @@ class Grid:
         self._clusters, self._room = len(self._unstarted), self._clusters_that_fit(resident)
         self._rounds = 0
         """Since a cluster last started."""
+        self._cheapest: int | None = None
+        """The fewest steps that a cluster has ended in."""
 
     def _clusters_that_fit(self, resident: int) -> int:
         blocks, given = prod(self.cluster_shape), self.settings.resident_blocks
@@ -198,9 +202,22 @@ class Grid:
         del self._running[cluster]
         for workgroup in cluster.workgroups:
             _check_exit(workgroup)
+        self._forecast(sum(wave.spent for group in cluster.workgroups for wave in group.waves))
         if self.settings.on_progress:
             left = len(self._unstarted) + len(self._running)
             self.settings.on_progress(self._clusters - left, self._clusters)
+
+    def _forecast(self, spent: int) -> None:
+        """Refuse now what would take many minutes to reach the limit.
+
+        One cluster is too few to judge by: under a dynamic schedule, it does nearly everything.
+        """
+        is_first, limit = self._cheapest is None, SIMULATED_STEPS.value
+        self._cheapest = min(spent, self._cheapest or spent)
+        total = self.steps + self._cheapest * len(self._unstarted)
+        if not is_first and self.steps >= limit // _SAMPLE_SHARE and total > limit:
+            subject = f"at the rate of its first blocks the launch needs {total} steps, which"
+            raise Fault(self.kernel, SIMULATED_STEPS.refusal(subject))
 
     def _start(self, corner: Triple) -> None:
         cluster = Cluster(self)

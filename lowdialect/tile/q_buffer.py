@@ -29,7 +29,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.operands import parse_values
 from lowdialect.records import print_attributes, read_record
-from lowdialect.sched.attributes import Tile, parse_natural
+from lowdialect.sched.attributes import Tile, TileData, parse_natural
 
 _PARAMETERS = [field.name for field in fields(QBufferShape)][1:]
 
@@ -66,18 +66,10 @@ class QBufferType(Data[QBufferShape], TypeAttribute):
 
 
 @irdl_attr_definition
-class RegistersType(Data[Tile], TypeAttribute):
+class RegistersType(TileData, TypeAttribute):
     """A view of some register rows of a buffer, as one lane has them: `<2x16xbf16>`."""
 
     name = "tile.registers"
-
-    @classmethod
-    def parse_parameter(cls, parser: AttrParser) -> Tile:
-        with parser.in_angle_brackets():
-            return Tile.parse(parser)
-
-    def print_parameter(self, printer: Printer) -> None:
-        printer.print_string(f"<{self.data}>")
 
 
 class BufferStep(IRDLOperation):

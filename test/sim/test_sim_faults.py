@@ -222,11 +222,30 @@ def test_the_default_limit_stops_an_endless_loop_after_few_steps():
     fault(body, "limit of 250000 simulated instructions in one wave", threads=1024, blocks=1000)
 
 
-def test_a_huge_launch_is_stopped(monkeypatch):
-    monkeypatch.setenv("LOWDIALECT_MAX_SIMULATED_STEPS", "1000")
-    fault(
-        "", "the launch is past the limit .* LOWDIALECT_MAX_SIMULATED_STEPS", blocks=900, threads=64
-    )
+def test_a_long_launch_is_stopped(monkeypatch):
+    monkeypatch.setenv("LOWDIALECT_MAX_SIMULATED_STEPS", "100")
+    fault("", "the launch is past the limit .* LOWDIALECT_MAX_SIMULATED_STEPS", threads=1024)
+
+
+def test_a_huge_launch_is_refused_from_its_first_blocks(monkeypatch):
+    monkeypatch.setenv("LOWDIALECT_MAX_SIMULATED_STEPS", "10000")
+    ended = []
+    settings = Settings(on_progress=lambda count, _: ended.append(count))
+    complaint = r"needs \d+ steps, which is past the limit .* LOWDIALECT_MAX_SIMULATED_STEPS"
+    fault("", complaint, blocks=900, threads=64, settings=settings)
+    assert 0 < len(ended) < 10
+
+
+def test_one_busy_block_does_not_condemn_a_launch(monkeypatch):
+    monkeypatch.setenv("LOWDIALECT_MAX_SIMULATED_STEPS", "10000")
+    body = """
+      %many = mov_b32 500
+      low.scf.if %in_block0 {
+        low.scf.for [%zero to %many step %one] do(%i: B32) {
+          st_global_b32 %my_word, %i
+        }
+      }"""
+    assert run(body, blocks=100)[0] == 499
 
 
 def test_a_grid_that_cannot_end_within_the_limit_does_not_start():

@@ -164,6 +164,7 @@ def test_a_kernel_without_a_contract_takes_files_integers_and_a_grid(low_run):
         ("--show-shedule", "did you mean --show-schedule"),
         ("stages=3", "put -O before each option"),
         ("-O stage=3", "did you mean stages"),
+        ("-O stages", "stages takes an integer, but got no value"),
         ("-O stages=3 -O stages=4", "given twice"),
         ("-O until=sched", "compiled to the end"),
         ("--target sm_91", "unknown target"),

@@ -75,7 +75,7 @@ def compile_pass(options: Mapping[str, Any]) -> CompilePass:
     if options.get("until") is not None:
         raise Error("a kernel must be compiled to the end; to stop early, use low-opt")
     given = [(key, words(value)) for key, value in options.items() if value is not None]
-    return configure(CompilePass, given)
+    return configure(CompilePass, given, bare_is_none=False)
 
 
 class Kernel:

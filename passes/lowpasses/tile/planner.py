@@ -14,14 +14,13 @@ from lowdialect.targets.chips import Target
 from lowdialect.tile.matmul import Plan, Schedule, Strategy, Structure
 from lowpasses.tile.model import Estimate, Work, estimate, rough_cycles, usable_units
 from lowpasses.tile.problem import Problem
-from lowpasses.tile.recipe import Misfit, Recipe, copier_for, multiplier_for
+from lowpasses.tile.recipe import QUADRANT_WARPS, Misfit, Recipe, copier_for, multiplier_for
 
 _T = TypeVar("_T")
 Triple = tuple[int, int, int]
 
 ASSUMED_SIZE = 4096
 """Stands in for a size that is known only at launch, unless `expect` gives a better guess."""
-_QUADRANT_WARPS = {"four_wave": (2, 2), "ping_pong": (2, 4)}
 _CLUSTERS = ((1, 1, 1), (2, 1, 1), (1, 2, 1), (2, 2, 1), (4, 1, 1))
 _ROW_BYTES = 128
 _DEEPEST_RING = 16
@@ -200,12 +199,12 @@ class _Planner:
         snug = [
             t for t in tiles if t[0] < 2 * max(work.m, 64) and t[1] < 2 * max(work.n, min(widths))
         ]
-        return tiles if self.options.warps or self.structure in _QUADRANT_WARPS else snug
+        return tiles if self.options.warps or self.structure in QUADRANT_WARPS else snug
 
     def _crews(self, tile: Triple) -> list[tuple[tuple[int, int], bool]]:
         options, together = self.options, self.multiplier.team_warps
-        if self.structure in _QUADRANT_WARPS:
-            shapes = [_QUADRANT_WARPS[self.structure]]
+        if self.structure in QUADRANT_WARPS:
+            shapes = [QUADRANT_WARPS[self.structure]]
         elif options.alternate:
             shapes = [(together or 4, 1)]
         elif together:
@@ -305,8 +304,8 @@ class _LastResort(_Planner):
     """For options that no usual plan fits: tiles cut to the warps, and warps cut to the tile."""
 
     def _tiles(self) -> list[Triple]:
-        (rows, cols, depth), parts = self.multiplier.shape, 1 + (self.structure in _QUADRANT_WARPS)
-        usual = _QUADRANT_WARPS.get(self.structure, (4, 1) if self.is_specialised else (2, 2))
+        (rows, cols, depth), parts = self.multiplier.shape, 1 + (self.structure in QUADRANT_WARPS)
+        usual = QUADRANT_WARPS.get(self.structure, (4, 1) if self.is_specialised else (2, 2))
         down, across = (max(count, 1) * parts for count in self.options.warps or usual)
         return [
             (rows * down * m, cols * across * n, depth * k)

@@ -27,7 +27,8 @@ _BULK_RANK = 5
 _FOR_BARRIERS = 512
 _SWIZZLED_ROW = 128
 _WIDEST_SWIZZLE = 1 << 16
-_QUADRANT_WARPS = {"four_wave": 4, "ping_pong": 8}
+QUADRANT_WARPS = {"four_wave": (2, 2), "ping_pong": (2, 4)}
+"""The structures that multiply in quadrants, with their usual warps along M and N."""
 
 
 class Misfit(Error):
@@ -69,7 +70,7 @@ class Recipe:
         self.is_specialised = plan.structure == "warp_specialized"
         self.schedule = MatmulSchedule.parse(plan.schedule)
         self.multiplier = multiplier_for(target, plan.structure, problem.arrays[0].dtype)
-        self.parts = 2 if plan.structure in _QUADRANT_WARPS else 1
+        self.parts = 2 if plan.structure in QUADRANT_WARPS else 1
         """The tile is multiplied in so many parts along M, and as many along N."""
         checks = (
             self._check_numbers,
@@ -295,7 +296,7 @@ class Recipe:
         if plan.structure not in target.structures:
             known = " or ".join(target.structures)
             raise Error(f"{target.name} has no structure={plan.structure}; use {known}")
-        wanted = _QUADRANT_WARPS.get(plan.structure, prod(plan.warps))
+        wanted = prod(QUADRANT_WARPS.get(plan.structure, plan.warps))
         if prod(plan.warps) != wanted:
             raise Error(f"structure={plan.structure} has {wanted} warps, not {_show(plan.warps)}")
         if plan.structure == "single_buffer" and plan.stages != 1:

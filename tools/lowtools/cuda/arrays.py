@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import weakref
 from contextlib import AbstractContextManager, nullcontext
+from numbers import Number
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -82,7 +83,8 @@ def placement_of(array: Any) -> Placement:
     elif isinstance(array, np.ndarray):
         ordinal, address = HOST, array.ctypes.data
     else:
-        raise Error(f"expected a NumPy, PyTorch or CuPy array, not {type(array).__name__}")
+        mend = "; put a number in an array with no axes" * isinstance(array, Number)
+        raise Error(f"expected a NumPy, PyTorch or CuPy array, not {type(array).__name__}{mend}")
     if any(stride % array.itemsize for stride in array.strides):
         raise Error(f"strides {array.strides} split elements; copy the array")
     strides = tuple(stride // array.itemsize for stride in array.strides)

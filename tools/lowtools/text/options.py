@@ -30,9 +30,15 @@ def look_up(kind: str, name: str, known: Mapping[str, Callable[[], _T]]) -> _T:
 
 
 def configure(
-    cls: type[_Configurable], options: Iterable[tuple[str, Sequence[str]]]
+    cls: type[_Configurable],
+    options: Iterable[tuple[str, Sequence[str]]],
+    *,
+    bare_is_none: bool = True,
 ) -> _Configurable:
-    """Make a pass or target from (key, words) pairs: `tile=1,2` is ("tile", ["1", "2"])."""
+    """Make a pass or target from (key, words) pairs: `tile=1,2` is ("tile", ["1", "2"]).
+
+    In xDSL's pipelines, a key with no words spells None. Elsewhere it is a forgotten value.
+    """
     types = option_types(cls)
     values: dict[str, object] = {}
     for typed_key, words in options:
@@ -48,7 +54,9 @@ def configure(
         try:
             values[key] = _convert(words, types[key])
         except ValueError:
-            raise Error(f"{cls.name}: {_mismatch(key, words, types[key])}") from None
+            if words or not (bare_is_none and NoneType in _alternatives(types[key])):
+                raise Error(f"{cls.name}: {_mismatch(key, words, types[key])}") from None
+            values[key] = None
     for field in dataclasses.fields(cls):
         if field.init and field.name not in values and is_required(field):
             if NoneType not in _alternatives(types[field.name]):
@@ -114,8 +122,6 @@ def _convert(words: Sequence[str], kind: Any) -> object:
                 return _convert_word(words[0], each)
         except ValueError:
             continue
-    if not words and NoneType in alternatives:
-        return None
     raise ValueError
 
 
