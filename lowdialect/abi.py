@@ -252,6 +252,11 @@ class Abi:
         x, y, z = [*(axis.count(sizes) for axis in self.grid), 1, 1, 1][:3]
         return x, y, z
 
+    def products(self, sizes: Mapping[str, int]) -> int:
+        """The multiply-adds of a contraction along the axis lettered k; 0 if there is none."""
+        results = (prod(sizes[x] for x in each.axes) for each in self.arguments if each.written)
+        return max(results, default=0) * sizes.get("k", 0)
+
     def _check_overlap(self, views: Sequence[ArrayView]) -> None:
         """A view counts as its whole base; the compiler has kept the views of one base apart."""
         roots = [*range(len(views) - len(self.call.view_bases)), *self.call.view_bases]

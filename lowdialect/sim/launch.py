@@ -7,10 +7,11 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from lowdialect.abi import Abi, ArrayView, TensorMap, Value, Workspace
+from lowdialect.abi import Abi, ArrayView, TensorMap, Value, Workspace, sizes_of
 from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import dtype_name
 from lowdialect.errors import Error
+from lowdialect.limits import SIMULATED_PRODUCTS
 from lowdialect.low import KernelDefOp
 from lowdialect.signature import Signature
 from lowdialect.sim.grid import Grid, Settings
@@ -27,12 +28,20 @@ def view_of(array: NDArray[Any]) -> ArrayView:
     return ArrayView(array.ctypes.data, dtype_name(array.dtype), array.shape, strides)
 
 
+def check_products(kernel: KernelDefOp, products: int) -> None:
+    """A persistent kernel's blocks are too long for their first few to warn of its length."""
+    if products > SIMULATED_PRODUCTS.value:
+        refusal = SIMULATED_PRODUCTS.refusal(f"a product of {products} multiply-adds")
+        raise OpError(kernel, f"{refusal}, or use smaller sizes or a GPU")
+
+
 def simulate(
     kernel: KernelDefOp, abi: Abi, arrays: Sequence[NDArray[Any]], settings: Settings | None = None
 ) -> None:
     """Run a finished kernel. Outputs change in place, and only if it ends without a fault."""
     views = [view_of(_checked(array)) for array in arrays]
     abi.bind(views)
+    check_products(kernel, abi.products(sizes_of(abi.arguments, views)))
     memory = GlobalMemory()
     for index, (argument, array) in enumerate(zip(abi.arguments, arrays, strict=True)):
         address = _map(memory, argument.name, array, writable=argument.written)

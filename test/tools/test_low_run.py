@@ -46,6 +46,14 @@ def test_shows_the_schedule_and_the_error(low_run):
     assert re.search(r"c: max error \S+ against NumPy.*: ok", out)
 
 
+def test_a_product_too_large_to_simulate_is_refused_before_its_reference(low_run, monkeypatch):
+    monkeypatch.setenv("LOWDIALECT_MAX_SIMULATED_PRODUCTS", "1000")
+    monkeypatch.delattr(expectation, "expected_arrays")
+    status, _, err = low_run(products.source(SHAPE), *SMALL)
+    assert status == 1
+    assert re.match(r"in.mlir:\d+:\d+: error: a product of 131072 multiply-adds is past", err)
+
+
 def test_a_finished_file_runs_as_written(low_run, finished):
     status, out, err = low_run(finished, "--target", "H100", "-O", "stages=3", "--show-schedule")
     assert status == 0 and "for sm_80" in out and "2 stages" in out

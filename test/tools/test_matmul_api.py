@@ -61,6 +61,13 @@ def test_a_mistake_is_refused(arguments, message):
         lowtools.matmul(**{"a": ones(8, 8), "b": ones(8, 8)} | arguments)
 
 
+def test_a_product_too_large_to_simulate_does_not_start(monkeypatch):
+    monkeypatch.setenv("LOWDIALECT_MAX_SIMULATED_PRODUCTS", str(2 * 8 * 16 * 32))
+    assert (lowtools.matmul(ones(2, 8, 32), ones(32, 16)) == 32).all()
+    with pytest.raises(lowtools.Error, match=r"9216 multiply-adds is past .*SIMULATED_PRODUCTS"):
+        lowtools.matmul(ones(2, 9, 32), ones(32, 16))
+
+
 def test_an_output_that_overlaps_an_input_is_refused():
     a = ones(16, 16)
     with pytest.raises(lowtools.Error, match="out overlaps a"):

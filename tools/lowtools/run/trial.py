@@ -1,14 +1,14 @@
 """One kernel's run: its arguments, the launch, and the comparison with its source."""
 
 from collections.abc import Sequence
-from math import prod
 
 from xdsl.dialects.func import FuncOp
 
 from lowdialect import low
-from lowdialect.abi import Argument
+from lowdialect.abi import Abi
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error, suggest
+from lowdialect.sim.launch import check_products
 from lowtools.kernel import Kernel, callees_of, signature_of
 from lowtools.reference_ops import Array
 from lowtools.report.brief import brief
@@ -59,6 +59,8 @@ class Trial:
         if flags.show_schedule:
             say("\n".join(f"{brief(finished_subject(step))}\n" for step in self._steps))
         self._arrays = self._make_arrays(source)
+        if isinstance(device, Simulator):  # Before the reference, which is slow at such sizes too.
+            check_products(self._op, max(self._products(), default=0))
         returns = self._signature.call.returns if self._signature else ()
         expected = expectation.expected_arrays(source, self._arrays, returns) if source else None
         device.run(self._kernel, self._arrays, flags.scalars, flags.grid)
@@ -125,7 +127,8 @@ class Trial:
     def _compare(self, source: FuncOp, expected: Sequence[Array]) -> None:
         """Check what either side writes, so that a kernel that stores nothing fails too."""
         assert self._signature is not None
-        noise = sum(expectation.noise_of(source, *step) for step in self._sized_steps())
+        steps = self._sized_steps()
+        noise = sum(expectation.noise_of(source, step.arguments, sizes) for step, sizes in steps)
         # Temporaries come last, and the source does not say what they hold.
         every = zip(self._signature.arguments, self._arrays, expected, strict=False)
         for argument, got, wanted in every:
@@ -145,23 +148,23 @@ class Trial:
                     [(source, "the source is here")],
                 )
 
-    def _sized_steps(self) -> list[tuple[Sequence[Argument], dict[str, int]]]:
-        """Each kernel's arguments, and its sizes under its own letters."""
+    def _sized_steps(self) -> list[tuple[Abi, dict[str, int]]]:
+        """Each kernel's contract, and its sizes under its own letters."""
         if self._signature is None:
             return []
         shapes = [array.shape for array in self._arrays]
         shapes += [view.shape for _, _, view in self._signature.views()]
         sizes = [size for shape in shapes for size in shape]
         return [
-            (step.arguments, dict(zip("".join(a.axes for a in step.arguments), sizes, strict=True)))
+            (step, dict(zip("".join(a.axes for a in step.arguments), sizes, strict=True)))
             for step in self._signature.steps
         ]
 
+    def _products(self) -> list[int]:
+        return [step.products(sizes) for step, sizes in self._sized_steps()]
+
     def _speed(self, seconds: float) -> str:
-        line, products = f"{seconds * 1e6:.1f} us a launch", 0
-        for arguments, sizes in self._sized_steps():
-            results = (prod(sizes[x] for x in each.axes) for each in arguments if each.written)
-            products += max(results, default=0) * sizes.get("k", 0)
+        line, products = f"{seconds * 1e6:.1f} us a launch", sum(self._products())
         return (
             f"{line}, {2 * products / seconds / 1e12:.1f} TFLOP/s" if products * seconds else line
         )
