@@ -6,7 +6,6 @@ Shared code asks a target what it can do, never what it is called.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
-from importlib.util import find_spec
 
 from lowdialect.algorithms.op_desc import Queue
 from lowdialect.algorithms.register_buffer import OperandLayout
@@ -99,7 +98,7 @@ class Target:
 
 def all_targets() -> list[Target]:
     homes = (f"lowdialect.targets.{vendor}_chips" for vendor in ("nvptx", "amdgpu"))
-    return [target for home in homes if find_spec(home) for target in import_module(home).TARGETS]
+    return [target for home in homes for target in import_module(home).TARGETS]
 
 
 def target_named(name: str) -> Target:

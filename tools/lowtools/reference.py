@@ -219,7 +219,7 @@ def _map_elements(
     """Run the body once, on arrays that have one axis per loop."""
 
     def along_loops(array: Array, loops: Sequence[int]) -> Array:
-        absent = [loop for loop in range(len(sizes)) if loop not in loops]
+        absent = tuple(loop for loop in range(len(sizes)) if loop not in loops)
         return np.expand_dims(
             array.transpose(sorted(range(len(loops)), key=loops.__getitem__)), absent
         )
