@@ -253,9 +253,14 @@ class Abi:
         return x, y, z
 
     def products(self, sizes: Mapping[str, int]) -> int:
-        """The multiply-adds of a contraction along the axis lettered k; 0 if there is none."""
-        results = (prod(sizes[x] for x in each.axes) for each in self.arguments if each.written)
-        return max(results, default=0) * sizes.get("k", 0)
+        """The elements of the largest output, times the axis that is summed over.
+
+        That is the axis lettered k, or else the longest that no output has.
+        """
+        outputs = [each.axes for each in self.arguments if each.written]
+        summed = (size for letter, size in sizes.items() if letter not in "".join(outputs))
+        elements = max((prod(sizes[letter] for letter in axes) for axes in outputs), default=0)
+        return elements * sizes.get("k", max(summed, default=0))
 
     def _check_overlap(self, views: Sequence[ArrayView]) -> None:
         """A view counts as its whole base; the compiler has kept the views of one base apart."""
@@ -321,15 +326,21 @@ class Abi:
     def _check_references(self) -> None:
         for argument in self.arguments:
             ranks = {len(argument.axes), len(argument.shape), len(argument.strides)}
-            if len(ranks) > 1 or min(argument.alignment, size_of(argument.dtype)) < 1:
+            divisors = argument.alignment, argument.multiple, size_of(argument.dtype)
+            if len(ranks) > 1 or min(divisors) < 1:
                 raise ValueError(f"the axes or alignment of {argument.name} make no sense")
+        letters = {letter for argument in self.arguments for letter in argument.axes}
         for parameter in self.parameters:
             rank = len(self.arguments[parameter.argument].shape)
             boxed = parameter.kind is Kind.TENSOR_MAP
             is_astray = parameter.is_scalar and parameter.axis >= rank
             if is_astray or len(parameter.box) != rank * boxed:
                 raise ValueError(f"a {parameter.kind} parameter does not fit its argument")
-        letters = {letter for argument in self.arguments for letter in argument.axes}
+            is_divided = len(parameter.axes) == len(parameter.per) and {*parameter.axes} <= letters
+            if not is_divided or min((parameter.size + 1, *parameter.per, *parameter.box)) < 1:
+                raise ValueError(f"the sizes of a {parameter.kind} parameter make no sense")
+        if any(axis.blocks < 0 for axis in self.grid):
+            raise ValueError("the grid is negative")
         if any(axis.axis not in {"", *letters} or axis.per < 1 for axis in self.grid):
             raise ValueError("the grid follows no argument's axis")
         call, passed = self.call, range(self.passed)

@@ -118,6 +118,8 @@ class Grid:
         """Since a cluster last started."""
         self._cheapest: int | None = None
         """The fewest steps that a cluster has ended in."""
+        self._last: Cluster | None = None
+        """The grid's last cluster, if a forecast has started it early."""
 
     def _clusters_that_fit(self, resident: int) -> int:
         blocks, given = prod(self.cluster_shape), self.settings.resident_blocks
@@ -210,16 +212,20 @@ class Grid:
     def _forecast(self, spent: int) -> None:
         """Refuse now what would take many minutes to reach the limit.
 
-        One cluster is too few to judge by: under a dynamic schedule, it does nearly everything.
+        The first clusters are often the busiest, so the last one runs before any is refused.
         """
-        is_first, limit = self._cheapest is None, SIMULATED_STEPS.value
+        limit, left = SIMULATED_STEPS.value, len(self._unstarted)
         self._cheapest = min(spent, self._cheapest or spent)
-        total = self.steps + self._cheapest * len(self._unstarted)
-        if not is_first and self.steps >= limit // _SAMPLE_SHARE and total > limit:
-            subject = f"at the rate of its first blocks the launch needs {total} steps, which"
+        total = self.steps + self._cheapest * left
+        if self.steps < limit // _SAMPLE_SHARE or total <= limit:
+            return
+        if self._last is None:
+            self._last = self._start(self._unstarted.take(left - 1))
+        elif self._last not in self._running:
+            subject = f"by its first and last blocks, the launch needs {total} steps, which"
             raise Fault(self.kernel, SIMULATED_STEPS.refusal(subject))
 
-    def _start(self, corner: Triple) -> None:
+    def _start(self, corner: Triple) -> Cluster:
         cluster = Cluster(self)
         simulator = self.kernel.table.simulator
         wave_class: type[Wave] = simulator() if simulator else Wave
@@ -232,6 +238,7 @@ class Grid:
             cluster.workgroups.append(workgroup)
         everyone = (wave for workgroup in cluster.workgroups for wave in workgroup.waves)
         self._running[cluster] = [_Task(wave, self._program.run(wave)) for wave in everyone]
+        return cluster
 
     def _deadlock(self, tasks: Sequence[_Task]) -> Fault:
         stuck: defaultdict[tuple[Workgroup, Operation, str], list[int]] = defaultdict(list)

@@ -236,16 +236,19 @@ def test_a_huge_launch_is_refused_from_its_first_blocks(monkeypatch):
     assert 0 < len(ended) < 10
 
 
-def test_one_busy_block_does_not_condemn_a_launch(monkeypatch):
+def test_busy_first_blocks_do_not_condemn_a_launch(monkeypatch):
     monkeypatch.setenv("LOWDIALECT_MAX_SIMULATED_STEPS", "10000")
     body = """
-      %many = mov_b32 500
-      low.scf.if %in_block0 {
+      %many = mov_b32 250
+      %is_busy = setp_lt_s32_imm %block, 5
+      low.scf.if %is_busy {
         low.scf.for [%zero to %many step %one] do(%i: B32) {
-          st_global_b32 %my_word, %i
+          bar_sync
         }
-      }"""
-    assert run(body, blocks=100)[0] == 499
+      }
+      %mine = mad_wide_s32 %block, %four, %data
+      st_global_b32_if %mine, %one, %is_first"""
+    assert (run(body, blocks=128) == 1).all()
 
 
 def test_a_grid_that_cannot_end_within_the_limit_does_not_start():

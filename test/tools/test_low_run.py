@@ -46,9 +46,9 @@ def test_shows_the_schedule_and_the_error(low_run):
     assert re.search(r"c: max error \S+ against NumPy.*: ok", out)
 
 
-def test_a_product_too_large_to_simulate_is_refused_before_its_reference(low_run, monkeypatch):
+def test_a_product_too_large_to_simulate_is_refused_before_its_arrays(low_run, monkeypatch):
     monkeypatch.setenv("LOWDIALECT_MAX_SIMULATED_PRODUCTS", "1000")
-    monkeypatch.delattr(expectation, "expected_arrays")
+    monkeypatch.delattr(arrays, "make_arrays")
     status, _, err = low_run(products.source(SHAPE), *SMALL)
     assert status == 1
     assert re.match(r"in.mlir:\d+:\d+: error: a product of 131072 multiply-adds is past", err)

@@ -58,9 +58,10 @@ class Trial:
         say(f"@{self._name} for {self._op.processor.name}{shape and ', '}{shape}")
         if flags.show_schedule:
             say("\n".join(f"{brief(finished_subject(step))}\n" for step in self._steps))
+        if isinstance(device, Simulator):  # First, since the arrays and the reference are slow too.
+            for step, sizes in self._sized_steps():
+                check_products(self._op, step.products(sizes))
         self._arrays = self._make_arrays(source)
-        if isinstance(device, Simulator):  # Before the reference, which is slow at such sizes too.
-            check_products(self._op, max(self._products(), default=0))
         returns = self._signature.call.returns if self._signature else ()
         expected = expectation.expected_arrays(source, self._arrays, returns) if source else None
         device.run(self._kernel, self._arrays, flags.scalars, flags.grid)
@@ -152,7 +153,7 @@ class Trial:
         """Each kernel's contract, and its sizes under its own letters."""
         if self._signature is None:
             return []
-        shapes = [array.shape for array in self._arrays]
+        shapes = [tuple(self._sizes[x] for x in each.axes) for each in self._signature.arguments]
         shapes += [view.shape for _, _, view in self._signature.views()]
         sizes = [size for shape in shapes for size in shape]
         return [
@@ -160,11 +161,9 @@ class Trial:
             for step in self._signature.steps
         ]
 
-    def _products(self) -> list[int]:
-        return [step.products(sizes) for step, sizes in self._sized_steps()]
-
     def _speed(self, seconds: float) -> str:
-        line, products = f"{seconds * 1e6:.1f} us a launch", sum(self._products())
+        line, steps = f"{seconds * 1e6:.1f} us a launch", self._sized_steps()
+        products = sum(step.products(sizes) for step, sizes in steps if "k" in sizes)
         return (
             f"{line}, {2 * products / seconds / 1e12:.1f} TFLOP/s" if products * seconds else line
         )
