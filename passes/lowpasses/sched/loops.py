@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import count
+from itertools import count, permutations
 from math import gcd
 from typing import NamedTuple
 
 from xdsl.dialects import scf
 from xdsl.ir import BlockArgument, Operation, SSAValue
-from xdsl.traits import is_side_effect_free
+from xdsl.traits import MemoryEffectKind, get_effects, is_side_effect_free
 
 from lowdialect.algorithms.op_desc import Engine, OpDesc, ResourceKind
 from lowdialect.algorithms.scheduling.model import Buffer, Edge, EdgeKind
@@ -19,11 +19,13 @@ from lowdialect.diagnostics import OpError
 from lowdialect.errors import suggest
 from lowdialect.limits import SCHEDULE_OPS
 from lowdialect.sched import AdvanceOp, CommitOp, RingOp
-from lowdialect.sched.annotations import AS_WRITTEN, NAME, cursors_of, edges_of, note
+from lowdialect.sched.annotations import ACCESS, AS_WRITTEN, EDGES, NAME, cursors_of, edges_of, note
 from lowdialect.sched.control import constant_of, is_innermost
 from lowdialect.sched.placement import is_scheduled
 from lowdialect.sched.program import Program, Role, schedulable
 from lowdialect.sched.sync import RingStepOp, SyncOp
+
+_TOUCHES = {MemoryEffectKind.READ, MemoryEffectKind.WRITE}
 
 
 class _Use(NamedTuple):
@@ -37,6 +39,23 @@ class _Use(NamedTuple):
     base: SSAValue | None
     step: int
     offset: int
+
+
+def _check_memory_is_declared(ops: Sequence[Operation]) -> None:
+    """Edges come only from declared accesses, so nothing would keep a load behind a store."""
+    foreign = (op for op in ops if op.dialect_name() != "sched")
+    effects = {op: {effect.kind for effect in get_effects(op) or ()} for op in foreign}
+    touching = [op for op, kinds in effects.items() if kinds & _TOUCHES]
+    for writer, other in permutations(touching, 2):
+        is_declared = ACCESS in writer.attributes and ACCESS in other.attributes
+        if MemoryEffectKind.WRITE in effects[writer] and not is_declared:
+            raise OpError(
+                writer,
+                f"{writer.name} writes memory that {other.name} may touch, but nothing orders "
+                "them; give both a sched.access (empty, if they never overlap), or give the loop "
+                "sched.edges",
+                [(other, f"{other.name} is here")],
+            )
 
 
 def scheduled_loops(program: Program) -> Iterator[Loop]:
@@ -71,6 +90,8 @@ class Loop:
             if op not in self.index and op.next_op and not is_pure:
                 message = f"{op.name} may have effects, so it needs a place in the loop's schedule"
                 raise OpError(op, f"{message}; give it a sched.desc")
+        if EDGES not in self.op.attributes:
+            _check_memory_is_declared(self.ops)
 
     @cached_property
     def names(self) -> list[str]:
