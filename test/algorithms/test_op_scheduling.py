@@ -254,3 +254,8 @@ class TestEveryStrategy:
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(Error, match=message):
         schedule_ops(**{"ops": [op(LDS, 1)] * 2, "edges": []} | arguments)
+
+
+def test_a_strategy_is_named_in_any_letter_case():
+    ops = [OpDesc.op(0, ResourceKind.VALU, 4, OpRole.VALU_COMPUTE)]
+    assert schedule_ops(ops, [], "Exact") == schedule_ops(ops, [], "exact")

@@ -198,3 +198,7 @@ def test_without_stages_a_block_does_only_its_own_tile():
     work = DynamicTileScheduler((2, 1), [(1, 0)], num_stages=0).work_iterator()
     assert [next(work, None), next(work, None)] == [WorkInfo(0, 0), None]
     assert work.consumer_state == PipelineState(0)
+
+
+def test_a_schedule_is_named_in_any_letter_case():
+    assert MatmulSchedule.parse("Tile2D") is MatmulSchedule.TILE2D

@@ -8,6 +8,7 @@ from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
@@ -49,10 +50,14 @@ def compile(
     """
     if isinstance(source, ModuleOp):
         module = source.clone()
-    elif isinstance(source, str):
-        module = text.parse(source, "<source>")
-    else:
+    elif isinstance(source, os.PathLike):
         module = text.parse(text.read_source(source), os.fspath(source))
+    elif not isinstance(source, str):
+        raise Error(f"compile takes IR text, a Path or a ModuleOp, not {type(source).__name__}")
+    elif os.path.isfile(source):
+        raise Error(f"a str is taken as IR text; to read the file, pass Path({source!r})")
+    else:
+        module = text.parse(source, "<source>")
     text.verify(module)
     steps = compile_pass(options)
     if tune:
@@ -161,6 +166,8 @@ class Kernel:
         """
         if self._signature is not None:
             arguments = self._completed(self._signature, arguments, stream)
+        else:
+            _check_plain_values(arguments, grid)
         arrays = [argument for argument in arguments if not _is_scalar(argument)]
         placements = tuple(map(device_arrays.placement_of, arrays))
         if (ordinal := device_arrays.common_device(placements)) == HOST:
@@ -250,6 +257,7 @@ class Kernel:
             if any(kinds) or grid is not None:
                 raise Error(f"{self.name} takes only arrays, and derives its own grid")
             return
+        _check_plain_values(arguments, grid)
         if kinds != (wanted := self._scalar_parameters()):
             listed = ", ".join("an integer" if is_scalar else "an array" for is_scalar in wanted)
             raise Error(f"{self.name} takes {listed or 'nothing'}")
@@ -298,6 +306,14 @@ class Kernel:
 
 def _is_scalar(argument: object) -> bool:
     return isinstance(argument, Integral)
+
+
+def _check_plain_values(arguments: Sequence[object], grid: object) -> None:
+    """What only a hand-written kernel is given."""
+    if any(isinstance(argument, float | np.floating) for argument in arguments):
+        raise Error("a kernel takes a float as its bits, such as np.float32(2).view(np.uint32)")
+    if grid is not None and not (isinstance(grid, Sequence) and all(map(_is_scalar, grid))):
+        raise Error(f"grid takes a list of integers, such as [4, 2], not {grid!r}")
 
 
 def _results(signature: Signature, arrays: Sequence[Any]) -> Any:

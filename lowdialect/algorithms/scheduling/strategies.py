@@ -40,8 +40,8 @@ def schedule_ops(
     which calls the ops by their `names`. `budget` bounds a search, in steps of under a microsecond.
     `contention_penalty` sets cycles between any two memory accesses, except under `modulo`.
     """
-    if strategy not in STRATEGIES:
-        raise Error(f"unknown strategy {strategy!r}{suggest(str(strategy), STRATEGIES)}")
+    if (strategy := str(strategy).lower()) not in STRATEGIES:
+        raise Error(f"unknown strategy {strategy!r}{suggest(strategy, STRATEGIES)}")
     for name, value, least in (
         ("max_vgpr", max_vgpr, 0),
         ("shared_bytes", shared_bytes, 0),

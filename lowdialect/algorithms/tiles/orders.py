@@ -55,9 +55,9 @@ class MatmulSchedule(IntEnum):
         if isinstance(schedule, MatmulSchedule):
             return schedule
         known = {member.spelling: member for member in cls}
-        if schedule not in known:
-            raise Error(f"unknown schedule {schedule!r}{suggest(str(schedule), known)}")
-        return known[schedule]
+        if (name := str(schedule).lower()) not in known:
+            raise Error(f"unknown schedule {schedule!r}{suggest(name, known)}")
+        return known[name]
 
 
 class WorkItem(NamedTuple):

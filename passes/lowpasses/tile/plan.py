@@ -11,11 +11,12 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from lowdialect import low, sched
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.records import attributes_of
 from lowdialect.targets.chips import all_targets, target_named
-from lowdialect.tile import MatmulOp
+from lowdialect.tile import AttentionOp, MatmulOp
 from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.tile.attention_steps import attention_in, planned_copy
 from lowpasses.tile.buffers import Buffer
@@ -41,8 +42,7 @@ class PlanPass(Options, ModulePass):
     name = "tile-plan"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if self.target is not None:
-            target_named(self.target)
+        wanted = None if self.target is None else target_named(self.target).name
         taken = {str(getattr(inner.properties.get("sym_name"), "data", "")) for inner in op.ops}
         sources = [inner for inner in op.ops if isinstance(inner, func.FuncOp)]
         planned = {
@@ -50,6 +50,8 @@ class PlanPass(Options, ModulePass):
             for source in sources
             if REFERENCE not in source.attributes
         }
+        if wanted and not any(planned.values()):
+            _check_earlier_plans(op, wanted)
         for source, functions in planned.items():
             for function in reversed(functions):
                 source.attributes[REFERENCE] = UnitAttr()
@@ -126,6 +128,25 @@ class PlanPass(Options, ModulePass):
             raise OpError(at, "align takes one number, or one for each argument of the function")
         extent = buffer.extent()
         return gcd(align[place], extent.address) if extent and extent.address else align[place]
+
+
+def _check_earlier_plans(module: ModuleOp, wanted: str) -> None:
+    """With nothing left to plan, a target that no plan has would be ignored in silence."""
+    found = {op: name for op in module.walk() if (name := _planned_target(op))}
+    if found and wanted not in (target_named(name).name for name in found.values()):
+        op, name = next(iter(found.items()))
+        mend = "drop target=, or start again from the source"
+        raise OpError(op, f"this is already planned for {name}, not {wanted}; {mend}")
+
+
+def _planned_target(op: Operation) -> str | None:
+    if isinstance(op, MatmulOp | AttentionOp):
+        return op.plan.target if op.plan else None
+    if isinstance(op, sched.KernelOp):
+        return op.launch.target
+    if isinstance(op, low.KernelDefOp) and "version" in op.layout:  # Not a hand-written one.
+        return op.processor.name
+    return None
 
 
 def _fresh(name: str, taken: set[str]) -> str:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from xdsl.context import Context
@@ -33,7 +34,8 @@ def run_file(flags: Flags, sources: dict[str, str]) -> None:
     source = sources[name] = text.read_source(flags.file)
     module = text.parse(source, name)
     text.verify(module)
-    is_planned = _is_planned(module)
+    if is_planned := _is_planned(module):
+        compiler = replace(compiler, target=None)
     with located_diagnostics(compiler.name):
         compiler.apply(Context(), module)
     text.verify(module)
