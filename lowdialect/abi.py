@@ -337,7 +337,8 @@ class Abi:
             if is_astray or len(parameter.box) != rank * boxed:
                 raise ValueError(f"a {parameter.kind} parameter does not fit its argument")
             is_divided = len(parameter.axes) == len(parameter.per) and {*parameter.axes} <= letters
-            if not is_divided or min((parameter.size + 1, *parameter.per, *parameter.box)) < 1:
+            is_positive = all(count > 0 for count in (*parameter.per, *parameter.box))
+            if parameter.size < 0 or not (is_divided and is_positive):
                 raise ValueError(f"the sizes of a {parameter.kind} parameter make no sense")
         if any(axis.blocks < 0 for axis in self.grid):
             raise ValueError("the grid is negative")
