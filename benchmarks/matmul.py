@@ -125,6 +125,7 @@ def parse_flags() -> argparse.Namespace:
     add("--held-out", action="store_true", help="use model shapes that the planner never saw")
     add("--layout", choices=("nk", "kn", "both"), default="nk", help="how B is stored")
     add("--dtype", choices=DTYPES, default="bf16")
+    add("--target", help="for ours and its variants, instead of the GPU's own")
     add("--no-triton", action="store_true")
     add_variant_flag(parser)
     add("--json", type=Path, metavar="FILE", help="also write the results here")
@@ -191,12 +192,14 @@ def main() -> int:
         sys.exit("error: this benchmark needs an NVIDIA GPU and a CUDA build of PyTorch")
     torch.set_float32_matmul_precision("highest")  # The reference must not use TF32.
     variants = {f"v{number}": options for number, options in enumerate(flags.variant, start=1)}
-    contenders: dict[str, Launch] = {BASELINE: cublas, "ours": ours}
-    contenders |= {name: partial(ours, **options) for name, options in variants.items()}
+    on_target = partial(ours, target=flags.target)
+    contenders: dict[str, Launch] = {BASELINE: cublas, "ours": on_target}
+    contenders |= {name: partial(on_target, **options) for name, options in variants.items()}
     if not flags.no_triton:
         contenders["Triton"] = triton
     device = torch.cuda.get_device_name()
-    setup = {"device": device, "torch": torch.__version__, "dtype": flags.dtype, **variants}
+    setup = {"device": device, "torch": torch.__version__, "dtype": flags.dtype}
+    setup |= {"target": flags.target, **variants}
 
     print(f"{device}, PyTorch {torch.__version__}, {flags.dtype}: TFLOP/s and ratio to {BASELINE}")
     for name, options in variants.items():

@@ -6,7 +6,7 @@ from lowdialect.algorithms.op_desc import Queue
 from lowdialect.algorithms.register_buffer import NVIDIA_OPERAND
 from lowdialect.targets.chips import Copier, Multiplier, Target
 
-_MMA_SYNC = Multiplier("mma_sync", (16, 16, 16), flops_per_cycle=2048, operand=NVIDIA_OPERAND)
+_MMA_SYNC = Multiplier("mma_sync", (16, 16, 16), 2048, operand=NVIDIA_OPERAND, is_interrupted=True)
 _WGMMA = Multiplier("wgmma", (16, 16, 16), 4096, team_warps=4, operand=NVIDIA_OPERAND)
 _WGMMA_FP8 = Multiplier(
     "wgmma", (16, 16, 32), 8192, ("f8E4M3FN", "f8E5M2"), team_warps=4, is_coarse=True

@@ -41,6 +41,13 @@ class Rates(NamedTuple):
     load_latency: float = 1690
     step: float = 5
     least_step: float = 239
+    own_copy: float = 225
+    own_load: float = 1600
+    barrier: float = 60
+    """What interrupts the multiplies of one role. These three are not fitted: each comes from the
+    cycles that an `mma.sync` loop saves when that kind of instruction is deleted."""
+    short_rows: float = 0.3
+    """A guess at how much more those copies cost in rows of half a cache line."""
     tile: float = 11.6
     start: float = 1720
     fill: float = 0.856
@@ -158,7 +165,7 @@ class _Model:
         clustered = prod(plan.cluster) - 1
         stalls = rates.shallow / max(plan.stages - 1, 1) ** 2 + rates.coupling * bool(clustered)
         step = _soft_maximum(limits.values(), rates.step_sharpness) * (1 + stalls)
-        loop = self.steps * (step + rates.step)
+        loop = self.steps * (step + rates.step + self._interruptions())
         epilogue = self._epilogue()
         # Another team, or another block on the same unit, multiplies during an epilogue.
         is_hidden = plan.alternate or self.sharing > 1
@@ -198,6 +205,16 @@ class _Model:
             "cache": self._cache_bytes() * self.busy / rates.cache,
             "latency": max(rates.load_latency / max(plan.stages - 1, 0.5), rates.least_step),
         }
+
+    def _interruptions(self) -> float:
+        """The cycles of a step in which the warps of a one-role kernel do other work."""
+        rates, recipe = self.rates, self.recipe
+        if recipe.is_specialised or not recipe.multiplier.is_interrupted:
+            return 0
+        slowness = 1 + rates.short_rows * max(_CACHE_LINE / self.row_bytes - 1, 0)
+        copies = recipe.stage_bytes * slowness / rates.own_copy
+        loads = (self._shared_bytes() - recipe.stage_bytes) / rates.own_load
+        return (copies + loads) * self.sharing + rates.barrier
 
     def _edge_delay(self, step: float) -> float:
         """What tiles on an edge add to the slowest block, for each step.

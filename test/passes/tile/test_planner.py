@@ -127,6 +127,13 @@ def test_few_tiles_split_a_long_k_but_not_a_short_one():
     assert ranking((256, 256, 128))[0].plan.split_k == 1
 
 
+@pytest.mark.parametrize("size", [4096, 6144])
+def test_warps_that_copy_for_themselves_take_large_tiles_of_whole_lines(size):
+    rows, cols, depth = ranking((size, size, 4096), "sm_80")[0].plan.tile
+    assert rows * cols > 128 * 128
+    assert depth == 64
+
+
 def test_only_a_small_m_swaps_the_operands():
     assert ranking((16, 8192, 4096))[0].swapped
     assert not ranking((8192, 16, 4096))[0].swapped
