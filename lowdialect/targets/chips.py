@@ -36,7 +36,7 @@ class Multiplier:
     is_coarse: bool = False
     """It keeps fewer bits of a running sum than f32 has, and takes only K-contiguous operands."""
     is_interrupted: bool = False
-    """Its unit idles while the warps that feed it issue copies and loads."""
+    """Its unit idles while the warps that feed it issue copies, loads and stores."""
 
 
 FMA = Multiplier("fma", (16, 16, 4), 128, ("f32",), operand_copies=8, loader="fma")

@@ -41,13 +41,6 @@ class Rates(NamedTuple):
     load_latency: float = 1690
     step: float = 5
     least_step: float = 239
-    own_copy: float = 225
-    own_load: float = 1600
-    barrier: float = 60
-    """What interrupts the multiplies of one role. These three are not fitted: each comes from the
-    cycles that an `mma.sync` loop saves when that kind of instruction is deleted."""
-    short_rows: float = 0.3
-    """A guess at how much more those copies cost in rows of half a cache line."""
     tile: float = 11.6
     start: float = 1720
     fill: float = 0.856
@@ -80,6 +73,16 @@ _CACHE_BYTES = 24 << 20
 _CACHE_LINE = 128
 _BANK_BYTES = 128
 """What loads into registers can take from shared memory in a cycle."""
+
+# What interrupts the multiplies of a one-role kernel. The first three come from the cycles that an
+# `mma.sync` loop saves on an H100 when that kind of instruction is deleted.
+_COPY_BYTES_A_CYCLE = 225
+_LOAD_BYTES_A_CYCLE = 1600
+_BARRIER_CYCLES = 60
+_SHORT_ROWS = 0.3
+"""A guess at how much more a copy costs in rows of half a cache line."""
+_NARROW_STORE_BYTES = 12
+"""Results that leave in accesses of fewer bytes take longer in proportion."""
 
 
 class Estimate(NamedTuple):
@@ -159,6 +162,7 @@ class _Model:
         self.row_bytes = plan.tile[2] * recipe.problem.arrays[0].unit
         self.rows, self.cols = min(plan.tile[0], work.m), min(plan.tile[1], work.n)
         self.multiplies = 2 * prod(plan.tile) / recipe.multiplier.flops_per_cycle
+        self.is_interrupted = recipe.multiplier.is_interrupted and not recipe.is_specialised
 
     def estimate(self) -> Estimate:
         plan, rates, limits = self.plan, self.rates, self._step_limits()
@@ -208,13 +212,12 @@ class _Model:
 
     def _interruptions(self) -> float:
         """The cycles of a step in which the warps of a one-role kernel do other work."""
-        rates, recipe = self.rates, self.recipe
-        if recipe.is_specialised or not recipe.multiplier.is_interrupted:
+        if not self.is_interrupted:
             return 0
-        slowness = 1 + rates.short_rows * max(_CACHE_LINE / self.row_bytes - 1, 0)
-        copies = recipe.stage_bytes * slowness / rates.own_copy
-        loads = (self._shared_bytes() - recipe.stage_bytes) / rates.own_load
-        return (copies + loads) * self.sharing + rates.barrier
+        slowness = 1 + _SHORT_ROWS * max(_CACHE_LINE / self.row_bytes - 1, 0)
+        copies = self.recipe.stage_bytes * slowness / _COPY_BYTES_A_CYCLE
+        loads = (self._shared_bytes() - self.recipe.stage_bytes) / _LOAD_BYTES_A_CYCLE
+        return (copies + loads) * self.sharing + _BARRIER_CYCLES
 
     def _edge_delay(self, step: float) -> float:
         """What tiles on an edge add to the slowest block, for each step.
@@ -260,6 +263,8 @@ class _Model:
         rate = self.rates.store
         if self.recipe.staging is None and problem.out.inner_letter != "n":
             rate /= 4
+        elif self.is_interrupted:
+            rate /= max(_NARROW_STORE_BYTES / problem.out.vector, 1)
         if self.recipe.staging is not None:
             rate *= 1 + self.rates.staged * self.recipe.staging_slots / self.recipe.pieces
         arithmetic = problem.epilogue_ops * results / 128

@@ -134,6 +134,12 @@ def test_warps_that_copy_for_themselves_take_large_tiles_of_whole_lines(size):
     assert depth == 64
 
 
+@pytest.mark.parametrize("n", [4097, 4098])
+def test_narrow_stores_hide_under_a_second_block(n):
+    rows, cols, _ = planned((4096, n, 2048), target="sm_80", compute_units=132).plan.tile
+    assert rows * cols <= 128 * 128
+
+
 def test_only_a_small_m_swaps_the_operands():
     assert ranking((16, 8192, 4096))[0].swapped
     assert not ranking((8192, 16, 4096))[0].swapped
