@@ -1,6 +1,7 @@
 """Modulo schedules are sound on any body, and good on the bodies of real kernels."""
 
 import random
+import re
 from dataclasses import replace
 from itertools import product
 
@@ -255,3 +256,13 @@ def test_operands_that_cannot_fit_are_refused_without_a_search():
     body = Matmul(slices=2)
     with pytest.raises(Error, match=r"exists: the results of FA0.0, FB0.0 must .* allow 32"):
         schedule_ops(body.ops, body.edges, "modulo", names=body.names, max_vgpr=31)
+
+
+def test_the_registers_that_a_refusal_asks_for_are_enough():
+    """Each sum needs only its own two terms, but the first is held while the second is made."""
+    ops = [OpDesc(tag=0, latency=1, vgpr_def=8)] * 7
+    edges = [(term, 4 + term // 2, "FLOW", 0) for term in range(6)]
+    with pytest.raises(Error, match="live together") as refusal:
+        schedule_ops(ops, edges, "modulo", max_vgpr=4)
+    (allowed,) = re.findall(r"(\d+) are sure to do", refusal.value.message)
+    assert schedule_ops(ops, edges, "modulo", max_vgpr=int(allowed)).initiation_interval

@@ -65,14 +65,15 @@ class ModuloSearch:
 
     def run(self) -> Pipeline:
         """The best pipeline found. The body's own order is the one to beat."""
+        as_written = self._finish(self._input_order_arcs(), self.network.nodes, None)
         floor, ops = register_floor(self.values)
         if self.max_vgpr is not None and floor > self.max_vgpr:
             raise Error(
                 f"no schedule within {self.max_vgpr} registers exists: the results of "
-                f"{self.body.listing(ops)} must be live together; allow {floor} or more, "
-                "or use smaller tiles"
+                f"{self.body.listing(ops)} must be live together; allow {floor} at the least "
+                f"({as_written.registers} are sure to do), or use smaller tiles"
             )
-        self._offer(self._finish(self._input_order_arcs(), self.network.nodes, None))
+        self._offer(as_written)
         if self.body.size and not self._attempt(self.bound, evictions=0):
             self._climb()
             self._bisect()

@@ -81,7 +81,7 @@ func.func @cycle(%n: index) {
 // -----
 
 func.func @registers(%n: index) attributes {sched.registers = 12} {
-  // expected-error@+1 {{no schedule within 12 registers exists: the results of a, b must be live together; allow 16}}
+  // expected-error@+1 {{no schedule within 12 registers exists: the results of a, b must be live together; allow 16 at the least (32 are sure to do)}}
   scf.for %i = %n to %n step %n {
     %x = sched.op "a" <tag = 0, latency = 1, vgpr_def = 8> : i32
     %y = sched.op "b" <tag = 0, latency = 1, vgpr_def = 8> : i32
