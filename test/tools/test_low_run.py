@@ -43,6 +43,7 @@ def test_shows_the_schedule_and_the_error(low_run):
     assert "@matmul for sm_90a, m=64 n=64 k=32" in out
     assert "tile 64x64x32, 2 stages" in out
     assert re.search(r"wait mma \d +for mma -> release", out)
+    assert re.search(r"mma +reads @a, reads @b; mma_unit, latency \d+", out)
     assert re.search(r"c: max error \S+ against NumPy.*: ok", out)
 
 

@@ -73,5 +73,5 @@ def _label(step: Step) -> str:
 def _remark(step: Step) -> str:
     if step.act != "work":
         return f"for {step.detail}" if step.detail else ""
-    cost = f"{step.latency} cycles{f' on {step.on}' * bool(step.on)}"
+    cost = f"{step.on}, " * bool(step.on) + f"latency {step.latency}"
     return f"{step.detail}; {cost}" if step.detail else cost
