@@ -16,7 +16,7 @@ from xdsl.traits import Pure
 from lowdialect.diagnostics import OpError
 from lowdialect.records import read_record
 from lowdialect.sched.attributes import Fragment, FragmentType
-from lowdialect.sched.steps import StepOp
+from lowdialect.sched.steps import StepOp, StepOptions
 
 
 def fragment_of(value: SSAValue) -> Fragment:
@@ -47,6 +47,7 @@ class ReduceOp(StepOp):
     name = "sched.reduce"
     FORM: ClassVar[str] = "f::f"
     USAGE: ClassVar[str] = '%top = sched.reduce(%acc) {kind = "max"} : !sched.fragment<..., row>'
+    RECORDS: ClassVar[tuple[type, ...]] = (StepOptions, Reducing)
 
     @property
     def kind(self) -> str:
@@ -90,6 +91,7 @@ class MaskOp(StepOp):
     name = "sched.mask"
     FORM: ClassVar[str] = "fi::f"
     USAGE: ClassVar[str] = "%seen = sched.mask(%acc, %count) {causal = true} : !sched.fragment<...>"
+    RECORDS: ClassVar[tuple[type, ...]] = (StepOptions, Masking)
 
     @property
     def masking(self) -> Masking:

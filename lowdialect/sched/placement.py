@@ -1,17 +1,19 @@
 """Where the ops of a schedule may stand. An op anywhere else would escape the checker."""
 
-from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.builtin import ArrayAttr, MemRefType
 from xdsl.ir import Operation
 from xdsl.traits import IsTerminator
 
 from lowdialect.algorithms.op_desc import KERNEL_TAGS
 from lowdialect.diagnostics import OpError
-from lowdialect.sched.annotations import ACCESS, DESC, desc_of, name_of
-from lowdialect.sched.control import STRUCTURED
+from lowdialect.sched.annotations import ACCESS, DESC, EDGES, STRATEGY, desc_of, name_of
+from lowdialect.sched.attributes import AccessAttr
+from lowdialect.sched.control import LOOPS, STRUCTURED
 from lowdialect.sched.indices import SizeOp, TeamIdOp
 from lowdialect.sched.steps import RESERVED_MEND, StepOp
 from lowdialect.sched.structure import BufferOp, KernelOp, RingOp, RoleOp
 from lowdialect.sched.sync import SyncOp
+from lowdialect.spelling import check_namespaced_names, check_own_names
 
 
 def is_scheduled(op: Operation) -> bool:
@@ -23,7 +25,10 @@ def check_placement(schedule: Operation) -> None:
     ops = schedule.regions[0].block.ops
     if isinstance(schedule, KernelOp) and not any(isinstance(op, RoleOp) for op in ops):
         raise OpError(schedule, "a kernel needs a role; add `sched.role @name {...}`")
+    check_namespaced_names(schedule)
     for op in schedule.regions[0].walk():
+        if op.attributes and not isinstance(op, StepOp):
+            _check_spelling(op)
         if isinstance(op, BufferOp | RingOp) and op.parent_op() is not schedule:
             raise OpError(op, f"{op.name} must stand directly in its kernel or function; move it")
         if is_scheduled(op) or isinstance(op, StepOp | TeamIdOp):
@@ -31,6 +36,17 @@ def check_placement(schedule: Operation) -> None:
             _check_surroundings(op, schedule)
         if isinstance(schedule, KernelOp) and isinstance(op, StepOp | SizeOp):
             _check_arrays(op, schedule)
+
+
+def _check_spelling(op: Operation) -> None:
+    """An op of another dialect has no verifier that knows the schedule's attributes."""
+    check_own_names(op, (EDGES, STRATEGY) if isinstance(op, LOOPS) else ())
+    for name, value in op.attributes.items():
+        first = next(iter(value), None) if isinstance(value, ArrayAttr) else value
+        if isinstance(first, AccessAttr) and name != ACCESS and DESC in op.attributes:
+            raise OpError(
+                op, f"accesses under the name {name} are not seen; did you mean {ACCESS}?"
+            )
 
 
 def _check_arrays(op: Operation, kernel: KernelOp) -> None:

@@ -39,6 +39,8 @@ from lowdialect.sched.annotations import (
     ACCESS,
     DESC,
     NAME,
+    ORDER,
+    STAGE,
     cursors_of,
     declared_accesses,
     desc_of,
@@ -54,6 +56,7 @@ from lowdialect.sched.attributes import (
     parse_natural,
     parse_number,
 )
+from lowdialect.spelling import check_own_names, field_names
 
 RESERVED_MEND = (
     "write sched.barrier, sched.wait, sched.set_prio, sched.schedule_barrier or sched.group_barrier"
@@ -108,6 +111,8 @@ class StepOp(IRDLOperation):
     """A pattern for the op's letters: f for a fragment, a for an array, i for an index; then after
     a colon r and w for each buffer read and written; then after another colon, its results."""
     USAGE: ClassVar[str]
+    RECORDS: ClassVar[tuple[type, ...]] = (StepOptions,)
+    """The dataclasses that its attributes hold."""
 
     def __init__(
         self,
@@ -142,6 +147,7 @@ class StepOp(IRDLOperation):
         return self.results[0].type.data
 
     def verify_(self) -> None:
+        check_own_names(self, (*field_names(*self.RECORDS), ACCESS, DESC, ORDER, STAGE))
         desc_of(self), self.options, name_of(self)  # Each refuses an attribute of the wrong type.
         uses = "".join(sorted("w" if access.writes else "r" for access in self.accesses))
         letters = f"{_letters(self.values)}:{uses}:{_letters(self.results)}"

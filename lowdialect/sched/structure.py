@@ -21,10 +21,12 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, NoTerminator, SymbolOpInterface
 
+from lowdialect.abi import Call
 from lowdialect.algorithms.op_desc import KERNEL_TAGS
 from lowdialect.diagnostics import OpError
 from lowdialect.records import attributes_of, print_attributes, read_record
 from lowdialect.sched.attributes import DescAttr, Tile, TileAttr
+from lowdialect.spelling import check_own_names, field_names
 
 _MOST_WARPS = 32
 
@@ -116,6 +118,7 @@ class KernelOp(NamedOp):
         return read_record(Launch, self)
 
     def verify_(self) -> None:
+        check_own_names(self, field_names(Launch, Call))
         launch, arguments = self.launch, self.body.block.args
         _require_positive(self, grid=min(*launch.grid, *launch.grid_per))
         _require_positive(self, cluster=min(launch.cluster), align=min(launch.align, default=1))
@@ -196,6 +199,7 @@ class RoleOp(NamedOp):
         return read_record(Crew, self)
 
     def verify_(self) -> None:
+        check_own_names(self, field_names(Crew))
         crew = self.crew
         _require_positive(self, warps=min(crew.warps), teams=crew.teams)
         if min(crew.first_warp, crew.registers) < 0:
@@ -264,6 +268,7 @@ class BufferOp(NamedOp):
         return 0 if self.slot is None else self.tile.bytes
 
     def verify_(self) -> None:
+        check_own_names(self, field_names(Storage))
         _require_positive(self, slots=self.storage.slots)
 
     def print(self, printer: Printer) -> None:
@@ -316,6 +321,7 @@ class RingOp(NamedOp):
         return 1 if self.hand_over.exclusive else crew.teams
 
     def verify_(self) -> None:
+        check_own_names(self, field_names(HandOver))
         hand_over = self.hand_over
         _require_positive(self, slots=hand_over.slots)
         if bool(hand_over.buffers) == bool(hand_over.slots):

@@ -16,6 +16,7 @@ from lowdialect.records import print_attributes
 from lowdialect.sched.annotations import note
 from lowdialect.sched.attributes import CURSOR, parse_choice, parse_natural
 from lowdialect.sched.steps import parse_position, print_position
+from lowdialect.spelling import check_own_names
 
 
 class SyncOp(IRDLOperation):
@@ -162,6 +163,7 @@ class BarrierOp(SyncOp):
         return note(self, "group", int)
 
     def verify_(self) -> None:
+        check_own_names(self, ("group", "stagger"))
         if self.group not in (None, 0, 1):
             raise OpError(self, f"there are wave groups 0 and 1, not {self.group}")
 

@@ -17,6 +17,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error, suggest
 from lowdialect.operands import parse_values
 from lowdialect.records import attributes_of, print_attributes, read_record
+from lowdialect.spelling import field_names
 from lowdialect.tile.matmul import Strategy
 
 OPERANDS = ("q", "k", "v", "out")
@@ -117,7 +118,8 @@ class AttentionOp(IRDLOperation):
             raise OpError(
                 self, f"tile.attention takes q, k, v and out, not {len(self.arrays)} arrays"
             )
-        known = [field.name for kind in (Attending, AttentionPlan) for field in fields(kind)]
+        # Even an unrelated name is refused: `dropout` or `mask` must not pass for an extra.
+        known = field_names(Attending, AttentionPlan)
         for name in self.attributes:
             if name not in known and "." not in name:
                 raise OpError(self, f"tile.attention has no attribute {name}{suggest(name, known)}")

@@ -8,6 +8,7 @@ from string import ascii_lowercase
 from typing import Literal, Self
 
 from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.func import FuncOp
 from xdsl.dialects.utils import AbstractYieldOperation
 from xdsl.ir import Attribute, Region, SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, region_def, traits_def, var_operand_def
@@ -15,10 +16,11 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
 
-from lowdialect.abi import UNIT_AXIS
+from lowdialect.abi import UNIT_AXIS, Call
 from lowdialect.diagnostics import OpError
 from lowdialect.operands import parse_values
 from lowdialect.records import attributes_of, print_attributes, read_record
+from lowdialect.spelling import check_own_names, field_names
 
 Schedule = Literal["none", "tile1d", "tile2d", "deepseek", "grouped", "dynamic", "stream_k"]
 Structure = Literal["single_buffer", "ping_pong", "four_wave", "multistage", "warp_specialized"]
@@ -94,6 +96,9 @@ class MatmulOp(IRDLOperation):
         return read_record(Plan, self)
 
     def verify_(self) -> None:
+        check_own_names(self, field_names(_Axes, Plan))
+        if isinstance(function := self.parent_op(), FuncOp):
+            check_own_names(function, field_names(Call))
         if not 3 <= len(self.arrays) == len(self.axes) == len(self.plan.align):
             raise OpError(self, "tile.matmul takes lhs, rhs and out, with axes and align for each")
         self._verify_axes()

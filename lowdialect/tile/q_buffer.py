@@ -30,6 +30,7 @@ from lowdialect.errors import Error
 from lowdialect.operands import parse_values
 from lowdialect.records import print_attributes, read_record
 from lowdialect.sched.attributes import Tile, TileData, parse_natural
+from lowdialect.spelling import check_own_names, field_names
 
 _PARAMETERS = [field.name for field in fields(QBufferShape)][1:]
 
@@ -169,6 +170,7 @@ class GetMmaTileOp(BufferStep):
 
     def verify_(self) -> None:
         super().verify_()
+        check_own_names(self, field_names(MmaTile))
         _check_view(self, shape_of(self.operands[0]).MMATileType)
         _ = self.first_column
 

@@ -8,10 +8,13 @@ from xdsl.utils.exceptions import DiagnosticException
 
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
+from lowdialect.spelling import check_namespaced_names
 
 
 def verify(module: Operation) -> None:
     """Raise an `Error` at the first op in `module` that breaks a rule."""
+    for each in module.walk():
+        check_namespaced_names(each)
     try:
         module.verify()
     except Error:
