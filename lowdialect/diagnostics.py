@@ -1,12 +1,13 @@
-"""Errors that point at an op."""
+"""Errors and warnings that point at an op."""
 
+import warnings
 from collections.abc import Iterable
 
 from xdsl.dialects.builtin import FileLineColLoc
 from xdsl.ir import Operation
 from xdsl.utils.exceptions import DiagnosticException
 
-from lowdialect.errors import Error, Position
+from lowdialect.errors import Error, Position, SourceWarning
 
 
 def position_of(op: Operation | None) -> Position | None:
@@ -30,3 +31,8 @@ class OpError(Error, DiagnosticException):
         located = [(position_of(other), text) for other, text in notes]
         super().__init__(message, position_of(op), located)
         self.op = op
+
+
+def warn(op: Operation, message: str) -> None:
+    """Issue a `SourceWarning` at `op`."""
+    warnings.warn(SourceWarning(message, position_of(op)), stacklevel=2)

@@ -1,8 +1,8 @@
-"""The exceptions that users see."""
+"""The errors and warnings that users see."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 
 class Position(NamedTuple):
@@ -16,8 +16,10 @@ class Position(NamedTuple):
         return f"{self.file}:{self.line}:{self.column}"
 
 
-class Error(Exception):
-    """A user's mistake or a kernel's fault. The message gives the cause and a mend."""
+class Diagnostic(Exception):
+    """An error or a warning: a message, its position, and notes at other positions."""
+
+    severity: ClassVar[str]
 
     def __init__(
         self,
@@ -30,14 +32,28 @@ class Error(Exception):
         self.position = position
         self.notes = tuple(notes)
 
+    def __str__(self) -> str:
+        head = (
+            f"{self.position}: {self.severity}: {self.message}" if self.position else self.message
+        )
+        notes = (f"{at}: note: {text}" if at else f"note: {text}" for at, text in self.notes)
+        return "\n".join((head, *notes))
+
+
+class Error(Diagnostic):
+    """A user's mistake or a kernel's fault. The message gives the cause and a hint."""
+
+    severity = "error"
+
     def __reduce__(self) -> tuple[object, ...]:
         """Only the text crosses to another process; the ops that a subclass holds cannot."""
         return Error, (self.message, self.position, self.notes)
 
-    def __str__(self) -> str:
-        head = f"{self.position}: error: {self.message}" if self.position else self.message
-        notes = (f"{at}: note: {text}" if at else f"note: {text}" for at, text in self.notes)
-        return "\n".join((head, *notes))
+
+class SourceWarning(Diagnostic, UserWarning):
+    """A Python warning about the IR, which does not stop the compile."""
+
+    severity = "warning"
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

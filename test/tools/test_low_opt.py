@@ -2,6 +2,7 @@ import io
 import os
 import subprocess
 import sys
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +10,11 @@ import pytest
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import PassFailedException, ShrinkException
 
+from lowdialect.diagnostics import warn
 from lowdialect.errors import Error
 from lowpasses.emit.target import BinaryTarget
 from lowtools.opt import run
+from lowtools.text import parse
 from lowtools.text.registry import everything
 from lowtools.universe import UNIVERSE
 
@@ -34,6 +37,10 @@ class Misbehave(ModulePass):
             last.emit_error("no good", PassFailedException("no good"))
         if self.how == "corrupt":
             return last.detach()
+        if self.how == "warn":
+            return warn(last, "looks odd")
+        if self.how == "deprecate":
+            return warnings.warn("old", FutureWarning, stacklevel=1)
         raise {"crash": KeyError, "stop": KeyboardInterrupt, "shrink": ShrinkException}[self.how]
 
 
@@ -224,6 +231,43 @@ OOPS = "{{unknown op oops}}"
 def test_expected_errors_that_happen(low_opt, text):
     status, _, err = low_opt(text, "--verify-diagnostics")
     assert (status, err) == (0, "")
+
+
+WARN = "-pmisbehave{how=warn}"
+
+
+def test_a_warning_is_located_and_printed_once_and_the_run_succeeds(low_opt):
+    status, out, err = low_opt(GOOD, WARN, WARN)
+    assert (status, err) == (0, "in.txt:3:3: warning: looks odd\n  return\n  ^\n")
+    assert "func.func @f" in out
+
+
+def test_warnings_are_checked_against_comments(low_opt):
+    expecting = GOOD.replace("return", "return // expected-warning {{looks odd}}")
+    status, _, err = low_opt(expecting, WARN, "--verify-diagnostics")
+    assert (status, err) == (0, "")
+    status, _, err = low_opt(expecting, "--verify-diagnostics")
+    assert status == 1 and 'expected warning "looks odd" was not produced' in err
+    status, _, err = low_opt(GOOD, WARN, "--verify-diagnostics")
+    assert status == 1 and "3:3: error: unexpected warning: looks odd" in err
+
+
+def test_a_warning_before_an_error_is_checked_too(low_opt):
+    text = GOOD.replace("return", "return // expected-warning {{looks odd}}")
+    text = text.replace("\n}", "\n} // expected-error@-1 {{no good}}")
+    status, _, err = low_opt(text, WARN, "-pmisbehave{how=diagnose}", "--verify-diagnostics")
+    assert (status, err) == (0, "")
+
+
+def test_other_python_warnings_pass_through(low_opt):
+    with pytest.warns(FutureWarning, match="old"):
+        assert low_opt(GOOD, "-pmisbehave{how=deprecate}", "--verify-diagnostics")[0] == 0
+
+
+def test_from_python_a_warning_is_a_user_warning_with_a_position():
+    with pytest.warns(UserWarning, match="f.mlir:3:3: warning: looks odd") as caught:
+        Misbehave("warn").apply(None, parse(GOOD, "f.mlir"))
+    assert caught[0].message.position == ("f.mlir", 3, 3)
 
 
 TWICE = "func.func @f() {\n^a: return\n^a: return // expected-error {{twice}}\n}"

@@ -1,13 +1,15 @@
-"""What the command-line tools share: how they report errors and write their output."""
+"""What the command-line tools share: how they report diagnostics and write their output."""
 
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from lowdialect import limits
-from lowdialect.errors import Error, Position
+from lowdialect.errors import Diagnostic, Error, Position, SourceWarning
 from lowtools.text.source import STANDARD_STREAM, read_source
 
 _TRACEBACK_VARIABLE = "LOWDIALECT_TRACEBACK"
@@ -20,12 +22,13 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 def report_errors() -> Iterator[dict[str, str]]:
     """End the process on any failure inside, with a message on stderr and no traceback.
 
-    Put text that cannot be read twice, such as standard input, in the yielded dictionary under
-    its file name, so that errors can quote it.
+    Warnings are printed in the same form. Put text that cannot be read twice, such as standard
+    input, in the yielded dictionary under its file name, so that diagnostics can quote it.
     """
     sources: dict[str, str] = {}
     try:
-        yield sources
+        with handle_warnings(lambda warning: print_diagnostic(warning, sources)):
+            yield sources
         sys.stdout.flush()
     except KeyboardInterrupt:
         raise SystemExit(_INTERRUPTED) from None
@@ -36,14 +39,37 @@ def report_errors() -> Iterator[dict[str, str]]:
     except Exception as failure:
         if os.environ.get(_TRACEBACK_VARIABLE):
             raise
-        print(format_error(_as_error(failure), sources), file=sys.stderr)
+        print_diagnostic(_as_error(failure), sources)
         raise SystemExit(1) from None
 
 
-def format_error(error: Error, sources: Mapping[str, str]) -> str:
-    """The error and its notes, each with its source line and a caret."""
-    entries = [("error", error.position, error.message)]
-    entries += [("note", at, note) for at, note in error.notes]
+@contextmanager
+def handle_warnings(handler: Callable[[SourceWarning], None]) -> Iterator[None]:
+    """Give `handler` each distinct `SourceWarning` issued inside. Other warnings show as before."""
+    show_other = warnings.showwarning
+    seen: set[str] = set()
+
+    def show(message: Warning | str, *details: Any, **keywords: Any) -> None:
+        if not isinstance(message, SourceWarning):
+            show_other(message, *details, **keywords)
+        elif str(message) not in seen:
+            seen.add(str(message))
+            handler(message)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", SourceWarning)
+        warnings.showwarning = show
+        yield
+
+
+def print_diagnostic(diagnostic: Diagnostic, sources: Mapping[str, str]) -> None:
+    print(format_diagnostic(diagnostic, sources), file=sys.stderr, flush=True)
+
+
+def format_diagnostic(diagnostic: Diagnostic, sources: Mapping[str, str]) -> str:
+    """The diagnostic and its notes, each with its source line and a caret."""
+    entries = [(diagnostic.severity, diagnostic.position, diagnostic.message)]
+    entries += [("note", at, note) for at, note in diagnostic.notes]
     lines = []
     for kind, at, message in entries:
         lines.append(f"{at}: {kind}: {message}" if at else f"{kind}: {message}")

@@ -7,6 +7,7 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterator
+from contextlib import nullcontext
 from io import BytesIO, StringIO
 
 from xdsl.dialects.builtin import ModuleOp
@@ -14,9 +15,9 @@ from xdsl.utils.exceptions import ParseError, ShrinkException
 from xdsl.utils.frontend import Frontend
 from xdsl.utils.target import Target
 
-from lowdialect.errors import Error, Position
+from lowdialect.errors import Diagnostic, Error, Position
 from lowpasses.emit.target import BinaryTarget
-from lowtools.cli import format_error, write_output
+from lowtools.cli import format_diagnostic, handle_warnings, print_diagnostic, write_output
 from lowtools.text.expectations import unmet_expectations
 from lowtools.text.frontend import LowFrontend
 from lowtools.text.options import configure, look_up
@@ -88,17 +89,21 @@ class Driver:
     def _process(self, part: str | bytes) -> bytes:
         """The output for one part; an error is reported, and the next part still runs."""
         output, failure, module = b"", None, None
+        produced: list[Diagnostic] = []
+        verifying = self._flags.verify_diagnostics
         try:
-            module = self._parse(part)
-            self._transform(module)
-            output = self._emit(module)
+            with handle_warnings(produced.append) if verifying else nullcontext():
+                module = self._parse(part)
+                self._transform(module)
+                output = self._emit(module)
         except Error as error:
             failure = error
+            produced.append(error)
         if failure and module is None and self._flags.parsing_diagnostics:
             self._syntax_errors += 1
-            return f"{format_error(failure, self._sources)}\n".encode()
-        if self._flags.verify_diagnostics and isinstance(part, str):
-            for fault in unmet_expectations(part, self._name, failure):
+            return f"{format_diagnostic(failure, self._sources)}\n".encode()
+        if verifying and isinstance(part, str):
+            for fault in unmet_expectations(part, self._name, produced):
                 self._report(fault)
         elif failure:
             self._report(failure)
@@ -106,7 +111,7 @@ class Driver:
 
     def _report(self, error: Error) -> None:
         self._errors += 1
-        print(format_error(error, self._sources), file=sys.stderr, flush=True)
+        print_diagnostic(error, self._sources)
 
     def _parse(self, part: str | bytes) -> ModuleOp:
         if isinstance(self._frontend, LowFrontend) and isinstance(part, str):

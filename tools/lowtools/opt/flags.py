@@ -9,7 +9,7 @@ from lowtools.text.source import STANDARD_STREAM
 
 _SWITCHES = {
     "--split-input-file": "treat each part between `// -----` lines as its own input",
-    "--verify-diagnostics": "check errors against `// expected-error {{...}}` comments",
+    "--verify-diagnostics": "check errors and warnings against `// expected-...` comments",
     "--parsing-diagnostics": "expect a syntax error, and print it as output",
     "--print-between-passes": "print the IR between passes, on stderr",
     "--time-passes": "print the time that each pass takes, on stderr",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from lowdialect.errors import Error, Position
+from lowdialect.errors import Diagnostic, Error, Position
 
 _DESIGNATOR = re.compile(
     r"expected-(?P<kind>error|note|warning|remark)(?P<regex>-re)?\s*"
@@ -24,15 +24,15 @@ class _Expectation(NamedTuple):
         return (kind, line) == (self.kind, self.line) and bool(self.pattern.search(message))
 
 
-def unmet_expectations(text: str, filename: str, error: Error | None) -> list[Error]:
-    """How `error`, the outcome of compiling `text`, differs from what its comments expect.
+def unmet_expectations(text: str, filename: str, diagnostics: Sequence[Diagnostic]) -> list[Error]:
+    """How the `diagnostics` from compiling `text` differ from what its comments expect.
 
     Notes are checked only if the text expects at least one.
     """
     waiting = list(_expectations(text, filename))
-    produced = [("error", error.position, error.message)] if error else []
-    if error and any(expected.kind == "note" for expected in waiting):
-        produced += [("note", at, note) for at, note in error.notes]
+    produced = [(each.severity, each.position, each.message) for each in diagnostics]
+    if any(expected.kind == "note" for expected in waiting):
+        produced += [("note", at, note) for each in diagnostics for at, note in each.notes]
     faults = []
     for kind, at, message in produced:
         if met := next((each for each in waiting if each.matches(kind, at, message)), None):
