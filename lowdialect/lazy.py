@@ -1,7 +1,10 @@
 """Package exports that load on first use, so that a tool pays only for what it touches."""
 
+import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
+
+from lowdialect.locking import serialized
 
 
 def lazy_exports(package: str, homes: Mapping[str, str]) -> Callable[[str], object]:
@@ -10,6 +13,8 @@ def lazy_exports(package: str, homes: Mapping[str, str]) -> Callable[[str], obje
     def load(name: str) -> object:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(homes[name]), name)
+        value = getattr(serialized(import_module)(homes[name]), name)
+        setattr(sys.modules[package], name, value)  # So that later uses wait for no lock.
+        return value
 
     return load

@@ -5,12 +5,14 @@ from importlib import import_module
 from types import ModuleType
 
 from lowdialect.errors import Error, suggest
+from lowdialect.locking import serialized
 from lowdialect.targets.rows import DescriptorSet
 
 _VENDORS = ("nvptx", "amdgpu")
 _registered: dict[str, DescriptorSet] = {}
 
 
+@serialized
 def _module(vendor: str) -> ModuleType:
     return import_module(f"lowdialect.targets.{vendor}.sets")
 
@@ -33,9 +35,8 @@ def all_descriptor_sets() -> list[DescriptorSet]:
 
 def register_descriptor_set(table: DescriptorSet) -> None:
     """Make `target<key>` name `table`. Registering the same table again does nothing."""
-    if _find(table.key) not in (None, table):
+    if (_find(table.key) or _registered.setdefault(table.key, table)) != table:
         raise Error(f"a descriptor set named {table.key} is already registered; choose another key")
-    _registered[table.key] = table
 
 
 def descriptor_set(key: str) -> DescriptorSet:

@@ -8,6 +8,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from lowdialect.locking import serialized
 from lowdialect.low import CallOp, FuncDefOp, KernelDefOp
 from lowpasses.low.inline import InlinePass
 from lowpasses.sched.annotate import AnnotatePass
@@ -36,6 +37,7 @@ class CompilePass(Options, ModulePass):
 
     until: Literal["tile", "sched", "low"] = "low"
 
+    @serialized
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for step in self.steps(op):
             step.apply(ctx, op)

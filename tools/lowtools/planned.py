@@ -8,6 +8,7 @@ from typing import Any
 from xdsl.context import Context
 
 from lowdialect.errors import Error
+from lowdialect.locking import serialized
 from lowdialect.low import KernelDefOp
 from lowpasses.compile import CompilePass
 from lowpasses.tile.why import WHY
@@ -21,6 +22,7 @@ Options = tuple[tuple[str, Hashable], ...]
 
 
 @functools.lru_cache(maxsize=1024)
+@serialized
 def plan(source: str, options: Options) -> str:
     module = text.parse(source, "<source>")
     text.verify(module)

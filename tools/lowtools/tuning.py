@@ -16,6 +16,7 @@ from xdsl.dialects.func import FuncOp
 
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
+from lowdialect.locking import serialized
 from lowdialect.signature import Signature
 from lowdialect.tile.attention import AttentionOp
 from lowtools import cache, text
@@ -103,6 +104,7 @@ class _Trial:
         self._noise = expectation.noise_of(function, arguments, sizes)
         self._on_gpu = [DeviceArray(array, self._ordinal) for array in self._arrays]
 
+    @serialized  # Waiting for the GPU is an error while another thread captures a graph on it.
     def race(self, candidates: Sequence[Steps]) -> list[float]:
         """Each candidate's seconds. They take several turns, since the chip's clock drifts."""
         for rank, steps in enumerate(_shown(candidates, len(candidates), "checking")):

@@ -22,6 +22,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from lowdialect import limits
 from lowdialect.errors import Error, suggest
+from lowdialect.locking import serialized
 from lowtools.text.locations import Lines, LocationParser
 from lowtools.text.printer import plain_hint
 from lowtools.text.registry import new_context
@@ -36,6 +37,7 @@ _COMPLETE_DIALECTS = DIALECTS.keys() - {"amdgpu"}
 _PYTHON_FRAMES_PER_LEVEL = 15
 
 
+@serialized
 def parse(
     text: str, filename: str = "<text>", ctx: Context | None = None, *, implicit_module: bool = True
 ) -> ModuleOp:

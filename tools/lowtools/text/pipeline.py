@@ -10,12 +10,14 @@ from xdsl.utils.exceptions import DiagnosticException
 
 from lowdialect.diagnostics import position_of
 from lowdialect.errors import Error
+from lowdialect.locking import serialized
 from lowtools.text.options import configure, look_up
 from lowtools.text.registry import everything, new_context
 from lowtools.text.specs import parse_specs
 from lowtools.text.verifier import one_line, op_at_fault, verify
 
 
+@serialized
 def run_pipeline(module: ModuleOp, pipeline: str, ctx: Context | None = None) -> None:
     """Apply `pipeline`, written as for `low-opt -p`, verifying before and after each pass."""
     passes = parse_pipeline(pipeline)

@@ -11,9 +11,12 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.printer import Printer
 from xdsl.targets.mlir import MLIRTarget
 
+from lowdialect.locking import serialized
+
 _NUMERIC_SUFFIXES = re.compile(r"(_\d+)+$")
 
 
+@serialized
 def print_ir(module: Operation, *, generic: bool = False, locations: bool = False) -> str:
     """The text of `module`, ending in a newline."""
     text = StringIO()

@@ -5,6 +5,7 @@ from functools import cache
 from xdsl.context import Context
 from xdsl.universe import Universe
 
+from lowdialect.locking import serialized
 from lowtools.universe import UNIVERSE
 
 
@@ -20,6 +21,7 @@ def everything() -> Universe:
     )
 
 
+@serialized
 def new_context(allow_unregistered: bool = False) -> Context:
     """A context that loads each installed dialect when the text first names it."""
     ctx = Context(allow_unregistered)

@@ -8,9 +8,11 @@ from xdsl.utils.exceptions import DiagnosticException
 
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
+from lowdialect.locking import serialized
 from lowdialect.spelling import check_namespaced_names
 
 
+@serialized
 def verify(module: Operation) -> None:
     """Raise an `Error` at the first op in `module` that breaks a rule."""
     for each in module.walk():
