@@ -4,8 +4,10 @@ import os
 import subprocess
 import sys
 import sysconfig
+from importlib.metadata import distributions
 
 import pytest
+from packaging.requirements import Requirement
 
 from manual import ROOT, snippets
 
@@ -38,3 +40,9 @@ def test_it_runs_a_matmul_outside_the_checkout(installed, tmp_path):
     command = [sys.executable, "-S", installed / "bin/low-run", "small.mlir"]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0 and done.stdout.endswith(": ok\n"), done.stdout + done.stderr
+
+
+def test_the_cuda_extra_allows_the_bindings_that_pytorch_pins(installed):
+    (distribution,) = distributions(path=[str(installed)])
+    (bindings,) = (r for r in map(Requirement, distribution.requires) if r.name == "cuda-bindings")
+    assert "12.9.4" in bindings.specifier and "13.0.3" in bindings.specifier

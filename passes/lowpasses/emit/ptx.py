@@ -16,9 +16,13 @@ from lowdialect.algorithms.coalescing import coalesce
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.targets.nvptx.checks import TENSOR_MAP
+from lowdialect.targets.nvptx.sets import DESCRIPTOR_SETS
 from lowpasses.emit.ptx_flow import Flow, Statement
 
-_VERSIONS = {"sm_80": "7.8", "sm_90a": "8.3", "sm_100a": "8.6"}
+_VERSIONS = {"sm_80": "7.4", "sm_90a": "8.0", "sm_100a": "8.6"}
+"""The oldest PTX ISA with all of a target's instructions. A driver refuses any newer than it."""
+_EXTENDED_VERSIONS = {"sm_80": "7.8", "sm_90a": "8.3", "sm_100a": "8.6"}
+"""What the instructions of a descriptor set that a user registers may rely on."""
 _PREFIXES = {"b32": "%r", "b64": "%rd", "pred": "%p"}
 _WIDEST_REGISTER = 8
 _RESERVED = re.compile(
@@ -61,7 +65,9 @@ def emit_ptx(kernels: Sequence[low.KernelDefOp]) -> str:
         if names.setdefault(entry_name(kernel), kernel) is not kernel:
             raise OpError(kernel, f"two kernels are both {entry_name(kernel)} in PTX; rename one")
     processor, flows = kernels[0].processor.name, [Flow(kernel) for kernel in kernels]
-    lines = [f".version {_VERSIONS[processor]}", f".target {processor}", ".address_size 64", ""]
+    is_extended = not {kernel.table.key for kernel in kernels} <= {s.key for s in DESCRIPTOR_SETS}
+    version = (_EXTENDED_VERSIONS if is_extended else _VERSIONS)[processor]
+    lines = [f".version {version}", f".target {processor}", ".address_size 64", ""]
     if alignment := max(flow.storage.alignments.get("workgroup", 0) for flow in flows):
         lines += [f".extern .shared .align {max(alignment, 16)} .b8 workgroup_bytes[];", ""]
     for flow in flows:

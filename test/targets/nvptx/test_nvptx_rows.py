@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from lowdialect.errors import Error
 from lowdialect.low import FunctionBuilder, reg
 from lowdialect.targets.nvptx.sets import DESCRIPTOR_SETS
 from lowpasses.emit.cubin import assemble
@@ -88,3 +89,14 @@ def test_every_live_in_assembles(table):
 @each_set
 def test_keys_and_short_names_are_unique(table):
     assert len(list(table.instructions())) == len(table.rows) == len(table.rows_by_short_name)
+
+
+@needs_ptxas
+@each_set
+def test_no_older_ptx_version_serves(table):
+    rows = [row for row in table.rows.values() if "wgmma.m64" not in row.key]
+    ptx = emit_ptx([kernel_of(table, rows[at : at + _BATCH]) for at in range(0, len(rows), _BATCH)])
+    version = re.match(r"\.version (\S+)", ptx)[1]
+    older = {"7.4": "7.3", "8.0": "7.8", "8.6": "8.5"}[version]
+    with pytest.raises(Error, match=r"requires PTX ISA \.version|does not support \.target"):
+        assemble(ptx.replace(version, older, 1), table.processors[0].name)
