@@ -248,10 +248,12 @@ def _contract(
         index, array = _cast_input(op, factor, arrays)
         terms += [widened(array, factor.type), subscripts[index]]
     used = {loop for loops in terms[1::2] for loop in loops}
-    if used != {loop for loops in subscripts for loop in loops}:
+    if not {loop for loops in subscripts for loop in loops} <= {*used, *subscripts[-1]}:
         raise _not_a_contraction(op)
     old = arrays[-1]
-    products = np.einsum(*terms, subscripts[-1], optimize=True)
+    products = np.einsum(*terms, [loop for loop in subscripts[-1] if loop in used], optimize=True)
+    repeated = [axis for axis, loop in enumerate(subscripts[-1]) if loop not in used]
+    products = np.expand_dims(products, repeated)
     return rounded(np.asarray(widened(old, op.body.block.args[-1].type) + products), old.dtype)
 
 

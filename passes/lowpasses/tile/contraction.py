@@ -218,11 +218,11 @@ def _lettered(product: Product) -> tuple[tuple[Use, Use], str]:
     factors, rank = _unwidened(product.factors), len(shape)
     has = [set(factor.axes) for factor in factors]
     own = [[axis for axis in range(rank) if axis in a - b] for a, b in (has, has[::-1])]
-    if not (all(own) and rank in has[0] & has[1] and set(range(rank)) <= has[0] | has[1]):
+    if not (all(own) and rank in has[0] & has[1]):
         raise OpError(
             op,
             "this sum is no matmul, which is (m, k) x (k, n) -> (m, n) in any order, with any "
-            "batch axes that an operand has; give a vector a second axis of size 1",
+            "batch axes; give a vector a second axis of size 1",
         )
     if rank - 2 > len(_BATCH_LETTERS):
         raise OpError(op, f"a matmul has at most {len(_BATCH_LETTERS)} batch axes; collapse some")
