@@ -76,6 +76,11 @@ class Argument:
     largest_stride: int = 0
     """If not 0: no stride that is known only at launch may have more elements."""
 
+    @property
+    def contiguous_axis(self) -> int:
+        """The last with a stride of 1. Beside an axis of size 1, two may have that stride."""
+        return len(self.strides) - 1 - self.strides[::-1].index(1)
+
     def check(self, view: ArrayView) -> None:
         self.check_type(view)
         if prod(view.shape):
@@ -113,8 +118,8 @@ class Argument:
         for wanted, size, stride in zip(self.strides, view.shape, view.strides, strict=True):
             if wanted == DYNAMIC and size > 1:
                 found["row pitch"] = stride * size_of(self.dtype)
-            if wanted == 1 and size % self.multiple:
-                found["row length"] = size * size_of(self.dtype)
+        if 1 in self.strides and (length := view.shape[self.contiguous_axis]) % self.multiple:
+            found["row length"] = length * size_of(self.dtype)
         for what, value in found.items():
             if value % self.alignment:
                 shown = f"{value:#x}" if what == "address" else f"{value} bytes"
@@ -370,7 +375,7 @@ def sizes_of(arguments: Sequence[Argument], views: Sequence[ArrayView]) -> dict[
 
 def _tensor_map(parameter: Parameter, argument: Argument, view: ArrayView) -> TensorMap:
     unit = size_of(view.dtype)
-    inner = len(argument.strides) - 1 - argument.strides[::-1].index(1)
+    inner = argument.contiguous_axis
     order = [inner, *(axis for axis in reversed(range(len(view.shape))) if axis != inner)]
     # An axis of one element has no meaningful stride, yet the hardware wants a legal one.
     legal = round_up(max(view.shape[inner], 1) * unit, 16)
