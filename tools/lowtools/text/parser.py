@@ -1,5 +1,6 @@
 """xDSL's parser, taught what MLIR 22 prints and made to say where things are."""
 
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 from lowdialect import limits
 from lowdialect.errors import Error, suggest
 from lowdialect.locking import serialized
+from lowtools.arguments import check_type
 from lowtools.text.locations import Lines, LocationParser
 from lowtools.text.printer import plain_hint
 from lowtools.text.registry import new_context
@@ -46,6 +48,10 @@ def parse(
     The result is not verified yet. Ops outside a module are put in one, unless `implicit_module`
     is false.
     """
+    check_type("text", text, str, "a str")
+    check_type("filename", filename, str | os.PathLike, "a str or a Path")
+    check_type("ctx", ctx, Context | None, "an xDSL Context or None")
+    filename = os.fspath(filename)
     if (depth := limits.NESTING.value) > limits.NESTING.default:
         frames = min(depth * _PYTHON_FRAMES_PER_LEVEL, 2**31 - 1)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))

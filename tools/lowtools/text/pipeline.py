@@ -11,6 +11,7 @@ from xdsl.utils.exceptions import DiagnosticException
 from lowdialect.diagnostics import position_of
 from lowdialect.errors import Error
 from lowdialect.locking import serialized
+from lowtools.arguments import check_type
 from lowtools.text.options import configure, look_up
 from lowtools.text.registry import everything, new_context
 from lowtools.text.specs import parse_specs
@@ -20,6 +21,8 @@ from lowtools.text.verifier import one_line, op_at_fault, verify
 @serialized
 def run_pipeline(module: ModuleOp, pipeline: str, ctx: Context | None = None) -> None:
     """Apply `pipeline`, written as for `low-opt -p`, verifying before and after each pass."""
+    check_type("pipeline", pipeline, str, "a str")
+    check_type("ctx", ctx, Context | None, "an xDSL Context or None")
     passes = parse_pipeline(pipeline)
     ctx = ctx or new_context()
     verify(module)

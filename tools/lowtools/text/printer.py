@@ -12,6 +12,7 @@ from xdsl.printer import Printer
 from xdsl.targets.mlir import MLIRTarget
 
 from lowdialect.locking import serialized
+from lowtools.arguments import check_type
 
 _NUMERIC_SUFFIXES = re.compile(r"(_\d+)+$")
 
@@ -19,6 +20,7 @@ _NUMERIC_SUFFIXES = re.compile(r"(_\d+)+$")
 @serialized
 def print_ir(module: Operation, *, generic: bool = False, locations: bool = False) -> str:
     """The text of `module`, ending in a newline."""
+    check_type("module", module, Operation, "an op, such as `parse` gives")
     text = StringIO()
     printer = _FaithfulPrinter(text, print_generic_format=generic, print_debuginfo=locations)
     printer.print_op(module)

@@ -8,6 +8,7 @@ from typing import IO
 
 from lowdialect import limits
 from lowdialect.errors import Error, Position
+from lowtools.arguments import check_type
 
 STANDARD_STREAM = "-"
 
@@ -38,6 +39,7 @@ def source_name(path: str | os.PathLike[str]) -> str:
 
 def read_source(path: str | os.PathLike[str]) -> str:
     """The text of the file at `path`, or of standard input for "-", with plain newlines."""
+    check_type("path", path, str | os.PathLike, "a str or a Path")
     return decode(read_bytes(path), source_name(path))
 
 

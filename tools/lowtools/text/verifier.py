@@ -10,11 +10,13 @@ from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.locking import serialized
 from lowdialect.spelling import check_namespaced_names
+from lowtools.arguments import check_type
 
 
 @serialized
 def verify(module: Operation) -> None:
     """Raise an `Error` at the first op in `module` that breaks a rule."""
+    check_type("module", module, Operation, "an op, such as `parse` gives")
     for each in module.walk():
         check_namespaced_names(each)
     try:
