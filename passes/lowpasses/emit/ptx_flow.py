@@ -13,6 +13,7 @@ from lowdialect.algorithms.coalescing import Point
 from lowdialect.diagnostics import OpError
 from lowdialect.low.storage import StorageAccess
 from lowdialect.targets.nvptx.checks import TENSOR_MAP, check_kernel
+from lowdialect.targets.rows import Effect
 
 Registers = tuple[int, ...]
 _MOST_GUARDED = 6
@@ -30,6 +31,7 @@ class Statement(NamedTuple):
     point: Point
     pattern: str = ""
     fields: Mapping[str, Registers | int] = {}
+    effects: Effect = Effect.NONE
 
 
 @dataclass(eq=False)
@@ -68,7 +70,7 @@ class Flow:
         self.kinds += [kind] * count
         return tuple(range(len(self.kinds) - count, len(self.kinds)))
 
-    def _of(self, value: SSAValue) -> Registers:
+    def registers(self, value: SSAValue) -> Registers:
         if value not in self._registers:
             self._registers[value] = self._find(value)
         return self._registers[value]
@@ -77,15 +79,15 @@ class Flow:
         op, count = value.owner, low.register_type(value).count
         match op:
             case low.SliceOp():
-                return self._of(op.operands[0])[op.start : op.start + count]
+                return self.registers(op.operands[0])[op.start : op.start + count]
             case low.ConcatOp():
                 return self._all(op.operands)
             case low.AssumeOp():
-                return self._of(op.operands[op.results.index(value)])
+                return self.registers(op.operands[op.results.index(value)])
         return self._new(self._kind(value), count)
 
     def _all(self, values: Sequence[SSAValue]) -> Registers:
-        return tuple(register for value in values for register in self._of(value))
+        return tuple(register for value in values for register in self.registers(value))
 
     def _stretch(self, name: str) -> Stretch:
         self._labels += 1
@@ -96,7 +98,7 @@ class Flow:
 
     def _say(self, pattern: str, **fields: SSAValue | Registers) -> None:
         """The field `d` is written, and the others are read."""
-        named = {k: self._of(v) if isinstance(v, SSAValue) else v for k, v in fields.items()}
+        named = {k: self.registers(v) if isinstance(v, SSAValue) else v for k, v in fields.items()}
         uses = [
             register for name, registers in named.items() if name != "d" for register in registers
         ]
@@ -122,7 +124,7 @@ class Flow:
 
     def _predicate(self, condition: SSAValue) -> Registers:
         if self._kind(condition) == "pred":
-            return self._of(condition)
+            return self.registers(condition)
         self._say(
             f"setp.ne.{self._kind(condition)} {{d}}, {{a}}, 0;",
             d=(truth := self._new("pred")),
@@ -176,12 +178,12 @@ class Flow:
         taken_over = {operand: op.results[result] for result, operand in ties.items()}
         operands = [taken_over.get(at, value) for at, value in enumerate(op.operands)]
         fields: dict[str, Registers | int] = {"guard": guard, **op.immediate_values}
-        fields.update(zip(row.operands, map(self._of, operands), strict=False))
-        fields.update(zip(row.results, map(self._of, op.results), strict=False))
+        fields.update(zip(row.operands, map(self.registers, operands), strict=False))
+        fields.update(zip(row.results, map(self.registers, op.results), strict=False))
         point = Point(
             (*self._all(operands), *guard), self._all(op.results), writes_early=not _is_simple(op)
         )
-        self._add(Statement(point, "@{guard} " * bool(guard) + row.asm, fields))
+        self._add(Statement(point, "@{guard} " * bool(guard) + row.asm, fields, row.effects))
 
     def _resource(self, op: low.ResourceOp) -> None:
         name = f"resource{op.position}"
@@ -198,7 +200,7 @@ class Flow:
         kind, state = self._kind(value), "shared" if space == "workgroup" else "local"
         if isinstance(op, low.StorageAddressOp):
             return self._say(f"mov.{kind} {{d}}, {space}_bytes+{offset};", d=value)
-        unit, registers = int(kind[1:]) // 8, self._of(value)
+        unit, registers = int(kind[1:]) // 8, self.registers(value)
         if offset % unit or op.start + unit * len(registers) > length:
             cause = f"{unit * len(registers)} bytes at offset {op.start} of {length}"
             raise OpError(op, f"{cause} must lie inside the storage, on a multiple of {unit}")
