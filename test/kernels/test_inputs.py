@@ -351,7 +351,7 @@ def test_on_a_device_each_step_is_launched_in_order_and_prepared_once(monkeypatc
         return lambda like: launched.append((name, stream))
 
     monkeypatch.setattr(
-        device_arrays, "placement_of", lambda x: placement_of(x)._replace(ordinal=0)
+        device_arrays, "placement_of", lambda *x: placement_of(*x)._replace(ordinal=0)
     )
     monkeypatch.setattr("lowtools.cuda.driver.device", lambda ordinal: None)
     monkeypatch.setattr("lowtools.cuda.launch.LoadedKernel", lambda image, device: image.name)

@@ -49,7 +49,6 @@ def test_a_new_m_compiles_nothing():
         ({"out": np.broadcast_to(ones(8), (8, 8))}, "stride of 0"),
         ({"a": ones(8, 8)[::-1]}, "negative strides"),
         ({"a": [[1.0]]}, "not list"),
-        ({"scale": 2.0}, "not float; put a number in an array with no axes"),
         ({"bias": ones(7)}, r"bias has shape \[7\], which does not broadcast to \[8, 8\]"),
         ({"activation": "gelo"}, "did you mean gelu"),
         ({"stagse": 2}, "did you mean stages"),

@@ -3,21 +3,21 @@
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from math import gcd, isfinite
-from numbers import Real
 from typing import Any
 
 from lowdialect.abi import ArrayView
 from lowdialect.dtypes import size_of
 from lowdialect.errors import Error
 from lowdialect.tile.attention import OPERANDS, check_shapes
-from lowtools.cuda.arrays import HOST, Placement, common_device, empty_like, placement_of
+from lowtools.arguments import check_type
+from lowtools.cuda.arrays import HOST, Placement, common_device, empty_like, fingerprint
 from lowtools.cuda.driver import device
+from lowtools.cuda.tensors import resolved
 from lowtools.kernel import Kernel, compile
+from lowtools.keywords import Options, as_flag, as_number, frozen
 
 _DEFAULT_TARGET = "sm_90a"
 _ALIGNMENT = 16
-
-_Options = tuple[tuple[str, Hashable], ...]
 
 
 def attention(
@@ -37,15 +37,23 @@ def attention(
     last query sees every key, and each query before it one key fewer. NumPy arrays run in the
     simulator; PyTorch and CuPy arrays run on their GPU. `options` are those of `low-compile`.
     """
-    if scale is not None and not (isinstance(scale, Real) and isfinite(scale)):
+    if scale is not None and not isfinite(scale := as_number("scale", scale, "a number or None")):
         raise Error(f"scale is {scale!r}; give a finite number, or None")
-    inputs = tuple(map(placement_of, (q, k, v)))
+    causal = as_flag("causal", causal)
+    if target is not None:
+        check_type("target", target, str, "a str or None")
+    q, k, v = resolved(q), resolved(k), resolved(v)
+    inputs = _kind(q, "q"), _kind(k, "k"), _kind(v, "v")
     if out is None:
         out = empty_like(q, tuple(inputs[0].shape))
-    kinds = tuple(a._replace(address=a.address % _ALIGNMENT) for a in (*inputs, placement_of(out)))
-    frozen = tuple((key, tuple(x) if isinstance(x, list) else x) for key, x in options.items())
-    _kernel_for(kinds, bool(causal), scale, target, frozen)(q, k, v, out)
+    _kernel_for((*inputs, _kind(out, "out")), causal, scale, target, frozen(options))(q, k, v, out)
     return out
+
+
+def _kind(array: Any, name: str) -> Placement:
+    """What the kernel depends on: of the address, only its alignment."""
+    ordinal, address, dtype, shape, strides = fingerprint(array, name)
+    return Placement(ordinal, address % _ALIGNMENT, dtype, shape, strides)
 
 
 @lru_cache(maxsize=4096)
@@ -54,7 +62,7 @@ def _kernel_for(
     causal: bool,
     scale: float | None,
     target: str | None,
-    options: _Options,
+    options: Options,
 ) -> Kernel:
     views = [array.view() for array in arrays]
     check_shapes([view.shape for view in views])
@@ -68,7 +76,7 @@ def _kernel_for(
 
 
 @lru_cache(maxsize=256)
-def _compiled(source: str, options: _Options) -> Kernel:
+def _compiled(source: str, options: Options) -> Kernel:
     given: dict[str, Any] = dict(options)
     try:
         return compile(source, **given)

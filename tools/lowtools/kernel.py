@@ -13,7 +13,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from lowdialect import low
-from lowdialect.abi import Abi, Call, Launch
+from lowdialect.abi import DYNAMIC, Abi, Call, Launch
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error, suggest
 from lowdialect.low.names import spell_value
@@ -21,8 +21,11 @@ from lowdialect.low.predicates import violated
 from lowdialect.signature import Signature
 from lowpasses.compile import CompilePass
 from lowtools import text
+from lowtools.arguments import check_type, wrong_type
 from lowtools.cuda import arrays as device_arrays
 from lowtools.cuda.arrays import HOST, Placement
+from lowtools.cuda.tensors import check_writable, mark_written
+from lowtools.keywords import as_tuner, frozen
 from lowtools.text.options import configure
 
 if TYPE_CHECKING:
@@ -48,12 +51,14 @@ def compile(
     `tune`, the planner's best few plans are timed on GPU 0, and the fastest is used. They compile
     in a process pool, or on `tune` itself if that is an executor.
     """
+    tune = as_tuner(tune)
+    check_type("name", name, str | None, "a str or None")
     if isinstance(source, ModuleOp):
         module = source.clone()
     elif isinstance(source, os.PathLike):
         module = text.parse(text.read_source(source), os.fspath(source))
     elif not isinstance(source, str):
-        raise Error(f"compile takes IR text, a Path or a ModuleOp, not {type(source).__name__}")
+        raise wrong_type("source", source, "IR text, a Path or a ModuleOp")
     elif os.path.isfile(source):
         raise Error(f"a str is taken as IR text; to read the file, pass Path({source!r})")
     else:
@@ -75,11 +80,11 @@ def compile_pass(options: Mapping[str, Any]) -> CompilePass:
     """`low-compile` with these options, checked as if they were typed on a command line."""
 
     def words(value: object) -> list[str]:
-        return list(map(str, value if isinstance(value, tuple | list) else [value]))
+        return list(map(str, value if isinstance(value, tuple) else [value]))
 
     if options.get("until") is not None:
         raise Error("a kernel must be compiled to the end; to stop early, use low-opt")
-    given = [(key, words(value)) for key, value in options.items() if value is not None]
+    given = [(key, words(value)) for key, value in frozen(options) if value is not None]
     return configure(CompilePass, given, bare_is_none=False)
 
 
@@ -95,7 +100,9 @@ class Kernel:
     """
 
     def __init__(self, module: ModuleOp, name: str | None = None) -> None:
-        self.module = module
+        check_type("module", module, ModuleOp, "a ModuleOp")
+        check_type("name", name, str | None, "a str or None")
+        self.module, self._chosen = module, name
         self._ops = _find_kernels(module, name)
         self._op, self._abi = self._ops[0], _abi_of(self._ops[0])
         self._signature = (
@@ -104,6 +111,10 @@ class Kernel:
         self._loaded: dict[int, list[LoadedKernel]] = {}
         self._launches: dict[tuple[object, ...], list[PreparedLaunch]] = {}
         self._allocations: dict[tuple[object, ...], list[tuple[tuple[int, ...], str]]] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A kernel is pickled as its IR. What it has loaded on a GPU stays behind."""
+        return _from_text, (text.print_ir(self.module, locations=True), self._chosen)
 
     @property
     def _is_ptx(self) -> bool:
@@ -126,10 +137,17 @@ class Kernel:
 
     @property
     def grid(self) -> Triple | None:
-        """None where it depends on the arrays, or is left to the caller."""
+        """None where it depends on a `?` size, or is left to the caller."""
         if self._abi is None:
             return self._op.workgroup_count
-        return None if any(axis.axis for axis in self._abi.grid) else self._abi.grid_for({})
+        sizes = {
+            letter: size
+            for argument in self._abi.arguments
+            for letter, size in zip(argument.axes, argument.shape, strict=True)
+            if size != DYNAMIC
+        }
+        is_static = all(axis.axis in sizes for axis in self._abi.grid if axis.axis)
+        return self._abi.grid_for(sizes) if is_static else None
 
     @cached_property
     def assembly(self) -> str:
@@ -164,31 +182,43 @@ class Kernel:
         the arguments. `grid` is for a hand-written kernel with no `workgroup_count`; `stream` is a
         handle.
         """
+        _check_grid(grid)
+        if stream is not None:
+            stream = _stream_handle(stream)
         if self._signature is not None:
             arguments = self._completed(self._signature, arguments, stream)
-        else:
-            _check_plain_values(arguments, grid)
-        arrays = [argument for argument in arguments if not _is_scalar(argument)]
-        placements = tuple(map(device_arrays.placement_of, arrays))
-        if (ordinal := device_arrays.common_device(placements)) == HOST:
+        arrays = self._arrays(arguments)
+        places = tuple(map(device_arrays.fingerprint, arrays.values(), arrays))
+        if device_arrays.common_device(places) == HOST:
             return self.simulate(*arguments, grid=grid)
+        first = next(iter(arrays.values()))
         if stream is None:
-            stream = device_arrays.current_stream(arrays[0], ordinal)
-        key = placements, stream, *filter(_is_scalar, arguments), grid and tuple(grid)
+            stream = device_arrays.current_stream(first, places[0][0])
+        scalars = () if self._abi else tuple(x if _is_scalar(x) else None for x in arguments)
+        key = places, stream, scalars, grid and tuple(grid)
         if (launches := self._launches.get(key)) is None:
             if len(self._launches) >= _REMEMBERED_LAUNCHES:
                 self._launches.clear()
-            launches = self._launches[key] = self._prepare(arguments, placements, grid, stream)
+            launches = self._launches[key] = self._prepare(arguments, grid, stream)
+        for name in self._written:
+            check_writable(arrays[name], name)
         for launch in launches:
-            launch(arrays[0])
+            launch(first)
+        for name in self._written:
+            mark_written(arrays[name])
         return self._signature and _results(self._signature, arguments)
 
     def simulate(
         self, *arguments: Any, grid: Sequence[int] | None = None, settings: Settings | None = None
     ) -> Any:
         """Run on NumPy arrays. `settings` vary the order of warps, and watch the run."""
+        from lowdialect.sim.grid import Settings
         from lowdialect.sim.launch import simulate, simulate_raw, simulate_steps
 
+        check_type("settings", settings, Settings | None, "a lowdialect.sim.Settings or None")
+        _check_grid(grid)
+        for name, array in self._arrays(arguments).items():
+            device_arrays.check_numpy(array, name, "a NumPy array in the simulator")
         self._check_call(arguments, grid)
         if (signature := self._signature) is not None:
             arguments = self._completed(signature, arguments, None)
@@ -199,6 +229,39 @@ class Kernel:
         values = [int(each) if _is_scalar(each) else each for each in arguments]
         return simulate_raw(self._op, self._raw_grid(grid), values, settings)
 
+    def _arrays(self, arguments: Sequence[Any]) -> dict[str, Any]:
+        """The arguments that must be arrays, by the names that errors give them."""
+        if self._abi is not None:
+            if len(arguments) > len(self._names):
+                raise self._wrong_count(arguments)
+            return dict(zip(self._names, arguments, strict=False))
+        arrays = {f"argument {n}": x for n, x in enumerate(arguments) if not _is_scalar(x)}
+        for name, value in arrays.items():
+            if isinstance(value, float | np.floating):
+                hint = "a kernel takes a float as its bits, such as np.float32(2).view(np.uint32)"
+                raise Error(f"{name} is {value}, but {hint}")
+        return arrays
+
+    def _wrong_count(self, arguments: Sequence[Any]) -> Error:
+        assert self._abi is not None
+        names = ", ".join(self._names[: self._abi.passed])
+        return Error(f"the kernel takes {self._abi.passed} arrays ({names}), not {len(arguments)}")
+
+    @cached_property
+    def _names(self) -> list[str]:
+        names = [each.name for each in self._abi.arguments] if self._abi else []
+        return [x if names.count(x) == 1 else f"argument {n}" for n, x in enumerate(names)]
+
+    @cached_property
+    def _written(self) -> set[str]:
+        """The names of the arrays that a call on a GPU may write."""
+        if (contract := self._signature or self._abi) is not None:
+            pairs = zip(self._names, contract.arguments, strict=False)
+            return {name for name, argument in pairs if argument.written}
+        from lowpasses.emit.ptx_writes import written_resources
+
+        return {f"argument {index}" for index in written_resources(self._op)}
+
     def _completed(
         self, signature: Signature, arguments: tuple[Any, ...], stream: int | None
     ) -> tuple[Any, ...]:
@@ -206,16 +269,14 @@ class Kernel:
         if len(arguments) == len(signature.arguments):
             return arguments
         if len(arguments) != signature.passed or not arguments:
-            names = ", ".join(each.name for each in signature.arguments[: signature.passed])
-            raise Error(
-                f"the kernel takes {signature.passed} arrays ({names}), not {len(arguments)}"
-            )
-        placements = tuple(map(device_arrays.placement_of, arguments))
-        key = tuple(placement.shape for placement in placements)
+            raise self._wrong_count(arguments)
+        named = self._arrays(arguments)
+        key = tuple(each[3] for each in map(device_arrays.fingerprint, named.values(), named))
         if (wanted := self._allocations.get(key)) is None:
             if len(self._allocations) >= _REMEMBERED_LAUNCHES:
                 self._allocations.clear()
-            wanted = self._allocations[key] = signature.to_allocate([p.view() for p in placements])
+            views = [placement.view() for placement in _placements(named)]
+            wanted = self._allocations[key] = signature.to_allocate(views)
         # A library may hand a freed temporary out again at once, but only in its stream's order.
         with device_arrays.using_stream(arguments[0], stream):
             return *arguments, *(device_arrays.empty_like(arguments[0], *each) for each in wanted)
@@ -223,7 +284,6 @@ class Kernel:
     def _prepare(
         self,
         arguments: Sequence[Any],
-        placements: Sequence[Placement],
         grid: Sequence[int] | None,
         stream: int,
     ) -> list[PreparedLaunch]:
@@ -234,6 +294,7 @@ class Kernel:
         if not self._is_ptx:
             raise Error(f"a kernel for {self._op.processor.name} runs only in the simulator")
         self._check_call(arguments, grid)
+        placements = _placements(self._arrays(arguments))
         views = [placement.view() for placement in placements]
         if self._signature is not None:
             launches = self._signature.bind(views)
@@ -250,15 +311,14 @@ class Kernel:
         return [PreparedLaunch(kernel, launch, stream) for kernel, launch in pairs]
 
     def _check_call(self, arguments: Sequence[Any], grid: Sequence[int] | None) -> None:
-        op, kinds = self._op, [_is_scalar(argument) for argument in arguments]
+        op = self._op
         if op.workgroup_size is None:
             raise OpError(op, "a kernel needs a workgroup_size to run; add one to its header")
         if self._abi is not None:
-            if any(kinds) or grid is not None:
+            if grid is not None:
                 raise Error(f"{self.name} takes only arrays, and derives its own grid")
             return
-        _check_plain_values(arguments, grid)
-        if kinds != (wanted := self._scalar_parameters()):
+        if list(map(_is_scalar, arguments)) != (wanted := self._scalar_parameters()):
             listed = ", ".join("an integer" if is_scalar else "an array" for is_scalar in wanted)
             raise Error(f"{self.name} takes {listed or 'nothing'}")
         self._check_numbers([int(each) for each in arguments if _is_scalar(each)])
@@ -308,12 +368,27 @@ def _is_scalar(argument: object) -> bool:
     return isinstance(argument, Integral)
 
 
-def _check_plain_values(arguments: Sequence[object], grid: object) -> None:
-    """What only a hand-written kernel is given."""
-    if any(isinstance(argument, float | np.floating) for argument in arguments):
-        raise Error("a kernel takes a float as its bits, such as np.float32(2).view(np.uint32)")
+def _check_grid(grid: object) -> None:
     if grid is not None and not (isinstance(grid, Sequence) and all(map(_is_scalar, grid))):
         raise Error(f"grid takes a list of integers, such as [4, 2], not {grid!r}")
+
+
+def _stream_handle(stream: Any) -> int:
+    """An integer, or the `CUstream` of cuda-bindings."""
+    if isinstance(stream, bool) or not (_is_scalar(stream) or hasattr(stream, "getPtr")):
+        wanted = "a CUDA stream's handle, such as `.cuda_stream` in PyTorch or `.ptr` in CuPy"
+        raise wrong_type("stream", stream, wanted)
+    if not 0 <= (handle := int(stream)) < 2**64:
+        raise Error(f"stream is {handle}, which is no CUDA stream's handle")
+    return handle
+
+
+def _placements(arrays: Mapping[str, Any]) -> list[Placement]:
+    return [device_arrays.placement_of(array, name) for name, array in arrays.items()]
+
+
+def _from_text(ir: str, name: str | None) -> Kernel:
+    return Kernel(text.parse(ir, "<pickled kernel>"), name)
 
 
 def _results(signature: Signature, arrays: Sequence[Any]) -> Any:

@@ -45,12 +45,14 @@ class Term(NamedTuple):
     dtype: str
     axes: str
     shape: tuple[int | None, ...]
-    strides: tuple[int | None, ...]
+    strides: tuple[int | None, ...] | None
+    """None for the dense layout."""
+    in_place: bool = False
 
     @property
     def type(self) -> str:
         sizes = "".join(f"{_spell(size)}x" for size in self.shape)
-        layout = f", strided<[{', '.join(map(_spell, self.strides))}]>" * bool(self.axes)
+        layout = f", strided<[{', '.join(map(_spell, self.strides))}]>" if self.strides else ""
         return f"memref<{sizes}{self.dtype}{layout}>"
 
 
@@ -59,27 +61,49 @@ def _spell(number: int | None) -> str:
 
 
 def layer_source(terms: Sequence[Term], activation: str | None) -> str:
-    """`terms` are a, b and out, then any scales, then any bias."""
+    """`terms` are a, b and out, then any scales, then any bias.
+
+    A scale or bias that is `in_place` is no argument, but what `out` holds before the call.
+    """
     if activation is not None and activation not in ACTIVATIONS:
-        raise Error(f"unknown activation {activation!r}{suggest(str(activation), ACTIVATIONS)}")
+        raise Error(f"unknown activation {activation!r}{suggest(activation, ACTIVATIONS)}")
     a, b, out, *extras = terms
-    product = ["%p = arith.mulf %a_wide, %b_wide : f32", "%y = arith.addf %out_wide, %p : f32"]
-    lines = [
-        f"func.func @matmul({', '.join(f'%{term.name}: {term.type}' for term in terms)}) {{",
-        f"  %zero = arith.constant 0.0 : {out.dtype}",
-        f"  linalg.fill ins(%zero : {out.dtype}) outs(%out : {out.type})",
-        _generic([a, b], out, out.axes + "k", product),
+    arguments = ", ".join(f"%{term.name}: {term.type}" for term in terms if not term.in_place)
+    lines = [f"func.func @matmul({arguments}) {{"]
+    acc, inputs = out, [term for term in extras if not term.in_place]
+    if len(inputs) < len(extras):
+        acc = Term("acc", "f32", out.axes, out.shape, None)
+        lines += _allocation(acc, out)
+        inputs.append(acc)
+    product = [
+        "%p = arith.mulf %a_wide, %b_wide : f32",
+        f"%y = arith.addf %{acc.name}_wide, %p : f32",
+    ]
+    lines += [
+        f"  %zero = arith.constant 0.0 : {acc.dtype}",
+        f"  linalg.fill ins(%zero : {acc.dtype}) outs(%{acc.name} : {acc.type})",
+        _generic([a, b], acc, out.axes + "k", product),
     ]
     if extras or activation:
-        lines.append(_generic(extras, out, out.axes, _elementwise(extras, activation)))
+        lines.append(_generic(inputs, out, out.axes, _elementwise(acc, extras, activation)))
     return "\n".join([*lines, "  return", "}"])
 
 
-def _elementwise(extras: Sequence[Term], activation: str | None) -> list[str]:
-    lines, last = [], "%out_wide"
+def _allocation(acc: Term, out: Term) -> list[str]:
+    """A buffer of the output's shape. It only feeds the epilogue, so it is never made."""
+    return [
+        f"  %m_axis = arith.constant {out.axes.index('m')} : index",
+        f"  %m = memref.dim %out, %m_axis : {out.type}",
+        f"  %{acc.name} = memref.alloc(%m) : {acc.type}",
+    ]
+
+
+def _elementwise(acc: Term, extras: Sequence[Term], activation: str | None) -> list[str]:
+    lines, last = [], f"%{acc.name}_wide"
     for term in extras:
         op = "addf" if term.name == "bias" else "mulf"
-        lines.append(f"%with_{term.name} = arith.{op} {last}, %{term.name}_wide : f32")
+        held_in = "out" if term.in_place else term.name
+        lines.append(f"%with_{term.name} = arith.{op} {last}, %{held_in}_wide : f32")
         last = f"%with_{term.name}"
     if activation is None:
         return [*lines[:-1], lines[-1].replace(last, "%y")]
@@ -98,7 +122,7 @@ def _generic(inputs: Sequence[Term], out: Term, loops: str, body: Sequence[str])
     return "\n    ".join(
         [
             f"  linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}",
-            f"{f'ins({names} : {types}) ' * bool(inputs)}outs(%out : {out.type}) {{",
+            f"{f'ins({names} : {types}) ' * bool(inputs)}outs(%{out.name} : {out.type}) {{",
             f"^bb0({', '.join(elements)}):",
             *(f"%{t.name}_wide = arith.extf %{t.name}_narrow : {t.dtype} to f32" for t in narrow),
             *body,

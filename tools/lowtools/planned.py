@@ -1,7 +1,7 @@
 """Planned IR text as the key to a kernel: equal plans are compiled, stored and loaded once."""
 
 import functools
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -17,8 +17,7 @@ from lowtools.cuda.driver import device
 from lowtools.cuda.image import Image
 from lowtools.cuda.launch import LoadedKernel
 from lowtools.kernel import compile_pass
-
-Options = tuple[tuple[str, Hashable], ...]
+from lowtools.keywords import Options
 
 
 @functools.lru_cache(maxsize=1024)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sys
 import weakref
-from contextlib import AbstractContextManager, nullcontext
-from numbers import Number
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -14,7 +14,10 @@ from numpy.typing import NDArray
 from lowdialect.abi import ArrayView
 from lowdialect.dtypes import dtype_name, numpy_dtype
 from lowdialect.errors import Error
+from lowtools.arguments import check_type
 from lowtools.cuda.driver import checked, device, driver
+from lowtools.cuda.tensors import check_plain
+from lowtools.cuda.tensors import is_torch as is_torch
 
 HOST = -1
 
@@ -61,18 +64,14 @@ class DeviceArray:
         return self._host
 
 
-def is_torch(array: Any) -> bool:
-    return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
-
-
 def is_cupy(array: Any) -> bool:
     return "cupy" in sys.modules and isinstance(array, sys.modules["cupy"].ndarray)
 
 
-def placement_of(array: Any) -> Placement:
+def placement_of(array: Any, name: str = "an argument") -> Placement:
+    """Refuses anything whose values are not simply those at its address and strides."""
     if is_torch(array):
-        if not array.is_cuda:
-            raise Error("a PyTorch tensor must be on a GPU; for the simulator, pass NumPy arrays")
+        check_plain(array, name)
         return Placement(
             array.get_device(), array.data_ptr(), array.dtype, array.shape, array.stride()
         )
@@ -80,26 +79,38 @@ def placement_of(array: Any) -> Placement:
         return array.placement
     if is_cupy(array):
         ordinal, address = array.device.id, array.data.ptr
-    elif isinstance(array, np.ndarray):
-        ordinal, address = HOST, array.ctypes.data
     else:
-        mend = "; put a number in an array with no axes" * isinstance(array, Number)
-        raise Error(f"expected a NumPy, PyTorch or CuPy array, not {type(array).__name__}{mend}")
+        check_numpy(array, name, "a NumPy, PyTorch or CuPy array")
+        ordinal, address = HOST, array.ctypes.data
     if any(stride % array.itemsize for stride in array.strides):
-        raise Error(f"strides {array.strides} split elements; copy the array")
+        raise Error(f"the strides of {name}, {array.strides}, split elements; copy the array")
     strides = tuple(stride // array.itemsize for stride in array.strides)
     return Placement(ordinal, address, array.dtype, array.shape, strides)
 
 
-def fingerprint(array: Any) -> tuple[Any, ...]:
-    """The fields of `placement_of`, as quickly as they can be had, and unchecked."""
-    if type(array) is getattr(sys.modules.get("torch"), "Tensor", None):
-        return array.get_device(), array.data_ptr(), array.dtype, array.shape, array.stride()
-    return placement_of(array)
+def check_numpy(array: Any, name: str, wanted: str) -> None:
+    check_type(name, array, np.ndarray, wanted)
+    if type(array) is not np.ndarray and isinstance(array, np.matrix | np.ma.MaskedArray):
+        kind = "an np.matrix" if isinstance(array, np.matrix) else "a masked array"
+        raise Error(f"{name} is {kind}, which has its own arithmetic; pass np.asarray({name})")
 
 
-def common_device(placements: tuple[Placement, ...]) -> int:
-    if len(ordinals := {placement.ordinal for placement in placements}) > 1:
+def fingerprint(array: Any, name: str) -> tuple[Any, ...]:
+    """The fields of `placement_of`, quickly, as the key to a launch that it has checked."""
+    torch, kind = sys.modules.get("torch"), type(array)
+    if torch is not None and (kind is torch.Tensor or kind is torch.nn.Parameter):
+        try:
+            address = array.data_ptr()
+            if address and array.is_cuda and not (array.is_neg() or array.is_conj()):
+                return array.get_device(), address, array.dtype, array.shape, array.stride()
+        except RuntimeError:
+            pass  # It has no storage or no strides, which `placement_of` explains.
+    return placement_of(array, name)
+
+
+def common_device(placements: tuple[tuple[Any, ...], ...]) -> int:
+    """The ordinal that all these placements or fingerprints share."""
+    if len(ordinals := {int(placement[0]) for placement in placements}) > 1:
         places = ("the host" if each == HOST else f"GPU {each}" for each in sorted(ordinals))
         raise Error(f"the arrays are on {' and '.join(places)}; move them all to one")
     return ordinals.pop() if ordinals else HOST
@@ -125,8 +136,30 @@ def using_stream(array: Any, stream: int | None) -> AbstractContextManager[objec
         )
         return cast(AbstractContextManager[object], cuda.stream(own))
     if stream is not None and is_cupy(array):
-        return cast(AbstractContextManager[object], sys.modules["cupy"].cuda.ExternalStream(stream))
+        return _cupy_stream(array, stream)
     return nullcontext()
+
+
+@contextmanager
+def _cupy_stream(array: Any, stream: int) -> Iterator[None]:
+    # CuPy keeps a current stream for each device, and sets that of the current device.
+    with array.device, sys.modules["cupy"].cuda.ExternalStream(stream):
+        yield
+
+
+def scalar_like(array: Any, value: float) -> Any:
+    """A new f32 array with no axes, in the same library and place, filled in stream order."""
+    if is_torch(array):
+        return array.new_full((), value, dtype=sys.modules["torch"].float32)
+    if is_cupy(array):
+        with array.device:
+            return sys.modules["cupy"].full((), value, np.float32)
+    host = np.array(value, np.float32)
+    return DeviceArray(host, array.placement.ordinal) if isinstance(array, DeviceArray) else host
+
+
+def is_array(array: Any) -> bool:
+    return is_torch(array) or isinstance(array, np.ndarray | DeviceArray) or is_cupy(array)
 
 
 def empty_like(array: Any, shape: tuple[int, ...], dtype: str | None = None) -> Any:

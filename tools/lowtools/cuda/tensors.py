@@ -1,0 +1,66 @@
+"""What a PyTorch tensor means beyond its address and strides: lazy signs, wrappers and autograd."""
+
+import sys
+from typing import Any
+
+from lowdialect.errors import Error
+
+
+def is_torch(array: Any) -> bool:
+    return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
+
+
+def check_plain(tensor: Any, name: str) -> None:
+    """Refuse a tensor whose values are not simply the bytes at its address."""
+    torch = sys.modules["torch"]
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        raise Error(
+            f"{name} is a {type(tensor).__name__}, a tensor subclass that defines its own "
+            "operations; pass the plain tensor that holds its values"
+        )
+    if tensor.layout != torch.strided or tensor.is_nested:
+        kind = "nested" if tensor.is_nested else str(tensor.layout).removeprefix("torch.")
+        raise Error(f"{name} is a {kind} tensor; pass a dense one")
+    if tensor.is_neg() or tensor.is_conj():
+        kind, method = ("negated", "neg") if tensor.is_neg() else ("conjugated", "conj")
+        raise Error(f"{name} is a lazily {kind} view; pass {name}.resolve_{method}(), a copy")
+    if tensor.numel() and not _has_memory(tensor):
+        raise Error(
+            f"{name} has no memory of its own, as on the meta device, under torch.func or after "
+            "its storage is freed; pass a tensor that holds its values"
+        )
+    if not tensor.is_cuda:
+        raise Error(
+            f"{name} is on {tensor.device}, but a PyTorch tensor must be on a GPU; "
+            "for the simulator, pass NumPy arrays"
+        )
+
+
+def _has_memory(tensor: Any) -> bool:
+    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+    needed = (tensor.storage_offset() + last + 1) * tensor.element_size()
+    try:
+        return bool(tensor.data_ptr() and needed <= tensor.untyped_storage().nbytes())
+    except RuntimeError:  # The wrappers of torch.func are plain `Tensor`s that have no storage.
+        return False
+
+
+def resolved(array: Any) -> Any:
+    """An input, or a copy of it if PyTorch has yet to apply its sign."""
+    return array.resolve_neg() if is_torch(array) and array.is_neg() else array
+
+
+def check_writable(array: Any, name: str) -> None:
+    """Autograd would go on sending gradients to what the tensor was computed from."""
+    is_tracked = is_torch(array) and array.requires_grad and sys.modules["torch"].is_grad_enabled()
+    if is_tracked and not array.is_leaf:
+        raise Error(
+            f"{name} is part of an autograd graph, and the kernel that overwrites it records no "
+            "gradients; write to another tensor, or call under torch.no_grad()"
+        )
+
+
+def mark_written(array: Any) -> None:
+    """Bump the version counter, so that a backward pass that saved the old values fails."""
+    if is_torch(array):
+        sys.modules["torch"].autograd.graph.increment_version(array)
