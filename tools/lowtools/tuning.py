@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Executor
 from functools import lru_cache, partial
 from typing import Any
 
@@ -24,8 +22,10 @@ from lowtools.cuda.arrays import DeviceArray
 from lowtools.cuda.driver import device
 from lowtools.cuda.launch import LoadedKernel, PreparedLaunch
 from lowtools.cuda.timer import time_launches
-from lowtools.planned import Options, build, load, plan
+from lowtools.keywords import Options
+from lowtools.planned import load, plan
 from lowtools.run import arrays, expectation
+from lowtools.workers import build_all
 
 Steps = Sequence[LoadedKernel]
 """The kernels of one source function, in order."""
@@ -52,23 +52,14 @@ def tuned_plan(source: str, options: Options, executor: bool | Executor, ordinal
         )
         # This one names the axes as the source does, so the arrays are made from it.
         as_written = plan(source, tuple(({"swap": False} | dict(options)).items()))
-        with _pool(executor) as pool:
-            built = list(_shown(pool.map(build, [as_written, *plans]), len(plans) + 1, "compiling"))
-        first, *candidates = (load(images, ordinal) for images in built)
+        images = build_all([as_written, *plans], executor)
+        built = list(_shown(images, len(plans) + 1, "compiling"))
+        first, *candidates = (load(each, ordinal) for each in built)
         seconds = _Trial(source, first, dict(options)).race(candidates)
         return {"plan": plans[seconds.index(min(seconds))], "seconds": seconds}
 
     key = [source, sorted(map(repr, options)), device(ordinal).name]
     return str(cache.remembered("tuning", key, tune)["plan"])
-
-
-@contextmanager
-def _pool(executor: bool | Executor) -> Iterator[Executor]:
-    if isinstance(executor, Executor):
-        yield executor
-        return
-    with ProcessPoolExecutor(min(os.cpu_count() or 1, CANDIDATES + 1)) as pool:
-        yield pool
 
 
 def _shown(items: Any, total: int, doing: str) -> Iterator[Any]:
