@@ -180,8 +180,12 @@ def _wait_cluster(warp: Warp) -> Blocking[None]:
 
 
 def _elect(warp: Warp) -> Array:
+    """PTX promises only the same lane each time. A seed picks one other than lane 0."""
     warp.require_converged()
-    return np.asarray(np.arange(warp.size) == 0)
+    seed = warp.grid.settings.seed
+    others = warp.lanes()[1:]
+    elected = 0 if seed is None or not len(others) else others[seed % len(others)]
+    return np.asarray(np.arange(warp.size) == elected)
 
 
 def _map_address(warp: Warp, address: Array, rank: Array) -> Array:

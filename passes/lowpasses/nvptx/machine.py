@@ -136,7 +136,7 @@ class NvptxMachine(Machine):
         self._wave = bounded(self.from_first_lane(self.thread // 32), self.program.warps)
         self.ssa(self._wave).name_hint = "warp"
         self.elected: Index = equal(self.lane, 0)
-        """One lane of each warp."""
+        """One lane of each warp, which need not be the first."""
         if self.has_clusters:
             self.elected = Int(self, self.emit("elect")[0], is_truth=True)
             self.ssa(self.elected).name_hint = "elected"
@@ -229,11 +229,10 @@ class NvptxMachine(Machine):
         with self.scopes.inside(Block(), hoisting=True) as one:
             self.scopes.add(low.YieldOp(*self.emit("atom.add.u32", address, 1, offset=offset)))
         others = Block([low.YieldOp(self.constant(0))])
-        with_zeros = self.scopes.add(
-            low.IfOp(self.ssa(self.elected), [B32], Region(one), Region(others))
-        )
-        self.emit("bar.warp.sync")
-        # The elected lane is the first, and the barrier orders the others after its acquire.
+        # The shuffle reads lane 0, and `elect.sync` may pick any lane.
+        is_first = self.ssa(equal(self.lane, 0))
+        with_zeros = self.scopes.add(low.IfOp(is_first, [B32], Region(one), Region(others)))
+        self.emit("bar.warp.sync")  # Orders the other lanes after the acquire.
         return self.from_first_lane(with_zeros.results[0])
 
     # Data.
