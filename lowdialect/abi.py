@@ -24,6 +24,12 @@ DYNAMIC = -1
 UNIT_AXIS = "1"
 """In place of a letter: an axis of size 1 that follows no other."""
 
+TIMED_OUT = 1 << 30
+"""The bit that a warp sets in a workspace counter when it stops waiting for other blocks."""
+
+LARGEST_GRID = (2**31 - 1, 65535, 65535)
+"""CUDA's limits, in blocks."""
+
 _LARGEST_INDEX = 2**31 - 1
 
 
@@ -233,6 +239,11 @@ class Abi:
     overlaps_launch: bool = False
     """The kernel waits for earlier work itself, so it may start before that work ends."""
     call: Call = Call()
+    folds_y: bool = False
+    """The kernel takes y + z * (blocks along y) for its y, and blocks past the end do nothing.
+
+    So a launch can move to z what CUDA's limit on y has no room for.
+    """
 
     @property
     def passed(self) -> int:
@@ -255,6 +266,10 @@ class Abi:
 
     def grid_for(self, sizes: Mapping[str, int]) -> tuple[int, int, int]:
         x, y, z = [*(axis.count(sizes) for axis in self.grid), 1, 1, 1][:3]
+        if self.folds_y and y > LARGEST_GRID[1]:
+            group = self.grid[1].blocks  # These stay together, since they hold whole clusters.
+            z = -(-y // (LARGEST_GRID[1] // group * group))
+            y = round_up(-(-y // z), group)
         return x, y, z
 
     def products(self, sizes: Mapping[str, int]) -> int:
@@ -347,6 +362,8 @@ class Abi:
                 raise ValueError(f"the sizes of a {parameter.kind} parameter make no sense")
         if any(axis.blocks < 0 for axis in self.grid):
             raise ValueError("the grid is negative")
+        if self.folds_y and not (len(self.grid) == 2 and self.grid[1].blocks <= LARGEST_GRID[1]):
+            raise ValueError("the grid cannot be folded")
         if any(axis.axis not in {"", *letters} or axis.per < 1 for axis in self.grid):
             raise ValueError("the grid follows no argument's axis")
         call, passed = self.call, range(self.passed)

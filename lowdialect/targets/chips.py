@@ -89,8 +89,10 @@ class Target:
     claims: str = ""
     """How running blocks claim work: "counter", "cancel" (unstarted clusters), or not at all."""
     waits_across_blocks: bool = False
-    """A block may spin until another signals it."""
+    """A block may poll for the signal of another."""
     max_grid: tuple[int, int] = (2**31 - 1, 65535)
+    folds_y: bool = False
+    """A grid that follows the arrays' sizes may pass the limit along y; see `Abi.folds_y`."""
 
     def registers_for(self, warps: int) -> int:
         """What each thread can have in a block of so many warps."""

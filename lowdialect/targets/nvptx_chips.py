@@ -30,6 +30,7 @@ SM_80 = Target(
     copiers=(_CP_ASYNC,),
     structures=_ONE_ROLE,
     waits_across_blocks=True,
+    folds_y=True,
 )
 
 SM_90A = replace(

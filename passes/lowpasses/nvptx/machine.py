@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect import low, sched
 from lowdialect.abi import Parameter
-from lowdialect.algorithms.integers import Index, equal, round_up
+from lowdialect.algorithms.integers import Index, ceil_div, equal, round_up
 from lowdialect.algorithms.layouts import AccumulatorLayout, Place
 from lowdialect.algorithms.op_desc import Queue
 from lowdialect.diagnostics import OpError
@@ -121,7 +122,37 @@ class NvptxMachine(Machine):
         return self._wave
 
     def block_id(self, axis: int) -> Index:
-        return self.live_in(f"nvptx.ctaid.{'xy'[axis]}", "xy"[axis])
+        block = self.live_in(f"nvptx.ctaid.{'xy'[axis]}", "xy"[axis])
+        if axis == 0 or not self.folds_y:
+            return block
+        return block + self.live_in("nvptx.ctaid.z", "z") * self.live_in("nvptx.nctaid.y", "grid_y")
+
+    @cached_property
+    def folds_y(self) -> bool:
+        """Not where blocks claim work, since one past the end could be claimed."""
+        letter = self.launch.grid_axes[1]
+        if not letter or any(isinstance(op, sched.ClaimOp) for op in self.program.body.walk()):
+            return False
+        arrays = zip(self.program.body.args, self.launch.axes, strict=True)
+        known = max(
+            (
+                size
+                for array, axes in arrays
+                for axis, size in zip(axes, cast(MemRefType, array.type).get_shape(), strict=True)
+                if axis == letter
+            ),
+            default=0,
+        )
+        return known < 0 or bool(self._blocks_along_y(known) > self.target.max_grid[1])
+
+    def _blocks_along_y(self, size: Index) -> Index:
+        return ceil_div(size, self.launch.grid_per[1]) * self.launch.grid[1]
+
+    def _is_in_grid(self) -> Index:
+        if not self.folds_y:
+            return True
+        size = self.size_of_letter(self.launch.grid_axes[1])
+        return self.block_id(1) < self._blocks_along_y(size)
 
     def cluster_place(self, axis: int) -> Index:
         return self.block_id(axis) % self.launch.cluster[axis]
@@ -184,7 +215,7 @@ class NvptxMachine(Machine):
             from_start = warps.start == band.start or self.wave >= warps.start
             to_end = warps.stop == band.stop or self.wave < warps.stop
             in_block = not role.crew.first_block or self.is_first_block
-            with self.when(from_start & to_end & in_block, hoisting=False):
+            with self.when(from_start & to_end & in_block & self._is_in_grid(), hoisting=False):
                 emit(role)
 
     # Synchronisation.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
@@ -182,8 +183,10 @@ class Machine(Arithmetic):
         return Parameter(kind, size=size, axes=launch.workspace_axes, per=launch.workspace_per)
 
     def size(self, array: Array, axis: int) -> Index:
+        return self.size_of_letter(array.facts.axes[axis])
+
+    def size_of_letter(self, letter: str) -> Index:
         """Axes of one letter have one size, so any argument that has that letter can give it."""
-        letter = array.facts.axes[axis]
         places = [
             (n, axes.index(letter)) for n, axes in enumerate(self.launch.axes) if letter in axes
         ]
@@ -273,6 +276,10 @@ class Machine(Arithmetic):
 
     @property
     def overlaps_launch(self) -> bool:
+        return False
+
+    @cached_property
+    def folds_y(self) -> bool:
         return False
 
     # What each vendor must give.

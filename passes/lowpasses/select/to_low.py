@@ -79,4 +79,5 @@ def _abi(selector: Selector) -> Abi:
         launch.resident,
         m.overlaps_launch,
         read_record(Call, m.program.op),
+        m.folds_y,
     )

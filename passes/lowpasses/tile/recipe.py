@@ -406,7 +406,8 @@ class Recipe:
                     f"not grid={_show(plan.grid)}; leave the grid out"
                 )
         rows = plan.grid[1] if plan.grid else (tiles_n if is_dynamic else tiles_m) or 1
-        if rows > self.target.max_grid[1]:
+        is_folded = self.target.folds_y and plan.schedule == "none"
+        if rows > self.target.max_grid[1] and not is_folded:
             raise Error(f"a grid has at most {self.target.max_grid[1]} blocks along y, not {rows}")
         if 2 * (blocks := prod(plan.grid or ())) > (most := self.target.max_grid[0]):
             raise Error(f"a grid has at most {most // 2} blocks, not {blocks}; shrink it")
