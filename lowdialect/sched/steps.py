@@ -448,11 +448,36 @@ class SignalOp(StepOp):
 
 @irdl_op_definition
 class AwaitSignalsOp(StepOp):
-    """Each warp waits until its own word of a counter reaches a number."""
+    """Each warp waits until its own word of a counter reaches a number.
+
+    The kernel's `resident` counts the blocks that wait on each other; by default, its whole grid.
+    """
 
     name = "sched.await_signals"
     FORM: ClassVar[str] = "ii::"
     USAGE: ClassVar[str] = "sched.await_signals(%counter, %count)"
+
+
+@irdl_op_definition
+class PollSignalsOp(StepOp):
+    """Each warp waits a short time for its own word of a counter to reach a number.
+
+    The result is 1 if it did. Otherwise the warp adds 2^30 to the word, once, and the result is 0
+    for every warp that polls the word, then or later. So all agree, and none can wait for ever.
+    """
+
+    name = "sched.poll_signals"
+    FORM: ClassVar[str] = "ii::i"
+    USAGE: ClassVar[str] = "%in_time = sched.poll_signals(%counter, %count) : index"
+
+
+@irdl_op_definition
+class PollTeamSignalsOp(StepOp):
+    """`sched.poll_signals` on the words of all the team's warps, which so get one result."""
+
+    name = "sched.poll_team_signals"
+    FORM: ClassVar[str] = "ii::i"
+    USAGE: ClassVar[str] = "%in_time = sched.poll_team_signals(%counter, %count) : index"
 
 
 @irdl_op_definition

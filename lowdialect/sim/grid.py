@@ -33,6 +33,8 @@ _HINDSIGHT = 100_000
 """Steps spent in search of the write that a read has missed."""
 _SAMPLE_SHARE = 100
 """A launch spends one in so many of its allowed steps before its length is forecast."""
+_EARLY_TIMEOUTS = 1 / 8
+"""Under a seed, the share of bounded waits that time out though other waves could still run."""
 _FAULTED = Until(lambda: False, lambda: "a fault")
 
 
@@ -174,6 +176,9 @@ class Grid:
             self._start(self._unstarted.take())
             self._rounds = 0
             return True
+        if not ready:
+            waiting = (task for tasks in self._running.values() for task in tasks)
+            ready = [task for task in waiting if task.waiting.times_out][:1]
         for task in [self._random.choice(ready)] if self._random and ready else ready:
             self._advance(task)
         return bool(ready)
@@ -191,6 +196,8 @@ class Grid:
         """Run a wave until it must wait."""
         task.waiting = _FAULTED  # Unless it gets as far as a wait.
         for until in task.steps:
+            if until.times_out and self._random and self._random.random() < _EARLY_TIMEOUTS:
+                until = TURN
             if self._random or until is TURN or not until.ready():
                 task.waiting = until
                 return

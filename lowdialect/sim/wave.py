@@ -34,6 +34,8 @@ class Until(NamedTuple):
     ready: Callable[[], bool]
     subject: Callable[[], str]
     """Describes it, for the report of a deadlock."""
+    times_out: bool = False
+    """The wave also goes on when nothing else can, and now and then under a seed."""
 
 
 Blocking = Generator[Until, None, _T]

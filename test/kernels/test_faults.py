@@ -14,7 +14,7 @@ from ml_dtypes import bfloat16
 from numpy.lib.stride_tricks import as_strided
 
 import lowtools
-from kernels.watching import TILE, flat, in_tiles, running, small, watch
+from kernels.watching import TILE, flat, in_tiles, small, watch
 from lowdialect.sim import Fault
 from lowtools import text
 from products import aligned, check, operands
@@ -96,14 +96,6 @@ def test_a_cluster_with_a_missing_partner(tiles, cluster, grid):
     loads = watch(kernel, shape, seed=0).loads
     for x, y in cells(*grid):
         assert len(loads[x, y]) == len(loads[x - x % cluster[1], y - y % cluster[0]])
-
-
-def test_more_waiting_blocks_than_can_be_resident():
-    shape = (24, 64, 192)
-    kernel = small(shape, schedule="stream_k", cluster=(2, 1, 1), grid=(6, 2))
-    with pytest.raises(lowtools.Error, match=r"12 blocks .* must run together, but .* is 8"):
-        check(kernel, shape, running(kernel, resident_blocks=8))
-    check(kernel, shape, running(kernel, resident_blocks=12))
 
 
 @pytest.mark.parametrize(("steps", "blocks"), [(16, 7), (9, 20), (13, 3), (3, 4)])

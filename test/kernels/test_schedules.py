@@ -239,11 +239,12 @@ def test_partial_sums_give_the_same_bits_in_any_order(number):
 
 
 @pytest.mark.parametrize("number", range(len(SHARED_TILES)), ids=map(str, SHARED_TILES))
-def test_with_one_resident_block_a_kernel_that_would_wait_is_refused(number):
-    kernel = sharing(number)
-    run = running(kernel, resident_blocks=1)
-    if "ld.acquire" in kernel.assembly:
-        with pytest.raises(lowtools.Error, match="must run together, but resident_blocks is 1"):
-            check(kernel, (16, 32, 384), run, out="f32")
-    else:
-        check(kernel, (16, 32, 384), run, out="f32")
+def test_with_one_resident_block_the_bits_are_the_same(number):
+    a, b, c, _ = operands((16, 32, 384), out="f32")
+    random = np.random.default_rng(0)
+    a[...], b[...] = random.standard_normal(a.shape), random.standard_normal(b.shape)
+    sharing(number)(a, b, c)
+    together = c.copy()
+    c[...] = np.nan
+    running(sharing(number), resident_blocks=1)(a, b, c)
+    np.testing.assert_array_equal(c, together)

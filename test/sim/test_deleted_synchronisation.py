@@ -78,7 +78,9 @@ def without(name, key, where):
     doomed = [op for op in module.walk() if getattr(op, "key", "") == f"nvptx.{key}" and where(op)]
     assert doomed
     for op in doomed:
-        for result, operand in zip(op.results, op.operands, strict=False):
+        # Without its poll, a warp takes the count that it wanted for the count that it saw.
+        operands = op.operands[1:] if key == "poll.ge.u32" else op.operands
+        for result, operand in zip(op.results, operands, strict=False):
             result.replace_all_uses_with(operand)
         op.detach()
         op.erase()
@@ -128,8 +130,8 @@ DELETIONS = {
     "release": ("persistent", "mbarrier.arrive", anywhere, "deadlock", "mbarrier.wait"),
     "cp.async wait": ("multistage", "cp.async.wait_group", anywhere, "race", "ldmatrix cp.async"),
     "block barrier": ("multistage", "bar.sync", anywhere, "race", "ldmatrix cp.async"),
-    "spin of split-K": ("split_k", "spin.ge.u32", anywhere, "race", "ld.global st.global"),
-    "spin of stream-K": ("stream_k", "spin.ge.u32", anywhere, "race", "ld.global st.global"),
+    "poll of split-K": ("split_k", "poll.ge.u32", anywhere, "race", "ld.global st.global"),
+    "poll of stream-K": ("stream_k", "poll.ge.u32", anywhere, "race", "ld.global st.global"),
 }
 
 

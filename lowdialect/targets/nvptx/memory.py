@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from lowdialect.abi import TIMED_OUT
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.sim.memory import Memory
 from lowdialect.sim.ordering import Clock
@@ -19,6 +20,8 @@ _ADDRESS = {"global": B64, "shared": B32}
 _READS = {"global": Effect.READS_GLOBAL, "shared": Effect.READS_SHARED}
 _WRITES = {"global": Effect.WRITES_GLOBAL, "shared": Effect.WRITES_SHARED}
 _COPIES = "cp.async"
+_POLLS = 64
+"""Each is a round trip to L2, so a wait times out after some tens of microseconds."""
 
 
 def _cost(space: str, size: int) -> Cost:
@@ -194,6 +197,26 @@ def _wait_for_count(warp: Warp, address: Array, least: Array, offset: int) -> Bl
     warp.clock.join(warp.grid.memory.released.get(at, Clock()))
 
 
+def _poll_for_count(warp: Warp, address: Array, least: Array, offset: int) -> Blocking[Array]:
+    """Lanes may poll different words. A word that has timed out exceeds any count."""
+    memory, wanted = warp.grid.memory, warp.uniform(least)
+    addresses = {lane: int(address[lane]) + offset for lane in warp.lanes()}
+    words = {at: memory.atomic(warp.event, at) for at in set(addresses.values())}
+    yield Until(
+        lambda: all(word[0] >= wanted for word in words.values()),
+        lambda: f"a counter to reach {wanted}",
+        times_out=True,
+    )
+    for at, word in words.items():
+        if word[0] < wanted:
+            word |= TIMED_OUT
+        warp.clock.join(memory.released.get(at, Clock()))
+    seen = np.zeros(warp.size, np.uint32)
+    for lane, at in addresses.items():
+        seen[lane] = words[at][0]
+    return seen
+
+
 def _atomics() -> Iterator[Instruction]:
     facts = {"immediates": {"offset": OFFSET}, "cost": _cost("global", 4)}
     yield ordering(
@@ -217,6 +240,21 @@ def _atomics() -> Iterator[Instruction]:
         "again: ld.acquire.gpu.global.u32 seen, [{address}+{offset}]; "
         "setp.lt.u32 short, seen, {least}; @short bra again; }}",
         _wait_for_count,
+        operands={"address": B64, "least": B32},
+        **facts,
+    )
+    # The compare-and-swap fails if a signal came first, so a word that is complete never times out.
+    yield ordering(
+        "poll.ge.u32",
+        f"{{{{ .reg .b32 seen, left, marked; .reg .pred more; mov.b32 left, {_POLLS}; "
+        "again: ld.acquire.gpu.global.u32 seen, [{address}+{offset}]; "
+        "setp.lt.u32 more, seen, {least}; @!more bra settled; "
+        "sub.s32 left, left, 1; setp.gt.s32 more, left, 0; @more bra again; "
+        f"or.b32 marked, seen, {TIMED_OUT}; "
+        "atom.relaxed.gpu.global.cas.b32 marked, [{address}+{offset}], seen, marked; bra again; "
+        "settled: mov.b32 {d}, seen; }}",
+        _poll_for_count,
+        results={"d": B32},
         operands={"address": B64, "least": B32},
         **facts,
     )

@@ -47,6 +47,8 @@ _TAGGED = (
     sched.ClaimOp,
     sched.ClaimedOp,
     *(kind for kind in FRAGMENT_STEPS if not kind.has_trait(Pure)),
+    sched.PollSignalsOp,
+    sched.PollTeamSignalsOp,
 )
 """An op's tag, which a cost model refers to, is its place here."""
 

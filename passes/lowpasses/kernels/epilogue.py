@@ -33,7 +33,9 @@ class Epilogue:
             for row, col in product(range(0, whole.rows, rows), range(0, whole.cols, cols))
         ]
 
-    def store(self, item: WorkItem, pieces: Sequence[Piece]) -> None:
+    def store(
+        self, item: WorkItem, pieces: Sequence[Piece], *, from_registers: bool = False
+    ) -> None:
         """What varies along one axis only is small, so all of it is read at once, ahead."""
         tile = self.operands.corner(item)
         parts = [part for piece in pieces for part in self.cut(piece)]
@@ -52,9 +54,8 @@ class Epilogue:
             if not {"m", "n"} <= set(facts.axes):
                 extra(which, part, corner)
         for part, corner in zip(parts, corners, strict=True):
-            self._write(
-                self._apply(part.sums, [extra(n, part, corner) for n in self.extras]), corner
-            )
+            values = self._apply(part.sums, [extra(n, part, corner) for n in self.extras])
+            self._write(values, corner, from_registers=from_registers)
 
     def _read(self, which: int, shape: Fragment, corner: Corner) -> SSAValue:
         where, how = self.operands.window(which, corner)
@@ -70,10 +71,10 @@ class Epilogue:
         name, gives = f"epilogue{self._stored}", [sums.type]
         return self.b.step(sched.MapOp, name, sums, *extras, gives=gives, regions=[region])[0]
 
-    def _write(self, values: SSAValue, corner: Corner) -> None:
+    def _write(self, values: SSAValue, corner: Corner, *, from_registers: bool) -> None:
         b, (where, how) = self.b, self.operands.window(OUT, corner)
         number, self._stored = self._stored, self._stored + 1
-        if self.recipe.staging is None:
+        if from_registers or self.recipe.staging is None:
             b.step(sched.WriteOp, f"write{number}", values, *where, **how)
             return
         slot = [Slot("results", number % self.recipe.staging_slots)]

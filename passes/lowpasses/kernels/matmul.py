@@ -178,7 +178,9 @@ class _Matmul:
         recipe, store = self.recipe, partial(self.epilogue.store, item)
         if self.plan.schedule == "stream_k":
             parts = [part for piece in pieces for part in self.epilogue.cut(piece)]
-            Reduction(self.b, self.work.walk(), item, store).into_last_piece(parts)
+            reduction = Reduction(self.b, self.work.walk(), item, store)
+            late = partial(store, from_registers=True)
+            reduction.into_last_piece(pieces, parts, Strips(*recipe.strips), late)
         elif self.plan.split_k > 1:
             reduction = Reduction(self.b, self.work.walk(), item, store)
             reduce = reduction.in_shares if recipe.splits_wait else reduction.by_last_to_arrive

@@ -2,16 +2,21 @@
 
 Partial sums stay in f32 and are added in a fixed order, so every run gives the same bits. A warp
 shares with, and signals to, only the same warp of the other blocks, so no barrier is needed.
+
+No block relies on another being resident, which a green context, MPS or a kernel on another stream
+can prevent. A block waits only for a short time. If that runs out, it leaves its partial sums in
+the workspace and moves on, and the last block to arrive reduces the tile, in the same order.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 
 from lowdialect import sched
-from lowdialect.algorithms.integers import Index, equal
+from lowdialect.abi import TIMED_OUT
+from lowdialect.algorithms.integers import Index, equal, select
 from lowdialect.algorithms.tiles.orders import TileWalk, WorkItem
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.indices import INDEX
@@ -50,44 +55,76 @@ class Reduction:
     def __init__(self, b: KernelBuilder, walk: TileWalk, item: WorkItem, finish: Finish) -> None:
         self.b, self.walk, self.item, self.finish = b, walk, item, finish
 
-    def into_last_piece(self, pieces: Sequence[Piece]) -> None:
-        """For stream-K: the block that ends a tile waits for the earlier ones, and adds."""
+    def into_last_piece(
+        self, whole: Sequence[Piece], pieces: Sequence[Piece], strips: Strips, late: Finish
+    ) -> None:
+        """For stream-K: the block that ends a tile adds the earlier pieces to its registers.
+
+        `pieces` are `whole`, cut for the epilogue. If the wait times out, single warps call `late`,
+        which therefore can have no barrier.
+        """
         b, item = self.b, self.item
-        totals: list[Variable] = []
+        ends_tile = item.split + 1 >= item.splits
+        finishes = b.variable(select(ends_tile, 1, 0), "finishes")
 
-        def hand_on() -> None:
-            self._share(pieces)
-            b.step(sched.SignalOp, "signal", item.shared_tile)
-
-        def collect() -> None:
-            b.step(sched.AwaitSignalsOp, "await_pieces", item.shared_tile, item.split)
-            with b.loop("rank", 0, item.split) as rank:
-                for total, piece in zip(totals, pieces, strict=True):
-                    other = self._gather(rank, piece.shape, piece.row, piece.col)
-                    total.value = b.map("add", add, total.value, other)
+        def poll() -> None:
+            (finishes.value,) = b.step(
+                sched.PollTeamSignalsOp, "poll_pieces", item.shared_tile, item.split, gives=[INDEX]
+            )
 
         def end_tile() -> None:
-            totals.extend(b.variable(piece.sums, "total") for piece in pieces)
-            b.branch(item.split > 0, collect)
+            totals = [b.variable(piece.sums, "total") for piece in pieces]
+            self._add_earlier_pieces(totals, pieces)
             self.finish([p._replace(sums=t.value) for t, p in zip(totals, pieces, strict=True)])
 
-        b.branch(item.split + 1 < item.splits, hand_on, end_tile)
+        def reduce_late() -> None:
+            for shape, row, col in self._strips(whole, strips.width, 0, 1):
+                last = Piece(self._gather(item.splits - 1, shape, row, col), row, col)
+                total = b.variable(last.sums, "total")
+                self._add_earlier_pieces([total], [last])
+                late([last._replace(sums=total.value)])
+
+        def hand_on() -> None:
+            b.branch(equal(self._arrive(whole) % TIMED_OUT, item.splits), reduce_late)
+
+        b.branch(ends_tile & (item.split > 0), poll)
+        b.branch(b.index(finishes.value) > 0, end_tile, hand_on)
 
     def in_shares(self, pieces: Sequence[Piece], strips: Strips) -> None:
-        """For splits that run together: all wait for all, and each sums some strips of columns."""
+        """For splits that should run together: each reduces some strips, if all arrive in time."""
         b, item = self.b, self.item
-        self._share(pieces)
-        b.step(sched.SignalOp, "signal", item.shared_tile)
-        b.step(sched.AwaitSignalsOp, "await_splits", item.shared_tile, item.splits)
-        self._sum_strips(pieces, strips, item.split, item.splits)
+        arrived = self._arrive(pieces)
+        # The last to arrive has the answer already, which saves the slowest block a round trip.
+        in_time = b.variable(select(equal(arrived, item.splits), 1, 0), "in_time")
+
+        def poll() -> None:
+            (in_time.value,) = b.step(
+                sched.PollSignalsOp, "poll_splits", item.shared_tile, item.splits, gives=[INDEX]
+            )
+
+        b.branch(arrived < item.splits, poll)
+        shares = b.index(in_time.value) > 0
+        first = select(shares, item.split, 0)
+        stride = select(shares, item.splits, 1)
+        is_last = equal(arrived % TIMED_OUT, item.splits)
+        b.branch(shares | is_last, lambda: self._sum_strips(pieces, strips, first, stride))
 
     def by_last_to_arrive(self, pieces: Sequence[Piece], strips: Strips) -> None:
         """For any other splits: nobody waits, and whoever signals last sums the whole tile."""
-        b, item = self.b, self.item
+        is_last = equal(self._arrive(pieces), self.item.splits)
+        self.b.branch(is_last, lambda: self._sum_strips(pieces, strips, 0, 1))
+
+    def _arrive(self, pieces: Sequence[Piece]) -> Index:
+        """Publish the partial sums. Gives the counter, with this block's signal in it."""
         self._share(pieces)
-        (earlier,) = b.step(sched.SignalOp, "arrived", item.shared_tile, gives=[INDEX])
-        is_last = equal(b.index(earlier) + 1, item.splits)
-        b.branch(is_last, lambda: self._sum_strips(pieces, strips, 0, 1))
+        (earlier,) = self.b.step(sched.SignalOp, "arrived", self.item.shared_tile, gives=[INDEX])
+        return self.b.index(earlier) + 1
+
+    def _add_earlier_pieces(self, totals: Sequence[Variable], pieces: Sequence[Piece]) -> None:
+        with self.b.loop("rank", 0, self.item.splits - 1) as rank:
+            for total, piece in zip(totals, pieces, strict=True):
+                other = self._gather(rank, piece.shape, piece.row, piece.col)
+                total.value = self.b.map("add", add, total.value, other)
 
     def _share(self, pieces: Sequence[Piece]) -> None:
         slot = self.walk.partial_slot(self.item, self.item.split)
@@ -98,15 +135,20 @@ class Reduction:
         slot = self.walk.partial_slot(self.item, rank)
         return self.b.step(sched.GatherOp, "gather", slot, row, col, gives=[shape])[0]
 
-    def _sum_strips(
-        self, pieces: Sequence[Piece], strips: Strips, first: Index, stride: Index
-    ) -> None:
-        width, at_once = strips
+    def _strips(
+        self, pieces: Sequence[Piece], width: int, first: Index, stride: Index
+    ) -> Iterator[tuple[Fragment, Index, Index]]:
+        """A strip's shape, row and column. The builder is inside a loop over the strips."""
         for piece in pieces:
             strip = Fragment(piece.shape.rows, width, "f32", "acc")
             with self.b.loop("strip", first, piece.shape.cols // width, stride) as number:
-                col = piece.col + number * width
-                self.finish([Piece(self._sum(strip, piece.row, col, at_once), piece.row, col)])
+                yield strip, piece.row, piece.col + number * width
+
+    def _sum_strips(
+        self, pieces: Sequence[Piece], strips: Strips, first: Index, stride: Index
+    ) -> None:
+        for strip, row, col in self._strips(pieces, strips.width, first, stride):
+            self.finish([Piece(self._sum(strip, row, col, strips.at_once), row, col)])
 
     def _sum(self, strip: Fragment, row: Index, col: Index, at_once: int) -> SSAValue:
         """Several loads are in flight at once, since each takes a round trip to the cache."""

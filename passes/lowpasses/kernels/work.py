@@ -66,8 +66,7 @@ class StaticWork:
         launch = replace(launch, partials=slots, counters=counters, partial_tile=(rows, cols))
         if plan.split_k > 1:
             launch = replace(launch, workspace_axes="mn", workspace_per=(rows * cm, cols * cn))
-        waits = plan.split_k == 1 or self.recipe.splits_wait
-        return replace(launch, resident=prod(launch.grid) * waits)
+        return launch
 
 
 class ClaimedWork(StaticWork):

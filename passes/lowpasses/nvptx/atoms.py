@@ -32,6 +32,8 @@ def atoms_of(target: Target) -> Atoms:
         sched.LoadOp: {"ldmatrix": Atom(multiplies.load_operand, _LDS, OpRole.FRAGMENT_LOAD)},
         sched.WriteOp: {"direct": Atom(stores.write_sums, _GLOBAL, OpRole.NONE)},
         sched.AwaitSignalsOp: {"": Atom(claims.await_signals, _GLOBAL, OpRole.SYNC)},
+        sched.PollSignalsOp: {"": Atom(claims.poll_signals, _GLOBAL, OpRole.SYNC)},
+        sched.PollTeamSignalsOp: {"": Atom(claims.poll_team_signals, _GLOBAL, OpRole.SYNC)},
         sched.ClaimOp: {target.claims: _BY_NAME[target.claims]} if target.claims else {},
         **(_WITH_BULK_COPIES if any(copier.bulk for copier in target.copiers) else {}),
     }

@@ -5,9 +5,10 @@ from __future__ import annotations
 from math import prod
 from typing import TYPE_CHECKING
 
-from lowdialect.algorithms.integers import select
+from lowdialect.abi import TIMED_OUT
+from lowdialect.algorithms.integers import Index, minimum, select
 from lowdialect.algorithms.tiles.dynamic import ticket_cluster
-from lowpasses.code.integers import split
+from lowpasses.code.integers import Int, split
 from lowpasses.select.atoms import counter_word
 from lowpasses.select.values import Step, Value, units_of
 
@@ -68,3 +69,29 @@ def await_signals(m: NvptxMachine, step: Step) -> list[Value]:
     address, offset = m.global_address(counter_word(m, step, counter, m.wave), (0, 0))
     m.emit("spin.ge.u32", address, count, offset=offset)
     return []
+
+
+def poll_signals(m: NvptxMachine, step: Step) -> list[Value]:
+    return [_is_in_time(m, _poll(m, step, m.wave))]
+
+
+def poll_team_signals(m: NvptxMachine, step: Step) -> list[Value]:
+    """Each lane polls one warp's word. A word settles for good, so all warps see the same."""
+    warps = step.team.crew.team_warps
+    first_warp = m.wave - step.team.warp
+    rounds = (warps - 1).bit_length()
+    word = _poll(m, step, first_warp + minimum(m.lane % (1 << rounds), warps - 1))
+    m.emit("bar.warp.sync")  # Orders each lane after the acquire of the lane that polled its word.
+    for bit in range(rounds):
+        word |= Int(m, m.exchange(m.ssa(word), 1 << bit))
+    return [_is_in_time(m, word)]
+
+
+def _poll(m: NvptxMachine, step: Step, warp: Index) -> Index:
+    counter, count = step.indices
+    address, offset = m.global_address(counter_word(m, step, counter, warp), (0, 0))
+    return Int(m, m.emit("poll.ge.u32", address, count, offset=offset)[0])
+
+
+def _is_in_time(m: NvptxMachine, word: Index) -> Index:
+    return select(m.from_first_lane(word) < TIMED_OUT, 1, 0)

@@ -5,7 +5,7 @@ from math import prod
 from xdsl.dialects import scf
 
 from lowdialect.diagnostics import OpError
-from lowdialect.sched import BarrierOp, KernelOp, RingOp, SignalOp
+from lowdialect.sched import BarrierOp, KernelOp, PollSignalsOp, RingOp, SignalOp
 from lowdialect.sched.control import computations, controls_of, reached
 from lowdialect.sched.program import Program, Role
 from lowdialect.sched.sync import RingStepOp
@@ -35,7 +35,8 @@ def _check_owners(program: Program, buffer: str) -> None:
 def _check_waves_agree(role: Role) -> None:
     """The waves of a team take one path, unless they branch on what a signal gave each."""
     ops = list(role.body.walk())
-    results = (result for op in ops if isinstance(op, SignalOp) for result in op.results)
+    signals = (op for op in ops if isinstance(op, SignalOp | PollSignalsOp))
+    results = (result for op in signals for result in op.results)
     varying = reached(results, (link[::-1] for op in ops for link in computations(op)))
     for op in (op for op in ops if varying and not varying.isdisjoint(controls_of(op))):
         branch = (op.parent_op() or op) if isinstance(op, scf.ConditionOp) else op

@@ -1,6 +1,7 @@
 """`sched-to-low`: instruction selection."""
 
 from dataclasses import dataclass
+from math import prod
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -9,10 +10,12 @@ from xdsl.rewriter import Rewriter
 
 from lowdialect import low, sched
 from lowdialect.abi import DYNAMIC, Abi, Argument, Call, GridAxis
+from lowdialect.diagnostics import OpError
 from lowdialect.records import read_record
 from lowdialect.sched.annotations import WAITS_DERIVED
 from lowdialect.sched.fragment_steps import WriteRegistersOp
 from lowdialect.sched.program import Program, programs
+from lowdialect.sched.structure import Launch
 from lowpasses.sched.summary import summarise
 from lowpasses.sched.verify import verify_hand_written
 from lowpasses.select.selector import Selector
@@ -55,6 +58,20 @@ def _select(program: Program) -> low.KernelDefOp:
     return kernel
 
 
+def _resident_blocks(program: Program, launch: Launch) -> int:
+    """The blocks that must run together: all, if some wait and the kernel does not say how many."""
+    wait = next((op for op in program.body.walk() if isinstance(op, sched.AwaitSignalsOp)), None)
+    if launch.resident or wait is None:
+        return launch.resident
+    if any(launch.grid_axes):
+        raise OpError(
+            wait,
+            "this waits without a limit, in a grid that may be too large to run all at once; "
+            "use sched.poll_signals, or give the kernel a fixed grid",
+        )
+    return prod(launch.grid)
+
+
 def _abi(selector: Selector) -> Abi:
     m, launch = selector.machine, selector.machine.launch
     writers = sched.WriteOp, sched.CopyOutOp, WriteRegistersOp
@@ -76,7 +93,7 @@ def _abi(selector: Selector) -> Abi:
         tuple(sorted(m.parameters, key=lambda parameter: parameter.is_scalar)),
         tuple(map(GridAxis, launch.grid, launch.grid_axes, launch.grid_per)),
         launch.source,
-        launch.resident,
+        _resident_blocks(m.program, launch),
         m.overlaps_launch,
         read_record(Call, m.program.op),
         m.folds_y,

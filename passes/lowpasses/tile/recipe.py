@@ -255,7 +255,7 @@ class Recipe:
 
     @property
     def splits_wait(self) -> bool:
-        """Whether the splits of a tile are sure to run together, so that each can sum a share."""
+        """Whether the splits of a tile run together on an idle GPU, so each can sum a share."""
         grid, splits = self.plan.grid, self.plan.split_k
         if grid is None or not self.target.waits_across_blocks or self.plan.raster_dim == 0:
             return False
@@ -411,11 +411,6 @@ class Recipe:
             raise Error(f"a grid has at most {self.target.max_grid[1]} blocks along y, not {rows}")
         if 2 * (blocks := prod(plan.grid or ())) > (most := self.target.max_grid[0]):
             raise Error(f"a grid has at most {most // 2} blocks, not {blocks}; shrink it")
-        if plan.schedule == "stream_k" and prod(plan.grid or ()) > self.target.compute_units:
-            raise Error(
-                f"stream-K blocks wait on each other, so grid={_show(plan.grid or ())} must fit on "
-                f"the {self.target.compute_units} compute units of {self.target.name}; shrink it"
-            )
         is_even = plan.schedule in ("tile1d", "deepseek", "grouped") and plan.split_k == 1
         if plan.alternate and not (
             is_even and self.multiplier.team_warps and self.team_grid == (1, 1)

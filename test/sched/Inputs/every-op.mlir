@@ -51,6 +51,8 @@ sched.kernel @"my kernel.v2"(%x: memref<?x64xf16>, %y: memref<2x64x64xf32>, %z: 
     sched.signal(%i)
     %before = sched.signal(%i) : index
     sched.await_signals(%i, %m)
+    %in_time = sched.poll_signals(%i, %m) : index
+    %all_in_time = sched.poll_team_signals(%i, %m) : index
     sched.claim(%m, %m) writes @b[%at]
     %cx, %cy, %got = sched.claimed reads @b[%at] : index, index, index
     sched.acquire @"r 1"[%at]

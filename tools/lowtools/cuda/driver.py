@@ -10,6 +10,8 @@ from typing import Any
 from lowdialect.errors import Error
 from lowdialect.targets.nvptx_chips import TARGETS
 
+_FIRST_WITH_GREEN_CONTEXTS = 12040
+
 
 @cache
 def driver() -> Any:
@@ -66,6 +68,17 @@ class Device:
             raise Error(f"{self.name} is older than sm_80, the oldest target")
         own = "sm_{}{}a".format(*self.capability)
         return own if own in (target.name for target in TARGETS) else TARGETS[0].name
+
+    def sms_of(self, stream: int) -> int:
+        """How many SMs a stream can use, which in a green context is only some."""
+        cu = driver()
+        if checked(cu.cuDriverGetVersion(), "asking the driver") < _FIRST_WITH_GREEN_CONTEXTS:
+            return self.compute_units
+        green = checked(cu.cuStreamGetGreenCtx(stream), "asking for the stream's context")
+        if not int(green):
+            return self.compute_units
+        outcome = cu.cuGreenCtxGetDevResource(green, cu.CUdevResourceType.CU_DEV_RESOURCE_TYPE_SM)
+        return int(checked(outcome, "counting the stream's SMs").sm.smCount)
 
     @contextmanager
     def current(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ from functools import cache
 from math import prod
 from typing import Any, TypeAlias
 
-from lowdialect.abi import Launch, TensorMap, Workspace
+from lowdialect.abi import LARGEST_GRID, Launch, TensorMap, Workspace
 from lowdialect.dtypes import size_of
 from lowdialect.errors import Error
 from lowtools.cuda.arrays import current_stream, is_torch
@@ -19,7 +19,6 @@ from lowtools.cuda.driver import Device, checked, driver
 from lowtools.cuda.image import Image
 
 Pointers: TypeAlias = "ctypes.Array[ctypes.c_void_p]"
-_LARGEST_GRID = (2**31 - 1, 65535, 65535)
 
 
 class LoadedKernel:
@@ -29,8 +28,9 @@ class LoadedKernel:
         self.device, self.abi = device, image.abi
         self.block, self.cluster = image.block, image.cluster
         self.shared_bytes = image.shared_bytes
+        self.resident = image.abi.resident if image.abi else 0
         self._check_fits(image.processor)
-        cu, abi = driver(), self.abi
+        cu = driver()
         with device.current():
             module = checked(
                 cu.cuModuleLoadData(cubin or image.ptx.encode() + b"\0"), "loading the kernel's PTX"
@@ -40,8 +40,6 @@ class LoadedKernel:
             most = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             outcome = cu.cuFuncSetAttribute(self.function, most, self.shared_bytes)
             checked(outcome, "reserving shared memory")
-            if abi is not None and abi.resident:
-                self._check_resident(abi.resident)
 
     def _check_fits(self, processor: str) -> None:
         device = self.device
@@ -55,34 +53,52 @@ class LoadedKernel:
                 f"has {device.shared_bytes}; compile with shared_bytes={device.shared_bytes}"
             )
 
-    def _check_resident(self, needed: int) -> None:
-        cu, blocks = driver(), prod(self.cluster)
-        if blocks > 1:
-            outcome = cu.cuOccupancyMaxActiveClusters(self.function, self.config(self.cluster, 0))
-            room = checked(outcome, "counting resident clusters") * blocks
-        else:
-            count = cu.cuOccupancyMaxActiveBlocksPerMultiprocessor
-            outcome = count(self.function, prod(self.block), self.shared_bytes)
-            room = checked(outcome, "counting resident blocks") * self.device.compute_units
-        if needed > room:
+    def check_resident(self, stream: int) -> None:
+        """Refuse a kernel whose blocks wait on each other, unless the stream's SMs hold them."""
+        cu = driver()
+        num_sms = self.device.sms_of(stream)
+        count = cu.cuOccupancyMaxActiveBlocksPerMultiprocessor
+        outcome = count(self.function, prod(self.block), self.shared_bytes)
+        room = checked(outcome, "counting resident blocks") * num_sms
+        if (blocks := prod(self.cluster)) > 1:
+            config = self.config(self.cluster, stream)
+            outcome = cu.cuOccupancyMaxActiveClusters(self.function, config)
+            room = min(room, checked(outcome, "counting resident clusters") * blocks)
+        if self.resident > room:
             raise Error(
-                f"{needed} blocks of this kernel wait on each other, but {self.device.name} holds "
-                f"only {room} at once; compile with compute_units={room}"
+                f"{self.resident} blocks of this kernel wait on each other, but the stream's "
+                f"{num_sms} SMs of {self.device.name} hold only {room} at once; compile it again "
+                "from its source or its plan, which gives blocks that need not run together"
             )
 
-    def config(self, grid: Sequence[int], stream: int, *, overlapping: bool = False) -> Any:
+    def config(
+        self,
+        grid: Sequence[int],
+        stream: int,
+        *,
+        overlapping: bool = False,
+        cooperative: bool = False,
+    ) -> Any:
         cu = driver()
         config = cu.CUlaunchConfig()
         config.gridDimX, config.gridDimY, config.gridDimZ = grid
         config.blockDimX, config.blockDimY, config.blockDimZ = self.block
         config.sharedMemBytes, config.hStream = self.shared_bytes, stream
+        attributes = []
         if overlapping:
             attribute = cu.CUlaunchAttribute()
             attribute.id = (
                 cu.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
             )
             attribute.value.programmaticStreamSerializationAllowed = 1
-            config.attrs, config.numAttrs = [attribute], 1
+            attributes.append(attribute)
+        if cooperative:
+            attribute = cu.CUlaunchAttribute()
+            attribute.id = cu.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_COOPERATIVE
+            attribute.value.cooperative = 1
+            attributes.append(attribute)
+        if attributes:
+            config.attrs, config.numAttrs = attributes, len(attributes)
         return config
 
 
@@ -90,7 +106,7 @@ class PreparedLaunch:
     """A launch on particular arrays and one stream, with all checks and encoding done."""
 
     def __init__(self, kernel: LoadedKernel, launch: Launch, stream: int) -> None:
-        for axis, blocks, most in zip("xyz", launch.grid, _LARGEST_GRID, strict=True):
+        for axis, blocks, most in zip("xyz", launch.grid, LARGEST_GRID, strict=True):
             if blocks > most:
                 raise Error(f"the grid has {blocks} blocks along {axis}, but CUDA stops at {most}")
         self._kernel, self._stream, self._is_empty = kernel, stream, not prod(launch.grid)
@@ -101,13 +117,17 @@ class PreparedLaunch:
             self._held = [_encode(value) for value in launch.parameters]
         self._pointers = _pointers_to(self._held)
         self._overlaps = kernel.abi is not None and kernel.abi.overlaps_launch
-        self._config = kernel.config(launch.grid, stream, overlapping=self._overlaps)
+        # A cooperative launch starts all its blocks together, whatever else the GPU is running.
+        cooperative = kernel.resident >= prod(launch.grid)
+        self._config = kernel.config(
+            launch.grid, stream, overlapping=self._overlaps, cooperative=cooperative
+        )
         if self._overlaps and any(workspace.zeroed for workspace in self._workspace.values()):
             self._clearer = _clearing_kernel(kernel.device)
             self._clearing = self._clearer.config((1, 1, 1), stream, overlapping=True)
         self._driver = driver()
         in_context = int(self._driver.cuCtxGetCurrent()[1]) == int(kernel.device.context)
-        self._is_direct = in_context and not self._workspace
+        self._is_direct = in_context and not (self._workspace or kernel.resident)
         self._arguments = self._config, kernel.function, ctypes.addressof(self._pointers), 0
 
     def __call__(self, like: Any) -> None:
@@ -118,6 +138,8 @@ class PreparedLaunch:
             return
         # A launch fails, and does nothing, unless the kernel's context is the current one.
         with self._kernel.device.current():
+            if self._kernel.resident:  # Each time, since a new stream may reuse an old handle.
+                self._kernel.check_resident(self._stream)
             self._launch_with_workspace(like)
 
     def _launch_with_workspace(self, like: Any) -> None:
