@@ -28,6 +28,7 @@ from lowtools.arguments import check_type
 from lowtools.text.locations import Lines, LocationParser
 from lowtools.text.printer import plain_hint
 from lowtools.text.registry import new_context
+from lowtools.text.resources import ResourceParser
 from lowtools.text.source import tidy
 from lowtools.text.verifier import one_line
 from lowtools.universe import DIALECTS
@@ -57,8 +58,16 @@ def parse(
         sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
     text = tidy(text)
     lines = Lines(text, filename)
+    ctx = ctx or new_context()
     try:
-        return _Parser(ctx or new_context(), text, filename, lines).parse_file(implicit_module)
+        parser = _Parser(ctx, text, filename, lines)
+        module = parser.parse_file(implicit_module)
+        if keys := parser.store_resources():
+            # The keys depend on data at the end of the file, and attributes are immutable.
+            parser = _Parser(ctx, text, filename, lines)
+            parser.keys = keys
+            module = parser.parse_file(implicit_module)
+        return module
     except ParseError as error:
         related = error.refs if isinstance(error, MultipleSpansParseError) else []
         notes = [(lines.position(span.start), note or "see here") for span, note in related]
@@ -67,7 +76,7 @@ def parse(
         raise Error(one_line(error.msg), lines.position(offset), notes) from error
 
 
-class _Parser(LocationParser):
+class _Parser(LocationParser, ResourceParser):
     def __init__(self, ctx: Context, text: str, filename: str, lines: Lines) -> None:
         super().__init__(ctx, text, filename)
         self._lines = lines

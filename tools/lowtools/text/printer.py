@@ -13,6 +13,7 @@ from xdsl.targets.mlir import MLIRTarget
 
 from lowdialect.locking import serialized
 from lowtools.arguments import check_type
+from lowtools.text.resources import ResourcePrinter
 
 _NUMERIC_SUFFIXES = re.compile(r"(_\d+)+$")
 
@@ -49,7 +50,7 @@ class TextTarget(MLIRTarget):
         output.write("\n")
 
 
-class _FaithfulPrinter(Printer):
+class _FaithfulPrinter(ResourcePrinter):
     def print_ssa_value(self, value: SSAValue) -> str:
         if (hint := value.name_hint) and hint[-1].isdigit():
             value.name_hint = plain_hint(hint)
