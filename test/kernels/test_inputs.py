@@ -258,6 +258,32 @@ def test_an_intermediate_keeps_f32_but_a_rounding_in_one_body_stays():
     assert difference(rounding) == 0
 
 
+@pytest.mark.parametrize(
+    ("constant", "cast", "narrow", "value"),
+    [
+        ("1.001 : f32", "truncf", "bf16", 1.0),
+        ("0.1 : f32", "truncf", "f16", 0.0999755859375),
+        ("1.0e5 : f32", "truncf", "f16", math.inf),
+        ("0.3 : f32", "truncf", "f8E4M3FN", 0.3125),
+        ("257 : i32", "sitofp", "bf16", 256.0),
+    ],
+)
+def test_a_cast_of_a_constant_keeps_its_rounding(constant, cast, narrow, value):
+    source = f"""
+    !t = tensor<16x16xf32>
+    func.func @f(%a: !t, %b: !t) -> !t {{
+      %constant = arith.constant {constant}
+      %narrow = arith.{cast} %constant : {constant.split()[-1]} to {narrow}
+      %wide = arith.extf %narrow : {narrow} to f32
+      %empty = tensor.empty() : !t
+      %start = linalg.fill ins(%wide : f32) outs(%empty : !t) -> !t
+      %sum = linalg.matmul ins(%a, %b : !t, !t) outs(%start : !t) -> !t
+      return %sum : !t
+    }}"""
+    zeros = np.zeros((16, 16), "f4")
+    assert (lowtools.compile(source, **AMPERE)(zeros, zeros) == value).all()
+
+
 @pytest.fixture(scope="module")
 def mlp():
     return lowtools.compile(MLP, **AMPERE)

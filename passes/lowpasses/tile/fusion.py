@@ -2,7 +2,7 @@
 
 Everything in the region is f32: a 16-bit intermediate of the source keeps its extra bits, and the
 store rounds once. Casts therefore vanish, unless one body both narrows a value and widens it
-again, which can only be meant as a rounding.
+again, which can only be meant as a rounding. A cast of a constant is folded, with its rounding.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import (
+    AnyFloat,
     DenseIntOrFPElementsAttr,
     FloatAttr,
     IntegerAttr,
@@ -58,7 +59,9 @@ class EpilogueBuilder:
             case arith.ConstantOp(), _:
                 return _number(op)
             case arith.ExtFOp() | arith.TruncFOp() | arith.SIToFPOp(), [float() as number]:
-                return number
+                element = element_of(op.results[0])
+                assert isinstance(element, AnyFloat)
+                return FloatAttr(number, element).value.data  # The attribute rounds to its type.
             case math.PowFOp() | math.FPowIOp(), [base, exponent]:
                 _check_types(op, op.results)
                 return self._power(op, self._ssa(base), exponent)
