@@ -84,6 +84,8 @@ def _store(warp: Warp, tensor: Array, source: Array, *corner: Array) -> None:
     warp.event.bulk = True
     for lane in warp.lanes():
         place = [int(signed(axis)[lane]) for axis in corner]
+        if min(place) < 0:
+            raise warp.fault("breaks a rule of TMA: a store may not start at a negative index")
         box = _Box(warp, int(tensor[lane]), int(source[lane]), place)
         data = warp.workgroup.shared.read(warp.event, box.chunks, _CHUNK).reshape(-1, box.unit)
         # The wait covers only the read, so the write is over at no time within this launch.

@@ -6,8 +6,9 @@ from xdsl.ir import Operation, SSAValue
 
 from lowdialect.algorithms.integers import Index
 from lowdialect.sched.indices import INDEX
-from lowpasses.code.integers import RELATIONS, Arithmetic, Int, Operand
+from lowpasses.code.integers import RELATIONS, Arithmetic, Int, Operand, as_int
 from lowpasses.code.scopes import Scopes
+from lowpasses.code.signs import Signs
 
 BINARY_OPS: dict[str, type[arith.SignlessIntegerBinaryOperation]] = {
     "add": arith.AddiOp,
@@ -63,3 +64,16 @@ class ArithCode(Arithmetic):
         if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
             return op.value.value.data
         return Int(self, value, is_truth=value.type == i1)
+
+
+class FlooringCode(ArithCode):
+    """`//`, `%` and `>>` round down, as in Python. They stay unsigned where no sign can occur."""
+
+    def __init__(self, scopes: Scopes, signs: Signs) -> None:
+        super().__init__(scopes)
+        self._signs = signs
+
+    def rounds_down(self, value: Index) -> bool:
+        if isinstance(value, int):
+            return value < 0
+        return self._signs.may_be_negative(as_int(value).ssa)

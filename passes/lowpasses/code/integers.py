@@ -6,10 +6,12 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Number
 
 from xdsl.ir import SSAValue
 
-from lowdialect.algorithms.integers import Index, Runtime
+from lowdialect.algorithms.integers import Index, Runtime, maximum, select
+from lowdialect.errors import Error
 
 Operand = SSAValue | int
 
@@ -33,6 +35,11 @@ class Arithmetic(ABC):
 
     @abstractmethod
     def choose(self, truth: SSAValue, if_true: Operand, if_false: Operand) -> SSAValue: ...
+
+    def rounds_down(self, value: Index) -> bool:
+        """Whether a division or a shift must allow for `value` being negative. By default the
+        caller promises that it is not, and they are unsigned."""
+        return False
 
     def divide(self, value: Int, divisor: int) -> Index:
         return Int(self, self.compute("div", value.ssa, divisor))
@@ -88,7 +95,7 @@ class Int:
         return None if self.limit is None or self.offset < 0 else self.limit + self.offset
 
     def __bool__(self) -> bool:
-        raise TypeError("this value is known only at run time; use select() or a builder's when()")
+        raise TypeError("this value is known only at run time; use select() or a branch()")
 
     def _plain(self, name: str, other: Index, limit: int | None = None) -> Index:
         return bounded(Int(self.code, self.code.compute(name, self.ssa, operand(other))), limit)
@@ -116,6 +123,9 @@ class Int:
     def __rsub__(self, other: Index) -> Index:
         return self._reversed("sub", other)
 
+    def __neg__(self) -> Index:
+        return 0 - self
+
     def __mul__(self, other: Index) -> Index:
         if not isinstance(other, int):
             return self._plain("mul", other)
@@ -126,11 +136,16 @@ class Int:
             self.code, self.code.compute("mul", self.base, other), self.offset * other, limit
         )
 
+    def _is_signed_division(self, other: Index) -> bool:
+        return self.code.rounds_down(self) or self.code.rounds_down(other)
+
     def __floordiv__(self, other: Index) -> Index:
+        if is_static(other, 1):
+            return self
+        if self._is_signed_division(other):
+            return _floor_quotient(self.code, self, other)
         if not isinstance(other, int):
             return self._plain("div", other)
-        if other == 1:
-            return self
         whole, rest = self._peel(other)
         ceiling = rest._ceiling
         if ceiling is not None and ceiling <= other:
@@ -138,6 +153,10 @@ class Int:
         return bounded(self.code.divide(rest, other), ceiling and -(-ceiling // other)) + whole
 
     def __mod__(self, other: Index) -> Index:
+        if self._is_signed_division(other):
+            if isinstance(other, int) and other > 0 and other.bit_count() == 1:
+                return self & other - 1
+            return self - self // other * other
         if not isinstance(other, int):
             return self._plain("rem", other)
         _, rest = self._peel(other)
@@ -147,13 +166,19 @@ class Int:
 
     def _peel(self, divisor: int) -> tuple[int, Int]:
         """Take the divisor's multiples out of the constant, where what stays cannot be negative."""
+        if not divisor:
+            raise Error("an index is divided by zero")
         whole = self.offset // divisor if self._ceiling is not None else 0
         return whole, Int(self.code, self.base, self.offset - whole * divisor, self.limit)
 
     def __rfloordiv__(self, other: Index) -> Index:
+        if self._is_signed_division(other):
+            return _floor_quotient(self.code, other, self)
         return self._reversed("div", other)
 
     def __rmod__(self, other: Index) -> Index:
+        if self._is_signed_division(other):
+            return other - other // self * self
         return self._reversed("rem", other)
 
     def _bitwise(self, name: str, other: Index, limit: int | None = None) -> Index:
@@ -174,7 +199,7 @@ class Int:
     def __xor__(self, other: Index) -> Index:
         if isinstance(other, int) and not other:
             return self
-        ceiling = other + 1 if isinstance(other, int) else as_int(other)._ceiling
+        ceiling = max(other + 1, 0) if isinstance(other, int) else as_int(other)._ceiling
         widest = self._ceiling and ceiling and 1 << (max(self._ceiling, ceiling) - 1).bit_length()
         return self._bitwise("xor", other, widest or None)
 
@@ -184,7 +209,13 @@ class Int:
         return self * (1 << other) if isinstance(other, int) else self._plain("shl", other)
 
     def __rshift__(self, other: Index) -> Index:
-        return self if isinstance(other, int) and not other else self._plain("shr", other)
+        if is_static(other, 0):
+            return self
+        if not self.code.rounds_down(self):
+            return self._plain("shr", other)
+        sign = select(self < 0, -1, 0)
+        shifted = self.code.compute("shr", self.code.ssa(self ^ sign), operand(other))
+        return Int(self.code, shifted) ^ sign
 
     def compare(self, relation: str, other: Index) -> Index:
         if isinstance(other, int) and self.limit is not None and relation in _MIRRORED:
@@ -207,6 +238,22 @@ class Int:
     def __ge__(self, other: Index) -> Index:
         return self.compare("ge", other)
 
+    def __eq__(self, other: object) -> Index:  # type: ignore[override]
+        return self._equality("eq", other)
+
+    def __ne__(self, other: object) -> Index:  # type: ignore[override]
+        return self._equality("ne", other)
+
+    __hash__ = object.__hash__
+
+    def _equality(self, relation: str, other: object) -> Index:
+        """Python would fall back on identity, and so decide now what only the run can."""
+        if isinstance(other, int | Int):
+            return compare(relation, _as_number(self), _as_number(other))
+        if isinstance(other, Number | SSAValue):
+            raise TypeError(f"an index compares with an index or an int, not with {other!r}")
+        return NotImplemented  # type: ignore[no-any-return]
+
     def equals(self, other: Index) -> Index:
         return self.compare("eq", other)
 
@@ -222,6 +269,22 @@ class Int:
     def select(self, if_true: Index, if_false: Index) -> Index:
         truth = self.base if self.is_truth else self.code.compute("ne", self.ssa, 0)
         return Int(self.code, self.code.choose(truth, operand(if_true), operand(if_false)))
+
+
+def _as_number(value: Index) -> Index:
+    """A truth as 1 or 0."""
+    return value.select(1, 0) if isinstance(value, Int) and value.is_truth else value
+
+
+def _floor_quotient(code: Arithmetic, dividend: Index, divisor: Index) -> Index:
+    """Python's `//`, from an unsigned division: for a < 0 < d, a // d is ~(~a // d)."""
+    if is_static(divisor, 0):
+        raise Error("an index is divided by zero")
+    if code.rounds_down(divisor):
+        dividend = select(divisor < 0, 0 - dividend, dividend)
+        divisor = maximum(divisor, 0 - divisor)
+    sign = select(dividend < 0, -1, 0)
+    return Int(code, code.compute("div", code.ssa(dividend ^ sign), operand(divisor))) ^ sign
 
 
 def compare(relation: str, a: Index, b: Index) -> Index:

@@ -55,7 +55,7 @@ class _Attention:
         assert op.parent is not None
         self.recipe, self.plan = recipe, recipe.plan
         self.rows, self.keys, self.strip = recipe.plan.tile
-        self.b = FragmentBuilder(op.parent.args, op.location)
+        self.b = FragmentBuilder(op.parent.args, op.location, unsigned_division=True)
         self.places = [op.parent.args.index(array) for array in op.arrays]
         self.arrays = [self.b.arguments[place] for place in self.places]
 
@@ -92,7 +92,7 @@ class _Attention:
         item_at, at = b.cursor("item_at"), b.cursor()
         with b.loop("step", 0, b.named("steps", walk.steps(block))) as step:
             head, tile = walk.item(block, step)
-            row = b.named("row", tile * self.rows)
+            row = b.named("row", b.nonnegative(tile) * self.rows)
             seen = minimum(maximum(self.visible(row + (self.rows - 1)), 0), self.size("n"))
             key_tiles = b.named("key_tiles", ceil_div(seen, self.keys))
             body(_Item(head // heads, head % heads, row, key_tiles), item_at, at)

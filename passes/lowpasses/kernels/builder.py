@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import LocationAttr, f32
+from xdsl.dialects.builtin import LocationAttr, f32, i1
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.traits import Pure, is_side_effect_free
 
 from lowdialect import sched
-from lowdialect.algorithms.integers import Index
+from lowdialect.algorithms.integers import Index, maximum
 from lowdialect.algorithms.op_desc import OpDesc
 from lowdialect.records import attributes_of
 from lowdialect.sched.annotations import DESC, EDGES, NAME, STRATEGY, set_note
@@ -26,8 +26,10 @@ from lowdialect.sched.attributes import Access, Fragment, NamedEdge, Tile
 from lowdialect.sched.fragment_steps import FRAGMENT_STEPS
 from lowdialect.sched.steps import StepOp, StepOptions
 from lowdialect.sched.structure import Crew, HandOver, Launch, Storage
-from lowpasses.code.arith import ArithCode
+from lowpasses.code.arith import ArithCode, FlooringCode
+from lowpasses.code.integers import compare
 from lowpasses.code.scopes import Scopes
+from lowpasses.code.signs import Signs
 
 Value = SSAValue | Index
 
@@ -66,14 +68,28 @@ class Slot(NamedTuple):
 
 
 class KernelBuilder:
-    def __init__(self, arguments: Sequence[SSAValue], location: LocationAttr) -> None:
-        """The kernel's arguments get the types and names of `arguments`."""
+    def __init__(
+        self,
+        arguments: Sequence[SSAValue],
+        location: LocationAttr,
+        *,
+        unsigned_division: bool = False,
+    ) -> None:
+        """The kernel's arguments get the types and names of `arguments`.
+
+        `unsigned_division` promises that no operand of `//`, `%` or `>>` is negative.
+        """
         self._body = Block(arg_types=[argument.type for argument in arguments])
         for old, new in zip(arguments, self._body.args, strict=True):
             new.name_hint = old.name_hint
         self.arguments = self._body.args
         self._scopes = Scopes(self._body, location)
-        self._code = ArithCode(self._scopes)
+        self._signs = Signs()
+        self._code = (
+            ArithCode(self._scopes)
+            if unsigned_division
+            else FlooringCode(self._scopes, self._signs)
+        )
         self._variables: list[Variable] = []
         self._team: SSAValue | None = None
 
@@ -98,6 +114,12 @@ class KernelBuilder:
     def named(self, name: str, value: Index) -> Index:
         if not isinstance(value, int):
             self.ssa(value).name_hint = self.ssa(value).name_hint or name
+        return value
+
+    def nonnegative(self, value: Index) -> Index:
+        """`max(value, 0)`, in a form from which selection sees that a tile needs no near mask."""
+        if isinstance(value, int) or self._signs.may_be_negative(self.ssa(value)):
+            return maximum(value, 0)
         return value
 
     def _query(self, name: str, make: Callable[[], Operation], *operands: SSAValue) -> SSAValue:
@@ -229,6 +251,7 @@ class KernelBuilder:
         lower, upper, stride = map(self.ssa, (start, stop, step))
         block = Block(arg_types=[lower.type])
         block.args[0].name_hint = name
+        self._signs.count_from(block.args[0], lower)
         with self._carrying(block) as firsts:
             yield self.index(block.args[0])
         block.add_op(scf.YieldOp(*(variable.value for variable in firsts)))
@@ -261,7 +284,10 @@ class KernelBuilder:
         ways = then, otherwise or (lambda: None)
         if isinstance(condition, int):
             return ways[not condition]()
-        truth, before = self.ssa(condition), {v: v.value for v in self._variables}
+        truth = self.ssa(
+            condition if self.ssa(condition).type == i1 else compare("ne", condition, 0)
+        )
+        before = {variable: variable.value for variable in self._variables}
         outcomes = []
         for way in ways:
             with self._scopes.inside(Block(), hoisting=True) as block:

@@ -27,7 +27,7 @@ from lowdialect.sched.fragment_steps import (
 from lowpasses.kernels.builder import KernelBuilder
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Element:
     """One f32 element inside a map. Its operators add ops to the map's region."""
 
@@ -54,6 +54,14 @@ class Element:
 
     def __mul__(self, other: Element | float) -> Element:
         return self.apply(arith.MulfOp, other)
+
+    def __eq__(self, other: object) -> bool:
+        raise TypeError("an element is known only at run time; compare with apply and arith.cmpf")
+
+    def __bool__(self) -> bool:
+        raise TypeError("an element is known only at run time; choose with apply and arith.select")
+
+    __hash__ = object.__hash__
 
     def fma(self, factor: Element | float, addend: Element | float) -> Element:
         return self.apply(math.FmaOp, factor, addend)

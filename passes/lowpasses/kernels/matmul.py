@@ -36,7 +36,7 @@ class _Matmul:
     def __init__(self, op: MatmulOp, recipe: Recipe) -> None:
         assert op.parent is not None
         self.recipe, self.plan, self.facts = recipe, recipe.plan, recipe.problem.arrays
-        self.b = KernelBuilder(op.parent.args, op.location)
+        self.b = KernelBuilder(op.parent.args, op.location, unsigned_division=True)
         self.operands = Operands(self.b, op, recipe)
         self.epilogue = Epilogue(self.b, op, recipe, self.operands)
         kind = ClaimedWork if self.plan.schedule == "dynamic" else StaticWork
@@ -124,7 +124,7 @@ class _Matmul:
 
     def load(self, item: WorkItem, k: Index, at: Variable) -> None:
         b, corner = self.b, self.operands.corner(item)
-        corner["k"] = (item.k_first + k) * self.plan.tile[2]
+        corner["k"] = (b.nonnegative(item.k_first) + k) * self.plan.tile[2]
         for part, side in product(range(self.recipe.parts), (LHS, RHS)):
             name, tile = self.buffer(side, part), self.slot_tile(side)
             own = {"mn"[side]: corner["mn"[side]] + part * tile.rows}

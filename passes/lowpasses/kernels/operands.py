@@ -57,7 +57,8 @@ class Operands:
         return [self._rows_per_batch() * batches, self._count(1), self._count(2)]
 
     def corner(self, item: WorkItem) -> dict[str, Index]:
-        b, row, corner = self.b, item.row, dict[str, Index]()
+        b, corner = self.b, dict[str, Index]()
+        row = b.nonnegative(item.row)
         if letters := self.problem.batch_axes:
             rows = maximum(self._rows_per_batch(), 1)
             rest, row = row // rows, row % rows
@@ -66,7 +67,7 @@ class Operands:
                 rest, corner[letter] = rest // size, rest % size
             corner[letters[0]] = b.named("batch", rest)
         corner["m"] = b.named("row", row * self.plan.tile[0])
-        return corner | {"n": b.named("col", item.col * self.plan.tile[1])}
+        return corner | {"n": b.named("col", b.nonnegative(item.col) * self.plan.tile[1])}
 
     def window(self, which: int, corner: Corner) -> Window:
         axes, letters = self.problem.arrays[which].axes, ("mk", "nk", "mn")[min(which, OUT)]

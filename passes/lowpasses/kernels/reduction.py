@@ -139,6 +139,7 @@ class Reduction:
         self, pieces: Sequence[Piece], width: int, first: Index, stride: Index
     ) -> Iterator[tuple[Fragment, Index, Index]]:
         """A strip's shape, row and column. The builder is inside a loop over the strips."""
+        first = self.b.nonnegative(first)
         for piece in pieces:
             strip = Fragment(piece.shape.rows, width, "f32", "acc")
             with self.b.loop("strip", first, piece.shape.cols // width, stride) as number:

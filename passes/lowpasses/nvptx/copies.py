@@ -105,6 +105,8 @@ def bulk_store(m: NvptxMachine, step: Step) -> list[Value]:
     # The engine clips a row only to a multiple of 16 bytes.
     if step.window.array.facts.vector < WIDEST_ACCESS:
         raise step.refuse("by TMA needs rows that are multiples of 16 bytes long; use sched.write")
+    if any(isinstance(index, int) and index < 0 for index in step.window.corner):
+        raise step.refuse("by TMA cannot start at a negative index; use sched.write")
     m.rely_on_whole_vectors(step.window.array, WIDEST_ACCESS)
     with m.when(equal(step.team.warp, 0) & m.elected):
         for address, tensor, corner in _boxes(m, step):
@@ -123,6 +125,7 @@ def async_copy(m: NvptxMachine, step: Step) -> list[Value]:
         if not window.in_bounds[along]:
             left = m.room(window, along) - place[along]
             valid = maximum(minimum(left, size // facts.unit), 0) * facts.unit
+            valid = select(m.past_start(window, place, along), valid, 0)
         valid = select(m.inside(window, place, [1 - along]), valid, 0)
         to, offset = split(slot.address + slot.layout.address(*place))
         source, source_offset = m.global_address(window, place)

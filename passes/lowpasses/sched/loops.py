@@ -10,9 +10,11 @@ from math import gcd
 from typing import NamedTuple
 
 from xdsl.dialects import scf
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.traits import MemoryEffectKind, get_effects, is_side_effect_free
 
+from lowdialect import sched
 from lowdialect.algorithms.op_desc import Engine, OpDesc, ResourceKind
 from lowdialect.algorithms.scheduling.model import Buffer, Edge, EdgeKind
 from lowdialect.diagnostics import OpError
@@ -21,11 +23,22 @@ from lowdialect.limits import SCHEDULE_OPS
 from lowdialect.sched import AdvanceOp, CommitOp, RingOp
 from lowdialect.sched.annotations import ACCESS, AS_WRITTEN, EDGES, NAME, cursors_of, edges_of, note
 from lowdialect.sched.control import constant_of, is_innermost
+from lowdialect.sched.fragment_steps import ReadOperandOp, WriteRegistersOp
 from lowdialect.sched.placement import is_scheduled
 from lowdialect.sched.program import Program, Role, schedulable
 from lowdialect.sched.sync import RingStepOp, SyncOp
 
 _TOUCHES = {MemoryEffectKind.READ, MemoryEffectKind.WRITE}
+_GLOBAL_READS = (sched.ReadOp, sched.CopyOp, ReadOperandOp, sched.GatherOp)
+_GLOBAL_WRITES = (
+    sched.WriteOp,
+    sched.CopyOutOp,
+    WriteRegistersOp,
+    sched.ShareOp,
+    sched.SignalOp,
+    sched.AwaitSignalsOp,
+)
+"""A signal publishes the workspace, so it is ordered as a write to it is."""
 
 
 class _Use(NamedTuple):
@@ -121,8 +134,13 @@ class Loop:
         return distance if base is cursor else None
 
     def derived_edges(self) -> list[Edge]:
-        """From SSA uses, buffer accesses and ordering ops; of parallel edges, only the tightest."""
-        edges = (*self._value_edges(), *self._buffer_edges(), *self._ordering_edges())
+        """From SSA uses, accesses and ordering ops; of parallel edges, only the tightest."""
+        edges = (
+            *self._value_edges(),
+            *self._buffer_edges(),
+            *self._array_edges(),
+            *self._ordering_edges(),
+        )
         kept: dict[tuple[int, int, int | None], list[Edge]] = {}
         for edge in sorted(edges, key=lambda edge: (edge.distance, edge.kind != EdgeKind.FLOW)):
             parallel = kept.setdefault((edge.producer, edge.consumer, edge.latency), [])
@@ -256,9 +274,23 @@ class Loop:
             slots = self._slots(buffer)
             for then in uses:
                 for distance, first in _last_conflicts(then, uses, slots):
-                    kind = EdgeKind.OUTPUT if first.writes else EdgeKind.ANTI
-                    kind = kind if then.writes else EdgeKind.FLOW
-                    yield Edge(first.op, then.op, kind, distance, self._latency(first.op, then.op))
+                    latency = self._latency(first.op, then.op)
+                    yield Edge(first.op, then.op, _kind(first, then), distance, latency)
+
+    def _array_edges(self) -> Iterator[Edge]:
+        """Any two tiles of one array may overlap, so its writes keep their order with its other
+        accesses. A thread's accesses take effect in the order of issue, so no latency is needed."""
+        by_array: dict[SSAValue | None, list[_Use]] = {}  # None is the workspace.
+        for place, outer in enumerate(self.ops):
+            for op in outer.walk():
+                if isinstance(op, _GLOBAL_READS + _GLOBAL_WRITES):
+                    array = next((v for v in op.operands if isinstance(v.type, MemRefType)), None)
+                    use = _Use(place, "", isinstance(op, _GLOBAL_WRITES), None, None, 0, 0)
+                    by_array.setdefault(array, []).append(use)
+        for uses in by_array.values():
+            for then in uses:
+                for distance, first in _last_conflicts(then, uses, slots=1):
+                    yield Edge(first.op, then.op, _kind(first, then), distance, 0)
 
     def _slots(self, buffer: str | RingOp) -> int | None:
         """None if no slot is ever used again."""
@@ -275,6 +307,12 @@ class Loop:
             for first, then in ((before, place), (place, after)):
                 if first != then:
                     yield Edge(first, then, EdgeKind.ANTI, int(first > then), 0)
+
+
+def _kind(first: _Use, then: _Use) -> EdgeKind:
+    if not then.writes:
+        return EdgeKind.FLOW
+    return EdgeKind.OUTPUT if first.writes else EdgeKind.ANTI
 
 
 def _is_fixed(op: Operation) -> bool:

@@ -12,6 +12,7 @@ from math import gcd
 from xdsl.ir import Block, Region, SSAValue
 
 from lowdialect import low
+from lowdialect.algorithms.integers import Index
 from lowdialect.algorithms.layouts import Place
 from lowdialect.algorithms.op_desc import OpRole, ResourceKind
 from lowdialect.algorithms.register_buffer import OperandLayout, RegisterBuffer
@@ -163,11 +164,15 @@ def _read_operand(m: Machine, step: Step) -> list[Value]:
     if fragment.dtype != dtype:
         raise step.refuse(f"keeps the array's type, {dtype}")
     axes = step.op.options.axes or (len(corner) - 2, len(corner) - 1)
-    window = Window(array, corner, axes, (True, True))
+    window = Window(array, corner, axes, (True, True), step.signed)
     count = _vector(window, buffer.layout.slots)
     m.rely_on_whole_vectors(array, count * _HALF)
+
+    def is_read(place: Place) -> Index:
+        return (place[0] < rows) & m.past_start(window, place, 0)
+
     data = [
-        m.load_global(window, place, count * _HALF, place[0] < rows)
+        m.load_global(window, place, count * _HALF, is_read(place))
         for register_row in buffer.places(m.lane, step.team.warp_place[0])
         for place in register_row[::count]
     ]

@@ -217,8 +217,15 @@ class Machine(Arithmetic):
         truth: Index = True
         for axis in axes:
             if not window.in_bounds[axis] and window.axes[axis] >= 0:
-                truth = truth & (place[axis] < self.room(window, axis))
+                is_before_end = place[axis] < self.room(window, axis)
+                truth = truth & (is_before_end & self.past_start(window, place, axis))
         return truth
+
+    def past_start(self, window: Window, place: Place, axis: int) -> Index:
+        """Whether a place is at or after the array's first element, along an axis of the tile."""
+        if window.axes[axis] not in window.signed:
+            return True
+        return place[axis] >= 0 - window.corner[window.axes[axis]]
 
     def rows_held(self, fragment: Fragment, team: Team) -> int:
         """Of how many of a fragment's rows a lane holds a part."""

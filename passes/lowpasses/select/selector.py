@@ -28,6 +28,7 @@ from lowdialect.sched.sync import RingStepOp, SyncOp
 from lowpasses.arrays import ArrayFacts
 from lowpasses.code.arith import BINARY_OPS
 from lowpasses.code.integers import RELATIONS, Int, bounded, compare
+from lowpasses.code.signs import Signs
 from lowpasses.sched.cursors import CursorFamilies
 from lowpasses.select.carried import Carrier
 from lowpasses.select.fma import FMA_ATOMS
@@ -68,6 +69,7 @@ class Selector:
         self.arrays = [self._array(index) for index in range(len(program.body.args))]
         self.values.update(zip(program.body.args, self.arrays, strict=True))
         self._addresses: dict[str, Index] = {}
+        self._signs = Signs()
         self._families = CursorFamilies(program.body)
         self._periods = self._find_periods()
 
@@ -206,8 +208,20 @@ class Selector:
         return cursor
 
     def step(self, op: StepOp, team: Team) -> None:
-        step = Step(op, [self.values[v] for v in op.values], list(self._slots_of(op, team)), team)
+        values = [self.values[value] for value in op.values]
+        step = Step(op, values, list(self._slots_of(op, team)), team, self._signed_axes(op))
         self._define(op.results, self.machine.atom(op).emit(self.machine, step))
+
+    def _signed_axes(self, op: StepOp) -> set[int]:
+        """The axes of the op's array along which its corner may be negative."""
+        values = op.values
+        arrays = (at for at, value in enumerate(values) if isinstance(self.values[value], Array))
+        corner = values[next(arrays, len(values)) + 1 :]
+        return {axis for axis, index in enumerate(corner) if self._may_be_negative(index)}
+
+    def _may_be_negative(self, value: SSAValue) -> bool:
+        known = self.index(value)
+        return known < 0 if isinstance(known, int) else self._signs.may_be_negative(value)
 
     def _checked_step(self, op: StepOp, team: Team) -> None:
         """The waits were derived from the descriptor, so it must be true to the instructions."""
@@ -291,6 +305,7 @@ class Selector:
                 m.scopes.add(low.YieldOp(*carrier.flatten(values)))
             regions.append(Region(block))
         assert carrier is not None
+        m.scopes.location = op.location
         return carrier.rebuild(m.scopes.add(low.IfOp(condition, carrier.types, *regions)).results)
 
     def _for(self, op: scf.ForOp, team: Team) -> list[Value]:
@@ -311,6 +326,7 @@ class Selector:
         with m.scopes.inside(block, hoisting=is_innermost(op)):
             self._define(body.args, [Int(m, block.args[0]), *carrier.rebuild(block.args[1:])])
             m.scopes.add(low.YieldOp(*carrier.flatten(self._block(body, team))))
+        m.scopes.location = op.location
         loop = low.ForOp(bounds[0], bounds[1], bounds[2], firsts, Region(block))
         return carrier.rebuild(m.scopes.add(loop).results)
 
@@ -330,6 +346,7 @@ class Selector:
         with m.scopes.inside(Block(arg_types=leaving.types), hoisting=False) as after:
             self._define(op.after_region.block.args, leaving.rebuild(after.args))
             m.scopes.add(low.YieldOp(*entering.flatten(self._block(op.after_region.block, team))))
+        m.scopes.location = op.location
         loop = low.WhileOp(firsts, leaving.types, Region(before), Region(after))
         return leaving.rebuild(m.scopes.add(loop).results)
 

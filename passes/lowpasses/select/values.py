@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias, TypeVar
 
@@ -124,6 +124,8 @@ class Window(NamedTuple):
     axes: tuple[int, int]
     """The array's axes along the tile's rows and columns; -1 where the array does not vary."""
     in_bounds: tuple[bool, bool]
+    signed: Collection[int] = ()
+    """The array's axes along which the corner may be negative."""
 
     @property
     def contiguous(self) -> int | None:
@@ -145,6 +147,8 @@ class Step:
     values: Sequence[Value]
     slots: Sequence[Slot]
     team: Team
+    signed: Collection[int]
+    """The array's axes along which the op's corner may be negative."""
 
     def refuse(self, message: str) -> OpError:
         return OpError(self.op, f"{self.op.name} {message}")
@@ -160,4 +164,4 @@ class Step:
     def window(self) -> Window:
         (array,), corner, options = self.all_of(Array), self.indices, self.op.options
         axes = options.axes or (len(corner) - 2, len(corner) - 1)
-        return Window(array, corner, axes, options.in_bounds)
+        return Window(array, corner, axes, options.in_bounds, self.signed)

@@ -63,13 +63,17 @@ def _corner(m: AmdMachine, window: Window) -> list[SSAValue]:
     """Its address, as two words. Terms that stay fixed in a loop come first, and so leave it."""
     array, whole = window.array, pointer(m, window.array)
     words = [m.shared((whole, n), [whole], lambda n=n: low.SliceOp(whole, n, 1)) for n in (0, 1)]  # type: ignore[misc]
-    terms = [(i, m.stride(array, axis)) for axis, i in enumerate(window.corner)]
-    terms = [term for term in terms if not is_static(term[0], 0)]
-    for index, stride in sorted(terms, key=lambda term: m.scopes.depth(m.ssa(term[0]))):
+    strides = [m.stride(array, axis) for axis in range(len(window.corner))]
+    axes = [axis for axis, index in enumerate(window.corner) if not is_static(index, 0)]
+    for axis in sorted(axes, key=lambda axis: m.scopes.depth(m.ssa(window.corner[axis]))):
+        index, stride = window.corner[axis], strides[axis]
+        is_signed = axis in window.signed and axis in window.axes
         assert is_uniform(operand(index)), "a tile's corner is the same for all lanes"
         upper = m.constant(0)
-        if not _is_small(array):
+        if is_signed or not _is_small(array):
             upper = m.compute("mulhi", m.ssa(index), operand(stride))
+        if is_signed:  # The multiply is unsigned, so it took a negative index for 2^32 more.
+            upper = m.ssa(Int(m, upper) - select(index < 0, stride, 0))
         _add_wide(m, words, m.ssa(Int(m, m.ssa(index)) * stride), upper)
     return words
 
