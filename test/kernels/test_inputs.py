@@ -281,7 +281,9 @@ def test_a_cast_of_a_constant_keeps_its_rounding(constant, cast, narrow, value):
       return %sum : !t
     }}"""
     zeros = np.zeros((16, 16), "f4")
-    assert (lowtools.compile(source, **AMPERE)(zeros, zeros) == value).all()
+    assert (
+        lowtools.compile(source, target="sm_80", tile=(32, 32, 16))(zeros, zeros) == value
+    ).all()
 
 
 @pytest.fixture(scope="module")
