@@ -45,6 +45,11 @@ class Signature:
             if not is_static or inner.dtype != outer.dtype or inner.end > outer.end:
                 raise Error(f"{view.name} does not lie in {whole.name}; compile the source again")
 
+    @property
+    def every_argument(self) -> list[Argument]:
+        """`arguments` and then the views, as each step has them."""
+        return [*self.arguments, *self._views]
+
     def views(self) -> Iterator[tuple[int, int, Argument]]:
         """Each view, after the index of its base and its offset in elements."""
         return zip(self.call.view_bases, self.call.view_offsets, self._views, strict=True)
@@ -59,7 +64,7 @@ class Signature:
         return [step.bind(found) for step in self.steps]
 
     def static_sizes(self) -> dict[str, int]:
-        every = (*self.arguments, *self._views)
+        every = self.every_argument
         pairs = (pair for each in every for pair in zip(each.axes, each.shape, strict=True))
         return {letter: size for letter, size in pairs if size != DYNAMIC}
 

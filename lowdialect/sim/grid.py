@@ -13,7 +13,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation
 
 from lowdialect.abi import TensorMap
 from lowdialect.diagnostics import OpError
@@ -50,6 +50,8 @@ class Settings:
     """Called with each instruction's operands, before it runs."""
     on_progress: Callable[[int, int], None] | None = None
     """Called with the clusters that have ended, and the clusters in all."""
+    on_block: Callable[[Block], None] | None = None
+    """Called with each block of the kernel's IR, when a wave first enters it."""
 
 
 @dataclass(eq=False)

@@ -42,6 +42,8 @@ class Program:
 
     def _run_block(self, wave: Wave, block: Block) -> Blocking[None]:
         if block not in self._blocks:
+            if self.grid.settings.on_block:
+                self.grid.settings.on_block(block)
             self._blocks[block] = [step for op in block.ops if (step := self._decode(op))]
         steps = self._blocks[block]
         self._spend(wave, block, len(steps) + 1)

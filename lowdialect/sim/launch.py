@@ -59,6 +59,13 @@ def simulate_steps(
 ) -> None:
     """Run the kernels of one source in order, on its arguments, results and temporaries."""
     signature.bind([view_of(_checked(array)) for array in arrays])
+    every = with_views(signature, arrays)
+    for kernel, abi in zip(kernels, signature.steps, strict=True):
+        simulate(kernel, abi, every, settings)
+
+
+def with_views(signature: Signature, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    """The arrays that each step takes: these, and then the signature's views of them."""
     every = list(arrays)
     for base, offset, view in signature.views():
         whole, unit = arrays[base], arrays[base].itemsize
@@ -67,8 +74,7 @@ def simulate_steps(
         start = as_strided(words, (offset + 1,), (unit,))[offset:]
         part = as_strided(start, view.shape, [stride * unit for stride in view.strides])
         every.append(part.view(whole.dtype))
-    for kernel, abi in zip(kernels, signature.steps, strict=True):
-        simulate(kernel, abi, every, settings)
+    return every
 
 
 def simulate_raw(

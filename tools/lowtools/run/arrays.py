@@ -50,7 +50,11 @@ def _default_size(arguments: Sequence[Argument], axis: str, timed: bool) -> int:
         size = _BATCH_SIZE
     else:
         size = _TIMED_SIZE if timed else _SMALL_SIZES.get(axis, _SMALL_SIZES["m"])
-    # A row must end before a static pitch begins the next.
+    return capped_size(arguments, axis, size)
+
+
+def capped_size(arguments: Sequence[Argument], axis: str, size: int) -> int:
+    """`size` or less, since a row must end before a static pitch begins the next."""
     for argument in arguments:
         if axis in argument.axes and (step := argument.strides[argument.axes.index(axis)]) > 0:
             size = min([size, *(pitch // step for pitch in argument.strides if pitch > step)])

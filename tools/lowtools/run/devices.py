@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from xdsl.ir import Block
+
 from lowdialect.errors import Error
 from lowdialect.sim.grid import Settings
 from lowtools.cuda.arrays import DeviceArray
@@ -20,6 +22,10 @@ _PATIENCE = 1.0
 class Simulator:
     name = "the simulator"
 
+    def __init__(self) -> None:
+        self.entered: set[Block] = set()
+        """The blocks of IR that any run has reached."""
+
     @property
     def options(self) -> dict[str, object]:
         """What `low-compile` assumes of this device, unless it is told otherwise."""
@@ -33,7 +39,8 @@ class Simulator:
         grid: list[int] | None,
     ) -> None:
         with _progress() as advance:
-            kernel.simulate(*arrays, *scalars, grid=grid, settings=Settings(on_progress=advance))
+            settings = Settings(on_progress=advance, on_block=self.entered.add)
+            kernel.simulate(*arrays, *scalars, grid=grid, settings=settings)
 
 
 class Gpu:

@@ -87,12 +87,20 @@ def expected_arrays(
     return expected
 
 
-def noise_of(source: FuncOp, arguments: Sequence[Argument], sizes: Mapping[str, int]) -> float:
+def noise_of(
+    source: FuncOp,
+    arguments: Sequence[Argument],
+    sizes: Mapping[str, int],
+    *,
+    has_exact_sums: bool = False,
+) -> float:
     kept = {axis for argument in arguments if argument.written for axis in argument.axes}
     terms = prod(size for axis, size in sizes.items() if axis.islower() and axis not in kept)
     has_fp8 = any(size_of(each.dtype) == 1 and not each.written for each in arguments)
     # Matrix units truncate after every few terms, so the error can grow with the sum's length.
     summing = (_FP8_SUM_EPS if has_fp8 else _F32_EPS) * (16 + terms / 8)
+    if has_exact_sums:
+        summing = 16 * _F32_EPS  # An epilogue's functions are still approximate.
     for op in source.body.blocks[0].ops:
         if isinstance(op, AttentionOp):  # The kernel rounds its weights to the inputs' type.
             values = arguments[source.args.index(op.operands[2])]
