@@ -29,5 +29,5 @@ def test_every_run_matches(tmp_path, capsys, name):
     status = run([str(path), "--device", "cuda"])
     out, err = capsys.readouterr()
     assert status == 0, out + err
-    assert "also ok" in out and "a GPU does not show" in out
+    assert "agrees" in out and "a GPU does not show" in out
     assert set(re.findall(r"on integers: max error (\S+)", out)) <= {"0"}

@@ -95,7 +95,7 @@ def test_the_runs_reach_all_of_stream_k_but_its_time_out(low_run):
 
 def test_attention_runs_at_other_lengths(low_run):
     status, out, _ = low_run(ATTENTION, "-O", "target=sm_80", "--size", "b=1,m=20")
-    assert status == 0 and "also ok with a long loop" in out and "integers" not in out
+    assert status == 0 and "agrees with NumPy for a long loop" in out and "integers" not in out
 
 
 def test_a_block_that_skips_its_second_item_fails(low_run):

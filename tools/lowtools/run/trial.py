@@ -69,16 +69,17 @@ class Trial:
         say(f"@{self._name} for {self._op.processor.name}{shape and ', '}{shape}")
         if flags.show_schedule:
             say("\n".join(f"{brief(finished_subject(step))}\n" for step in self._steps))
-        self._first_run(device)
+        verdicts = self._first_run(device)
         if self._source is not None:
             self._further_runs(device)
         self._report_coverage(device)
+        say("\n".join(verdicts))  # Last, so that "ok" stands only once every run has passed.
         if flags.bench and isinstance(device, Gpu):
             seconds = device.time(self._kernel, self._arrays, flags.scalars, flags.grid)
             say(self._speed(seconds))
 
-    def _first_run(self, device: Simulator | Gpu) -> None:
-        """The run that the flags describe, and whose arrays are saved and timed."""
+    def _first_run(self, device: Simulator | Gpu) -> list[str]:
+        """The run that the flags describe, whose arrays are saved and timed. Gives its verdicts."""
         if isinstance(device, Simulator):  # First, since the arrays and the reference are slow too.
             for step, sizes in self._sized_steps(self._sizes):
                 check_products(self._op, step.products(sizes))
@@ -87,13 +88,16 @@ class Trial:
         device.run(self._kernel, self._arrays, self._flags.scalars, self._flags.grid)
         say(f"ran on {device.name}" if isinstance(device, Gpu) else f"ran in {device.name}")
         if self._source is None:
-            say("not compared: no source function says what this kernel computes")
-            return
+            return ["not compared: no source function says what this kernel computes"]
+        verdicts = []
         for argument, found in self._comparisons(self._arrays, expected, self._noise(self._sizes)):
-            say(
+            verdicts.append(
                 f"{argument.name}: max error {found.error:.3g} against NumPy, on {argument.dtype} "
                 f"values up to {found.scale:.3g}: {'MISMATCH' if found.wrong else 'ok'}"
             )
+            if found.wrong:
+                say(verdicts[-1])
+        return verdicts
 
     def _further_runs(self, device: Simulator | Gpu) -> None:
         """What the first run cannot show: a lost term, and the code that other sizes reach."""
@@ -127,7 +131,7 @@ class Trial:
             error = max(error, found.error)
             if found.wrong:
                 say(f"MISMATCH with {title}: max error {error:.3g}")
-        say(f"also ok with {title}: max error {error:.3g}")
+        say(f"agrees with NumPy for {title}: max error {error:.3g}")
 
     def _tilings(self) -> list[Tiling]:
         assert self._signature is not None and self._source is not None
