@@ -4,13 +4,13 @@ import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
 
-from lowdialect.locking import serialized
-
 
 def lazy_exports(package: str, homes: Mapping[str, str]) -> Callable[[str], object]:
     """Make a module-level `__getattr__` from a map of exported name to defining module."""
 
     def load(name: str) -> object:
+        from lowdialect.locking import serialized
+
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
         value = getattr(serialized(import_module)(homes[name]), name)

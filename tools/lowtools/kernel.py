@@ -218,7 +218,9 @@ class Kernel:
         check_type("settings", settings, Settings | None, "a lowdialect.sim.Settings or None")
         _check_grid(grid)
         for name, array in self._arrays(arguments).items():
-            device_arrays.check_numpy(array, name, "a NumPy array in the simulator")
+            device_arrays.check_numpy(
+                array, name, "an array, as the simulator takes NumPy arrays of numbers"
+            )
         self._check_call(arguments, grid)
         if (signature := self._signature) is not None:
             arguments = self._completed(signature, arguments, None)
