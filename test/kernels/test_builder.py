@@ -4,6 +4,7 @@ import operator
 
 import numpy as np
 import pytest
+from xdsl.dialects import arith
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, UnknownLoc, f16, f32
 from xdsl.ir import Block
 
@@ -210,3 +211,18 @@ def test_a_matmul_pays_for_no_near_edge(near_masks, options):
 def test_attention_pays_for_no_near_edge(near_masks):
     attentions.compiled(attentions.operands(200, 200), "target=sm_80", causal=True)
     assert not near_masks
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("predicate", ["ult", "uge"])
+def test_an_unsigned_comparison_takes_a_negative_number_for_large(target, predicate):
+    def body(b, _, out):
+        with b.loop("j", 0, b.size(out, 0, "p") // 16) as j:
+            test = arith.CmpiOp(b.ssa(j - 2), b.ssa(2), predicate)
+            b.add(test)
+            b.branch(
+                b.index(test.result), lambda: b.step(sched.WriteOp, "w", ones(b), out, j * 16, 0)
+            )
+
+    below = [False, False, True, True, False]
+    assert output(body, 80, target)[::16, 0].tolist() == [x == (predicate == "ult") for x in below]

@@ -27,7 +27,7 @@ from lowdialect.sched.structure import NamedOp
 from lowdialect.sched.sync import RingStepOp, SyncOp
 from lowpasses.arrays import ArrayFacts
 from lowpasses.code.arith import BINARY_OPS
-from lowpasses.code.integers import RELATIONS, Int, bounded, compare
+from lowpasses.code.integers import Int, bounded, compare
 from lowpasses.code.signs import Signs
 from lowpasses.sched.cursors import CursorFamilies
 from lowpasses.select.carried import Carrier
@@ -174,9 +174,7 @@ class Selector:
                 if not -(2**31) <= value < 2**31:
                     raise OpError(op, f"{value} does not fit the 32 bits of a kernel's indices")
             case arith.CmpiOp():
-                predicate = op.predicate.value.data
-                relation = RELATIONS[predicate if predicate < len(RELATIONS) else predicate - 4]
-                value = compare(relation, self.index(op.lhs), self.index(op.rhs))
+                value = self._compare(op)
             case sched.SizeOp():
                 array = self.arrays[self.program.body.args.index(op.array)]
                 value = self.machine.size(array, op.axis.value.data)
@@ -189,7 +187,9 @@ class Selector:
             case sched.CursorOp():
                 value = self.start(op.result)
             case sched.AdvanceOp():
-                value = self._cursor(op.cursor).advanced(self.index(op.amount))
+                value = self._cursor(op.cursor).advanced(
+                    self.index(op.amount), backwards=self._signs.may_be_negative(op.amount)
+                )
             case arith.ShLIOp() | arith.ShRUIOp() if (
                 isinstance(amount := self.index(op.rhs), int) and not 0 <= amount < 32
             ):
@@ -201,6 +201,16 @@ class Selector:
                     op, f"{op.name} has no instructions here; remove it or lower it first"
                 )
         self._define(op.results, [value])
+
+    def _compare(self, op: arith.CmpiOp) -> Index:
+        predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
+        a = self.index(op.lhs)
+        b = self.index(op.rhs)
+        if not predicate.startswith("u") or not any(map(self._signs.may_be_negative, op.operands)):
+            return compare(predicate[-2:], a, b)
+        # Unsigned, a negative number is the larger, so unlike signs turn the answer round.
+        turned = select(compare("lt", a ^ b, 0), 1, 0)
+        return compare("ne", select(compare(predicate[-2:], a, b), 1, 0), turned)
 
     def _cursor(self, value: SSAValue) -> Cursor:
         cursor = self.values[value]

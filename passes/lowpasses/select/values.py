@@ -18,6 +18,9 @@ from lowdialect.sched.structure import Crew
 from lowpasses.arrays import ArrayFacts
 from lowpasses.code.integers import bounded
 
+_FAR = 1 << 30
+"""Further than any cursor steps back."""
+
 
 class Unit(NamedTuple):
     """One register of a range."""
@@ -61,10 +64,12 @@ class Cursor:
             select(count >= period - ahead, count + (ahead - period), count + ahead), period
         )
 
-    def advanced(self, amount: Index) -> Cursor:
+    def advanced(self, amount: Index, *, backwards: bool = False) -> Cursor:
+        """`backwards` if `amount` may be negative. The remainder is unsigned, so add whole laps."""
         if isinstance(amount, int):
             return replace(self, offset=self.offset + amount)
-        return Cursor({period: (self.count(period) + amount) % period for period in self.counts})
+        laps = {period: _FAR // period * period * backwards for period in self.counts}
+        return Cursor({p: (self.count(p) + amount + laps[p]) % p for p in self.counts})
 
     def slot(self, slots: int) -> Index:
         if slots in self.counts:
