@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
-from xdsl.ir import Block
+from xdsl.ir import Block, Operation
 
 from lowdialect import sched
 from lowdialect.algorithms.integers import Index, equal
@@ -26,8 +27,8 @@ class _Ring(NamedTuple):
     address: Index
     slots: int
     reach: str
-    bulk_bytes: int
-    """What the copy engine writes to each slot."""
+    bulk_bytes: Mapping[Operation, int]
+    """For each role, what its bulk copies write to a slot. Its commit expects just those."""
     by_lanes: bool
     """Ordinary loads or stores touch the slots."""
 
@@ -66,8 +67,11 @@ class Rings:
 
     def _reserve(self, op: sched.RingOp) -> _Ring:
         program, hand_over = self.m.program, op.hand_over
-        slots, bulk, by_lanes = program.ring_slots(op), set(), False
+        slots = program.ring_slots(op)
+        sizes: dict[Operation, int] = {}
+        by_lanes = False
         for role in program.roles:
+            bulk: set[str] = set()
             for step in (step for step in role.body.walk() if isinstance(step, StepOp)):
                 names = {access.buffer for access in step.accesses} & set(hand_over.buffers)
                 engine = self.m.atom(step).engine
@@ -77,10 +81,10 @@ class Rings:
                     raise OpError(step, f'a multicast needs @{op.symbol} to have reach = "cluster"')
                 bulk |= names if engine is Engine.BULK_LOAD else set()
                 by_lanes |= bool(names) and engine is Engine.NONE
+            sizes[role.op] = sum(program.buffers[name].tile.bytes for name in bulk)
         address = self.m.reserve(op.symbol, 2 * slots * _BARRIER, _BARRIER)
-        size = sum(program.buffers[name].tile.bytes for name in bulk)
         return _Ring(
-            address, slots, hand_over.reach if self.blocks > 1 else "block", size, by_lanes
+            address, slots, hand_over.reach if self.blocks > 1 else "block", sizes, by_lanes
         )
 
     def _arrivals(self, op: sched.RingOp, *, producing: bool) -> int:
@@ -110,7 +114,7 @@ class Rings:
                     for back in range(ring.slots, 0, -1):
                         self._wait(ring, cursor.advanced(-back), full=False)
                 case _:
-                    self._arrive(ring, cursor.slot(ring.slots), full=op.PRODUCES)
+                    self._arrive(ring, cursor.slot(ring.slots), op)
 
     def _wait(self, ring: _Ring, cursor: Cursor, *, full: bool) -> None:
         """Positions before 0 are in an odd lap, and a fresh barrier lets an odd parity pass."""
@@ -118,7 +122,9 @@ class Rings:
         scope = ".acquire" * (ring.reach == "broadcast")
         self.m.emit(f"mbarrier.wait{scope}", base, cursor.lap(ring.slots), offset=offset)
 
-    def _arrive(self, ring: _Ring, slot: Index, *, full: bool) -> None:
+    def _arrive(self, ring: _Ring, slot: Index, op: RingStepOp) -> None:
+        full = op.PRODUCES
+        copied = sum(size for role, size in ring.bulk_bytes.items() if role.is_ancestor(op))
         m, address, lanes, scope = self.m, ring.address, self.m.elected, ""
         if ring.by_lanes:
             m.emit("bar.warp.sync")
@@ -129,9 +135,7 @@ class Rings:
             scope = ".publish" if ring.reach == "broadcast" else ".cluster"
         base, offset = split(address + ring.offset(slot, full=full))
         with m.when(lanes):
-            if full and ring.bulk_bytes:
-                m.emit(
-                    f"mbarrier.arrive.expect_tx{scope}", base, bytes=ring.bulk_bytes, offset=offset
-                )
+            if full and copied:
+                m.emit(f"mbarrier.arrive.expect_tx{scope}", base, bytes=copied, offset=offset)
             else:
                 m.emit(f"mbarrier.arrive{scope}", base, offset=offset)
