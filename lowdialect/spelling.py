@@ -14,6 +14,9 @@ from xdsl.ir import Operation
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import suggest
 
+READS_FENCED = "sched.reads_fenced"
+"""On a schedule or a finished kernel whose threads read what TMA overwrites: it has its fences."""
+
 SCHED_NAMES = (
     "sched.access",
     "sched.as_written",
@@ -24,6 +27,8 @@ SCHED_NAMES = (
     "sched.name",
     "sched.order",
     "sched.outcome",
+    "sched.partly_checked",
+    READS_FENCED,
     "sched.registers",
     "sched.rings_derived",
     "sched.shared_bytes",

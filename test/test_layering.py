@@ -37,3 +37,10 @@ def test_the_algorithms_load_no_xdsl():
 def test_the_top_level_exports_load_lazily():
     loaded = loaded_by("import lowdialect, lowpasses, lowtools")
     assert not loaded & {"xdsl", "numpy", "rich", "lowdialect.algorithms", "lowtools.kernel"}
+
+
+def test_the_checker_imports_nothing_of_the_wait_deriver():
+    sources = [ROOT / "lowdialect/algorithms/checker", ROOT / "passes/lowpasses/sched/checking"]
+    deriver = r"from lowdialect\.(algorithms\.sync|sched\.(tracing|symbolic|control))"
+    paths = [path for folder in sources for path in folder.glob("*.py")]
+    assert paths and [path for path in paths if re.search(deriver, path.read_text())] == []

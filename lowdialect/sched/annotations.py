@@ -47,6 +47,8 @@ AS_WRITTEN = "sched.as_written"
 RINGS_DERIVED = "sched.rings_derived"
 WAITS_DERIVED = "sched.waits_derived"
 """On a kernel or function: its waits are there, and are now only checked."""
+PARTLY_CHECKED = "sched.partly_checked"
+"""On a kernel or function: the checker stopped at its limit."""
 
 _T = TypeVar("_T")
 _KINDS: dict[type, str] = {int: "an integer", str: "a string", bool: "true or false"}

@@ -130,6 +130,8 @@ class Summary:
     buffers: tuple[BufferSummary, ...] = ()
     rings: tuple[RingSummary, ...] = ()
     roles: tuple[RoleSummary, ...] = ()
+    partly_checked: bool = False
+    """The checker stopped at its limit."""
 
 
 @irdl_op_definition

@@ -170,7 +170,7 @@ class BarrierOp(SyncOp):
 
 @irdl_op_definition
 class ProxyFenceOp(SyncOp):
-    """Shows this wave's shared stores to the copy and multiply engines: `sched.proxy_fence`."""
+    """Orders this wave's finished loads and stores of shared memory before TMA's and wgmma's."""
 
     name = "sched.proxy_fence"
 

@@ -2,7 +2,7 @@
 
 Sizes, block ids and whatever is computed from them are unknown, and equal expressions in different
 roles get the same value. Every branch goes both ways. A loop runs from no trips to a lap past the
-deepest buffer. After that it only repeats itself, so these traces stand for all sizes.
+deepest buffer. These samples are what waits are derived from; the checker then covers all sizes.
 """
 
 from __future__ import annotations
@@ -35,6 +35,7 @@ from lowdialect.sched.control import (
     reached,
 )
 from lowdialect.sched.program import Program, Role
+from lowdialect.sched.steps import ClaimedOp
 from lowdialect.sched.symbolic import Formula, Value
 
 _ACTS = {
@@ -86,9 +87,7 @@ class Tracer:
         results = (r for op in ops if (desc := desc_of(op)) and desc.ticks for r in op.results)
         self._asynchronous = reached(results, (link[::-1] for op in ops for link in flows(op)))
         engines = (op for op in ops if (desc := desc_of(op)) and desc.engine is not Engine.NONE)
-        self._engines_read = {
-            a.buffer for o in engines for a in program.accesses(o) if not a.writes
-        }
+        self._by_engines = {(a.buffer, a.writes) for op in engines for a in program.accesses(op)}
         self._stores: dict[str, Store] = {}
         self._kinds: dict[Hashable, int] = {}
         self.lines: dict[Block, list[_Line]] = {}
@@ -173,7 +172,8 @@ class Tracer:
         if name not in self._stores:
             slots, ring = self.program.slots(name), self.program.ring_of(name)
             scope = self.program.storage(name).scope
-            self._stores[name] = Store(name, slots, scope, ring, name in self._engines_read)
+            by_engines = ((name, writes) in self._by_engines for writes in (False, True))
+            self._stores[name] = Store(name, slots, scope, ring, *by_engines)
         return self._stores[name]
 
     def _describe(self, op: Operation) -> Site:
@@ -186,7 +186,13 @@ class Tracer:
             return Site(name, _ACTS[type(op)], group=getattr(op, "group", None))
         if (desc := desc_of(op)) is None:
             return Site(name)
-        return Site(name, ticks=desc.ticks, engine=desc.engine, scoreboard=desc.scoreboard)
+        return Site(
+            name,
+            ticks=desc.ticks,
+            engine=desc.engine,
+            scoreboard=desc.scoreboard,
+            self_fencing=isinstance(op, ClaimedOp),
+        )
 
     def _formulas(self) -> Iterator[Formula]:
         return (each for lines in self.lines.values() for line in lines for each in line.formulas)

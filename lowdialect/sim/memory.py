@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lowdialect.diagnostics import warn
 from lowdialect.sim.ordering import Clock, Event, Fault, label
+from lowdialect.spelling import READS_FENCED
 
 Bytes = NDArray[np.uint8]
 Addresses = NDArray[np.int64]
@@ -66,6 +68,13 @@ class Cells:
         if (lost := self.data[at] != data).any():
             where = self.describe(int(at[lost][0]))
             raise Fault(event.op, f"race: lanes of {event} write different values to {where}")
+
+    def unfenced(self, event: Event, at: Addresses) -> Iterator[tuple[Event, str]]:
+        """The ordinary accesses that are over, but that a bulk write could still overtake."""
+        for number in _distinct(self._history_of[at]):
+            for other, did in self._accesses(number):
+                if not _missing_order(other, event) and _lacks_fence(other, event):
+                    yield other, did
 
     def last_write(self, byte: int) -> Event | None:
         return self._histories[int(self._history_of[byte])].write
@@ -145,10 +154,15 @@ def _missing_order(old: Event, new: Event, *, fenced: bool = False) -> str:
         return "no wait has covered that"
     if not wave.clock.knows(old.agent, old.time):
         return _UNORDERED
-    fences = ((old.agent, "proxy"), (old.agent, old.fence))
-    if fenced and not old.bulk and not any(wave.clock.knows(f, old.time) for f in fences):
+    if fenced and _lacks_fence(old, new):
         return "the writer passed no fence before handing it over"
     return ""
+
+
+def _lacks_fence(old: Event, new: Event) -> bool:
+    """Whether an asynchronous unit's access `new` may overtake the ordinary access `old`."""
+    fences = ((old.agent, "proxy"), (old.agent, old.fence))
+    return not old.bulk and not any(new.wave.clock.knows(fence, old.time) for fence in fences)
 
 
 class Memory:
@@ -185,7 +199,10 @@ class LocalMemory(Memory):
         return self.cells.read(event, self._locate(event, starts, size, align))
 
     def write(self, event: Event, starts: Addresses, data: Bytes, align: int = 0) -> None:
-        self.cells.write(event, self._locate(event, starts, data.shape[1], align), data)
+        at = self._locate(event, starts, data.shape[1], align)
+        if event.bulk and (found := next(self.cells.unfenced(event, at), None)):
+            _report_unfenced(event, *found)
+        self.cells.write(event, at, data)
 
     def _locate(self, event: Event, starts: Addresses, size: int, align: int) -> Addresses:
         if (outside := (starts < 0) | (starts > self.size - size)).any():
@@ -196,6 +213,17 @@ class LocalMemory(Memory):
             )
         _check_aligned(event, starts, align or size, self.space)
         return starts[:, None] + np.arange(size)
+
+
+def _report_unfenced(write: Event, old: Event, did: str) -> None:
+    """PTX requires the fence. A stored kernel may lack it, and still runs."""
+    message = (
+        f"{label(write.op)} overwrites shared memory that {label(old.op)} {did}, with no "
+        "fence.proxy.async between that and the hand-over"
+    )
+    if READS_FENCED in write.wave.grid.kernel.attributes:
+        raise Fault(write.op, f"race: {message}", [(old.op, f"{label(old.op)} {did} it here")])
+    warn(write.op, message)
 
 
 class Buffer:

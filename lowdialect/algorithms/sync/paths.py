@@ -176,7 +176,17 @@ class Paths:
                 for turn, (place, _) in enumerate(world.choices):
                     while (value := self._untaken(place)) is not None:
                         self._taken.add((place, value))
-                        yield from self._run(world.script_with(turn, value), None)
+                        script = world.script_with(turn, value)
+                        yield from self._run(script, None)
+                        yield from self._then_usual(self._runs[script], place)
+
+    def _then_usual(self, world: World, place: Hashable) -> Iterator[World]:
+        """What a rare work item leaves behind may meet any kind of item after it."""
+        later = range(len(world.script), len(world.choices))
+        for turn in [turn for turn in later if world.choices[turn][0] == place][:1]:
+            for value in self._options[place].usual():
+                if (script := world.script_with(turn, value)) not in self._runs:
+                    yield from self._run(script, None)
 
     def _untaken(self, place: Hashable) -> int | None:
         values = self._options[place].is_usual

@@ -33,6 +33,8 @@ class Site:
     engine: Engine = Engine.NONE
     scoreboard: bool = False
     """Using a result waits for the op, with no wait in the text."""
+    self_fencing: bool = False
+    """A proxy fence is part of its code."""
     queue: Queue = Queue.VM
     pending: int = 0
     """With `queue`: what a wait leaves unfinished."""
@@ -51,7 +53,8 @@ class Store(NamedTuple):
     scope: str = "block"
     ring: str | None = None
     engine_reads: bool = False
-    """Some role's engine reads it, which sees plain stores only after a fence."""
+    engine_writes: bool = False
+    """Whether some role's engine does. An engine follows plain accesses only across a fence."""
 
 
 class Touch(NamedTuple):

@@ -1,8 +1,8 @@
 """The fewest barriers, and the weakest waits, that make a team's traces safe.
 
 Every wave writes a share of a slot and reads all of it. So two accesses that conflict need, in this
-order: a wait that finishes the first, if it is asynchronous; a proxy fence, if an engine reads what
-a wave stored; and a barrier. Each such pair is a *hazard*, and all that matters about it is the
+order: a wait that finishes the first, if it is asynchronous; a proxy fence, if only the second is
+an engine's; and a barrier. Each such pair is a *hazard*, and all that matters about it is the
 run of sites between the two. Loops repeat those runs, so there are few distinct ones.
 
 Barriers go as late as they can, waits go just before the barriers, and then whatever the rest makes
@@ -88,8 +88,10 @@ def _hazards(trace: Trace, barriers: int) -> Iterator[Hazard]:
             # Each wave arrives for itself, so a hand-over needs a wait but no barrier.
             held = in_ring.pop((site.ring, step.position, site.act is Act.COMMIT), {})
             for (first, (store, _, _, writes)), old in held.items():
-                fenced = writes and store.engine_reads and first.engine is Engine.NONE
-                yield hazard(old, now, f"hands over @{store.name}", 0, fenced)
+                by_engine = store.engine_writes or (writes and store.engine_reads)
+                yield hazard(
+                    old, now, f"hands over @{store.name}", 0, by_engine and _is_plain(first)
+                )
         if site.act is Act.EXIT:
             stores = [old for old in range(now) if sites[old].engine is Engine.BULK_STORE]
             yield from (hazard(old, now, "frees its source") for old in stores[-1:])
@@ -105,8 +107,7 @@ def _hazards(trace: Trace, barriers: int) -> Iterator[Hazard]:
             for (first, other), old in list(earlier.items()):
                 if old == now or not _conflict(touch, other):
                     continue
-                plain, by_engine = first.engine is Engine.NONE, site.engine is not Engine.NONE
-                fenced = other.writes and not touch.writes and plain and by_engine
+                fenced = _is_plain(first) and site.engine is not Engine.NONE
                 # What orders an op before one step orders it before all later ones.
                 if (old, shared, fenced) not in ordered:
                     ordered.add((old, shared, fenced))
@@ -115,6 +116,11 @@ def _hazards(trace: Trace, barriers: int) -> Iterator[Hazard]:
                 if touch.writes and touch.part in (None, other.part):
                     del earlier[first, other]
             earlier[site, touch] = now
+
+
+def _is_plain(site: Site) -> bool:
+    """Whether its accesses are in the generic proxy, and it leaves them there."""
+    return site.engine is Engine.NONE and not site.self_fencing
 
 
 def _conflict(a: Touch, b: Touch) -> bool:
@@ -180,8 +186,9 @@ def _chances(plan: Plan, hazard: Hazard, queue: Queue) -> dict[Site, int] | None
     The deadline's site comes last. None if the text already finishes the op in time.
     """
     deadline = _deadline(plan, hazard)
-    # A use finishes the op only as it issues, which is after a barrier put before that use.
-    if hazard.done_at is not None and hazard.done_at < deadline + (not hazard.barriers):
+    # A use finishes the op only as it issues, after any fence or barrier put before that use.
+    in_time = deadline + (not (hazard.barriers or hazard.fenced))
+    if hazard.done_at is not None and hazard.done_at < in_time:
         return None
     chances: dict[Site, int] = {}
     ticks = 0
@@ -254,7 +261,7 @@ def _finished_at(plan: Plan, hazard: Hazard, queue: Queue) -> int:
 
 
 def _place_fences(plan: Plan, hazards: Sequence[Hazard]) -> None:
-    """A fence goes after the store has finished, and before the barrier."""
+    """A fence goes after the plain access has finished, and before the barrier."""
     needs: dict[Hazard, tuple[Site, ...]] = {}
     for hazard in hazards:
         end = _deadline(plan, hazard)

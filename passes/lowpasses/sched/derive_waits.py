@@ -10,12 +10,13 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect import sched
-from lowdialect.algorithms.op_desc import Queue
+from lowdialect.algorithms.op_desc import Engine, Queue
 from lowdialect.algorithms.sync.trace import Act, Site, Trace
 from lowdialect.algorithms.sync.waits import Plan, plan_waits
-from lowdialect.sched.annotations import FOR, WAITS_DERIVED, set_note
+from lowdialect.sched.annotations import FOR, WAITS_DERIVED, desc_of, set_note
 from lowdialect.sched.program import Program, Role, programs
 from lowdialect.sched.tracing import Tracer
+from lowdialect.spelling import READS_FENCED
 from lowpasses.sched.stagger import end_of
 
 
@@ -27,9 +28,25 @@ class DeriveWaitsPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for program in programs(op):
-            if WAITS_DERIVED not in program.op.attributes:
+            marks = program.op.attributes
+            fences_reads = READS_FENCED not in marks and _engines_overwrite_reads(program)
+            if WAITS_DERIVED not in marks or fences_reads:
                 _derive(program)
-                program.op.attributes[WAITS_DERIVED] = UnitAttr()
+            marks[WAITS_DERIVED] = UnitAttr()
+            if fences_reads:
+                marks[READS_FENCED] = UnitAttr()
+
+
+def _engines_overwrite_reads(program: Program) -> bool:
+    """Whether threads read a buffer that an engine writes."""
+    read: set[str] = set()
+    written: set[str] = set()
+    for op in program.body.walk():
+        by_engine = (desc := desc_of(op)) is not None and desc.engine is not Engine.NONE
+        if not isinstance(op, sched.ClaimedOp):
+            names = (access.buffer for access in program.accesses(op) if access.writes == by_engine)
+            (written if by_engine else read).update(names)
+    return not read.isdisjoint(written)
 
 
 def _derive(program: Program) -> None:
@@ -41,7 +58,10 @@ def _derive(program: Program) -> None:
     limits = program.target.wait_limits if program.target else {}
     for role, role_traces in traces.items():
         barriers = 1 + role.crew.staggered
-        for site, ops in _ops_before(plan_waits(role_traces, barriers, limits)).items():
+        plan = plan_waits(role_traces, barriers, limits)
+        if WAITS_DERIVED in program.op.attributes:  # Stored with its waits, but not these fences.
+            plan = Plan(fences=plan.fences, reasons=plan.reasons)
+        for site, ops in _ops_before(plan).items():
             point = end_of(role) if site.act is Act.EXIT else InsertPoint.before(tracer.ops[site])
             for op in ops:
                 op.location = tracer.ops[site].location

@@ -69,6 +69,7 @@ class _Summariser:
                 for name, ring in program.rings.items()
             ),
             roles=tuple(map(self._role, program.roles)),
+            partly_checked=marks.PARTLY_CHECKED in program.op.attributes,
         )
 
     def _sizes(self) -> dict[str, int]:

@@ -3,24 +3,30 @@
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.passes import ModulePass
 
-from lowdialect.algorithms.op_desc import Engine
-from lowdialect.algorithms.sync import checker
-from lowdialect.diagnostics import OpError, position_of
-from lowdialect.sched import RingOp, WaitOp
-from lowdialect.sched.annotations import WAITS_DERIVED, desc_of
+from lowdialect import sched
+from lowdialect.algorithms.checker.model import Unsafe
+from lowdialect.algorithms.checker.search import Verdict, check
+from lowdialect.diagnostics import OpError, position_of, warn
+from lowdialect.limits import CHECKED_STEPS
+from lowdialect.sched.annotations import (
+    PARTLY_CHECKED,
+    WAITS_DERIVED,
+)
 from lowdialect.sched.program import Program, programs
-from lowdialect.sched.structure import Crew
-from lowdialect.sched.tracing import Tracer
+from lowdialect.spelling import READS_FENCED
 from lowpasses.sched.budgets import check_budgets
-from lowpasses.sched.premises import check_premises
+from lowpasses.sched.checking.dataflow import Dataflow
+from lowpasses.sched.checking.faults import explained, op_of
+from lowpasses.sched.checking.preconditions import check_preconditions
+from lowpasses.sched.checking.reader import Reader
 
 
 @dataclass(frozen=True)
 class VerifyPass(ModulePass):
-    """Prove each schedule free of races and deadlocks at any speed, and within its budgets."""
+    """Refuse a schedule that may race on shared memory, deadlock, or exceed its budgets."""
 
     name = "sched-verify"
 
@@ -30,21 +36,22 @@ class VerifyPass(ModulePass):
 
 
 def verify_schedule(program: Program) -> None:
+    dataflow = Dataflow(program.body)
     check_budgets(program)
-    check_premises(program)
+    check_preconditions(program, dataflow)
     _check_counts(program)
-    tracer = Tracer(program)
-    rings = {name: _ring(program, ring) for name, ring in program.rings.items()}
+    reader = Reader(program, dataflow)
+    rings = list(reader.memories.rings.values())
     try:
-        for run in tracer.runs():
-            teams = [
-                checker.Team(f"team {team} of {role.title}", trace, _halves(role.crew))
-                for role, team, trace in run
-            ]
-            checker.check(teams, rings)
-    except checker.Unsafe as unsafe:
-        notes = [(tracer.ops[site], text) for site, text in unsafe.others]
-        raise OpError(tracer.ops[unsafe.site], unsafe.message, notes) from None
+        verdict = check(reader.roles(), rings, CHECKED_STEPS.value)
+    except Unsafe as fault:
+        raise explained(fault, dataflow) from None
+    _report_fences(program, verdict, dataflow)
+    program.op.attributes.pop(PARTLY_CHECKED, None)
+    if verdict.stopped_at is not None:
+        program.op.attributes[PARTLY_CHECKED] = UnitAttr()
+        limit = CHECKED_STEPS.refusal("checking every path")
+        warn(op_of(verdict.stopped_at), f"this schedule is only partly checked: {limit}")
 
 
 def verify_hand_written(program: Program) -> None:
@@ -52,37 +59,28 @@ def verify_hand_written(program: Program) -> None:
     try:
         verify_schedule(program)
     except OpError as error:
-        mend = (
+        hint = (
             "no pass has derived this schedule's waits; run low-compile to add what is missing, "
             f"or give the kernel the attribute {WAITS_DERIVED} to lower it unchecked"
         )
-        error.notes += ((position_of(program.op), mend),)
+        error.notes += ((position_of(program.op), hint),)
         raise
 
 
-def _halves(crew: Crew) -> tuple[int, ...]:
-    """Even a lone wave is played by two, since its lanes hand data to each other."""
-    return (0, 0, 1, 1) if crew.staggered else (0, 1)
-
-
-def _ring(program: Program, ring: RingOp) -> checker.Ring:
-    def waves(*, producing: bool) -> int:
-        crews = (role.crew for role in program.parties(ring, producing=producing))
-        return sum(len(_halves(crew)) * ring.teams_of(crew) for crew in crews)
-
-    drained = ring.hand_over.reach in ("cluster", "broadcast")
-    slots = program.ring_slots(ring)
-    ops = (op for op in program.body.walk() if (d := desc_of(op)) and d.engine is Engine.BULK_LOAD)
-    copied = frozenset(a.buffer for op in ops for a in program.accesses(op))
-    copied &= set(ring.hand_over.buffers)
-    return checker.Ring(slots, waves(producing=True), waves(producing=False), drained, copied)
+def _report_fences(program: Program, verdict: Verdict, dataflow: Dataflow) -> None:
+    """Stored schedules may have had their waits derived with no fence after reads. They load."""
+    marks = program.op.attributes
+    for fault in verdict.unfenced_reads.values():
+        if WAITS_DERIVED not in marks or READS_FENCED in marks:
+            raise explained(fault, dataflow)
+        warn(op_of(fault.site), f"{fault.message}; sched-derive-waits adds it")
 
 
 def _check_counts(program: Program) -> None:
     if (target := program.target) is None:
         return
     for op in program.body.walk():
-        if isinstance(op, WaitOp):
+        if isinstance(op, sched.WaitOp):
             if op.queue not in target.wait_limits:
                 raise OpError(op, f"{target.name} has no {op.queue.value} queue; remove this wait")
             if (pending := op.pending.value.data) > (limit := target.wait_limits[op.queue]):

@@ -16,6 +16,7 @@ from lowdialect.sched.annotations import WAITS_DERIVED
 from lowdialect.sched.fragment_steps import WriteRegistersOp
 from lowdialect.sched.program import Program, programs
 from lowdialect.sched.structure import Launch
+from lowdialect.spelling import READS_FENCED
 from lowpasses.sched.summary import summarise
 from lowpasses.sched.verify import verify_hand_written
 from lowpasses.select.selector import Selector
@@ -54,6 +55,8 @@ def _select(program: Program) -> low.KernelDefOp:
         **m.header(),
     )
     kernel.attributes |= m.kernel.attributes
+    if READS_FENCED in program.op.attributes:
+        kernel.attributes[READS_FENCED] = program.op.attributes[READS_FENCED]
     kernel.location = program.op.location
     return kernel
 

@@ -3,12 +3,18 @@
 import random
 from dataclasses import replace
 
+from lowdialect.algorithms.checker import model
+from lowdialect.algorithms.checker.linear import Linear
+from lowdialect.algorithms.checker.search import check
 from lowdialect.algorithms.op_desc import Engine, Queue
-from lowdialect.algorithms.sync.checker import Team, Unsafe, check
 from lowdialect.algorithms.sync.trace import Act, Site, Step, Store, Touch
 from lowdialect.algorithms.sync.waits import plan_waits
 
 STORES = [Store("x", 2), Store("y", 1), Store("own", 1, "wave")]
+BUFFERS = {
+    name: model.Buffer(name, slots, scope, None, frozenset({0}), 0, True, False)
+    for name, slots, scope, *_ in STORES
+}
 
 
 def random_trace(rng):
@@ -23,6 +29,8 @@ def random_trace(rng):
         if not writes and rng.random() < 0.3:
             site = Site(site.name, ticks={Queue.MMA: 1}, engine=Engine.MMA)
         late = [at for at, step in enumerate(steps) if step.site.ticks]
+        # A multiply takes another's result with no wait.
+        late = [at for at in late if not site.engine is steps[at].site.engine is Engine.MMA]
         steps.append(
             Step(site, (touch,), (rng.choice(late),) if late and rng.random() < 0.3 else ())
         )
@@ -39,16 +47,30 @@ def additions(plan):
     ]
 
 
+def instruction(step, number):
+    """The checker's form of a step. A step's number is also the variable for its result."""
+    site = step.site
+    where = model.Site(site.name, None)
+    if site.act is Act.WAIT:
+        return model.Wait(where, site.queue, site.pending)
+    if site.act is not Act.WORK:
+        return model.Fence(where) if site.act is Act.FENCE else model.Barrier(where, site.group)
+    accesses = [
+        model.Access(BUFFERS[store.name], Linear(position), part, writes)
+        for store, position, part, writes in step.touches
+    ]
+    how = site.ticks, site.engine, site.scoreboard
+    return model.Work(where, accesses, *how, needs=step.needs, results=[number])
+
+
 def is_safe(trace, added, staggered):
-    steps, moved = [Step(Site("lag", Act.BARRIER, group=1))] * staggered, []
-    for step in trace:
-        steps += [Step(site) for at, site in added if at is step.site]
-        moved.append(len(steps))
-        steps.append(step._replace(needs=[moved[old] for old in step.needs]))
-    steps += [Step(Site("catch up", Act.BARRIER, group=0))] * staggered
+    code = [instruction(Step(Site("lag", Act.BARRIER, group=1)), None)] * staggered
+    for number, step in enumerate(trace):
+        code += [instruction(Step(site), None) for at, site in added if at is step.site]
+        code.append(instruction(step, number))
     try:
-        check([Team("all", steps, (0, 0, 1, 1) if staggered else (0, 1))], {})
-    except Unsafe:
+        check([model.Role("all", code, range(1))], [], steps=10_000)
+    except model.Unsafe:
         return False
     return True
 

@@ -2,8 +2,13 @@
 
 import pytest
 
-from lowdialect.errors import Error
-from schedules import after
+import lowtools
+from lowdialect.errors import Error, SourceWarning
+from lowtools import text
+from lowtools.report.brief import brief
+from lowtools.report.subjects import subjects_of
+from products import check
+from schedules import after, generated
 
 BUFFER = "sched.buffer @b {slots = 1}"
 RING = 'sched.buffer @b {slots = 2}\nsched.ring @r {buffers = ["b"]}'
@@ -125,7 +130,29 @@ FAULTS = {
         RING,
         role(0, ring("acquire commit", BULK), ring("acquire commit", at="%at + 1", mark="commit")),
     ),
-    # What the replay of one block takes for granted.
+    "may overwrite @b before use has read it; it needs a sched.proxy_fence": kernel(
+        RING,
+        role(0, ring("acquire commit", BULK)),
+        role(1, ring("await release", USE, mark="release")),
+    ),
+    # What the model of one block takes for granted.
+    "the waves may differ on the position of use": kernel(
+        BUFFER,
+        role(
+            0,
+            "%old = sched.signal(%n) : index\n%own = sched.advance %at by %old",
+            USE.replace("%at", "%own") + HERE,
+        ),
+    ),
+    "the blocks of a cluster may differ on this sched.acquire": kernel(
+        SIGNALS.replace("}", ', reach = "cluster"}'),
+        role(0, "scf.for %i = %c1 to %n step %c1 {", ring("acquire", mark="acquire"), "}"),
+        cluster=2,
+    ),
+    "cannot drain @r while another may go on filling it": kernel(
+        SIGNALS.replace("}", ", exclusive = true}"),
+        role(0, ring("drain", mark="drain"), more=", teams = 2"),
+    ),
     'scope "team", but both @r0 and @r1 access it': kernel(
         BUFFER.replace("}", ', scope = "team"}') + HERE, role(0, FILL), role(1, FILL)
     ),
@@ -256,3 +283,61 @@ def test_roles_may_count_their_trips_in_different_ways(kind, rounding, agree):
     else:
         with pytest.raises(Error, match="deadlock"):
             after("sched-verify", program)
+
+
+def test_roles_may_share_a_lower_bound_under_modulo():
+    fill = BULK.replace("%at", "%own").replace(">", ", latency = 900>")
+    cost = ", resource = mma_unit, latency = 200, engine = mma>"
+    use = USE.replace("%at", "%own").replace(">", cost)
+    for step in ("%c1", "%c3", "%stride"):
+        program = kernel(
+            RING.replace("2", "4"),
+            "%first = sched.block_id 1\n%c3 = arith.constant 3 : index",
+            "%stride = arith.addi %first, %c1 : index",
+            role(0, counted_loop("for", fill, lower="%first", step=step)),
+            role(1, counted_loop("for", use, lower="%first", step=step)),
+        )
+        program = program.replace("!sched.cursor }", '!sched.cursor } {sched.strategy = "modulo"}')
+        assert "scf.if" in str(after("low-compile{until=sched}", program))
+
+
+WRAPS = {
+    "select": "%is = arith.cmpi slt, %i, %c40 : index\n%by = arith.select %is, %c1, %c2 : index",
+    "division": "%more = arith.divui %i, %c40 : index\n%by = arith.addi %more, %c1 : index",
+    "wrap": "%lap = arith.remui %i, %c40 : index\n%by = arith.minsi %lap, %c1 : index",
+}
+
+
+@pytest.mark.parametrize("kind", WRAPS)
+def test_a_cursor_that_strays_late_is_refused_by_name(kind):
+    consumer = counted_loop("for", lines(CONSUMER.replace("%at", "%own"), WRAPS[kind]), "%c1")
+    program = kernel(
+        *(RING, "%c2 = arith.constant 2 : index", "%c40 = arith.constant 40 : index"),
+        role(0, counted_loop("for", PRODUCER.replace("%at", "%own"), "%c1")),
+        role(1, consumer.replace("by %c1", "by %by")),
+    )
+    after("sched-verify", program.replace("by %by", "by %c1"))
+    with pytest.raises(Error, match="for some value of %by"):
+        after("sched-verify", program)
+
+
+def test_stopping_at_the_limit_is_told(monkeypatch):
+    module = generated("cluster")
+    monkeypatch.setenv("LOWDIALECT_MAX_CHECKED_STEPS", "200")
+    with pytest.warns(SourceWarning, match="only partly checked: .* limit of 200 checked steps"):
+        text.run_pipeline(module, "sched-verify,sched-to-low")
+    (subject,) = subjects_of(text.parse(str(module), "stored.mlir"))
+    assert "races and deadlocks are not ruled out" in brief(subject)
+
+
+def test_a_cursor_steps_back_on_the_machine_as_it_does_in_the_checker():
+    """The pair cancels. 3 slots do not divide 2^32, so an unsigned remainder would not."""
+    detour = """%c99 = arith.constant 99 : index
+      %far = arith.subi %tiles_k, %c99 : index
+      %home = arith.subi %c99, %tiles_k : index
+      %first = sched.cursor
+      %away = sched.advance %first by %far
+      %at = sched.advance %away by %home"""
+    program = str(generated("cluster", (128, 128, 64))).replace("%at = sched.cursor", detour)
+    assert detour in program
+    check(lowtools.compile(program), (128, 128, 160))

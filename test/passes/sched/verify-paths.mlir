@@ -173,10 +173,11 @@ func.func @negated(%p: i1) {
 
 // -----
 
-func.func @endless() {
+// Safe, and found to be after a few trips.
+func.func @long() {
   %c1 = arith.constant 1 : index
   %many = arith.constant 1000000000 : index
-  scf.for %i = %c1 to %many step %c1 {  // expected-error {{is past the limit of 1000000 checked steps}}
+  scf.for %i = %c1 to %many step %c1 {
     sched.barrier
   }
   return
@@ -184,5 +185,62 @@ func.func @endless() {
 
 // -----
 
-sched.buffer @b {slots = 100000}  // expected-error {{checking a depth of 100000 is past the limit}}
-sched.barrier
+// No sample of trip counts would reach this one.
+func.func @last_of_many() {
+  %c1 = arith.constant 1 : index
+  %many = arith.constant 1000000000 : index
+  scf.for %i = %c1 to %many step %c1 {
+    %next = arith.addi %i, %c1 : index
+    %is_last = arith.cmpi eq, %next, %many : index
+    scf.if %is_last {
+      sched.barrier {group = 0}  // expected-error {{mismatched barriers}}
+    }
+  }
+  return
+}
+
+// -----
+
+// Safe: a loop over a positive span runs at least once.
+func.func @rounded_up(%n: index) {
+  sched.buffer @b {slots = 1}
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %some = arith.maxsi %n, %c1 : index
+  sched.op "fill" writes @b[0] <tag = 0>
+  scf.for %i = %c0 to %some step %c1 {
+    sched.barrier
+  }
+  sched.op "use" reads @b[0] <tag = 0>
+  return
+}
+
+// -----
+
+// Unsigned, -1 is not below 0, and is above it.
+func.func @unsigned() {
+  %c0 = arith.constant 0 : index
+  %minus = arith.constant -1 : index
+  %below = arith.cmpi ult, %minus, %c0 : index
+  %above = arith.cmpi ugt, %minus, %c0 : index
+  scf.if %below {
+    sched.barrier {group = 1}
+  }
+  scf.if %above {
+    sched.barrier {group = 0}  // expected-error {{mismatched barriers}}
+  }
+  return
+}
+
+// -----
+
+func.func @for_ever() {
+  %true = arith.constant true
+  scf.while () : () -> () {  // expected-error {{this loop never ends}}
+    scf.condition(%true)
+  } do {
+    sched.barrier
+    scf.yield
+  }
+  return
+}

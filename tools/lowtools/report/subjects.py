@@ -19,8 +19,13 @@ class Subject(NamedTuple):
     summary: Summary
     kernel: low.KernelDefOp | None = None
     """None for a schedule whose instructions are not yet selected."""
-    notes: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
     """What could not be read."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        partly = "the checker stopped at its limit, so races and deadlocks are not ruled out"
+        return self.problems + (partly,) * self.summary.partly_checked
 
     @property
     def target(self) -> str:

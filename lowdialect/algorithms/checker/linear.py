@@ -1,0 +1,166 @@
+"""Linear expressions over integer symbols, and what a set of inequalities between them implies."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from math import gcd
+from typing import NamedTuple
+
+Terms = tuple[tuple[int, int], ...]
+"""(symbol, coefficient), sorted by symbol. No coefficient is zero."""
+
+_MOST_INEQUALITIES = 64
+"""Elimination can square their number. Forgetting some only makes the checker stricter."""
+
+
+class Linear(NamedTuple):
+    """A constant plus whole multiples of symbols. As a condition, it means "at least zero"."""
+
+    constant: int = 0
+    terms: Terms = ()
+
+    @staticmethod
+    def symbol(number: int) -> Linear:
+        return Linear(0, ((number, 1),))
+
+    @staticmethod
+    def of(constant: int, coefficients: Mapping[int, int]) -> Linear:
+        return Linear(constant, tuple(sorted(term for term in coefficients.items() if term[1])))
+
+    @property
+    def symbols(self) -> list[int]:
+        return [symbol for symbol, _ in self.terms]
+
+    def coefficient(self, symbol: int) -> int:
+        return dict(self.terms).get(symbol, 0)
+
+    def shifted(self, amount: int) -> Linear:
+        return Linear(self.constant + amount, self.terms)
+
+    def times(self, factor: int) -> Linear:
+        terms = tuple((symbol, own * factor) for symbol, own in self.terms) if factor else ()
+        return Linear(self.constant * factor, terms)
+
+    def plus(self, other: Linear, factor: int = 1) -> Linear:
+        """`self + factor * other`."""
+        constant = self.constant + factor * other.constant
+        if not other.terms:
+            return Linear(constant, self.terms)
+        coefficients = dict(self.terms)
+        for symbol, coefficient in other.terms:
+            coefficients[symbol] = coefficients.get(symbol, 0) + factor * coefficient
+        return Linear.of(constant, coefficients)
+
+    def minus(self, other: Linear) -> Linear:
+        return self.plus(other, -1)
+
+    def divided(self, divisor: int) -> Linear:
+        """Each part rounded down."""
+        coefficients = {symbol: own // divisor for symbol, own in self.terms}
+        return Linear.of(self.constant // divisor, coefficients)
+
+    def substituted(self, values: Mapping[int, Linear]) -> Linear:
+        """Symbols that `values` lacks stay as they are."""
+        constant = self.constant
+        coefficients: dict[int, int] = {}
+        for symbol, factor in self.terms:
+            value = values.get(symbol) or Linear.symbol(symbol)
+            constant += factor * value.constant
+            for inner, coefficient in value.terms:
+                coefficients[inner] = coefficients.get(inner, 0) + factor * coefficient
+        return Linear.of(constant, coefficients)
+
+    def negated(self) -> Linear:
+        """The condition "below zero"."""
+        return self.times(-1).shifted(-1)
+
+    def tightened(self) -> Linear:
+        """The same condition on integers, in lowest terms: `2x - 1` becomes `x - 1`."""
+        divisor = gcd(*(coefficient for _, coefficient in self.terms))
+        return self.divided(divisor) if divisor > 1 else self
+
+
+class Facts:
+    """Conditions that all hold. Immutable.
+
+    Reasoning is by Fourier-Motzkin elimination. It can miss an implication that holds only for
+    integers, but it never claims a false one.
+    """
+
+    def __init__(self, conditions: Iterable[Linear] = ()) -> None:
+        self._constants: dict[Terms, int] = {}
+        self.is_contradictory = False
+        for condition in conditions:
+            constant, terms = condition.tightened()
+            if terms:
+                self._constants[terms] = min(constant, self._constants.get(terms, constant))
+            elif constant < 0:
+                self.is_contradictory = True
+
+    def __iter__(self) -> Iterator[Linear]:
+        return (Linear(constant, terms) for terms, constant in self._constants.items())
+
+    def adding(self, *conditions: Linear) -> Facts:
+        return Facts((*self, *conditions))
+
+    def implies(self, condition: Linear) -> bool:
+        constant, terms = condition.tightened()
+        if not terms:
+            return constant >= 0
+        if self._constants.get(terms, constant + 1) <= constant:
+            return True
+        symbols, related = self._related_to(condition)
+        return Facts((*related, condition.negated())).without(symbols).is_contradictory
+
+    def range_of(self, value: Linear, name: Linear) -> Facts:
+        """The least and the most that `value` can be, as facts about the new symbol `name`."""
+        symbols, related = self._related_to(value)
+        return Facts((*related, value.minus(name), name.minus(value))).without(symbols)
+
+    def _related_to(self, condition: Linear) -> tuple[set[int], list[Linear]]:
+        """The symbols and facts that a chain of shared symbols links to `condition`."""
+        symbols = set(condition.symbols)
+        related: dict[Terms, int] = {}
+        size = -1
+        while size < len(symbols):
+            size = len(symbols)
+            for terms, constant in self._constants.items():
+                if terms not in related and any(symbol in symbols for symbol, _ in terms):
+                    related[terms] = constant
+                    symbols.update(symbol for symbol, _ in terms)
+        return symbols, [Linear(constant, terms) for terms, constant in related.items()]
+
+    def without(self, symbols: set[int]) -> Facts:
+        """What follows for the other symbols."""
+        facts = self
+        while not facts.is_contradictory and (symbol := facts._cheapest(symbols)) is not None:
+            facts = facts._eliminating(symbol)
+        return facts
+
+    def _cheapest(self, symbols: set[int]) -> int | None:
+        """The symbol whose elimination makes the fewest new facts."""
+        signs: defaultdict[int, list[int]] = defaultdict(lambda: [0, 0])
+        for terms in self._constants:
+            for symbol, coefficient in terms:
+                if symbol in symbols:
+                    signs[symbol][coefficient > 0] += 1
+        return min(signs, key=lambda symbol: signs[symbol][0] * signs[symbol][1], default=None)
+
+    def _eliminating(self, symbol: int) -> Facts:
+        pairs = [(fact, fact.coefficient(symbol)) for fact in self]
+        kept = [fact for fact, coefficient in pairs if not coefficient]
+        lower = [pair for pair in pairs if pair[1] > 0]
+        upper = [pair for pair in pairs if pair[1] < 0]
+        kept += (low.times(-b).plus(high, a) for low, a in lower for high, b in upper)
+        kept.sort(key=lambda fact: len(fact.terms))
+        return Facts(kept[:_MOST_INEQUALITIES])
+
+    def solution(self) -> dict[int, Linear]:
+        """One symbol in terms of the others, if the facts fix one; else nothing."""
+        for fact in self:
+            units = [term for term in fact.terms if abs(term[1]) == 1]
+            if units and self.implies(fact.times(-1)):
+                symbol, sign = units[-1]
+                return {symbol: Linear.symbol(symbol).plus(fact, -sign)}
+        return {}

@@ -1,0 +1,206 @@
+"""The rules of a ring, which is modelled as it is built: two barriers for each slot.
+
+Whoever takes or gives a position first finds out which it is. That may split the path, so it comes
+before any change to the state.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from lowdialect.algorithms.checker.accesses import memory_of, missing_fence, needs_fence
+from lowdialect.algorithms.checker.linear import Linear
+from lowdialect.algorithms.checker.model import Drain, Give, Ring, Site, Take, Unsafe
+from lowdialect.algorithms.checker.state import Phase, Record, State
+from lowdialect.algorithms.checker.warpgroup import Arrival, Knowledge, PhaseKey, Warpgroup
+from lowdialect.algorithms.op_desc import Engine
+
+OnUnfencedRead = Callable[[Unsafe], None]
+
+
+def _among(
+    state: State, warpgroup: Warpgroup, ring: Ring, position: Linear, candidates: Iterable[int]
+) -> int | None:
+    own = position.substituted(warpgroup.values).minus(state.origins[ring])
+    return next((each for each in sorted(candidates) if state.integers.equals(own, each)), None)
+
+
+def held_position(
+    state: State, warpgroup: Warpgroup, site: Site, ring: Ring, position: Linear, producing: bool
+) -> int:
+    held = (at for other, at, side in warpgroup.held if other is ring and side == producing)
+    if (found := _among(state, warpgroup, ring, position, held)) is not None:
+        return found
+    own = position.substituted(warpgroup.values).minus(state.origins[ring])
+    which = "a position" if own.terms else f"position {own.constant}"
+    take, give = ("acquire", "commit") if producing else ("await", "release")
+    raise Unsafe(
+        site,
+        f"{site.name} needs {which} of @{ring.name}, which its role does not hold; "
+        f"it must come after sched.{take} and before sched.{give}",
+    )
+
+
+def take(state: State, warpgroup: Warpgroup, step: Take) -> bool:
+    """Acquire or await. Returns whether it could."""
+    ring = step.ring
+    full = not step.producing
+    back = ring.slots * step.producing
+    ready = (phase.position + back for phase in state.phases[ring, full])
+    if (position := _among(state, warpgroup, ring, step.position, ready)) is None:
+        if not state.integers.is_exact:
+            _drop_baton(warpgroup, ring)
+        return False
+    _pass(state, warpgroup, step.site, ring, position - back, full=full)
+    warpgroup.held = {**warpgroup.held, (ring, position, step.producing): step.site}
+    return True
+
+
+def drain(state: State, warpgroup: Warpgroup, step: Drain) -> bool:
+    """Returns whether every position before this one is released, and no later one is."""
+    ring = step.ring
+    released = sorted(phase.position for phase in state.phases[ring, False])
+    end = _among(state, warpgroup, ring, step.position, [released[0] + ring.slots])
+    if end is None or released[-1] != end - 1:
+        return False
+    for position in released:
+        _pass(state, warpgroup, step.site, ring, position, full=False)
+    if all(phase.position < end and not phase.arrived for phase in state.phases[ring, True]):
+        warpgroup.undrained = {r: at for r, at in warpgroup.undrained.items() if r is not ring}
+    return True
+
+
+def _pass(
+    state: State, warpgroup: Warpgroup, site: Site, ring: Ring, position: int, *, full: bool
+) -> None:
+    phase = state.phase(ring, position, full=full)
+    news = phase.knowledge
+    left = news if state.integers.is_exact else Knowledge(news.progress)
+    state.set_phase(ring, phase._replace(knowledge=left, unawaited_copy=None), full=full)
+    if ring.is_shared_out(producing=not full):
+        # The hardware waits on a parity. Whoever takes every position cannot mistake the lap.
+        key = PhaseKey(ring, position % ring.slots, full)
+        before = position - ring.slots
+        if warpgroup.knowledge.phases.get(key, before - 1) < before:
+            raise Unsafe(
+                site,
+                f"{site.name} can run a lap ahead: it knows nothing of position {before} "
+                f"of @{ring.name}, and would mistake that for position {position}",
+            )
+        news = news.joined(Knowledge({}, {key: position}))
+    warpgroup.knowledge = warpgroup.knowledge.joined(news)
+
+
+def give(state: State, warpgroup: Warpgroup, step: Give, on_unfenced_read: OnUnfencedRead) -> None:
+    """Commit or release."""
+    ring = step.ring
+    position = held_position(state, warpgroup, step.site, ring, step.position, step.producing)
+    key = (ring, position, step.producing)
+    warpgroup.held = {other: at for other, at in warpgroup.held.items() if other != key}
+    _require_turn(state, warpgroup, step, position)
+    _hand_over(state, warpgroup, step, position, on_unfenced_read)
+    if step.producing and ring.spans_blocks:
+        warpgroup.undrained = {**warpgroup.undrained, ring: step.site}
+    own = Knowledge({warpgroup.index: warpgroup.progress})
+    news = warpgroup.knowledge
+    if not state.integers.is_exact:
+        news = _drop_baton(warpgroup, ring) if step.producing else Knowledge(news.progress)
+    arrival = Arrival(step, position, news.joined(own))
+    if warpgroup.lag:
+        *earlier, last = warpgroup.lag
+        warpgroup.lag = (*earlier, last._replace(arrivals=(*last.arrivals, arrival)))
+    else:
+        arrive(state, warpgroup, arrival)
+
+
+def _drop_baton(warpgroup: Warpgroup, ring: Ring) -> Knowledge:
+    """If warpgroups take turns by `ring`, only one needs to know the other rings' phases.
+
+    Forgetting is safe, and makes far fewer shapes. Returns what is to be passed on.
+    """
+    progress, phases = warpgroup.knowledge
+    if not ring.is_shared_out(producing=True):
+        return Knowledge(progress)
+    kept = {key: at for key, at in phases.items() if key.ring is ring}
+    warpgroup.knowledge = Knowledge(progress, kept)
+    return Knowledge(progress, {key: at for key, at in phases.items() if key not in kept})
+
+
+def _party(warpgroup: Warpgroup, ring: Ring) -> int:
+    return warpgroup.role.warpgroups.start if ring.exclusive else warpgroup.index
+
+
+def _require_turn(state: State, warpgroup: Warpgroup, step: Give, position: int) -> Phase:
+    phase = state.phase(step.ring, position, full=step.producing)
+    if phase.position >= position or _party(warpgroup, step.ring) in phase.arrived:
+        raise Unsafe(step.site, f"{step.site.name} is one arrival too many at position {position}")
+    return phase
+
+
+def _hand_over(
+    state: State, warpgroup: Warpgroup, step: Give, position: int, on_unfenced_read: OnUnfencedRead
+) -> None:
+    """The warpgroup's accesses to the position must be over."""
+
+    def is_own(record: Record) -> bool:
+        where = (record.event.warpgroup, record.position, record.writes)
+        return where == (warpgroup.index, position, step.producing)
+
+    problem = "hand-over before landing" if step.producing else "early release"
+    for memory, records in state.records_in(step.ring):
+        buffer = memory.buffer
+        for record in filter(is_own, records):
+            warpgroup.require_finished(record.event, problem, step.site, f"gives up @{buffer.name}")
+            if needs_fence(record, buffer) and not warpgroup.progress.has_fenced(record.event):
+                fault = missing_fence(record, buffer, step.site, "an engine")
+                if record.writes:
+                    raise fault
+                on_unfenced_read(fault)
+        if not step.producing:
+            state.set_records(memory, [record for record in records if not is_own(record)])
+        elif len(buffer.rivals) == 1:
+            settled = [r._replace(is_settled=True) if is_own(r) else r for r in records]
+            state.set_records(memory, settled)
+
+
+def arrive(state: State, warpgroup: Warpgroup, arrival: Arrival) -> None:
+    step, position, knowledge = arrival
+    ring = step.ring
+    phase = _require_turn(state, warpgroup, step, position)
+    copy = _promised_copy(state, warpgroup, step, position) if step.producing else None
+    phase = Phase(
+        phase.position,
+        phase.arrived | {_party(warpgroup, ring)},
+        phase.knowledge.joined(knowledge),
+        copy or phase.unawaited_copy,
+    )
+    if phase.arrived == ring.parties(producing=step.producing):
+        phase = phase._replace(position=position, arrived=frozenset())
+        if not step.producing:
+            _forget(state, ring, position)
+    state.set_phase(ring, phase, full=step.producing)
+
+
+def _promised_copy(state: State, warpgroup: Warpgroup, step: Give, position: int) -> Site | None:
+    """A commit expects the bytes of all that its role copies into the ring. Returns one copy."""
+    copy = None
+    for buffer in (each for each in warpgroup.role.bulk_copied if each.ring is step.ring):
+        copies = [
+            record.event.work.site
+            for record in state.records.get(memory_of(buffer, warpgroup), ())
+            if record.position == position and record.event.warpgroup == warpgroup.index
+            if record.event.work.engine is Engine.BULK_LOAD
+        ]
+        if not copies:
+            promise = f"promises a bulk copy to @{buffer.name} at position {position}"
+            raise Unsafe(step.site, f"deadlock: {step.site.name} {promise}, but none was started")
+        copy = copy or copies[0]
+    return copy
+
+
+def _forget(state: State, ring: Ring, position: int) -> None:
+    for memory, records in state.records_in(ring):
+        state.set_records(memory, [record for record in records if record.position != position])
+    state.messages = {
+        key: value for key, value in state.messages.items() if key[:2] != (ring, position)
+    }

@@ -1,0 +1,155 @@
+"""Runs the warpgroups of a state, an instruction at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lowdialect.algorithms.checker import rings
+from lowdialect.algorithms.checker.accesses import locate, memory_of, record_access
+from lowdialect.algorithms.checker.linear import Linear
+from lowdialect.algorithms.checker.model import (
+    Assign,
+    Barrier,
+    Compute,
+    Drain,
+    Exit,
+    Fence,
+    Give,
+    Jump,
+    Pause,
+    RingStep,
+    Take,
+    Unsafe,
+    Wait,
+    Work,
+    substituted,
+)
+from lowdialect.algorithms.checker.state import State
+from lowdialect.algorithms.checker.warpgroup import Warpgroup
+from lowdialect.algorithms.op_desc import Engine
+
+
+def step(state: State, warpgroup: Warpgroup, on_unfenced_read: rings.OnUnfencedRead) -> bool:
+    """Run one instruction, and say whether it could be run.
+
+    If the path splits, this raises `Undecided` and leaves the warpgroup where it was.
+    """
+    values = warpgroup.values
+    match instruction := warpgroup.instruction:
+        case Work():
+            _work(state, warpgroup, instruction)
+        case Assign():
+            _assign(warpgroup, instruction)
+        case Compute():
+            operands = tuple(substituted(each, values) for each in instruction.operands)
+            result = state.integers.call(instruction.function, operands)
+            warpgroup.values = {**values, instruction.target: result}
+        case Jump() if not state.integers.holds(substituted(instruction.unless, values)):
+            warpgroup.pc = instruction.target
+            return True
+        case Pause():
+            warpgroup.is_paused = True
+            return False
+        case Wait():
+            queue = instruction.queue
+            warpgroup.finish(queue, warpgroup.issued[queue] - instruction.pending)
+        case Fence():
+            warpgroup.fence()
+        case Barrier():
+            for arrival in warpgroup.meet(instruction):
+                rings.arrive(state, warpgroup, arrival)
+        case Take() if not rings.take(state, warpgroup, instruction):
+            return False
+        case Drain() if not rings.drain(state, warpgroup, instruction):
+            return False
+        case Give():
+            rings.give(state, warpgroup, instruction, on_unfenced_read)
+        case Exit():
+            _exit(warpgroup, instruction)
+    warpgroup.pc += 1
+    return True
+
+
+def _assign(warpgroup: Warpgroup, assign: Assign) -> None:
+    values = warpgroup.values
+    warpgroup.values = {**values, **{to: v.substituted(values) for to, v in assign.values.items()}}
+    if assign.results:
+        results = warpgroup.results
+        kept = {key: event for key, event in results.items() if key not in assign.results}
+        moved = {to: results[source] for to, source in assign.results.items() if source in results}
+        warpgroup.results = kept | moved
+
+
+def _work(state: State, warpgroup: Warpgroup, work: Work) -> None:
+    held = {
+        access: rings.held_position(
+            state, warpgroup, work.site, ring, access.position, access.writes
+        )
+        for access in work.accesses
+        if (ring := access.buffer.ring)
+    }
+    event = warpgroup.issue(work)
+    for access in work.accesses:
+        buffer = access.buffer
+        if buffer.ring is not None:
+            position = held[access]
+        elif work.engine is Engine.BULK_LOAD:
+            raise Unsafe(work.site, f"a bulk copy lands on a ring; put @{buffer.name} in one")
+        else:
+            own = access.position.substituted(warpgroup.values)
+            position = locate(state, memory_of(buffer, warpgroup), own)
+        record_access(state, event, access, position)
+    if work.unknowns:
+        given = {each: _value(state, work, list(held.values()), each) for each in work.unknowns}
+        warpgroup.values = {**warpgroup.values, **given}
+
+
+def _value(state: State, work: Work, positions: Sequence[int], variable: int) -> Linear:
+    if work.message is None:
+        return state.integers.unknown()
+    ring = work.accesses[0].buffer.ring
+    assert ring is not None
+    key = (ring, positions[0], (work.message, work.unknowns[variable]))
+    if key not in state.messages:
+        state.messages = {**state.messages, key: state.integers.unknown()}
+    return state.messages[key]
+
+
+def _exit(warpgroup: Warpgroup, end: Exit) -> None:
+    if (store := warpgroup.results.get(end.last_store)) is not None:
+        warpgroup.require_finished(store, "early exit", end.site, "frees shared memory")
+    if warpgroup.lag:
+        raise warpgroup.mismatch()
+    for (ring, position, producing), site in warpgroup.held.items():
+        hint = "add a sched.commit" if producing else "add a sched.release"
+        raise Unsafe(site, f"position {position} of @{ring.name} is never given up; {hint}")
+    for ring, site in warpgroup.undrained.items():
+        raise Unsafe(
+            site,
+            f"early exit: another block can still release what {site.name} hands over; "
+            f"end the role with sched.drain @{ring.name}",
+        )
+
+
+def check_end(state: State) -> None:
+    """No warpgroup can go on: they must all have ended, with no copy under way."""
+    if stuck := [warpgroup for warpgroup in state.warpgroups if not warpgroup.has_ended]:
+        first = stuck[0].instruction
+        assert isinstance(first, RingStep)
+        missing = "sched.release" if first.producing else "sched.commit"
+        places = {warpgroup.instruction.site: warpgroup.title for warpgroup in stuck}
+        raise Unsafe(
+            first.site,
+            f"deadlock: nothing can let {first.site.name} go on; "
+            f"look for a missing or late {missing} @{first.ring.name}",
+            *((site, f"{who} waits for ever at {site.name}") for site, who in places.items()),
+        )
+    for (ring, _), phases in state.phases.items():
+        for phase in phases:
+            if (site := phase.unawaited_copy) is not None:
+                position = phase.position + ring.slots * bool(phase.arrived)
+                raise Unsafe(
+                    site,
+                    f"early exit: the block can end while {site.name} is in flight; "
+                    f"some role needs a sched.await of position {position} of @{ring.name}",
+                )

@@ -1,0 +1,63 @@
+"""A schedule's rings and buffers, as the checker's records."""
+
+from collections import defaultdict
+
+from lowdialect.algorithms.checker import model
+from lowdialect.algorithms.op_desc import Engine
+from lowdialect.sched.annotations import desc_of
+from lowdialect.sched.attributes import Access
+from lowdialect.sched.program import Program, Role
+
+_Use = tuple[Role, Access, Engine]
+
+
+class Memories:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self.warpgroups: dict[Role, range] = {}
+        uses: defaultdict[str, list[_Use]] = defaultdict(list)
+        first = 0
+        for role in program.roles:
+            self.warpgroups[role] = range(first, first + role.crew.teams)
+            first += role.crew.teams
+            for op in role.body.walk():
+                for access in program.accesses(op):
+                    engine = desc.engine if (desc := desc_of(op)) else Engine.NONE
+                    uses[access.buffer].append((role, access, engine))
+        self.rings = {name: self._ring(name) for name in program.rings}
+        self.buffers = {
+            name: self._buffer(name, uses[name]) for name in {**program.buffers, **uses}
+        }
+
+    def _ring(self, name: str) -> model.Ring:
+        program = self._program
+        op = program.rings[name]
+        return model.Ring(
+            name,
+            program.ring_slots(op),
+            [self.warpgroups[role] for role in program.parties(op, producing=True)],
+            [self.warpgroups[role] for role in program.parties(op, producing=False)],
+            exclusive=op.hand_over.exclusive,
+            spans_blocks=op.hand_over.reach in ("cluster", "broadcast"),
+        )
+
+    def _buffer(self, name: str, uses: list[_Use]) -> model.Buffer:
+        program = self._program
+        slots = program.slots(name)
+        ring = self.rings.get(program.ring_of(name) or "")
+        rivals = (role for role, access, _ in uses if access.writes or ring is None)
+        moving = [access for _, access, _ in uses if access.cursor is not None]
+        # An implied buffer has no depth, but a loop runs only as far ahead as it was filled.
+        depth = slots if name in program.buffers else sum(access.writes for access in moving)
+        reach = depth + max((abs(access.offset) for access in moving), default=0)
+        by_engine = [access for _, access, engine in uses if engine is not Engine.NONE]
+        return model.Buffer(
+            name,
+            slots,
+            program.storage(name).scope,
+            ring,
+            frozenset(index for role in rivals for index in self.warpgroups[role]),
+            reach=max(reach, 1) if moving else 0,
+            engine_reads=any(not access.writes for access in by_engine),
+            engine_writes=any(access.writes for access in by_engine),
+        )
