@@ -51,9 +51,16 @@ def take(state: State, warpgroup: Warpgroup, step: Take) -> bool:
         if not state.integers.is_exact:
             _drop_baton(warpgroup, ring)
         return False
+    if (earlier := warpgroup.held.get((ring, position - ring.slots, step.producing))) is not None:
+        raise never_given_up(earlier, ring, position - ring.slots, step.producing)
     _pass(state, warpgroup, step.site, ring, position - back, full=full)
     warpgroup.held = {**warpgroup.held, (ring, position, step.producing): step.site}
     return True
+
+
+def never_given_up(site: Site, ring: Ring, position: int, producing: bool) -> Unsafe:
+    hint = "add a sched.commit" if producing else "add a sched.release"
+    return Unsafe(site, f"position {position} of @{ring.name} is never given up; {hint}")
 
 
 def drain(state: State, warpgroup: Warpgroup, step: Drain) -> bool:

@@ -121,8 +121,7 @@ def _exit(warpgroup: Warpgroup, end: Exit) -> None:
     if warpgroup.lag:
         raise warpgroup.mismatch()
     for (ring, position, producing), site in warpgroup.held.items():
-        hint = "add a sched.commit" if producing else "add a sched.release"
-        raise Unsafe(site, f"position {position} of @{ring.name} is never given up; {hint}")
+        raise rings.never_given_up(site, ring, position, producing)
     for ring, site in warpgroup.undrained.items():
         raise Unsafe(
             site,
