@@ -31,7 +31,7 @@ import lowtools
 from lowdialect.dtypes import numpy_dtype
 from lowdialect.low import KernelDefOp
 from lowdialect.targets.amdgpu.chips import CHIPS
-from lowpasses.amdgpu.statistics import statistics
+from lowpasses.amdgpu.backend.statistics import statistics
 
 SIZE, SIMULATED_SIZE, REPEATS = 4096, 256, 3
 SOURCE = """

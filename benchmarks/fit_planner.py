@@ -20,12 +20,12 @@ from shapes import HELD_OUT, model_shapes
 from lowdialect.targets.chips import target_named
 from lowdialect.tile import Plan
 from lowpasses.arrays import ArrayFacts
-from lowpasses.tile.model import RATES, Rates, Work, estimate
-from lowpasses.tile.planner import Candidate, Options, rank_plans
-from lowpasses.tile.problem import Problem
-from lowpasses.tile.recipe import Recipe
-from lowtools.layers import Term, layer_source
-from lowtools.planned import build, load, plan
+from lowpasses.plan.cost_model import RATES, Rates, Work, estimate
+from lowpasses.plan.matmul_config import Recipe
+from lowpasses.plan.planner import Candidate, Options, rank_plans
+from lowpasses.plan.problem import Problem
+from lowtools.ops.matmul_source import Term, layer_source
+from lowtools.runtime.planned import build, load, plan
 
 Shape = tuple[int, int, int]
 UNITS = 132
@@ -54,7 +54,7 @@ def contenders(shape: Shape, count: int) -> list[Candidate]:
 
 
 def built(shape: Shape, candidate: Candidate) -> tuple[list[dict[str, object]], bytes]:
-    from lowpasses.emit.cubin import assemble
+    from lowpasses.nvptx.emit.cubin import assemble
 
     options = asdict(replace(candidate.plan, align=(16,))) | {"swap": candidate.swapped}
     images = build(plan(layer_source(terms_of(shape), None), tuple(options.items())))
@@ -93,8 +93,8 @@ def time_all(shape: Shape, builds: list[tuple[list[dict[str, object]], bytes]]) 
     import timing
     import torch
 
-    from lowtools.cuda.arrays import current_stream, placement_of
-    from lowtools.cuda.launch import PreparedLaunch
+    from lowtools.runtime.cuda.arrays import current_stream, placement_of
+    from lowtools.runtime.cuda.launch import PreparedLaunch
 
     def launch(kernel, *arrays):
         bound = kernel.abi.bind([placement_of(array).view() for array in arrays])

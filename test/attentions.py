@@ -4,7 +4,7 @@ import numpy as np
 
 import lowtools
 from lowdialect.dtypes import numpy_dtype
-from lowtools.reference_attention import attend
+from lowdialect.sim.evaluator.attention import attend
 from products import aligned
 
 GUARD_ROWS = 3

@@ -36,7 +36,13 @@ def test_the_algorithms_load_no_xdsl():
 
 def test_the_top_level_exports_load_lazily():
     loaded = loaded_by("import lowdialect, lowpasses, lowtools")
-    assert not loaded & {"xdsl", "numpy", "rich", "lowdialect.algorithms", "lowtools.kernel"}
+    assert not loaded & {
+        "xdsl",
+        "numpy",
+        "rich",
+        "lowdialect.algorithms",
+        "lowtools.runtime.kernel",
+    }
 
 
 def test_the_checker_imports_nothing_of_the_wait_deriver():

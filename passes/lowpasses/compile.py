@@ -11,6 +11,8 @@ from xdsl.passes import ModulePass
 from lowdialect.locking import serialized
 from lowdialect.low import CallOp, FuncDefOp, KernelDefOp
 from lowpasses.low.inline import InlinePass
+from lowpasses.plan.plan_pass import PlanPass
+from lowpasses.plan.planner import Options
 from lowpasses.sched.annotate import AnnotatePass
 from lowpasses.sched.derive_edges import DeriveEdgesPass
 from lowpasses.sched.derive_rings import DeriveRingsPass
@@ -20,8 +22,6 @@ from lowpasses.sched.pipeline import PipelinePass
 from lowpasses.sched.stagger import StaggerPass
 from lowpasses.sched.verify import VerifyPass
 from lowpasses.select.to_low import ToLowPass
-from lowpasses.tile.plan import PlanPass
-from lowpasses.tile.planner import Options
 from lowpasses.tile.to_sched import ToSchedPass
 
 
@@ -57,6 +57,6 @@ class CompilePass(Options, ModulePass):
             yield InlinePass()
         if any(function.table.back_end == "amdgpu" for function in functions):
             # No later compiler allocates these registers, so our own back end does.
-            from lowpasses.amdgpu.pipeline import BACK_END
+            from lowpasses.amdgpu.backend.pipeline import BACK_END
 
             yield from BACK_END

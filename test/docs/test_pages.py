@@ -20,8 +20,8 @@ from pathlib import Path
 import pytest
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-import lowtools.opt
-import lowtools.run
+import lowtools.cli.opt
+import lowtools.cli.run
 from manual import FENCE, PAGES, ROOT, blocks, page, snippets
 
 # Other tests run these pages' Python, and check more than that it runs.
@@ -35,8 +35,8 @@ PYTHON_RUNS_ELSEWHERE = {
 NEEDS_GPU = re.compile(r"--device[ =]cuda|import (torch|cupy)")
 ONLY_NAMED = re.compile(r"\b(make|pip|git|cd|source|lit|pytest|venv)\s|benchmarks/")
 TOOLS = {
-    "low-opt": lowtools.opt.run,
-    "low-run": lowtools.run.run,
+    "low-opt": lowtools.cli.opt.run,
+    "low-run": lowtools.cli.run.run,
     "xdsl-opt": lambda arguments: xDSLOptMain(args=arguments).run() or 0,
 }
 

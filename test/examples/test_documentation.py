@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from lowtools.documentation import COMMAND
+from lowtools.cli.documentation import COMMAND
 from manual import ROOT, page, snippets
 
 
@@ -25,5 +25,5 @@ def test_the_simulator_reports_what_its_page_shows():
 
 
 def test_the_reference_is_current():
-    is_current = python("-m", "lowtools.documentation") == page("reference.md")
+    is_current = python("-m", "lowtools.cli.documentation") == page("reference.md")
     assert is_current, f"docs/reference.md is out of date; run `{COMMAND}`"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from examples.hand_written import EXAMPLES
-from lowpasses.emit.cubin import assemble
+from lowpasses.nvptx.emit.cubin import assemble
 from sim.small_kernels import needs_ptxas
 
 EMBED = EXAMPLES / "embed"

@@ -9,7 +9,7 @@ import pytest
 
 import lowtools
 from examples.hand_written import EXAMPLES, check_row_sums, check_saxpy
-from lowpasses.emit.cubin import assemble
+from lowpasses.nvptx.emit.cubin import assemble
 from sim.small_kernels import needs_ptxas, source
 
 SAXPY, ROW_SUMS = EXAMPLES / "saxpy.loom", EXAMPLES / "row_sums.loom"

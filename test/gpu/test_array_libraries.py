@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import lowtools
-from lowtools.layers import Term, layer_source
+from lowtools.ops.matmul_source import Term, layer_source
 
 pytestmark = pytest.mark.gpu
 
@@ -207,7 +207,7 @@ UNGUARDED = """
 import multiprocessing
 import numpy as np
 import lowtools
-from lowtools.cuda.arrays import DeviceArray
+from lowtools.runtime.cuda.arrays import DeviceArray
 
 multiprocessing.set_start_method("forkserver")
 a, c = DeviceArray(np.ones((64, 64), "f2")), DeviceArray(np.ones((64, 64), "f2"))

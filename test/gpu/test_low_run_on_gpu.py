@@ -5,7 +5,7 @@ import re
 import pytest
 
 import products
-from lowtools.run import run
+from lowtools.cli.run import run
 
 pytestmark = pytest.mark.gpu
 

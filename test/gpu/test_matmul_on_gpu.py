@@ -8,9 +8,9 @@ import pytest
 
 import lowtools
 import sweep
-from lowtools import tuning
-from lowtools.cuda.arrays import DeviceArray
-from lowtools.run import run as low_run
+from lowtools.cli.run import run as low_run
+from lowtools.runtime import tuning
+from lowtools.runtime.cuda.arrays import DeviceArray
 from products import check, compiled
 
 pytestmark = pytest.mark.gpu

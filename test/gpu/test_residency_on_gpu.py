@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import lowtools
-from lowtools.cuda.driver import checked, device, driver
+from lowtools.runtime.cuda.driver import checked, device, driver
 from products import source
 
 pytestmark = pytest.mark.gpu

@@ -12,7 +12,7 @@ import lowtools
 from attentions import assert_close, check, compiled, operands
 from lowdialect.errors import Error
 from lowdialect.sched import SummaryOp
-from lowpasses.emit.cubin import assemble, find_ptxas
+from lowpasses.nvptx.emit.cubin import assemble, find_ptxas
 from lowtools.report.replay import ensembles, replay
 
 SMALL = {"tile": (64, 64, 64), "grid": (2, 1)}

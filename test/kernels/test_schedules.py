@@ -13,7 +13,7 @@ from kernels.watching import TILE, Watch, flat, in_tiles, running, small, watch
 from lowdialect import DynamicTileScheduler, RasterOrder, TileScheduler
 from lowdialect.algorithms.integers import round_up
 from lowdialect.sim import Fault
-from lowpasses.emit.cubin import assemble
+from lowpasses.nvptx.emit.cubin import assemble
 from lowtools import text
 from products import check, compiled, operands, source
 from sim.small_kernels import needs_ptxas

@@ -10,8 +10,9 @@ import attentions
 import lowtools
 import products
 from lowdialect.abi import ArrayView
-from lowtools import cache, planned, text
-from lowtools.cuda.image import Image
+from lowtools import text
+from lowtools.runtime import cache, planned
+from lowtools.runtime.cuda.image import Image
 
 STORED = Path(__file__).parent / "Inputs"
 LEVELS = ("tile", "sched", "low")

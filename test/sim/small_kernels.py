@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import lowtools
-from lowpasses.emit.cubin import find_ptxas
+from lowpasses.nvptx.emit.cubin import find_ptxas
 from products import aligned
 
 needs_ptxas = pytest.mark.skipif(find_ptxas() is None, reason="needs ptxas, from the cuda extra")

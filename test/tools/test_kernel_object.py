@@ -14,12 +14,12 @@ import pytest
 
 import lowtools
 import products
-from lowpasses.emit.ptx_writes import written_resources
-from lowtools import cache
-from lowtools.cuda.arrays import using_stream
-from lowtools.layers import Term, layer_source
-from lowtools.planned import plan
-from lowtools.workers import build_all
+from lowpasses.nvptx.emit.written_resources import written_resources
+from lowtools.ops.matmul_source import Term, layer_source
+from lowtools.runtime import cache
+from lowtools.runtime.cuda.arrays import using_stream
+from lowtools.runtime.planned import plan
+from lowtools.runtime.workers import build_all
 
 SAXPY = Path(__file__).parents[2] / "examples" / "saxpy.loom"
 
@@ -102,7 +102,7 @@ def test_a_cupy_stream_is_entered_on_the_array_s_device(monkeypatch):
 
 UNGUARDED = """
 import multiprocessing, sys
-from lowtools.workers import build_all
+from lowtools.runtime.workers import build_all
 
 multiprocessing.set_start_method("forkserver")
 print("started")

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from lowdialect.errors import Error
-from lowtools.cuda import timer
+from lowtools.runtime.cuda import timer
 
 OK = (0,)
 

@@ -12,8 +12,8 @@ from xdsl.utils.exceptions import PassFailedException, ShrinkException
 
 from lowdialect.diagnostics import warn
 from lowdialect.errors import Error
-from lowpasses.emit.target import BinaryTarget
-from lowtools.opt import run
+from lowpasses.binary_target import BinaryTarget
+from lowtools.cli.opt import run
 from lowtools.text import parse
 from lowtools.text.registry import everything
 from lowtools.universe import UNIVERSE

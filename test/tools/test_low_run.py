@@ -11,7 +11,7 @@ import products
 from lowdialect.abi import DYNAMIC, Abi, Argument
 from lowdialect.errors import Error
 from lowtools import text
-from lowtools.run import arrays, devices, expectation, npy, run
+from lowtools.cli.run import arrays, devices, expectation, npy, run
 
 BF16 = ml_dtypes.bfloat16
 SHAPE = (64, 64, 32)
@@ -210,7 +210,7 @@ def test_refuses_a_file_with_nothing_to_run(low_run):
 
 
 def test_says_what_a_gpu_run_lacks(low_run, finished, monkeypatch):
-    from lowtools.cuda import driver
+    from lowtools.runtime.cuda import driver
 
     monkeypatch.setitem(sys.modules, "cuda.bindings", None)
     monkeypatch.setattr(driver, "driver", driver.driver.__wrapped__)

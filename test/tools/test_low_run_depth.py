@@ -12,7 +12,7 @@ from lowdialect.abi import DYNAMIC, Abi, Argument
 from lowdialect.signature import Signature
 from lowpasses.compile import CompilePass
 from lowtools import text
-from lowtools.run import arrays, exact, expectation, run
+from lowtools.cli.run import arrays, exact, expectation, run
 
 INPUTS = Path(__file__).parent / "Inputs"
 ANY_SIZE = products.source((0, 0, 0), dynamic="mnk")
@@ -113,7 +113,7 @@ def test_a_block_that_skips_its_second_item_fails(low_run):
 
 
 def test_a_run_that_is_left_out_is_named(low_run, monkeypatch):
-    monkeypatch.setattr("lowtools.run.trial._AFFORDABLE_STEPS", 0)
+    monkeypatch.setattr("lowtools.cli.run.trial._AFFORDABLE_STEPS", 0)
     status, out, _ = low_run(ANY_SIZE, "-O", f"{HOPPER} schedule=grouped split_k=1")
     assert status == 0 and re.search(r"left out.*several items for a block, m=\d+", out)
 

@@ -3,10 +3,11 @@ import pytest
 
 import lowtools
 import sweep
-from lowtools import cache, products
-from lowtools.cuda.image import Image
-from lowtools.layers import Term, layer_source
-from lowtools.planned import build, plan
+from lowtools.ops import matmul as products
+from lowtools.ops.matmul_source import Term, layer_source
+from lowtools.runtime import cache
+from lowtools.runtime.cuda.image import Image
+from lowtools.runtime.planned import build, plan
 
 
 def ones(*shape, dtype="f2"):

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 import lowtools
-from lowtools import products, text
-from lowtools.layers import Term, layer_source
-from lowtools.run.expectation import expected_arrays
+from lowtools import text
+from lowtools.cli.run.expectation import expected_arrays
+from lowtools.ops import matmul as products
+from lowtools.ops.matmul_source import Term, layer_source
 
 F8, BF16 = ml_dtypes.float8_e4m3fn, ml_dtypes.bfloat16
 

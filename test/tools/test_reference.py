@@ -6,7 +6,7 @@ import pytest
 from ml_dtypes import bfloat16
 
 from lowdialect.errors import Error
-from lowtools.reference import evaluate
+from lowdialect.sim.evaluator.function import evaluate
 from lowtools.text import parse, verify
 
 

@@ -21,7 +21,7 @@ from lowdialect.sched.summary import (
     Why,
 )
 from lowtools import text
-from lowtools.opt import run
+from lowtools.cli.opt import run
 from lowtools.report.replay import ensembles, replay, steady_interval
 from lowtools.report.subjects import subjects_of
 from lowtools.report.tiles import tile_map

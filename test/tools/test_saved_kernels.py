@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from lowtools import text
-from lowtools.run import run
+from lowtools.cli.run import run
 from products import source
 
 SAXPY = Path(__file__).parents[2] / "examples" / "saxpy.loom"

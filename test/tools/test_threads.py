@@ -40,7 +40,7 @@ def test_no_import_takes_the_lock():
     """It would deadlock with a thread that holds the lock and imports the same module."""
     command = [sys.executable, "-c", IMPORT_ALL_WITHOUT_THE_LOCK]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0 and "lowtools.kernel" in done.stdout, done.stderr
+    assert done.returncode == 0 and "lowtools.runtime.kernel" in done.stdout, done.stderr
 
 
 @pytest.fixture

@@ -6,18 +6,18 @@ from lowdialect.errors import Error
 from lowdialect.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from lowtools.attending import attention
-    from lowtools.kernel import Kernel, compile
-    from lowtools.products import matmul
+    from lowtools.ops.attention import attention
+    from lowtools.ops.matmul import matmul
+    from lowtools.runtime.kernel import Kernel, compile
 
 __all__ = ["Error", "Kernel", "attention", "compile", "matmul"]
 
 __getattr__ = lazy_exports(
     __name__,
     {
-        "Kernel": "lowtools.kernel",
-        "attention": "lowtools.attending",
-        "compile": "lowtools.kernel",
-        "matmul": "lowtools.products",
+        "Kernel": "lowtools.runtime.kernel",
+        "attention": "lowtools.ops.attention",
+        "compile": "lowtools.runtime.kernel",
+        "matmul": "lowtools.ops.matmul",
     },
 )

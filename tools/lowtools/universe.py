@@ -21,7 +21,7 @@ DIALECTS = {
 # `low-opt --help` lists passes and targets in this order.
 PASSES: dict[str, str] = {
     "low-compile": "lowpasses.compile:CompilePass",
-    "tile-plan": "lowpasses.tile.plan:PlanPass",
+    "tile-plan": "lowpasses.plan.plan_pass:PlanPass",
     "tile-to-sched": "lowpasses.tile.to_sched:ToSchedPass",
     "sched-annotate": "lowpasses.sched.annotate:AnnotatePass",
     "sched-derive-rings": "lowpasses.sched.derive_rings:DeriveRingsPass",
@@ -38,20 +38,20 @@ PASSES: dict[str, str] = {
     "low-scf-to-cf": "lowpasses.low.scf_to_cf:ScfToCfPass",
     "low-symbol-dce": "lowpasses.low.symbol_dce:SymbolDcePass",
     "low-convert-syntax": "lowpasses.low.convert_syntax:ConvertSyntaxPass",
-    "amdgpu-finish": "lowpasses.amdgpu.pipeline:FinishPass",
-    "amdgpu-lower-abi": "lowpasses.amdgpu.lower_abi:LowerAbiPass",
-    "amdgpu-schedule": "lowpasses.amdgpu.schedule:SchedulePass",
-    "amdgpu-allocate": "lowpasses.amdgpu.allocate:AllocatePass",
-    "amdgpu-insert-waits": "lowpasses.amdgpu.insert_waits:InsertWaitsPass",
-    "amdgpu-pad-hazards": "lowpasses.amdgpu.pad_hazards:PadHazardsPass",
-    "amdgpu-lock": "lowpasses.amdgpu.lock:LockPass",
+    "amdgpu-finish": "lowpasses.amdgpu.backend.pipeline:FinishPass",
+    "amdgpu-lower-abi": "lowpasses.amdgpu.backend.lower_abi:LowerAbiPass",
+    "amdgpu-schedule": "lowpasses.amdgpu.backend.schedule:SchedulePass",
+    "amdgpu-allocate": "lowpasses.amdgpu.backend.allocate:AllocatePass",
+    "amdgpu-insert-waits": "lowpasses.amdgpu.backend.insert_waits:InsertWaitsPass",
+    "amdgpu-pad-hazards": "lowpasses.amdgpu.backend.pad_hazards:PadHazardsPass",
+    "amdgpu-lock": "lowpasses.amdgpu.backend.lock:LockPass",
 }
 
 TARGETS: dict[str, str] = {
-    "ptx": "lowpasses.emit.ptx:PtxTarget",
-    "cubin": "lowpasses.emit.cubin:CubinTarget",
-    "amdgpu-asm": "lowpasses.emit.amdgpu:AssemblyTarget",
-    "hsaco": "lowpasses.emit.amdgpu:CodeObjectTarget",
+    "ptx": "lowpasses.nvptx.emit.ptx:PtxTarget",
+    "cubin": "lowpasses.nvptx.emit.cubin:CubinTarget",
+    "amdgpu-asm": "lowpasses.amdgpu.emit.assembly:AssemblyTarget",
+    "hsaco": "lowpasses.amdgpu.emit.assembly:CodeObjectTarget",
     "report": "lowtools.report.formats:ReportTarget",
     "timeline": "lowtools.report.formats:TimelineTarget",
 }

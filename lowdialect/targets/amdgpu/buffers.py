@@ -14,7 +14,7 @@ from lowdialect.targets.numbers import Array
 from lowdialect.targets.rows import Immediate, Instruction
 
 if TYPE_CHECKING:
-    from lowdialect.targets.amdgpu.wave import Wavefront
+    from lowdialect.sim.amdgpu.wave import Wavefront
 
 BASE_BITS = 48
 MASKED_OFFSET = 0x80000000

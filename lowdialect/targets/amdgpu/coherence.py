@@ -22,8 +22,8 @@ from lowdialect.targets.numbers import Array
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction
 
 if TYPE_CHECKING:
+    from lowdialect.sim.amdgpu.wave import Wavefront
     from lowdialect.sim.ordering import Clock, Event
-    from lowdialect.targets.amdgpu.wave import Wavefront
 
 _COST = Cost(ResourceKind.GLOBAL_MEM, occupancy=4, latency=500)
 

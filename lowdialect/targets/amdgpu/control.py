@@ -11,7 +11,7 @@ from lowdialect.targets.amdgpu.schema import Function, Trait, changes_nothing, r
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction
 
 if TYPE_CHECKING:
-    from lowdialect.targets.amdgpu.wave import Wavefront
+    from lowdialect.sim.amdgpu.wave import Wavefront
 
 WAITS = {
     "vm": ("amdgpu.s_waitcnt", "vmcnt"),

@@ -15,7 +15,7 @@ from lowdialect.targets.numbers import Array
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction, Part
 
 if TYPE_CHECKING:
-    from lowdialect.targets.amdgpu.wave import Wavefront
+    from lowdialect.sim.amdgpu.wave import Wavefront
 
 _OFFSET = {"offset": Immediate(0, 0xFFFF, default=0)}
 _OFFSET_PAIR = dict.fromkeys(("offset0", "offset1"), Immediate(0, 0xFF, default=0))

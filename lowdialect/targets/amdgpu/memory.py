@@ -35,7 +35,7 @@ from lowdialect.targets.numbers import Array
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction, Part, Registers
 
 if TYPE_CHECKING:
-    from lowdialect.targets.amdgpu.wave import Wavefront
+    from lowdialect.sim.amdgpu.wave import Wavefront
 
 _DWORD = 4
 

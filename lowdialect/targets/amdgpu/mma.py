@@ -22,7 +22,7 @@ from lowdialect.targets.numbers import Array, bits_of, floats, unpack
 from lowdialect.targets.rows import Cost, Effect, Instruction
 
 if TYPE_CHECKING:
-    from lowdialect.targets.amdgpu.wave import Wavefront
+    from lowdialect.sim.amdgpu.wave import Wavefront
 
 
 @dataclass(frozen=True)

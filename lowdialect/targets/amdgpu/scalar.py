@@ -25,7 +25,7 @@ from lowdialect.targets.numbers import Array
 from lowdialect.targets.rows import Effect, Instruction, OperandForm, Registers
 
 if TYPE_CHECKING:
-    from lowdialect.targets.amdgpu.wave import Wavefront
+    from lowdialect.sim.amdgpu.wave import Wavefront
 
 
 def _signed(value: int) -> int:

@@ -21,7 +21,7 @@ from lowdialect.targets.amdgpu.schema import JUNK, LDS_BASE, S2, S, V, register_
 from lowdialect.targets.rows import DescriptorSet, LiveIn, Processor
 
 if TYPE_CHECKING:
-    from lowdialect.targets.amdgpu.wave import Wavefront
+    from lowdialect.sim.amdgpu.wave import Wavefront
 
 _FAMILIES = (scalar, vector, lanes, buffers, memory, coherence, lds, mma, control)
 _UNPACKED = tuple(f"amdgpu.workitem_id.{letter}" for letter in "xyz")
@@ -52,7 +52,7 @@ _LIVE_INS = {
 
 
 def _simulator() -> type[Wavefront]:
-    from lowdialect.targets.amdgpu.wave import Wavefront
+    from lowdialect.sim.amdgpu.wave import Wavefront
 
     return Wavefront
 

@@ -32,7 +32,7 @@ from lowdialect.targets.numbers import Array, bits_of, floats, pack_pair, signed
 from lowdialect.targets.rows import Immediate, Instruction, OperandForm, Registers
 
 if TYPE_CHECKING:
-    from lowdialect.targets.amdgpu.wave import Wavefront
+    from lowdialect.sim.amdgpu.wave import Wavefront
 
 _LOW24 = 2**24 - 1
 _SHIFT = Immediate(0, 31)

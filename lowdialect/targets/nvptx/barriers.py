@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
+from lowdialect.sim.nvptx.warp import Warp
 from lowdialect.sim.ordering import Clock, Event
 from lowdialect.sim.wave import Blocking, Until, Workgroup
 from lowdialect.targets.numbers import Array
 from lowdialect.targets.nvptx.schema import B32, OFFSET, PRED, changes_nothing, ordering, row
-from lowdialect.targets.nvptx.warp import Warp
 from lowdialect.targets.rows import Effect, Immediate, Instruction
 
 _COUNT = Immediate(0, 2**20 - 1)

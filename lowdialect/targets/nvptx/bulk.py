@@ -8,13 +8,13 @@ import numpy as np
 
 from lowdialect.abi import TensorMap
 from lowdialect.algorithms.op_desc import ResourceKind
+from lowdialect.sim.nvptx.warp import Warp
 from lowdialect.sim.ordering import Event
 from lowdialect.sim.wave import TURN, Blocking, Workgroup
 from lowdialect.targets.numbers import Array, signed
 from lowdialect.targets.nvptx.barriers import MBarrier
 from lowdialect.targets.nvptx.memory import grouped
 from lowdialect.targets.nvptx.schema import B32, B64, OFFSET, b32, changes_nothing, ordering, row
-from lowdialect.targets.nvptx.warp import Warp
 from lowdialect.targets.rows import Cost, Effect, Instruction
 
 _STORES = "bulk"

@@ -8,11 +8,11 @@ import numpy as np
 from lowdialect.abi import TIMED_OUT
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.sim.memory import Memory
+from lowdialect.sim.nvptx.warp import Warp
 from lowdialect.sim.ordering import Clock
 from lowdialect.sim.wave import TURN, Blocking, Until
 from lowdialect.targets.numbers import Array, signed
 from lowdialect.targets.nvptx.schema import B32, B64, OFFSET, PRED, b32, ordering, row
-from lowdialect.targets.nvptx.warp import Warp
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction
 
 _WIDTHS = {"u16": 2, "b32": 4, "v2.b32": 8, "v4.b32": 16}

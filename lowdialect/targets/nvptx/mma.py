@@ -9,10 +9,10 @@ import numpy as np
 
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.dtypes import numpy_dtype
+from lowdialect.sim.nvptx.warp import Warp
 from lowdialect.targets.numbers import Array, bits_of, floats, unpack
 from lowdialect.targets.nvptx.bulk import swizzled
 from lowdialect.targets.nvptx.schema import B64, FLAG, b32, ordering, row
-from lowdialect.targets.nvptx.warp import Warp
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction
 
 _MULTIPLIES = "wgmma"

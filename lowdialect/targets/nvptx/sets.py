@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
 
+from lowdialect.sim.nvptx.warp import Warp
 from lowdialect.targets.nvptx import arithmetic, barriers, bulk, memory, mma
 from lowdialect.targets.nvptx.schema import B32, REGISTER_CLASSES
-from lowdialect.targets.nvptx.warp import Warp
 from lowdialect.targets.rows import DescriptorSet, Instruction, LiveIn, Processor
 
 Family = Callable[[], Iterable[Instruction]]

@@ -1,1 +1,1 @@
-"""The passes that take `low` code for AMD GPUs to finished machine instructions."""
+"""AMD: instruction selection, the back end, and the assembly emitter."""

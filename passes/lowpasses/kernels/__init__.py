@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 from lowdialect.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from lowpasses.kernels.builder import Slot
-    from lowpasses.kernels.fragments import FragmentBuilder
+    from lowpasses.builder.fragments import FragmentBuilder
+    from lowpasses.builder.kernel import Slot
 
 __all__ = ["FragmentBuilder", "Slot"]
 
 __getattr__ = lazy_exports(
     __name__,
-    {"FragmentBuilder": "lowpasses.kernels.fragments", "Slot": "lowpasses.kernels.builder"},
+    {"FragmentBuilder": "lowpasses.builder.fragments", "Slot": "lowpasses.builder.kernel"},
 )

@@ -23,9 +23,9 @@ from lowdialect.sched.attributes import Fragment, NamedEdge, Tile
 from lowdialect.sched.fragment_steps import ReadOperandOp, fragment_of
 from lowdialect.sched.structure import HandOver, Launch, Storage
 from lowdialect.tile.attention import AXES, AttentionOp
-from lowpasses.kernels.builder import Slot, Value, Variable
-from lowpasses.kernels.fragments import FragmentBuilder
-from lowpasses.tile.attention_recipe import AttentionRecipe
+from lowpasses.builder.fragments import FragmentBuilder
+from lowpasses.builder.kernel import Slot, Value, Variable
+from lowpasses.plan.attention_config import AttentionRecipe
 
 _Q, _K, _V, _OUT = range(4)
 _BUFFERS = ("q", "k", "v")

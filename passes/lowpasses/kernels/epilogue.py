@@ -12,10 +12,10 @@ from lowdialect import sched
 from lowdialect.algorithms.tiles.orders import WorkItem
 from lowdialect.sched.attributes import Fragment
 from lowdialect.tile import MatmulOp
-from lowpasses.kernels.builder import KernelBuilder, Slot
+from lowpasses.builder.kernel import KernelBuilder, Slot
 from lowpasses.kernels.operands import OUT, Corner, Operands
 from lowpasses.kernels.reduction import Piece
-from lowpasses.tile.recipe import Recipe
+from lowpasses.plan.matmul_config import Recipe
 
 
 class Epilogue:

@@ -20,12 +20,12 @@ from lowdialect.algorithms.tiles.orders import WorkItem
 from lowdialect.sched.attributes import Fragment, Tile
 from lowdialect.sched.structure import Crew, HandOver, Launch, Storage
 from lowdialect.tile import MatmulOp
-from lowpasses.kernels.builder import KernelBuilder, Slot, Variable
+from lowpasses.builder.kernel import KernelBuilder, Slot, Variable
 from lowpasses.kernels.epilogue import Epilogue
 from lowpasses.kernels.operands import LHS, OUT, RHS, Operands
 from lowpasses.kernels.reduction import Piece, Reduction, Strips, add
 from lowpasses.kernels.work import ClaimedWork, StaticWork
-from lowpasses.tile.recipe import Recipe
+from lowpasses.plan.matmul_config import Recipe
 
 
 def build_matmul(op: MatmulOp, recipe: Recipe, name: str, source: str) -> sched.KernelOp:

@@ -15,8 +15,8 @@ from lowdialect.algorithms.integers import Index, ceil_div, maximum
 from lowdialect.algorithms.tiles.orders import WorkItem
 from lowdialect.sched.structure import Launch
 from lowdialect.tile import MatmulOp
-from lowpasses.kernels.builder import KernelBuilder, Value
-from lowpasses.tile.recipe import Recipe
+from lowpasses.builder.kernel import KernelBuilder, Value
+from lowpasses.plan.matmul_config import Recipe
 
 LHS, RHS, OUT = range(3)
 Corner = Mapping[str, Index]

@@ -20,7 +20,7 @@ from lowdialect.algorithms.integers import Index, equal, select
 from lowdialect.algorithms.tiles.orders import TileWalk, WorkItem
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.indices import INDEX
-from lowpasses.kernels.builder import KernelBuilder, Variable
+from lowpasses.builder.kernel import KernelBuilder, Variable
 
 
 class Piece(NamedTuple):

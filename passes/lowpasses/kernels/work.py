@@ -14,8 +14,8 @@ from lowdialect.algorithms.tiles.orders import MatmulSchedule, TileWalk, WorkIte
 from lowdialect.sched.attributes import Tile
 from lowdialect.sched.indices import INDEX
 from lowdialect.sched.structure import Crew, HandOver, Launch, Storage
-from lowpasses.kernels.builder import KernelBuilder, Slot
-from lowpasses.tile.recipe import Recipe
+from lowpasses.builder.kernel import KernelBuilder, Slot
+from lowpasses.plan.matmul_config import Recipe
 
 Tiles = Callable[[], Sequence[Index]]
 """Gives the number of tiles along M, N and K, computed wherever the builder is."""

@@ -1,1 +1,1 @@
-"""Instruction selection for NVIDIA: the machine, its rings and its atoms."""
+"""NVIDIA: instruction selection and the PTX emitter. `ptxas` is the back end."""

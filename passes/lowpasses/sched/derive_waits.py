@@ -15,9 +15,9 @@ from lowdialect.algorithms.sync.trace import Act, Site, Trace
 from lowdialect.algorithms.sync.waits import Plan, plan_waits
 from lowdialect.sched.annotations import FOR, WAITS_DERIVED, desc_of, set_note
 from lowdialect.sched.program import Program, Role, programs
-from lowdialect.sched.tracing import Tracer
 from lowdialect.spelling import READS_FENCED
 from lowpasses.sched.stagger import end_of
+from lowpasses.sched.tracing.tracer import Tracer
 
 
 @dataclass(frozen=True)

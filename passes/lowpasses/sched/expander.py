@@ -29,9 +29,9 @@ from lowdialect.sched import AdvanceOp, CursorType
 from lowdialect.sched.annotations import AS_WRITTEN, ORDER, STAGE, START
 from lowdialect.sched.control import constant_of
 from lowdialect.sched.indices import INDEX
-from lowpasses.code.arith import ArithCode
-from lowpasses.code.integers import is_static
-from lowpasses.code.scopes import Scopes
+from lowpasses.builder.arith import ArithCode
+from lowpasses.builder.integers import is_static
+from lowpasses.builder.scopes import Scopes
 from lowpasses.sched.loops import Loop
 
 _LONG_AGO = -(1 << 30)

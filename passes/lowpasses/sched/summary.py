@@ -31,8 +31,8 @@ from lowdialect.sched.summary import (
     from_plain,
 )
 from lowdialect.sched.sync import INSTRUCTION_CLASSES, RingStepOp, SyncOp
+from lowpasses.plan.why import PLAN, WHY
 from lowpasses.sched.loops import Loop
-from lowpasses.tile.why import PLAN, WHY
 
 _NAMES_SHOWN = 4
 

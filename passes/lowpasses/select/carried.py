@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, SSAValue
 
 from lowdialect.diagnostics import OpError
 from lowdialect.low import register_type
-from lowpasses.code.integers import Int, bounded
+from lowpasses.builder.integers import Int, bounded
 from lowpasses.select.machine import Machine
 from lowpasses.select.values import Array, Cursor, Registers, Team, Value, units_of
 

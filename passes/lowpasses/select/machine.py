@@ -25,8 +25,8 @@ from lowdialect.sched.steps import StepOp
 from lowdialect.sched.sync import RingStepOp
 from lowdialect.targets.chips import Target
 from lowdialect.targets.rows import Instruction
-from lowpasses.code.integers import Arithmetic, Int, bounded
-from lowpasses.code.scopes import Scopes
+from lowpasses.builder.integers import Arithmetic, Int, bounded
+from lowpasses.builder.scopes import Scopes
 from lowpasses.select.values import Array, Cursor, Step, Team, Unit, Value, Window
 
 

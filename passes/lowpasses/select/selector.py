@@ -26,9 +26,9 @@ from lowdialect.sched.steps import StepOp
 from lowdialect.sched.structure import NamedOp
 from lowdialect.sched.sync import RingStepOp, SyncOp
 from lowpasses.arrays import ArrayFacts
-from lowpasses.code.arith import BINARY_OPS
-from lowpasses.code.integers import Int, bounded, compare
-from lowpasses.code.signs import Signs
+from lowpasses.builder.arith import BINARY_OPS
+from lowpasses.builder.integers import Int, bounded, compare
+from lowpasses.builder.signs import Signs
 from lowpasses.sched.cursors import CursorFamilies
 from lowpasses.select.carried import Carrier
 from lowpasses.select.fma import FMA_ATOMS

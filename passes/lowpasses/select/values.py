@@ -16,7 +16,7 @@ from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.steps import StepOp
 from lowdialect.sched.structure import Crew
 from lowpasses.arrays import ArrayFacts
-from lowpasses.code.integers import bounded
+from lowpasses.builder.integers import bounded
 
 _FAR = 1 << 30
 """Further than any cursor steps back."""

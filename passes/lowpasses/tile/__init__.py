@@ -1,1 +1,1 @@
-"""From linalg to a planned `tile` op, and from that op to a kernel."""
+"""From a planned `tile` op to the `sched.kernel` that computes it."""

@@ -23,7 +23,7 @@ from lowdialect.targets.chips import Target, all_targets, target_named
 from lowdialect.tile import q_buffer
 from lowdialect.tile.q_buffer import BufferStep, shape_of
 from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
-from lowpasses.kernels.fragments import FragmentBuilder
+from lowpasses.builder.fragments import FragmentBuilder
 
 TARGET = "tile.target"
 """On a function of Q buffer ops: all of its plan."""

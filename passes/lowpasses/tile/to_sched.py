@@ -17,13 +17,13 @@ from lowdialect.sched.annotations import note, set_note
 from lowdialect.targets.chips import target_named
 from lowdialect.tile import MatmulOp
 from lowpasses.kernels.matmul import build_matmul
+from lowpasses.plan.matmul_config import Recipe
+from lowpasses.plan.plan_pass import SOURCE
+from lowpasses.plan.problem import Problem
+from lowpasses.plan.why import PLAN, WHY
 from lowpasses.select.elementwise import check_region
-from lowpasses.tile.attention_steps import attention_in, attention_kernel
-from lowpasses.tile.plan import SOURCE
-from lowpasses.tile.problem import Problem
+from lowpasses.tile.attention import attention_in, attention_kernel
 from lowpasses.tile.q_buffer import q_buffer_kernel, uses_q_buffer
-from lowpasses.tile.recipe import Recipe
-from lowpasses.tile.why import PLAN, WHY
 
 
 @dataclass(frozen=True)

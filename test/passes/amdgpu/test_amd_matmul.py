@@ -13,7 +13,7 @@ from lowdialect.dtypes import numpy_dtype
 from lowdialect.sim.grid import Settings
 from lowdialect.sim.ordering import Fault
 from lowdialect.targets.amdgpu.inputs import kernarg_layout
-from lowpasses.amdgpu.statistics import statistics
+from lowpasses.amdgpu.backend.statistics import statistics
 from lowtools.text import parse, print_ir, run_pipeline
 from products import check, compile_and_check, compiled, operands, source
 from targets.amdgpu.snippets import needs_llvm

@@ -13,7 +13,7 @@ from lowdialect.dtypes import numpy_dtype
 from lowdialect.sim.launch import simulate_raw
 from lowpasses.amdgpu.selection.machine import AmdMachine
 from lowpasses.arrays import ArrayFacts
-from lowpasses.code.integers import Int
+from lowpasses.builder.integers import Int
 from lowpasses.select.elementwise import float_constant
 from lowpasses.select.values import Array, Window
 from passes.amdgpu.test_against_llvm import LLC

@@ -10,10 +10,10 @@ from lowdialect.diagnostics import OpError
 from lowdialect.sim.launch import simulate_raw
 from lowdialect.sim.ordering import Fault
 from lowdialect.targets.amdgpu.placed import registers_used
-from lowpasses.amdgpu.functions import Flow
-from lowpasses.amdgpu.pipeline import BACK_END
-from lowpasses.amdgpu.statistics import statistics
-from lowpasses.emit.amdgpu import assemble, emit_assembly, target_id
+from lowpasses.amdgpu.backend.functions import Flow
+from lowpasses.amdgpu.backend.pipeline import BACK_END
+from lowpasses.amdgpu.backend.statistics import statistics
+from lowpasses.amdgpu.emit.assembly import assemble, emit_assembly, target_id
 from lowtools.text import parse, print_ir, run_pipeline
 from passes.amdgpu.virtual_kernels import (
     BF16_ONES,

@@ -6,8 +6,8 @@ import pytest
 
 import lowtools
 from lowdialect.low import FunctionBuilder, reg
-from lowpasses.emit import cubin
-from lowpasses.emit.ptx import emit_ptx, entry_name
+from lowpasses.nvptx.emit import cubin
+from lowpasses.nvptx.emit.ptx import emit_ptx, entry_name
 from sim.small_kernels import needs_ptxas, source
 
 AWKWARD_NAMES = [

@@ -15,8 +15,8 @@ from xdsl.dialects.builtin import ModuleOp
 
 from lowdialect.low import FunctionBuilder, InstructionOp, reg
 from lowdialect.sim.launch import simulate_raw
-from lowpasses.emit.ptx import emit_ptx
 from lowpasses.low.scf_to_cf import ScfToCfPass
+from lowpasses.nvptx.emit.ptx import emit_ptx
 from products import compiled
 
 B32 = reg("nvptx.b32")

@@ -6,7 +6,7 @@ import pytest
 
 from lowdialect.algorithms.op_desc import Engine
 from lowdialect.errors import Error
-from lowdialect.sched.tracing import Tracer
+from lowpasses.sched.tracing.tracer import Tracer
 from schedules import after, generated
 
 DEEP = """

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from lowdialect.errors import Error
-from lowpasses.tile.contraction import find_layer
-from lowtools.reference import evaluate
-from lowtools.reference_ops import apply_scalar_op
+from lowdialect.sim.evaluator.function import evaluate
+from lowdialect.sim.evaluator.scalars import apply_scalar_op
+from lowpasses.frontend.contraction import find_layer
 from lowtools.text import parse, print_ir, verify
 
 SIZES = {"m": 8, "n": 16, "k": 32}

@@ -9,9 +9,9 @@ from xdsl.context import Context
 import lowtools
 from lowdialect.targets.chips import target_named
 from lowdialect.tile import MatmulOp
-from lowpasses.tile.plan import PlanPass
-from lowpasses.tile.planner import Options, rank_plans
-from lowpasses.tile.problem import Problem
+from lowpasses.plan.plan_pass import PlanPass
+from lowpasses.plan.planner import Options, rank_plans
+from lowpasses.plan.problem import Problem
 from lowtools import text
 from products import compile_and_check, source
 

@@ -10,7 +10,7 @@ from lowdialect.low import KernelDefOp
 from lowdialect.sim.grid import Settings
 from lowdialect.sim.launch import simulate_raw
 from lowdialect.targets.amdgpu.sets import DESCRIPTOR_SETS
-from lowpasses.emit.amdgpu_tools import find_tool
+from lowpasses.amdgpu.emit.llvm_tools import find_tool
 from lowtools.text import parse, verify
 
 TABLES = {processor.name: table for table in DESCRIPTOR_SETS for processor in table.processors}

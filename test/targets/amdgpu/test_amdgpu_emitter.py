@@ -9,8 +9,8 @@ from lowdialect.abi import Abi, Argument, GridAxis, Kind, Parameter
 from lowdialect.errors import Error
 from lowdialect.low.attributes import dictionary
 from lowdialect.targets.amdgpu.chips import CHIPS
-from lowpasses.emit.amdgpu import assemble, emit_assembly, target_id
-from lowpasses.emit.amdgpu_tools import find_tool
+from lowpasses.amdgpu.emit.assembly import assemble, emit_assembly, target_id
+from lowpasses.amdgpu.emit.llvm_tools import find_tool
 from targets.amdgpu.snippets import module, needs_llvm
 
 BODY = """

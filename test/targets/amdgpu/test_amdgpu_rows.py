@@ -10,7 +10,7 @@ from lowdialect.targets.amdgpu.chips import AGPR, CHIPS, SGPR, VGPR
 from lowdialect.targets.amdgpu.issued import Issued, Span
 from lowdialect.targets.amdgpu.sets import DESCRIPTOR_SETS
 from lowdialect.targets.sets import descriptor_set
-from lowpasses.emit.amdgpu_tools import TRIPLE, find_tool
+from lowpasses.amdgpu.emit.llvm_tools import TRIPLE, find_tool
 from targets.amdgpu.snippets import TABLES, needs_llvm
 
 

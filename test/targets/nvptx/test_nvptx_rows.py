@@ -7,8 +7,8 @@ import pytest
 from lowdialect.errors import Error
 from lowdialect.low import FunctionBuilder, reg
 from lowdialect.targets.nvptx.sets import DESCRIPTOR_SETS
-from lowpasses.emit.cubin import assemble
-from lowpasses.emit.ptx import emit_ptx
+from lowpasses.nvptx.emit.cubin import assemble
+from lowpasses.nvptx.emit.ptx import emit_ptx
 from sim.small_kernels import needs_ptxas
 
 _SAMPLED_WIDTHS = (8, 72, 256)

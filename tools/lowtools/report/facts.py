@@ -6,7 +6,7 @@ from typing import Any
 from lowdialect import low
 from lowdialect.errors import Error
 from lowdialect.sched.summary import UNKNOWN, LoopSummary, RoleSummary, Step, Summary
-from lowpasses.tile.why import options_of
+from lowpasses.plan.why import options_of
 from lowtools.report.replay import ensembles, steady_interval
 from lowtools.report.subjects import Subject
 from lowtools.report.tiles import TileMap, tile_map
@@ -140,6 +140,6 @@ def _statistics(kernel: low.KernelDefOp) -> Facts:
     """Only where we allocate the registers do we know the instructions that will run."""
     if not (kernel.table.back_end == "amdgpu" and kernel.is_allocated):
         return {}
-    from lowpasses.amdgpu.statistics import statistics
+    from lowpasses.amdgpu.backend.statistics import statistics
 
     return {"statistics": statistics(kernel)}

@@ -6,13 +6,13 @@ from hashlib import sha256
 from importlib.resources import files
 from typing import Any
 
-from lowtools.report.board import draw_board
 from lowtools.report.brief import describe_outcome, describe_plan
 from lowtools.report.facts import Facts, facts_of
 from lowtools.report.lanes import draw_lanes
 from lowtools.report.markup import Html, percent, table, tag
 from lowtools.report.replay import ensembles
 from lowtools.report.subjects import Subject
+from lowtools.report.tile_map import draw_board
 
 _ARROWS = "".join(
     f'<marker id="{kind}" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6" '

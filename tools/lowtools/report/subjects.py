@@ -10,8 +10,8 @@ from lowdialect import low, sched
 from lowdialect.errors import Error
 from lowdialect.sched.program import programs
 from lowdialect.sched.summary import Summary
+from lowpasses.plan.problem import SWAP_M_AND_N
 from lowpasses.sched.summary import summarise
-from lowpasses.tile.problem import SWAP_M_AND_N
 
 
 class Subject(NamedTuple):

@@ -24,7 +24,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 from lowdialect import limits
 from lowdialect.errors import Error, suggest
 from lowdialect.locking import serialized
-from lowtools.arguments import check_type
+from lowtools.runtime.arguments import check_type
 from lowtools.text.locations import Lines, LocationParser
 from lowtools.text.printer import plain_hint
 from lowtools.text.registry import new_context

@@ -11,7 +11,7 @@ from xdsl.utils.exceptions import DiagnosticException
 from lowdialect.diagnostics import position_of
 from lowdialect.errors import Error
 from lowdialect.locking import serialized
-from lowtools.arguments import check_type
+from lowtools.runtime.arguments import check_type
 from lowtools.text.options import configure, look_up
 from lowtools.text.registry import everything, new_context
 from lowtools.text.specs import parse_specs

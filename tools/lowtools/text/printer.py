@@ -12,7 +12,7 @@ from xdsl.printer import Printer
 from xdsl.targets.mlir import MLIRTarget
 
 from lowdialect.locking import serialized
-from lowtools.arguments import check_type
+from lowtools.runtime.arguments import check_type
 from lowtools.text.resources import ResourcePrinter
 
 _NUMERIC_SUFFIXES = re.compile(r"(_\d+)+$")

@@ -18,7 +18,7 @@ from lowdialect.targets.amdgpu.buffers import MASKED_OFFSET
 from lowdialect.targets.amdgpu.chips import SGPR
 from lowpasses.amdgpu.selection.arithmetic import is_uniform
 from lowpasses.arrays import WIDEST_ACCESS
-from lowpasses.code.integers import Int, is_static, operand, split
+from lowpasses.builder.integers import Int, is_static, operand, split
 from lowpasses.select.values import Array, Window
 
 if TYPE_CHECKING:

@@ -3,7 +3,8 @@
 from lowdialect import sched
 from lowdialect.algorithms.op_desc import OpRole, ResourceKind
 from lowdialect.targets.chips import Target
-from lowpasses.amdgpu.selection import copies, multiplies
+from lowpasses.amdgpu.selection import copies
+from lowpasses.amdgpu.selection import mma as multiplies
 from lowpasses.select.atoms import COMMON_ATOMS
 from lowpasses.select.machine import Atom, Atoms
 

@@ -14,7 +14,7 @@ from lowdialect.algorithms.layouts import CopyLayout, Place
 from lowpasses.amdgpu.selection.addresses import buffer_operands
 from lowpasses.amdgpu.selection.floats import pack_halves
 from lowpasses.amdgpu.selection.fragments import TURNED_LINES
-from lowpasses.code.integers import split
+from lowpasses.builder.integers import split
 from lowpasses.select import atoms
 from lowpasses.select.values import Registers, Step, Value, units_of
 

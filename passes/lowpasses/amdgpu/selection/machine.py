@@ -22,14 +22,14 @@ from lowdialect.targets.amdgpu.control import WAITS
 from lowdialect.targets.amdgpu.placed import chip_of
 from lowdialect.targets.chips import Target
 from lowdialect.targets.rows import Instruction
-from lowpasses.amdgpu.insert_waits import MEMORY_ORDERED
+from lowpasses.amdgpu.backend.insert_waits import MEMORY_ORDERED
 from lowpasses.amdgpu.selection import addresses, floats
 from lowpasses.amdgpu.selection.arithmetic import WaveArithmetic, is_lane_mask
 from lowpasses.amdgpu.selection.atoms import atoms_of
 from lowpasses.amdgpu.selection.fragments import MatrixUnit
 from lowpasses.amdgpu.selection.recompute import recompute_to_fit
 from lowpasses.arrays import ArrayFacts
-from lowpasses.code.integers import bounded, is_static, operand, split
+from lowpasses.builder.integers import bounded, is_static, operand, split
 from lowpasses.select.values import Array, Team, Window
 
 _COUNTERS = {Queue.VM: "vm", Queue.LGKM: "lgkm"}

@@ -1,0 +1,112 @@
+"""The simulator's AMD wave: `exec`, `scc`, the counters, and the hazards of allocated code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+from xdsl.ir import Operation
+
+from lowdialect.sim.amdgpu.launch import Launch
+from lowdialect.sim.amdgpu.register_file import RegisterFile, ValueFile
+from lowdialect.sim.ordering import Event, label
+from lowdialect.sim.wave import Mask, Wave, Workgroup
+from lowdialect.targets.amdgpu import hazards
+from lowdialect.targets.amdgpu.chips import EXEC, Chip
+from lowdialect.targets.amdgpu.coherence import Caches
+from lowdialect.targets.amdgpu.issued import Issued
+from lowdialect.targets.amdgpu.schema import JUNK, Trait
+from lowdialect.targets.numbers import Array
+
+_GLOBAL_QUEUES = ("vm", "vs")
+
+
+class Wavefront(Wave):
+    """`active` is the exec mask."""
+
+    def __init__(self, workgroup: Workgroup, index: int) -> None:
+        super().__init__(workgroup, index)
+        if Launch not in self.grid.state:
+            self.grid.state[Launch] = Launch(self.grid)
+        self.launch: Launch = self.grid.state[Launch]
+        self.chip: Chip = self.launch.chip
+        self.lane = np.arange(self.size)
+        self.registers = RegisterFile(self) if self.launch.is_placed else ValueFile(self)
+        self.scc: bool | None = None
+        self.masks_writes = False
+        """The instruction that is running writes only the active lanes."""
+        self.accesses_memory = False
+        self._shadows: hazards.Shadows = frozenset()
+        self.caches = Caches(self)
+
+    def issue(self, op: Operation, counter: str | None) -> Event | None:
+        event = super().issue(op, counter)
+        row = self.launch.rows.get(op)
+        self.masks_writes = row is not None and EXEC in row.reads_state
+        self.accesses_memory = counter is not None
+        if (instruction := self.launch.issued.get(op)) is not None:
+            self._check_hazards(instruction)
+        return event
+
+    def _check_hazards(self, instruction: Issued) -> None:
+        if hazard := hazards.unmet(self.chip, self._shadows, instruction):
+            first = hazard.first.origin
+            raise self.fault(hazard.describe(), [(first, f"{label(first)} issues here")])
+        self._shadows = hazards.advance(self.chip, self._shadows, instruction)
+
+    def condition(self) -> bool:
+        if self.scc is None:
+            raise self.fault("reads scc, which nothing has written")
+        return self.scc
+
+    def lanes_of(self, mask: Array) -> Mask:
+        """The lanes that a pair of SGPRs names."""
+        bits = np.unpackbits(mask.ravel().view(np.uint8), count=self.size, bitorder="little")
+        return bits.view(np.bool_)
+
+    def mask_of(self, lanes: Mask) -> int:
+        """The pair of SGPRs that names `lanes`. Wave32 promises nothing about the second."""
+        mask = int.from_bytes(np.packbits(lanes, bitorder="little").tobytes(), "little")
+        return mask if self.size == 64 else mask | JUNK << 32
+
+    def set_exec(self, lanes: Mask) -> bool:
+        """Returns whether any lane is on."""
+        self.active = lanes
+        return bool(lanes.any())
+
+    def _is_scalar_load(self, event: Event) -> bool:
+        return Trait.SMEM in self.launch.rows[event.op].traits
+
+    def _in_order(self, queue: Iterable[Event]) -> bool:
+        """Scalar loads finish in any order, so while one is in a queue no count but 0 tells."""
+        return not any(map(self._is_scalar_load, queue))
+
+    def wait(self, counter: str, count: int) -> None:
+        waits = count < self.chip.counters[counter]
+        if waits and (count == 0 or self._in_order(self.queues[counter])):
+            self.retire(counter, count)
+
+    def count_covering(self, event: Event) -> int:
+        """The weakest wait before the running instruction that would have finished `event`."""
+        assert event.counter is not None
+        queue = [other for other in self.queues[event.counter] if other is not self.event]
+        later = len(queue) - 1 - queue.index(event) if self._in_order(queue) else 0
+        return self.chip.weakest_wait(event.counter, later)
+
+    def complete(self, event: Event) -> None:
+        """Act as if that wait had stood there."""
+        assert event.counter is not None
+        own = self.event.counter == event.counter
+        self.retire(event.counter, self.count_covering(event) + own)
+
+    def finishes_before(self, old: Event, new: Event) -> bool:
+        return old.counter == new.counter and not any(map(self._is_scalar_load, (old, new)))
+
+    def keeps_order(self, old: Event, new: Event) -> bool:
+        """A wave's loads and stores reach an address in order, even where they count apart."""
+        if old.counter in _GLOBAL_QUEUES:
+            return new.counter in _GLOBAL_QUEUES
+        return old.counter is not None and old.counter == new.counter
+
+    def hides(self, write: Event, read: Event) -> str:
+        return self.caches.hide(write) if read.counter == "vm" else ""

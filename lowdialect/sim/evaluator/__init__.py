@@ -1,0 +1,1 @@
+"""Runs source functions in NumPy. It shares no code with lowering."""

@@ -1,0 +1,169 @@
+"""`amdgpu-allocate`: a physical register for every value."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from xdsl.dialects.builtin import StringAttr
+
+from lowdialect import low
+from lowdialect.algorithms.backend.accumulators import move_accumulators
+from lowdialect.algorithms.backend.allocation import OutOfRegisters, allocate, registers_used
+from lowdialect.algorithms.backend.allocation_check import Misplaced, check_allocation
+from lowdialect.algorithms.backend.liveness import lifetimes
+from lowdialect.algorithms.backend.moves import find_moves
+from lowdialect.algorithms.backend.program import Assignment, File, Kind, Step, Value
+from lowdialect.algorithms.integers import round_up
+from lowdialect.diagnostics import OpError
+from lowdialect.targets.amdgpu.chips import AGPR, SCC, SGPR, VGPR
+from lowdialect.targets.amdgpu.inputs import live_in_places
+from lowdialect.targets.amdgpu.placed import span_of
+from lowdialect.targets.amdgpu.schema import Trait
+from lowpasses.amdgpu.backend.budget import VectorBudget
+from lowpasses.amdgpu.backend.description import Description
+from lowpasses.amdgpu.backend.functions import BackEndPass, Function, flatten
+from lowpasses.amdgpu.backend.placement import write_assignment
+from lowpasses.amdgpu.backend.special_registers import keep_singles
+from lowpasses.low.rewriting import can_restructure
+
+_REPLAYED = frozenset((Trait.VMEM, Trait.SMEM))
+
+
+@dataclass(frozen=True)
+class AllocatePass(BackEndPass):
+    """Choose registers, as few as it can, and write them into the types.
+
+    Slices, concats and block arguments share registers where they can, and get moves where not.
+    Accumulators go to AGPRs when the VGPRs run out. Nothing is spilled.
+
+    Under `allocation(assigned)` the registers stay, and missing moves are added. Under
+    `allocation(fixed)` they are only checked.
+    """
+
+    name = "amdgpu-allocate"
+
+    def run(self, function: Function) -> None:
+        _require_lowered_abi(function)
+        flatten(function)
+        if can_restructure(function):
+            keep_singles(function)
+        code, budget = Description(function), VectorBudget(function)
+        files = _files(function, budget)
+        _add_constraints(code, budget)
+        if function.is_allocated:
+            assignment = _written_assignment(code, files)
+        else:
+            assignment = _allocate(code, files, budget)
+            check_allocation(code.program, files, assignment)
+        if not function.is_allocated or assignment.moves:
+            write_assignment(code, assignment)
+        # Locked and fixed together mean finished, which it is not while waits are missing.
+        function.allocation = StringAttr("assigned" if function.is_locked else "fixed")
+
+
+def _require_lowered_abi(function: Function) -> None:
+    if isinstance(function, low.KernelDefOp):
+        entry = function.body.blocks[0]
+        if entry.args or any(isinstance(op, low.ResourceOp) for op in entry.ops):
+            mend = "run amdgpu-lower-abi first"
+            raise OpError(function, f"no register holds a kernel's arguments on entry; {mend}")
+
+
+def _files(function: Function, budget: VectorBudget) -> dict[str, File]:
+    chip = budget.chip
+    capacities = {kind: chip.capacity(kind) for kind in function.table.classes}
+    capacities[VGPR] = min(chip.vgprs, budget.most)
+    return {k: File(k, size, partial(chip.alignment, k)) for k, size in capacities.items()}
+
+
+def _add_constraints(code: Description, budget: VectorBudget) -> None:
+    """What the ops do not say: where live-ins arrive, and which instructions overwrite `scc`."""
+    function = code.function
+    if isinstance(function, low.KernelDefOp):
+        for op, place in live_in_places(function).items():
+            code.values[op.result].pinned = place
+    for step, row in code.rows.items():
+        if SCC in row.writes_state:
+            step.defs.append(code.program.new_value(SCC))
+    if budget.chip.cdna and not function.is_allocated:
+        _spare_sources_of_load_runs(code)
+
+
+def _spare_sources_of_load_runs(code: Description) -> None:
+    """A run of loads that overwrites one of its own addresses would need an `s_nop` inside it."""
+    for block in code.program.blocks:
+        sources: list[Value] = []
+        for step in block:
+            if step in code.rows and code.rows[step].traits & _REPLAYED and step.defs:
+                step.spares = sources = [*sources, *step.uses]
+            elif step.kind is Kind.INSTRUCTION:
+                sources = []
+
+
+def _written_assignment(code: Description, files: Mapping[str, File]) -> Assignment:
+    places = dict.fromkeys(code.program.values, 0)
+    places |= {plain: span_of(value).first for value, plain in code.values.items()}
+    may_move = not code.function.is_fixed
+    moves = find_moves(code.program, places, lifetimes(code.program)) if may_move else {}
+    assignment = Assignment(places, moves)
+    # A range that no instruction takes whole may lie anywhere; the emitter checks the others.
+    unaligned = {kind: File(kind, file.capacity) for kind, file in files.items()}
+    try:
+        check_allocation(code.program, unaligned, assignment)
+    except Misplaced as fault:
+        cause = f"{code.name(fault.value)} {fault.problem}"
+        mend = "change the registers, or drop the allocation clause to have them chosen"
+        raise OpError(code.op_near(fault.step), f"{cause}; {mend}") from None
+    return assignment
+
+
+def _allocate(code: Description, files: Mapping[str, File], budget: VectorBudget) -> Assignment:
+    try:
+        try:
+            assignment = allocate(code.program, files)
+        except OutOfRegisters as shortage:
+            if shortage.file != VGPR or budget.most <= budget.chip.vgprs:
+                raise
+            if not move_accumulators(code.program, VGPR, files[AGPR], partial(_agpr_reach, code)):
+                raise
+            assignment = allocate(code.program, files)
+        used = Counter(registers_used(assignment))
+        if used[AGPR] and budget.chip.vector_registers(used[VGPR], used[AGPR]) > budget.most:
+            left = max(budget.most - round_up(used[AGPR], 4), 0)
+            fewer = File(VGPR, left, files[VGPR].alignment)
+            assignment = allocate(code.program, {**files, VGPR: fewer})
+    except OutOfRegisters as shortage:
+        raise _refusal(code, shortage, budget) from None
+    return assignment
+
+
+def _agpr_reach(code: Description, step: Step) -> tuple[Collection[int], Collection[int]]:
+    if (row := code.rows.get(step)) is None:
+        return (), ()
+    results, operands = (
+        [index for index, spec in enumerate(specs.values()) if AGPR in spec.classes]
+        for specs in (row.results, row.operands)
+    )
+    return results, operands
+
+
+def _refusal(code: Description, shortage: OutOfRegisters, budget: VectorBudget) -> OpError:
+    kind = shortage.file
+    noun = f"{kind.removeprefix('amdgpu.').upper()}s"
+    cause = f"out of registers: {shortage.peak} {noun} are live here"
+    if shortage.needed > shortage.peak:
+        cause += f" and take {shortage.needed} with alignment"
+    shared = kind == VGPR and shortage.capacity < budget.chip.vgprs
+    owner = f"each of {budget.threads} threads" if shared else "a wave"
+    mends = {
+        VGPR: "use a smaller tile or fewer stages, or keep fewer values at once",
+        AGPR: "use a smaller tile, or more waves",
+        SGPR: "keep fewer values at once, or keep some in VGPRs",
+    }
+    mend = mends.get(kind, "keep all but one in SGPRs")
+    sizes = Counter(value.size for value in shortage.live).most_common()
+    ranges = ", ".join(f"{count} of x{size}" for size, count in sizes)
+    op = code.op_near(shortage.step)
+    message = f"{cause}, but {owner} can have {shortage.capacity}; {mend}"
+    return OpError(op, message, [(op, f"the live ranges are {ranges}")])

@@ -1,0 +1,106 @@
+"""`amdgpu-insert-waits`: the weakest `s_waitcnt`s that make allocated code safe."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from lowdialect import low
+from lowdialect.algorithms.backend.waits import Access, plan_waits
+from lowdialect.targets.amdgpu.control import WAITS
+from lowdialect.targets.amdgpu.placed import chip_of, span_of
+from lowdialect.targets.amdgpu.schema import Trait
+from lowdialect.targets.rows import Effect, Instruction
+from lowpasses.amdgpu.backend.functions import BackEndPass, Flow, Function, require_allocated
+
+MEMORY_ORDERED = "amdgpu.memory_ordered"
+"""A function with this attribute already waits wherever data passes through LDS."""
+
+_WAIT_ROWS = {key for key, _ in WAITS.values()}
+_SHARED = Effect.READS_SHARED | Effect.WRITES_SHARED
+_LDS_QUEUES = ("lgkm", "vm")
+
+
+@dataclass(frozen=True)
+class InsertWaitsPass(BackEndPass):
+    """Wait before each instruction that touches a register whose load is still in flight.
+
+    Without `amdgpu.memory_ordered`, a wave also finishes its LDS accesses before a barrier, and
+    before it reaches LDS through the other counter. Adjacent waits become one.
+    """
+
+    name = "amdgpu-insert-waits"
+
+    def run(self, function: Function) -> None:
+        require_allocated(function, self.name)
+        chip, flow, reader = chip_of(function), Flow(function), _Reader(function)
+        ops = [[op for op in block.ops if _issues(op)] for block in flow.blocks]
+        accesses = [[reader.access(op) for op in block] for block in ops]
+        largest = {name: chip.weakest_wait(name, most) for name, most in chip.counters.items()}
+        for (block, index), counts in plan_waits(accesses, flow.successors, largest).items():
+            op = ops[block][index]
+            b = low.FunctionBuilder(function, InsertPoint.before(op), op.location)
+            for counter, count in counts.items():
+                key, immediate = WAITS[counter]
+                b.insert(low.instruction(b.row(key), (), {immediate: count}))
+        for each in flow.blocks:
+            _merge_adjacent_waits(each)
+
+
+def _issues(op: Operation) -> bool:
+    return isinstance(op, low.RowOp | low.StorageAddressOp) or op.next_op is None
+
+
+class _Reader:
+    def __init__(self, function: Function) -> None:
+        self.rows, self.counters = function.table.rows, chip_of(function).counters
+        self.orders_memory = MEMORY_ORDERED not in function.attributes
+
+    def access(self, op: Operation) -> Access:
+        if isinstance(op, low.BranchOp):
+            return Access()
+        needs, written = _registers(op.operands), _registers(op.results)
+        if not isinstance(op, low.RowOp):
+            return Access(needs, written)
+        row = self.rows[op.key]
+        if op.key in _WAIT_ROWS:
+            return Access(waits=self._counts(op.written_immediates))
+        if Trait.VMEM not in row.traits:
+            # As in LLVM, only a global load may queue behind one that it overwrites.
+            needs += written
+        elif isinstance(op, low.InstructionOp) and (tied := op.ties.values()):
+            needs = _registers(v for index, v in enumerate(op.operands) if index not in tied)
+        delivers = list(written) if row.counter else []
+        if self.orders_memory:
+            needs += (("lds", queue) for queue in _lds_queues_to_drain(row))
+            delivers += [("lds", row.counter)] if row.effects & _SHARED else []
+        return Access(needs, written, row.counter, delivers, ordered=Trait.SMEM not in row.traits)
+
+    def _counts(self, immediates: Mapping[str, int]) -> dict[str, int]:
+        counts = {c: immediates.get(WAITS[c][1], most) for c, most in self.counters.items()}
+        return {counter: n for counter, n in counts.items() if n < self.counters[counter]}
+
+
+def _lds_queues_to_drain(row: Instruction) -> list[str]:
+    meets_others = row.key == "amdgpu.s_barrier" or row.effects & _SHARED
+    return [queue for queue in _LDS_QUEUES if queue != row.counter] if meets_others else []
+
+
+def _registers(values: Iterable[SSAValue]) -> list[Hashable]:
+    spans = (span_of(value) for value in values if isinstance(value.type, low.RegType))
+    return [(span.kind, number) for span in spans for number in range(span.first, span.end)]
+
+
+def _merge_adjacent_waits(block: Block) -> None:
+    run: dict[str, low.RowOp] = {}
+    for op in filter(_issues, block.ops):
+        if not (isinstance(op, low.RowOp) and op.key in _WAIT_ROWS):
+            run = {}
+        elif (earlier := run.setdefault(op.key, op)) is not op:
+            counts = earlier.immediate_values
+            both = {name: min(count, counts[name]) for name, count in op.immediate_values.items()}
+            run[op.key] = merged = low.instruction(op.row, (), both)
+            merged.location = earlier.location
+            Rewriter.replace_op(earlier, merged)
+            block.erase_op(op)

@@ -1,0 +1,1 @@
+"""Finished AMD kernels as assembly and as code objects."""

@@ -1,0 +1,1 @@
+"""Writing IR from Python: integers with operators, scopes, and whole kernels."""

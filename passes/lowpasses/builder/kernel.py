@@ -1,0 +1,305 @@
+"""Writing a `sched.kernel` in Python.
+
+Operators on indices emit `arith` and fold constants. `with b.loop(...)` emits a loop and carries
+each variable that is assigned inside; a Python `for` unrolls; a Python `if` on a run-time value
+raises. Waits, barriers and ring hand-overs are never written here: passes derive them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import LocationAttr, f32, i1
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.traits import Pure, is_side_effect_free
+
+from lowdialect import sched
+from lowdialect.algorithms.integers import Index, maximum
+from lowdialect.algorithms.op_desc import OpDesc
+from lowdialect.records import attributes_of
+from lowdialect.sched.annotations import DESC, EDGES, NAME, STRATEGY, set_note
+from lowdialect.sched.attributes import Access, Fragment, NamedEdge, Tile
+from lowdialect.sched.fragment_steps import FRAGMENT_STEPS
+from lowdialect.sched.steps import StepOp, StepOptions
+from lowdialect.sched.structure import Crew, HandOver, Launch, Storage
+from lowpasses.builder.arith import ArithCode, FlooringCode
+from lowpasses.builder.integers import compare
+from lowpasses.builder.scopes import Scopes
+from lowpasses.builder.signs import Signs
+
+Value = SSAValue | Index
+
+_TAGGED = (
+    sched.CopyOp,
+    sched.ReadOp,
+    sched.StoreOp,
+    sched.LoadOp,
+    sched.MmaOp,
+    sched.MapOp,
+    sched.WriteOp,
+    sched.CopyOutOp,
+    sched.ShareOp,
+    sched.GatherOp,
+    sched.SignalOp,
+    sched.AwaitSignalsOp,
+    sched.ClaimOp,
+    sched.ClaimedOp,
+    *(kind for kind in FRAGMENT_STEPS if not kind.has_trait(Pure)),
+    sched.PollSignalsOp,
+    sched.PollTeamSignalsOp,
+)
+"""An op's tag, which a cost model refers to, is its place here."""
+
+
+@dataclass(eq=False)
+class Variable:
+    value: SSAValue
+    name: str
+
+
+class Slot(NamedTuple):
+    buffer: str
+    at: SSAValue | int
+    """A cursor, or a slot's number."""
+
+
+class KernelBuilder:
+    def __init__(
+        self,
+        arguments: Sequence[SSAValue],
+        location: LocationAttr,
+        *,
+        unsigned_division: bool = False,
+    ) -> None:
+        """The kernel's arguments get the types and names of `arguments`.
+
+        `unsigned_division` promises that no operand of `//`, `%` or `>>` is negative.
+        """
+        self._body = Block(arg_types=[argument.type for argument in arguments])
+        for old, new in zip(arguments, self._body.args, strict=True):
+            new.name_hint = old.name_hint
+        self.arguments = self._body.args
+        self._scopes = Scopes(self._body, location)
+        self._signs = Signs()
+        self._code = (
+            ArithCode(self._scopes)
+            if unsigned_division
+            else FlooringCode(self._scopes, self._signs)
+        )
+        self._variables: list[Variable] = []
+        self._team: SSAValue | None = None
+
+    def finish(self, name: str, launch: Launch) -> sched.KernelOp:
+        for op in reversed(list(self._body.walk())):
+            unused = op.results and not any(result.uses for result in op.results)
+            if unused and op.parent and not op.regions and is_side_effect_free(op):
+                op.parent.erase_op(op)
+        kernel = sched.KernelOp(name, launch, self._body)
+        kernel.location = self._scopes.location
+        return kernel
+
+    def add(self, op: Operation) -> None:
+        self._scopes.add(op)
+
+    def ssa(self, value: Value) -> SSAValue:
+        return value if isinstance(value, SSAValue) else self._code.ssa(value)
+
+    def index(self, value: SSAValue) -> Index:
+        return self._code.wrap(value)
+
+    def named(self, name: str, value: Index) -> Index:
+        if not isinstance(value, int):
+            self.ssa(value).name_hint = self.ssa(value).name_hint or name
+        return value
+
+    def nonnegative(self, value: Index) -> Index:
+        """`max(value, 0)`, in a form from which selection sees that a tile needs no near mask."""
+        if isinstance(value, int) or self._signs.may_be_negative(self.ssa(value)):
+            return maximum(value, 0)
+        return value
+
+    def _query(self, name: str, make: Callable[[], Operation], *operands: SSAValue) -> SSAValue:
+        value = self._scopes.pure((name, *operands), operands, make)
+        value.name_hint = name
+        return value
+
+    def size(self, array: SSAValue, axis: int, name: str) -> Index:
+        return self.index(self._query(name, lambda: sched.SizeOp(array, axis), array))
+
+    def block_id(self, axis: int) -> Index:
+        return self.index(self._query("xy"[axis], lambda: sched.BlockIdOp(axis)))
+
+    def team_id(self) -> Index:
+        assert self._team is not None, "only a role has teams"
+        return self.index(self._team)
+
+    def cursor(self, name: str = "at") -> Variable:
+        return self.variable(self._scopes.add(sched.CursorOp()).result, name)
+
+    def advance(self, cursor: Variable, amount: Index = 1) -> None:
+        cursor.value = self._scopes.add(sched.AdvanceOp(cursor.value, self.ssa(amount))).result
+        cursor.value.name_hint = "next"
+
+    def variable(self, value: Value, name: str) -> Variable:
+        self._variables.append(variable := Variable(self.ssa(value), name))
+        variable.value.name_hint = variable.value.name_hint or name
+        return variable
+
+    def buffer(self, name: str, tile: Tile, storage: Storage) -> None:
+        self.add(sched.BufferOp(name, tile, storage))
+
+    def ring(self, name: str, hand_over: HandOver) -> None:
+        self.add(sched.RingOp(name, hand_over))
+
+    @contextmanager
+    def role(self, name: str, crew: Crew) -> Iterator[None]:
+        with self._scopes.inside(Block(), hoisting=True) as block:
+            self._team = self._scopes.add(sched.TeamIdOp()).result
+            self._team.name_hint = "team"
+            yield
+        self._variables.clear()
+        self.add(sched.RoleOp(name, crew, block))
+
+    def step(
+        self,
+        kind: type[StepOp],
+        name: str,
+        *operands: Value,
+        reads: Sequence[Slot] = (),
+        writes: Sequence[Slot] = (),
+        gives: Sequence[Fragment | Attribute] = (),
+        channel: int = -1,
+        subtile: int = 0,
+        regions: Sequence[Region] = (),
+        **options: Any,
+    ) -> Sequence[SSAValue]:
+        """Add a tile-sized op, as a logical op that has no costs yet."""
+        slots = [*reads, *writes]
+        cursors = list(dict.fromkeys(slot.at for slot in slots if isinstance(slot.at, SSAValue)))
+        accesses = [
+            Access(buffer, place >= len(reads), offset=at)
+            if isinstance(at, int)
+            else Access(buffer, place >= len(reads), cursors.index(at))
+            for place, (buffer, at) in enumerate(slots)
+        ]
+        types = [sched.FragmentType(t) if isinstance(t, Fragment) else t for t in gives]
+        attributes = attributes_of(StepOptions(**options))
+        op = kind([*map(self.ssa, operands), *cursors], types, accesses, attributes, regions)
+        if kind in _TAGGED:
+            set_note(op, NAME, name)
+            desc = OpDesc.logical(_TAGGED.index(kind), channel=channel, subtile=subtile)
+            op.attributes[DESC] = sched.DescAttr(desc)
+        for result in self._scopes.add(op).results:
+            result.name_hint = name.removeprefix("load_")
+        return op.results
+
+    def zero(self, rows: int, cols: int) -> SSAValue:
+        return self.step(sched.ZeroOp, "zero", gives=[Fragment(rows, cols, "f32", "acc")])[0]
+
+    def slice(self, tile: SSAValue, row: int, col: int, rows: int, cols: int) -> SSAValue:
+        if tile.type == sched.FragmentType(part := Fragment(rows, cols, "f32", "acc")):
+            return tile
+        return self.step(sched.SliceOp, "piece", tile, row, col, gives=[part])[0]
+
+    def map(
+        self, name: str, function: Callable[..., Sequence[Operation]], *tiles: SSAValue
+    ) -> SSAValue:
+        """`function` takes an element of each tile and gives ops; the last one's result counts."""
+        body = Block(arg_types=[f32] * len(tiles))
+        ops = function(*body.args)
+        body.add_ops([*ops, sched.YieldOp(ops[-1])])
+        gives, regions = [tiles[0].type], [Region(body)]
+        return self.step(sched.MapOp, name, *tiles, gives=gives, regions=regions)[0]
+
+    @contextmanager
+    def _carrying(self, block: Block) -> Iterator[dict[Variable, SSAValue]]:
+        """Inside, each variable is an argument of `block`. Afterwards the dict has the old value of
+        those that were assigned, and only they remain arguments."""
+        before = {variable: variable.value for variable in self._variables}
+        entering = {}
+        for variable in before:
+            argument = entering[variable] = block.insert_arg(variable.value.type, len(block.args))
+            variable.value, argument.name_hint = argument, variable.name
+        with self._scopes.inside(block, hoisting=True):
+            yield before
+        self._variables = list(before)
+        for variable, argument in entering.items():
+            if variable.value is argument:
+                variable.value = before.pop(variable)
+                argument.replace_all_uses_with(variable.value)
+                block.erase_arg(argument)
+
+    def _take_results(self, op: Operation, variables: Sequence[Variable]) -> None:
+        for variable, result in zip(variables, self._scopes.add(op).results, strict=True):
+            variable.value, result.name_hint = result, variable.name
+
+    @contextmanager
+    def loop(
+        self,
+        name: str,
+        start: Index,
+        stop: Index,
+        step: Index = 1,
+        strategy: str = "",
+        edges: Sequence[NamedEdge] = (),
+    ) -> Iterator[Index]:
+        """With a `strategy`, the passes order and pipeline the loop's ops, keeping to `edges`."""
+        lower, upper, stride = map(self.ssa, (start, stop, step))
+        block = Block(arg_types=[lower.type])
+        block.args[0].name_hint = name
+        self._signs.count_from(block.args[0], lower)
+        with self._carrying(block) as firsts:
+            yield self.index(block.args[0])
+        block.add_op(scf.YieldOp(*(variable.value for variable in firsts)))
+        op = scf.ForOp(lower, upper, stride, list(firsts.values()), block)
+        if strategy:
+            set_note(op, STRATEGY, strategy)
+        if edges:
+            set_note(op, EDGES, [sched.EdgeAttr(edge) for edge in edges])
+        self._take_results(op, list(firsts))
+
+    @contextmanager
+    def loop_while(self, flag: Variable) -> Iterator[None]:
+        """Repeat while an index variable, which the body assigns, is not zero."""
+        with self._carrying(body := Block()) as firsts:
+            yield
+        body.add_op(scf.YieldOp(*(variable.value for variable in firsts)))
+        with self._scopes.inside(Block(arg_types=body.arg_types), hoisting=True) as test:
+            more = self.index(test.args[list(firsts).index(flag)]) > 0
+            self.add(scf.ConditionOp(self.ssa(more), *test.args))
+        op = scf.WhileOp(list(firsts.values()), body.arg_types, Region(test), Region(body))
+        self._take_results(op, list(firsts))
+
+    def branch(
+        self,
+        condition: Index,
+        then: Callable[[], None],
+        otherwise: Callable[[], None] | None = None,
+    ) -> None:
+        """Only the side that can run is built."""
+        ways = then, otherwise or (lambda: None)
+        if isinstance(condition, int):
+            return ways[not condition]()
+        truth = self.ssa(
+            condition if self.ssa(condition).type == i1 else compare("ne", condition, 0)
+        )
+        before = {variable: variable.value for variable in self._variables}
+        outcomes = []
+        for way in ways:
+            with self._scopes.inside(Block(), hoisting=True) as block:
+                way()
+            outcomes.append((block, {variable: variable.value for variable in before}))
+            self._variables = list(before)
+            for variable, value in before.items():
+                variable.value = value
+        changed = [v for v in before if any(after[v] is not before[v] for _, after in outcomes)]
+        for block, after in outcomes:
+            block.add_op(scf.YieldOp(*(after[variable] for variable in changed)))
+        first, second = (Region(block) for block, _ in outcomes)
+        types = [variable.value.type for variable in changed]
+        op = scf.IfOp(truth, types, first, second if changed or otherwise else None)
+        self._take_results(op, changed)

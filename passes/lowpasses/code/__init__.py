@@ -1,1 +1,0 @@
-"""Writing IR from Python: integers with operators, and scopes that share and hoist pure ops."""

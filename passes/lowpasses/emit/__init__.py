@@ -1,1 +1,0 @@
-"""Emitters: finished IR to assembly text and code objects."""

@@ -1,0 +1,1 @@
+"""Finished NVIDIA kernels as PTX and as cubins."""

@@ -1,0 +1,41 @@
+"""Which resources an NVIDIA kernel may write, found by following pointers through registers."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from lowdialect import low
+from lowdialect.targets.rows import Effect
+from lowpasses.nvptx.emit.control_flow import Flow, Statement
+
+
+def written_resources(kernel: low.KernelDefOp) -> set[int]:
+    """Their indices. One whose pointer goes to an atomic or into memory counts as written."""
+    flow = Flow(kernel)
+    users = defaultdict[int, list[Statement]](list)
+    for stretch in flow.stretches:
+        for statement in stretch.statements:
+            for register in statement.point.uses:
+                if flow.kinds[register] != "pred":
+                    users[register].append(statement)
+    resources = (op for op in kernel.body.blocks[0].ops if isinstance(op, low.ResourceOp))
+    return {op.position for op in resources if _is_written(flow.registers(op.results[0]), users)}
+
+
+def _is_written(pointer: Sequence[int], users: Mapping[int, Sequence[Statement]]) -> bool:
+    derived, waiting = set(pointer), list(pointer)
+    while waiting:
+        register = waiting.pop()
+        for statement in users.get(register, ()):
+            point, effects = statement.point, statement.effects
+            if effects & (Effect.WRITES_GLOBAL | Effect.ORDERS):
+                return True
+            if effects & Effect.READS_GLOBAL:
+                continue  # What is loaded is no longer the pointer.
+            if not point.defs:
+                return True
+            found = set(point.defs)
+            if point.is_move:
+                found = {d for d, u in zip(point.defs, point.uses, strict=True) if u == register}
+            waiting += found - derived
+            derived |= found
+    return False

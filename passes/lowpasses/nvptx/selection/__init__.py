@@ -1,0 +1,1 @@
+"""Instruction selection for NVIDIA GPUs: the machine, its rings and its atoms."""

@@ -1,0 +1,97 @@
+"""Atoms by which blocks claim work, and wait for each other."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import TYPE_CHECKING
+
+from lowdialect.abi import TIMED_OUT
+from lowdialect.algorithms.integers import Index, minimum, select
+from lowdialect.algorithms.tiles.dynamic import ticket_cluster
+from lowpasses.builder.integers import Int, split
+from lowpasses.select.atoms import counter_word
+from lowpasses.select.values import Step, Value, units_of
+
+if TYPE_CHECKING:
+    from lowpasses.nvptx.selection.machine import NvptxMachine
+
+_CLAIM_BYTES = 16
+
+
+def _check_slot(step: Step) -> None:
+    (slot,) = step.slots
+    if slot.ring is None or slot.layout.lines * slot.layout.line_bytes != _CLAIM_BYTES:
+        raise step.refuse("needs a buffer of 1x4xi32 in a ring")
+
+
+def claim_by_counter(m: NvptxMachine, step: Step) -> list[Value]:
+    """The launched clusters start on the first tickets, so the counter hands out the rest."""
+    _check_slot(step)
+    (down, across), (slot,), blocks = step.indices, step.slots, prod(m.launch.cluster)
+    ticket = m.count_once(counter_word(m, step, 0, 0)) + prod(m.launch.grid) // blocks
+    words = (*ticket_cluster(ticket, down), 0, select(ticket < down * across, 1, 0))
+    claim = m.join(units_of(*map(m.ssa, words)))
+    if blocks == 1:
+        m.store_shared(slot.address, claim, _CLAIM_BYTES, m.elected)
+        return []
+    with m.when(m.lane < blocks):
+        m.emit(
+            "st.cluster.v4.b32",
+            m.pure("nvptx.mapa", m.ssa(slot.address), m.ssa(m.lane % blocks)),
+            claim,
+        )
+    return []
+
+
+def claim_by_cancelling(m: NvptxMachine, step: Step) -> list[Value]:
+    _check_slot(step)
+    (slot,) = step.slots
+    with m.when(m.elected):
+        name = f"clc.try_cancel{'.multicast' * (prod(m.launch.cluster) > 1)}"
+        m.emit(name, slot.address, m.rings.full_barrier(slot.ring or "", slot.number))
+    return []
+
+
+def read_claim(m: NvptxMachine, step: Step) -> list[Value]:
+    _check_slot(step)
+    base, offset = split(step.slots[0].address)
+    (claim,) = m.emit("ld.shared.v4.b32", base, offset=offset)
+    if is_cancelled := m.target.claims == "cancel":
+        (claim,) = m.emit("clc.decode", claim)
+        m.emit("fence.proxy.async")  # The engine overwrites this slot next.
+    x, y, _, got = (m.from_first_lane(m.join([unit])) for unit in units_of(claim))
+    across, down = m.launch.cluster if is_cancelled else (1, 1)
+    return [x // across, y // down, got]
+
+
+def await_signals(m: NvptxMachine, step: Step) -> list[Value]:
+    counter, count = step.indices
+    address, offset = m.global_address(counter_word(m, step, counter, m.wave), (0, 0))
+    m.emit("spin.ge.u32", address, count, offset=offset)
+    return []
+
+
+def poll_signals(m: NvptxMachine, step: Step) -> list[Value]:
+    return [_is_in_time(m, _poll(m, step, m.wave))]
+
+
+def poll_team_signals(m: NvptxMachine, step: Step) -> list[Value]:
+    """Each lane polls one warp's word. A word settles for good, so all warps see the same."""
+    warps = step.team.crew.team_warps
+    first_warp = m.wave - step.team.warp
+    rounds = (warps - 1).bit_length()
+    word = _poll(m, step, first_warp + minimum(m.lane % (1 << rounds), warps - 1))
+    m.emit("bar.warp.sync")  # Orders each lane after the acquire of the lane that polled its word.
+    for bit in range(rounds):
+        word |= Int(m, m.exchange(m.ssa(word), 1 << bit))
+    return [_is_in_time(m, word)]
+
+
+def _poll(m: NvptxMachine, step: Step, warp: Index) -> Index:
+    counter, count = step.indices
+    address, offset = m.global_address(counter_word(m, step, counter, warp), (0, 0))
+    return Int(m, m.emit("poll.ge.u32", address, count, offset=offset)[0])
+
+
+def _is_in_time(m: NvptxMachine, word: Index) -> Index:
+    return select(m.from_first_lane(word) < TIMED_OUT, 1, 0)

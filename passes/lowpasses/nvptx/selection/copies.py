@@ -1,0 +1,137 @@
+"""Atoms that copy between global and shared memory: TMA and `cp.async`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from xdsl.ir import SSAValue
+
+from lowdialect.abi import Kind, Parameter
+from lowdialect.algorithms.integers import Index, equal, maximum, minimum, select
+from lowpasses.arrays import WIDEST_ACCESS
+from lowpasses.builder.integers import Int, is_static, split
+from lowpasses.select.atoms import copy_layout
+from lowpasses.select.values import Step, Value
+
+if TYPE_CHECKING:
+    from lowpasses.nvptx.selection.machine import NvptxMachine
+
+_LONGEST_BOX = 256
+
+
+def _check_copy(step: Step, alignment: int) -> None:
+    window, (slot,), facts = step.window, step.slots, step.window.array.facts
+    if facts.dtype != slot.dtype or window.contiguous != int(not slot.layout.column_major):
+        raise step.refuse(f"needs a buffer with the type and the contiguous axis of %{facts.name}")
+    if facts.align % alignment or slot.layout.width % alignment:
+        raise step.refuse(
+            f"needs rows on multiples of {alignment} bytes, but %{facts.name} is aligned to "
+            f"{facts.align} and the buffer's rows to {slot.layout.width}; copy through registers"
+        )
+
+
+def _boxes(
+    m: NvptxMachine, step: Step, share: Index = 0, shares: int = 1
+) -> Iterator[tuple[Index, SSAValue, list[Index]]]:
+    """The shared address, tensor map and coordinates of each transfer in one share of a slot."""
+    _check_copy(step, WIDEST_ACCESS)
+    window, (slot,), facts = step.window, step.slots, step.window.array.facts
+    layout, inner = slot.layout, facts.inner
+    panels, lines, wide = (
+        layout.line_bytes // layout.width,
+        layout.lines,
+        layout.width // layout.unit,
+    )
+    first_panel: Index = 0
+    first_line: Index = 0
+    if panels % shares == 0:
+        panels //= shares
+        first_panel = share * panels
+    else:
+        lines //= shares
+        first_line = share * lines
+    if lines % 8 or (panels * lines * shares * layout.width) != layout.lines * layout.line_bytes:
+        raise step.refuse(f"cannot cut {layout.lines} lines into {shares} shares of eights")
+    tall = max(size for size in range(8, _LONGEST_BOX + 1, 8) if lines % size == 0)
+    box = tuple(
+        size or 1 for size in window.offsets(layout.oriented(tall, wide)) if isinstance(size, int)
+    )
+    swizzle = layout.width if layout.width > WIDEST_ACCESS else 0
+    recipe = Parameter(Kind.TENSOR_MAP, window.array.argument or 0, box=box, swizzle=swizzle)
+    tensor = m.tensor_map(recipe, f"{facts.name}_map")
+    order = sorted(range(len(box)), key=lambda axis: (axis != inner, -axis))
+    for panel in range(panels):
+        for line in range(0, lines, tall):
+            place = layout.oriented(first_line + line, (first_panel + panel) * wide)
+            offsets = window.offsets(place)
+            address = (
+                slot.address
+                + (first_panel + panel) * layout.panel_bytes
+                + (first_line + line) * layout.width
+            )
+            yield address, tensor, [window.corner[axis] + offsets[axis] for axis in order]
+
+
+def bulk_load(m: NvptxMachine, step: Step) -> list[Value]:
+    (slot,), along = step.slots, step.op.options.multicast
+    if slot.ring is None:
+        raise step.refuse("by TMA lands on a ring; put its buffer in one")
+    share: Index = 0
+    shares, mask = 1, list[Index]()
+    if along:
+        axis, (across, down) = "xy".index(along), m.launch.cluster
+        share, shares = m.cluster_place(axis), m.launch.cluster[axis]
+        if axis == 0:
+            mask = [_shifted(m, (1 << across) - 1, m.cluster_place(1) * across)]
+        else:
+            mask = [_shifted(m, sum(1 << row * across for row in range(down)), m.cluster_place(0))]
+    barrier = m.rings.full_barrier(slot.ring, slot.number)
+    policy = [m.pure("nvptx.createpolicy.evict_first")] if step.op.options.streaming else []
+    form = ".multicast" * bool(along) + ".hinted" * bool(policy)
+    with m.when(m.elected):
+        for address, tensor, corner in _boxes(m, step, share, shares):
+            m.emit(
+                f"tma.load.{len(corner)}d{form}", address, tensor, barrier, *corner, *mask, *policy
+            )
+    return []
+
+
+def _shifted(m: NvptxMachine, bits: int, by: Index) -> Index:
+    return bits << by if isinstance(by, int) else Int(m, m.constant(bits)) << by
+
+
+def bulk_store(m: NvptxMachine, step: Step) -> list[Value]:
+    # The engine clips a row only to a multiple of 16 bytes.
+    if step.window.array.facts.vector < WIDEST_ACCESS:
+        raise step.refuse("by TMA needs rows that are multiples of 16 bytes long; use sched.write")
+    if any(isinstance(index, int) and index < 0 for index in step.window.corner):
+        raise step.refuse("by TMA cannot start at a negative index; use sched.write")
+    m.rely_on_whole_vectors(step.window.array, WIDEST_ACCESS)
+    with m.when(equal(step.team.warp, 0) & m.elected):
+        for address, tensor, corner in _boxes(m, step):
+            m.emit(f"tma.store.{len(corner)}d", tensor, address, *corner)
+        m.emit("tma.store.commit_group")
+    return []
+
+
+def async_copy(m: NvptxMachine, step: Step) -> list[Value]:
+    _check_copy(step, 4)
+    window, (slot,), facts = step.window, step.slots, step.window.array.facts
+    layout = copy_layout(m, step, slot.layout.rows, slot.layout.cols, facts.align)
+    along, size = int(not slot.layout.column_major), layout.vector
+    for place, exists in layout.turns(step.team.thread):
+        valid: Index = size
+        if not window.in_bounds[along]:
+            left = m.room(window, along) - place[along]
+            valid = maximum(minimum(left, size // facts.unit), 0) * facts.unit
+            valid = select(m.past_start(window, place, along), valid, 0)
+        valid = select(m.inside(window, place, [1 - along]), valid, 0)
+        to, offset = split(slot.address + slot.layout.address(*place))
+        source, source_offset = m.global_address(window, place)
+        fill = [] if is_static(valid, size) else [valid]
+        with m.when(exists):
+            name = f"cp.async.b{8 * size}{'.fill' * bool(fill)}"
+            m.emit(name, to, source, *fill, offset=offset, source_offset=source_offset)
+    m.emit("cp.async.commit_group")
+    return []

@@ -1,0 +1,208 @@
+"""What a plan implies for an attention: its atoms, warps, registers and shared memory.
+
+Making an `AttentionRecipe` is also the check that the plan fits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from math import e, gcd, log2, sqrt
+
+from lowdialect.algorithms.integers import round_up
+from lowdialect.errors import Error
+from lowdialect.sched.attributes import Tile
+from lowdialect.sched.structure import Crew
+from lowdialect.targets.chips import Copier, Target, all_targets
+from lowdialect.tile.attention import AXES, AttentionOp, AttentionPlan
+from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
+from lowpasses.plan.matmul_config import copier_for, multiplier_for
+
+DEPTHS = (64, 128)
+_UNIT = 2
+_LOADER_REGISTERS = 24
+_FOR_ADDRESSES = 32
+_FOR_BARRIERS = 256
+_SWIZZLED_ROW = 128
+_WIDEST_MULTIPLY = 256
+
+
+def facts_of(op: AttentionOp, align: Sequence[int]) -> list[ArrayFacts]:
+    """Of q, k, v and out."""
+    if any(bytes not in (1, 2, 4, 8, 16) for bytes in align):
+        raise Error(f"align is {_show(align)}; each must be 1, 2, 4, 8 or 16")
+    *inputs, out = facts = list(map(ArrayFacts.of, op.arrays, AXES, align))
+    if (types := {each.dtype for each in inputs}) not in ({"f16"}, {"bf16"}):
+        raise Error(f"q, k and v must all be f16 or all bf16, not {' and '.join(sorted(types))}")
+    if out.dtype not in ("f16", "bf16", "f32"):
+        raise Error(f"out holds {out.dtype}; use f16, bf16 or f32")
+    if (depth := op.sizes["d"]) not in DEPTHS:
+        raise Error(f"the depth is {depth}, but attention takes 64 or 128; pad it with zeros")
+    return facts
+
+
+def takes_bulk_copies(target: Target, inputs: Sequence[ArrayFacts]) -> bool:
+    return all(_copier(target, each, bulk=True) and each.inner_letter == "d" for each in inputs)
+
+
+def _copier(target: Target, array: ArrayFacts, *, bulk: bool) -> Copier | None:
+    """To a copier, the depth is a matmul's K."""
+    return copier_for(target, replace(array, axes=array.axes.replace("d", "k")), bulk=bulk)
+
+
+class AttentionRecipe:
+    def __init__(self, op: AttentionOp, plan: AttentionPlan, target: Target) -> None:
+        self.plan, self.target, self.sizes = plan, target, op.sizes
+        self.arrays = facts_of(op, plan.align)
+        self.dtype, self.depth = self.arrays[0].dtype, self.sizes["d"]
+        self.causal, scale = op.attending.causal, op.attending.scale
+        self.scale = (1 / sqrt(self.depth) if scale is None else scale) * log2(e)
+        """For powers of two."""
+        self.is_specialised = plan.structure == "warp_specialized"
+        self.multiplier = multiplier_for(target, plan.structure, self.dtype)
+        if self.multiplier.operand is None:
+            able = (each.name for each in all_targets() if each.multipliers[0].operand)
+            raise Error(
+                f"attention does not run on {target.name}, whose sums cannot become operands "
+                f"within their registers; use one of {', '.join(able)}"
+            )
+        self._check_structure()
+        self._check_tile()
+        self._check_budgets()
+
+    def copier(self, array: int) -> Copier | None:
+        """None for a copy through registers."""
+        return _copier(self.target, self.arrays[array], bulk=self.is_specialised)
+
+    @cached_property
+    def crew(self) -> Crew:
+        """The warps that multiply."""
+        if not self.is_specialised:
+            return Crew(self.plan.warps)
+        warps, group = self.plan.warps[0], self.target.register_group
+        at_launch, groups = self.target.registers_for(warps + group), warps // group
+        share = (at_launch * (groups + 1) - _LOADER_REGISTERS) // groups // 8 * 8
+        together = self.multiplier.team_warps or warps
+        traded = share if at_launch < self.target.max_registers else 0
+        return Crew((together, 1), warps // together, group, traded)
+
+    @property
+    def loader(self) -> Crew:
+        return Crew(registers=_LOADER_REGISTERS if self.crew.registers else 0)
+
+    @property
+    def team_rows(self) -> int:
+        return self.plan.tile[0] // self.crew.teams
+
+    @property
+    def register_budget(self) -> int:
+        return self.crew.registers or self.target.registers_for(self.crew.all_warps.stop)
+
+    @property
+    def registers(self) -> int:
+        """An estimate: the sums, the scores, their weights, and the operands on their way."""
+        (rows, keys, strip), warps = self.plan.tile, self.plan.warps[0]
+        own, copies = rows // warps, self.multiplier.operand_copies
+        halves = own * keys * copies
+        if not self.multiplier.team_warps:
+            halves += (own * self.depth + max(keys, strip) * self.multiplier.shape[2]) * copies
+        halves += sum(keys * self.depth // warps for each in (1, 2) if not self.copier(each))
+        return (own * (self.depth + keys) + halves // 2) // self.target.wave_size + _FOR_ADDRESSES
+
+    @cached_property
+    def query_slots(self) -> int:
+        """Queries that are multiplied in place get a second slot, if it fits beside all results."""
+        if not self.multiplier.team_warps:
+            return int(self.is_specialised)
+        results = self.plan.tile[0] * self.depth * self.arrays[3].unit
+        return 1 + (self._input_bytes(2) + results + _FOR_BARRIERS <= self.target.shared_bytes)
+
+    def _input_bytes(self, query_slots: int) -> int:
+        rows, keys, _ = self.plan.tile
+        return (rows * query_slots + 2 * keys * self.plan.stages) * self.depth * _UNIT
+
+    @cached_property
+    def staging(self) -> Tile | None:
+        """The pieces in which a team's results pass through shared memory to a bulk store."""
+        out = self.arrays[3]
+        if not (self.is_specialised and out.inner_letter == "d" and out.vector == WIDEST_ACCESS):
+            return None
+        return Tile(self.team_rows, gcd(self.plan.tile[2], _SWIZZLED_ROW // out.unit), out.dtype)
+
+    @property
+    def staging_slots(self) -> int:
+        """As many as the team's results have pieces, or as fit."""
+        if self.staging is None:
+            return 0
+        room = self.target.shared_bytes - _FOR_BARRIERS - self._input_bytes(self.query_slots)
+        fitting = room // (self.staging.bytes * self.crew.teams)
+        return max(min(fitting, self.depth // self.staging.cols), 1)
+
+    @property
+    def shared_bytes(self) -> int:
+        staging = self.staging.bytes * self.crew.teams * self.staging_slots if self.staging else 0
+        return self._input_bytes(self.query_slots) + staging + _FOR_BARRIERS * self.is_specialised
+
+    @property
+    def blocks_per_unit(self) -> int:
+        threads = round_up(self.crew.all_warps.stop, self.target.schedulers) * self.target.wave_size
+        by_registers = self.target.register_file // (self.target.max_registers * threads)
+        return max(min(by_registers, self.target.shared_bytes // self.shared_bytes), 1)
+
+    def _check_structure(self) -> None:
+        plan, target = self.plan, self.target
+        for name in ("warps", "tile", "grid"):
+            if min(values := getattr(plan, name)) < 1:
+                raise Error(f"{name}={_show(values)} must be positive")
+        for name, why in (("warps", "a row of scores lies in one warp"), ("grid", "it is a list")):
+            if (values := getattr(plan, name))[1] != 1:
+                raise Error(f"attention's {name}={_show(values)} must end in 1, since {why}")
+        if plan.stages < 1:
+            raise Error(f"stages={plan.stages} must be positive")
+        if plan.structure not in target.structures:
+            raise Error(f"{target.name} has no structure={plan.structure}; use multistage")
+        group = target.register_group * self.is_specialised
+        if (threads := (plan.warps[0] + group) * target.wave_size) > 1024:
+            raise Error(f"warps={_show(plan.warps)} make {threads} threads; a block has 1024")
+        if self.is_specialised and plan.warps[0] % group:
+            raise Error(f"warps={_show(plan.warps)} must come in groups of {group}; try warps=8,1")
+        if self.is_specialised and not takes_bulk_copies(target, self.arrays[:3]):
+            raise Error(
+                "TMA needs q, k and v with a contiguous depth, and strides that are multiples of "
+                "16 bytes; use structure=multistage"
+            )
+
+    def _check_tile(self) -> None:
+        plan, (least_m, least_n, least_k) = self.plan, self.multiplier.shape
+        least_strip = _SWIZZLED_ROW // _UNIT if self.multiplier.team_warps else least_n
+        steps = (plan.warps[0] * least_m, max(least_n, least_k), least_strip)
+        for what, side, step in zip(("queries", "keys", "columns"), plan.tile, steps, strict=True):
+            if side % step:
+                raise Error(
+                    f"tile={_show(plan.tile)} does not suit warps={_show(plan.warps)}: its {what} "
+                    f"must be a multiple of {step}; use {round_up(side, step)}"
+                )
+        if self.depth % plan.tile[2] or plan.tile[1] > _WIDEST_MULTIPLY:
+            raise Error(
+                f"tile={_show(plan.tile)} must have at most {_WIDEST_MULTIPLY} keys, and end in a "
+                f"divisor of the depth, {self.depth}"
+            )
+
+    def _check_budgets(self) -> None:
+        plan, name = self.plan, self.target.name
+        if (needed := self.registers) > self.register_budget:
+            raise Error(
+                f"tile={_show(plan.tile)} on warps={_show(plan.warps)} needs about {needed} "
+                f"registers a thread, but {name} allows {self.register_budget}; shrink the tile"
+            )
+        if self.shared_bytes > self.target.shared_bytes:
+            raise Error(
+                f"stages={plan.stages} of tile={_show(plan.tile)} need {self.shared_bytes} bytes "
+                f"of shared memory, but {name} has {self.target.shared_bytes}; use fewer stages "
+                "or fewer keys"
+            )
+
+
+def _show(numbers: Sequence[int]) -> str:
+    return ",".join(map(str, numbers))

@@ -1,0 +1,90 @@
+"""Chooses what the options leave open for an attention: the first of a few plans that fits."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
+from itertools import product
+from typing import Any
+
+from lowdialect.algorithms.integers import round_up
+from lowdialect.errors import Error
+from lowdialect.targets.chips import Target
+from lowdialect.tile.attention import OPERANDS, AttentionOp, AttentionPlan
+from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
+from lowpasses.plan.attention_config import AttentionRecipe, facts_of, takes_bulk_copies
+from lowpasses.plan.matmul_config import multiplier_for
+from lowpasses.plan.planner import Options
+
+_LIMITS = ("compute_units", "shared_bytes")
+_TEAM_ROWS = 64
+
+
+def plan_attention(op: AttentionOp, target: Target, options: Options) -> AttentionPlan:
+    """If no plan fits, the error is about the smallest."""
+    _check_options(options)
+    if options.shared_bytes is not None:
+        target = replace(target, shared_bytes=min(options.shared_bytes, target.shared_bytes))
+    align = options.align or (WIDEST_ACCESS,)
+    if len(align) not in (1, len(OPERANDS)):
+        raise Error("align takes one number, or one each for q, k, v and out")
+    arrays = facts_of(op, align * (len(OPERANDS) // len(align)))
+    refusal = Error("no plan has these options")
+    for plan in _drafts(op, arrays, target, options):
+        try:
+            recipe = AttentionRecipe(op, plan, target)
+        except Error as error:
+            refusal = error
+            continue
+        return plan if options.grid else replace(plan, grid=(_blocks(recipe, options), 1))
+    raise refusal
+
+
+def _check_options(options: Options) -> None:
+    known = [field.name for field in fields(AttentionPlan)]
+    for field in fields(Options):
+        if getattr(options, field.name) is not None and field.name not in (*known, *_LIMITS):
+            raise Error(f"attention has no option {field.name}; it takes {', '.join(known)}")
+    if options.structure not in (None, "warp_specialized", "multistage"):
+        raise Error(f"attention is warp_specialized or multistage, not {options.structure}")
+    if options.compute_units is not None and options.compute_units < 1:
+        raise Error(f"compute_units={options.compute_units} must be positive")
+
+
+def _drafts(
+    op: AttentionOp, arrays: Sequence[ArrayFacts], target: Target, options: Options
+) -> Iterator[AttentionPlan]:
+    """The fastest first."""
+    has_roles = "warp_specialized" in target.structures and takes_bulk_copies(target, arrays[:3])
+    structure: Any = options.structure or ("warp_specialized" if has_roles else "multistage")
+    multiplier, depth = multiplier_for(target, structure, arrays[0].dtype), op.sizes["d"]
+    least = multiplier.shape[0]
+    # A shallow head has more softmax for each multiply, and registers for a third team to hide it.
+    # Under a causal mask, so tall a tile wastes more than that gains.
+    has_third = multiplier.team_warps and depth <= _TEAM_ROWS and not op.attending.causal
+    most = (3 if has_third else 2) * _TEAM_ROWS
+    rows = min(round_up(op.sizes.get("m") or most, _TEAM_ROWS), most)
+    rows = options.warps[0] * least if options.warps else rows
+    if multiplier.team_warps:
+        tiles = [(rows, keys, depth) for keys in (128, 64)]
+    else:
+        tiles = [(rows, keys, strip) for keys, strip in ((64, 32), (32, 32), (16, 32), (16, 16))]
+    stages = (2, 1) if options.stages is None else (options.stages,)
+    for tile, count in product([options.tile] if options.tile else tiles, stages):
+        yield AttentionPlan(
+            target.name,
+            structure,
+            tile,
+            options.warps or (max(tile[0] // least, 1), 1),
+            count,
+            options.strategy or "modulo",
+            options.grid or (1, 1),
+            tuple(array.align for array in arrays),
+        )
+
+
+def _blocks(recipe: AttentionRecipe, options: Options) -> int:
+    """As many as the device holds at once, or as there are items."""
+    sizes = recipe.sizes
+    resident = (options.compute_units or recipe.target.compute_units) * recipe.blocks_per_unit
+    if "b" not in sizes or "m" not in sizes:
+        return resident
+    return max(min(sizes["b"] * sizes["h"] * -(-sizes["m"] // recipe.plan.tile[0]), resident), 1)

@@ -1,0 +1,332 @@
+"""An estimate of how long a plan takes, by which the planner ranks plans. It is no measurement.
+
+Three things can set the time, and the estimate is a soft maximum of them: the slowest block's own
+work, step by step and wave by wave; the traffic to memory; and, since a busy chip runs at its power
+limit, the energy that all blocks spend on multiplying and on moving operands.
+"""
+
+from collections.abc import Iterable
+from math import ceil, prod
+from typing import NamedTuple
+
+from lowdialect.targets.chips import Multiplier
+from lowdialect.tile import Plan
+from lowpasses.arrays import ArrayFacts
+from lowpasses.plan.matmul_config import Recipe
+
+
+class Rates(NamedTuple):
+    """Cycles, or bytes a cycle. `benchmarks/fit_planner.py` fits them to timings on an H100."""
+
+    shared: float = 305
+    unit_load: float = 123
+    unit_request: float = 99.4
+    """What a unit asks for itself, where `unit_load` includes what its cluster sends it."""
+    outside_load: float = 41.7
+    inside_load: float = 59.5
+    cache: float = 10300
+    memory: float = 1800
+    apart: float = 0.1
+    """Blocks in step wait for each other's misses, in an operand that they do not share."""
+    few_blocks: float = 0.281
+    few_clusters: float = 0.0122
+    """How steeply the memory's rate falls when only some units draw on it."""
+    crossing: float = 0.259
+    unshared: float = 0.174
+    """Streamed pieces are at different K, so this share of their loads misses the cache."""
+    store: float = 11.6
+    staged: float = 0.868
+    """How much faster results leave if they all have a slot in shared memory."""
+    piece: float = 32.3
+    load_latency: float = 1690
+    step: float = 5
+    least_step: float = 239
+    tile: float = 11.6
+    start: float = 1720
+    fill: float = 0.856
+    """The stages that load before the first multiply."""
+    cluster_start: float = 157
+    coupling: float = 0.0302
+    shallow: float = 0.174
+    """Shares of time lost to stalls: blocks of a cluster in step, and a ring with few stages."""
+    split: float = 2380
+    split_store: float = 14.4
+    stream: float = 4000
+    one_team: float = 0.00371
+    """The share of multiply time that is lost where no second team fills the gaps."""
+    odd_rows: float = 1.31
+    """The extra cache traffic of rows that straddle its lines."""
+    odd_results: float = 0.515
+    multiply_energy: float = 0.525
+    """This and the next two are in cycles of the whole power budget, for one unit."""
+    shared_energy: float = 6.94e-05
+    cache_energy: float = 0.00695
+    memory_energy: float = 0.00323
+    step_sharpness: float = 12.6
+    sharpness: float = 2.74
+    power_sharpness: float = 2.29
+    """How closely the soft maxima, of a step and of the whole, follow their largest term."""
+
+
+RATES = Rates()
+_CACHE_BYTES = 24 << 20
+_CACHE_LINE = 128
+_BANK_BYTES = 128
+"""What loads into registers can take from shared memory in a cycle."""
+
+# What interrupts the multiplies of a one-role kernel. The first three come from the cycles that an
+# `mma.sync` loop saves on an H100 when that kind of instruction is deleted.
+_COPY_BYTES_A_CYCLE = 225
+_LOAD_BYTES_A_CYCLE = 1600
+_BARRIER_CYCLES = 60
+_SHORT_ROWS = 0.3
+"""A guess at how much more a copy costs in rows of half a cache line."""
+_NARROW_STORE_BYTES = 12
+"""Results that leave in accesses of fewer bytes take longer in proportion."""
+
+
+class Estimate(NamedTuple):
+    cycles: int
+    waves: float
+    """Work items for each block."""
+    bound: str
+    """What limits the plan most."""
+
+
+class Work(NamedTuple):
+    """The sizes that a plan is judged at."""
+
+    m: int
+    n: int
+    k: int
+    batches: int
+    units: int
+
+    def items(self, tile: tuple[int, int, int], cluster: tuple[int, int, int]) -> int:
+        """Tiles, with those that only fill up a cluster."""
+        down, across = -(-self.m // (tile[0] * cluster[0])), -(-self.n // (tile[1] * cluster[1]))
+        return self.batches * down * across * cluster[0] * cluster[1]
+
+
+def rough_cycles(
+    plan: Plan, multiplier: Multiplier, operands: Iterable[ArrayFacts], work: Work
+) -> float:
+    """A quick guess, by which the planner picks the plans that are worth an `estimate`."""
+    (rows, cols, _), (cm, cn, _), splits = plan.tile, plan.cluster, plan.split_k
+    room, is_streamed = usable_units(work.units, plan.cluster), plan.schedule == "stream_k"
+    waves = work.items(plan.tile, plan.cluster) * splits / max(room, 1)
+    multiplies = 2 * rows * cols / multiplier.flops_per_cycle
+    loads = (rows + cols) * 2 / RATES.unit_load
+    fetched = (min(rows, work.m) / cn + min(cols, work.n) / cm) * 2
+    fetched *= 1 + RATES.odd_rows * any(map(_straddles, operands))
+    limits = multiplies, loads, fetched * room / RATES.cache
+    tile = _soft_maximum(limits, RATES.step_sharpness) * work.k / splits
+    tile += rows * cols / RATES.store / splits * (not plan.alternate)
+    shared = (is_streamed or splits > 1) * (RATES.split + 8 * rows * cols / RATES.split_store)
+    own = (waves if is_streamed else ceil(waves)) * tile + shared
+    energy = multiplies * RATES.multiply_energy + fetched * RATES.cache_energy
+    power = energy * work.k / splits * waves * room / work.units
+    return _soft_maximum((own + RATES.cluster_start * (cm * cn > 1), power), RATES.power_sharpness)
+
+
+def usable_units(units: int, cluster: tuple[int, int, int]) -> int:
+    """A cluster stays within one group of units, and some groups have units to spare."""
+    return units * 10 // 11 if prod(cluster) > 2 else units
+
+
+def _soft_maximum(times: Iterable[float], sharpness: float) -> float:
+    times = tuple(times)
+    top = max(times) or 1
+    return top * float(sum((time / top) ** sharpness for time in times) ** (1 / sharpness))
+
+
+def _straddles(array: ArrayFacts) -> bool:
+    pitches = (stride * array.unit for stride in array.strides if stride and stride > 1)
+    return any(pitch % _CACHE_LINE for pitch in pitches)
+
+
+def estimate(recipe: Recipe, work: Work, rates: Rates = RATES) -> Estimate:
+    return _Model(recipe, work, rates).estimate()
+
+
+class _Model:
+    def __init__(self, recipe: Recipe, work: Work, rates: Rates) -> None:
+        self.recipe, self.plan, self.work, self.rates = recipe, recipe.plan, work, rates
+        plan, is_streamed = recipe.plan, recipe.plan.schedule == "stream_k"
+        self.items = work.items(plan.tile, plan.cluster) * plan.split_k
+        blocks = min(prod(plan.grid or (self.items,)), work.units * recipe.blocks_per_unit)
+        self.busy = blocks if is_streamed else min(self.items, blocks)
+        self.waves = self.items / blocks if is_streamed else ceil(self.items / blocks)
+        self.sharing = ceil(self.busy / work.units)
+        self.steps = ceil(work.k / plan.tile[2] / plan.split_k)
+        self.row_bytes = plan.tile[2] * recipe.problem.arrays[0].unit
+        self.rows, self.cols = min(plan.tile[0], work.m), min(plan.tile[1], work.n)
+        self.multiplies = 2 * prod(plan.tile) / recipe.multiplier.flops_per_cycle
+        self.is_interrupted = recipe.multiplier.is_interrupted and not recipe.is_specialised
+
+    def estimate(self) -> Estimate:
+        plan, rates, limits = self.plan, self.rates, self._step_limits()
+        clustered = prod(plan.cluster) - 1
+        stalls = rates.shallow / max(plan.stages - 1, 1) ** 2 + rates.coupling * bool(clustered)
+        step = _soft_maximum(limits.values(), rates.step_sharpness) * (1 + stalls)
+        loop = self.steps * (step + rates.step + self._interruptions())
+        epilogue = self._epilogue()
+        # Another team, or another block on the same unit, multiplies during an epilogue.
+        is_hidden = plan.alternate or self.sharing > 1
+        own = self.waves * (
+            _soft_maximum((loop, epilogue), rates.step_sharpness) if is_hidden else loop + epilogue
+        )
+        own += epilogue * is_hidden + self.steps * self._edge_delay(step)
+        traffic = self._memory_bytes()
+        spread = rates.few_clusters if clustered else rates.few_blocks
+        drawn = traffic * (self.work.units / min(self.busy, self.work.units)) ** spread
+        totals = {
+            max(limits, key=limits.__getitem__): own,
+            "memory": drawn / rates.memory * (1 + rates.apart * self._apart()),
+            "power": self._energy(traffic),
+        }
+        fixed = rates.start + rates.cluster_start * bool(clustered) + self._reduction()
+        fixed += rates.fill * self.recipe.stage_bytes / rates.unit_load
+        *flowing, power = totals.values()
+        unlimited = _soft_maximum(flowing, rates.sharpness)
+        cycles = _soft_maximum((unlimited + fixed, power), rates.power_sharpness)
+        return Estimate(round(cycles), self.waves, max(totals, key=totals.__getitem__))
+
+    def _step_limits(self) -> dict[str, float]:
+        """The cycles that each resource needs for one K step."""
+        plan, rates, recipe = self.plan, self.rates, self.recipe
+        ports = min(prod(plan.warps) * self.sharing / recipe.target.schedulers, 1)
+        is_alone = prod(plan.warps) * self.sharing <= recipe.target.schedulers
+        shared_rate = rates.shared if recipe.multiplier.team_warps else _BANK_BYTES
+        narrowest = min(array.align for array in recipe.problem.operands)
+        (lhs, rhs), (rows, cols, _), (cm, cn, _) = recipe.problem.operands, plan.tile, plan.cluster
+        asked = (rows / cn * self._waste(lhs) + cols / cm * self._waste(rhs)) * self.row_bytes
+        return {
+            "multiplies": self.multiplies * self.sharing / ports * (1 + rates.one_team * is_alone),
+            "shared memory": self._shared_bytes() / shared_rate * self.sharing,
+            "loads": recipe.stage_bytes * self.sharing / min(rates.unit_load, 4 * narrowest),
+            "requests": asked * self.sharing / rates.unit_request,
+            "cache": self._cache_bytes() * self.busy / rates.cache,
+            "latency": max(rates.load_latency / max(plan.stages - 1, 0.5), rates.least_step),
+        }
+
+    def _interruptions(self) -> float:
+        """The cycles of a step in which the warps of a one-role kernel do other work."""
+        if not self.is_interrupted:
+            return 0
+        slowness = 1 + _SHORT_ROWS * max(_CACHE_LINE / self.row_bytes - 1, 0)
+        copies = self.recipe.stage_bytes * slowness / _COPY_BYTES_A_CYCLE
+        loads = (self._shared_bytes() - self.recipe.stage_bytes) / _LOAD_BYTES_A_CYCLE
+        return (copies + loads) * self.sharing + _BARRIER_CYCLES
+
+    def _edge_delay(self, step: float) -> float:
+        """What tiles on an edge add to the slowest block, for each step.
+
+        TMA fills a row outside the array several times more slowly than it loads one inside.
+        """
+        if not self.recipe.is_specialised:
+            return 0
+        rates, outside, on_edge = self.rates, 0, 0.0
+        for size, side, blocks in zip(
+            self.work[:2], self.plan.tile, self.plan.cluster, strict=False
+        ):
+            outside += (rows := min(-size % (side * blocks), side))
+            on_edge += bool(rows) / ceil(size / (side * blocks))
+        inside = self.plan.tile[0] + self.plan.tile[1] - outside
+        slow = (outside / rates.outside_load + inside / rates.inside_load) * self.row_bytes
+        delay = _soft_maximum((step, slow * bool(outside)), rates.step_sharpness) - step
+        return delay * max(self.waves * min(on_edge, 1), min(self.waves, 1))
+
+    def _shared_bytes(self) -> float:
+        """For one step: the stage is written once, and read by each warp or team that needs it."""
+        plan, multiplier = self.plan, self.recipe.multiplier
+        down, across = plan.warps
+        if multiplier.team_warps:
+            down = plan.tile[0] // (multiplier.team_warps * multiplier.shape[0])
+        read = (plan.tile[0] * across + plan.tile[1] * down) * self.row_bytes
+        return read + self.recipe.stage_bytes
+
+    def _cache_bytes(self) -> float:
+        """For one step of one block. A cluster fetches what it shares only once."""
+        (lhs, rhs), (cm, cn, _) = self.recipe.problem.operands, self.plan.cluster
+        lines = self.rows / cn * self._waste(lhs) + self.cols / cm * self._waste(rhs)
+        return lines * self.row_bytes
+
+    def _waste(self, operand: ArrayFacts) -> float:
+        """Each row that is asked for straddles one more line, so short rows waste the most."""
+        shortness = max(_CACHE_LINE / self.row_bytes, 1) if operand.inner_letter == "k" else 1
+        return 1 + self.rates.odd_rows * shortness * _straddles(operand)
+
+    def _epilogue(self) -> float:
+        problem, results = self.recipe.problem, self.rows * self.cols
+        moved = sum(a.unit for a in problem.arrays[2:] if {"m", "n"} <= set(a.axes)) * results
+        rate = self.rates.store
+        if self.recipe.staging is None and problem.out.inner_letter != "n":
+            rate /= 4
+        elif self.is_interrupted:
+            rate /= max(_NARROW_STORE_BYTES / problem.out.vector, 1)
+        if self.recipe.staging is not None:
+            rate *= 1 + self.rates.staged * self.recipe.staging_slots / self.recipe.pieces
+        arithmetic = problem.epilogue_ops * results / 128
+        return (
+            (moved / rate * (1 + self.rates.odd_results * _straddles(problem.out)) + arithmetic)
+            / self.plan.split_k
+            + self.rates.tile
+            + self.rates.piece * self.recipe.pieces
+        )
+
+    def _memory_bytes(self) -> float:
+        """A wave reads a band of the lhs and a strip of the rhs; the cache may keep either."""
+        (m, n, k, batches, _), problem = self.work, self.recipe.problem
+        row, once = k * problem.arrays[0].unit, m * n * problem.out.unit * batches / 2
+        if (m + n) * row <= _CACHE_BYTES or self.waves <= 1:
+            return (m * self._crossings(1) + n * self._crossings(0)) * row * batches + once
+        band = min(max(self.plan.swizzle, 1) * self.plan.cluster[0] * self.plan.tile[0], m)
+        strip = min(self.busy * prod(self.plan.tile[:2]) / band, n)
+        lhs = m if (band + strip) * row <= _CACHE_BYTES else m * n / strip
+        streamed = self.busy * (1 + self.waves % 1) * (self.plan.schedule == "stream_k")
+        missed = streamed * self._cache_bytes() * self.steps * self.rates.unshared
+        return (lhs + n * m / band) * row * batches + once + missed
+
+    def _apart(self) -> float:
+        """The share of the operands that each block of a cluster fetches for itself."""
+        (m, n), (cm, cn, _) = self.work[:2], self.plan.cluster
+        return (m * (cn == 1) + n * (cm == 1)) / (m + n) if cm * cn > 1 else 0
+
+    def _crossings(self, axis: int) -> float:
+        """Fresh data that several clusters ask for must reach both halves of the cache."""
+        askers = ceil(self.work[axis] / (self.plan.tile[axis] * self.plan.cluster[axis]))
+        return 1 + self.rates.crossing * (1 - 1 / askers)
+
+    def _energy(self, traffic: float) -> float:
+        rates = self.rates
+        padded = self.items // self.plan.split_k * prod(self.plan.tile[:2])
+        real = self.work.m * self.work.n * self.work.batches / padded
+        step = real * (
+            self.multiplies * rates.multiply_energy + self._shared_bytes() * rates.shared_energy
+        )
+        step += self._cache_bytes() * rates.cache_energy
+        moved = traffic * rates.memory_energy + self._straddling_results() * rates.cache_energy
+        return (step * self.steps * self.items + moved) / self.work.units
+
+    def _straddling_results(self) -> float:
+        """The extra bytes of cache traffic. As with loads, narrow pieces waste the most."""
+        out, staging = self.recipe.problem.out, self.recipe.staging
+        if staging is None or not _straddles(out):
+            return 0
+        rows = (
+            self.work.m
+            * self.work.n
+            * self.work.batches
+            / self.recipe.piece[out.inner_letter == "n"]
+        )
+        return rows * _CACHE_LINE * self.rates.odd_rows
+
+    def _reduction(self) -> float:
+        plan, rates = self.plan, self.rates
+        shared = 4 * prod(plan.tile[:2]) / rates.split_store
+        if plan.schedule == "stream_k":
+            return rates.stream + shared * (1 + ceil(1 / self.waves))
+        if plan.split_k == 1:
+            return 0
+        return rates.split + shared * (2 if self.recipe.splits_wait else 1 + plan.split_k)

@@ -1,0 +1,464 @@
+"""What a plan implies for a problem: its atoms, warps, registers and shared memory.
+
+Making a `Recipe` is also the check that the plan fits. Each refusal has the numbers and a mend.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from math import gcd, prod
+
+from lowdialect.algorithms.integers import round_up
+from lowdialect.algorithms.layouts import SharedLayout
+from lowdialect.algorithms.tiles.dynamic import check_swizzle
+from lowdialect.algorithms.tiles.orders import MatmulSchedule, check_plan
+from lowdialect.errors import Error
+from lowdialect.sched.attributes import Tile
+from lowdialect.sched.structure import Crew
+from lowdialect.targets.chips import FMA, Copier, Multiplier, Target
+from lowdialect.tile import Plan
+from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
+from lowpasses.plan.problem import Problem
+
+_LOADER_REGISTERS = (40, 24)
+_FOR_ADDRESSES = 32
+_PIECE = 32
+_BULK_RANK = 5
+_FOR_BARRIERS = 512
+_SWIZZLED_ROW = 128
+_WIDEST_SWIZZLE = 1 << 16
+QUADRANT_WARPS = {"four_wave": (2, 2), "ping_pong": (2, 4)}
+"""The structures that multiply in quadrants, with their usual warps along M and N."""
+
+
+class Misfit(Error):
+    """Why a plan does not fit, and how near it came."""
+
+    passed: int = 0
+    """The checks that it passed first."""
+    lacks_only_memory: bool = False
+
+
+def multiplier_for(target: Target, structure: str, dtype: str) -> Multiplier:
+    """Multiplying straight from shared memory needs the rings of a specialised kernel."""
+    for multiplier in (*target.multipliers, FMA):
+        if dtype in multiplier.dtypes and (
+            structure == "warp_specialized" or not multiplier.team_warps
+        ):
+            return multiplier
+    known = sorted({name for each in (*target.multipliers, FMA) for name in each.dtypes})
+    if dtype in known:
+        raise Error(f"{dtype} needs structure=warp_specialized, and rows on multiples of 16 bytes")
+    raise Error(f"{target.name} multiplies operands of {', '.join(known)}, not {dtype}")
+
+
+def copier_for(target: Target, array: ArrayFacts, *, bulk: bool) -> Copier | None:
+    """None where only a copy through registers can take `array`."""
+    for copier in target.copiers:
+        granted = array.align if copier.partial_vectors else array.vector
+        takes = array.inner_letter in ("m", "n", "k") and (
+            not bulk or len(array.axes) <= _BULK_RANK
+        )
+        if copier.bulk == bulk and takes and granted % copier.alignment == 0:
+            return copier
+    return None
+
+
+class Recipe:
+    def __init__(self, problem: Problem, plan: Plan, target: Target) -> None:
+        self.problem, self.plan, self.target = problem, plan, target
+        self.is_specialised = plan.structure == "warp_specialized"
+        self.schedule = MatmulSchedule.parse(plan.schedule)
+        self.multiplier = multiplier_for(target, plan.structure, problem.arrays[0].dtype)
+        self.parts = 2 if plan.structure in QUADRANT_WARPS else 1
+        """The tile is multiplied in so many parts along M, and as many along N."""
+        checks = (
+            self._check_numbers,
+            self._check_types,
+            self._check_structure,
+            self._check_tile,
+            self._check_shares,
+            self._check_order,
+            self._check_registers,
+            self._check_shared_memory,
+        )
+        for passed, check in enumerate(checks):
+            try:
+                check()
+            except Error as error:
+                misfit = Misfit(error.message)
+                misfit.passed, misfit.lacks_only_memory = passed, check is checks[-1]
+                raise misfit from None
+
+    @cached_property
+    def copiers(self) -> list[Copier | None]:
+        if self.plan.structure == "single_buffer":
+            return [None, None]
+        return [self._copier(side) for side in range(2)]
+
+    def _copier(self, side: int) -> Copier | None:
+        array, plan = self.problem.arrays[side], self.plan
+        copier = copier_for(self.target, array, bulk=self.is_specialised)
+        if copier is None or (array.inner_letter != "k" and not self.multiplier.reads_transposed):
+            return None
+        slot = plan.tile[side] // self.parts * plan.tile[2] * array.unit
+        turn = copier.alignment * prod(plan.warps) * self.target.wave_size
+        return None if copier.whole_turns and slot % turn else copier
+
+    @cached_property
+    def team_grid(self) -> tuple[int, int]:
+        """The teams that share one tile, along M and N."""
+        (down, across), together = self.plan.warps, self.multiplier.team_warps
+        return (down // together, across) if together else (1, 1)
+
+    @property
+    def team_tile(self) -> tuple[int, int]:
+        return self.plan.tile[0] // self.team_grid[0], self.plan.tile[1] // self.team_grid[1]
+
+    @cached_property
+    def crew(self) -> Crew:
+        """The warps that multiply."""
+        plan, together = self.plan, self.multiplier.team_warps
+        warps = (together, 1) if together else plan.warps
+        if not self.is_specialised:
+            return Crew(warps, staggered=plan.structure == "ping_pong")
+        teams = prod(self.team_grid) * (1 + plan.alternate)
+        return Crew(warps, teams, self.target.register_group, self._traded_registers[1])
+
+    @property
+    def loader_registers(self) -> int:
+        return self._traded_registers[0]
+
+    @cached_property
+    def _block_warps(self) -> int:
+        multiplying = prod(self.plan.warps) * (1 + self.plan.alternate)
+        return multiplying + self.is_specialised * self.target.register_group
+
+    @cached_property
+    def _traded_registers(self) -> tuple[int, int]:
+        """For the loader and for the multipliers; zeros where there is nothing to gain."""
+        groups = self._block_warps // self.target.register_group
+        at_launch = self.target.registers_for(self._block_warps)
+        if self.registers <= at_launch or at_launch == self.target.max_registers:
+            return 0, 0
+        shares = [
+            (own, (at_launch * groups - own) // (groups - 1) // 8 * 8) for own in _LOADER_REGISTERS
+        ]
+        return next((share for share in shares if share[1] >= self.registers), shares[-1])
+
+    @cached_property
+    def registers(self) -> int:
+        """An estimate of what a multiplying thread needs."""
+        (rows, cols, depth), (down, across) = self.plan.tile, self.plan.warps
+        lanes, unit = self.target.wave_size, self.problem.arrays[0].unit
+        sums = rows * cols // (down * across * lanes)
+        total = sums * (1 + self.plan.promote) + _FOR_ADDRESSES + self._epilogue_registers(sums)
+        if not self.multiplier.team_warps:
+            # One slice of fragments is multiplied while the next loads; quadrants take all of K.
+            held = 2 * self.multiplier.shape[2] if self.parts == 1 else depth * 3 // 4
+            elements = (rows // down + cols // across) * min(held, depth)
+            total += elements * unit * self.multiplier.operand_copies // (4 * lanes)
+        for side, copier, array in zip(
+            (rows, cols), self.copiers, self.problem.operands, strict=True
+        ):
+            # An access of less than a word takes a whole register all the same.
+            share = side * depth * unit // (min(array.vector, 4) * down * across * lanes)
+            total += share * (copier is None)
+        return total
+
+    @property
+    def _register_budget(self) -> int:
+        return self.crew.registers or self.target.registers_for(self._block_warps)
+
+    @property
+    def strips(self) -> tuple[int, int]:
+        """The columns of a strip of partial sums, and how many strips the registers can hold."""
+        width = self.crew.warps[1] * self.multiplier.shape[1]
+        threads = prod(self.crew.warps) * self.target.wave_size
+        each = self.team_tile[0] // self.parts * width // threads
+        return width, max((self._register_budget - _FOR_ADDRESSES) // each, 1)
+
+    def _epilogue_registers(self, sums: int) -> int:
+        """What is read beside the sums. Those of a promoted multiply have left room by then."""
+        (rows, cols, _), (down, across) = self.plan.tile, self.plan.warps
+        row_blocks = rows // (down * self.multiplier.shape[0])
+        piece = min(sums // row_blocks, _PIECE)
+        sizes = {"": 1, "m": 4 * row_blocks, "n": cols // (4 * across), "mn": piece}
+        axes = ("".join(x for x in "mn" if x in array.axes) for array in self.problem.extras)
+        total = sum(map(sizes.__getitem__, axes)) + piece * (self.plan.schedule == "stream_k")
+        return max(total - sums * self.plan.promote, 0)
+
+    @property
+    def stage_bytes(self) -> int:
+        rows, cols, depth = self.plan.tile
+        return (rows + cols) * depth * self.problem.arrays[0].unit
+
+    @cached_property
+    def staging(self) -> Tile | None:
+        """The pieces in which a team's results pass through shared memory to a bulk store."""
+        out, (rows, cols) = self.problem.out, self.team_tile
+        takes = out.vector == WIDEST_ACCESS and copier_for(self.target, out, bulk=True)
+        if not (self.is_specialised and takes) or self.plan.split_k > 1:
+            return None
+        (down, across), (least_m, least_n, _) = self.crew.warps, self.multiplier.shape
+        wide = _SWIZZLED_ROW // out.unit
+        rows = max(gcd(rows, 64), down * least_m)
+        return Tile(rows, max(gcd(cols, wide), across * least_n), out.dtype)
+
+    @property
+    def piece(self) -> tuple[int, int]:
+        """The rows and columns that a team takes through the epilogue at a time."""
+        if self.staging is not None:
+            return self.staging.rows, self.staging.cols
+        (down, across), (least_m, least_n, _) = self.crew.warps, self.multiplier.shape
+        return down * least_m, gcd(self.team_tile[1] // self.parts, 4 * across * least_n)
+
+    @property
+    def pieces(self) -> int:
+        """How many times a team fills a slot for each tile."""
+        return (
+            prod(self.team_tile) // (self.staging.rows * self.staging.cols) if self.staging else 1
+        )
+
+    @cached_property
+    def staging_slots(self) -> int:
+        """As many as the team's tile has pieces, or as fit."""
+        if self.staging is None:
+            return 0
+        room = self.target.shared_bytes - self._barrier_bytes - self.plan.stages * self.stage_bytes
+        return max(min(room // (self.staging.bytes * self.crew.teams), self.pieces), 1)
+
+    @property
+    def shared_bytes(self) -> int:
+        staging = self.staging.bytes * self.crew.teams * self.staging_slots if self.staging else 0
+        return self.plan.stages * self.stage_bytes + staging + self._barrier_bytes
+
+    @property
+    def _barrier_bytes(self) -> int:
+        stages = min(self.plan.stages, self.target.shared_bytes // self.stage_bytes)
+        return (_FOR_BARRIERS + 16 * max(stages - 16, 0)) * self.is_specialised
+
+    def stages_beside(self, slots: int) -> int:
+        """How many stages fit beside so many slots for each team's results."""
+        staging = self.staging.bytes * self.crew.teams * slots if self.staging else 0
+        return (self.target.shared_bytes - self._barrier_bytes - staging) // self.stage_bytes
+
+    @property
+    def blocks_per_unit(self) -> int:
+        if self.is_specialised:
+            return 1
+        # A compiler takes more registers than the least that would do, so allow for that.
+        registers = min(round_up(self.registers * 5 // 4, 8), self.target.max_registers)
+        threads = round_up(self._block_warps, self.target.schedulers) * self.target.wave_size
+        by_registers = self.target.register_file // (registers * threads)
+        return max(min(by_registers, self.target.shared_bytes // self.shared_bytes, 4), 1)
+
+    @property
+    def splits_wait(self) -> bool:
+        """Whether the splits of a tile run together on an idle GPU, so each can sum a share."""
+        grid, splits = self.plan.grid, self.plan.split_k
+        if grid is None or not self.target.waits_across_blocks or self.plan.raster_dim == 0:
+            return False
+        fits = prod(grid) <= self.target.compute_units
+        return splits > 1 and fits and grid[0] // self.plan.cluster[1] % splits == 0
+
+    def _check_numbers(self) -> None:
+        plan = self.plan
+        for name in ("tile", "warps", "cluster", "stages", "split_k"):
+            values = value if isinstance(value := getattr(plan, name), tuple) else (value,)
+            if min(values) < 1:
+                raise Error(f"{name}={_show(values)} must be positive")
+        if not 0 <= plan.swizzle <= _WIDEST_SWIZZLE:
+            raise Error(f"swizzle={plan.swizzle} must be from 0 to {_WIDEST_SWIZZLE}; try 8")
+        if plan.cluster[2] != 1:
+            raise Error(f"cluster={_show(plan.cluster)} must end in 1; to split K, use split_k")
+
+    def _check_types(self) -> None:
+        (lhs, rhs), is_coarse = self.problem.operands, self.multiplier.is_coarse
+        if rhs.dtype not in (self.multiplier.dtypes if is_coarse else (lhs.dtype,)):
+            raise Error(f"%{lhs.name} holds {lhs.dtype} but %{rhs.name} {rhs.dtype}; use one type")
+        for array in self.problem.operands:
+            if is_coarse and array.inner_letter != "k":
+                raise Error(f"%{array.name} holds {array.dtype}, so its K must be contiguous")
+        for array in self.problem.arrays[2:]:
+            if array.dtype not in ("f32", "f16", "bf16"):
+                raise Error(f"%{array.name} holds {array.dtype}; use f32, f16 or bf16")
+        if self.plan.promote and not is_coarse:
+            raise Error(f"promote=true is for 8-bit operands, not {lhs.dtype}; drop it")
+        if self.plan.promote and self.plan.strategy != "identity":
+            raise Error(
+                f"strategy={self.plan.strategy} cannot promote 8-bit operands' sums to f32; "
+                "use strategy=identity, or promote=false for coarser sums"
+            )
+
+    def _check_structure(self) -> None:
+        plan, target = self.plan, self.target
+        if plan.structure not in target.structures:
+            known = " or ".join(target.structures)
+            raise Error(f"{target.name} has no structure={plan.structure}; use {known}")
+        wanted = prod(QUADRANT_WARPS.get(plan.structure, plan.warps))
+        if prod(plan.warps) != wanted:
+            raise Error(f"structure={plan.structure} has {wanted} warps, not {_show(plan.warps)}")
+        if plan.structure == "single_buffer" and plan.stages != 1:
+            raise Error(f"structure=single_buffer has one stage, not {plan.stages}; use multistage")
+        if (blocks := prod(plan.cluster)) > (
+            most := target.max_cluster if self.is_specialised else 1
+        ):
+            raise Error(
+                f"a cluster of {blocks} blocks is past the {most} that structure={plan.structure} "
+                f"allows on {target.name}; shrink it"
+            )
+        if plan.alternate and not any(each.team_warps for each in target.multipliers):
+            raise Error(f"{target.name} has no teams of warps to alternate; drop alternate=true")
+        what = self._needs_roles()
+        if not self.is_specialised:
+            if what and "warp_specialized" not in target.structures:
+                raise Error(f"{target.name} has no {what}; use schedule=grouped")
+            if what:
+                raise Error(f"{what} needs structure=warp_specialized, not {plan.structure}")
+            return
+        for array, copier in zip(self.problem.operands, self.copiers, strict=True):
+            if copier is None:
+                raise Error(_unfit_for_bulk(array) + f" without {what}" * bool(what))
+        together = self.multiplier.team_warps
+        if plan.warps[0] % (together or 1) or prod(plan.warps) % target.register_group:
+            groups = f"groups of {target.register_group}{' along M' * bool(together)}"
+            raise Error(f"warps={_show(plan.warps)} must come in {groups}; try warps=8,1")
+
+    def _needs_roles(self) -> str:
+        """The option, if any, that only a specialised kernel has."""
+        plan = self.plan
+        if plan.schedule in ("dynamic", "stream_k"):
+            return f"schedule={plan.schedule}"
+        if prod(plan.cluster) > 1:
+            return f"cluster={_show(plan.cluster)}"
+        return "alternate=true" * plan.alternate
+
+    def _check_tile(self) -> None:
+        plan, least = self.plan, self.multiplier.shape
+        if (threads := self._block_warps * self.target.wave_size) > 1024:
+            raise Error(
+                f"tile={_show(plan.tile)} on warps={_show(plan.warps)} makes {threads} threads, "
+                "but a block has at most 1024; use fewer warps or a smaller tile"
+            )
+        steps = (
+            *(w * side * self.parts for w, side in zip(plan.warps, least, strict=False)),
+            least[2],
+        )
+        for letter, side, step in zip("MNK", plan.tile, steps, strict=True):
+            if side % step:
+                raise Error(
+                    f"tile={_show(plan.tile)} does not suit warps={_show(plan.warps)}: "
+                    f"its {letter} must be a multiple of {step}; use {round_up(side, step)}"
+                )
+        if self.multiplier.team_warps and self.team_tile[1] > 256:
+            raise Error(f"a team multiplies at most 256 columns, not {self.team_tile[1]}; shrink N")
+        by_column = self.problem.arrays[1].inner_letter == "n"
+        if by_column and self.team_grid[1] > 1 and self.team_tile[1] % gcd(plan.tile[1], 64):
+            raise Error(
+                f"with N contiguous, each team's {self.team_tile[1]} columns must fill whole "
+                f"swizzled rows of {gcd(plan.tile[1], 64)}; use one warp along N"
+            )
+
+    def _check_shares(self) -> None:
+        """Each block of a cluster copies a share of a tile: whole panels, or eights of lines."""
+        plan = self.plan
+        for side, (array, letter) in enumerate(zip(self.problem.operands, "mn", strict=True)):
+            shares, by_column = plan.cluster[1 - side], array.inner_letter == letter
+            slot = SharedLayout(plan.tile[side], plan.tile[2], array.unit, by_column)
+            if shares > 1 and slot.line_bytes // slot.width % shares and slot.lines % (8 * shares):
+                raise Error(
+                    f"cluster={_show(plan.cluster)} cuts each tile of %{array.name} into {shares} "
+                    f"shares, so its {slot.lines} lines must be a multiple of {8 * shares}; "
+                    "change the tile or the cluster"
+                )
+
+    def _check_order(self) -> None:
+        plan, (cm, cn, _) = self.plan, self.plan.cluster
+        tiles_m, tiles_n, tiles_k = self.problem.tiles(plan.tile, cm)
+        is_dynamic = self.schedule is MatmulSchedule.DYNAMIC
+        grid = None if plan.grid is None or is_dynamic else plan.grid
+        group = 1 if is_dynamic else max(plan.swizzle, 1)
+        check_plan(
+            self.schedule,
+            tiles_m,
+            tiles_n,
+            tiles_k,
+            grid,
+            (cm, cn),
+            plan.raster_dim,
+            group,
+            plan.split_k,
+        )
+        by_tile = plan.schedule == "none" or (is_dynamic and self.target.claims == "cancel")
+        if by_tile and self.problem.batch_axes:
+            raise Error(f"schedule={plan.schedule} takes no batches here; use schedule=grouped")
+        if plan.grid is None and not by_tile:
+            raise Error(f"schedule={plan.schedule} needs a grid")
+        if is_dynamic:
+            check_swizzle(plan.swizzle)
+            if plan.grid and (
+                by_tile or min(plan.grid) < 1 or plan.grid[0] % cm or plan.grid[1] != cn
+            ):
+                wanted = "no grid" if by_tile else f"a grid of a multiple of {cm} by exactly {cn}"
+                raise Error(
+                    f"schedule=dynamic on {self.target.name} takes {wanted}, "
+                    f"not grid={_show(plan.grid)}; leave the grid out"
+                )
+        rows = plan.grid[1] if plan.grid else (tiles_n if is_dynamic else tiles_m) or 1
+        is_folded = self.target.folds_y and plan.schedule == "none"
+        if rows > self.target.max_grid[1] and not is_folded:
+            raise Error(f"a grid has at most {self.target.max_grid[1]} blocks along y, not {rows}")
+        if 2 * (blocks := prod(plan.grid or ())) > (most := self.target.max_grid[0]):
+            raise Error(f"a grid has at most {most // 2} blocks, not {blocks}; shrink it")
+        is_even = plan.schedule in ("tile1d", "deepseek", "grouped") and plan.split_k == 1
+        if plan.alternate and not (
+            is_even and self.multiplier.team_warps and self.team_grid == (1, 1)
+        ):
+            raise Error(
+                "alternate=true takes warps=4,1, no split_k, and schedule=grouped or tile1d"
+            )
+
+    def _check_registers(self) -> None:
+        budget = self._register_budget
+        sums = prod(self.plan.tile[:2]) // (prod(self.plan.warps) * self.target.wave_size)
+        idle = max(self.target.sum_registers - sums * (self.multiplier is not FMA), 0)
+        budget = min(budget, self.target.max_registers - idle)
+        at_launch = self.target.registers_for(self._block_warps)
+        if (
+            self.multiplier.team_warps
+            and (one := self.team_tile[1] // 2 + _FOR_ADDRESSES) > at_launch
+        ):
+            raise Error(
+                f"one multiply of {self.team_tile[1]} columns needs {one} registers, but a block "
+                f"of {self._block_warps} warps starts with {at_launch}; shrink N or the warps"
+            )
+        if self.registers > budget:
+            raise Error(
+                f"tile={_show(self.plan.tile)} on warps={_show(self.plan.warps)} needs about "
+                f"{self.registers} registers a thread, but {self.target.name} allows {budget}; "
+                "shrink the tile or spread it over more warps"
+            )
+
+    def _check_shared_memory(self) -> None:
+        if self.shared_bytes > self.target.shared_bytes:
+            fitting = self.stages_beside(1)
+            mend = f"set stages={fitting} or shrink the tile" if fitting > 0 else "shrink the tile"
+            raise Error(
+                f"stages={self.plan.stages} of tile={_show(self.plan.tile)} need "
+                f"{self.shared_bytes} bytes of shared memory, but {self.target.name} has "
+                f"{self.target.shared_bytes}; {mend}"
+            )
+
+
+def _unfit_for_bulk(array: ArrayFacts) -> str:
+    problem = f"is aligned to {array.align} bytes only, in its address or its row pitch"
+    problem = "has no contiguous axis" if array.inner is None else problem
+    return (
+        f"%{array.name} {problem}, but TMA needs contiguous rows on multiples of 16 bytes; "
+        "pad its rows, or use structure=multistage"
+    )
+
+
+def _show(numbers: tuple[int, ...]) -> str:
+    return ",".join(map(str, numbers))

@@ -1,0 +1,320 @@
+"""Chooses whatever the options leave open, by trying plans against `model.estimate`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
+from typing import NamedTuple, TypeVar
+
+from lowdialect.algorithms.tiles.orders import MatmulSchedule, default_grid
+from lowdialect.errors import Error
+from lowdialect.targets.chips import Target
+from lowdialect.tile.matmul import Plan, Schedule, Strategy, Structure
+from lowpasses.plan.cost_model import Estimate, Work, estimate, rough_cycles, usable_units
+from lowpasses.plan.matmul_config import QUADRANT_WARPS, Misfit, Recipe, copier_for, multiplier_for
+from lowpasses.plan.problem import Problem
+
+_T = TypeVar("_T")
+Triple = tuple[int, int, int]
+
+ASSUMED_SIZE = 4096
+"""Stands in for a size that is known only at launch, unless `expect` gives a better guess."""
+_CLUSTERS = ((1, 1, 1), (2, 1, 1), (1, 2, 1), (2, 2, 1), (4, 1, 1))
+_ROW_BYTES = 128
+_DEEPEST_RING = 16
+_AMPLE_RING_BYTES = 140 << 10
+_MOST_SPLITS = 32
+_SHORTLIST = 160
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a user may fix of a plan. `docs/options.md` explains each."""
+
+    target: str | None = None
+    tile: tuple[int, int, int] | None = None
+    warps: tuple[int, int] | None = None
+    stages: int | None = None
+    grid: tuple[int, int] | None = None
+    cluster: tuple[int, int, int] | None = None
+    schedule: Schedule | None = None
+    raster_dim: int | None = None
+    swizzle: int | None = None
+    split_k: int | None = None
+    structure: Structure | None = None
+    strategy: Strategy | None = None
+    alternate: bool | None = None
+    promote: bool | None = None
+    swap: bool | None = None
+    align: tuple[int, ...] | None = None
+    expect: tuple[int, int, int] | None = None
+    rank: int | None = None
+    compute_units: int | None = None
+    shared_bytes: int | None = None
+
+
+class Candidate(NamedTuple):
+    plan: Plan
+    estimate: Estimate
+    swapped: bool
+    """The plan is for the problem with its operands exchanged."""
+
+
+def rank_plans(problem: Problem, target: Target, options: Options) -> list[Candidate]:
+    """The plans weighed, fastest first, from `rank` on. If none fits, the nearest is blamed."""
+    if options.shared_bytes is not None:
+        target = replace(target, shared_bytes=min(options.shared_bytes, target.shared_bytes))
+    if (skipped := options.rank or 0) < 0:
+        raise Error(f"rank={skipped} is negative; the best plan has rank=0")
+    refusals: list[Error] = []
+    for planners in _searches(problem, target, options, refusals):
+        if fitting := _shortlist(planners, _SHORTLIST, refusals):
+            best = sorted(fitting, key=lambda candidate: candidate.estimate.cycles)
+            return best[skipped:] or best[-1:]
+    raise max(refusals, key=lambda error: error.passed if isinstance(error, Misfit) else 0)
+
+
+def _searches(
+    problem: Problem, target: Target, options: Options, refusals: Sequence[Error]
+) -> Iterator[list[_Planner]]:
+    """The plans that are usually fastest; then, while none has fitted, ever less usual ones."""
+    swapped = bool(options.swap)
+    usual = [_Planner(problem, target, options, swapped=swapped)]
+    if options.swap is None and usual[0].gains_from_swapping():
+        usual.append(_Planner(problem, target, options, swapped=True))
+    yield usual
+    yield [_LastResort(problem, target, options, swapped=swapped)]
+    # One more stage is not worth a slower structure, so that stays an error.
+    is_near = any(isinstance(error, Misfit) and error.lacks_only_memory for error in refusals)
+    has_other = usual[0].is_specialised and not usual[0].multiplier.is_coarse
+    if options.structure is None and has_other and not is_near:
+        one_role = replace(options, structure="multistage")
+        yield [_Planner(problem, target, one_role, swapped=swapped)]
+        yield [_LastResort(problem, target, one_role, swapped=swapped)]
+
+
+def _shortlist(planners: Sequence[_Planner], count: int, refusals: list[Error]) -> list[Candidate]:
+    """The `count` likeliest plans that fit. Why others do not is added to `refusals`."""
+    drafts = [(planner, draft) for planner in planners for draft in planner.drafts()]
+    fitting: list[Candidate] = []
+    for planner, draft in sorted(drafts, key=lambda pair: pair[0].guess(pair[1])):
+        try:
+            fitting.append(planner.complete(draft))
+        except Error as error:
+            refusals.append(error)
+        if len(fitting) >= count:
+            break
+    return fitting
+
+
+def _either(given: _T | None, choices: Sequence[_T]) -> Sequence[_T]:
+    return choices if given is None else [given]
+
+
+class _Planner:
+    def __init__(
+        self, problem: Problem, target: Target, options: Options, *, swapped: bool
+    ) -> None:
+        self.problem = problem.swapped() if swapped else problem
+        self.target, self.options, self.swapped = target, options, swapped
+        units = _either(options.compute_units, [target.compute_units])[0]
+        if units < 1:
+            raise Error(f"compute_units={units} must be positive")
+        guesses = zip(problem.sizes, options.expect or (ASSUMED_SIZE,) * 3, strict=True)
+        m, n, k = (max(guess if size is None else size, 1) for size, guess in guesses)
+        self.work = Work(n if swapped else m, m if swapped else n, k, problem.batches or 1, units)
+        self.structure = options.structure or self._structure()
+        self.is_specialised = self.structure == "warp_specialized"
+        self.multiplier = multiplier_for(target, self.structure, problem.arrays[0].dtype)
+        self.promotes = _either(options.promote, [self.multiplier.is_coarse])[0]
+
+    def gains_from_swapping(self) -> bool:
+        """A tile can be far narrower than it can be short. Options speak of the tile as given."""
+        options = self.options
+        if options.tile or options.warps or options.cluster or options.grid:
+            return False
+        if self.multiplier.team_warps:
+            return self.work.m <= 256
+        return self.problem.out.inner_letter == "m"
+
+    def _structure(self) -> Structure:
+        options = self.options
+        takes_bulk = all(copier_for(self.target, a, bulk=True) for a in self.problem.operands)
+        needs_roles = options.schedule in ("dynamic", "stream_k") or prod(options.cluster or ()) > 1
+        needs_roles |= bool(options.alternate)
+        if "warp_specialized" in self.target.structures and (takes_bulk or needs_roles):
+            return "warp_specialized"
+        prefers_one = options.stages is None and self.target.structures[0] == "single_buffer"
+        return "single_buffer" if options.stages == 1 or prefers_one else "multistage"
+
+    def drafts(self) -> Iterator[Plan]:
+        """Plans that lack only their stages and grid, the likeliest first."""
+        options = self.options
+        for tile in _either(options.tile, self._tiles()):
+            for (warps, alternate), cluster in product(self._crews(tile), self._clusters(tile)):
+                for schedule, split_k in self._orders(tile, cluster, alternate):
+                    along_m = schedule == "tile2d" and cluster[0] > 1
+                    yield Plan(
+                        self.target.name,
+                        self.structure,
+                        tile,
+                        warps,
+                        stages=_either(options.stages, [1])[0],
+                        strategy=options.strategy or ("identity" if self.promotes else "modulo"),
+                        schedule=schedule,
+                        align=tuple(array.align for array in self.problem.arrays),
+                        cluster=cluster,
+                        raster_dim=_either(options.raster_dim, [int(not along_m)])[0],
+                        swizzle=_either(options.swizzle, [8])[0],
+                        split_k=split_k,
+                        alternate=alternate,
+                        promote=self.promotes,
+                    )
+
+    def _tiles(self) -> list[Triple]:
+        work, line = self.work, _ROW_BYTES // self.problem.arrays[0].unit
+        heights: Sequence[int] = (128, 64, 256, 192)
+        widths: Sequence[int] = (256, 192, 128, 64, 32)
+        depths: Sequence[int] = (line,) if self.is_specialised else (line, line // 2)
+        if not self.is_specialised and min(a.vector for a in self.problem.operands) < 4:
+            depths = (line // 2,)  # Each element is a load with its own address; more would spill.
+        if self.multiplier.loader:  # Each product is an instruction, so a step must be small.
+            heights, widths, depths = (64,), (64, 32), (8,)
+        elif self.multiplier.team_warps:
+            step = 64 if self.problem.arrays[1].inner_letter == "n" and work.n > 64 else 16
+            widths = range(256, 15, -step)
+        tiles = list(product(heights, widths, depths))
+        if self.multiplier.team_warps:
+            # Small tiles take longer steps, to wait less often; large ones shorter, to fit more.
+            tiles += [(m, n, 2 * k) for m, n, k in tiles if m + n <= 192]
+            tiles += [(m, n, k // 2) for m, n, k in tiles if m + n >= 384]
+        tiles = [
+            tile
+            for tile in tiles
+            if tile[0] * tile[1] <= self.target.register_file * 3 // 4 or not self.is_specialised
+        ]
+        # A tile twice the size of the problem gains nothing, unless the options force it.
+        snug = [
+            t for t in tiles if t[0] < 2 * max(work.m, 64) and t[1] < 2 * max(work.n, min(widths))
+        ]
+        return tiles if self.options.warps or self.structure in QUADRANT_WARPS else snug
+
+    def _crews(self, tile: Triple) -> list[tuple[tuple[int, int], bool]]:
+        options, together = self.options, self.multiplier.team_warps
+        if self.structure in QUADRANT_WARPS:
+            shapes = [QUADRANT_WARPS[self.structure]]
+        elif options.alternate:
+            shapes = [(together or 4, 1)]
+        elif together:
+            teams = tile[0] // (together * self.multiplier.shape[0])
+            shapes = [(together * (2 if teams == 4 else max(teams, 1)), 1)]
+        else:
+            shapes = [(2, 2), (2, 4), (4, 2), (4, 1), (1, 4)]
+        crews = [(warps, bool(options.alternate)) for warps in _either(options.warps, shapes)]
+        has_two_turns = self._items(tile, (1, 1, 1)) > self.work.units
+        if together and options.alternate is None and not (options.warps or options.tile):
+            crews += [((together, 1), True)] * (has_two_turns and tile[0] <= 128)
+        return crews
+
+    def _clusters(self, tile: Triple) -> Sequence[Triple]:
+        shapes = [(1, 1, 1)]
+        if self.is_specialised and self.options.grid is None:
+            down, across = (
+                -(-size // max(side, 1)) for size, side in zip(self.work, tile[:2], strict=False)
+            )
+            shapes = [shape for shape in _CLUSTERS if shape[0] <= down and shape[1] <= across]
+        return _either(self.options.cluster, shapes)
+
+    def _items(self, tile: Triple, cluster: Triple) -> int:
+        return self.work.items(tile, cluster) if min(*tile, *cluster) > 0 else 1
+
+    def _orders(
+        self, tile: Triple, cluster: Triple, alternate: bool
+    ) -> Iterator[tuple[Schedule, int]]:
+        options, items = self.options, self._items(tile, cluster)
+        persistent = options.schedule or "grouped"
+        if not (self.is_specialised or options.schedule or options.grid or options.split_k):
+            # With no ring to keep full between tiles, the hardware may as well deal them out.
+            yield "none", 1
+        yield persistent, _either(options.split_k, [1])[0]
+        is_guess = None in self.problem.sizes and options.expect is None
+        if options.split_k is not None or options.grid or alternate or is_guess or tile[2] < 1:
+            return
+        if (
+            splits := min(
+                usable_units(self.work.units, cluster) // items,
+                self.work.k // (4 * tile[2]),
+                _MOST_SPLITS,
+            )
+        ) > 1:
+            yield persistent, splits
+        elif options.schedule is None and self.is_specialised and items % self.work.units:
+            yield "stream_k", 1
+
+    def guess(self, draft: Plan) -> float:
+        if min(*draft.tile, *draft.cluster, draft.split_k) < 1:
+            return 0
+        return rough_cycles(draft, self.multiplier, self.problem.operands, self.work)
+
+    def complete(self, draft: Plan) -> Candidate:
+        """Add the stages and the grid."""
+        units = self.work.units
+        recipe = self._recipe(draft, units)
+        if self.options.stages is None and (stages := self._stages(recipe)) > 1:
+            recipe = Recipe(self.problem, replace(recipe.plan, stages=stages), self.target)
+        if draft.split_k == 1 and recipe.blocks_per_unit > 1:
+            recipe = self._recipe(recipe.plan, units * recipe.blocks_per_unit)
+        return Candidate(recipe.plan, estimate(recipe, self.work), self.swapped)
+
+    def _stages(self, recipe: Recipe) -> int:
+        if self.structure == "single_buffer":
+            return 1
+        if not self.is_specialised:
+            deepest = 4 if all(recipe.copiers) and recipe.parts == 1 else 2
+            return min(deepest, self.target.shared_bytes // recipe.stage_bytes)
+        # Results that all have a slot drain while the next tile starts, if the ring can spare that.
+        tight, roomy, whole = (recipe.stages_beside(slots) for slots in (1, 2, recipe.pieces))
+        if whole >= 4 and whole * recipe.stage_bytes >= _AMPLE_RING_BYTES:
+            return min(whole, _DEEPEST_RING)
+        return min(max(roomy, min(tight, 4)), _DEEPEST_RING)
+
+    def _recipe(self, plan: Plan, resident: int) -> Recipe:
+        grid = self.options.grid
+        if grid is None and min(*plan.tile, *plan.cluster, plan.split_k) > 0:
+            grid = self._grid(plan, resident)
+        return Recipe(self.problem, replace(plan, grid=grid), self.target)
+
+    def _grid(self, plan: Plan, resident: int) -> tuple[int, int] | None:
+        cm, cn, _ = plan.cluster
+        tiles_m, tiles_n, _ = self.problem.tiles(plan.tile, cm)
+        is_dynamic = plan.schedule == "dynamic"
+        if plan.schedule == "none" or (is_dynamic and self.target.claims == "cancel"):
+            return None
+        order = MatmulSchedule.GROUPED if is_dynamic else MatmulSchedule.parse(plan.schedule)
+        x, y = default_grid(
+            order, tiles_m, tiles_n, (cm, cn), usable_units(resident, plan.cluster), plan.split_k
+        )
+        assert x is not None and y is not None
+        return (x // cn * cm, cn) if is_dynamic else (x, y)
+
+
+class _LastResort(_Planner):
+    """For options that no usual plan fits: tiles cut to the warps, and warps cut to the tile."""
+
+    def _tiles(self) -> list[Triple]:
+        (rows, cols, depth), parts = self.multiplier.shape, 1 + (self.structure in QUADRANT_WARPS)
+        usual = QUADRANT_WARPS.get(self.structure, (4, 1) if self.is_specialised else (2, 2))
+        down, across = (max(count, 1) * parts for count in self.options.warps or usual)
+        return [
+            (rows * down * m, cols * across * n, depth * k)
+            for m, n, k in product((1, 2), (1, 2, 4), (2, 1))
+        ]
+
+    def _crews(self, tile: Triple) -> list[tuple[tuple[int, int], bool]]:
+        options = self.options
+        if options.warps or options.alternate or not options.tile:
+            return super()._crews(tile)
+        shapes = product((1, 2, 3, 4, 5, 6, 8, 12, 16), (1, 2, 3, 4, 5, 8))
+        return [((down, across), False) for down, across in shapes if down * across <= 16]

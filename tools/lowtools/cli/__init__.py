@@ -1,0 +1,1 @@
+"""The command-line tools, `low-opt` and `low-run`."""

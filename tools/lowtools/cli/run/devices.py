@@ -1,0 +1,108 @@
+"""The two places where a kernel can run. Both leave their results in the NumPy arrays."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from xdsl.ir import Block
+
+from lowdialect.errors import Error
+from lowdialect.sim.evaluator.scalars import Array
+from lowdialect.sim.grid import Settings
+from lowtools.runtime.cuda.arrays import DeviceArray
+from lowtools.runtime.cuda.driver import device
+from lowtools.runtime.cuda.timer import time_launches
+from lowtools.runtime.kernel import Kernel
+
+_PATIENCE = 1.0
+"""Seconds before a simulation shows its progress."""
+
+
+class Simulator:
+    name = "the simulator"
+
+    def __init__(self) -> None:
+        self.entered: set[Block] = set()
+        """The blocks of IR that any run has reached."""
+
+    @property
+    def options(self) -> dict[str, object]:
+        """What `low-compile` assumes of this device, unless it is told otherwise."""
+        return {"target": "sm_90a"}
+
+    def run(
+        self,
+        kernel: Kernel,
+        arrays: Sequence[Array],
+        scalars: Sequence[int],
+        grid: list[int] | None,
+    ) -> None:
+        with _progress() as advance:
+            settings = Settings(on_progress=advance, on_block=self.entered.add)
+            kernel.simulate(*arrays, *scalars, grid=grid, settings=settings)
+
+
+class Gpu:
+    def __init__(self, ordinal: int = 0) -> None:
+        self._device = device(ordinal)
+        self.name = self._device.name
+
+    @property
+    def options(self) -> dict[str, object]:
+        names = ("target", "compute_units", "shared_bytes")
+        return {name: getattr(self._device, name) for name in names}
+
+    def run(
+        self,
+        kernel: Kernel,
+        arrays: Sequence[Array],
+        scalars: Sequence[int],
+        grid: list[int] | None,
+    ) -> None:
+        copies = self._upload(arrays)
+        kernel(*copies, *scalars, grid=grid)
+        for copy in copies:
+            copy.copy_back()
+
+    def time(
+        self,
+        kernel: Kernel,
+        arrays: Sequence[Array],
+        scalars: Sequence[int],
+        grid: list[int] | None,
+    ) -> float:
+        """The seconds that a launch takes. The NumPy arrays stay as they are."""
+        copies = self._upload(arrays)
+        return time_launches(
+            lambda stream: kernel(*copies, *scalars, grid=grid, stream=stream), self._device.ordinal
+        )
+
+    def _upload(self, arrays: Sequence[Array]) -> list[DeviceArray]:
+        if not arrays:
+            raise Error("a kernel needs at least one buffer to run on a GPU; give one with --input")
+        return [DeviceArray(array, self._device.ordinal) for array in arrays]
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int, int], None] | None]:
+    """On a terminal, a bar that appears once the run proves long, and vanishes at its end."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar, start = Progress(console=Console(stderr=True), transient=True), time.monotonic()
+    task = bar.add_task("simulating")
+
+    def advance(done: int, total: int) -> None:
+        bar.update(task, completed=done, total=total)
+        if time.monotonic() - start > _PATIENCE:
+            bar.start()
+
+    try:
+        yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()

@@ -1,0 +1,113 @@
+"""One run of `low-run`: compile the file, try each kernel, and save what was asked for."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+
+import lowtools
+from lowdialect.errors import Error, suggest
+from lowdialect.low import KernelDefOp
+from lowdialect.targets.chips import target_named
+from lowtools import text
+from lowtools.cli.diagnostics import write_output
+from lowtools.cli.run import npy
+from lowtools.cli.run.devices import Gpu, Simulator
+from lowtools.cli.run.flags import Flags
+from lowtools.cli.run.trial import Trial, say
+from lowtools.runtime.kernel import Callee, Kernel, callees_of, compile_pass
+from lowtools.text.pipeline import located_diagnostics
+from lowtools.text.source import STANDARD_STREAM, source_name
+
+
+def run_file(flags: Flags, sources: dict[str, str]) -> None:
+    """Raises an `Error` for a fault or a mismatch, and then saves nothing."""
+    _check_outputs(flags)
+    device = Gpu() if flags.on_gpu else Simulator()
+    options: dict[str, Any] = device.options | flags.options
+    compiler = compile_pass(options)
+    name = source_name(flags.file)
+    source = sources[name] = text.read_source(flags.file)
+    module = text.parse(source, name)
+    text.verify(module)
+    if is_planned := _is_planned(module):
+        compiler = replace(compiler, target=None)
+    with located_diagnostics(compiler.name):
+        compiler.apply(Context(), module)
+    text.verify(module)
+
+    ops = [callee.steps[0] for callee in _chosen_kernels(module, flags)]
+    if is_planned:
+        _note_unused_options(ops, flags)
+    if flags.tune:
+        fresh = text.parse(source, name)
+        kernels = [lowtools.compile(fresh, name=op.symbol, tune=True, **options) for op in ops]
+    else:
+        kernels = [Kernel(module, op.symbol) for op in ops]
+    trials = [Trial(kernel, op.symbol, flags) for kernel, op in zip(kernels, ops, strict=True)]
+    _check_sizes(trials, flags)
+    for index, trial in enumerate(trials):
+        if index:
+            say("")
+        trial.run(device)
+    files = {path: npy.encoded(trials[0].array(key)) for key, path in flags.outputs.items()}
+    for path, data in files.items():
+        write_output(path, data)
+
+
+def _check_outputs(flags: Flags) -> None:
+    """A mistyped path should not cost a long run, or leave only some of the files written."""
+    paths = [os.path.realpath(path) for path in flags.outputs.values()]
+    for typed, path in zip(flags.outputs.values(), paths, strict=True):
+        if typed == STANDARD_STREAM or os.path.isdir(path):
+            raise Error(f"--output needs the name of a file, but got {typed}")
+        if not os.path.isdir(os.path.dirname(path)):
+            raise Error(f"cannot write {typed}: its folder does not exist")
+        if paths.count(path) > 1:
+            raise Error(f"--output names {typed} twice; give each array its own file")
+
+
+def _is_planned(module: ModuleOp) -> bool:
+    """Whether no function is left for the options to act on."""
+    functions = (op for op in module.ops if op.name == "func.func")
+    return all(any(key.startswith("tile.") for key in op.attributes) for op in functions)
+
+
+def _note_unused_options(kernels: Sequence[KernelDefOp], flags: Flags) -> None:
+    unused = [key for key in flags.options if key != "target"]
+    if flags.options.get("target"):
+        wanted = target_named(flags.options["target"][0]).name
+        unused += ["target"] * any(kernel.processor.name != wanted for kernel in kernels)
+    if unused:
+        message = (
+            f"the file is already planned, so it runs as written; ignoring {', '.join(unused)}"
+        )
+        print(f"note: {message}", file=sys.stderr)
+
+
+def _chosen_kernels(module: ModuleOp, flags: Flags) -> list[Callee]:
+    kernels = callees_of(module)
+    names = [kernel.name for kernel in kernels]
+    if not kernels:
+        raise Error(f"{source_name(flags.file)} has no matmul and no kernel to run")
+    chosen = [kernel for kernel in kernels if kernel.is_named(flags.kernel)]
+    if not chosen:
+        raise Error(f"no kernel is named {flags.kernel}{suggest(str(flags.kernel), names)}")
+    if len(chosen) > 1 and (flags.inputs or flags.outputs or flags.scalars or flags.grid):
+        raise Error(f"arguments are for one kernel; add --kernel with one of {', '.join(names)}")
+    return chosen
+
+
+def _check_sizes(trials: Sequence[Trial], flags: Flags) -> None:
+    """Each `--size` must take effect in some kernel."""
+    for axis, size in flags.sizes.items():
+        found = [trial.sizes[axis] for trial in trials if axis in trial.sizes]
+        if not found:
+            axes = {axis for trial in trials for axis in trial.sizes}
+            raise Error(f"no argument has an axis {axis}{suggest(axis, axes)}")
+        if size not in found:
+            raise Error(f"{axis} is fixed at {found[0]}; write `?` in the source to set it here")

@@ -1,0 +1,266 @@
+"""One kernel's runs: their arguments, the launches, and the comparisons with its source."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
+
+from xdsl.dialects.func import FuncOp
+
+from lowdialect import low
+from lowdialect.abi import Abi, Argument
+from lowdialect.diagnostics import OpError
+from lowdialect.errors import Error, suggest
+from lowdialect.sim.evaluator.scalars import Array
+from lowdialect.sim.launch import check_products
+from lowdialect.tile import AttentionOp
+from lowtools.cli.run import arrays, exact, expectation, npy
+from lowtools.cli.run.coverage import never_ran
+from lowtools.cli.run.devices import Gpu, Simulator
+from lowtools.cli.run.flags import Flags
+from lowtools.cli.run.sizes import Case, Tiling, further_cases
+from lowtools.report.brief import brief
+from lowtools.report.subjects import finished_subject
+from lowtools.runtime.kernel import Kernel, callees_of, signature_of
+
+_AFFORDABLE_STEPS = 600
+"""The most steps of the main loop that a further run may simulate, unless the first took more."""
+
+
+def say(text: str) -> None:
+    """Print it now. Names from the input cannot steer the terminal."""
+    print("".join(c if c.isprintable() or c == "\n" else "?" for c in text), flush=True)
+
+
+class Trial:
+    """Making one checks the flags against the kernel, and reads the input files."""
+
+    def __init__(self, kernel: Kernel, symbol: str, flags: Flags) -> None:
+        self._kernel, self._flags = kernel, flags
+        callees = callees_of(kernel.module)
+        self._name, self._steps = next(each for each in callees if each.steps[0].symbol == symbol)
+        self._op, self._signature = self._steps[0], signature_of(self._steps)
+        self._subject = finished_subject(self._op)
+        self._names = self._argument_names()
+        self._given = self._read_inputs()
+        self._source = self._find_source()
+        self._arrays: list[Array] = []
+        self._sizes: dict[str, int] = {}
+        self._free_axes: set[str] = set()
+        if self._signature is not None:
+            asked = self._subject.as_in_source(flags.sizes) | self._signature.static_sizes()
+            self._sizes = arrays.choose_sizes(
+                self._signature.arguments, self._given, asked, timed=flags.bench
+            )
+            given = "".join(self._signature.arguments[index].axes for index in self._given)
+            self._free_axes = set(self._sizes) - {*asked, *given}
+        for key in flags.outputs:
+            self._index(key)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return self._subject.as_in_source(self._sizes)
+
+    def array(self, key: str) -> Array:
+        """An argument, by name or index, as the run left it."""
+        return self._arrays[self._index(key)]
+
+    def run(self, device: Simulator | Gpu) -> None:
+        flags = self._flags
+        shape = self._spelled(self._sizes)
+        say(f"@{self._name} for {self._op.processor.name}{shape and ', '}{shape}")
+        if flags.show_schedule:
+            say("\n".join(f"{brief(finished_subject(step))}\n" for step in self._steps))
+        verdicts = self._first_run(device)
+        if self._source is not None:
+            self._further_runs(device)
+        self._report_coverage(device)
+        say("\n".join(verdicts))  # Last, so that "ok" stands only once every run has passed.
+        if flags.bench and isinstance(device, Gpu):
+            seconds = device.time(self._kernel, self._arrays, flags.scalars, flags.grid)
+            say(self._speed(seconds))
+
+    def _first_run(self, device: Simulator | Gpu) -> list[str]:
+        """The run that the flags describe, whose arrays are saved and timed. Gives its verdicts."""
+        if isinstance(device, Simulator):  # First, since the arrays and the reference are slow too.
+            for step, sizes in self._sized_steps(self._sizes):
+                check_products(self._op, step.products(sizes))
+        self._arrays = self._make_arrays(self._sizes, self._given)
+        expected = self._expected(self._arrays)
+        device.run(self._kernel, self._arrays, self._flags.scalars, self._flags.grid)
+        say(f"ran on {device.name}" if isinstance(device, Gpu) else f"ran in {device.name}")
+        if self._source is None:
+            return ["not compared: no source function says what this kernel computes"]
+        verdicts = []
+        for argument, found in self._comparisons(self._arrays, expected, self._noise(self._sizes)):
+            verdicts.append(
+                f"{argument.name}: max error {found.error:.3g} against NumPy, on {argument.dtype} "
+                f"values up to {found.scale:.3g}: {'MISMATCH' if found.wrong else 'ok'}"
+            )
+            if found.wrong:
+                say(verdicts[-1])
+        return verdicts
+
+    def _further_runs(self, device: Simulator | Gpu) -> None:
+        """What the first run cannot show: a lost term, and the code that other sizes reach."""
+        signature, tilings = self._signature, self._tilings()
+        assert signature is not None
+        cases = further_cases(signature, tilings, self._sizes, self._free_axes)
+        if any(exact.factors_of(signature, step) for step in signature.steps):
+            cases.insert(0, Case("the same sizes", self._sizes))
+        affordable = max(_AFFORDABLE_STEPS, _loop_steps(tilings, self._sizes))
+        for purpose, sizes in cases:
+            title = f"{purpose}, {self._spelled(sizes)}"
+            if isinstance(device, Simulator) and _loop_steps(tilings, sizes) > affordable:
+                say(f"left out, as slow to simulate: {title}")
+                continue
+            try:
+                self._further_run(device, sizes, title)
+            except Error as error:
+                error.notes += ((None, f"in the run with {title}"),)
+                raise
+
+    def _further_run(self, device: Simulator | Gpu, sizes: Mapping[str, int], title: str) -> None:
+        assert self._signature is not None
+        made = self._make_arrays(sizes, {})
+        on_gpu = isinstance(device, Gpu)
+        is_exact = exact.fill_factors(self._signature, made, self._flags.seed, on_gpu=on_gpu)
+        expected = self._expected(made)
+        device.run(self._kernel, made, (), None)
+        title += ", on integers" * any(is_exact)
+        error = 0.0
+        for _, found in self._comparisons(made, expected, self._noise(sizes, is_exact)):
+            error = max(error, found.error)
+            if found.wrong:
+                say(f"MISMATCH with {title}: max error {error:.3g}")
+        say(f"agrees with NumPy for {title}: max error {error:.3g}")
+
+    def _tilings(self) -> list[Tiling]:
+        assert self._signature is not None and self._source is not None
+        is_attention = any(isinstance(op, AttentionOp) for op in self._source.body.ops)
+        plans = (finished_subject(kernel).summary.plan for kernel in self._steps)
+        return [
+            Tiling(self._signature, step, plan, is_attention=is_attention)
+            for step, plan in zip(self._signature.steps, plans, strict=True)
+        ]
+
+    def _report_coverage(self, device: Simulator | Gpu) -> None:
+        if isinstance(device, Gpu):
+            say("a GPU does not show which loops and branches never ran; the simulator does")
+            return
+        missed = [f"never ran: {way}" for way in never_ran(self._steps, device.entered)]
+        say("\n".join(missed) or "every loop and branch ran")
+
+    def _spelled(self, sizes: Mapping[str, int]) -> str:
+        named = self._subject.as_in_source(sizes)
+        return " ".join(f"{axis}={size}" for axis, size in named.items())
+
+    def _argument_names(self) -> list[str]:
+        if self._signature is not None:
+            if self._flags.scalars or self._flags.grid:
+                mend = "drop --arg and --grid"
+                raise Error(f"@{self._name} derives its grid and its integers; {mend}")
+            return [argument.name for argument in self._signature.arguments]
+        ops = self._op.body.blocks[0].ops
+        names = {
+            op.position: op.results[0].name_hint for op in ops if isinstance(op, low.ResourceOp)
+        }
+        # A finished AMD kernel has no resources left, so there the flags say how many it had.
+        count = max(names) + 1 if names else len(self._flags.inputs)
+        return [names.get(index) or str(index) for index in range(count)]
+
+    def _index(self, key: str) -> int:
+        if key in self._names:
+            return self._names.index(key)
+        if key.isdecimal() and int(key) < len(self._names):
+            return int(key)
+        mend = suggest(key, self._names)
+        raise Error(f"@{self._name} has no array argument {key}{mend}")
+
+    def _read_inputs(self) -> dict[int, Array]:
+        given: dict[int, Array] = {}
+        for key, path in self._flags.inputs.items():
+            if (index := self._index(key)) in given:
+                raise Error(f"--input names {self._names[index]} twice; keep one")
+            given[index] = npy.load(path)
+            if self._signature is not None:
+                given[index] = npy.converted(
+                    given[index], self._signature.arguments[index].dtype, path
+                )
+        missing = [name for index, name in enumerate(self._names) if index not in given]
+        if self._signature is None and missing:
+            flags = " ".join(f"--input {name}=FILE.npy" for name in missing)
+            raise OpError(self._op, f"this kernel does not describe its buffers; add {flags}")
+        return given
+
+    def _find_source(self) -> FuncOp | None:
+        name = self._signature.steps[0].source if self._signature else None
+        functions = (op for op in self._kernel.module.ops if isinstance(op, FuncOp))
+        return next((op for op in functions if op.sym_name.data == name and op.body.blocks), None)
+
+    def _make_arrays(self, sizes: Mapping[str, int], given: Mapping[int, Array]) -> list[Array]:
+        if self._signature is None:
+            return [arrays.aligned_copy(array) for _, array in sorted(given.items())]
+        arguments, source = self._signature.arguments, self._source
+        unread = expectation.overwritten_arguments(source, len(arguments)) if source else set()
+        poisoned = {index for index in unread if arguments[index].written}
+        return arrays.make_arrays(arguments, sizes, given, poisoned, self._flags.seed)
+
+    def _expected(self, inputs: Sequence[Array]) -> list[Array]:
+        if self._source is None or self._signature is None:
+            return []
+        return expectation.expected_arrays(self._source, inputs, self._signature.call.returns)
+
+    def _noise(self, sizes: Mapping[str, int], is_exact: Sequence[bool] = ()) -> float:
+        """`is_exact` says which steps add without rounding; by default none does."""
+        assert self._source is not None
+        steps = zip_longest(self._sized_steps(sizes), is_exact)
+        return sum(
+            expectation.noise_of(self._source, step.arguments, own, has_exact_sums=bool(flag))
+            for (step, own), flag in steps
+        )
+
+    def _comparisons(
+        self, results: Sequence[Array], expected: Sequence[Array], noise: float
+    ) -> Iterator[tuple[Argument, expectation.Comparison]]:
+        """Each array that either side writes, so that a kernel that stores nothing fails too.
+
+        A mismatch is given first, for the caller to print, and then raised.
+        """
+        assert self._signature is not None and self._source is not None
+        # Temporaries come last, and the source does not say what they hold.
+        every = zip(self._signature.arguments, results, expected, strict=False)
+        for argument, got, wanted in every:
+            if not argument.written and got.tobytes() == wanted.tobytes():
+                continue
+            found = expectation.compare(got, wanted, noise)
+            yield argument, found
+            if found.wrong:
+                raise OpError(
+                    self._op,
+                    f"mismatch in {found.wrong} of {got.size} elements: "
+                    f"{argument.name}{list(found.worst)} is {float(got[found.worst]):.7g}, but the "
+                    f"source gives {float(wanted[found.worst]):.7g} +- {found.allowed:.2g}",
+                    [(self._source, "the source is here")],
+                )
+
+    def _sized_steps(self, joined: Mapping[str, int]) -> list[tuple[Abi, dict[str, int]]]:
+        """Each kernel's contract, and the signature's sizes under its own letters."""
+        if self._signature is None:
+            return []
+        shapes = [tuple(joined[x] for x in each.axes) for each in self._signature.arguments]
+        shapes += [view.shape for _, _, view in self._signature.views()]
+        sizes = [size for shape in shapes for size in shape]
+        return [
+            (step, dict(zip("".join(a.axes for a in step.arguments), sizes, strict=True)))
+            for step in self._signature.steps
+        ]
+
+    def _speed(self, seconds: float) -> str:
+        line, steps = f"{seconds * 1e6:.1f} us a launch", self._sized_steps(self._sizes)
+        products = sum(step.products(sizes) for step, sizes in steps if "k" in sizes)
+        return (
+            f"{line}, {2 * products / seconds / 1e12:.1f} TFLOP/s" if products * seconds else line
+        )
+
+
+def _loop_steps(tilings: Sequence[Tiling], sizes: Mapping[str, int]) -> int:
+    return sum(tiling.loop_steps(sizes) for tiling in tilings)

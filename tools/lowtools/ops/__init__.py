@@ -1,0 +1,1 @@
+"""The library calls: `lowtools.matmul` and `lowtools.attention`."""

@@ -1,0 +1,172 @@
+"""`lowtools.matmul`: describes its arrays as a source function, and runs the kernel for that.
+
+M is left to the launch. The planner is told roughly what it is, so a new M compiles nothing
+unless it calls for a plan that has not been compiled yet.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Executor
+from functools import lru_cache
+from math import gcd
+from typing import Any
+
+from lowdialect.algorithms.integers import round_up
+from lowdialect.dtypes import dtype_name
+from lowdialect.errors import Error
+from lowtools.ops.matmul_source import layer_source
+from lowtools.ops.operands import ALIGNMENT, Operand, describe, product_shape
+from lowtools.runtime.arguments import check_type
+from lowtools.runtime.cuda.arrays import (
+    HOST,
+    common_device,
+    current_stream,
+    empty_like,
+    fingerprint,
+    is_array,
+    placement_of,
+    scalar_like,
+)
+from lowtools.runtime.cuda.driver import device
+from lowtools.runtime.cuda.launch import PreparedLaunch
+from lowtools.runtime.cuda.tensors import check_writable, mark_written, resolved
+from lowtools.runtime.kernel import compile
+from lowtools.runtime.keywords import Options, as_number, as_tuner, frozen
+from lowtools.runtime.planned import loaded_kernels, plan
+
+_DEFAULT_TARGET = "sm_90a"
+_REMEMBERED_LAUNCHES = 4096
+
+_launches: dict[Hashable, PreparedLaunch] = {}
+_simulated = lru_cache(maxsize=64)(compile)
+
+
+def matmul(
+    a: Any,
+    b: Any,
+    out: Any = None,
+    target: str | None = None,
+    *,
+    bias: Any = None,
+    activation: str | None = None,
+    scale: Any = None,
+    tune: bool | Executor = False,
+    **options: Any,
+) -> Any:
+    """`activation(a @ b * scale + bias)`, summed in f32 and rounded once.
+
+    Leading axes are batches. They, `bias` and `scale` (numbers or arrays; `scale` may be a tuple
+    of them) broadcast as in NumPy, and an operand with one axis is a vector. The strides give the
+    layout, so pass `w.T` for weights stored N x K. Without `out`, the result has `a`'s type, or
+    bf16 for 8-bit operands. `out` may also be the bias or a scale.
+
+    NumPy arrays run in the simulator; PyTorch and CuPy arrays run on their GPU. `options` are those
+    of `low-compile`, and `tune` is as for `lowtools.compile`.
+    """
+    if activation is not None:
+        check_type("activation", activation, str, "a str or None")
+    if target is not None:
+        check_type("target", target, str, "a str or None")
+    if tune is not False:
+        tune = as_tuner(tune)
+    a, b = resolved(a), resolved(b)
+    lhs, rhs = fingerprint(a, "a"), fingerprint(b, "b")
+    if is_given := out is not None:
+        check_writable(out, "out")
+    else:
+        out = empty_like(a, *_result(lhs[3], rhs[3], lhs[2]))
+    extras = {} if scale is None and bias is None else _extras(a, scale, bias)
+    given = frozen(options) if options else ()
+    stream = current_stream(a, lhs[0])
+    key: Hashable = lhs, rhs, fingerprint(out, "out"), stream, target, activation, given, not tune
+    if extras:
+        key = key, *extras, *map(fingerprint, extras.values(), extras)
+    if (launch := _launches.get(key)) is None:
+        call = _Call({"a": a, "b": b, "out": out, **extras}, target, activation, given)
+        if 0 in call.operands[2].placement.shape:
+            return out
+        try:
+            if call.ordinal == HOST:
+                call.simulate(tune)
+                return out
+            launch = call.prepare(stream, tune)
+        except Error as error:
+            raise Error(error.message) from None  # The user never saw the source it points into.
+        if len(_launches) >= _REMEMBERED_LAUNCHES:
+            _launches.clear()
+        _launches[key] = launch
+    launch(a)
+    if is_given:
+        mark_written(out)
+    return out
+
+
+def _extras(like: Any, scale: Any, bias: Any) -> dict[str, Any]:
+    """The scales and then the bias, by name."""
+    if isinstance(scale, tuple):
+        named = {f"scale{n}": each for n, each in enumerate(scale)}
+    else:
+        named = {} if scale is None else {"scale": scale}
+    if bias is not None:
+        named["bias"] = bias
+    for name, value in named.items():
+        if is_array(value):
+            named[name] = resolved(value)
+        else:  # A number goes in an array, so that a new value compiles nothing.
+            named[name] = scalar_like(like, as_number(name, value, "a number or an array"))
+    return named
+
+
+@lru_cache(maxsize=1024)
+def _result(
+    lhs: Sequence[int], rhs: Sequence[int], dtype: object
+) -> tuple[tuple[int, ...], str | None]:
+    return product_shape(lhs, rhs), "bf16" if dtype_name(dtype).startswith("f8") else None
+
+
+class _Call:
+    def __init__(
+        self, arrays: dict[str, Any], target: str | None, activation: str | None, options: Options
+    ) -> None:
+        self.arrays, self.activation, self.options = arrays, activation, options
+        placements = {name: placement_of(array, name) for name, array in arrays.items()}
+        self.ordinal = common_device(tuple(placements.values()))
+        self.target = target or (
+            _DEFAULT_TARGET if self.ordinal == HOST else device(self.ordinal).target
+        )
+        self.operands, self.sizes = describe(placements)
+
+    @property
+    def _arguments(self) -> list[Operand]:
+        return [operand for operand in self.operands if not operand.term.in_place]
+
+    def _planned(self, tune: bool | Executor) -> str:
+        m, n, k = (self.sizes[letter] for letter in "mnk")
+        known: dict[str, Hashable] = {
+            "target": self.target,
+            "align": tuple(gcd(each.alignment, ALIGNMENT) for each in self._arguments),
+            "expect": (round_up(m, 16 if m <= 256 else 64), n, k),
+        }
+        if self.ordinal != HOST:
+            gpu = device(self.ordinal)
+            known |= {"compute_units": gpu.compute_units, "shared_bytes": gpu.shared_bytes}
+        elif tune:
+            raise Error("tuning times kernels on a GPU, so it takes no NumPy arrays")
+        source = layer_source([operand.term for operand in self.operands], self.activation)
+        options = tuple((known | dict(self.options)).items())
+        if not tune:
+            return plan(source, options)
+        from lowtools.runtime.tuning import tuned_plan
+
+        return tuned_plan(source, options, tune, self.ordinal)
+
+    def simulate(self, tune: bool | Executor) -> None:
+        run: Callable[..., object] = _simulated(self._planned(tune))
+        run(*(each.view_of(self.arrays[each.term.name]) for each in self._arguments))
+
+    def prepare(self, stream: int, tune: bool | Executor) -> PreparedLaunch:
+        (kernel,) = loaded_kernels(self._planned(tune), self.ordinal)
+        assert kernel.abi is not None
+        views = [operand.placement.view() for operand in self._arguments]
+        return PreparedLaunch(kernel, kernel.abi.bind(views), stream)

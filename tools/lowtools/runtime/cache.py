@@ -1,0 +1,58 @@
+"""Compiled kernels and tuning results on disk.
+
+An entry is one JSON file, named by a hash of all that it depends on. It is written under another
+name and then renamed, so other processes see all of it or none. One that is damaged is rebuilt.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import lowdialect
+import lowpasses
+from lowdialect.errors import Error
+from lowtools.cli.diagnostics import write_output
+
+FORMAT = 1
+FOLDER_VARIABLE = "LOWDIALECT_CACHE"
+
+
+def folder() -> Path:
+    if chosen := os.environ.get(FOLDER_VARIABLE):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lowdialect")
+
+
+def remembered(kind: str, key: Sequence[object], make: Callable[[], Any]) -> Any:
+    """What `make` gave for this key, with this compiler. Its result must be plain JSON."""
+    name = _digest([FORMAT, _compiler_version(), *key])
+    path = folder() / kind / f"{name}.json"
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        entry = json.loads(path.read_bytes())
+        if entry["digest"] == _digest([name, entry["value"]]):
+            return entry["value"]
+    value = make()
+    entry = {"format": FORMAT, "digest": _digest([name, value]), "value": value}
+    with suppress(OSError, Error):  # A cache that cannot be written costs only time.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_output(path, json.dumps(entry).encode())
+    return value
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+@cache
+def _compiler_version() -> str:
+    """A hash of the code itself, since a checkout changes without a new version number."""
+    digest = hashlib.sha256()
+    for package in (lowdialect, lowpasses):
+        for path in sorted(Path(package.__path__[0]).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()

@@ -1,0 +1,451 @@
+"""`lowtools.compile`, and the kernel that it gives."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+
+from lowdialect import low
+from lowdialect.abi import DYNAMIC, Abi, Call, Launch
+from lowdialect.diagnostics import OpError
+from lowdialect.errors import Error, suggest
+from lowdialect.low.names import spell_value
+from lowdialect.low.predicates import violated
+from lowdialect.signature import Signature
+from lowpasses.compile import CompilePass
+from lowtools import text
+from lowtools.runtime.arguments import check_type, wrong_type
+from lowtools.runtime.cuda import arrays as device_arrays
+from lowtools.runtime.cuda.arrays import HOST, Placement
+from lowtools.runtime.cuda.tensors import check_writable, mark_written
+from lowtools.runtime.keywords import as_tuner, frozen
+from lowtools.text.options import configure
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from lowdialect.sim.grid import Settings
+    from lowtools.runtime.cuda.launch import LoadedKernel, PreparedLaunch
+
+Triple = tuple[int, int, int]
+_REMEMBERED_LAUNCHES = 1024
+
+
+def compile(
+    source: str | os.PathLike[str] | ModuleOp,
+    *,
+    name: str | None = None,
+    tune: bool | Executor = False,
+    **options: Any,
+) -> Kernel:
+    """Compile IR text, a file or a module, at any level, with the options of `low-compile`.
+
+    `name` picks one of several kernels. A module that is passed in is left as it was. With
+    `tune`, the planner's best few plans are timed on GPU 0, and the fastest is used. They compile
+    in a process pool, or on `tune` itself if that is an executor.
+    """
+    tune = as_tuner(tune)
+    check_type("name", name, str | None, "a str or None")
+    if isinstance(source, ModuleOp):
+        module = source.clone()
+    elif isinstance(source, os.PathLike):
+        module = text.parse(text.read_source(source), os.fspath(source))
+    elif not isinstance(source, str):
+        raise wrong_type("source", source, "IR text, a Path or a ModuleOp")
+    elif os.path.isfile(source):
+        raise Error(f"a str is taken as IR text; to read the file, pass Path({source!r})")
+    else:
+        module = text.parse(source, "<source>")
+    text.verify(module)
+    steps = compile_pass(options)
+    if tune:
+        from lowtools.runtime.tuning import check_tunable, tuned_plan
+
+        check_tunable(module)
+        given = tuple((key, value) for key, value in vars(steps).items() if key in options)
+        module = text.parse(tuned_plan(text.print_ir(module), given, tune), "<tuned plan>")
+    steps.apply(Context(), module)
+    text.verify(module)
+    return Kernel(module, name)
+
+
+def compile_pass(options: Mapping[str, Any]) -> CompilePass:
+    """`low-compile` with these options, checked as if they were typed on a command line."""
+
+    def words(value: object) -> list[str]:
+        return list(map(str, value if isinstance(value, tuple) else [value]))
+
+    if options.get("until") is not None:
+        raise Error("a kernel must be compiled to the end; to stop early, use low-opt")
+    given = [(key, words(value)) for key, value in frozen(options) if value is not None]
+    return configure(CompilePass, given, bare_is_none=False)
+
+
+class Kernel:
+    """A finished kernel. Call it with the source function's arguments.
+
+    NumPy arrays run in the simulator. PyTorch and CuPy arrays run on their GPU, on the library's
+    current stream, with no copy. A hand-written kernel takes an array for each resource, and then
+    an integer for each argument.
+
+    A function with several matmuls has a kernel for each, and a call runs them in order. `assembly`
+    and `binary` then hold them all, while `name`, `grid` and `block` are those of the first.
+    """
+
+    def __init__(self, module: ModuleOp, name: str | None = None) -> None:
+        check_type("module", module, ModuleOp, "a ModuleOp")
+        check_type("name", name, str | None, "a str or None")
+        self.module, self._chosen = module, name
+        self._ops = _find_kernels(module, name)
+        self._op, self._abi = self._ops[0], _abi_of(self._ops[0])
+        self._signature = (
+            signature_of(self._ops) if self._abi and self._abi.call != Call() else None
+        )
+        self._loaded: dict[int, list[LoadedKernel]] = {}
+        self._launches: dict[tuple[object, ...], list[PreparedLaunch]] = {}
+        self._allocations: dict[tuple[object, ...], list[tuple[tuple[int, ...], str]]] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A kernel is pickled as its IR. What it has loaded on a GPU stays behind."""
+        return _from_text, (text.print_ir(self.module, locations=True), self._chosen)
+
+    @property
+    def _is_ptx(self) -> bool:
+        return self._op.table.back_end == "nvptx"
+
+    def _require_emitter(self) -> None:
+        if (table := self._op.table).back_end is None:
+            raise OpError(self._op, f"{table.key} has no back end here; emit it from `module`")
+
+    @property
+    def name(self) -> str:
+        """The entry point in `assembly` and `binary`."""
+        from lowpasses.nvptx.emit.ptx import entry_name
+
+        return entry_name(self._op) if self._is_ptx else self._op.exported_name
+
+    @property
+    def block(self) -> Triple | None:
+        return self._op.workgroup_size
+
+    @property
+    def grid(self) -> Triple | None:
+        """None where it depends on a `?` size, or is left to the caller."""
+        if self._abi is None:
+            return self._op.workgroup_count
+        sizes = {
+            letter: size
+            for argument in self._abi.arguments
+            for letter, size in zip(argument.axes, argument.shape, strict=True)
+            if size != DYNAMIC
+        }
+        is_static = all(axis.axis in sizes for axis in self._abi.grid if axis.axis)
+        return self._abi.grid_for(sizes) if is_static else None
+
+    @cached_property
+    def assembly(self) -> str:
+        """PTX, or AMDGPU assembly."""
+        self._require_emitter()
+        if self._is_ptx:
+            from lowpasses.nvptx.emit.ptx import emit_ptx
+
+            return emit_ptx(self._ops)
+        from lowpasses.amdgpu.emit.assembly import emit_assembly
+
+        return emit_assembly(self.module)
+
+    @cached_property
+    def binary(self) -> bytes:
+        """A cubin, or an AMD code object."""
+        self._require_emitter()
+        if self._is_ptx:
+            from lowpasses.nvptx.emit import cubin
+
+            return cubin.assemble(self.assembly, self._op.processor.name).code
+        from lowpasses.amdgpu.emit.assembly import CodeObjectTarget
+
+        return CodeObjectTarget().emit_bytes(Context(), self.module)
+
+    def __call__(
+        self, *arguments: Any, grid: Sequence[int] | None = None, stream: int | None = None
+    ) -> Any:
+        """Gives what the source returns: nothing, an array, or a tuple of arrays.
+
+        Results and temporaries are allocated like the first array, unless they are all passed after
+        the arguments. `grid` is for a hand-written kernel with no `workgroup_count`; `stream` is a
+        handle.
+        """
+        _check_grid(grid)
+        if stream is not None:
+            stream = _stream_handle(stream)
+        if self._signature is not None:
+            arguments = self._completed(self._signature, arguments, stream)
+        arrays = self._arrays(arguments)
+        places = tuple(map(device_arrays.fingerprint, arrays.values(), arrays))
+        if device_arrays.common_device(places) == HOST:
+            return self.simulate(*arguments, grid=grid)
+        first = next(iter(arrays.values()))
+        if stream is None:
+            stream = device_arrays.current_stream(first, places[0][0])
+        scalars = () if self._abi else tuple(x if _is_scalar(x) else None for x in arguments)
+        key = places, stream, scalars, grid and tuple(grid)
+        if (launches := self._launches.get(key)) is None:
+            if len(self._launches) >= _REMEMBERED_LAUNCHES:
+                self._launches.clear()
+            launches = self._launches[key] = self._prepare(arguments, grid, stream)
+        for name in self._written:
+            check_writable(arrays[name], name)
+        for launch in launches:
+            launch(first)
+        for name in self._written:
+            mark_written(arrays[name])
+        return self._signature and _results(self._signature, arguments)
+
+    def simulate(
+        self, *arguments: Any, grid: Sequence[int] | None = None, settings: Settings | None = None
+    ) -> Any:
+        """Run on NumPy arrays. `settings` vary the order of warps, and watch the run."""
+        from lowdialect.sim.grid import Settings
+        from lowdialect.sim.launch import simulate, simulate_raw, simulate_steps
+
+        check_type("settings", settings, Settings | None, "a lowdialect.sim.Settings or None")
+        _check_grid(grid)
+        for name, array in self._arrays(arguments).items():
+            device_arrays.check_numpy(
+                array, name, "an array, as the simulator takes NumPy arrays of numbers"
+            )
+        self._check_call(arguments, grid)
+        if (signature := self._signature) is not None:
+            arguments = self._completed(signature, arguments, None)
+            simulate_steps(self._ops, signature, arguments, settings)
+            return _results(signature, arguments)
+        if self._abi is not None:
+            return simulate(self._op, self._abi, arguments, settings)
+        values = [int(each) if _is_scalar(each) else each for each in arguments]
+        return simulate_raw(self._op, self._raw_grid(grid), values, settings)
+
+    def _arrays(self, arguments: Sequence[Any]) -> dict[str, Any]:
+        """The arguments that must be arrays, by the names that errors give them."""
+        if self._abi is not None:
+            if len(arguments) > len(self._names):
+                raise self._wrong_count(arguments)
+            return dict(zip(self._names, arguments, strict=False))
+        arrays = {f"argument {n}": x for n, x in enumerate(arguments) if not _is_scalar(x)}
+        for name, value in arrays.items():
+            if isinstance(value, float | np.floating):
+                hint = "a kernel takes a float as its bits, such as np.float32(2).view(np.uint32)"
+                raise Error(f"{name} is {value}, but {hint}")
+        return arrays
+
+    def _wrong_count(self, arguments: Sequence[Any]) -> Error:
+        assert self._abi is not None
+        names = ", ".join(self._names[: self._abi.passed])
+        return Error(f"the kernel takes {self._abi.passed} arrays ({names}), not {len(arguments)}")
+
+    @cached_property
+    def _names(self) -> list[str]:
+        names = [each.name for each in self._abi.arguments] if self._abi else []
+        return [x if names.count(x) == 1 else f"argument {n}" for n, x in enumerate(names)]
+
+    @cached_property
+    def _written(self) -> set[str]:
+        """The names of the arrays that a call on a GPU may write."""
+        if (contract := self._signature or self._abi) is not None:
+            pairs = zip(self._names, contract.arguments, strict=False)
+            return {name for name, argument in pairs if argument.written}
+        from lowpasses.nvptx.emit.written_resources import written_resources
+
+        return {f"argument {index}" for index in written_resources(self._op)}
+
+    def _completed(
+        self, signature: Signature, arguments: tuple[Any, ...], stream: int | None
+    ) -> tuple[Any, ...]:
+        """The caller's arrays, and then the results and temporaries."""
+        if len(arguments) == len(signature.arguments):
+            return arguments
+        if len(arguments) != signature.passed or not arguments:
+            raise self._wrong_count(arguments)
+        named = self._arrays(arguments)
+        key = tuple(each[3] for each in map(device_arrays.fingerprint, named.values(), named))
+        if (wanted := self._allocations.get(key)) is None:
+            if len(self._allocations) >= _REMEMBERED_LAUNCHES:
+                self._allocations.clear()
+            views = [placement.view() for placement in _placements(named)]
+            wanted = self._allocations[key] = signature.to_allocate(views)
+        # A library may hand a freed temporary out again at once, but only in its stream's order.
+        with device_arrays.using_stream(arguments[0], stream):
+            return *arguments, *(device_arrays.empty_like(arguments[0], *each) for each in wanted)
+
+    def _prepare(
+        self,
+        arguments: Sequence[Any],
+        grid: Sequence[int] | None,
+        stream: int,
+    ) -> list[PreparedLaunch]:
+        from lowtools.runtime.cuda.driver import device
+        from lowtools.runtime.cuda.image import Image
+        from lowtools.runtime.cuda.launch import LoadedKernel, PreparedLaunch
+
+        if not self._is_ptx:
+            raise Error(f"a kernel for {self._op.processor.name} runs only in the simulator")
+        self._check_call(arguments, grid)
+        placements = _placements(self._arrays(arguments))
+        views = [placement.view() for placement in placements]
+        if self._signature is not None:
+            launches = self._signature.bind(views)
+        elif self._abi is not None:
+            launches = [self._abi.bind(views)]
+        else:
+            scalars = map(int, filter(_is_scalar, arguments))
+            launches = [Launch(self._raw_grid(grid), (*(p.address for p in placements), *scalars))]
+        if (ordinal := placements[0].ordinal) not in self._loaded:
+            self._loaded[ordinal] = [
+                LoadedKernel(Image.of(op), device(ordinal)) for op in self._ops
+            ]
+        pairs = zip(self._loaded[ordinal], launches, strict=True)
+        return [PreparedLaunch(kernel, launch, stream) for kernel, launch in pairs]
+
+    def _check_call(self, arguments: Sequence[Any], grid: Sequence[int] | None) -> None:
+        op = self._op
+        if op.workgroup_size is None:
+            raise OpError(op, "a kernel needs a workgroup_size to run; add one to its header")
+        if self._abi is not None:
+            if grid is not None:
+                raise Error(f"{self.name} takes only arrays, and derives its own grid")
+            return
+        if list(map(_is_scalar, arguments)) != (wanted := self._scalar_parameters()):
+            listed = ", ".join("an integer" if is_scalar else "an array" for is_scalar in wanted)
+            raise Error(f"{self.name} takes {listed or 'nothing'}")
+        self._check_numbers([int(each) for each in arguments if _is_scalar(each)])
+
+    def _check_numbers(self, numbers: Sequence[int]) -> None:
+        op, registers = self._op, self._op.body.blocks[0].args
+        names = [spell_value(each, f"argument {each.index}") for each in registers]
+        # A register of four words stands for a buffer, so it takes an array.
+        scalars = [each for each in registers if low.register_type(each).count < 4]
+        values = dict(zip((each.index for each in scalars), numbers, strict=False))
+        for index, number in values.items():
+            type = low.register_type(registers[index])
+            bits = op.table.classes[type.kind].bits * type.count
+            if not -(1 << bits - 1) <= number < 1 << bits:
+                raise OpError(op, f"{names[index]} is {number}, which does not fit in {bits} bits")
+        for predicate in violated(op.preconditions, [values.get(n, 0) for n in range(len(names))]):
+            given = ", ".join(f"{names[index]} = {number}" for index, number in values.items())
+            raise OpError(op, f"{given} breaks `where {predicate.spell(names.__getitem__)}`")
+
+    def _scalar_parameters(self) -> list[bool]:
+        """For each parameter of a hand-written kernel, whether it is a number."""
+        if self._op.table.back_end == "amdgpu":
+            from lowdialect.targets.amdgpu.inputs import kernarg_layout
+
+            return [not slot.is_pointer for slot in kernarg_layout(self._op)]
+        if self._is_ptx:
+            from lowdialect.targets.nvptx.checks import check_plain_launch
+
+            check_plain_launch(self._op)
+        entry = self._op.body.blocks[0]
+        indices = [op.position for op in entry.ops if isinstance(op, low.ResourceOp)]
+        return [False] * (max(indices, default=-1) + 1) + [True] * len(entry.args)
+
+    def _raw_grid(self, grid: Sequence[int] | None) -> Triple:
+        stated, cluster = self._op.workgroup_count, self._op.cluster_size or (1, 1, 1)
+        if not (given := grid or stated) or len(given) > 3 or min(given) < 1:
+            raise Error(f"{self.name} needs a grid of one to three positive numbers")
+        x, y, z = shape = (*given, 1, 1)[:3]
+        if stated not in (None, shape) or any(
+            n % side for n, side in zip(shape, cluster, strict=True)
+        ):
+            raise OpError(self._op, f"a grid of {list(shape)} does not suit this kernel's header")
+        return x, y, z
+
+
+def _is_scalar(argument: object) -> bool:
+    return isinstance(argument, Integral)
+
+
+def _check_grid(grid: object) -> None:
+    if grid is not None and not (isinstance(grid, Sequence) and all(map(_is_scalar, grid))):
+        raise Error(f"grid takes a list of integers, such as [4, 2], not {grid!r}")
+
+
+def _stream_handle(stream: Any) -> int:
+    """An integer, or the `CUstream` of cuda-bindings."""
+    if isinstance(stream, bool) or not (_is_scalar(stream) or hasattr(stream, "getPtr")):
+        wanted = "a CUDA stream's handle, such as `.cuda_stream` in PyTorch or `.ptr` in CuPy"
+        raise wrong_type("stream", stream, wanted)
+    if not 0 <= (handle := int(stream)) < 2**64:
+        raise Error(f"stream is {handle}, which is no CUDA stream's handle")
+    return handle
+
+
+def _placements(arrays: Mapping[str, Any]) -> list[Placement]:
+    return [device_arrays.placement_of(array, name) for name, array in arrays.items()]
+
+
+def _from_text(ir: str, name: str | None) -> Kernel:
+    return Kernel(text.parse(ir, "<pickled kernel>"), name)
+
+
+def _results(signature: Signature, arrays: Sequence[Any]) -> Any:
+    results = tuple(arrays[index] for index in signature.call.returns)
+    return results[0] if len(results) == 1 else results or None
+
+
+def _abi_of(kernel: low.KernelDefOp) -> Abi | None:
+    try:
+        return Abi.from_layout(kernel.layout)
+    except Error as error:
+        raise OpError(kernel, error.message) from None
+
+
+def signature_of(steps: Sequence[low.KernelDefOp]) -> Signature | None:
+    """None for a hand-written kernel."""
+    abis = list(filter(None, map(_abi_of, steps)))
+    try:
+        return Signature(abis) if abis else None
+    except Error as error:
+        raise OpError(steps[0], error.message) from None
+
+
+class Callee(NamedTuple):
+    """The kernels that one call runs, in order."""
+
+    name: str
+    steps: list[low.KernelDefOp]
+
+    def is_named(self, name: str | None) -> bool:
+        return name in (None, self.name, *(step.symbol for step in self.steps))
+
+
+def callees_of(module: ModuleOp) -> list[Callee]:
+    found: dict[object, tuple[str, list[tuple[int, low.KernelDefOp]]]] = {}
+    for op in module.ops:
+        if isinstance(op, low.KernelDefOp):
+            if (abi := _abi_of(op)) is not None and abi.call.steps > 1:
+                found.setdefault(abi.source, (abi.source, []))[1].append((abi.call.step, op))
+            else:
+                found[op] = op.exported_name, [(0, op)]
+    return [
+        Callee(name, [op for _, op in sorted(steps, key=lambda step: step[0])])
+        for name, steps in found.values()
+    ]
+
+
+def _find_kernels(module: ModuleOp, name: str | None) -> list[low.KernelDefOp]:
+    callees = callees_of(module)
+    names = [callee.name for callee in callees]
+    matching = [callee for callee in callees if callee.is_named(name)]
+    if not callees:
+        raise Error("the source has no matmul and no kernel")
+    if not matching:
+        raise Error(f"the source has no kernel named {name}{suggest(str(name), names)}")
+    if len(matching) > 1:
+        raise Error(f"the source has several kernels; name one of {', '.join(names)}")
+    return matching[0].steps

@@ -1,0 +1,59 @@
+"""The keyword arguments that `matmul`, `attention` and `compile` share, checked and hashable."""
+
+from collections.abc import Hashable, Mapping
+from concurrent.futures import Executor
+from numbers import Integral, Real
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from lowdialect.errors import Error
+from lowtools.runtime.arguments import wrong_type
+
+Options = tuple[tuple[str, Hashable], ...]
+
+_LARGEST_F32 = float(np.finfo(np.float32).max)
+
+
+def as_flag(name: str, value: object, wanted: str = "True or False") -> bool:
+    if value is True or value is False or value is None:
+        return bool(value)
+    if isinstance(value, Integral | np.bool_) and value in (0, 1):
+        return bool(value)
+    raise wrong_type(name, value, wanted)
+
+
+def as_tuner(tune: object) -> bool | Executor:
+    if isinstance(tune, Executor):
+        return tune
+    return as_flag("tune", tune, "True, False or an Executor")
+
+
+def as_number(name: str, value: Any, wanted: str) -> float:
+    """A Python or NumPy number that f32 can hold. A bool is taken for a mistaken flag."""
+    is_narrow_float = isinstance(value, np.generic) and type(value).__module__ == ml_dtypes.__name__
+    if isinstance(value, bool) or not (isinstance(value, Real) or is_narrow_float):
+        raise wrong_type(name, value, wanted)
+    number = value if isinstance(value, int) else float(value)
+    if _LARGEST_F32 < abs(number) < np.inf:
+        raise Error(f"{name} is too large for f32, in which it is applied")
+    return float(number)
+
+
+def frozen(options: Mapping[str, Any]) -> Options:
+    """The options of `low-compile` as a key. `compile_pass` judges their values."""
+    return tuple((key, _hashable(value)) for key, value in options.items())
+
+
+def _hashable(value: object) -> Hashable:
+    if isinstance(value, np.ndarray):
+        return tuple(map(_hashable, value.ravel().tolist()))
+    if isinstance(value, list | tuple):
+        return tuple(map(_hashable, value))
+    # 2.0 equals 2, so as a key it would find the kernel that 2 compiled.
+    return value if value is None or isinstance(value, int | str) else _plain(value)
+
+
+def _plain(value: object) -> Hashable:
+    return value.item() if isinstance(value, np.integer | np.bool_) else str(value)

@@ -1,0 +1,58 @@
+"""Compiling several plans at once, each in a process of its own.
+
+The processes run this module. Those of `multiprocessing` would either fork a process that has
+threads and a CUDA context, or import the user's script again, which needs a `__main__` guard.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
+from typing import Any
+
+from lowdialect.errors import Error
+from lowtools.runtime.planned import build
+
+Images = list[dict[str, Any]]
+
+
+def build_all(plans: Sequence[str], executor: bool | Executor) -> Iterator[Images]:
+    """What `build` gives for each plan, in order; on `executor`, if that is one."""
+    if not isinstance(executor, Executor):
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            yield from threads.map(_build_in_process, plans)
+        return
+    try:
+        yield from executor.map(build, plans)
+    except BrokenExecutor as error:
+        raise Error(
+            "a worker of the executor given as tune died; put the script's work under "
+            '`if __name__ == "__main__":`, or pass tune=True'
+        ) from error
+
+
+def _build_in_process(planned: str) -> Images:
+    command = [sys.executable, "-P", "-m", __name__]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    done = subprocess.run(command, input=planned.encode(), capture_output=True, env=environment)
+    if done.returncode:
+        output = done.stderr.decode(errors="replace")
+        raise Error(f"compiling a plan ended with status {done.returncode}\n{output}".strip())
+    outcome: Images | Error = pickle.loads(done.stdout)
+    if isinstance(outcome, Error):
+        raise outcome
+    return outcome
+
+
+def _main() -> None:
+    try:
+        outcome: Images | Error = build(sys.stdin.buffer.read().decode())
+    except Error as error:
+        outcome = error
+    pickle.dump(outcome, sys.stdout.buffer)
+
+
+if __name__ == "__main__":
+    _main()
