@@ -21,7 +21,7 @@ from lowdialect.targets.chips import target_named
 from lowdialect.tile import Plan
 from lowpasses.arrays import ArrayFacts
 from lowpasses.plan.cost_model import RATES, Rates, Work, estimate
-from lowpasses.plan.matmul_config import Recipe
+from lowpasses.plan.matmul_config import MatmulConfig
 from lowpasses.plan.planner import Candidate, Options, rank_plans
 from lowpasses.plan.problem import Problem
 from lowtools.ops.matmul_source import Term, layer_source
@@ -118,7 +118,7 @@ def fit(path: Path) -> None:
         problem = problem_of(shape).swapped() if entry["swapped"] else problem_of(shape)
         chosen = Plan(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields})
         m, n = shape[1::-1] if entry["swapped"] else shape[:2]
-        case = Recipe(problem, chosen, TARGET), Work(m, n, shape[2], 1, UNITS)
+        case = MatmulConfig(problem, chosen, TARGET), Work(m, n, shape[2], 1, UNITS)
         groups[shape, entry["cublas"]].append((case, entry["seconds"] * CYCLES_PER_SECOND))
     measured = [np.log([cycles for _, cycles in group]) for group in groups.values()]
 

@@ -24,7 +24,7 @@ def _set_boxes(arguments):
 
 
 @triton.jit
-def _corner(tile, tiles_m, tiles_n, BM: tl.constexpr, BN: tl.constexpr):
+def _origin(tile, tiles_m, tiles_n, BM: tl.constexpr, BN: tl.constexpr):
     """Where a tile starts. Tiles go down bands of eight rows, so neighbours share B in L2."""
     band_top = tile // (8 * tiles_n) * 8
     band_rows = tl.minimum(tiles_m - band_top, 8)
@@ -60,14 +60,14 @@ def _kernel(
     # only if the stores do not depend on the loads' tile counter, so they keep their own.
     stored = tl.program_id(0) - SMS
     for tile in tl.range(tl.program_id(0), tiles_m * tiles_n, SMS, flatten=True):
-        row, column = _corner(tile, tiles_m, tiles_n, BM, BN)
+        row, column = _origin(tile, tiles_m, tiles_n, BM, BN)
         total = tl.zeros((BM, BN), tl.float32)
         for step in range(steps):
             lhs = a.load([row, step * BK])
             rhs = b.load([column, step * BK]).T if B_IS_NK else b.load([step * BK, column])
             total = tl.dot(lhs, rhs, total)
         stored += SMS
-        top, left = _corner(stored, tiles_m, tiles_n, BM, BN)
+        top, left = _origin(stored, tiles_m, tiles_n, BM, BN)
         # Storing half a tile at a time leaves shared memory for one more stage.
         first, second = tl.split(total.reshape(BM, 2, BN // 2).permute(0, 2, 1))
         c.store([top, left], first.to(c.dtype))

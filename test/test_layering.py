@@ -47,6 +47,6 @@ def test_the_top_level_exports_load_lazily():
 
 def test_the_checker_imports_nothing_of_the_wait_deriver():
     sources = [ROOT / "lowdialect/algorithms/checker", ROOT / "passes/lowpasses/sched/checking"]
-    deriver = r"from lowdialect\.(algorithms\.sync|sched\.(tracing|symbolic|control))"
+    deriver = r"from (lowdialect\.(algorithms\.sync|sched\.control)|lowpasses\.sched\.tracing)"
     paths = [path for folder in sources for path in folder.glob("*.py")]
     assert paths and [path for path in paths if re.search(deriver, path.read_text())] == []

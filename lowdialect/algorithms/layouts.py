@@ -10,7 +10,7 @@ from math import gcd
 
 from lowdialect.algorithms.integers import Index
 
-Place = tuple[Index, Index]
+Coordinate = tuple[Index, Index]
 """A row and a column."""
 
 _CHUNK = 16
@@ -54,7 +54,7 @@ class SharedLayout:
         """The swizzle repeats after so many bytes."""
         return 8 * self.width
 
-    def oriented(self, first: Index, second: Index) -> Place:
+    def oriented(self, first: Index, second: Index) -> Coordinate:
         """Turns (row, column) into (line, element of the line), and back."""
         return (second, first) if self.column_major else (first, second)
 
@@ -80,7 +80,7 @@ class AccumulatorLayout:
     block: tuple[int, int]
     items: tuple[tuple[int, int], ...]
     """The place of each of a lane's registers in a block, from the lane's origin."""
-    origin: Callable[[Index], Place]
+    origin: Callable[[Index], Coordinate]
     """A lane's origin in a block."""
 
     def blocks(self, rows: int, cols: int, warps: tuple[int, int]) -> list[tuple[int, int]]:
@@ -103,7 +103,7 @@ class CopyLayout:
     """Bytes."""
     threads: int
 
-    def turns(self, thread: Index) -> Iterator[tuple[Place, Index]]:
+    def turns(self, thread: Index) -> Iterator[tuple[Coordinate, Index]]:
         """Where each of a thread's vectors starts, and whether the tile reaches that far."""
         tile, per_line = self.tile, self.tile.line_bytes // self.vector
         for first in range(0, total := tile.lines * per_line, self.threads):

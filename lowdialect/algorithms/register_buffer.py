@@ -15,7 +15,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from lowdialect.algorithms.integers import Index
-from lowdialect.algorithms.layouts import Place
+from lowdialect.algorithms.layouts import Coordinate
 from lowdialect.dtypes import numpy_dtype
 from lowdialect.errors import Error
 
@@ -30,7 +30,7 @@ class OperandLayout:
     block: tuple[int, int]
     slots: tuple[tuple[int, int], ...]
     """The place of each of a lane's elements, from the lane's origin."""
-    origin: Callable[[Index], Place]
+    origin: Callable[[Index], Coordinate]
 
 
 RDNA3_OPERAND = OperandLayout(
@@ -55,19 +55,19 @@ class RegisterBuffer:
     """So many warps take the tile's row blocks in turn."""
 
     @property
-    def corners(self) -> list[tuple[int, int]]:
+    def origins(self) -> list[tuple[int, int]]:
         """Where each register row of the first warp starts."""
         down, across = self.layout.block
         starts = product(range(0, self.depth, across), range(0, self.rows, down * self.warps))
         return [(row, col) for col, row in starts]
 
-    def places(self, lane: Index, warp: Index = 0) -> list[list[Place]]:
+    def places(self, lane: Index, warp: Index = 0) -> list[list[Coordinate]]:
         """The tile's row and column in each slot of each register row."""
         top, left = self.layout.origin(lane)
         top += warp * self.layout.block[0]
         return [
             [(top + (row + down), left + (col + across)) for down, across in self.layout.slots]
-            for row, col in self.corners
+            for row, col in self.origins
         ]
 
     def register_rows(self, first: int, width: int) -> slice:

@@ -251,8 +251,8 @@ class CallLikeOp(LowOp):
             return found
         if found is None:
             raise OpError(self, f"{self.callee} is not defined; define or declare it")
-        mend = "only a low.func.def or a low.func.decl can be called"
-        raise OpError(self, f"{self.callee} is a {found.name}; {mend}", [(found, "defined here")])
+        hint = "only a low.func.def or a low.func.decl can be called"
+        raise OpError(self, f"{self.callee} is a {found.name}; {hint}", [(found, "defined here")])
 
 
 @irdl_op_definition

@@ -128,8 +128,8 @@ class LowFunction(LowOp):
         for processor in _processors_of(table):
             if processor.name == name:
                 return processor
-        mend = suggest(name, (processor.name for processor in table.processors))
-        raise OpError(self, f"{table.key} does not run on {name}, which {self.target} names{mend}")
+        hint = suggest(name, (processor.name for processor in table.processors))
+        raise OpError(self, f"{table.key} does not run on {name}, which {self.target} names{hint}")
 
     @property
     def wave_size(self) -> int:

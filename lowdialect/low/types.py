@@ -137,8 +137,8 @@ class StorageType(ParametrizedAttribute, TypeAttribute):
 
     def verify(self) -> None:
         if self.space not in STORAGE_SPACES:
-            mend = suggest(self.space, STORAGE_SPACES)
-            raise VerifyException(f"there is no storage space {self.space}{mend}")
+            hint = suggest(self.space, STORAGE_SPACES)
+            raise VerifyException(f"there is no storage space {self.space}{hint}")
 
     @classmethod
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:

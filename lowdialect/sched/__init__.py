@@ -39,10 +39,10 @@ from lowdialect.sched.steps import (
 from lowdialect.sched.structure import (
     BufferOp,
     CostOp,
-    Crew,
     KernelOp,
     Launch,
     RingOp,
+    RoleConfig,
     RoleOp,
     Storage,
 )
@@ -60,6 +60,9 @@ from lowdialect.sched.sync import (
     SetPrioOp,
     WaitOp,
 )
+
+Crew = RoleConfig
+"""Its released name."""
 
 __all__ = [
     "AccessAttr",
@@ -99,6 +102,7 @@ __all__ = [
     "ReadOperandOp",
     "ReleaseOp",
     "RingOp",
+    "RoleConfig",
     "RoleOp",
     "Sched",
     "ScheduleBarrierOp",

@@ -10,7 +10,7 @@ from lowdialect.sched.annotations import ACCESS, DESC, EDGES, STRATEGY, desc_of,
 from lowdialect.sched.attributes import AccessAttr
 from lowdialect.sched.control import LOOPS, STRUCTURED
 from lowdialect.sched.indices import SizeOp, TeamIdOp
-from lowdialect.sched.steps import RESERVED_MEND, StepOp
+from lowdialect.sched.steps import RESERVED_HINT, StepOp
 from lowdialect.sched.structure import BufferOp, KernelOp, RingOp, RoleOp
 from lowdialect.sched.sync import SyncOp
 from lowdialect.spelling import check_namespaced_names, check_own_names
@@ -60,7 +60,7 @@ def _check_marks(op: Operation) -> None:
         for mark in {DESC, ACCESS} & op.attributes.keys():
             raise OpError(op, f"{op.name} takes no {mark}; remove it")
     elif (desc := desc_of(op)) and desc.tag not in KERNEL_TAGS:
-        raise OpError(op, f"tag {desc.tag} is reserved; {RESERVED_MEND}")
+        raise OpError(op, f"tag {desc.tag} is reserved; {RESERVED_HINT}")
 
 
 def _check_surroundings(op: Operation, schedule: Operation) -> None:
@@ -71,11 +71,11 @@ def _check_surroundings(op: Operation, schedule: Operation) -> None:
         raise OpError(op, f"{op.name} must stand inside a sched.role")
     if outer is None or schedule is (outer.parent_op() if isinstance(outer, RoleOp) else outer):
         return
-    mend = "use scf.for, scf.if or scf.while"
+    hint = "use scf.for, scf.if or scf.while"
     if "sym_name" in outer.properties:
-        mend = "put the scheduled ops that stand beside it in a function too"
+        hint = "put the scheduled ops that stand beside it in a function too"
     raise OpError(
         op,
-        f"{name_of(op)} stands inside {outer.name}, which a schedule cannot see into; {mend}",
+        f"{name_of(op)} stands inside {outer.name}, which a schedule cannot see into; {hint}",
         [(outer, f"{outer.name} is here")],
     )

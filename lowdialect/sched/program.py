@@ -16,7 +16,15 @@ from lowdialect.sched.annotations import cursors_of, declared_accesses, desc_of,
 from lowdialect.sched.attributes import Access
 from lowdialect.sched.placement import check_placement, is_scheduled
 from lowdialect.sched.steps import BareOp
-from lowdialect.sched.structure import BufferOp, Crew, KernelOp, NamedOp, RingOp, RoleOp, Storage
+from lowdialect.sched.structure import (
+    BufferOp,
+    KernelOp,
+    NamedOp,
+    RingOp,
+    RoleConfig,
+    RoleOp,
+    Storage,
+)
 from lowdialect.sched.sync import RingStepOp, SyncOp
 from lowdialect.targets.chips import Target, target_named
 
@@ -29,7 +37,7 @@ _IMPLIED_SLOTS = 1 << 30
 class Role(NamedTuple):
     op: Operation
     body: Block
-    crew: Crew
+    config: RoleConfig
 
     @property
     def title(self) -> str:
@@ -69,7 +77,7 @@ class Program:
         self.rings = self._declared(RingOp)
         self._ring_of: dict[str, str] = {}
         for name, ring in self.rings.items():
-            for buffer in ring.hand_over.buffers:
+            for buffer in ring.config.buffers:
                 if (first := self._ring_of.setdefault(buffer, name)) != name:
                     raise OpError(ring, f"@{buffer} is already in the ring @{first}; choose one")
         self._channels = {op.storage.channel: name for name, op in self.buffers.items()}
@@ -93,9 +101,9 @@ class Program:
     def roles(self) -> list[Role]:
         """A function is one role of several waves."""
         if isinstance(self.op, KernelOp):
-            return [Role(op, op.body.block, op.crew) for op in self._declared(RoleOp).values()]
+            return [Role(op, op.body.block, op.config) for op in self._declared(RoleOp).values()]
         staggered = bool(note(self.op, "sched.staggered", bool))
-        return [Role(self.op, self.body, Crew(warps=(4, 1), staggered=staggered))]
+        return [Role(self.op, self.body, RoleConfig(warps=(4, 1), staggered=staggered))]
 
     @property
     def shared_budget(self) -> int | None:
@@ -105,12 +113,12 @@ class Program:
     def register_budget(self, role: Role) -> int | None:
         if (stated := note(self.op, "sched.registers", int)) is not None or not self.target:
             return stated
-        return role.crew.registers or self.target.registers_for(self.warps)
+        return role.config.registers or self.target.registers_for(self.warps)
 
     @property
     def warps(self) -> int:
         """In a block."""
-        return max((role.crew.all_warps.stop for role in self.roles), default=1)
+        return max((role.config.all_warps.stop for role in self.roles), default=1)
 
     def storage(self, buffer: str) -> Storage:
         if buffer in self.buffers:
@@ -120,10 +128,13 @@ class Program:
     def copies(self, buffer: str) -> int:
         """How many of a buffer a block has."""
         scope = self.storage(buffer).scope
-        crews = [role.crew for role in self.users(buffer)] if scope != "block" else []
-        if not crews:
+        role_configs = [role.config for role in self.users(buffer)] if scope != "block" else []
+        if not role_configs:
             return 1
-        return max(crew.teams if scope == "team" else len(crew.all_warps) for crew in crews)
+        return max(
+            role_config.teams if scope == "team" else len(role_config.all_warps)
+            for role_config in role_configs
+        )
 
     def users(self, buffer: str) -> list[Role]:
         return [role for role in self.roles if buffer in self._touched[role.op]]
@@ -157,13 +168,13 @@ class Program:
         return self._ring_of.get(buffer)
 
     def ring_slots(self, ring: RingOp) -> int:
-        hand_over = ring.hand_over
-        for name in hand_over.buffers:
+        ring_config = ring.config
+        for name in ring_config.buffers:
             if name not in self.buffers:
                 raise OpError(
                     ring, f"no sched.buffer is named @{name}{suggest(name, self.buffers)}"
                 )
-        depths = {self.slots(name) for name in hand_over.buffers} or {hand_over.slots or 1}
+        depths = {self.slots(name) for name in ring_config.buffers} or {ring_config.slots or 1}
         if len(depths) > 1:
             raise OpError(ring, f"a ring's buffers need one number of slots, not {sorted(depths)}")
         return depths.pop()
@@ -225,8 +236,10 @@ class Program:
             case OpRole.FRAGMENT_LOAD:
                 return shared(False), fragment(channel, desc.subtile, True)
             case OpRole.COMPUTE if {0, 1} <= self._loaded_channels:
-                sums = (Access("sums", w, None, desc.stage, desc.subtile) for w in (False, True))
-                return fragment(0, desc.stage), fragment(1, desc.subtile), *sums
+                accumulators = (
+                    Access("sums", w, None, desc.stage, desc.subtile) for w in (False, True)
+                )
+                return fragment(0, desc.stage), fragment(1, desc.subtile), *accumulators
             case OpRole.COMPUTE:
                 slices = (fragment(each, desc.subtile) for each in sorted(self._loaded_channels))
                 return *slices, Access("sums"), Access("sums", True)

@@ -58,7 +58,7 @@ from lowdialect.sched.attributes import (
 )
 from lowdialect.spelling import check_own_names, field_names
 
-RESERVED_MEND = (
+RESERVED_HINT = (
     "write sched.barrier, sched.wait, sched.set_prio, sched.schedule_barrier or sched.group_barrier"
 )
 
@@ -287,7 +287,7 @@ class BareOp(StepOp):
         if (desc := desc_of(self)) is None:
             raise OpError(self, f"sched.op needs a descriptor, as in `{self.USAGE}`")
         if desc.tag not in KERNEL_TAGS:
-            raise OpError(self, f"tag {desc.tag} is reserved; {RESERVED_MEND}")
+            raise OpError(self, f"tag {desc.tag} is reserved; {RESERVED_HINT}")
 
 
 @irdl_op_definition

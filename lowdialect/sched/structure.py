@@ -151,7 +151,7 @@ class KernelOp(NamedOp):
 
 
 @dataclass(frozen=True)
-class Crew:
+class RoleConfig:
     """The warps of a role."""
 
     warps: tuple[int, int] = (1, 1)
@@ -188,26 +188,26 @@ class RoleOp(NamedOp):
 
     traits = traits_def(NoTerminator(), HasParent(KernelOp))
 
-    def __init__(self, name: str, crew: Crew, body: Block) -> None:
+    def __init__(self, name: str, role_config: RoleConfig, body: Block) -> None:
         properties = {"sym_name": StringAttr(name)}
         super().__init__(
-            properties=properties, attributes=attributes_of(crew), regions=[Region(body)]
+            properties=properties, attributes=attributes_of(role_config), regions=[Region(body)]
         )
 
     @property
-    def crew(self) -> Crew:
-        return read_record(Crew, self)
+    def config(self) -> RoleConfig:
+        return read_record(RoleConfig, self)
 
     def verify_(self) -> None:
-        check_own_names(self, field_names(Crew))
-        crew = self.crew
-        _require_positive(self, warps=min(crew.warps), teams=crew.teams)
-        if min(crew.first_warp, crew.registers) < 0:
+        check_own_names(self, field_names(RoleConfig))
+        role_config = self.config
+        _require_positive(self, warps=min(role_config.warps), teams=role_config.teams)
+        if min(role_config.first_warp, role_config.registers) < 0:
             raise OpError(self, "first_warp and registers may not be negative")
-        if (end := crew.all_warps.stop) > _MOST_WARPS:
+        if (end := role_config.all_warps.stop) > _MOST_WARPS:
             raise OpError(self, f"this role needs {end} warps; no block has over {_MOST_WARPS}")
-        if crew.staggered and crew.team_warps % 2:
-            raise OpError(self, f"a team of {crew.team_warps} has no two halves to stagger")
+        if role_config.staggered and role_config.team_warps % 2:
+            raise OpError(self, f"a team of {role_config.team_warps} has no two halves to stagger")
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
@@ -285,7 +285,7 @@ class BufferOp(NamedOp):
 
 
 @dataclass(frozen=True)
-class HandOver:
+class RingConfig:
     buffers: tuple[str, ...] = ()
     slots: int | None = None
     """Only for a ring with no buffers, which passes bare signals."""
@@ -308,23 +308,23 @@ class RingOp(NamedOp):
 
     name = "sched.ring"
 
-    def __init__(self, name: str, hand_over: HandOver) -> None:
+    def __init__(self, name: str, ring_config: RingConfig) -> None:
         properties = {"sym_name": StringAttr(name)}
-        super().__init__(properties=properties, attributes=attributes_of(hand_over))
+        super().__init__(properties=properties, attributes=attributes_of(ring_config))
 
     @property
-    def hand_over(self) -> HandOver:
-        return read_record(HandOver, self)
+    def config(self) -> RingConfig:
+        return read_record(RingConfig, self)
 
-    def teams_of(self, crew: Crew) -> int:
+    def warpgroups_of(self, role_config: RoleConfig) -> int:
         """How many of a role's teams take each position."""
-        return 1 if self.hand_over.exclusive else crew.teams
+        return 1 if self.config.exclusive else role_config.teams
 
     def verify_(self) -> None:
-        check_own_names(self, field_names(HandOver))
-        hand_over = self.hand_over
-        _require_positive(self, slots=hand_over.slots)
-        if bool(hand_over.buffers) == bool(hand_over.slots):
+        check_own_names(self, field_names(RingConfig))
+        ring_config = self.config
+        _require_positive(self, slots=ring_config.slots)
+        if bool(ring_config.buffers) == bool(ring_config.slots):
             raise OpError(self, "a ring has either buffers or, to pass bare signals, slots")
 
 

@@ -234,13 +234,13 @@ class Grid:
             subject = f"by its first and last blocks, the launch needs {total} steps, which"
             raise Fault(self.kernel, SIMULATED_STEPS.refusal(subject))
 
-    def _start(self, corner: Triple) -> Cluster:
+    def _start(self, origin: Triple) -> Cluster:
         cluster = Cluster(self)
         simulator = self.kernel.table.simulator
         wave_class: type[Wave] = simulator() if simulator else Wave
         for rank, (z, y, x) in enumerate(product(*map(range, self.cluster_shape[::-1]))):
             shared = LocalMemory("shared", self.storage_bytes("workgroup"))
-            place = (corner[0] + x, corner[1] + y, corner[2] + z)
+            place = (origin[0] + x, origin[1] + y, origin[2] + z)
             workgroup = Workgroup(cluster, place, rank, shared)
             waves = range(-(-self.threads // self.wave_size))
             workgroup.waves = [wave_class(workgroup, index) for index in waves]

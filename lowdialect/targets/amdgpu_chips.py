@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from lowdialect.algorithms.op_desc import Queue
 from lowdialect.algorithms.register_buffer import RDNA3_OPERAND
-from lowdialect.targets.chips import Copier, Multiplier, Target
+from lowdialect.targets.chips import CopyAtom, MmaAtom, Target
 
 _MACHINE = "lowpasses.amdgpu.selection.machine:AmdMachine"
 # One 16-byte read of LDS holds 32 of K for a wave, whether it feeds one MFMA or two.
-_MFMA = Multiplier("mfma", (16, 16, 32), flops_per_cycle=2048, reads_transposed=False)
-_WMMA = Multiplier(
+_MFMA = MmaAtom("mfma", (16, 16, 32), flops_per_cycle=2048, reads_transposed=False)
+_WMMA = MmaAtom(
     "wmma",
     (16, 16, 16),
     flops_per_cycle=1024,
@@ -17,7 +17,7 @@ _WMMA = Multiplier(
     operand=RDNA3_OPERAND,
     reads_transposed=False,
 )
-_TO_LDS = Copier("to_lds", alignment=4, partial_vectors=False, whole_turns=True)
+_TO_LDS = CopyAtom("to_lds", alignment=4, partial_vectors=False, whole_turns=True)
 
 GFX942 = Target(
     name="gfx942",
@@ -26,13 +26,13 @@ GFX942 = Target(
     machine=_MACHINE,
     wave_size=64,
     shared_bytes=64 * 1024,
-    compute_units=304,
+    num_sms=304,
     register_file=4 * 512 * 64,
     max_registers=512,
-    sum_registers=256,
+    accumulator_registers=256,
     wait_limits={Queue.VM: 62, Queue.LGKM: 14},
-    multipliers=(_MFMA,),
-    copiers=(_TO_LDS,),
+    mma_atoms=(_MFMA,),
+    copy_atoms=(_TO_LDS,),
     # Its loads to LDS move only 4 bytes a lane, so a copy through registers is the default.
     structures=("single_buffer", "multistage", "four_wave", "ping_pong"),
 )
@@ -43,8 +43,8 @@ GFX950 = replace(
     aliases=("mi350x", "mi355x"),
     descriptor_set="amdgpu.cdna4.core",
     shared_bytes=160 * 1024,
-    compute_units=256,
-    multipliers=(replace(_MFMA, flops_per_cycle=4096, reads_transposed=True),),
+    num_sms=256,
+    mma_atoms=(replace(_MFMA, flops_per_cycle=4096, reads_transposed=True),),
     structures=("multistage", "single_buffer", "four_wave", "ping_pong"),
 )
 
@@ -55,12 +55,12 @@ GFX1100 = Target(
     machine=_MACHINE,
     wave_size=32,
     shared_bytes=64 * 1024,
-    compute_units=48,
+    num_sms=48,
     register_file=4 * 1536 * 32,
     max_registers=256,
     wait_limits={Queue.VM: 62, Queue.LGKM: 62},
-    multipliers=(_WMMA,),
-    copiers=(),
+    mma_atoms=(_WMMA,),
+    copy_atoms=(),
     structures=("multistage", "single_buffer"),
 )
 

@@ -13,7 +13,7 @@ from lowdialect.errors import Error, suggest
 
 
 @dataclass(frozen=True)
-class Multiplier:
+class MmaAtom:
     """What a planner must know about an atom that multiplies."""
 
     atom: str
@@ -39,12 +39,12 @@ class Multiplier:
     """Its unit idles while the warps that feed it issue copies, loads and stores."""
 
 
-FMA = Multiplier("fma", (16, 16, 4), 128, ("f32",), operand_copies=8, loader="fma")
+FMA = MmaAtom("fma", (16, 16, 4), 128, ("f32",), operand_copies=8, loader="fma")
 """Every target has this one."""
 
 
 @dataclass(frozen=True)
-class Copier:
+class CopyAtom:
     """An atom that copies from global straight to shared memory."""
 
     atom: str
@@ -66,21 +66,21 @@ class Target:
     """The "module:class" that selects instructions for it."""
     wave_size: int
     shared_bytes: int
-    compute_units: int
+    num_sms: int
     register_file: int
     """The 32-bit registers of a compute unit."""
     max_registers: int
     """For one thread."""
     wait_limits: Mapping[Queue, int]
     """The largest count that a wait on each queue can encode."""
-    multipliers: tuple[Multiplier, ...]
+    mma_atoms: tuple[MmaAtom, ...]
     """The best comes first; likewise for copiers."""
-    copiers: tuple[Copier, ...]
+    copy_atoms: tuple[CopyAtom, ...]
     structures: tuple[str, ...]
     aliases: tuple[str, ...] = ()
     schedulers: int = 4
     """A compute unit's issue ports, each with its own matrix unit."""
-    sum_registers: int = 0
+    accumulator_registers: int = 0
     """Of `max_registers`, so many can hold nothing but a matrix unit's sums."""
     max_cluster: int = 1
     """Blocks."""
@@ -93,6 +93,20 @@ class Target:
     max_grid: tuple[int, int] = (2**31 - 1, 65535)
     folds_y: bool = False
     """A grid that follows the arrays' sizes may pass the limit along y; see `Abi.folds_y`."""
+
+    # Released names.
+
+    @property
+    def multipliers(self) -> tuple[MmaAtom, ...]:
+        return self.mma_atoms
+
+    @property
+    def copiers(self) -> tuple[CopyAtom, ...]:
+        return self.copy_atoms
+
+    @property
+    def compute_units(self) -> int:
+        return self.num_sms
 
     def registers_for(self, warps: int) -> int:
         """What each thread can have in a block of so many warps."""

@@ -46,7 +46,7 @@ class ArrayFacts:
         return ArrayFacts(name, dtype, axes, shape, tuple(strides), align)
 
     @property
-    def unit(self) -> int:
+    def element_bytes(self) -> int:
         return size_of(self.dtype)
 
     @property
@@ -62,7 +62,7 @@ class ArrayFacts:
     def vector(self) -> int:
         """The bytes of the widest access that never runs over the end of a row."""
         length = 0 if self.inner is None else self.shape[self.inner] or 0
-        return gcd(self.align, length * self.unit)
+        return gcd(self.align, length * self.element_bytes)
 
 
 def _contiguous_axis(strides: tuple[int | None, ...]) -> int | None:

@@ -272,7 +272,7 @@ def test_fast_division_is_exact():
             for v in (0, d - 1, top, max(top - top % d - 1, 0), top - top % d, rng.randrange(top)):
                 assert (fast.divide(v), fast.remainder(v)) == divmod(v, d)
                 assert v >= 2**31 or fast.divide_index(v) == v // d
-    assert [FastDiv(d).multiplier for d in (3, 7, 132)] == [1431655766, 613566757, 4034666248]
+    assert [FastDiv(d).mma_atom for d in (3, 7, 132)] == [1431655766, 613566757, 4034666248]
     assert [FastDiv(d).index_steps for d in (3, 8)] == [(1431655766, 0), (None, 3)]
     with pytest.raises(Error, match="cannot divide by 0"):
         FastDiv(0)

@@ -31,8 +31,8 @@ def test_row_sums(rows, columns):
 
 def test_each_launch_checks_the_predicates():
     kernel, data = lowtools.compile(EXAMPLES / "row_sums.loom"), torch.ones(4, device="cuda")
-    sums = torch.zeros(1, device="cuda")
-    kernel(data, sums, 4, grid=[1])
+    accumulators = torch.zeros(1, device="cuda")
+    kernel(data, accumulators, 4, grid=[1])
     with pytest.raises(lowtools.Error, match="%columns = 0 breaks `where range"):
-        kernel(data, sums, 0, grid=[1])
-    assert sums.item() == 4
+        kernel(data, accumulators, 0, grid=[1])
+    assert accumulators.item() == 4

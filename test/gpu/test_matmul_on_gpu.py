@@ -173,8 +173,8 @@ def test_an_output_past_two_billion_elements(torch, target):
     a, b = integers(torch, 66000, 64), integers(torch, 64, 32768)
     out = torch.full((66000, 32768), torch.nan, device="cuda", dtype=torch.bfloat16)
     lowtools.matmul(a, b, out, target)
-    for rows, sums in zip(a.split(6000), out.split(6000), strict=True):
-        assert torch.equal(sums, exact(rows, b))
+    for rows, accumulators in zip(a.split(6000), out.split(6000), strict=True):
+        assert torch.equal(accumulators, exact(rows, b))
 
 
 def test_more_batches_than_a_grid_has_rows(torch):

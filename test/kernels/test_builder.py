@@ -12,7 +12,7 @@ import attentions
 import lowtools
 import products
 from lowdialect import sched
-from lowdialect.sched import Crew, Fragment, Launch, Storage, Tile
+from lowdialect.sched import Fragment, Launch, RoleConfig, Storage, Tile
 from lowpasses.kernels import FragmentBuilder, Slot
 from lowpasses.select.machine import Machine
 
@@ -35,7 +35,7 @@ def output(body, rows, target="sm_90a", given=None):
     given = np.zeros((1, 16), "f4") if given is None else given
     b = builder(f16 if given.dtype == "f2" else f32)
     b.buffer("staged", Tile(16, 16, "f32"), Storage(slots=1))
-    with b.role("all", Crew()):
+    with b.role("all", RoleConfig()):
         body(b, *b.arguments)
     out = np.zeros((rows, 16), "f4")
     compiled(b, target)(given, out)
@@ -125,7 +125,7 @@ def test_python_cannot_decide_on_a_run_time_value():
             decide()
 
 
-def corner(b, x, row, col, is_static):
+def origin(b, x, row, col, is_static):
     """The same numbers, as constants or from the 16 rows of `x`."""
     zero = 0 if is_static else b.size(x, 0, "m") - 16
     return zero + row, zero + col
@@ -138,10 +138,10 @@ GIVEN = np.arange(1, 257, dtype="f4").reshape(16, 16)
 @pytest.mark.parametrize("is_static", [True, False])
 def test_a_tile_is_masked_at_the_near_edges(target, is_static):
     def body(b, x, out):
-        (tile,) = b.step(sched.ReadOp, "read", x, *corner(b, x, -4, -8, is_static), gives=[TILE])
+        (tile,) = b.step(sched.ReadOp, "read", x, *origin(b, x, -4, -8, is_static), gives=[TILE])
         b.step(sched.WriteOp, "write", tile, out, 16, 0)
         (whole,) = b.step(sched.ReadOp, "whole", x, 0, 0, gives=[TILE])
-        b.step(sched.WriteOp, "clipped", whole, out, *corner(b, x, -3, -4, is_static))
+        b.step(sched.WriteOp, "clipped", whole, out, *origin(b, x, -3, -4, is_static))
 
     expected = np.zeros((32, 16), "f4")
     expected[20:, 8:] = GIVEN[:12, :8]
@@ -159,7 +159,7 @@ def test_a_copy_is_masked_at_the_near_edges(target, atom):
     *arrays, out = b.arguments
     for use in ("lhs", "rhs"):
         b.buffer(use, Tile(32, 32, "f16"), Storage(slots=1))
-    with b.role("all", Crew()):
+    with b.role("all", RoleConfig()):
         operands, shift = [], b.size(out, 0, "m") - 40
         for use, array, at in zip(("lhs", "rhs"), arrays, (0, shift), strict=True):
             slot = [Slot(use, 0)]

@@ -76,10 +76,10 @@ def test_storage_is_laid_out_by_space_and_alignment(b):
     b.storage(3, 1)
     private = b.storage(8, 4, "private")
     tile = b.storage(64, 16)
-    corner = b.storage_view(b.storage_view(tile, 32, 8), 4, 4)
+    origin = b.storage_view(b.storage_view(tile, 32, 8), 4, 4)
     layout = low.storage_layout(b.function)
     assert layout.ranges[private] == ("private", 0, 8)
-    assert layout.ranges[corner] == ("workgroup", 28, 4)
+    assert layout.ranges[origin] == ("workgroup", 28, 4)
     assert layout.totals == {"workgroup": 80, "private": 8}
 
 

@@ -57,7 +57,7 @@ def waits_for_full(op):
     return not in_loader(op)
 
 
-def retires_sums(op):
+def retires_accumulators(op):
     return bool(op.results)
 
 
@@ -103,11 +103,11 @@ DELETIONS = {
     "wgmma fence": ("persistent", "wgmma.fence", anywhere, "needs an nvptx.wgmma.fence", "wgmma"),
     "wgmma commit": ("persistent", "wgmma.commit_group", anywhere, "no wait has covered", "wgmma"),
     "wgmma wait before a release": (
-        *("persistent", "wgmma.wait_group", opposite(retires_sums)),
+        *("persistent", "wgmma.wait_group", opposite(retires_accumulators)),
         *("race", "tma.load wgmma"),
     ),
     "wgmma wait before the epilogue": (
-        *("persistent", "wgmma.wait_group", retires_sums),
+        *("persistent", "wgmma.wait_group", retires_accumulators),
         *("no wait has covered", "cvt wgmma"),
     ),
     "proxy fence": ("persistent", "fence.proxy.async", anywhere, "no fence", "tma.store stmatrix"),

@@ -302,9 +302,9 @@ def test_the_tolerance_passes_f32_sums_and_fails_a_lost_term(out):
     a, b, c = arrays.make_arrays(arguments, sizes, {}, {2}, seed=0)
     expected = expectation.expected_arrays(source, [a, b, c])[2]
     noise = expectation.noise_of(source, arguments, sizes)
-    sums = np.cumsum(a.astype("f4")[:, None] * b.astype("f4")[None], axis=2, dtype="f4")
-    assert not expectation.compare(sums[..., -1].astype(c.dtype), expected, noise).wrong
-    assert expectation.compare(sums[..., -2].astype(c.dtype), expected, noise).wrong > 50
+    accumulators = np.cumsum(a.astype("f4")[:, None] * b.astype("f4")[None], axis=2, dtype="f4")
+    assert not expectation.compare(accumulators[..., -1].astype(c.dtype), expected, noise).wrong
+    assert expectation.compare(accumulators[..., -2].astype(c.dtype), expected, noise).wrong > 50
 
 
 def test_the_tolerance_allows_for_a_sum_that_a_fused_kernel_does_not_round():
@@ -320,14 +320,14 @@ def test_the_tolerance_allows_for_a_sum_that_a_fused_kernel_does_not_round():
     arguments = [Argument(name, "bf16", "mm", (32, 32), (32, 1), 16, name == "c") for name in "arc"]
     a, r, c = arrays.make_arrays(arguments, {"m": 32}, {}, {2}, seed=0)
     expected = expectation.expected_arrays(source, [a, r, c])[2]
-    noise, sums = (
+    noise, accumulators = (
         expectation.noise_of(source, arguments, {"m": 32}),
         a.astype("f4") @ a.astype("f4"),
     )
-    fused = (sums + r.astype("f4")).astype(BF16)
+    fused = (accumulators + r.astype("f4")).astype(BF16)
     assert expectation.compare(fused, expected, 0.0).wrong
     assert not expectation.compare(fused, expected, noise).wrong
-    assert expectation.compare(sums.astype(BF16), expected, noise).wrong > 500
+    assert expectation.compare(accumulators.astype(BF16), expected, noise).wrong > 500
 
 
 def test_nan_and_infinity_must_agree():

@@ -103,10 +103,10 @@ def test_reports_plan_bounds_memory_and_balance(report, finished):
     shared = found["shared_memory"]
     assert shared["buffers"][0] == dict(name="a", tile="64x64xbf16", slots=3, bytes=3 * 8192)
     assert sum(each["bytes"] for each in shared["buffers"]) < shared["bytes"] <= shared["budget"]
-    loader, multiplier = found["roles"]
-    loop = multiplier["loops"][0]
+    loader, mma_atom = found["roles"]
+    loop = mma_atom["loops"][0]
     assert loop["ii"] >= loop["res_mii"] == loop["unit_load"]["mma_unit"] > 0
-    assert multiplier["registers"]["peak"] == 64 * 64 // 128
+    assert mma_atom["registers"]["peak"] == 64 * 64 // 128
     assert ("mma", "mma", "flow", 1) in [tuple(edge.values())[:4] for edge in loop["edges"]]
     acquire = next(wait for wait in loader["waits"] if wait["op"] == "acquire @operands")
     assert acquire["for"] == "mma -> copy_a, copy_b (overwrites @a, @b)"

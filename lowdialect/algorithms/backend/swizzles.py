@@ -16,7 +16,7 @@ from math import gcd
 from operator import xor
 
 from lowdialect.algorithms.integers import Index
-from lowdialect.algorithms.layouts import Place, SharedLayout
+from lowdialect.algorithms.layouts import Coordinate, SharedLayout
 
 CHUNK = 16
 
@@ -93,7 +93,7 @@ class SwizzledLayout(SharedLayout):
         within = (start + byte % self.width) ^ (self.banks.flipped(start) if swizzled else 0)
         return line // lines * self.banks.period + byte // self.width * self.panel_bytes + within
 
-    def place(self, address: Index) -> Place:
+    def place(self, address: Index) -> Coordinate:
         """The inverse of `address`."""
         period, in_panel = self.banks.period, address % self.panel_bytes
         within = in_panel % period ^ self.banks.flipped(in_panel % period)

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from lowdialect.algorithms.checker.linear import Linear
 from lowdialect.algorithms.checker.model import Access, Buffer, Site, Unsafe
 from lowdialect.algorithms.checker.state import Memory, Record, State
-from lowdialect.algorithms.checker.warpgroup import START, Counts, Event, Progress, Warpgroup
+from lowdialect.algorithms.checker.warpgroup import START, Counts, Event, Progress, WarpgroupState
 from lowdialect.algorithms.op_desc import Engine
 
 
-def memory_of(buffer: Buffer, warpgroup: Warpgroup) -> Memory:
+def memory_of(buffer: Buffer, warpgroup: WarpgroupState) -> Memory:
     return Memory(buffer, None if buffer.scope == "block" else warpgroup.index)
 
 
@@ -42,7 +42,7 @@ def needs_fence(record: Record, buffer: Buffer) -> bool:
     return by_engine and record.event.work.engine is Engine.NONE
 
 
-def view_of(warpgroup: Warpgroup, event: Event, buffer: Buffer) -> Progress:
+def view_of(warpgroup: WarpgroupState, event: Event, buffer: Buffer) -> Progress:
     """What a warp knows of those that made `event` in its copy of the buffer."""
     if buffer.scope == "wave":
         return warpgroup.progress
@@ -80,7 +80,7 @@ def _covers(new: Record, old: Record) -> bool:
     return old.position is not None and new.part in (None, old.part)
 
 
-def _check_order(old: Record, new: Record, warpgroup: Warpgroup, buffer: Buffer) -> None:
+def _check_order(old: Record, new: Record, warpgroup: WarpgroupState, buffer: Buffer) -> None:
     view = view_of(warpgroup, old.event, buffer)
     first = old.event.work
     second = new.event.work
@@ -124,7 +124,7 @@ def missing_fence(old: Record, buffer: Buffer, site: Site, engine: str) -> Unsaf
 
 
 def _hint(
-    old: Event, warpgroup: Warpgroup, buffer: Buffer, new: Event
+    old: Event, warpgroup: WarpgroupState, buffer: Buffer, new: Event
 ) -> tuple[str, list[tuple[Site, str]]]:
     """What would order two events: a wait for the first, then a barrier, or two if staggered."""
     if old.warpgroup != warpgroup.index or old.work.engine is Engine.BULK_LOAD:

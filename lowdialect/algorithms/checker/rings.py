@@ -12,21 +12,26 @@ from lowdialect.algorithms.checker.accesses import memory_of, missing_fence, nee
 from lowdialect.algorithms.checker.linear import Linear
 from lowdialect.algorithms.checker.model import Drain, Give, Ring, Site, Take, Unsafe
 from lowdialect.algorithms.checker.state import Phase, Record, State
-from lowdialect.algorithms.checker.warpgroup import Arrival, Knowledge, PhaseKey, Warpgroup
+from lowdialect.algorithms.checker.warpgroup import Arrival, Knowledge, PhaseKey, WarpgroupState
 from lowdialect.algorithms.op_desc import Engine
 
 OnUnfencedRead = Callable[[Unsafe], None]
 
 
 def _among(
-    state: State, warpgroup: Warpgroup, ring: Ring, position: Linear, candidates: Iterable[int]
+    state: State, warpgroup: WarpgroupState, ring: Ring, position: Linear, candidates: Iterable[int]
 ) -> int | None:
     own = position.substituted(warpgroup.values).minus(state.origins[ring])
     return next((each for each in sorted(candidates) if state.integers.equals(own, each)), None)
 
 
 def held_position(
-    state: State, warpgroup: Warpgroup, site: Site, ring: Ring, position: Linear, producing: bool
+    state: State,
+    warpgroup: WarpgroupState,
+    site: Site,
+    ring: Ring,
+    position: Linear,
+    producing: bool,
 ) -> int:
     held = (at for other, at, side in warpgroup.held if other is ring and side == producing)
     if (found := _among(state, warpgroup, ring, position, held)) is not None:
@@ -41,7 +46,7 @@ def held_position(
     )
 
 
-def take(state: State, warpgroup: Warpgroup, step: Take) -> bool:
+def take(state: State, warpgroup: WarpgroupState, step: Take) -> bool:
     """Acquire or await. Returns whether it could."""
     ring = step.ring
     full = not step.producing
@@ -63,7 +68,7 @@ def never_given_up(site: Site, ring: Ring, position: int, producing: bool) -> Un
     return Unsafe(site, f"position {position} of @{ring.name} is never given up; {hint}")
 
 
-def drain(state: State, warpgroup: Warpgroup, step: Drain) -> bool:
+def drain(state: State, warpgroup: WarpgroupState, step: Drain) -> bool:
     """Returns whether every position before this one is released, and no later one is."""
     ring = step.ring
     released = sorted(phase.position for phase in state.phases[ring, False])
@@ -78,7 +83,7 @@ def drain(state: State, warpgroup: Warpgroup, step: Drain) -> bool:
 
 
 def _pass(
-    state: State, warpgroup: Warpgroup, site: Site, ring: Ring, position: int, *, full: bool
+    state: State, warpgroup: WarpgroupState, site: Site, ring: Ring, position: int, *, full: bool
 ) -> None:
     phase = state.phase(ring, position, full=full)
     news = phase.knowledge
@@ -98,7 +103,9 @@ def _pass(
     warpgroup.knowledge = warpgroup.knowledge.joined(news)
 
 
-def give(state: State, warpgroup: Warpgroup, step: Give, on_unfenced_read: OnUnfencedRead) -> None:
+def give(
+    state: State, warpgroup: WarpgroupState, step: Give, on_unfenced_read: OnUnfencedRead
+) -> None:
     """Commit or release."""
     ring = step.ring
     position = held_position(state, warpgroup, step.site, ring, step.position, step.producing)
@@ -120,7 +127,7 @@ def give(state: State, warpgroup: Warpgroup, step: Give, on_unfenced_read: OnUnf
         arrive(state, warpgroup, arrival)
 
 
-def _drop_baton(warpgroup: Warpgroup, ring: Ring) -> Knowledge:
+def _drop_baton(warpgroup: WarpgroupState, ring: Ring) -> Knowledge:
     """If warpgroups take turns by `ring`, only one needs to know the other rings' phases.
 
     Forgetting is safe, and makes far fewer shapes. Returns what is to be passed on.
@@ -133,11 +140,11 @@ def _drop_baton(warpgroup: Warpgroup, ring: Ring) -> Knowledge:
     return Knowledge(progress, {key: at for key, at in phases.items() if key not in kept})
 
 
-def _party(warpgroup: Warpgroup, ring: Ring) -> int:
+def _party(warpgroup: WarpgroupState, ring: Ring) -> int:
     return warpgroup.role.warpgroups.start if ring.exclusive else warpgroup.index
 
 
-def _require_turn(state: State, warpgroup: Warpgroup, step: Give, position: int) -> Phase:
+def _require_turn(state: State, warpgroup: WarpgroupState, step: Give, position: int) -> Phase:
     phase = state.phase(step.ring, position, full=step.producing)
     if phase.position >= position or _party(warpgroup, step.ring) in phase.arrived:
         raise Unsafe(step.site, f"{step.site.name} is one arrival too many at position {position}")
@@ -145,7 +152,11 @@ def _require_turn(state: State, warpgroup: Warpgroup, step: Give, position: int)
 
 
 def _hand_over(
-    state: State, warpgroup: Warpgroup, step: Give, position: int, on_unfenced_read: OnUnfencedRead
+    state: State,
+    warpgroup: WarpgroupState,
+    step: Give,
+    position: int,
+    on_unfenced_read: OnUnfencedRead,
 ) -> None:
     """The warpgroup's accesses to the position must be over."""
 
@@ -170,7 +181,7 @@ def _hand_over(
             state.set_records(memory, settled)
 
 
-def arrive(state: State, warpgroup: Warpgroup, arrival: Arrival) -> None:
+def arrive(state: State, warpgroup: WarpgroupState, arrival: Arrival) -> None:
     step, position, knowledge = arrival
     ring = step.ring
     phase = _require_turn(state, warpgroup, step, position)
@@ -188,7 +199,9 @@ def arrive(state: State, warpgroup: Warpgroup, arrival: Arrival) -> None:
     state.set_phase(ring, phase, full=step.producing)
 
 
-def _promised_copy(state: State, warpgroup: Warpgroup, step: Give, position: int) -> Site | None:
+def _promised_copy(
+    state: State, warpgroup: WarpgroupState, step: Give, position: int
+) -> Site | None:
     """A commit expects the bytes of all that its role copies into the ring. Returns one copy."""
     copy = None
     for buffer in (each for each in warpgroup.role.bulk_copied if each.ring is step.ring):

@@ -13,7 +13,13 @@ from lowdialect.algorithms.checker.hull import Hull
 from lowdialect.algorithms.checker.integers import Integers
 from lowdialect.algorithms.checker.model import Buffer, Ring
 from lowdialect.algorithms.checker.state import Memory, Phase, Record, State
-from lowdialect.algorithms.checker.warpgroup import Event, Knowledge, PhaseKey, Progress, Warpgroup
+from lowdialect.algorithms.checker.warpgroup import (
+    Event,
+    Knowledge,
+    PhaseKey,
+    Progress,
+    WarpgroupState,
+)
 
 
 class Snapshot:
@@ -113,7 +119,7 @@ class Snapshot:
         ranks = {op: rank for rank, op in enumerate(sorted(set(ops)))}
         return warpgroups, rings, records, messages, tuple(map(ranks.get, ops))
 
-    def _warpgroup(self, warpgroup: Warpgroup) -> Hashable:
+    def _warpgroup(self, warpgroup: WarpgroupState) -> Hashable:
         anchors = self._anchors
         lag = tuple(
             (each.barrier.half, *((step, at - anchors[step.ring]) for step, at, _ in each.arrivals))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lowdialect.algorithms.checker.integers import Integers
 from lowdialect.algorithms.checker.linear import Linear
 from lowdialect.algorithms.checker.model import Buffer, Ring, Role, Site
-from lowdialect.algorithms.checker.warpgroup import Event, Knowledge, PhaseKey, Warpgroup
+from lowdialect.algorithms.checker.warpgroup import Event, Knowledge, PhaseKey, WarpgroupState
 
 
 class Memory(NamedTuple):
@@ -51,7 +51,9 @@ class State:
     """
 
     def __init__(self, roles: Sequence[Role], rings: Sequence[Ring], *, is_exact: bool) -> None:
-        self.warpgroups = [Warpgroup(role, index) for role in roles for index in role.warpgroups]
+        self.warpgroups = [
+            WarpgroupState(role, index) for role in roles for index in role.warpgroups
+        ]
         self.integers = Integers(is_exact)
         self.origins: Mapping[Ring | Memory, Linear] = dict.fromkeys(rings, Linear())
         self.records: Mapping[Memory, tuple[Record, ...]] = {}
@@ -104,7 +106,9 @@ class State:
         self.messages = {key: function(value) for key, value in self.messages.items()}
 
 
-def _fresh_phases(rings: Sequence[Ring], warpgroup: Warpgroup) -> Iterator[tuple[PhaseKey, int]]:
+def _fresh_phases(
+    rings: Sequence[Ring], warpgroup: WarpgroupState
+) -> Iterator[tuple[PhaseKey, int]]:
     """The phases that it must keep track of, as they are before position 0."""
     for ring, full in product(rings, (True, False)):
         roles = ring.consumers if full else ring.producers

@@ -25,11 +25,11 @@ from lowdialect.algorithms.checker.model import (
     substituted,
 )
 from lowdialect.algorithms.checker.state import State
-from lowdialect.algorithms.checker.warpgroup import Warpgroup
+from lowdialect.algorithms.checker.warpgroup import WarpgroupState
 from lowdialect.algorithms.op_desc import Engine
 
 
-def step(state: State, warpgroup: Warpgroup, on_unfenced_read: rings.OnUnfencedRead) -> bool:
+def step(state: State, warpgroup: WarpgroupState, on_unfenced_read: rings.OnUnfencedRead) -> bool:
     """Run one instruction, and say whether it could be run.
 
     If the path splits, this raises `Undecided` and leaves the warpgroup where it was.
@@ -70,7 +70,7 @@ def step(state: State, warpgroup: Warpgroup, on_unfenced_read: rings.OnUnfencedR
     return True
 
 
-def _assign(warpgroup: Warpgroup, assign: Assign) -> None:
+def _assign(warpgroup: WarpgroupState, assign: Assign) -> None:
     values = warpgroup.values
     warpgroup.values = {**values, **{to: v.substituted(values) for to, v in assign.values.items()}}
     if assign.results:
@@ -80,7 +80,7 @@ def _assign(warpgroup: Warpgroup, assign: Assign) -> None:
         warpgroup.results = kept | moved
 
 
-def _work(state: State, warpgroup: Warpgroup, work: Work) -> None:
+def _work(state: State, warpgroup: WarpgroupState, work: Work) -> None:
     held = {
         access: rings.held_position(
             state, warpgroup, work.site, ring, access.position, access.writes
@@ -115,7 +115,7 @@ def _value(state: State, work: Work, positions: Sequence[int], variable: int) ->
     return state.messages[key]
 
 
-def _exit(warpgroup: Warpgroup, end: Exit) -> None:
+def _exit(warpgroup: WarpgroupState, end: Exit) -> None:
     if (store := warpgroup.results.get(end.last_store)) is not None:
         warpgroup.require_finished(store, "early exit", end.site, "frees shared memory")
     if warpgroup.lag:

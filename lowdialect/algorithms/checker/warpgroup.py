@@ -117,7 +117,7 @@ class Meeting(NamedTuple):
     issued: Counts
 
 
-class Warpgroup:
+class WarpgroupState:
     """Every field holds an immutable value, or a dict that is replaced and never changed."""
 
     def __init__(self, role: Role, index: int) -> None:
@@ -140,7 +140,7 @@ class Warpgroup:
         """Where it took each (ring, position, as producer) that it has not given up."""
         self.undrained: Mapping[Ring, Site] = {}
 
-    def copy(self) -> Warpgroup:
+    def copy(self) -> WarpgroupState:
         return copy(self)
 
     @property

@@ -174,8 +174,8 @@ class Body:
         self._check_indices(f"the edge {tuple(given)}", edge[:2])
         subject = f"the edge from {self.names[edge.producer]} to {self.names[edge.consumer]}"
         if edge.kind not in tuple(EdgeKind):
-            mend = suggest(str(edge.kind).upper(), EdgeKind.__members__)
-            raise Error(f"{subject} has the unknown kind {edge.kind!r}{mend}")
+            hint = suggest(str(edge.kind).upper(), EdgeKind.__members__)
+            raise Error(f"{subject} has the unknown kind {edge.kind!r}{hint}")
         for name, count in zip(Edge._fields[3:], (edge[3], edge[4] or 0, edge[5]), strict=True):
             if not isinstance(count, Integral) or count < 0:
                 raise Error(f"{subject} has {name} {count!r}; use a whole number, 0 or more")

@@ -55,8 +55,8 @@ class Roles:
 
 
 def _anchors(body: Body) -> set[int]:
-    loads, multiplier = body.unit_load, ResourceKind.MMA_UNIT.name
-    unit = max(loads, key=lambda u: (u == multiplier, u != ISSUE_PORT, loads[u]), default=None)
+    loads, mma_atom = body.unit_load, ResourceKind.MMA_UNIT.name
+    unit = max(loads, key=lambda u: (u == mma_atom, u != ISSUE_PORT, loads[u]), default=None)
     return {op for op, holds in enumerate(body.holds) if unit in holds}
 
 

@@ -124,14 +124,14 @@ def _register_error(
         prefix = iteration.extend(prefix, best.order[len(prefix.order)])
     holders = body.listing(op for op in reversed(prefix.order) if body.ops[op].vgpr_def)
     if strategy != "exact":
-        cause, mend = f"the {strategy} order does not fit", "use the strategy exact"
+        cause, hint = f"the {strategy} order does not fit", "use the strategy exact"
     elif exhausted:
-        cause, mend = "the search ran out of budget before any order fit", "raise the budget"
+        cause, hint = "the search ran out of budget before any order fit", "raise the budget"
     else:
-        cause, mend = "no order fits", "use smaller tiles"
+        cause, hint = "no order fits", "use smaller tiles"
     return Error(
         f"{cause} in {max_vgpr} registers: {best.peak} are live after the definitions of "
-        f"{holders}; allow {best.peak} or {mend}"
+        f"{holders}; allow {best.peak} or {hint}"
     )
 
 

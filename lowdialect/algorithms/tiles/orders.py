@@ -347,10 +347,10 @@ def _check_cluster(schedule: MatmulSchedule, cluster: tuple[int, int], raster_di
     if schedule is MatmulSchedule.DS_SCHEDULER and cm * cn > 1:
         raise Error(f"schedule=deepseek takes no cluster, not {cm}x{cn}; use schedule=grouped")
     if schedule is MatmulSchedule.TILE2D and cluster[1 - raster_dim] > 1:
-        mend = f"raster_dim={1 - raster_dim} or " if min(cluster) == 1 else ""
+        hint = f"raster_dim={1 - raster_dim} or " if min(cluster) == 1 else ""
         raise Error(
             f"schedule=tile2d with raster_dim={raster_dim} takes a cluster along "
-            f"{'MN'[raster_dim]} only, not {cm}x{cn}; use {mend}schedule=grouped"
+            f"{'MN'[raster_dim]} only, not {cm}x{cn}; use {hint}schedule=grouped"
         )
 
 

@@ -81,8 +81,8 @@ def read_instruction(r: Reader, draft: Draft, row: Instruction) -> type[RowOp]:
         known = [None if isinstance(v, ForwardDeclaredValue) else v for v in draft.operands]
         for type in _implied_types(row, ties, known):
             if type is None:
-                mend = "end the line with `: reg<...>`"
-                r.fail(f"{row.short_name} has a choice of result type; {mend}", draft.start)
+                hint = "end the line with `: reg<...>`"
+                r.fail(f"{row.short_name} has a choice of result type; {hint}", draft.start)
             draft.result_types.append(type)
     return ConstOp if is_constant_row(row) else InstructionOp
 
@@ -111,9 +111,9 @@ def _read_immediates(
     names = [name for name, spec in row.immediates.items() if spec.positional]
     if len(values) > len(names):
         named = [name for name in row.immediates if name not in names]
-        mend = f"; write {{{named[0]} = ...}}" if named else ""
+        hint = f"; write {{{named[0]} = ...}}" if named else ""
         count = f"{len(names)} immediates by position, not {len(values)}"
-        r.fail(f"{row.short_name} takes {count}{mend}", draft.start)
+        r.fail(f"{row.short_name} takes {count}{hint}", draft.start)
     immediates = dict(zip(names, values, strict=False))
     for name, value in r.entries().items():
         if name in immediates:

@@ -147,8 +147,8 @@ def _row_named(r: Reader, mnemonic: str) -> Instruction | None:
     rows = table.rows_by_short_name
     if mnemonic in rows or r.parser.ctx.get_optional_dialect(mnemonic.partition(".")[0]):
         return rows.get(mnemonic)
-    mend = suggest(mnemonic, [*rows, *asm.OPS_BY_SHORT_NAME])
-    r.fail(f"{table.key} has no instruction {mnemonic}{mend}")
+    hint = suggest(mnemonic, [*rows, *asm.OPS_BY_SHORT_NAME])
+    r.fail(f"{table.key} has no instruction {mnemonic}{hint}")
 
 
 def write_body(w: Writer, op: BodyOp, index: int, *, implied_yield: bool = False) -> None:

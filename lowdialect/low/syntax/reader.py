@@ -242,8 +242,8 @@ class Reader:
             if key in entries:
                 self.fail(f"the key {key} appears twice; remove one", position)
             if known is not None and key not in known:
-                mend = suggest(key, known) or "; put it after the word attributes"
-                self.fail(f"this op has no attribute {key}{mend}", position)
+                hint = suggest(key, known) or "; put it after the word attributes"
+                self.fail(f"this op has no attribute {key}{hint}", position)
             self.expect("=")
             entries[key] = self.dict_value()
 

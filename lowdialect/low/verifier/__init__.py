@@ -56,8 +56,8 @@ def _verify_lone_op(op: Operation, nested: bool) -> None:
     """An op of higher-level code, or one that is checked apart from its function."""
     needs_function = isinstance(op, CallOp | ReturnOp | LiveInOp | ResourceOp)
     if needs_function and enclosing_function(op) is None:
-        mend = "use low.invoke there" if isinstance(op, CallOp) else "move it into one"
-        raise OpError(op, f"{op.name} stands outside any low function; {mend}")
+        hint = "use low.invoke there" if isinstance(op, CallOp) else "move it into one"
+        raise OpError(op, f"{op.name} stands outside any low function; {hint}")
     for region in op.regions:
         check_blocks(op, region)
         if nested:

@@ -122,7 +122,7 @@ def _check_value(paths: _Paths, value: SSAValue, consumers: Sequence[Operation])
 def _used_again(value: SSAValue, consumer: Operation, user: Operation) -> OpError:
     name = spell_value(value)
     if user is consumer:
-        mend = "carry it through the loop, or consume a low.copy of it"
-        return OpError(user, f"{name} is consumed here, and used again on the next trip; {mend}")
+        hint = "carry it through the loop, or consume a low.copy of it"
+        return OpError(user, f"{name} is consumed here, and used again on the next trip; {hint}")
     message = f"{name} is used after it is consumed; use the result, or consume a low.copy of it"
     return OpError(user, message, [(consumer, "it is consumed here")])

@@ -43,8 +43,8 @@ def check_op(op: Operation, machine: Machine) -> None:
             raise OpError(op, f"{need}; use another variant, or set the target's subgroup_size")
     elif isinstance(op, LiveInOp):
         if (live_in := table.live_ins.get(op.key)) is None:
-            mend = suggest(op.key, table.live_ins)
-            raise OpError(op, f"{table.key} has no live-in {op.key}{mend}")
+            hint = suggest(op.key, table.live_ins)
+            raise OpError(op, f"{table.key} has no live-in {op.key}{hint}")
         if not live_in.registers.admits(op.result.type.kind, op.result.type.count):
             raise _mismatch(op, op.key, live_in.registers, op.result.type)
 
@@ -60,8 +60,8 @@ def check_type(op: Operation, type: Attribute, table: DescriptorSet) -> None:
     if not isinstance(type, RegType):
         return
     if (kind := table.classes.get(type.kind)) is None:
-        mend = suggest(type.kind, table.classes)
-        raise OpError(op, f"{table.key} has no register class {type.kind}{mend}")
+        hint = suggest(type.kind, table.classes)
+        raise OpError(op, f"{table.key} has no register class {type.kind}{hint}")
     if kind.capacity is not None and (end := (type.first or 0) + type.count) > kind.capacity:
         cause = f"{type.spelling} needs {end} units, but {kind.name} has {kind.capacity}"
         raise OpError(op, f"{cause}; {'place it lower' if type.first else 'split the value'}")
@@ -104,8 +104,8 @@ def _check_immediates(op: RowOp, row: Instruction) -> None:
     written = {} if op.immediates is None else op.immediates.data
     for name, attr in written.items():
         if (spec := row.immediates.get(name)) is None:
-            mend = suggest(name, row.immediates) or "; remove it"
-            raise OpError(op, f"{op.key} has no immediate {name}{mend}")
+            hint = suggest(name, row.immediates) or "; remove it"
+            raise OpError(op, f"{op.key} has no immediate {name}{hint}")
         if not isinstance(attr, IntegerAttr) or attr.type == i1:
             cause = f"immediate {name} of {op.key} must be an integer, not {to_plain(attr)!r}"
             raise OpError(op, f"{cause}; write a float as its bits")

@@ -59,8 +59,8 @@ def _not_visible(function: Operation, op: Operation, visible: set[SSAValue]) -> 
     notes = [] if definition is None else [(definition, "it is defined here")]
     if not function.is_ancestor(owner):
         return OpError(op, f"{name} is defined outside the function; pass it as an argument", notes)
-    mend = "move its definition up, or pass it as a block argument"
-    return OpError(op, f"{name} is not defined on every path to this use; {mend}", notes)
+    hint = "move its definition up, or pass it as a block argument"
+    return OpError(op, f"{name} is not defined on every path to this use; {hint}", notes)
 
 
 def _successors(block: Block) -> list[Block]:

@@ -110,9 +110,9 @@ def _check_end(owner: Operation, block: Block, terminators: Sequence[type[Operat
             if successor.prev_block is None:
                 raise OpError(last, f"{last.name} jumps to the entry block; add a block to loop to")
         return
-    mend = f"end it with {' or '.join(kind.name for kind in terminators)}"
+    hint = f"end it with {' or '.join(kind.name for kind in terminators)}"
     if last is None:
-        raise OpError(owner, f"{owner.name} has an empty block; {mend}")
+        raise OpError(owner, f"{owner.name} has an empty block; {hint}")
     if last.has_trait(IsTerminator, value_if_unregistered=False):
-        raise OpError(last, f"{last.name} cannot end this block of {owner.name}; {mend}")
-    raise OpError(last, f"the block has no terminator after this op; {mend}")
+        raise OpError(last, f"{last.name} cannot end this block of {owner.name}; {hint}")
+    raise OpError(last, f"the block has no terminator after this op; {hint}")

@@ -64,16 +64,16 @@ class Hazard(NamedTuple):
     first: Issued
     need: str
     """What must come between the two, in words."""
-    mend: str
+    hint: str
     """The key of the row to put before the second, with these `immediates`."""
     immediates: Mapping[str, int]
 
     def describe(self) -> str:
         """A sentence about the second instruction, less its subject."""
         numbers = (f" {value if value < 16 else hex(value)}" for value in self.immediates.values())
-        mend = self.mend.removeprefix("amdgpu.") + "".join(numbers)
+        hint = self.hint.removeprefix("amdgpu.") + "".join(numbers)
         return (
-            f"follows {self.first.row.key} too closely: it needs {self.need}; put {mend} before it"
+            f"follows {self.first.row.key} too closely: it needs {self.need}; put {hint} before it"
         )
 
 

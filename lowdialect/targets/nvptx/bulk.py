@@ -31,13 +31,13 @@ def swizzled(addresses: Array, width: int) -> Array:
 class _Box:
     """One transfer: which elements lie inside the tensor, and where each is on either side."""
 
-    def __init__(self, warp: Warp, map_address: int, shared: int, corner: Sequence[int]) -> None:
+    def __init__(self, warp: Warp, map_address: int, shared: int, origin: Sequence[int]) -> None:
         tensor = warp.grid.tensor_map(map_address)
-        if tensor is None or len(tensor.box) != len(corner):
-            raise warp.fault(f"is given no tensor map of rank {len(corner)}")
-        _check_map(warp, tensor, shared, corner[0])
+        if tensor is None or len(tensor.box) != len(origin):
+            raise warp.fault(f"is given no tensor map of rank {len(origin)}")
+        _check_map(warp, tensor, shared, origin[0])
         self.unit = tensor.strides[0]
-        index = np.indices(tensor.box[::-1]).reshape(len(corner), -1)[::-1] + np.c_[list(corner)]
+        index = np.indices(tensor.box[::-1]).reshape(len(origin), -1)[::-1] + np.c_[list(origin)]
         self.inside = ((index >= 0) & (index < np.c_[list(tensor.shape)])).all(axis=0)
         self.elements = tensor.address + np.array(tensor.strides) @ index[:, self.inside]
         self.size = self.inside.size * self.unit
@@ -68,8 +68,8 @@ def _load(
     rank: int, multicast: bool, warp: Warp, to: Array, tensor: Array, barrier: Array, *rest: Array
 ) -> None:
     for lane in warp.lanes():
-        corner = [int(signed(axis)[lane]) for axis in rest[:rank]]
-        box = _Box(warp, int(tensor[lane]), int(to[lane]), corner)
+        origin = [int(signed(axis)[lane]) for axis in rest[:rank]]
+        box = _Box(warp, int(tensor[lane]), int(to[lane]), origin)
         data = np.zeros((box.inside.size, box.unit), np.uint8)
         blocks = _receivers(warp, int(rest[rank][lane])) if multicast else [warp.workgroup]
         for workgroup in blocks:
@@ -80,10 +80,10 @@ def _load(
             signal.landed(box.size)
 
 
-def _store(warp: Warp, tensor: Array, source: Array, *corner: Array) -> None:
+def _store(warp: Warp, tensor: Array, source: Array, *origin: Array) -> None:
     warp.event.bulk = True
     for lane in warp.lanes():
-        place = [int(signed(axis)[lane]) for axis in corner]
+        place = [int(signed(axis)[lane]) for axis in origin]
         if min(place) < 0:
             raise warp.fault("breaks a rule of TMA: a store may not start at a negative index")
         box = _Box(warp, int(tensor[lane]), int(source[lane]), place)
@@ -165,9 +165,9 @@ def _try_cancel(multicast: bool, warp: Warp, to: Array, barrier: Array) -> Block
     for lane in warp.lanes():
         if warp.workgroup.state.get("refused"):
             raise warp.fault("asks again after a failed request, which is undefined")
-        corner = warp.grid.cancel_cluster()
-        warp.workgroup.state["refused"] = corner is None
-        response = np.array([[*corner, 1] if corner else [0, 0, 0, 0]], np.uint32).view(np.uint8)
+        origin = warp.grid.cancel_cluster()
+        warp.workgroup.state["refused"] = origin is None
+        response = np.array([[*origin, 1] if origin else [0, 0, 0, 0]], np.uint32).view(np.uint8)
         for workgroup in warp.workgroup.cluster.workgroups if multicast else [warp.workgroup]:
             signal = MBarrier.at(warp, int(barrier[lane]), workgroup)
             workgroup.shared.write(signal.transfer(warp), np.array([int(to[lane])]), response)

@@ -30,8 +30,8 @@ def check_plain_launch(kernel: low.KernelDefOp) -> None:
     check_kernel(kernel)
     for op in kernel.body.blocks[0].ops:
         if isinstance(op, low.ResourceOp) and op.source == TENSOR_MAP:
-            mend = "give the kernel an abi_layout that describes it, as compiled kernels have"
-            raise OpError(op, f"a launch cannot tell this tensor map's box; {mend}")
+            hint = "give the kernel an abi_layout that describes it, as compiled kernels have"
+            raise OpError(op, f"a launch cannot tell this tensor map's box; {hint}")
 
 
 def _check_launch(kernel: low.KernelDefOp) -> None:

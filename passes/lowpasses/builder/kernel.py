@@ -25,7 +25,7 @@ from lowdialect.sched.annotations import DESC, EDGES, NAME, STRATEGY, set_note
 from lowdialect.sched.attributes import Access, Fragment, NamedEdge, Tile
 from lowdialect.sched.fragment_steps import FRAGMENT_STEPS
 from lowdialect.sched.steps import StepOp, StepOptions
-from lowdialect.sched.structure import Crew, HandOver, Launch, Storage
+from lowdialect.sched.structure import Launch, RingConfig, RoleConfig, Storage
 from lowpasses.builder.arith import ArithCode, FlooringCode
 from lowpasses.builder.integers import compare
 from lowpasses.builder.scopes import Scopes
@@ -91,7 +91,7 @@ class KernelBuilder:
             else FlooringCode(self._scopes, self._signs)
         )
         self._variables: list[Variable] = []
-        self._team: SSAValue | None = None
+        self._warpgroup: SSAValue | None = None
 
     def finish(self, name: str, launch: Launch) -> sched.KernelOp:
         for op in reversed(list(self._body.walk())):
@@ -134,8 +134,8 @@ class KernelBuilder:
         return self.index(self._query("xy"[axis], lambda: sched.BlockIdOp(axis)))
 
     def team_id(self) -> Index:
-        assert self._team is not None, "only a role has teams"
-        return self.index(self._team)
+        assert self._warpgroup is not None, "only a role has teams"
+        return self.index(self._warpgroup)
 
     def cursor(self, name: str = "at") -> Variable:
         return self.variable(self._scopes.add(sched.CursorOp()).result, name)
@@ -152,14 +152,14 @@ class KernelBuilder:
     def buffer(self, name: str, tile: Tile, storage: Storage) -> None:
         self.add(sched.BufferOp(name, tile, storage))
 
-    def ring(self, name: str, hand_over: HandOver) -> None:
-        self.add(sched.RingOp(name, hand_over))
+    def ring(self, name: str, ring_config: RingConfig) -> None:
+        self.add(sched.RingOp(name, ring_config))
 
     @contextmanager
-    def role(self, name: str, crew: Crew) -> Iterator[None]:
+    def role(self, name: str, crew: RoleConfig) -> Iterator[None]:
         with self._scopes.inside(Block(), hoisting=True) as block:
-            self._team = self._scopes.add(sched.TeamIdOp()).result
-            self._team.name_hint = "team"
+            self._warpgroup = self._scopes.add(sched.TeamIdOp()).result
+            self._warpgroup.name_hint = "team"
             yield
         self._variables.clear()
         self.add(sched.RoleOp(name, crew, block))

@@ -87,8 +87,8 @@ def argument_buffer(function: Operation, argument: BlockArgument) -> Buffer:
     """A tensor is passed as a dense array, and a float as an array of rank 0."""
     name, given = name_of(argument), argument.type
     if not isa(given, MemRefType | TensorType) and not isinstance(given, AnyFloat):
-        mend = "a kernel takes ranked memrefs and tensors, and floats"
-        raise OpError(function, f"%{name} is {given}, but {mend}; remove it")
+        hint = "a kernel takes ranked memrefs and tensors, and floats"
+        raise OpError(function, f"%{name} is {given}, but {hint}; remove it")
     try:
         size_of(str(element_of(argument)))
     except Error:
@@ -99,11 +99,11 @@ def argument_buffer(function: Operation, argument: BlockArgument) -> Buffer:
     if not isa(given, MemRefType):
         return dense_like(argument, name)
     if not _is_strided(given):
-        mend = "use no layout, or strided<[...]> with one stride per dimension"
-        raise OpError(function, f"%{name} has the layout {given.layout}; {mend}")
+        hint = "use no layout, or strided<[...]> with one stride per dimension"
+        raise OpError(function, f"%{name} has the layout {given.layout}; {hint}")
     if not _is_global(given.memory_space):
-        mend = "a kernel's arguments are in global memory, so remove the memory space"
-        raise OpError(function, f"%{name} is in memory space {given.memory_space}; {mend}")
+        hint = "a kernel's arguments are in global memory, so remove the memory space"
+        raise OpError(function, f"%{name} is in memory space {given.memory_space}; {hint}")
     return Buffer(name, given)
 
 
@@ -128,8 +128,8 @@ def view_of(op: Operation, source: Buffer) -> View:
     """What a slice, transpose or reshape of `source` is. xDSL checks little, so this does."""
     whole, shape = source.extent(), shape_of(op.results[0])
     if whole is None or len(op.operands) > 1 or min(shape, default=0) < 0:
-        mend = "make the view outside the function, and pass it as a strided memref"
-        raise OpError(op, f"{op.name} needs static sizes, strides and offsets; {mend}")
+        hint = "make the view outside the function, and pass it as a strided memref"
+        raise OpError(op, f"{op.name} needs static sizes, strides and offsets; {hint}")
     if element_of(op.results[0]) != source.type.element_type:
         raise OpError(op, f"{op.name} must keep the element type {whole.dtype}")
     if isinstance(op, SliceOp):

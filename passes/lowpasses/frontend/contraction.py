@@ -83,8 +83,8 @@ def find_layer(function: FuncOp) -> Layer | None:
     flow = Dataflow(function)
     found = _in_order(_Cutter(flow.outputs).contractions())
     if not found:
-        mend = "return a matmul's result, or write it to a memref argument"
-        raise OpError(function, f"@{function.sym_name.data} has no effect; {mend}")
+        hint = "return a matmul's result, or write it to a memref argument"
+        raise OpError(function, f"@{function.sym_name.data} has no effect; {hint}")
     used = [operand.buffer for each in found for operand in each.operands]
     others = [each for each in dict.fromkeys(flow.returned + used) if each not in flow.arguments]
     allocated, views = ([b for b in others if bool(b.view) == kind] for kind in (False, True))
@@ -106,9 +106,9 @@ class _Cutter:
     def _contraction(self, output: Output) -> Contraction:
         _check_written(output.contents.node, output.op)
         if (product := output.contents.node.last_product) is None:
-            mend = "only a matmul and the elementwise ops after it are supported"
+            hint = "only a matmul and the elementwise ops after it are supported"
             raise OpError(
-                output.op, f"what this leaves in %{output.buffer.name} comes from no matmul; {mend}"
+                output.op, f"what this leaves in %{output.buffer.name} comes from no matmul; {hint}"
             )
         uses = _fused_uses(output.contents, product)
         along, *others = (use.axes for use in uses if use.node is product)
@@ -121,8 +121,8 @@ class _Cutter:
         for factor in (lhs, rhs):
             if not isinstance(factor.node, Given) and factor.node.last_product is None:
                 _check_written(factor.node, product.op)
-                mend = "pass it as an argument, or apply the op to the matmul's result"
-                raise OpError(factor.node.op, f"this computes an operand of a matmul; {mend}")
+                hint = "pass it as an argument, or apply the op to the matmul's result"
+                raise OpError(factor.node.op, f"this computes an operand of a matmul; {hint}")
             self._read(found, factor, own)
         found.operands.append(Operand(output.buffer, letters))
         found.epilogue = self._epilogue(found, uses, letters)

@@ -230,8 +230,8 @@ class Dataflow:
         source, result = op.operands[0], op.results[0]
         whole = self._buffers.get(source) or _given_whole(self._get(op, source))
         if whole is None or whole.root not in self.arguments:
-            mend = "reshape or slice the array outside the function"
-            raise OpError(op, f"{op.name} is supported only on an argument; {mend}")
+            hint = "reshape or slice the array outside the function"
+            raise OpError(op, f"{op.name} is supported only on an argument; {hint}")
         view = view_of(op, whole)
         name = name_of(result, f"{whole.name}_view")
         self._give(op, result, self._views.setdefault(view, Buffer(name, view.type, view)))
@@ -239,8 +239,8 @@ class Dataflow:
     def _structured(self, op: LinalgStructuredOperation) -> None:
         if summed := summed_loops(op):
             if len(summed) > 1:
-                mend = "a matmul sums along one, so collapse them first"
-                raise OpError(op, f"this op has {len(summed)} reduction loops; {mend}")
+                hint = "a matmul sums along one, so collapse them first"
+                raise OpError(op, f"this op has {len(summed)} reduction loops; {hint}")
             check_multiply_add(op)
         results = iter(op.results)
         targets = [out if out in self._buffers else next(results, out) for out in op.outputs]

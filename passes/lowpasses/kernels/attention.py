@@ -21,11 +21,11 @@ from lowdialect.algorithms.integers import Index, ceil_div, maximum, minimum
 from lowdialect.algorithms.tiles.attention import QueryWalk
 from lowdialect.sched.attributes import Fragment, NamedEdge, Tile
 from lowdialect.sched.fragment_steps import ReadOperandOp, fragment_of
-from lowdialect.sched.structure import HandOver, Launch, Storage
+from lowdialect.sched.structure import Launch, RingConfig, Storage
 from lowdialect.tile.attention import AXES, AttentionOp
 from lowpasses.builder.fragments import FragmentBuilder
 from lowpasses.builder.kernel import Slot, Value, Variable
-from lowpasses.plan.attention_config import AttentionRecipe
+from lowpasses.plan.attention_config import AttentionConfig
 
 _Q, _K, _V, _OUT = range(4)
 _BUFFERS = ("q", "k", "v")
@@ -45,50 +45,50 @@ class _Item(NamedTuple):
 
 
 def build_attention(
-    op: AttentionOp, recipe: AttentionRecipe, name: str, source: str
+    op: AttentionOp, config: AttentionConfig, name: str, source: str
 ) -> sched.KernelOp:
-    return _Attention(op, recipe).build(name, source)
+    return _Attention(op, config).build(name, source)
 
 
 class _Attention:
-    def __init__(self, op: AttentionOp, recipe: AttentionRecipe) -> None:
+    def __init__(self, op: AttentionOp, config: AttentionConfig) -> None:
         assert op.parent is not None
-        self.recipe, self.plan = recipe, recipe.plan
-        self.rows, self.keys, self.strip = recipe.plan.tile
+        self.config, self.plan = config, config.plan
+        self.rows, self.keys, self.strip = config.plan.tile
         self.b = FragmentBuilder(op.parent.args, op.location, unsigned_division=True)
         self.places = [op.parent.args.index(array) for array in op.arrays]
         self.arrays = [self.b.arguments[place] for place in self.places]
 
     def build(self, name: str, source: str) -> sched.KernelOp:
-        b, recipe = self.b, self.recipe
+        b, config = self.b, self.config
         self.declare_buffers()
-        if recipe.is_specialised:
-            with b.role("loader", recipe.loader):
+        if config.is_specialised:
+            with b.role("loader", config.loader):
                 self.each_item(self.load_only)
-        with b.role("multiplier" if recipe.is_specialised else "all", recipe.crew):
+        with b.role("multiplier" if config.is_specialised else "all", config.consumer):
             self.each_item(self.attend)
         order = [self.places.index(place) for place in range(len(self.places))]
         axes, align = tuple(AXES[at] for at in order), tuple(self.plan.align[at] for at in order)
         return b.finish(name, Launch(self.plan.target, self.plan.grid, axes, align, source=source))
 
     def declare_buffers(self) -> None:
-        b, recipe = self.b, self.recipe
-        for which in (_Q, _K, _V) if recipe.is_specialised else (_K, _V):
-            name, by_length = _BUFFERS[which], recipe.arrays[which].inner_letter == "n"
-            slots = recipe.query_slots if which == _Q else self.plan.stages
+        b, config = self.b, self.config
+        for which in (_Q, _K, _V) if config.is_specialised else (_K, _V):
+            name, by_length = _BUFFERS[which], config.arrays[which].inner_letter == "n"
+            slots = config.query_slots if which == _Q else self.plan.stages
             b.buffer(
                 name, self.tile(which), Storage(slots, column_major=by_length != (which == _V))
             )
-            if recipe.is_specialised:
-                b.ring(f"{name}_ring", HandOver((name,)))
-        if recipe.staging is not None:
-            b.buffer("results", recipe.staging, Storage(recipe.staging_slots, "team"))
+            if config.is_specialised:
+                b.ring(f"{name}_ring", RingConfig((name,)))
+        if config.staging is not None:
+            b.buffer("results", config.staging, Storage(config.staging_slots, "team"))
 
     def each_item(self, body: Callable[[_Item, Variable, Variable], None]) -> None:
         """`body` also gets a cursor for the queries, and one for the keys and values."""
-        b, heads, block = self.b, self.recipe.sizes["h"], self.b.block_id(0)
+        b, heads, block = self.b, self.config.sizes["h"], self.b.block_id(0)
         tiles = ceil_div(self.size("m"), self.rows)
-        walk = QueryWalk(self.size("b") * heads, tiles, self.plan.grid[0], self.recipe.causal)
+        walk = QueryWalk(self.size("b") * heads, tiles, self.plan.grid[0], self.config.causal)
         item_at, at = b.cursor("item_at"), b.cursor()
         with b.loop("step", 0, b.named("steps", walk.steps(block))) as step:
             head, tile = walk.item(block, step)
@@ -100,7 +100,7 @@ class _Attention:
 
     def visible(self, row: Index) -> Index:
         """How many keys a query sees."""
-        return row + (self.size("n") - self.size("m")) + 1 if self.recipe.causal else self.size("n")
+        return row + (self.size("n") - self.size("m")) + 1 if self.config.causal else self.size("n")
 
     def load_only(self, item: _Item, item_at: Variable, at: Variable) -> None:
         self.load(_Q, item, item.row, item_at)
@@ -110,39 +110,39 @@ class _Attention:
             self.b.advance(at)
 
     def attend(self, item: _Item, item_at: Variable, at: Variable) -> None:
-        b, recipe, rows = self.b, self.recipe, self.recipe.team_rows
-        top = b.team_id() * rows if recipe.crew.teams > 1 else 0
+        b, config, rows = self.b, self.config, self.config.warpgroup_rows
+        top = b.team_id() * rows if config.consumer.teams > 1 else 0
         queries = self.queries(item, top, item_at)
-        strips = range(0, recipe.depth, self.strip)
-        sums = {first: b.variable(b.zero(rows, self.strip), "sums") for first in strips}
+        strips = range(0, config.depth, self.strip)
+        accumulators = {first: b.variable(b.zero(rows, self.strip), "sums") for first in strips}
         shift = b.variable(b.column(rows, _HUGE), "shift")
         total = b.variable(b.column(rows, shares=True), "total")
         with b.loop("j", 0, item.key_tiles, strategy=self.plan.strategy, edges=_ONE_AT_A_TIME) as j:
-            for which in () if recipe.is_specialised else (_K, _V):
+            for which in () if config.is_specialised else (_K, _V):
                 self.load(which, item, j * self.keys, at)
             scores = self.multiply("qk", b.zero(rows, self.keys), queries, _K, 0, at)
             count = self.visible(item.row + top) - j * self.keys
             weights, decay = self.softmax(scores, count, shift, total)
-            for first, acc in sums.items():
+            for first, acc in accumulators.items():
                 acc.value = b.apply(f"rescale{first or ''}", lambda x, d: x * d, acc.value, decay)
-            operand = b.convert("convert", weights, recipe.dtype)
-            for first, acc in sums.items():
+            operand = b.convert("convert", weights, config.dtype)
+            for first, acc in accumulators.items():
                 acc.value = self.multiply(f"pv{first or ''}", acc.value, operand, _V, first, at)
             b.advance(at)
         # Where no key was visible the sums are zero, and must stay so.
         whole = b.reduce("whole", "add", total.value)
         factor = b.apply("invert", lambda x: x.maximum(1 / _HUGE).reciprocal(), whole)
-        self.store(item, top, sums, factor)
+        self.store(item, top, accumulators, factor)
 
     def softmax(
         self, scores: SSAValue, count: Index, shift: Variable, total: Variable
     ) -> tuple[SSAValue, SSAValue]:
         """Take in one tile of scores. Gives their weights, and the decay of all earlier ones."""
-        b, scale, old = self.b, self.recipe.scale, shift.value
+        b, scale, old = self.b, self.config.scale, shift.value
         if scale < 1 / _HUGE:  # Only a positive scale can wait until after the mask and maximum.
-            scores, scale = b.apply("scale", lambda s: s * self.recipe.scale, scores), 1.0
-        if self.recipe.causal or self.recipe.sizes.get("n", 1) % self.keys:
-            scores = b.mask("mask", scores, count, causal=self.recipe.causal)
+            scores, scale = b.apply("scale", lambda s: s * self.config.scale, scores), 1.0
+        if self.config.causal or self.config.sizes.get("n", 1) % self.keys:
+            scores = b.mask("mask", scores, count, causal=self.config.causal)
         peak = b.reduce("max", "max", scores)
         shift.value = b.apply("shift", lambda p, o: (p * -scale).minimum(o), peak, old)
         decay = b.apply("decay", lambda n, o: (n - o).exp2(), shift.value, old)
@@ -153,12 +153,12 @@ class _Attention:
 
     def queries(self, item: _Item, top: Index, item_at: Variable) -> SSAValue | tuple[Slot, Index]:
         """A register buffer, or else where the team's rows lie in shared memory."""
-        b, recipe, slot = self.b, self.recipe, Slot("q", item_at.value)
-        gives = [Fragment(recipe.team_rows, recipe.depth, recipe.dtype, "lhs")]
-        if not recipe.is_specialised:
-            valid_rows, where = self.size("m") - item.row, self.corner(_Q, item, item.row)
+        b, config, slot = self.b, self.config, Slot("q", item_at.value)
+        gives = [Fragment(config.warpgroup_rows, config.depth, config.dtype, "lhs")]
+        if not config.is_specialised:
+            valid_rows, where = self.size("m") - item.row, self.origin(_Q, item, item.row)
             return b.step(ReadOperandOp, "queries", valid_rows, *where, gives=gives)[0]
-        if recipe.multiplier.team_warps:
+        if config.mma_atom.team_warps:
             return slot, top
         return b.step(sched.LoadOp, "queries", top, 0, reads=[slot], gives=gives)[0]
 
@@ -172,13 +172,13 @@ class _Attention:
         at: Variable,
     ) -> SSAValue:
         """Add `lhs` times the rows, from `first` on, of the keys or of the transposed values."""
-        b, unit, slot = self.b, self.recipe.multiplier, Slot(_BUFFERS[which], at.value)
+        b, unit, slot = self.b, self.config.mma_atom, Slot(_BUFFERS[which], at.value)
         mma = partial(b.step, sched.MmaOp, atom=unit.atom, gives=[acc.type])
         if isinstance(lhs, tuple):
             return mma(name, acc, lhs[1], first, reads=[lhs[0], slot])[0]
         if unit.team_warps:
             return mma(name, acc, lhs, first, reads=[slot])[0]
-        gives = [Fragment(fragment_of(acc).cols, span := unit.shape[2], self.recipe.dtype, "rhs")]
+        gives = [Fragment(fragment_of(acc).cols, span := unit.shape[2], self.config.dtype, "rhs")]
         for k in range(0, fragment_of(lhs).cols, span):
             (rhs,) = b.step(sched.LoadOp, f"load_{name}_{k}", first, k, reads=[slot], gives=gives)
             (acc,) = mma(f"{name}_{k}" if k else name, acc, b.columns(lhs, k, span), rhs)
@@ -186,46 +186,50 @@ class _Attention:
 
     def load(self, which: int, item: _Item, position: Index, at: Variable) -> None:
         b, name, tile = self.b, _BUFFERS[which], self.tile(which)
-        where, slot = self.corner(which, item, position), [Slot(name, at.value)]
-        is_even = which != _Q and self.recipe.sizes.get("n", 1) % self.keys == 0
+        where, slot = self.origin(which, item, position), [Slot(name, at.value)]
+        is_even = which != _Q and self.config.sizes.get("n", 1) % self.keys == 0
         turned = -1 if which == _V else 1
         step = partial(b.step, axes=(2, 3)[::turned], in_bounds=(is_even, True)[::turned])
-        if copier := self.recipe.copier(which):
-            step(sched.CopyOp, f"copy_{name}", *where, writes=slot, atom=copier.atom)
+        if copy_atom := self.config.copy_atom(which):
+            step(sched.CopyOp, f"copy_{name}", *where, writes=slot, atom=copy_atom.atom)
         else:
             staged = Fragment(tile.rows, tile.cols, tile.dtype, "copy")
             (data,) = step(sched.ReadOp, f"read_{name}", *where, gives=[staged])
             b.step(sched.StoreOp, f"store_{name}", data, writes=slot)
 
-    def store(self, item: _Item, top: Index, sums: dict[int, Variable], factor: SSAValue) -> None:
+    def store(
+        self, item: _Item, top: Index, accumulators: dict[int, Variable], factor: SSAValue
+    ) -> None:
         """Staged pieces leave together, as many as there are slots, so that one barrier serves."""
-        b, recipe, staging = self.b, self.recipe, self.recipe.staging
-        width, slots = (staging.cols, recipe.staging_slots) if staging else (self.strip, 1)
-        corners = {
-            c: self.corner(_OUT, item, item.row + top, c) for c in range(0, recipe.depth, width)
+        b, config, staging = self.b, self.config, self.config.staging
+        width, slots = (staging.cols, config.staging_slots) if staging else (self.strip, 1)
+        origins = {
+            c: self.origin(_OUT, item, item.row + top, c) for c in range(0, config.depth, width)
         }
-        for first in range(0, len(corners), slots):
-            together = list(corners)[first : first + slots]
+        for first in range(0, len(origins), slots):
+            together = list(origins)[first : first + slots]
             for slot, col in enumerate(together):
-                piece = b.columns(sums[col - col % self.strip].value, col % self.strip, width)
+                piece = b.columns(
+                    accumulators[col - col % self.strip].value, col % self.strip, width
+                )
                 values = b.apply(f"out{col}", lambda x, f: x * f, piece, factor)
                 if staging:
                     b.step(sched.StoreOp, f"stage{col}", values, writes=[Slot("results", slot)])
                 else:
-                    where = corners[col]
+                    where = origins[col]
                     b.step(sched.WriteOp, f"write{col}", values, *where, in_bounds=(False, True))
             for slot, col in enumerate(together if staging else ()):
                 reads = [Slot("results", slot)]
-                b.step(sched.CopyOutOp, f"copy_out{col}", *corners[col], reads=reads)
+                b.step(sched.CopyOutOp, f"copy_out{col}", *origins[col], reads=reads)
 
     def tile(self, which: int) -> Tile:
         """An `rhs` is N x K, so the values are a tile of depth by keys."""
-        depth = self.recipe.depth
+        depth = self.config.depth
         shape = ((self.rows, depth), (self.keys, depth), (depth, self.keys))[which]
-        return Tile(*shape, self.recipe.dtype)
+        return Tile(*shape, self.config.dtype)
 
-    def corner(self, which: int, item: _Item, position: Index, col: int = 0) -> Sequence[Value]:
-        sizes = self.recipe.sizes
+    def origin(self, which: int, item: _Item, position: Index, col: int = 0) -> Sequence[Value]:
+        sizes = self.config.sizes
         head = item.head // (sizes["h"] // sizes["g"]) if which in (_K, _V) else item.head
         return [self.arrays[which], item.batch, head, position, col]
 

@@ -18,41 +18,41 @@ from lowdialect import sched
 from lowdialect.algorithms.integers import Index
 from lowdialect.algorithms.tiles.orders import WorkItem
 from lowdialect.sched.attributes import Fragment, Tile
-from lowdialect.sched.structure import Crew, HandOver, Launch, Storage
+from lowdialect.sched.structure import Launch, RingConfig, RoleConfig, Storage
 from lowdialect.tile import MatmulOp
 from lowpasses.builder.kernel import KernelBuilder, Slot, Variable
 from lowpasses.kernels.epilogue import Epilogue
 from lowpasses.kernels.operands import LHS, OUT, RHS, Operands
 from lowpasses.kernels.reduction import Piece, Reduction, Strips, add
 from lowpasses.kernels.work import ClaimedWork, StaticWork
-from lowpasses.plan.matmul_config import Recipe
+from lowpasses.plan.matmul_config import MatmulConfig
 
 
-def build_matmul(op: MatmulOp, recipe: Recipe, name: str, source: str) -> sched.KernelOp:
-    return _Matmul(op, recipe).build(name, source)
+def build_matmul(op: MatmulOp, config: MatmulConfig, name: str, source: str) -> sched.KernelOp:
+    return _Matmul(op, config).build(name, source)
 
 
 class _Matmul:
-    def __init__(self, op: MatmulOp, recipe: Recipe) -> None:
+    def __init__(self, op: MatmulOp, config: MatmulConfig) -> None:
         assert op.parent is not None
-        self.recipe, self.plan, self.facts = recipe, recipe.plan, recipe.problem.arrays
+        self.config, self.plan, self.facts = config, config.plan, config.problem.arrays
         self.b = KernelBuilder(op.parent.args, op.location, unsigned_division=True)
-        self.operands = Operands(self.b, op, recipe)
-        self.epilogue = Epilogue(self.b, op, recipe, self.operands)
+        self.operands = Operands(self.b, op, config)
+        self.epilogue = Epilogue(self.b, op, config, self.operands)
         kind = ClaimedWork if self.plan.schedule == "dynamic" else StaticWork
-        self.work = kind(self.b, recipe, self.operands.tiles)
+        self.work = kind(self.b, config, self.operands.tiles)
 
     def build(self, name: str, source: str) -> sched.KernelOp:
-        b, recipe = self.b, self.recipe
+        b, config = self.b, self.config
         self.declare_buffers()
-        if not recipe.is_specialised:
-            with b.role("all", recipe.crew):
+        if not config.is_specialised:
+            with b.role("all", config.consumer):
                 self.work.each(lambda item: self.compute(item, b.cursor(), loads=True), loads=True)
             return b.finish(name, self.launch(source))
-        with b.role("loader", Crew(registers=recipe.loader_registers)):
+        with b.role("loader", RoleConfig(registers=config.loader_registers)):
             self.work.each(partial(self.load_only, at=b.cursor()), loads=True)
         self.work.add_roles()
-        with b.role("multiplier", recipe.crew):
+        with b.role("multiplier", config.consumer):
             if self.plan.alternate:
                 self.take_turns()
             else:
@@ -60,21 +60,21 @@ class _Matmul:
         return b.finish(name, self.launch(source))
 
     def declare_buffers(self) -> None:
-        b, plan, recipe = self.b, self.plan, self.recipe
+        b, plan, config = self.b, self.plan, self.config
         names = []
-        for side, part in product((LHS, RHS), range(recipe.parts)):
+        for side, part in product((LHS, RHS), range(config.parts)):
             names.append(self.buffer(side, part))
             by_column = self.facts[side].inner_letter == "mn"[side]
-            by_column &= recipe.multiplier.reads_transposed
+            by_column &= config.mma_atom.reads_transposed
             b.buffer(names[-1], self.slot_tile(side), Storage(plan.stages, column_major=by_column))
-        if recipe.staging is not None:
+        if config.staging is not None:
             by_column = self.facts[OUT].inner_letter == "m"
-            b.buffer("results", recipe.staging, Storage(recipe.staging_slots, "team", by_column))
-        if recipe.is_specialised:
+            b.buffer("results", config.staging, Storage(config.staging_slots, "team", by_column))
+        if config.is_specialised:
             reach: Any = "cluster" if prod(plan.cluster) > 1 else "block"
-            b.ring("operands", HandOver(tuple(names), reach=reach, exclusive=plan.alternate))
+            b.ring("operands", RingConfig(tuple(names), reach=reach, exclusive=plan.alternate))
         if plan.alternate:
-            b.ring("turn", HandOver(slots=2, exclusive=True))
+            b.ring("turn", RingConfig(slots=2, exclusive=True))
 
     def load_only(self, item: WorkItem, at: Variable) -> None:
         with self.b.loop("k", 0, item.k_count) as k:
@@ -86,11 +86,11 @@ class _Matmul:
 
     def take_turns(self) -> None:
         """Two teams take every other item, so that one's epilogue hides under the other's loop."""
-        b, team, steps = self.b, self.b.team_id(), self.operands.tiles()[2]
+        b, warpgroup, steps = self.b, self.b.team_id(), self.operands.tiles()[2]
         at, turn = b.cursor(), b.cursor("turn")
-        b.advance(at, team * steps)
-        b.advance(turn, team)
-        taken = b.variable(team, "taken")
+        b.advance(at, warpgroup * steps)
+        b.advance(turn, warpgroup)
+        taken = b.variable(warpgroup, "taken")
 
         def wait_for_turn() -> None:
             b.add(sched.AwaitOp("turn", turn.value, -1))
@@ -106,32 +106,35 @@ class _Matmul:
             b.advance(turn, 2)
             taken.value = b.ssa(1)
 
-        self.work.each(one_item, loads=False, first=team, stride=2)
+        self.work.each(one_item, loads=False, first=warpgroup, stride=2)
 
     def accumulate(self, item: WorkItem, at: Variable, *, loads: bool) -> list[Piece]:
-        b, parts = self.b, self.recipe.parts
-        rows, cols = (side // parts for side in self.recipe.team_tile)
+        b, parts = self.b, self.config.parts
+        rows, cols = (side // parts for side in self.config.warpgroup_tile)
         # Consecutive quadrants share an operand.
         quadrants = [(0, 0), (0, 1), (1, 1), (1, 0)][: parts * parts]
-        sums = {place: b.variable(b.zero(rows, cols), "acc") for place in quadrants}
+        accumulators = {place: b.variable(b.zero(rows, cols), "acc") for place in quadrants}
         with b.loop("k", 0, item.k_count, strategy=self.plan.strategy) as k:
             if loads:
                 self.load(item, k, at)
-            self.multiply(sums, at)
+            self.multiply(accumulators, at)
             b.advance(at)
-        top, left = self.team_corner()
-        return [Piece(acc.value, top + i * rows, left + j * cols) for (i, j), acc in sums.items()]
+        top, left = self.warpgroup_origin()
+        return [
+            Piece(acc.value, top + i * rows, left + j * cols)
+            for (i, j), acc in accumulators.items()
+        ]
 
     def load(self, item: WorkItem, k: Index, at: Variable) -> None:
-        b, corner = self.b, self.operands.corner(item)
-        corner["k"] = (b.nonnegative(item.k_first) + k) * self.plan.tile[2]
-        for part, side in product(range(self.recipe.parts), (LHS, RHS)):
+        b, origin = self.b, self.operands.origin(item)
+        origin["k"] = (b.nonnegative(item.k_first) + k) * self.plan.tile[2]
+        for part, side in product(range(self.config.parts), (LHS, RHS)):
             name, tile = self.buffer(side, part), self.slot_tile(side)
-            own = {"mn"[side]: corner["mn"[side]] + part * tile.rows}
-            where, how = self.operands.window(side, corner | own)
+            own = {"mn"[side]: origin["mn"[side]] + part * tile.rows}
+            where, how = self.operands.window(side, origin | own)
             how |= {"channel": side, "subtile": part}
             slot = [Slot(name, at.value)]
-            if (copier := self.recipe.copiers[side]) is None:
+            if (copy_atom := self.config.copy_atoms[side]) is None:
                 staged = Fragment(tile.rows, tile.cols, tile.dtype, "copy")
                 (data,) = b.step(sched.ReadOp, f"read_{name}", *where, gives=[staged], **how)
                 b.step(
@@ -142,26 +145,29 @@ class _Matmul:
             if self.plan.cluster[1 - side] > 1:
                 how["multicast"] = self.work.axis_along["nm"[side]]
             # Operands that pass through once would push the partial sums out of the cache.
-            how["streaming"] = self.recipe.splits_wait
-            b.step(sched.CopyOp, f"copy_{name}", *where, writes=slot, atom=copier.atom, **how)
+            how["streaming"] = self.config.splits_wait
+            b.step(sched.CopyOp, f"copy_{name}", *where, writes=slot, atom=copy_atom.atom, **how)
 
-    def multiply(self, sums: dict[tuple[int, int], Variable], at: Variable) -> None:
-        b, recipe, depth = self.b, self.recipe, self.plan.tile[2]
-        mma = partial(b.step, sched.MmaOp, atom=recipe.multiplier.atom)
-        if recipe.multiplier.team_warps:
-            acc, slots = sums[0, 0], [Slot(self.buffer(side), at.value) for side in (LHS, RHS)]
-            start = b.zero(*recipe.team_tile) if self.plan.promote else acc.value
-            (total,) = mma("mma", start, *self.team_corner(), reads=slots, gives=[start.type])
+    def multiply(self, accumulators: dict[tuple[int, int], Variable], at: Variable) -> None:
+        b, config, depth = self.b, self.config, self.plan.tile[2]
+        mma = partial(b.step, sched.MmaOp, atom=config.mma_atom.atom)
+        if config.mma_atom.team_warps:
+            acc, slots = (
+                accumulators[0, 0],
+                [Slot(self.buffer(side), at.value) for side in (LHS, RHS)],
+            )
+            start = b.zero(*config.warpgroup_tile) if self.plan.promote else acc.value
+            (total,) = mma("mma", start, *self.warpgroup_origin(), reads=slots, gives=[start.type])
             acc.value = b.map("promote", add, acc.value, total) if self.plan.promote else total
             return
-        span = recipe.multiplier.shape[2] if recipe.parts == 1 else depth
+        span = config.mma_atom.shape[2] if config.parts == 1 else depth
         for first in range(0, depth, span):
             loaded: dict[tuple[int, int], SSAValue] = {}
-            for place, acc in sums.items():
+            for place, acc in accumulators.items():
                 for side, part in enumerate(place):
                     if (side, part) not in loaded:
                         loaded[side, part] = self.fragment(side, part, first, span, at)
-                name = f"mma{first // span}" if recipe.parts == 1 else f"mma{place[0]}{place[1]}"
+                name = f"mma{first // span}" if config.parts == 1 else f"mma{place[0]}{place[1]}"
                 operands = (loaded[side, part] for side, part in enumerate(place))
                 (acc.value,) = mma(name, acc.value, *operands, gives=[acc.value.type])
 
@@ -171,34 +177,34 @@ class _Matmul:
         name = f"load_{buffer}{first // span if span < tile.cols else ''}"
         reads, subtile = [Slot(buffer, at.value)], part + first // span
         how: dict[str, Any] = {"channel": side, "subtile": subtile}
-        how["atom"] = self.recipe.multiplier.loader
+        how["atom"] = self.config.mma_atom.loader
         return self.b.step(sched.LoadOp, name, 0, first, reads=reads, gives=[shape], **how)[0]
 
     def finish(self, item: WorkItem, pieces: Sequence[Piece]) -> None:
-        recipe, store = self.recipe, partial(self.epilogue.store, item)
+        config, store = self.config, partial(self.epilogue.store, item)
         if self.plan.schedule == "stream_k":
             parts = [part for piece in pieces for part in self.epilogue.cut(piece)]
             reduction = Reduction(self.b, self.work.walk(), item, store)
             late = partial(store, from_registers=True)
-            reduction.into_last_piece(pieces, parts, Strips(*recipe.strips), late)
+            reduction.into_last_piece(pieces, parts, Strips(*config.strips), late)
         elif self.plan.split_k > 1:
             reduction = Reduction(self.b, self.work.walk(), item, store)
-            reduce = reduction.in_shares if recipe.splits_wait else reduction.by_last_to_arrive
-            reduce(pieces, Strips(*recipe.strips))
+            reduce = reduction.in_shares if config.splits_wait else reduction.by_last_to_arrive
+            reduce(pieces, Strips(*config.strips))
         else:
             store(pieces)
 
     def buffer(self, side: int, part: int = 0) -> str:
-        return "ab"[side] + str(part) * (self.recipe.parts > 1)
+        return "ab"[side] + str(part) * (self.config.parts > 1)
 
     def slot_tile(self, side: int) -> Tile:
-        rows = self.plan.tile[side] // self.recipe.parts
+        rows = self.plan.tile[side] // self.config.parts
         return Tile(rows, self.plan.tile[2], self.facts[side].dtype)
 
-    def team_corner(self) -> tuple[Index, Index]:
-        (down, across), (rows, cols) = self.recipe.team_grid, self.recipe.team_tile
-        team = self.b.team_id()
-        return team // across * rows if down > 1 else 0, team % across * cols
+    def warpgroup_origin(self) -> tuple[Index, Index]:
+        (down, across), (rows, cols) = self.config.warpgroup_grid, self.config.warpgroup_tile
+        warpgroup = self.b.team_id()
+        return warpgroup // across * rows if down > 1 else 0, warpgroup % across * cols
 
     def launch(self, source: str) -> Launch:
         blank = Launch(self.plan.target, (1, 1), (), (), source=source)

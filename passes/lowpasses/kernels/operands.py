@@ -16,10 +16,10 @@ from lowdialect.algorithms.tiles.orders import WorkItem
 from lowdialect.sched.structure import Launch
 from lowdialect.tile import MatmulOp
 from lowpasses.builder.kernel import KernelBuilder, Value
-from lowpasses.plan.matmul_config import Recipe
+from lowpasses.plan.matmul_config import MatmulConfig
 
 LHS, RHS, OUT = range(3)
-Corner = Mapping[str, Index]
+Origin = Mapping[str, Index]
 """An index along each axis, by its letter."""
 
 
@@ -31,9 +31,9 @@ class Window(NamedTuple):
 
 
 class Operands:
-    def __init__(self, b: KernelBuilder, op: MatmulOp, recipe: Recipe) -> None:
+    def __init__(self, b: KernelBuilder, op: MatmulOp, config: MatmulConfig) -> None:
         assert op.parent is not None
-        self.b, self.plan, self.problem = b, recipe.plan, recipe.problem
+        self.b, self.plan, self.problem = b, config.plan, config.problem
         self._places = [op.parent.args.index(array) for array in op.arrays]
 
     def _size(self, letter: str) -> Index:
@@ -56,20 +56,20 @@ class Operands:
         batches = prod(map(self._size, self.problem.batch_axes))
         return [self._rows_per_batch() * batches, self._count(1), self._count(2)]
 
-    def corner(self, item: WorkItem) -> dict[str, Index]:
-        b, corner = self.b, dict[str, Index]()
+    def origin(self, item: WorkItem) -> dict[str, Index]:
+        b, origin = self.b, dict[str, Index]()
         row = b.nonnegative(item.row)
         if letters := self.problem.batch_axes:
             rows = maximum(self._rows_per_batch(), 1)
             rest, row = row // rows, row % rows
             for letter in letters[:0:-1]:
                 size = maximum(self._size(letter), 1)
-                rest, corner[letter] = rest // size, rest % size
-            corner[letters[0]] = b.named("batch", rest)
-        corner["m"] = b.named("row", row * self.plan.tile[0])
-        return corner | {"n": b.named("col", b.nonnegative(item.col) * self.plan.tile[1])}
+                rest, origin[letter] = rest // size, rest % size
+            origin[letters[0]] = b.named("batch", rest)
+        origin["m"] = b.named("row", row * self.plan.tile[0])
+        return origin | {"n": b.named("col", b.nonnegative(item.col) * self.plan.tile[1])}
 
-    def window(self, which: int, corner: Corner) -> Window:
+    def window(self, which: int, origin: Origin) -> Window:
         axes, letters = self.problem.arrays[which].axes, ("mk", "nk", "mn")[min(which, OUT)]
         spans = zip("mnk", self.problem.sizes, self.plan.tile, self.plan.cluster, strict=True)
         even = {x for x, size, side, n in spans if size is not None and size % (side * n) == 0}
@@ -77,7 +77,7 @@ class Operands:
         if not axes.endswith(letters):
             options["axes"] = tuple(map(axes.find, letters))
         array = self.b.arguments[self._places[which]]
-        return Window([array, *({UNIT_AXIS: 0, **corner}[letter] for letter in axes)], options)
+        return Window([array, *({UNIT_AXIS: 0, **origin}[letter] for letter in axes)], options)
 
     def describe(self, launch: Launch) -> Launch:
         """Add each argument's axes and alignment.

@@ -26,14 +26,14 @@ from lowpasses.builder.kernel import KernelBuilder, Variable
 class Piece(NamedTuple):
     """An accumulator, and where it lies in the block's tile."""
 
-    sums: SSAValue
+    accumulators: SSAValue
     row: Index
     col: Index
 
     @property
     def shape(self) -> Fragment:
-        assert isinstance(self.sums.type, sched.FragmentType)
-        return self.sums.type.data
+        assert isinstance(self.accumulators.type, sched.FragmentType)
+        return self.accumulators.type.data
 
 
 class Strips(NamedTuple):
@@ -73,16 +73,18 @@ class Reduction:
             )
 
         def end_tile() -> None:
-            totals = [b.variable(piece.sums, "total") for piece in pieces]
+            totals = [b.variable(piece.accumulators, "total") for piece in pieces]
             self._add_earlier_pieces(totals, pieces)
-            self.finish([p._replace(sums=t.value) for t, p in zip(totals, pieces, strict=True)])
+            self.finish(
+                [p._replace(accumulators=t.value) for t, p in zip(totals, pieces, strict=True)]
+            )
 
         def reduce_late() -> None:
             for shape, row, col in self._strips(whole, strips.width, 0, 1):
                 last = Piece(self._gather(item.splits - 1, shape, row, col), row, col)
-                total = b.variable(last.sums, "total")
+                total = b.variable(last.accumulators, "total")
                 self._add_earlier_pieces([total], [last])
-                late([last._replace(sums=total.value)])
+                late([last._replace(accumulators=total.value)])
 
         def hand_on() -> None:
             b.branch(equal(self._arrive(whole) % TIMED_OUT, item.splits), reduce_late)
@@ -129,7 +131,7 @@ class Reduction:
     def _share(self, pieces: Sequence[Piece]) -> None:
         slot = self.walk.partial_slot(self.item, self.item.split)
         for piece in pieces:
-            self.b.step(sched.ShareOp, "share", piece.sums, slot, piece.row, piece.col)
+            self.b.step(sched.ShareOp, "share", piece.accumulators, slot, piece.row, piece.col)
 
     def _gather(self, rank: Index, shape: Fragment, row: Index, col: Index) -> SSAValue:
         slot = self.walk.partial_slot(self.item, rank)

@@ -13,9 +13,9 @@ from lowdialect.algorithms.tiles.dynamic import RasterOrder, claimed_tile, ticke
 from lowdialect.algorithms.tiles.orders import MatmulSchedule, TileWalk, WorkItem
 from lowdialect.sched.attributes import Tile
 from lowdialect.sched.indices import INDEX
-from lowdialect.sched.structure import Crew, HandOver, Launch, Storage
+from lowdialect.sched.structure import Launch, RingConfig, RoleConfig, Storage
 from lowpasses.builder.kernel import KernelBuilder, Slot
-from lowpasses.plan.matmul_config import Recipe
+from lowpasses.plan.matmul_config import MatmulConfig
 
 Tiles = Callable[[], Sequence[Index]]
 """Gives the number of tiles along M, N and K, computed wherever the builder is."""
@@ -29,8 +29,8 @@ class StaticWork:
 
     axis_along: ClassVar = {"m": "y", "n": "x"}
 
-    def __init__(self, b: KernelBuilder, recipe: Recipe, tiles: Tiles) -> None:
-        self.b, self.recipe, self.plan, self._tiles = b, recipe, recipe.plan, tiles
+    def __init__(self, b: KernelBuilder, config: MatmulConfig, tiles: Tiles) -> None:
+        self.b, self.config, self.plan, self._tiles = b, config, config.plan, tiles
 
     def walk(self, tiles: Sequence[Index] | None = None) -> TileWalk:
         plan, (cm, cn, _) = self.plan, self.plan.cluster
@@ -38,7 +38,7 @@ class StaticWork:
         grid = plan.grid or (ceil_div(n, cn) * cn * plan.split_k, ceil_div(m, cm) * cm)
         group = max(plan.swizzle, 1)
         return TileWalk(
-            self.recipe.schedule, m, n, k, grid, (cm, cn), plan.raster_dim, group, plan.split_k
+            self.config.schedule, m, n, k, grid, (cm, cn), plan.raster_dim, group, plan.split_k
         )
 
     def each(self, body: Body, *, loads: bool, first: Index = 0, stride: int = 1) -> None:
@@ -79,13 +79,13 @@ class ClaimedWork(StaticWork):
 
     axis_along: ClassVar = {"m": "x", "n": "y"}
 
-    def __init__(self, b: KernelBuilder, recipe: Recipe, tiles: Tiles) -> None:
-        super().__init__(b, recipe, tiles)
+    def __init__(self, b: KernelBuilder, config: MatmulConfig, tiles: Tiles) -> None:
+        super().__init__(b, config, tiles)
         clustered = prod(self.plan.cluster) > 1
         b.buffer("claim", Tile(1, 4, "i32"), Storage(CLAIM_SLOTS))
-        b.ring("claims", HandOver(("claim",), reach="broadcast" if clustered else "block"))
+        b.ring("claims", RingConfig(("claim",), reach="broadcast" if clustered else "block"))
         b.ring(
-            "throttle", HandOver(slots=CLAIM_SLOTS, reach="first_block" if clustered else "block")
+            "throttle", RingConfig(slots=CLAIM_SLOTS, reach="first_block" if clustered else "block")
         )
 
     def _clusters(self) -> tuple[Index, Index]:
@@ -122,12 +122,14 @@ class ClaimedWork(StaticWork):
         def request(_: WorkItem) -> None:
             b.add(sched.AwaitOp("throttle", asked.value))
             b.add(sched.ReleaseOp("throttle", asked.value))
-            slot, atom = Slot("claim", asked.value), self.recipe.target.claims
+            slot, atom = Slot("claim", asked.value), self.config.target.claims
             b.step(sched.ClaimOp, "claim", *self._clusters(), writes=[slot], atom=atom)
             b.advance(asked)
 
-        crew = Crew(first_warp=1, registers=self.recipe.loader_registers, first_block=True)
-        with b.role("scheduler", crew):
+        role_config = RoleConfig(
+            first_warp=1, registers=self.config.loader_registers, first_block=True
+        )
+        with b.role("scheduler", role_config):
             asked = b.cursor("asked")
             self.each(request, loads=False)
 

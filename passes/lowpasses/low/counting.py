@@ -27,8 +27,8 @@ class LoopArithmetic:
             if kind == self.type.kind and self._makes_counter(add):
                 return add, less
         usable = " or ".join(self.table.loop_rows)
-        mend = f"count in one {usable}" if usable else "give the set loop_rows"
-        raise OpError(self.loop, f"{self.table.key} cannot count in {self.type.spelling}; {mend}")
+        hint = f"count in one {usable}" if usable else "give the set loop_rows"
+        raise OpError(self.loop, f"{self.table.key} cannot count in {self.type.spelling}; {hint}")
 
     def _makes_counter(self, row: Instruction) -> bool:
         results = list(row.results.values())

@@ -13,11 +13,11 @@ from math import e, gcd, log2, sqrt
 from lowdialect.algorithms.integers import round_up
 from lowdialect.errors import Error
 from lowdialect.sched.attributes import Tile
-from lowdialect.sched.structure import Crew
-from lowdialect.targets.chips import Copier, Target, all_targets
+from lowdialect.sched.structure import RoleConfig
+from lowdialect.targets.chips import CopyAtom, Target, all_targets
 from lowdialect.tile.attention import AXES, AttentionOp, AttentionPlan
 from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
-from lowpasses.plan.matmul_config import copier_for, multiplier_for
+from lowpasses.plan.matmul_config import copy_atom_for, mma_atom_for
 
 DEPTHS = (64, 128)
 _UNIT = 2
@@ -43,15 +43,15 @@ def facts_of(op: AttentionOp, align: Sequence[int]) -> list[ArrayFacts]:
 
 
 def takes_bulk_copies(target: Target, inputs: Sequence[ArrayFacts]) -> bool:
-    return all(_copier(target, each, bulk=True) and each.inner_letter == "d" for each in inputs)
+    return all(_copy_atom(target, each, bulk=True) and each.inner_letter == "d" for each in inputs)
 
 
-def _copier(target: Target, array: ArrayFacts, *, bulk: bool) -> Copier | None:
+def _copy_atom(target: Target, array: ArrayFacts, *, bulk: bool) -> CopyAtom | None:
     """To a copier, the depth is a matmul's K."""
-    return copier_for(target, replace(array, axes=array.axes.replace("d", "k")), bulk=bulk)
+    return copy_atom_for(target, replace(array, axes=array.axes.replace("d", "k")), bulk=bulk)
 
 
-class AttentionRecipe:
+class AttentionConfig:
     def __init__(self, op: AttentionOp, plan: AttentionPlan, target: Target) -> None:
         self.plan, self.target, self.sizes = plan, target, op.sizes
         self.arrays = facts_of(op, plan.align)
@@ -60,9 +60,9 @@ class AttentionRecipe:
         self.scale = (1 / sqrt(self.depth) if scale is None else scale) * log2(e)
         """For powers of two."""
         self.is_specialised = plan.structure == "warp_specialized"
-        self.multiplier = multiplier_for(target, plan.structure, self.dtype)
-        if self.multiplier.operand is None:
-            able = (each.name for each in all_targets() if each.multipliers[0].operand)
+        self.mma_atom = mma_atom_for(target, plan.structure, self.dtype)
+        if self.mma_atom.operand is None:
+            able = (each.name for each in all_targets() if each.mma_atoms[0].operand)
             raise Error(
                 f"attention does not run on {target.name}, whose sums cannot become operands "
                 f"within their registers; use one of {', '.join(able)}"
@@ -71,51 +71,51 @@ class AttentionRecipe:
         self._check_tile()
         self._check_budgets()
 
-    def copier(self, array: int) -> Copier | None:
+    def copy_atom(self, array: int) -> CopyAtom | None:
         """None for a copy through registers."""
-        return _copier(self.target, self.arrays[array], bulk=self.is_specialised)
+        return _copy_atom(self.target, self.arrays[array], bulk=self.is_specialised)
 
     @cached_property
-    def crew(self) -> Crew:
+    def consumer(self) -> RoleConfig:
         """The warps that multiply."""
         if not self.is_specialised:
-            return Crew(self.plan.warps)
+            return RoleConfig(self.plan.warps)
         warps, group = self.plan.warps[0], self.target.register_group
         at_launch, groups = self.target.registers_for(warps + group), warps // group
         share = (at_launch * (groups + 1) - _LOADER_REGISTERS) // groups // 8 * 8
-        together = self.multiplier.team_warps or warps
+        together = self.mma_atom.team_warps or warps
         traded = share if at_launch < self.target.max_registers else 0
-        return Crew((together, 1), warps // together, group, traded)
+        return RoleConfig((together, 1), warps // together, group, traded)
 
     @property
-    def loader(self) -> Crew:
-        return Crew(registers=_LOADER_REGISTERS if self.crew.registers else 0)
+    def loader(self) -> RoleConfig:
+        return RoleConfig(registers=_LOADER_REGISTERS if self.consumer.registers else 0)
 
     @property
-    def team_rows(self) -> int:
-        return self.plan.tile[0] // self.crew.teams
+    def warpgroup_rows(self) -> int:
+        return self.plan.tile[0] // self.consumer.teams
 
     @property
     def register_budget(self) -> int:
-        return self.crew.registers or self.target.registers_for(self.crew.all_warps.stop)
+        return self.consumer.registers or self.target.registers_for(self.consumer.all_warps.stop)
 
     @property
     def registers(self) -> int:
         """An estimate: the sums, the scores, their weights, and the operands on their way."""
         (rows, keys, strip), warps = self.plan.tile, self.plan.warps[0]
-        own, copies = rows // warps, self.multiplier.operand_copies
+        own, copies = rows // warps, self.mma_atom.operand_copies
         halves = own * keys * copies
-        if not self.multiplier.team_warps:
-            halves += (own * self.depth + max(keys, strip) * self.multiplier.shape[2]) * copies
-        halves += sum(keys * self.depth // warps for each in (1, 2) if not self.copier(each))
+        if not self.mma_atom.team_warps:
+            halves += (own * self.depth + max(keys, strip) * self.mma_atom.shape[2]) * copies
+        halves += sum(keys * self.depth // warps for each in (1, 2) if not self.copy_atom(each))
         return (own * (self.depth + keys) + halves // 2) // self.target.wave_size + _FOR_ADDRESSES
 
     @cached_property
     def query_slots(self) -> int:
         """Queries that are multiplied in place get a second slot, if it fits beside all results."""
-        if not self.multiplier.team_warps:
+        if not self.mma_atom.team_warps:
             return int(self.is_specialised)
-        results = self.plan.tile[0] * self.depth * self.arrays[3].unit
+        results = self.plan.tile[0] * self.depth * self.arrays[3].element_bytes
         return 1 + (self._input_bytes(2) + results + _FOR_BARRIERS <= self.target.shared_bytes)
 
     def _input_bytes(self, query_slots: int) -> int:
@@ -128,7 +128,11 @@ class AttentionRecipe:
         out = self.arrays[3]
         if not (self.is_specialised and out.inner_letter == "d" and out.vector == WIDEST_ACCESS):
             return None
-        return Tile(self.team_rows, gcd(self.plan.tile[2], _SWIZZLED_ROW // out.unit), out.dtype)
+        return Tile(
+            self.warpgroup_rows,
+            gcd(self.plan.tile[2], _SWIZZLED_ROW // out.element_bytes),
+            out.dtype,
+        )
 
     @property
     def staging_slots(self) -> int:
@@ -136,17 +140,21 @@ class AttentionRecipe:
         if self.staging is None:
             return 0
         room = self.target.shared_bytes - _FOR_BARRIERS - self._input_bytes(self.query_slots)
-        fitting = room // (self.staging.bytes * self.crew.teams)
+        fitting = room // (self.staging.bytes * self.consumer.teams)
         return max(min(fitting, self.depth // self.staging.cols), 1)
 
     @property
     def shared_bytes(self) -> int:
-        staging = self.staging.bytes * self.crew.teams * self.staging_slots if self.staging else 0
+        staging = (
+            self.staging.bytes * self.consumer.teams * self.staging_slots if self.staging else 0
+        )
         return self._input_bytes(self.query_slots) + staging + _FOR_BARRIERS * self.is_specialised
 
     @property
-    def blocks_per_unit(self) -> int:
-        threads = round_up(self.crew.all_warps.stop, self.target.schedulers) * self.target.wave_size
+    def blocks_per_sm(self) -> int:
+        threads = (
+            round_up(self.consumer.all_warps.stop, self.target.schedulers) * self.target.wave_size
+        )
         by_registers = self.target.register_file // (self.target.max_registers * threads)
         return max(min(by_registers, self.target.shared_bytes // self.shared_bytes), 1)
 
@@ -174,8 +182,8 @@ class AttentionRecipe:
             )
 
     def _check_tile(self) -> None:
-        plan, (least_m, least_n, least_k) = self.plan, self.multiplier.shape
-        least_strip = _SWIZZLED_ROW // _UNIT if self.multiplier.team_warps else least_n
+        plan, (least_m, least_n, least_k) = self.plan, self.mma_atom.shape
+        least_strip = _SWIZZLED_ROW // _UNIT if self.mma_atom.team_warps else least_n
         steps = (plan.warps[0] * least_m, max(least_n, least_k), least_strip)
         for what, side, step in zip(("queries", "keys", "columns"), plan.tile, steps, strict=True):
             if side % step:

@@ -10,12 +10,12 @@ from lowdialect.errors import Error
 from lowdialect.targets.chips import Target
 from lowdialect.tile.attention import OPERANDS, AttentionOp, AttentionPlan
 from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
-from lowpasses.plan.attention_config import AttentionRecipe, facts_of, takes_bulk_copies
-from lowpasses.plan.matmul_config import multiplier_for
+from lowpasses.plan.attention_config import AttentionConfig, facts_of, takes_bulk_copies
+from lowpasses.plan.matmul_config import mma_atom_for
 from lowpasses.plan.planner import Options
 
 _LIMITS = ("compute_units", "shared_bytes")
-_TEAM_ROWS = 64
+_WARPGROUP_ROWS = 64
 
 
 def plan_attention(op: AttentionOp, target: Target, options: Options) -> AttentionPlan:
@@ -30,11 +30,11 @@ def plan_attention(op: AttentionOp, target: Target, options: Options) -> Attenti
     refusal = Error("no plan has these options")
     for plan in _drafts(op, arrays, target, options):
         try:
-            recipe = AttentionRecipe(op, plan, target)
+            config = AttentionConfig(op, plan, target)
         except Error as error:
             refusal = error
             continue
-        return plan if options.grid else replace(plan, grid=(_blocks(recipe, options), 1))
+        return plan if options.grid else replace(plan, grid=(_blocks(config, options), 1))
     raise refusal
 
 
@@ -55,15 +55,15 @@ def _drafts(
     """The fastest first."""
     has_roles = "warp_specialized" in target.structures and takes_bulk_copies(target, arrays[:3])
     structure: Any = options.structure or ("warp_specialized" if has_roles else "multistage")
-    multiplier, depth = multiplier_for(target, structure, arrays[0].dtype), op.sizes["d"]
-    least = multiplier.shape[0]
+    mma_atom, depth = mma_atom_for(target, structure, arrays[0].dtype), op.sizes["d"]
+    least = mma_atom.shape[0]
     # A shallow head has more softmax for each multiply, and registers for a third team to hide it.
     # Under a causal mask, so tall a tile wastes more than that gains.
-    has_third = multiplier.team_warps and depth <= _TEAM_ROWS and not op.attending.causal
-    most = (3 if has_third else 2) * _TEAM_ROWS
-    rows = min(round_up(op.sizes.get("m") or most, _TEAM_ROWS), most)
+    has_third = mma_atom.team_warps and depth <= _WARPGROUP_ROWS and not op.attending.causal
+    most = (3 if has_third else 2) * _WARPGROUP_ROWS
+    rows = min(round_up(op.sizes.get("m") or most, _WARPGROUP_ROWS), most)
     rows = options.warps[0] * least if options.warps else rows
-    if multiplier.team_warps:
+    if mma_atom.team_warps:
         tiles = [(rows, keys, depth) for keys in (128, 64)]
     else:
         tiles = [(rows, keys, strip) for keys, strip in ((64, 32), (32, 32), (16, 32), (16, 16))]
@@ -81,10 +81,10 @@ def _drafts(
         )
 
 
-def _blocks(recipe: AttentionRecipe, options: Options) -> int:
+def _blocks(config: AttentionConfig, options: Options) -> int:
     """As many as the device holds at once, or as there are items."""
-    sizes = recipe.sizes
-    resident = (options.compute_units or recipe.target.compute_units) * recipe.blocks_per_unit
+    sizes = config.sizes
+    resident = (options.compute_units or config.target.num_sms) * config.blocks_per_sm
     if "b" not in sizes or "m" not in sizes:
         return resident
-    return max(min(sizes["b"] * sizes["h"] * -(-sizes["m"] // recipe.plan.tile[0]), resident), 1)
+    return max(min(sizes["b"] * sizes["h"] * -(-sizes["m"] // config.plan.tile[0]), resident), 1)

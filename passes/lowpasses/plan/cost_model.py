@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from math import ceil, prod
 from typing import NamedTuple
 
-from lowdialect.targets.chips import Multiplier
+from lowdialect.targets.chips import MmaAtom
 from lowdialect.tile import Plan
 from lowpasses.arrays import ArrayFacts
-from lowpasses.plan.matmul_config import Recipe
+from lowpasses.plan.matmul_config import MatmulConfig
 
 
 class Rates(NamedTuple):
@@ -52,7 +52,7 @@ class Rates(NamedTuple):
     split: float = 2380
     split_store: float = 14.4
     stream: float = 4000
-    one_team: float = 0.00371
+    one_warpgroup: float = 0.00371
     """The share of multiply time that is lost where no second team fills the gaps."""
     odd_rows: float = 1.31
     """The extra cache traffic of rows that straddle its lines."""
@@ -109,13 +109,13 @@ class Work(NamedTuple):
 
 
 def rough_cycles(
-    plan: Plan, multiplier: Multiplier, operands: Iterable[ArrayFacts], work: Work
+    plan: Plan, mma_atom: MmaAtom, operands: Iterable[ArrayFacts], work: Work
 ) -> float:
     """A quick guess, by which the planner picks the plans that are worth an `estimate`."""
     (rows, cols, _), (cm, cn, _), splits = plan.tile, plan.cluster, plan.split_k
-    room, is_streamed = usable_units(work.units, plan.cluster), plan.schedule == "stream_k"
+    room, is_streamed = usable_sms(work.units, plan.cluster), plan.schedule == "stream_k"
     waves = work.items(plan.tile, plan.cluster) * splits / max(room, 1)
-    multiplies = 2 * rows * cols / multiplier.flops_per_cycle
+    multiplies = 2 * rows * cols / mma_atom.flops_per_cycle
     loads = (rows + cols) * 2 / RATES.unit_load
     fetched = (min(rows, work.m) / cn + min(cols, work.n) / cm) * 2
     fetched *= 1 + RATES.odd_rows * any(map(_straddles, operands))
@@ -129,7 +129,7 @@ def rough_cycles(
     return _soft_maximum((own + RATES.cluster_start * (cm * cn > 1), power), RATES.power_sharpness)
 
 
-def usable_units(units: int, cluster: tuple[int, int, int]) -> int:
+def usable_sms(units: int, cluster: tuple[int, int, int]) -> int:
     """A cluster stays within one group of units, and some groups have units to spare."""
     return units * 10 // 11 if prod(cluster) > 2 else units
 
@@ -141,28 +141,28 @@ def _soft_maximum(times: Iterable[float], sharpness: float) -> float:
 
 
 def _straddles(array: ArrayFacts) -> bool:
-    pitches = (stride * array.unit for stride in array.strides if stride and stride > 1)
+    pitches = (stride * array.element_bytes for stride in array.strides if stride and stride > 1)
     return any(pitch % _CACHE_LINE for pitch in pitches)
 
 
-def estimate(recipe: Recipe, work: Work, rates: Rates = RATES) -> Estimate:
-    return _Model(recipe, work, rates).estimate()
+def estimate(config: MatmulConfig, work: Work, rates: Rates = RATES) -> Estimate:
+    return _Model(config, work, rates).estimate()
 
 
 class _Model:
-    def __init__(self, recipe: Recipe, work: Work, rates: Rates) -> None:
-        self.recipe, self.plan, self.work, self.rates = recipe, recipe.plan, work, rates
-        plan, is_streamed = recipe.plan, recipe.plan.schedule == "stream_k"
+    def __init__(self, config: MatmulConfig, work: Work, rates: Rates) -> None:
+        self.config, self.plan, self.work, self.rates = config, config.plan, work, rates
+        plan, is_streamed = config.plan, config.plan.schedule == "stream_k"
         self.items = work.items(plan.tile, plan.cluster) * plan.split_k
-        blocks = min(prod(plan.grid or (self.items,)), work.units * recipe.blocks_per_unit)
+        blocks = min(prod(plan.grid or (self.items,)), work.units * config.blocks_per_sm)
         self.busy = blocks if is_streamed else min(self.items, blocks)
         self.waves = self.items / blocks if is_streamed else ceil(self.items / blocks)
         self.sharing = ceil(self.busy / work.units)
         self.steps = ceil(work.k / plan.tile[2] / plan.split_k)
-        self.row_bytes = plan.tile[2] * recipe.problem.arrays[0].unit
+        self.row_bytes = plan.tile[2] * config.problem.arrays[0].element_bytes
         self.rows, self.cols = min(plan.tile[0], work.m), min(plan.tile[1], work.n)
-        self.multiplies = 2 * prod(plan.tile) / recipe.multiplier.flops_per_cycle
-        self.is_interrupted = recipe.multiplier.is_interrupted and not recipe.is_specialised
+        self.multiplies = 2 * prod(plan.tile) / config.mma_atom.flops_per_cycle
+        self.is_interrupted = config.mma_atom.is_interrupted and not config.is_specialised
 
     def estimate(self) -> Estimate:
         plan, rates, limits = self.plan, self.rates, self._step_limits()
@@ -186,7 +186,7 @@ class _Model:
             "power": self._energy(traffic),
         }
         fixed = rates.start + rates.cluster_start * bool(clustered) + self._reduction()
-        fixed += rates.fill * self.recipe.stage_bytes / rates.unit_load
+        fixed += rates.fill * self.config.stage_bytes / rates.unit_load
         *flowing, power = totals.values()
         unlimited = _soft_maximum(flowing, rates.sharpness)
         cycles = _soft_maximum((unlimited + fixed, power), rates.power_sharpness)
@@ -194,17 +194,20 @@ class _Model:
 
     def _step_limits(self) -> dict[str, float]:
         """The cycles that each resource needs for one K step."""
-        plan, rates, recipe = self.plan, self.rates, self.recipe
-        ports = min(prod(plan.warps) * self.sharing / recipe.target.schedulers, 1)
-        is_alone = prod(plan.warps) * self.sharing <= recipe.target.schedulers
-        shared_rate = rates.shared if recipe.multiplier.team_warps else _BANK_BYTES
-        narrowest = min(array.align for array in recipe.problem.operands)
-        (lhs, rhs), (rows, cols, _), (cm, cn, _) = recipe.problem.operands, plan.tile, plan.cluster
+        plan, rates, config = self.plan, self.rates, self.config
+        ports = min(prod(plan.warps) * self.sharing / config.target.schedulers, 1)
+        is_alone = prod(plan.warps) * self.sharing <= config.target.schedulers
+        shared_rate = rates.shared if config.mma_atom.team_warps else _BANK_BYTES
+        narrowest = min(array.align for array in config.problem.operands)
+        (lhs, rhs), (rows, cols, _), (cm, cn, _) = config.problem.operands, plan.tile, plan.cluster
         asked = (rows / cn * self._waste(lhs) + cols / cm * self._waste(rhs)) * self.row_bytes
         return {
-            "multiplies": self.multiplies * self.sharing / ports * (1 + rates.one_team * is_alone),
+            "multiplies": self.multiplies
+            * self.sharing
+            / ports
+            * (1 + rates.one_warpgroup * is_alone),
             "shared memory": self._shared_bytes() / shared_rate * self.sharing,
-            "loads": recipe.stage_bytes * self.sharing / min(rates.unit_load, 4 * narrowest),
+            "loads": config.stage_bytes * self.sharing / min(rates.unit_load, 4 * narrowest),
             "requests": asked * self.sharing / rates.unit_request,
             "cache": self._cache_bytes() * self.busy / rates.cache,
             "latency": max(rates.load_latency / max(plan.stages - 1, 0.5), rates.least_step),
@@ -215,8 +218,8 @@ class _Model:
         if not self.is_interrupted:
             return 0
         slowness = 1 + _SHORT_ROWS * max(_CACHE_LINE / self.row_bytes - 1, 0)
-        copies = self.recipe.stage_bytes * slowness / _COPY_BYTES_A_CYCLE
-        loads = (self._shared_bytes() - self.recipe.stage_bytes) / _LOAD_BYTES_A_CYCLE
+        copies = self.config.stage_bytes * slowness / _COPY_BYTES_A_CYCLE
+        loads = (self._shared_bytes() - self.config.stage_bytes) / _LOAD_BYTES_A_CYCLE
         return (copies + loads) * self.sharing + _BARRIER_CYCLES
 
     def _edge_delay(self, step: float) -> float:
@@ -224,7 +227,7 @@ class _Model:
 
         TMA fills a row outside the array several times more slowly than it loads one inside.
         """
-        if not self.recipe.is_specialised:
+        if not self.config.is_specialised:
             return 0
         rates, outside, on_edge = self.rates, 0, 0.0
         for size, side, blocks in zip(
@@ -239,16 +242,16 @@ class _Model:
 
     def _shared_bytes(self) -> float:
         """For one step: the stage is written once, and read by each warp or team that needs it."""
-        plan, multiplier = self.plan, self.recipe.multiplier
+        plan, mma_atom = self.plan, self.config.mma_atom
         down, across = plan.warps
-        if multiplier.team_warps:
-            down = plan.tile[0] // (multiplier.team_warps * multiplier.shape[0])
+        if mma_atom.team_warps:
+            down = plan.tile[0] // (mma_atom.team_warps * mma_atom.shape[0])
         read = (plan.tile[0] * across + plan.tile[1] * down) * self.row_bytes
-        return read + self.recipe.stage_bytes
+        return read + self.config.stage_bytes
 
     def _cache_bytes(self) -> float:
         """For one step of one block. A cluster fetches what it shares only once."""
-        (lhs, rhs), (cm, cn, _) = self.recipe.problem.operands, self.plan.cluster
+        (lhs, rhs), (cm, cn, _) = self.config.problem.operands, self.plan.cluster
         lines = self.rows / cn * self._waste(lhs) + self.cols / cm * self._waste(rhs)
         return lines * self.row_bytes
 
@@ -258,27 +261,32 @@ class _Model:
         return 1 + self.rates.odd_rows * shortness * _straddles(operand)
 
     def _epilogue(self) -> float:
-        problem, results = self.recipe.problem, self.rows * self.cols
-        moved = sum(a.unit for a in problem.arrays[2:] if {"m", "n"} <= set(a.axes)) * results
+        problem, results = self.config.problem, self.rows * self.cols
+        moved = (
+            sum(a.element_bytes for a in problem.arrays[2:] if {"m", "n"} <= set(a.axes)) * results
+        )
         rate = self.rates.store
-        if self.recipe.staging is None and problem.out.inner_letter != "n":
+        if self.config.staging is None and problem.out.inner_letter != "n":
             rate /= 4
         elif self.is_interrupted:
             rate /= max(_NARROW_STORE_BYTES / problem.out.vector, 1)
-        if self.recipe.staging is not None:
-            rate *= 1 + self.rates.staged * self.recipe.staging_slots / self.recipe.pieces
+        if self.config.staging is not None:
+            rate *= 1 + self.rates.staged * self.config.staging_slots / self.config.pieces
         arithmetic = problem.epilogue_ops * results / 128
         return (
             (moved / rate * (1 + self.rates.odd_results * _straddles(problem.out)) + arithmetic)
             / self.plan.split_k
             + self.rates.tile
-            + self.rates.piece * self.recipe.pieces
+            + self.rates.piece * self.config.pieces
         )
 
     def _memory_bytes(self) -> float:
         """A wave reads a band of the lhs and a strip of the rhs; the cache may keep either."""
-        (m, n, k, batches, _), problem = self.work, self.recipe.problem
-        row, once = k * problem.arrays[0].unit, m * n * problem.out.unit * batches / 2
+        (m, n, k, batches, _), problem = self.work, self.config.problem
+        row, once = (
+            k * problem.arrays[0].element_bytes,
+            m * n * problem.out.element_bytes * batches / 2,
+        )
         if (m + n) * row <= _CACHE_BYTES or self.waves <= 1:
             return (m * self._crossings(1) + n * self._crossings(0)) * row * batches + once
         band = min(max(self.plan.swizzle, 1) * self.plan.cluster[0] * self.plan.tile[0], m)
@@ -311,14 +319,14 @@ class _Model:
 
     def _straddling_results(self) -> float:
         """The extra bytes of cache traffic. As with loads, narrow pieces waste the most."""
-        out, staging = self.recipe.problem.out, self.recipe.staging
+        out, staging = self.config.problem.out, self.config.staging
         if staging is None or not _straddles(out):
             return 0
         rows = (
             self.work.m
             * self.work.n
             * self.work.batches
-            / self.recipe.piece[out.inner_letter == "n"]
+            / self.config.piece[out.inner_letter == "n"]
         )
         return rows * _CACHE_LINE * self.rates.odd_rows
 
@@ -329,4 +337,4 @@ class _Model:
             return rates.stream + shared * (1 + ceil(1 / self.waves))
         if plan.split_k == 1:
             return 0
-        return rates.split + shared * (2 if self.recipe.splits_wait else 1 + plan.split_k)
+        return rates.split + shared * (2 if self.config.splits_wait else 1 + plan.split_k)

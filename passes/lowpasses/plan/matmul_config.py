@@ -14,8 +14,8 @@ from lowdialect.algorithms.tiles.dynamic import check_swizzle
 from lowdialect.algorithms.tiles.orders import MatmulSchedule, check_plan
 from lowdialect.errors import Error
 from lowdialect.sched.attributes import Tile
-from lowdialect.sched.structure import Crew
-from lowdialect.targets.chips import FMA, Copier, Multiplier, Target
+from lowdialect.sched.structure import RoleConfig
+from lowdialect.targets.chips import FMA, CopyAtom, MmaAtom, Target
 from lowdialect.tile import Plan
 from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
 from lowpasses.plan.problem import Problem
@@ -31,7 +31,7 @@ QUADRANT_WARPS = {"four_wave": (2, 2), "ping_pong": (2, 4)}
 """The structures that multiply in quadrants, with their usual warps along M and N."""
 
 
-class Misfit(Error):
+class InvalidConfig(Error):
     """Why a plan does not fit, and how near it came."""
 
     passed: int = 0
@@ -39,37 +39,37 @@ class Misfit(Error):
     lacks_only_memory: bool = False
 
 
-def multiplier_for(target: Target, structure: str, dtype: str) -> Multiplier:
+def mma_atom_for(target: Target, structure: str, dtype: str) -> MmaAtom:
     """Multiplying straight from shared memory needs the rings of a specialised kernel."""
-    for multiplier in (*target.multipliers, FMA):
-        if dtype in multiplier.dtypes and (
-            structure == "warp_specialized" or not multiplier.team_warps
+    for mma_atom in (*target.mma_atoms, FMA):
+        if dtype in mma_atom.dtypes and (
+            structure == "warp_specialized" or not mma_atom.team_warps
         ):
-            return multiplier
-    known = sorted({name for each in (*target.multipliers, FMA) for name in each.dtypes})
+            return mma_atom
+    known = sorted({name for each in (*target.mma_atoms, FMA) for name in each.dtypes})
     if dtype in known:
         raise Error(f"{dtype} needs structure=warp_specialized, and rows on multiples of 16 bytes")
     raise Error(f"{target.name} multiplies operands of {', '.join(known)}, not {dtype}")
 
 
-def copier_for(target: Target, array: ArrayFacts, *, bulk: bool) -> Copier | None:
+def copy_atom_for(target: Target, array: ArrayFacts, *, bulk: bool) -> CopyAtom | None:
     """None where only a copy through registers can take `array`."""
-    for copier in target.copiers:
-        granted = array.align if copier.partial_vectors else array.vector
+    for copy_atom in target.copy_atoms:
+        granted = array.align if copy_atom.partial_vectors else array.vector
         takes = array.inner_letter in ("m", "n", "k") and (
             not bulk or len(array.axes) <= _BULK_RANK
         )
-        if copier.bulk == bulk and takes and granted % copier.alignment == 0:
-            return copier
+        if copy_atom.bulk == bulk and takes and granted % copy_atom.alignment == 0:
+            return copy_atom
     return None
 
 
-class Recipe:
+class MatmulConfig:
     def __init__(self, problem: Problem, plan: Plan, target: Target) -> None:
         self.problem, self.plan, self.target = problem, plan, target
         self.is_specialised = plan.structure == "warp_specialized"
         self.schedule = MatmulSchedule.parse(plan.schedule)
-        self.multiplier = multiplier_for(target, plan.structure, problem.arrays[0].dtype)
+        self.mma_atom = mma_atom_for(target, plan.structure, problem.arrays[0].dtype)
         self.parts = 2 if plan.structure in QUADRANT_WARPS else 1
         """The tile is multiplied in so many parts along M, and as many along N."""
         checks = (
@@ -86,44 +86,46 @@ class Recipe:
             try:
                 check()
             except Error as error:
-                misfit = Misfit(error.message)
-                misfit.passed, misfit.lacks_only_memory = passed, check is checks[-1]
-                raise misfit from None
+                invalid = InvalidConfig(error.message)
+                invalid.passed, invalid.lacks_only_memory = passed, check is checks[-1]
+                raise invalid from None
 
     @cached_property
-    def copiers(self) -> list[Copier | None]:
+    def copy_atoms(self) -> list[CopyAtom | None]:
         if self.plan.structure == "single_buffer":
             return [None, None]
-        return [self._copier(side) for side in range(2)]
+        return [self._copy_atom(side) for side in range(2)]
 
-    def _copier(self, side: int) -> Copier | None:
+    def _copy_atom(self, side: int) -> CopyAtom | None:
         array, plan = self.problem.arrays[side], self.plan
-        copier = copier_for(self.target, array, bulk=self.is_specialised)
-        if copier is None or (array.inner_letter != "k" and not self.multiplier.reads_transposed):
+        copy_atom = copy_atom_for(self.target, array, bulk=self.is_specialised)
+        if copy_atom is None or (array.inner_letter != "k" and not self.mma_atom.reads_transposed):
             return None
-        slot = plan.tile[side] // self.parts * plan.tile[2] * array.unit
-        turn = copier.alignment * prod(plan.warps) * self.target.wave_size
-        return None if copier.whole_turns and slot % turn else copier
+        slot = plan.tile[side] // self.parts * plan.tile[2] * array.element_bytes
+        turn = copy_atom.alignment * prod(plan.warps) * self.target.wave_size
+        return None if copy_atom.whole_turns and slot % turn else copy_atom
 
     @cached_property
-    def team_grid(self) -> tuple[int, int]:
+    def warpgroup_grid(self) -> tuple[int, int]:
         """The teams that share one tile, along M and N."""
-        (down, across), together = self.plan.warps, self.multiplier.team_warps
+        (down, across), together = self.plan.warps, self.mma_atom.team_warps
         return (down // together, across) if together else (1, 1)
 
     @property
-    def team_tile(self) -> tuple[int, int]:
-        return self.plan.tile[0] // self.team_grid[0], self.plan.tile[1] // self.team_grid[1]
+    def warpgroup_tile(self) -> tuple[int, int]:
+        return self.plan.tile[0] // self.warpgroup_grid[0], self.plan.tile[
+            1
+        ] // self.warpgroup_grid[1]
 
     @cached_property
-    def crew(self) -> Crew:
+    def consumer(self) -> RoleConfig:
         """The warps that multiply."""
-        plan, together = self.plan, self.multiplier.team_warps
+        plan, together = self.plan, self.mma_atom.team_warps
         warps = (together, 1) if together else plan.warps
         if not self.is_specialised:
-            return Crew(warps, staggered=plan.structure == "ping_pong")
-        teams = prod(self.team_grid) * (1 + plan.alternate)
-        return Crew(warps, teams, self.target.register_group, self._traded_registers[1])
+            return RoleConfig(warps, staggered=plan.structure == "ping_pong")
+        teams = prod(self.warpgroup_grid) * (1 + plan.alternate)
+        return RoleConfig(warps, teams, self.target.register_group, self._traded_registers[1])
 
     @property
     def loader_registers(self) -> int:
@@ -150,58 +152,62 @@ class Recipe:
     def registers(self) -> int:
         """An estimate of what a multiplying thread needs."""
         (rows, cols, depth), (down, across) = self.plan.tile, self.plan.warps
-        lanes, unit = self.target.wave_size, self.problem.arrays[0].unit
-        sums = rows * cols // (down * across * lanes)
-        total = sums * (1 + self.plan.promote) + _FOR_ADDRESSES + self._epilogue_registers(sums)
-        if not self.multiplier.team_warps:
+        lanes, unit = self.target.wave_size, self.problem.arrays[0].element_bytes
+        accumulators = rows * cols // (down * across * lanes)
+        total = (
+            accumulators * (1 + self.plan.promote)
+            + _FOR_ADDRESSES
+            + self._epilogue_registers(accumulators)
+        )
+        if not self.mma_atom.team_warps:
             # One slice of fragments is multiplied while the next loads; quadrants take all of K.
-            held = 2 * self.multiplier.shape[2] if self.parts == 1 else depth * 3 // 4
+            held = 2 * self.mma_atom.shape[2] if self.parts == 1 else depth * 3 // 4
             elements = (rows // down + cols // across) * min(held, depth)
-            total += elements * unit * self.multiplier.operand_copies // (4 * lanes)
-        for side, copier, array in zip(
-            (rows, cols), self.copiers, self.problem.operands, strict=True
+            total += elements * unit * self.mma_atom.operand_copies // (4 * lanes)
+        for side, copy_atom, array in zip(
+            (rows, cols), self.copy_atoms, self.problem.operands, strict=True
         ):
             # An access of less than a word takes a whole register all the same.
             share = side * depth * unit // (min(array.vector, 4) * down * across * lanes)
-            total += share * (copier is None)
+            total += share * (copy_atom is None)
         return total
 
     @property
     def _register_budget(self) -> int:
-        return self.crew.registers or self.target.registers_for(self._block_warps)
+        return self.consumer.registers or self.target.registers_for(self._block_warps)
 
     @property
     def strips(self) -> tuple[int, int]:
         """The columns of a strip of partial sums, and how many strips the registers can hold."""
-        width = self.crew.warps[1] * self.multiplier.shape[1]
-        threads = prod(self.crew.warps) * self.target.wave_size
-        each = self.team_tile[0] // self.parts * width // threads
+        width = self.consumer.warps[1] * self.mma_atom.shape[1]
+        threads = prod(self.consumer.warps) * self.target.wave_size
+        each = self.warpgroup_tile[0] // self.parts * width // threads
         return width, max((self._register_budget - _FOR_ADDRESSES) // each, 1)
 
-    def _epilogue_registers(self, sums: int) -> int:
+    def _epilogue_registers(self, accumulators: int) -> int:
         """What is read beside the sums. Those of a promoted multiply have left room by then."""
         (rows, cols, _), (down, across) = self.plan.tile, self.plan.warps
-        row_blocks = rows // (down * self.multiplier.shape[0])
-        piece = min(sums // row_blocks, _PIECE)
+        row_blocks = rows // (down * self.mma_atom.shape[0])
+        piece = min(accumulators // row_blocks, _PIECE)
         sizes = {"": 1, "m": 4 * row_blocks, "n": cols // (4 * across), "mn": piece}
         axes = ("".join(x for x in "mn" if x in array.axes) for array in self.problem.extras)
         total = sum(map(sizes.__getitem__, axes)) + piece * (self.plan.schedule == "stream_k")
-        return max(total - sums * self.plan.promote, 0)
+        return max(total - accumulators * self.plan.promote, 0)
 
     @property
     def stage_bytes(self) -> int:
         rows, cols, depth = self.plan.tile
-        return (rows + cols) * depth * self.problem.arrays[0].unit
+        return (rows + cols) * depth * self.problem.arrays[0].element_bytes
 
     @cached_property
     def staging(self) -> Tile | None:
         """The pieces in which a team's results pass through shared memory to a bulk store."""
-        out, (rows, cols) = self.problem.out, self.team_tile
-        takes = out.vector == WIDEST_ACCESS and copier_for(self.target, out, bulk=True)
+        out, (rows, cols) = self.problem.out, self.warpgroup_tile
+        takes = out.vector == WIDEST_ACCESS and copy_atom_for(self.target, out, bulk=True)
         if not (self.is_specialised and takes) or self.plan.split_k > 1:
             return None
-        (down, across), (least_m, least_n, _) = self.crew.warps, self.multiplier.shape
-        wide = _SWIZZLED_ROW // out.unit
+        (down, across), (least_m, least_n, _) = self.consumer.warps, self.mma_atom.shape
+        wide = _SWIZZLED_ROW // out.element_bytes
         rows = max(gcd(rows, 64), down * least_m)
         return Tile(rows, max(gcd(cols, wide), across * least_n), out.dtype)
 
@@ -210,14 +216,16 @@ class Recipe:
         """The rows and columns that a team takes through the epilogue at a time."""
         if self.staging is not None:
             return self.staging.rows, self.staging.cols
-        (down, across), (least_m, least_n, _) = self.crew.warps, self.multiplier.shape
-        return down * least_m, gcd(self.team_tile[1] // self.parts, 4 * across * least_n)
+        (down, across), (least_m, least_n, _) = self.consumer.warps, self.mma_atom.shape
+        return down * least_m, gcd(self.warpgroup_tile[1] // self.parts, 4 * across * least_n)
 
     @property
     def pieces(self) -> int:
         """How many times a team fills a slot for each tile."""
         return (
-            prod(self.team_tile) // (self.staging.rows * self.staging.cols) if self.staging else 1
+            prod(self.warpgroup_tile) // (self.staging.rows * self.staging.cols)
+            if self.staging
+            else 1
         )
 
     @cached_property
@@ -226,11 +234,13 @@ class Recipe:
         if self.staging is None:
             return 0
         room = self.target.shared_bytes - self._barrier_bytes - self.plan.stages * self.stage_bytes
-        return max(min(room // (self.staging.bytes * self.crew.teams), self.pieces), 1)
+        return max(min(room // (self.staging.bytes * self.consumer.teams), self.pieces), 1)
 
     @property
     def shared_bytes(self) -> int:
-        staging = self.staging.bytes * self.crew.teams * self.staging_slots if self.staging else 0
+        staging = (
+            self.staging.bytes * self.consumer.teams * self.staging_slots if self.staging else 0
+        )
         return self.plan.stages * self.stage_bytes + staging + self._barrier_bytes
 
     @property
@@ -240,11 +250,11 @@ class Recipe:
 
     def stages_beside(self, slots: int) -> int:
         """How many stages fit beside so many slots for each team's results."""
-        staging = self.staging.bytes * self.crew.teams * slots if self.staging else 0
+        staging = self.staging.bytes * self.consumer.teams * slots if self.staging else 0
         return (self.target.shared_bytes - self._barrier_bytes - staging) // self.stage_bytes
 
     @property
-    def blocks_per_unit(self) -> int:
+    def blocks_per_sm(self) -> int:
         if self.is_specialised:
             return 1
         # A compiler takes more registers than the least that would do, so allow for that.
@@ -259,7 +269,7 @@ class Recipe:
         grid, splits = self.plan.grid, self.plan.split_k
         if grid is None or not self.target.waits_across_blocks or self.plan.raster_dim == 0:
             return False
-        fits = prod(grid) <= self.target.compute_units
+        fits = prod(grid) <= self.target.num_sms
         return splits > 1 and fits and grid[0] // self.plan.cluster[1] % splits == 0
 
     def _check_numbers(self) -> None:
@@ -274,8 +284,8 @@ class Recipe:
             raise Error(f"cluster={_show(plan.cluster)} must end in 1; to split K, use split_k")
 
     def _check_types(self) -> None:
-        (lhs, rhs), is_coarse = self.problem.operands, self.multiplier.is_coarse
-        if rhs.dtype not in (self.multiplier.dtypes if is_coarse else (lhs.dtype,)):
+        (lhs, rhs), is_coarse = self.problem.operands, self.mma_atom.is_coarse
+        if rhs.dtype not in (self.mma_atom.dtypes if is_coarse else (lhs.dtype,)):
             raise Error(f"%{lhs.name} holds {lhs.dtype} but %{rhs.name} {rhs.dtype}; use one type")
         for array in self.problem.operands:
             if is_coarse and array.inner_letter != "k":
@@ -308,7 +318,7 @@ class Recipe:
                 f"a cluster of {blocks} blocks is past the {most} that structure={plan.structure} "
                 f"allows on {target.name}; shrink it"
             )
-        if plan.alternate and not any(each.team_warps for each in target.multipliers):
+        if plan.alternate and not any(each.team_warps for each in target.mma_atoms):
             raise Error(f"{target.name} has no teams of warps to alternate; drop alternate=true")
         what = self._needs_roles()
         if not self.is_specialised:
@@ -317,10 +327,10 @@ class Recipe:
             if what:
                 raise Error(f"{what} needs structure=warp_specialized, not {plan.structure}")
             return
-        for array, copier in zip(self.problem.operands, self.copiers, strict=True):
-            if copier is None:
+        for array, copy_atom in zip(self.problem.operands, self.copy_atoms, strict=True):
+            if copy_atom is None:
                 raise Error(_unfit_for_bulk(array) + f" without {what}" * bool(what))
-        together = self.multiplier.team_warps
+        together = self.mma_atom.team_warps
         if plan.warps[0] % (together or 1) or prod(plan.warps) % target.register_group:
             groups = f"groups of {target.register_group}{' along M' * bool(together)}"
             raise Error(f"warps={_show(plan.warps)} must come in {groups}; try warps=8,1")
@@ -335,7 +345,7 @@ class Recipe:
         return "alternate=true" * plan.alternate
 
     def _check_tile(self) -> None:
-        plan, least = self.plan, self.multiplier.shape
+        plan, least = self.plan, self.mma_atom.shape
         if (threads := self._block_warps * self.target.wave_size) > 1024:
             raise Error(
                 f"tile={_show(plan.tile)} on warps={_show(plan.warps)} makes {threads} threads, "
@@ -351,12 +361,18 @@ class Recipe:
                     f"tile={_show(plan.tile)} does not suit warps={_show(plan.warps)}: "
                     f"its {letter} must be a multiple of {step}; use {round_up(side, step)}"
                 )
-        if self.multiplier.team_warps and self.team_tile[1] > 256:
-            raise Error(f"a team multiplies at most 256 columns, not {self.team_tile[1]}; shrink N")
-        by_column = self.problem.arrays[1].inner_letter == "n"
-        if by_column and self.team_grid[1] > 1 and self.team_tile[1] % gcd(plan.tile[1], 64):
+        if self.mma_atom.team_warps and self.warpgroup_tile[1] > 256:
             raise Error(
-                f"with N contiguous, each team's {self.team_tile[1]} columns must fill whole "
+                f"a team multiplies at most 256 columns, not {self.warpgroup_tile[1]}; shrink N"
+            )
+        by_column = self.problem.arrays[1].inner_letter == "n"
+        if (
+            by_column
+            and self.warpgroup_grid[1] > 1
+            and self.warpgroup_tile[1] % gcd(plan.tile[1], 64)
+        ):
+            raise Error(
+                f"with N contiguous, each team's {self.warpgroup_tile[1]} columns must fill whole "
                 f"swizzled rows of {gcd(plan.tile[1], 64)}; use one warp along N"
             )
 
@@ -365,7 +381,7 @@ class Recipe:
         plan = self.plan
         for side, (array, letter) in enumerate(zip(self.problem.operands, "mn", strict=True)):
             shares, by_column = plan.cluster[1 - side], array.inner_letter == letter
-            slot = SharedLayout(plan.tile[side], plan.tile[2], array.unit, by_column)
+            slot = SharedLayout(plan.tile[side], plan.tile[2], array.element_bytes, by_column)
             if shares > 1 and slot.line_bytes // slot.width % shares and slot.lines % (8 * shares):
                 raise Error(
                     f"cluster={_show(plan.cluster)} cuts each tile of %{array.name} into {shares} "
@@ -413,7 +429,7 @@ class Recipe:
             raise Error(f"a grid has at most {most // 2} blocks, not {blocks}; shrink it")
         is_even = plan.schedule in ("tile1d", "deepseek", "grouped") and plan.split_k == 1
         if plan.alternate and not (
-            is_even and self.multiplier.team_warps and self.team_grid == (1, 1)
+            is_even and self.mma_atom.team_warps and self.warpgroup_grid == (1, 1)
         ):
             raise Error(
                 "alternate=true takes warps=4,1, no split_k, and schedule=grouped or tile1d"
@@ -421,16 +437,17 @@ class Recipe:
 
     def _check_registers(self) -> None:
         budget = self._register_budget
-        sums = prod(self.plan.tile[:2]) // (prod(self.plan.warps) * self.target.wave_size)
-        idle = max(self.target.sum_registers - sums * (self.multiplier is not FMA), 0)
+        accumulators = prod(self.plan.tile[:2]) // (prod(self.plan.warps) * self.target.wave_size)
+        idle = max(self.target.accumulator_registers - accumulators * (self.mma_atom is not FMA), 0)
         budget = min(budget, self.target.max_registers - idle)
         at_launch = self.target.registers_for(self._block_warps)
         if (
-            self.multiplier.team_warps
-            and (one := self.team_tile[1] // 2 + _FOR_ADDRESSES) > at_launch
+            self.mma_atom.team_warps
+            and (one := self.warpgroup_tile[1] // 2 + _FOR_ADDRESSES) > at_launch
         ):
             raise Error(
-                f"one multiply of {self.team_tile[1]} columns needs {one} registers, but a block "
+                f"one multiply of {self.warpgroup_tile[1]} columns needs {one} registers, "
+                "but a block "
                 f"of {self._block_warps} warps starts with {at_launch}; shrink N or the warps"
             )
         if self.registers > budget:
@@ -443,11 +460,11 @@ class Recipe:
     def _check_shared_memory(self) -> None:
         if self.shared_bytes > self.target.shared_bytes:
             fitting = self.stages_beside(1)
-            mend = f"set stages={fitting} or shrink the tile" if fitting > 0 else "shrink the tile"
+            hint = f"set stages={fitting} or shrink the tile" if fitting > 0 else "shrink the tile"
             raise Error(
                 f"stages={self.plan.stages} of tile={_show(self.plan.tile)} need "
                 f"{self.shared_bytes} bytes of shared memory, but {self.target.name} has "
-                f"{self.target.shared_bytes}; {mend}"
+                f"{self.target.shared_bytes}; {hint}"
             )
 
 

@@ -135,8 +135,8 @@ def _check_earlier_plans(module: ModuleOp, wanted: str) -> None:
     found = {op: name for op in module.walk() if (name := _planned_target(op))}
     if found and wanted not in (target_named(name).name for name in found.values()):
         op, name = next(iter(found.items()))
-        mend = "drop target=, or start again from the source"
-        raise OpError(op, f"this is already planned for {name}, not {wanted}; {mend}")
+        hint = "drop target=, or start again from the source"
+        raise OpError(op, f"this is already planned for {name}, not {wanted}; {hint}")
 
 
 def _planned_target(op: Operation) -> str | None:

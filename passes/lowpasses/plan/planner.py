@@ -12,8 +12,14 @@ from lowdialect.algorithms.tiles.orders import MatmulSchedule, default_grid
 from lowdialect.errors import Error
 from lowdialect.targets.chips import Target
 from lowdialect.tile.matmul import Plan, Schedule, Strategy, Structure
-from lowpasses.plan.cost_model import Estimate, Work, estimate, rough_cycles, usable_units
-from lowpasses.plan.matmul_config import QUADRANT_WARPS, Misfit, Recipe, copier_for, multiplier_for
+from lowpasses.plan.cost_model import Estimate, Work, estimate, rough_cycles, usable_sms
+from lowpasses.plan.matmul_config import (
+    QUADRANT_WARPS,
+    InvalidConfig,
+    MatmulConfig,
+    copy_atom_for,
+    mma_atom_for,
+)
 from lowpasses.plan.problem import Problem
 
 _T = TypeVar("_T")
@@ -73,7 +79,7 @@ def rank_plans(problem: Problem, target: Target, options: Options) -> list[Candi
         if fitting := _shortlist(planners, _SHORTLIST, refusals):
             best = sorted(fitting, key=lambda candidate: candidate.estimate.cycles)
             return best[skipped:] or best[-1:]
-    raise max(refusals, key=lambda error: error.passed if isinstance(error, Misfit) else 0)
+    raise max(refusals, key=lambda error: error.passed if isinstance(error, InvalidConfig) else 0)
 
 
 def _searches(
@@ -87,8 +93,10 @@ def _searches(
     yield usual
     yield [_LastResort(problem, target, options, swapped=swapped)]
     # One more stage is not worth a slower structure, so that stays an error.
-    is_near = any(isinstance(error, Misfit) and error.lacks_only_memory for error in refusals)
-    has_other = usual[0].is_specialised and not usual[0].multiplier.is_coarse
+    is_near = any(
+        isinstance(error, InvalidConfig) and error.lacks_only_memory for error in refusals
+    )
+    has_other = usual[0].is_specialised and not usual[0].mma_atom.is_coarse
     if options.structure is None and has_other and not is_near:
         one_role = replace(options, structure="multistage")
         yield [_Planner(problem, target, one_role, swapped=swapped)]
@@ -119,7 +127,7 @@ class _Planner:
     ) -> None:
         self.problem = problem.swapped() if swapped else problem
         self.target, self.options, self.swapped = target, options, swapped
-        units = _either(options.compute_units, [target.compute_units])[0]
+        units = _either(options.compute_units, [target.num_sms])[0]
         if units < 1:
             raise Error(f"compute_units={units} must be positive")
         guesses = zip(problem.sizes, options.expect or (ASSUMED_SIZE,) * 3, strict=True)
@@ -127,21 +135,21 @@ class _Planner:
         self.work = Work(n if swapped else m, m if swapped else n, k, problem.batches or 1, units)
         self.structure = options.structure or self._structure()
         self.is_specialised = self.structure == "warp_specialized"
-        self.multiplier = multiplier_for(target, self.structure, problem.arrays[0].dtype)
-        self.promotes = _either(options.promote, [self.multiplier.is_coarse])[0]
+        self.mma_atom = mma_atom_for(target, self.structure, problem.arrays[0].dtype)
+        self.promotes = _either(options.promote, [self.mma_atom.is_coarse])[0]
 
     def gains_from_swapping(self) -> bool:
         """A tile can be far narrower than it can be short. Options speak of the tile as given."""
         options = self.options
         if options.tile or options.warps or options.cluster or options.grid:
             return False
-        if self.multiplier.team_warps:
+        if self.mma_atom.team_warps:
             return self.work.m <= 256
         return self.problem.out.inner_letter == "m"
 
     def _structure(self) -> Structure:
         options = self.options
-        takes_bulk = all(copier_for(self.target, a, bulk=True) for a in self.problem.operands)
+        takes_bulk = all(copy_atom_for(self.target, a, bulk=True) for a in self.problem.operands)
         needs_roles = options.schedule in ("dynamic", "stream_k") or prod(options.cluster or ()) > 1
         needs_roles |= bool(options.alternate)
         if "warp_specialized" in self.target.structures and (takes_bulk or needs_roles):
@@ -153,7 +161,9 @@ class _Planner:
         """Plans that lack only their stages and grid, the likeliest first."""
         options = self.options
         for tile in _either(options.tile, self._tiles()):
-            for (warps, alternate), cluster in product(self._crews(tile), self._clusters(tile)):
+            for (warps, alternate), cluster in product(
+                self._warp_choices(tile), self._clusters(tile)
+            ):
                 for schedule, split_k in self._orders(tile, cluster, alternate):
                     along_m = schedule == "tile2d" and cluster[0] > 1
                     yield Plan(
@@ -174,19 +184,19 @@ class _Planner:
                     )
 
     def _tiles(self) -> list[Triple]:
-        work, line = self.work, _ROW_BYTES // self.problem.arrays[0].unit
+        work, line = self.work, _ROW_BYTES // self.problem.arrays[0].element_bytes
         heights: Sequence[int] = (128, 64, 256, 192)
         widths: Sequence[int] = (256, 192, 128, 64, 32)
         depths: Sequence[int] = (line,) if self.is_specialised else (line, line // 2)
         if not self.is_specialised and min(a.vector for a in self.problem.operands) < 4:
             depths = (line // 2,)  # Each element is a load with its own address; more would spill.
-        if self.multiplier.loader:  # Each product is an instruction, so a step must be small.
+        if self.mma_atom.loader:  # Each product is an instruction, so a step must be small.
             heights, widths, depths = (64,), (64, 32), (8,)
-        elif self.multiplier.team_warps:
+        elif self.mma_atom.team_warps:
             step = 64 if self.problem.arrays[1].inner_letter == "n" and work.n > 64 else 16
             widths = range(256, 15, -step)
         tiles = list(product(heights, widths, depths))
-        if self.multiplier.team_warps:
+        if self.mma_atom.team_warps:
             # Small tiles take longer steps, to wait less often; large ones shorter, to fit more.
             tiles += [(m, n, 2 * k) for m, n, k in tiles if m + n <= 192]
             tiles += [(m, n, k // 2) for m, n, k in tiles if m + n >= 384]
@@ -201,22 +211,24 @@ class _Planner:
         ]
         return tiles if self.options.warps or self.structure in QUADRANT_WARPS else snug
 
-    def _crews(self, tile: Triple) -> list[tuple[tuple[int, int], bool]]:
-        options, together = self.options, self.multiplier.team_warps
+    def _warp_choices(self, tile: Triple) -> list[tuple[tuple[int, int], bool]]:
+        options, together = self.options, self.mma_atom.team_warps
         if self.structure in QUADRANT_WARPS:
             shapes = [QUADRANT_WARPS[self.structure]]
         elif options.alternate:
             shapes = [(together or 4, 1)]
         elif together:
-            teams = tile[0] // (together * self.multiplier.shape[0])
+            teams = tile[0] // (together * self.mma_atom.shape[0])
             shapes = [(together * (2 if teams == 4 else max(teams, 1)), 1)]
         else:
             shapes = [(2, 2), (2, 4), (4, 2), (4, 1), (1, 4)]
-        crews = [(warps, bool(options.alternate)) for warps in _either(options.warps, shapes)]
+        role_configs = [
+            (warps, bool(options.alternate)) for warps in _either(options.warps, shapes)
+        ]
         has_two_turns = self._items(tile, (1, 1, 1)) > self.work.units
         if together and options.alternate is None and not (options.warps or options.tile):
-            crews += [((together, 1), True)] * (has_two_turns and tile[0] <= 128)
-        return crews
+            role_configs += [((together, 1), True)] * (has_two_turns and tile[0] <= 128)
+        return role_configs
 
     def _clusters(self, tile: Triple) -> Sequence[Triple]:
         shapes = [(1, 1, 1)]
@@ -244,7 +256,7 @@ class _Planner:
             return
         if (
             splits := min(
-                usable_units(self.work.units, cluster) // items,
+                usable_sms(self.work.units, cluster) // items,
                 self.work.k // (4 * tile[2]),
                 _MOST_SPLITS,
             )
@@ -256,35 +268,35 @@ class _Planner:
     def guess(self, draft: Plan) -> float:
         if min(*draft.tile, *draft.cluster, draft.split_k) < 1:
             return 0
-        return rough_cycles(draft, self.multiplier, self.problem.operands, self.work)
+        return rough_cycles(draft, self.mma_atom, self.problem.operands, self.work)
 
     def complete(self, draft: Plan) -> Candidate:
         """Add the stages and the grid."""
         units = self.work.units
-        recipe = self._recipe(draft, units)
-        if self.options.stages is None and (stages := self._stages(recipe)) > 1:
-            recipe = Recipe(self.problem, replace(recipe.plan, stages=stages), self.target)
-        if draft.split_k == 1 and recipe.blocks_per_unit > 1:
-            recipe = self._recipe(recipe.plan, units * recipe.blocks_per_unit)
-        return Candidate(recipe.plan, estimate(recipe, self.work), self.swapped)
+        config = self._config(draft, units)
+        if self.options.stages is None and (stages := self._stages(config)) > 1:
+            config = MatmulConfig(self.problem, replace(config.plan, stages=stages), self.target)
+        if draft.split_k == 1 and config.blocks_per_sm > 1:
+            config = self._config(config.plan, units * config.blocks_per_sm)
+        return Candidate(config.plan, estimate(config, self.work), self.swapped)
 
-    def _stages(self, recipe: Recipe) -> int:
+    def _stages(self, config: MatmulConfig) -> int:
         if self.structure == "single_buffer":
             return 1
         if not self.is_specialised:
-            deepest = 4 if all(recipe.copiers) and recipe.parts == 1 else 2
-            return min(deepest, self.target.shared_bytes // recipe.stage_bytes)
+            deepest = 4 if all(config.copy_atoms) and config.parts == 1 else 2
+            return min(deepest, self.target.shared_bytes // config.stage_bytes)
         # Results that all have a slot drain while the next tile starts, if the ring can spare that.
-        tight, roomy, whole = (recipe.stages_beside(slots) for slots in (1, 2, recipe.pieces))
-        if whole >= 4 and whole * recipe.stage_bytes >= _AMPLE_RING_BYTES:
+        tight, roomy, whole = (config.stages_beside(slots) for slots in (1, 2, config.pieces))
+        if whole >= 4 and whole * config.stage_bytes >= _AMPLE_RING_BYTES:
             return min(whole, _DEEPEST_RING)
         return min(max(roomy, min(tight, 4)), _DEEPEST_RING)
 
-    def _recipe(self, plan: Plan, resident: int) -> Recipe:
+    def _config(self, plan: Plan, resident: int) -> MatmulConfig:
         grid = self.options.grid
         if grid is None and min(*plan.tile, *plan.cluster, plan.split_k) > 0:
             grid = self._grid(plan, resident)
-        return Recipe(self.problem, replace(plan, grid=grid), self.target)
+        return MatmulConfig(self.problem, replace(plan, grid=grid), self.target)
 
     def _grid(self, plan: Plan, resident: int) -> tuple[int, int] | None:
         cm, cn, _ = plan.cluster
@@ -294,7 +306,7 @@ class _Planner:
             return None
         order = MatmulSchedule.GROUPED if is_dynamic else MatmulSchedule.parse(plan.schedule)
         x, y = default_grid(
-            order, tiles_m, tiles_n, (cm, cn), usable_units(resident, plan.cluster), plan.split_k
+            order, tiles_m, tiles_n, (cm, cn), usable_sms(resident, plan.cluster), plan.split_k
         )
         assert x is not None and y is not None
         return (x // cn * cm, cn) if is_dynamic else (x, y)
@@ -304,7 +316,7 @@ class _LastResort(_Planner):
     """For options that no usual plan fits: tiles cut to the warps, and warps cut to the tile."""
 
     def _tiles(self) -> list[Triple]:
-        (rows, cols, depth), parts = self.multiplier.shape, 1 + (self.structure in QUADRANT_WARPS)
+        (rows, cols, depth), parts = self.mma_atom.shape, 1 + (self.structure in QUADRANT_WARPS)
         usual = QUADRANT_WARPS.get(self.structure, (4, 1) if self.is_specialised else (2, 2))
         down, across = (max(count, 1) * parts for count in self.options.warps or usual)
         return [
@@ -312,9 +324,9 @@ class _LastResort(_Planner):
             for m, n, k in product((1, 2), (1, 2, 4), (2, 1))
         ]
 
-    def _crews(self, tile: Triple) -> list[tuple[tuple[int, int], bool]]:
+    def _warp_choices(self, tile: Triple) -> list[tuple[tuple[int, int], bool]]:
         options = self.options
         if options.warps or options.alternate or not options.tile:
-            return super()._crews(tile)
+            return super()._warp_choices(tile)
         shapes = product((1, 2, 3, 4, 5, 6, 8, 12, 16), (1, 2, 3, 4, 5, 8))
         return [((down, across), False) for down, across in shapes if down * across <= 16]

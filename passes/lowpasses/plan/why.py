@@ -10,7 +10,7 @@ from lowdialect.records import to_attribute
 from lowdialect.sched.summary import Rival, Why, to_plain
 from lowdialect.targets.chips import Target
 from lowdialect.tile.matmul import Plan
-from lowpasses.plan.matmul_config import Recipe
+from lowpasses.plan.matmul_config import MatmulConfig
 from lowpasses.plan.planner import Candidate, Options
 from lowpasses.plan.problem import Problem
 
@@ -28,8 +28,8 @@ def why_note(
     ranking: Sequence[Candidate], problem: Problem, target: Target, options: Options
 ) -> Attribute:
     """`ranking` has the winner first."""
-    units = options.compute_units or target.compute_units
-    resident = units * Recipe(problem, ranking[0].plan, target).blocks_per_unit
+    units = options.compute_units or target.num_sms
+    resident = units * MatmulConfig(problem, ranking[0].plan, target).blocks_per_sm
     rivals = (
         Rival(options_of(vars(each.plan), each.swapped), each.estimate.cycles, each.estimate.bound)
         for each in ranking[:_RIVALS_KEPT]

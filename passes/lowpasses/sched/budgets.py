@@ -72,11 +72,11 @@ def _check_registers(program: Program, role: Role) -> None:
 
 def _check_warps(program: Program, target: Target) -> None:
     for first, second in combinations(program.roles, 2):
-        if set(first.crew.all_warps) & set(second.crew.all_warps):
+        if set(first.config.all_warps) & set(second.config.all_warps):
             raise OpError(second.op, f"{second.title} shares warps with {first.title}; move one")
     if (threads := program.warps * target.wave_size) > _LARGEST_BLOCK:
         raise OpError(program.op, f"the roles take {threads} threads; a block has {_LARGEST_BLOCK}")
-    if not any(role.crew.registers for role in program.roles):
+    if not any(role.config.registers for role in program.roles):
         return
     if not (group := target.register_group):
         raise OpError(
@@ -85,10 +85,10 @@ def _check_warps(program: Program, target: Target) -> None:
     at_launch = target.registers_for(program.warps)
     shares = dict.fromkeys(range(-(-program.warps // group)), 0)
     for role in program.roles:
-        registers = role.crew.registers or at_launch
+        registers = role.config.registers or at_launch
         if registers % 8 or not 24 <= registers <= 256:
             raise OpError(role.op, f"{registers} registers is no multiple of 8 from 24 to 256")
-        for warp in role.crew.all_warps:
+        for warp in role.config.all_warps:
             if shares[warp // group] not in (0, registers):
                 raise OpError(role.op, f"roles in one group of {group} warps need equal registers")
             shares[warp // group] = registers

@@ -86,7 +86,7 @@ def _drain(program: Program, role: Role, turns: dict[_Turn, list[Operation]]) ->
     families = CursorFamilies(role.body)
     produced = {turn.ring: turn.cursor for turn in turns if turn.producing}
     for ring, cursor in produced.items():
-        if program.rings[ring].hand_over.reach in ("cluster", "broadcast"):
+        if program.rings[ring].config.reach in ("cluster", "broadcast"):
             values = (result for op in role.body.ops for result in op.results)
             kin = [value for value in values if families.of(value) is families.of(cursor)]
             if not kin:

@@ -57,7 +57,7 @@ def _derive(program: Program) -> None:
             traces[role].append(trace)
     limits = program.target.wait_limits if program.target else {}
     for role, role_traces in traces.items():
-        barriers = 1 + role.crew.staggered
+        barriers = 1 + role.config.staggered
         plan = plan_waits(role_traces, barriers, limits)
         if WAITS_DERIVED in program.op.attributes:  # Stored with its waits, but not these fences.
             plan = Plan(fences=plan.fences, reasons=plan.reasons)

@@ -246,7 +246,7 @@ class Loop:
                 # A hand-over orders everything that touches its position, as a write would.
                 ring = self.program.ring(op)
                 position = self._position(op, op.cursor, op.offset.value.data)
-                names = ring.hand_over.buffers or (ring,)
+                names = ring.config.buffers or (ring,)
                 uses += [_Use(place, name, True, None, *position) for name in names]
             for access in self.program.accesses(op):
                 cursor = None if access.cursor is None else cursors_of(op)[access.cursor]
@@ -295,7 +295,7 @@ class Loop:
     def _slots(self, buffer: str | RingOp) -> int | None:
         """None if no slot is ever used again."""
         if isinstance(buffer, RingOp):
-            return buffer.hand_over.slots
+            return buffer.config.slots
         return self.program.storage(buffer).slots if buffer in self.program.buffers else None
 
     def _ordering_edges(self) -> Iterator[Edge]:

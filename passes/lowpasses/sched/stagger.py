@@ -29,7 +29,7 @@ class StaggerPass(ModulePass):
         for program in programs(op):
             if WAITS_DERIVED in program.op.attributes:
                 continue
-            roles = [role for role in program.roles if role.crew.staggered and not _is_set(role)]
+            roles = [role for role in program.roles if role.config.staggered and not _is_set(role)]
             for loop in scheduled_loops(program):
                 if loop.role in roles and OUTCOME in loop.op.attributes:
                     for inner, desc in zip(loop.ops, loop.descs, strict=True):

@@ -65,7 +65,7 @@ class _Summariser:
             shared_budget=_or_unknown(program.shared_budget),
             buffers=tuple(map(self._buffer, program.buffers.values())),
             rings=tuple(
-                RingSummary(name, program.ring_slots(ring), ring.hand_over.buffers)
+                RingSummary(name, program.ring_slots(ring), ring.config.buffers)
                 for name, ring in program.rings.items()
             ),
             roles=tuple(map(self._role, program.roles)),
@@ -98,9 +98,9 @@ class _Summariser:
             summaries = [LoopSummary(tuple(map(self._step, ops)), repeats=False)]
         return RoleSummary(
             role.op.symbol if isinstance(role.op, sched.RoleOp) else "waves",
-            role.crew.team_warps,
-            role.crew.teams,
-            role.crew.staggered,
+            role.config.team_warps,
+            role.config.teams,
+            role.config.staggered,
             _or_unknown(self.program.register_budget(role)),
             tuple(summaries),
             tuple(self._syncs(role, loops[0] if loops else None)),
@@ -199,7 +199,7 @@ class _Summariser:
             )
             for writes in (True, False)
         )
-        buffers = _listing(f"@{name}" for name in ring.hand_over.buffers) or "the signal"
+        buffers = _listing(f"@{name}" for name in ring.config.buffers) or "the signal"
         if isinstance(op, sched.CommitOp | sched.AwaitOp):
             return f"{writers} -> {readers} (reads {buffers})"
         return f"{readers} -> {writers} (overwrites {buffers})"

@@ -8,14 +8,14 @@ from xdsl.ir import SSAValue
 
 from lowdialect import sched
 from lowdialect.algorithms.integers import Index
-from lowdialect.algorithms.layouts import CopyLayout, Place
+from lowdialect.algorithms.layouts import Coordinate, CopyLayout
 from lowdialect.algorithms.op_desc import OpRole, ResourceKind
 from lowdialect.dtypes import size_of
 from lowdialect.sched.attributes import Fragment
 from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
 from lowpasses.select.elementwise import apply_region, check_region
 from lowpasses.select.machine import Atom, Atoms, Machine
-from lowpasses.select.values import Array, Registers, Step, Team, Unit, Value, Window, units_of
+from lowpasses.select.values import Array, Registers, Step, Unit, Value, Warpgroup, Window, units_of
 
 
 class Run(NamedTuple):
@@ -23,11 +23,11 @@ class Run(NamedTuple):
 
     first: int
     length: int
-    place: Place
+    place: Coordinate
 
 
 def places_of(m: Machine, step: Step, fragment: Fragment) -> list[tuple[int, int]]:
-    warps, block = step.team.crew.warps, m.accumulator.block
+    warps, block = step.warpgroup.config.warps, m.accumulator.block
     down, across = warps[0] * block[0], warps[1] * block[1]
     if fragment.use in ("row", "shares"):
         if fragment.cols != 1:
@@ -44,12 +44,12 @@ def places_of(m: Machine, step: Step, fragment: Fragment) -> list[tuple[int, int
     return m.accumulator.places(fragment.rows, fragment.cols, warps)
 
 
-def warp_origin(m: Machine, team: Team) -> Place:
-    (row, col), (down, across) = team.warp_place, m.accumulator.block
+def warp_origin(m: Machine, warpgroup: Warpgroup) -> Coordinate:
+    (row, col), (down, across) = warpgroup.warp_place, m.accumulator.block
     return row * down, col * across
 
 
-def sums_of(m: Machine, step: Step, tile: Registers) -> Sequence[Unit]:
+def registers_of(m: Machine, step: Step, tile: Registers) -> Sequence[Unit]:
     """An accumulator's registers, made now if it is only known to be zero."""
     count = len(places_of(m, step, tile.fragment))
     return tile.units or units_of(m.zeros(1)) * count
@@ -58,7 +58,7 @@ def sums_of(m: Machine, step: Step, tile: Registers) -> Sequence[Unit]:
 def _runs(m: Machine, step: Step, fragment: Fragment, axis: int | None, most: int) -> Iterator[Run]:
     if fragment.use in ("row", "shares"):
         raise step.refuse(f"takes no `{fragment.use}` fragment; broadcast it to an `acc` first")
-    places, (top, left) = places_of(m, step, fragment), warp_origin(m, step.team)
+    places, (top, left) = places_of(m, step, fragment), warp_origin(m, step.warpgroup)
     row, col = m.accumulator.origin(m.lane)
     length = 1
     while axis is not None and 2 * length <= most and _are_neighbours(places, axis, 2 * length):
@@ -74,8 +74,8 @@ def _are_neighbours(places: Sequence[tuple[int, int]], axis: int, length: int) -
 
 def _global_runs(m: Machine, step: Step, fragment: Fragment) -> list[Run]:
     window, facts = step.window, step.window.array.facts
-    runs = list(_runs(m, step, fragment, window.contiguous, facts.vector // facts.unit))
-    m.rely_on_whole_vectors(window.array, runs[0].length * facts.unit)
+    runs = list(_runs(m, step, fragment, window.contiguous, facts.vector // facts.element_bytes))
+    m.rely_on_whole_vectors(window.array, runs[0].length * facts.element_bytes)
     return runs
 
 
@@ -114,16 +114,18 @@ def _read(m: Machine, step: Step) -> list[Value]:
     for key, run in zip(keys, runs, strict=True):
         if key not in loaded:
             mask = m.inside(window, run.place)
-            loaded[key] = m.load_global(window, run.place, run.length * facts.unit, mask)
-    sums = {key: _widened(m, data, runs[0].length, facts.dtype) for key, data in loaded.items()}
-    return [Registers(fragment, tuple(unit for key in keys for unit in sums[key]))]
+            loaded[key] = m.load_global(window, run.place, run.length * facts.element_bytes, mask)
+    accumulators = {
+        key: _widened(m, data, runs[0].length, facts.dtype) for key, data in loaded.items()
+    }
+    return [Registers(fragment, tuple(unit for key in keys for unit in accumulators[key]))]
 
 
 def copy_layout(m: Machine, step: Step, rows: int, cols: int, widest: int) -> CopyLayout:
     """Vectors of at most `widest` bytes along the array's contiguous axis."""
-    window, unit = step.window, step.window.array.facts.unit
+    window, unit = step.window, step.window.array.facts.element_bytes
     tile = m.shared_layout(rows, cols, unit, window.contiguous == 0)
-    threads = step.team.crew.team_warps * m.target.wave_size
+    threads = step.warpgroup.config.team_warps * m.target.wave_size
     vector = gcd(widest, tile.line_bytes) if window.contiguous is not None else unit
     return CopyLayout(tile, vector, threads)
 
@@ -136,7 +138,7 @@ def _read_for_copy(m: Machine, step: Step) -> Registers:
     m.rely_on_whole_vectors(window.array, layout.vector)
     vectors = [
         m.load_global(window, place, layout.vector, exists & m.inside(window, place))
-        for place, exists in layout.turns(step.team.thread)
+        for place, exists in layout.turns(step.warpgroup.thread)
     ]
     return Registers(fragment, units_of(*vectors), layout)
 
@@ -144,10 +146,10 @@ def _read_for_copy(m: Machine, step: Step) -> Registers:
 def write(m: Machine, step: Step) -> list[Value]:
     (tile,), window, facts = step.all_of(Registers), step.window, step.window.array.facts
     _check_float(step, facts.dtype)
-    units = sums_of(m, step, tile)
+    units = registers_of(m, step, tile)
     for first, count, place in _global_runs(m, step, tile.fragment):
         data = rounded(m, units[first : first + count], facts.dtype)
-        m.store_global(window, place, data, count * facts.unit, m.inside(window, place))
+        m.store_global(window, place, data, count * facts.element_bytes, m.inside(window, place))
     return []
 
 
@@ -179,7 +181,7 @@ def store(m: Machine, step: Step) -> list[Value]:
     check_fills_slot(step, tile.fragment)
     if tile.copy is None:
         _check_float(step, slot.dtype)
-        units, unit = sums_of(m, step, tile), size_of(slot.dtype)
+        units, unit = registers_of(m, step, tile), size_of(slot.dtype)
         axis = int(not slot.layout.column_major)
         for first, count, place in _runs(m, step, tile.fragment, axis, WIDEST_ACCESS // unit):
             data = rounded(m, units[first : first + count], slot.dtype)
@@ -189,7 +191,7 @@ def store(m: Machine, step: Step) -> list[Value]:
     if tile.fragment.dtype != slot.dtype or (turned and size > slot.layout.unit):
         raise step.refuse("needs a buffer with the type and the contiguous axis of the array read")
     count = -(-size // 4)
-    for turn, (place, exists) in enumerate(tile.copy.turns(step.team.thread)):
+    for turn, (place, exists) in enumerate(tile.copy.turns(step.warpgroup.thread)):
         data = m.join(tile.units[turn * count : (turn + 1) * count])
         m.store_shared(slot.address + slot.layout.address(*place), data, size, exists)
     return []
@@ -213,12 +215,14 @@ def _slice(m: Machine, step: Step) -> list[Value]:
 
 def _map(m: Machine, step: Step) -> list[Value]:
     check_region(step.op.regions[0].block)
-    elements = zip(*(sums_of(m, step, tile) for tile in step.all_of(Registers)), strict=True)
+    elements = zip(*(registers_of(m, step, tile) for tile in step.all_of(Registers)), strict=True)
     results = [apply_region(m, step.op.regions[0].block, units) for units in elements]
     return [Registers(step.op.fragment, units_of(*map(m.vector, results)))]
 
 
-def _partials(m: Machine, step: Step, fragment: Fragment) -> Iterator[tuple[Window, Place, int]]:
+def _partials(
+    m: Machine, step: Step, fragment: Fragment
+) -> Iterator[tuple[Window, Coordinate, int]]:
     """Where each four registers go. A wave's accesses are contiguous, since only it reads them."""
     (slot, top, left), (rows, cols) = step.indices, m.launch.partial_tile
     if not m.launch.partials:
@@ -227,7 +231,7 @@ def _partials(m: Machine, step: Step, fragment: Fragment) -> Iterator[tuple[Wind
     facts = ArrayFacts(
         "partials", "f32", "se", (None, rows * cols), (rows * cols, 1), WIDEST_ACCESS
     )
-    row, col = warp_origin(m, step.team)
+    row, col = warp_origin(m, step.warpgroup)
     (down, _), places = layout.block, places_of(m, step, fragment)
     window = Window(
         Array(facts, None), (slot, (top + row) * cols + (left + col) * down), (0, 1), (True, True)
@@ -240,7 +244,7 @@ def _partials(m: Machine, step: Step, fragment: Fragment) -> Iterator[tuple[Wind
 
 def _share(m: Machine, step: Step) -> list[Value]:
     (tile,) = step.all_of(Registers)
-    units = sums_of(m, step, tile)
+    units = registers_of(m, step, tile)
     for window, place, first in _partials(m, step, tile.fragment):
         m.store_global(window, place, m.join(units[first : first + 4]), WIDEST_ACCESS, True)
     return []

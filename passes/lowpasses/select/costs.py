@@ -14,7 +14,7 @@ from lowdialect.sched.program import Program
 from lowdialect.sched.steps import StepOp
 from lowdialect.targets.rows import Instruction
 from lowpasses.select.selector import Selector
-from lowpasses.select.values import Registers, Team, Value, units_of
+from lowpasses.select.values import Registers, Value, Warpgroup, units_of
 
 _UNTAGGED = 127
 
@@ -27,10 +27,10 @@ def measure(program: Program, ops: Sequence[StepOp]) -> dict[Operation, OpDesc]:
     known: dict[Hashable, OpDesc] = {}
     descs: dict[Operation, OpDesc] = {}
     for role in program.roles:
-        team = selector.team_of(role)
+        warpgroup = selector.warpgroup_of(role)
         for op in (op for op in ops if role.op.is_ancestor(op)):
             if (key := (role.op, _signature(op))) not in known:
-                known[key] = _expand(selector, op, team)
+                known[key] = _expand(selector, op, warpgroup)
             own = desc_of(op) or OpDesc(tag=_UNTAGGED)
             identity = {
                 name: getattr(own, name)
@@ -57,7 +57,7 @@ def _signature(op: StepOp) -> Hashable:
     return body, options, operands, arrays, op.result_types, tuple(a.buffer for a in op.accesses)
 
 
-def _stand_in(selector: Selector, value: SSAValue, team: Team) -> Value:
+def _stand_in(selector: Selector, value: SSAValue, warpgroup: Warpgroup) -> Value:
     m, owner = selector.machine, value.owner
     if isinstance(value.type, sched.CursorType):
         return selector.start(value)
@@ -65,15 +65,15 @@ def _stand_in(selector: Selector, value: SSAValue, team: Team) -> Value:
         constant = constant_of(value)
         return m.block_id(0) if constant is None else constant
     if (fragment := value.type.data).use == "acc":
-        count = len(m.accumulator.places(fragment.rows, fragment.cols, team.crew.warps))
+        count = len(m.accumulator.places(fragment.rows, fragment.cols, warpgroup.config.warps))
         return Registers(fragment, units_of(m.zeros(count)))
     if fragment.use in ("row", "shares"):
-        return Registers(fragment, units_of(m.zeros(m.rows_held(fragment, team))))
+        return Registers(fragment, units_of(m.zeros(m.rows_held(fragment, warpgroup))))
     source = _first_source(value)
     if not isinstance(source, StepOp):
         where = owner if isinstance(owner, Operation) else selector.program.op
         raise OpError(where, f"a `{fragment.use}` fragment must come from sched.load or sched.read")
-    _run(selector, source, team)
+    _run(selector, source, warpgroup)
     return selector.values[source.results[0]]
 
 
@@ -86,19 +86,19 @@ def _first_source(value: SSAValue) -> object:
     return owner
 
 
-def _run(selector: Selector, op: StepOp, team: Team) -> Sequence[Instruction]:
+def _run(selector: Selector, op: StepOp, warpgroup: Warpgroup) -> Sequence[Instruction]:
     for value in op.operands:
         if value.owner is not selector.program.body:
-            selector.values[value] = _stand_in(selector, value, team)
+            selector.values[value] = _stand_in(selector, value, warpgroup)
     first = len(selector.machine.issued)
-    selector.step(op, team)
+    selector.step(op, warpgroup)
     return selector.machine.issued[first:]
 
 
-def _expand(selector: Selector, op: StepOp, team: Team) -> OpDesc:
-    m, atom, rows = selector.machine, selector.machine.atom(op), _run(selector, op, team)
+def _expand(selector: Selector, op: StepOp, warpgroup: Warpgroup) -> OpDesc:
+    m, atom, rows = selector.machine, selector.machine.atom(op), _run(selector, op, warpgroup)
     # The waves on one issue port take turns, and so do all waves at a memory pipe.
-    waves = len(team.crew.all_warps)
+    waves = len(warpgroup.config.all_warps)
     on_port = -(-waves // m.target.schedulers)
     is_memory = atom.resource in (ResourceKind.LDS, ResourceKind.GLOBAL_MEM)
     own = [row.cost for row in rows if row.cost.unit is atom.resource]

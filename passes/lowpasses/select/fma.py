@@ -21,7 +21,7 @@ from lowpasses.select.values import Registers, Step, Value, units_of
 def _own_rows(m: Machine, step: Step, fragment: Fragment) -> Sequence[int]:
     """The operand's rows that a lane multiplies, from the lane's origin."""
     side = int(fragment.use == "rhs")
-    stride = m.accumulator.block[side] * step.team.crew.warps[side]
+    stride = m.accumulator.block[side] * step.warpgroup.config.warps[side]
     if fragment.use not in ("lhs", "rhs") or fragment.dtype != "f32" or fragment.rows % stride:
         raise step.refuse(f"by fma needs f32 operands whose rows are a multiple of {stride}")
     within = sorted({item[side] for item in m.accumulator.items})
@@ -33,7 +33,7 @@ def load(m: Machine, step: Step) -> list[Value]:
     if slot.dtype != "f32":
         raise step.refuse(f"by fma reads a buffer of f32, not {slot.dtype}")
     side = int(fragment.use == "rhs")
-    origin = top + atoms.warp_origin(m, step.team)[side] + m.accumulator.origin(m.lane)[side]
+    origin = top + atoms.warp_origin(m, step.warpgroup)[side] + m.accumulator.origin(m.lane)[side]
     count = 1
     if isinstance(left, int) and not slot.layout.column_major:
         count = gcd(fragment.cols, slot.layout.cols, left, 4)
@@ -58,11 +58,13 @@ def multiply(m: Machine, step: Step) -> list[Value]:
         return {row: values[n * depth : (n + 1) * depth] for n, row in enumerate(rows)}
 
     lefts, rights, places = rows_of(lhs), rows_of(rhs), atoms.places_of(m, step, acc.fragment)
-    sums: list[SSAValue] = [m.join([u]) for u in acc.units] or [float_constant(m, 0)] * len(places)
+    accumulators: list[SSAValue] = [m.join([u]) for u in acc.units] or [float_constant(m, 0)] * len(
+        places
+    )
     for k in range(depth):
         for n, (row, col) in enumerate(places):
-            sums[n] = lefts[row][k].fma(rights[col][k], Float(m, sums[n])).ssa
-    return [Registers(acc.fragment, units_of(*sums))]
+            accumulators[n] = lefts[row][k].fma(rights[col][k], Float(m, accumulators[n])).ssa
+    return [Registers(acc.fragment, units_of(*accumulators))]
 
 
 FMA_ATOMS: Atoms = {

@@ -13,13 +13,13 @@ from xdsl.ir import Block, Region, SSAValue
 
 from lowdialect import low
 from lowdialect.algorithms.integers import Index
-from lowdialect.algorithms.layouts import Place
+from lowdialect.algorithms.layouts import Coordinate
 from lowdialect.algorithms.op_desc import OpRole, ResourceKind
 from lowdialect.algorithms.register_buffer import OperandLayout, RegisterBuffer
 from lowdialect.sched import fragment_steps as steps
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.steps import SliceOp, ZeroOp
-from lowpasses.select.atoms import COMMON_ATOMS, places_of, rounded, sums_of, warp_origin
+from lowpasses.select.atoms import COMMON_ATOMS, places_of, registers_of, rounded, warp_origin
 from lowpasses.select.elementwise import Float, float_constant
 from lowpasses.select.machine import Atom, Atoms, Machine
 from lowpasses.select.values import Array, Registers, Step, Unit, Value, Window, units_of
@@ -34,7 +34,7 @@ _HALF = 2
 def _by_row(m: Machine, step: Step, tile: Registers) -> dict[int, list[Unit]]:
     rows = defaultdict[int, list[Unit]](list)
     for (row, _), unit in zip(
-        places_of(m, step, tile.fragment), sums_of(m, step, tile), strict=True
+        places_of(m, step, tile.fragment), registers_of(m, step, tile), strict=True
     ):
         rows[row].append(unit)
     return rows
@@ -47,7 +47,7 @@ def _lanes_of_a_row(m: Machine) -> list[int]:
 
 
 def _check_rows_are_whole(step: Step) -> None:
-    if step.team.crew.warps[1] > 1:
+    if step.warpgroup.config.warps[1] > 1:
         raise step.refuse("needs each row in one warp; give its role one warp along N")
 
 
@@ -78,10 +78,10 @@ def _mask(m: Machine, step: Step) -> list[Value]:
     (tile,), (count,), masking = step.all_of(Registers), step.indices, step.op.masking
     if isinstance(hides := count < tile.fragment.cols, int) and not hides:
         return [tile]
-    elements = [m.join([unit]) for unit in sums_of(m, step, tile)]
+    elements = [m.join([unit]) for unit in registers_of(m, step, tile)]
 
     def masked() -> list[SSAValue]:
-        (top, left), (row, col) = warp_origin(m, step.team), m.accumulator.origin(m.lane)
+        (top, left), (row, col) = warp_origin(m, step.warpgroup), m.accumulator.origin(m.lane)
         kept = count + ((top + row) * int(masking.causal) - (left + col))
         fill, places = float_constant(m, masking.fill), places_of(m, step, tile.fragment)
         return [
@@ -99,9 +99,9 @@ def _mask(m: Machine, step: Step) -> list[Value]:
 
 
 def _buffer_of(m: Machine, step: Step, fragment: Fragment) -> RegisterBuffer:
-    if (layout := m.target.multipliers[0].operand) is None:
+    if (layout := m.target.mma_atoms[0].operand) is None:
         raise step.refuse(f"needs a register buffer, which {m.target.name} does not offer")
-    warps, (down, across) = step.team.crew.warps[0], layout.block
+    warps, (down, across) = step.warpgroup.config.warps[0], layout.block
     if (fragment.use, fragment.dtype) not in (("lhs", "f16"), ("lhs", "bf16")):
         raise step.refuse(f"needs an `lhs` of f16 or bf16, not `{fragment.use}` {fragment}")
     if fragment.rows % (down * warps) or fragment.cols % across:
@@ -112,16 +112,16 @@ def _buffer_of(m: Machine, step: Step, fragment: Fragment) -> RegisterBuffer:
 def _source(m: Machine, step: Step, layout: OperandLayout, slot: int) -> tuple[int, int, int]:
     """Where two slots of an operand block lie in an accumulator block: from which register on, and
     in the lane whose number is the reader's with one bit, if any, set to some value."""
-    lanes, sums = range(m.target.wave_size), m.accumulator
+    lanes, accumulators = range(m.target.wave_size), m.accumulator
 
-    def places(origin: Place, steps: Sequence[tuple[int, int]]) -> list[Place]:
+    def places(origin: Coordinate, steps: Sequence[tuple[int, int]]) -> list[Coordinate]:
         return [(origin[0] + down, origin[1] + across) for down, across in steps]
 
     wanted = [places(layout.origin(lane), layout.slots[slot : slot + 2]) for lane in lanes]
     for bit, value in ((0, 0), *((each, v) for each in _lanes_of_a_row(m) for v in (0, each))):
-        for first in range(0, len(sums.items), 2):
-            pair = sums.items[first : first + 2]
-            if wanted == [places(sums.origin(lane & ~bit | value), pair) for lane in lanes]:
+        for first in range(0, len(accumulators.items), 2):
+            pair = accumulators.items[first : first + 2]
+            if wanted == [places(accumulators.origin(lane & ~bit | value), pair) for lane in lanes]:
                 return first, bit, value
     raise step.refuse(f"cannot turn sums into operands within the registers of {m.target.name}")
 
@@ -129,9 +129,9 @@ def _source(m: Machine, step: Step, layout: OperandLayout, slot: int) -> tuple[i
 def _convert(m: Machine, step: Step) -> list[Value]:
     """Pairs are rounded first, so that half as many registers cross between lanes."""
     (tile,), result = step.all_of(Registers), step.op.fragment
-    layout, corners = (buffer := _buffer_of(m, step, result)).layout, buffer.corners
+    layout, origins = (buffer := _buffer_of(m, step, result)).layout, buffer.origins
     _check_rows_are_whole(step)
-    units = dict(zip(places_of(m, step, tile.fragment), sums_of(m, step, tile), strict=True))
+    units = dict(zip(places_of(m, step, tile.fragment), registers_of(m, step, tile), strict=True))
     sources = [_source(m, step, layout, slot) for slot in range(0, len(layout.slots), 2)]
     exchanged = cache(m.exchange)
 
@@ -146,7 +146,7 @@ def _convert(m: Machine, step: Step) -> list[Value]:
         ways = exchanged(mine, bit), mine
         return m.choose(m.ssa((m.lane & bit) > 0), *(ways[::-1] if value else ways))
 
-    pairs = [fetched(own_pair(*at, first), *lane) for at in corners for first, *lane in sources]
+    pairs = [fetched(own_pair(*at, first), *lane) for at in origins for first, *lane in sources]
     return [Registers(result, units_of(*pairs))]
 
 
@@ -159,21 +159,21 @@ def _vector(window: Window, slots: Sequence[tuple[int, int]]) -> int:
 
 
 def _read_operand(m: Machine, step: Step) -> list[Value]:
-    (array,), (rows, *corner), fragment = step.all_of(Array), step.indices, step.op.fragment
+    (array,), (rows, *origin), fragment = step.all_of(Array), step.indices, step.op.fragment
     buffer, dtype = _buffer_of(m, step, fragment), array.facts.dtype
     if fragment.dtype != dtype:
         raise step.refuse(f"keeps the array's type, {dtype}")
-    axes = step.op.options.axes or (len(corner) - 2, len(corner) - 1)
-    window = Window(array, corner, axes, (True, True), step.signed)
+    axes = step.op.options.axes or (len(origin) - 2, len(origin) - 1)
+    window = Window(array, origin, axes, (True, True), step.signed)
     count = _vector(window, buffer.layout.slots)
     m.rely_on_whole_vectors(array, count * _HALF)
 
-    def is_read(place: Place) -> Index:
+    def is_read(place: Coordinate) -> Index:
         return (place[0] < rows) & m.past_start(window, place, 0)
 
     data = [
         m.load_global(window, place, count * _HALF, is_read(place))
-        for register_row in buffer.places(m.lane, step.team.warp_place[0])
+        for register_row in buffer.places(m.lane, step.warpgroup.warp_place[0])
         for place in register_row[::count]
     ]
     if count == 1:
@@ -185,7 +185,7 @@ def _read_operand(m: Machine, step: Step) -> list[Value]:
 def _write_registers(m: Machine, step: Step) -> list[Value]:
     (tile,), (array,), (warp, *rest) = step.all_of(Registers), step.all_of(Array), step.indices
     buffer, facts = _buffer_of(m, step, tile.fragment), array.facts
-    shape = m.target.wave_size, len(buffer.corners), len(buffer.layout.slots)
+    shape = m.target.wave_size, len(buffer.origins), len(buffer.layout.slots)
     if (facts.dtype, facts.shape[1:], facts.inner) != (tile.fragment.dtype, shape, 3) or (
         facts.align < 2 * _HALF
     ):
@@ -193,8 +193,8 @@ def _write_registers(m: Machine, step: Step) -> list[Value]:
         raise step.refuse(f"needs a memref<{wanted}> with aligned, contiguous slots")
     for number, unit in enumerate(tile.units):
         row, slot = divmod(2 * number, shape[2])
-        corner = warp + step.team.warp, rest[0], rest[1] + row, rest[2]
-        window = Window(array, corner, (1, 3), (True, True))
+        origin = warp + step.warpgroup.warp, rest[0], rest[1] + row, rest[2]
+        window = Window(array, origin, (1, 3), (True, True))
         m.store_global(window, (m.lane, slot), m.join([unit]), 2 * _HALF, True)
     return []
 
@@ -217,7 +217,7 @@ def _zero(m: Machine, step: Step) -> list[Value]:
     if (fragment := step.op.fragment).use != "lhs":
         return list(COMMON_ATOMS[ZeroOp][""].emit(m, step))
     buffer = _buffer_of(m, step, fragment)
-    rows = (m.zeros(len(buffer.layout.slots) // 2) for _ in buffer.corners)
+    rows = (m.zeros(len(buffer.layout.slots) // 2) for _ in buffer.origins)
     return [Registers(fragment, units_of(*rows))]
 
 

@@ -13,7 +13,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from lowdialect import low
 from lowdialect.abi import Kind, Parameter
 from lowdialect.algorithms.integers import Index
-from lowdialect.algorithms.layouts import AccumulatorLayout, Place, SharedLayout
+from lowdialect.algorithms.layouts import AccumulatorLayout, Coordinate, SharedLayout
 from lowdialect.algorithms.op_desc import Engine, OpRole, Queue, ResourceKind
 from lowdialect.algorithms.tiles.fast_div import FastDiv
 from lowdialect.diagnostics import OpError
@@ -27,7 +27,7 @@ from lowdialect.targets.chips import Target
 from lowdialect.targets.rows import Instruction
 from lowpasses.builder.integers import Arithmetic, Int, bounded
 from lowpasses.builder.scopes import Scopes
-from lowpasses.select.values import Array, Cursor, Step, Team, Unit, Value, Window
+from lowpasses.select.values import Array, Cursor, Step, Unit, Value, Warpgroup, Window
 
 
 class Atom(NamedTuple):
@@ -198,22 +198,22 @@ class Machine(Arithmetic):
     def stride(self, array: Array, axis: int) -> Index:
         """In bytes."""
         if (stride := array.facts.strides[axis]) is not None:
-            return stride * array.facts.unit
+            return stride * array.facts.element_bytes
         assert array.argument is not None
         parameter, name = Parameter(Kind.STRIDE, array.argument, axis), f"{array.facts.name}_stride"
-        return Int(self, self.parameter(parameter, name, self.WORD)) * array.facts.unit
+        return Int(self, self.parameter(parameter, name, self.WORD)) * array.facts.element_bytes
 
     def rely_on_whole_vectors(self, array: Array, size: int) -> None:
         """No row may end inside an access of `size` bytes; each launch checks that."""
         if array.argument is not None:
             known = self.multiples.get(array.argument, 1)
-            self.multiples[array.argument] = max(known, size // array.facts.unit)
+            self.multiples[array.argument] = max(known, size // array.facts.element_bytes)
 
     def room(self, window: Window, axis: int) -> Index:
         """How far the array reaches along an axis of the tile."""
-        return self.size(window.array, window.axes[axis]) - window.corner[window.axes[axis]]
+        return self.size(window.array, window.axes[axis]) - window.origin[window.axes[axis]]
 
-    def inside(self, window: Window, place: Place, axes: Sequence[int] = (0, 1)) -> Index:
+    def inside(self, window: Window, place: Coordinate, axes: Sequence[int] = (0, 1)) -> Index:
         truth: Index = True
         for axis in axes:
             if not window.in_bounds[axis] and window.axes[axis] >= 0:
@@ -221,15 +221,17 @@ class Machine(Arithmetic):
                 truth = truth & (is_before_end & self.past_start(window, place, axis))
         return truth
 
-    def past_start(self, window: Window, place: Place, axis: int) -> Index:
+    def past_start(self, window: Window, place: Coordinate, axis: int) -> Index:
         """Whether a place is at or after the array's first element, along an axis of the tile."""
         if window.axes[axis] not in window.signed:
             return True
-        return place[axis] >= 0 - window.corner[window.axes[axis]]
+        return place[axis] >= 0 - window.origin[window.axes[axis]]
 
-    def rows_held(self, fragment: Fragment, team: Team) -> int:
+    def rows_held(self, fragment: Fragment, warpgroup: Warpgroup) -> int:
         """Of how many of a fragment's rows a lane holds a part."""
-        return len({row for row, _ in self.accumulator.places(fragment.rows, 1, team.crew.warps)})
+        return len(
+            {row for row, _ in self.accumulator.places(fragment.rows, 1, warpgroup.config.warps)}
+        )
 
     def reserve(self, name: str, size: int, alignment: int) -> Index:
         """The address of new shared memory."""
@@ -267,11 +269,11 @@ class Machine(Arithmetic):
 
     def run_roles(self, emit: Callable[[Role], object]) -> None:
         roles = self.program.roles
-        if len(roles) != 1 or roles[0].crew.first_warp:
+        if len(roles) != 1 or roles[0].config.first_warp:
             raise OpError(self.program.op, f"a kernel for {self.target.name} has exactly one role")
         emit(roles[0])
 
-    def ring_step(self, op: RingStepOp, cursor: Cursor, team: Team) -> None:
+    def ring_step(self, op: RingStepOp, cursor: Cursor, warpgroup: Warpgroup) -> None:
         raise OpError(op, f"{self.target.name} has no rings; use one role")
 
     def hint(self, op: Operation) -> None:
@@ -317,13 +319,13 @@ class Machine(Arithmetic):
         """Gives the `retired` accumulators back."""
 
     @abstractmethod
-    def barrier(self, team: Team) -> None: ...
+    def barrier(self, warpgroup: Warpgroup) -> None: ...
 
     def proxy_fence(self, op: Operation) -> None:
         raise OpError(op, f"{self.target.name} has no engines to fence for; remove this op")
 
     @abstractmethod
-    def accumulator_range(self, fragment: Fragment, team: Team) -> int:
+    def accumulator_range(self, fragment: Fragment, warpgroup: Warpgroup) -> int:
         """How many of an accumulator's registers one multiply takes."""
 
     @abstractmethod
@@ -331,12 +333,12 @@ class Machine(Arithmetic):
         """New registers, which a tie may consume."""
 
     @abstractmethod
-    def load_global(self, window: Window, place: Place, size: int, mask: Index) -> SSAValue:
+    def load_global(self, window: Window, place: Coordinate, size: int, mask: Index) -> SSAValue:
         """`size` bytes for each lane; zero where `mask` fails."""
 
     @abstractmethod
     def store_global(
-        self, window: Window, place: Place, value: SSAValue, size: int, mask: Index
+        self, window: Window, place: Coordinate, value: SSAValue, size: int, mask: Index
     ) -> None: ...
 
     @abstractmethod

@@ -34,7 +34,7 @@ from lowpasses.select.carried import Carrier
 from lowpasses.select.fma import FMA_ATOMS
 from lowpasses.select.fragments import FRAGMENT_ATOMS
 from lowpasses.select.machine import Machine
-from lowpasses.select.values import Array, Cursor, Registers, Slot, Step, Team, Value
+from lowpasses.select.values import Array, Cursor, Registers, Slot, Step, Value, Warpgroup
 
 _FUNCTIONS: dict[str, Callable[[Index, Index], Index]] = {
     "add": operator.add,
@@ -118,18 +118,24 @@ class Selector:
         for op in self.program.body.ops:
             if not isinstance(op, NamedOp | sched.CostOp):
                 self._pure(op, None)
-        self.machine.run_roles(lambda role: self._block(role.body, self.team_of(role)))
+        self.machine.run_roles(lambda role: self._block(role.body, self.warpgroup_of(role)))
         self.machine.scopes.add(low.ReturnOp())
         self.machine.sweep()
 
-    def team_of(self, role: Role) -> Team:
-        m, crew = self.machine, role.crew
-        wave = bounded(m.wave - crew.first_warp, len(crew.all_warps))
-        warp = wave % crew.team_warps
-        whole_block = crew.team_warps == self.program.warps
+    def warpgroup_of(self, role: Role) -> Warpgroup:
+        m, role_config = self.machine, role.config
+        wave = bounded(m.wave - role_config.first_warp, len(role_config.all_warps))
+        warp = wave % role_config.team_warps
+        whole_block = role_config.team_warps == self.program.warps
         thread = m.thread if whole_block else warp * m.target.wave_size + m.lane
         earlier = self.program.roles[: self.program.roles.index(role)]
-        return Team(crew, wave // crew.team_warps, warp, thread, sum(r.crew.teams for r in earlier))
+        return Warpgroup(
+            role_config,
+            wave // role_config.team_warps,
+            warp,
+            thread,
+            sum(r.config.teams for r in earlier),
+        )
 
     def index(self, value: SSAValue) -> Index:
         found = self.values[value]
@@ -144,7 +150,7 @@ class Selector:
                 for made in value.ranges if isinstance(value, Registers) else plain:
                     made.name_hint = made.name_hint or low.safe_name(hint)
 
-    def _block(self, block: Block, team: Team) -> list[Value]:
+    def _block(self, block: Block, warpgroup: Warpgroup) -> list[Value]:
         """Gives what the block's terminator hands on."""
         m = self.machine
         for op in block.ops:
@@ -153,20 +159,20 @@ class Selector:
             m.scopes.location = op.location
             match op:
                 case scf.ForOp():
-                    self._define(op.results, self._for(op, team))
+                    self._define(op.results, self._for(op, warpgroup))
                 case scf.IfOp():
-                    self._define(op.results, self._if(op, team))
+                    self._define(op.results, self._if(op, warpgroup))
                 case scf.WhileOp():
-                    self._define(op.results, self._while(op, team))
+                    self._define(op.results, self._while(op, warpgroup))
                 case StepOp():
-                    self._checked_step(op, team)
+                    self._checked_step(op, warpgroup)
                 case SyncOp():
-                    self._sync(op, team)
+                    self._sync(op, warpgroup)
                 case _:
-                    self._pure(op, team)
+                    self._pure(op, warpgroup)
         return []
 
-    def _pure(self, op: Operation, team: Team | None) -> None:
+    def _pure(self, op: Operation, warpgroup: Warpgroup | None) -> None:
         value: Value
         match op:
             case arith.ConstantOp(value=IntegerAttr() as number):
@@ -182,8 +188,8 @@ class Selector:
                 launch, axis = self.machine.launch, op.axis.value.data
                 limit = None if launch.grid_axes[axis] else launch.grid[axis]
                 value = bounded(self.machine.block_id(axis), limit)
-            case sched.TeamIdOp() if team is not None:
-                value = team.id
+            case sched.TeamIdOp() if warpgroup is not None:
+                value = warpgroup.id
             case sched.CursorOp():
                 value = self.start(op.result)
             case sched.AdvanceOp():
@@ -217,26 +223,28 @@ class Selector:
         assert isinstance(cursor, Cursor)
         return cursor
 
-    def step(self, op: StepOp, team: Team) -> None:
+    def step(self, op: StepOp, warpgroup: Warpgroup) -> None:
         values = [self.values[value] for value in op.values]
-        step = Step(op, values, list(self._slots_of(op, team)), team, self._signed_axes(op))
+        step = Step(
+            op, values, list(self._slots_of(op, warpgroup)), warpgroup, self._signed_axes(op)
+        )
         self._define(op.results, self.machine.atom(op).emit(self.machine, step))
 
     def _signed_axes(self, op: StepOp) -> set[int]:
         """The axes of the op's array along which its corner may be negative."""
         values = op.values
         arrays = (at for at, value in enumerate(values) if isinstance(self.values[value], Array))
-        corner = values[next(arrays, len(values)) + 1 :]
-        return {axis for axis, index in enumerate(corner) if self._may_be_negative(index)}
+        origin = values[next(arrays, len(values)) + 1 :]
+        return {axis for axis, index in enumerate(origin) if self._may_be_negative(index)}
 
     def _may_be_negative(self, value: SSAValue) -> bool:
         known = self.index(value)
         return known < 0 if isinstance(known, int) else self._signs.may_be_negative(value)
 
-    def _checked_step(self, op: StepOp, team: Team) -> None:
+    def _checked_step(self, op: StepOp, warpgroup: Warpgroup) -> None:
         """The waits were derived from the descriptor, so it must be true to the instructions."""
         m, first = self.machine, len(self.machine.issued)
-        self.step(op, team)
+        self.step(op, warpgroup)
         if (desc := desc_of(op)) is None:
             if m.issued[first:]:
                 raise OpError(op, f"{op.name} has no descriptor; run sched-annotate first")
@@ -252,7 +260,7 @@ class Selector:
                 "restore those, or reduce it to <tag = N> and run sched-annotate",
             )
 
-    def _slots_of(self, op: StepOp, team: Team) -> Iterator[Slot]:
+    def _slots_of(self, op: StepOp, warpgroup: Warpgroup) -> Iterator[Slot]:
         for access in op.accesses:
             name, slots, tile = (
                 access.buffer,
@@ -266,24 +274,27 @@ class Selector:
                 number = (
                     self._cursor(cursors_of(op)[access.cursor]).advanced(access.offset).slot(slots)
                 )
-            owners = {"team": team.id, "wave": team.id * team.crew.team_warps + team.warp}
+            owners = {
+                "team": warpgroup.id,
+                "wave": warpgroup.id * warpgroup.config.team_warps + warpgroup.warp,
+            }
             owner = owners.get(self.program.storage(name).scope, 0)
             address = self._addresses[name] + owner * (slots * tile.bytes) + number * tile.bytes
             yield Slot(
                 self._slot_layout(name), tile.dtype, address, self.program.ring_of(name), number
             )
 
-    def _sync(self, op: SyncOp, team: Team) -> None:
+    def _sync(self, op: SyncOp, warpgroup: Warpgroup) -> None:
         m = self.machine
         match op:
             case RingStepOp():
-                m.ring_step(op, self._cursor(op.cursor).advanced(op.offset.value.data), team)
+                m.ring_step(op, self._cursor(op.cursor).advanced(op.offset.value.data), warpgroup)
             case sched.WaitOp():
                 self._wait(op)
             case sched.BarrierOp():
-                half = team.warp * 2 // team.crew.team_warps
+                half = warpgroup.warp * 2 // warpgroup.config.team_warps
                 with m.when(op.group is None or equal(half, op.group)):
-                    m.barrier(team)
+                    m.barrier(warpgroup)
             case sched.ProxyFenceOp():
                 m.proxy_fence(op)
             case _:
@@ -302,23 +313,23 @@ class Selector:
             units = tuple(unit._replace(range=renewed[unit.range]) for unit in tile.units)
             self._define([value], [replace(tile, units=units)])
 
-    def _if(self, op: scf.IfOp, team: Team) -> list[Value]:
+    def _if(self, op: scf.IfOp, warpgroup: Warpgroup) -> list[Value]:
         m, truth = self.machine, self.index(op.cond)
         if isinstance(truth, int):
             region = op.regions[not truth]
-            return self._block(region.block, team) if region.blocks else []
+            return self._block(region.block, warpgroup) if region.blocks else []
         condition, carrier, regions = m.ssa(truth), None, []
         for region in filter(lambda region: region.blocks, op.regions):
             with m.scopes.inside(Block(), hoisting=False) as block:
-                values = self._block(region.block, team)
-                carrier = carrier or Carrier(m, team, values)
+                values = self._block(region.block, warpgroup)
+                carrier = carrier or Carrier(m, warpgroup, values)
                 m.scopes.add(low.YieldOp(*carrier.flatten(values)))
             regions.append(Region(block))
         assert carrier is not None
         m.scopes.location = op.location
         return carrier.rebuild(m.scopes.add(low.IfOp(condition, carrier.types, *regions)).results)
 
-    def _for(self, op: scf.ForOp, team: Team) -> list[Value]:
+    def _for(self, op: scf.ForOp, warpgroup: Warpgroup) -> list[Value]:
         m, body = self.machine, op.body.block
         lower, upper, step = map(self.index, op.operands[:3])
         values = [self.values[value] for value in op.iter_args]
@@ -329,33 +340,35 @@ class Selector:
                 return values
             if lower + step >= upper:
                 self._define(body.args, [lower, *values])
-                return self._block(body, team)
-        carrier = Carrier(m, team, values)
+                return self._block(body, warpgroup)
+        carrier = Carrier(m, warpgroup, values)
         bounds, firsts = [m.ssa(bound) for bound in (lower, upper, step)], carrier.flatten(values)
         block = Block(arg_types=[bounds[0].type, *carrier.types])
         with m.scopes.inside(block, hoisting=is_innermost(op)):
             self._define(body.args, [Int(m, block.args[0]), *carrier.rebuild(block.args[1:])])
-            m.scopes.add(low.YieldOp(*carrier.flatten(self._block(body, team))))
+            m.scopes.add(low.YieldOp(*carrier.flatten(self._block(body, warpgroup))))
         m.scopes.location = op.location
         loop = low.ForOp(bounds[0], bounds[1], bounds[2], firsts, Region(block))
         return carrier.rebuild(m.scopes.add(loop).results)
 
-    def _while(self, op: scf.WhileOp, team: Team) -> list[Value]:
+    def _while(self, op: scf.WhileOp, warpgroup: Warpgroup) -> list[Value]:
         m, values = self.machine, [self.values[value] for value in op.operands]
-        entering = Carrier(m, team, values)
+        entering = Carrier(m, warpgroup, values)
         firsts = entering.flatten(values)
         with m.scopes.inside(Block(arg_types=entering.types), hoisting=False) as before:
             self._define(op.before_region.block.args, entering.rebuild(before.args))
-            _, *values = self._block(op.before_region.block, team)
+            _, *values = self._block(op.before_region.block, warpgroup)
             test = op.before_region.block.last_op
             assert test is not None
-            leaving = Carrier(m, team, values)
+            leaving = Carrier(m, warpgroup, values)
             m.scopes.add(
                 low.ConditionOp(m.truth(self.index(test.operands[0])), *leaving.flatten(values))
             )
         with m.scopes.inside(Block(arg_types=leaving.types), hoisting=False) as after:
             self._define(op.after_region.block.args, leaving.rebuild(after.args))
-            m.scopes.add(low.YieldOp(*entering.flatten(self._block(op.after_region.block, team))))
+            m.scopes.add(
+                low.YieldOp(*entering.flatten(self._block(op.after_region.block, warpgroup)))
+            )
         m.scopes.location = op.location
         loop = low.WhileOp(firsts, leaving.types, Region(before), Region(after))
         return leaving.rebuild(m.scopes.add(loop).results)

@@ -9,12 +9,12 @@ from typing import NamedTuple, TypeAlias, TypeVar
 from xdsl.ir import SSAValue
 
 from lowdialect.algorithms.integers import Index, select
-from lowdialect.algorithms.layouts import CopyLayout, Place, SharedLayout
+from lowdialect.algorithms.layouts import Coordinate, CopyLayout, SharedLayout
 from lowdialect.diagnostics import OpError
 from lowdialect.low import register_type
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.steps import StepOp
-from lowdialect.sched.structure import Crew
+from lowdialect.sched.structure import RoleConfig
 from lowpasses.arrays import ArrayFacts
 from lowpasses.builder.integers import bounded
 
@@ -101,10 +101,10 @@ class Slot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Team:
+class Warpgroup:
     """The warps that are running the code being selected."""
 
-    crew: Crew
+    config: RoleConfig
     id: Index
     warp: Index
     thread: Index
@@ -113,8 +113,8 @@ class Team:
     """How many teams the roles before this one have."""
 
     @property
-    def warp_place(self) -> Place:
-        return self.warp // self.crew.warps[1], self.warp % self.crew.warps[1]
+    def warp_place(self) -> Coordinate:
+        return self.warp // self.config.warps[1], self.warp % self.config.warps[1]
 
 
 Value: TypeAlias = Index | Registers | Cursor | Array
@@ -125,7 +125,7 @@ class Window(NamedTuple):
     """A tile of an array."""
 
     array: Array
-    corner: Sequence[Index]
+    origin: Sequence[Index]
     axes: tuple[int, int]
     """The array's axes along the tile's rows and columns; -1 where the array does not vary."""
     in_bounds: tuple[bool, bool]
@@ -138,10 +138,10 @@ class Window(NamedTuple):
         inner = self.array.facts.inner
         return self.axes.index(inner) if inner in self.axes else None
 
-    def offsets(self, place: Place) -> list[Index]:
+    def offsets(self, place: Coordinate) -> list[Index]:
         """A place in the tile, along each of the array's axes."""
         along = dict(zip(self.axes, place, strict=True))
-        return [along.get(axis, 0) for axis in range(len(self.corner))]
+        return [along.get(axis, 0) for axis in range(len(self.origin))]
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ class Step:
     op: StepOp
     values: Sequence[Value]
     slots: Sequence[Slot]
-    team: Team
+    warpgroup: Warpgroup
     signed: Collection[int]
     """The array's axes along which the op's corner may be negative."""
 
@@ -167,6 +167,6 @@ class Step:
 
     @property
     def window(self) -> Window:
-        (array,), corner, options = self.all_of(Array), self.indices, self.op.options
-        axes = options.axes or (len(corner) - 2, len(corner) - 1)
-        return Window(array, corner, axes, options.in_bounds, self.signed)
+        (array,), origin, options = self.all_of(Array), self.indices, self.op.options
+        axes = options.axes or (len(origin) - 2, len(origin) - 1)
+        return Window(array, origin, axes, options.in_bounds, self.signed)

@@ -10,7 +10,7 @@ from lowdialect.sched.annotations import set_note
 from lowdialect.targets.chips import all_targets, target_named
 from lowdialect.tile.attention import AttentionOp
 from lowpasses.kernels.attention import build_attention
-from lowpasses.plan.attention_config import AttentionRecipe
+from lowpasses.plan.attention_config import AttentionConfig
 from lowpasses.plan.attention_planner import plan_attention
 from lowpasses.plan.planner import Options
 from lowpasses.plan.why import PLAN
@@ -53,9 +53,9 @@ def attention_kernel(op: AttentionOp, name: str, source: str) -> KernelOp:
     plan = op.plan
     assert plan is not None
     try:
-        recipe = AttentionRecipe(op, plan, target_named(plan.target))
+        config = AttentionConfig(op, plan, target_named(plan.target))
     except Error as error:
         raise OpError(op, error.message) from None
-    kernel = build_attention(op, recipe, name, source)
+    kernel = build_attention(op, config, name, source)
     set_note(kernel, PLAN, vars(plan))
     return kernel

@@ -18,7 +18,7 @@ from lowdialect.sched.annotations import note, set_note
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.control import constant_of
 from lowdialect.sched.fragment_steps import ReadOperandOp, WriteRegistersOp
-from lowdialect.sched.structure import Crew, Launch
+from lowdialect.sched.structure import Launch, RoleConfig
 from lowdialect.targets.chips import Target, all_targets, target_named
 from lowdialect.tile import q_buffer
 from lowdialect.tile.q_buffer import BufferStep, shape_of
@@ -41,7 +41,7 @@ def plan_q_buffer(function: func.FuncOp, target: str | None) -> None:
 
 
 def _checked_target(function: func.FuncOp, name: str | None) -> Target:
-    fitting = [t for t in all_targets() if any(m.operand is RDNA3_OPERAND for m in t.multipliers)]
+    fitting = [t for t in all_targets() if any(m.operand is RDNA3_OPERAND for m in t.mma_atoms)]
     try:
         target = None if name is None else target_named(name)
     except Error as error:
@@ -73,7 +73,7 @@ class _Lowering:
         letters = map(chr, count(ord("A")))
         axes = tuple("".join(next(letters) for _ in self._shape(a)) for a in self.function.args)
         align = tuple(map(self._alignment, self.function.args, axes))
-        with self.b.role("all", Crew(teams=self._warps())):
+        with self.b.role("all", RoleConfig(teams=self._warps())):
             for op in self.function.body.ops:
                 self._lower(op)
         launch = Launch(self.target.name, (1, 1), axes, align)

@@ -17,7 +17,7 @@ from lowdialect.sched.annotations import note, set_note
 from lowdialect.targets.chips import target_named
 from lowdialect.tile import MatmulOp
 from lowpasses.kernels.matmul import build_matmul
-from lowpasses.plan.matmul_config import Recipe
+from lowpasses.plan.matmul_config import MatmulConfig
 from lowpasses.plan.plan_pass import SOURCE
 from lowpasses.plan.problem import Problem
 from lowpasses.plan.why import PLAN, WHY
@@ -45,12 +45,12 @@ class ToSchedPass(ModulePass):
             Rewriter.replace_op(function, kernel)
 
 
-def recipe_of(op: MatmulOp) -> Recipe:
+def config_of(op: MatmulOp) -> MatmulConfig:
     """Raises an error at `op` if its plan, which may have been edited, does not fit."""
     plan = op.plan
     try:
         problem = Problem.of(op.arrays, op.axes, plan.align, op.epilogue)
-        return Recipe(problem, plan, target_named(plan.target))
+        return MatmulConfig(problem, plan, target_named(plan.target))
     except Error as error:
         raise OpError(op, error.message) from None
 
@@ -69,7 +69,7 @@ def _kernel(op: MatmulOp) -> tuple[func.FuncOp, KernelOp]:
     for block in op.epilogue.blocks:
         check_region(block)
     source = note(function, SOURCE, str) or ""
-    kernel = build_matmul(op, recipe_of(op), function.sym_name.data, source)
+    kernel = build_matmul(op, config_of(op), function.sym_name.data, source)
     set_note(kernel, PLAN, {k: v for k, v in vars(op.plan).items() if v is not None})
     kernel.attributes |= attributes_of(read_record(Call, function))
     if WHY in function.attributes:

@@ -102,17 +102,17 @@ def matmul_shaped(chip, rows, columns, threads=256, depth=2, tiles=2):
         at = k.op("v_and_b32.lit", lds, imm32=0xF0)
         return b.concat([k.ds_read_b128(at, offset=offset + half) for half in (0, 256)])
 
-    def compute(sums):
+    def compute(accumulators):
         for step in range(depth):
             offsets = [(step + n) % staged * stride for n in range(rows + columns)]
             read = [fragment(offset) for offset in offsets]
             for start in range(0, 4, width):
                 parts = [b.slice(each, start, width) if width < 4 else each for each in read]
-                sums = [
+                accumulators = [
                     k.mma(parts[n // columns], parts[rows + n % columns], acc)
-                    for n, acc in enumerate(sums)
+                    for n, acc in enumerate(accumulators)
                 ]
-        return sums
+        return accumulators
 
     with b.for_(k.zero, k.s_mov_b32(imm32=tiles), k.one):
         zero = k.v_mov_b32(imm32=0)
@@ -122,9 +122,9 @@ def matmul_shaped(chip, rows, columns, threads=256, depth=2, tiles=2):
             with b.for_(k.one, k.n, k.one, zeros) as loop:
                 loaded = fetch(loop.induction)
                 b.insert(low.FenceOp())
-                sums = compute(loop.carried)
+                accumulators = compute(loop.carried)
                 publish(loaded)
-                b.yield_(*sums)
+                b.yield_(*accumulators)
             b.yield_(*compute(loop.results))
         with b.else_(branch):
             with b.for_(k.zero, k.n, k.one, zeros) as loop:

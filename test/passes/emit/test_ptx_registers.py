@@ -143,7 +143,7 @@ def test_no_accumulator_is_ever_moved(options, multiply, dynamic):
     options += " cluster=1,1,1 schedule=grouped split_k=1"
     ptx = compiled((256, 256, 1024), options, dynamic=dynamic).assembly
     vectors = set(re.findall(rf"{multiply}\S* \{{(.*?)\}}", ptx))
-    sums = {name for vector in vectors for name in vector.split(", ")}
+    accumulators = {name for vector in vectors for name in vector.split(", ")}
     moved = set(re.findall(r"mov.b32 %r\d+, (%r\d+);", ptx))
-    assert len(sums) == (64 if multiply == "wgmma.mma_async" else 32)
-    assert not sums & moved
+    assert len(accumulators) == (64 if multiply == "wgmma.mma_async" else 32)
+    assert not accumulators & moved

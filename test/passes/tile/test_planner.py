@@ -73,12 +73,12 @@ def test_what_is_left_out_fits_what_is_given(target, options):
         ),
     ],
 )
-def test_a_refusal_names_the_option_at_fault_and_a_mend_that_works(given, message, mend):
+def test_a_refusal_names_the_option_at_fault_and_a_mend_that_works(given, message, hint):
     given = {"target": "sm_90a"} | given
     with pytest.raises(lowtools.Error, match=f"<source>:.*{message}"):
         planned(SMALL, **given)
-    plan = planned(SMALL, **given | mend).plan
-    assert {name: getattr(plan, name) for name in mend} == mend
+    plan = planned(SMALL, **given | hint).plan
+    assert {name: getattr(plan, name) for name in hint} == hint
 
 
 def test_a_tile_too_small_for_wgmma_still_multiplies():

@@ -24,7 +24,7 @@ def instruction(processor, line):
     return Issued(row, registers, {n: int(v, 0) for n, v in re.findall(r"(\w+)=(\w+)", line)})
 
 
-def mend(processor, *lines):
+def hint(processor, *lines):
     """What the last of `lines` needs before it. The mend must then be enough."""
     chip, shadows = CHIPS[processor], frozenset()
     *earlier, last = (instruction(processor, line) for line in lines)
@@ -32,7 +32,7 @@ def mend(processor, *lines):
         shadows = hazards.advance(chip, shadows, each)
     if (hazard := hazards.unmet(chip, shadows, last)) is None:
         return None
-    added = Issued(TABLES[processor].rows[hazard.mend], immediates=hazard.immediates)
+    added = Issued(TABLES[processor].rows[hazard.hint], immediates=hazard.immediates)
     assert hazards.unmet(chip, hazards.advance(chip, shadows, added), last) is None
     return added.spell(chip, chip.wave_sizes[0])
 
@@ -73,40 +73,40 @@ def test_wait_states_on_cdna(first, then, on_gfx942, on_gfx950):
         assert hazards.wait_states(CHIPS[processor], *pair) == count <= hazards.WINDOW
         for between in range(count + 1):
             expected = f"s_nop {count - between - 1}" if between < count else None
-            assert mend(processor, first, *["s_mov_b32 s90"] * between, then) == expected
+            assert hint(processor, first, *["s_mov_b32 s90"] * between, then) == expected
 
 
 def test_a_nop_counts_its_length_and_a_hint_nothing():
     first, then = f"{MFMA} v8 v0 v2 v8", "v_mov_b32_copy v0 v8"
-    assert mend("gfx942", first, "s_nop extra=3", then) == "s_nop 2"
-    assert mend("gfx942", first, "sched_group_barrier class=8 count=1", then) == "s_nop 6"
+    assert hint("gfx942", first, "s_nop extra=3", then) == "s_nop 2"
+    assert hint("gfx942", first, "sched_group_barrier class=8 count=1", then) == "s_nop 6"
 
 
 def test_a_run_of_loads_keeps_its_sources_and_holds_no_store():
     loads = [f"buffer_load_dword v{20 + n} s0 v{n} s4" for n in range(16)]
-    assert mend("gfx942", *loads) is None
-    assert mend("gfx942", *loads, "buffer_load_dword v0 s0 v50 s4") == "s_nop 0"
-    assert mend("gfx942", *loads, "s_mov_b32 s9", "buffer_load_dword v0 s0 v50 s4") is None
-    assert mend("gfx942", loads[0], "buffer_store_dword v9 s0 v9 s4") == "s_nop 0"
-    assert mend("gfx942", "buffer_store_dword v9 s0 v9 s4", loads[0]) is None
-    assert mend("gfx942", "buffer_load_dword v9 s0 v9 s4", loads[0]) == "s_nop 0"
+    assert hint("gfx942", *loads) is None
+    assert hint("gfx942", *loads, "buffer_load_dword v0 s0 v50 s4") == "s_nop 0"
+    assert hint("gfx942", *loads, "s_mov_b32 s9", "buffer_load_dword v0 s0 v50 s4") is None
+    assert hint("gfx942", loads[0], "buffer_store_dword v9 s0 v9 s4") == "s_nop 0"
+    assert hint("gfx942", "buffer_store_dword v9 s0 v9 s4", loads[0]) is None
+    assert hint("gfx942", "buffer_load_dword v9 s0 v9 s4", loads[0]) == "s_nop 0"
     scalar = "s_load_dwordx2_offset_only"
-    assert mend("gfx942", f"{scalar} s2 s0", f"{scalar} s0 s0") == "s_nop 0"
-    assert mend("gfx942", loads[0], f"{scalar} s0 s8") is None
-    assert mend("gfx1100", loads[0], "buffer_store_dword v9 s0 v9 s4") is None
+    assert hint("gfx942", f"{scalar} s2 s0", f"{scalar} s0 s0") == "s_nop 0"
+    assert hint("gfx942", loads[0], f"{scalar} s0 s8") is None
+    assert hint("gfx1100", loads[0], "buffer_store_dword v9 s0 v9 s4") is None
 
 
 def test_wmma_on_the_last_result_needs_a_vector_instruction_between():
     first, then = f"{WMMA} v16 v0 v8 v16", f"{WMMA} v32 v0 v16 v32"
-    assert mend("gfx1100", first, first) is None
-    assert mend("gfx1100", first, "s_nop extra=15", then) == "v_nop"
-    assert mend("gfx1100", first, "v_mov_b32 v99", then) is None
+    assert hint("gfx1100", first, first) is None
+    assert hint("gfx1100", first, "s_nop extra=15", then) == "v_nop"
+    assert hint("gfx1100", first, "v_mov_b32 v99", then) is None
 
 
 def test_a_transcendental_result_needs_a_wait_on_rdna3():
     first, then, other = "v_exp_f32 v1 v0", "v_add_f32 v2 v1 v1", "v_mov_b32 v9"
-    assert mend("gfx1100", first, *[other] * 5, then) == "s_waitcnt_depctr 0xfff"
-    assert mend("gfx1100", first, *[other] * 6, then) is None
-    assert mend("gfx1100", first, "s_waitcnt_depctr depctr=0xfffe", then) is not None
-    assert mend("gfx1100", first, "ds_read_b32 v8 v9", then) is None
-    assert mend("gfx1150", first, then) is None
+    assert hint("gfx1100", first, *[other] * 5, then) == "s_waitcnt_depctr 0xfff"
+    assert hint("gfx1100", first, *[other] * 6, then) is None
+    assert hint("gfx1100", first, "s_waitcnt_depctr depctr=0xfffe", then) is not None
+    assert hint("gfx1100", first, "ds_read_b32 v8 v9", then) is None
+    assert hint("gfx1150", first, then) is None

@@ -119,8 +119,8 @@ def _as_error(failure: Exception) -> Error:
             return Error("out of memory; try a smaller input")
         case OSError(strerror=str(cause)):
             return Error(f"{failure.filename}: {cause}" if failure.filename else cause)
-    mend = f"this is a bug; set {_TRACEBACK_VARIABLE}=1 to see where it is"
-    return Error(f"internal {type(failure).__name__}: {failure}", notes=[(None, mend)])
+    hint = f"this is a bug; set {_TRACEBACK_VARIABLE}=1 to see where it is"
+    return Error(f"internal {type(failure).__name__}: {failure}", notes=[(None, hint)])
 
 
 def _quote(at: Position, sources: Mapping[str, str]) -> list[str]:

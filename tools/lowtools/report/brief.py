@@ -14,7 +14,7 @@ def brief(subject: Subject) -> str:
     if plan := subject.summary.plan:
         lines.append(f"plan: {describe_plan(plan)}")
     for role in subject.summary.roles:
-        lines += ["", f"role @{role.name}: {describe_crew(role)}"]
+        lines += ["", f"role @{role.name}: {describe_warps(role)}"]
         lines += [f"  {line}" for loop in role.loops[:1] for line in _loop_lines(loop)]
     return "\n".join(lines)
 
@@ -38,7 +38,7 @@ def describe_plan(plan: Mapping[str, Any]) -> str:
     return ", ".join(phrases[key].format(spelled(key)) for key in shown)
 
 
-def describe_crew(role: RoleSummary) -> str:
+def describe_warps(role: RoleSummary) -> str:
     warps = f"{role.warps} warp{'s' * (role.warps != 1)}"
     teams = f"{role.teams} teams of " * (role.teams != 1)
     return f"{teams}{warps}{', in two staggered halves' * role.staggered}"

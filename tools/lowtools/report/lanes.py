@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lowdialect.sched.summary import Summary
-from lowtools.report.brief import describe_crew
+from lowtools.report.brief import describe_warps
 from lowtools.report.markup import COLORS, Html, percent, tag, tick_step
 from lowtools.report.replay import Cause, Event, Track, depth_of, replay
 
@@ -45,7 +45,7 @@ class _Chart:
         """The top of the line that runs from an op's issue to its result."""
 
     def add_role(self, track: Track, events: Sequence[Event]) -> None:
-        heading = tag("b", f"@{track.role.name}"), " ", describe_crew(track.role)
+        heading = tag("b", f"@{track.role.name}"), " ", describe_warps(track.role)
         self._labels.append(tag("div.role", *heading, style=f"top:{self._height}px"))
         self._height += _HEADING
         lanes: dict[str, list[Event]] = {}

@@ -25,8 +25,8 @@ def look_up(kind: str, name: str, known: Mapping[str, Callable[[], _T]]) -> _T:
     for spelling in (name, name.lower(), name.lower().replace("_", "-")):
         if spelling in known:
             return known[spelling]()
-    mend = suggest(name.lower(), known) or "; --help lists them"
-    raise Error(f"unknown {kind} {name}{mend}")
+    hint = suggest(name.lower(), known) or "; --help lists them"
+    raise Error(f"unknown {kind} {name}{hint}")
 
 
 def configure(
@@ -45,9 +45,9 @@ def configure(
         key = typed_key.replace("-", "_")
         key = key if key in types else key.lower()
         if key not in types:
-            mend = suggest(key, types) or f"; low-opt --help {cls.name} lists them"
+            hint = suggest(key, types) or f"; low-opt --help {cls.name} lists them"
             raise Error(
-                f"{cls.name} has no option {typed_key}{mend if types else ', or any other'}"
+                f"{cls.name} has no option {typed_key}{hint if types else ', or any other'}"
             )
         if key in values:
             raise Error(f"{cls.name}: option {key} is given twice; keep one")
@@ -92,8 +92,8 @@ def _mismatch(key: str, words: Sequence[str], kind: Any) -> str:
     given = ",".join(words)
     choices = [choice for each in _alternatives(kind) for choice in _choices(each)]
     nearest = suggest(given.lower(), choices)
-    mend = nearest if "did you mean" in nearest else ""
-    return f"option {key} takes {describe(kind)}, but got {given or 'no value'}{mend}"
+    hint = nearest if "did you mean" in nearest else ""
+    return f"option {key} takes {describe(kind)}, but got {given or 'no value'}{hint}"
 
 
 def _alternatives(kind: Any) -> tuple[Any, ...]:

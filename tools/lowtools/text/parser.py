@@ -159,9 +159,9 @@ class _Parser(LocationParser, ResourceParser):
             dialect_name in _COMPLETE_DIALECTS and issubclass(op_type, UnregisteredOp)
         ):
             return op_type
-        self.raise_error(f"unknown op {name}{self._mend_for_op(name)}", self._op_start)
+        self.raise_error(f"unknown op {name}{self._hint_for_op(name)}", self._op_start)
 
-    def _mend_for_op(self, name: str) -> str:
+    def _hint_for_op(self, name: str) -> str:
         dialect_name, dot, _ = name.partition(".")
         if dialect := self.ctx.get_optional_dialect(dialect_name):
             known = {op.name for op in dialect.operations}

@@ -66,8 +66,8 @@ def _require_lowered_abi(function: Function) -> None:
     if isinstance(function, low.KernelDefOp):
         entry = function.body.blocks[0]
         if entry.args or any(isinstance(op, low.ResourceOp) for op in entry.ops):
-            mend = "run amdgpu-lower-abi first"
-            raise OpError(function, f"no register holds a kernel's arguments on entry; {mend}")
+            hint = "run amdgpu-lower-abi first"
+            raise OpError(function, f"no register holds a kernel's arguments on entry; {hint}")
 
 
 def _files(function: Function, budget: VectorBudget) -> dict[str, File]:
@@ -113,8 +113,8 @@ def _written_assignment(code: Description, files: Mapping[str, File]) -> Assignm
         check_allocation(code.program, unaligned, assignment)
     except Misplaced as fault:
         cause = f"{code.name(fault.value)} {fault.problem}"
-        mend = "change the registers, or drop the allocation clause to have them chosen"
-        raise OpError(code.op_near(fault.step), f"{cause}; {mend}") from None
+        hint = "change the registers, or drop the allocation clause to have them chosen"
+        raise OpError(code.op_near(fault.step), f"{cause}; {hint}") from None
     return assignment
 
 
@@ -156,14 +156,14 @@ def _refusal(code: Description, shortage: OutOfRegisters, budget: VectorBudget) 
         cause += f" and take {shortage.needed} with alignment"
     shared = kind == VGPR and shortage.capacity < budget.chip.vgprs
     owner = f"each of {budget.threads} threads" if shared else "a wave"
-    mends = {
+    hints = {
         VGPR: "use a smaller tile or fewer stages, or keep fewer values at once",
         AGPR: "use a smaller tile, or more waves",
         SGPR: "keep fewer values at once, or keep some in VGPRs",
     }
-    mend = mends.get(kind, "keep all but one in SGPRs")
+    hint = hints.get(kind, "keep all but one in SGPRs")
     sizes = Counter(value.size for value in shortage.live).most_common()
     ranges = ", ".join(f"{count} of x{size}" for size, count in sizes)
     op = code.op_near(shortage.step)
-    message = f"{cause}, but {owner} can have {shortage.capacity}; {mend}"
+    message = f"{cause}, but {owner} can have {shortage.capacity}; {hint}"
     return OpError(op, message, [(op, f"the live ranges are {ranges}")])

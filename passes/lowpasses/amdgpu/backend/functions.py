@@ -84,6 +84,6 @@ def flatten(function: Function) -> None:
 def _test_condition(function: Function, branch: low.CondBranchOp) -> None:
     b = low.FunctionBuilder(function, InsertPoint.before(branch), branch.location)
     if (type := low.register_type(branch.condition)).kind != SGPR or function.is_allocated:
-        mend = "compare with s_cmp_*, or switch lanes off with s_and_saveexec_b64"
-        raise OpError(branch, f"a wave cannot branch on a {type.spelling}; {mend}")
+        hint = "compare with s_cmp_*, or switch lanes off with s_and_saveexec_b64"
+        raise OpError(branch, f"a wave cannot branch on a {type.spelling}; {hint}")
     branch.operands[0] = b.value("amdgpu.s_cmp_lg_u32.rhs_inline", branch.condition, imm32=0)

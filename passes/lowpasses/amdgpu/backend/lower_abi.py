@@ -110,8 +110,8 @@ class _Inputs:
             type = low.register_type(value)
             if type.kind != SGPR or (value not in numbers and type.count not in (2, 4)):
                 op = value.owner if isinstance(value.owner, Operation) else self.kernel
-                mend = "take a scalar as sgpr or sgpr x2, and a buffer as sgpr x2 or x4"
-                raise OpError(op, f"a kernel cannot be passed a {type.spelling}; {mend}")
+                hint = "take a scalar as sgpr or sgpr x2, and a buffer as sgpr x2 or x4"
+                raise OpError(op, f"a kernel cannot be passed a {type.spelling}; {hint}")
         return slots
 
     def lower(self) -> list[Operation]:

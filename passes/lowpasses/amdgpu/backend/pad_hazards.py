@@ -29,15 +29,15 @@ class PadHazardsPass(BackEndPass):
             for then in blocks[number]:
                 while hazard := unmet(chip, shadows, then):
                     found.append((then.origin, hazard))
-                    mend = Issued(rows[hazard.mend], immediates=hazard.immediates)
-                    shadows = advance(chip, shadows, mend)
+                    hint = Issued(rows[hazard.hint], immediates=hazard.immediates)
+                    shadows = advance(chip, shadows, hint)
                 shadows = advance(chip, shadows, then)
             return found, shadows
 
         for hazards in plan_forward(flow.successors, _union, pad):
             for op, hazard in hazards:
                 b = low.FunctionBuilder(function, InsertPoint.before(op), op.location)
-                b.insert(low.instruction(rows[hazard.mend], (), hazard.immediates))
+                b.insert(low.instruction(rows[hazard.hint], (), hazard.immediates))
 
 
 def _union(arriving: list[Shadows]) -> Shadows:

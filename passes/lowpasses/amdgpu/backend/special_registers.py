@@ -126,8 +126,8 @@ class _Keeper:
             test = b.row("amdgpu.s_cmp_lg_u32.rhs_inline")
             op = b.insert(low.instruction(test, [self._save(value)], {"imm32": 0}))
         else:
-            mend = "keep it in an SGPR, and write m0 just before this"
-            raise OpError(user, f"this m0 is overwritten before it is used here; {mend}")
+            hint = "keep it in an SGPR, and write m0 just before this"
+            raise OpError(user, f"this m0 is overwritten before it is used here; {hint}")
         assert isinstance(op, low.RowOp)
         if SCC in singles_written(op.row) and (reader := self._feeds(op)):
             cause = "this needs scc while it holds the carry of another instruction"

@@ -12,7 +12,7 @@ from xdsl.ir import Operation, SSAValue
 
 from lowdialect import low
 from lowdialect.algorithms.integers import Index, select
-from lowdialect.algorithms.layouts import Place
+from lowdialect.algorithms.layouts import Coordinate
 from lowdialect.diagnostics import OpError
 from lowdialect.targets.amdgpu.buffers import MASKED_OFFSET
 from lowdialect.targets.amdgpu.chips import SGPR
@@ -46,7 +46,7 @@ def _is_small(array: Array) -> bool:
     """Whether 32 bits reach every element."""
     facts = array.facts
     spans = [
-        _REACH if size is None or stride is None else size * stride * facts.unit
+        _REACH if size is None or stride is None else size * stride * facts.element_bytes
         for size, stride in zip(facts.shape, facts.strides, strict=True)
     ]
     return max(spans) < _REACH
@@ -59,14 +59,14 @@ def _add_wide(m: AmdMachine, words: list[SSAValue], lower: SSAValue, upper: SSAV
     words[:] = total, m.value("s_addc_u32.carry", words[1], upper, carry)
 
 
-def _corner(m: AmdMachine, window: Window) -> list[SSAValue]:
+def _origin(m: AmdMachine, window: Window) -> list[SSAValue]:
     """Its address, as two words. Terms that stay fixed in a loop come first, and so leave it."""
     array, whole = window.array, pointer(m, window.array)
     words = [m.shared((whole, n), [whole], lambda n=n: low.SliceOp(whole, n, 1)) for n in (0, 1)]  # type: ignore[misc]
-    strides = [m.stride(array, axis) for axis in range(len(window.corner))]
-    axes = [axis for axis, index in enumerate(window.corner) if not is_static(index, 0)]
-    for axis in sorted(axes, key=lambda axis: m.scopes.depth(m.ssa(window.corner[axis]))):
-        index, stride = window.corner[axis], strides[axis]
+    strides = [m.stride(array, axis) for axis in range(len(window.origin))]
+    axes = [axis for axis, index in enumerate(window.origin) if not is_static(index, 0)]
+    for axis in sorted(axes, key=lambda axis: m.scopes.depth(m.ssa(window.origin[axis]))):
+        index, stride = window.origin[axis], strides[axis]
         is_signed = axis in window.signed and axis in window.axes
         assert is_uniform(operand(index)), "a tile's corner is the same for all lanes"
         upper = m.constant(0)
@@ -90,10 +90,10 @@ def _descriptor(m: AmdMachine, window: Window) -> SSAValue:
         signature = window.array.facts.name, window.array.argument, bits
         return m.shared(signature, (), lambda: low.instruction(row, (), {"imm32": bits}))
 
-    return _joined(m, [*_corner(m, window), constant(_EXTENT), constant(m.chip.buffer_flags)])
+    return _joined(m, [*_origin(m, window), constant(_EXTENT), constant(m.chip.buffer_flags)])
 
 
-def _offsets(m: AmdMachine, window: Window, place: Place) -> Offsets:
+def _offsets(m: AmdMachine, window: Window, place: Coordinate) -> Offsets:
     _require_in_reach(m, window, place)
     lanes: Index = 0
     wave: Index = 0
@@ -110,14 +110,14 @@ def _offsets(m: AmdMachine, window: Window, place: Place) -> Offsets:
     return Offsets(lanes, wave + far * _IMMEDIATES, immediate)
 
 
-def _require_in_reach(m: AmdMachine, window: Window, place: Place) -> None:
+def _require_in_reach(m: AmdMachine, window: Window, place: Coordinate) -> None:
     """Static strides are checked now, and each launch checks the others."""
     array, facts = window.array, window.array.facts
     span = unknown = 0
     for index, size, stride in zip(window.offsets(place), facts.shape, facts.strides, strict=True):
         last = _largest(index) if size is None else min(_largest(index), size - 1)
-        span += last * (stride or 0) * facts.unit
-        unknown += last * facts.unit * (stride is None)
+        span += last * (stride or 0) * facts.element_bytes
+        unknown += last * facts.element_bytes * (stride is None)
     if span > _REACH:
         raise OpError(
             m.program.op,
@@ -137,7 +137,7 @@ def _largest(index: Index) -> int:
 
 
 def buffer_operands(
-    m: AmdMachine, window: Window, place: Place, mask: Index, *, immediate: bool = True
+    m: AmdMachine, window: Window, place: Coordinate, mask: Index, *, immediate: bool = True
 ) -> tuple[str, list[SSAValue], int]:
     """The suffix, operands and immediate offset of a buffer access."""
     lanes, wave, offset = _offsets(m, window, place)
@@ -149,7 +149,9 @@ def buffer_operands(
     return "", [*operands, m.ssa(wave)], offset
 
 
-def global_operands(m: AmdMachine, window: Window, place: Place) -> tuple[SSAValue, SSAValue, int]:
+def global_operands(
+    m: AmdMachine, window: Window, place: Coordinate
+) -> tuple[SSAValue, SSAValue, int]:
     """The offsets, base and immediate offset of a global access, which no lane can skip."""
     lanes, wave, offset = _offsets(m, window, place)
-    return m.vector(operand(lanes + wave)), _joined(m, _corner(m, window)), offset
+    return m.vector(operand(lanes + wave)), _joined(m, _origin(m, window)), offset

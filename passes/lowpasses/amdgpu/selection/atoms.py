@@ -27,6 +27,6 @@ def atoms_of(target: Target) -> Atoms:
     return {
         **COMMON_ATOMS,
         **_OWN,
-        sched.CopyOp: {copier.atom: _BY_NAME[copier.atom] for copier in target.copiers},
-        sched.MmaOp: {each.atom: _BY_NAME[each.atom] for each in target.multipliers},
+        sched.CopyOp: {copy_atom.atom: _BY_NAME[copy_atom.atom] for copy_atom in target.copy_atoms},
+        sched.MmaOp: {each.atom: _BY_NAME[each.atom] for each in target.mma_atoms},
     }

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lowdialect.algorithms.backend.swizzles import CHUNK, Swizzle, SwizzledLayout, find_swizzle
 from lowdialect.algorithms.integers import Index
-from lowdialect.algorithms.layouts import AccumulatorLayout, Place
+from lowdialect.algorithms.layouts import AccumulatorLayout, Coordinate
 from lowdialect.targets.amdgpu import mma
 from lowdialect.targets.amdgpu.chips import Chip, Feature
 
@@ -23,7 +23,7 @@ _LINES_OF_A_PERIOD = 32
 
 class _Access(NamedTuple):
     size: int
-    place: Callable[[int], Place]
+    place: Callable[[int], Coordinate]
     """A lane's line, and its element in that line."""
     write: bool = False
 
@@ -78,13 +78,13 @@ class MatrixUnit:
             origin=lambda lane: (lane % SIDE, lane // SIDE * run)[::turn],  # type: ignore[arg-type, return-value]
         )
 
-    def origin(self, use: str, lane: Index) -> Place:
+    def origin(self, use: str, lane: Index) -> Coordinate:
         """The row and the first k of a lane's items in a block of an operand."""
         if self.chip.cdna:
             return lane % SIDE, lane // SIDE * self.items
         return lane % 2 * 8 + lane % SIDE // 2 if use == self.first_operand else lane % SIDE, 0
 
-    def transposing_origin(self, lane: Index) -> Place:
+    def transposing_origin(self, lane: Index) -> Coordinate:
         """What a lane fetches in a transposing read, so that each gets four items from `origin`."""
         return lane % 4 * 4, lane // SIDE * self.items + lane % SIDE // 4
 

@@ -11,7 +11,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from lowdialect import low, sched
 from lowdialect.algorithms.integers import Index, equal, round_up
-from lowdialect.algorithms.layouts import Place, SharedLayout
+from lowdialect.algorithms.layouts import Coordinate, SharedLayout
 from lowdialect.algorithms.op_desc import Queue
 from lowdialect.diagnostics import OpError
 from lowdialect.sched.attributes import Fragment
@@ -30,7 +30,7 @@ from lowpasses.amdgpu.selection.fragments import MatrixUnit
 from lowpasses.amdgpu.selection.recompute import recompute_to_fit
 from lowpasses.arrays import ArrayFacts
 from lowpasses.builder.integers import bounded, is_static, operand, split
-from lowpasses.select.values import Array, Team, Window
+from lowpasses.select.values import Array, Warpgroup, Window
 
 _COUNTERS = {Queue.VM: "vm", Queue.LGKM: "lgkm"}
 _LDS_IMMEDIATES = 1 << 16
@@ -85,7 +85,7 @@ class AmdMachine(WaveArithmetic):
         program, launch = self.program, self.launch
         if program.rings or launch.cluster != (1, 1):
             raise OpError(program.op, f"{self.target.name} has neither rings nor clusters")
-        for role in (r for r in program.roles if r.crew.teams > 1 and r.crew.team_warps > 1):
+        for role in (r for r in program.roles if r.config.teams > 1 and r.config.team_warps > 1):
             raise OpError(role.op, f"{self.target.name} has one barrier, so a role has one team")
         # A host passes one pointer for each memref, in order, whether or not the kernel uses it.
         for index, argument in enumerate(program.body.args):
@@ -132,8 +132,8 @@ class AmdMachine(WaveArithmetic):
         key, name = WAITS[counter]
         self.op(key, **{name: self.chip.weakest_wait(counter, pending)})
 
-    def barrier(self, team: Team) -> None:
-        if team.crew.team_warps > 1:
+    def barrier(self, warpgroup: Warpgroup) -> None:
+        if warpgroup.config.team_warps > 1:
             self.emit("s_barrier")
         else:
             self.scopes.add(low.FenceOp())
@@ -177,7 +177,7 @@ class AmdMachine(WaveArithmetic):
         return self.unit.shared_layout(rows, cols, unit, column_major)
 
     def _access(
-        self, verb: str, window: Window, place: Place, size: int, mask: Index, *data: SSAValue
+        self, verb: str, window: Window, place: Coordinate, size: int, mask: Index, *data: SSAValue
     ) -> Sequence[SSAValue]:
         """RDNA uses a buffer only for its range check, which masks lanes without a branch."""
         bits = f"{'u' if size == 2 and not data else 'b'}{8 * size}"
@@ -189,11 +189,11 @@ class AmdMachine(WaveArithmetic):
             bits = "dword" + f"x{size // 4}" * (size > 4)
         return self.emit(f"buffer_{verb}_{bits}{suffix}", *data, *operands, offset=offset)
 
-    def load_global(self, window: Window, place: Place, size: int, mask: Index) -> SSAValue:
+    def load_global(self, window: Window, place: Coordinate, size: int, mask: Index) -> SSAValue:
         return self._access("load", window, place, size, mask)[0]
 
     def store_global(
-        self, window: Window, place: Place, value: SSAValue, size: int, mask: Index
+        self, window: Window, place: Coordinate, value: SSAValue, size: int, mask: Index
     ) -> None:
         self._access("store", window, place, size, mask, self.vector(value))
 
@@ -213,7 +213,7 @@ class AmdMachine(WaveArithmetic):
 
     # Floats.
 
-    def accumulator_range(self, fragment: Fragment, team: Team) -> int:
+    def accumulator_range(self, fragment: Fragment, warpgroup: Warpgroup) -> int:
         return len(self.accumulator.items)
 
     def zeros(self, count: int) -> SSAValue:

@@ -27,14 +27,14 @@ _TRANSPOSED_ITEMS = 4
 def load_operand(m: AmdMachine, step: Step) -> list[Value]:
     (top, left), (slot,), fragment = step.indices, step.slots, step.op.fragment
     side = int(fragment.use == "rhs")
-    down, depth = SIDE * step.team.crew.warps[side], m.unit.depth
+    down, depth = SIDE * step.warpgroup.config.warps[side], m.unit.depth
     if fragment.use not in ("lhs", "rhs") or fragment.dtype != slot.dtype or slot.layout.unit != 2:
         raise step.refuse("gives an `lhs` or `rhs` fragment of its buffer's 16-bit type")
     if fragment.rows % down or fragment.cols % depth:
         raise step.refuse(f"needs a fragment in multiples of {down}x{depth} here")
-    own = top + step.team.warp_place[side] * SIDE
-    corners = product(range(0, fragment.cols, depth), range(0, fragment.rows, down))
-    blocks = (_read_block(m, slot, fragment.use, own + row, left + k) for k, row in corners)
+    own = top + step.warpgroup.warp_place[side] * SIDE
+    origins = product(range(0, fragment.cols, depth), range(0, fragment.rows, down))
+    blocks = (_read_block(m, slot, fragment.use, own + row, left + k) for k, row in origins)
     return [Registers(fragment, units_of(*(part for block in blocks for part in block)))]
 
 
@@ -71,11 +71,11 @@ def multiply(m: AmdMachine, step: Step) -> list[Value]:
     atoms.check_product(m, step, acc.fragment, lhs.fragment, rhs.fragment)
     if (dtype := lhs.fragment.dtype) != rhs.fragment.dtype:
         raise step.refuse(f"multiplies operands of one type, not {dtype} and {rhs.fragment.dtype}")
-    unit, warps = m.unit, step.team.crew.warps
+    unit, warps = m.unit, step.warpgroup.config.warps
     down, across = acc.fragment.rows // (SIDE * warps[0]), acc.fragment.cols // (SIDE * warps[1])
     size, held, taken = unit.shape.result_items, unit.items // 2, unit.shape.operand_items // 2
     places = list(product(range(down), range(across)))
-    sums = {p: acc.units[size * n :][:size] for n, p in enumerate(places)}
+    accumulators = {p: acc.units[size * n :][:size] for n, p in enumerate(places)}
     # The operand with more blocks goes in the outer loop, so that each of them is soon done with.
     if across >= down:
         places.sort(key=lambda place: place[1])
@@ -87,7 +87,9 @@ def multiply(m: AmdMachine, step: Step) -> list[Value]:
                     joined[key] = m.join(tile.units[held * number + first :][:taken])
             a, b = joined["lhs", k * down + row], joined["rhs", k * across + col]
             operands = (a, b) if unit.first_operand == "lhs" else (b, a)
-            old = [m.join(sums[row, col])] if sums[row, col] else []
+            old = [m.join(accumulators[row, col])] if accumulators[row, col] else []
             name = f"{unit.shape.name}_{dtype}{'.acc_zero' * (not old)}"
-            sums[row, col] = units_of(*m.emit(name, *operands, *old))
-    return [Registers(acc.fragment, tuple(each for block in sums.values() for each in block))]
+            accumulators[row, col] = units_of(*m.emit(name, *operands, *old))
+    return [
+        Registers(acc.fragment, tuple(each for block in accumulators.values() for each in block))
+    ]

@@ -77,8 +77,8 @@ def poll_signals(m: NvptxMachine, step: Step) -> list[Value]:
 
 def poll_team_signals(m: NvptxMachine, step: Step) -> list[Value]:
     """Each lane polls one warp's word. A word settles for good, so all warps see the same."""
-    warps = step.team.crew.team_warps
-    first_warp = m.wave - step.team.warp
+    warps = step.warpgroup.config.team_warps
+    first_warp = m.wave - step.warpgroup.warp
     rounds = (warps - 1).bit_length()
     word = _poll(m, step, first_warp + minimum(m.lane % (1 << rounds), warps - 1))
     m.emit("bar.warp.sync")  # Orders each lane after the acquire of the lane that polled its word.

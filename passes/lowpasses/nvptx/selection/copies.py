@@ -58,8 +58,8 @@ def _boxes(
         size or 1 for size in window.offsets(layout.oriented(tall, wide)) if isinstance(size, int)
     )
     swizzle = layout.width if layout.width > WIDEST_ACCESS else 0
-    recipe = Parameter(Kind.TENSOR_MAP, window.array.argument or 0, box=box, swizzle=swizzle)
-    tensor = m.tensor_map(recipe, f"{facts.name}_map")
+    config = Parameter(Kind.TENSOR_MAP, window.array.argument or 0, box=box, swizzle=swizzle)
+    tensor = m.tensor_map(config, f"{facts.name}_map")
     order = sorted(range(len(box)), key=lambda axis: (axis != inner, -axis))
     for panel in range(panels):
         for line in range(0, lines, tall):
@@ -70,10 +70,10 @@ def _boxes(
                 + (first_panel + panel) * layout.panel_bytes
                 + (first_line + line) * layout.width
             )
-            yield address, tensor, [window.corner[axis] + offsets[axis] for axis in order]
+            yield address, tensor, [window.origin[axis] + offsets[axis] for axis in order]
 
 
-def bulk_load(m: NvptxMachine, step: Step) -> list[Value]:
+def emit_tma_load(m: NvptxMachine, step: Step) -> list[Value]:
     (slot,), along = step.slots, step.op.options.multicast
     if slot.ring is None:
         raise step.refuse("by TMA lands on a ring; put its buffer in one")
@@ -90,9 +90,9 @@ def bulk_load(m: NvptxMachine, step: Step) -> list[Value]:
     policy = [m.pure("nvptx.createpolicy.evict_first")] if step.op.options.streaming else []
     form = ".multicast" * bool(along) + ".hinted" * bool(policy)
     with m.when(m.elected):
-        for address, tensor, corner in _boxes(m, step, share, shares):
+        for address, tensor, origin in _boxes(m, step, share, shares):
             m.emit(
-                f"tma.load.{len(corner)}d{form}", address, tensor, barrier, *corner, *mask, *policy
+                f"tma.load.{len(origin)}d{form}", address, tensor, barrier, *origin, *mask, *policy
             )
     return []
 
@@ -101,30 +101,30 @@ def _shifted(m: NvptxMachine, bits: int, by: Index) -> Index:
     return bits << by if isinstance(by, int) else Int(m, m.constant(bits)) << by
 
 
-def bulk_store(m: NvptxMachine, step: Step) -> list[Value]:
+def emit_tma_store(m: NvptxMachine, step: Step) -> list[Value]:
     # The engine clips a row only to a multiple of 16 bytes.
     if step.window.array.facts.vector < WIDEST_ACCESS:
         raise step.refuse("by TMA needs rows that are multiples of 16 bytes long; use sched.write")
-    if any(isinstance(index, int) and index < 0 for index in step.window.corner):
+    if any(isinstance(index, int) and index < 0 for index in step.window.origin):
         raise step.refuse("by TMA cannot start at a negative index; use sched.write")
     m.rely_on_whole_vectors(step.window.array, WIDEST_ACCESS)
-    with m.when(equal(step.team.warp, 0) & m.elected):
-        for address, tensor, corner in _boxes(m, step):
-            m.emit(f"tma.store.{len(corner)}d", tensor, address, *corner)
+    with m.when(equal(step.warpgroup.warp, 0) & m.elected):
+        for address, tensor, origin in _boxes(m, step):
+            m.emit(f"tma.store.{len(origin)}d", tensor, address, *origin)
         m.emit("tma.store.commit_group")
     return []
 
 
-def async_copy(m: NvptxMachine, step: Step) -> list[Value]:
+def emit_cp_async(m: NvptxMachine, step: Step) -> list[Value]:
     _check_copy(step, 4)
     window, (slot,), facts = step.window, step.slots, step.window.array.facts
     layout = copy_layout(m, step, slot.layout.rows, slot.layout.cols, facts.align)
     along, size = int(not slot.layout.column_major), layout.vector
-    for place, exists in layout.turns(step.team.thread):
+    for place, exists in layout.turns(step.warpgroup.thread):
         valid: Index = size
         if not window.in_bounds[along]:
             left = m.room(window, along) - place[along]
-            valid = maximum(minimum(left, size // facts.unit), 0) * facts.unit
+            valid = maximum(minimum(left, size // facts.element_bytes), 0) * facts.element_bytes
             valid = select(m.past_start(window, place, along), valid, 0)
         valid = select(m.inside(window, place, [1 - along]), valid, 0)
         to, offset = split(slot.address + slot.layout.address(*place))

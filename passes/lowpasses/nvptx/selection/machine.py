@@ -13,7 +13,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from lowdialect import low, sched
 from lowdialect.abi import Parameter
 from lowdialect.algorithms.integers import Index, ceil_div, equal, round_up
-from lowdialect.algorithms.layouts import AccumulatorLayout, Place
+from lowdialect.algorithms.layouts import AccumulatorLayout, Coordinate
 from lowdialect.algorithms.op_desc import Queue
 from lowdialect.diagnostics import OpError
 from lowdialect.sched.attributes import Fragment
@@ -25,7 +25,7 @@ from lowpasses.builder.integers import RELATIONS, Int, Operand, bounded, split
 from lowpasses.nvptx.selection.atoms import atoms_of
 from lowpasses.nvptx.selection.rings import Rings
 from lowpasses.select.machine import Machine
-from lowpasses.select.values import Cursor, Team, Window
+from lowpasses.select.values import Cursor, Warpgroup, Window
 
 B32, B64 = low.reg("nvptx.b32"), low.reg("nvptx.b64")
 
@@ -181,9 +181,9 @@ class NvptxMachine(Machine):
     def run_roles(self, emit: Callable[[Role], object]) -> None:
         """`ptxas` trades registers only where each group of warps has its own arm of an if/else."""
         group, bands = self.target.register_group or 1, list[list[Role]]()
-        for role in sorted(self.program.roles, key=lambda role: role.crew.first_warp):
-            if not bands or role.crew.first_warp >= round_up(
-                bands[-1][-1].crew.all_warps.stop, group
+        for role in sorted(self.program.roles, key=lambda role: role.config.first_warp):
+            if not bands or role.config.first_warp >= round_up(
+                bands[-1][-1].config.all_warps.stop, group
             ):
                 bands.append([])
             bands[-1].append(role)
@@ -196,7 +196,7 @@ class NvptxMachine(Machine):
             for band in bands:
                 self._run_band(band, range(start, self.program.warps), emit)
             return
-        end = round_up(bands[0][-1].crew.all_warps.stop, self.target.register_group or 1)
+        end = round_up(bands[0][-1].config.all_warps.stop, self.target.register_group or 1)
         condition = self.ssa(self.wave < end)
         with self.scopes.inside(Block(), hoisting=False) as first:
             self._run_band(bands[0], range(start, end), emit)
@@ -208,13 +208,13 @@ class NvptxMachine(Machine):
 
     def _run_band(self, roles: Sequence[Role], band: range, emit: Callable[[Role], object]) -> None:
         at_launch = self.target.registers_for(self.program.warps)
-        if (registers := roles[0].crew.registers) not in (0, at_launch):
+        if (registers := roles[0].config.registers) not in (0, at_launch):
             self.emit(f"setmaxnreg.{'inc' if registers > at_launch else 'dec'}", count=registers)
         for role in roles:
-            warps = role.crew.all_warps
+            warps = role.config.all_warps
             from_start = warps.start == band.start or self.wave >= warps.start
             to_end = warps.stop == band.stop or self.wave < warps.stop
-            in_block = not role.crew.first_block or self.is_first_block
+            in_block = not role.config.first_block or self.is_first_block
             with self.when(from_start & to_end & in_block & self._is_in_grid(), hoisting=False):
                 emit(role)
 
@@ -227,22 +227,22 @@ class NvptxMachine(Machine):
     def wait(self, queue: Queue, pending: int, *retired: SSAValue) -> Sequence[SSAValue]:
         return self.emit(f"{_QUEUES[queue]}.wait_group", *retired, pending=pending)
 
-    def barrier(self, team: Team) -> None:
-        if (warps := team.crew.team_warps) == 1:
+    def barrier(self, warpgroup: Warpgroup) -> None:
+        if (warps := warpgroup.config.team_warps) == 1:
             self.emit("bar.warp.sync")
         elif warps == self.program.warps:
             self.emit("bar.sync")
-        elif team.number + team.crew.teams > _NAMED_BARRIERS:
+        elif warpgroup.number + warpgroup.config.teams > _NAMED_BARRIERS:
             raise OpError(self.program.op, f"a block has barriers for {_NAMED_BARRIERS} teams")
         else:
-            self.emit("bar.sync.named", team.id + (team.number + 1), threads=32 * warps)
+            self.emit("bar.sync.named", warpgroup.id + (warpgroup.number + 1), threads=32 * warps)
 
     def proxy_fence(self, op: Operation) -> None:
         if not self.has_clusters:
             return super().proxy_fence(op)
         self.emit("fence.proxy.async")
 
-    def ring_step(self, op: RingStepOp, cursor: Cursor, team: Team) -> None:
+    def ring_step(self, op: RingStepOp, cursor: Cursor, warpgroup: Warpgroup) -> None:
         self.rings.step(op, cursor)
 
     def signal(self, counter: Window, *, returning: bool) -> Index:
@@ -273,7 +273,7 @@ class NvptxMachine(Machine):
         mmas = (op for op in self.program.body.walk() if isinstance(op, sched.MmaOp))
         return any(op.accesses for op in mmas)
 
-    def accumulator_range(self, fragment: Fragment, team: Team) -> int:
+    def accumulator_range(self, fragment: Fragment, warpgroup: Warpgroup) -> int:
         return fragment.cols // 2 if self.multiplies_in_groups else 4
 
     def zeros(self, count: int) -> SSAValue:
@@ -282,20 +282,20 @@ class NvptxMachine(Machine):
             low.ConcatOp([zero] * count) if count > 1 else low.CopyOp(zero)
         ).results[0]
 
-    def tensor_map(self, recipe: Parameter, name: str) -> SSAValue:
+    def tensor_map(self, config: Parameter, name: str) -> SSAValue:
         """A new map is prefetched at the start, so that the first copy need not wait for it."""
-        is_new = recipe not in self.parameters
-        tensor = self.parameter(recipe, name, B64, "nvptx.tensor_map")
+        is_new = config not in self.parameters
+        tensor = self.parameter(config, name, B64, "nvptx.tensor_map")
         if is_new and self.rings.setup is not None:
             prefetch = low.instruction(self.rows["nvptx.tma.prefetch_map"], [tensor])
             Rewriter.insert_op(prefetch, InsertPoint.at_start(self.rings.setup))
         return tensor
 
-    def global_address(self, window: Window, place: Place) -> tuple[SSAValue, int]:
+    def global_address(self, window: Window, place: Coordinate) -> tuple[SSAValue, int]:
         """Each index is widened as it is multiplied. Terms that stay fixed in a loop come first,
         so that their sum leaves it."""
         array, constant, terms = window.array, 0, list[tuple[SSAValue, Index]]()
-        for axis, indices in enumerate(zip(window.corner, window.offsets(place), strict=True)):
+        for axis, indices in enumerate(zip(window.origin, window.offsets(place), strict=True)):
             stride = self.stride(array, axis)
             for index in indices:
                 varying, fixed = split(index)
@@ -315,12 +315,12 @@ class NvptxMachine(Machine):
             return self.emit(name, *operands, offset=offset)
         return self.emit(f"{name}.if", *operands, self.truth(mask), offset=offset)
 
-    def load_global(self, window: Window, place: Place, size: int, mask: Index) -> SSAValue:
+    def load_global(self, window: Window, place: Coordinate, size: int, mask: Index) -> SSAValue:
         address, offset = self.global_address(window, place)
         return self._access(f"ld.global.{_WIDTHS[size]}", [address], offset, mask)[0]
 
     def store_global(
-        self, window: Window, place: Place, value: SSAValue, size: int, mask: Index
+        self, window: Window, place: Coordinate, value: SSAValue, size: int, mask: Index
     ) -> None:
         address, offset = self.global_address(window, place)
         self._access(f"st.global.{_WIDTHS[size]}", [address, value], offset, mask)

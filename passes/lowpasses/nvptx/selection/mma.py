@@ -8,7 +8,7 @@ from xdsl.ir import Operation, SSAValue
 
 from lowdialect import sched
 from lowdialect.algorithms.integers import Index
-from lowdialect.algorithms.layouts import Place
+from lowdialect.algorithms.layouts import Coordinate
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.control import LOOPS
 from lowdialect.targets.nvptx.mma import BYTE_FLOATS, SWIZZLE_MODES
@@ -24,7 +24,7 @@ _GROUP_ROWS = 64
 
 
 def _matrices(
-    m: NvptxMachine, slot: Slot, corner: Place, *, by_rows: bool
+    m: NvptxMachine, slot: Slot, origin: Coordinate, *, by_rows: bool
 ) -> tuple[str, Index, int]:
     """The form and address that move a 16 x 16 block as four 8 x 8 matrices.
 
@@ -33,19 +33,19 @@ def _matrices(
     down, across = m.lane // 8 % 2 * 8, m.lane // 16 * 8
     down, across = (across, down) if by_rows else (down, across)
     row, col = slot.layout.oriented(m.lane % 8, 0)
-    within = slot.layout.address(down + row + corner[0], across + col + corner[1])
+    within = slot.layout.address(down + row + origin[0], across + col + origin[1])
     return f"x4{'.trans' * slot.layout.column_major}", *split(slot.address + within)
 
 
 def load_operand(m: NvptxMachine, step: Step) -> list[Value]:
     (top, left), (slot,), fragment = step.indices, step.slots, step.op.fragment
     side = int(fragment.use == "rhs")
-    down = _SIDE * step.team.crew.warps[side]
+    down = _SIDE * step.warpgroup.config.warps[side]
     if fragment.use not in ("lhs", "rhs") or fragment.dtype != slot.dtype or slot.layout.unit != 2:
         raise step.refuse("gives an `lhs` or `rhs` fragment of its buffer's 16-bit type")
     if fragment.rows % down or fragment.cols % _SIDE:
         raise step.refuse(f"needs a fragment in multiples of {down}x{_SIDE} here")
-    own, blocks = top + step.team.warp_place[side] * _SIDE, list[SSAValue]()
+    own, blocks = top + step.warpgroup.warp_place[side] * _SIDE, list[SSAValue]()
     for col in range(0, fragment.cols, _SIDE):
         for row in range(0, fragment.rows, down):
             form, base, offset = _matrices(m, slot, (own + row, left + col), by_rows=bool(side))
@@ -53,13 +53,15 @@ def load_operand(m: NvptxMachine, step: Step) -> list[Value]:
     return [Registers(fragment, units_of(*blocks))]
 
 
-def store_sums(m: NvptxMachine, step: Step) -> list[Value]:
+def emit_stmatrix(m: NvptxMachine, step: Step) -> list[Value]:
     (tile,), (slot,) = step.all_of(Registers), step.slots
     if tile.copy is not None or slot.dtype not in ("f16", "bf16"):
         return atoms.store(m, step)
     atoms.check_fills_slot(step, tile.fragment)
-    units, (top, left) = atoms.sums_of(m, step, tile), atoms.warp_origin(m, step.team)
-    blocks = m.accumulator.blocks(tile.fragment.rows, tile.fragment.cols, step.team.crew.warps)
+    units, (top, left) = atoms.registers_of(m, step, tile), atoms.warp_origin(m, step.warpgroup)
+    blocks = m.accumulator.blocks(
+        tile.fragment.rows, tile.fragment.cols, step.warpgroup.config.warps
+    )
     for number, (row, col) in enumerate(blocks):
         data = atoms.rounded(m, units[8 * number : 8 * number + 8], slot.dtype)
         form, base, offset = _matrices(m, slot, (top + row, left + col), by_rows=False)
@@ -72,7 +74,7 @@ def _check_operand_type(step: Step, *dtypes: str) -> None:
         raise step.refuse(f"multiplies two f16 or two bf16 operands, not {' and '.join(dtypes)}")
 
 
-def multiply_in_warp(m: NvptxMachine, step: Step) -> list[Value]:
+def emit_mma_sync(m: NvptxMachine, step: Step) -> list[Value]:
     if step.slots:
         raise step.refuse("by mma_sync takes both operands as fragments; use sched.load")
     acc, lhs, rhs = step.all_of(Registers)
@@ -81,10 +83,10 @@ def multiply_in_warp(m: NvptxMachine, step: Step) -> list[Value]:
     down, across = (
         size // (_SIDE * w)
         for size, w in zip(
-            (acc.fragment.rows, acc.fragment.cols), step.team.crew.warps, strict=True
+            (acc.fragment.rows, acc.fragment.cols), step.warpgroup.config.warps, strict=True
         )
     )
-    sums = [
+    accumulators = [
         m.join(acc.units[4 * n : 4 * n + 4]) if acc.units else m.zeros(4)
         for n in range(2 * down * across)
     ]
@@ -95,10 +97,10 @@ def multiply_in_warp(m: NvptxMachine, step: Step) -> list[Value]:
             # Turning at the end of each row keeps one operand in the reuse cache.
             for col in range(2 * across)[:: -1 if row % 2 else 1]:
                 at = 2 * row * across + col
-                (sums[at],) = m.emit(
-                    f"mma.m16n8k16.{lhs.fragment.dtype}", left, rights[col], sums[at]
+                (accumulators[at],) = m.emit(
+                    f"mma.m16n8k16.{lhs.fragment.dtype}", left, rights[col], accumulators[at]
                 )
-    return [Registers(acc.fragment, units_of(*sums))]
+    return [Registers(acc.fragment, units_of(*accumulators))]
 
 
 def _descriptor(m: NvptxMachine, slot: Slot, first: Index, row: int, k: int) -> SSAValue:
@@ -124,9 +126,9 @@ def _outlives_a_loop(value: SSAValue, user: Operation) -> bool:
     return outer is not None and not outer.is_ancestor(value.owner)
 
 
-def multiply_in_group(m: NvptxMachine, step: Step) -> list[Value]:
-    (acc, *held), firsts, crew = step.all_of(Registers), step.indices, step.team.crew
-    if not step.slots or crew.warps != (4, 1) or crew.first_warp % 4:
+def emit_wgmma(m: NvptxMachine, step: Step) -> list[Value]:
+    (acc, *held), firsts, role_config = step.all_of(Registers), step.indices, step.warpgroup.config
+    if not step.slots or role_config.warps != (4, 1) or role_config.first_warp % 4:
         raise step.refuse("by wgmma needs teams of warps = [4, 1], and its rhs in a buffer")
     if held and _outlives_a_loop(step.op.values[1], step.op):
         # Seen with CUDA 13: `ptxas` gives the registers to another value after the first trip.
@@ -147,7 +149,9 @@ def multiply_in_group(m: NvptxMachine, step: Step) -> list[Value]:
     if columns > 256 or min(slot.layout.width for slot in step.slots) < 32:
         raise step.refuse("by wgmma takes at most 256 columns, from rows of 32 bytes or more")
     size = columns // 2
-    sums = [[m.join(acc.units[size * n :][:size])] if acc.units else [] for n in range(down)]
+    accumulators = [
+        [m.join(acc.units[size * n :][:size])] if acc.units else [] for n in range(down)
+    ]
     flips = {"transpose_b": int(step.slots[-1].layout.column_major)}
     if not held:
         flips["transpose_a"] = int(step.slots[0].layout.column_major)
@@ -165,6 +169,10 @@ def multiply_in_group(m: NvptxMachine, step: Step) -> list[Value]:
         name, flips = f"wgmma.m64n{columns}k{depth}.{types}", {}
     m.emit("wgmma.fence")
     for (row, _), left, right in zip(steps, lefts, rights, strict=True):
-        sums[row] = list(m.emit(name + ".zero" * (not sums[row]), left, right, *sums[row], **flips))
+        accumulators[row] = list(
+            m.emit(
+                name + ".zero" * (not accumulators[row]), left, right, *accumulators[row], **flips
+            )
+        )
     m.emit("wgmma.commit_group")
-    return [Registers(acc.fragment, units_of(*(total for (total,) in sums)))]
+    return [Registers(acc.fragment, units_of(*(total for (total,) in accumulators)))]

@@ -66,36 +66,36 @@ class Rings:
             m.emit(name)
 
     def _reserve(self, op: sched.RingOp) -> _Ring:
-        program, hand_over = self.m.program, op.hand_over
+        program, ring_config = self.m.program, op.config
         slots = program.ring_slots(op)
         sizes: dict[Operation, int] = {}
         by_lanes = False
         for role in program.roles:
             bulk: set[str] = set()
             for step in (step for step in role.body.walk() if isinstance(step, StepOp)):
-                names = {access.buffer for access in step.accesses} & set(hand_over.buffers)
+                names = {access.buffer for access in step.accesses} & set(ring_config.buffers)
                 engine = self.m.atom(step).engine
-                if names and engine is Engine.BULK_LOAD and len(role.crew.all_warps) > 1:
+                if names and engine is Engine.BULK_LOAD and len(role.config.all_warps) > 1:
                     raise OpError(step, "a role that starts bulk copies must have one warp")
-                if names and step.options.multicast and hand_over.reach != "cluster":
+                if names and step.options.multicast and ring_config.reach != "cluster":
                     raise OpError(step, f'a multicast needs @{op.symbol} to have reach = "cluster"')
                 bulk |= names if engine is Engine.BULK_LOAD else set()
                 by_lanes |= bool(names) and engine is Engine.NONE
             sizes[role.op] = sum(program.buffers[name].tile.bytes for name in bulk)
         address = self.m.reserve(op.symbol, 2 * slots * _BARRIER, _BARRIER)
         return _Ring(
-            address, slots, hand_over.reach if self.blocks > 1 else "block", sizes, by_lanes
+            address, slots, ring_config.reach if self.blocks > 1 else "block", sizes, by_lanes
         )
 
     def _arrivals(self, op: sched.RingOp, *, producing: bool) -> int:
-        from_all = not producing and op.hand_over.reach in ("cluster", "broadcast")
+        from_all = not producing and op.config.reach in ("cluster", "broadcast")
         return max(
             1,
             sum(
-                crew.team_warps
-                * op.teams_of(crew)
-                * (self.blocks if from_all and not crew.first_block else 1)
-                for _, _, crew in self.m.program.parties(op, producing=producing)
+                role_config.team_warps
+                * op.warpgroups_of(role_config)
+                * (self.blocks if from_all and not role_config.first_block else 1)
+                for _, _, role_config in self.m.program.parties(op, producing=producing)
             ),
         )
 

@@ -14,16 +14,18 @@ if TYPE_CHECKING:
     from lowpasses.nvptx.selection.machine import NvptxMachine
 
 
-def write_sums(m: NvptxMachine, step: Step) -> list[Value]:
+def write_accumulator(m: NvptxMachine, step: Step) -> list[Value]:
     """A lane holds two elements of each 8 x 8 quarter of a block, and stores of so little would
     each fill half a sector. So four lanes trade until each has a whole row of one quarter."""
     (tile,), window, facts = step.all_of(Registers), step.window, step.window.array.facts
     if facts.dtype not in ("f16", "bf16") or window.contiguous != 1 or facts.vector < WIDEST_ACCESS:
         return atoms.write(m, step)
     m.rely_on_whole_vectors(window.array, WIDEST_ACCESS)
-    units, (top, left) = atoms.sums_of(m, step, tile), atoms.warp_origin(m, step.team)
+    units, (top, left) = atoms.registers_of(m, step, tile), atoms.warp_origin(m, step.warpgroup)
     top, left = top + m.lane // 4 + m.lane % 2 * 8, left + m.lane % 4 // 2 * 8
-    blocks = m.accumulator.blocks(tile.fragment.rows, tile.fragment.cols, step.team.crew.warps)
+    blocks = m.accumulator.blocks(
+        tile.fragment.rows, tile.fragment.cols, step.warpgroup.config.warps
+    )
     for number, (row, col) in enumerate(blocks):
         pairs = (units[at : at + 2] for at in range(8 * number, 8 * number + 8, 2))
         words = _transposed(m, [atoms.rounded(m, pair, facts.dtype) for pair in pairs])

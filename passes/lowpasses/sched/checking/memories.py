@@ -18,8 +18,8 @@ class Memories:
         uses: defaultdict[str, list[_Use]] = defaultdict(list)
         first = 0
         for role in program.roles:
-            self.warpgroups[role] = range(first, first + role.crew.teams)
-            first += role.crew.teams
+            self.warpgroups[role] = range(first, first + role.config.teams)
+            first += role.config.teams
             for op in role.body.walk():
                 for access in program.accesses(op):
                     engine = desc.engine if (desc := desc_of(op)) else Engine.NONE
@@ -37,8 +37,8 @@ class Memories:
             program.ring_slots(op),
             [self.warpgroups[role] for role in program.parties(op, producing=True)],
             [self.warpgroups[role] for role in program.parties(op, producing=False)],
-            exclusive=op.hand_over.exclusive,
-            spans_blocks=op.hand_over.reach in ("cluster", "broadcast"),
+            exclusive=op.config.exclusive,
+            spans_blocks=op.config.reach in ("cluster", "broadcast"),
         )
 
     def _buffer(self, name: str, uses: list[_Use]) -> model.Buffer:

@@ -92,7 +92,7 @@ def _check_drain(program: Program, op: sched.DrainOp) -> None:
     """A drain waits on a parity, which another producer could move on by two laps."""
     ring = program.ring(op)
     producers = program.parties(ring, producing=True)
-    if ring.hand_over.exclusive and any(role.crew.teams > 1 for role in producers):
+    if ring.config.exclusive and any(role.config.teams > 1 for role in producers):
         message = f"a warpgroup cannot drain @{ring.symbol} while another may go on filling it"
         raise OpError(op, f"{message}; give the ring one producer, or drop exclusive")
 
@@ -104,7 +104,7 @@ def _check_blocks_agree(program: Program, dataflow: Dataflow, cluster: Sequence[
     same = [result for op in dataflow.ops if _is_of_cluster(op, sides) for result in op.results]
     varying = dataflow.ahead((value for value, side in sides.items() if side > 1), but=same)
     for op, branch in _steered_by(varying, dataflow):
-        if isinstance(op, RingStepOp) and program.ring(op).hand_over.reach != "block":
+        if isinstance(op, RingStepOp) and program.ring(op).config.reach != "block":
             raise OpError(
                 op,
                 f"deadlock: the blocks of a cluster may differ on this {op.name}, which depends on "
@@ -125,10 +125,10 @@ def _is_of_cluster(op: Operation, sides: Mapping[SSAValue, int]) -> bool:
 
 def _check_other_blocks(program: Program, ring: sched.RingOp) -> None:
     """The model is of a cluster's first block. The others lack its `first_block` roles."""
-    reach = ring.hand_over.reach
+    reach = ring.config.reach
     for producing in (True, False):
         roles = program.parties(ring, producing=producing)
-        alone = [role for role in roles if role.crew.first_block]
+        alone = [role for role in roles if role.config.first_block]
         if reach == "broadcast" and producing and alone != roles:
             message = f"the first block fills @{ring.symbol} for all, so its producer must have"
             raise OpError(ring, f"{message} first_block = true")
@@ -140,8 +140,8 @@ def _check_other_blocks(program: Program, ring: sched.RingOp) -> None:
             )
     if reach != "first_block":
         return
-    for buffer in ring.hand_over.buffers:
-        for role in (role for role in program.users(buffer) if not role.crew.first_block):
+    for buffer in ring.config.buffers:
+        for role in (role for role in program.users(buffer) if not role.config.first_block):
             raise OpError(
                 ring,
                 f"only a cluster's first block runs the ops of @{ring.symbol}, but every block's "

@@ -61,7 +61,7 @@ class Formula:
         self._followed = len(self.operands) if is_monotonic else type(op) in _MONOTONIC_IN_FIRST
         """Through how many of the first operands an unknown is followed."""
         self._is_pure = bool(self._function) or (not op.regions and is_side_effect_free(op))
-        self.is_same_for_all_teams = self._is_pure and not isinstance(op, indices.TeamIdOp)
+        self.is_uniform = self._is_pure and not isinstance(op, indices.TeamIdOp)
         kind = op.name, *op.properties.items(), *op.attributes.items(), result.index, result.type
         self._kind = kinds.setdefault(kind, len(kinds))
 

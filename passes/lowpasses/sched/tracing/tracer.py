@@ -93,7 +93,7 @@ class Tracer:
         self.lines: dict[Block, list[_Line]] = {}
         for block in {program.body: None, **{role.body: None for role in program.roles}}:
             self._read(block)
-        own = [f.result.op for f in self._formulas() if not f.is_same_for_all_teams]
+        own = [f.result.op for f in self._formulas() if not f.is_uniform]
         self._varying = {role.op for role in program.roles if any(map(role.op.is_ancestor, own))}
         """The roles whose teams may go different ways."""
         counts = self._counts(self._lap(ops))
@@ -119,12 +119,14 @@ class Tracer:
             shared.walk(program.body)
         run: Run = []
         for role in program.roles:
-            for team in range(role.crew.teams):
-                is_alike = team and role.op not in self._varying
+            for warpgroup in range(role.config.teams):
+                is_alike = warpgroup and role.op not in self._varying
                 trace = (
-                    run[-1][2] if is_alike else _Walk(self, world, team, shared.values).trace(role)
+                    run[-1][2]
+                    if is_alike
+                    else _Walk(self, world, warpgroup, shared.values).trace(role)
                 )
-                run.append((role, team, trace))
+                run.append((role, warpgroup, trace))
         return run
 
     def _beyond_reach(self) -> set[Operation]:
@@ -256,9 +258,9 @@ class _Walk:
     """One team's way through its role."""
 
     def __init__(
-        self, tracer: Tracer, world: World, team: int, values: dict[SSAValue, Value]
+        self, tracer: Tracer, world: World, warpgroup: int, values: dict[SSAValue, Value]
     ) -> None:
-        self._tracer, self._world, self._team = tracer, world, team
+        self._tracer, self._world, self._warpgroup = tracer, world, warpgroup
         self.values = dict(values)
         self._makers: dict[Hashable, int | None] = {}
         """For an asynchronous result, the step that delivers it."""
@@ -281,7 +283,7 @@ class _Walk:
     def _decide(self, value: Value, op: Operation, wanted: Wanted) -> int:
         if isinstance(value, int):
             return value
-        return self._world.decide(value, (op, self._team), wanted)
+        return self._world.decide(value, (op, self._warpgroup), wanted)
 
     def _pass_on(self, targets: Sequence[SSAValue], sources: Sequence[SSAValue]) -> None:
         known = [(self._value(source), self._makers.get(source)) for source in sources]
@@ -404,7 +406,7 @@ class _Walk:
 
     def _evaluate(self, op: Operation, formula: Formula, message: Hashable) -> Value:
         if type(op) is indices.TeamIdOp:
-            return self._team
+            return self._warpgroup
         values = tuple(map(self._value, formula.operands))
         if type(op) is indices.AdvanceOp:
             values = tuple(self._decide(value, op, self._tracer.every_count) for value in values)

@@ -37,8 +37,8 @@ def parse_flags(arguments: Sequence[str]) -> argparse.Namespace:
         flag = unknown[0].partition("=")[0]
         raise Error(f"unknown flag {flag}{suggest(flag, _SWITCHES) or '; see low-opt --help'}")
     if unknown:
-        mend = "give one input file, and put quotes around a pipeline that has spaces"
-        raise Error(f"unexpected argument {unknown[0]}; {mend}")
+        hint = "give one input file, and put quotes around a pipeline that has spaces"
+        raise Error(f"unexpected argument {unknown[0]}; {hint}")
     if flags.version:
         from importlib.metadata import version
 

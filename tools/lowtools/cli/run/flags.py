@@ -35,11 +35,11 @@ class _Parser(argparse.ArgumentParser):
         typed, unknown = self.parse_known_args(arguments)
         if unknown and unknown[0].startswith("-"):
             flag = unknown[0].partition("=")[0]
-            mend = suggest(flag, self._option_string_actions) or "; see low-run --help"
-            raise Error(f"unknown flag {flag}{mend}")
+            hint = suggest(flag, self._option_string_actions) or "; see low-run --help"
+            raise Error(f"unknown flag {flag}{hint}")
         if unknown:
-            mend = "give one input file, and put -O before each option"
-            raise Error(f"unexpected argument {unknown[0]}; {mend}")
+            hint = "give one input file, and put -O before each option"
+            raise Error(f"unexpected argument {unknown[0]}; {hint}")
         return typed
 
 

@@ -156,8 +156,8 @@ class Trial:
     def _argument_names(self) -> list[str]:
         if self._signature is not None:
             if self._flags.scalars or self._flags.grid:
-                mend = "drop --arg and --grid"
-                raise Error(f"@{self._name} derives its grid and its integers; {mend}")
+                hint = "drop --arg and --grid"
+                raise Error(f"@{self._name} derives its grid and its integers; {hint}")
             return [argument.name for argument in self._signature.arguments]
         ops = self._op.body.blocks[0].ops
         names = {
@@ -172,8 +172,8 @@ class Trial:
             return self._names.index(key)
         if key.isdecimal() and int(key) < len(self._names):
             return int(key)
-        mend = suggest(key, self._names)
-        raise Error(f"@{self._name} has no array argument {key}{mend}")
+        hint = suggest(key, self._names)
+        raise Error(f"@{self._name} has no array argument {key}{hint}")
 
     def _read_inputs(self) -> dict[int, Array]:
         given: dict[int, Array] = {}

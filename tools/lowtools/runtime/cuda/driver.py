@@ -52,7 +52,7 @@ class Device:
         name = checked(driver().cuDeviceGetName(256, self._handle), "naming the GPU")
         self.name: str = name.partition(b"\0")[0].decode()
         self.capability = tuple(self._ask(f"COMPUTE_CAPABILITY_{n}") for n in ("MAJOR", "MINOR"))
-        self.compute_units = self._ask("MULTIPROCESSOR_COUNT")
+        self.num_sms = self._ask("MULTIPROCESSOR_COUNT")
         self.shared_bytes = self._ask("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
 
     def _ask(self, name: str) -> int:
@@ -73,10 +73,10 @@ class Device:
         """How many SMs a stream can use, which in a green context is only some."""
         cu = driver()
         if checked(cu.cuDriverGetVersion(), "asking the driver") < _FIRST_WITH_GREEN_CONTEXTS:
-            return self.compute_units
+            return self.num_sms
         green = checked(cu.cuStreamGetGreenCtx(stream), "asking for the stream's context")
         if not int(green):
-            return self.compute_units
+            return self.num_sms
         outcome = cu.cuGreenCtxGetDevResource(green, cu.CUdevResourceType.CU_DEV_RESOURCE_TYPE_SM)
         return int(checked(outcome, "counting the stream's SMs").sm.smCount)
 
