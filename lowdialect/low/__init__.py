@@ -7,7 +7,9 @@ function's header selects, and the other ops carry structure only.
 from xdsl.ir import Dialect
 
 from lowdialect.low.attributes import PredicateAttr, WordAttr, from_plain, to_plain
+from lowdialect.low.base import Hooks
 from lowdialect.low.builder import FunctionBuilder, instruction
+from lowdialect.low.canonical import Simplify
 from lowdialect.low.control import (
     BranchOp,
     CallOp,
@@ -20,6 +22,7 @@ from lowdialect.low.control import (
     WhileOp,
     YieldOp,
 )
+from lowdialect.low.effects import effects_of
 from lowdialect.low.functions import FuncDeclOp, FuncDefOp, KernelDefOp, enclosing_function
 from lowdialect.low.instructions import ConstOp, InstructionOp, RowOp, constant_value
 from lowdialect.low.names import safe_name
@@ -43,8 +46,10 @@ from lowdialect.low.storage import (
     StorageViewOp,
     storage_layout,
 )
+from lowdialect.low.syntax import parse_op, print_op
 from lowdialect.low.target import TargetOp
 from lowdialect.low.types import RegType, StorageType, reg
+from lowdialect.low.verifier import verify_op
 
 __all__ = [
     "AMDGPU",
@@ -96,6 +101,8 @@ __all__ = [
     "storage_layout",
     "to_plain",
 ]
+
+Hooks.installed = Hooks(parse_op, print_op, verify_op, effects_of, Simplify())
 
 Low = Dialect(
     "low",

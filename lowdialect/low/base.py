@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Self
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self, cast
 
 from xdsl.dialects.builtin import ArrayAttr
 from xdsl.ir import Operation
@@ -14,23 +16,34 @@ from xdsl.traits import EffectInstance, HasCanonicalizationPatternsTrait, Memory
 
 from lowdialect.low.attributes import Integer, integers
 
-# The modules behind these hooks know every op, so they are imported late.
+
+@dataclass(frozen=True)
+class Hooks:
+    """The dialect's syntax, rules, effects and rewrites, which xDSL reaches through each op.
+
+    These functions work on whole bodies and import every op class, so no op can import them.
+    The package's `__init__`, which runs before any op exists, stores them in `Hooks.installed`.
+    """
+
+    parse: Callable[[type[Any], Parser], Any]
+    print: Callable[[LowOp, Printer], None]
+    verify: Callable[[LowOp, bool], None]
+    effects: Callable[[Operation], set[EffectInstance] | None]
+    simplify: RewritePattern
+
+    installed: ClassVar[Hooks]
 
 
 class _Effects(MemoryEffect):
     @classmethod
     def get_effects(cls, op: Operation) -> set[EffectInstance] | None:
-        from lowdialect.low.effects import effects_of
-
-        return effects_of(op)
+        return Hooks.installed.effects(op)
 
 
 class Simplifiable(HasCanonicalizationPatternsTrait):
     @classmethod
     def get_canonicalization_patterns(cls) -> tuple[RewritePattern, ...]:
-        from lowdialect.low.canonical import Simplify
-
-        return (Simplify(),)
+        return (Hooks.installed.simplify,)
 
 
 class LowOp(IRDLOperation):
@@ -39,20 +52,14 @@ class LowOp(IRDLOperation):
     traits = traits_def(_Effects())
 
     def verify(self, verify_nested_ops: bool = True) -> None:
-        from lowdialect.low.verifier import verify_op
-
-        verify_op(self, verify_nested_ops)
+        Hooks.installed.verify(self, verify_nested_ops)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        from lowdialect.low.syntax import parse_op
-
-        return parse_op(cls, parser)
+        return cast(Self, Hooks.installed.parse(cls, parser))
 
     def print(self, printer: Printer) -> None:
-        from lowdialect.low.syntax import print_op
-
-        print_op(self, printer)
+        Hooks.installed.print(self, printer)
 
 
 class BodyOp(LowOp):

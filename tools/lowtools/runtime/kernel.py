@@ -19,14 +19,12 @@ from lowdialect.errors import Error, suggest
 from lowdialect.low.names import spell_value
 from lowdialect.low.predicates import violated
 from lowdialect.signature import Signature
-from lowpasses.compile import CompilePass
 from lowtools import text
 from lowtools.runtime.arguments import check_type, wrong_type
 from lowtools.runtime.cuda import arrays as device_arrays
 from lowtools.runtime.cuda.arrays import HOST, Placement
 from lowtools.runtime.cuda.tensors import check_writable, mark_written
-from lowtools.runtime.keywords import as_tuner, frozen
-from lowtools.text.options import configure
+from lowtools.runtime.keywords import as_tuner, compile_pass
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -74,18 +72,6 @@ def compile(
     steps.apply(Context(), module)
     text.verify(module)
     return Kernel(module, name)
-
-
-def compile_pass(options: Mapping[str, Any]) -> CompilePass:
-    """`low-compile` with these options, checked as if they were typed on a command line."""
-
-    def words(value: object) -> list[str]:
-        return list(map(str, value if isinstance(value, tuple) else [value]))
-
-    if options.get("until") is not None:
-        raise Error("a kernel must be compiled to the end; to stop early, use low-opt")
-    given = [(key, words(value)) for key, value in frozen(options) if value is not None]
-    return configure(CompilePass, given, bare_is_none=False)
 
 
 class Kernel:

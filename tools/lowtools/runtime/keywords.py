@@ -9,7 +9,9 @@ import ml_dtypes
 import numpy as np
 
 from lowdialect.errors import Error
+from lowpasses.compile import CompilePass
 from lowtools.runtime.arguments import wrong_type
+from lowtools.text.options import configure
 
 Options = tuple[tuple[str, Hashable], ...]
 
@@ -39,6 +41,18 @@ def as_number(name: str, value: Any, wanted: str) -> float:
     if _LARGEST_F32 < abs(number) < np.inf:
         raise Error(f"{name} is too large for f32, in which it is applied")
     return float(number)
+
+
+def compile_pass(options: Mapping[str, Any]) -> CompilePass:
+    """`low-compile` with these options, checked as if they were typed on a command line."""
+
+    def words(value: object) -> list[str]:
+        return list(map(str, value if isinstance(value, tuple) else [value]))
+
+    if options.get("until") is not None:
+        raise Error("a kernel must be compiled to the end; to stop early, use low-opt")
+    given = [(key, words(value)) for key, value in frozen(options) if value is not None]
+    return configure(CompilePass, given, bare_is_none=False)
 
 
 def frozen(options: Mapping[str, Any]) -> Options:

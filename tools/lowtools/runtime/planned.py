@@ -17,8 +17,7 @@ from lowtools.runtime import cache
 from lowtools.runtime.cuda.driver import device
 from lowtools.runtime.cuda.image import Image
 from lowtools.runtime.cuda.launch import LoadedKernel
-from lowtools.runtime.kernel import compile_pass
-from lowtools.runtime.keywords import Options
+from lowtools.runtime.keywords import Options, compile_pass
 
 
 @functools.lru_cache(maxsize=1024)

@@ -19,7 +19,8 @@ from lowtools.cli.run import npy
 from lowtools.cli.run.devices import Gpu, Simulator
 from lowtools.cli.run.flags import Flags
 from lowtools.cli.run.trial import Trial, say
-from lowtools.runtime.kernel import Callee, Kernel, callees_of, compile_pass
+from lowtools.runtime.kernel import Callee, Kernel, callees_of
+from lowtools.runtime.keywords import compile_pass
 from lowtools.text.pipeline import located_diagnostics
 from lowtools.text.source import STANDARD_STREAM, source_name
 
