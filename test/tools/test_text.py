@@ -109,7 +109,8 @@ def test_written_locations(location, position):
         CLEAN.replace("  ", "\u00a0\u00a0").encode(),
         CLEAN.replace("return", "\x1b[1;36mreturn\x1b[0m").encode(),
         codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"),
-        *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-32", "latin-1")),
+        *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")),
+        *(CLEAN.encode(name) for name in ("utf-32", "utf-32-le", "latin-1")),
     ],
     ids=lambda data: data[:12].hex(),
 )
@@ -125,10 +126,10 @@ def test_files_as_people_save_them(tmp_path, data):
     ("data", "message"),
     [
         (b'\n"test.op"() {a = "//caf\xe9"} : () -> ()', "f:2:24: error: byte 0xE9 is not UTF-8"),
-        (CLEAN.encode("utf-16")[:-1], "starts as UTF-16 but is damaged"),
+        (CLEAN.encode("utf-16")[:-1], r"f:1:1: error: byte \d+ is not UTF-16"),
         (b"ML\xefR\x0d", "MLIR bytecode"),
-        (gzip.compress(b"module {}", mtime=0), "compressed with gzip"),
-        (b"module {}\0", "binary"),
+        (gzip.compress(b"module {}", mtime=0), "f:1:2: error: byte 0x8B .* an archive"),
+        (b"// caf\xe9\nmodule {}\0", "f:2:10: error: byte 0x00 .* a binary"),
     ],
     ids=["latin-1", "cut", "bytecode", "gzip", "nul"],
 )

@@ -1,9 +1,9 @@
 """From the bytes of a file, however an editor saved it, to clean text."""
 
-import codecs
 import os
 import re
 import sys
+from json import detect_encoding
 from typing import IO
 
 from lowdialect import limits
@@ -12,24 +12,12 @@ from lowtools.runtime.arguments import check_type
 
 STANDARD_STREAM = "-"
 
-# UTF-32 comes first because its little-endian mark starts with UTF-16's.
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_NOT_TEXT = {
-    b"ML\xefR": "MLIR bytecode; print it as text with mlir-opt first",
-    b"\x1f\x8b": "compressed with gzip; unpack it first",
-    b"PK\x03\x04": "a zip archive; unpack it first",
-    b"\x7fELF": "a compiled binary; give the IR that it was made from",
-}
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _STRING_OR_COMMENT = re.compile(rf"{_STRING}|//[^\n]*")
 _STRING_OR_PASTED_SPACE = re.compile(rf"{_STRING}|[\u00a0\u2007\u202f\u200b\ufeff]")
 _COLOR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")
-_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_SAVE_AS_TEXT = "save the IR as UTF-8 text, not as MLIR bytecode, an archive or a binary"
 
 
 def source_name(path: str | os.PathLike[str]) -> str:
@@ -66,19 +54,15 @@ def read_within_limit(stream: IO[bytes], name: str) -> bytes:
 
 
 def decode(data: bytes, name: str) -> str:
-    """Decode UTF-8, UTF-16 or UTF-32. Other encodings pass where only comments depend on them."""
-    for magic, cause in _NOT_TEXT.items():
-        if data.startswith(magic):
-            raise Error(f"this file is {cause}", Position(name, 1, 1))
-    encoding = _encoding_of(data)
+    """The text of a Unicode file. A comment may hold any bytes, as it may for MLIR."""
     try:
-        text = tidy(data.decode(encoding, "surrogateescape" if encoding == "utf-8" else "strict"))
+        text = tidy(data.decode(detect_encoding(data), "surrogateescape"))
     except UnicodeDecodeError as error:
-        cause = f"this file starts as {encoding.upper()} but is damaged at byte {error.start}"
-        raise Error(f"{cause}; save it as UTF-8", Position(name, 1, 1)) from error
-    if (offset := text.find("\0")) >= 0:
-        raise Error("a NUL byte: this file is binary, not IR text", _position(name, text, offset))
-    return _without_undecoded_bytes(text, name) if _UNDECODED_BYTE.search(text) else text
+        message = f"byte {error.start} is not {error.encoding.upper()}; {_SAVE_AS_TEXT}"
+        raise Error(message, Position(name, 1, 1)) from error
+    if _NOT_TEXT.search(text):
+        _check_outside_comments(text, name)
+    return _NOT_TEXT.sub("\ufffd", text)
 
 
 def tidy(text: str) -> str:
@@ -91,29 +75,12 @@ def tidy(text: str) -> str:
     return _STRING_OR_PASTED_SPACE.sub(lambda match: match[0] if match[0][0] == '"' else " ", text)
 
 
-def _encoding_of(data: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    # IR starts with ASCII, so without a mark UTF-16 shows as a zero in every other byte.
-    match [byte == 0 for byte in data[:4]]:
-        case [False, True, False, True]:
-            return "utf-16-le"
-        case [True, False, True, False]:
-            return "utf-16-be"
-    return "utf-8"
-
-
-def _without_undecoded_bytes(text: str, name: str) -> str:
-    def clean_comment(match: re.Match[str]) -> str:
-        return _UNDECODED_BYTE.sub("\ufffd", match[0]) if match[0][0] == "/" else match[0]
-
-    text = _STRING_OR_COMMENT.sub(clean_comment, text)
-    if stray := _UNDECODED_BYTE.search(text):
-        byte = stray[0].encode("utf-8", "surrogateescape")[0]
-        message = f"byte 0x{byte:02X} is not UTF-8; save the file as UTF-8"
-        raise Error(message, _position(name, text, stray.start()))
-    return text
+def _check_outside_comments(text: str, name: str) -> None:
+    code = _STRING_OR_COMMENT.sub(lambda match: match[0] if match[0][0] == '"' else "", text)
+    if stray := _NOT_TEXT.search(code):
+        byte = stray[0].encode(errors="surrogateescape")[0]
+        message = f"byte 0x{byte:02X} is not UTF-8 text; {_SAVE_AS_TEXT}"
+        raise Error(message, _position(name, code, stray.start()))
 
 
 def _position(name: str, text: str, offset: int) -> Position:
