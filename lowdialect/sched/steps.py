@@ -32,6 +32,7 @@ from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, Pure
 
 from lowdialect.algorithms.op_desc import KERNEL_TAGS
+from lowdialect.compat.private import resume_from
 from lowdialect.diagnostics import OpError
 from lowdialect.operands import parse_optional_value, parse_value
 from lowdialect.records import print_attributes, read_record
@@ -234,7 +235,7 @@ class StepOp(IRDLOperation):
         extra = parser.parse_optional_attr_dict()
         start = parser.pos
         if parser.parse_optional_punctuation("<"):
-            parser._resume_from(start)
+            resume_from(parser, start)
             extra[DESC] = DescAttr(DescAttr.parse_parameter(parser))
         types = []
         if parser.parse_optional_punctuation(":"):

@@ -1,7 +1,4 @@
-"""Reading the tokens, types, dicts and operands of `low` text.
-
-This module and `writer` hold every use of xDSL's private members that the syntax needs.
-"""
+"""Reading the tokens, types, dicts and operands of `low` text."""
 
 from __future__ import annotations
 
@@ -28,6 +25,7 @@ from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind as Kind
 
 from lowdialect import limits
+from lowdialect.compat import private
 from lowdialect.errors import Error, suggest
 from lowdialect.low.attributes import Integer, WordAttr, from_plain, integer, string
 from lowdialect.low.functions import Definition
@@ -98,14 +96,14 @@ class Reader:
 
     @property
     def token(self) -> str:
-        return self.parser._current_token.text
+        return private.current_token(self.parser).text
 
     @property
     def kind(self) -> Kind:
-        return self.parser._current_token.kind
+        return private.current_token(self.parser).kind
 
     def go_to(self, position: int) -> None:
-        self.parser._resume_from(position)
+        private.resume_from(self.parser, position)
 
     def fail(self, message: str, position: int | Span[str] | None = None) -> NoReturn:
         self.parser.raise_error(message, position)
@@ -327,11 +325,11 @@ class Reader:
 
     def result_names(self) -> list[tuple[Span[str], int]]:
         """`%a, %b:2 =`, if that is next: each name, and how many results it stands for."""
-        return self.parser._parse_op_result_list()
+        return private.parse_result_names(self.parser)
 
     def define(self, name: Span[str], values: Sequence[SSAValue]) -> None:
         text = name.text[1:]
-        self.parser._register_ssa_definition(text, values, name)
+        private.define_values(self.parser, name, values)
         for value in values:
             if text[-1].isdigit():
                 value.name_hint = hint_for(text)
@@ -347,7 +345,7 @@ class Reader:
     def successor(self) -> Block:
         if self.kind is not Kind.CARET_IDENT:
             self.expected("a block, such as ^name")
-        label = self.parser._consume_token().span
+        label = private.consume_token(self.parser).span
         if (name := label.text[1:]) not in self.parser.blocks:
             block = Block()
             block.name_hint = hint_for(name, block=True)

@@ -19,6 +19,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.printer import Printer
 
+from lowdialect.compat import private
 from lowdialect.low.attributes import WordAttr, integer
 from lowdialect.low.names import distinct_names, values_in
 from lowdialect.low.syntax.reader import WORD
@@ -88,22 +89,22 @@ class Writer:
         """The values whose definitions have been written so far."""
 
     def new_line(self) -> None:
-        self.printer._print_new_line()
+        private.print_new_line(self.printer)
 
     def name_values_in(self, function: Operation) -> None:
-        self.printer._ssa_values.update(distinct_names(list(values_in(function))))
+        private.value_names(self.printer).update(distinct_names(list(values_in(function))))
 
     def name_blocks_in(self, region: Region) -> None:
         if region.first_block is not region.last_block:
-            self.printer._blocks.update(block_names(region))
+            private.block_labels(self.printer).update(block_names(region))
 
     def value(self, value: SSAValue) -> str:
-        if value not in self.printer._ssa_values:
+        if value not in private.value_names(self.printer):
             # An op that is printed apart from its function: let xDSL choose, but print nothing.
             stream, self.printer.stream = self.printer.stream, StringIO()
             self.printer.print_ssa_value(value)
             self.printer.stream = stream
-        return f"%{self.printer._ssa_values[value]}"
+        return f"%{private.value_names(self.printer)[value]}"
 
     def values(self, values: Iterable[SSAValue]) -> str:
         return ", ".join(self.value(value) for value in values)
@@ -115,7 +116,7 @@ class Writer:
         return ", ".join(f"{self.value(value)}: {use_type(value)}" for value in values)
 
     def block(self, block: Block) -> str:
-        return f"^{self.printer._get_block_name(block)}"
+        return f"^{private.block_label(self.printer, block)}"
 
     def extras(self, op: Operation) -> None:
         self.printer.print_op_attributes(op.attributes, print_keyword=True)

@@ -1,40 +1,25 @@
-"""xDSL's parser, taught what MLIR 22 prints and made to say where things are."""
+"""Parsing IR text into a module, with every failure turned into a located `Error`."""
 
 import os
-import re
 import sys
-from collections.abc import Sequence
-from functools import cache
-from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
-    AnyFloat,
-    FileLineColLoc,
     ModuleOp,
-    UnregisteredAttr,
-    UnregisteredOp,
 )
-from xdsl.ir import Attribute, AttributeInvT, Block, Operation, SSAValue
-from xdsl.parser import AttrParser, UnresolvedOperand
-from xdsl.utils.exceptions import DiagnosticException, MultipleSpansParseError, ParseError
-from xdsl.utils.lexer import Span
-from xdsl.utils.mlir_lexer import MLIRTokenKind
+from xdsl.utils.exceptions import MultipleSpansParseError, ParseError
 
 from lowdialect import limits
-from lowdialect.errors import Error, suggest
+from lowdialect.compat.locations import Lines
+from lowdialect.compat.parser import MlirParser
+from lowdialect.errors import Error
 from lowdialect.locking import serialized
 from lowtools.runtime.arguments import check_type
-from lowtools.text.locations import Lines, LocationParser
-from lowtools.text.printer import plain_hint
 from lowtools.text.registry import new_context
-from lowtools.text.resources import ResourceParser
 from lowtools.text.source import tidy
 from lowtools.text.verifier import one_line
 from lowtools.universe import DIALECTS
 
-# Attributes that xDSL lacks. Each holds one keyword, which is kept as written.
-_KEYWORD_ATTRIBUTES = ("gpu.address_space", "linalg.type_fn", "linalg.elementwise_kind")
 # An unknown op in one of these is a typo. MLIR has an `amdgpu` dialect too, with other ops.
 _COMPLETE_DIALECTS = DIALECTS.keys() - {"amdgpu"}
 _PYTHON_FRAMES_PER_LEVEL = 15
@@ -60,11 +45,11 @@ def parse(
     lines = Lines(text, filename)
     ctx = ctx or new_context()
     try:
-        parser = _Parser(ctx, text, filename, lines)
+        parser = MlirParser(ctx, text, filename, lines, _COMPLETE_DIALECTS)
         module = parser.parse_file(implicit_module)
         if keys := parser.store_resources():
             # The keys depend on data at the end of the file, and attributes are immutable.
-            parser = _Parser(ctx, text, filename, lines)
+            parser = MlirParser(ctx, text, filename, lines, _COMPLETE_DIALECTS)
             parser.keys = keys
             module = parser.parse_file(implicit_module)
         return module
@@ -74,193 +59,3 @@ def parse(
         # A fault at the end of the file belongs to the last line that has text.
         offset = min(error.span.start, len(text.rstrip()))
         raise Error(one_line(error.msg), lines.position(offset), notes) from error
-
-
-class _Parser(LocationParser, ResourceParser):
-    def __init__(self, ctx: Context, text: str, filename: str, lines: Lines) -> None:
-        super().__init__(ctx, text, filename)
-        self._lines = lines
-        self._op_start: int | None = None
-        self._first_uses: dict[str, Span] = {}
-
-    def parse_file(self, implicit_module: bool) -> ModuleOp:
-        """Parse the whole text. Every failure becomes a `ParseError` or an `Error`."""
-        try:
-            return self._parse_top_level(implicit_module)
-        except ParseError:
-            raise
-        except RecursionError:
-            self.raise_error(limits.NESTING.refusal("this"))
-        except Error as error:
-            error.position = error.position or self._lines.position(self._fault_offset())
-            raise
-        except DiagnosticException as error:
-            self.raise_error(str(error), self._fault_offset())
-        except Exception as error:
-            # Many of xDSL's op parsers meet malformed text with an assertion or a bad index.
-            detail = f": {error}" if str(error) else "; check its syntax and types"
-            self.raise_error(f"cannot parse this{detail}", self._fault_offset())
-
-    def _fault_offset(self) -> int:
-        """An attribute or op is checked once built, when the parser has already moved on."""
-        return self.pos if self._op_start is None else self._op_start
-
-    def _parse_top_level(self, implicit_module: bool) -> ModuleOp:
-        ops: list[Operation] = []
-        while (kind := self._current_token.kind) is not MLIRTokenKind.EOF:
-            if kind in (MLIRTokenKind.HASH_IDENT, MLIRTokenKind.EXCLAMATION_IDENT):
-                self._parse_alias_def()  # type: ignore[no-untyped-call]
-            elif kind is MLIRTokenKind.FILE_METADATA_BEGIN:
-                self._parse_file_metadata_dictionary()
-            else:
-                found = self._current_token.text
-                ops.append(self.expect(self.parse_optional_operation, f"expected an op: {found!r}"))
-        for name in self.forward_ssa_references:
-            self.raise_error(f"value %{name} is used but never defined", self._first_uses.get(name))
-        if len(ops) == 1 and isinstance(ops[0], ModuleOp):
-            return ops[0]
-        if not implicit_module:
-            self.raise_error("expected one builtin.module around the whole file", 0)
-        module = ModuleOp(ops)
-        module.location = self._lines.location(0)
-        return module
-
-    def parse_operation(self) -> Operation:
-        outer, start = self._op_start, self.pos
-        self._op_start = start
-        with self._nested():
-            op = super().parse_operation()
-        self._op_start = outer
-        if not isinstance(op.location, FileLineColLoc):
-            op.location = self._lines.location(start)
-        _locate_implicit_ops(op)
-        return op
-
-    def parse_optional_attribute(self) -> Attribute | None:
-        if self._current_token.kind not in (MLIRTokenKind.L_SQUARE, MLIRTokenKind.L_BRACE):
-            return super().parse_optional_attribute()
-        with self._nested():
-            return super().parse_optional_attribute()
-
-    def _get_op_by_name(self, name: str) -> type[Operation]:
-        dialect_name = name.partition(".")[0]
-        if dialect_name == "linalg":
-            from lowtools.text.linalg import reader_of
-
-            if reader := reader_of(name):
-                return reader
-        if dialect_name == "memref":
-            from lowtools.text.memref import READERS
-
-            if name in READERS:
-                return READERS[name]
-        op_type = self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack)
-        if op_type and not (
-            dialect_name in _COMPLETE_DIALECTS and issubclass(op_type, UnregisteredOp)
-        ):
-            return op_type
-        self.raise_error(f"unknown op {name}{self._hint_for_op(name)}", self._op_start)
-
-    def _hint_for_op(self, name: str) -> str:
-        dialect_name, dot, _ = name.partition(".")
-        if dialect := self.ctx.get_optional_dialect(dialect_name):
-            known = {op.name for op in dialect.operations}
-            if dialect_name == "linalg":
-                from lowtools.text.linalg import NAMED_OPS
-
-                known |= NAMED_OPS
-            return suggest(name, known)
-        if not dot:
-            return suggest(name, ("module", "return"))
-        nearest = suggest(dialect_name, self.ctx.registered_dialect_names)
-        return f": there is no dialect {dialect_name}" + (
-            nearest or "; write the op in generic form and pass --allow-unregistered-dialect"
-        )
-
-    def _parse_dialect_type_or_attribute_body(
-        self, attr_name: str, is_type: bool, is_opaque: bool, starting_opaque_pos: int | None
-    ) -> Any:
-        if attr_name in _KEYWORD_ATTRIBUTES and not is_type and not is_opaque:
-            with self.in_angle_brackets():
-                return _keyword_attribute(attr_name)(
-                    attr_name, False, False, self.parse_identifier()
-                )
-        return super()._parse_dialect_type_or_attribute_body(
-            attr_name, is_type, is_opaque, starting_opaque_pos
-        )
-
-    def _parse_tensor_literal_element(self) -> AttrParser._TensorLiteralElement:
-        element = super()._parse_tensor_literal_element()
-        if element.span.text.startswith("0x"):
-            return _HexElement(element.is_negative, element.value, element.span)
-        return element
-
-    def resolve_operand(
-        self, operand: UnresolvedOperand, type: AttributeInvT
-    ) -> SSAValue[AttributeInvT]:
-        if (name := operand.operand_name) not in self.ssa_values:
-            self._first_uses.setdefault(name, operand.span)
-        return super().resolve_operand(operand, type)
-
-    def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: Span) -> None:
-        super()._register_ssa_definition(name, values, span)
-        self._first_uses.pop(name, None)
-        if name[-1].isdigit():
-            for value in values:
-                value.name_hint = plain_hint(value.name_hint)
-
-    def parse_optional_successor(self) -> Block | None:
-        label = self._parse_optional_token(MLIRTokenKind.CARET_IDENT)
-        if label is None:
-            return None
-        if (name := label.text[1:]) not in self.blocks:
-            self.forward_block_references[name].append(label.span)
-            self.blocks[name] = (_block_named(name), None)
-        return self.blocks[name][0]
-
-    def _parse_block(self) -> Block:
-        label = self._parse_token(MLIRTokenKind.CARET_IDENT, "expected an op, a block or '}'")
-        name = label.text[1:]
-        block, earlier = self.blocks.get(name) or (_block_named(name), None)
-        if earlier is not None:
-            message = f"block ^{name} is defined twice"
-            raise MultipleSpansParseError(label.span, message, None, [(earlier, "first here")])
-        self.blocks[name] = (block, label.span)
-        self.forward_block_references.pop(name, None)
-        self._parse_optional_block_arg_list(block)
-        self.parse_punctuation(":")
-        self._parse_block_body(block)
-        return block
-
-
-class _HexElement(AttrParser._TensorLiteralElement):
-    """In `dense<0xFF800000> : tensor<f32>` the digits are a float's bits, not its value."""
-
-    def to_type(self, parser: AttrParser, type: Any) -> Any:
-        if not isinstance(type, AnyFloat):
-            return super().to_type(parser, type)
-        return type.unpack(self.to_int(parser).to_bytes(type.compile_time_size, "little"), 1)[0]
-
-
-@cache
-def _keyword_attribute(name: str) -> type[UnregisteredAttr]:
-    return UnregisteredAttr.with_name_and_type(name, False)
-
-
-def _block_named(label: str) -> Block:
-    """A block whose label prints back, unless it is only a number, as in `^0` and `^bb0`."""
-    block = Block()
-    hint = plain_hint(label)
-    if hint and not re.fullmatch(r"bb\d+", hint) and Block.is_valid_name(hint):
-        block.name_hint = hint
-    return block
-
-
-def _locate_implicit_ops(op: Operation) -> None:
-    """Ops that the syntax leaves out, such as a named linalg op's body, were written at `op`."""
-    for region in op.regions:
-        for block in region.blocks:
-            for inner in block.ops:
-                if not isinstance(inner.location, FileLineColLoc):
-                    inner.location = op.location
-                    _locate_implicit_ops(inner)

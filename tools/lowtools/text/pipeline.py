@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import DiagnosticException
 
+from lowdialect.compat.tracebacks import op_at_fault
 from lowdialect.diagnostics import position_of
 from lowdialect.errors import Error
 from lowdialect.locking import serialized
@@ -15,7 +16,7 @@ from lowtools.runtime.arguments import check_type
 from lowtools.text.options import configure, look_up
 from lowtools.text.registry import everything, new_context
 from lowtools.text.specs import parse_specs
-from lowtools.text.verifier import one_line, op_at_fault, verify
+from lowtools.text.verifier import one_line, verify
 
 
 @serialized

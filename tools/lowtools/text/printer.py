@@ -1,21 +1,17 @@
 """Printing IR so that it always reads back as the same program."""
 
-import re
 from dataclasses import dataclass
 from io import StringIO
 from typing import IO
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ArrayAttr, Builtin, DenseIntOrFPElementsAttr, ModuleOp
-from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.printer import Printer
+from xdsl.dialects.builtin import Builtin, ModuleOp
+from xdsl.ir import Operation
 from xdsl.targets.mlir import MLIRTarget
 
+from lowdialect.compat.printer import FaithfulPrinter, colored_printer
 from lowdialect.locking import serialized
 from lowtools.runtime.arguments import check_type
-from lowtools.text.resources import ResourcePrinter
-
-_NUMERIC_SUFFIXES = re.compile(r"(_\d+)+$")
 
 
 @serialized
@@ -23,15 +19,10 @@ def print_ir(module: Operation, *, generic: bool = False, locations: bool = Fals
     """The text of `module`, ending in a newline."""
     check_type("module", module, Operation, "an op, such as `parse` gives")
     text = StringIO()
-    printer = _FaithfulPrinter(text, print_generic_format=generic, print_debuginfo=locations)
+    printer = FaithfulPrinter(text, print_generic_format=generic, print_debuginfo=locations)
     printer.print_op(module)
     printer.print_metadata([Builtin])
     return text.getvalue() + "\n"
-
-
-def plain_hint(hint: str | None) -> str | None:
-    """`hint` without the `_1` suffixes that the printer adds, which would collide with them."""
-    return (_NUMERIC_SUFFIXES.sub("", hint) or None) if hint else None
 
 
 @dataclass(frozen=True)
@@ -39,7 +30,7 @@ class TextTarget(MLIRTarget):
     """The IR itself, as text."""
 
     def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
-        printer = (_colored_printer() if self.syntax_highlight else _FaithfulPrinter)(
+        printer = (colored_printer() if self.syntax_highlight else FaithfulPrinter)(
             output,
             print_generic_format=self.print_generic_format,
             print_properties_as_attributes=self.print_properties_as_attributes,
@@ -48,65 +39,3 @@ class TextTarget(MLIRTarget):
         printer.print_op(module)
         printer.print_metadata(ctx.loaded_dialects)
         output.write("\n")
-
-
-class _FaithfulPrinter(ResourcePrinter):
-    def print_ssa_value(self, value: SSAValue) -> str:
-        if (hint := value.name_hint) and hint[-1].isdigit():
-            value.name_hint = plain_hint(hint)
-        return super().print_ssa_value(value)
-
-    def print_attribute(self, attribute: Attribute) -> None:
-        if isinstance(attribute, DenseIntOrFPElementsAttr) and _only_seems_uniform(attribute):
-            self.print_string(f'dense<"0x{attribute.data.data.hex().upper()}"> : ')
-            attribute = attribute.type
-        if isinstance(attribute, ArrayAttr) and _is_long_list(attribute):
-            self.print_string("[")
-            with self.indented():
-                self.print_string("\n")
-                self.print_list(attribute.data, self.print_attribute, ",\n")
-            self.print_string("\n]")
-            return
-        super().print_attribute(attribute)
-
-    def print_op(self, op: Operation) -> None:
-        was_generic = self.print_generic_format
-        self.print_generic_format = was_generic or _custom_form_loses_maps(op)
-        super().print_op(op)
-        self.print_generic_format = was_generic
-
-    def print_op_with_default_format(self, op: Operation) -> None:
-        super().print_op_with_default_format(op)
-        if self.print_debuginfo:  # xDSL prints locations after custom syntax only.
-            self.print_string(" ")
-            self.print_attribute(op.location)
-
-
-def _is_long_list(array: ArrayAttr[Attribute]) -> bool:
-    """A loop's edges read best one to a line."""
-    return len(array.data) > 1 and array.data[0].name == "sched.edge"
-
-
-def _only_seems_uniform(dense: DenseIntOrFPElementsAttr) -> bool:
-    """xDSL would print [0.0, -0.0] as one repeated value, since the two compare equal."""
-    data, count = dense.data.data, len(dense)
-    return count > 1 and data != data[: len(data) // count] * count and dense.is_splat()
-
-
-def _custom_form_loses_maps(op: Operation) -> bool:
-    """Our parser makes no such op, but a program that builds IR in Python may."""
-    if op.name != "linalg.matmul":
-        return False
-    from xdsl.dialects.linalg.ops import MatmulOp
-
-    default = MatmulOp.get_irdl_definition().properties["indexing_maps"].default_value
-    return op.properties.get("indexing_maps", default) != default
-
-
-def _colored_printer() -> type[Printer]:
-    from xdsl.syntax_printer import SyntaxPrinter
-
-    class ColoredPrinter(_FaithfulPrinter, SyntaxPrinter):
-        pass
-
-    return ColoredPrinter

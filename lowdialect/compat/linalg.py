@@ -30,8 +30,7 @@ from xdsl.ir.affine import AffineDimExpr, AffineMap
 from xdsl.parser import Parser
 from xdsl.utils.hints import isa
 
-from lowdialect.errors import Error, suggest
-from lowtools.text.linalg_bodies import (
+from lowdialect.compat.linalg_bodies import (
     FUNCTIONS,
     Function,
     body,
@@ -39,7 +38,8 @@ from lowtools.text.linalg_bodies import (
     multiply_add,
     parse_operands,
 )
-from lowtools.text.linalg_map import MapReader
+from lowdialect.compat.linalg_map import MapReader
+from lowdialect.errors import Error, suggest
 
 # The loops in order, then the subscripts of both inputs and the output.
 _CONTRACTIONS = {

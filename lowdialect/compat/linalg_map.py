@@ -11,8 +11,8 @@ from xdsl.ir.affine import AffineMap
 from xdsl.parser import Parser
 from xdsl.utils.hints import isa
 
+from lowdialect.compat.linalg_bodies import parse_operands
 from lowdialect.errors import Error
-from lowtools.text.linalg_bodies import parse_operands
 
 
 class MapReader(Operation):
