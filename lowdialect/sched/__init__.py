@@ -12,30 +12,21 @@ from lowdialect.sched.attributes import (
     Tile,
     TileAttr,
 )
+from lowdialect.sched.compute_steps import MapOp, MmaOp, SliceOp, YieldOp, ZeroOp
 from lowdialect.sched.fragment_steps import FRAGMENT_STEPS, ReadOperandOp
-from lowdialect.sched.indices import AdvanceOp, BlockIdOp, CursorOp, SizeOp, TeamIdOp
-from lowdialect.sched.steps import (
+from lowdialect.sched.grid_steps import (
     AwaitSignalsOp,
-    BareOp,
     ClaimedOp,
     ClaimOp,
-    CopyOp,
-    CopyOutOp,
     GatherOp,
-    LoadOp,
-    MapOp,
-    MmaOp,
     PollSignalsOp,
     PollTeamSignalsOp,
-    ReadOp,
     ShareOp,
     SignalOp,
-    SliceOp,
-    StoreOp,
-    WriteOp,
-    YieldOp,
-    ZeroOp,
 )
+from lowdialect.sched.indices import AdvanceOp, BlockIdOp, CursorOp, SizeOp, TeamIdOp
+from lowdialect.sched.memory_steps import CopyOp, CopyOutOp, LoadOp, ReadOp, StoreOp, WriteOp
+from lowdialect.sched.steps import BareOp
 from lowdialect.sched.structure import (
     BufferOp,
     CostOp,

@@ -1,4 +1,4 @@
-"""Steps that work along a fragment's rows, or change which lane holds what.
+"""Ops that work along a fragment's rows, or change which lane holds what.
 
 A `row` fragment, such as `!sched.fragment<64x1xf32, row>`, has one number for each row of an
 accumulator, and every lane that holds part of that row has a copy. A `shares` fragment is a row
@@ -9,8 +9,9 @@ and `sched.zero` work on both.
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from xdsl.dialects.builtin import IndexType, MemRefType
 from xdsl.ir import SSAValue
-from xdsl.irdl import irdl_op_definition, traits_def
+from xdsl.irdl import irdl_op_definition, operand_def, result_def, traits_def, var_operand_def
 from xdsl.traits import Pure
 
 from lowdialect.diagnostics import OpError
@@ -45,9 +46,12 @@ class ReduceOp(StepOp):
     """Combines the elements of each row. Stopping at `shares` saves the exchange between lanes."""
 
     name = "sched.reduce"
-    FORM: ClassVar[str] = "f::f"
     USAGE: ClassVar[str] = '%top = sched.reduce(%acc) {kind = "max"} : !sched.fragment<..., row>'
     RECORDS: ClassVar[tuple[type, ...]] = (StepOptions, Reducing)
+    TAG: ClassVar[int] = 14
+
+    source = operand_def(FragmentType)
+    result = result_def(FragmentType)
 
     @property
     def kind(self) -> str:
@@ -64,8 +68,10 @@ class BroadcastOp(StepOp):
     """Gives every element of a row that row's number. It moves nothing."""
 
     name = "sched.broadcast"
-    FORM: ClassVar[str] = "f::f"
     USAGE: ClassVar[str] = "%wide = sched.broadcast(%row) : !sched.fragment<...>"
+
+    source = operand_def(FragmentType)
+    result = result_def(FragmentType)
 
     traits = traits_def(Pure())
 
@@ -89,9 +95,13 @@ class MaskOp(StepOp):
     """
 
     name = "sched.mask"
-    FORM: ClassVar[str] = "fi::f"
     USAGE: ClassVar[str] = "%seen = sched.mask(%acc, %count) {causal = true} : !sched.fragment<...>"
     RECORDS: ClassVar[tuple[type, ...]] = (StepOptions, Masking)
+    TAG: ClassVar[int] = 15
+
+    source = operand_def(FragmentType)
+    count = operand_def(IndexType)
+    result = result_def(FragmentType)
 
     @property
     def masking(self) -> Masking:
@@ -100,7 +110,7 @@ class MaskOp(StepOp):
     def verify_(self) -> None:
         super().verify_()
         read_record(Masking, self)
-        if self.values[0].type != self.results[0].type or self.fragment.use != "acc":
+        if self.source.type != self.result.type or self.fragment.use != "acc":
             raise OpError(self, "sched.mask takes an `acc` fragment and gives one of the same type")
 
 
@@ -109,13 +119,16 @@ class ConvertOp(StepOp):
     """Rounds an accumulator, and lays it out as the `lhs` of another multiply."""
 
     name = "sched.convert"
-    FORM: ClassVar[str] = "f::f"
     USAGE: ClassVar[str] = "%lhs = sched.convert(%acc) : !sched.fragment<..., lhs>"
+    TAG: ClassVar[int] = 16
+
+    source = operand_def(FragmentType)
+    result = result_def(FragmentType)
 
     def verify_(self) -> None:
         super().verify_()
         _check_change(self, ("acc", "lhs"))
-        if (cols := fragment_of(self.values[0]).cols) != self.fragment.cols:
+        if (cols := fragment_of(self.source).cols) != self.fragment.cols:
             raise OpError(self, f"sched.convert keeps the {cols} columns of its operand")
 
 
@@ -127,13 +140,19 @@ class ReadOperandOp(StepOp):
     """
 
     name = "sched.read_operand"
-    FORM: ClassVar[str] = "iai+::f"
     USAGE: ClassVar[str] = (
         "%lhs = sched.read_operand(%rows, %array[%i, %j]) : !sched.fragment<..., lhs>"
     )
+    TAG: ClassVar[int] = 17
+
+    rows = operand_def(IndexType)
+    array = operand_def(MemRefType)
+    origin = var_operand_def(IndexType)
+    result = result_def(FragmentType)
 
     def verify_(self) -> None:
         super().verify_()
+        self.verify_origin(self.array, self.origin)
         if self.fragment.use != "lhs":
             raise OpError(self, f"{self.name} gives an `lhs` fragment, not `{self.fragment.use}`")
 
@@ -142,12 +161,23 @@ class ReadOperandOp(StepOp):
 class WriteRegistersOp(StepOp):
     """Writes an `lhs` fragment's registers as they are, to an array [warp, lane, row, slot].
 
-    The first index is that of the team's first warp.
+    The first index is that of the warpgroup's first warp.
     """
 
     name = "sched.write_registers"
-    FORM: ClassVar[str] = "faiiii::"
     USAGE: ClassVar[str] = "sched.write_registers(%lhs, %array[%warp, %c0, %c0, %c0])"
+    TAG: ClassVar[int] = 18
+
+    tile = operand_def(FragmentType)
+    array = operand_def(MemRefType)
+    warp = operand_def(IndexType)
+    lane = operand_def(IndexType)
+    row = operand_def(IndexType)
+    slot = operand_def(IndexType)
+
+    def verify_(self) -> None:
+        super().verify_()
+        self.verify_origin(self.array, (self.warp, self.lane, self.row, self.slot))
 
 
 FRAGMENT_STEPS = (ReduceOp, BroadcastOp, MaskOp, ConvertOp, ReadOperandOp, WriteRegistersOp)

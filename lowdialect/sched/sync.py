@@ -15,7 +15,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.records import print_attributes
 from lowdialect.sched.annotations import note
 from lowdialect.sched.attributes import CURSOR, parse_choice, parse_natural
-from lowdialect.sched.steps import parse_position, print_position
+from lowdialect.sched.syntax import parse_position, print_position
 from lowdialect.spelling import check_own_names
 
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import LocationAttr, f32, i1
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.traits import Pure, is_side_effect_free
+from xdsl.traits import is_side_effect_free
 
 from lowdialect import sched
 from lowdialect.algorithms.integers import Index, maximum
@@ -23,7 +23,6 @@ from lowdialect.algorithms.op_desc import OpDesc
 from lowdialect.records import attributes_of
 from lowdialect.sched.annotations import DESC, EDGES, NAME, STRATEGY, set_note
 from lowdialect.sched.attributes import Access, Fragment, NamedEdge, Tile
-from lowdialect.sched.fragment_steps import FRAGMENT_STEPS
 from lowdialect.sched.steps import StepOp, StepOptions
 from lowdialect.sched.structure import Launch, RingConfig, RoleConfig, Storage
 from lowpasses.builder.arith import ArithCode, FlooringCode
@@ -32,27 +31,6 @@ from lowpasses.builder.scopes import Scopes
 from lowpasses.builder.signs import Signs
 
 Value = SSAValue | Index
-
-_TAGGED = (
-    sched.CopyOp,
-    sched.ReadOp,
-    sched.StoreOp,
-    sched.LoadOp,
-    sched.MmaOp,
-    sched.MapOp,
-    sched.WriteOp,
-    sched.CopyOutOp,
-    sched.ShareOp,
-    sched.GatherOp,
-    sched.SignalOp,
-    sched.AwaitSignalsOp,
-    sched.ClaimOp,
-    sched.ClaimedOp,
-    *(kind for kind in FRAGMENT_STEPS if not kind.has_trait(Pure)),
-    sched.PollSignalsOp,
-    sched.PollTeamSignalsOp,
-)
-"""An op's tag, which a cost model refers to, is its place here."""
 
 
 @dataclass(eq=False)
@@ -189,9 +167,9 @@ class KernelBuilder:
         types = [sched.FragmentType(t) if isinstance(t, Fragment) else t for t in gives]
         attributes = attributes_of(StepOptions(**options))
         op = kind([*map(self.ssa, operands), *cursors], types, accesses, attributes, regions)
-        if kind in _TAGGED:
+        if kind.TAG is not None:
             set_note(op, NAME, name)
-            desc = OpDesc.logical(_TAGGED.index(kind), channel=channel, subtile=subtile)
+            desc = OpDesc.logical(kind.TAG, channel=channel, subtile=subtile)
             op.attributes[DESC] = sched.DescAttr(desc)
         for result in self._scopes.add(op).results:
             result.name_hint = name.removeprefix("load_")

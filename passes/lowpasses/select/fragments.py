@@ -18,7 +18,7 @@ from lowdialect.algorithms.op_desc import OpRole, ResourceKind
 from lowdialect.algorithms.register_buffer import OperandLayout, RegisterBuffer
 from lowdialect.sched import fragment_steps as steps
 from lowdialect.sched.attributes import Fragment
-from lowdialect.sched.steps import SliceOp, ZeroOp
+from lowdialect.sched.compute_steps import SliceOp, ZeroOp
 from lowpasses.select.atoms import COMMON_ATOMS, places_of, registers_of, rounded, warp_origin
 from lowpasses.select.elementwise import Float, float_constant
 from lowpasses.select.machine import Atom, Atoms, Machine

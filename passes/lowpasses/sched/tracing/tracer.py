@@ -34,8 +34,8 @@ from lowdialect.sched.control import (
     loops_around,
     reached,
 )
+from lowdialect.sched.grid_steps import ClaimedOp
 from lowdialect.sched.program import Program, Role
-from lowdialect.sched.steps import ClaimedOp
 from lowpasses.sched.tracing.symbolic import Formula, Value
 
 _ACTS = {
