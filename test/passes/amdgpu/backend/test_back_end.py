@@ -15,7 +15,7 @@ from lowpasses.amdgpu.backend.pipeline import BACK_END
 from lowpasses.amdgpu.backend.statistics import statistics
 from lowpasses.amdgpu.emit.assembly import assemble, emit_assembly, target_id
 from lowtools.text import parse, print_ir, run_pipeline
-from passes.amdgpu.virtual_kernels import (
+from passes.amdgpu.backend.virtual_kernels import (
     BF16_ONES,
     SETS,
     Kernel,

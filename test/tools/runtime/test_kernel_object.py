@@ -21,7 +21,7 @@ from lowtools.runtime.cuda.arrays import using_stream
 from lowtools.runtime.planned import plan
 from lowtools.runtime.workers import build_all
 
-SAXPY = Path(__file__).parents[2] / "examples" / "saxpy.loom"
+SAXPY = Path(__file__).parents[3] / "examples" / "saxpy.loom"
 
 
 def source(m):

@@ -14,9 +14,9 @@ SAMPLES = [
     HERE / "Inputs" / "layers.mlir",
     HERE / "Inputs" / "layers-generic.mlir",
     HERE / "Inputs" / "layers-debuginfo.mlir",
-    HERE.parent.parent / "examples" / "matmul.mlir",
-    HERE.parent.parent / "examples" / "row_sums.loom",
-    HERE.parent.parent / "examples" / "q_buffer.mlir",
+    HERE.parents[2] / "examples" / "matmul.mlir",
+    HERE.parents[2] / "examples" / "row_sums.loom",
+    HERE.parents[2] / "examples" / "q_buffer.mlir",
 ]
 TOKEN = re.compile(r'"[^"\n]*"|[%#!@^]?[\w.]+|\s+|.')
 ODD_TOKENS = ["-1", "0", "?", "9" * 30, "1.5", '""', "[]", "{}", "()", "i1", "index", "\u00e9"]

@@ -9,7 +9,7 @@ from lowtools import text
 from lowtools.cli.run import run
 from products import source
 
-SAXPY = Path(__file__).parents[2] / "examples" / "saxpy.loom"
+SAXPY = Path(__file__).parents[3] / "examples" / "saxpy.loom"
 
 
 @pytest.fixture(params=["utf-8-sig", "utf-16"])

@@ -14,7 +14,7 @@ import pytest
 from lowdialect import low
 from lowdialect.targets.amdgpu.placed import issued
 from lowtools.text import run_pipeline
-from passes.amdgpu.virtual_kernels import SETS, RandomKernel
+from passes.amdgpu.backend.virtual_kernels import SETS, RandomKernel
 
 LLC = shutil.which("llc-22")
 pytestmark = pytest.mark.skipif(LLC is None, reason="needs llc-22, of Debian's llvm-22")

@@ -16,7 +16,7 @@ from lowpasses.arrays import ArrayFacts
 from lowpasses.builder.integers import Int
 from lowpasses.select.elementwise import float_constant
 from lowpasses.select.values import Array, Window
-from passes.amdgpu.test_against_llvm import LLC
+from passes.amdgpu.backend.test_against_llvm import LLC
 from products import compiled
 
 COUNT = 256

@@ -11,7 +11,7 @@ import lowtools
 import products
 from lowtools import text
 
-SAXPY = Path(__file__).parents[2] / "examples" / "saxpy.loom"
+SAXPY = Path(__file__).parents[3] / "examples" / "saxpy.loom"
 
 
 def stopped_at(level, options="target=sm_90a"):

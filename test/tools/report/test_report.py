@@ -214,7 +214,7 @@ def test_a_summary_round_trips():
 
 
 def test_a_finished_amd_kernel_has_its_statistics(report, emit):
-    source = (Path(__file__).parents[1] / "passes/amdgpu/Inputs/twice.loom").read_text()
+    source = (Path(__file__).parents[2] / "passes/amdgpu/backend/Inputs/twice.loom").read_text()
     assert "statistics" not in report(source)
     assert report(source, "-p", "low-compile")["statistics"]
     assert "Instructions" in Page(emit(source, "timeline", "-p", "low-compile")).text
