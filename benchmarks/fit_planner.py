@@ -18,9 +18,10 @@ import numpy as np
 from shapes import HELD_OUT, model_shapes
 
 from lowdialect.targets.chips import target_named
+from lowdialect.targets.rates import FITTED, Rates
 from lowdialect.tile import Plan
 from lowpasses.arrays import ArrayFacts
-from lowpasses.plan.cost_model import RATES, Rates, Work, estimate
+from lowpasses.plan.cost_model import Work, estimate
 from lowpasses.plan.matmul_config import MatmulConfig
 from lowpasses.plan.planner import Candidate, Options, rank_plans
 from lowpasses.plan.problem import Problem
@@ -28,7 +29,6 @@ from lowtools.ops.matmul_source import Term, layer_source
 from lowtools.runtime.planned import build, load, plan
 
 Shape = tuple[int, int, int]
-UNITS = 132
 CYCLES_PER_SECOND = 1.75e9
 TARGET = target_named("sm_90a")
 
@@ -109,6 +109,12 @@ def time_all(shape: Shape, builds: list[tuple[list[dict[str, object]], bytes]]) 
     return timing.shuffled_seconds(launches, timing.argument_sets(operands))
 
 
+def scaled(logs: np.ndarray) -> Rates:
+    """The target's rates, with each fitted one multiplied by exp(log - 1)."""
+    factors = zip(FITTED, np.exp(logs - 1), strict=True)
+    return TARGET.rates._replace(**{name: getattr(TARGET.rates, name) * f for name, f in factors})
+
+
 def fit(path: Path) -> None:
     from scipy.optimize import least_squares
 
@@ -118,7 +124,7 @@ def fit(path: Path) -> None:
         problem = problem_of(shape).swapped() if entry["swapped"] else problem_of(shape)
         chosen = Plan(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields})
         m, n = shape[1::-1] if entry["swapped"] else shape[:2]
-        case = MatmulConfig(problem, chosen, TARGET), Work(m, n, shape[2], 1, UNITS)
+        case = MatmulConfig(problem, chosen, TARGET), Work(m, n, shape[2], 1, TARGET.num_sms)
         groups[shape, entry["cublas"]].append((case, entry["seconds"] * CYCLES_PER_SECOND))
     measured = [np.log([cycles for _, cycles in group]) for group in groups.values()]
 
@@ -128,19 +134,20 @@ def fit(path: Path) -> None:
     def residuals(logs: np.ndarray) -> np.ndarray:
         """Only the ranking within a shape matters, and mostly that among its faster plans."""
         parts = [0.02 * (logs - 1)]
-        for guess, truth in zip(predicted(Rates(*RATES * np.exp(logs - 1))), measured, strict=True):
+        for guess, truth in zip(predicted(scaled(logs)), measured, strict=True):
             weights = np.exp(-3 * np.minimum(truth - truth.min(), guess - guess.min()))
             offset = np.average(guess - truth, weights=weights)
             parts += [weights * (guess - truth - offset), [1.5 * offset]]
         return np.concatenate(parts)
 
     # Each unknown is 1 plus the logarithm of a factor, so that all start alike and away from 0.
-    start = np.ones(len(RATES))
+    start = np.ones(len(FITTED))
     found = least_squares(
         residuals, start, loss="soft_l1", f_scale=0.03, diff_step=0.02, max_nfev=20
     )
-    fitted = Rates(*(float(f"{value:.3g}") for value in RATES * np.exp(found.x - 1)))
-    for name, rates in (("current", RATES), ("fitted", fitted)):
+    fitted = scaled(found.x)
+    fitted = fitted._replace(**{name: float(f"{getattr(fitted, name):.3g}") for name in FITTED})
+    for name, rates in (("current", TARGET.rates), ("fitted", fitted)):
         pairs = zip(predicted(rates), measured, strict=True)
         losses = np.array([truth[guess.argmin()] - truth.min() for guess, truth in pairs])
         print(f"{name}: first choices lose {losses.mean():.1%}, and at most {losses.max():.1%}")

@@ -11,32 +11,37 @@ if TYPE_CHECKING:
 
 
 class _Element(NamedTuple):
-    size: int
+    bits: int
     array_name: str
     """What NumPy, PyTorch and CuPy call it."""
 
 
 _ELEMENTS = {
-    "f64": _Element(8, "float64"),
-    "f32": _Element(4, "float32"),
-    "f16": _Element(2, "float16"),
-    "bf16": _Element(2, "bfloat16"),
-    "f8E4M3FN": _Element(1, "float8_e4m3fn"),
-    "f8E4M3FNUZ": _Element(1, "float8_e4m3fnuz"),
-    "f8E5M2": _Element(1, "float8_e5m2"),
-    "i64": _Element(8, "int64"),
-    "i32": _Element(4, "int32"),
-    "i16": _Element(2, "int16"),
-    "i8": _Element(1, "int8"),
+    "f64": _Element(64, "float64"),
+    "f32": _Element(32, "float32"),
+    "f16": _Element(16, "float16"),
+    "bf16": _Element(16, "bfloat16"),
+    "f8E4M3FN": _Element(8, "float8_e4m3fn"),
+    "f8E4M3FNUZ": _Element(8, "float8_e4m3fnuz"),
+    "f8E5M2": _Element(8, "float8_e5m2"),
+    "i64": _Element(64, "int64"),
+    "i32": _Element(32, "int32"),
+    "i16": _Element(16, "int16"),
+    "i8": _Element(8, "int8"),
 }
 _BY_ARRAY_NAME = {element.array_name: name for name, element in _ELEMENTS.items()}
 
 
-def size_of(dtype: str) -> int:
-    """Bytes per element."""
+def bit_width(dtype: str) -> int:
+    """Bits per element."""
     if dtype not in _ELEMENTS:
         raise Error(f"unknown element type {dtype}{suggest(dtype, _ELEMENTS)}")
-    return _ELEMENTS[dtype].size
+    return _ELEMENTS[dtype].bits
+
+
+def size_of(dtype: str, count: int = 1) -> int:
+    """The bytes that `count` packed elements take."""
+    return -(-count * bit_width(dtype) // 8)
 
 
 def dtype_name(array_dtype: object) -> str:

@@ -207,7 +207,7 @@ class Tile:
 
     @property
     def bytes(self) -> int:
-        return self.rows * self.cols * size_of(self.dtype)
+        return size_of(self.dtype, self.rows * self.cols)
 
     @staticmethod
     def parse(parser: AttrParser) -> Tile:

@@ -26,7 +26,9 @@ from lowdialect.sched.structure import (
     Storage,
 )
 from lowdialect.sched.sync import RingStepOp, SyncOp
-from lowdialect.targets.chips import Target, target_named
+from lowdialect.targets.atoms import MemorySpace
+from lowdialect.targets.chips import target_named
+from lowdialect.targets.target import Target
 
 _Named = TypeVar("_Named", bound=NamedOp)
 _K_OFFSETS = {KOffsetKind.K1: 1, KOffsetKind.K_NEXT: 2, KOffsetKind.K_PREV: -1}
@@ -81,6 +83,20 @@ class Program:
                 if (first := self._ring_of.setdefault(buffer, name)) != name:
                     raise OpError(ring, f"@{buffer} is already in the ring @{first}; choose one")
         self._channels = {op.storage.channel: name for name, op in self.buffers.items()}
+        self._check_memories()
+
+    def _check_memories(self) -> None:
+        for name, buffer in self.buffers.items():
+            if (memory := buffer.storage.memory) == MemorySpace.SHARED:
+                continue
+            offered = self.target.buffer_memories if self.target else (MemorySpace.SHARED,)
+            if memory not in offered:
+                owner = self.target.name if self.target else "a schedule with no target"
+                raise OpError(
+                    buffer,
+                    f'{owner} cannot keep @{name} in memory = "{memory}"; '
+                    f"use {' or '.join(offered)}",
+                )
 
     def _declared(self, kind: type[_Named]) -> dict[str, _Named]:
         found: dict[str, _Named] = {}

@@ -24,9 +24,11 @@ from xdsl.traits import HasParent, IsolatedFromAbove, NoTerminator, SymbolOpInte
 from lowdialect.abi import Call
 from lowdialect.algorithms.op_desc import KERNEL_TAGS
 from lowdialect.diagnostics import OpError
+from lowdialect.errors import suggest
 from lowdialect.records import attributes_of, print_attributes, read_record
 from lowdialect.sched.attributes import DescAttr, Tile, TileAttr
 from lowdialect.spelling import check_own_names, field_names
+from lowdialect.targets.atoms import MemorySpace
 
 _MOST_WARPS = 32
 
@@ -236,6 +238,8 @@ class Storage:
     column_major: bool = False
     channel: int = -1
     """Bare `sched.op`s of this channel access this buffer."""
+    memory: str = "shared"
+    """The name of a `MemorySpace`. The target says which of them hold buffers."""
 
 
 @irdl_op_definition
@@ -270,6 +274,8 @@ class BufferOp(NamedOp):
     def verify_(self) -> None:
         check_own_names(self, field_names(Storage))
         _require_positive(self, slots=self.storage.slots)
+        if (memory := self.storage.memory) not in list(MemorySpace):
+            raise OpError(self, f"unknown memory {memory}{suggest(memory, map(str, MemorySpace))}")
 
     def print(self, printer: Printer) -> None:
         super().print(printer)

@@ -124,7 +124,7 @@ class Instruction:
     """Register classes that it reads without an operand, such as `amdgpu.exec`."""
     writes_state: tuple[str, ...] = ()
     counter: str | None = None
-    """The queue that it enters: its accesses and results are unfinished until a wait on it."""
+    """The name of the `Counter` that it completes on: it is unfinished until a wait on that."""
     passes_through: bool = False
     """It takes any number of further operands and returns each, tied: a wait retires them so."""
     forms: tuple[OperandForm, ...] = ()
@@ -159,7 +159,7 @@ class LiveIn:
 
 @dataclass(frozen=True)
 class Processor:
-    """What the `low` level needs to know about one chip."""
+    """What the `low` level needs to know about one chip. Our own chips are `Target`s."""
 
     name: str
     wave_sizes: tuple[int, ...]

@@ -18,7 +18,6 @@ from lowdialect.sim.ordering import Event, Fault, label
 from lowdialect.sim.registers import Lanes, VirtualRegisters
 from lowdialect.targets.amdgpu.buffers import descriptor
 from lowdialect.targets.amdgpu.chips import AGPR, M0, SCC, SGPR, VGPR
-from lowdialect.targets.amdgpu.control import WAITS
 from lowdialect.targets.amdgpu.issued import Span
 from lowdialect.targets.amdgpu.schema import JUNK, WORD_MASK, integer
 
@@ -143,7 +142,8 @@ class RegisterFile(VirtualRegisters):
 
     def _in_flight_fault(self, does: str, span: Span, load: Event) -> Fault:
         assert load.counter is not None
-        wait = f"{WAITS[load.counter][1]}({self.wave.count_covering(load)})"
+        counter = self.wave.chip.counters[load.counter]
+        wait = f"{counter.wait_immediate}({self.wave.count_covering(load)})"
         return self.wave.fault(
             f"{does} {span}, which {label(load.op)} is still loading; wait for {wait} first",
             [(load.op, f"{label(load.op)} is still in flight")],

@@ -12,13 +12,14 @@ from lowdialect.sim.amdgpu.register_file import RegisterFile, ValueFile
 from lowdialect.sim.ordering import Event, label
 from lowdialect.sim.wave import Mask, Wave, Workgroup
 from lowdialect.targets.amdgpu import hazards
-from lowdialect.targets.amdgpu.chips import EXEC, Chip
+from lowdialect.targets.amdgpu.chips import EXEC, VM, VS, Chip
 from lowdialect.targets.amdgpu.coherence import Caches
 from lowdialect.targets.amdgpu.issued import Issued
 from lowdialect.targets.amdgpu.schema import JUNK, Trait
+from lowdialect.targets.completion import Counter
 from lowdialect.targets.numbers import Array
 
-_GLOBAL_QUEUES = ("vm", "vs")
+_GLOBAL_QUEUES = (VM.name, VS.name)
 
 
 class Wavefront(Wave):
@@ -81,10 +82,10 @@ class Wavefront(Wave):
         """Scalar loads finish in any order, so while one is in a queue no count but 0 tells."""
         return not any(map(self._is_scalar_load, queue))
 
-    def wait(self, counter: str, count: int) -> None:
-        waits = count < self.chip.counters[counter]
-        if waits and (count == 0 or self._in_order(self.queues[counter])):
-            self.retire(counter, count)
+    def wait(self, counter: Counter, count: int) -> None:
+        waits = count <= counter.limit
+        if waits and (count == 0 or self._in_order(self.queues[counter.name])):
+            self.retire(counter.name, count)
 
     def count_covering(self, event: Event) -> int:
         """The weakest wait before the running instruction that would have finished `event`."""
@@ -109,4 +110,4 @@ class Wavefront(Wave):
         return old.counter is not None and old.counter == new.counter
 
     def hides(self, write: Event, read: Event) -> str:
-        return self.caches.hide(write) if read.counter == "vm" else ""
+        return self.caches.hide(write) if read.counter == VM.name else ""

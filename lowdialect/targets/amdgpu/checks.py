@@ -177,7 +177,7 @@ def largest_workgroup(kernel: low.KernelDefOp, used: Mapping[str, int]) -> int:
     """The most work-items that fit on a compute unit, given `registers_used(kernel)`."""
     chip, wave_size = placed.chip_of(kernel), kernel.wave_size
     waves = chip.occupancy(vgprs=used[VGPR], agprs=used[AGPR], wave_size=wave_size)
-    return min(waves * chip.simds * wave_size, kernel.processor.max_workgroup_size)
+    return min(waves * chip.schedulers * wave_size, kernel.processor.max_workgroup_size)
 
 
 def _check_wave_size(kernel: low.KernelDefOp, code: Code) -> None:

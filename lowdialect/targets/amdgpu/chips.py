@@ -1,4 +1,4 @@
-"""What differs from one AMD processor to the next. Code asks a `Chip`, and never its name.
+"""AMD's chips, with their counters and atoms. Code asks a `Chip`, and never its name.
 
     chip = CHIPS[kernel.processor.name]
     chip.capacity("amdgpu.sgpr"), chip.alignment("amdgpu.vgpr", 4), chip.weakest_wait("lgkm", 20)
@@ -9,18 +9,40 @@ The numbers come from LLVM 22 and from AMD's documents. None was measured on a G
 
 from __future__ import annotations
 
-from collections import Counter
+import collections
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Flag, auto
 
 from lowdialect.algorithms.integers import round_up
+from lowdialect.algorithms.op_desc import Queue
+from lowdialect.algorithms.register_buffer import RDNA3_OPERAND
+from lowdialect.targets.atoms import CopyAtom, MemorySpace, MmaAtom
+from lowdialect.targets.completion import Counter
+from lowdialect.targets.target import Target, by_name
 
 SGPR, VGPR, AGPR = "amdgpu.sgpr", "amdgpu.vgpr", "amdgpu.agpr"
 SCC, M0, VCC, EXEC = "amdgpu.scc", "amdgpu.m0", "amdgpu.vcc", "amdgpu.exec"
 
 _BANK_BYTES = 4
 _SGPRS_AT_FULL_OCCUPANCY = 100
+
+VM = Counter(
+    name="vm", queue=Queue.VM, limit=62, wait_row="amdgpu.s_waitcnt", wait_immediate="vmcnt"
+)
+"""Global loads, and on CDNA global stores too."""
+LGKM = replace(VM, name="lgkm", queue=Queue.LGKM, wait_immediate="lgkmcnt")
+"""LDS accesses and scalar loads."""
+VS = Counter(
+    name="vs", queue=None, limit=62, wait_row="amdgpu.s_waitcnt_vscnt", wait_immediate="vscnt"
+)
+"""RDNA's global stores."""
+COUNTERS = (VM, LGKM, VS)
+
+
+def no_wait(counter: Counter) -> int:
+    """The largest value of the counter's field in a wait, which means "do not wait"."""
+    return counter.limit + 1
 
 
 class Feature(Flag):
@@ -41,30 +63,21 @@ LaneGroups = tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Chip:
-    name: str
+class Chip(Target):
+    """A target with what only AMD's rows, back end and emitter ask about."""
+
     features: Feature
-    wave_sizes: tuple[int, ...]
     sgprs: int
     reserved_sgprs: int
     """What the hardware keeps above the last SGPR in use: vcc, flat scratch, the XNACK mask."""
-    vgprs: int = 256
-    agprs: int
     vector_alignment: int
     constant_bus: int
     """How many different SGPR operands and literals one VALU instruction may read."""
-    counters: Mapping[str, int]
-    """The largest value of each counter's field in a wait, which means "do not wait"."""
-    vector_file: int
-    """A SIMD's vector registers, for waves of the default size."""
     vector_granule: int
     max_waves: int
-    simds: int = 4
-    """Those that a workgroup's waves spread over."""
-    shared_bytes: int = 64 << 10
     shared_granule: int = 512
     shared_pool: int
-    """The LDS that those SIMDs share."""
+    """The LDS that the SIMDs of one workgroup share."""
     banks: int = 32
     wide_read_groups: LaneGroups = ()
     """The lanes among 32 that a 16-byte LDS read serves together, where not consecutive ones."""
@@ -84,7 +97,20 @@ class Chip:
 
     @property
     def store_counter(self) -> str:
-        return "vs" if "vs" in self.counters else "vm"
+        return VS.name if VS.name in self.counters else VM.name
+
+    @property
+    def agprs(self) -> int:
+        return self.accumulator_registers
+
+    @property
+    def vgprs(self) -> int:
+        return self.max_registers - self.agprs
+
+    @property
+    def vector_file(self) -> int:
+        """A SIMD's vector registers, for waves of the default size."""
+        return self.register_file // (self.schedulers * self.wave_size)
 
     def capacity(self, kind: str) -> int:
         return {SGPR: self.sgprs, VGPR: self.vgprs, AGPR: self.agprs}.get(kind, 1)
@@ -97,7 +123,7 @@ class Chip:
 
     def weakest_wait(self, counter: str, later: int) -> int:
         """The count that covers an operation with `later` others behind it in its queue."""
-        return min(later, self.counters[counter] - 1)
+        return min(later, self.counters[counter].limit)
 
     def accumulator_offset(self, vgprs: int) -> int:
         """Where AGPRs start in the one file that they share with `vgprs` VGPRs."""
@@ -124,11 +150,11 @@ class Chip:
         if self.cdna and sgprs + self.reserved_sgprs > _SGPRS_AT_FULL_OCCUPANCY:
             waves = min(waves, self.max_waves - 1)
         group_waves = -(-workgroup_size // wave_size)
-        if group_waves > waves * self.simds or shared_bytes > self.shared_bytes:
+        if group_waves > waves * self.schedulers or shared_bytes > self.shared_bytes:
             return 0
         if shared_bytes:
             groups = self.shared_pool // round_up(shared_bytes, self.shared_granule)
-            waves = min(waves, max(groups * group_waves // self.simds, 1))
+            waves = min(waves, max(groups * group_waves // self.schedulers, 1))
         return waves
 
     def bank_groups(self, size: int, *, write: bool, wave_size: int | None = None) -> LaneGroups:
@@ -146,7 +172,10 @@ class Chip:
         for group in self.bank_groups(size, write=write, wave_size=len(addresses)):
             starts = (at for lane in group if (at := addresses[lane]) is not None)
             words = {(at + byte) // _BANK_BYTES for at in starts for byte in range(0, size, 4)}
-            extra += max(Counter(word % self.banks for word in words).values(), default=1) - 1
+            extra += (
+                max(collections.Counter(word % self.banks for word in words).values(), default=1)
+                - 1
+            )
         return extra
 
 
@@ -154,70 +183,130 @@ def _quads(*firsts: int) -> tuple[int, ...]:
     return tuple(first + lane for first in firsts for lane in range(4))
 
 
-_GFX942 = Chip(
+# One 16-byte read of LDS holds 32 of K for a wave, whether it feeds one MFMA or two.
+_MFMA = MmaAtom(
+    name="mfma",
+    shape=(16, 16, 32),
+    reads_transposed=False,
+    accumulator_memory=MemorySpace.ACCUMULATOR_REGISTERS,
+    flops_per_cycle=2048,
+)
+_WMMA = MmaAtom(
+    name="wmma",
+    shape=(16, 16, 16),
+    operand_copies=2,
+    operand=RDNA3_OPERAND,
+    reads_transposed=False,
+    flops_per_cycle=1024,
+)
+_TO_LDS = CopyAtom(
+    name="to_lds", completion=VM, alignment=4, partial_vectors=False, needs_all_threads=True
+)
+
+GFX942 = Chip(
     name="gfx942",
+    aliases=("mi300", "mi300x", "mi325x"),
+    descriptor_set="amdgpu.cdna3.core",
     features=Feature.CDNA | Feature.FP8,
     wave_sizes=(64,),
+    num_sms=304,
+    register_file=4 * 512 * 64,
+    max_registers=512,
+    accumulator_registers=256,
     sgprs=102,
     reserved_sgprs=6,
-    agprs=256,
     vector_alignment=2,
-    constant_bus=1,
-    counters={"vm": 63, "lgkm": 15},
-    vector_file=512,
     vector_granule=8,
+    constant_bus=1,
     max_waves=8,
+    shared_bytes=64 << 10,
     shared_pool=64 << 10,
     wide_read_groups=(_quads(0, 20), _quads(4, 16), _quads(8, 28), _quads(12, 24)),
     bank_groups_documented=True,
     buffer_flags=0x00027000,
+    counters=by_name(VM, replace(LGKM, limit=14)),
+    mma_atoms=(_MFMA,),
+    copy_atoms=(_TO_LDS,),
+    # Its loads to LDS move only 4 bytes a lane, so a copy through registers is the default.
+    structures=("single_buffer", "multistage", "four_wave", "ping_pong"),
 )
-_GFX950 = replace(
-    _GFX942,
+GFX950 = replace(
+    GFX942,
     name="gfx950",
-    features=_GFX942.features | Feature.CDNA4 | Feature.SLOW_MFMA_RESULTS,
+    aliases=("mi350x", "mi355x"),
+    descriptor_set="amdgpu.cdna4.core",
+    features=GFX942.features | Feature.CDNA4 | Feature.SLOW_MFMA_RESULTS,
+    num_sms=256,
     shared_bytes=160 << 10,
     shared_granule=1280,
     shared_pool=160 << 10,
     banks=64,
     wide_read_groups=(_quads(0, 12, 20, 24), _quads(4, 8, 16, 28)),
     bank_groups_documented=False,
+    mma_atoms=(replace(_MFMA, flops_per_cycle=4096, reads_transposed=True),),
+    structures=("multistage", "single_buffer", "four_wave", "ping_pong"),
 )
-_GFX11 = Chip(
+# On RDNA a workgroup spreads over the four SIMDs of a pair of compute units, which count as one.
+GFX11_GENERIC = Chip(
     name="gfx11-generic",
+    descriptor_set="amdgpu.gfx11.generic.core",
     features=Feature.TRANSCENDENTAL_HAZARD | Feature.SIXTEEN_SGPRS,
     wave_sizes=(32, 64),
+    num_sms=48,
+    register_file=4 * 1024 * 32,
+    max_registers=256,
     sgprs=106,
     reserved_sgprs=2,
-    agprs=0,
     vector_alignment=1,
-    constant_bus=2,
-    counters={"vm": 63, "vs": 63, "lgkm": 63},
-    vector_file=1024,
     vector_granule=16,
+    constant_bus=2,
     max_waves=16,
+    shared_bytes=64 << 10,
     shared_pool=128 << 10,
     buffer_flags=0x31027000,
+    counters=by_name(VM, VS, LGKM),
+    mma_atoms=(_WMMA,),
+    copy_atoms=(),
+    structures=("multistage", "single_buffer"),
 )
-_LARGE_GFX11 = replace(_GFX11, vector_file=1536, vector_granule=24)
+
+
+def _with_large_file(chip: Chip) -> Chip:
+    """Some RDNA chips have half as many vector registers again."""
+    return replace(chip, register_file=4 * 1536 * 32, vector_granule=24)
+
+
+_CDNA3 = replace(GFX942, aliases=())
+_RDNA3 = replace(GFX11_GENERIC, descriptor_set="amdgpu.rdna3.core")
+_RDNA3_5 = replace(GFX11_GENERIC, descriptor_set="amdgpu.rdna3_5.core", features=Feature(0))
+GFX1100 = _with_large_file(replace(_RDNA3, name="gfx1100"))
 
 CHIPS: Mapping[str, Chip] = {
     chip.name: chip
     for chip in (
-        _GFX942,
-        replace(_GFX942, name="gfx940", successor="gfx942"),
-        replace(_GFX942, name="gfx941", successor="gfx942"),
-        _GFX950,
+        GFX942,
+        replace(_CDNA3, name="gfx940", successor="gfx942"),
+        replace(_CDNA3, name="gfx941", successor="gfx942"),
+        GFX950,
         # Generic code runs on every member, so it has their common instructions and all hazards.
-        replace(_GFX942, name="gfx9-4-generic", features=Feature.CDNA | Feature.SLOW_MFMA_RESULTS),
-        _GFX11,
-        replace(_LARGE_GFX11, name="gfx1100"),
-        replace(_LARGE_GFX11, name="gfx1101", features=Feature.TRANSCENDENTAL_HAZARD),
-        replace(_GFX11, name="gfx1102"),
-        replace(_GFX11, name="gfx1103", features=Feature.TRANSCENDENTAL_HAZARD),
-        replace(_GFX11, name="gfx1150", features=Feature(0)),
-        replace(_LARGE_GFX11, name="gfx1151", features=Feature(0)),
-        replace(_GFX11, name="gfx1152", features=Feature(0)),
-        replace(_GFX11, name="gfx1153", features=Feature(0)),
+        replace(
+            _CDNA3,
+            name="gfx9-4-generic",
+            descriptor_set="amdgpu.gfx9_4.generic.core",
+            features=Feature.CDNA | Feature.SLOW_MFMA_RESULTS,
+        ),
+        GFX11_GENERIC,
+        GFX1100,
+        replace(GFX1100, name="gfx1101", features=Feature.TRANSCENDENTAL_HAZARD),
+        replace(_RDNA3, name="gfx1102"),
+        replace(_RDNA3, name="gfx1103", features=Feature.TRANSCENDENTAL_HAZARD),
+        replace(_RDNA3_5, name="gfx1150"),
+        _with_large_file(replace(_RDNA3_5, name="gfx1151")),
+        replace(_RDNA3_5, name="gfx1152"),
+        replace(_RDNA3_5, name="gfx1153"),
     )
 }
+"""All that `low` code can name. The first of each descriptor set is its default."""
+
+TARGETS = (GFX942, GFX950, GFX1100, GFX11_GENERIC)
+"""Those that the option `target` offers."""

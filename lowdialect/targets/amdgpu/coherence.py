@@ -16,7 +16,7 @@ import numpy as np
 
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.targets.amdgpu import buffers
-from lowdialect.targets.amdgpu.chips import EXEC, Chip
+from lowdialect.targets.amdgpu.chips import EXEC, VM, Chip
 from lowdialect.targets.amdgpu.schema import Trait, V, row, sgpr, vgpr
 from lowdialect.targets.numbers import Array
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction
@@ -57,7 +57,7 @@ class Caches:
 
     def write_back(self) -> None:
         wave = self.wave
-        record = _WriteBack(wave.event, wave.release(), frozenset(wave.queues["vm"]))
+        record = _WriteBack(wave.event, wave.release(), frozenset(wave.queues[VM.name]))
         wave.workgroup.state.setdefault(_WriteBack, []).append(record)
 
     def _is_fresh(self, name: str, event: Event) -> bool:
@@ -116,7 +116,7 @@ def rows(chip: Chip) -> Iterator[Instruction]:
         immediates={"offset": Immediate(0, 4095, default=0)},
         effects=Effect.READS_GLOBAL | Effect.WRITES_GLOBAL,
         reads_state=(EXEC,),
-        counter="vm",
+        counter=VM.name,
         cost=_COST,
     )
     for name in invalidations(chip):
@@ -128,6 +128,6 @@ def rows(chip: Chip) -> Iterator[Instruction]:
             "buffer_wbl2 sc1",
             lambda wave: wave.caches.write_back(),
             effects=Effect.ORDERS,
-            counter="vm",
+            counter=VM.name,
             cost=_COST,
         )

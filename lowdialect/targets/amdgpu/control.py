@@ -6,19 +6,15 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.targets.amdgpu.chips import Chip
+from lowdialect.targets.amdgpu.chips import COUNTERS, LGKM, VM, VS, Chip, no_wait
 from lowdialect.targets.amdgpu.schema import Function, Trait, changes_nothing, row
+from lowdialect.targets.completion import Counter
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction
 
 if TYPE_CHECKING:
     from lowdialect.sim.amdgpu.wave import Wavefront
 
-WAITS = {
-    "vm": ("amdgpu.s_waitcnt", "vmcnt"),
-    "lgkm": ("amdgpu.s_waitcnt", "lgkmcnt"),
-    "vs": ("amdgpu.s_waitcnt_vscnt", "vscnt"),
-}
-"""For each counter, the row that waits on it and the immediate that holds the count."""
+WAIT_ROWS = frozenset(counter.wait_row for counter in COUNTERS)
 
 HINT_CLASSES = ("LDS read", "LDS write", "global read", "MMA")
 """What the `class` of a `sched_group_barrier` counts."""
@@ -29,9 +25,9 @@ def _ordering(name: str, asm: str, meaning: Function, *traits: Trait, **facts: A
 
 
 def _wait(wave: Wavefront, **counts: int) -> None:
-    for counter, (_, name) in WAITS.items():
-        if name in counts:
-            wave.wait(counter, counts[name])
+    for counter in wave.chip.counters.values():
+        if counter.wait_immediate in counts:
+            wave.wait(counter, counts[counter.wait_immediate])
 
 
 def _barrier(wave: Wavefront) -> Any:
@@ -40,14 +36,15 @@ def _barrier(wave: Wavefront) -> Any:
     yield from barrier.wait(wave, barrier.arrive(wave, wave.workgroup.running))
 
 
-def _counts(chip: Chip, *counters: str) -> dict[str, Immediate]:
-    most = chip.counters
-    return {WAITS[name][1]: Immediate(0, most[name], default=most[name]) for name in counters}
+def _counts(chip: Chip, *counters: Counter) -> dict[str, Immediate]:
+    """A wait's immediates, as wide as this chip has them."""
+    most = {each.wait_immediate: no_wait(chip.counters[each.name]) for each in counters}
+    return {name: Immediate(0, count, default=count) for name, count in most.items()}
 
 
 def _rdna_rows(chip: Chip) -> Iterator[Instruction]:
     asm = "s_waitcnt_vscnt null, {vscnt}"
-    yield _ordering("s_waitcnt_vscnt", asm, _wait, immediates=_counts(chip, "vs"))
+    yield _ordering("s_waitcnt_vscnt", asm, _wait, immediates=_counts(chip, VS))
     yield _ordering(
         "s_waitcnt_depctr",
         "s_waitcnt_depctr {depctr:bits}",
@@ -64,7 +61,7 @@ def _rdna_rows(chip: Chip) -> Iterator[Instruction]:
 
 def rows(chip: Chip) -> Iterator[Instruction]:
     asm = "s_waitcnt{vmcnt:count}{lgkmcnt:count}"
-    yield _ordering("s_waitcnt", asm, _wait, immediates=_counts(chip, "vm", "lgkm"))
+    yield _ordering("s_waitcnt", asm, _wait, immediates=_counts(chip, VM, LGKM))
     yield _ordering("s_barrier", "s_barrier", _barrier)
     yield _ordering("v_nop", "v_nop", changes_nothing, Trait.VALU)
     for name, immediate, most in (("s_nop", "extra", 15), ("s_setprio", "priority", 3)):

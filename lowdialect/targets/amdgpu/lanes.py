@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.targets.amdgpu.chips import EXEC, Chip
+from lowdialect.targets.amdgpu.chips import EXEC, LGKM, Chip
 from lowdialect.targets.amdgpu.schema import INLINE, Function, S, Trait, V, integer, row, vector_row
 from lowdialect.targets.amdgpu.vector import BINARY
 from lowdialect.targets.numbers import Array
@@ -125,7 +125,7 @@ def _crossbar_rows() -> Iterator[Instruction]:
         results={"d": V},
         effects=Effect.CONVERGENT,
         reads_state=(EXEC,),
-        counter="lgkm",
+        counter=LGKM.name,
         cost=Cost(ResourceKind.LDS, occupancy=4, latency=64),
     )
     yield make(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.targets.amdgpu.chips import EXEC, Chip, Feature
+from lowdialect.targets.amdgpu.chips import EXEC, LGKM, Chip, Feature
 from lowdialect.targets.amdgpu.schema import HALF, V2, Function, Trait, V, row, vector, vgpr
 from lowdialect.targets.numbers import Array
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction, Part
@@ -67,7 +67,7 @@ def _access(chip: Chip, name: str, size: int, meaning: Function, **facts: Any) -
         meaning,
         (Trait.LDS,) if is_read else (Trait.LDS, Trait.STORE),
         reads_state=(EXEC,),
-        counter="lgkm",
+        counter=LGKM.name,
         cost=Cost(ResourceKind.LDS, occupancy=passes, latency=64),
         **facts,
     )

@@ -15,7 +15,7 @@ import numpy as np
 
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.targets.amdgpu import buffers
-from lowdialect.targets.amdgpu.chips import EXEC, Chip, Feature
+from lowdialect.targets.amdgpu.chips import EXEC, LGKM, VM, Chip, Feature
 from lowdialect.targets.amdgpu.schema import (
     FLAG,
     LDS_BASE,
@@ -166,7 +166,7 @@ def _load(chip: Chip, form: _Addressing, width: _Width) -> Instruction:
         results={"d": vgpr(width.units)},
         operands=form.operands,
         effects=Effect.READS_GLOBAL,
-        counter="vm",
+        counter=VM.name,
         mnemonic=mnemonic,
     )
 
@@ -219,7 +219,7 @@ def _load_to_lds(chip: Chip, form: _Addressing, width: _Width) -> Instruction:
         meaning=meaning,
         operands={**form.operands, "m0": LDS_BASE},
         effects=Effect.READS_GLOBAL | Effect.WRITES_SHARED,
-        counter="vm",
+        counter=VM.name,
     )
 
 
@@ -238,7 +238,7 @@ def _scalar_loads(chip: Chip, units: int) -> Iterator[Instruction]:
         results={"d": sgpr(units)},
         immediates={"offset": Immediate(0, 2**20 - 1, default=0)},
         effects=Effect.READS_GLOBAL,
-        counter="lgkm",
+        counter=LGKM.name,
         cost=Cost(ResourceKind.SCALAR, occupancy=1, latency=100),
     )
     yield make(name, f"{head}, {{soffset}}{{offset:named}}", operands={"base": S2, "soffset": S})

@@ -18,7 +18,7 @@ from lowdialect.targets.amdgpu import (
 )
 from lowdialect.targets.amdgpu.chips import CHIPS, SGPR
 from lowdialect.targets.amdgpu.schema import JUNK, LDS_BASE, S2, S, V, register_classes
-from lowdialect.targets.rows import DescriptorSet, LiveIn, Processor
+from lowdialect.targets.rows import DescriptorSet, LiveIn
 
 if TYPE_CHECKING:
     from lowdialect.sim.amdgpu.wave import Wavefront
@@ -57,11 +57,12 @@ def _simulator() -> type[Wavefront]:
     return Wavefront
 
 
-def _set(name: str, *processors: str, generic: DescriptorSet | None = None) -> DescriptorSet:
-    chips = [CHIPS[processor] for processor in processors]
+def _set(name: str, generic: DescriptorSet | None = None) -> DescriptorSet:
+    key = f"amdgpu.{name}.core"
+    chips = tuple(chip for chip in CHIPS.values() if chip.descriptor_set == key)
     return DescriptorSet(
-        key=f"amdgpu.{name}.core",
-        processors=tuple(Processor(c.name, c.wave_sizes, c.shared_bytes) for c in chips),
+        key=key,
+        processors=chips,
         register_classes=register_classes(chips[0]),
         instructions=lambda: chain.from_iterable(family.rows(chips[0]) for family in _FAMILIES),
         live_ins=_LIVE_INS,
@@ -72,16 +73,15 @@ def _set(name: str, *processors: str, generic: DescriptorSet | None = None) -> D
     )
 
 
-GFX9_4_GENERIC = _set("gfx9_4.generic", "gfx9-4-generic")
-CDNA3 = _set("cdna3", "gfx942", "gfx940", "gfx941", generic=GFX9_4_GENERIC)
-CDNA4 = _set("cdna4", "gfx950", generic=GFX9_4_GENERIC)
-GFX11_GENERIC = _set("gfx11.generic", "gfx11-generic")
-RDNA3 = _set("rdna3", "gfx1100", "gfx1101", "gfx1102", "gfx1103", generic=GFX11_GENERIC)
-RDNA3_5 = _set("rdna3_5", "gfx1150", "gfx1151", "gfx1152", "gfx1153", generic=GFX11_GENERIC)
+GFX9_4_GENERIC = _set("gfx9_4.generic")
+CDNA3 = _set("cdna3", generic=GFX9_4_GENERIC)
+CDNA4 = _set("cdna4", generic=GFX9_4_GENERIC)
+GFX11_GENERIC = _set("gfx11.generic")
+RDNA3 = _set("rdna3", generic=GFX11_GENERIC)
+RDNA3_5 = _set("rdna3_5", generic=GFX11_GENERIC)
 DESCRIPTOR_SETS = (CDNA3, CDNA4, GFX9_4_GENERIC, RDNA3, RDNA3_5, GFX11_GENERIC)
 
 UNSUPPORTED_SETS = tuple(
-    f"amdgpu.{name}.core"
-    for name in ("rdna4", "gfx12.generic", "rdna4.gfx125x", "rdna4.gfx1251", "gfx12_5.generic")
+    f"amdgpu.{name}.core" for name in ("rdna4", "rdna4.gfx125x", "rdna4.gfx1251")
 )
 """Sets that Loom has, and we do not."""

@@ -15,8 +15,7 @@ from xdsl.ir import Block, Operation
 from lowdialect.diagnostics import OpError
 from lowdialect.low.functions import Definition
 from lowdialect.targets.amdgpu import hazards
-from lowdialect.targets.amdgpu.chips import Chip
-from lowdialect.targets.amdgpu.control import WAITS
+from lowdialect.targets.amdgpu.chips import LGKM, Chip, no_wait
 from lowdialect.targets.amdgpu.issued import Issued
 from lowdialect.targets.amdgpu.placed import chip_of
 from lowdialect.targets.amdgpu.schema import Trait
@@ -76,15 +75,17 @@ def _after(chip: Chip, loads: _Loads, then: Issued) -> _Loads:
     for load in reversed(loads):
         if clash := _clash(load, then):
             raise _missing_wait(chip, loads, load, then, clash)
-    for counter, (key, name) in WAITS.items():
-        if key == then.row.key and (count := then.immediates[name]) < chip.counters[counter]:
+    for counter in chip.counters.values():
+        if counter.wait_row != then.row.key:
+            continue
+        if (count := then.immediates[counter.wait_immediate]) <= counter.limit:
             loads = {
                 load: later
                 for load, later in loads.items()
-                if load.row.counter != counter or count > _covering(loads, load)
+                if load.row.counter != counter.name or count > _covering(loads, load)
             }
     if (queue := then.row.counter) is not None:
-        most = chip.counters[queue]
+        most = no_wait(chip.counters[queue])
         loads = {
             load: min(later + 1, most) if load.row.counter == queue else later
             for load, later in loads.items()
@@ -96,7 +97,7 @@ def _after(chip: Chip, loads: _Loads, then: Issued) -> _Loads:
 
 def _covering(loads: _Loads, load: Issued) -> int:
     """The largest count that proves `load` finished. Scalar loads finish in any order."""
-    unordered = load.row.counter == "lgkm" and any(Trait.SMEM in other.traits for other in loads)
+    unordered = load.row.counter == LGKM.name and any(Trait.SMEM in other.traits for other in loads)
     return 0 if unordered else loads[load]
 
 
@@ -114,7 +115,8 @@ def _clash(load: Issued, then: Issued) -> int:
 def _missing_wait(chip: Chip, loads: _Loads, load: Issued, then: Issued, clash: int) -> OpError:
     counter = load.row.counter
     assert counter is not None
-    wait = f"{WAITS[counter][1]}({chip.weakest_wait(counter, _covering(loads, load))})"
+    count = chip.weakest_wait(counter, _covering(loads, load))
+    wait = f"{chip.counters[counter].wait_immediate}({count})"
     does = "reads" if clash & then.reads else "overwrites"
     return OpError(
         then.origin,

@@ -13,11 +13,11 @@ from lowdialect.sim.ordering import Event
 from lowdialect.sim.wave import TURN, Blocking, Workgroup
 from lowdialect.targets.numbers import Array, signed
 from lowdialect.targets.nvptx.barriers import MBarrier
-from lowdialect.targets.nvptx.memory import grouped
+from lowdialect.targets.nvptx.chips import TMA_STORE_GROUPS
+from lowdialect.targets.nvptx.memory import group_rows
 from lowdialect.targets.nvptx.schema import B32, B64, OFFSET, b32, changes_nothing, ordering, row
 from lowdialect.targets.rows import Cost, Effect, Instruction
 
-_STORES = "bulk"
 _COST = Cost(ResourceKind.GLOBAL_MEM, occupancy=64, latency=900)
 _CHUNK = 16
 
@@ -117,7 +117,7 @@ def _transfers(rank: int) -> Iterator[Instruction]:
         _store,
         operands={"tensor": B64, "source": B32, **axes},
         effects=Effect.READS_SHARED | Effect.WRITES_GLOBAL,
-        counter=_STORES,
+        counter=TMA_STORE_GROUPS.name,
         cost=_COST,
     )
 
@@ -132,9 +132,8 @@ def _store_in_cluster(warp: Warp, address: Array, value: Array, offset: int) -> 
 def rows() -> Iterator[Instruction]:
     for rank in (2, 3, 4, 5):
         yield from _transfers(rank)
-    yield from grouped(
-        "tma.store",
-        _STORES,
+    yield from group_rows(
+        TMA_STORE_GROUPS,
         "cp.async.bulk.commit_group;",
         "cp.async.bulk.wait_group.read {pending};",
     )

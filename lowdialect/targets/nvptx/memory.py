@@ -11,7 +11,9 @@ from lowdialect.sim.memory import Memory
 from lowdialect.sim.nvptx.warp import Warp
 from lowdialect.sim.ordering import Clock
 from lowdialect.sim.wave import TURN, Blocking, Until
+from lowdialect.targets.completion import Counter
 from lowdialect.targets.numbers import Array, signed
+from lowdialect.targets.nvptx.chips import CP_ASYNC_GROUPS
 from lowdialect.targets.nvptx.schema import B32, B64, OFFSET, PRED, b32, ordering, row
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction
 
@@ -19,7 +21,6 @@ _WIDTHS = {"u16": 2, "b32": 4, "v2.b32": 8, "v4.b32": 16}
 _ADDRESS = {"global": B64, "shared": B32}
 _READS = {"global": Effect.READS_GLOBAL, "shared": Effect.READS_SHARED}
 _WRITES = {"global": Effect.WRITES_GLOBAL, "shared": Effect.WRITES_SHARED}
-_COPIES = "cp.async"
 _POLLS = 64
 """Each is a round trip to L2, so a wait times out after some tens of microseconds."""
 
@@ -143,14 +144,16 @@ def _copy(size: int, warp: Warp, to: Array, source: Array, *valid: Array, **offs
     warp.workgroup.shared.write(warp.event, targets, data[warp.active])
 
 
-def grouped(name: str, counter: str, commit: str, wait: str) -> Iterator[Instruction]:
-    """The commit and the wait of a queue that completes in groups."""
-    yield ordering(f"{name}.commit_group", commit, Warp.commit_group, counter=counter)
+def group_rows(counter: Counter, commit: str, wait: str) -> Iterator[Instruction]:
+    """The `commit_group` and `wait_group` of a counter, given their assembly."""
     yield ordering(
-        f"{name}.wait_group",
+        counter.commit_row.removeprefix("nvptx."), commit, Warp.commit_group, counter=counter.name
+    )
+    yield ordering(
+        counter.wait_row.removeprefix("nvptx."),
         wait,
-        lambda warp, pending: warp.wait_groups(counter, pending),
-        immediates={"pending": Immediate(0, 63)},
+        lambda warp, pending: warp.wait_groups(counter.name, pending),
+        immediates={counter.wait_immediate: Immediate(0, counter.limit)},
     )
 
 
@@ -166,11 +169,11 @@ def _async_copies() -> Iterator[Instruction]:
                 operands={"to": B32, "source": B64, **valid},
                 immediates={"offset": OFFSET, "source_offset": OFFSET},
                 effects=Effect.READS_GLOBAL | Effect.WRITES_SHARED,
-                counter=_COPIES,
+                counter=CP_ASYNC_GROUPS.name,
                 cost=_cost("global", size),
             )
-    yield from grouped(
-        "cp.async", _COPIES, "cp.async.commit_group;", "cp.async.wait_group {pending};"
+    yield from group_rows(
+        CP_ASYNC_GROUPS, "cp.async.commit_group;", "cp.async.wait_group {pending};"
     )
 
 

@@ -12,10 +12,10 @@ from lowdialect.dtypes import numpy_dtype
 from lowdialect.sim.nvptx.warp import Warp
 from lowdialect.targets.numbers import Array, bits_of, floats, unpack
 from lowdialect.targets.nvptx.bulk import swizzled
+from lowdialect.targets.nvptx.chips import WGMMA_GROUPS
 from lowdialect.targets.nvptx.schema import B64, FLAG, b32, ordering, row
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction
 
-_MULTIPLIES = "wgmma"
 _DTYPES = ("bf16", "f16")
 BYTE_FLOATS = {"f8E4M3FN": "e4m3", "f8E5M2": "e5m2"}
 SWIZZLE_MODES = {0: 0, 128: 1, 64: 2, 32: 3}
@@ -89,7 +89,7 @@ def _check_fenced(warp: Warp) -> None:
     """Registers that other instructions have touched reach `wgmma` only through a fence."""
     for value in warp.op.operands:
         _, producer, written_at = content = warp.registers.contents[value]
-        chained = producer is not None and producer.counter == _MULTIPLIES
+        chained = producer is not None and producer.counter == WGMMA_GROUPS.name
         stale = content.data.ndim > 1 and not chained and written_at > (warp.mma_fenced_at or 0)
         if warp.mma_fenced_at is None or stale:
             raise warp.fault("needs an nvptx.wgmma.fence since its registers were last used")
@@ -120,7 +120,7 @@ def _fence(warp: Warp) -> None:
 
 
 def _wait(warp: Warp, pending: int) -> None:
-    warp.wait_groups(_MULTIPLIES, pending)
+    warp.wait_groups(WGMMA_GROUPS.name, pending)
     if warp.op.results:
         warp.mma_fenced_at = None
 
@@ -139,7 +139,7 @@ def _group_multiply(columns: int, dtype: str, from_registers: bool, fresh: bool)
         | ({} if fresh else {"c": b32(columns // 2)}),
         immediates=dict.fromkeys(flips, FLAG),
         effects=Effect.READS_SHARED | Effect.ORDERS,
-        counter=_MULTIPLIES,
+        counter=WGMMA_GROUPS.name,
         cost=Cost(ResourceKind.MMA_UNIT, occupancy=columns // 2, latency=columns // 2 + 64),
     )
 
@@ -178,12 +178,12 @@ def warpgroup_rows() -> Iterator[Instruction]:
         "wgmma.commit_group",
         "wgmma.commit_group.sync.aligned;",
         Warp.commit_group,
-        counter=_MULTIPLIES,
+        counter=WGMMA_GROUPS.name,
     )
     yield ordering(
         "wgmma.wait_group",
         "wgmma.wait_group.sync.aligned {pending};",
         _wait,
-        immediates={"pending": Immediate(0, 7)},
+        immediates={"pending": Immediate(0, WGMMA_GROUPS.limit)},
         passes_through=True,
     )

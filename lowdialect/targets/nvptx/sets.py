@@ -5,9 +5,10 @@ from functools import partial
 from itertools import chain
 
 from lowdialect.sim.nvptx.warp import Warp
-from lowdialect.targets.nvptx import arithmetic, barriers, bulk, memory, mma
+from lowdialect.targets.nvptx import arithmetic, barriers, bulk, chips, memory, mma
 from lowdialect.targets.nvptx.schema import B32, REGISTER_CLASSES
-from lowdialect.targets.rows import DescriptorSet, Instruction, LiveIn, Processor
+from lowdialect.targets.rows import DescriptorSet, Instruction, LiveIn
+from lowdialect.targets.target import Target
 
 Family = Callable[[], Iterable[Instruction]]
 
@@ -37,10 +38,10 @@ def _live_ins(*, clusters: bool) -> dict[str, LiveIn]:
     }
 
 
-def _set(processor: str, shared_kib: int, *families: Family) -> DescriptorSet:
+def _set(chip: Target, *families: Family) -> DescriptorSet:
     return DescriptorSet(
-        key=f"nvptx.{processor.replace('_', '')}.core",
-        processors=(Processor(processor, (32,), shared_kib * 1024),),
+        key=chip.descriptor_set,
+        processors=(chip,),
         register_classes=REGISTER_CLASSES,
         instructions=lambda: chain.from_iterable(family() for family in families),
         live_ins=_live_ins(clusters=barriers.cluster_rows in families),
@@ -50,7 +51,7 @@ def _set(processor: str, shared_kib: int, *families: Family) -> DescriptorSet:
     )
 
 
-SM_80 = _set("sm_80", 163, *_AMPERE)
-SM_90A = _set("sm_90a", 227, *_CLUSTERS, mma.warpgroup_rows)
-SM_100A = _set("sm_100a", 227, *_CLUSTERS, bulk.launch_control_rows)
+SM_80 = _set(chips.SM_80, *_AMPERE)
+SM_90A = _set(chips.SM_90A, *_CLUSTERS, mma.warpgroup_rows)
+SM_100A = _set(chips.SM_100A, *_CLUSTERS, bulk.launch_control_rows)
 DESCRIPTOR_SETS = (SM_80, SM_90A, SM_100A)

@@ -158,7 +158,7 @@ class _Attention:
         if not config.is_specialised:
             valid_rows, where = self.size("m") - item.row, self.origin(_Q, item, item.row)
             return b.step(ReadOperandOp, "queries", valid_rows, *where, gives=gives)[0]
-        if config.mma_atom.team_warps:
+        if config.queries_stay_shared:
             return slot, top
         return b.step(sched.LoadOp, "queries", top, 0, reads=[slot], gives=gives)[0]
 
@@ -172,13 +172,13 @@ class _Attention:
         at: Variable,
     ) -> SSAValue:
         """Add `lhs` times the rows, from `first` on, of the keys or of the transposed values."""
-        b, unit, slot = self.b, self.config.mma_atom, Slot(_BUFFERS[which], at.value)
-        mma = partial(b.step, sched.MmaOp, atom=unit.atom, gives=[acc.type])
+        b, atom, slot = self.b, self.config.mma_atom, Slot(_BUFFERS[which], at.value)
+        mma = partial(b.step, sched.MmaOp, atom=atom.name, gives=[acc.type])
         if isinstance(lhs, tuple):
             return mma(name, acc, lhs[1], first, reads=[lhs[0], slot])[0]
-        if unit.team_warps:
+        if atom.reads_shared:
             return mma(name, acc, lhs, first, reads=[slot])[0]
-        gives = [Fragment(fragment_of(acc).cols, span := unit.shape[2], self.config.dtype, "rhs")]
+        gives = [Fragment(fragment_of(acc).cols, span := atom.shape[2], self.config.dtype, "rhs")]
         for k in range(0, fragment_of(lhs).cols, span):
             (rhs,) = b.step(sched.LoadOp, f"load_{name}_{k}", first, k, reads=[slot], gives=gives)
             (acc,) = mma(f"{name}_{k}" if k else name, acc, b.columns(lhs, k, span), rhs)
@@ -191,7 +191,7 @@ class _Attention:
         turned = -1 if which == _V else 1
         step = partial(b.step, axes=(2, 3)[::turned], in_bounds=(is_even, True)[::turned])
         if copy_atom := self.config.copy_atom(which):
-            step(sched.CopyOp, f"copy_{name}", *where, writes=slot, atom=copy_atom.atom)
+            step(sched.CopyOp, f"copy_{name}", *where, writes=slot, atom=copy_atom.name)
         else:
             staged = Fragment(tile.rows, tile.cols, tile.dtype, "copy")
             (data,) = step(sched.ReadOp, f"read_{name}", *where, gives=[staged])

@@ -146,12 +146,12 @@ class _Matmul:
                 how["multicast"] = self.work.axis_along["nm"[side]]
             # Operands that pass through once would push the partial sums out of the cache.
             how["streaming"] = self.config.splits_wait
-            b.step(sched.CopyOp, f"copy_{name}", *where, writes=slot, atom=copy_atom.atom, **how)
+            b.step(sched.CopyOp, f"copy_{name}", *where, writes=slot, atom=copy_atom.name, **how)
 
     def multiply(self, accumulators: dict[tuple[int, int], Variable], at: Variable) -> None:
         b, config, depth = self.b, self.config, self.plan.tile[2]
-        mma = partial(b.step, sched.MmaOp, atom=config.mma_atom.atom)
-        if config.mma_atom.team_warps:
+        mma = partial(b.step, sched.MmaOp, atom=config.mma_atom.name)
+        if config.mma_atom.reads_shared:
             acc, slots = (
                 accumulators[0, 0],
                 [Slot(self.buffer(side), at.value) for side in (LHS, RHS)],
@@ -177,7 +177,7 @@ class _Matmul:
         name = f"load_{buffer}{first // span if span < tile.cols else ''}"
         reads, subtile = [Slot(buffer, at.value)], part + first // span
         how: dict[str, Any] = {"channel": side, "subtile": subtile}
-        how["atom"] = self.config.mma_atom.loader
+        how["atom"] = self.config.mma_atom.load_atom
         return self.b.step(sched.LoadOp, name, 0, first, reads=reads, gives=[shape], **how)[0]
 
     def finish(self, item: WorkItem, pieces: Sequence[Piece]) -> None:

@@ -14,10 +14,12 @@ from lowdialect.algorithms.integers import round_up
 from lowdialect.errors import Error
 from lowdialect.sched.attributes import Tile
 from lowdialect.sched.structure import RoleConfig
-from lowdialect.targets.chips import CopyAtom, Target, all_targets
+from lowdialect.targets.atoms import CopyAtom, Issuer, MemorySpace
+from lowdialect.targets.chips import all_targets
+from lowdialect.targets.target import Target
 from lowdialect.tile.attention import AXES, AttentionOp, AttentionPlan
 from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
-from lowpasses.plan.matmul_config import copy_atom_for, mma_atom_for
+from lowpasses.plan.matmul_config import load_atom_for, mma_atom_for
 
 DEPTHS = (64, 128)
 _UNIT = 2
@@ -42,13 +44,15 @@ def facts_of(op: AttentionOp, align: Sequence[int]) -> list[ArrayFacts]:
     return facts
 
 
-def takes_bulk_copies(target: Target, inputs: Sequence[ArrayFacts]) -> bool:
-    return all(_copy_atom(target, each, bulk=True) and each.inner_letter == "d" for each in inputs)
+def can_load_on_rings(target: Target, inputs: Sequence[ArrayFacts]) -> bool:
+    return all(
+        _copy_atom(target, each, on_ring=True) and each.inner_letter == "d" for each in inputs
+    )
 
 
-def _copy_atom(target: Target, array: ArrayFacts, *, bulk: bool) -> CopyAtom | None:
+def _copy_atom(target: Target, array: ArrayFacts, *, on_ring: bool) -> CopyAtom | None:
     """To a copier, the depth is a matmul's K."""
-    return copy_atom_for(target, replace(array, axes=array.axes.replace("d", "k")), bulk=bulk)
+    return load_atom_for(target, replace(array, axes=array.axes.replace("d", "k")), on_ring=on_ring)
 
 
 class AttentionConfig:
@@ -73,7 +77,7 @@ class AttentionConfig:
 
     def copy_atom(self, array: int) -> CopyAtom | None:
         """None for a copy through registers."""
-        return _copy_atom(self.target, self.arrays[array], bulk=self.is_specialised)
+        return _copy_atom(self.target, self.arrays[array], on_ring=self.is_specialised)
 
     @cached_property
     def consumer(self) -> RoleConfig:
@@ -83,7 +87,7 @@ class AttentionConfig:
         warps, group = self.plan.warps[0], self.target.register_group
         at_launch, groups = self.target.registers_for(warps + group), warps // group
         share = (at_launch * (groups + 1) - _LOADER_REGISTERS) // groups // 8 * 8
-        together = self.mma_atom.team_warps or warps
+        together = self.mma_atom.warps if self.mma_atom.issuer is Issuer.WARPGROUP else warps
         traded = share if at_launch < self.target.max_registers else 0
         return RoleConfig((together, 1), warps // together, group, traded)
 
@@ -105,15 +109,20 @@ class AttentionConfig:
         (rows, keys, strip), warps = self.plan.tile, self.plan.warps[0]
         own, copies = rows // warps, self.mma_atom.operand_copies
         halves = own * keys * copies
-        if not self.mma_atom.team_warps:
+        if not self.mma_atom.reads_shared:
             halves += (own * self.depth + max(keys, strip) * self.mma_atom.shape[2]) * copies
         halves += sum(keys * self.depth // warps for each in (1, 2) if not self.copy_atom(each))
         return (own * (self.depth + keys) + halves // 2) // self.target.wave_size + _FOR_ADDRESSES
 
+    @property
+    def queries_stay_shared(self) -> bool:
+        """Whether the MMA atom reads the queries from shared memory, and not from registers."""
+        return MemorySpace.SHARED in self.mma_atom.lhs_memories
+
     @cached_property
     def query_slots(self) -> int:
         """Queries that are multiplied in place get a second slot, if it fits beside all results."""
-        if not self.mma_atom.team_warps:
+        if not self.queries_stay_shared:
             return int(self.is_specialised)
         results = self.plan.tile[0] * self.depth * self.arrays[3].element_bytes
         return 1 + (self._input_bytes(2) + results + _FOR_BARRIERS <= self.target.shared_bytes)
@@ -175,7 +184,7 @@ class AttentionConfig:
             raise Error(f"warps={_show(plan.warps)} make {threads} threads; a block has 1024")
         if self.is_specialised and plan.warps[0] % group:
             raise Error(f"warps={_show(plan.warps)} must come in groups of {group}; try warps=8,1")
-        if self.is_specialised and not takes_bulk_copies(target, self.arrays[:3]):
+        if self.is_specialised and not can_load_on_rings(target, self.arrays[:3]):
             raise Error(
                 "TMA needs q, k and v with a contiguous depth, and strides that are multiples of "
                 "16 bytes; use structure=multistage"
@@ -183,7 +192,7 @@ class AttentionConfig:
 
     def _check_tile(self) -> None:
         plan, (least_m, least_n, least_k) = self.plan, self.mma_atom.shape
-        least_strip = _SWIZZLED_ROW // _UNIT if self.mma_atom.team_warps else least_n
+        least_strip = _SWIZZLED_ROW // _UNIT if self.mma_atom.reads_shared else least_n
         steps = (plan.warps[0] * least_m, max(least_n, least_k), least_strip)
         for what, side, step in zip(("queries", "keys", "columns"), plan.tile, steps, strict=True):
             if side % step:

@@ -7,10 +7,10 @@ from typing import Any
 
 from lowdialect.algorithms.integers import round_up
 from lowdialect.errors import Error
-from lowdialect.targets.chips import Target
+from lowdialect.targets.target import Target
 from lowdialect.tile.attention import OPERANDS, AttentionOp, AttentionPlan
 from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
-from lowpasses.plan.attention_config import AttentionConfig, facts_of, takes_bulk_copies
+from lowpasses.plan.attention_config import AttentionConfig, can_load_on_rings, facts_of
 from lowpasses.plan.matmul_config import mma_atom_for
 from lowpasses.plan.planner import Options
 
@@ -53,17 +53,17 @@ def _drafts(
     op: AttentionOp, arrays: Sequence[ArrayFacts], target: Target, options: Options
 ) -> Iterator[AttentionPlan]:
     """The fastest first."""
-    has_roles = "warp_specialized" in target.structures and takes_bulk_copies(target, arrays[:3])
+    has_roles = "warp_specialized" in target.structures and can_load_on_rings(target, arrays[:3])
     structure: Any = options.structure or ("warp_specialized" if has_roles else "multistage")
     mma_atom, depth = mma_atom_for(target, structure, arrays[0].dtype), op.sizes["d"]
     least = mma_atom.shape[0]
     # A shallow head has more softmax for each multiply, and registers for a third team to hide it.
     # Under a causal mask, so tall a tile wastes more than that gains.
-    has_third = mma_atom.team_warps and depth <= _WARPGROUP_ROWS and not op.attending.causal
+    has_third = mma_atom.reads_shared and depth <= _WARPGROUP_ROWS and not op.attending.causal
     most = (3 if has_third else 2) * _WARPGROUP_ROWS
     rows = min(round_up(op.sizes.get("m") or most, _WARPGROUP_ROWS), most)
     rows = options.warps[0] * least if options.warps else rows
-    if mma_atom.team_warps:
+    if mma_atom.reads_shared:
         tiles = [(rows, keys, depth) for keys in (128, 64)]
     else:
         tiles = [(rows, keys, strip) for keys, strip in ((64, 32), (32, 32), (16, 32), (16, 16))]

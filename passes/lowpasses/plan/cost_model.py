@@ -9,80 +9,11 @@ from collections.abc import Iterable
 from math import ceil, prod
 from typing import NamedTuple
 
-from lowdialect.targets.chips import MmaAtom
+from lowdialect.targets.atoms import MmaAtom
+from lowdialect.targets.rates import Rates
 from lowdialect.tile import Plan
 from lowpasses.arrays import ArrayFacts
 from lowpasses.plan.matmul_config import MatmulConfig
-
-
-class Rates(NamedTuple):
-    """Cycles, or bytes a cycle. `benchmarks/fit_planner.py` fits them to timings on an H100."""
-
-    shared: float = 305
-    unit_load: float = 123
-    unit_request: float = 99.4
-    """What a unit asks for itself, where `unit_load` includes what its cluster sends it."""
-    outside_load: float = 41.7
-    inside_load: float = 59.5
-    cache: float = 10300
-    memory: float = 1800
-    apart: float = 0.1
-    """Blocks in step wait for each other's misses, in an operand that they do not share."""
-    few_blocks: float = 0.281
-    few_clusters: float = 0.0122
-    """How steeply the memory's rate falls when only some units draw on it."""
-    crossing: float = 0.259
-    unshared: float = 0.174
-    """Streamed pieces are at different K, so this share of their loads misses the cache."""
-    store: float = 11.6
-    staged: float = 0.868
-    """How much faster results leave if they all have a slot in shared memory."""
-    piece: float = 32.3
-    load_latency: float = 1690
-    step: float = 5
-    least_step: float = 239
-    tile: float = 11.6
-    start: float = 1720
-    fill: float = 0.856
-    """The stages that load before the first multiply."""
-    cluster_start: float = 157
-    coupling: float = 0.0302
-    shallow: float = 0.174
-    """Shares of time lost to stalls: blocks of a cluster in step, and a ring with few stages."""
-    split: float = 2380
-    split_store: float = 14.4
-    stream: float = 4000
-    one_warpgroup: float = 0.00371
-    """The share of multiply time that is lost where no second team fills the gaps."""
-    odd_rows: float = 1.31
-    """The extra cache traffic of rows that straddle its lines."""
-    odd_results: float = 0.515
-    multiply_energy: float = 0.525
-    """This and the next two are in cycles of the whole power budget, for one unit."""
-    shared_energy: float = 6.94e-05
-    cache_energy: float = 0.00695
-    memory_energy: float = 0.00323
-    step_sharpness: float = 12.6
-    sharpness: float = 2.74
-    power_sharpness: float = 2.29
-    """How closely the soft maxima, of a step and of the whole, follow their largest term."""
-
-
-RATES = Rates()
-_CACHE_BYTES = 24 << 20
-_CACHE_LINE = 128
-_BANK_BYTES = 128
-"""What loads into registers can take from shared memory in a cycle."""
-
-# What interrupts the multiplies of a one-role kernel. The first three come from the cycles that an
-# `mma.sync` loop saves on an H100 when that kind of instruction is deleted.
-_COPY_BYTES_A_CYCLE = 225
-_LOAD_BYTES_A_CYCLE = 1600
-_BARRIER_CYCLES = 60
-_SHORT_ROWS = 0.3
-"""A guess at how much more a copy costs in rows of half a cache line."""
-_NARROW_STORE_BYTES = 12
-"""Results that leave in accesses of fewer bytes take longer in proportion."""
 
 
 class Estimate(NamedTuple):
@@ -109,24 +40,24 @@ class Work(NamedTuple):
 
 
 def rough_cycles(
-    plan: Plan, mma_atom: MmaAtom, operands: Iterable[ArrayFacts], work: Work
+    plan: Plan, mma_atom: MmaAtom, operands: Iterable[ArrayFacts], work: Work, rates: Rates
 ) -> float:
     """A quick guess, by which the planner picks the plans that are worth an `estimate`."""
     (rows, cols, _), (cm, cn, _), splits = plan.tile, plan.cluster, plan.split_k
     room, is_streamed = usable_sms(work.units, plan.cluster), plan.schedule == "stream_k"
     waves = work.items(plan.tile, plan.cluster) * splits / max(room, 1)
     multiplies = 2 * rows * cols / mma_atom.flops_per_cycle
-    loads = (rows + cols) * 2 / RATES.unit_load
+    loads = (rows + cols) * 2 / rates.sm_load
     fetched = (min(rows, work.m) / cn + min(cols, work.n) / cm) * 2
-    fetched *= 1 + RATES.odd_rows * any(map(_straddles, operands))
-    limits = multiplies, loads, fetched * room / RATES.cache
-    tile = _soft_maximum(limits, RATES.step_sharpness) * work.k / splits
-    tile += rows * cols / RATES.store / splits * (not plan.alternate)
-    shared = (is_streamed or splits > 1) * (RATES.split + 8 * rows * cols / RATES.split_store)
+    fetched *= 1 + rates.odd_rows * any(_straddles(array, rates) for array in operands)
+    limits = multiplies, loads, fetched * room / rates.cache_bandwidth
+    tile = _soft_maximum(limits, rates.step_sharpness) * work.k / splits
+    tile += rows * cols / rates.store / splits * (not plan.alternate)
+    shared = (is_streamed or splits > 1) * (rates.split + 8 * rows * cols / rates.split_store)
     own = (waves if is_streamed else ceil(waves)) * tile + shared
-    energy = multiplies * RATES.multiply_energy + fetched * RATES.cache_energy
+    energy = multiplies * rates.multiply_energy + fetched * rates.cache_energy
     power = energy * work.k / splits * waves * room / work.units
-    return _soft_maximum((own + RATES.cluster_start * (cm * cn > 1), power), RATES.power_sharpness)
+    return _soft_maximum((own + rates.cluster_start * (cm * cn > 1), power), rates.power_sharpness)
 
 
 def usable_sms(units: int, cluster: tuple[int, int, int]) -> int:
@@ -140,12 +71,12 @@ def _soft_maximum(times: Iterable[float], sharpness: float) -> float:
     return top * float(sum((time / top) ** sharpness for time in times) ** (1 / sharpness))
 
 
-def _straddles(array: ArrayFacts) -> bool:
+def _straddles(array: ArrayFacts, rates: Rates) -> bool:
     pitches = (stride * array.element_bytes for stride in array.strides if stride and stride > 1)
-    return any(pitch % _CACHE_LINE for pitch in pitches)
+    return any(pitch % rates.cache_line for pitch in pitches)
 
 
-def estimate(config: MatmulConfig, work: Work, rates: Rates = RATES) -> Estimate:
+def estimate(config: MatmulConfig, work: Work, rates: Rates) -> Estimate:
     return _Model(config, work, rates).estimate()
 
 
@@ -159,10 +90,10 @@ class _Model:
         self.waves = self.items / blocks if is_streamed else ceil(self.items / blocks)
         self.sharing = ceil(self.busy / work.units)
         self.steps = ceil(work.k / plan.tile[2] / plan.split_k)
-        self.row_bytes = plan.tile[2] * config.problem.arrays[0].element_bytes
+        self.row_bytes = plan.tile[2] * config.mma_atom.element_bits // 8
         self.rows, self.cols = min(plan.tile[0], work.m), min(plan.tile[1], work.n)
         self.multiplies = 2 * prod(plan.tile) / config.mma_atom.flops_per_cycle
-        self.is_interrupted = config.mma_atom.is_interrupted and not config.is_specialised
+        self.is_interrupted = config.mma_atom.stalls_on_issue and not config.is_specialised
 
     def estimate(self) -> Estimate:
         plan, rates, limits = self.plan, self.rates, self._step_limits()
@@ -182,11 +113,11 @@ class _Model:
         drawn = traffic * (self.work.units / min(self.busy, self.work.units)) ** spread
         totals = {
             max(limits, key=limits.__getitem__): own,
-            "memory": drawn / rates.memory * (1 + rates.apart * self._apart()),
+            "memory": drawn / rates.memory_bandwidth * (1 + rates.apart * self._apart()),
             "power": self._energy(traffic),
         }
         fixed = rates.start + rates.cluster_start * bool(clustered) + self._reduction()
-        fixed += rates.fill * self.config.stage_bytes / rates.unit_load
+        fixed += rates.fill * self.config.stage_bytes / rates.sm_load
         *flowing, power = totals.values()
         unlimited = _soft_maximum(flowing, rates.sharpness)
         cycles = _soft_maximum((unlimited + fixed, power), rates.power_sharpness)
@@ -197,7 +128,9 @@ class _Model:
         plan, rates, config = self.plan, self.rates, self.config
         ports = min(prod(plan.warps) * self.sharing / config.target.schedulers, 1)
         is_alone = prod(plan.warps) * self.sharing <= config.target.schedulers
-        shared_rate = rates.shared if config.mma_atom.team_warps else _BANK_BYTES
+        shared_rate = (
+            rates.shared_bandwidth if config.mma_atom.reads_shared else rates.register_load
+        )
         narrowest = min(array.align for array in config.problem.operands)
         (lhs, rhs), (rows, cols, _), (cm, cn, _) = config.problem.operands, plan.tile, plan.cluster
         asked = (rows / cn * self._waste(lhs) + cols / cm * self._waste(rhs)) * self.row_bytes
@@ -207,9 +140,9 @@ class _Model:
             / ports
             * (1 + rates.one_warpgroup * is_alone),
             "shared memory": self._shared_bytes() / shared_rate * self.sharing,
-            "loads": config.stage_bytes * self.sharing / min(rates.unit_load, 4 * narrowest),
-            "requests": asked * self.sharing / rates.unit_request,
-            "cache": self._cache_bytes() * self.busy / rates.cache,
+            "loads": config.stage_bytes * self.sharing / min(rates.sm_load, 4 * narrowest),
+            "requests": asked * self.sharing / rates.sm_request,
+            "cache": self._cache_bytes() * self.busy / rates.cache_bandwidth,
             "latency": max(rates.load_latency / max(plan.stages - 1, 0.5), rates.least_step),
         }
 
@@ -217,10 +150,10 @@ class _Model:
         """The cycles of a step in which the warps of a one-role kernel do other work."""
         if not self.is_interrupted:
             return 0
-        slowness = 1 + _SHORT_ROWS * max(_CACHE_LINE / self.row_bytes - 1, 0)
-        copies = self.config.stage_bytes * slowness / _COPY_BYTES_A_CYCLE
-        loads = (self._shared_bytes() - self.config.stage_bytes) / _LOAD_BYTES_A_CYCLE
-        return (copies + loads) * self.sharing + _BARRIER_CYCLES
+        slowness = 1 + self.rates.short_rows * max(self.rates.cache_line / self.row_bytes - 1, 0)
+        copies = self.config.stage_bytes * slowness / self.rates.copy_issue
+        loads = (self._shared_bytes() - self.config.stage_bytes) / self.rates.load_issue
+        return (copies + loads) * self.sharing + self.rates.barrier
 
     def _edge_delay(self, step: float) -> float:
         """What tiles on an edge add to the slowest block, for each step.
@@ -244,8 +177,8 @@ class _Model:
         """For one step: the stage is written once, and read by each warp or team that needs it."""
         plan, mma_atom = self.plan, self.config.mma_atom
         down, across = plan.warps
-        if mma_atom.team_warps:
-            down = plan.tile[0] // (mma_atom.team_warps * mma_atom.shape[0])
+        if mma_atom.reads_shared:
+            down = plan.tile[0] // (mma_atom.warps * mma_atom.shape[0])
         read = (plan.tile[0] * across + plan.tile[1] * down) * self.row_bytes
         return read + self.config.stage_bytes
 
@@ -257,8 +190,10 @@ class _Model:
 
     def _waste(self, operand: ArrayFacts) -> float:
         """Each row that is asked for straddles one more line, so short rows waste the most."""
-        shortness = max(_CACHE_LINE / self.row_bytes, 1) if operand.inner_letter == "k" else 1
-        return 1 + self.rates.odd_rows * shortness * _straddles(operand)
+        shortness = (
+            max(self.rates.cache_line / self.row_bytes, 1) if operand.inner_letter == "k" else 1
+        )
+        return 1 + self.rates.odd_rows * shortness * _straddles(operand, self.rates)
 
     def _epilogue(self) -> float:
         problem, results = self.config.problem, self.rows * self.cols
@@ -269,12 +204,15 @@ class _Model:
         if self.config.staging is None and problem.out.inner_letter != "n":
             rate /= 4
         elif self.is_interrupted:
-            rate /= max(_NARROW_STORE_BYTES / problem.out.vector, 1)
+            rate /= max(self.rates.narrow_store / problem.out.vector, 1)
         if self.config.staging is not None:
             rate *= 1 + self.rates.staged * self.config.staging_slots / self.config.pieces
         arithmetic = problem.epilogue_ops * results / 128
         return (
-            (moved / rate * (1 + self.rates.odd_results * _straddles(problem.out)) + arithmetic)
+            (
+                moved / rate * (1 + self.rates.odd_results * _straddles(problem.out, self.rates))
+                + arithmetic
+            )
             / self.plan.split_k
             + self.rates.tile
             + self.rates.piece * self.config.pieces
@@ -287,11 +225,11 @@ class _Model:
             k * problem.arrays[0].element_bytes,
             m * n * problem.out.element_bytes * batches / 2,
         )
-        if (m + n) * row <= _CACHE_BYTES or self.waves <= 1:
+        if (m + n) * row <= self.rates.cache_bytes or self.waves <= 1:
             return (m * self._crossings(1) + n * self._crossings(0)) * row * batches + once
         band = min(max(self.plan.swizzle, 1) * self.plan.cluster[0] * self.plan.tile[0], m)
         strip = min(self.busy * prod(self.plan.tile[:2]) / band, n)
-        lhs = m if (band + strip) * row <= _CACHE_BYTES else m * n / strip
+        lhs = m if (band + strip) * row <= self.rates.cache_bytes else m * n / strip
         streamed = self.busy * (1 + self.waves % 1) * (self.plan.schedule == "stream_k")
         missed = streamed * self._cache_bytes() * self.steps * self.rates.unshared
         return (lhs + n * m / band) * row * batches + once + missed
@@ -320,7 +258,7 @@ class _Model:
     def _straddling_results(self) -> float:
         """The extra bytes of cache traffic. As with loads, narrow pieces waste the most."""
         out, staging = self.config.problem.out, self.config.staging
-        if staging is None or not _straddles(out):
+        if staging is None or not _straddles(out, self.rates):
             return 0
         rows = (
             self.work.m
@@ -328,11 +266,13 @@ class _Model:
             * self.work.batches
             / self.config.piece[out.inner_letter == "n"]
         )
-        return rows * _CACHE_LINE * self.rates.odd_rows
+        return rows * self.rates.cache_line * self.rates.odd_rows
 
     def _reduction(self) -> float:
         plan, rates = self.plan, self.rates
-        shared = 4 * prod(plan.tile[:2]) / rates.split_store
+        shared = (
+            prod(plan.tile[:2]) * self.config.mma_atom.accumulator_bits // 8 / rates.split_store
+        )
         if plan.schedule == "stream_k":
             return rates.stream + shared * (1 + ceil(1 / self.waves))
         if plan.split_k == 1:

@@ -15,7 +15,9 @@ from lowdialect.algorithms.tiles.orders import MatmulSchedule, check_plan
 from lowdialect.errors import Error
 from lowdialect.sched.attributes import Tile
 from lowdialect.sched.structure import RoleConfig
-from lowdialect.targets.chips import FMA, CopyAtom, MmaAtom, Target
+from lowdialect.targets.atoms import FMA, CopyAtom, Issuer, MemorySpace, MmaAtom
+from lowdialect.targets.completion import MBARRIER
+from lowdialect.targets.target import Target
 from lowdialect.tile import Plan
 from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
 from lowpasses.plan.problem import Problem
@@ -23,7 +25,6 @@ from lowpasses.plan.problem import Problem
 _LOADER_REGISTERS = (40, 24)
 _FOR_ADDRESSES = 32
 _PIECE = 32
-_BULK_RANK = 5
 _FOR_BARRIERS = 512
 _SWIZZLED_ROW = 128
 _WIDEST_SWIZZLE = 1 << 16
@@ -43,7 +44,7 @@ def mma_atom_for(target: Target, structure: str, dtype: str) -> MmaAtom:
     """Multiplying straight from shared memory needs the rings of a specialised kernel."""
     for mma_atom in (*target.mma_atoms, FMA):
         if dtype in mma_atom.dtypes and (
-            structure == "warp_specialized" or not mma_atom.team_warps
+            structure == "warp_specialized" or not mma_atom.reads_shared
         ):
             return mma_atom
     known = sorted({name for each in (*target.mma_atoms, FMA) for name in each.dtypes})
@@ -52,16 +53,19 @@ def mma_atom_for(target: Target, structure: str, dtype: str) -> MmaAtom:
     raise Error(f"{target.name} multiplies operands of {', '.join(known)}, not {dtype}")
 
 
-def copy_atom_for(target: Target, array: ArrayFacts, *, bulk: bool) -> CopyAtom | None:
-    """None where only a copy through registers can take `array`."""
-    for copy_atom in target.copy_atoms:
-        granted = array.align if copy_atom.partial_vectors else array.vector
-        takes = array.inner_letter in ("m", "n", "k") and (
-            not bulk or len(array.axes) <= _BULK_RANK
-        )
-        if copy_atom.bulk == bulk and takes and granted % copy_atom.alignment == 0:
-            return copy_atom
-    return None
+def load_atom_for(target: Target, array: ArrayFacts, *, on_ring: bool) -> CopyAtom | None:
+    """The best atom that copies tiles of `array` to shared memory, if any does.
+
+    A copy into a ring completes on the ring's barrier, and any other on a counter.
+    """
+    atoms = (atom for atom in target.load_atoms if (atom.completion == MBARRIER) == on_ring)
+    return next((atom for atom in atoms if _can_copy(atom, array)), None)
+
+
+def _can_copy(atom: CopyAtom, array: ArrayFacts) -> bool:
+    alignment = array.align if atom.partial_vectors else array.vector
+    has_rank = atom.max_rank is None or len(array.axes) <= atom.max_rank
+    return array.inner_letter in ("m", "n", "k") and has_rank and alignment % atom.alignment == 0
 
 
 class MatmulConfig:
@@ -98,18 +102,20 @@ class MatmulConfig:
 
     def _copy_atom(self, side: int) -> CopyAtom | None:
         array, plan = self.problem.arrays[side], self.plan
-        copy_atom = copy_atom_for(self.target, array, bulk=self.is_specialised)
+        copy_atom = load_atom_for(self.target, array, on_ring=self.is_specialised)
         if copy_atom is None or (array.inner_letter != "k" and not self.mma_atom.reads_transposed):
             return None
         slot = plan.tile[side] // self.parts * plan.tile[2] * array.element_bytes
         turn = copy_atom.alignment * prod(plan.warps) * self.target.wave_size
-        return None if copy_atom.whole_turns and slot % turn else copy_atom
+        return None if copy_atom.needs_all_threads and slot % turn else copy_atom
 
     @cached_property
     def warpgroup_grid(self) -> tuple[int, int]:
         """The teams that share one tile, along M and N."""
-        (down, across), together = self.plan.warps, self.mma_atom.team_warps
-        return (down // together, across) if together else (1, 1)
+        if self.mma_atom.issuer is not Issuer.WARPGROUP:
+            return 1, 1
+        warps_m, warps_n = self.plan.warps
+        return warps_m // self.mma_atom.warps, warps_n
 
     @property
     def warpgroup_tile(self) -> tuple[int, int]:
@@ -120,8 +126,9 @@ class MatmulConfig:
     @cached_property
     def consumer(self) -> RoleConfig:
         """The warps that multiply."""
-        plan, together = self.plan, self.mma_atom.team_warps
-        warps = (together, 1) if together else plan.warps
+        plan = self.plan
+        atom = self.mma_atom
+        warps = (atom.warps, 1) if atom.issuer is Issuer.WARPGROUP else plan.warps
         if not self.is_specialised:
             return RoleConfig(warps, staggered=plan.structure == "ping_pong")
         teams = prod(self.warpgroup_grid) * (1 + plan.alternate)
@@ -148,22 +155,30 @@ class MatmulConfig:
         ]
         return next((share for share in shares if share[1] >= self.registers), shares[-1])
 
+    @property
+    def _accumulator_registers(self) -> int:
+        """In each thread that multiplies."""
+        threads = prod(self.plan.warps) * self.target.wave_size
+        return prod(self.plan.tile[:2]) * self.mma_atom.accumulator_bits // (32 * threads)
+
     @cached_property
     def registers(self) -> int:
         """An estimate of what a multiplying thread needs."""
         (rows, cols, depth), (down, across) = self.plan.tile, self.plan.warps
         lanes, unit = self.target.wave_size, self.problem.arrays[0].element_bytes
-        accumulators = rows * cols // (down * across * lanes)
+        accumulators = self._accumulator_registers
         total = (
             accumulators * (1 + self.plan.promote)
             + _FOR_ADDRESSES
             + self._epilogue_registers(accumulators)
         )
-        if not self.mma_atom.team_warps:
+        if not self.mma_atom.reads_shared:
             # One slice of fragments is multiplied while the next loads; quadrants take all of K.
             held = 2 * self.mma_atom.shape[2] if self.parts == 1 else depth * 3 // 4
             elements = (rows // down + cols // across) * min(held, depth)
-            total += elements * unit * self.mma_atom.operand_copies // (4 * lanes)
+            total += (
+                elements * self.mma_atom.element_bits * self.mma_atom.operand_copies // (32 * lanes)
+            )
         for side, copy_atom, array in zip(
             (rows, cols), self.copy_atoms, self.problem.operands, strict=True
         ):
@@ -197,13 +212,15 @@ class MatmulConfig:
     @property
     def stage_bytes(self) -> int:
         rows, cols, depth = self.plan.tile
-        return (rows + cols) * depth * self.problem.arrays[0].element_bytes
+        return (rows + cols) * depth * self.mma_atom.element_bits // 8
 
     @cached_property
     def staging(self) -> Tile | None:
         """The pieces in which a team's results pass through shared memory to a bulk store."""
         out, (rows, cols) = self.problem.out, self.warpgroup_tile
-        takes = out.vector == WIDEST_ACCESS and copy_atom_for(self.target, out, bulk=True)
+        takes = out.vector == WIDEST_ACCESS and any(
+            _can_copy(atom, out) for atom in self.target.store_atoms
+        )
         if not (self.is_specialised and takes) or self.plan.split_k > 1:
             return None
         (down, across), (least_m, least_n, _) = self.consumer.warps, self.mma_atom.shape
@@ -284,16 +301,17 @@ class MatmulConfig:
             raise Error(f"cluster={_show(plan.cluster)} must end in 1; to split K, use split_k")
 
     def _check_types(self) -> None:
-        (lhs, rhs), is_coarse = self.problem.operands, self.mma_atom.is_coarse
-        if rhs.dtype not in (self.mma_atom.dtypes if is_coarse else (lhs.dtype,)):
+        lhs, rhs = self.problem.operands
+        atom = self.mma_atom
+        if rhs.dtype not in (atom.dtypes if atom.mixes_dtypes else (lhs.dtype,)):
             raise Error(f"%{lhs.name} holds {lhs.dtype} but %{rhs.name} {rhs.dtype}; use one type")
         for array in self.problem.operands:
-            if is_coarse and array.inner_letter != "k":
+            if atom.needs_k_major and array.inner_letter != "k":
                 raise Error(f"%{array.name} holds {array.dtype}, so its K must be contiguous")
         for array in self.problem.arrays[2:]:
             if array.dtype not in ("f32", "f16", "bf16"):
                 raise Error(f"%{array.name} holds {array.dtype}; use f32, f16 or bf16")
-        if self.plan.promote and not is_coarse:
+        if self.plan.promote and not atom.needs_promotion:
             raise Error(f"promote=true is for 8-bit operands, not {lhs.dtype}; drop it")
         if self.plan.promote and self.plan.strategy != "identity":
             raise Error(
@@ -318,7 +336,7 @@ class MatmulConfig:
                 f"a cluster of {blocks} blocks is past the {most} that structure={plan.structure} "
                 f"allows on {target.name}; shrink it"
             )
-        if plan.alternate and not any(each.team_warps for each in target.mma_atoms):
+        if plan.alternate and not any(each.issuer is Issuer.WARPGROUP for each in target.mma_atoms):
             raise Error(f"{target.name} has no teams of warps to alternate; drop alternate=true")
         what = self._needs_roles()
         if not self.is_specialised:
@@ -330,9 +348,9 @@ class MatmulConfig:
         for array, copy_atom in zip(self.problem.operands, self.copy_atoms, strict=True):
             if copy_atom is None:
                 raise Error(_unfit_for_bulk(array) + f" without {what}" * bool(what))
-        together = self.mma_atom.team_warps
-        if plan.warps[0] % (together or 1) or prod(plan.warps) % target.register_group:
-            groups = f"groups of {target.register_group}{' along M' * bool(together)}"
+        warps_m = self.mma_atom.warps
+        if plan.warps[0] % warps_m or prod(plan.warps) % target.register_group:
+            groups = f"groups of {target.register_group}{' along M' * (warps_m > 1)}"
             raise Error(f"warps={_show(plan.warps)} must come in {groups}; try warps=8,1")
 
     def _needs_roles(self) -> str:
@@ -361,9 +379,10 @@ class MatmulConfig:
                     f"tile={_show(plan.tile)} does not suit warps={_show(plan.warps)}: "
                     f"its {letter} must be a multiple of {step}; use {round_up(side, step)}"
                 )
-        if self.mma_atom.team_warps and self.warpgroup_tile[1] > 256:
+        if (max_n := self.mma_atom.max_n) and self.warpgroup_tile[1] > max_n:
             raise Error(
-                f"a team multiplies at most 256 columns, not {self.warpgroup_tile[1]}; shrink N"
+                f"a warpgroup multiplies at most {max_n} columns, not {self.warpgroup_tile[1]}; "
+                "shrink N"
             )
         by_column = self.problem.arrays[1].inner_letter == "n"
         if (
@@ -429,7 +448,7 @@ class MatmulConfig:
             raise Error(f"a grid has at most {most // 2} blocks, not {blocks}; shrink it")
         is_even = plan.schedule in ("tile1d", "deepseek", "grouped") and plan.split_k == 1
         if plan.alternate and not (
-            is_even and self.mma_atom.team_warps and self.warpgroup_grid == (1, 1)
+            is_even and self.mma_atom.issuer is Issuer.WARPGROUP and self.warpgroup_grid == (1, 1)
         ):
             raise Error(
                 "alternate=true takes warps=4,1, no split_k, and schedule=grouped or tile1d"
@@ -437,12 +456,13 @@ class MatmulConfig:
 
     def _check_registers(self) -> None:
         budget = self._register_budget
-        accumulators = prod(self.plan.tile[:2]) // (prod(self.plan.warps) * self.target.wave_size)
-        idle = max(self.target.accumulator_registers - accumulators * (self.mma_atom is not FMA), 0)
+        accumulators = self._accumulator_registers
+        in_agprs = self.mma_atom.accumulator_memory is MemorySpace.ACCUMULATOR_REGISTERS
+        idle = max(self.target.accumulator_registers - accumulators * in_agprs, 0)
         budget = min(budget, self.target.max_registers - idle)
         at_launch = self.target.registers_for(self._block_warps)
         if (
-            self.mma_atom.team_warps
+            self.mma_atom.max_n
             and (one := self.warpgroup_tile[1] // 2 + _FOR_ADDRESSES) > at_launch
         ):
             raise Error(

@@ -8,16 +8,18 @@ from itertools import product
 from math import prod
 from typing import NamedTuple, TypeVar
 
+from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.algorithms.tiles.orders import MatmulSchedule, default_grid
 from lowdialect.errors import Error
-from lowdialect.targets.chips import Target
+from lowdialect.targets.atoms import FMA, Issuer
+from lowdialect.targets.target import Target
 from lowdialect.tile.matmul import Plan, Schedule, Strategy, Structure
 from lowpasses.plan.cost_model import Estimate, Work, estimate, rough_cycles, usable_sms
 from lowpasses.plan.matmul_config import (
     QUADRANT_WARPS,
     InvalidConfig,
     MatmulConfig,
-    copy_atom_for,
+    load_atom_for,
     mma_atom_for,
 )
 from lowpasses.plan.problem import Problem
@@ -96,7 +98,10 @@ def _searches(
     is_near = any(
         isinstance(error, InvalidConfig) and error.lacks_only_memory for error in refusals
     )
-    has_other = usual[0].is_specialised and not usual[0].mma_atom.is_coarse
+    dtype = problem.arrays[0].dtype
+    has_other = usual[0].is_specialised and any(
+        dtype in atom.dtypes and not atom.reads_shared for atom in (*target.mma_atoms, FMA)
+    )
     if options.structure is None and has_other and not is_near:
         one_role = replace(options, structure="multistage")
         yield [_Planner(problem, target, one_role, swapped=swapped)]
@@ -136,23 +141,23 @@ class _Planner:
         self.structure = options.structure or self._structure()
         self.is_specialised = self.structure == "warp_specialized"
         self.mma_atom = mma_atom_for(target, self.structure, problem.arrays[0].dtype)
-        self.promotes = _either(options.promote, [self.mma_atom.is_coarse])[0]
+        self.promotes = _either(options.promote, [self.mma_atom.needs_promotion])[0]
 
     def gains_from_swapping(self) -> bool:
         """A tile can be far narrower than it can be short. Options speak of the tile as given."""
         options = self.options
         if options.tile or options.warps or options.cluster or options.grid:
             return False
-        if self.mma_atom.team_warps:
+        if self.mma_atom.issuer is Issuer.WARPGROUP:
             return self.work.m <= 256
         return self.problem.out.inner_letter == "m"
 
     def _structure(self) -> Structure:
         options = self.options
-        takes_bulk = all(copy_atom_for(self.target, a, bulk=True) for a in self.problem.operands)
+        fits_rings = all(load_atom_for(self.target, a, on_ring=True) for a in self.problem.operands)
         needs_roles = options.schedule in ("dynamic", "stream_k") or prod(options.cluster or ()) > 1
         needs_roles |= bool(options.alternate)
-        if "warp_specialized" in self.target.structures and (takes_bulk or needs_roles):
+        if "warp_specialized" in self.target.structures and (fits_rings or needs_roles):
             return "warp_specialized"
         prefers_one = options.stages is None and self.target.structures[0] == "single_buffer"
         return "single_buffer" if options.stages == 1 or prefers_one else "multistage"
@@ -190,13 +195,14 @@ class _Planner:
         depths: Sequence[int] = (line,) if self.is_specialised else (line, line // 2)
         if not self.is_specialised and min(a.vector for a in self.problem.operands) < 4:
             depths = (line // 2,)  # Each element is a load with its own address; more would spill.
-        if self.mma_atom.loader:  # Each product is an instruction, so a step must be small.
+        if self.mma_atom.resource is ResourceKind.VALU:
+            # Each product is an instruction, so a step must be small.
             heights, widths, depths = (64,), (64, 32), (8,)
-        elif self.mma_atom.team_warps:
+        elif max_n := self.mma_atom.max_n:
             step = 64 if self.problem.arrays[1].inner_letter == "n" and work.n > 64 else 16
-            widths = range(256, 15, -step)
+            widths = range(max_n, 15, -step)
         tiles = list(product(heights, widths, depths))
-        if self.mma_atom.team_warps:
+        if self.mma_atom.reads_shared:
             # Small tiles take longer steps, to wait less often; large ones shorter, to fit more.
             tiles += [(m, n, 2 * k) for m, n, k in tiles if m + n <= 192]
             tiles += [(m, n, k // 2) for m, n, k in tiles if m + n >= 384]
@@ -212,22 +218,24 @@ class _Planner:
         return tiles if self.options.warps or self.structure in QUADRANT_WARPS else snug
 
     def _warp_choices(self, tile: Triple) -> list[tuple[tuple[int, int], bool]]:
-        options, together = self.options, self.mma_atom.team_warps
+        options = self.options
+        atom = self.mma_atom
+        by_warpgroup = atom.issuer is Issuer.WARPGROUP
         if self.structure in QUADRANT_WARPS:
             shapes = [QUADRANT_WARPS[self.structure]]
         elif options.alternate:
-            shapes = [(together or 4, 1)]
-        elif together:
-            teams = tile[0] // (together * self.mma_atom.shape[0])
-            shapes = [(together * (2 if teams == 4 else max(teams, 1)), 1)]
+            shapes = [(4, 1)]
+        elif by_warpgroup:
+            teams = tile[0] // (atom.warps * self.mma_atom.shape[0])
+            shapes = [(atom.warps * (2 if teams == 4 else max(teams, 1)), 1)]
         else:
             shapes = [(2, 2), (2, 4), (4, 2), (4, 1), (1, 4)]
         role_configs = [
             (warps, bool(options.alternate)) for warps in _either(options.warps, shapes)
         ]
         has_two_turns = self._items(tile, (1, 1, 1)) > self.work.units
-        if together and options.alternate is None and not (options.warps or options.tile):
-            role_configs += [((together, 1), True)] * (has_two_turns and tile[0] <= 128)
+        if by_warpgroup and options.alternate is None and not (options.warps or options.tile):
+            role_configs += [((atom.warps, 1), True)] * (has_two_turns and tile[0] <= 128)
         return role_configs
 
     def _clusters(self, tile: Triple) -> Sequence[Triple]:
@@ -268,7 +276,9 @@ class _Planner:
     def guess(self, draft: Plan) -> float:
         if min(*draft.tile, *draft.cluster, draft.split_k) < 1:
             return 0
-        return rough_cycles(draft, self.mma_atom, self.problem.operands, self.work)
+        return rough_cycles(
+            draft, self.mma_atom, self.problem.operands, self.work, self.target.rates
+        )
 
     def complete(self, draft: Plan) -> Candidate:
         """Add the stages and the grid."""
@@ -278,7 +288,7 @@ class _Planner:
             config = MatmulConfig(self.problem, replace(config.plan, stages=stages), self.target)
         if draft.split_k == 1 and config.blocks_per_sm > 1:
             config = self._config(config.plan, units * config.blocks_per_sm)
-        return Candidate(config.plan, estimate(config, self.work), self.swapped)
+        return Candidate(config.plan, estimate(config, self.work, self.target.rates), self.swapped)
 
     def _stages(self, config: MatmulConfig) -> int:
         if self.structure == "single_buffer":

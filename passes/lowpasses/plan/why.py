@@ -8,7 +8,7 @@ from xdsl.ir import Attribute
 
 from lowdialect.records import to_attribute
 from lowdialect.sched.summary import Rival, Why, to_plain
-from lowdialect.targets.chips import Target
+from lowdialect.targets.target import Target
 from lowdialect.tile.matmul import Plan
 from lowpasses.plan.matmul_config import MatmulConfig
 from lowpasses.plan.planner import Candidate, Options

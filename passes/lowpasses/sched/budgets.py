@@ -10,7 +10,7 @@ from lowdialect.sched import SliceOp
 from lowdialect.sched.annotations import desc_of, name_of
 from lowdialect.sched.control import flows
 from lowdialect.sched.program import Program, Role
-from lowdialect.targets.chips import Target
+from lowdialect.targets.target import Target
 
 _BARRIER_BYTES = 16
 _LARGEST_BLOCK = 1024

@@ -14,7 +14,7 @@ from lowdialect.dtypes import size_of
 from lowdialect.sched.attributes import Fragment
 from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
 from lowpasses.select.elementwise import apply_region, check_region
-from lowpasses.select.machine import Atom, Atoms, Machine
+from lowpasses.select.machine import Lowering, Lowerings, Machine
 from lowpasses.select.values import Array, Registers, Step, Unit, Value, Warpgroup, Window, units_of
 
 
@@ -271,14 +271,14 @@ def _signal(m: Machine, step: Step) -> list[Value]:
 
 _GLOBAL, _NO_ROLE = ResourceKind.GLOBAL_MEM, OpRole.NONE
 
-COMMON_ATOMS: Atoms = {
-    sched.ReadOp: {"direct": Atom(_read, _GLOBAL, OpRole.GLOBAL_LOAD)},
-    sched.WriteOp: {"direct": Atom(write, _GLOBAL, _NO_ROLE)},
-    sched.StoreOp: {"direct": Atom(store, ResourceKind.LDS, OpRole.SHARED_STORE)},
-    sched.ZeroOp: {"": Atom(_zero, ResourceKind.NONE, _NO_ROLE)},
-    sched.SliceOp: {"": Atom(_slice, ResourceKind.NONE, _NO_ROLE)},
-    sched.MapOp: {"": Atom(_map, ResourceKind.VALU, OpRole.VALU_COMPUTE)},
-    sched.ShareOp: {"": Atom(_share, _GLOBAL, _NO_ROLE)},
-    sched.GatherOp: {"": Atom(_gather, _GLOBAL, OpRole.GLOBAL_LOAD)},
-    sched.SignalOp: {"": Atom(_signal, _GLOBAL, OpRole.SYNC)},
+COMMON_ATOMS: Lowerings = {
+    sched.ReadOp: {"direct": Lowering(_read, _GLOBAL, OpRole.GLOBAL_LOAD)},
+    sched.WriteOp: {"direct": Lowering(write, _GLOBAL, _NO_ROLE)},
+    sched.StoreOp: {"direct": Lowering(store, ResourceKind.LDS, OpRole.SHARED_STORE)},
+    sched.ZeroOp: {"": Lowering(_zero, ResourceKind.NONE, _NO_ROLE)},
+    sched.SliceOp: {"": Lowering(_slice, ResourceKind.NONE, _NO_ROLE)},
+    sched.MapOp: {"": Lowering(_map, ResourceKind.VALU, OpRole.VALU_COMPUTE)},
+    sched.ShareOp: {"": Lowering(_share, _GLOBAL, _NO_ROLE)},
+    sched.GatherOp: {"": Lowering(_gather, _GLOBAL, OpRole.GLOBAL_LOAD)},
+    sched.SignalOp: {"": Lowering(_signal, _GLOBAL, OpRole.SYNC)},
 }

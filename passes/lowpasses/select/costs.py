@@ -105,7 +105,7 @@ def _expand(selector: Selector, op: StepOp, warpgroup: Warpgroup) -> OpDesc:
     busy = sum(cost.occupancy for cost in own)
     occupancy = busy * (waves if is_memory and atom.engine is Engine.NONE else on_port)
     is_queued = is_memory or atom.engine is not Engine.NONE
-    ticks, made = m.ticks(rows), [selector.values[result] for result in op.results]
+    ticks, made = m.target.increments(rows), [selector.values[result] for result in op.results]
     defined = sum(len(set(value.units)) for value in made if isinstance(value, Registers))
     is_elementwise = atom.resource is ResourceKind.VALU and op.result_types[0] in op.operand_types
     return OpDesc(

@@ -12,9 +12,10 @@ from xdsl.ir import SSAValue
 from lowdialect import sched
 from lowdialect.algorithms.op_desc import OpRole, ResourceKind
 from lowdialect.sched.attributes import Fragment
+from lowdialect.targets.atoms import FMA
 from lowpasses.select import atoms
 from lowpasses.select.elementwise import Float, float_constant
-from lowpasses.select.machine import Atom, Atoms, Machine
+from lowpasses.select.machine import Lowering, Lowerings, Machine
 from lowpasses.select.values import Registers, Step, Value, units_of
 
 
@@ -67,7 +68,7 @@ def multiply(m: Machine, step: Step) -> list[Value]:
     return [Registers(acc.fragment, units_of(*accumulators))]
 
 
-FMA_ATOMS: Atoms = {
-    sched.LoadOp: {"fma": Atom(load, ResourceKind.LDS, OpRole.FRAGMENT_LOAD)},
-    sched.MmaOp: {"fma": Atom(multiply, ResourceKind.VALU, OpRole.COMPUTE)},
+FMA_ATOMS: Lowerings = {
+    sched.LoadOp: {FMA.load_atom: Lowering(load, ResourceKind.LDS, OpRole.FRAGMENT_LOAD)},
+    sched.MmaOp: {FMA.name: Lowering.of_mma(FMA, multiply)},
 }

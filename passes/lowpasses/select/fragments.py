@@ -21,7 +21,7 @@ from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.compute_steps import SliceOp, ZeroOp
 from lowpasses.select.atoms import COMMON_ATOMS, places_of, registers_of, rounded, warp_origin
 from lowpasses.select.elementwise import Float, float_constant
-from lowpasses.select.machine import Atom, Atoms, Machine
+from lowpasses.select.machine import Lowering, Lowerings, Machine
 from lowpasses.select.values import Array, Registers, Step, Unit, Value, Window, units_of
 
 _COMBINERS = {"add": "arith.addf", "max": "arith.maxnumf", "min": "arith.minnumf"}
@@ -223,13 +223,13 @@ def _zero(m: Machine, step: Step) -> list[Value]:
 
 _VALU, _COMPUTES = ResourceKind.VALU, OpRole.VALU_COMPUTE
 
-FRAGMENT_ATOMS: Atoms = {
-    steps.ReduceOp: {"": Atom(_reduce, _VALU, _COMPUTES)},
-    steps.BroadcastOp: {"": Atom(_broadcast, ResourceKind.NONE, OpRole.NONE)},
-    steps.MaskOp: {"": Atom(_mask, _VALU, _COMPUTES)},
-    steps.ConvertOp: {"": Atom(_convert, _VALU, _COMPUTES)},
-    steps.ReadOperandOp: {"": Atom(_read_operand, ResourceKind.GLOBAL_MEM, OpRole.GLOBAL_LOAD)},
-    steps.WriteRegistersOp: {"": Atom(_write_registers, ResourceKind.GLOBAL_MEM, OpRole.NONE)},
-    SliceOp: {"": Atom(_slice, ResourceKind.NONE, OpRole.NONE)},
-    ZeroOp: {"": Atom(_zero, ResourceKind.NONE, OpRole.NONE)},
+FRAGMENT_ATOMS: Lowerings = {
+    steps.ReduceOp: {"": Lowering(_reduce, _VALU, _COMPUTES)},
+    steps.BroadcastOp: {"": Lowering(_broadcast, ResourceKind.NONE, OpRole.NONE)},
+    steps.MaskOp: {"": Lowering(_mask, _VALU, _COMPUTES)},
+    steps.ConvertOp: {"": Lowering(_convert, _VALU, _COMPUTES)},
+    steps.ReadOperandOp: {"": Lowering(_read_operand, ResourceKind.GLOBAL_MEM, OpRole.GLOBAL_LOAD)},
+    steps.WriteRegistersOp: {"": Lowering(_write_registers, ResourceKind.GLOBAL_MEM, OpRole.NONE)},
+    SliceOp: {"": Lowering(_slice, ResourceKind.NONE, OpRole.NONE)},
+    ZeroOp: {"": Lowering(_zero, ResourceKind.NONE, OpRole.NONE)},
 }

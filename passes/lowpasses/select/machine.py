@@ -23,32 +23,49 @@ from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.program import Program, Role
 from lowdialect.sched.steps import StepOp
 from lowdialect.sched.sync import RingStepOp
-from lowdialect.targets.chips import Target
+from lowdialect.targets.atoms import CopyAtom, MemorySpace, MmaAtom
+from lowdialect.targets.completion import SCOREBOARD, Completion
 from lowdialect.targets.rows import Instruction
+from lowdialect.targets.target import Target
 from lowpasses.builder.integers import Arithmetic, Int, bounded
 from lowpasses.builder.scopes import Scopes
 from lowpasses.select.values import Array, Cursor, Step, Unit, Value, Warpgroup, Window
 
+Emitter = Callable[[Any, Step], Sequence[Value]]
+"""Takes the machine and the step, and gives the op's results."""
 
-class Atom(NamedTuple):
-    """One way in which a target carries out one kind of op."""
 
-    emit: Callable[[Any, Step], Sequence[Value]]
-    """Takes the machine and the step, and gives the op's results."""
+class Lowering(NamedTuple):
+    """How one atom of one kind of op becomes instructions."""
+
+    emit: Emitter
     resource: ResourceKind
     role: OpRole
-    engine: Engine = Engine.NONE
+    completion: Completion = SCOREBOARD
+
+    @classmethod
+    def of_mma(cls, atom: MmaAtom, emit: Emitter) -> Lowering:
+        return cls(emit, atom.resource, OpRole.COMPUTE, atom.completion)
+
+    @classmethod
+    def of_copy(cls, atom: CopyAtom, emit: Emitter) -> Lowering:
+        role = OpRole.GLOBAL_LOAD if atom.source is MemorySpace.GLOBAL else OpRole.NONE
+        return cls(emit, ResourceKind.GLOBAL_MEM, role, atom.completion)
+
+    @property
+    def engine(self) -> Engine:
+        return self.completion.engine
 
 
-Atoms = Mapping[type[StepOp], Mapping[str, Atom]]
-"""For each kind of op, its atoms by name. The first serves an op that names none."""
+Lowerings = Mapping[type[StepOp], Mapping[str, Lowering]]
+"""For each kind of op, its lowerings by atom. The first serves an op that names none."""
 
 
 class Machine(Arithmetic):
     """Builds one `low.kernel.def`. A vendor's subclass spells out the few primitives below."""
 
     accumulator: AccumulatorLayout
-    atoms: Atoms
+    atoms: Lowerings
     WORD: ClassVar[Attribute]
     """The type of a scalar argument, and of a shared-memory address."""
     SCOREBOARD: ClassVar[bool] = False
@@ -72,7 +89,7 @@ class Machine(Arithmetic):
         self._last_input: Operation | None = None
         self._removable: list[Operation] = []
 
-    def atom(self, op: StepOp) -> Atom:
+    def atom(self, op: StepOp) -> Lowering:
         name = op.options.atom
         if not (atoms := self.atoms.get(type(op))):
             raise OpError(op, f"{self.target.name} has no instructions for {op.name}")
@@ -309,10 +326,6 @@ class Machine(Arithmetic):
 
     @abstractmethod
     def block_id(self, axis: int) -> Index: ...
-
-    @abstractmethod
-    def ticks(self, rows: Sequence[Instruction]) -> dict[Queue, int]:
-        """What these instructions add to the `VM` and `LGKM` queues."""
 
     @abstractmethod
     def wait(self, queue: Queue, pending: int, *retired: SSAValue) -> Sequence[SSAValue]:

@@ -6,7 +6,6 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from importlib import import_module
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IntegerAttr
@@ -33,8 +32,8 @@ from lowpasses.sched.cursors import CursorFamilies
 from lowpasses.select.carried import Carrier
 from lowpasses.select.fma import FMA_ATOMS
 from lowpasses.select.fragments import FRAGMENT_ATOMS
-from lowpasses.select.machine import Machine
 from lowpasses.select.values import Array, Cursor, Registers, Slot, Step, Value, Warpgroup
+from lowpasses.select.vendors import machine_for
 
 _FUNCTIONS: dict[str, Callable[[Index, Index], Index]] = {
     "add": operator.add,
@@ -59,9 +58,8 @@ _ARITHMETIC: dict[type[Operation], Callable[..., Index]] = {
 class Selector:
     def __init__(self, program: Program) -> None:
         assert program.target is not None
-        module, _, name = program.target.machine.partition(":")
         self.program = program
-        self.machine: Machine = getattr(import_module(module), name)(program, program.target)
+        self.machine = machine_for(program, program.target)
         self.machine.atoms = {**self.machine.atoms, **FRAGMENT_ATOMS}
         for kind, atoms in FMA_ATOMS.items():
             self.machine.atoms = {**self.machine.atoms, kind: {**self.machine.atoms[kind], **atoms}}
@@ -249,7 +247,7 @@ class Selector:
             if m.issued[first:]:
                 raise OpError(op, f"{op.name} has no descriptor; run sched-annotate first")
             return
-        ticks = m.ticks(m.issued[first:])
+        ticks = m.target.increments(m.issued[first:])
         counts = {"vm_cost": ticks.get(Queue.VM, 0), "lgkm_cost": ticks.get(Queue.LGKM, 0)}
         true = replace(desc, engine=self.machine.atom(op).engine, **counts)  # type: ignore[arg-type]
         if true != desc or desc.scoreboard > m.SCOREBOARD:

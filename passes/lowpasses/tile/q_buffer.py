@@ -19,7 +19,8 @@ from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.control import constant_of
 from lowdialect.sched.fragment_steps import ReadOperandOp, WriteRegistersOp
 from lowdialect.sched.structure import Launch, RoleConfig
-from lowdialect.targets.chips import Target, all_targets, target_named
+from lowdialect.targets.chips import all_targets, target_named
+from lowdialect.targets.target import Target
 from lowdialect.tile import q_buffer
 from lowdialect.tile.q_buffer import BufferStep, shape_of
 from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts

@@ -56,7 +56,7 @@ def test_what_is_left_out_fits_what_is_given(target, options):
 
 
 @pytest.mark.parametrize(
-    ("given", "message", "mend"),
+    ("given", "message", "hint"),
     [
         ({"target": "sm_80", "warps": (2, 2), "stages": 999}, "set stages=13", {"stages": 13}),
         ({"tile": (128, 128, 64), "stages": 7}, "has 232448; set stages=6", {"stages": 6}),
@@ -73,7 +73,7 @@ def test_what_is_left_out_fits_what_is_given(target, options):
         ),
     ],
 )
-def test_a_refusal_names_the_option_at_fault_and_a_mend_that_works(given, message, hint):
+def test_a_refusal_names_the_option_at_fault_and_a_hint_that_works(given, message, hint):
     given = {"target": "sm_90a"} | given
     with pytest.raises(lowtools.Error, match=f"<source>:.*{message}"):
         planned(SMALL, **given)

@@ -8,7 +8,8 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect import low
 from lowdialect.algorithms.backend.waits import Access, plan_waits
-from lowdialect.targets.amdgpu.control import WAITS
+from lowdialect.targets.amdgpu.chips import LGKM, VM
+from lowdialect.targets.amdgpu.control import WAIT_ROWS
 from lowdialect.targets.amdgpu.placed import chip_of, span_of
 from lowdialect.targets.amdgpu.schema import Trait
 from lowdialect.targets.rows import Effect, Instruction
@@ -17,9 +18,8 @@ from lowpasses.amdgpu.backend.functions import BackEndPass, Flow, Function, requ
 MEMORY_ORDERED = "amdgpu.memory_ordered"
 """A function with this attribute already waits wherever data passes through LDS."""
 
-_WAIT_ROWS = {key for key, _ in WAITS.values()}
 _SHARED = Effect.READS_SHARED | Effect.WRITES_SHARED
-_LDS_QUEUES = ("lgkm", "vm")
+_LDS_QUEUES = (LGKM.name, VM.name)
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,14 @@ class InsertWaitsPass(BackEndPass):
         chip, flow, reader = chip_of(function), Flow(function), _Reader(function)
         ops = [[op for op in block.ops if _issues(op)] for block in flow.blocks]
         accesses = [[reader.access(op) for op in block] for block in ops]
-        largest = {name: chip.weakest_wait(name, most) for name, most in chip.counters.items()}
+        largest = {name: counter.limit for name, counter in chip.counters.items()}
         for (block, index), counts in plan_waits(accesses, flow.successors, largest).items():
             op = ops[block][index]
             b = low.FunctionBuilder(function, InsertPoint.before(op), op.location)
-            for counter, count in counts.items():
-                key, immediate = WAITS[counter]
-                b.insert(low.instruction(b.row(key), (), {immediate: count}))
+            for name, count in counts.items():
+                counter = chip.counters[name]
+                row = b.row(counter.wait_row)
+                b.insert(low.instruction(row, (), {counter.wait_immediate: count}))
         for each in flow.blocks:
             _merge_adjacent_waits(each)
 
@@ -64,7 +65,7 @@ class _Reader:
         if not isinstance(op, low.RowOp):
             return Access(needs, written)
         row = self.rows[op.key]
-        if op.key in _WAIT_ROWS:
+        if op.key in WAIT_ROWS:
             return Access(waits=self._counts(op.written_immediates))
         if Trait.VMEM not in row.traits:
             # As in LLVM, only a global load may queue behind one that it overwrites.
@@ -78,8 +79,12 @@ class _Reader:
         return Access(needs, written, row.counter, delivers, ordered=Trait.SMEM not in row.traits)
 
     def _counts(self, immediates: Mapping[str, int]) -> dict[str, int]:
-        counts = {c: immediates.get(WAITS[c][1], most) for c, most in self.counters.items()}
-        return {counter: n for counter, n in counts.items() if n < self.counters[counter]}
+        return {
+            name: count
+            for name, counter in self.counters.items()
+            if (count := immediates.get(counter.wait_immediate)) is not None
+            and count <= counter.limit
+        }
 
 
 def _lds_queues_to_drain(row: Instruction) -> list[str]:
@@ -95,7 +100,7 @@ def _registers(values: Iterable[SSAValue]) -> list[Hashable]:
 def _merge_adjacent_waits(block: Block) -> None:
     run: dict[str, low.RowOp] = {}
     for op in filter(_issues, block.ops):
-        if not (isinstance(op, low.RowOp) and op.key in _WAIT_ROWS):
+        if not (isinstance(op, low.RowOp) and op.key in WAIT_ROWS):
             run = {}
         elif (earlier := run.setdefault(op.key, op)) is not op:
             counts = earlier.immediate_values

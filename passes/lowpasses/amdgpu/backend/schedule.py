@@ -11,8 +11,8 @@ from lowdialect.algorithms.backend.dependences import Facts, Wall
 from lowdialect.algorithms.backend.program import Step
 from lowdialect.algorithms.backend.scheduling import Bank, schedule
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.targets.amdgpu.chips import AGPR, EXEC, SGPR, VGPR
-from lowdialect.targets.amdgpu.control import HINT_CLASSES, WAITS
+from lowdialect.targets.amdgpu.chips import AGPR, COUNTERS, EXEC, SGPR, VGPR
+from lowdialect.targets.amdgpu.control import HINT_CLASSES, WAIT_ROWS
 from lowdialect.targets.amdgpu.schema import Trait
 from lowdialect.targets.rows import Effect, Instruction
 from lowpasses.amdgpu.backend.budget import VectorBudget
@@ -27,7 +27,7 @@ from lowpasses.amdgpu.backend.special_registers import (
 
 _LDS_READ, _LDS_WRITE, _GLOBAL_READ, _MMA = range(len(HINT_CLASSES))
 
-_SOFT_WALLS = {"amdgpu.s_barrier", *(key for key, _ in WAITS.values())}
+_SOFT_WALLS = {"amdgpu.s_barrier", *WAIT_ROWS}
 _MEMORIES = {
     "global": (Effect.READS_GLOBAL, Effect.WRITES_GLOBAL),
     "shared": (Effect.READS_SHARED, Effect.WRITES_SHARED),
@@ -103,7 +103,8 @@ def _row_facts(row: Instruction) -> Facts:
     cost = row.cost
     facts = Facts(unit=cost.unit, occupancy=cost.occupancy, latency=cost.latency)
     if row.key in _SOFT_WALLS:
-        return replace(facts, wall=Wall.SOFT, reads=tuple(WAITS), writes=tuple(WAITS))
+        counters = tuple(counter.name for counter in COUNTERS)
+        return replace(facts, wall=Wall.SOFT, reads=counters, writes=counters)
     if Effect.ORDERS in row.effects or EXEC in row.writes_state:
         return replace(facts, wall=Wall.HARD)
     # Multiplies keep their order too: it was chosen to reuse operands and to space out each chain.

@@ -12,7 +12,7 @@ from lowdialect import low
 from lowdialect.algorithms.backend.flow import loops
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.targets.amdgpu.chips import Chip
-from lowdialect.targets.amdgpu.control import WAITS
+from lowdialect.targets.amdgpu.control import WAIT_ROWS
 from lowdialect.targets.amdgpu.placed import instructions
 from lowdialect.targets.amdgpu.schema import Trait
 from lowdialect.targets.rows import Instruction
@@ -22,7 +22,7 @@ from lowpasses.amdgpu.emit.assembly import branch_count
 from lowpasses.amdgpu.emit.metadata import Footprint
 
 _KINDS_BY_KEY = {
-    **{key: "wait" for key, _ in WAITS.values()},
+    **dict.fromkeys(WAIT_ROWS, "wait"),
     "amdgpu.s_waitcnt_depctr": "wait",
     "amdgpu.s_barrier": "barrier",
     "amdgpu.s_nop": "nop",
@@ -107,8 +107,8 @@ def _utilisation(chip: Chip, rows: Sequence[Instruction], conflicts: int) -> dic
     multiplying = _cycles(rows, ResourceKind.MMA_UNIT)
     limits = {
         "arithmetic": multiplying + _cycles(rows, ResourceKind.VALU),
-        "lds": (_cycles(rows, ResourceKind.LDS) + conflicts) * chip.simds,
-        "global memory": _cycles(rows, ResourceKind.GLOBAL_MEM) * chip.simds,
+        "lds": (_cycles(rows, ResourceKind.LDS) + conflicts) * chip.schedulers,
+        "global memory": _cycles(rows, ResourceKind.GLOBAL_MEM) * chip.schedulers,
     }
     bound = max(limits, key=limits.__getitem__)
     return {"fraction": round(multiplying / max(limits[bound], 1), 2), "limited_by": bound}

@@ -9,7 +9,7 @@ from lowdialect.algorithms.integers import Index, select
 from lowdialect.sched.program import Program
 from lowdialect.targets.amdgpu.chips import SCC, SGPR, VGPR
 from lowdialect.targets.amdgpu.schema import INLINE
-from lowdialect.targets.chips import Target
+from lowdialect.targets.target import Target
 from lowpasses.builder.integers import RELATIONS, Int, Operand
 from lowpasses.select.machine import Machine
 from lowpasses.select.values import units_of

@@ -2,31 +2,27 @@
 
 from lowdialect import sched
 from lowdialect.algorithms.op_desc import OpRole, ResourceKind
-from lowdialect.targets.chips import Target
+from lowdialect.targets.target import Target
 from lowpasses.amdgpu.selection import copies
 from lowpasses.amdgpu.selection import mma as multiplies
 from lowpasses.select.atoms import COMMON_ATOMS
-from lowpasses.select.machine import Atom, Atoms
+from lowpasses.select.machine import Lowering, Lowerings
 
 _GLOBAL, _LDS = ResourceKind.GLOBAL_MEM, ResourceKind.LDS
-_MULTIPLY = Atom(multiplies.multiply, ResourceKind.MMA_UNIT, OpRole.COMPUTE)
 
-_OWN: Atoms = {
-    sched.ReadOp: {"direct": Atom(copies.read, _GLOBAL, OpRole.GLOBAL_LOAD)},
-    sched.StoreOp: {"direct": Atom(copies.store, _LDS, OpRole.SHARED_STORE)},
-    sched.LoadOp: {"ds_read": Atom(multiplies.load_operand, _LDS, OpRole.FRAGMENT_LOAD)},
+_OWN: Lowerings = {
+    sched.ReadOp: {"direct": Lowering(copies.read, _GLOBAL, OpRole.GLOBAL_LOAD)},
+    sched.StoreOp: {"direct": Lowering(copies.store, _LDS, OpRole.SHARED_STORE)},
+    sched.LoadOp: {"ds_read": Lowering(multiplies.load_operand, _LDS, OpRole.FRAGMENT_LOAD)},
 }
-_BY_NAME = {
-    "to_lds": Atom(copies.copy_to_lds, _GLOBAL, OpRole.GLOBAL_LOAD),
-    "mfma": _MULTIPLY,
-    "wmma": _MULTIPLY,
-}
+_LOADS = {"to_lds": copies.copy_to_lds}
+_MMAS = {"mfma": multiplies.multiply, "wmma": multiplies.multiply}
 
 
-def atoms_of(target: Target) -> Atoms:
+def atoms_of(target: Target) -> Lowerings:
     return {
         **COMMON_ATOMS,
         **_OWN,
-        sched.CopyOp: {copy_atom.atom: _BY_NAME[copy_atom.atom] for copy_atom in target.copy_atoms},
-        sched.MmaOp: {each.atom: _BY_NAME[each.atom] for each in target.mma_atoms},
+        sched.CopyOp: {a.name: Lowering.of_copy(a, _LOADS[a.name]) for a in target.load_atoms},
+        sched.MmaOp: {a.name: Lowering.of_mma(a, _MMAS[a.name]) for a in target.mma_atoms},
     }

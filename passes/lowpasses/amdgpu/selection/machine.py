@@ -17,11 +17,10 @@ from lowdialect.diagnostics import OpError
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.fragment_steps import FRAGMENT_STEPS
 from lowdialect.sched.program import Program
+from lowdialect.targets.amdgpu.chips import VM
 from lowdialect.targets.amdgpu.coherence import invalidations
-from lowdialect.targets.amdgpu.control import WAITS
 from lowdialect.targets.amdgpu.placed import chip_of
-from lowdialect.targets.chips import Target
-from lowdialect.targets.rows import Instruction
+from lowdialect.targets.target import Target
 from lowpasses.amdgpu.backend.insert_waits import MEMORY_ORDERED
 from lowpasses.amdgpu.selection import addresses, floats
 from lowpasses.amdgpu.selection.arithmetic import WaveArithmetic, is_lane_mask
@@ -32,7 +31,6 @@ from lowpasses.arrays import ArrayFacts
 from lowpasses.builder.integers import bounded, is_static, operand, split
 from lowpasses.select.values import Array, Warpgroup, Window
 
-_COUNTERS = {Queue.VM: "vm", Queue.LGKM: "lgkm"}
 _LDS_IMMEDIATES = 1 << 16
 _ROW_OF_LANES = 16
 _SAME_PLACES = (0x76543210, 0xFEDCBA98)
@@ -118,19 +116,15 @@ class AmdMachine(WaveArithmetic):
 
     # Synchronisation.
 
-    def ticks(self, rows: Sequence[Instruction]) -> dict[Queue, int]:
-        counts = {q: sum(row.counter == name for row in rows) for q, name in _COUNTERS.items()}
-        return {queue: count for queue, count in counts.items() if count}
-
     def wait(self, queue: Queue, pending: int, *retired: SSAValue) -> Sequence[SSAValue]:
-        if queue not in _COUNTERS:
+        if queue not in self.target.queues:
             raise OpError(self.program.op, f"{self.target.name} has no {queue.value} queue")
-        self._wait_for(_COUNTERS[queue], pending)
+        self._wait_for(self.target.queues[queue].name, pending)
         return retired
 
-    def _wait_for(self, counter: str, pending: int = 0) -> None:
-        key, name = WAITS[counter]
-        self.op(key, **{name: self.chip.weakest_wait(counter, pending)})
+    def _wait_for(self, name: str, pending: int = 0) -> None:
+        counter = self.chip.counters[name]
+        self.op(counter.wait_row, **{counter.wait_immediate: min(pending, counter.limit)})
 
     def barrier(self, warpgroup: Warpgroup) -> None:
         if warpgroup.config.team_warps > 1:
@@ -158,7 +152,7 @@ class AmdMachine(WaveArithmetic):
         (earlier,) = self.emit("buffer_atomic_add_rtn", one, *operands, offset=offset)
         if not returning:
             return 0
-        self._wait_for("vm")
+        self._wait_for(VM.name)
         for name in invalidations(self.chip):
             self.emit(name)
         return self.from_first_lane(earlier)

@@ -1,40 +1,44 @@
 """Which atoms each NVIDIA target has."""
 
 from lowdialect import sched
-from lowdialect.algorithms.op_desc import Engine, OpRole, ResourceKind
-from lowdialect.targets.chips import Target
+from lowdialect.algorithms.op_desc import OpRole, ResourceKind
+from lowdialect.targets.completion import MBARRIER
+from lowdialect.targets.sets import descriptor_set
+from lowdialect.targets.target import Target
 from lowpasses.nvptx.selection import claims, copies, stores
 from lowpasses.nvptx.selection import mma as multiplies
 from lowpasses.select.atoms import COMMON_ATOMS
-from lowpasses.select.machine import Atom, Atoms
+from lowpasses.select.machine import Lowering, Lowerings
 
-_GLOBAL, _LDS, _MMA = ResourceKind.GLOBAL_MEM, ResourceKind.LDS, ResourceKind.MMA_UNIT
+_GLOBAL = ResourceKind.GLOBAL_MEM
+_LDS = ResourceKind.LDS
 
-_BY_NAME = {
-    "tma": Atom(copies.emit_tma_load, _GLOBAL, OpRole.GLOBAL_LOAD, Engine.BULK_LOAD),
-    "cp_async": Atom(copies.emit_cp_async, _GLOBAL, OpRole.GLOBAL_LOAD),
-    "wgmma": Atom(multiplies.emit_wgmma, _MMA, OpRole.COMPUTE, Engine.MMA),
-    "mma_sync": Atom(multiplies.emit_mma_sync, _MMA, OpRole.COMPUTE),
-    "counter": Atom(claims.claim_by_counter, _GLOBAL, OpRole.GLOBAL_LOAD),
-    "cancel": Atom(claims.claim_by_cancelling, _GLOBAL, OpRole.GLOBAL_LOAD, Engine.BULK_LOAD),
+_LOADS = {"tma": copies.emit_tma_load, "cp_async": copies.emit_cp_async}
+_STORES = {"tma": copies.emit_tma_store}
+_MMAS = {"wgmma": multiplies.emit_wgmma, "mma_sync": multiplies.emit_mma_sync}
+_CLAIMS = {
+    "counter": Lowering(claims.claim_by_counter, _GLOBAL, OpRole.GLOBAL_LOAD),
+    "cancel": Lowering(claims.claim_by_cancelling, _GLOBAL, OpRole.GLOBAL_LOAD, MBARRIER),
 }
-_WITH_BULK_COPIES: Atoms = {
-    sched.CopyOutOp: {"tma": Atom(copies.emit_tma_store, _GLOBAL, OpRole.NONE, Engine.BULK_STORE)},
-    sched.StoreOp: {"stmatrix": Atom(multiplies.emit_stmatrix, _LDS, OpRole.SHARED_STORE)},
-    sched.ClaimedOp: {"": Atom(claims.read_claim, _LDS, OpRole.FRAGMENT_LOAD)},
+_READ_CLAIM = Lowering(claims.read_claim, _LDS, OpRole.FRAGMENT_LOAD)
+_STMATRIX_ROW = "nvptx.stmatrix.x4"
+_STMATRIX: Lowerings = {
+    sched.StoreOp: {"stmatrix": Lowering(multiplies.emit_stmatrix, _LDS, OpRole.SHARED_STORE)},
 }
 
 
-def atoms_of(target: Target) -> Atoms:
+def atoms_of(target: Target) -> Lowerings:
     return {
         **COMMON_ATOMS,
-        sched.CopyOp: {copy_atom.atom: _BY_NAME[copy_atom.atom] for copy_atom in target.copy_atoms},
-        sched.MmaOp: {each.atom: _BY_NAME[each.atom] for each in target.mma_atoms},
-        sched.LoadOp: {"ldmatrix": Atom(multiplies.load_operand, _LDS, OpRole.FRAGMENT_LOAD)},
-        sched.WriteOp: {"direct": Atom(stores.write_accumulator, _GLOBAL, OpRole.NONE)},
-        sched.AwaitSignalsOp: {"": Atom(claims.await_signals, _GLOBAL, OpRole.SYNC)},
-        sched.PollSignalsOp: {"": Atom(claims.poll_signals, _GLOBAL, OpRole.SYNC)},
-        sched.PollTeamSignalsOp: {"": Atom(claims.poll_team_signals, _GLOBAL, OpRole.SYNC)},
-        sched.ClaimOp: {target.claims: _BY_NAME[target.claims]} if target.claims else {},
-        **(_WITH_BULK_COPIES if any(copy_atom.bulk for copy_atom in target.copy_atoms) else {}),
+        sched.CopyOp: {a.name: Lowering.of_copy(a, _LOADS[a.name]) for a in target.load_atoms},
+        sched.MmaOp: {a.name: Lowering.of_mma(a, _MMAS[a.name]) for a in target.mma_atoms},
+        sched.CopyOutOp: {a.name: Lowering.of_copy(a, _STORES[a.name]) for a in target.store_atoms},
+        sched.LoadOp: {"ldmatrix": Lowering(multiplies.load_operand, _LDS, OpRole.FRAGMENT_LOAD)},
+        sched.WriteOp: {"direct": Lowering(stores.write_accumulator, _GLOBAL, OpRole.NONE)},
+        sched.AwaitSignalsOp: {"": Lowering(claims.await_signals, _GLOBAL, OpRole.SYNC)},
+        sched.PollSignalsOp: {"": Lowering(claims.poll_signals, _GLOBAL, OpRole.SYNC)},
+        sched.PollTeamSignalsOp: {"": Lowering(claims.poll_team_signals, _GLOBAL, OpRole.SYNC)},
+        sched.ClaimOp: {target.claims: _CLAIMS[target.claims]} if target.claims else {},
+        sched.ClaimedOp: {"": _READ_CLAIM} if target.claims else {},
+        **(_STMATRIX if _STMATRIX_ROW in descriptor_set(target.descriptor_set).rows else {}),
     }

@@ -19,8 +19,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.program import Program, Role
 from lowdialect.sched.sync import RingStepOp
-from lowdialect.targets.chips import Target
-from lowdialect.targets.rows import Instruction
+from lowdialect.targets.target import Target
 from lowpasses.builder.integers import RELATIONS, Int, Operand, bounded, split
 from lowpasses.nvptx.selection.atoms import atoms_of
 from lowpasses.nvptx.selection.rings import Rings
@@ -62,7 +61,6 @@ _FLOAT_ROWS = {
     "reciprocal": "rcp.approx.ftz",
 }
 _WIDTHS = {2: "u16", 4: "b32", 8: "v2.b32", 16: "v4.b32"}
-_QUEUES = {Queue.VM: "cp.async", Queue.MMA: "wgmma", Queue.STORE: "tma.store"}
 _NAMED_BARRIERS = 15
 
 
@@ -220,12 +218,10 @@ class NvptxMachine(Machine):
 
     # Synchronisation.
 
-    def ticks(self, rows: Sequence[Instruction]) -> dict[Queue, int]:
-        groups = sum(row.key == "nvptx.cp.async.commit_group" for row in rows)
-        return {Queue.VM: groups} if groups else {}
-
     def wait(self, queue: Queue, pending: int, *retired: SSAValue) -> Sequence[SSAValue]:
-        return self.emit(f"{_QUEUES[queue]}.wait_group", *retired, pending=pending)
+        if (counter := self.target.queues.get(queue)) is None:
+            raise OpError(self.program.op, f"{self.target.name} has no {queue.value} queue")
+        return self.op(counter.wait_row, *retired, **{counter.wait_immediate: pending})
 
     def barrier(self, warpgroup: Warpgroup) -> None:
         if (warps := warpgroup.config.team_warps) == 1:

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from lowdialect.errors import Error
-from lowdialect.targets.nvptx_chips import TARGETS
+from lowdialect.targets.nvptx.chips import TARGETS
 
 _FIRST_WITH_GREEN_CONTEXTS = 12040
 

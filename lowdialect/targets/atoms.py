@@ -1,0 +1,149 @@
+"""Atoms: the ways in which a chip multiplies and copies tiles, in CUTLASS's sense of the word.
+
+An atom states facts, and shared code asks for the one that it needs: where an operand lies, who
+issues the instruction, how it completes. The code that emits it is in the vendor's `selection`.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, StrEnum
+
+from lowdialect.algorithms.op_desc import ResourceKind
+from lowdialect.algorithms.register_buffer import OperandLayout
+from lowdialect.dtypes import bit_width
+from lowdialect.targets.completion import SCOREBOARD, Completion
+
+_F32_PRECISION = 24
+_WARPGROUP_WARPS = 4
+
+
+class MemorySpace(StrEnum):
+    """Where a tile lies."""
+
+    GLOBAL = "global"
+    SHARED = "shared"
+    REGISTERS = "registers"
+    ACCUMULATOR_REGISTERS = "accumulator_registers"
+    """CDNA's AGPRs, which only matrix instructions compute in."""
+
+
+class Issuer(Enum):
+    """Who issues one instruction of an atom."""
+
+    THREAD = "thread"
+    """One elected thread, for the whole tile."""
+    WARP = "warp"
+    WARPGROUP = "warpgroup"
+    """Four neighbouring warps, which lie along M."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MmaAtom:
+    """One way to compute `acc += lhs @ rhs`, such as `wgmma`, `mma.sync` or MFMA."""
+
+    name: str
+    """What a schedule calls it, as in `{atom = "wgmma"}`."""
+    shape: tuple[int, int, int]
+    """The least M, N and K that each warp multiplies at a time."""
+    max_n: int | None = None
+    """Where one instruction spans all of an accumulator's columns: how many it can."""
+    dtypes: tuple[str, ...] = ("bf16", "f16")
+    """The operands' element types, all of one width."""
+    mixes_dtypes: bool = False
+    """The lhs and the rhs may differ in type."""
+
+    lhs_memories: tuple[MemorySpace, ...] = (MemorySpace.REGISTERS,)
+    rhs_memory: MemorySpace = MemorySpace.REGISTERS
+    operand_copies: int = 1
+    """How many lanes hold each element of an operand."""
+    operand: OperandLayout | None = None
+    """How an `lhs` lies in registers, for the steps that make one without shared memory."""
+    needs_k_major: bool = False
+    """Both operands must have K contiguous."""
+    reads_transposed: bool = True
+    """It reads shared memory as fast with M or N contiguous as with K. If not, such an operand is
+    copied through registers, and transposed on the way."""
+    load_atom: str = ""
+    """The atom that loads its operands into registers, if not the target's first."""
+
+    accumulator_dtype: str = "f32"
+    accumulator_memory: MemorySpace = MemorySpace.REGISTERS
+    accumulator_precision: int = _F32_PRECISION
+    """The significant bits that survive each addition."""
+
+    issuer: Issuer = Issuer.WARP
+    completion: Completion = SCOREBOARD
+    resource: ResourceKind = ResourceKind.MMA_UNIT
+    flops_per_cycle: int
+    """For a whole SM."""
+    stalls_on_issue: bool = False
+    """Its unit idles while the warps that feed it issue copies, loads and stores."""
+
+    @property
+    def element_bits(self) -> int:
+        return bit_width(self.dtypes[0])
+
+    @property
+    def accumulator_bits(self) -> int:
+        return bit_width(self.accumulator_dtype)
+
+    @property
+    def warps(self) -> int:
+        """How many warps along M share one instruction."""
+        return _WARPGROUP_WARPS if self.issuer is Issuer.WARPGROUP else 1
+
+    @property
+    def reads_shared(self) -> bool:
+        """Whether it takes operands straight from shared memory, with no load into registers."""
+        return self.rhs_memory is MemorySpace.SHARED
+
+    @property
+    def needs_promotion(self) -> bool:
+        """Whether a long sum loses accuracy unless each step's part is added up in true f32."""
+        return self.accumulator_precision < _F32_PRECISION
+
+    # Released names.
+
+    @property
+    def atom(self) -> str:
+        return self.name
+
+    @property
+    def team_warps(self) -> int:
+        return self.warps if self.issuer is Issuer.WARPGROUP else 0
+
+
+FMA = MmaAtom(
+    name="fma",
+    shape=(16, 16, 4),
+    dtypes=("f32",),
+    operand_copies=8,
+    load_atom="fma",
+    resource=ResourceKind.VALU,
+    flops_per_cycle=128,
+)
+"""Scalar fused multiply-adds. Every target has this atom."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CopyAtom:
+    """One way to copy a tile between two memories, past the registers: TMA, or `cp.async`."""
+
+    name: str
+    """What a schedule calls it, as in `{atom = "tma"}`."""
+    source: MemorySpace = MemorySpace.GLOBAL
+    destination: MemorySpace = MemorySpace.SHARED
+    issuer: Issuer = Issuer.WARP
+    completion: Completion
+    alignment: int
+    """The bytes that must divide an array's address and row pitch."""
+    max_rank: int | None = None
+    """The most axes that the array may have."""
+    partial_vectors: bool = True
+    """A row may end inside one of its accesses."""
+    needs_all_threads: bool = False
+    """Every thread must take part in each copy, as in `buffer_load ... lds`."""
+
+    @property
+    def atom(self) -> str:
+        """The released spelling of `name`."""
+        return self.name

@@ -1,0 +1,114 @@
+"""NVIDIA's chips, with their counters and atoms."""
+
+from dataclasses import replace
+
+from lowdialect.algorithms.op_desc import Queue
+from lowdialect.algorithms.register_buffer import NVIDIA_OPERAND
+from lowdialect.targets.atoms import CopyAtom, Issuer, MemorySpace, MmaAtom
+from lowdialect.targets.completion import MBARRIER, Counter
+from lowdialect.targets.target import Target, by_name
+
+
+def _groups(name: str, instruction: str, queue: Queue, limit: int) -> Counter:
+    """The counter behind an instruction's `commit_group` and `wait_group`."""
+    return Counter(
+        name=name,
+        queue=queue,
+        limit=limit,
+        wait_row=f"nvptx.{instruction}.wait_group",
+        wait_immediate="pending",
+        commit_row=f"nvptx.{instruction}.commit_group",
+    )
+
+
+CP_ASYNC_GROUPS = _groups("cp.async", "cp.async", Queue.VM, limit=63)
+WGMMA_GROUPS = _groups("wgmma", "wgmma", Queue.MMA, limit=7)
+TMA_STORE_GROUPS = _groups("bulk", "tma.store", Queue.STORE, limit=63)
+
+_MMA_SYNC = MmaAtom(
+    name="mma_sync",
+    shape=(16, 16, 16),
+    operand=NVIDIA_OPERAND,
+    flops_per_cycle=2048,
+    stalls_on_issue=True,
+)
+_WGMMA = MmaAtom(
+    name="wgmma",
+    shape=(16, 16, 16),
+    max_n=256,
+    lhs_memories=(MemorySpace.SHARED, MemorySpace.REGISTERS),
+    rhs_memory=MemorySpace.SHARED,
+    operand=NVIDIA_OPERAND,
+    issuer=Issuer.WARPGROUP,
+    completion=WGMMA_GROUPS,
+    flops_per_cycle=4096,
+)
+_WGMMA_FP8 = replace(
+    _WGMMA,
+    shape=(16, 16, 32),
+    dtypes=("f8E4M3FN", "f8E5M2"),
+    mixes_dtypes=True,
+    lhs_memories=(MemorySpace.SHARED,),
+    operand=None,
+    needs_k_major=True,  # Only 16-bit wgmma can transpose what it reads.
+    accumulator_precision=14,  # The tensor core drops the lower bits as it aligns the products.
+    flops_per_cycle=8192,
+)
+
+_CP_ASYNC = CopyAtom(name="cp_async", completion=CP_ASYNC_GROUPS, alignment=4)
+_TMA_LOAD = CopyAtom(
+    name="tma", issuer=Issuer.THREAD, completion=MBARRIER, alignment=16, max_rank=5
+)
+_TMA_STORE = replace(
+    _TMA_LOAD,
+    source=MemorySpace.SHARED,
+    destination=MemorySpace.GLOBAL,
+    completion=TMA_STORE_GROUPS,
+)
+_ONE_ROLE = ("multistage", "single_buffer", "four_wave", "ping_pong")
+
+SM_80 = Target(
+    name="sm_80",
+    aliases=("sm80", "a100"),
+    descriptor_set="nvptx.sm80.core",
+    wave_sizes=(32,),
+    shared_bytes=163 * 1024,
+    num_sms=108,
+    register_file=65536,
+    max_registers=255,
+    counters=by_name(CP_ASYNC_GROUPS),
+    mma_atoms=(_MMA_SYNC,),
+    copy_atoms=(_CP_ASYNC,),
+    structures=_ONE_ROLE,
+    waits_across_blocks=True,
+    folds_y=True,
+)
+
+SM_90A = replace(
+    SM_80,
+    name="sm_90a",
+    aliases=("sm_90", "sm90", "sm90a", "h100", "h200"),
+    descriptor_set="nvptx.sm90a.core",
+    shared_bytes=227 * 1024,
+    num_sms=132,
+    counters=by_name(CP_ASYNC_GROUPS, WGMMA_GROUPS, TMA_STORE_GROUPS),
+    mma_atoms=(_WGMMA, _WGMMA_FP8, _MMA_SYNC),
+    copy_atoms=(_TMA_LOAD, _TMA_STORE, _CP_ASYNC),
+    structures=("warp_specialized", *_ONE_ROLE),
+    max_cluster=8,
+    register_group=4,
+    claims="counter",
+)
+
+SM_100A = replace(
+    SM_90A,
+    name="sm_100a",
+    aliases=("sm_100", "sm100", "sm100a", "b200"),
+    descriptor_set="nvptx.sm100a.core",
+    num_sms=148,
+    counters=by_name(CP_ASYNC_GROUPS, TMA_STORE_GROUPS),
+    mma_atoms=(_MMA_SYNC,),
+    claims="cancel",
+)
+
+TARGETS = (SM_80, SM_90A, SM_100A)
