@@ -18,7 +18,7 @@ class Point(NamedTuple):
 def coalesce(
     blocks: Sequence[Sequence[Point]], successors: Sequence[Sequence[int]]
 ) -> dict[int, int]:
-    """For each register that a move touches, the register whose name it takes."""
+    """For each register that a move reads or writes, the register whose name it takes."""
     points = [point for block in blocks for point in block]
     moves = [pair for p in points if p.is_move for pair in zip(p.uses, p.defs, strict=True)]
     spans = _live_spans(blocks, successors, {register for pair in moves for register in pair})

@@ -64,21 +64,21 @@ class Queue(Enum):
     LGKM = "lgkm"
     """Shared-memory accesses: AMD's `lgkmcnt`."""
     MMA = "mma"
-    """Groups of asynchronous multiplies."""
+    """Groups of `wgmma`."""
     STORE = "store"
-    """Groups of bulk stores, until they have read their source."""
+    """Groups of TMA stores, until they have read their source."""
 
 
 class Engine(Enum):
-    """An asynchronous unit that sees a wave's own shared stores only after a proxy fence."""
+    """A unit in the async proxy (TMA, wgmma), which sees shared stores only after a fence."""
 
     NONE = "none"
     BULK_LOAD = "bulk_load"
     """Completes on the full barrier of the ring that it writes."""
     BULK_STORE = "bulk_store"
-    """Completes as one tick of `Queue.STORE`."""
+    """Completes as one increment of `Queue.STORE`."""
     MMA = "mma"
-    """Completes as one tick of `Queue.MMA`."""
+    """Completes as one increment of `Queue.MMA`."""
 
 
 _COUNTS = (
@@ -189,12 +189,12 @@ class OpDesc:
 
     @classmethod
     def wait_vm(cls, count: int) -> Self:
-        """Wait until at most `count` ticks of `Queue.VM` are pending."""
+        """Wait until at most `count` increments of `Queue.VM` are pending."""
         return cls._scalar(ReservedTag.WAIT_VM, OpRole.SYNC, count)
 
     @classmethod
     def wait_lgkm(cls, count: int) -> Self:
-        """Wait until at most `count` ticks of `Queue.LGKM` are pending."""
+        """Wait until at most `count` increments of `Queue.LGKM` are pending."""
         return cls._scalar(ReservedTag.WAIT_LGKM, OpRole.SYNC, count)
 
     # Mojo tells a compile-time count from a run-time one; Python has no need to.
@@ -230,12 +230,15 @@ class OpDesc:
         return self.tag != ReservedTag.NONE
 
     @property
-    def ticks(self) -> dict[Queue, int]:
+    def increments(self) -> dict[Queue, int]:
         """What the op adds to each queue; empty for an op that no counted wait covers."""
-        ticks = {
+        increments = {
             Queue.VM: self.vm_cost,
             Queue.LGKM: self.lgkm_cost,
             Queue.MMA: int(self.engine is Engine.MMA),
             Queue.STORE: int(self.engine is Engine.BULK_STORE),
         }
-        return {queue: count for queue, count in ticks.items() if count}
+        return {queue: count for queue, count in increments.items() if count}
+
+    ticks = increments
+    """Its released name."""

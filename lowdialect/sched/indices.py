@@ -61,14 +61,14 @@ class GridQuery(IRDLOperation):
 
 @irdl_op_definition
 class BlockIdOp(GridQuery):
-    """The block's place in the grid, along x (0) or y (1): `%x = sched.block_id 0`."""
+    """The block's index in the grid (`blockIdx`), along x (0) or y (1): `%x = sched.block_id 0`."""
 
     name = "sched.block_id"
 
 
 @irdl_op_definition
 class TeamIdOp(IRDLOperation):
-    """Which of its role's teams this is: `%team = sched.team_id`."""
+    """Which of its role's warpgroups this is: `%team = sched.team_id`."""
 
     name = "sched.team_id"
 

@@ -37,6 +37,8 @@ _IMPLIED_SLOTS = 1 << 30
 
 
 class Role(NamedTuple):
+    """The op, the body and the warps of one role."""
+
     op: Operation
     body: Block
     config: RoleConfig
@@ -69,6 +71,8 @@ def schedulable(op: Operation) -> OpDesc | None:
 
 
 class Program:
+    """One schedule, with its roles, buffers, rings and budgets looked up."""
+
     def __init__(self, op: Operation) -> None:
         if len(op.regions[0].blocks) != 1:
             raise OpError(op, "a schedule needs structured control flow, in one block")
@@ -153,17 +157,17 @@ class Program:
         )
 
     def users(self, buffer: str) -> list[Role]:
-        return [role for role in self.roles if buffer in self._touched[role.op]]
+        return [role for role in self.roles if buffer in self._accessed[role.op]]
 
     @cached_property
-    def _touched(self) -> dict[Operation, set[str]]:
+    def _accessed(self) -> dict[Operation, set[str]]:
         return {
             role.op: {access.buffer for op in role.body.walk() for access in self.accesses(op)}
             for role in self.roles
         }
 
     def shared_bytes(self) -> int:
-        """What the buffers whose depth is known take."""
+        """What the buffers whose slot counts are known take."""
         return sum(
             op.slot_bytes * (op.storage.slots or 0) * self.copies(name)
             for name, op in self.buffers.items()
@@ -190,10 +194,10 @@ class Program:
                 raise OpError(
                     ring, f"no sched.buffer is named @{name}{suggest(name, self.buffers)}"
                 )
-        depths = {self.slots(name) for name in ring_config.buffers} or {ring_config.slots or 1}
-        if len(depths) > 1:
-            raise OpError(ring, f"a ring's buffers need one number of slots, not {sorted(depths)}")
-        return depths.pop()
+        counts = {self.slots(name) for name in ring_config.buffers} or {ring_config.slots or 1}
+        if len(counts) > 1:
+            raise OpError(ring, f"a ring's buffers need one number of slots, not {sorted(counts)}")
+        return counts.pop()
 
     def parties(self, ring: RingOp, *, producing: bool) -> list[Role]:
         """The roles on one side of a ring."""

@@ -69,7 +69,7 @@ def _require_positive(op: IRDLOperation, **values: int | None) -> None:
 
 @dataclass(frozen=True)
 class Launch:
-    """How a kernel is started."""
+    """A kernel's launch configuration: its target, grid, cluster, arguments and workspace."""
 
     target: str
     grid: tuple[int, int]
@@ -85,7 +85,7 @@ class Launch:
     source: str = ""
     """The function that says what the kernel computes."""
     partials: int = 0
-    """Workspace slots for partial sums, each a `partial_tile` of f32."""
+    """Workspace slots for partial accumulators, each a `partial_tile` of f32."""
     partial_tile: tuple[int, int] = (0, 0)
     counters: int = 0
     """Workspace counters, which start at zero."""
@@ -154,12 +154,12 @@ class KernelOp(NamedOp):
 
 @dataclass(frozen=True)
 class RoleConfig:
-    """The warps of a role."""
+    """The warps of a role: `teams` warpgroups, each of `warps`."""
 
     warps: tuple[int, int] = (1, 1)
-    """A team's warps along M and N. They share each fragment, and meet at each barrier."""
+    """A warpgroup's warps along M and N. They share each fragment, and meet at each barrier."""
     teams: int = 1
-    """Each team runs the whole region on its own."""
+    """How many warpgroups. Each runs the whole region on its own."""
     first_warp: int = 0
     registers: int = 0
     """For each thread; 0 leaves them as they are at launch."""
@@ -179,7 +179,7 @@ class RoleConfig:
 
 @irdl_op_definition
 class RoleOp(NamedOp):
-    """The program of some of a block's warps.
+    """One branch of a warp-specialised kernel: the program of some of a block's warps.
 
     `sched.role @multiplier attributes {warps = [4, 1], teams = 2, first_warp = 4} {...}`
     """
@@ -209,7 +209,9 @@ class RoleOp(NamedOp):
         if (end := role_config.all_warps.stop) > _MOST_WARPS:
             raise OpError(self, f"this role needs {end} warps; no block has over {_MOST_WARPS}")
         if role_config.staggered and role_config.team_warps % 2:
-            raise OpError(self, f"a team of {role_config.team_warps} has no two halves to stagger")
+            raise OpError(
+                self, f"a warpgroup of {role_config.team_warps} has no two halves to stagger"
+            )
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
@@ -231,10 +233,12 @@ class RoleOp(NamedOp):
 
 @dataclass(frozen=True)
 class Storage:
+    """How many slots a shared-memory buffer has, and who shares it."""
+
     slots: int | None = None
     """Left out, the modulo scheduler derives it."""
     scope: Literal["block", "team", "wave"] = "block"
-    """Who shares one copy. A wave's own buffer needs no barrier."""
+    """Who shares one copy; `team` is a warpgroup. A wave's own buffer needs no barrier."""
     column_major: bool = False
     channel: int = -1
     """Bare `sched.op`s of this channel access this buffer."""
@@ -292,6 +296,8 @@ class BufferOp(NamedOp):
 
 @dataclass(frozen=True)
 class RingConfig:
+    """The buffers that a ring guards, and who takes part in it."""
+
     buffers: tuple[str, ...] = ()
     slots: int | None = None
     """Only for a ring with no buffers, which passes bare signals."""
@@ -299,17 +305,17 @@ class RingConfig:
     """`cluster`: each block's copies may land in all, so a release goes to all. `broadcast`: the
     first block fills the slots of all. `first_block`: the other blocks skip the ring's ops."""
     exclusive: bool = False
-    """One team, not every team, takes each position."""
+    """One warpgroup, not every warpgroup, takes each position."""
 
 
 @irdl_op_definition
 class RingOp(NamedOp):
-    """Hands the slots of some buffers from one role to others, and back.
+    """A producer-consumer pipeline over some buffers, with a full and an empty barrier per slot.
 
     `sched.ring @operands {buffers = ["a", "b"]}`
 
     The producer acquires a position, writes it and commits it. Each consumer awaits it, reads it
-    and releases it. An acquire blocks until the position one lap before is released.
+    and releases it. An acquire blocks until the slot's previous position is released.
     """
 
     name = "sched.ring"
@@ -323,7 +329,7 @@ class RingOp(NamedOp):
         return read_record(RingConfig, self)
 
     def warpgroups_of(self, role_config: RoleConfig) -> int:
-        """How many of a role's teams take each position."""
+        """How many of a role's warpgroups take each position."""
         return 1 if self.config.exclusive else role_config.teams
 
     def verify_(self) -> None:

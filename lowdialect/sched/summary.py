@@ -22,7 +22,7 @@ UNKNOWN = -1
 """For a size, a budget, a stage or a cycle."""
 
 
-class Step(NamedTuple):
+class StepSummary(NamedTuple):
     """An op of a loop."""
 
     name: str
@@ -40,10 +40,11 @@ class Step(NamedTuple):
     occupancy: int = 0
     issue: int = 0
     ticks: tuple[tuple[str, int], ...] = ()
+    """What it adds to the counter of each queue."""
 
 
 class Dependence(NamedTuple):
-    """An edge between two steps, by their places in the loop."""
+    """An edge between two steps, by their indices in the loop."""
 
     producer: int
     consumer: int
@@ -63,7 +64,7 @@ class Sync(NamedTuple):
 
 @dataclass(frozen=True)
 class LoopSummary:
-    steps: tuple[Step, ...]
+    steps: tuple[StepSummary, ...]
     """In the order of the steady loop."""
     edges: tuple[Dependence, ...] = ()
     outcome: dict[str, Any] = field(default_factory=dict)
@@ -76,7 +77,7 @@ class LoopSummary:
 class RoleSummary:
     name: str
     warps: int
-    """In each team."""
+    """In each warpgroup."""
     teams: int = 1
     staggered: bool = False
     register_budget: int = UNKNOWN

@@ -1,4 +1,4 @@
-"""Ops that order other ops: ring hand-overs, counted waits, barriers, fences and hints."""
+"""Ops that order other ops: ring ops, counted waits, barriers, fences and hints."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ from lowdialect.spelling import check_own_names
 
 
 class SyncOp(IRDLOperation):
+    """An op that computes nothing, and only orders others."""
+
     @property
     def desc(self) -> OpDesc:
         return OpDesc.barrier()
@@ -33,6 +35,8 @@ class SyncOp(IRDLOperation):
 
 
 class RingStepOp(SyncOp):
+    """A producer's or a consumer's op on one position of a ring."""
+
     ring = prop_def(StringAttr)
     offset = prop_def(IntegerAttr[I64])
     cursor = operand_def(CURSOR)
@@ -61,7 +65,7 @@ class RingStepOp(SyncOp):
 
 @irdl_op_definition
 class AcquireOp(RingStepOp):
-    """Blocks until a position's slot is free to write: `sched.acquire @ring[%at]`."""
+    """Waits on a slot's empty barrier until it is free to write: `sched.acquire @ring[%at]`."""
 
     name = "sched.acquire"
     PRODUCES: ClassVar[bool] = True
@@ -69,7 +73,7 @@ class AcquireOp(RingStepOp):
 
 @irdl_op_definition
 class CommitOp(RingStepOp):
-    """Hands a position to the consumers once its copies land: `sched.commit @ring[%at]`."""
+    """Arrives on a slot's full barrier, which its copies complete: `sched.commit @ring[%at]`."""
 
     name = "sched.commit"
     PRODUCES: ClassVar[bool] = True
@@ -77,7 +81,7 @@ class CommitOp(RingStepOp):
 
 @irdl_op_definition
 class AwaitOp(RingStepOp):
-    """Blocks until a position is committed and has landed: `sched.await @ring[%at]`."""
+    """Waits on a slot's full barrier until its data has landed: `sched.await @ring[%at]`."""
 
     name = "sched.await"
     PRODUCES: ClassVar[bool] = False
@@ -85,7 +89,7 @@ class AwaitOp(RingStepOp):
 
 @irdl_op_definition
 class ReleaseOp(RingStepOp):
-    """Hands a position's slot back to the producer: `sched.release @ring[%at]`."""
+    """Arrives on a slot's empty barrier, to give the slot back: `sched.release @ring[%at]`."""
 
     name = "sched.release"
     PRODUCES: ClassVar[bool] = False
@@ -104,9 +108,10 @@ class DrainOp(RingStepOp):
 
 @irdl_op_definition
 class WaitOp(SyncOp):
-    """Blocks until at most `pending` ticks of one of this wave's queues are unfinished.
+    """A counted wait, as `cp.async.wait_group`, `wgmma.wait_group` or `s_waitcnt` is.
 
-    A queue completes in issue order, so `sched.wait vm 2` finishes all but the newest two ticks.
+    It blocks until at most `pending` entries of one of this wave's queues are unfinished. A queue
+    completes in issue order, so `sched.wait vm 2` finishes all but the newest two.
     """
 
     name = "sched.wait"
@@ -150,7 +155,7 @@ _QUEUES = tuple(queue.value for queue in Queue)
 
 @irdl_op_definition
 class BarrierOp(SyncOp):
-    """Blocks until all waves of the team have reached a barrier. It waits for no queue.
+    """A barrier among the warpgroup's waves (`bar.sync`, `s_barrier`). It waits for no queue.
 
     `sched.barrier {group = 1}` is run by the second half of the waves only, which then stays one
     barrier behind the first half until that runs a `{group = 0}`.
@@ -170,7 +175,7 @@ class BarrierOp(SyncOp):
 
 @irdl_op_definition
 class ProxyFenceOp(SyncOp):
-    """Orders this wave's finished loads and stores of shared memory before TMA's and wgmma's."""
+    """`fence.proxy.async`: orders this wave's finished shared accesses before TMA's and wgmma's."""
 
     name = "sched.proxy_fence"
 

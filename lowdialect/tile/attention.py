@@ -28,7 +28,7 @@ _AXIS_NAMES = {
     "g": "the number of key heads",
     "m": "the query length",
     "n": "the key length",
-    "d": "the depth",
+    "d": "the head dimension",
 }
 _LARGEST_SCALE = 2.0**24
 
@@ -38,7 +38,7 @@ def check_shapes(shapes: Sequence[Sequence[int]]) -> dict[str, int]:
     sizes: dict[str, int] = {}
     for name, shape, letters in zip(OPERANDS, shapes, AXES, strict=True):
         if len(shape) != len(letters):
-            raise Error(f"{name} has {len(shape)} axes; give it [batch, heads, length, depth]")
+            raise Error(f"{name} has {len(shape)} axes; give it [batch, heads, length, head_dim]")
         for letter, size in zip(letters, shape, strict=True):
             if size >= 0 and sizes.setdefault(letter, size) != size:
                 found = f"{size} in {name}, but {sizes[letter]} in an earlier operand"
@@ -53,11 +53,13 @@ def check_shapes(shapes: Sequence[Sequence[int]]) -> dict[str, int]:
 
 
 @dataclass(frozen=True)
-class Attending:
+class AttentionOptions:
+    """What attention computes, beside its arrays."""
+
     causal: bool = False
     """Query i of M sees key j of N if j <= i + N - M, so the last query sees every key."""
     scale: float | None = None
-    """Left out, one over the root of the depth."""
+    """Left out, one over the root of the head dimension."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class AttentionPlan:
 
 @irdl_op_definition
 class AttentionOp(IRDLOperation):
-    """out = softmax(scale * q x k^T) x v, on arrays of [batch, heads, length, depth].
+    """out = softmax(scale * q x k^T) x v, on arrays of [batch, heads, length, head_dim].
 
     `tile.attention %q, %k, %v, %out {causal = true, scale = 0.125}`
 
@@ -90,14 +92,17 @@ class AttentionOp(IRDLOperation):
     arrays = var_operand_def(MemRefType)
 
     def __init__(
-        self, arrays: Sequence[SSAValue], attending: Attending, plan: AttentionPlan | None = None
+        self,
+        arrays: Sequence[SSAValue],
+        attending: AttentionOptions,
+        plan: AttentionPlan | None = None,
     ) -> None:
         attributes = attributes_of(attending) | (attributes_of(plan) if plan else {})
         super().__init__(operands=[arrays], attributes=attributes)
 
     @property
-    def attending(self) -> Attending:
-        return read_record(Attending, self)
+    def attending(self) -> AttentionOptions:
+        return read_record(AttentionOptions, self)
 
     @property
     def plan(self) -> AttentionPlan | None:
@@ -119,7 +124,7 @@ class AttentionOp(IRDLOperation):
                 self, f"tile.attention takes q, k, v and out, not {len(self.arrays)} arrays"
             )
         # Even an unrelated name is refused: `dropout` or `mask` must not pass for an extra.
-        known = field_names(Attending, AttentionPlan)
+        known = field_names(AttentionOptions, AttentionPlan)
         for name in self.attributes:
             if name not in known and "." not in name:
                 raise OpError(self, f"tile.attention has no attribute {name}{suggest(name, known)}")

@@ -66,14 +66,14 @@ class YieldOp(AbstractYieldOperation[Attribute]):
 
 @irdl_op_definition
 class MatmulOp(IRDLOperation):
-    """out = epilogue(lhs x rhs, further arrays), summed in f32 and rounded once.
+    """out = epilogue(lhs x rhs, further arrays), accumulated in f32 and rounded once.
 
     `tile.matmul %a, %b, %c, %bias {axes = ["mk", "nk", "mn", "n"], target = "sm_90a", ...} {...}`
 
     `axes` has a letter for each axis of each array; any letter but m, n and k is a batch, and
-    "1" is an input's axis of size 1. The optional region takes a sum and an element of each
-    further array, and yields the output's element, which the store rounds. To add to the output,
-    name it again as a further array.
+    "1" is an input's axis of size 1. The optional region takes an element of the accumulator and
+    of each further array, and yields the output's element, which the store rounds. To add to the
+    output, name it again as a further array.
     """
 
     name = "tile.matmul"

@@ -74,7 +74,7 @@ class RegistersType(TileData, TypeAttribute):
 
 
 class BufferStep(IRDLOperation):
-    """They read `tile.x %a, %b {attributes} : result`."""
+    """An op on a Q buffer or a view of one, written `tile.x %a, %b {attributes} : result`."""
 
     inputs = var_operand_def()
     outputs = var_result_def()
@@ -151,7 +151,7 @@ class MmaTile:
 
 @irdl_op_definition
 class GetMmaTileOp(BufferStep):
-    """A view of the operands of one step along K of one depth tile. It moves nothing."""
+    """A view of the operands of one K step of one tile of the head dimension. It moves nothing."""
 
     name = "tile.q_buffer.get_mma_tile"
     TAKES: ClassVar = (QBufferType,)

@@ -8,7 +8,7 @@ from itertools import product
 
 import pytest
 
-from lowdialect.algorithms.tiles.balance import Span, balance
+from lowdialect.algorithms.tiles.balance import WorkSpan, balance
 from lowdialect.algorithms.tiles.dynamic import SWIZZLES, PipelineState, RasterOrder, claimed_tile
 from lowdialect.algorithms.tiles.fast_div import FastDiv
 from lowdialect.algorithms.tiles.orders import MatmulSchedule, TileWalk, check_plan, default_grid
@@ -200,10 +200,10 @@ def test_stream_k_evens_out_a_nearly_empty_wave():
 
 def test_stream_k_takes_its_pieces_last_first():
     assert balance(TileWalk(STREAM_K, 3, 1, 8, (2, 1))).spans == (
-        Span(0, 0, 4, (1, 0), 0),
-        Span(0, 4, 8, (0, 0), 0),
-        Span(1, 0, 8, (2, 0), 0),
-        Span(1, 8, 4, (1, 0), 4),
+        WorkSpan(0, 0, 4, (1, 0), 0),
+        WorkSpan(0, 4, 8, (0, 0), 0),
+        WorkSpan(1, 0, 8, (2, 0), 0),
+        WorkSpan(1, 8, 4, (1, 0), 4),
     )
 
 
@@ -272,7 +272,7 @@ def test_fast_division_is_exact():
             for v in (0, d - 1, top, max(top - top % d - 1, 0), top - top % d, rng.randrange(top)):
                 assert (fast.divide(v), fast.remainder(v)) == divmod(v, d)
                 assert v >= 2**31 or fast.divide_index(v) == v // d
-    assert [FastDiv(d).mma_atom for d in (3, 7, 132)] == [1431655766, 613566757, 4034666248]
+    assert [FastDiv(d).multiplier for d in (3, 7, 132)] == [1431655766, 613566757, 4034666248]
     assert [FastDiv(d).index_steps for d in (3, 8)] == [(1431655766, 0), (None, 3)]
     with pytest.raises(Error, match="cannot divide by 0"):
         FastDiv(0)

@@ -103,7 +103,7 @@ FAULTS = {
     role("warps = [0, 1]"): "warps of sched.role is 0",
     role("first_warp = -1"): "may not be negative",
     role("teams = 99999999999"): "this role needs 99999999999 warps",
-    role("staggered = true"): "a team of 1 has no two halves",
+    role("staggered = true"): "a warpgroup of 1 has no two halves",
 }
 
 

@@ -4,22 +4,30 @@ from collections.abc import Callable, Collection
 
 from lowdialect.algorithms.backend import liveness
 from lowdialect.algorithms.backend.flow import reverse_post_order
-from lowdialect.algorithms.backend.program import File, Kind, Program, Step, Value
+from lowdialect.algorithms.backend.program import (
+    MachineFunction,
+    MachineStep,
+    RegisterFile,
+    RegisterRange,
+    StepKind,
+)
 
-Reach = Callable[[Step], tuple[Collection[int], Collection[int]]]
+Reach = Callable[[MachineStep], tuple[Collection[int], Collection[int]]]
 """The indices of an instruction's definitions, and of its uses, that may be in the second file."""
 
 
-def move_accumulators(program: Program, home: str, second: File, reach: Reach) -> bool:
+def move_accumulators(
+    program: MachineFunction, home: str, second: RegisterFile, reach: Reach
+) -> bool:
     """Move as many chains from `home` as fit in `second`. Returns whether any moved.
 
     A chain is all that one accumulator passes through: ties, jumps and whole copies. It moves as
-    one, so a loop that only accumulates gains no instruction. Any other instruction that touches
+    one, so a loop that only accumulates gains no instruction. Any other instruction that accesses
     it works on a copy in `home`; slices and concats are copies already.
     """
     lifetimes = liveness.lifetimes(program)
     rows: list[tuple[int, int]] = []  # Size and busy slots of each range taken in `second`.
-    moved: set[Value] = set()
+    moved: set[RegisterRange] = set()
     for chain in _chains(program, home, reach):
         size, busy = chain[0].size, 0
         for unit in (unit for value in chain for unit in value.units):
@@ -39,11 +47,11 @@ def move_accumulators(program: Program, home: str, second: File, reach: Reach) -
     return bool(moved)
 
 
-def _chains(program: Program, home: str, reach: Reach) -> list[list[Value]]:
-    links: dict[Value, list[Value]] = {value: [] for value in program.values}
-    seeds: list[Value] = []
+def _chains(program: MachineFunction, home: str, reach: Reach) -> list[list[RegisterRange]]:
+    links: dict[RegisterRange, list[RegisterRange]] = {value: [] for value in program.values}
+    seeds: list[RegisterRange] = []
     for step in program.steps():
-        if step.kind is Kind.INSTRUCTION:
+        if step.kind is StepKind.INSTRUCTION:
             results, operands = reach(step)
             ties = [(r, o) for r, o in step.ties.items() if r in results and o in operands]
             pairs = [(step.defs[result], step.uses[operand]) for result, operand in ties]
@@ -55,8 +63,8 @@ def _chains(program: Program, home: str, reach: Reach) -> list[list[Value]]:
             links[a].append(b)
             links[b].append(a)
 
-    chains: list[list[Value]] = []
-    seen: set[Value] = set()
+    chains: list[list[RegisterRange]] = []
+    seen: set[RegisterRange] = set()
     for seed in seeds:
         if seed not in seen:
             chains.append(reverse_post_order(seed, links.__getitem__))
@@ -65,10 +73,10 @@ def _chains(program: Program, home: str, reach: Reach) -> list[list[Value]]:
 
 
 def _bridged(
-    program: Program, step: Step, moved: set[Value], home: str, reach: Reach
-) -> list[Step]:
+    program: MachineFunction, step: MachineStep, moved: set[RegisterRange], home: str, reach: Reach
+) -> list[MachineStep]:
     """The step, between the copies that it needs now."""
-    if step.kind is not Kind.INSTRUCTION or moved.isdisjoint((*step.defs, *step.uses)):
+    if step.kind is not StepKind.INSTRUCTION or moved.isdisjoint((*step.defs, *step.uses)):
         return [step]
     results, operands = reach(step)
     reads = [k for k, value in enumerate(step.uses) if value in moved and k not in operands]

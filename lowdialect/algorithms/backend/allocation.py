@@ -12,7 +12,13 @@ from dataclasses import dataclass
 from lowdialect.algorithms.backend import liveness
 from lowdialect.algorithms.backend.coalescing import Bundle, Bundles
 from lowdialect.algorithms.backend.moves import find_moves
-from lowdialect.algorithms.backend.program import Assignment, File, Program, Step, Value
+from lowdialect.algorithms.backend.program import (
+    Assignment,
+    MachineFunction,
+    MachineStep,
+    RegisterFile,
+    RegisterRange,
+)
 
 _ATTEMPTS = 6
 _GOOD_ENOUGH = 2
@@ -21,17 +27,19 @@ _GOOD_ENOUGH = 2
 
 @dataclass
 class OutOfRegisters(Exception):
+    """A register file is too small for the function."""
+
     file: str
     capacity: int
     needed: int
     """More than `peak` where alignment and contiguous ranges leave gaps."""
     peak: int
-    step: Step
+    step: MachineStep
     """Where `peak` registers are live."""
-    live: list[Value]
+    live: list[RegisterRange]
 
 
-def allocate(program: Program, files: Mapping[str, File]) -> Assignment:
+def allocate(program: MachineFunction, files: Mapping[str, RegisterFile]) -> Assignment:
     """Place every value. Where a tie cannot take its operand, a copy is added to `program`."""
     lifetimes = liveness.lifetimes(program)
     if _copy_tied_operands(program, lifetimes):
@@ -50,7 +58,7 @@ def allocate(program: Program, files: Mapping[str, File]) -> Assignment:
     for file, (peak, _) in peaks.items():
         require(file, peak)
     bundles = Bundles(program, files, lifetimes, contents)
-    places: dict[Value, int] = {}
+    places: dict[RegisterRange, int] = {}
     for file, (peak, _) in peaks.items():
         starts = _place_file([b for b in bundles if b.file == file], bundles, peak, files[file])
         for bundle, start in starts.items():
@@ -68,13 +76,13 @@ def registers_used(assignment: Assignment) -> dict[str, int]:
     return dict(sorted(ends))
 
 
-def _copy_tied_operands(program: Program, lifetimes: Sequence[int]) -> bool:
+def _copy_tied_operands(program: MachineFunction, lifetimes: Sequence[int]) -> bool:
     """Give a copy to each tie whose operand is needed later, pinned, or tied twice."""
     values_before, writing = len(program.values), 1
     for block in program.blocks:
-        rewritten: list[Step] = []
+        rewritten: list[MachineStep] = []
         for step in block:
-            taken: list[Value] = []
+            taken: list[RegisterRange] = []
             for index in step.ties.values():
                 value = step.uses[index]
                 outlives = any(lifetimes[unit] >> writing & 1 for unit in value.units)
@@ -88,7 +96,7 @@ def _copy_tied_operands(program: Program, lifetimes: Sequence[int]) -> bool:
 
 
 def _peaks(
-    program: Program, lifetimes: Sequence[int], contents: Sequence[int]
+    program: MachineFunction, lifetimes: Sequence[int], contents: Sequence[int]
 ) -> dict[str, tuple[int, int]]:
     """For each file, the most contents that are live at once, and a slot where they are."""
     merged: dict[str, dict[int, int]] = defaultdict(lambda: defaultdict(int))
@@ -98,7 +106,9 @@ def _peaks(
     return {file: liveness.most_at_once(masks.values()) for file, masks in merged.items()}
 
 
-def _place_file(mine: list[Bundle], bundles: Bundles, peak: int, file: File) -> dict[Bundle, int]:
+def _place_file(
+    mine: list[Bundle], bundles: Bundles, peak: int, file: RegisterFile
+) -> dict[Bundle, int]:
     """The best of a few first fits. Bundles that end too high go earlier in the next."""
     partners: dict[Bundle, list[tuple[Bundle, int]]] = defaultdict(list)
     for wish in bundles.unmet:

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 
 from lowdialect.algorithms.backend.program import (
     Assignment,
-    File,
-    Kind,
-    Program,
+    MachineFunction,
+    MachineStep,
     Register,
-    Step,
-    Value,
+    RegisterFile,
+    RegisterRange,
+    StepKind,
 )
 
 Holdings = dict[Register, frozenset[int]]
@@ -26,13 +26,17 @@ _NOTHING: frozenset[int] = frozenset()
 
 @dataclass
 class Misplaced(Exception):
-    step: Step
-    value: Value
+    """A value is not in the registers where a step needs it."""
+
+    step: MachineStep
+    value: RegisterRange
     problem: str
     """Completes a sentence that starts with the value."""
 
 
-def check_allocation(program: Program, files: Mapping[str, File], assignment: Assignment) -> None:
+def check_allocation(
+    program: MachineFunction, files: Mapping[str, RegisterFile], assignment: Assignment
+) -> None:
     machine = _Machine(assignment)
     for step in program.steps():
         _check_constraints(step, files, machine.homes)
@@ -60,18 +64,20 @@ class _Machine:
             value: [(value.file, start + k) for k in range(value.size)]
             for value, start in assignment.places.items()
         }
-        self.names: dict[Value, Sequence[int]] = {value: value.units for value in self.homes}
+        self.names: dict[RegisterRange, Sequence[int]] = {
+            value: value.units for value in self.homes
+        }
 
-    def name_results(self, step: Step) -> None:
+    def name_results(self, step: MachineStep) -> None:
         """The result of a copy is its source under another name, so it keeps the source's."""
-        if step.kind is Kind.COPY:
+        if step.kind is StepKind.COPY:
             names = [name for value in step.uses for name in self.names[value]][step.offset :]
             for value in step.defs:
                 self.names[value], names = names[: value.size], names[value.size :]
 
-    def run(self, step: Step, held: Holdings) -> None:
+    def run(self, step: MachineStep, held: Holdings) -> None:
         reads, writes = self._units(step.uses)[step.offset :], self._units(step.defs)
-        if step.kind is not Kind.INSTRUCTION:
+        if step.kind is not StepKind.INSTRUCTION:
             for target, source in self.moves.get(step, ()):
                 held[target] = held.get(source, _NOTHING)
             reads = [(*read[:2], write[2]) for read, write in zip(reads, writes, strict=False)]
@@ -80,10 +86,10 @@ class _Machine:
                 where = f"{register[0]} {register[1]}"
                 raise Misplaced(step, value, f"is wanted in {where}, which may not hold it")
         for _, name, register in writes:
-            kept = _NOTHING if step.kind is Kind.INSTRUCTION else held[register]
+            kept = _NOTHING if step.kind is StepKind.INSTRUCTION else held[register]
             held[register] = kept | {name}
 
-    def _units(self, values: Sequence[Value]) -> list[tuple[Value, int, Register]]:
+    def _units(self, values: Sequence[RegisterRange]) -> list[tuple[RegisterRange, int, Register]]:
         return [
             (value, name, register)
             for value in values
@@ -92,7 +98,9 @@ class _Machine:
 
 
 def _check_constraints(
-    step: Step, files: Mapping[str, File], homes: Mapping[Value, list[Register]]
+    step: MachineStep,
+    files: Mapping[str, RegisterFile],
+    homes: Mapping[RegisterRange, list[Register]],
 ) -> None:
     written: set[Register] = set()
     for index, value in enumerate(step.defs):

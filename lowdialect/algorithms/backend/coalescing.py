@@ -12,11 +12,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from lowdialect.algorithms.backend.flow import loops
-from lowdialect.algorithms.backend.program import File, Kind, Program, Transfer, Value
+from lowdialect.algorithms.backend.program import (
+    MachineFunction,
+    RegisterFile,
+    RegisterRange,
+    StepKind,
+    Transfer,
+)
 
 
 @dataclass(slots=True)
 class Column:
+    """One register of a bundle: when it is live, as a bit mask, and with which contents."""
+
     busy: int
     by_content: dict[int, int]
 
@@ -34,9 +42,11 @@ class Column:
 
 @dataclass(eq=False, slots=True)
 class Bundle:
+    """Values that are allocated together, at fixed distances from each other."""
+
     file: str
     columns: list[Column]
-    members: dict[Value, int]
+    members: dict[RegisterRange, int]
     """The column at which each value starts."""
     alignment: int
     pinned: int | None
@@ -47,12 +57,12 @@ class Bundles:
 
     def __init__(
         self,
-        program: Program,
-        files: Mapping[str, File],
+        program: MachineFunction,
+        files: Mapping[str, RegisterFile],
         lifetimes: Sequence[int],
         contents: Sequence[int],
     ) -> None:
-        self.of: dict[Value, Bundle] = {}
+        self.of: dict[RegisterRange, Bundle] = {}
         for value in program.values:
             columns = [Column(lifetimes[u], {contents[u]: lifetimes[u]}) for u in value.units]
             alignment = files[value.file].alignment(value.size)
@@ -101,14 +111,14 @@ def _fits_inside(host: Bundle, guest: Bundle, shift: int) -> bool:
     )
 
 
-def _wishes(program: Program) -> list[Transfer]:
+def _wishes(program: MachineFunction) -> list[Transfer]:
     """The pieces of all copies, those that would cost most as moves first."""
     bodies = loops(program.successors).values()
     weighed: list[tuple[tuple[int, int], Transfer]] = []
     for number, block in enumerate(program.blocks):
         depth = sum(number in body for body in bodies)
         for step in block:
-            if step.kind is not Kind.INSTRUCTION and not step.detached:
+            if step.kind is not StepKind.INSTRUCTION and not step.detached:
                 within = (t for t in step.transfers() if t.source.file == t.target.file)
                 weighed += (((-depth, -piece.size), piece) for piece in within)
     return [piece for _, piece in sorted(weighed, key=lambda entry: entry[0])]

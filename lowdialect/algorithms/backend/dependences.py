@@ -1,4 +1,4 @@
-"""Which steps of a straight-line stretch must come before which."""
+"""Which steps of a straight-line region must come before which."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -7,10 +7,17 @@ from enum import Enum, auto
 from itertools import chain
 
 from lowdialect.algorithms.backend.flow import predecessors, reverse_post_order
-from lowdialect.algorithms.backend.program import Kind, Program, Step, Value
+from lowdialect.algorithms.backend.program import (
+    MachineFunction,
+    MachineStep,
+    RegisterRange,
+    StepKind,
+)
 
 
-class Wall(Enum):
+class SchedulingBarrier(Enum):
+    """Whether other instructions may be moved across a step."""
+
     NONE = auto()
     SOFT = auto()
     """Nothing crosses it, but what interleaving hints ask for and `reads` and `writes` allow."""
@@ -18,7 +25,7 @@ class Wall(Enum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Facts:
+class StepFacts:
     """What the scheduler knows about a step beside its values."""
 
     unit: Hashable = None
@@ -28,7 +35,7 @@ class Facts:
     writes: tuple[str, ...] = ()
     """State of which there is one: a flag, a memory, a queue. Steps that both read and write the
     same state keep their order."""
-    wall: Wall = Wall.NONE
+    barrier: SchedulingBarrier = SchedulingBarrier.NONE
     asynchronous: bool = False
     group: int | None = None
     """The class that hints know it by."""
@@ -39,40 +46,40 @@ class Facts:
 class Lineage:
     """How the values of a program are related by copies, ties and loops."""
 
-    def __init__(self, program: Program) -> None:
-        self.sources: dict[Value, set[Value]] = {}
+    def __init__(self, program: MachineFunction) -> None:
+        self.sources: dict[RegisterRange, set[RegisterRange]] = {}
         """For the result of a copy, all values that it is taken from, however indirectly."""
-        self.replaces: dict[Value, Value] = {}
+        self.replaces: dict[RegisterRange, RegisterRange] = {}
         """For a value that ends up on a back edge, the block argument that it becomes."""
         for step in program.steps():
-            if step.kind is Kind.COPY:
+            if step.kind is StepKind.COPY:
                 for piece in step.transfers():
                     known = self.sources.setdefault(piece.target, set())
                     known.update((piece.source,), self.sources.get(piece.source, ()))
         for number, block in reversed(list(enumerate(program.blocks))):
-            if block[-1].kind is Kind.JUMP and program.successors[number][0] <= number:
+            if block[-1].kind is StepKind.JUMP and program.successors[number][0] <= number:
                 self.replaces.update(zip(block[-1].uses, block[-1].defs, strict=True))
                 block = block[:-1]
             for step in reversed(block):
-                for result, operand in _handovers(step):
+                for result, operand in _shared_registers(step):
                     if result in self.replaces:
                         self.replaces.setdefault(operand, self.replaces[result])
 
 
-def _handovers(step: Step) -> list[tuple[Value, Value]]:
+def _shared_registers(step: MachineStep) -> list[tuple[RegisterRange, RegisterRange]]:
     """Each result with an operand that would best lie in its registers."""
-    if step.kind is Kind.INSTRUCTION:
+    if step.kind is StepKind.INSTRUCTION:
         return [(step.defs[result], step.uses[operand]) for result, operand in step.ties.items()]
     return [(t.target, t.source) for t in step.transfers() if t.size == t.source.size]
 
 
 def find_dependences(
-    steps: Sequence[Step], facts: Sequence[Facts], lineage: Lineage
+    steps: Sequence[MachineStep], facts: Sequence[StepFacts], lineage: Lineage
 ) -> list[set[int]]:
     """For each step, the steps that go before it."""
     before: list[set[int]] = [set() for _ in steps]
-    makers: dict[Value, int] = {}
-    users: dict[Value, list[int]] = defaultdict(list)
+    makers: dict[RegisterRange, int] = {}
+    users: dict[RegisterRange, list[int]] = defaultdict(list)
     for index, step in enumerate(steps):
         before[index].update(makers[value] for value in step.uses if value in makers)
         families = [(value, *lineage.sources.get(value, ())) for value in step.uses]
@@ -111,7 +118,7 @@ class _State:
         self.unread.append(index)
 
 
-def _order_state(facts: Sequence[Facts], before: list[set[int]]) -> None:
+def _order_state(facts: Sequence[StepFacts], before: list[set[int]]) -> None:
     states: dict[str, _State] = defaultdict(lambda: _State(before))
     for index, fact in enumerate(facts):
         for name in fact.reads:
@@ -123,15 +130,15 @@ def _order_state(facts: Sequence[Facts], before: list[set[int]]) -> None:
 
 
 def _free_carried_registers(
-    steps: Sequence[Step],
-    users: Mapping[Value, Sequence[int]],
+    steps: Sequence[MachineStep],
+    users: Mapping[RegisterRange, Sequence[int]],
     lineage: Lineage,
     before: list[set[int]],
 ) -> None:
     """Make the next trip's value after the last use of this trip's, so they share a register."""
     after = predecessors([list(earlier) for earlier in before])
     for index, step in enumerate(steps):
-        if step.kind is not Kind.INSTRUCTION or step.ties:
+        if step.kind is not StepKind.INSTRUCTION or step.ties:
             continue
         for old in (lineage.replaces[value] for value in step.defs if value in lineage.replaces):
             if wanted := set(users.get(old, ())) - before[index] - {index}:

@@ -57,7 +57,7 @@ def plan_forward(
 ) -> list[_Plan]:
     """Plan each block from the state that its predecessors leave, until nothing changes.
 
-    `plan(block, entry)` gives the block's plan and its state at exit. A new mend in one block can
+    `plan(block, entry)` gives the block's plan and its state at exit. A new wait in one block can
     make an older one needless, so entries are joined afresh in each round. That might go round in
     circles, so after some rounds they only grow, which is safe and must end.
     """

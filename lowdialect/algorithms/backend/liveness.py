@@ -7,10 +7,10 @@ lifetime is a Python integer with a bit for each slot, so `a & b` tells whether 
 
 from collections.abc import Iterable, Sequence
 
-from lowdialect.algorithms.backend.program import Kind, Program, Step
+from lowdialect.algorithms.backend.program import MachineFunction, MachineStep, StepKind
 
 
-def live_outs(program: Program) -> list[set[int]]:
+def live_outs(program: MachineFunction) -> list[set[int]]:
     """For each block, the units that a later block may read."""
     summaries = [_exposed_and_defined(block) for block in program.blocks]
     ins: list[set[int]] = [set() for _ in program.blocks]
@@ -26,7 +26,7 @@ def live_outs(program: Program) -> list[set[int]]:
     return outs
 
 
-def _exposed_and_defined(block: Sequence[Step]) -> tuple[set[int], set[int]]:
+def _exposed_and_defined(block: Sequence[MachineStep]) -> tuple[set[int], set[int]]:
     exposed: set[int] = set()
     defined: set[int] = set()
     for step in reversed(block):
@@ -37,10 +37,10 @@ def _exposed_and_defined(block: Sequence[Step]) -> tuple[set[int], set[int]]:
     return exposed, defined
 
 
-def lifetimes(program: Program) -> list[int]:
+def lifetimes(program: MachineFunction) -> list[int]:
     """For each unit, the slots in which it holds a register."""
     masks = [0] * program.unit_count
-    ends: dict[int, int] = {}  # For each live unit, the bit above the last slot of its stretch.
+    ends: dict[int, int] = {}  # For each live unit, the bit above the last slot of its range.
     above = 1 << 2 * sum(map(len, program.blocks))
     for block, live in zip(reversed(program.blocks), reversed(live_outs(program)), strict=True):
         for unit in ends.keys() - live:
@@ -61,7 +61,7 @@ def lifetimes(program: Program) -> list[int]:
     return masks
 
 
-def _spared_units(step: Step) -> list[int]:
+def _spared_units(step: MachineStep) -> list[int]:
     """The units that stay in their registers while the step writes."""
     if not (step.early_clobber or step.spares):
         return []
@@ -71,11 +71,11 @@ def _spared_units(step: Step) -> list[int]:
     return [unit for value in spared for unit in value.units]
 
 
-def contents(program: Program) -> list[int]:
+def contents(program: MachineFunction) -> list[int]:
     """For each unit, the unit that first made its bits. Equal contents may share a register."""
     origin = list(range(program.unit_count))
     for step in program.steps():
-        if step.kind is Kind.COPY and not step.detached:
+        if step.kind is StepKind.COPY and not step.detached:
             targets = (unit for value in step.defs for unit in value.units)
             for target, source in zip(targets, step.read_units(), strict=True):
                 origin[target] = origin[source]

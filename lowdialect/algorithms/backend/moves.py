@@ -6,19 +6,19 @@ from functools import cache, partial
 from itertools import count
 
 from lowdialect.algorithms.backend.program import (
-    Kind,
+    MachineFunction,
+    MachineStep,
     Move,
-    Program,
     Register,
-    Step,
+    RegisterRange,
+    StepKind,
     Transfer,
-    Value,
 )
 
 
 def find_moves(
-    program: Program, places: Mapping[Value, int], lifetimes: Sequence[int]
-) -> dict[Step, list[Move]]:
+    program: MachineFunction, places: Mapping[RegisterRange, int], lifetimes: Sequence[int]
+) -> dict[MachineStep, list[Move]]:
     """The moves of each copy whose ends lie apart."""
 
     @cache
@@ -35,13 +35,13 @@ def find_moves(
 
     moves = {}
     for position, step in enumerate(program.steps()):
-        pieces = () if step.kind is Kind.INSTRUCTION else step.transfers()
+        pieces = () if step.kind is StepKind.INSTRUCTION else step.transfers()
         if wanted := {to: at for piece in pieces for to, at in displaced(piece, places).items()}:
             moves[step] = sequence_moves(wanted, partial(idle_register, position))
     return moves
 
 
-def displaced(piece: Transfer, places: Mapping[Value, int]) -> dict[Register, Register]:
+def displaced(piece: Transfer, places: Mapping[RegisterRange, int]) -> dict[Register, Register]:
     """Target -> source for each register of a piece; nothing if it is in place already."""
     target, start, source, source_start, size = piece
     to, origin = places[target] + start, places[source] + source_start

@@ -1,34 +1,39 @@
-"""How many registers a stretch needs in a given order, and how far a step may move up in it."""
+"""How many registers a region needs in a given order, and how far a step may move up in it."""
 
 from collections import Counter
 from collections.abc import Sequence, Set
 
-from lowdialect.algorithms.backend.program import Kind, Program, Step, Value
+from lowdialect.algorithms.backend.program import (
+    MachineFunction,
+    MachineStep,
+    RegisterRange,
+    StepKind,
+)
 
 _PLENTY = 1 << 30
 
 
-def without_slices(program: Program) -> dict[Step, Step]:
+def without_slices(program: MachineFunction) -> dict[MachineStep, MachineStep]:
     """Each step as it bears on pressure, where a slice stands for the whole of its source.
 
     The dead half of a range is a gap that the next range of that size cannot use.
     """
-    wholes: dict[Value, Value] = {}
+    wholes: dict[RegisterRange, RegisterRange] = {}
     found = {}
     for step in program.steps():
         uses = [wholes.get(value, value) for value in step.uses]
-        if step.kind is Kind.COPY and len(uses) == 1 and step.defs[0].size < step.uses[0].size:
+        if step.kind is StepKind.COPY and len(uses) == 1 and step.defs[0].size < step.uses[0].size:
             wholes[step.defs[0]] = uses[0]
-            found[step] = Step([], uses)
+            found[step] = MachineStep([], uses)
         else:
-            found[step] = Step(step.defs, uses)
+            found[step] = MachineStep(step.defs, uses)
     return found
 
 
 class Demand:
-    """What the steps of a stretch ask of one bank, whose units are `bank`."""
+    """What the steps of a region ask of one bank, whose units are `bank`."""
 
-    def __init__(self, steps: Sequence[Step], live_after: Set[int], bank: set[int]) -> None:
+    def __init__(self, steps: Sequence[MachineStep], live_after: Set[int], bank: set[int]) -> None:
         self.live_after = bank & live_after
         self.reads = [bank.intersection(step.read_units()) for step in steps]
         self.writes = [bank.intersection(u for v in step.defs for u in v.units) for step in steps]

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 
 @dataclass(frozen=True)
-class File:
+class RegisterFile:
     """A bank of registers."""
 
     name: str
@@ -28,7 +28,7 @@ Register = tuple[str, int]
 
 
 @dataclass(eq=False, slots=True)
-class Value:
+class RegisterRange:
     """A range of registers."""
 
     file: str
@@ -42,7 +42,9 @@ class Value:
         return len(self.units)
 
 
-class Kind(Enum):
+class StepKind(Enum):
+    """Whether a step computes, or only moves registers."""
+
     INSTRUCTION = auto()
     COPY = auto()
     """Its definitions, laid end to end, are its uses laid end to end, from `offset` on."""
@@ -53,24 +55,26 @@ class Kind(Enum):
 class Transfer(NamedTuple):
     """A piece of a copy: `size` units, from `source_start` of one value to `start` of another."""
 
-    target: Value
+    target: RegisterRange
     start: int
-    source: Value
+    source: RegisterRange
     source_start: int
     size: int
 
 
 @dataclass(eq=False, slots=True)
-class Step:
-    defs: list[Value]
-    uses: list[Value]
-    kind: Kind = Kind.INSTRUCTION
+class MachineStep:
+    """An instruction, a copy or a jump, with the register ranges that it defines and uses."""
+
+    defs: list[RegisterRange]
+    uses: list[RegisterRange]
+    kind: StepKind = StepKind.INSTRUCTION
     offset: int = 0
     ties: Mapping[int, int] = field(default_factory=dict)
     """Index of a definition -> index of the use whose registers it takes over."""
     early_clobber: bool = False
     """No definition shares a register with a use that it is not tied to."""
-    spares: Sequence[Value] = ()
+    spares: Sequence[RegisterRange] = ()
     """Earlier values whose registers the step must not overwrite, though it does not read them."""
     detached: bool = False
     """A copy that is not to be coalesced."""
@@ -89,42 +93,44 @@ class Step:
 
     def read_units(self) -> Sequence[int]:
         units = [unit for value in self.uses for unit in value.units]
-        if self.kind is Kind.INSTRUCTION:
+        if self.kind is StepKind.INSTRUCTION:
             return units
         return units[self.offset : self.offset + sum(value.size for value in self.defs)]
 
 
 @dataclass
-class Program:
-    blocks: list[list[Step]] = field(default_factory=list)
+class MachineFunction:
+    """Basic blocks of steps, and the jumps between them."""
+
+    blocks: list[list[MachineStep]] = field(default_factory=list)
     """In reverse post-order. None is empty."""
     successors: list[list[int]] = field(default_factory=list)
-    values: list[Value] = field(default_factory=list)
+    values: list[RegisterRange] = field(default_factory=list)
 
     @property
     def unit_count(self) -> int:
         return self.values[-1].units.stop if self.values else 0
 
-    def new_value(self, file: str, size: int = 1, pinned: int | None = None) -> Value:
+    def new_value(self, file: str, size: int = 1, pinned: int | None = None) -> RegisterRange:
         start = self.unit_count
-        self.values.append(Value(file, range(start, start + size), pinned))
+        self.values.append(RegisterRange(file, range(start, start + size), pinned))
         return self.values[-1]
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self) -> Iterator[MachineStep]:
         for block in self.blocks:
             yield from block
 
-    def copy_operand(self, step: Step, index: int, file: str) -> Step:
+    def copy_operand(self, step: MachineStep, index: int, file: str) -> MachineStep:
         """Make `step` use a fresh copy of an operand. Returns the copy, to be put before it."""
         original = step.uses[index]
         step.uses[index] = self.new_value(file, original.size)
-        return Step([step.uses[index]], [original], Kind.COPY)
+        return MachineStep([step.uses[index]], [original], StepKind.COPY)
 
-    def copy_result(self, step: Step, index: int, file: str) -> Step:
+    def copy_result(self, step: MachineStep, index: int, file: str) -> MachineStep:
         """Make `step` define a fresh value. Returns the copy from it, to be put after it."""
         original = step.defs[index]
         step.defs[index] = self.new_value(file, original.size)
-        return Step([original], [step.defs[index]], Kind.COPY)
+        return MachineStep([original], [step.defs[index]], StepKind.COPY)
 
 
 class Move(NamedTuple):
@@ -136,7 +142,7 @@ class Move(NamedTuple):
 class Assignment:
     """The outcome of allocation."""
 
-    places: Mapping[Value, int]
+    places: Mapping[RegisterRange, int]
     """The first register of each value."""
-    moves: Mapping[Step, Sequence[Move]]
+    moves: Mapping[MachineStep, Sequence[Move]]
     """For each copy whose ends lie apart, the moves that carry it out, in order."""

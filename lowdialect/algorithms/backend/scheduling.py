@@ -1,6 +1,6 @@
 """List scheduling of instructions within a register budget.
 
-Walls cut each block into stretches. Each stretch first gets a *base order* that is thrifty with
+Scheduling barriers cut each block into regions. Each region first gets a *base order* that uses few
 registers and obeys the hints. The worst of these sets the budget: as many registers as cost no
 occupancy. If occupancy rises when loads wait until they are needed, that *lean* order is the base.
 
@@ -19,16 +19,21 @@ from itertools import pairwise
 from operator import itemgetter
 
 from lowdialect.algorithms.backend.dependences import (
-    Facts,
     Lineage,
-    Wall,
+    SchedulingBarrier,
+    StepFacts,
     find_dependences,
     on_demand,
 )
 from lowdialect.algorithms.backend.flow import predecessors
 from lowdialect.algorithms.backend.liveness import live_outs
 from lowdialect.algorithms.backend.pressure import Demand, Room, without_slices
-from lowdialect.algorithms.backend.program import Kind, Program, Step, Value
+from lowdialect.algorithms.backend.program import (
+    MachineFunction,
+    MachineStep,
+    RegisterRange,
+    StepKind,
+)
 
 _WINDOW = 24
 """How many ready steps compete; the rest wait their turn."""
@@ -47,59 +52,69 @@ class Bank:
 
 
 def schedule(
-    program: Program, facts: Mapping[Step, Facts], banks: Sequence[Bank], issue: int
-) -> list[list[Step]]:
+    program: MachineFunction,
+    facts: Mapping[MachineStep, StepFacts],
+    banks: Sequence[Bank],
+    issue: int,
+) -> list[list[MachineStep]]:
     """Each block in a better order, without its hints. An instruction issues in `issue` cycles."""
     lineage = Lineage(program)
     pieces = [_pieces(block, facts) for block in program.blocks]
     demands = _demands(program, [[steps for steps, _ in block] for block in pieces], banks)
     blocks = [
-        [_Stretch(steps, facts, lineage, banks, next(demands), hints) for steps, hints in block]
+        [_Region(steps, facts, lineage, banks, next(demands), hints) for steps, hints in block]
         for block in pieces
     ]
-    stretches = [stretch for block in blocks for stretch in block]
-    limits = [_limit(stretches, number, bank) for number, bank in enumerate(banks)]
+    regions = [region for block in blocks for region in block]
+    limits = [_limit(regions, number, bank) for number, bank in enumerate(banks)]
     clock = _Clock(issue, _carried_latencies(program, facts, lineage))
     return [[step for each in block for step in each.run(clock, limits)] for block in blocks]
 
 
-def _limit(stretches: Sequence[_Stretch], number: int, bank: Bank) -> int:
-    """What the bank affords once the hungriest stretches are lean, if that gains anything."""
-    usual, needed = bank.affordable(max(each.peaks[number] for each in stretches)), 0
-    for stretch in sorted(stretches, key=lambda each: -each.peaks[number]):
-        if stretch.peaks[number] > needed:
-            needed = max(needed, stretch.lean[0][number])
+def _limit(regions: Sequence[_Region], number: int, bank: Bank) -> int:
+    """What the bank affords once the most demanding regions are lean, if that gains anything."""
+    usual, needed = bank.affordable(max(each.peaks[number] for each in regions)), 0
+    for region in sorted(regions, key=lambda each: -each.peaks[number]):
+        if region.peaks[number] > needed:
+            needed = max(needed, region.lean[0][number])
     if (limit := bank.affordable(needed)) < usual:
-        for stretch in (each for each in stretches if each.peaks[number] > limit):
-            stretch.peaks, stretch.base = stretch.lean
+        for region in (each for each in regions if each.peaks[number] > limit):
+            region.peaks, region.base = region.lean
     return limit
 
 
 Hints = list[tuple[int, int]]
 
 
-def _pieces(block: Sequence[Step], facts: Mapping[Step, Facts]) -> list[tuple[list[Step], Hints]]:
-    """The steps and the hints of each stretch. A wall is a stretch of its own."""
-    pieces: list[tuple[list[Step], Hints]] = []
-    for region in _split(block, lambda step: facts[step].wall is Wall.HARD):
-        if hints := [hint for step in region if (hint := facts[step].hint)]:
-            pieces.append(([step for step in region if not facts[step].hint], hints))
+def _pieces(
+    block: Sequence[MachineStep], facts: Mapping[MachineStep, StepFacts]
+) -> list[tuple[list[MachineStep], Hints]]:
+    """The steps and the hints of each region. A barrier is a region of its own."""
+    pieces: list[tuple[list[MachineStep], Hints]] = []
+    for segment in _split(block, lambda step: facts[step].barrier is SchedulingBarrier.HARD):
+        if hints := [hint for step in segment if (hint := facts[step].hint)]:
+            pieces.append(([step for step in segment if not facts[step].hint], hints))
         else:
-            pieces += ((run, []) for run in _split(region, lambda s: facts[s].wall is Wall.SOFT))
+            pieces += (
+                (run, [])
+                for run in _split(segment, lambda s: facts[s].barrier is SchedulingBarrier.SOFT)
+            )
     return pieces
 
 
 def _demands(
-    program: Program, blocks: Sequence[Sequence[Sequence[Step]]], banks: Sequence[Bank]
+    program: MachineFunction,
+    blocks: Sequence[Sequence[Sequence[MachineStep]]],
+    banks: Sequence[Bank],
 ) -> Iterator[list[Demand]]:
-    """For each stretch of each block in turn, what it asks of each bank."""
+    """For each region of each block in turn, what it asks of each bank."""
     coarse = without_slices(program)
     restated = replace(program, blocks=[[coarse[s] for s in block] for block in program.blocks])
     units = [{u for v in program.values if v.file in bank.files for u in v.units} for bank in banks]
-    for stretches, live in zip(blocks, live_outs(restated), strict=True):
+    for regions, live in zip(blocks, live_outs(restated), strict=True):
         found = []
-        for stretch in reversed(stretches):
-            steps = [coarse[step] for step in stretch]
+        for region in reversed(regions):
+            steps = [coarse[step] for step in region]
             found.append([Demand(steps, live, mine) for mine in units])
             for step in reversed(steps):
                 live.difference_update(*(value.units for value in step.defs))
@@ -107,14 +122,16 @@ def _demands(
         yield from reversed(found)
 
 
-def _split(steps: Sequence[Step], is_wall: Callable[[Step], bool]) -> Iterator[list[Step]]:
-    cuts = {cut for k, step in enumerate(steps) if is_wall(step) for cut in (k, k + 1)}
+def _split(
+    steps: Sequence[MachineStep], is_barrier: Callable[[MachineStep], bool]
+) -> Iterator[list[MachineStep]]:
+    cuts = {cut for k, step in enumerate(steps) if is_barrier(step) for cut in (k, k + 1)}
     return (list(steps[a:b]) for a, b in pairwise(sorted({0, *cuts, len(steps)})))
 
 
 def _carried_latencies(
-    program: Program, facts: Mapping[Step, Facts], lineage: Lineage
-) -> dict[Value, int]:
+    program: MachineFunction, facts: Mapping[MachineStep, StepFacts], lineage: Lineage
+) -> dict[RegisterRange, int]:
     """For each block argument that a load of the trip before fills, that load's latency."""
     loads = (step for step in program.steps() if facts[step].asynchronous)
     results = ((value, facts[step].latency) for step in loads for value in step.defs)
@@ -122,20 +139,20 @@ def _carried_latencies(
 
 
 class _Clock:
-    """An estimate of time. It runs on from stretch to stretch, as loads in flight do."""
+    """An estimate of time. It runs on from region to region, as loads in flight do."""
 
-    def __init__(self, issue: int, carried: Mapping[Value, int]) -> None:
+    def __init__(self, issue: int, carried: Mapping[RegisterRange, int]) -> None:
         self.issue, self.carried = issue, carried
         self.now = 0
         self.free: dict[Hashable, int] = defaultdict(int)
-        self.arrivals: dict[Value, int] = {}
+        self.arrivals: dict[RegisterRange, int] = {}
 
-    def operands_arrive(self, step: Step) -> int:
+    def operands_arrive(self, step: MachineStep) -> int:
         return max([self.arrivals.get(value, 0) for value in step.uses], default=0)
 
-    def run(self, step: Step, facts: Facts) -> None:
+    def run(self, step: MachineStep, facts: StepFacts) -> None:
         arrival = self.operands_arrive(step)
-        if step.kind is Kind.JUMP:
+        if step.kind is StepKind.JUMP:
             self.arrivals.update((v, self.now + self.carried.get(v, 0)) for v in step.defs)
             return
         if facts.unit is not None:
@@ -145,11 +162,13 @@ class _Clock:
         self.arrivals.update(dict.fromkeys(step.defs, arrival))
 
 
-class _Stretch:
+class _Region:
+    """The steps between two scheduling barriers, with their dependences and their base order."""
+
     def __init__(
         self,
-        steps: Sequence[Step],
-        facts: Mapping[Step, Facts],
+        steps: Sequence[MachineStep],
+        facts: Mapping[MachineStep, StepFacts],
         lineage: Lineage,
         banks: Sequence[Bank],
         demands: Sequence[Demand],
@@ -171,7 +190,7 @@ class _Stretch:
                     self.before[later].add(earlier)
                 self.is_hinted = True
                 return peaks, order
-        real = [k for k, step in enumerate(self.steps) if step.kind is not Kind.COPY]
+        real = [k for k, step in enumerate(self.steps) if step.kind is not StepKind.COPY]
         best = min(self._following(real), self._following(self._heavy), key=itemgetter(0))
         return best if self._fits(best[0]) else self._leaner_than(best)
 
@@ -206,10 +225,10 @@ class _Stretch:
     def _fits(self, peaks: Sequence[int]) -> bool:
         return all(peak <= bank.capacity for peak, bank in zip(peaks, self.banks, strict=True))
 
-    def run(self, clock: _Clock, limits: Sequence[int]) -> list[Step]:
+    def run(self, clock: _Clock, limits: Sequence[int]) -> list[MachineStep]:
         order = list(self._list_schedule(clock, limits))
         # A copy that needs moves would wait for its source, so it goes as late as it can.
-        real = (index for index in order if self.steps[index].kind is not Kind.COPY)
+        real = (index for index in order if self.steps[index].kind is not StepKind.COPY)
         return [self.steps[index] for index in on_demand(real, self.before)]
 
     def _list_schedule(self, clock: _Clock, limits: Sequence[int]) -> Iterator[int]:

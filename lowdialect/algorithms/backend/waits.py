@@ -1,4 +1,4 @@
-"""The weakest waits that keep a program from touching what is still in flight.
+"""The weakest waits that keep a program from accessing what is still in flight.
 
 An asynchronous instruction enters a queue. `wait(queue, n)` blocks until at most `n` entries are
 left, so to use a result one waits for its *age*: the number of later entries. Where paths meet, the
@@ -23,7 +23,7 @@ _OVERTAKING = object()
 
 
 @dataclass(frozen=True, slots=True)
-class Access:
+class QueueUse:
     """What one instruction means for the queues."""
 
     needs: Collection[Hashable] = ()
@@ -48,7 +48,7 @@ class _Wait:
 
 
 def plan_waits(
-    blocks: Sequence[Sequence[Access]], successors: Successors, largest: Mapping[str, int]
+    blocks: Sequence[Sequence[QueueUse]], successors: Successors, largest: Mapping[str, int]
 ) -> dict[tuple[int, int], Counts]:
     """The waits to add, by block and index of the instruction that each goes before.
 
@@ -65,7 +65,7 @@ def plan_waits(
 
 
 def _solve(
-    blocks: Sequence[Sequence[Access]], successors: Successors, largest: Mapping[str, int]
+    blocks: Sequence[Sequence[QueueUse]], successors: Successors, largest: Mapping[str, int]
 ) -> dict[tuple[int, int], _Wait]:
     def plan(number: int, entry: Ages) -> tuple[dict[int, _Wait], Ages]:
         return _plan_block(blocks[number], entry, largest)
@@ -92,7 +92,7 @@ class _Queue:
     def ages(self) -> dict[Hashable, int]:
         return {key: self.issued - ticket for key, ticket in self.tickets.items()}
 
-    def enter(self, access: Access) -> None:
+    def enter(self, access: QueueUse) -> None:
         self.issued += 1
         self.tickets.update(dict.fromkeys(access.delivers, self.issued))
         if not access.ordered:
@@ -101,7 +101,7 @@ class _Queue:
     def wait(self, count: int) -> None:
         self.tickets = {key: t for key, t in self.tickets.items() if t > self.issued - count}
 
-    def blockers(self, name: str, access: Access) -> set[Hashable]:
+    def blockers(self, name: str, access: QueueUse) -> set[Hashable]:
         """The keys in flight that `access` must wait for."""
         in_flight = self.tickets.keys()
         spoilt = _OVERTAKING in in_flight
@@ -118,7 +118,7 @@ class _Queue:
 
 
 def _plan_block(
-    block: Sequence[Access], entry: Ages, largest: Mapping[str, int]
+    block: Sequence[QueueUse], entry: Ages, largest: Mapping[str, int]
 ) -> tuple[dict[int, _Wait], Ages]:
     queues = {name: _Queue(ages) for name, ages in entry.items()}
     waits: dict[int, _Wait] = {}
@@ -138,7 +138,7 @@ def _plan_block(
 
 def _needed_on_entering_loops(
     plan: Mapping[tuple[int, int], _Wait],
-    blocks: Sequence[Sequence[Access]],
+    blocks: Sequence[Sequence[QueueUse]],
     successors: Successors,
 ) -> dict[int, set[Hashable]]:
     """For each block that enters a loop, the keys from outside that the loop waits for.

@@ -82,7 +82,7 @@ def reachable(roots: Iterable[int], neighbours: Sequence[Iterable[int]]) -> set[
 
 
 class Body:
-    """Ops, edges and buffers. `edges` includes those that the buffers' depths imply."""
+    """Ops, edges and buffers. `edges` includes those that the buffers' slot counts imply."""
 
     def __init__(
         self,

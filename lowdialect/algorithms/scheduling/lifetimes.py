@@ -10,7 +10,7 @@ from lowdialect.algorithms.scheduling.body import Body, occupancy, reachable
 from lowdialect.algorithms.scheduling.model import Buffer, Edge, EdgeKind
 
 
-class Value(NamedTuple):
+class LiveResult(NamedTuple):
     """An op's result. It lives from that op's start until the last of `ends`."""
 
     producer: int
@@ -19,7 +19,7 @@ class Value(NamedTuple):
     """(op, distance, cycles after the op's start)."""
 
 
-def register_values(body: Body) -> list[Value]:
+def register_values(body: Body) -> list[LiveResult]:
     """The results that take registers.
 
     An operand lives while its reader issues and holds its unit. But an *accumulator*, a value on a
@@ -51,11 +51,11 @@ def register_values(body: Body) -> list[Value]:
                 (reader, distance, 0 if reader in in_place else reading[reader])
                 for _, reader, _, distance, *_ in edges
             ]
-            values.append(Value(index, registers, ends or [(index, 0, max(op.latency, 1))]))
+            values.append(LiveResult(index, registers, ends or [(index, 0, max(op.latency, 1))]))
     return values
 
 
-def register_floor(values: Sequence[Value]) -> tuple[int, list[int]]:
+def register_floor(values: Sequence[LiveResult]) -> tuple[int, list[int]]:
     """Registers that any schedule needs at once, and whose: some op's operands and its result."""
     together: dict[int, dict[int, int]] = defaultdict(dict)
     for producer, registers, ends in values:
@@ -68,7 +68,7 @@ def register_floor(values: Sequence[Value]) -> tuple[int, list[int]]:
 
 
 def register_peak(
-    values: Sequence[Value], start: Sequence[int], interval: int
+    values: Sequence[LiveResult], start: Sequence[int], interval: int
 ) -> tuple[int, list[int]]:
     """The most registers that are live at once in the steady state, and whose they are."""
     spans, changes = [], {0: 0}
@@ -76,9 +76,9 @@ def register_peak(
         end = max(start[op] + distance * interval + cycles for op, distance, cycles in ends)
         spans.append((producer, start[producer], end))
         for time, change in ((start[producer], registers), (end, -registers)):
-            lap, slot = divmod(time, interval)
+            iteration, slot = divmod(time, interval)
             changes[slot] = changes.get(slot, 0) + change
-            changes[0] -= lap * change  # the copies that are live as the kernel begins
+            changes[0] -= iteration * change  # the copies that are live as the kernel begins
     slots = sorted(changes)
     peak, slot = max(zip(accumulate(changes[slot] for slot in slots), slots, strict=True))
     return peak, [op for op, born, end in spans if (slot - born) % interval < end - born]

@@ -1,14 +1,15 @@
 """Modulo scheduling: iteration i runs op v at start[v] + i * interval, for the least interval.
 
 No interval is below ResMII, the load of the busiest unit, or RecMII, the greatest latency per
-iteration of any cycle of edges. The search begins there. `Placement` picks an order for each unit;
-here that order is squeezed to its least interval, and given times with short lifetimes.
+iteration of any cycle of edges. The search begins there. `ModuloPlacement` picks an order for each
+unit; here that order is squeezed to its least interval, and given times with short lifetimes.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from lowdialect.algorithms.scheduling.anchors import Anchoring
 from lowdialect.algorithms.scheduling.body import Arc, Body, Budget, occupancy, topological_order
 from lowdialect.algorithms.scheduling.lifetimes import (
     register_floor,
@@ -16,8 +17,7 @@ from lowdialect.algorithms.scheduling.lifetimes import (
     register_values,
 )
 from lowdialect.algorithms.scheduling.model import ISSUE_PORT
-from lowdialect.algorithms.scheduling.placement import Placement, Policy
-from lowdialect.algorithms.scheduling.roles import Roles
+from lowdialect.algorithms.scheduling.placement import ModuloPlacement, Policy
 from lowdialect.algorithms.scheduling.timing import Network
 from lowdialect.errors import Error
 
@@ -49,7 +49,7 @@ class ModuloSearch:
         self, body: Body, max_vgpr: int | None, max_stages: int | None, budget: Budget
     ) -> None:
         self.body, self.max_vgpr, self.max_stages, self.budget = body, max_vgpr, max_stages, budget
-        self.roles, self.values = Roles.of(body), register_values(body)
+        self.anchoring, self.values = Anchoring.of(body), register_values(body)
         self.edges = Network(body.order, body.arcs, budget)
         self.res_mii = max(body.unit_load.values(), default=0)
         self.rec_mii = self.edges.least_interval(0)
@@ -106,7 +106,9 @@ class ModuloSearch:
         """Whether a pipeline of at most `interval` that fits the registers is now known."""
         soonest = self.network.raised([0] * (self.body.size + 1), interval)
         for policy, holds in self._policies(interval):
-            trial = Placement(holds, self.roles, self.arcs, soonest, interval, policy, self.budget)
+            trial = ModuloPlacement(
+                holds, self.anchoring, self.arcs, soonest, interval, policy, self.budget
+            )
             if trial.run(evictions):
                 nodes = sorted(self.network.nodes, key=trial.times.__getitem__)
                 # Squeezing can lengthen a lifetime past the limit, so the loose form gets a turn.
@@ -162,7 +164,7 @@ class ModuloSearch:
         """Every op as early as it can be, and then the late ones as late."""
         times = network.raised(floor, interval, step)
         end = max(times, default=0)
-        for op in self.roles.late:
+        for op in self.anchoring.late:
             times[op] += (end - times[op]) // step * step
         return network.lowered(times, interval, step)
 
@@ -186,7 +188,7 @@ class ModuloSearch:
             if buffer.depth is None or not buffer.readers:
                 continue
             reuses = list(map(self.body.arc, self.body.reuse_edges(buffer, buffer.depth)))
-            pinned = self.roles.anchors.union(buffer.readers)
+            pinned = self.anchoring.anchors.union(buffer.readers)
             for writer in set(buffer.writers) - pinned:
                 start = pipeline.start
                 free_at = max(
@@ -194,17 +196,17 @@ class ModuloSearch:
                     for reader, target, latency, distance in reuses
                     if target == writer
                 )
-                for laps in range((start[writer] - free_at) // interval, 0, -1):
-                    if hoisted := self._moved_up(pipeline, writer, laps, pinned):
+                for intervals in range((start[writer] - free_at) // interval, 0, -1):
+                    if hoisted := self._moved_up(pipeline, writer, intervals, pinned):
                         pipeline = hoisted
                         break
         return pipeline
 
     def _moved_up(
-        self, pipeline: Pipeline, op: int, laps: int, pinned: frozenset[int]
+        self, pipeline: Pipeline, op: int, intervals: int, pinned: frozenset[int]
     ) -> Pipeline | None:
         ceiling, interval = list(pipeline.start), pipeline.interval
-        ceiling[op] -= laps * interval
+        ceiling[op] -= intervals * interval
         if self.max_stages and max(ceiling) - ceiling[op] >= self.max_stages * interval:
             return None
         times = self.edges.lowered(ceiling, interval, interval)

@@ -22,9 +22,9 @@ from enum import Enum, auto
 from heapq import heappop, heappush
 from typing import NamedTuple
 
+from lowdialect.algorithms.scheduling.anchors import Anchoring
 from lowdialect.algorithms.scheduling.body import Arc, Budget
 from lowdialect.algorithms.scheduling.model import ISSUE_PORT
-from lowdialect.algorithms.scheduling.roles import Roles
 
 
 class Policy(Enum):
@@ -49,7 +49,7 @@ class _Refusal(NamedTuple):
     """The other ops whose places the cycle runs through."""
 
 
-class Placement:
+class ModuloPlacement:
     """One attempt at one interval. `times` satisfies every arc at every moment.
 
     `arcs` may name nodes past the last op, which constrain the ops but guide none of them.
@@ -58,14 +58,14 @@ class Placement:
     def __init__(
         self,
         holds: Sequence[Mapping[str, int]],
-        roles: Roles,
+        anchoring: Anchoring,
         arcs: Sequence[Arc],
         soonest: Sequence[int],
         interval: int,
         policy: Policy,
         budget: Budget,
     ) -> None:
-        self.holds, self.roles, self.interval = holds, roles, interval
+        self.holds, self.anchoring, self.interval = holds, anchoring, interval
         self.policy, self.budget = policy, budget
         # An op lies in the far past until a placed one pushes it.
         long_ago = 4 * (max(soonest) + interval * (len(holds) + sum(a.distance for a in arcs) + 1))
@@ -88,7 +88,7 @@ class Placement:
 
     def run(self, evictions: int) -> bool:
         """Whether every op found a place, with no more than `evictions` on the way."""
-        sequence = self.roles.sequence
+        sequence = self.anchoring.sequence
         rank = {op: index for index, op in enumerate(sequence)}
         waiting = list(range(len(sequence)))
         while waiting:
@@ -110,7 +110,7 @@ class Placement:
         """Give `op` the nearest place to `cut` that the arcs allow, if there is one."""
         if (first := self._insert(op, time, cut)) is None:
             return True
-        is_late = op in self.roles.late
+        is_late = op in self.anchoring.late
         for backward in (is_late, not is_late):
             refusal: _Refusal | None = first
             for start, _ in self._instances(self.holds[op], cut, backward):
@@ -134,8 +134,12 @@ class Placement:
         for unit in self.holds[op]:
             self.members[unit].remove(op)
             if self.members[unit]:
-                (before, lap_before), (after, lap_after) = self._around(unit, self.times[op])
-                bridge = Arc(before, after, self.holds[before][unit], lap_after - lap_before)
+                (before, iteration_before), (after, iteration_after) = self._around(
+                    unit, self.times[op]
+                )
+                bridge = Arc(
+                    before, after, self.holds[before][unit], iteration_after - iteration_before
+                )
                 self.unit_arcs.append(bridge)
                 self.pushes[before].append(self._unit_push(bridge))
 
@@ -155,9 +159,9 @@ class Placement:
 
     def _aim(self, op: int) -> tuple[int, int]:
         """The time and the cut that `op` would like."""
-        if op in self.roles.anchors and not self.evictions[op]:
+        if op in self.anchoring.anchors and not self.evictions[op]:
             return self._aim_anchor(op)
-        is_late = op in self.roles.late
+        is_late = op in self.anchoring.late
         for late in (is_late, not is_late):
             if bound := self._bound(op, late):
                 time, latency = bound
@@ -222,7 +226,7 @@ class Placement:
         yield origin - 1, cover
         for start, other in self._instances([ISSUE_PORT], origin - 1, late):
             cover += self.holds[other][ISSUE_PORT]
-            is_past_anchor |= other in self.roles.anchors
+            is_past_anchor |= other in self.anchoring.anchors
             if is_past_anchor or start == origin:
                 yield start - 1 if late else start, cover
 
@@ -240,11 +244,14 @@ class Placement:
         soonest = times[op]
         for unit, hold in self.holds[op].items():
             if self.members[unit]:
-                (before, lap_before), (after, lap_after) = self._around(unit, cut)
+                (before, iteration_before), (after, iteration_after) = self._around(unit, cut)
                 busy = self.holds[before][unit]
-                arcs += [Arc(before, op, busy, -lap_before), Arc(op, after, hold, lap_after)]
-                soonest = max(soonest, times[before] + lap_before * interval + busy)
-                wanted = min(wanted, times[after] + lap_after * interval - hold)
+                arcs += [
+                    Arc(before, op, busy, -iteration_before),
+                    Arc(op, after, hold, iteration_after),
+                ]
+                soonest = max(soonest, times[before] + iteration_before * interval + busy)
+                wanted = min(wanted, times[after] + iteration_after * interval - hold)
         for arc in arcs:
             self.pushes[arc.source].append(self._unit_push(arc))
         if refusal := self._push(op, max(soonest, wanted)):

@@ -1,4 +1,4 @@
-"""A trace: what one team does in one run of a schedule, with all control flow decided."""
+"""A trace: what one warpgroup does in one run of a schedule, with all control flow decided."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ from typing import NamedTuple
 from lowdialect.algorithms.op_desc import Engine, Queue
 
 
-class Act(Enum):
+class OpKind(Enum):
+    """What an op does for synchronisation. `WORK` is any op that orders nothing."""
+
     WORK = auto()
     WAIT = auto()
     BARRIER = auto()
@@ -24,12 +26,13 @@ class Act(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Site:
+class TraceSite:
     """An op in the text. A loop runs one site many times."""
 
     name: str
-    act: Act = Act.WORK
-    ticks: Mapping[Queue, int] = field(default_factory=dict)
+    kind: OpKind = OpKind.WORK
+    increments: Mapping[Queue, int] = field(default_factory=dict)
+    """What it adds to the counter of each queue."""
     engine: Engine = Engine.NONE
     scoreboard: bool = False
     """Using a result waits for the op, with no wait in the text."""
@@ -41,12 +44,12 @@ class Site:
     group: int | None = None
     """The only half of the waves that runs a barrier."""
     ring: str = ""
-    depth: int = 0
+    loop_depth: int = 0
     """How many loops are around it."""
 
 
-class Store(NamedTuple):
-    """A buffer."""
+class TracedBuffer(NamedTuple):
+    """A shared-memory buffer, with all that decides how its accesses are ordered."""
 
     name: str
     slots: int
@@ -54,23 +57,27 @@ class Store(NamedTuple):
     ring: str | None = None
     engine_reads: bool = False
     engine_writes: bool = False
-    """Whether some role's engine does. An engine follows plain accesses only across a fence."""
+    """Whether TMA or wgmma does, in any role. They follow plain accesses only across a fence."""
 
 
-class Touch(NamedTuple):
-    store: Store
+class SlotAccess(NamedTuple):
+    """A read or a write of one position of a buffer."""
+
+    buffer: TracedBuffer
     position: int
     part: int | None
     writes: bool
 
 
-class Step(NamedTuple):
-    site: Site
-    touches: Sequence[Touch] = ()
+class TraceEvent(NamedTuple):
+    """One execution of a site."""
+
+    site: TraceSite
+    accesses: Sequence[SlotAccess] = ()
     needs: Sequence[int] = ()
-    """The earlier steps, by index, whose asynchronous results this one uses."""
+    """The earlier events, by index, whose asynchronous results this one uses."""
     position: int = 0
     """In the ring, for a ring's ops."""
 
 
-Trace = Sequence[Step]
+Trace = Sequence[TraceEvent]

@@ -1,9 +1,9 @@
-"""The fewest barriers, and the weakest waits, that make a team's traces safe.
+"""The fewest barriers, and the weakest waits, that make a warpgroup's traces safe.
 
 Every wave writes a share of a slot and reads all of it. So two accesses that conflict need, in this
 order: a wait that finishes the first, if it is asynchronous; a proxy fence, if only the second is
-an engine's; and a barrier. Each such pair is a *hazard*, and all that matters about it is the
-run of sites between the two. Loops repeat those runs, so there are few distinct ones.
+in the async proxy (TMA, wgmma); and a barrier. Each such pair is a *hazard*, and all that matters
+about it is the run of sites between the two. Loops repeat those runs, so few are distinct.
 
 Barriers go as late as they can, waits go just before the barriers, and then whatever the rest makes
 needless is removed. No wait can then be weakened by one, nor any barrier dropped.
@@ -14,49 +14,65 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from math import inf
 from typing import NamedTuple
 
 from lowdialect.algorithms.op_desc import Engine, Queue
-from lowdialect.algorithms.sync.trace import Act, Site, Touch, Trace
+from lowdialect.algorithms.sync.trace import OpKind, SlotAccess, Trace, TraceSite
 
-_History = dict[tuple[Site, Touch], int]
-"""The last step at which each site made each access."""
+_History = dict[tuple[TraceSite, SlotAccess], int]
+"""The last event at which each site made each access."""
 
 
-class Hazard(NamedTuple):
-    first: Site
-    between: tuple[Site, ...]
+class Cause(Enum):
+    """What the second op of a hazard does. The values are printed in `sched.for`."""
+
+    USES_RESULT = "uses its result"
+    READS = "reads"
+    OVERWRITES = "overwrites"
+    SIGNALS_RING = "hands over"
+    EXITS = "frees its source"
+
+
+class DataHazard(NamedTuple):
+    """Two ops, of which the first must have finished before the second starts."""
+
+    first: TraceSite
+    between: tuple[TraceSite, ...]
     """The sites after `first`, up to and including the op that must follow it."""
+    cause: Cause
+    buffer: str = ""
     barriers: int = 0
     fenced: bool = False
     done_at: int | None = None
     """Where in `between` using a result has already finished `first`."""
-    subject: str = "its result"
 
     def __str__(self) -> str:
-        return f"{self.first.name} -> {self.between[-1].name} ({self.subject})"
+        cause = f"{self.cause.value} @{self.buffer}" if self.buffer else self.cause.value
+        return f"{self.first.name} -> {self.between[-1].name} ({cause})"
 
 
 @dataclass
-class Plan:
+class WaitPlan:
     """What to put before each site: its waits, then its fence, then its barriers."""
 
-    waits: dict[tuple[Site, Queue], int] = field(default_factory=dict)
-    fences: set[Site] = field(default_factory=set)
-    barriers: Counter[Site] = field(default_factory=Counter)
-    reasons: dict[tuple[Site, Queue | Act], Hazard] = field(default_factory=dict)
+    waits: dict[tuple[TraceSite, Queue], int] = field(default_factory=dict)
+    fences: set[TraceSite] = field(default_factory=set)
+    barriers: Counter[TraceSite] = field(default_factory=Counter)
+    reasons: dict[tuple[TraceSite, Queue | OpKind], DataHazard] = field(default_factory=dict)
 
 
-def plan_waits(traces: Iterable[Trace], barriers: int, limits: Mapping[Queue, int]) -> Plan:
+def plan_waits(traces: Iterable[Trace], barriers: int, limits: Mapping[Queue, int]) -> WaitPlan:
     """`barriers` must part two waves' accesses: 1, or 2 if half the waves lag by one."""
     found = {hazard: None for trace in traces for hazard in _hazards(trace, barriers)}
-    hazards = sorted(found, key=lambda hazard: (-_is_flow(hazard), len(hazard.between)))
-    plan = Plan()
+    # Read-after-write hazards, and then short ones, choose their barriers first.
+    hazards = sorted(found, key=lambda h: (h.cause is not Cause.READS, len(h.between)))
+    plan = WaitPlan()
     _place_barriers(plan, [hazard for hazard in hazards if hazard.barriers])
     while True:
         for queue in Queue:
-            waiting = [hazard for hazard in hazards if queue in hazard.first.ticks]
+            waiting = [hazard for hazard in hazards if queue in hazard.first.increments]
             _place_waits(plan, queue, waiting, limits.get(queue))
         if not _drop_covered_barriers(plan, hazards):
             break
@@ -64,123 +80,121 @@ def plan_waits(traces: Iterable[Trace], barriers: int, limits: Mapping[Queue, in
     return plan
 
 
-def _is_flow(hazard: Hazard) -> bool:
-    return hazard.subject.startswith("reads")
-
-
-def _hazards(trace: Trace, barriers: int) -> Iterator[Hazard]:
-    sites = tuple(step.site for step in trace)
+def _hazards(trace: Trace, barriers: int) -> Iterator[DataHazard]:
+    sites = tuple(event.site for event in trace)
     finished = _finished_by_use(trace)
     history: defaultdict[tuple[str, int], _History] = defaultdict(dict)
     in_ring: defaultdict[tuple[str, int, bool], _History] = defaultdict(dict)
     ordered: set[tuple[int, bool, bool]] = set()
 
-    def hazard(old: int, new: int, subject: str, needed: int = 0, fenced: bool = False) -> Hazard:
+    def hazard(
+        old: int, new: int, cause: Cause, name: str = "", needed: int = 0, fenced: bool = False
+    ) -> DataHazard:
         done_at = finished[old] - old - 1 if finished.get(old, new + 1) <= new else None
-        return Hazard(sites[old], sites[old + 1 : new + 1], needed, fenced, done_at, subject)
+        return DataHazard(
+            sites[old], sites[old + 1 : new + 1], cause, name, needed, fenced, done_at
+        )
 
-    for now, step in enumerate(trace):
-        site = step.site
-        for old in step.needs:
+    for now, event in enumerate(trace):
+        site = event.site
+        for old in event.needs:
             if not sites[old].scoreboard:
-                yield hazard(old, now, "uses its result")
-        if site.act in (Act.COMMIT, Act.RELEASE):
-            # Each wave arrives for itself, so a hand-over needs a wait but no barrier.
-            held = in_ring.pop((site.ring, step.position, site.act is Act.COMMIT), {})
-            for (first, (store, _, _, writes)), old in held.items():
-                by_engine = store.engine_writes or (writes and store.engine_reads)
+                yield hazard(old, now, Cause.USES_RESULT)
+        if site.kind in (OpKind.COMMIT, OpKind.RELEASE):
+            # Each wave arrives for itself, so a commit or release needs a wait but no barrier.
+            held = in_ring.pop((site.ring, event.position, site.kind is OpKind.COMMIT), {})
+            for (first, (buffer, _, _, writes)), old in held.items():
+                by_engine = buffer.engine_writes or (writes and buffer.engine_reads)
                 yield hazard(
-                    old, now, f"hands over @{store.name}", 0, by_engine and _is_plain(first)
+                    old, now, Cause.SIGNALS_RING, buffer.name, 0, by_engine and _is_plain(first)
                 )
-        if site.act is Act.EXIT:
+        if site.kind is OpKind.EXIT:
             stores = [old for old in range(now) if sites[old].engine is Engine.BULK_STORE]
-            yield from (hazard(old, now, "frees its source") for old in stores[-1:])
-        for touch in step.touches:
-            store = touch.store
-            if store.ring is not None:
-                in_ring[store.ring, touch.position, touch.writes][site, touch] = now
+            yield from (hazard(old, now, Cause.EXITS) for old in stores[-1:])
+        for access in event.accesses:
+            buffer = access.buffer
+            if buffer.ring is not None:
+                in_ring[buffer.ring, access.position, access.writes][site, access] = now
                 continue
-            earlier, shared = (
-                history[store.name, touch.position % store.slots],
-                store.scope != "wave",
-            )
+            earlier = history[buffer.name, access.position % buffer.slots]
+            shared = buffer.scope != "wave"
             for (first, other), old in list(earlier.items()):
-                if old == now or not _conflict(touch, other):
+                if old == now or not _conflict(access, other):
                     continue
                 fenced = _is_plain(first) and site.engine is not Engine.NONE
-                # What orders an op before one step orders it before all later ones.
+                # What orders an op before one event orders it before all later ones.
                 if (old, shared, fenced) not in ordered:
                     ordered.add((old, shared, fenced))
-                    subject = f"{'overwrites' if touch.writes else 'reads'} @{store.name}"
-                    yield hazard(old, now, subject, barriers * shared, fenced)
-                if touch.writes and touch.part in (None, other.part):
+                    cause = Cause.OVERWRITES if access.writes else Cause.READS
+                    yield hazard(old, now, cause, buffer.name, barriers * shared, fenced)
+                if access.writes and access.part in (None, other.part):
                     del earlier[first, other]
-            earlier[site, touch] = now
+            earlier[site, access] = now
 
 
-def _is_plain(site: Site) -> bool:
+def _is_plain(site: TraceSite) -> bool:
     """Whether its accesses are in the generic proxy, and it leaves them there."""
     return site.engine is Engine.NONE and not site.self_fencing
 
 
-def _conflict(a: Touch, b: Touch) -> bool:
+def _conflict(a: SlotAccess, b: SlotAccess) -> bool:
     return (a.writes or b.writes) and (a.part is None or b.part is None or a.part == b.part)
 
 
 def _finished_by_use(trace: Trace) -> dict[int, int]:
-    """For each step, the first step that uses a scoreboarded result of it or of a later one."""
+    """For each event, the first event that uses a scoreboarded result of it or of a later one."""
     finished: dict[int, int] = {}
     unfinished: defaultdict[Queue, list[int]] = defaultdict(list)
-    for now, step in enumerate(trace):
-        for old in step.needs:
-            for queue in trace[old].site.ticks if trace[old].site.scoreboard else ():
+    for now, event in enumerate(trace):
+        for old in event.needs:
+            for queue in trace[old].site.increments if trace[old].site.scoreboard else ():
                 while unfinished[queue] and unfinished[queue][0] <= old:
                     finished[unfinished[queue].pop(0)] = now
-        if len(step.site.ticks) == 1:
-            unfinished[next(iter(step.site.ticks))].append(now)
+        if len(event.site.increments) == 1:
+            unfinished[next(iter(event.site.increments))].append(now)
     return finished
 
 
-def _barrier_places(plan: Plan, hazard: Hazard) -> list[int]:
+def _barrier_indices(plan: WaitPlan, hazard: DataHazard) -> list[int]:
     """An index into `between` for each barrier that all waves pass."""
-    places: list[int] = []
-    for place, site in enumerate(hazard.between):
-        written = site.act is Act.BARRIER and site.group is None
+    indices: list[int] = []
+    for index, site in enumerate(hazard.between):
+        written = site.kind is OpKind.BARRIER and site.group is None
         if count := written + plan.barriers.get(site, 0):
-            places += [place] * count
-    return places
+            indices += [index] * count
+    return indices
 
 
-def _place_barriers(plan: Plan, hazards: Sequence[Hazard]) -> None:
-    def lacking(hazard: Hazard) -> bool:
+def _place_barriers(plan: WaitPlan, hazards: Sequence[DataHazard]) -> None:
+    def lacking(hazard: DataHazard) -> bool:
         # Relying on a barrier in a loop that has ended would tighten that loop's wait.
-        deepest = hazard.between[-1].depth if hazard.first.ticks else inf
-        places = _barrier_places(plan, hazard)
-        return sum(hazard.between[at].depth <= deepest for at in places) < hazard.barriers
+        deepest = hazard.between[-1].loop_depth if hazard.first.increments else inf
+        indices = _barrier_indices(plan, hazard)
+        return sum(hazard.between[at].loop_depth <= deepest for at in indices) < hazard.barriers
 
-    def outermost(hazard: Hazard) -> Site:
-        return min(reversed(hazard.between), key=lambda site: site.depth)
+    def outermost(hazard: DataHazard) -> TraceSite:
+        return min(reversed(hazard.between), key=lambda site: site.loop_depth)
 
-    # A loop's own hazards decide its barriers. One that only enters the loop is mended outside.
+    # A loop's own hazards decide its barriers. One that only enters the loop gets its own outside.
     for hazard in sorted(
-        hazards, key=lambda hazard: -min(hazard.first.depth, outermost(hazard).depth)
+        hazards, key=lambda hazard: -min(hazard.first.loop_depth, outermost(hazard).loop_depth)
     ):
         while lacking(hazard):
-            enters = hazard.first.depth < hazard.between[-1].depth
+            enters = hazard.first.loop_depth < hazard.between[-1].loop_depth
             plan.barriers[outermost(hazard) if enters else hazard.between[-1]] += 1
     for site in list(plan.barriers.elements()):
         plan.barriers[site] -= 1
         plan.barriers[site] += any(site in h.between and lacking(h) for h in hazards)
 
 
-def _deadline(plan: Plan, hazard: Hazard) -> int:
+def _deadline(plan: WaitPlan, hazard: DataHazard) -> int:
     """The last place before which the first op may finish."""
     if hazard.barriers:
-        return _barrier_places(plan, hazard)[-hazard.barriers]
+        return _barrier_indices(plan, hazard)[-hazard.barriers]
     return len(hazard.between) - 1
 
 
-def _chances(plan: Plan, hazard: Hazard, queue: Queue) -> dict[Site, int] | None:
+def _wait_points(plan: WaitPlan, hazard: DataHazard, queue: Queue) -> dict[TraceSite, int] | None:
     """For each site in time, the largest count at which a wait before it would do.
 
     The deadline's site comes last. None if the text already finishes the op in time.
@@ -190,84 +204,90 @@ def _chances(plan: Plan, hazard: Hazard, queue: Queue) -> dict[Site, int] | None
     in_time = deadline + (not (hazard.barriers or hazard.fenced))
     if hazard.done_at is not None and hazard.done_at < in_time:
         return None
-    chances: dict[Site, int] = {}
-    ticks = 0
-    for place, site in enumerate(hazard.between[: deadline + 1]):
+    points: dict[TraceSite, int] = {}
+    increments = 0
+    for index, site in enumerate(hazard.between[: deadline + 1]):
         if (
-            place < deadline
-            and site.act is Act.WAIT
+            index < deadline
+            and site.kind is OpKind.WAIT
             and site.queue is queue
-            and site.pending <= ticks
+            and site.pending <= increments
         ):
             return None
-        chances.pop(site, None)
-        chances[site] = ticks
-        ticks += site.ticks.get(queue, 0)
-    return chances
+        points.pop(site, None)
+        points[site] = increments
+        increments += site.increments.get(queue, 0)
+    return points
 
 
-def _place_waits(plan: Plan, queue: Queue, hazards: Sequence[Hazard], limit: int | None) -> None:
-    needs = [(h, chances) for h in hazards if (chances := _chances(plan, h, queue)) is not None]
+def _place_waits(
+    plan: WaitPlan, queue: Queue, hazards: Sequence[DataHazard], limit: int | None
+) -> None:
+    needs = [(h, points) for h in hazards if (points := _wait_points(plan, h, queue)) is not None]
     counts = {site: plan.waits.pop((site, q)) for site, q in list(plan.waits) if q is queue}
 
-    def unmet() -> Iterator[tuple[Hazard, dict[Site, int]]]:
-        for hazard, chances in needs:
-            if not any(count <= chances.get(site, -1) for site, count in counts.items()):
-                yield hazard, chances
+    def unmet() -> Iterator[tuple[DataHazard, dict[TraceSite, int]]]:
+        for hazard, points in needs:
+            if not any(count <= points.get(site, -1) for site, count in counts.items()):
+                yield hazard, points
 
-    for _, chances in unmet():
-        site, ticks = next(reversed(chances.items()))
-        counts[site] = ticks if limit is None else min(ticks, limit)
+    for _, points in unmet():
+        site, increments = next(reversed(points.items()))
+        counts[site] = increments if limit is None else min(increments, limit)
     for site in list(counts):
         del counts[site]
-        if relying := [(chances[site], hazard) for hazard, chances in unmet()]:
-            ticks, plan.reasons[site, queue] = min(relying, key=lambda pair: pair[0])
-            counts[site] = ticks if limit is None else min(ticks, limit)
+        if relying := [(points[site], hazard) for hazard, points in unmet()]:
+            increments, plan.reasons[site, queue] = min(relying, key=lambda pair: pair[0])
+            counts[site] = increments if limit is None else min(increments, limit)
     plan.waits.update({(site, queue): count for site, count in counts.items()})
 
 
-def _is_met(plan: Plan, hazard: Hazard) -> bool:
-    if len(_barrier_places(plan, hazard)) < hazard.barriers:
+def _is_met(plan: WaitPlan, hazard: DataHazard) -> bool:
+    if len(_barrier_indices(plan, hazard)) < hazard.barriers:
         return False
     return all(
-        (chances := _chances(plan, hazard, queue)) is None
-        or any(plan.waits.get((site, queue), inf) <= ticks for site, ticks in chances.items())
-        for queue in hazard.first.ticks
+        (points := _wait_points(plan, hazard, queue)) is None
+        or any(
+            plan.waits.get((site, queue), inf) <= increments for site, increments in points.items()
+        )
+        for queue in hazard.first.increments
     )
 
 
-def _drop_covered_barriers(plan: Plan, hazards: Sequence[Hazard]) -> bool:
+def _drop_covered_barriers(plan: WaitPlan, hazards: Sequence[DataHazard]) -> bool:
     """Remove those that the waits have made needless. Returns whether there were any."""
     before = plan.barriers.total()
     for site in list(plan.barriers.elements()):
         plan.barriers[site] -= 1
         if needy := next((h for h in hazards if site in h.between and not _is_met(plan, h)), None):
             plan.barriers[site] += 1
-            plan.reasons[site, Act.BARRIER] = needy
+            plan.reasons[site, OpKind.BARRIER] = needy
     return plan.barriers.total() < before
 
 
-def _finished_at(plan: Plan, hazard: Hazard, queue: Queue) -> int:
+def _finished_at(plan: WaitPlan, hazard: DataHazard, queue: Queue) -> int:
     """The first place before whose fence the op has left `queue`."""
-    ticks = 0
-    for place, site in enumerate(hazard.between):
-        if plan.waits.get((site, queue), inf) <= ticks:
-            return place
-        is_wait = site.act is Act.WAIT and site.queue is queue and site.pending <= ticks
-        if is_wait or place == hazard.done_at:
-            return place + 1
-        ticks += site.ticks.get(queue, 0)
+    increments = 0
+    for index, site in enumerate(hazard.between):
+        if plan.waits.get((site, queue), inf) <= increments:
+            return index
+        is_wait = site.kind is OpKind.WAIT and site.queue is queue and site.pending <= increments
+        if is_wait or index == hazard.done_at:
+            return index + 1
+        increments += site.increments.get(queue, 0)
     return len(hazard.between)
 
 
-def _place_fences(plan: Plan, hazards: Sequence[Hazard]) -> None:
+def _place_fences(plan: WaitPlan, hazards: Sequence[DataHazard]) -> None:
     """A fence goes after the plain access has finished, and before the barrier."""
-    needs: dict[Hazard, tuple[Site, ...]] = {}
+    needs: dict[DataHazard, tuple[TraceSite, ...]] = {}
     for hazard in hazards:
         end = _deadline(plan, hazard)
-        start = max((_finished_at(plan, hazard, queue) for queue in hazard.first.ticks), default=0)
+        start = max(
+            (_finished_at(plan, hazard, queue) for queue in hazard.first.increments), default=0
+        )
         sites = hazard.between[min(start, end) : end + 1]
-        if not any(site.act is Act.FENCE for site in sites[:-1]):
+        if not any(site.kind is OpKind.FENCE for site in sites[:-1]):
             needs[hazard] = sites
     placed = []
     for sites in needs.values():
@@ -278,4 +298,4 @@ def _place_fences(plan: Plan, hazards: Sequence[Hazard]) -> None:
         plan.fences.remove(site)
         if needy := next((h for h, sites in needs.items() if plan.fences.isdisjoint(sites)), None):
             plan.fences.add(site)
-            plan.reasons[site, Act.FENCE] = needy
+            plan.reasons[site, OpKind.FENCE] = needy

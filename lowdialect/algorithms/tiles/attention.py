@@ -6,7 +6,7 @@ cache. Under a causal mask a tile's work grows with its number. There a head's t
     last, first, last but one, second, ...
 
 and a block takes two neighbours at a time. Every such pair is the same work, so the blocks finish
-together with no claiming at run time. A last lap with no more items than blocks is not paired.
+together with no claiming at run time. A last round with no more items than blocks is not paired.
 """
 
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from lowdialect.algorithms.integers import Index, equal, maximum, minimum, selec
 
 @dataclass(frozen=True)
 class QueryWalk:
+    """A persistent tile scheduler over (head, tile of queries)."""
+
     heads: Index
     """Of all batches together."""
     tiles: Index
@@ -28,9 +30,9 @@ class QueryWalk:
         items = self.heads * self.tiles
         if not self.folded:
             return (items + (self.blocks - 1) - block) // self.blocks
-        laps, rest = items // (2 * self.blocks), items % (2 * self.blocks)
+        rounds, rest = items // (2 * self.blocks), items % (2 * self.blocks)
         run = select(rest > self.blocks, 2, 1)
-        return 2 * laps + minimum(maximum(rest - block * run, 0), run)
+        return 2 * rounds + minimum(maximum(rest - block * run, 0), run)
 
     def item(self, block: Index, step: Index) -> tuple[Index, Index]:
         """The head and the tile."""
@@ -41,5 +43,7 @@ class QueryWalk:
         first = step // 2 * (2 * self.blocks)
         is_paired = self.heads * self.tiles - first > self.blocks
         number = first + select(is_paired, 2 * block + step % 2, block)
-        place = number % tiles
-        return number // tiles, select(equal(place % 2, 0), tiles - 1 - place // 2, place // 2)
+        position = number % tiles
+        return number // tiles, select(
+            equal(position % 2, 0), tiles - 1 - position // 2, position // 2
+        )

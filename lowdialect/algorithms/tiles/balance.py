@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 from lowdialect.algorithms.tiles.orders import TileWalk
 
 
-class Span(NamedTuple):
+class WorkSpan(NamedTuple):
     """A block works on tile (row, column) from `start`, for `length` K tiles from `k_first` on."""
 
     block: int
@@ -20,9 +20,9 @@ class Span(NamedTuple):
 class Balance:
     """A walk as it would run with every block resident. Block (x, y) has the number x + gx * y."""
 
-    spans: tuple[Span, ...]
+    spans: tuple[WorkSpan, ...]
     loads: tuple[int, ...]
-    """The K tiles that each block sums for tiles inside the output."""
+    """The K tiles that each block accumulates for tiles inside the output."""
     duration: int
     """When the last block finishes."""
     waves: float
@@ -46,7 +46,7 @@ def balance(walk: TileWalk) -> Balance:
             if not valid:
                 continue
             if row < rows and col < cols:
-                spans.append(Span(number, clock, length, (row, col), k_first))
+                spans.append(WorkSpan(number, clock, length, (row, col), k_first))
                 loads[number] += length
             clock += length
         duration = max(duration, clock)

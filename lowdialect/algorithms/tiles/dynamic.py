@@ -32,8 +32,8 @@ class RasterOrder(IntEnum):
 class PipelineState:
     """A position in a ring: the slot, the parity to wait for, and the steps taken so far.
 
-    A producer starts with `phase=1`. A wait for that parity passes on a fresh barrier, so its first
-    lap is free.
+    A producer starts with `phase=1`. A wait for that parity passes on a fresh barrier, so it
+    fills each slot once without waiting.
     """
 
     num_stages: int
@@ -84,11 +84,11 @@ def claimed_tile(
         return a, b
     squares = clusters_m // swizzle
     height, width = squares * swizzle, clusters_n // swizzle * swizzle
-    (square, down), (strip, across) = divide(a, swizzle), divide(b, swizzle)
-    depth = square + squares * across
-    row = select(equal(strip & 1, 0), depth, height - 1 - depth)
+    (square, in_square), (strip, in_strip) = divide(a, swizzle), divide(b, swizzle)
+    rank = square + squares * in_strip
+    row = select(equal(strip & 1, 0), rank, height - 1 - rank)
     inside = (a < height) & (b < width)
-    return select(inside, row, a), select(inside, strip * swizzle + down, b)
+    return select(inside, row, a), select(inside, strip * swizzle + in_square, b)
 
 
 class DynamicTileScheduler:
@@ -161,7 +161,7 @@ class DynamicTileScheduler:
 
 
 class WorkIterator:
-    """One warp's stream of work items, with its own place in the ring of responses.
+    """One warp's stream of work items, with its own position in the ring of responses.
 
     for work in scheduler.work_iterator():
         scheduler.throttle_signal(is_first_cta_in_cluster)

@@ -30,7 +30,7 @@ class FastDiv:
         return self.divisor == 1 << self.log2
 
     @property
-    def mma_atom(self) -> int:
+    def multiplier(self) -> int:
         """The low 32 bits of the 33-bit reciprocal."""
         return (((1 << self.log2) - self.divisor) << 32) // self.divisor + 1
 
@@ -47,7 +47,7 @@ class FastDiv:
         """`value // divisor` for 0 <= value < 2^32."""
         if self.is_power_of_two:
             return value >> self.log2
-        high = multiply_high(value, self.mma_atom)
+        high = multiply_high(value, self.multiplier)
         return (high + ((value - high) >> 1)) >> (self.log2 - 1)
 
     def remainder(self, value: Index) -> Index:
@@ -58,6 +58,6 @@ class FastDiv:
 
     def divide_index(self, value: Index) -> Index:
         """`value // divisor` for 0 <= value < 2^31, in one multiply and one shift at most."""
-        mma_atom, shift = self.index_steps
-        high = value if mma_atom is None else multiply_high(value, mma_atom)
+        multiplier, shift = self.index_steps
+        high = value if multiplier is None else multiply_high(value, multiplier)
         return high >> shift if shift else high

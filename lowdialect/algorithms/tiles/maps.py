@@ -1,6 +1,6 @@
-"""Maps from an index to a (row, column) on a `rows` x `cols` board of tiles.
+"""Maps from an index to a (row, column) on a `rows` x `cols` grid of tiles.
 
-Each is a bijection from [0, rows * cols). An index past that range, or an empty board, gives some
+Each is a bijection from [0, rows * cols). An index past that range, or an empty grid, gives some
 non-negative pair and divides by nothing that is zero.
 """
 
@@ -23,8 +23,8 @@ def swizzled_tile(index: Index, rows: Index, cols: Index) -> tuple[Index, Index]
     rows, cols = maximum(rows, 1), maximum(cols, 1)
     run = (cols | 8) & (0 - (cols | 8))  # the lowest set bit
     line, along = divide(index, cols)
-    lap, row = divide(line * run + (index & (run - 1)), rows)
-    return row, along // run + lap * (cols // run)
+    sweep, row = divide(line * run + (index & (run - 1)), rows)
+    return row, along // run + sweep * (cols // run)
 
 
 def grouped_tile(index: Index, rows: Index, cols: Index, group: int) -> tuple[Index, Index]:
@@ -40,12 +40,12 @@ def grouped_tile(index: Index, rows: Index, cols: Index, group: int) -> tuple[In
     band, inside = divide(index, group * maximum(cols, 1))
     top = band * group
     if not isinstance(rows, int):
-        col, down = divide(inside, maximum(minimum(rows - top, group), 1))
+        col, in_band = divide(inside, maximum(minimum(rows - top, group), 1))
     elif rows % group:
         # Two divisions by constants cost less than one by a run-time height.
         is_full, last = band < rows // group, rows % group
         col = select(is_full, inside // group, inside // last)
-        down = inside - col * select(is_full, group, last)
+        in_band = inside - col * select(is_full, group, last)
     else:
-        col, down = divide(inside, group)
-    return top + down, col
+        col, in_band = divide(inside, group)
+    return top + in_band, col

@@ -110,8 +110,8 @@ class TileWalk:
             return True
         if not (isinstance(m, int) and isinstance(n, int)):
             return (gy, gx) != self.cluster
-        (rows, cols), (across, down) = self._board, self._cluster_grid
-        return bool(rows % down or cols * self.splits % across)
+        (rows, cols), (grid_n, grid_m) = self._extent, self._cluster_grid
+        return bool(rows % grid_m or cols * self.splits % grid_n)
 
     @property
     def shares_tiles(self) -> bool:
@@ -146,16 +146,16 @@ class TileWalk:
         (x, y), (cm, cn) = block, self.cluster
         if cm * cn == 1:
             return item
-        down, across = y % cm, x % cn
-        position = down * cn + across
+        rank_m, rank_n = y % cm, x % cn
+        position = rank_m * cn + rank_n
         return item._replace(
-            row=item.row * cm + down,
-            col=item.col * cn + across,
+            row=item.row * cm + rank_m,
+            col=item.col * cn + rank_n,
             shared_tile=item.shared_tile * (cm * cn) + position if self.shares_tiles else 0,
         )
 
     def partial_slot(self, item: WorkItem, rank: Index) -> Index:
-        """Where in the workspace the `rank`-th piece of `item`'s tile keeps its partial sums."""
+        """The workspace slot for the partial accumulator of piece `rank` of `item`'s tile."""
         if self.schedule is not MatmulSchedule.STREAM_K:
             return item.shared_tile * self.splits + rank
         # A block has two slots: one for the tile that it begins, one for the tile that it joins.
@@ -178,12 +178,12 @@ class TileWalk:
     # From here on a tile is a cluster's rectangle, and a worker is a cluster.
 
     @property
-    def _board(self) -> Pair:
+    def _extent(self) -> Pair:
         return ceil_div(self.tiles_m, self.cluster[0]), ceil_div(self.tiles_n, self.cluster[1])
 
     @property
     def _tiles(self) -> Index:
-        rows, cols = self._board
+        rows, cols = self._extent
         return rows * cols
 
     @property
@@ -192,13 +192,13 @@ class TileWalk:
 
     @property
     def _workers(self) -> Index:
-        across, down = self._cluster_grid
-        return across * down
+        grid_n, grid_m = self._cluster_grid
+        return grid_n * grid_m
 
     @property
     def _waves(self) -> Pair:
-        (rows, cols), (across, down) = self._board, self._cluster_grid
-        return ceil_div(rows, down), ceil_div(cols * self.splits, across)
+        (rows, cols), (grid_n, grid_m) = self._extent, self._cluster_grid
+        return ceil_div(rows, grid_m), ceil_div(cols * self.splits, grid_n)
 
     @property
     def _stream(self) -> Stream:
@@ -207,61 +207,63 @@ class TileWalk:
     def _in_clusters(self, blocks: Pair) -> Pair:
         return blocks[0] // self.cluster[1], blocks[1] // self.cluster[0]
 
-    def _rasterize(self, x: Index, y: Index, across: Index, down: Index) -> Index:
-        return x + across * y if self.raster_dim else x * down + y
+    def _rasterize(self, x: Index, y: Index, grid_n: Index, grid_m: Index) -> Index:
+        return x + grid_n * y if self.raster_dim else x * grid_m + y
 
     def _worker(self, block: Pair) -> Index:
         return self._rasterize(*self._in_clusters(block), *self._cluster_grid)
 
     def _only_item(self, block: Pair, step: Index) -> WorkItem:
         # Splits are neighbours along x under either raster, for that is the order of dispatch.
-        (rows, cols), (x, y) = self._board, self._in_clusters(block)
+        (rows, cols), (x, y) = self._extent, self._in_clusters(block)
         x, split = self._peel_split(x)
         tile = self._rasterize(x, y, cols, rows) + step * (rows * cols)
         return self._share(swizzled_tile(tile, rows, cols), tile < rows * cols, tile, split)
 
     def _strided_item(self, block: Pair, step: Index) -> WorkItem:
-        rows, cols = self._board
+        rows, cols = self._extent
         tile, split = self._peel_split(self._worker(block) + step * self._workers)
         if self.schedule is MatmulSchedule.TILE1D:
-            place = swizzled_tile(tile, rows, cols)
+            coordinate = swizzled_tile(tile, rows, cols)
         else:
             is_deepseek = self.schedule is MatmulSchedule.DS_SCHEDULER
-            place = grouped_tile(tile, rows, cols, DEEPSEEK_GROUP if is_deepseek else self.group)
-        return self._share(place, tile < rows * cols, tile, split)
+            coordinate = grouped_tile(
+                tile, rows, cols, DEEPSEEK_GROUP if is_deepseek else self.group
+            )
+        return self._share(coordinate, tile < rows * cols, tile, split)
 
     def _wave_item(self, block: Pair, step: Index) -> WorkItem:
-        (rows, cols), (across, down) = self._board, self._cluster_grid
+        (rows, cols), (grid_n, grid_m) = self._extent, self._cluster_grid
         x, y = self._in_clusters(block)
         if not self.raster_dim:
-            y, x = divide(self._worker(block), across)
+            y, x = divide(self._worker(block), grid_n)
         wave_m, wave_n = divide(step, maximum(self._waves[1], 1))
-        row = wave_m * down + y
-        col, split = self._peel_split(wave_n * across + x)
+        row = wave_m * grid_m + y
+        col, split = self._peel_split(wave_n * grid_n + x)
         tile = row * cols + col if self.shares_tiles else 0
         return self._share((row, col), (row < rows) & (col < cols), tile, split)
 
     def _streamed_item(self, block: Pair, step: Index) -> WorkItem:
         stream, worker = self._stream, self._worker(block)
         tile, k_first, k_count, rank, ranks, first_worker = stream.piece(worker, step)
-        row, col = grouped_tile(tile, *self._board, self.group)
+        row, col = grouped_tile(tile, *self._extent, self.group)
         valid = tile < self._tiles
         return WorkItem(row, col, k_first, k_count, valid, rank, ranks, first_worker)
 
     def _peel_split(self, index: Index) -> Pair:
         return divide(index, self.splits) if self.splits > 1 else (index, 0)
 
-    def _share(self, place: Pair, valid: Index, tile: Index, split: Index) -> WorkItem:
+    def _share(self, coordinate: Pair, valid: Index, tile: Index, split: Index) -> WorkItem:
         """The `split`-th of a tile's shares of K, whose lengths differ by one at most."""
         if self.splits == 1:
-            return WorkItem(*place, 0, self.tiles_k, valid, 0, 1, 0)
+            return WorkItem(*coordinate, 0, self.tiles_k, valid, 0, 1, 0)
         if isinstance(self.tiles_k, int) and self.tiles_k % self.splits == 0:
             k_count: Index = self.tiles_k // self.splits
             k_first = split * k_count
         else:
             k_first = split * self.tiles_k // self.splits
             k_count = (split + 1) * self.tiles_k // self.splits - k_first
-        return WorkItem(*place, k_first, k_count, valid, split, self.splits, tile)
+        return WorkItem(*coordinate, k_first, k_count, valid, split, self.splits, tile)
 
 
 def default_grid(
@@ -289,8 +291,8 @@ def default_grid(
             "shrink the cluster"
         )
     if schedule is MatmulSchedule.TILE2D:
-        across, down = _best_wave(rows, cols, room, splits)
-        return across * cn, down * cm
+        grid_n, grid_m = _best_wave(rows, cols, room, splits)
+        return grid_n * cn, grid_m * cm
     if schedule is MatmulSchedule.STREAM_K or rows is None or cols is None:
         return _whole_tiles(room, splits) * cn, cm
     return _whole_tiles(max(min(room, rows * cols), 1), splits) * cn, cm
@@ -308,7 +310,7 @@ def _best_wave(rows: int | None, cols: int | None, room: int, splits: int) -> tu
         return Fraction(1, side) if tiles is None else Fraction(-(-tiles // side))
 
     widths = range(splits, room + 1, splits) or range(1, room + 1)
-    sides = ((across, down) for across in widths for down in range(1, room // across + 1))
+    sides = ((grid_n, grid_m) for grid_n in widths for grid_m in range(1, room // grid_n + 1))
     return min(sides, key=lambda side: (waves(cols, side[0]) * waves(rows, side[1]), sum(side)))
 
 

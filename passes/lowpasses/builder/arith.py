@@ -27,6 +27,8 @@ BINARY_OPS: dict[str, type[arith.SignlessIntegerBinaryOperation]] = {
 
 
 class ArithCode(Arithmetic):
+    """Emits integer arithmetic as `arith` ops, with unsigned division."""
+
     def __init__(self, scopes: Scopes, type: object = INDEX) -> None:
         self.scopes = scopes
         self._type = type

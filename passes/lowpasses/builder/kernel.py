@@ -2,7 +2,7 @@
 
 Operators on indices emit `arith` and fold constants. `with b.loop(...)` emits a loop and carries
 each variable that is assigned inside; a Python `for` unrolls; a Python `if` on a run-time value
-raises. Waits, barriers and ring hand-overs are never written here: passes derive them.
+raises. Waits, barriers and ring ops are never written here: passes derive them.
 """
 
 from __future__ import annotations
@@ -35,17 +35,23 @@ Value = SSAValue | Index
 
 @dataclass(eq=False)
 class Variable:
+    """A value that loops and branches carry. Assign to `value` to change it."""
+
     value: SSAValue
     name: str
 
 
 class Slot(NamedTuple):
+    """One slot of a shared-memory buffer, as an op reads or writes it."""
+
     buffer: str
     at: SSAValue | int
     """A cursor, or a slot's number."""
 
 
 class KernelBuilder:
+    """Builds a `sched.kernel`: its buffers, rings and roles, and the ops of each role."""
+
     def __init__(
         self,
         arguments: Sequence[SSAValue],
@@ -112,10 +118,12 @@ class KernelBuilder:
         return self.index(self._query("xy"[axis], lambda: sched.BlockIdOp(axis)))
 
     def team_id(self) -> Index:
-        assert self._warpgroup is not None, "only a role has teams"
+        """The index of this warpgroup within its role."""
+        assert self._warpgroup is not None, "only a role has warpgroups"
         return self.index(self._warpgroup)
 
     def cursor(self, name: str = "at") -> Variable:
+        """A position in buffers and rings, starting at 0."""
         return self.variable(self._scopes.add(sched.CursorOp()).result, name)
 
     def advance(self, cursor: Variable, amount: Index = 1) -> None:
@@ -135,6 +143,7 @@ class KernelBuilder:
 
     @contextmanager
     def role(self, name: str, crew: RoleConfig) -> Iterator[None]:
+        """A role: the program that the warps of `crew` run."""
         with self._scopes.inside(Block(), hoisting=True) as block:
             self._warpgroup = self._scopes.add(sched.TeamIdOp()).result
             self._warpgroup.name_hint = "team"

@@ -1,4 +1,4 @@
-"""`sched-derive-rings`: the hand-overs that a role's buffer accesses call for."""
+"""`sched-derive-rings`: the mbarrier waits and arrivals that a role's buffer accesses need."""
 
 from collections import defaultdict
 from dataclasses import dataclass

@@ -11,8 +11,8 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect import sched
 from lowdialect.algorithms.op_desc import Engine, Queue
-from lowdialect.algorithms.sync.trace import Act, Site, Trace
-from lowdialect.algorithms.sync.waits import Plan, plan_waits
+from lowdialect.algorithms.sync.trace import OpKind, Trace, TraceSite
+from lowdialect.algorithms.sync.waits import WaitPlan, plan_waits
 from lowdialect.sched.annotations import FOR, WAITS_DERIVED, desc_of, set_note
 from lowdialect.sched.program import Program, Role, programs
 from lowdialect.spelling import READS_FENCED
@@ -60,25 +60,27 @@ def _derive(program: Program) -> None:
         barriers = 1 + role.config.staggered
         plan = plan_waits(role_traces, barriers, limits)
         if WAITS_DERIVED in program.op.attributes:  # Stored with its waits, but not these fences.
-            plan = Plan(fences=plan.fences, reasons=plan.reasons)
+            plan = WaitPlan(fences=plan.fences, reasons=plan.reasons)
         for site, ops in _ops_before(plan).items():
-            point = end_of(role) if site.act is Act.EXIT else InsertPoint.before(tracer.ops[site])
+            point = (
+                end_of(role) if site.kind is OpKind.EXIT else InsertPoint.before(tracer.ops[site])
+            )
             for op in ops:
                 op.location = tracer.ops[site].location
             Rewriter.insert_op(ops, point)
 
 
-def _ops_before(plan: Plan) -> dict[Site, list[Operation]]:
-    before: defaultdict[Site, list[Operation]] = defaultdict(list)
+def _ops_before(plan: WaitPlan) -> dict[TraceSite, list[Operation]]:
+    before: defaultdict[TraceSite, list[Operation]] = defaultdict(list)
 
-    def add(site: Site, kind: Queue | Act, op: Operation) -> None:
+    def add(site: TraceSite, kind: Queue | OpKind, op: Operation) -> None:
         set_note(op, FOR, str(plan.reasons[site, kind]))
         before[site].append(op)
 
     for (site, queue), pending in plan.waits.items():
         add(site, queue, sched.WaitOp(queue, pending))
     for site in plan.fences:
-        add(site, Act.FENCE, sched.ProxyFenceOp())
+        add(site, OpKind.FENCE, sched.ProxyFenceOp())
     for site in plan.barriers.elements():
-        add(site, Act.BARRIER, sched.BarrierOp())
+        add(site, OpKind.BARRIER, sched.BarrierOp())
     return before

@@ -28,7 +28,7 @@ from lowdialect.sched.placement import is_scheduled
 from lowdialect.sched.program import Program, Role, schedulable
 from lowdialect.sched.sync import RingStepOp, SyncOp
 
-_TOUCHES = {MemoryEffectKind.READ, MemoryEffectKind.WRITE}
+_MEMORY_EFFECTS = {MemoryEffectKind.READ, MemoryEffectKind.WRITE}
 _GLOBAL_READS = (sched.ReadOp, sched.CopyOp, ReadOperandOp, sched.GatherOp)
 _GLOBAL_WRITES = (
     sched.WriteOp,
@@ -42,7 +42,7 @@ _GLOBAL_WRITES = (
 
 
 class _Use(NamedTuple):
-    """In iteration i, an op touches position `base + step * i + offset` of a buffer."""
+    """In iteration i, an op accesses position `base + step * i + offset` of a buffer."""
 
     op: int
     buffer: str | RingOp
@@ -58,13 +58,13 @@ def _check_memory_is_declared(ops: Sequence[Operation]) -> None:
     """Edges come only from declared accesses, so nothing would keep a load behind a store."""
     foreign = (op for op in ops if op.dialect_name() != "sched")
     effects = {op: {effect.kind for effect in get_effects(op) or ()} for op in foreign}
-    touching = [op for op, kinds in effects.items() if kinds & _TOUCHES]
-    for writer, other in permutations(touching, 2):
+    accessing = [op for op, kinds in effects.items() if kinds & _MEMORY_EFFECTS]
+    for writer, other in permutations(accessing, 2):
         is_declared = ACCESS in writer.attributes and ACCESS in other.attributes
         if MemoryEffectKind.WRITE in effects[writer] and not is_declared:
             raise OpError(
                 writer,
-                f"{writer.name} writes memory that {other.name} may touch, but nothing orders "
+                f"{writer.name} writes memory that {other.name} may access, but nothing orders "
                 "them; give both a sched.access (empty, if they never overlap), or give the loop "
                 "sched.edges",
                 [(other, f"{other.name} is here")],
@@ -173,7 +173,7 @@ class Loop:
     def buffers(self) -> dict[tuple[str, ...], Buffer]:
         """The buffers that the loop itself both fills and drains, a slot an iteration.
 
-        Those that feed the same ops count as one, so that one barrier can hand them all over.
+        Those that feed the same ops count as one, so that one barrier guards them all.
         """
         groups: dict[Hashable, list[str]] = {}
         users = [(edge.producer, edge.consumer) for edge in self._value_edges()]
@@ -243,7 +243,7 @@ class Loop:
         nested = ((place, inner) for place, op in enumerate(self.ops) for inner in op.walk())
         for place, op in nested:
             if isinstance(op, RingStepOp):
-                # A hand-over orders everything that touches its position, as a write would.
+                # A ring op orders everything that accesses its position, as a write would.
                 ring = self.program.ring(op)
                 position = self._position(op, op.cursor, op.offset.value.data)
                 names = ring.config.buffers or (ring,)
@@ -340,7 +340,7 @@ def _last_conflicts(
 
 
 def _distance(first: _Use, then: _Use, slots: int | None) -> int | None:
-    """After how few iterations `then` comes to the slot that `first` touched."""
+    """After how few iterations `then` comes to the slot that `first` accessed."""
     least = int(then.op <= first.op)
     if first.base is not then.base:
         return least
@@ -355,7 +355,7 @@ def _distance(first: _Use, then: _Use, slots: int | None) -> int | None:
 
 
 def _as_scheduled(op: Operation, desc: OpDesc) -> OpDesc:
-    """A ring's op is no barrier: it holds back only what touches its position."""
+    """A ring's op is no barrier: it holds back only what accesses its position."""
     return OpDesc(tag=0) if isinstance(op, RingStepOp) else desc
 
 

@@ -1,4 +1,4 @@
-"""`sched-order`: gives each op of a loop a stage and a place."""
+"""`sched-order`: gives each op of a loop a pipeline stage and a position."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -18,13 +18,13 @@ from lowdialect.sched.program import programs
 from lowpasses.sched.derive_edges import awaits_order, write_edges
 from lowpasses.sched.loops import Loop, scheduled_loops
 
-_FOR_ADDRESSES = 16
+_ADDRESS_REGISTERS = 16
 """Registers of a kernel's budget that are left for addresses and counters."""
 
 
 @dataclass(frozen=True)
 class OrderPass(ModulePass):
-    """Schedule each loop by its strategy, and derive the depth of buffers that have none.
+    """Schedule each loop by its strategy, and derive the slots of buffers that state none.
 
     `strategy` overrides the loops' own. `budget` bounds a search, in steps of about a microsecond.
     """
@@ -48,7 +48,7 @@ class OrderPass(ModulePass):
         edges = [*loop.written_edges(marks.DERIVED_EDGES), *loop.written_edges(marks.EDGES)]
         registers, shared = program.register_budget(loop.role), program.shared_budget
         if registers is not None and program.target is not None:
-            kept = _FOR_ADDRESSES + _invariant_registers(loop)
+            kept = _ADDRESS_REGISTERS + _invariant_registers(loop)
             registers = max(registers - kept, 0) if strategy == "modulo" else None
         if shared is not None:
             own = sum(buffer.slot_bytes * (buffer.depth or 0) for buffer in buffers)

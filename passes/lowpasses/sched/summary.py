@@ -24,7 +24,7 @@ from lowdialect.sched.summary import (
     LoopSummary,
     RingSummary,
     RoleSummary,
-    Step,
+    StepSummary,
     Summary,
     Sync,
     Why,
@@ -114,7 +114,7 @@ class _Summariser:
         return LoopSummary(steps, edges, _record(loop, marks.OUTCOME, dict, {}))
 
     def _edges(
-        self, role: Role, loop: Operation, ops: Sequence[Operation], steps: Sequence[Step]
+        self, role: Role, loop: Operation, ops: Sequence[Operation], steps: Sequence[StepSummary]
     ) -> Iterator[Dependence]:
         def dependence(ends: Sequence[int], edge: Any) -> Dependence:
             latency = steps[ends[0]].latency if edge.latency is None else edge.latency
@@ -139,11 +139,11 @@ class _Summariser:
                     if all(end in places for end in ends):
                         yield dependence([places[end] for end in ends], found)
 
-    def _step(self, op: Operation) -> Step:
+    def _step(self, op: Operation) -> StepSummary:
         stage, start = (_or_unknown(note(op, mark, int)) for mark in (marks.STAGE, marks.START))
         if isinstance(op, SyncOp):
             on = op.ring.data if isinstance(op, RingStepOp) else ""
-            step = Step(_spelling(op), _mnemonic(op), on, self._reason(op), 0, stage, start)
+            step = StepSummary(_spelling(op), _mnemonic(op), on, self._reason(op), 0, stage, start)
             if isinstance(op, sched.WaitOp):
                 return step._replace(on=op.queue.value, pending=op.pending.value.data)
             return step
@@ -152,7 +152,7 @@ class _Summariser:
             f"{'writes' if access.writes else 'reads'} @{access.buffer}"
             for access in self.program.accesses(op)
         )
-        return Step(
+        return StepSummary(
             name_of(op),
             "work",
             "" if desc.resource is ResourceKind.NONE else desc.resource.name.lower(),
@@ -162,7 +162,7 @@ class _Summariser:
             latency=desc.latency,
             occupancy=occupancy(desc),
             issue=desc.issue,
-            ticks=tuple((queue.value, count) for queue, count in desc.ticks.items()),
+            ticks=tuple((queue.value, count) for queue, count in desc.increments.items()),
         )
 
     def _syncs(self, role: Role, main: Operation | None) -> Iterator[Sync]:

@@ -2,12 +2,17 @@
 
 import random
 
-from lowdialect.algorithms.backend.program import File, Kind, Program, Step
+from lowdialect.algorithms.backend.program import (
+    MachineFunction,
+    MachineStep,
+    RegisterFile,
+    StepKind,
+)
 
 FILES = {
-    "v": File("v", 256, lambda size: min(size, 2)),
-    "a": File("a", 256, lambda size: min(size, 2)),
-    "s": File("s", 256, lambda size: min(size, 4)),
+    "v": RegisterFile("v", 256, lambda size: min(size, 2)),
+    "a": RegisterFile("a", 256, lambda size: min(size, 2)),
+    "s": RegisterFile("s", 256, lambda size: min(size, 4)),
 }
 
 
@@ -15,7 +20,7 @@ class Writer:
     """Appends steps and blocks to a program, in reverse post-order."""
 
     def __init__(self):
-        self.program = Program([[]], [[]])
+        self.program = MachineFunction([[]], [[]])
 
     @property
     def here(self):
@@ -29,19 +34,19 @@ class Writer:
         return [self.program.new_value(file, size) for size in sizes]
 
     def make(self, size, *uses, file="v", **more):
-        return self.add(Step(self.values(size, file=file), list(uses), **more)).defs[0]
+        return self.add(MachineStep(self.values(size, file=file), list(uses), **more)).defs[0]
 
     def use(self, *uses):
-        return self.add(Step([], list(uses)))
+        return self.add(MachineStep([], list(uses)))
 
     def slice(self, value, offset, size):
-        return self.make(size, value, file=value.file, kind=Kind.COPY, offset=offset)
+        return self.make(size, value, file=value.file, kind=StepKind.COPY, offset=offset)
 
     def concat(self, *parts):
-        return self.make(sum(p.size for p in parts), *parts, file=parts[0].file, kind=Kind.COPY)
+        return self.make(sum(p.size for p in parts), *parts, file=parts[0].file, kind=StepKind.COPY)
 
     def jump(self, arguments, values):
-        self.add(Step(list(arguments), list(values), Kind.JUMP))
+        self.add(MachineStep(list(arguments), list(values), StepKind.JUMP))
         return self.here
 
     def new_block(self, *sources):
@@ -104,7 +109,7 @@ def random_program(seed):
         return [out.make(size, a, b, file=file, early_clobber=choice == 3)]
 
     pinned = [out.program.new_value("v", 1, 0), out.program.new_value("s", 2, 2)]
-    out.add(Step(pinned, []))
+    out.add(MachineStep(pinned, []))
     out.use(*fill(fill(pinned, 0), 0)[-6:])
     return out.program
 
@@ -120,7 +125,7 @@ def run(program, labels, assignment=None):
 
     for _ in range(60):
         for step in program.blocks[block]:
-            if step.kind is Kind.INSTRUCTION:
+            if step.kind is StepKind.INSTRUCTION:
                 seen.append((labels[step], *(store[cell] for cell in cells(step.uses))))
                 store.update((cell, hash((seen[-1], k))) for k, cell in enumerate(cells(step.defs)))
             elif assignment is None:

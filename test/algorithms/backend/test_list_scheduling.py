@@ -2,21 +2,21 @@ import random
 from collections import defaultdict
 
 from algorithms.backend.random_programs import Writer, label, random_program, run
-from lowdialect.algorithms.backend.dependences import Facts, Wall
+from lowdialect.algorithms.backend.dependences import SchedulingBarrier, StepFacts
 from lowdialect.algorithms.backend.liveness import contents, lifetimes, most_at_once
-from lowdialect.algorithms.backend.program import Kind
+from lowdialect.algorithms.backend.program import StepKind
 from lowdialect.algorithms.backend.scheduling import Bank, schedule
 
 QUEUE = {"reads": ("queue",), "writes": ("queue",), "asynchronous": True}
 FACTS = {
-    "R": Facts(unit="lds", occupancy=8, latency=64, group=0, **QUEUE),
-    "M": Facts(unit="mma", occupancy=16, latency=32, group=3, reads=("m",), writes=("m",)),
-    "a": Facts(unit="alu", occupancy=4, latency=4, writes=("flag",)),
-    "t": Facts(unit="alu", occupancy=4, latency=4, reads=("flag",)),
-    "b": Facts(wall=Wall.SOFT, reads=("queue",), writes=("queue",)),
-    "|": Facts(wall=Wall.HARD),
-    "0": Facts(hint=(0, 1)),
-    "3": Facts(hint=(3, 2)),
+    "R": StepFacts(unit="lds", occupancy=8, latency=64, group=0, **QUEUE),
+    "M": StepFacts(unit="mma", occupancy=16, latency=32, group=3, reads=("m",), writes=("m",)),
+    "a": StepFacts(unit="alu", occupancy=4, latency=4, writes=("flag",)),
+    "t": StepFacts(unit="alu", occupancy=4, latency=4, reads=("flag",)),
+    "b": StepFacts(barrier=SchedulingBarrier.SOFT, reads=("queue",), writes=("queue",)),
+    "|": StepFacts(barrier=SchedulingBarrier.HARD),
+    "0": StepFacts(hint=(0, 1)),
+    "3": StepFacts(hint=(3, 2)),
 }
 
 
@@ -62,8 +62,8 @@ def test_hints_are_carried_out_across_soft_walls():
 def test_random_programs_keep_their_meaning_and_their_budget():
     for seed in range(100):
         program, rng = random_program(seed), random.Random(seed)
-        facts = {step: Facts() for step in program.steps()}
-        real = [step for step in facts if step.kind is Kind.INSTRUCTION]
+        facts = {step: StepFacts() for step in program.steps()}
+        real = [step for step in facts if step.kind is StepKind.INSTRUCTION]
         facts |= {step: FACTS[rng.choice("RRMMaaattb")] for step in real}
         facts |= {block[-1]: FACTS["|"] for block in program.blocks}
         labels = label(program)

@@ -1,17 +1,17 @@
 import random
 
-from lowdialect.algorithms.backend.waits import Access, plan_waits
+from lowdialect.algorithms.backend.waits import QueueUse, plan_waits
 
 LARGEST = {"vm": 62, "lgkm": 14}
-JUMP = Access()
+JUMP = QueueUse()
 
 
 def load(key, queue="vm", ordered=True):
-    return Access(overwrites=(key,), queue=queue, delivers=(key,), ordered=ordered)
+    return QueueUse(overwrites=(key,), queue=queue, delivers=(key,), ordered=ordered)
 
 
 def use(*keys):
-    return Access(needs=keys)
+    return QueueUse(needs=keys)
 
 
 def straight(*accesses):
@@ -36,11 +36,11 @@ def test_only_a_load_of_the_same_queue_may_overwrite_without_waiting():
 def test_an_unordered_load_spoils_counting():
     loads = load("a", "lgkm"), load("s", "lgkm", ordered=False), load("b", "lgkm")
     assert straight(*loads, use("a")) == {3: {"lgkm": 0}}
-    assert straight(*loads, Access(waits={"lgkm": 1})) == {3: {"lgkm": 0}}
+    assert straight(*loads, QueueUse(waits={"lgkm": 1})) == {3: {"lgkm": 0}}
 
 
 def test_a_wait_that_is_there_counts():
-    assert straight(load("a"), load("b"), Access(waits={"vm": 1}), use("a")) == {}
+    assert straight(load("a"), load("b"), QueueUse(waits={"vm": 1}), use("a")) == {}
 
 
 def test_a_load_from_before_a_loop_is_awaited_before_it():

@@ -7,10 +7,10 @@ from lowdialect.algorithms.checker import model
 from lowdialect.algorithms.checker.linear import Linear
 from lowdialect.algorithms.checker.search import check
 from lowdialect.algorithms.op_desc import Engine, Queue
-from lowdialect.algorithms.sync.trace import Act, Site, Step, Store, Touch
+from lowdialect.algorithms.sync.trace import OpKind, SlotAccess, TracedBuffer, TraceEvent, TraceSite
 from lowdialect.algorithms.sync.waits import plan_waits
 
-STORES = [Store("x", 2), Store("y", 1), Store("own", 1, "wave")]
+STORES = [TracedBuffer("x", 2), TracedBuffer("y", 1), TracedBuffer("own", 1, "wave")]
 BUFFERS = {
     name: model.Buffer(name, slots, scope, None, frozenset({0}), 0, True, False)
     for name, slots, scope, *_ in STORES
@@ -19,20 +19,24 @@ BUFFERS = {
 
 def random_trace(rng):
     """Everything is written first, so that any read is of something."""
-    filled = [Touch(store, slot, None, True) for store in STORES for slot in range(store.slots)]
-    steps = [Step(Site("fill"), tuple(filled))]
+    filled = [
+        SlotAccess(buffer, slot, None, True) for buffer in STORES for slot in range(buffer.slots)
+    ]
+    steps = [TraceEvent(TraceSite("fill"), tuple(filled))]
     for number in range(rng.randint(2, 12)):
-        store, writes = rng.choice(STORES), rng.random() < 0.5
-        touch = Touch(store, rng.randrange(store.slots), rng.choice([None, 0, 1]), writes)
-        ticks = rng.choice([{}, {Queue.VM: 1}, {Queue.VM: 3}, {Queue.LGKM: 2}])
-        site = Site(f"op{number}", ticks=ticks, scoreboard=bool(ticks) and rng.random() < 0.3)
+        buffer, writes = rng.choice(STORES), rng.random() < 0.5
+        access = SlotAccess(buffer, rng.randrange(buffer.slots), rng.choice([None, 0, 1]), writes)
+        increments = rng.choice([{}, {Queue.VM: 1}, {Queue.VM: 3}, {Queue.LGKM: 2}])
+        site = TraceSite(
+            f"op{number}", increments=increments, scoreboard=bool(increments) and rng.random() < 0.3
+        )
         if not writes and rng.random() < 0.3:
-            site = Site(site.name, ticks={Queue.MMA: 1}, engine=Engine.MMA)
-        late = [at for at, step in enumerate(steps) if step.site.ticks]
+            site = TraceSite(site.name, increments={Queue.MMA: 1}, engine=Engine.MMA)
+        late = [at for at, step in enumerate(steps) if step.site.increments]
         # A multiply takes another's result with no wait.
         late = [at for at in late if not site.engine is steps[at].site.engine is Engine.MMA]
         steps.append(
-            Step(site, (touch,), (rng.choice(late),) if late and rng.random() < 0.3 else ())
+            TraceEvent(site, (access,), (rng.choice(late),) if late and rng.random() < 0.3 else ())
         )
     return steps
 
@@ -41,9 +45,9 @@ def additions(plan):
     """(the site that it precedes, the added site), in order."""
     waits = plan.waits.items()
     return [
-        *((at, Site("wait", Act.WAIT, queue=queue, pending=n)) for (at, queue), n in waits),
-        *((at, Site("fence", Act.FENCE)) for at in plan.fences),
-        *((at, Site("barrier", Act.BARRIER)) for at in plan.barriers.elements()),
+        *((at, TraceSite("wait", OpKind.WAIT, queue=queue, pending=n)) for (at, queue), n in waits),
+        *((at, TraceSite("fence", OpKind.FENCE)) for at in plan.fences),
+        *((at, TraceSite("barrier", OpKind.BARRIER)) for at in plan.barriers.elements()),
     ]
 
 
@@ -51,22 +55,22 @@ def instruction(step, number):
     """The checker's form of a step. A step's number is also the variable for its result."""
     site = step.site
     where = model.Site(site.name, None)
-    if site.act is Act.WAIT:
+    if site.kind is OpKind.WAIT:
         return model.Wait(where, site.queue, site.pending)
-    if site.act is not Act.WORK:
-        return model.Fence(where) if site.act is Act.FENCE else model.Barrier(where, site.group)
+    if site.kind is not OpKind.WORK:
+        return model.Fence(where) if site.kind is OpKind.FENCE else model.Barrier(where, site.group)
     accesses = [
-        model.Access(BUFFERS[store.name], Linear(position), part, writes)
-        for store, position, part, writes in step.touches
+        model.Access(BUFFERS[buffer.name], Linear(position), part, writes)
+        for buffer, position, part, writes in step.accesses
     ]
-    how = site.ticks, site.engine, site.scoreboard
+    how = site.increments, site.engine, site.scoreboard
     return model.Work(where, accesses, *how, needs=step.needs, results=[number])
 
 
 def is_safe(trace, added, staggered):
-    code = [instruction(Step(Site("lag", Act.BARRIER, group=1)), None)] * staggered
+    code = [instruction(TraceEvent(TraceSite("lag", OpKind.BARRIER, group=1)), None)] * staggered
     for number, step in enumerate(trace):
-        code += [instruction(Step(site), None) for at, site in added if at is step.site]
+        code += [instruction(TraceEvent(site), None) for at, site in added if at is step.site]
         code.append(instruction(step, number))
     try:
         check([model.Role("all", code, range(1))], [], steps=10_000)
@@ -81,6 +85,6 @@ def test_a_plan_is_safe_and_nothing_in_it_is_needless():
         added = additions(plan_waits([trace], 1 + staggered, {}))
         assert is_safe(trace, added, staggered), seed
         for place, (at, site) in enumerate(added):
-            weaker = [(at, replace(site, pending=site.pending + 1))] * (site.act is Act.WAIT)
+            weaker = [(at, replace(site, pending=site.pending + 1))] * (site.kind is OpKind.WAIT)
             mutant = [*added[:place], *weaker, *added[place + 1 :]]
             assert not is_safe(trace, mutant, staggered), (seed, at.name, site.name)

@@ -23,9 +23,9 @@ func.func @f(%n: index) {
 }"""
 
 
-def test_with_too_short_a_lap(monkeypatch):
+def test_with_too_few_trips_traced(monkeypatch):
     after("sched-derive-waits,sched-verify", DEEP)
-    monkeypatch.setattr(Tracer, "_lap", lambda *_: 2)
+    monkeypatch.setattr(Tracer, "_steady_trips", lambda *_: 2)
     with pytest.raises(Error, match="writes out of order"):
         after("sched-derive-waits,sched-verify", DEEP)
 
@@ -33,8 +33,8 @@ def test_with_too_short_a_lap(monkeypatch):
 @pytest.mark.parametrize(
     ("structure", "damage", "message"),
     [
-        ("multistage-3", {"ticks": {}}, "before landing"),
-        ("cluster", {"ticks": {}}, "early release"),
+        ("multistage-3", {"increments": {}}, "before landing"),
+        ("cluster", {"increments": {}}, "early release"),
         ("cluster", {"engine": Engine.NONE}, "before landing"),
     ],
 )

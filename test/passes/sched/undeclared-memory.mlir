@@ -12,6 +12,6 @@ func.func @double(%n: index, %x: memref<?xf32>) {
   }
   return
 }
-// CHECK: undeclared-memory.mlir:11:5: error: memref.store writes memory that memref.load may touch
+// CHECK: undeclared-memory.mlir:11:5: error: memref.store writes memory that memref.load may access
 // CHECK: undeclared-memory.mlir:10:5: note: memref.load is here
 // DECLARED: sched.derived_edges

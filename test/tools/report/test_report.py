@@ -15,7 +15,7 @@ from lowdialect.sched.summary import (
     RingSummary,
     Rival,
     RoleSummary,
-    Step,
+    StepSummary,
     Summary,
     SummaryOp,
     Why,
@@ -201,7 +201,10 @@ def test_no_damage_to_a_summary_breaks_the_page(finished):
 
 
 def test_a_summary_round_trips():
-    steps = (Step("a", "work", ticks=(("vm", 2),)), Step("b", "wait", pending=0, stage=0))
+    steps = (
+        StepSummary("a", "work", ticks=(("vm", 2),)),
+        StepSummary("b", "wait", pending=0, stage=0),
+    )
     role = RoleSummary("r", 4, loops=(LoopSummary(steps, (Dependence(0, 1, "flow", 0, 9),)),))
     summary = Summary(
         "t", (("m", -1),), {"x": (1, True)}, Why((Rival("o", 1, "b"),)), roles=(role,)
@@ -257,12 +260,14 @@ def test_the_tile_map_covers_the_work_once_and_no_place_does_two_things(plan):
 @pytest.mark.parametrize(("slots", "interval"), [(1, 140), (2, 70), (8, 40)])
 def test_a_shallow_ring_exposes_the_latency(slots, interval):
     def role(name, take, work, give):
-        steps = (Step(take, take, "r"), work, Step(give, give, "r"))
+        steps = (StepSummary(take, take, "r"), work, StepSummary(give, give, "r"))
         edge = Dependence(1, 2, "anti", 0, work.latency * (give == "release"))
         return RoleSummary(name, 1, loops=(LoopSummary(steps, (edge,)),))
 
-    loader = role("loader", "acquire", Step("copy", "work", "mem", latency=100), "commit")
-    user = role("user", "await", Step("mma", "work", "mma", latency=40, occupancy=40), "release")
+    loader = role("loader", "acquire", StepSummary("copy", "work", "mem", latency=100), "commit")
+    user = role(
+        "user", "await", StepSummary("mma", "work", "mma", latency=40, occupancy=40), "release"
+    )
     summary = Summary(rings=(RingSummary("r", slots),), roles=(loader, user))
     (tracks,) = ensembles(summary)
     assert steady_interval(summary, tracks) == interval

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from lowdialect.sched.summary import LoopSummary, RoleSummary, Step
+from lowdialect.sched.summary import LoopSummary, RoleSummary, StepSummary
 from lowtools.report.subjects import Subject
 
 _STEPS_SHOWN = 40
@@ -65,12 +65,12 @@ def _loop_lines(loop: LoopSummary) -> Iterator[str]:
         yield f"  and {rest} more ops; low-opt -t timeline shows them all"
 
 
-def _label(step: Step) -> str:
+def _label(step: StepSummary) -> str:
     """An op of stage 1 works on the iteration before this one."""
     return step.name + f" [i-{step.stage}]" * (step.stage > 0)
 
 
-def _remark(step: Step) -> str:
+def _remark(step: StepSummary) -> str:
     if step.act != "work":
         return f"for {step.detail}" if step.detail else ""
     cost = f"{step.on}, " * bool(step.on) + f"latency {step.latency}"

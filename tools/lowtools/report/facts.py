@@ -5,7 +5,7 @@ from typing import Any
 
 from lowdialect import low
 from lowdialect.errors import Error
-from lowdialect.sched.summary import UNKNOWN, LoopSummary, RoleSummary, Step, Summary
+from lowdialect.sched.summary import UNKNOWN, LoopSummary, RoleSummary, StepSummary, Summary
 from lowpasses.plan.why import options_of
 from lowtools.report.replay import ensembles, steady_interval
 from lowtools.report.subjects import Subject
@@ -128,7 +128,7 @@ def _unit_load(loop: LoopSummary) -> dict[str, int]:
     return dict((+load).most_common())
 
 
-def _step(step: Step) -> Facts:
+def _step(step: StepSummary) -> Facts:
     facts = {"name": step.name, "stage": _known(step.stage), "start": _known(step.start)}
     if step.act != "work":
         return facts | {"for": step.detail or None}

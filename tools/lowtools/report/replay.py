@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lowdialect.sched.summary import Dependence, LoopSummary, RoleSummary, Step, Summary
+from lowdialect.sched.summary import Dependence, LoopSummary, RoleSummary, StepSummary, Summary
 
 _OTHER_SIDE = {"await": "commit", "acquire": "release"}
 _SETTLING, _MEASURED = 24, 24
@@ -32,7 +32,7 @@ class Track(NamedTuple):
 class Event:
     """One step in one iteration. Work ends with its result, and a wait when it lets go."""
 
-    step: Step
+    step: StepSummary
     iteration: int
     start: int
     end: int
@@ -89,7 +89,7 @@ def depth_of(loop: LoopSummary) -> int:
     return max([0, *(step.stage for step in loop.steps)]) + 1
 
 
-def _stages(steps: Sequence[Step]) -> list[int]:
+def _stages(steps: Sequence[StepSummary]) -> list[int]:
     """A derived wait has no stage. It runs with the op that it is for, or else with the next."""
     stages = []
     for place, step in enumerate(steps):
@@ -113,7 +113,7 @@ class _Rings:
     def record(self, loop: LoopSummary, event: Event) -> None:
         self._done[event.step.on, event.step.act][id(loop)].append(event)
 
-    def causes(self, loop: LoopSummary, step: Step) -> list[Cause] | None:
+    def causes(self, loop: LoopSummary, step: StepSummary) -> list[Cause] | None:
         """What an await or an acquire waits for; None while that is still to be issued."""
         position = len(self._done[step.on, step.act][id(loop)])
         position -= self._slots.get(step.on, 1) * (step.act == "acquire")
@@ -153,13 +153,13 @@ class _Wave:
             self.events.append(event)
             yield True
 
-    def _awaited(self, step: Step) -> list[Cause] | None:
+    def _awaited(self, step: StepSummary) -> list[Cause] | None:
         if step.act in _OTHER_SIDE:
             return self._rings.causes(self.loop, step)
         if step.act != "wait":
             return []
         queue, finished = self._queues[step.on], []
-        while queue and sum(ticks for _, ticks in queue) > step.pending:
+        while queue and sum(increments for _, increments in queue) > step.pending:
             finished.append(queue.pop(0)[0])
         last = max(finished, key=lambda event: event.end, default=None)
         return [Cause(last, "wait", last.end)] if last else []
@@ -172,7 +172,7 @@ class _Wave:
                 )
                 yield Cause(producer, edge.kind, ready)
 
-    def _issue(self, step: Step, iteration: int, causes: list[Cause]) -> Event:
+    def _issue(self, step: StepSummary, iteration: int, causes: list[Cause]) -> Event:
         arrival = self._clock
         self._clock = max([arrival, *(cause.ready for cause in causes)])
         if step.act != "work":
@@ -180,6 +180,6 @@ class _Wave:
         start = max(self._clock, self._unit_free[step.on])
         self._clock, self._unit_free[step.on] = start + step.issue, start + step.occupancy
         event = Event(step, iteration, start, start + step.latency, causes)
-        for queue, ticks in step.ticks:
-            self._queues[queue].append((event, ticks))
+        for queue, increments in step.ticks:
+            self._queues[queue].append((event, increments))
         return event

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from lowdialect.algorithms.tiles.balance import Span
+from lowdialect.algorithms.tiles.balance import WorkSpan
 from lowtools.report.markup import COLORS, Html, percent, tag, tick_step
 from lowtools.report.tiles import TileMap
 
@@ -32,7 +32,7 @@ def draw_board(tiles: TileMap) -> Html:
     )
 
 
-def _output(tiles: TileMap, turns: dict[Span, int]) -> Html:
+def _output(tiles: TileMap, turns: dict[WorkSpan, int]) -> Html:
     rows, cols, depth = tiles.counts
     width, height = min(_WIDTH / cols, _CELL_WIDTH), min(_HEIGHT / rows, _CELL_HEIGHT)
     label_width = _DIGIT_WIDTH * len(str(tiles.blocks - 1))
@@ -50,7 +50,7 @@ def _output(tiles: TileMap, turns: dict[Span, int]) -> Html:
     return tag("div", tag("h4", f"The output's {rows} \u00d7 {cols} tiles, by block"), picture)
 
 
-def _time(tiles: TileMap, turns: dict[Span, int]) -> Html:
+def _time(tiles: TileMap, turns: dict[WorkSpan, int]) -> Html:
     places, duration = len(tiles.balance.loads), tiles.balance.duration
     beside = min(max(tiles.counts[0] * _CELL_HEIGHT, places), _HEIGHT)
     height = min(beside / places, _ROW_HEIGHT)
@@ -76,7 +76,7 @@ def _time(tiles: TileMap, turns: dict[Span, int]) -> Html:
     return tag("div.time", heading, picture, tag("div.axis", *ticks))
 
 
-def _cell(span: Span, turn: int, box: dict[str, str]) -> Html:
+def _cell(span: WorkSpan, turn: int, box: dict[str, str]) -> Html:
     tip = (
         f"block {span.block}: tile {span.tile}\n"
         f"K tiles {span.k_first} to {span.k_first + span.length - 1}, from step {span.start}"

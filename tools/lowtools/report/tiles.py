@@ -7,7 +7,7 @@ from math import prod
 from typing import NamedTuple, cast
 
 from lowdialect.algorithms.integers import round_up
-from lowdialect.algorithms.tiles.balance import Balance, Span, balance
+from lowdialect.algorithms.tiles.balance import Balance, WorkSpan, balance
 from lowdialect.algorithms.tiles.dynamic import RasterOrder, claimed_tile, ticket_cluster
 from lowdialect.algorithms.tiles.orders import MatmulSchedule, TileWalk, check_plan
 from lowdialect.errors import Error
@@ -101,7 +101,7 @@ def _read_order(summary: Summary) -> _Order:
     return order
 
 
-def _claimed(order: _Order, counts: tuple[int, int, int], workers: int) -> Iterator[Span]:
+def _claimed(order: _Order, counts: tuple[int, int, int], workers: int) -> Iterator[WorkSpan]:
     (m, n, k), (cm, cn, _) = counts, order.cluster
     down, across = -(-m // cm), -(-n // cn)
     raster = RasterOrder.AlongM if order.raster_dim else RasterOrder.AlongN
@@ -110,10 +110,10 @@ def _claimed(order: _Order, counts: tuple[int, int, int], workers: int) -> Itera
         top, left = cast(tuple[int, int], claim)
         for rank, (y, x) in enumerate(product(range(cn), range(cm))):
             if (tile := (top * cm + x, left * cn + y))[0] < m and tile[1] < n:
-                yield Span(ticket % workers * cm * cn + rank, 0, k, tile, 0)
+                yield WorkSpan(ticket % workers * cm * cn + rank, 0, k, tile, 0)
 
 
-def _queued(spans: Iterable[Span], places: int) -> tuple[Span, ...]:
+def _queued(spans: Iterable[WorkSpan], places: int) -> tuple[WorkSpan, ...]:
     """The spans of each place, one after another."""
     clocks, timed = [0] * places, []
     for span in spans:
@@ -122,7 +122,7 @@ def _queued(spans: Iterable[Span], places: int) -> tuple[Span, ...]:
     return tuple(timed)
 
 
-def _totalled(spans: Sequence[Span], places: int, waves: float) -> Balance:
+def _totalled(spans: Sequence[WorkSpan], places: int, waves: float) -> Balance:
     loads = [0] * places
     for span in spans:
         loads[span.block % places] += span.length

@@ -13,7 +13,13 @@ from lowdialect.algorithms.backend.allocation import OutOfRegisters, allocate, r
 from lowdialect.algorithms.backend.allocation_check import Misplaced, check_allocation
 from lowdialect.algorithms.backend.liveness import lifetimes
 from lowdialect.algorithms.backend.moves import find_moves
-from lowdialect.algorithms.backend.program import Assignment, File, Kind, Step, Value
+from lowdialect.algorithms.backend.program import (
+    Assignment,
+    MachineStep,
+    RegisterFile,
+    RegisterRange,
+    StepKind,
+)
 from lowdialect.algorithms.integers import round_up
 from lowdialect.diagnostics import OpError
 from lowdialect.targets.amdgpu.chips import AGPR, SCC, SGPR, VGPR
@@ -24,7 +30,7 @@ from lowpasses.amdgpu.backend.budget import VectorBudget
 from lowpasses.amdgpu.backend.description import Description
 from lowpasses.amdgpu.backend.functions import BackEndPass, Function, flatten
 from lowpasses.amdgpu.backend.placement import write_assignment
-from lowpasses.amdgpu.backend.special_registers import keep_singles
+from lowpasses.amdgpu.backend.special_registers import keep_special_registers
 from lowpasses.low.rewriting import can_restructure
 
 _REPLAYED = frozenset((Trait.VMEM, Trait.SMEM))
@@ -47,7 +53,7 @@ class AllocatePass(BackEndPass):
         _require_lowered_abi(function)
         flatten(function)
         if can_restructure(function):
-            keep_singles(function)
+            keep_special_registers(function)
         code, budget = Description(function), VectorBudget(function)
         files = _files(function, budget)
         _add_constraints(code, budget)
@@ -70,11 +76,11 @@ def _require_lowered_abi(function: Function) -> None:
             raise OpError(function, f"no register holds a kernel's arguments on entry; {hint}")
 
 
-def _files(function: Function, budget: VectorBudget) -> dict[str, File]:
+def _files(function: Function, budget: VectorBudget) -> dict[str, RegisterFile]:
     chip = budget.chip
     capacities = {kind: chip.capacity(kind) for kind in function.table.classes}
     capacities[VGPR] = min(chip.vgprs, budget.most)
-    return {k: File(k, size, partial(chip.alignment, k)) for k, size in capacities.items()}
+    return {k: RegisterFile(k, size, partial(chip.alignment, k)) for k, size in capacities.items()}
 
 
 def _add_constraints(code: Description, budget: VectorBudget) -> None:
@@ -93,22 +99,22 @@ def _add_constraints(code: Description, budget: VectorBudget) -> None:
 def _spare_sources_of_load_runs(code: Description) -> None:
     """A run of loads that overwrites one of its own addresses would need an `s_nop` inside it."""
     for block in code.program.blocks:
-        sources: list[Value] = []
+        sources: list[RegisterRange] = []
         for step in block:
             if step in code.rows and code.rows[step].traits & _REPLAYED and step.defs:
                 step.spares = sources = [*sources, *step.uses]
-            elif step.kind is Kind.INSTRUCTION:
+            elif step.kind is StepKind.INSTRUCTION:
                 sources = []
 
 
-def _written_assignment(code: Description, files: Mapping[str, File]) -> Assignment:
+def _written_assignment(code: Description, files: Mapping[str, RegisterFile]) -> Assignment:
     places = dict.fromkeys(code.program.values, 0)
     places |= {plain: span_of(value).first for value, plain in code.values.items()}
     may_move = not code.function.is_fixed
     moves = find_moves(code.program, places, lifetimes(code.program)) if may_move else {}
     assignment = Assignment(places, moves)
     # A range that no instruction takes whole may lie anywhere; the emitter checks the others.
-    unaligned = {kind: File(kind, file.capacity) for kind, file in files.items()}
+    unaligned = {kind: RegisterFile(kind, file.capacity) for kind, file in files.items()}
     try:
         check_allocation(code.program, unaligned, assignment)
     except Misplaced as fault:
@@ -118,7 +124,9 @@ def _written_assignment(code: Description, files: Mapping[str, File]) -> Assignm
     return assignment
 
 
-def _allocate(code: Description, files: Mapping[str, File], budget: VectorBudget) -> Assignment:
+def _allocate(
+    code: Description, files: Mapping[str, RegisterFile], budget: VectorBudget
+) -> Assignment:
     try:
         try:
             assignment = allocate(code.program, files)
@@ -131,14 +139,14 @@ def _allocate(code: Description, files: Mapping[str, File], budget: VectorBudget
         used = Counter(registers_used(assignment))
         if used[AGPR] and budget.chip.vector_registers(used[VGPR], used[AGPR]) > budget.most:
             left = max(budget.most - round_up(used[AGPR], 4), 0)
-            fewer = File(VGPR, left, files[VGPR].alignment)
+            fewer = RegisterFile(VGPR, left, files[VGPR].alignment)
             assignment = allocate(code.program, {**files, VGPR: fewer})
     except OutOfRegisters as shortage:
         raise _refusal(code, shortage, budget) from None
     return assignment
 
 
-def _agpr_reach(code: Description, step: Step) -> tuple[Collection[int], Collection[int]]:
+def _agpr_reach(code: Description, step: MachineStep) -> tuple[Collection[int], Collection[int]]:
     if (row := code.rows.get(step)) is None:
         return (), ()
     results, operands = (

@@ -19,7 +19,7 @@ from lowdialect.targets.amdgpu.placed import chip_of, issued
 from lowdialect.targets.amdgpu.schema import WORD_MASK, Trait
 from lowdialect.targets.numbers import Array
 from lowdialect.targets.rows import Effect
-from lowpasses.amdgpu.backend.functions import Flow
+from lowpasses.amdgpu.backend.functions import BlockGraph
 
 _WIDTH = re.compile(r"(2?)_[bu](\d+)")
 """In a row's key: whether it makes two accesses, and the bits of each."""
@@ -27,9 +27,9 @@ _WIDTH = re.compile(r"(2?)_[bu](\d+)")
 
 def bank_conflicts(kernel: low.KernelDefOp) -> dict[Operation, int | None]:
     """For each LDS access, the most extra passes in any wave; None if loaded data steers it."""
-    chip, flow = chip_of(kernel), Flow(kernel)
+    chip, flow = chip_of(kernel), BlockGraph(kernel)
     count = -(-prod(kernel.workgroup_size or (1,)) // kernel.wave_size)
-    waves = [_Wave(kernel, flow, index) for index in range(count)]
+    waves = [_AddressEvaluator(kernel, flow, index) for index in range(count)]
     found: dict[Operation, int | None] = {}
     for op in (op for block in flow.blocks for op in block.ops if isinstance(op, low.RowOp)):
         row = op.row
@@ -45,12 +45,12 @@ def bank_conflicts(kernel: low.KernelDefOp) -> dict[Operation, int | None]:
     return found
 
 
-class _Wave:
+class _AddressEvaluator:
     """As much of a wave as arithmetic needs. A value has a row for each of its registers."""
 
     lanes_of, mask_of = Wavefront.lanes_of, Wavefront.mask_of
 
-    def __init__(self, kernel: low.KernelDefOp, flow: Flow, index: int) -> None:
+    def __init__(self, kernel: low.KernelDefOp, flow: BlockGraph, index: int) -> None:
         self.kernel, self.flow = kernel, flow
         self.chip, self.size = chip_of(kernel), kernel.wave_size
         self.lane, self.active = np.arange(self.size), np.ones(self.size, np.bool_)

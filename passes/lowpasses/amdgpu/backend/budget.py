@@ -6,6 +6,8 @@ from lowpasses.amdgpu.backend.functions import Function
 
 
 class VectorBudget:
+    """The vector registers that a function may use, and what they cost in occupancy."""
+
     def __init__(self, function: Function) -> None:
         self.chip, self.wave_size = chip_of(function), function.wave_size
         size = function.workgroup_size if isinstance(function, low.KernelDefOp) else None

@@ -34,7 +34,7 @@ class BackEndPass(ModulePass):
     def run(self, function: Function) -> None: ...
 
 
-class Flow:
+class BlockGraph:
     """The blocks that can be reached, in reverse post-order, and the jumps between them."""
 
     def __init__(self, function: Function) -> None:
@@ -73,7 +73,7 @@ def flatten(function: Function) -> None:
     if not can_restructure(function):
         _require_branches(function)
     lower_structured_control(function)
-    reachable = set(Flow(function).blocks)
+    reachable = set(BlockGraph(function).blocks)
     for block in [block for block in function.body.blocks if block not in reachable]:
         function.body.detach_block(block).drop_all_references()
     for op in (block.last_op for block in function.body.blocks):

@@ -7,13 +7,13 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect import low
-from lowdialect.algorithms.backend.waits import Access, plan_waits
+from lowdialect.algorithms.backend.waits import QueueUse, plan_waits
 from lowdialect.targets.amdgpu.chips import LGKM, VM
 from lowdialect.targets.amdgpu.control import WAIT_ROWS
 from lowdialect.targets.amdgpu.placed import chip_of, span_of
 from lowdialect.targets.amdgpu.schema import Trait
 from lowdialect.targets.rows import Effect, Instruction
-from lowpasses.amdgpu.backend.functions import BackEndPass, Flow, Function, require_allocated
+from lowpasses.amdgpu.backend.functions import BackEndPass, BlockGraph, Function, require_allocated
 
 MEMORY_ORDERED = "amdgpu.memory_ordered"
 """A function with this attribute already waits wherever data passes through LDS."""
@@ -24,7 +24,7 @@ _LDS_QUEUES = (LGKM.name, VM.name)
 
 @dataclass(frozen=True)
 class InsertWaitsPass(BackEndPass):
-    """Wait before each instruction that touches a register whose load is still in flight.
+    """Wait before each instruction that accesses a register whose load is still in flight.
 
     Without `amdgpu.memory_ordered`, a wave also finishes its LDS accesses before a barrier, and
     before it reaches LDS through the other counter. Adjacent waits become one.
@@ -34,7 +34,7 @@ class InsertWaitsPass(BackEndPass):
 
     def run(self, function: Function) -> None:
         require_allocated(function, self.name)
-        chip, flow, reader = chip_of(function), Flow(function), _Reader(function)
+        chip, flow, reader = chip_of(function), BlockGraph(function), _QueueReader(function)
         ops = [[op for op in block.ops if _issues(op)] for block in flow.blocks]
         accesses = [[reader.access(op) for op in block] for block in ops]
         largest = {name: counter.limit for name, counter in chip.counters.items()}
@@ -53,20 +53,20 @@ def _issues(op: Operation) -> bool:
     return isinstance(op, low.RowOp | low.StorageAddressOp) or op.next_op is None
 
 
-class _Reader:
+class _QueueReader:
     def __init__(self, function: Function) -> None:
         self.rows, self.counters = function.table.rows, chip_of(function).counters
         self.orders_memory = MEMORY_ORDERED not in function.attributes
 
-    def access(self, op: Operation) -> Access:
+    def access(self, op: Operation) -> QueueUse:
         if isinstance(op, low.BranchOp):
-            return Access()
+            return QueueUse()
         needs, written = _registers(op.operands), _registers(op.results)
         if not isinstance(op, low.RowOp):
-            return Access(needs, written)
+            return QueueUse(needs, written)
         row = self.rows[op.key]
         if op.key in WAIT_ROWS:
-            return Access(waits=self._counts(op.written_immediates))
+            return QueueUse(waits=self._counts(op.written_immediates))
         if Trait.VMEM not in row.traits:
             # As in LLVM, only a global load may queue behind one that it overwrites.
             needs += written
@@ -76,7 +76,7 @@ class _Reader:
         if self.orders_memory:
             needs += (("lds", queue) for queue in _lds_queues_to_drain(row))
             delivers += [("lds", row.counter)] if row.effects & _SHARED else []
-        return Access(needs, written, row.counter, delivers, ordered=Trait.SMEM not in row.traits)
+        return QueueUse(needs, written, row.counter, delivers, ordered=Trait.SMEM not in row.traits)
 
     def _counts(self, immediates: Mapping[str, int]) -> dict[str, int]:
         return {

@@ -7,7 +7,7 @@ only those that `exec` has switched on.
 from collections import defaultdict
 
 from lowdialect.algorithms.backend.flow import plan_forward
-from lowdialect.algorithms.backend.program import Kind, Step, Value
+from lowdialect.algorithms.backend.program import MachineStep, RegisterRange, StepKind
 from lowdialect.targets.amdgpu.chips import EXEC
 from lowpasses.amdgpu.backend.description import Description
 
@@ -16,12 +16,14 @@ _RESTORE, _ALL_LANES = "amdgpu.s_mov_b64_exec", "amdgpu.s_mov_b64_exec.full"
 
 
 class LaneMasks:
+    """Which steps of a function may run with some lanes of `exec` switched off."""
+
     def __init__(self, code: Description) -> None:
         self.code = code
-        self.masked: dict[Step, int] = {}
+        self.masked: dict[MachineStep, int] = {}
         """For each step that may run under a mask, a number for the run of steps that share it."""
-        self.users: dict[Value, list[Step]] = defaultdict(list)
-        self._full: set[Value] = set()
+        self.users: dict[RegisterRange, list[MachineStep]] = defaultdict(list)
+        self._full: set[RegisterRange] = set()
         if any(EXEC in row.writes_state for row in code.rows.values()):
             for masked in plan_forward(code.program.successors, any, self._follow):
                 self.masked |= masked
@@ -29,7 +31,7 @@ class LaneMasks:
                 for value in step.uses:
                     self.users[value].append(step)
 
-    def _follow(self, number: int, masked: bool) -> tuple[dict[Step, int], bool]:
+    def _follow(self, number: int, masked: bool) -> tuple[dict[MachineStep, int], bool]:
         found, block = {}, self.code.program.blocks[number]
         run = id(block)
         for step in block:
@@ -44,15 +46,15 @@ class LaneMasks:
                 masked, run = not restores and row.key != _ALL_LANES, id(step)
         return found, masked
 
-    def loses_lanes(self, copy: Step) -> bool:
+    def loses_lanes(self, copy: MachineStep) -> bool:
         """Whether the results of a copy under a mask may be read under another."""
         if (run := self.masked.get(copy)) is None:
             return False
         waiting = [copy]
         while waiting:
             step = waiting.pop()
-            if step.kind is Kind.JUMP or self.masked.get(step) != run:
+            if step.kind is StepKind.JUMP or self.masked.get(step) != run:
                 return True
-            if step.kind is Kind.COPY or step.ties:
+            if step.kind is StepKind.COPY or step.ties:
                 waiting += (user for value in step.defs for user in self.users[value])
         return False

@@ -9,7 +9,7 @@ from lowpasses.amdgpu.backend.functions import BackEndPass, Function, require_al
 
 @dataclass(frozen=True)
 class LockPass(BackEndPass):
-    """Mark allocated code `allocation(fixed) schedule(locked)`, after which no pass touches it."""
+    """Mark allocated code `allocation(fixed) schedule(locked)`, after which no pass changes it."""
 
     name = "amdgpu-lock"
 

@@ -101,7 +101,7 @@ class _Inputs:
             raise OpError(
                 self.kernel,
                 f"the kernel takes {needed} buffers and scalars of {sizes} bytes, but abi_layout "
-                f"has {len(pointers)} and {[slot.size for slot in scalars]}; mend or drop it",
+                f"has {len(pointers)} and {[slot.size for slot in scalars]}; fix or drop it",
             )
         slots: dict[SSAValue, Slot] = {op.result: pointers[op.position] for op in self.resources}
         slots.update(zip(buffers, pointers[len(pointers) - len(buffers) :], strict=True))

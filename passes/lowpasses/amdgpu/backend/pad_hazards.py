@@ -10,7 +10,7 @@ from lowdialect.algorithms.backend.flow import plan_forward
 from lowdialect.targets.amdgpu.hazards import Hazard, Shadows, advance, unmet
 from lowdialect.targets.amdgpu.issued import Issued
 from lowdialect.targets.amdgpu.placed import chip_of, issued
-from lowpasses.amdgpu.backend.functions import BackEndPass, Flow, Function, require_allocated
+from lowpasses.amdgpu.backend.functions import BackEndPass, BlockGraph, Function, require_allocated
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class PadHazardsPass(BackEndPass):
 
     def run(self, function: Function) -> None:
         require_allocated(function, self.name)
-        chip, rows, flow = chip_of(function), function.table.rows, Flow(function)
+        chip, rows, flow = chip_of(function), function.table.rows, BlockGraph(function)
         blocks = [[each for op in block.ops if (each := issued(op))] for block in flow.blocks]
 
         def pad(number: int, shadows: Shadows) -> tuple[list[tuple[Operation, Hazard]], Shadows]:

@@ -9,7 +9,14 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from lowdialect import low
 from lowdialect.algorithms.backend.allocation import registers_used
 from lowdialect.algorithms.backend.moves import displaced
-from lowdialect.algorithms.backend.program import Assignment, Kind, Move, Register, Step, Value
+from lowdialect.algorithms.backend.program import (
+    Assignment,
+    MachineStep,
+    Move,
+    Register,
+    RegisterRange,
+    StepKind,
+)
 from lowdialect.algorithms.integers import round_up
 from lowdialect.diagnostics import OpError
 from lowdialect.targets.amdgpu.chips import AGPR, SGPR, VGPR
@@ -36,7 +43,7 @@ def write_assignment(code: Description, assignment: Assignment) -> None:
 class _Writer:
     def __init__(self, code: Description, assignment: Assignment) -> None:
         self.code, self.assignment = code, assignment
-        self.ssa: dict[Value, SSAValue] = {}
+        self.ssa: dict[RegisterRange, SSAValue] = {}
         self.half_units, self.half_values = _half_written_units(code), set[SSAValue]()
         masks = LaneMasks(code)
         vector_copies = (s for s, moves in assignment.moves.items() if _moves_lanes(moves))
@@ -58,7 +65,7 @@ class _Writer:
                 self._place(argument, code.values[argument])
         replaced: list[Operation] = []
         for block in code.program.blocks:
-            added: list[Step] = []
+            added: list[MachineStep] = []
             for step in block:
                 if (op := code.ops.get(step)) is None:
                     added += [step] * (step is not code.entry)
@@ -71,9 +78,9 @@ class _Writer:
         for op in reversed(replaced):
             Rewriter.erase_op(op)
 
-    def _write_step(self, step: Step, op: Operation) -> bool:
+    def _write_step(self, step: MachineStep, op: Operation) -> bool:
         """Returns whether the op stays."""
-        if step.kind is Kind.JUMP:
+        if step.kind is StepKind.JUMP:
             _set_registers(op, self._carry_out(step, op))
         elif step in self.assignment.moves or isinstance(op, low.CopyOp | low.MoveOp):
             for value, made, old in zip(
@@ -89,17 +96,17 @@ class _Writer:
                 self._place(result, value)
         return True
 
-    def _place(self, old: SSAValue, value: Value) -> None:
+    def _place(self, old: SSAValue, value: RegisterRange) -> None:
         source = low.register_type(old).source
         type = low.reg(value.file, value.size, self.assignment.places[value], source)
         self.ssa[value] = Rewriter.replace_value_with_new_type(old, type)
 
-    def _carry_out(self, step: Step, before: Operation) -> list[SSAValue]:
+    def _carry_out(self, step: MachineStep, before: Operation) -> list[SSAValue]:
         """Insert the moves of a copy, and give what it defines."""
         b = low.FunctionBuilder(self.code.function, InsertPoint.before(before), before.location)
         held = self._sources(b, step)
         self._move(b, step, held)
-        parts: dict[Value, list[SSAValue]] = {value: [] for value in step.defs}
+        parts: dict[RegisterRange, list[SSAValue]] = {value: [] for value in step.defs}
         for piece in step.transfers():
             target, _, source, start, size = piece
             if pairs := displaced(piece, self.assignment.places):
@@ -108,7 +115,7 @@ class _Writer:
                 parts[target].append(_part(b, self.ssa[source], start, size))
         return [_whole(b, each) for each in parts.values()]
 
-    def _sources(self, b: low.FunctionBuilder, step: Step) -> dict[Register, SSAValue]:
+    def _sources(self, b: low.FunctionBuilder, step: MachineStep) -> dict[Register, SSAValue]:
         """A value for each single register that the moves of a copy start from."""
         held: dict[Register, SSAValue] = {}
         for piece in step.transfers():
@@ -120,7 +127,9 @@ class _Writer:
                         self.half_values.add(held[register])
         return held
 
-    def _move(self, b: low.FunctionBuilder, step: Step, held: dict[Register, SSAValue]) -> None:
+    def _move(
+        self, b: low.FunctionBuilder, step: MachineStep, held: dict[Register, SSAValue]
+    ) -> None:
         saved = None
         if step in self.unmasked:
             saved = b.value("amdgpu.s_mov_b64_exec_read", result_type=self.unmasked[step])
@@ -138,7 +147,7 @@ class _Writer:
 def _half_written_units(code: Description) -> set[int]:
     """Those whose high 16 bits may be undefined, so that no instruction may read them whole."""
     halves: set[int] = set()
-    passing = [step for step in code.program.steps() if step.kind is not Kind.INSTRUCTION]
+    passing = [step for step in code.program.steps() if step.kind is not StepKind.INSTRUCTION]
     for step, row in code.rows.items():
         for value, spec in zip(step.defs, row.results.values(), strict=False):
             if spec.part is Part.LOW16 and spec.tied is None:

@@ -7,8 +7,8 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation
 
 from lowdialect import low
-from lowdialect.algorithms.backend.dependences import Facts, Wall
-from lowdialect.algorithms.backend.program import Step
+from lowdialect.algorithms.backend.dependences import SchedulingBarrier, StepFacts
+from lowdialect.algorithms.backend.program import MachineStep
 from lowdialect.algorithms.backend.scheduling import Bank, schedule
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.targets.amdgpu.chips import AGPR, COUNTERS, EXEC, SGPR, VGPR
@@ -19,15 +19,15 @@ from lowpasses.amdgpu.backend.budget import VectorBudget
 from lowpasses.amdgpu.backend.description import COPIES, Description
 from lowpasses.amdgpu.backend.functions import BackEndPass, Function, flatten
 from lowpasses.amdgpu.backend.special_registers import (
-    SINGLES,
-    keep_singles,
-    singles_read,
-    singles_written,
+    SPECIAL_REGISTERS,
+    keep_special_registers,
+    specials_read,
+    specials_written,
 )
 
 _LDS_READ, _LDS_WRITE, _GLOBAL_READ, _MMA = range(len(HINT_CLASSES))
 
-_SOFT_WALLS = {"amdgpu.s_barrier", *WAIT_ROWS}
+_SOFT_BARRIERS = {"amdgpu.s_barrier", *WAIT_ROWS}
 _MEMORIES = {
     "global": (Effect.READS_GLOBAL, Effect.WRITES_GLOBAL),
     "shared": (Effect.READS_SHARED, Effect.WRITES_SHARED),
@@ -54,7 +54,7 @@ class SchedulePass(BackEndPass):
         if function.schedule_mode != "free" or function.is_allocated:
             return
         flatten(function)
-        keep_singles(function)
+        keep_special_registers(function)
         code = Description(function)
         facts = {step: _facts(code, step) for step in code.program.steps()}
         issue = function.table.rows["amdgpu.v_mov_b32"].cost.occupancy
@@ -87,34 +87,36 @@ def _banks(code: Description) -> list[Bank]:
     ]
 
 
-def _facts(code: Description, step: Step) -> Facts:
+def _facts(code: Description, step: MachineStep) -> StepFacts:
     op = code.ops.get(step)
     if hint := _hint(op):
-        return Facts(hint=hint)
+        return StepFacts(hint=hint)
     if (row := code.rows.get(step)) is not None:
         return _row_facts(row)
     if op is None or not isinstance(op, COPIES):
-        return Facts(wall=Wall.HARD)
-    return Facts(reads=tuple(value.file for value in step.uses if value.file in SINGLES))
+        return StepFacts(barrier=SchedulingBarrier.HARD)
+    return StepFacts(
+        reads=tuple(value.file for value in step.uses if value.file in SPECIAL_REGISTERS)
+    )
 
 
 @cache
-def _row_facts(row: Instruction) -> Facts:
+def _row_facts(row: Instruction) -> StepFacts:
     cost = row.cost
-    facts = Facts(unit=cost.unit, occupancy=cost.occupancy, latency=cost.latency)
-    if row.key in _SOFT_WALLS:
+    facts = StepFacts(unit=cost.unit, occupancy=cost.occupancy, latency=cost.latency)
+    if row.key in _SOFT_BARRIERS:
         counters = tuple(counter.name for counter in COUNTERS)
-        return replace(facts, wall=Wall.SOFT, reads=counters, writes=counters)
+        return replace(facts, barrier=SchedulingBarrier.SOFT, reads=counters, writes=counters)
     if Effect.ORDERS in row.effects or EXEC in row.writes_state:
-        return replace(facts, wall=Wall.HARD)
+        return replace(facts, barrier=SchedulingBarrier.HARD)
     # Multiplies keep their order too: it was chosen to reuse operands and to space out each chain.
     queues = [row.counter] if row.counter else ["mma"] * (cost.unit is ResourceKind.MMA_UNIT)
     reads = [name for name, (read, write) in _MEMORIES.items() if row.effects & (read | write)]
     writes = [name for name, (_, write) in _MEMORIES.items() if row.effects & write]
     return replace(
         facts,
-        reads=(*queues, *reads, *singles_read(row)),
-        writes=(*queues, *writes, *singles_written(row)),
+        reads=(*queues, *reads, *specials_read(row)),
+        writes=(*queues, *writes, *specials_written(row)),
         asynchronous=row.counter is not None,
         group=_class_of(row),
     )

@@ -18,32 +18,32 @@ from lowdialect.low.ownership import is_consumed
 from lowdialect.targets.amdgpu.chips import M0, SCC
 from lowdialect.targets.rows import Effect, Instruction
 from lowpasses.amdgpu.backend.description import COPIES
-from lowpasses.amdgpu.backend.functions import Flow, Function
+from lowpasses.amdgpu.backend.functions import BlockGraph, Function
 
-SINGLES = (SCC, M0)
+SPECIAL_REGISTERS = (SCC, M0)
 
 _Use = tuple[Operation, int]
 
 
 @cache
-def singles_read(row: Instruction) -> tuple[str, ...]:
+def specials_read(row: Instruction) -> tuple[str, ...]:
     named = (kind for operand in row.operands.values() for kind in operand.classes)
-    return tuple(kind for kind in (*named, *row.reads_state) if kind in SINGLES)
+    return tuple(kind for kind in (*named, *row.reads_state) if kind in SPECIAL_REGISTERS)
 
 
 @cache
-def singles_written(row: Instruction) -> tuple[str, ...]:
+def specials_written(row: Instruction) -> tuple[str, ...]:
     named = (kind for result in row.results.values() for kind in result.classes)
-    return tuple(kind for kind in (*named, *row.writes_state) if kind in SINGLES)
+    return tuple(kind for kind in (*named, *row.writes_state) if kind in SPECIAL_REGISTERS)
 
 
-def keep_singles(function: Function) -> None:
+def keep_special_registers(function: Function) -> None:
     """Make every use of `scc` or `m0` find its value there."""
-    flow = Flow(function)
+    flow = BlockGraph(function)
     for op in (op for block in flow.blocks for op in block.ops):
-        if isinstance(op, COPIES) and any(map(_single, op.results)):
+        if isinstance(op, COPIES) and any(map(_special, op.results)):
             for result, source in zip(op.results, op.operands, strict=False):
-                if _single(result):
+                if _special(result):
                     result.replace_all_uses_with(source)
             _erase_if_unused(op)
     # Making m0 again may overwrite scc, so m0 goes first.
@@ -51,9 +51,9 @@ def keep_singles(function: Function) -> None:
         _Keeper(function, flow, kind).repair()
 
 
-def _single(value: SSAValue) -> str | None:
+def _special(value: SSAValue) -> str | None:
     type = value.type
-    return type.kind if isinstance(type, low.RegType) and type.kind in SINGLES else None
+    return type.kind if isinstance(type, low.RegType) and type.kind in SPECIAL_REGISTERS else None
 
 
 def _erase_if_unused(op: Operation) -> None:
@@ -62,7 +62,7 @@ def _erase_if_unused(op: Operation) -> None:
 
 
 class _Keeper:
-    def __init__(self, function: Function, flow: Flow, kind: str) -> None:
+    def __init__(self, function: Function, flow: BlockGraph, kind: str) -> None:
         self.function, self.flow, self.kind = function, flow, kind
         self.rows = function.table.rows
         self.saved: dict[SSAValue, SSAValue] = {}
@@ -87,25 +87,25 @@ class _Keeper:
     ) -> tuple[list[list[_Use]], SSAValue | None]:
         """The uses that miss their value, in runs that one repair serves; and what is left held."""
         block, runs, repaired = self.flow.blocks[number], list[list[_Use]](), False
-        held = next((arg for arg in block.args if _single(arg) == self.kind), held)
+        held = next((arg for arg in block.args if _special(arg) == self.kind), held)
         for op in block.ops:
             row = self.rows[op.key] if isinstance(op, low.RowOp) else None
-            if row is None or self.kind in singles_read(row):
-                for index in (k for k, v in enumerate(op.operands) if _single(v) == self.kind):
+            if row is None or self.kind in specials_read(row):
+                for index in (k for k, v in enumerate(op.operands) if _special(v) == self.kind):
                     if op.operands[index] is not held:
                         held, repaired = op.operands[index], True
                         runs.append([])
                     if repaired:
                         runs[-1].append((op, index))
-            if row is None or self.kind in singles_written(row):
-                made = next((v for v in op.results if _single(v) == self.kind), None)
+            if row is None or self.kind in specials_written(row):
+                made = next((v for v in op.results if _special(v) == self.kind), None)
                 if made is not None or row is not None:
                     held, repaired = made, False
         return runs, None if repaired else held
 
     def _is_pure(self, op: low.RowOp) -> bool:
         row = self.rows[op.key]
-        return row.effects is Effect.NONE and not row.reads_state and not singles_read(row)
+        return row.effects is Effect.NONE and not row.reads_state and not specials_read(row)
 
     def _feeds(self, op: Operation) -> Operation | None:
         """The instruction, if any, that reads without an operand the `scc` that `op` leaves."""
@@ -113,7 +113,7 @@ class _Keeper:
             if isinstance(op := following, low.RowOp):
                 if SCC in self.rows[op.key].reads_state:
                     return op
-                if SCC in singles_written(self.rows[op.key]):
+                if SCC in specials_written(self.rows[op.key]):
                     break
         return None
 
@@ -129,10 +129,10 @@ class _Keeper:
             hint = "keep it in an SGPR, and write m0 just before this"
             raise OpError(user, f"this m0 is overwritten before it is used here; {hint}")
         assert isinstance(op, low.RowOp)
-        if SCC in singles_written(op.row) and (reader := self._feeds(op)):
+        if SCC in specials_written(op.row) and (reader := self._feeds(op)):
             cause = "this needs scc while it holds the carry of another instruction"
             raise OpError(user, f"{cause}; move one of them", [(reader, "the carry is read here")])
-        return next(result for result in op.results if _single(result) == self.kind)
+        return next(result for result in op.results if _special(result) == self.kind)
 
     def _save(self, value: SSAValue) -> SSAValue:
         if value not in self.saved:

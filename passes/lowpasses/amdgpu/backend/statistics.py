@@ -17,7 +17,7 @@ from lowdialect.targets.amdgpu.placed import instructions
 from lowdialect.targets.amdgpu.schema import Trait
 from lowdialect.targets.rows import Instruction
 from lowpasses.amdgpu.backend.bank_conflicts import bank_conflicts
-from lowpasses.amdgpu.backend.functions import Flow
+from lowpasses.amdgpu.backend.functions import BlockGraph
 from lowpasses.amdgpu.emit.assembly import branch_count
 from lowpasses.amdgpu.emit.metadata import Footprint
 
@@ -78,7 +78,7 @@ def _main_loop(
     kernel: low.KernelDefOp, chip: Chip, conflicts: Mapping[Operation, int | None]
 ) -> dict[str, Any] | None:
     """Of the innermost loops, the first of those with the most multiplies."""
-    flow, code = Flow(kernel), instructions(kernel)
+    flow, code = BlockGraph(kernel), instructions(kernel)
     nests = [set(body) for _, body in sorted(loops(flow.successors).items())]
     bodies = [[flow.blocks[n] for n in body] for body in nests if not any(o < body for o in nests)]
     if not bodies:

@@ -43,7 +43,7 @@ class Reader:
     def __init__(self, program: Program, dataflow: Dataflow) -> None:
         self.program = program
         self.memories = Memories(program)
-        queued = [op for op in dataflow.ops if (desc := desc_of(op)) and desc.ticks]
+        queued = [op for op in dataflow.ops if (desc := desc_of(op)) and desc.increments]
         self.in_flight = dataflow.copies_of(result for op in queued for result in op.results)
         """The values that may not have arrived when they are used."""
         steps = {*queued, *filter(self._is_step, dataflow.ops)}
@@ -276,7 +276,7 @@ class _RoleReader:
         }
         needs += registers.values()
         if desc := desc_of(op):
-            work.counts = desc.ticks
+            work.counts = desc.increments
             work.engine = desc.engine
             work.scoreboard = desc.scoreboard
             work.self_fencing = isinstance(op, sched.ClaimedOp)

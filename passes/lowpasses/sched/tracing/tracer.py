@@ -1,8 +1,8 @@
 """Turns a schedule into traces, by deciding its control flow in a range of ways.
 
 Sizes, block ids and whatever is computed from them are unknown, and equal expressions in different
-roles get the same value. Every branch goes both ways. A loop runs from no trips to a lap past the
-deepest buffer. These samples are what waits are derived from; the checker then covers all sizes.
+roles get the same value. Every branch goes both ways. A loop runs from no trips until the buffer
+with most slots has wrapped. Waits are derived from these samples; the checker covers all sizes.
 """
 
 from __future__ import annotations
@@ -17,7 +17,14 @@ from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from lowdialect.algorithms.op_desc import Engine
 from lowdialect.algorithms.sync.paths import Paths, Unknown, Wanted, World
-from lowdialect.algorithms.sync.trace import Act, Site, Step, Store, Touch, Trace
+from lowdialect.algorithms.sync.trace import (
+    OpKind,
+    SlotAccess,
+    Trace,
+    TracedBuffer,
+    TraceEvent,
+    TraceSite,
+)
 from lowdialect.diagnostics import OpError
 from lowdialect.limits import CHECKED_STEPS
 from lowdialect.sched import indices, sync
@@ -38,19 +45,19 @@ from lowdialect.sched.grid_steps import ClaimedOp
 from lowdialect.sched.program import Program, Role
 from lowpasses.sched.tracing.symbolic import Formula, Value
 
-_ACTS = {
-    sync.AcquireOp: Act.ACQUIRE,
-    sync.CommitOp: Act.COMMIT,
-    sync.AwaitOp: Act.AWAIT,
-    sync.ReleaseOp: Act.RELEASE,
-    sync.DrainOp: Act.DRAIN,
-    sync.BarrierOp: Act.BARRIER,
-    sync.ProxyFenceOp: Act.FENCE,
+_KINDS = {
+    sync.AcquireOp: OpKind.ACQUIRE,
+    sync.CommitOp: OpKind.COMMIT,
+    sync.AwaitOp: OpKind.AWAIT,
+    sync.ReleaseOp: OpKind.RELEASE,
+    sync.DrainOp: OpKind.DRAIN,
+    sync.BarrierOp: OpKind.BARRIER,
+    sync.ProxyFenceOp: OpKind.FENCE,
 }
 _EITHER_WAY = Wanted((1, 0))
 _SHORT_TRIPS = 4
 _STEPS_A_TRIP = 16
-"""A guess, by which a hopeless depth is refused at once."""
+"""A guess, by which a hopeless number of slots is refused at once."""
 
 Run = list[tuple[Role, int, Trace]]
 
@@ -59,8 +66,8 @@ class _Line(NamedTuple):
     """An op that matters to a trace, with all that does not change from run to run."""
 
     op: Operation
-    site: Site
-    accesses: Sequence[tuple[Access, Store]]
+    site: TraceSite
+    accesses: Sequence[tuple[Access, TracedBuffer]]
     cursors: Sequence[SSAValue]
     awaited: Sequence[Hashable]
     """The values that it uses and that may still be on their way."""
@@ -71,10 +78,14 @@ class _Line(NamedTuple):
 
 
 class Tracer:
+    """Runs a schedule along a sample of its paths, and records what each warpgroup does."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
-        self._exits = {role.op: Site("the end of the role", Act.EXIT) for role in program.roles}
-        self.ops: dict[Site, Operation] = {site: op for op, site in self._exits.items()}
+        self._exits = {
+            role.op: TraceSite("the end of the role", OpKind.EXIT) for role in program.roles
+        }
+        self.ops: dict[TraceSite, Operation] = {site: op for op, site in self._exits.items()}
         """The op of each site; for an exit, its role."""
         self.steps_left = CHECKED_STEPS.value
         self.sides_taken: dict[Operation, set[bool]] = {}
@@ -84,24 +95,24 @@ class Tracer:
         self._links = [link for op in ops for link in computations(op)]
         wanted = (value for op in ops for value in (*controls_of(op), *cursors_of(op)))
         self._steering = reached(wanted, self._links)
-        results = (r for op in ops if (desc := desc_of(op)) and desc.ticks for r in op.results)
+        results = (r for op in ops if (desc := desc_of(op)) and desc.increments for r in op.results)
         self._asynchronous = reached(results, (link[::-1] for op in ops for link in flows(op)))
         engines = (op for op in ops if (desc := desc_of(op)) and desc.engine is not Engine.NONE)
         self._by_engines = {(a.buffer, a.writes) for op in engines for a in program.accesses(op)}
-        self._stores: dict[str, Store] = {}
+        self._buffers: dict[str, TracedBuffer] = {}
         self._kinds: dict[Hashable, int] = {}
         self.lines: dict[Block, list[_Line]] = {}
         for block in {program.body: None, **{role.body: None for role in program.roles}}:
             self._read(block)
         own = [f.result.op for f in self._formulas() if not f.is_uniform]
         self._varying = {role.op for role in program.roles if any(map(role.op.is_ancestor, own))}
-        """The roles whose teams may go different ways."""
-        counts = self._counts(self._lap(ops))
+        """The roles whose warpgroups may go different ways."""
+        counts = self._counts(self._steady_trips(ops))
         self.every_count = Wanted((1, 0), counts, ends_are_usual=True)
         self.trips = {op: self._trips(op, counts) for op in ops if isinstance(op, LOOPS)}
 
     def runs(self) -> Iterator[Run]:
-        """For each distinct path, the trace of each team of each role."""
+        """For each distinct path, the trace of each warpgroup of each role."""
         seen: set[tuple[Trace, ...]] = set()
         while True:
             for world in Paths():
@@ -138,7 +149,7 @@ class Tracer:
             if any(_is_of_loop(value) for value in reached(controls_of(op), self._links))
         }
 
-    def exit(self, role: Role) -> Site:
+    def exit(self, role: Role) -> TraceSite:
         return self._exits[role.op]
 
     def _read(self, block: Block) -> list[_Line]:
@@ -152,9 +163,9 @@ class Tracer:
         used = controls_of(op) if is_control else [v for o in op.walk() for v in o.operands]
         awaited: list[Hashable] = [value for value in used if value in self._asynchronous]
         awaited += _operand_types(op.results) if desc_of(op) else ()
-        accesses = [(access, self._store(access.buffer)) for access in self.program.accesses(op)]
+        accesses = [(access, self._buffer(access.buffer)) for access in self.program.accesses(op)]
         site = self._describe(op)
-        is_step = site.act is not Act.WORK or bool(site.ticks or accesses)
+        is_step = site.kind is not OpKind.WORK or bool(site.increments or accesses)
         steering = [result for result in op.results if result in self._steering]
         formulas = [] if is_control else [Formula(result, self._kinds) for result in steering]
         if not (is_step or awaited or steering or (is_control and self._has_content(op))):
@@ -162,7 +173,7 @@ class Tracer:
         for block in (b for region in op.regions for b in region.blocks if is_control):
             if block not in self.lines:
                 self._read(block)
-        site = replace(site, depth=loops_around(op))
+        site = replace(site, loop_depth=loops_around(op))
         self.ops[site] = op
         return _Line(op, site, accesses, cursors_of(op), awaited, formulas, is_step, is_control)
 
@@ -170,27 +181,27 @@ class Tracer:
         inside = [self._read(block) for region in op.regions for block in region.blocks]
         return any(inside) or any(result in self._asynchronous for result in op.results)
 
-    def _store(self, name: str) -> Store:
-        if name not in self._stores:
+    def _buffer(self, name: str) -> TracedBuffer:
+        if name not in self._buffers:
             slots, ring = self.program.slots(name), self.program.ring_of(name)
             scope = self.program.storage(name).scope
             by_engines = ((name, writes) in self._by_engines for writes in (False, True))
-            self._stores[name] = Store(name, slots, scope, ring, *by_engines)
-        return self._stores[name]
+            self._buffers[name] = TracedBuffer(name, slots, scope, ring, *by_engines)
+        return self._buffers[name]
 
-    def _describe(self, op: Operation) -> Site:
+    def _describe(self, op: Operation) -> TraceSite:
         name = name_of(op)
         if isinstance(op, sync.WaitOp):
-            return Site(name, Act.WAIT, queue=op.queue, pending=op.pending.value.data)
+            return TraceSite(name, OpKind.WAIT, queue=op.queue, pending=op.pending.value.data)
         if isinstance(op, sync.RingStepOp):
-            return Site(name, _ACTS[type(op)], ring=self.program.ring(op).symbol)
-        if type(op) in _ACTS:
-            return Site(name, _ACTS[type(op)], group=getattr(op, "group", None))
+            return TraceSite(name, _KINDS[type(op)], ring=self.program.ring(op).symbol)
+        if type(op) in _KINDS:
+            return TraceSite(name, _KINDS[type(op)], group=getattr(op, "group", None))
         if (desc := desc_of(op)) is None:
-            return Site(name)
-        return Site(
+            return TraceSite(name)
+        return TraceSite(
             name,
-            ticks=desc.ticks,
+            increments=desc.increments,
             engine=desc.engine,
             scoreboard=desc.scoreboard,
             self_fencing=isinstance(op, ClaimedOp),
@@ -199,44 +210,44 @@ class Tracer:
     def _formulas(self) -> Iterator[Formula]:
         return (each for lines in self.lines.values() for line in lines for each in line.formulas)
 
-    def _moving(self) -> Iterator[tuple[Access, Store]]:
+    def _moving(self) -> Iterator[tuple[Access, TracedBuffer]]:
         """The accesses whose position a cursor gives."""
         for lines in self.lines.values():
             yield from (p for line in lines for p in line.accesses if p[0].cursor is not None)
 
-    def _lap(self, ops: Sequence[Operation]) -> int:
+    def _steady_trips(self, ops: Sequence[Operation]) -> int:
         """After this many trips, a loop has nothing left of what came before it."""
         program = self.program
-        depths: dict[Operation, int] = {op: program.slots(n) for n, op in program.buffers.items()}
-        depths |= {ring: program.ring_slots(ring) for ring in program.rings.values()}
-        depths |= {op: _longest_relay(op) for op in ops if isinstance(op, LOOPS)}
-        # An implied buffer has no depth, but a loop starts only as far ahead as it was filled.
+        slots: dict[Operation, int] = {op: program.slots(n) for n, op in program.buffers.items()}
+        slots |= {ring: program.ring_slots(ring) for ring in program.rings.values()}
+        slots |= {op: _longest_relay(op) for op in ops if isinstance(op, LOOPS)}
+        # An implied buffer has no slot count, but a loop starts only as far ahead as it was filled.
         fills = Counter(
-            (store.name, access.part)
-            for access, store in self._moving()
-            if access.writes and store.name not in program.buffers
+            (buffer.name, access.part)
+            for access, buffer in self._moving()
+            if access.writes and buffer.name not in program.buffers
         )
-        depths[program.op] = max(fills.values(), default=1)
-        deepest = max(depths, key=depths.__getitem__)
-        if depths[deepest] ** 2 * _STEPS_A_TRIP > self.steps_left:
-            raise OpError(deepest, CHECKED_STEPS.refusal(f"checking a depth of {depths[deepest]}"))
-        return depths[deepest] + 2
+        slots[program.op] = max(fills.values(), default=1)
+        deepest = max(slots, key=slots.__getitem__)
+        if slots[deepest] ** 2 * _STEPS_A_TRIP > self.steps_left:
+            raise OpError(deepest, CHECKED_STEPS.refusal(f"checking a depth of {slots[deepest]}"))
+        return slots[deepest] + 2
 
-    def _counts(self, lap: int) -> Sequence[int]:
+    def _counts(self, steady: int) -> Sequence[int]:
         """Rings behave alike at every position, but other buffers tell where a loop ended."""
-        is_ringed = all(store.ring for _, store in self._moving())
-        return (*range(min(lap, _SHORT_TRIPS)), lap) if is_ringed else range(lap + 1)
+        is_ringed = all(buffer.ring for _, buffer in self._moving())
+        return (*range(min(steady, _SHORT_TRIPS)), steady) if is_ringed else range(steady + 1)
 
     def _trips(self, loop: Operation, counts: Sequence[int]) -> Wanted:
         """Two trips of an outer loop show what one work item leaves to the next."""
         amounts = (op.amount for op in loop.walk() if isinstance(op, indices.AdvanceOp))
         if not cursors_of(loop) and None not in map(constant_of, amounts):
-            counts = range(_longest_relay(loop) + 3)  # Every trip touches the same slots.
+            counts = range(_longest_relay(loop) + 3)  # Every trip accesses the same slots.
         return Wanted((1, 0), counts, True) if is_innermost(loop) else Wanted((2, 0, 1), counts)
 
 
 def _operand_types(values: Sequence[SSAValue]) -> list[Hashable]:
-    """The engine reads an `lhs` as it runs, so the next of that type, which may get the same
+    """wgmma reads an `lhs` as it runs, so the next of that type, which may get the same
     registers, waits for it."""
     types = (value.type for value in values)
     return [each for each in types if isinstance(each, FragmentType) and each.data.use == "lhs"]
@@ -249,13 +260,13 @@ def _is_of_loop(value: SSAValue) -> bool:
 def _longest_relay(loop: Operation) -> int:
     """For how many trips a value can pass from one carried argument to the next."""
     body = loop.regions[-1].block
-    handed = body.last_op.operands if body.last_op else ()
-    source_of = dict(zip(reversed(body.args), reversed(handed), strict=False))
+    yielded = body.last_op.operands if body.last_op else ()
+    source_of = dict(zip(reversed(body.args), reversed(yielded), strict=False))
     return max((len(reached([arg], source_of.items())) - 1 for arg in source_of), default=1)
 
 
 class _Walk:
-    """One team's way through its role."""
+    """One warpgroup's way through its role."""
 
     def __init__(
         self, tracer: Tracer, world: World, warpgroup: int, values: dict[SSAValue, Value]
@@ -266,11 +277,11 @@ class _Walk:
         """For an asynchronous result, the step that delivers it."""
         self._arrived: set[int] = set()
         """The steps whose results were used, so that later uses need nothing."""
-        self._steps: list[Step] = []
+        self._steps: list[TraceEvent] = []
 
     def trace(self, role: Role) -> Trace:
         self.walk(role.body)
-        return (*self._steps, Step(self._tracer.exit(role)))
+        return (*self._steps, TraceEvent(self._tracer.exit(role)))
 
     def _value(self, value: SSAValue) -> Value:
         return self.values[value] if value in self.values else self._unknown(value)
@@ -296,7 +307,7 @@ class _Walk:
             raise OpError(loop, CHECKED_STEPS.refusal("checking every trip of this loop"))
 
     def walk(self, block: Block) -> Sequence[SSAValue]:
-        """Returns what the block's terminator hands on."""
+        """Returns what the block's terminator passes on."""
         for line in self._tracer.lines[block]:
             message = self._record(line) if line.is_step or line.awaited else None
             if line.is_control:
@@ -366,39 +377,43 @@ class _Walk:
             trip += 1
 
     def _record(self, line: _Line) -> Hashable:
-        """Add the op's step, if it has one. Returns what it reads from rings."""
+        """Add the op's event, if it has one. Returns what it reads from rings."""
         site, op, now = line.site, line.op, len(self._steps)
         counts = self._tracer.every_count
         cursors = [self._decide(self._value(cursor), op, counts) for cursor in line.cursors]
-        touches = tuple(
-            Touch(store, a.offset + (a.cursor is not None and cursors[a.cursor]), a.part, a.writes)
-            for a, store in line.accesses
+        accesses = tuple(
+            SlotAccess(
+                buffer, a.offset + (a.cursor is not None and cursors[a.cursor]), a.part, a.writes
+            )
+            for a, buffer in line.accesses
         )
         # A bare op's registers are a buffer, but a scoreboard guards them as it does a result.
-        registers = [(t.store, t.position, t.part) for t in touches if self._is_registers(t.store)]
+        registers = [
+            (t.buffer, t.position, t.part) for t in accesses if self._is_registers(t.buffer)
+        ]
         needs = self._needs(site, [*line.awaited, *registers])
         if not (line.is_step or needs):
             return None
-        if site.ticks:
+        if site.increments:
             self._makers.update(dict.fromkeys(op.results, now))
         if site.engine is Engine.MMA:
             self._makers.update(dict.fromkeys(_operand_types(op.operands), now))
-        if site.ticks and site.scoreboard:
-            self._makers.update({(t.store, t.position, t.part): now for t in touches if t.writes})
+        if site.increments and site.scoreboard:
+            self._makers.update({(t.buffer, t.position, t.part): now for t in accesses if t.writes})
         position = cursors[0] + op.offset.value.data if isinstance(op, sync.RingStepOp) else 0
-        self._steps.append(Step(site, touches, needs, position))
-        is_message = line.formulas and all(touch.store.ring for touch in touches)
-        return tuple(touch for touch in touches if not touch.writes) if is_message else None
+        self._steps.append(TraceEvent(site, accesses, needs, position))
+        is_message = line.formulas and all(access.buffer.ring for access in accesses)
+        return tuple(access for access in accesses if not access.writes) if is_message else None
 
-    def _is_registers(self, store: Store) -> bool:
-        return store.scope == "wave" and store.name not in self._tracer.program.buffers
+    def _is_registers(self, buffer: TracedBuffer) -> bool:
+        return buffer.scope == "wave" and buffer.name not in self._tracer.program.buffers
 
-    def _needs(self, site: Site, values: Sequence[Hashable]) -> tuple[int, ...]:
+    def _needs(self, site: TraceSite, values: Sequence[Hashable]) -> tuple[int, ...]:
         needs: list[int] = []
         for maker in map(self._makers.get, values):
             if maker is None or maker in self._arrived:
                 continue
-            # The engine runs its multiplies in order, so one may take another's accumulator.
+            # wgmma runs its multiplies in order, so one may take another's accumulator.
             if not site.engine is self._steps[maker].site.engine is Engine.MMA:
                 self._arrived.add(maker)
                 needs.append(maker)

@@ -10,7 +10,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.sim.launch import simulate_raw
 from lowdialect.sim.ordering import Fault
 from lowdialect.targets.amdgpu.placed import registers_used
-from lowpasses.amdgpu.backend.functions import Flow
+from lowpasses.amdgpu.backend.functions import BlockGraph
 from lowpasses.amdgpu.backend.pipeline import BACK_END
 from lowpasses.amdgpu.backend.statistics import statistics
 from lowpasses.amdgpu.emit.assembly import assemble, emit_assembly, target_id
@@ -101,7 +101,7 @@ def test_the_text_after_any_pass_compiles_to_the_same_kernel():
 
 
 def innermost_loops(kernel):
-    flow = Flow(kernel)
+    flow = BlockGraph(kernel)
     bodies = list(loops(flow.successors).values())
     inner = (body for body in bodies if not any(other < body for other in bodies))
     return [keys(op for number in body for op in flow.blocks[number].ops) for body in inner]

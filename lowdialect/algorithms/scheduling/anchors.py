@@ -16,7 +16,9 @@ from lowdialect.algorithms.scheduling.model import ISSUE_PORT, EdgeKind
 
 
 @dataclass(frozen=True)
-class Roles:
+class Anchoring:
+    """The anchors of a loop body, and the ops that go as late as they can."""
+
     anchors: frozenset[int]
     late: frozenset[int]
     sequence: tuple[int, ...]
@@ -55,8 +57,8 @@ class Roles:
 
 
 def _anchors(body: Body) -> set[int]:
-    loads, mma_atom = body.unit_load, ResourceKind.MMA_UNIT.name
-    unit = max(loads, key=lambda u: (u == mma_atom, u != ISSUE_PORT, loads[u]), default=None)
+    loads, mma_unit = body.unit_load, ResourceKind.MMA_UNIT.name
+    unit = max(loads, key=lambda u: (u == mma_unit, u != ISSUE_PORT, loads[u]), default=None)
     return {op for op, holds in enumerate(body.holds) if unit in holds}
 
 
