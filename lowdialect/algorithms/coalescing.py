@@ -43,9 +43,11 @@ def _live_spans(
     blocks: Sequence[Sequence[Point]], successors: Sequence[Sequence[int]], wanted: set[int]
 ) -> dict[int, int]:
     """Bit 2p says that a register is live into point p; bit 2p + 1, that it is live out."""
-    spans, position = dict.fromkeys(wanted, 0), 0
+    spans = dict.fromkeys(wanted, 0)
+    position = 0
     for block, live in zip(blocks, _live_out(blocks, successors, wanted), strict=True):
-        start, position = position, position + 2 * len(block)
+        start = position
+        position = position + 2 * len(block)
         ends = dict.fromkeys(live, position)
         for now, point in zip(range(position - 2, -1, -2), reversed(block), strict=False):
             for register in wanted.intersection(point.defs):
@@ -61,17 +63,20 @@ def _live_spans(
 def _live_out(
     blocks: Sequence[Sequence[Point]], successors: Sequence[Sequence[int]], wanted: set[int]
 ) -> list[set[int]]:
-    live_in, killed = [set[int]() for _ in blocks], [set[int]() for _ in blocks]
+    live_in = [set[int]() for _ in blocks]
+    killed = [set[int]() for _ in blocks]
     for block, used, defined in zip(blocks, live_in, killed, strict=True):
         for point in block:
             used |= wanted.intersection(point.uses) - defined
             defined.update(point.defs)
-    live_out, changed = [set[int]() for _ in blocks], True
+    live_out = [set[int]() for _ in blocks]
+    changed = True
     while changed:
         changed = False
         for number in reversed(range(len(blocks))):
             found = set[int]().union(*(live_in[after] for after in successors[number]))
             if found != live_out[number]:
-                live_out[number], changed = found, True
+                live_out[number] = found
+                changed = True
                 live_in[number] |= found - killed[number]
     return live_out

@@ -177,7 +177,8 @@ class OpDesc:
         k_offset: KOffsetKind = KOffsetKind.NONE,
     ) -> Self:
         """A kernel's op without costs, which `annotate_ops` takes from a target."""
-        unit, role = ResourceKind.NONE, OpRole.NONE
+        unit = ResourceKind.NONE
+        role = OpRole.NONE
         return cls.op(
             tag, unit, 0, role, channel=channel, stage=stage, subtile=subtile, k_offset=k_offset
         )

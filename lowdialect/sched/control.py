@@ -44,11 +44,13 @@ def flows(op: Operation) -> Iterator[tuple[SSAValue, SSAValue]]:
     targets: list[Sequence[SSAValue]] = []
     sources = op.operands[:]
     if isinstance(op, scf.ForOp):
-        targets, sources = [op.body.block.args[1:], op.results], op.operands[3:]
+        targets = [op.body.block.args[1:], op.results]
+        sources = op.operands[3:]
     elif isinstance(op, scf.WhileOp):
         targets = [op.before_region.block.args]
     elif isinstance(op, scf.ConditionOp) and isinstance(parent, scf.WhileOp):
-        targets, sources = [parent.after_region.block.args, parent.results], op.operands[1:]
+        targets = [parent.after_region.block.args, parent.results]
+        sources = op.operands[1:]
     elif isinstance(parent, scf.WhileOp):
         targets = [parent.before_region.block.args]
     elif isinstance(parent, scf.ForOp):
@@ -71,7 +73,8 @@ def reached(roots: Iterable[SSAValue], links: Iterable[tuple[SSAValue, SSAValue]
     onward = defaultdict[SSAValue, list[SSAValue]](list)
     for start, end in links:
         onward[start].append(end)
-    found, pending = set[SSAValue](), list(roots)
+    found = set[SSAValue]()
+    pending = list(roots)
     while pending:
         if (value := pending.pop()) not in found:
             found.add(value)

@@ -236,7 +236,8 @@ class Program:
 
         The stage is the slot; with a cursor, the slot lies the stage and the K offset further on.
         """
-        channel, ahead = desc.channel, _K_OFFSETS.get(desc.k_offset, 0)
+        channel = desc.channel
+        ahead = _K_OFFSETS.get(desc.k_offset, 0)
         staged = channel in self._stored_channels
         declared = self._channels.get(channel) if channel >= 0 else None
 

@@ -185,7 +185,8 @@ class StepOp(IRDLOperation):
     def _inline_accesses(self) -> Sequence[Access]:
         """All of them if `reads ... writes ...` would parse back the same, or else none."""
         try:
-            accesses, cursors = self.accesses, cursors_of(self)
+            accesses = self.accesses
+            cursors = cursors_of(self)
         except OpError:
             return ()
         is_sorted = list(accesses) == sorted(accesses, key=lambda access: access.writes)
@@ -194,7 +195,8 @@ class StepOp(IRDLOperation):
 
     def _print_operands(self, printer: Printer, inline: Sequence[Access]) -> None:
         """In parentheses, since a bare list could not be told from the next op's results."""
-        cursors, values = cursors_of(self), list(self.operands)
+        cursors = cursors_of(self)
+        values = list(self.operands)
         named = list(dict.fromkeys(cursors[a.cursor] for a in inline if a.cursor is not None))
         if named and values[-len(named) :] == named:
             del values[-len(named) :]  # The parser appends them as the accesses name them.

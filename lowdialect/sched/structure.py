@@ -121,7 +121,8 @@ class KernelOp(NamedOp):
 
     def verify_(self) -> None:
         check_own_names(self, field_names(Launch, Call))
-        launch, arguments = self.launch, self.body.block.args
+        launch = self.launch
+        arguments = self.body.block.args
         _require_positive(self, grid=min(*launch.grid, *launch.grid_per))
         _require_positive(self, cluster=min(launch.cluster), align=min(launch.align, default=1))
         if not len(arguments) == len(launch.axes) == len(launch.align):

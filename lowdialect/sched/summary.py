@@ -157,7 +157,8 @@ class SummaryOp(IRDLOperation):
         if (version := plain.get("version", "none")) != VERSION:
             cause = f"sched.summary has format version {version}, but this release reads {VERSION}"
             return Summary(), [cause]
-        values, problems = dict[str, Any](), []
+        values = dict[str, Any]()
+        problems = []
         for key, hint in _hints(Summary).items():
             try:
                 values |= {key: from_plain(hint, plain[key])} if key in plain else {}

@@ -54,7 +54,8 @@ class RingStepOp(SyncOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        start, cursors = parser.pos, list[SSAValue]()
+        start = parser.pos
+        cursors = list[SSAValue]()
         ring, cursor, offset = parse_position(parser, cursors)
         if cursor is None:
             parser.raise_error("a ring's position needs a cursor, as in @ring[%at]", start)

@@ -128,7 +128,9 @@ class AttentionOp(IRDLOperation):
         for name in self.attributes:
             if name not in known and "." not in name:
                 raise OpError(self, f"tile.attention has no attribute {name}{suggest(name, known)}")
-        _, scale, plan = self.sizes, self.attending.scale, self.plan
+        _ = self.sizes
+        scale = self.attending.scale
+        plan = self.plan
         if scale is not None and not (isfinite(scale) and abs(scale) <= _LARGEST_SCALE):
             raise OpError(self, f"scale is {scale}; it must be from -2^24 to 2^24")
         if plan is not None and len(plan.align) != len(OPERANDS):

@@ -105,14 +105,16 @@ class MatmulOp(IRDLOperation):
         self._verify_epilogue()
 
     def _verify_axes(self) -> None:
-        of_out, sizes = set(self.axes[2]), dict[str, int]()
+        of_out = set(self.axes[2])
+        sizes = dict[str, int]()
         needs = [set("mk"), set("nk"), set("mn"), *[set[str]()] * (len(self.arrays) - 3)]
         for place, (array, letters) in enumerate(zip(self.arrays, self.axes, strict=True)):
             assert isinstance(array.type, MemRefType)
             shape = array.type.get_shape()
             if place != 2 and len(letters) == len(shape):
                 kept = [pair for pair in zip(letters, shape, strict=True) if pair != (UNIT_AXIS, 1)]
-                letters, shape = "".join(x for x, _ in kept), tuple(size for _, size in kept)
+                letters = "".join(x for x, _ in kept)
+                shape = tuple(size for _, size in kept)
             own = set(letters)
             allowed = (of_out - set("mnk" if place < 2 else "k")) | needs[place]
             is_plain = all(letter in ascii_lowercase for letter in letters)
@@ -133,7 +135,8 @@ class MatmulOp(IRDLOperation):
                 raise OpError(self, "the output may be read only by the epilogue, in its own axes")
 
     def _verify_epilogue(self) -> None:
-        blocks, extras = self.epilogue.blocks, len(self.arrays) - 3
+        blocks = self.epilogue.blocks
+        extras = len(self.arrays) - 3
         if not blocks and not extras:
             return
         last = blocks[0].last_op if len(blocks) == 1 else None

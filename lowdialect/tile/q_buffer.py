@@ -53,7 +53,8 @@ class QBufferType(Data[QBufferShape], TypeAttribute):
             return parse_natural(parser)
 
         with parser.in_angle_brackets():
-            start, dtype = parser.pos, str(parser.parse_type())
+            start = parser.pos
+            dtype = str(parser.parse_type())
             values = [parse_value(name) for name in _PARAMETERS]
         try:
             return QBufferShape(dtype, *values)
@@ -136,7 +137,8 @@ class LoadOp(BufferStep):
 
     def verify_(self) -> None:
         super().verify_()
-        shape, q = shape_of(self.results[0]), self.operands[0]
+        shape = shape_of(self.results[0])
+        q = self.operands[0]
         _check_array(self, q, shape.dtype, (None, shape.depth))
         assert isinstance(q.type, MemRefType)
         if (strides := q.type.get_strides()) is None or strides[-1] != 1:

@@ -29,7 +29,8 @@ def move_accumulators(
     rows: list[tuple[int, int]] = []  # Size and busy slots of each range taken in `second`.
     moved: set[RegisterRange] = set()
     for chain in _chains(program, home, reach):
-        size, busy = chain[0].size, 0
+        size = chain[0].size
+        busy = 0
         for unit in (unit for value in chain for unit in value.units):
             busy |= lifetimes[unit]
         shared = (k for k, row in enumerate(rows) if row[0] == size and not row[1] & busy)

@@ -78,7 +78,8 @@ def registers_used(assignment: Assignment) -> dict[str, int]:
 
 def _copy_tied_operands(program: MachineFunction, lifetimes: Sequence[int]) -> bool:
     """Give a copy to each tie whose operand is needed later, pinned, or tied twice."""
-    values_before, writing = len(program.values), 1
+    values_before = len(program.values)
+    writing = 1
     for block in program.blocks:
         rewritten: list[MachineStep] = []
         for step in block:
@@ -112,7 +113,8 @@ def _place_file(
     """The best of a few first fits. Bundles that end too high go earlier in the next."""
     partners: dict[Bundle, list[tuple[Bundle, int]]] = defaultdict(list)
     for wish in bundles.unmet:
-        source, target = bundles.of[wish.source], bundles.of[wish.target]
+        source = bundles.of[wish.source]
+        target = bundles.of[wish.target]
         partners[target].append((source, bundles.distance(wish)))
         partners[source].append((target, -bundles.distance(wish)))
 

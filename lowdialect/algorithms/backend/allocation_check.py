@@ -73,10 +73,12 @@ class _Machine:
         if step.kind is StepKind.COPY:
             names = [name for value in step.uses for name in self.names[value]][step.offset :]
             for value in step.defs:
-                self.names[value], names = names[: value.size], names[value.size :]
+                self.names[value] = names[: value.size]
+                names = names[value.size :]
 
     def run(self, step: MachineStep, held: Holdings) -> None:
-        reads, writes = self._units(step.uses)[step.offset :], self._units(step.defs)
+        reads = self._units(step.uses)[step.offset :]
+        writes = self._units(step.defs)
         if step.kind is not StepKind.INSTRUCTION:
             for target, source in self.moves.get(step, ()):
                 held[target] = held.get(source, _NOTHING)
@@ -104,7 +106,8 @@ def _check_constraints(
 ) -> None:
     written: set[Register] = set()
     for index, value in enumerate(step.defs):
-        file, first = files[value.file], homes[value][0][1]
+        file = files[value.file]
+        first = homes[value][0][1]
         if not 0 <= first <= file.capacity - value.size:
             raise Misplaced(step, value, f"lies outside the {file.capacity} of {file.name}")
         if first % file.alignment(value.size):

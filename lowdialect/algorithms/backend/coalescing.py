@@ -84,7 +84,9 @@ class Bundles:
         return source - self.of[wish.target].members[wish.target] - wish.start
 
     def _join(self, wish: Transfer) -> bool:
-        host, guest, shift = self.of[wish.source], self.of[wish.target], self.distance(wish)
+        host = self.of[wish.source]
+        guest = self.of[wish.target]
+        shift = self.distance(wish)
         if host is guest:
             return shift == 0
         if (len(host.columns), len(host.members)) < (len(guest.columns), len(guest.members)):

@@ -106,7 +106,9 @@ class _State:
         """The latest write is the one that counts."""
         if self.unread:
             self.before[self.unread[-1]].update(self.unread[:-1])
-            self.writer, self.readers, self.unread = self.unread[-1:], [], []
+            self.writer = self.unread[-1:]
+            self.readers = []
+            self.unread = []
 
     def read(self, index: int) -> None:
         self.settle()

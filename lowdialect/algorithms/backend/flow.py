@@ -65,13 +65,16 @@ def plan_forward(
     entries: dict[int, _State] = {}
     exits: dict[int, _State] = {}
     plans: dict[int, _Plan] = {}
-    rounds, changed = 0, True
+    rounds = 0
+    changed = True
     while changed:
-        rounds, changed = rounds + 1, False
+        rounds = rounds + 1
+        changed = False
         for block, sources in enumerate(before):
             arriving = [exits[source] for source in sources if source in exits]
             entry = join([*arriving, entries[block]] if rounds > _EXACT_ROUNDS else arriving)
             if block not in entries or entry != entries[block]:
-                entries[block], changed = entry, True
+                entries[block] = entry
+                changed = True
                 plans[block], exits[block] = plan(block, entry)
     return list(plans.values())

@@ -90,15 +90,18 @@ def most_at_once(masks: Iterable[int]) -> tuple[int, int]:
     planes: list[int] = []
     for carry in masks:
         for k, plane in enumerate(planes):
-            planes[k], carry = plane ^ carry, plane & carry
+            planes[k] = plane ^ carry
+            carry = plane & carry
             if not carry:
                 break
         if carry:
             planes.append(carry)
-    count, slots = 0, -1
+    count = 0
+    slots = -1
     for k in reversed(range(len(planes))):
         if slots & planes[k]:
-            count, slots = count | 1 << k, slots & planes[k]
+            count = count | 1 << k
+            slots = slots & planes[k]
     return count, first_slot(slots)
 
 

@@ -44,7 +44,8 @@ def find_moves(
 def displaced(piece: Transfer, places: Mapping[RegisterRange, int]) -> dict[Register, Register]:
     """Target -> source for each register of a piece; nothing if it is in place already."""
     target, start, source, source_start, size = piece
-    to, origin = places[target] + start, places[source] + source_start
+    to = places[target] + start
+    origin = places[source] + source_start
     if (target.file, to) == (source.file, origin):
         return {}
     return {(target.file, to + k): (source.file, origin + k) for k in range(size)}

@@ -40,7 +40,8 @@ class Demand:
 
     def profile(self, order: Sequence[int]) -> list[int]:
         """The registers that are taken at each step of `order`, before or after it."""
-        live, counts = set(self.live_after), []
+        live = set(self.live_after)
+        counts = []
         for index in reversed(order):
             live |= self.writes[index]
             afterwards = len(live)
@@ -59,7 +60,8 @@ class Room:
     """
 
     def __init__(self, demand: Demand, order: Sequence[int], limit: int, headroom: int) -> None:
-        self.demand, self.order = demand, order
+        self.demand = demand
+        self.order = order
         self.spare = [max(0, min(headroom, limit - taken)) for taken in demand.profile(order)]
         self.readers = Counter(unit for units in demand.reads for unit in units)
         self.readers.update(demand.live_after)

@@ -81,7 +81,8 @@ class MachineStep:
 
     def transfers(self) -> Iterator[Transfer]:
         sources = iter(self.uses)
-        source, taken = None, self.offset
+        source = None
+        taken = self.offset
         for target in self.defs:
             start = 0
             while start < target.size:
@@ -89,7 +90,8 @@ class MachineStep:
                     source, taken = next(sources), taken if source is None else 0
                 size = min(target.size - start, source.size - taken)
                 yield Transfer(target, start, source, taken, size)
-                start, taken = start + size, taken + size
+                start = start + size
+                taken = taken + size
 
     def read_units(self) -> Sequence[int]:
         units = [unit for value in self.uses for unit in value.units]

@@ -73,7 +73,8 @@ def schedule(
 
 def _limit(regions: Sequence[_Region], number: int, bank: Bank) -> int:
     """What the bank affords once the most demanding regions are lean, if that gains anything."""
-    usual, needed = bank.affordable(max(each.peaks[number] for each in regions)), 0
+    usual = bank.affordable(max(each.peaks[number] for each in regions))
+    needed = 0
     for region in sorted(regions, key=lambda each: -each.peaks[number]):
         if region.peaks[number] > needed:
             needed = max(needed, region.lean[0][number])
@@ -142,7 +143,8 @@ class _Clock:
     """An estimate of time. It runs on from region to region, as loads in flight do."""
 
     def __init__(self, issue: int, carried: Mapping[RegisterRange, int]) -> None:
-        self.issue, self.carried = issue, carried
+        self.issue = issue
+        self.carried = carried
         self.now = 0
         self.free: dict[Hashable, int] = defaultdict(int)
         self.arrivals: dict[RegisterRange, int] = {}
@@ -157,7 +159,8 @@ class _Clock:
             return
         if facts.unit is not None:
             start = max(self.now, arrival, self.free[facts.unit])
-            self.now, self.free[facts.unit] = start + self.issue, start + facts.occupancy
+            self.now = start + self.issue
+            self.free[facts.unit] = start + facts.occupancy
             arrival = start + facts.latency
         self.arrivals.update(dict.fromkeys(step.defs, arrival))
 
@@ -174,7 +177,9 @@ class _Region:
         demands: Sequence[Demand],
         hints: Hints,
     ) -> None:
-        self.steps, self.banks, self.demands = steps, banks, demands
+        self.steps = steps
+        self.banks = banks
+        self.demands = demands
         self.facts = [facts[step] for step in steps]
         self.before = find_dependences(steps, self.facts, lineage)
         self.is_hinted = False
@@ -232,7 +237,8 @@ class _Region:
         return [self.steps[index] for index in on_demand(real, self.before)]
 
     def _list_schedule(self, clock: _Clock, limits: Sequence[int]) -> Iterator[int]:
-        base, facts = self.base, self.facts
+        base = self.base
+        facts = self.facts
         rooms = [
             Room(demand, base, limit, bank.headroom)
             for demand, limit, bank in zip(self.demands, limits, self.banks, strict=True)
@@ -274,7 +280,8 @@ class _Region:
         """For each step, the cycles from its start to the end of all that depends on it."""
         heights = [0] * len(self.steps)
         for index in reversed(self.base):
-            fact, made = self.facts[index], set(self.steps[index].defs)
+            fact = self.facts[index]
+            made = set(self.steps[index].defs)
             heights[index] = fact.latency
             for later in after[index]:
                 delay = fact.occupancy if made.isdisjoint(self.steps[later].uses) else fact.latency

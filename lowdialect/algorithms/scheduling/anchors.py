@@ -57,7 +57,8 @@ class Anchoring:
 
 
 def _anchors(body: Body) -> set[int]:
-    loads, mma_unit = body.unit_load, ResourceKind.MMA_UNIT.name
+    loads = body.unit_load
+    mma_unit = ResourceKind.MMA_UNIT.name
     unit = max(loads, key=lambda u: (u == mma_unit, u != ISSUE_PORT, loads[u]), default=None)
     return {op for op, holds in enumerate(body.holds) if unit in holds}
 

@@ -129,7 +129,8 @@ class Body:
 
     def lags(self, buffer: Buffer) -> dict[int, int]:
         """For each reader, the age in iterations of the oldest slot that it reads."""
-        lags, writers = dict.fromkeys(buffer.readers, 0), set(buffer.writers)
+        lags = dict.fromkeys(buffer.readers, 0)
+        writers = set(buffer.writers)
         for edge in self.edges:
             if edge.kind == EdgeKind.FLOW and edge.producer in writers and edge.consumer in lags:
                 lags[edge.consumer] = max(lags[edge.consumer], edge.distance)

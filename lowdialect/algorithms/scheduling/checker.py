@@ -62,7 +62,9 @@ def _reuses(buffer: Buffer, edges: list[Edge], schedule: Schedule) -> Iterator[E
 
 def _broken_edges(ops: Sequence[OpDesc], edges: list[Edge], schedule: Schedule) -> Iterator[str]:
     place = {op: index for index, op in enumerate(schedule.order)}
-    start, stage, interval = schedule.start, schedule.stage, schedule.initiation_interval
+    start = schedule.start
+    stage = schedule.stage
+    interval = schedule.initiation_interval
     for source, target, kind, distance, latency, _ in edges:
         edge = f"the {kind} edge from op {source} to op {target} at distance {distance}"
         if (stage[target] + distance, place[target]) <= (stage[source], place[source]):
@@ -85,7 +87,8 @@ def _unit_cycles(op: OpDesc) -> int:
 
 
 def _clashes(ops: Sequence[OpDesc], schedule: Schedule) -> Iterator[str]:
-    start, interval = schedule.start, schedule.initiation_interval
+    start = schedule.start
+    interval = schedule.initiation_interval
     uses = [(ResourceKind(op.resource).name, i, _unit_cycles(op)) for i, op in enumerate(ops)]
     if interval:
         uses += [("the issue port", index, op.issue) for index, op in enumerate(ops)]
@@ -130,7 +133,8 @@ def _pipelined_registers(
         uses.append([edge for edge in flows if (edge.registers if named else op.vgpr_def)])
     lives = []
     for index, op in enumerate(ops):
-        deaths, size = [], max([op.vgpr_def] + [use.registers for use in uses[index]])
+        deaths = []
+        size = max([op.vgpr_def] + [use.registers for use in uses[index]])
         for use in uses[index]:
             reader = ops[use.consumer]
             overwrites = reader.role.name == "VALU_COMPUTE" and reader.vgpr_kill >= size

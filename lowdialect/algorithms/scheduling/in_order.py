@@ -13,7 +13,8 @@ from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.algorithms.scheduling.body import SERIAL_UNITS, Body, Budget, duration, occupancy
 
 _MEMORY_UNITS = (ResourceKind.LDS, ResourceKind.GLOBAL_MEM)
-_MEMORY_CLOCK, _NO_CLOCK = len(SERIAL_UNITS), len(SERIAL_UNITS) + 1
+_MEMORY_CLOCK = len(SERIAL_UNITS)
+_NO_CLOCK = len(SERIAL_UNITS) + 1
 
 
 class Prefix(NamedTuple):
@@ -36,13 +37,15 @@ class Iteration:
     def __init__(self, body: Body, contention_penalty: int = 0) -> None:
         self.body = body
         self.durations = [duration(op) for op in body.ops]
-        self.clock_of, self.holds = [_NO_CLOCK] * body.size, [0] * body.size
+        self.clock_of = [_NO_CLOCK] * body.size
+        self.holds = [0] * body.size
         for index, op in enumerate(body.ops):
             if op.resource in SERIAL_UNITS:
                 self.clock_of[index] = SERIAL_UNITS.index(op.resource)
                 self.holds[index] = occupancy(op)
             elif op.resource in _MEMORY_UNITS and contention_penalty:
-                self.clock_of[index], self.holds[index] = _MEMORY_CLOCK, contention_penalty
+                self.clock_of[index] = _MEMORY_CLOCK
+                self.holds[index] = contention_penalty
         self.successors: list[list[tuple[int, int]]] = [[] for _ in body.ops]
         self.needs = [0] * body.size
         for source, target, latency, distance in body.arcs:
@@ -55,8 +58,10 @@ class Iteration:
         return max(prefix.ready[op], prefix.clocks[self.clock_of[op]])
 
     def extend(self, prefix: Prefix, op: int) -> Prefix:
-        start, desc = self.start(prefix, op), self.body.ops[op]
-        ready, clocks = list(prefix.ready), list(prefix.clocks)
+        start = self.start(prefix, op)
+        desc = self.body.ops[op]
+        ready = list(prefix.ready)
+        clocks = list(prefix.clocks)
         ready[op] = 0
         for successor, latency in self.successors[op]:
             ready[successor] = max(ready[successor], start + latency)
@@ -74,7 +79,8 @@ class Iteration:
 
     def replay(self, order: Sequence[int]) -> tuple[Prefix, list[int]]:
         """The whole order, and each op's start."""
-        prefix, starts = self.empty, [0] * self.body.size
+        prefix = self.empty
+        starts = [0] * self.body.size
         for op in order:
             starts[op] = self.start(prefix, op)
             prefix = self.extend(prefix, op)
@@ -102,7 +108,9 @@ class ExactSearch:
     """Branch and bound over topological orders: least makespan, then least register peak."""
 
     def __init__(self, iteration: Iteration, max_vgpr: int | None, budget: Budget) -> None:
-        self.iteration, self.max_vgpr, self.budget = iteration, max_vgpr, budget
+        self.iteration = iteration
+        self.max_vgpr = max_vgpr
+        self.budget = budget
         ops = iteration.body.ops
         self.least_peak = sum(op.vgpr_def - op.vgpr_kill for op in ops)
         kills = any(op.vgpr_kill for op in ops)
@@ -118,8 +126,10 @@ class ExactSearch:
 
     def run(self, first: Prefix) -> tuple[Prefix | None, bool]:
         """The best order that fits, starting from `first`, and whether the search was complete."""
-        body, best = self.iteration.body, first if self._fits(first.peak) else None
-        pending, seen = [iter([self.iteration.empty])], set()
+        body = self.iteration.body
+        best = first if self._fits(first.peak) else None
+        pending = [iter([self.iteration.empty])]
+        seen = set()
         while pending:
             if (prefix := next(pending[-1], None)) is None:
                 pending.pop()
@@ -143,7 +153,8 @@ class ExactSearch:
         return self.max_vgpr is None or peak <= self.max_vgpr
 
     def _children(self, prefix: Prefix) -> Iterator[Prefix]:
-        iteration, placed = self.iteration, prefix.placed
+        iteration = self.iteration
+        placed = prefix.placed
         ready = [
             op
             for op, needs in enumerate(iteration.needs)
@@ -156,11 +167,14 @@ class ExactSearch:
 
     def _bound(self, prefix: Prefix) -> int:
         """No order that begins with `prefix` finishes sooner."""
-        iteration, bound, soonest = self.iteration, prefix.makespan, list(prefix.ready)
+        iteration = self.iteration
+        bound = prefix.makespan
+        soonest = list(prefix.ready)
         on_clock: list[list[tuple[int, int, int]]] = [[] for _ in prefix.clocks]
         for op in iteration.body.order:
             if not prefix.placed >> op & 1:
-                clock, hold = iteration.clock_of[op], iteration.holds[op]
+                clock = iteration.clock_of[op]
+                hold = iteration.holds[op]
                 start = max(soonest[op], prefix.clocks[clock])
                 bound = max(bound, start + self.tails[op])
                 on_clock[clock].append((start, hold, self.tails[op] - hold))

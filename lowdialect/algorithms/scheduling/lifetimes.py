@@ -71,7 +71,8 @@ def register_peak(
     values: Sequence[LiveResult], start: Sequence[int], interval: int
 ) -> tuple[int, list[int]]:
     """The most registers that are live at once in the steady state, and whose they are."""
-    spans, changes = [], {0: 0}
+    spans = []
+    changes = {0: 0}
     for producer, registers, ends in values:
         end = max(start[op] + distance * interval + cycles for op, distance, cycles in ends)
         spans.append((producer, start[producer], end))

@@ -33,7 +33,8 @@ class Pipeline(NamedTuple):
 
 def kernel_order(body: Body, pipeline: Pipeline) -> list[int]:
     """The ops by their cycle within the interval. Ties go by the edges, and then by input order."""
-    start, interval = pipeline.start, pipeline.interval
+    start = pipeline.start
+    interval = pipeline.interval
     ties = (
         (source, target)
         for source, target, _, distance in body.arcs
@@ -48,13 +49,18 @@ class ModuloSearch:
     def __init__(
         self, body: Body, max_vgpr: int | None, max_stages: int | None, budget: Budget
     ) -> None:
-        self.body, self.max_vgpr, self.max_stages, self.budget = body, max_vgpr, max_stages, budget
-        self.anchoring, self.values = Anchoring.of(body), register_values(body)
+        self.body = body
+        self.max_vgpr = max_vgpr
+        self.max_stages = max_stages
+        self.budget = budget
+        self.anchoring = Anchoring.of(body)
+        self.values = register_values(body)
         self.edges = Network(body.order, body.arcs, budget)
         self.res_mii = max(body.unit_load.values(), default=0)
         self.rec_mii = self.edges.least_interval(0)
         # One more node, the origin, precedes every op by less than the stages allowed.
-        origin, self.arcs = body.size, list(body.arcs)
+        origin = body.size
+        self.arcs = list(body.arcs)
         for op in range(body.size) if max_stages else ():
             self.arcs += [Arc(origin, op, 0, 0), Arc(op, origin, 1, max_stages or 0)]
         self.network = Network([origin, *body.order], self.arcs, budget)
@@ -83,7 +89,8 @@ class ModuloSearch:
 
     def _climb(self) -> None:
         """Find some good pipeline soon, in ever longer strides from the bound."""
-        ops, stride = self.body.ops, self.bound // 4 + 1
+        ops = self.body.ops
+        stride = self.bound // 4 + 1
         serial = sum(max(op.latency, op.issue, occupancy(op), 1) for op in ops)
         serial += sum(edge.latency or 0 for edge in self.body.edges)
         while not self.best or self.bound + stride < self.best.interval:
@@ -121,7 +128,8 @@ class ModuloSearch:
         return bool(self.best and self.best.interval <= interval)
 
     def _policies(self, interval: int) -> Iterator[tuple[Policy, Sequence[Mapping[str, int]]]]:
-        holds, issue = self.body.holds, self.body.unit_load.get(ISSUE_PORT, 0)
+        holds = self.body.holds
+        issue = self.body.unit_load.get(ISSUE_PORT, 0)
         if issue and issue == self.res_mii:
             yield Policy.COVERED, holds
         yield Policy.TIMELY, holds
@@ -139,7 +147,8 @@ class ModuloSearch:
 
     def _input_order_arcs(self) -> list[Arc]:
         """Every unit takes its ops in the body's order, one iteration after another."""
-        arcs, holds = [], self.body.holds
+        arcs = []
+        holds = self.body.holds
         for unit in self.body.unit_load:
             ops = [op for op in self.body.order if unit in holds[op]]
             arcs += [Arc(before, after, holds[before][unit], 0) for before, after in pairwise(ops)]
@@ -205,7 +214,8 @@ class ModuloSearch:
     def _moved_up(
         self, pipeline: Pipeline, op: int, intervals: int, pinned: frozenset[int]
     ) -> Pipeline | None:
-        ceiling, interval = list(pipeline.start), pipeline.interval
+        ceiling = list(pipeline.start)
+        interval = pipeline.interval
         ceiling[op] -= intervals * interval
         if self.max_stages and max(ceiling) - ceiling[op] >= self.max_stages * interval:
             return None

@@ -65,8 +65,11 @@ class ModuloPlacement:
         policy: Policy,
         budget: Budget,
     ) -> None:
-        self.holds, self.anchoring, self.interval = holds, anchoring, interval
-        self.policy, self.budget = policy, budget
+        self.holds = holds
+        self.anchoring = anchoring
+        self.interval = interval
+        self.policy = policy
+        self.budget = budget
         # An op lies in the far past until a placed one pushes it.
         long_ago = 4 * (max(soonest) + interval * (len(holds) + sum(a.distance for a in arcs) + 1))
         self.times = [time - long_ago for time in soonest]
@@ -148,10 +151,13 @@ class ModuloPlacement:
 
     def _around(self, unit: str, cut: int) -> list[tuple[int, int]]:
         """(op, iteration) of what is on `unit` last before `cut`, and first after it."""
-        members, times, interval = self.members[unit], self.times, self.interval
+        members = self.members[unit]
+        times = self.times
+        interval = self.interval
         self.budget.steps -= len(members) // 4
         ages = [(cut - times[op]) % interval for op in members]
-        before, after = members[ages.index(min(ages))], members[ages.index(max(ages))]
+        before = members[ages.index(min(ages))]
+        after = members[ages.index(max(ages))]
         return [
             (before, (cut - times[before]) // interval),
             (after, (cut - times[after]) // interval + 1),
@@ -181,7 +187,8 @@ class ModuloPlacement:
             time = self.times[last] + max(self.holds[last].values())
         if bound := self._bound(op, late=True):
             time = min(time, bound[0])
-        time, self.last_anchor = max(time, self.times[op]), op
+        time = max(time, self.times[op])
+        self.last_anchor = op
         return time, time - 1
 
     def _bound(self, op: int, late: bool) -> tuple[int, int] | None:
@@ -190,7 +197,9 @@ class ModuloPlacement:
         No arc has negative slack, so Dijkstra's search meets the tightest placed op first.
         """
         sign, neighbours = (1, self.successors) if late else (-1, self.predecessors)
-        times, least, frontier = self.times, {op: 0}, [(0, op)]
+        times = self.times
+        least = {op: 0}
+        frontier = [(0, op)]
         while frontier:
             slack, node = heappop(frontier)
             if node in self.placed:
@@ -222,7 +231,8 @@ class ModuloPlacement:
         Small ops alone are thin cover, should their costs be off. So a cut either has only the
         producer's own issue for cover, or lies past an anchor.
         """
-        cover, is_past_anchor = self.holds[op][ISSUE_PORT] if late else 0, False
+        cover = self.holds[op][ISSUE_PORT] if late else 0
+        is_past_anchor = False
         yield origin - 1, cover
         for start, other in self._instances([ISSUE_PORT], origin - 1, late):
             cover += self.holds[other][ISSUE_PORT]
@@ -232,7 +242,8 @@ class ModuloPlacement:
 
     def _instances(self, units: Iterable[str], cut: int, backward: bool) -> list[tuple[int, int]]:
         """(start, op) on `units` for one interval, walking away from `cut`."""
-        ops, times = {op for unit in units for op in self.members[unit]}, self.times
+        ops = {op for unit in units for op in self.members[unit]}
+        times = self.times
         self.budget.steps -= len(ops)
         ahead = sorted((cut + 1 + (times[op] - cut - 1) % self.interval, op) for op in ops)
         if backward:
@@ -240,7 +251,9 @@ class ModuloPlacement:
         return ahead
 
     def _insert(self, op: int, wanted: int, cut: int) -> _Refusal | None:
-        times, interval, arcs = self.times, self.interval, []
+        times = self.times
+        interval = self.interval
+        arcs = []
         soonest = times[op]
         for unit, hold in self.holds[op].items():
             if self.members[unit]:
@@ -270,7 +283,8 @@ class ModuloPlacement:
         The longest push goes first, so each node moves once.
         """
         times = self.times
-        moved, frontier = {op: time}, [(times[op] - time, op)]
+        moved = {op: time}
+        frontier = [(times[op] - time, op)]
         pusher: dict[int, tuple[int, bool]] = {}
         while frontier:
             key, node = heappop(frontier)
@@ -293,7 +307,8 @@ class ModuloPlacement:
 
 def _refusal(op: int, pusher: Mapping[int, tuple[int, bool]]) -> _Refusal:
     """Trace a push that came back to `op`, given who pushed each node and whether on a unit."""
-    node, culprits = op, set[int]()
+    node = op
+    culprits = set[int]()
     while True:
         source, is_unit = pusher[node]
         if is_unit:

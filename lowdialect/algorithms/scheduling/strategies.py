@@ -72,15 +72,19 @@ def _in_order(
     shared_bytes: int | None,
     budget: Budget,
 ) -> Schedule:
-    body, bound = iteration.body, iteration.lower_bound()
+    body = iteration.body
+    bound = iteration.lower_bound()
     if strategy == "identity":
         _check_own_order(body)
     best, _ = iteration.replay(body.order)
-    is_proved, exhausted = False, False
+    is_proved = False
+    exhausted = False
     fits = max_vgpr is None or best.peak <= max_vgpr
     if strategy == "exact" and not (fits and best.makespan == bound):
         found, is_proved = ExactSearch(iteration, max_vgpr, budget).run(best)
-        best, fits, exhausted = found or best, found is not None, not is_proved
+        best = found or best
+        fits = found is not None
+        exhausted = not is_proved
     if not fits:
         raise _register_error(iteration, best, strategy, max_vgpr, exhausted)
     # Without overlap, a slot is reused as soon as the order has passed its readers.
@@ -119,16 +123,20 @@ def _check_own_order(body: Body) -> None:
 def _register_error(
     iteration: Iteration, best: Prefix, strategy: str, max_vgpr: int | None, exhausted: bool
 ) -> Error:
-    body, prefix = iteration.body, iteration.empty
+    body = iteration.body
+    prefix = iteration.empty
     while prefix.peak < best.peak:
         prefix = iteration.extend(prefix, best.order[len(prefix.order)])
     holders = body.listing(op for op in reversed(prefix.order) if body.ops[op].vgpr_def)
     if strategy != "exact":
-        cause, hint = f"the {strategy} order does not fit", "use the strategy exact"
+        cause = f"the {strategy} order does not fit"
+        hint = "use the strategy exact"
     elif exhausted:
-        cause, hint = "the search ran out of budget before any order fit", "raise the budget"
+        cause = "the search ran out of budget before any order fit"
+        hint = "raise the budget"
     else:
-        cause, hint = "no order fits", "use smaller tiles"
+        cause = "no order fits"
+        hint = "use smaller tiles"
     return Error(
         f"{cause} in {max_vgpr} registers: {best.peak} are live after the definitions of "
         f"{holders}; allow {best.peak} or {hint}"
@@ -152,7 +160,8 @@ def _check_shared_bytes(body: Body, depths: dict[str, int], limit: int | None) -
 
 
 def _depths(body: Body, pipeline: Pipeline) -> dict[str, int]:
-    start, interval = pipeline.start, pipeline.interval
+    start = pipeline.start
+    interval = pipeline.interval
     return {b.name: b.depth or needed_depth(body, b, start, interval) for b in body.buffers}
 
 

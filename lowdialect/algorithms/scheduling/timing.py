@@ -13,7 +13,9 @@ class Network:
     """Arcs between nodes. Naming `nodes` roughly in order of time makes solving quicker."""
 
     def __init__(self, nodes: Sequence[int], arcs: Sequence[Arc], budget: Budget) -> None:
-        self.nodes, self.arcs, self.budget = nodes, arcs, budget
+        self.nodes = nodes
+        self.arcs = arcs
+        self.budget = budget
         self.leaving: list[list[Arc]] = [[] for _ in nodes]
         for arc in arcs:
             self.leaving[arc.source].append(arc)
@@ -22,7 +24,8 @@ class Network:
         """The least interval from `at_least` on that has a solution, of which one must exist."""
         interval = at_least
         while cycle := self._relax([0] * len(self.nodes), interval, 1):
-            latency, distance = sum(a.latency for a in cycle), sum(a.distance for a in cycle)
+            latency = sum(a.latency for a in cycle)
+            distance = sum(a.distance for a in cycle)
             interval = -(-latency // distance)
         return interval
 
@@ -54,7 +57,8 @@ class Network:
                     short = times[node] + latency - distance * interval - times[target]
                     if short > 0:
                         times[target] += short + -short % step
-                        pusher[target], stale[target] = arc, True
+                        pusher[target] = arc
+                        stale[target] = True
             self.budget.steps -= len(times)
             if cycle := _cycle_among(pusher):
                 return cycle

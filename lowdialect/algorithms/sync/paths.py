@@ -33,7 +33,8 @@ class Wanted(NamedTuple):
 
 class Unknown:
     def __init__(self, *, is_truth: bool = False, is_natural: bool = False) -> None:
-        self.is_truth, self.is_natural = is_truth, is_natural
+        self.is_truth = is_truth
+        self.is_natural = is_natural
         self.root = self
         self.of_root: Callable[[int], int] = int
         self.comparison: tuple[Unknown, int] | None = None
@@ -45,8 +46,10 @@ class Unknown:
 
     def then(self, function: Callable[[int], int], compared_with: int | None = None) -> Unknown:
         """`function` of this, which never turns back unless it is a comparison or takes a truth."""
-        result, inner = Unknown(), self.of_root
-        result.root, result.of_root = self.root, lambda root: function(inner(root))
+        result = Unknown()
+        inner = self.of_root
+        result.root = self.root
+        result.of_root = lambda root: function(inner(root))
         own = None if compared_with is None else (self, compared_with)
         result.comparison = self.comparison or own
         return result
@@ -109,7 +112,8 @@ class World:
     """The unknowns of one run. Its first choices follow `script`."""
 
     def __init__(self, options: defaultdict[Hashable, _Options], script: tuple[int, ...]) -> None:
-        self._options, self.script = options, script
+        self._options = options
+        self.script = script
         self.unknowns: dict[Hashable, Unknown] = {}
         """By expression, so that whoever computes the same thing gets the same value."""
         self.choices: list[tuple[Hashable, int]] = []

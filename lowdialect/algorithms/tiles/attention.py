@@ -30,7 +30,8 @@ class QueryWalk:
         items = self.heads * self.tiles
         if not self.folded:
             return (items + (self.blocks - 1) - block) // self.blocks
-        rounds, rest = items // (2 * self.blocks), items % (2 * self.blocks)
+        rounds = items // (2 * self.blocks)
+        rest = items % (2 * self.blocks)
         run = select(rest > self.blocks, 2, 1)
         return 2 * rounds + minimum(maximum(rest - block * run, 0), run)
 

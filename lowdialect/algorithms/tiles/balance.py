@@ -38,9 +38,12 @@ class Balance:
 def balance(walk: TileWalk) -> Balance:
     """Replay `walk`, whose counts must all be numbers."""
     gx, gy, rows, cols = cast(tuple[int, ...], (*walk.grid, walk.tiles_m, walk.tiles_n))
-    spans, loads, duration = [], [0] * (gx * gy), 0
+    spans = []
+    loads = [0] * (gx * gy)
+    duration = 0
     for number in range(gx * gy):
-        block, clock = (number % gx, number // gx), 0
+        block = (number % gx, number // gx)
+        clock = 0
         for step in range(cast(int, walk.steps(block))):
             row, col, k_first, length, valid, *_ = cast(tuple[int, ...], walk.item(block, step))
             if not valid:

@@ -83,8 +83,10 @@ def claimed_tile(
     if swizzle == 0:
         return a, b
     squares = clusters_m // swizzle
-    height, width = squares * swizzle, clusters_n // swizzle * swizzle
-    (square, in_square), (strip, in_strip) = divide(a, swizzle), divide(b, swizzle)
+    height = squares * swizzle
+    width = clusters_n // swizzle * swizzle
+    square, in_square = divide(a, swizzle)
+    strip, in_strip = divide(b, swizzle)
     rank = square + squares * in_strip
     row = select(equal(strip & 1, 0), rank, height - 1 - rank)
     inside = (a < height) & (b < width)
@@ -153,8 +155,11 @@ class DynamicTileScheduler:
         return x, y
 
     def _work_info(self, block_id: tuple[int, int]) -> WorkInfo:
-        (cm, cn, _), (rows, cols), (x, y) = self.cluster_shape, self.clusters, self.block
-        a, b = block_id[0] // cm, block_id[1] // cn
+        cm, cn, _ = self.cluster_shape
+        rows, cols = self.clusters
+        x, y = self.block
+        a = block_id[0] // cm
+        b = block_id[1] // cn
         tile = claimed_tile(a, b, rows, cols, self.rasterize_order, self.block_swizzle_size)
         row, col = cast(tuple[int, int], tile)
         return WorkInfo(row * cm + x % cm, col * cn + y % cn)

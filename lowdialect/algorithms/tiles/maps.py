@@ -20,7 +20,8 @@ def swizzled_tile(index: Index, rows: Index, cols: Index) -> tuple[Index, Index]
     1  3  5 12 14 16
     6  8 10 13 15 17
     """
-    rows, cols = maximum(rows, 1), maximum(cols, 1)
+    rows = maximum(rows, 1)
+    cols = maximum(cols, 1)
     run = (cols | 8) & (0 - (cols | 8))  # the lowest set bit
     line, along = divide(index, cols)
     sweep, row = divide(line * run + (index & (run - 1)), rows)
@@ -43,7 +44,8 @@ def grouped_tile(index: Index, rows: Index, cols: Index, group: int) -> tuple[In
         col, in_band = divide(inside, maximum(minimum(rows - top, group), 1))
     elif rows % group:
         # Two divisions by constants cost less than one by a run-time height.
-        is_full, last = band < rows // group, rows % group
+        is_full = band < rows // group
+        last = rows % group
         col = select(is_full, inside // group, inside // last)
         in_band = inside - col * select(is_full, group, last)
     else:

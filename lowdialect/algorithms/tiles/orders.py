@@ -105,12 +105,15 @@ class TileWalk:
         """Whether a step below `steps(block)` can be invalid, so that the loop must test for it."""
         if self.schedule is not MatmulSchedule.TILE2D:
             return False
-        (gx, gy), m, n = self.grid, self.tiles_m, self.tiles_n
+        gx, gy = self.grid
+        m = self.tiles_m
+        n = self.tiles_n
         if not (isinstance(gx, int) and isinstance(gy, int)):
             return True
         if not (isinstance(m, int) and isinstance(n, int)):
             return (gy, gx) != self.cluster
-        (rows, cols), (grid_n, grid_m) = self._extent, self._cluster_grid
+        rows, cols = self._extent
+        grid_n, grid_m = self._cluster_grid
         return bool(rows % grid_m or cols * self.splits % grid_n)
 
     @property
@@ -143,10 +146,12 @@ class TileWalk:
                 item = self._streamed_item(block, step)
             case _:
                 item = self._strided_item(block, step)
-        (x, y), (cm, cn) = block, self.cluster
+        x, y = block
+        cm, cn = self.cluster
         if cm * cn == 1:
             return item
-        rank_m, rank_n = y % cm, x % cn
+        rank_m = y % cm
+        rank_n = x % cn
         position = rank_m * cn + rank_n
         return item._replace(
             row=item.row * cm + rank_m,
@@ -197,7 +202,8 @@ class TileWalk:
 
     @property
     def _waves(self) -> Pair:
-        (rows, cols), (grid_n, grid_m) = self._extent, self._cluster_grid
+        rows, cols = self._extent
+        grid_n, grid_m = self._cluster_grid
         return ceil_div(rows, grid_m), ceil_div(cols * self.splits, grid_n)
 
     @property
@@ -215,7 +221,8 @@ class TileWalk:
 
     def _only_item(self, block: Pair, step: Index) -> WorkItem:
         # Splits are neighbours along x under either raster, for that is the order of dispatch.
-        (rows, cols), (x, y) = self._extent, self._in_clusters(block)
+        rows, cols = self._extent
+        x, y = self._in_clusters(block)
         x, split = self._peel_split(x)
         tile = self._rasterize(x, y, cols, rows) + step * (rows * cols)
         return self._share(swizzled_tile(tile, rows, cols), tile < rows * cols, tile, split)
@@ -233,7 +240,8 @@ class TileWalk:
         return self._share(coordinate, tile < rows * cols, tile, split)
 
     def _wave_item(self, block: Pair, step: Index) -> WorkItem:
-        (rows, cols), (grid_n, grid_m) = self._extent, self._cluster_grid
+        rows, cols = self._extent
+        grid_n, grid_m = self._cluster_grid
         x, y = self._in_clusters(block)
         if not self.raster_dim:
             y, x = divide(self._worker(block), grid_n)
@@ -244,7 +252,8 @@ class TileWalk:
         return self._share((row, col), (row < rows) & (col < cols), tile, split)
 
     def _streamed_item(self, block: Pair, step: Index) -> WorkItem:
-        stream, worker = self._stream, self._worker(block)
+        stream = self._stream
+        worker = self._worker(block)
         tile, k_first, k_count, rank, ranks, first_worker = stream.piece(worker, step)
         row, col = grouped_tile(tile, *self._extent, self.group)
         valid = tile < self._tiles
@@ -381,7 +390,8 @@ def _check_grid(
     tiles_n: int | None,
     splits: int,
 ) -> None:
-    (gx, gy), (cm, cn) = grid, cluster
+    gx, gy = grid
+    cm, cn = cluster
     if schedule is MatmulSchedule.NONE:
         x, y = default_grid(schedule, tiles_m, tiles_n, cluster, 0, splits)
         if (gx, gy) != (x, y):

@@ -96,9 +96,11 @@ class TileScheduler:
 
         self.num_grids = gx * gy
         self.wave_shape = (gy * self.tile_shape[0], gx * self.tile_shape[1])
-        self.num_waves_m, self.num_waves_n = -(-tm // gy), -(-tn // gx)
+        self.num_waves_m = -(-tm // gy)
+        self.num_waves_n = -(-tn // gx)
         self.log_num_waves_n = FastDiv(max(self.num_waves_n, 1))
-        self.num_aligned_m_blocks, self.kNumNBlocks = tm, tn
+        self.num_aligned_m_blocks = tm
+        self.kNumNBlocks = tn
         self.num_blocks = tm * tn
         """The number of output tiles."""
         self.idx = x + gx * y if raster_dim else x * gy + y

@@ -69,7 +69,8 @@ class Stream:
         origin = tile * self.tile_length
         k_first = maximum(begin - origin, 0)
         k_end = minimum(end - origin, self.tiles_k)
-        first, last = self._owner(origin), self._owner(origin + (self.tile_length - 1))
+        first = self._owner(origin)
+        last = self._owner(origin + (self.tile_length - 1))
         whole_tile = self.streamed_tiles + (step - pieces) * self.workers + worker
         return StreamPiece(
             tile=select(is_streamed, tile, whole_tile),

@@ -203,7 +203,11 @@ class Int:
         widest = self._ceiling and ceiling and 1 << (max(self._ceiling, ceiling) - 1).bit_length()
         return self._bitwise("xor", other, widest or None)
 
-    __radd__, __rmul__, __rand__, __ror__, __rxor__ = __add__, __mul__, __and__, __or__, __xor__
+    __radd__ = __add__
+    __rmul__ = __mul__
+    __rand__ = __and__
+    __ror__ = __or__
+    __rxor__ = __xor__
 
     def __lshift__(self, other: Index) -> Index:
         return self * (1 << other) if isinstance(other, int) else self._plain("shl", other)

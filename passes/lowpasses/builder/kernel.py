@@ -199,7 +199,8 @@ class KernelBuilder:
         body = Block(arg_types=[f32] * len(tiles))
         ops = function(*body.args)
         body.add_ops([*ops, sched.YieldOp(ops[-1])])
-        gives, regions = [tiles[0].type], [Region(body)]
+        gives = [tiles[0].type]
+        regions = [Region(body)]
         return self.step(sched.MapOp, name, *tiles, gives=gives, regions=regions)[0]
 
     @contextmanager
@@ -210,7 +211,8 @@ class KernelBuilder:
         entering = {}
         for variable in before:
             argument = entering[variable] = block.insert_arg(variable.value.type, len(block.args))
-            variable.value, argument.name_hint = argument, variable.name
+            variable.value = argument
+            argument.name_hint = variable.name
         with self._scopes.inside(block, hoisting=True):
             yield before
         self._variables = list(before)
@@ -222,7 +224,8 @@ class KernelBuilder:
 
     def _take_results(self, op: Operation, variables: Sequence[Variable]) -> None:
         for variable, result in zip(variables, self._scopes.add(op).results, strict=True):
-            variable.value, result.name_hint = result, variable.name
+            variable.value = result
+            result.name_hint = variable.name
 
     @contextmanager
     def loop(

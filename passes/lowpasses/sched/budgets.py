@@ -26,7 +26,8 @@ def check_budgets(program: Program) -> None:
 
 def _check_shared_memory(program: Program) -> None:
     slots = sum(map(program.ring_slots, program.rings.values()))
-    needed, budget = program.shared_bytes() + slots * _BARRIER_BYTES, program.shared_budget
+    needed = program.shared_bytes() + slots * _BARRIER_BYTES
+    budget = program.shared_budget
     if budget is not None and needed > budget and program.buffers:
         largest = max(
             program.buffers.values(), key=lambda b: b.slot_bytes * program.slots(b.symbol)
@@ -92,7 +93,8 @@ def _check_warps(program: Program, target: Target) -> None:
             if shares[warp // group] not in (0, registers):
                 raise OpError(role.op, f"roles in one group of {group} warps need equal registers")
             shares[warp // group] = registers
-    asked, pool = sum(share or at_launch for share in shares.values()), at_launch * len(shares)
+    asked = sum(share or at_launch for share in shares.values())
+    pool = at_launch * len(shares)
     if asked > pool:
         raise OpError(
             program.op,

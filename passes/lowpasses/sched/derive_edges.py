@@ -25,7 +25,8 @@ from lowpasses.sched.loops import Loop, scheduled_loops
 def awaits_order(loop: Loop) -> bool:
     """A loop that names a strategy is scheduled. So are the others of a function with no waits yet,
     unless their ops have been given places by hand."""
-    attributes, owner = loop.op.attributes, loop.program.op
+    attributes = loop.op.attributes
+    owner = loop.program.op
     if OUTCOME in attributes or AS_WRITTEN in attributes:
         return False
     is_open = not isinstance(owner, KernelOp) and WAITS_DERIVED not in owner.attributes

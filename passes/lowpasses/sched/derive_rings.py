@@ -65,7 +65,8 @@ def _turns(program: Program, role: Role) -> dict[_Turn, list[Operation]]:
 
 def _holder(op: Operation, cursor: SSAValue) -> Operation:
     """`op`, or the outermost loop around it through which the cursor stands still."""
-    holder, outer = op, op.parent_op()
+    holder = op
+    outer = op.parent_op()
     while outer is not None and not outer.is_ancestor(cursor.owner):
         holder = outer if isinstance(outer, scf.ForOp | scf.WhileOp) else holder
         outer = outer.parent_op()
@@ -76,7 +77,8 @@ def _bracket(turns: dict[_Turn, list[Operation]]) -> None:
     for (ring, cursor, offset, producing, _), ops in turns.items():
         kinds = (sched.AcquireOp, sched.CommitOp) if producing else (sched.AwaitOp, sched.ReleaseOp)
         take, give = (kind(ring, cursor, offset) for kind in kinds)
-        take.location, give.location = ops[0].location, ops[-1].location
+        take.location = ops[0].location
+        give.location = ops[-1].location
         Rewriter.insert_op(take, InsertPoint.before(ops[0]))
         Rewriter.insert_op(give, InsertPoint.after(ops[-1]))
 

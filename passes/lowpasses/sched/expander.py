@@ -70,7 +70,8 @@ class _Code(ArithCode):
 
 class _Expansion:
     def __init__(self, loop: Loop, staged: Sequence[Staged], outside: Block) -> None:
-        self.loop, self.staged = loop, staged
+        self.loop = loop
+        self.staged = staged
         self.stage_of = {op: stage for op, stage in staged}
         self.last = max(self.stage_of.values())
         self.scopes = Scopes(outside, loop.op.location)
@@ -85,7 +86,8 @@ class _Expansion:
         is_long = self.trips >= self.last if self.last else True
         if isinstance(is_long, int):
             return self._pipeline() if is_long else self._as_written()
-        condition, regions = self.code.ssa(is_long), []
+        condition = self.code.ssa(is_long)
+        regions = []
         for branch in (self._pipeline, self._as_written):
             with self.scopes.inside(Block(), hoisting=True) as block:
                 self.scopes.add(scf.YieldOp(*branch()))
@@ -150,7 +152,8 @@ class _Part:
     """The marks that say nothing about a copy in this part."""
 
     def __init__(self, whole: _Expansion, origin: Index) -> None:
-        self.whole, self._origin = whole, origin
+        self.whole = whole
+        self._origin = origin
         self._made: dict[tuple[SSAValue, int], SSAValue] = {}
 
     def run(self, now: int, stages: range) -> None:
@@ -172,7 +175,9 @@ class _Part:
             self._made[old, iteration] = new
 
     def get(self, value: SSAValue, iteration: int) -> SSAValue:
-        whole, owner, key = self.whole, value.owner, (value, iteration)
+        whole = self.whole
+        owner = value.owner
+        key = (value, iteration)
         if key in self._made:
             return self._made[key]
         if value is whole.counter:
@@ -249,7 +254,8 @@ class _Steady(_Part):
         return self._arguments[value, iteration]
 
     def close(self, prologue: _Prologue) -> scf.ForOp:
-        whole, following = self.whole, list[SSAValue]()
+        whole = self.whole
+        following = list[SSAValue]()
         with whole.scopes.inside(self.block, hoisting=True):
             # Handing one argument on can call for another, which then joins the list.
             while len(following) < len(self._arguments):
@@ -270,7 +276,8 @@ class _Epilogue(_Part):
 
     def __init__(self, whole: _Expansion, steady: _Steady) -> None:
         super().__init__(whole, whole.trips - 1)
-        self._steady, self.block = steady, Block()
+        self._steady = steady
+        self.block = Block()
         self.stand_ins: list[tuple[BlockArgument, int]] = []
 
     def _cursor(self, value: SSAValue) -> tuple[SSAValue, int]:

@@ -87,7 +87,9 @@ class Loop:
     are computed again wherever they are needed."""
 
     def __init__(self, program: Program, role: Role, op: scf.ForOp) -> None:
-        self.program, self.role, self.op = program, role, op
+        self.program = program
+        self.role = role
+        self.op = op
         self.body = op.body.block
         found = {inner: desc for inner in self.body.ops if (desc := schedulable(inner))}
         self.ops = list(found)
@@ -113,7 +115,8 @@ class Loop:
         for same, uses in Counter(filter(None, given)).items():
             if uses > 1:
                 raise OpError(self.op, f'{uses} ops of this loop are named "{same}"; rename them')
-        taken, names = set(given), list[str]()
+        taken = set(given)
+        names = list[str]()
         for op, name in zip(self.ops, given, strict=True):
             stem = op.name.rpartition(".")[2]
             made = (f"{stem}{number or ''}" for number in count())
@@ -189,7 +192,8 @@ class Loop:
         return {tuple(names): self._as_one_buffer(names) for names in groups.values()}
 
     def _as_one_buffer(self, names: Sequence[str]) -> Buffer:
-        program, uses = self.program, [use for use in self._uses if use.buffer in names]
+        program = self.program
+        uses = [use for use in self._uses if use.buffer in names]
         return Buffer(
             " and ".join(names),
             sum(program.buffers[name].slot_bytes * program.copies(name) for name in names),
@@ -201,7 +205,8 @@ class Loop:
     def makers(self, values: Iterable[SSAValue]) -> dict[Operation, int]:
         """The scheduled ops that `values` come from, each with the fewest iterations back."""
         found: dict[Operation, int] = {}
-        pending, seen = deque((value, 0) for value in values), set[SSAValue]()
+        pending = deque((value, 0) for value in values)
+        seen = set[SSAValue]()
         while pending:
             value, distance = pending.popleft()
             if value in seen:
@@ -220,17 +225,16 @@ class Loop:
             used = (value for inner in op.walk() for value in inner.operands)
             for maker, distance in self.makers(used).items():
                 producer = self.index[maker]
-                latency, registers = (
-                    self._latency(producer, consumer),
-                    self.descs[producer].vgpr_def,
-                )
+                latency = self._latency(producer, consumer)
+                registers = self.descs[producer].vgpr_def
                 yield Edge(producer, consumer, EdgeKind.FLOW, distance, latency, registers)
                 if self.descs[producer].scoreboard and not distance:
                     # To outlive the next load it would have to move, and a move waits for it.
                     yield Edge(consumer, producer, EdgeKind.ANTI, 1, 0)
 
     def _latency(self, producer: int, consumer: int) -> int | None:
-        first, second = self.descs[producer], self.descs[consumer]
+        first = self.descs[producer]
+        second = self.descs[consumer]
         if first.resource is second.resource is ResourceKind.MMA_UNIT and first.occupancy:
             return first.occupancy  # One multiply follows another down the same pipe.
         if first.engine is Engine.BULK_LOAD and isinstance(self.ops[consumer], CommitOp):
@@ -344,7 +348,8 @@ def _distance(first: _Use, then: _Use, slots: int | None) -> int | None:
     least = int(then.op <= first.op)
     if first.base is not then.base:
         return least
-    gap, step = first.offset - then.offset - least * first.step, first.step
+    gap = first.offset - then.offset - least * first.step
+    step = first.step
     if slots is None:
         more, rest = divmod(gap, step) if step else (0, gap)
         return least + more if more >= 0 and not rest else None
@@ -364,5 +369,6 @@ def _advanced_from(cursor: SSAValue) -> tuple[SSAValue, int]:
     while (
         isinstance(op := cursor.owner, AdvanceOp) and (step := constant_of(op.amount)) is not None
     ):
-        cursor, distance = op.cursor, distance + step
+        cursor = op.cursor
+        distance = distance + step
     return cursor, distance

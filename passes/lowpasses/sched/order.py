@@ -44,9 +44,11 @@ class OrderPass(ModulePass):
                 _record(loop, strategy, self._schedule(loop, strategy))
 
     def _schedule(self, loop: Loop, strategy: str) -> Schedule:
-        program, buffers = loop.program, loop.buffers().values()
+        program = loop.program
+        buffers = loop.buffers().values()
         edges = [*loop.written_edges(marks.DERIVED_EDGES), *loop.written_edges(marks.EDGES)]
-        registers, shared = program.register_budget(loop.role), program.shared_budget
+        registers = program.register_budget(loop.role)
+        shared = program.shared_budget
         if registers is not None and program.target is not None:
             kept = _ADDRESS_REGISTERS + _invariant_registers(loop)
             registers = max(registers - kept, 0) if strategy == "modulo" else None

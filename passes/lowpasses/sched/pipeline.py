@@ -36,7 +36,8 @@ def _checked_stages(loop: Loop) -> list[Staged]:
     loop.check_schedulable()
     marks = []
     for index, op in enumerate(loop.ops):
-        stage, order = note(op, STAGE, int), note(op, ORDER, int)
+        stage = note(op, STAGE, int)
+        order = note(op, ORDER, int)
         if stage is None or order is None or stage < 0:
             raise OpError(op, f"{name_of(op)} needs a {STAGE} of 0 or more, and a {ORDER}")
         marks.append((stage, order, index))
@@ -45,7 +46,8 @@ def _checked_stages(loop: Loop) -> list[Staged]:
     for edge in (*loop.derived_edges(), *loop.written_edges(EDGES)):
         stage, order, index = marks[edge.consumer]
         if (stage + edge.distance, order, index) <= marks[edge.producer]:
-            first, then = loop.names[edge.producer], loop.names[edge.consumer]
+            first = loop.names[edge.producer]
+            then = loop.names[edge.consumer]
             raise OpError(
                 loop.ops[edge.consumer],
                 f"{then} must follow {first} ({edge.kind.lower()} dependence, distance "

@@ -170,7 +170,8 @@ class _Summariser:
         place = "before the loop" if main else "body"
         for op in self._ops[role.op]:
             if main is not None and main.is_ancestor(op):
-                place, here = "after the loop", "loop"
+                place = "after the loop"
+                here = "loop"
             else:
                 loop = _loop_around(op, role)
                 here = "short loop" if loop and _is_fallback(loop) else place

@@ -54,7 +54,8 @@ class AllocatePass(BackEndPass):
         flatten(function)
         if can_restructure(function):
             keep_special_registers(function)
-        code, budget = Description(function), VectorBudget(function)
+        code = Description(function)
+        budget = VectorBudget(function)
         files = _files(function, budget)
         _add_constraints(code, budget)
         if function.is_allocated:

@@ -27,7 +27,8 @@ _WIDTH = re.compile(r"(2?)_[bu](\d+)")
 
 def bank_conflicts(kernel: low.KernelDefOp) -> dict[Operation, int | None]:
     """For each LDS access, the most extra passes in any wave; None if loaded data steers it."""
-    chip, flow = chip_of(kernel), BlockGraph(kernel)
+    chip = chip_of(kernel)
+    flow = BlockGraph(kernel)
     count = -(-prod(kernel.workgroup_size or (1,)) // kernel.wave_size)
     waves = [_AddressEvaluator(kernel, flow, index) for index in range(count)]
     found: dict[Operation, int | None] = {}
@@ -48,12 +49,16 @@ def bank_conflicts(kernel: low.KernelDefOp) -> dict[Operation, int | None]:
 class _AddressEvaluator:
     """As much of a wave as arithmetic needs. A value has a row for each of its registers."""
 
-    lanes_of, mask_of = Wavefront.lanes_of, Wavefront.mask_of
+    lanes_of = Wavefront.lanes_of
+    mask_of = Wavefront.mask_of
 
     def __init__(self, kernel: low.KernelDefOp, flow: BlockGraph, index: int) -> None:
-        self.kernel, self.flow = kernel, flow
-        self.chip, self.size = chip_of(kernel), kernel.wave_size
-        self.lane, self.active = np.arange(self.size), np.ones(self.size, np.bool_)
+        self.kernel = kernel
+        self.flow = flow
+        self.chip = chip_of(kernel)
+        self.size = kernel.wave_size
+        self.lane = np.arange(self.size)
+        self.active = np.ones(self.size, np.bool_)
         self._threads = self.lane + index * self.size
         self._known: dict[SSAValue, Array | None] = {}
 

@@ -9,7 +9,8 @@ class VectorBudget:
     """The vector registers that a function may use, and what they cost in occupancy."""
 
     def __init__(self, function: Function) -> None:
-        self.chip, self.wave_size = chip_of(function), function.wave_size
+        self.chip = chip_of(function)
+        self.wave_size = function.wave_size
         size = function.workgroup_size if isinstance(function, low.KernelDefOp) else None
         self.threads = size[0] * size[1] * size[2] if size else 1
         self.shared_bytes = low.storage_layout(function).totals.get("workgroup", 0)

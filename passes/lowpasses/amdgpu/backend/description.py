@@ -20,7 +20,8 @@ class Description:
     """Each op is one step, and one more at the very start defines the function's arguments."""
 
     def __init__(self, function: Function) -> None:
-        self.function, self.flow = function, BlockGraph(function)
+        self.function = function
+        self.flow = BlockGraph(function)
         self.program = MachineFunction(successors=self.flow.successors)
         self.values: dict[SSAValue, RegisterRange] = {}
         self.ops: dict[MachineStep, Operation] = {}

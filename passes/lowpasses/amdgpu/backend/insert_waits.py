@@ -34,7 +34,9 @@ class InsertWaitsPass(BackEndPass):
 
     def run(self, function: Function) -> None:
         require_allocated(function, self.name)
-        chip, flow, reader = chip_of(function), BlockGraph(function), _QueueReader(function)
+        chip = chip_of(function)
+        flow = BlockGraph(function)
+        reader = _QueueReader(function)
         ops = [[op for op in block.ops if _issues(op)] for block in flow.blocks]
         accesses = [[reader.access(op) for op in block] for block in ops]
         largest = {name: counter.limit for name, counter in chip.counters.items()}
@@ -55,13 +57,15 @@ def _issues(op: Operation) -> bool:
 
 class _QueueReader:
     def __init__(self, function: Function) -> None:
-        self.rows, self.counters = function.table.rows, chip_of(function).counters
+        self.rows = function.table.rows
+        self.counters = chip_of(function).counters
         self.orders_memory = MEMORY_ORDERED not in function.attributes
 
     def access(self, op: Operation) -> QueueUse:
         if isinstance(op, low.BranchOp):
             return QueueUse()
-        needs, written = _registers(op.operands), _registers(op.results)
+        needs = _registers(op.operands)
+        written = _registers(op.results)
         if not isinstance(op, low.RowOp):
             return QueueUse(needs, written)
         row = self.rows[op.key]

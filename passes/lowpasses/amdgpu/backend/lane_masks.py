@@ -12,7 +12,8 @@ from lowdialect.targets.amdgpu.chips import EXEC
 from lowpasses.amdgpu.backend.description import Description
 
 _SAVES = ("amdgpu.s_and_saveexec_b64", "amdgpu.s_mov_b64_exec_read")
-_RESTORE, _ALL_LANES = "amdgpu.s_mov_b64_exec", "amdgpu.s_mov_b64_exec.full"
+_RESTORE = "amdgpu.s_mov_b64_exec"
+_ALL_LANES = "amdgpu.s_mov_b64_exec.full"
 
 
 class LaneMasks:
@@ -32,7 +33,8 @@ class LaneMasks:
                     self.users[value].append(step)
 
     def _follow(self, number: int, masked: bool) -> tuple[dict[MachineStep, int], bool]:
-        found, block = {}, self.code.program.blocks[number]
+        found = {}
+        block = self.code.program.blocks[number]
         run = id(block)
         for step in block:
             if masked:
@@ -43,7 +45,8 @@ class LaneMasks:
                 (self._full.discard if masked else self._full.add)(step.defs[0])
             if EXEC in row.writes_state:
                 restores = row.key == _RESTORE and step.uses[0] in self._full
-                masked, run = not restores and row.key != _ALL_LANES, id(step)
+                masked = not restores and row.key != _ALL_LANES
+                run = id(step)
         return found, masked
 
     def loses_lanes(self, copy: MachineStep) -> bool:

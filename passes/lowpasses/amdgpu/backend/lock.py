@@ -15,4 +15,5 @@ class LockPass(BackEndPass):
 
     def run(self, function: Function) -> None:
         require_allocated(function, self.name)
-        function.allocation, function.schedule = StringAttr("fixed"), StringAttr("locked")
+        function.allocation = StringAttr("fixed")
+        function.schedule = StringAttr("locked")

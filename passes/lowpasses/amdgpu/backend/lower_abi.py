@@ -76,7 +76,8 @@ class _Inputs:
     """A kernel's parameters and work-item ids. Making this checks them, and changes nothing."""
 
     def __init__(self, kernel: low.KernelDefOp) -> None:
-        self.kernel, self.entry = kernel, kernel.body.blocks[0]
+        self.kernel = kernel
+        self.entry = kernel.body.blocks[0]
         self.resources = [op for op in self.entry.ops if isinstance(op, low.ResourceOp)]
         live_ins = [op for op in self.entry.ops if isinstance(op, low.LiveInOp)]
         self.ids = {_WORKITEM_IDS.index(op.key): op for op in live_ins if op.key in _WORKITEM_IDS}
@@ -145,7 +146,8 @@ class _Inputs:
         used = [value for value in self.slots if value.first_use is not None or value in extents]
         loaded = {}
         for value in used:
-            base, slot = b.live_in(KERNARG_POINTER, name="kernarg"), self.slots[value]
+            base = b.live_in(KERNARG_POINTER, name="kernarg")
+            slot = self.slots[value]
             loaded[value] = b.value(_LOADS[slot.size], base, offset=slot.offset)
         descriptors = []
         for value in sorted(used, key=_units):
@@ -193,7 +195,9 @@ def _descriptor_of(b: low.FunctionBuilder, value: SSAValue, base: SSAValue) -> O
 
 
 def _expand_descriptor(function: Function, op: low.RowOp) -> None:
-    b, chip, facts = _builder_before(function, op), chip_of(function), op.immediate_values
+    b = _builder_before(function, op)
+    chip = chip_of(function)
+    facts = op.immediate_values
     base, *given = op.operands
     mask = (1 << BASE_BITS - 32) - 1
     high = b.value("amdgpu.s_and_b32.lit", b.slice(base, 1), imm32=mask)
@@ -207,7 +211,8 @@ def _expand_descriptor(function: Function, op: low.RowOp) -> None:
 def _fold_addresses(function: Function, ops: Sequence[low.StorageAddressOp]) -> None:
     ranges = low.storage_layout(function).ranges if ops else {}
     for op in ops:
-        space, type = ranges[op.storage].space, op.result.type
+        space = ranges[op.storage].space
+        type = op.result.type
         if space != "workgroup":
             raise OpError(op, f"{space} storage has no address on AMD GPUs; use workgroup storage")
         if type.kind not in _CONSTANTS or type.count != 1:

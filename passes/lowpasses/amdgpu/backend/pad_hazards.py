@@ -21,7 +21,9 @@ class PadHazardsPass(BackEndPass):
 
     def run(self, function: Function) -> None:
         require_allocated(function, self.name)
-        chip, rows, flow = chip_of(function), function.table.rows, BlockGraph(function)
+        chip = chip_of(function)
+        rows = function.table.rows
+        flow = BlockGraph(function)
         blocks = [[each for op in block.ops if (each := issued(op))] for block in flow.blocks]
 
         def pad(number: int, shadows: Shadows) -> tuple[list[tuple[Operation, Hazard]], Shadows]:

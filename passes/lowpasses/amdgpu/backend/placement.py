@@ -42,9 +42,11 @@ def write_assignment(code: Description, assignment: Assignment) -> None:
 
 class _Writer:
     def __init__(self, code: Description, assignment: Assignment) -> None:
-        self.code, self.assignment = code, assignment
+        self.code = code
+        self.assignment = assignment
         self.ssa: dict[RegisterRange, SSAValue] = {}
-        self.half_units, self.half_values = _half_written_units(code), set[SSAValue]()
+        self.half_units = _half_written_units(code)
+        self.half_values = set[SSAValue]()
         masks = LaneMasks(code)
         vector_copies = (s for s, moves in assignment.moves.items() if _moves_lanes(moves))
         self.unmasked = {step: self.exec_home for step in vector_copies if masks.loses_lanes(step)}

@@ -34,7 +34,8 @@ _MEMORIES = {
 }
 _SLACK = 4
 """Registers left for the gaps that alignment makes."""
-_VECTOR_HEADROOM, _SCALAR_HEADROOM = 32, 16
+_VECTOR_HEADROOM = 32
+_SCALAR_HEADROOM = 16
 
 
 @dataclass(frozen=True)

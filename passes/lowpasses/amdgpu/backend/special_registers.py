@@ -63,7 +63,9 @@ def _erase_if_unused(op: Operation) -> None:
 
 class _Keeper:
     def __init__(self, function: Function, flow: BlockGraph, kind: str) -> None:
-        self.function, self.flow, self.kind = function, flow, kind
+        self.function = function
+        self.flow = flow
+        self.kind = kind
         self.rows = function.table.rows
         self.saved: dict[SSAValue, SSAValue] = {}
 
@@ -86,21 +88,25 @@ class _Keeper:
         self, number: int, held: SSAValue | None
     ) -> tuple[list[list[_Use]], SSAValue | None]:
         """The uses that miss their value, in runs that one repair serves; and what is left held."""
-        block, runs, repaired = self.flow.blocks[number], list[list[_Use]](), False
+        block = self.flow.blocks[number]
+        runs = list[list[_Use]]()
+        repaired = False
         held = next((arg for arg in block.args if _special(arg) == self.kind), held)
         for op in block.ops:
             row = self.rows[op.key] if isinstance(op, low.RowOp) else None
             if row is None or self.kind in specials_read(row):
                 for index in (k for k, v in enumerate(op.operands) if _special(v) == self.kind):
                     if op.operands[index] is not held:
-                        held, repaired = op.operands[index], True
+                        held = op.operands[index]
+                        repaired = True
                         runs.append([])
                     if repaired:
                         runs[-1].append((op, index))
             if row is None or self.kind in specials_written(row):
                 made = next((v for v in op.results if _special(v) == self.kind), None)
                 if made is not None or row is not None:
-                    held, repaired = made, False
+                    held = made
+                    repaired = False
         return runs, None if repaired else held
 
     def _is_pure(self, op: low.RowOp) -> bool:

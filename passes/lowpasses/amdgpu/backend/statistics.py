@@ -39,7 +39,8 @@ _KINDS_BY_TRAIT = {
 
 def statistics(kernel: low.KernelDefOp) -> dict[str, Any]:
     """Plain data, ready for JSON. `main_loop` is None if the kernel has no loop."""
-    footprint, conflicts = Footprint.of(kernel), bank_conflicts(kernel)
+    footprint = Footprint.of(kernel)
+    conflicts = bank_conflicts(kernel)
     chip = footprint.chip
     waves = chip.occupancy(
         vgprs=footprint.vgprs,
@@ -78,7 +79,8 @@ def _main_loop(
     kernel: low.KernelDefOp, chip: Chip, conflicts: Mapping[Operation, int | None]
 ) -> dict[str, Any] | None:
     """Of the innermost loops, the first of those with the most multiplies."""
-    flow, code = BlockGraph(kernel), instructions(kernel)
+    flow = BlockGraph(kernel)
+    code = instructions(kernel)
     nests = [set(body) for _, body in sorted(loops(flow.successors).items())]
     bodies = [[flow.blocks[n] for n in body] for body in nests if not any(o < body for o in nests)]
     if not bodies:

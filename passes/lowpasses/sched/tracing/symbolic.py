@@ -49,8 +49,10 @@ class Formula:
     def __init__(self, result: OpResult, kinds: dict[Hashable, int]) -> None:
         """`kinds` numbers the ops that are alike, for all formulas of a program."""
         op = result.op
-        self.result, self.operands = result, tuple(op.operands)
-        self._is_truth, self._compares = result.type == i1, isinstance(op, arith.CmpiOp)
+        self.result = result
+        self.operands = tuple(op.operands)
+        self._is_truth = result.type == i1
+        self._compares = isinstance(op, arith.CmpiOp)
         self._is_natural = isinstance(op, indices.SizeOp | indices.BlockIdOp)
         self._function = _FUNCTIONS.get(type(op))
         if isinstance(op, arith.CmpiOp):
@@ -88,7 +90,8 @@ class Formula:
         places = [place for place, value in enumerate(values) if isinstance(value, Unknown)]
         if not self._function or len(places) != 1 or places[0] >= self._followed:
             return None
-        before, (source, *after) = values[: places[0]], values[places[0] :]
+        before = values[: places[0]]
+        source, *after = values[places[0] :]
         assert isinstance(source, Unknown)
         constant = None
         if self._compares:

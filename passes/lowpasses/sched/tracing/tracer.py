@@ -125,7 +125,8 @@ class Tracer:
             self.freed |= unreached
 
     def _run(self, world: World) -> Run:
-        program, shared = self.program, _Walk(self, world, 0, {})
+        program = self.program
+        shared = _Walk(self, world, 0, {})
         if program.roles[0].body is not program.body:
             shared.walk(program.body)
         run: Run = []
@@ -183,7 +184,8 @@ class Tracer:
 
     def _buffer(self, name: str) -> TracedBuffer:
         if name not in self._buffers:
-            slots, ring = self.program.slots(name), self.program.ring_of(name)
+            slots = self.program.slots(name)
+            ring = self.program.ring_of(name)
             scope = self.program.storage(name).scope
             by_engines = ((name, writes) in self._by_engines for writes in (False, True))
             self._buffers[name] = TracedBuffer(name, slots, scope, ring, *by_engines)
@@ -271,7 +273,9 @@ class _Walk:
     def __init__(
         self, tracer: Tracer, world: World, warpgroup: int, values: dict[SSAValue, Value]
     ) -> None:
-        self._tracer, self._world, self._warpgroup = tracer, world, warpgroup
+        self._tracer = tracer
+        self._world = world
+        self._warpgroup = warpgroup
         self.values = dict(values)
         self._makers: dict[Hashable, int | None] = {}
         """For an asynchronous result, the step that delivers it."""
@@ -299,7 +303,8 @@ class _Walk:
     def _pass_on(self, targets: Sequence[SSAValue], sources: Sequence[SSAValue]) -> None:
         known = [(self._value(source), self._makers.get(source)) for source in sources]
         for target, (value, maker) in zip(targets, known, strict=False):
-            self.values[target], self._makers[target] = value, maker
+            self.values[target] = value
+            self._makers[target] = maker
 
     def _spend(self, steps: int, loop: Operation) -> None:
         self._tracer.steps_left -= steps
@@ -334,13 +339,15 @@ class _Walk:
 
     def _for(self, op: scf.ForOp) -> None:
         lower, upper, step = bounds = tuple(map(self._value, op.operands[:3]))
-        wanted, body = self._tracer.trips[op], op.body.block
+        wanted = self._tracer.trips[op]
+        body = op.body.block
         counters: Sequence[Value]
         if isinstance(lower, int) and isinstance(step, int) and step > 0:
             # The least bound for each count, which is where two ways to round would disagree.
             ends = ([lower + max(n * step - step + 1, 0) for n in counts] for counts in wanted[:2])
             end = self._decide(upper, op, Wanted(next(ends), next(ends), wanted.ends_are_usual))
-            trips, counters = max(-((lower - end) // step), 0), range(lower, end, step)
+            trips = max(-((lower - end) // step), 0)
+            counters = range(lower, end, step)
         else:
             trips = self._decide(self._unknown(bounds), op, wanted)
             counters = [self._unknown((bounds, trip)) for trip in range(trips)]
@@ -352,8 +359,11 @@ class _Walk:
         self._pass_on(op.results, carried)
 
     def _while(self, op: scf.WhileOp) -> None:
-        before, after = op.before_region.block, op.after_region.block
-        wanted, trips, trip = self._tracer.trips[op], Unknown(), 0
+        before = op.before_region.block
+        after = op.after_region.block
+        wanted = self._tracer.trips[op]
+        trips = Unknown()
+        trip = 0
         passed: set[Unknown] = set()
         self._pass_on(before.args, op.operands)
         while True:
@@ -378,7 +388,9 @@ class _Walk:
 
     def _record(self, line: _Line) -> Hashable:
         """Add the op's event, if it has one. Returns what it reads from rings."""
-        site, op, now = line.site, line.op, len(self._steps)
+        site = line.site
+        op = line.op
+        now = len(self._steps)
         counts = self._tracer.every_count
         cursors = [self._decide(self._value(cursor), op, counts) for cursor in line.cursors]
         accesses = tuple(
