@@ -12,7 +12,7 @@ from lowdialect.sched.attributes import (
     Tile,
     TileAttr,
 )
-from lowdialect.sched.compute_steps import MapOp, MmaOp, SliceOp, YieldOp, ZeroOp
+from lowdialect.sched.compute_steps import MapOp, MapYieldOp, MmaOp, SliceFragmentOp, ZeroOp
 from lowdialect.sched.fragment_steps import FRAGMENT_STEPS, ReadOperandOp
 from lowdialect.sched.grid_steps import (
     AwaitSignalsOp,
@@ -25,7 +25,7 @@ from lowdialect.sched.grid_steps import (
     SignalOp,
 )
 from lowdialect.sched.indices import AdvanceOp, BlockIdOp, CursorOp, SizeOp, TeamIdOp
-from lowdialect.sched.memory_steps import CopyOp, CopyOutOp, LoadOp, ReadOp, StoreOp, WriteOp
+from lowdialect.sched.memory_steps import CopyInOp, CopyOutOp, LoadOp, ReadOp, StoreOp, WriteOp
 from lowdialect.sched.steps import BareOp
 from lowdialect.sched.structure import (
     BufferOp,
@@ -68,7 +68,7 @@ __all__ = [
     "ClaimOp",
     "ClaimedOp",
     "CommitOp",
-    "CopyOp",
+    "CopyInOp",
     "CopyOutOp",
     "CostOp",
     "Crew",
@@ -85,6 +85,7 @@ __all__ = [
     "Launch",
     "LoadOp",
     "MapOp",
+    "MapYieldOp",
     "MmaOp",
     "PollSignalsOp",
     "PollTeamSignalsOp",
@@ -101,7 +102,7 @@ __all__ = [
     "ShareOp",
     "SignalOp",
     "SizeOp",
-    "SliceOp",
+    "SliceFragmentOp",
     "Storage",
     "StoreOp",
     "SummaryOp",
@@ -110,7 +111,6 @@ __all__ = [
     "TileAttr",
     "WaitOp",
     "WriteOp",
-    "YieldOp",
     "ZeroOp",
 ]
 
@@ -126,7 +126,7 @@ Sched = Dialect(
         BareOp,
         ClaimedOp,
         ClaimOp,
-        CopyOp,
+        CopyInOp,
         CopyOutOp,
         GatherOp,
         LoadOp,
@@ -137,10 +137,10 @@ Sched = Dialect(
         PollSignalsOp,
         PollTeamSignalsOp,
         SignalOp,
-        SliceOp,
+        SliceFragmentOp,
         StoreOp,
         WriteOp,
-        YieldOp,
+        MapYieldOp,
         ZeroOp,
         *FRAGMENT_STEPS,
         BufferOp,

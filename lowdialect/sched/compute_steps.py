@@ -66,7 +66,7 @@ class ZeroOp(StepOp):
 
 
 @irdl_op_definition
-class SliceOp(StepOp):
+class SliceFragmentOp(StepOp):
     """The part of an `acc` fragment that starts at a constant row and column. It moves nothing."""
 
     name = "sched.slice"
@@ -100,13 +100,13 @@ class MapOp(StepOp):
         if any(value.type != self.result.type for value in self.tiles):
             raise OpError(self, "the fragments of sched.map must all have its result's type")
         last = self.body.block.last_op
-        yields_one = isinstance(last, YieldOp) and len(last.operands) == 1
+        yields_one = isinstance(last, MapYieldOp) and len(last.operands) == 1
         if len(self.body.block.args) != len(self.tiles) or not yields_one:
             raise OpError(self, "the region takes an element of each fragment, and yields one")
 
 
 @irdl_op_definition
-class YieldOp(AbstractYieldOperation[Attribute]):
+class MapYieldOp(AbstractYieldOperation[Attribute]):
     """Ends the region of `sched.map`."""
 
     name = "sched.yield"

@@ -16,7 +16,7 @@ from lowdialect.sched.steps import StepOp
 
 
 @irdl_op_definition
-class CopyOp(StepOp):
+class CopyInOp(StepOp):
     """Copies a tile from global to shared memory, as `cp.async` or a TMA load does.
 
     What lies outside the array reads as zero.

@@ -36,7 +36,7 @@ _IMPLIED_SLOTS = 1 << 30
 """An implied buffer has as many slots as its ops name."""
 
 
-class Role(NamedTuple):
+class RoleView(NamedTuple):
     """The op, the body and the warps of one role."""
 
     op: Operation
@@ -48,17 +48,17 @@ class Role(NamedTuple):
         return f"@{self.op.symbol}" if isinstance(self.op, RoleOp) else "the function"
 
 
-def programs(module: Operation) -> Iterator[Program]:
+def programs(module: Operation) -> Iterator[SchedProgram]:
     """Each schedule in `module`. Ops outside any function are one schedule together."""
     for op in module.regions[0].ops:
         if isinstance(op, ModuleOp):
             yield from programs(op)
         elif not ("sym_name" in op.properties and op.regions):
             if _is_scheduled(op):
-                yield Program(module)
+                yield SchedProgram(module)
                 return
         elif isinstance(op, KernelOp) or (not op.name.startswith("low.") and _is_scheduled(op)):
-            yield Program(op)
+            yield SchedProgram(op)
 
 
 def _is_scheduled(op: Operation) -> bool:
@@ -70,7 +70,7 @@ def schedulable(op: Operation) -> OpDesc | None:
     return op.desc if isinstance(op, SyncOp) else desc_of(op)
 
 
-class Program:
+class SchedProgram:
     """One schedule, with its roles, buffers, rings and budgets looked up."""
 
     def __init__(self, op: Operation) -> None:
@@ -118,19 +118,21 @@ class Program:
             raise OpError(self.op, error.message) from None
 
     @cached_property
-    def roles(self) -> list[Role]:
+    def roles(self) -> list[RoleView]:
         """A function is one role of several waves."""
         if isinstance(self.op, KernelOp):
-            return [Role(op, op.body.block, op.config) for op in self._declared(RoleOp).values()]
+            return [
+                RoleView(op, op.body.block, op.config) for op in self._declared(RoleOp).values()
+            ]
         staggered = bool(note(self.op, "sched.staggered", bool))
-        return [Role(self.op, self.body, RoleConfig(warps=(4, 1), staggered=staggered))]
+        return [RoleView(self.op, self.body, RoleConfig(warps=(4, 1), staggered=staggered))]
 
     @property
     def shared_budget(self) -> int | None:
         stated = note(self.op, "sched.shared_bytes", int)
         return stated if stated is not None or not self.target else self.target.shared_bytes
 
-    def register_budget(self, role: Role) -> int | None:
+    def register_budget(self, role: RoleView) -> int | None:
         if (stated := note(self.op, "sched.registers", int)) is not None or not self.target:
             return stated
         return role.config.registers or self.target.registers_for(self.warps)
@@ -156,7 +158,7 @@ class Program:
             for role_config in role_configs
         )
 
-    def users(self, buffer: str) -> list[Role]:
+    def users(self, buffer: str) -> list[RoleView]:
         return [role for role in self.roles if buffer in self._accessed[role.op]]
 
     @cached_property
@@ -199,7 +201,7 @@ class Program:
             raise OpError(ring, f"a ring's buffers need one number of slots, not {sorted(counts)}")
         return counts.pop()
 
-    def parties(self, ring: RingOp, *, producing: bool) -> list[Role]:
+    def parties(self, ring: RingOp, *, producing: bool) -> list[RoleView]:
         """The roles on one side of a ring."""
         return [role for role in self.roles if (ring.symbol, producing) in self._sides[role.op]]
 

@@ -94,14 +94,14 @@ class AttentionOp(IRDLOperation):
     def __init__(
         self,
         arrays: Sequence[SSAValue],
-        attending: AttentionOptions,
+        options: AttentionOptions,
         plan: AttentionPlan | None = None,
     ) -> None:
-        attributes = attributes_of(attending) | (attributes_of(plan) if plan else {})
+        attributes = attributes_of(options) | (attributes_of(plan) if plan else {})
         super().__init__(operands=[arrays], attributes=attributes)
 
     @property
-    def attending(self) -> AttentionOptions:
+    def options(self) -> AttentionOptions:
         return read_record(AttentionOptions, self)
 
     @property
@@ -129,7 +129,7 @@ class AttentionOp(IRDLOperation):
             if name not in known and "." not in name:
                 raise OpError(self, f"tile.attention has no attribute {name}{suggest(name, known)}")
         _ = self.sizes
-        scale = self.attending.scale
+        scale = self.options.scale
         plan = self.plan
         if scale is not None and not (isfinite(scale) and abs(scale) <= _LARGEST_SCALE):
             raise OpError(self, f"scale is {scale}; it must be from -2^24 to 2^24")

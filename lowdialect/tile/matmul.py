@@ -56,7 +56,7 @@ class _Axes:
 
 
 @irdl_op_definition
-class YieldOp(AbstractYieldOperation[Attribute]):
+class EpilogueYieldOp(AbstractYieldOperation[Attribute]):
     """Ends an epilogue, with one element of the output."""
 
     name = "tile.yield"
@@ -141,7 +141,7 @@ class MatmulOp(IRDLOperation):
             return
         last = blocks[0].last_op if len(blocks) == 1 else None
         if not (
-            isinstance(last, YieldOp)
+            isinstance(last, EpilogueYieldOp)
             and len(last.operands) == 1
             and len(blocks[0].args) == 1 + extras
         ):

@@ -127,7 +127,7 @@ def _check_view(op: BufferStep, wanted: TileType) -> None:
 
 
 @irdl_op_definition
-class LoadOp(BufferStep):
+class QBufferLoadOp(BufferStep):
     """Loads each warp's rows of a block's Q tile. Rows from `valid_rows` on are zeros, unread."""
 
     name = "tile.q_buffer.load"
@@ -192,7 +192,7 @@ class GetRegTileOp(BufferStep):
 
 
 @irdl_op_definition
-class ZeroOp(BufferStep):
+class QBufferZeroOp(BufferStep):
     """Clears every slot. Views that were taken earlier see the change."""
 
     name = "tile.q_buffer.zero"
@@ -216,5 +216,5 @@ class StoreRegistersOp(BufferStep):
         _check_array(self, out, tile.dtype, (None, QBufferShape.lanes, tile.rows, tile.cols))
 
 
-Q_BUFFER_OPS = (LoadOp, GetMmaTileOp, GetRegTileOp, ZeroOp, StoreRegistersOp)
+Q_BUFFER_OPS = (QBufferLoadOp, GetMmaTileOp, GetRegTileOp, QBufferZeroOp, StoreRegistersOp)
 Q_BUFFER_TYPES = (QBufferType, RegistersType)

@@ -168,7 +168,7 @@ def test_a_copy_is_masked_at_the_near_edges(target, atom):
                 (data,) = b.step(sched.ReadOp, "read", array, at, at, gives=staged)
                 b.step(sched.StoreOp, "store", data, writes=slot)
             else:
-                b.step(sched.CopyOp, "copy", array, at, at, writes=slot, atom=atom)
+                b.step(sched.CopyInOp, "copy", array, at, at, writes=slot, atom=atom)
             gives = [Fragment(32, 32, "f16", use)]
             operands += b.step(sched.LoadOp, "load", 0, 0, reads=slot, gives=gives)
         zero = b.zero(32, 32)

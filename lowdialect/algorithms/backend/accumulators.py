@@ -7,7 +7,7 @@ from lowdialect.algorithms.backend.flow import reverse_post_order
 from lowdialect.algorithms.backend.program import (
     MachineFunction,
     MachineStep,
-    RegisterFile,
+    RegisterFileSpec,
     RegisterRange,
     StepKind,
 )
@@ -17,7 +17,7 @@ Reach = Callable[[MachineStep], tuple[Collection[int], Collection[int]]]
 
 
 def move_accumulators(
-    program: MachineFunction, home: str, second: RegisterFile, reach: Reach
+    program: MachineFunction, home: str, second: RegisterFileSpec, reach: Reach
 ) -> bool:
     """Move as many chains from `home` as fit in `second`. Returns whether any moved.
 

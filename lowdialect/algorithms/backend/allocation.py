@@ -16,7 +16,7 @@ from lowdialect.algorithms.backend.program import (
     Assignment,
     MachineFunction,
     MachineStep,
-    RegisterFile,
+    RegisterFileSpec,
     RegisterRange,
 )
 
@@ -39,7 +39,7 @@ class OutOfRegisters(Exception):
     live: list[RegisterRange]
 
 
-def allocate(program: MachineFunction, files: Mapping[str, RegisterFile]) -> Assignment:
+def allocate(program: MachineFunction, files: Mapping[str, RegisterFileSpec]) -> Assignment:
     """Place every value. Where a tie cannot take its operand, a copy is added to `program`."""
     lifetimes = liveness.lifetimes(program)
     if _copy_tied_operands(program, lifetimes):
@@ -108,7 +108,7 @@ def _peaks(
 
 
 def _place_file(
-    mine: list[Bundle], bundles: Bundles, peak: int, file: RegisterFile
+    mine: list[Bundle], bundles: Bundles, peak: int, file: RegisterFileSpec
 ) -> dict[Bundle, int]:
     """The best of a few first fits. Bundles that end too high go earlier in the next."""
     partners: dict[Bundle, list[tuple[Bundle, int]]] = defaultdict(list)

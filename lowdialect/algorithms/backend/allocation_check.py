@@ -15,7 +15,7 @@ from lowdialect.algorithms.backend.program import (
     MachineFunction,
     MachineStep,
     Register,
-    RegisterFile,
+    RegisterFileSpec,
     RegisterRange,
     StepKind,
 )
@@ -35,7 +35,7 @@ class Misplaced(Exception):
 
 
 def check_allocation(
-    program: MachineFunction, files: Mapping[str, RegisterFile], assignment: Assignment
+    program: MachineFunction, files: Mapping[str, RegisterFileSpec], assignment: Assignment
 ) -> None:
     machine = _Machine(assignment)
     for step in program.steps():
@@ -101,7 +101,7 @@ class _Machine:
 
 def _check_constraints(
     step: MachineStep,
-    files: Mapping[str, RegisterFile],
+    files: Mapping[str, RegisterFileSpec],
     homes: Mapping[RegisterRange, list[Register]],
 ) -> None:
     written: set[Register] = set()

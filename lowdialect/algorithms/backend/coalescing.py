@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from lowdialect.algorithms.backend.flow import loops
 from lowdialect.algorithms.backend.program import (
     MachineFunction,
-    RegisterFile,
+    RegisterFileSpec,
     RegisterRange,
     StepKind,
     Transfer,
@@ -58,7 +58,7 @@ class Bundles:
     def __init__(
         self,
         program: MachineFunction,
-        files: Mapping[str, RegisterFile],
+        files: Mapping[str, RegisterFileSpec],
         lifetimes: Sequence[int],
         contents: Sequence[int],
     ) -> None:

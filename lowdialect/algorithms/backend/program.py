@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 
 @dataclass(frozen=True)
-class RegisterFile:
+class RegisterFileSpec:
     """A bank of registers."""
 
     name: str

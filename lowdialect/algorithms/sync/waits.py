@@ -25,7 +25,7 @@ _History = dict[tuple[TraceSite, SlotAccess], int]
 """The last event at which each site made each access."""
 
 
-class Cause(Enum):
+class HazardCause(Enum):
     """What the second op of a hazard does. The values are printed in `sched.for`."""
 
     USES_RESULT = "uses its result"
@@ -41,7 +41,7 @@ class DataHazard(NamedTuple):
     first: TraceSite
     between: tuple[TraceSite, ...]
     """The sites after `first`, up to and including the op that must follow it."""
-    cause: Cause
+    cause: HazardCause
     buffer: str = ""
     barriers: int = 0
     fenced: bool = False
@@ -67,7 +67,7 @@ def plan_waits(traces: Iterable[Trace], barriers: int, limits: Mapping[Queue, in
     """`barriers` must part two waves' accesses: 1, or 2 if half the waves lag by one."""
     found = {hazard: None for trace in traces for hazard in _hazards(trace, barriers)}
     # Read-after-write hazards, and then short ones, choose their barriers first.
-    hazards = sorted(found, key=lambda h: (h.cause is not Cause.READS, len(h.between)))
+    hazards = sorted(found, key=lambda h: (h.cause is not HazardCause.READS, len(h.between)))
     plan = WaitPlan()
     _place_barriers(plan, [hazard for hazard in hazards if hazard.barriers])
     while True:
@@ -88,7 +88,12 @@ def _hazards(trace: Trace, barriers: int) -> Iterator[DataHazard]:
     ordered: set[tuple[int, bool, bool]] = set()
 
     def hazard(
-        old: int, new: int, cause: Cause, name: str = "", needed: int = 0, fenced: bool = False
+        old: int,
+        new: int,
+        cause: HazardCause,
+        name: str = "",
+        needed: int = 0,
+        fenced: bool = False,
     ) -> DataHazard:
         done_at = finished[old] - old - 1 if finished.get(old, new + 1) <= new else None
         return DataHazard(
@@ -99,18 +104,23 @@ def _hazards(trace: Trace, barriers: int) -> Iterator[DataHazard]:
         site = event.site
         for old in event.needs:
             if not sites[old].scoreboard:
-                yield hazard(old, now, Cause.USES_RESULT)
+                yield hazard(old, now, HazardCause.USES_RESULT)
         if site.kind in (OpKind.COMMIT, OpKind.RELEASE):
             # Each wave arrives for itself, so a commit or release needs a wait but no barrier.
             held = in_ring.pop((site.ring, event.position, site.kind is OpKind.COMMIT), {})
             for (first, (buffer, _, _, writes)), old in held.items():
                 by_engine = buffer.engine_writes or (writes and buffer.engine_reads)
                 yield hazard(
-                    old, now, Cause.SIGNALS_RING, buffer.name, 0, by_engine and _is_plain(first)
+                    old,
+                    now,
+                    HazardCause.SIGNALS_RING,
+                    buffer.name,
+                    0,
+                    by_engine and _is_plain(first),
                 )
         if site.kind is OpKind.EXIT:
             stores = [old for old in range(now) if sites[old].engine is Engine.BULK_STORE]
-            yield from (hazard(old, now, Cause.EXITS) for old in stores[-1:])
+            yield from (hazard(old, now, HazardCause.EXITS) for old in stores[-1:])
         for access in event.accesses:
             buffer = access.buffer
             if buffer.ring is not None:
@@ -125,7 +135,7 @@ def _hazards(trace: Trace, barriers: int) -> Iterator[DataHazard]:
                 # What orders an op before one event orders it before all later ones.
                 if (old, shared, fenced) not in ordered:
                     ordered.add((old, shared, fenced))
-                    cause = Cause.OVERWRITES if access.writes else Cause.READS
+                    cause = HazardCause.OVERWRITES if access.writes else HazardCause.READS
                     yield hazard(old, now, cause, buffer.name, barriers * shared, fenced)
                 if access.writes and access.part in (None, other.part):
                     del earlier[first, other]

@@ -119,7 +119,7 @@ def _run(op: Operation, values: _Values) -> None:
     match op:
         case LinalgStructuredOperation():
             _bind(op.outputs, op.results, _run_linalg(op, values), values)
-        case AttentionOp(attending=how):
+        case AttentionOp(options=how):
             q, k, v, out = operands
             out[...] = rounded(attend(q, k, v, how.causal, how.scale), out.dtype)
         case BroadcastOp():

@@ -126,7 +126,7 @@ class FragmentBuilder(KernelBuilder):
         """A view of some columns of an accumulator or an `lhs`."""
         if (shape := replace(fragment_of(tile), cols=count)) == fragment_of(tile):
             return tile
-        return self.step(sched.SliceOp, "piece", tile, 0, first, gives=[shape])[0]
+        return self.step(sched.SliceFragmentOp, "piece", tile, 0, first, gives=[shape])[0]
 
 
 def _with(record: object, result: SSAValue) -> SSAValue:

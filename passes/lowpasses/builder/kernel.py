@@ -190,7 +190,7 @@ class KernelBuilder:
     def slice(self, tile: SSAValue, row: int, col: int, rows: int, cols: int) -> SSAValue:
         if tile.type == sched.FragmentType(part := Fragment(rows, cols, "f32", "acc")):
             return tile
-        return self.step(sched.SliceOp, "piece", tile, row, col, gives=[part])[0]
+        return self.step(sched.SliceFragmentOp, "piece", tile, row, col, gives=[part])[0]
 
     def map(
         self, name: str, function: Callable[..., Sequence[Operation]], *tiles: SSAValue
@@ -198,7 +198,7 @@ class KernelBuilder:
         """`function` takes an element of each tile and gives ops; the last one's result counts."""
         body = Block(arg_types=[f32] * len(tiles))
         ops = function(*body.args)
-        body.add_ops([*ops, sched.YieldOp(ops[-1])])
+        body.add_ops([*ops, sched.MapYieldOp(ops[-1])])
         gives = [tiles[0].type]
         regions = [Region(body)]
         return self.step(sched.MapOp, name, *tiles, gives=gives, regions=regions)[0]

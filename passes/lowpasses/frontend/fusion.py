@@ -25,7 +25,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.utils.hints import isa
 
 from lowdialect.diagnostics import OpError
-from lowdialect.tile import YieldOp
+from lowdialect.tile import EpilogueYieldOp
 from lowpasses.frontend.buffers import element_of
 from lowpasses.select.elementwise import check_region
 
@@ -84,7 +84,7 @@ class EpilogueBuilder:
         """Empty where the result is the sum itself."""
         if result is self.sum and len(self._block.args) == 1:
             return Region()
-        self._block.add_op(YieldOp(self._ssa(result)))
+        self._block.add_op(EpilogueYieldOp(self._ssa(result)))
         check_region(self._block)
         return Region(self._block)
 

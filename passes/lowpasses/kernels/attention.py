@@ -191,7 +191,7 @@ class _Attention:
         turned = -1 if which == _V else 1
         step = partial(b.step, axes=(2, 3)[::turned], in_bounds=(is_even, True)[::turned])
         if copy_atom := self.config.copy_atom(which):
-            step(sched.CopyOp, f"copy_{name}", *where, writes=slot, atom=copy_atom.name)
+            step(sched.CopyInOp, f"copy_{name}", *where, writes=slot, atom=copy_atom.name)
         else:
             staged = Fragment(tile.rows, tile.cols, tile.dtype, "copy")
             (data,) = step(sched.ReadOp, f"read_{name}", *where, gives=[staged])

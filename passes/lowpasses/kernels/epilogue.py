@@ -73,7 +73,7 @@ class Epilogue:
             return accumulators
         region = self.region.clone()
         *_, last = region.block.ops
-        Rewriter.replace_op(last, sched.YieldOp(*last.operands))
+        Rewriter.replace_op(last, sched.MapYieldOp(*last.operands))
         name, gives = f"epilogue{self._stored}", [accumulators.type]
         return self.b.step(sched.MapOp, name, accumulators, *extras, gives=gives, regions=[region])[
             0

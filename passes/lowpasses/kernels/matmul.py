@@ -146,7 +146,7 @@ class _Matmul:
                 how["multicast"] = self.work.axis_along["nm"[side]]
             # Operands that pass through once would push the partial sums out of the cache.
             how["streaming"] = self.config.splits_wait
-            b.step(sched.CopyOp, f"copy_{name}", *where, writes=slot, atom=copy_atom.name, **how)
+            b.step(sched.CopyInOp, f"copy_{name}", *where, writes=slot, atom=copy_atom.name, **how)
 
     def multiply(self, accumulators: dict[tuple[int, int], Variable], at: Variable) -> None:
         b, config, depth = self.b, self.config, self.plan.tile[2]

@@ -60,7 +60,7 @@ class AttentionConfig:
         self.plan, self.target, self.sizes = plan, target, op.sizes
         self.arrays = facts_of(op, plan.align)
         self.dtype, self.depth = self.arrays[0].dtype, self.sizes["d"]
-        self.causal, scale = op.attending.causal, op.attending.scale
+        self.causal, scale = op.options.causal, op.options.scale
         self.scale = (1 / sqrt(self.depth) if scale is None else scale) * log2(e)
         """For powers of two."""
         self.is_specialised = plan.structure == "warp_specialized"

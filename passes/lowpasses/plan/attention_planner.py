@@ -59,7 +59,7 @@ def _drafts(
     least = mma_atom.shape[0]
     # A shallow head has more softmax for each multiply, and registers for a third team to hide it.
     # Under a causal mask, so tall a tile wastes more than that gains.
-    has_third = mma_atom.reads_shared and depth <= _WARPGROUP_ROWS and not op.attending.causal
+    has_third = mma_atom.reads_shared and depth <= _WARPGROUP_ROWS and not op.options.causal
     most = (3 if has_third else 2) * _WARPGROUP_ROWS
     rows = min(round_up(op.sizes.get("m") or most, _WARPGROUP_ROWS), most)
     rows = options.warps[0] * least if options.warps else rows

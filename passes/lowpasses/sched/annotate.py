@@ -14,7 +14,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.sched import BareOp, CostOp, DescAttr, KernelOp
 from lowdialect.sched.annotations import DESC, desc_of
-from lowdialect.sched.program import Program, programs
+from lowdialect.sched.program import SchedProgram, programs
 from lowdialect.sched.steps import StepOp
 
 
@@ -36,7 +36,7 @@ class AnnotatePass(ModulePass):
             inner.attributes[DESC] = DescAttr(desc)
 
 
-def _annotated(program: Program, named: TargetCostModel) -> dict[Operation, OpDesc]:
+def _annotated(program: SchedProgram, named: TargetCostModel) -> dict[Operation, OpDesc]:
     descs: dict[Operation, OpDesc] = {}
     by_target: list[StepOp] = []
     for op in program.body.walk():

@@ -6,17 +6,17 @@ from itertools import combinations
 from xdsl.ir import Block, Operation, SSAValue
 
 from lowdialect.diagnostics import OpError
-from lowdialect.sched import SliceOp
+from lowdialect.sched import SliceFragmentOp
 from lowdialect.sched.annotations import desc_of, name_of
 from lowdialect.sched.control import flows
-from lowdialect.sched.program import Program, Role
+from lowdialect.sched.program import RoleView, SchedProgram
 from lowdialect.targets.target import Target
 
 _BARRIER_BYTES = 16
 _LARGEST_BLOCK = 1024
 
 
-def check_budgets(program: Program) -> None:
+def check_budgets(program: SchedProgram) -> None:
     _check_shared_memory(program)
     for role in program.roles:
         _check_registers(program, role)
@@ -24,7 +24,7 @@ def check_budgets(program: Program) -> None:
         _check_warps(program, program.target)
 
 
-def _check_shared_memory(program: Program) -> None:
+def _check_shared_memory(program: SchedProgram) -> None:
     slots = sum(map(program.ring_slots, program.rings.values()))
     needed = program.shared_bytes() + slots * _BARRIER_BYTES
     budget = program.shared_budget
@@ -39,12 +39,12 @@ def _check_shared_memory(program: Program) -> None:
         )
 
 
-def _check_registers(program: Program, role: Role) -> None:
+def _check_registers(program: SchedProgram, role: RoleView) -> None:
     if (budget := program.register_budget(role)) is None:
         return
     sizes: dict[SSAValue, int] = {}
     for op in role.body.walk(region_first=True):
-        if (desc := desc_of(op)) and op.results and not isinstance(op, SliceOp):
+        if (desc := desc_of(op)) and op.results and not isinstance(op, SliceFragmentOp):
             sizes[op.results[0]] = desc.vgpr_def
         sizes.update({target: sizes[source] for target, source in flows(op) if source in sizes})
 
@@ -71,7 +71,7 @@ def _check_registers(program: Program, role: Role) -> None:
     walk_back(role.body, {})
 
 
-def _check_warps(program: Program, target: Target) -> None:
+def _check_warps(program: SchedProgram, target: Target) -> None:
     for first, second in combinations(program.roles, 2):
         if set(first.config.all_warps) & set(second.config.all_warps):
             raise OpError(second.op, f"{second.title} shares warps with {first.title}; move one")

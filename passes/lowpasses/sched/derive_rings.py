@@ -14,7 +14,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from lowdialect import sched
 from lowdialect.diagnostics import OpError
 from lowdialect.sched.annotations import RINGS_DERIVED, cursors_of, name_of
-from lowdialect.sched.program import Program, Role, programs
+from lowdialect.sched.program import RoleView, SchedProgram, programs
 from lowpasses.sched.cursors import CursorFamilies
 from lowpasses.sched.stagger import end_of
 
@@ -44,7 +44,7 @@ class DeriveRingsPass(ModulePass):
                 program.op.attributes[RINGS_DERIVED] = UnitAttr()
 
 
-def _turns(program: Program, role: Role) -> dict[_Turn, list[Operation]]:
+def _turns(program: SchedProgram, role: RoleView) -> dict[_Turn, list[Operation]]:
     """The ops of each turn, in order. A side that the text already writes out is left alone."""
     turns: defaultdict[_Turn, list[Operation]] = defaultdict(list)
     for op in role.body.walk():
@@ -83,7 +83,7 @@ def _bracket(turns: dict[_Turn, list[Operation]]) -> None:
         Rewriter.insert_op(give, InsertPoint.after(ops[-1]))
 
 
-def _drain(program: Program, role: Role, turns: dict[_Turn, list[Operation]]) -> None:
+def _drain(program: SchedProgram, role: RoleView, turns: dict[_Turn, list[Operation]]) -> None:
     """A producer that other blocks signal stays until they have."""
     families = CursorFamilies(role.body)
     produced = {turn.ring: turn.cursor for turn in turns if turn.producing}

@@ -14,7 +14,7 @@ from lowdialect.algorithms.op_desc import Engine, Queue
 from lowdialect.algorithms.sync.trace import OpKind, Trace, TraceSite
 from lowdialect.algorithms.sync.waits import WaitPlan, plan_waits
 from lowdialect.sched.annotations import FOR, WAITS_DERIVED, desc_of, set_note
-from lowdialect.sched.program import Program, Role, programs
+from lowdialect.sched.program import RoleView, SchedProgram, programs
 from lowdialect.spelling import READS_FENCED
 from lowpasses.sched.stagger import end_of
 from lowpasses.sched.tracing.tracer import Tracer
@@ -37,7 +37,7 @@ class DeriveWaitsPass(ModulePass):
                 marks[READS_FENCED] = UnitAttr()
 
 
-def _engines_overwrite_reads(program: Program) -> bool:
+def _engines_overwrite_reads(program: SchedProgram) -> bool:
     """Whether threads read a buffer that an engine writes."""
     read: set[str] = set()
     written: set[str] = set()
@@ -49,9 +49,9 @@ def _engines_overwrite_reads(program: Program) -> bool:
     return not read.isdisjoint(written)
 
 
-def _derive(program: Program) -> None:
+def _derive(program: SchedProgram) -> None:
     tracer = Tracer(program)
-    traces: defaultdict[Role, list[Trace]] = defaultdict(list)
+    traces: defaultdict[RoleView, list[Trace]] = defaultdict(list)
     for run in tracer.runs():
         for role, _, trace in run:
             traces[role].append(trace)

@@ -25,11 +25,11 @@ from lowdialect.sched.annotations import ACCESS, AS_WRITTEN, EDGES, NAME, cursor
 from lowdialect.sched.control import constant_of, is_innermost
 from lowdialect.sched.fragment_steps import ReadOperandOp, WriteRegistersOp
 from lowdialect.sched.placement import is_scheduled
-from lowdialect.sched.program import Program, Role, schedulable
+from lowdialect.sched.program import RoleView, SchedProgram, schedulable
 from lowdialect.sched.sync import RingStepOp, SyncOp
 
 _MEMORY_EFFECTS = {MemoryEffectKind.READ, MemoryEffectKind.WRITE}
-_GLOBAL_READS = (sched.ReadOp, sched.CopyOp, ReadOperandOp, sched.GatherOp)
+_GLOBAL_READS = (sched.ReadOp, sched.CopyInOp, ReadOperandOp, sched.GatherOp)
 _GLOBAL_WRITES = (
     sched.WriteOp,
     sched.CopyOutOp,
@@ -71,7 +71,7 @@ def _check_memory_is_declared(ops: Sequence[Operation]) -> None:
             )
 
 
-def scheduled_loops(program: Program) -> Iterator[Loop]:
+def scheduled_loops(program: SchedProgram) -> Iterator[Loop]:
     for role in program.roles:
         for op in list(role.body.walk()):
             if (
@@ -86,7 +86,7 @@ class Loop:
     """An innermost `scf.for`. Its ops with descriptors are scheduled; the others must be pure, and
     are computed again wherever they are needed."""
 
-    def __init__(self, program: Program, role: Role, op: scf.ForOp) -> None:
+    def __init__(self, program: SchedProgram, role: RoleView, op: scf.ForOp) -> None:
         self.program = program
         self.role = role
         self.op = op

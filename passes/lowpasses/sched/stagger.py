@@ -12,7 +12,7 @@ from xdsl.traits import IsTerminator
 from lowdialect import sched
 from lowdialect.algorithms.op_desc import OpRole
 from lowdialect.sched.annotations import OUTCOME, WAITS_DERIVED, set_note
-from lowdialect.sched.program import Role, programs
+from lowdialect.sched.program import RoleView, programs
 from lowpasses.sched.loops import scheduled_loops
 
 
@@ -41,13 +41,13 @@ class StaggerPass(ModulePass):
                 _insert([_barrier(group=0)], end_of(role))
 
 
-def end_of(role: Role) -> InsertPoint:
+def end_of(role: RoleView) -> InsertPoint:
     if (last := role.body.last_op) is not None and last.has_trait(IsTerminator):
         return InsertPoint.before(last)
     return InsertPoint.at_end(role.body)
 
 
-def _is_set(role: Role) -> bool:
+def _is_set(role: RoleView) -> bool:
     return any(isinstance(op, sched.BarrierOp) and op.group is not None for op in role.body.walk())
 
 

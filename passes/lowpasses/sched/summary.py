@@ -16,7 +16,7 @@ from lowdialect.errors import Error
 from lowdialect.records import to_value
 from lowdialect.sched import annotations as marks
 from lowdialect.sched.annotations import name_of, note
-from lowdialect.sched.program import Program, Role, schedulable
+from lowdialect.sched.program import RoleView, SchedProgram, schedulable
 from lowdialect.sched.summary import (
     UNKNOWN,
     BufferSummary,
@@ -37,13 +37,13 @@ from lowpasses.sched.loops import Loop
 _NAMES_SHOWN = 4
 
 
-def summarise(program: Program) -> Summary:
+def summarise(program: SchedProgram) -> Summary:
     """`program` may be at any step from `tile-to-sched` to its finished schedule."""
     return _Summariser(program).summary()
 
 
 class _Summariser:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: SchedProgram) -> None:
         self.program = program
         self._ops = {
             role.op: [op for op in role.body.walk() if _has_place(op)] for role in program.roles
@@ -87,7 +87,7 @@ class _Summariser:
         size = op.slot_bytes * (slots or 0) * self.program.copies(op.symbol)
         return BufferSummary(op.symbol, str(op.tile) if op.slot else "", _or_unknown(slots), size)
 
-    def _role(self, role: Role) -> RoleSummary:
+    def _role(self, role: RoleView) -> RoleSummary:
         ops = self._ops[role.op]
         around = dict.fromkeys(loop for op in ops if (loop := _loop_around(op, role)))
         innermost = [a for a in around if not any(a is not b and a.is_ancestor(b) for b in around)]
@@ -106,7 +106,7 @@ class _Summariser:
             tuple(self._syncs(role, loops[0] if loops else None)),
         )
 
-    def _loop(self, role: Role, loop: Operation) -> LoopSummary:
+    def _loop(self, role: RoleView, loop: Operation) -> LoopSummary:
         ops = [op for op in self._ops[role.op] if loop.is_ancestor(op)]
         ops.sort(key=lambda op: note(op, marks.ORDER, int) or 0)  # Not yet pipelined.
         steps = tuple(map(self._step, ops))
@@ -114,7 +114,11 @@ class _Summariser:
         return LoopSummary(steps, edges, _record(loop, marks.OUTCOME, dict, {}))
 
     def _edges(
-        self, role: Role, loop: Operation, ops: Sequence[Operation], steps: Sequence[StepSummary]
+        self,
+        role: RoleView,
+        loop: Operation,
+        ops: Sequence[Operation],
+        steps: Sequence[StepSummary],
     ) -> Iterator[Dependence]:
         def dependence(ends: Sequence[int], edge: Any) -> Dependence:
             latency = steps[ends[0]].latency if edge.latency is None else edge.latency
@@ -165,7 +169,7 @@ class _Summariser:
             ticks=tuple((queue.value, count) for queue, count in desc.increments.items()),
         )
 
-    def _syncs(self, role: Role, main: Operation | None) -> Iterator[Sync]:
+    def _syncs(self, role: RoleView, main: Operation | None) -> Iterator[Sync]:
         found = Counter[tuple[str, str, str]]()
         place = "before the loop" if main else "body"
         for op in self._ops[role.op]:
@@ -210,7 +214,7 @@ def _has_place(op: Operation) -> bool:
     return isinstance(op, SyncOp) or (marks.DESC in op.attributes and schedulable(op) is not None)
 
 
-def _loop_around(op: Operation, role: Role) -> Operation | None:
+def _loop_around(op: Operation, role: RoleView) -> Operation | None:
     outer = op.parent_op()
     while outer is not None and outer is not role.op:
         if isinstance(outer, scf.ForOp | scf.WhileOp):

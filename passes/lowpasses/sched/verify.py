@@ -15,7 +15,7 @@ from lowdialect.sched.annotations import (
     PARTLY_CHECKED,
     WAITS_DERIVED,
 )
-from lowdialect.sched.program import Program, programs
+from lowdialect.sched.program import SchedProgram, programs
 from lowdialect.spelling import READS_FENCED
 from lowpasses.sched.budgets import check_budgets
 from lowpasses.sched.checking.dataflow import Dataflow
@@ -35,7 +35,7 @@ class VerifyPass(ModulePass):
             verify_schedule(program)
 
 
-def verify_schedule(program: Program) -> None:
+def verify_schedule(program: SchedProgram) -> None:
     dataflow = Dataflow(program.body)
     check_budgets(program)
     check_preconditions(program, dataflow)
@@ -54,7 +54,7 @@ def verify_schedule(program: Program) -> None:
         warn(op_of(verdict.stopped_at), f"this schedule is only partly checked: {limit}")
 
 
-def verify_hand_written(program: Program) -> None:
+def verify_hand_written(program: SchedProgram) -> None:
     """For a schedule that is about to be used, though no pass has given it waits."""
     try:
         verify_schedule(program)
@@ -67,7 +67,7 @@ def verify_hand_written(program: Program) -> None:
         raise
 
 
-def _report_fences(program: Program, verdict: Verdict, dataflow: Dataflow) -> None:
+def _report_fences(program: SchedProgram, verdict: Verdict, dataflow: Dataflow) -> None:
     """Stored schedules may have had their waits derived with no fence after reads. They load."""
     marks = program.op.attributes
     for fault in verdict.unfenced_reads.values():
@@ -76,7 +76,7 @@ def _report_fences(program: Program, verdict: Verdict, dataflow: Dataflow) -> No
         warn(op_of(fault.site), f"{fault.message}; sched-derive-waits adds it")
 
 
-def _check_counts(program: Program) -> None:
+def _check_counts(program: SchedProgram) -> None:
     if (target := program.target) is None:
         return
     for op in program.body.walk():

@@ -276,7 +276,7 @@ COMMON_ATOMS: Lowerings = {
     sched.WriteOp: {"direct": Lowering(write, _GLOBAL, _NO_ROLE)},
     sched.StoreOp: {"direct": Lowering(store, ResourceKind.LDS, OpRole.SHARED_STORE)},
     sched.ZeroOp: {"": Lowering(_zero, ResourceKind.NONE, _NO_ROLE)},
-    sched.SliceOp: {"": Lowering(_slice, ResourceKind.NONE, _NO_ROLE)},
+    sched.SliceFragmentOp: {"": Lowering(_slice, ResourceKind.NONE, _NO_ROLE)},
     sched.MapOp: {"": Lowering(_map, ResourceKind.VALU, OpRole.VALU_COMPUTE)},
     sched.ShareOp: {"": Lowering(_share, _GLOBAL, _NO_ROLE)},
     sched.GatherOp: {"": Lowering(_gather, _GLOBAL, OpRole.GLOBAL_LOAD)},

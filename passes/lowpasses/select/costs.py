@@ -10,7 +10,7 @@ from lowdialect.algorithms.op_desc import Engine, OpDesc, Queue, ResourceKind
 from lowdialect.diagnostics import OpError
 from lowdialect.sched.annotations import DESC, NAME, desc_of
 from lowdialect.sched.control import constant_of
-from lowdialect.sched.program import Program
+from lowdialect.sched.program import SchedProgram
 from lowdialect.sched.steps import StepOp
 from lowdialect.targets.rows import Instruction
 from lowpasses.select.selector import Selector
@@ -19,7 +19,7 @@ from lowpasses.select.values import Registers, Value, Warpgroup, units_of
 _UNTAGGED = 127
 
 
-def measure(program: Program, ops: Sequence[StepOp]) -> dict[Operation, OpDesc]:
+def measure(program: SchedProgram, ops: Sequence[StepOp]) -> dict[Operation, OpDesc]:
     """Expand each op in a scratch kernel, on stand-ins for its operands."""
     selector = Selector(program)
     selector.reserve_buffers()

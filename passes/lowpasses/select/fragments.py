@@ -18,7 +18,7 @@ from lowdialect.algorithms.op_desc import OpRole, ResourceKind
 from lowdialect.algorithms.register_buffer import OperandLayout, RegisterBuffer
 from lowdialect.sched import fragment_steps as steps
 from lowdialect.sched.attributes import Fragment
-from lowdialect.sched.compute_steps import SliceOp, ZeroOp
+from lowdialect.sched.compute_steps import SliceFragmentOp, ZeroOp
 from lowpasses.select.atoms import COMMON_ATOMS, places_of, registers_of, rounded, warp_origin
 from lowpasses.select.elementwise import Float, float_constant
 from lowpasses.select.machine import Lowering, Lowerings, Machine
@@ -202,7 +202,7 @@ def _write_registers(m: Machine, step: Step) -> list[Value]:
 def _slice(m: Machine, step: Step) -> list[Value]:
     (whole,), (top, left), part = step.all_of(Registers), step.indices, step.op.fragment
     if whole.fragment.use != "lhs":
-        return list(COMMON_ATOMS[SliceOp][""].emit(m, step))
+        return list(COMMON_ATOMS[SliceFragmentOp][""].emit(m, step))
     buffer, _ = _buffer_of(m, step, whole.fragment), _buffer_of(m, step, part)
     starts = range(0, buffer.depth - part.cols + 1, buffer.layout.block[1])
     if not (isinstance(top, int) and isinstance(left, int) and left in starts) or (
@@ -230,6 +230,6 @@ FRAGMENT_ATOMS: Lowerings = {
     steps.ConvertOp: {"": Lowering(_convert, _VALU, _COMPUTES)},
     steps.ReadOperandOp: {"": Lowering(_read_operand, ResourceKind.GLOBAL_MEM, OpRole.GLOBAL_LOAD)},
     steps.WriteRegistersOp: {"": Lowering(_write_registers, ResourceKind.GLOBAL_MEM, OpRole.NONE)},
-    SliceOp: {"": Lowering(_slice, ResourceKind.NONE, OpRole.NONE)},
+    SliceFragmentOp: {"": Lowering(_slice, ResourceKind.NONE, OpRole.NONE)},
     ZeroOp: {"": Lowering(_zero, ResourceKind.NONE, OpRole.NONE)},
 }

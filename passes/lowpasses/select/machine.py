@@ -20,7 +20,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.errors import suggest
 from lowdialect.sched import KernelOp
 from lowdialect.sched.attributes import Fragment
-from lowdialect.sched.program import Program, Role
+from lowdialect.sched.program import RoleView, SchedProgram
 from lowdialect.sched.steps import StepOp
 from lowdialect.sched.sync import RingStepOp
 from lowdialect.targets.atoms import CopyAtom, MemorySpace, MmaAtom
@@ -71,7 +71,7 @@ class Machine(Arithmetic):
     SCOREBOARD: ClassVar[bool] = False
     """A later pass waits for each load's registers, so the schedule need not."""
 
-    def __init__(self, program: Program, target: Target) -> None:
+    def __init__(self, program: SchedProgram, target: Target) -> None:
         assert isinstance(program.op, KernelOp)
         self.program, self.target, self.launch = program, target, program.op.launch
         self.entry = Block()
@@ -284,7 +284,7 @@ class Machine(Arithmetic):
     def begin(self) -> None:
         """Emit what comes before any role, once the buffers have their addresses."""
 
-    def run_roles(self, emit: Callable[[Role], object]) -> None:
+    def run_roles(self, emit: Callable[[RoleView], object]) -> None:
         roles = self.program.roles
         if len(roles) != 1 or roles[0].config.first_warp:
             raise OpError(self.program.op, f"a kernel for {self.target.name} has exactly one role")

@@ -20,7 +20,7 @@ from lowdialect.dtypes import size_of
 from lowdialect.errors import Error
 from lowdialect.sched.annotations import cursors_of, desc_of, name_of
 from lowdialect.sched.control import is_innermost
-from lowdialect.sched.program import Program, Role
+from lowdialect.sched.program import RoleView, SchedProgram
 from lowdialect.sched.steps import StepOp
 from lowdialect.sched.structure import NamedOp
 from lowdialect.sched.sync import RingStepOp, SyncOp
@@ -56,7 +56,7 @@ _ARITHMETIC: dict[type[Operation], Callable[..., Index]] = {
 
 
 class Selector:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: SchedProgram) -> None:
         assert program.target is not None
         self.program = program
         self.machine = machine_for(program, program.target)
@@ -120,7 +120,7 @@ class Selector:
         self.machine.scopes.add(low.ReturnOp())
         self.machine.sweep()
 
-    def warpgroup_of(self, role: Role) -> Warpgroup:
+    def warpgroup_of(self, role: RoleView) -> Warpgroup:
         m, role_config = self.machine, role.config
         wave = bounded(m.wave - role_config.first_warp, len(role_config.all_warps))
         warp = wave % role_config.team_warps

@@ -14,7 +14,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.records import read_record
 from lowdialect.sched.annotations import WAITS_DERIVED
 from lowdialect.sched.fragment_steps import WriteRegistersOp
-from lowdialect.sched.program import Program, programs
+from lowdialect.sched.program import SchedProgram, programs
 from lowdialect.sched.structure import Launch
 from lowdialect.spelling import READS_FENCED
 from lowpasses.sched.summary import summarise
@@ -37,7 +37,7 @@ class ToLowPass(ModulePass):
             Rewriter.replace_op(program.op, [kernel, summary], [])
 
 
-def _select(program: Program) -> low.KernelDefOp:
+def _select(program: SchedProgram) -> low.KernelDefOp:
     if WAITS_DERIVED not in program.op.attributes:
         verify_hand_written(program)
     selector = Selector(program)
@@ -61,7 +61,7 @@ def _select(program: Program) -> low.KernelDefOp:
     return kernel
 
 
-def _resident_blocks(program: Program, launch: Launch) -> int:
+def _resident_blocks(program: SchedProgram, launch: Launch) -> int:
     """The blocks that must run together: all, if some wait and the kernel does not say how many."""
     wait = next((op for op in program.body.walk() if isinstance(op, sched.AwaitSignalsOp)), None)
     if launch.resident or wait is None:

@@ -2,7 +2,7 @@
 
 from pkgutil import resolve_name
 
-from lowdialect.sched.program import Program
+from lowdialect.sched.program import SchedProgram
 from lowdialect.targets.target import Target
 from lowpasses.select.machine import Machine
 
@@ -13,6 +13,6 @@ _MACHINES = {
 }
 
 
-def machine_for(program: Program, target: Target) -> Machine:
+def machine_for(program: SchedProgram, target: Target) -> Machine:
     kind: type[Machine] = resolve_name(_MACHINES[target.vendor])
     return kind(program, target)

@@ -41,7 +41,7 @@ def planned_copy(source: AttentionOp, name: str, options: Options) -> func.FuncO
     for old, new in zip(source.parent.args, body.args, strict=True):
         new.name_hint = old.name_hint
     arrays = [body.args[source.parent.args.index(array)] for array in source.arrays]
-    body.add_ops([AttentionOp(arrays, source.attending, plan), func.ReturnOp()])
+    body.add_ops([AttentionOp(arrays, source.options, plan), func.ReturnOp()])
     function = func.FuncOp(name, (body.arg_types, ()), Region(body))
     for op in function.walk():
         op.location = source.location

@@ -102,14 +102,14 @@ class _Lowering:
     def _lower(self, op: Operation) -> None:
         b = self.b
         match op:
-            case q_buffer.LoadOp():
+            case q_buffer.QBufferLoadOp():
                 shape, q = shape_of(op.results[0]), self._array(op, op.operands[0])
                 top = shape.first_row(b.team_id())
                 valid = minimum(self._index(op, op.operands[1]), b.size(q, 0, "rows"))
                 gives = [self._fragment(op, shape)]
                 (loaded,) = b.step(ReadOperandOp, "queries", valid - top, q, top, 0, gives=gives)
                 self.contents[op.results[0]] = loaded
-            case q_buffer.ZeroOp():
+            case q_buffer.QBufferZeroOp():
                 gives = [self._fragment(op, shape_of(op.operands[0]))]
                 (self.contents[op.operands[0]],) = b.step(sched.ZeroOp, "zero", gives=gives)
             case q_buffer.StoreRegistersOp():

@@ -5,14 +5,14 @@ import random
 from lowdialect.algorithms.backend.program import (
     MachineFunction,
     MachineStep,
-    RegisterFile,
+    RegisterFileSpec,
     StepKind,
 )
 
 FILES = {
-    "v": RegisterFile("v", 256, lambda size: min(size, 2)),
-    "a": RegisterFile("a", 256, lambda size: min(size, 2)),
-    "s": RegisterFile("s", 256, lambda size: min(size, 4)),
+    "v": RegisterFileSpec("v", 256, lambda size: min(size, 2)),
+    "a": RegisterFileSpec("a", 256, lambda size: min(size, 2)),
+    "s": RegisterFileSpec("s", 256, lambda size: min(size, 4)),
 }
 
 

@@ -9,7 +9,7 @@ from lowdialect.algorithms.backend.allocation import OutOfRegisters, allocate, r
 from lowdialect.algorithms.backend.allocation_check import Misplaced, check_allocation
 from lowdialect.algorithms.backend.liveness import most_at_once
 from lowdialect.algorithms.backend.moves import sequence_moves
-from lowdialect.algorithms.backend.program import RegisterFile
+from lowdialect.algorithms.backend.program import RegisterFileSpec
 
 
 def ties_reach(step):
@@ -129,7 +129,7 @@ def test_running_out_names_the_peak_and_its_step():
     values = [out.make(4) for _ in range(3)]
     out.use(*values)
     with pytest.raises(OutOfRegisters) as caught:
-        allocate(out.program, {"v": RegisterFile("v", 8)})
+        allocate(out.program, {"v": RegisterFileSpec("v", 8)})
     assert (caught.value.peak, caught.value.step.defs, caught.value.live) == (
         12,
         values[2:],

@@ -16,7 +16,7 @@ from lowdialect.algorithms.backend.moves import find_moves
 from lowdialect.algorithms.backend.program import (
     Assignment,
     MachineStep,
-    RegisterFile,
+    RegisterFileSpec,
     RegisterRange,
     StepKind,
 )
@@ -77,11 +77,13 @@ def _require_lowered_abi(function: Function) -> None:
             raise OpError(function, f"no register holds a kernel's arguments on entry; {hint}")
 
 
-def _files(function: Function, budget: VectorBudget) -> dict[str, RegisterFile]:
+def _files(function: Function, budget: VectorBudget) -> dict[str, RegisterFileSpec]:
     chip = budget.chip
     capacities = {kind: chip.capacity(kind) for kind in function.table.classes}
     capacities[VGPR] = min(chip.vgprs, budget.most)
-    return {k: RegisterFile(k, size, partial(chip.alignment, k)) for k, size in capacities.items()}
+    return {
+        k: RegisterFileSpec(k, size, partial(chip.alignment, k)) for k, size in capacities.items()
+    }
 
 
 def _add_constraints(code: Description, budget: VectorBudget) -> None:
@@ -108,14 +110,14 @@ def _spare_sources_of_load_runs(code: Description) -> None:
                 sources = []
 
 
-def _written_assignment(code: Description, files: Mapping[str, RegisterFile]) -> Assignment:
+def _written_assignment(code: Description, files: Mapping[str, RegisterFileSpec]) -> Assignment:
     places = dict.fromkeys(code.program.values, 0)
     places |= {plain: span_of(value).first for value, plain in code.values.items()}
     may_move = not code.function.is_fixed
     moves = find_moves(code.program, places, lifetimes(code.program)) if may_move else {}
     assignment = Assignment(places, moves)
     # A range that no instruction takes whole may lie anywhere; the emitter checks the others.
-    unaligned = {kind: RegisterFile(kind, file.capacity) for kind, file in files.items()}
+    unaligned = {kind: RegisterFileSpec(kind, file.capacity) for kind, file in files.items()}
     try:
         check_allocation(code.program, unaligned, assignment)
     except Misplaced as fault:
@@ -126,7 +128,7 @@ def _written_assignment(code: Description, files: Mapping[str, RegisterFile]) ->
 
 
 def _allocate(
-    code: Description, files: Mapping[str, RegisterFile], budget: VectorBudget
+    code: Description, files: Mapping[str, RegisterFileSpec], budget: VectorBudget
 ) -> Assignment:
     try:
         try:
@@ -140,7 +142,7 @@ def _allocate(
         used = Counter(registers_used(assignment))
         if used[AGPR] and budget.chip.vector_registers(used[VGPR], used[AGPR]) > budget.most:
             left = max(budget.most - round_up(used[AGPR], 4), 0)
-            fewer = RegisterFile(VGPR, left, files[VGPR].alignment)
+            fewer = RegisterFileSpec(VGPR, left, files[VGPR].alignment)
             assignment = allocate(code.program, {**files, VGPR: fewer})
     except OutOfRegisters as shortage:
         raise _refusal(code, shortage, budget) from None

@@ -6,7 +6,7 @@ from xdsl.ir import SSAValue
 
 from lowdialect import low
 from lowdialect.algorithms.integers import Index, select
-from lowdialect.sched.program import Program
+from lowdialect.sched.program import SchedProgram
 from lowdialect.targets.amdgpu.chips import SCC, SGPR, VGPR
 from lowdialect.targets.amdgpu.schema import INLINE
 from lowdialect.targets.target import Target
@@ -69,7 +69,7 @@ class WaveArithmetic(Machine):
 
     WORD = low.reg(SGPR)
 
-    def __init__(self, program: Program, target: Target) -> None:
+    def __init__(self, program: SchedProgram, target: Target) -> None:
         super().__init__(program, target)
         self._indices: set[SSAValue] = set()
 

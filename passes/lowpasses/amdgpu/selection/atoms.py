@@ -23,6 +23,6 @@ def atoms_of(target: Target) -> Lowerings:
     return {
         **COMMON_ATOMS,
         **_OWN,
-        sched.CopyOp: {a.name: Lowering.of_copy(a, _LOADS[a.name]) for a in target.load_atoms},
+        sched.CopyInOp: {a.name: Lowering.of_copy(a, _LOADS[a.name]) for a in target.load_atoms},
         sched.MmaOp: {a.name: Lowering.of_mma(a, _MMAS[a.name]) for a in target.mma_atoms},
     }

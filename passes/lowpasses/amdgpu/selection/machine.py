@@ -16,7 +16,7 @@ from lowdialect.algorithms.op_desc import Queue
 from lowdialect.diagnostics import OpError
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.fragment_steps import FRAGMENT_STEPS
-from lowdialect.sched.program import Program
+from lowdialect.sched.program import SchedProgram
 from lowdialect.targets.amdgpu.chips import VM
 from lowdialect.targets.amdgpu.coherence import invalidations
 from lowdialect.targets.amdgpu.placed import chip_of
@@ -40,7 +40,7 @@ _SAME_PLACES = (0x76543210, 0xFEDCBA98)
 class AmdMachine(WaveArithmetic):
     SCOREBOARD = True
 
-    def __init__(self, program: Program, target: Target) -> None:
+    def __init__(self, program: SchedProgram, target: Target) -> None:
         super().__init__(program, target)
         self.chip = chip_of(self.kernel)
         self.unit = MatrixUnit(self.chip, by_column=self._writes_columns())

@@ -30,7 +30,7 @@ _STMATRIX: Lowerings = {
 def atoms_of(target: Target) -> Lowerings:
     return {
         **COMMON_ATOMS,
-        sched.CopyOp: {a.name: Lowering.of_copy(a, _LOADS[a.name]) for a in target.load_atoms},
+        sched.CopyInOp: {a.name: Lowering.of_copy(a, _LOADS[a.name]) for a in target.load_atoms},
         sched.MmaOp: {a.name: Lowering.of_mma(a, _MMAS[a.name]) for a in target.mma_atoms},
         sched.CopyOutOp: {a.name: Lowering.of_copy(a, _STORES[a.name]) for a in target.store_atoms},
         sched.LoadOp: {"ldmatrix": Lowering(multiplies.load_operand, _LDS, OpRole.FRAGMENT_LOAD)},

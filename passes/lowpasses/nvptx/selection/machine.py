@@ -17,7 +17,7 @@ from lowdialect.algorithms.layouts import AccumulatorLayout, Coordinate
 from lowdialect.algorithms.op_desc import Queue
 from lowdialect.diagnostics import OpError
 from lowdialect.sched.attributes import Fragment
-from lowdialect.sched.program import Program, Role
+from lowdialect.sched.program import RoleView, SchedProgram
 from lowdialect.sched.sync import RingStepOp
 from lowdialect.targets.target import Target
 from lowpasses.builder.integers import RELATIONS, Int, Operand, bounded, split
@@ -72,7 +72,7 @@ class NvptxMachine(Machine):
         origin=lambda lane: (lane // 4, lane % 4 * 2),
     )
 
-    def __init__(self, program: Program, target: Target) -> None:
+    def __init__(self, program: SchedProgram, target: Target) -> None:
         super().__init__(program, target)
         self.atoms = atoms_of(target)
         self.has_clusters = "nvptx.mapa" in self.rows
@@ -176,9 +176,9 @@ class NvptxMachine(Machine):
             self.emit("griddepcontrol.wait")
             self.emit("griddepcontrol.launch_dependents")
 
-    def run_roles(self, emit: Callable[[Role], object]) -> None:
+    def run_roles(self, emit: Callable[[RoleView], object]) -> None:
         """`ptxas` trades registers only where each group of warps has its own arm of an if/else."""
-        group, bands = self.target.register_group or 1, list[list[Role]]()
+        group, bands = self.target.register_group or 1, list[list[RoleView]]()
         for role in sorted(self.program.roles, key=lambda role: role.config.first_warp):
             if not bands or role.config.first_warp >= round_up(
                 bands[-1][-1].config.all_warps.stop, group
@@ -188,7 +188,7 @@ class NvptxMachine(Machine):
         self._run_bands(bands, 0, emit)
 
     def _run_bands(
-        self, bands: Sequence[Sequence[Role]], start: int, emit: Callable[[Role], object]
+        self, bands: Sequence[Sequence[RoleView]], start: int, emit: Callable[[RoleView], object]
     ) -> None:
         if len(bands) < 2:
             for band in bands:
@@ -204,7 +204,9 @@ class NvptxMachine(Machine):
             block.add_op(low.YieldOp())
         self.scopes.add(low.IfOp(condition, (), Region(first), Region(rest)))
 
-    def _run_band(self, roles: Sequence[Role], band: range, emit: Callable[[Role], object]) -> None:
+    def _run_band(
+        self, roles: Sequence[RoleView], band: range, emit: Callable[[RoleView], object]
+    ) -> None:
         at_launch = self.target.registers_for(self.program.warps)
         if (registers := roles[0].config.registers) not in (0, at_launch):
             self.emit(f"setmaxnreg.{'inc' if registers > at_launch else 'dec'}", count=registers)

@@ -118,7 +118,7 @@ def _descriptor(m: NvptxMachine, slot: Slot, first: Index, row: int, k: int) -> 
 
 def _outlives_a_loop(value: SSAValue, user: Operation) -> bool:
     """Whether a loop around `user` takes the same `value` in every trip."""
-    while isinstance(value.owner, sched.SliceOp):
+    while isinstance(value.owner, sched.SliceFragmentOp):
         value = value.owner.operands[0]
     outer = user.parent_op()
     while outer is not None and not isinstance(outer, LOOPS):

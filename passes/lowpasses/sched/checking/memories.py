@@ -6,15 +6,15 @@ from lowdialect.algorithms.checker import model
 from lowdialect.algorithms.op_desc import Engine
 from lowdialect.sched.annotations import desc_of
 from lowdialect.sched.attributes import Access
-from lowdialect.sched.program import Program, Role
+from lowdialect.sched.program import RoleView, SchedProgram
 
-_Use = tuple[Role, Access, Engine]
+_Use = tuple[RoleView, Access, Engine]
 
 
 class Memories:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: SchedProgram) -> None:
         self._program = program
-        self.warpgroups: dict[Role, range] = {}
+        self.warpgroups: dict[RoleView, range] = {}
         uses: defaultdict[str, list[_Use]] = defaultdict(list)
         first = 0
         for role in program.roles:

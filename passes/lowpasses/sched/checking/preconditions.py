@@ -10,12 +10,12 @@ from xdsl.ir import Operation, SSAValue
 from lowdialect import sched
 from lowdialect.diagnostics import OpError
 from lowdialect.sched.annotations import cursors_of, name_of
-from lowdialect.sched.program import Program
+from lowdialect.sched.program import SchedProgram
 from lowdialect.sched.sync import RingStepOp
 from lowpasses.sched.checking.dataflow import Dataflow, condition_of, controls, is_pure, yielded
 
 
-def check_preconditions(program: Program, dataflow: Dataflow) -> None:
+def check_preconditions(program: SchedProgram, dataflow: Dataflow) -> None:
     for name in program.buffers:
         _check_owners(program, name)
     _check_waves_agree(program, dataflow)
@@ -30,7 +30,7 @@ def check_preconditions(program: Program, dataflow: Dataflow) -> None:
         _check_blocks_agree(program, dataflow, cluster)
 
 
-def _check_owners(program: Program, buffer: str) -> None:
+def _check_owners(program: SchedProgram, buffer: str) -> None:
     """Warpgroups are numbered within their role, so two roles' private copies would be one."""
     scope = program.storage(buffer).scope
     roles = program.users(buffer)
@@ -51,7 +51,7 @@ def _steered_by(values: set[SSAValue], dataflow: Dataflow) -> Iterator[tuple[Ope
             yield op, op
 
 
-def _check_waves_agree(program: Program, dataflow: Dataflow) -> None:
+def _check_waves_agree(program: SchedProgram, dataflow: Dataflow) -> None:
     """The waves of a warpgroup take one path, unless they branch on what a signal gave each."""
     signals = (op for op in dataflow.ops if isinstance(op, sched.SignalOp | sched.PollSignalsOp))
     varying = dataflow.ahead(result for op in signals for result in op.results)
@@ -88,7 +88,7 @@ def _check_progress(loop: scf.WhileOp, dataflow: Dataflow) -> None:
     raise OpError(loop, f"{message}; compute it from something that each trip changes")
 
 
-def _check_drain(program: Program, op: sched.DrainOp) -> None:
+def _check_drain(program: SchedProgram, op: sched.DrainOp) -> None:
     """A drain waits on a parity, which another producer could move on by two laps."""
     ring = program.ring(op)
     producers = program.parties(ring, producing=True)
@@ -97,7 +97,7 @@ def _check_drain(program: Program, op: sched.DrainOp) -> None:
         raise OpError(op, f"{message}; give the ring one producer, or drop exclusive")
 
 
-def _check_blocks_agree(program: Program, dataflow: Dataflow, cluster: Sequence[int]) -> None:
+def _check_blocks_agree(program: SchedProgram, dataflow: Dataflow, cluster: Sequence[int]) -> None:
     """Blocks that share a ring must take the same positions."""
     ids = [op for op in dataflow.ops if isinstance(op, sched.BlockIdOp)]
     sides: dict[SSAValue, int] = {op.result: cluster[op.axis.value.data] for op in ids}
@@ -123,7 +123,7 @@ def _is_of_cluster(op: Operation, sides: Mapping[SSAValue, int]) -> bool:
     return False
 
 
-def _check_other_blocks(program: Program, ring: sched.RingOp) -> None:
+def _check_other_blocks(program: SchedProgram, ring: sched.RingOp) -> None:
     """The model is of a cluster's first block. The others lack its `first_block` roles."""
     reach = ring.config.reach
     for producing in (True, False):

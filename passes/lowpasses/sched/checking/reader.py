@@ -18,7 +18,7 @@ from lowdialect.algorithms.checker.model import Assign, Instruction, Jump, Pause
 from lowdialect.algorithms.op_desc import Engine, Queue
 from lowdialect.sched.annotations import cursors_of, desc_of, name_of
 from lowdialect.sched.attributes import Access, FragmentType
-from lowdialect.sched.program import Program, Role
+from lowdialect.sched.program import RoleView, SchedProgram
 from lowdialect.sched.steps import BareOp, StepOp
 from lowdialect.sched.sync import RingStepOp
 from lowpasses.sched.checking.dataflow import (
@@ -40,7 +40,7 @@ _BEFORE_A_BRANCH = 1 << 16
 
 
 class Reader:
-    def __init__(self, program: Program, dataflow: Dataflow) -> None:
+    def __init__(self, program: SchedProgram, dataflow: Dataflow) -> None:
         self.program = program
         self.memories = Memories(program)
         queued = [op for op in dataflow.ops if (desc := desc_of(op)) and desc.increments]
@@ -100,7 +100,7 @@ class _RoleReader:
         """Their targets count pieces until the code is whole."""
         self._depth = 0
 
-    def read(self, role: Role) -> list[Instruction]:
+    def read(self, role: RoleView) -> list[Instruction]:
         program = self._whole.program
         if role.body is not program.body:
             for op in takewhile(lambda op: op is not role.op, program.body.ops):

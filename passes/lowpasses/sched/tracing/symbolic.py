@@ -43,7 +43,7 @@ _OTHERS: dict[type, Callable[..., int]] = {
 _FUNCTIONS = _MONOTONIC | _MONOTONIC_IN_FIRST | _OTHERS
 
 
-class Formula:
+class IndexFormula:
     """How one result follows from its op's operands."""
 
     def __init__(self, result: OpResult, kinds: dict[Hashable, int]) -> None:

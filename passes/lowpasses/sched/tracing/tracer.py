@@ -42,8 +42,8 @@ from lowdialect.sched.control import (
     reached,
 )
 from lowdialect.sched.grid_steps import ClaimedOp
-from lowdialect.sched.program import Program, Role
-from lowpasses.sched.tracing.symbolic import Formula, Value
+from lowdialect.sched.program import RoleView, SchedProgram
+from lowpasses.sched.tracing.symbolic import IndexFormula, Value
 
 _KINDS = {
     sync.AcquireOp: OpKind.ACQUIRE,
@@ -59,7 +59,7 @@ _SHORT_TRIPS = 4
 _STEPS_A_TRIP = 16
 """A guess, by which a hopeless number of slots is refused at once."""
 
-Run = list[tuple[Role, int, Trace]]
+Run = list[tuple[RoleView, int, Trace]]
 
 
 class _Line(NamedTuple):
@@ -71,7 +71,7 @@ class _Line(NamedTuple):
     cursors: Sequence[SSAValue]
     awaited: Sequence[Hashable]
     """The values that it uses and that may still be on their way."""
-    formulas: Sequence[Formula]
+    formulas: Sequence[IndexFormula]
     is_step: bool
     """Whether it is in a trace even when it awaits nothing."""
     is_control: bool
@@ -80,7 +80,7 @@ class _Line(NamedTuple):
 class Tracer:
     """Runs a schedule along a sample of its paths, and records what each warpgroup does."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: SchedProgram) -> None:
         self.program = program
         self._exits = {
             role.op: TraceSite("the end of the role", OpKind.EXIT) for role in program.roles
@@ -150,7 +150,7 @@ class Tracer:
             if any(_is_of_loop(value) for value in reached(controls_of(op), self._links))
         }
 
-    def exit(self, role: Role) -> TraceSite:
+    def exit(self, role: RoleView) -> TraceSite:
         return self._exits[role.op]
 
     def _read(self, block: Block) -> list[_Line]:
@@ -168,7 +168,7 @@ class Tracer:
         site = self._describe(op)
         is_step = site.kind is not OpKind.WORK or bool(site.increments or accesses)
         steering = [result for result in op.results if result in self._steering]
-        formulas = [] if is_control else [Formula(result, self._kinds) for result in steering]
+        formulas = [] if is_control else [IndexFormula(result, self._kinds) for result in steering]
         if not (is_step or awaited or steering or (is_control and self._has_content(op))):
             return None
         for block in (b for region in op.regions for b in region.blocks if is_control):
@@ -209,7 +209,7 @@ class Tracer:
             self_fencing=isinstance(op, ClaimedOp),
         )
 
-    def _formulas(self) -> Iterator[Formula]:
+    def _formulas(self) -> Iterator[IndexFormula]:
         return (each for lines in self.lines.values() for line in lines for each in line.formulas)
 
     def _moving(self) -> Iterator[tuple[Access, TracedBuffer]]:
@@ -283,7 +283,7 @@ class _Walk:
         """The steps whose results were used, so that later uses need nothing."""
         self._steps: list[TraceEvent] = []
 
-    def trace(self, role: Role) -> Trace:
+    def trace(self, role: RoleView) -> Trace:
         self.walk(role.body)
         return (*self._steps, TraceEvent(self._tracer.exit(role)))
 
@@ -431,7 +431,7 @@ class _Walk:
                 needs.append(maker)
         return tuple(needs)
 
-    def _evaluate(self, op: Operation, formula: Formula, message: Hashable) -> Value:
+    def _evaluate(self, op: Operation, formula: IndexFormula, message: Hashable) -> Value:
         if type(op) is indices.TeamIdOp:
             return self._warpgroup
         values = tuple(map(self._value, formula.operands))
