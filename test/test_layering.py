@@ -1,17 +1,65 @@
-"""Imports go lowdialect <- lowpasses <- lowtools, and nothing loads before it is needed."""
+"""Imports go lowdialect <- lowpasses <- lowtools with no cycle, and nothing loads needlessly."""
 
+import ast
 import re
 import subprocess
 import sys
+from graphlib import CycleError, TopologicalSorter
 
 import pytest
 
 from manual import ROOT
 
 
-def packages_imported_by(path):
-    """Wherever the import stands: in a function and under TYPE_CHECKING too."""
-    return set(re.findall(r"^ *(?:from|import) (\w+)", path.read_text(), re.MULTILINE))
+def sources_of(*packages):
+    """The text of each module, by its name."""
+    return {
+        ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(
+            ".__init__"
+        ): path.read_text()
+        for package in packages
+        for path in package.rglob("*.py")
+    }
+
+
+SOURCES = sources_of(ROOT / "lowdialect", ROOT / "passes/lowpasses", ROOT / "tools/lowtools")
+
+
+def modules_in(package):
+    return {name for name in SOURCES if f"{name}.".startswith(f"{package}.")}
+
+
+def imported_under(node, modules):
+    """What may load at run time: by an import anywhere, or by its name in a string.
+
+    An import under `if TYPE_CHECKING` loads nothing, so two classes may name each other's type.
+    """
+    match node:
+        case ast.If(test=ast.Name("TYPE_CHECKING")):
+            return
+        case ast.Import():
+            yield from (alias.name for alias in node.names)
+        case ast.ImportFrom():
+            assert not node.level, "imports are absolute"
+            for alias in node.names:
+                submodule = f"{node.module}.{alias.name}"
+                yield submodule if submodule in modules else node.module
+        case ast.Constant(str(text)) if "." in text:
+            yield text.partition(":")[0]
+    for child in ast.iter_child_nodes(node):
+        yield from imported_under(child, modules)
+
+
+def cycle_among(sources):
+    graph = {
+        name: set(imported_under(ast.parse(text), sources)) & sources.keys()
+        for name, text in sources.items()
+    }
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return " imports ".join(reversed(error.args[1]))
+    return None
 
 
 def loaded_by(program):
@@ -20,11 +68,36 @@ def loaded_by(program):
 
 
 @pytest.mark.parametrize(
-    ("folder", "above"), [("lowdialect", {"lowpasses", "lowtools"}), ("passes", {"lowtools"})]
+    ("package", "above"), [("lowdialect", "lowpasses|lowtools"), ("lowpasses", "lowtools")]
 )
-def test_no_layer_imports_one_above_it(folder, above):
-    paths = list((ROOT / folder).rglob("*.py"))
-    assert paths and [path for path in paths if above & packages_imported_by(path)] == []
+def test_no_layer_names_one_above_it(package, above):
+    """Not in an import, a string or a comment."""
+    modules = modules_in(package)
+    assert modules and [name for name in modules if re.search(above, SOURCES[name])] == []
+
+
+def test_no_modules_import_each_other():
+    assert cycle_among(SOURCES) is None
+
+
+@pytest.mark.parametrize(
+    "back",
+    [
+        "import p.a",
+        "from p import a",
+        "def late():\n    from p.a import x",
+        "import_module('p.a')",
+    ],
+)
+def test_a_cycle_is_found_however_it_is_written(back):
+    assert cycle_among({"p": "", "p.a": "from p.b import y", "p.b": back})
+
+
+def test_the_targets_are_data_and_load_neither_the_ir_nor_the_simulator():
+    modules = modules_in("lowdialect.targets")
+    rows = "[table.rows for table in lowdialect.targets.sets.all_descriptor_sets()]"
+    loaded = loaded_by(f"import {', '.join(modules)}\n{rows}")
+    assert modules <= loaded and not loaded & {"xdsl", "lowdialect.sim"}
 
 
 def test_the_algorithms_load_no_xdsl():

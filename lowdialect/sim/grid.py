@@ -23,6 +23,7 @@ from lowdialect.low.storage import storage_layout
 from lowdialect.sim.interpreter import Program
 from lowdialect.sim.memory import GlobalMemory, LocalMemory, UnwrittenRead
 from lowdialect.sim.ordering import Clock, Fault, label
+from lowdialect.sim.vendors import wave_class_of
 from lowdialect.sim.wave import TURN, Blocking, Cluster, Triple, Until, Wave, Workgroup
 
 _PARAMETER_SPACE = 1 << 32
@@ -236,8 +237,7 @@ class Grid:
 
     def _start(self, origin: Triple) -> Cluster:
         cluster = Cluster(self)
-        simulator = self.kernel.table.simulator
-        wave_class: type[Wave] = simulator() if simulator else Wave
+        wave_class = wave_class_of(self.kernel)
         for rank, (z, y, x) in enumerate(product(*map(range, self.cluster_shape[::-1]))):
             shared = LocalMemory("shared", self.storage_bytes("workgroup"))
             place = (origin[0] + x, origin[1] + y, origin[2] + z)

@@ -2,7 +2,8 @@
 
 A row's `meaning(wave, *operands, **immediates)` takes registers as `Lanes` and returns its result,
 a tuple of results, or None. It computes all lanes; `load` and `store` skip the inactive ones. A
-meaning that can block is a generator, which yields an `Until` and returns its results.
+meaning that can block is a generator, which yields from `until` or `take_turn` and returns its
+results.
 """
 
 from __future__ import annotations
@@ -40,7 +41,7 @@ class Until(NamedTuple):
 
 Blocking = Generator[Until, None, _T]
 TURN = Until(lambda: True, lambda: "its turn")
-"""Yield this where the order among waves changes the outcome, so that seeds can vary it."""
+"""A wait for nothing, which only lets other waves run first."""
 
 
 @dataclass(eq=False)
@@ -194,6 +195,30 @@ class Wave:
         """Show this wave's stores so far to the asynchronous units."""
         self.clock[self.agent, kind] = self.clock[self.agent]
         self.clock[self.agent] += 1
+
+    def until(
+        self, ready: Callable[[], bool], subject: Callable[[], str], *, times_out: bool = False
+    ) -> Blocking[None]:
+        """Block until `ready()` holds. See `Until`."""
+        yield Until(ready, subject, times_out)
+
+    def take_turn(self) -> Blocking[None]:
+        """Let other waves run, where their order changes the outcome, so that seeds can vary it."""
+        yield TURN
+
+    def acquire(self, address: int) -> None:
+        """Come to know all that waves have released at the atomic variable at `address`."""
+        self.clock.join(self.grid.memory.released.get(address, Clock()))
+
+    def atomic_add(self, address: int, value: int, *, acquires: bool = True) -> int:
+        """Add to a 32-bit word of global memory, with release order. Returns its old value."""
+        word = self.grid.memory.atomic(self.event, address)
+        old = int(word[0])
+        word += np.uint32(value)
+        if acquires:
+            self.acquire(address)
+        self.grid.memory.released.setdefault(address, Clock()).join(self.release())
+        return old
 
     def thread_id(self, axis: int) -> Lanes:
         x, y, _ = self.grid.block

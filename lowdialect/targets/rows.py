@@ -114,7 +114,7 @@ class Instruction:
     asm: str
     """A `str.format` pattern over the names of results, operands and immediates."""
     meaning: Callable[..., Any]
-    """`meaning(wave, *operands, **immediates)` on NumPy arrays; see `lowdialect.sim.wave`."""
+    """`meaning(wave, *operands, **immediates)` computes its results on NumPy arrays."""
     cost: Cost
     results: Mapping[str, Registers] = field(default_factory=dict)
     operands: Mapping[str, Registers] = field(default_factory=dict)
@@ -187,7 +187,7 @@ class DescriptorSet:
     Each row takes two registers of that class. `low.scf.for` becomes branches through them.
     """
     simulator: Callable[[], type[Any]] | None = None
-    """Gives the subclass of `lowdialect.sim.wave.Wave` that runs this set, if it needs its own."""
+    """Gives the class of the `wave` that its meanings take, if not that of its vendor."""
     back_end: Literal["nvptx", "amdgpu"] | None = None
     """Which of our back ends finishes, emits and launches its code; None if its owner does."""
 

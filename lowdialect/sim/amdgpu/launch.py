@@ -13,9 +13,9 @@ from xdsl.ir import Operation, SSAValue
 from lowdialect import low
 from lowdialect.algorithms.integers import round_up
 from lowdialect.diagnostics import OpError
+from lowdialect.low.amdgpu import checks, placed
+from lowdialect.low.amdgpu.inputs import kernarg_layout, kernarg_size
 from lowdialect.sim.memory import Buffer
-from lowdialect.targets.amdgpu import checks, placed
-from lowdialect.targets.amdgpu.inputs import kernarg_layout, kernarg_size
 from lowdialect.targets.amdgpu.issued import Issued, Span
 from lowdialect.targets.rows import Instruction
 

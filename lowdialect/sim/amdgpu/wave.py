@@ -7,13 +7,13 @@ from collections.abc import Iterable
 import numpy as np
 from xdsl.ir import Operation
 
+from lowdialect.sim.amdgpu.caches import Caches
 from lowdialect.sim.amdgpu.launch import Launch
 from lowdialect.sim.amdgpu.register_file import RegisterFile, ValueFile
 from lowdialect.sim.ordering import Event, label
 from lowdialect.sim.wave import Mask, Wave, Workgroup
 from lowdialect.targets.amdgpu import hazards
 from lowdialect.targets.amdgpu.chips import EXEC, VM, VS, Chip
-from lowdialect.targets.amdgpu.coherence import Caches
 from lowdialect.targets.amdgpu.issued import Issued
 from lowdialect.targets.amdgpu.schema import JUNK, Trait
 from lowdialect.targets.completion import Counter
@@ -38,7 +38,7 @@ class Wavefront(Wave):
         """The instruction that is running writes only the active lanes."""
         self.accesses_memory = False
         self._shadows: hazards.Shadows = frozenset()
-        self.caches = Caches(self)
+        self.caches = Caches(self, self.chip)
 
     def issue(self, op: Operation, counter: str | None) -> Event | None:
         event = super().issue(op, counter)

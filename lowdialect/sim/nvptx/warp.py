@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from lowdialect.sim.ordering import Clock
+from lowdialect.low.nvptx.checks import check_kernel
+from lowdialect.sim.nvptx.mbarrier import MBarrier
+from lowdialect.sim.ordering import Clock, Event
 from lowdialect.sim.wave import Wave, Workgroup
-from lowdialect.targets.nvptx.checks import check_kernel
 
 _RANK_SHIFT = 24
 
@@ -45,6 +46,24 @@ class Warp(Wave):
         ends = [place + 1 for place, event in enumerate(queue) if event.closes_group]
         if len(ends) > pending:
             self.retire(counter, len(queue) - ends[-1 - pending])
+
+    def bulk_write(self) -> Event:
+        """The event of a TMA store's write. A wait covers only its read, so this never ends."""
+        return Event(self.op, self, self.agent, self.event.time, bulk=True)
+
+    def initialise_mbarrier(self, address: int, arrivals: int) -> None:
+        workgroup = self.workgroup
+        workgroup.shared.write(self.event, np.array([address]), np.zeros((1, 8), np.uint8))
+        workgroup.state[address] = MBarrier(workgroup, address, arrivals, self.grid.new_agent())
+
+    def mbarrier(self, address: int, workgroup: Workgroup | None = None) -> MBarrier:
+        """The mbarrier at a cluster address, or at the same offset in `workgroup`."""
+        home, offset = self.resolve(address)
+        workgroup = workgroup or home
+        if not isinstance(barrier := workgroup.state.get(offset), MBarrier):
+            workgroup.shared.read(self.event, np.array([offset]), 8)  # This finds a late init.
+            raise self.fault(f"uses shared address {offset:#x}, where no mbarrier is initialised")
+        return barrier
 
     def peer(self, rank: int) -> Workgroup:
         workgroups = self.workgroup.cluster.workgroups

@@ -12,7 +12,8 @@ from __future__ import annotations
 import collections
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from enum import Flag, auto
+from enum import Enum, Flag, auto
+from typing import TypeVar
 
 from lowdialect.algorithms.integers import round_up
 from lowdialect.algorithms.op_desc import Queue
@@ -24,6 +25,7 @@ from lowdialect.targets.target import Target, by_name
 SGPR, VGPR, AGPR = "amdgpu.sgpr", "amdgpu.vgpr", "amdgpu.agpr"
 SCC, M0, VCC, EXEC = "amdgpu.scc", "amdgpu.m0", "amdgpu.vcc", "amdgpu.exec"
 
+_T = TypeVar("_T")
 _BANK_BYTES = 4
 _SGPRS_AT_FULL_OCCUPANCY = 100
 
@@ -45,12 +47,29 @@ def no_wait(counter: Counter) -> int:
     return counter.limit + 1
 
 
+class Isa(Enum):
+    """A generation of AMD's instruction set. It decides spellings, encodings and hazard rules."""
+
+    GFX9 = "gfx9"
+    """CDNA3 and CDNA4: MFMA, AGPRs, loads to LDS and counted wait states."""
+    GFX11 = "gfx11"
+    """RDNA3 and RDNA3.5: WMMA, and wave32."""
+
+    def pick(self, *, gfx9: _T, gfx11: _T) -> _T:
+        """This generation's value. There is no default, so a new one must decide at each call."""
+        return {Isa.GFX9: gfx9, Isa.GFX11: gfx11}[self]
+
+
 class Feature(Flag):
-    CDNA = auto()
-    """MFMA, AGPRs, loads to LDS and counted wait states. Without it: WMMA, and RDNA's spellings."""
+    """What only some chips have."""
+
+    WRITE_BACK_L2 = auto()
+    """Each die has its own L2 cache, which holds stores back until a `buffer_wbl2`."""
+    PAIRED_UNITS = auto()
+    """A workgroup spreads over two compute units, each with its own first-level cache."""
     FP8 = auto()
     CDNA4 = auto()
-    """Double-depth MFMAs, 16-byte loads to LDS, transposing reads and `v_cvt_pk_bf16_f32`."""
+    """MFMAs with twice the K, 16-byte loads to LDS, transposing reads, `v_cvt_pk_bf16_f32`."""
     SLOW_MFMA_RESULTS = auto()
     """An MFMA's result takes one more wait state."""
     TRANSCENDENTAL_HAZARD = auto()
@@ -66,6 +85,7 @@ LaneGroups = tuple[tuple[int, ...], ...]
 class Chip(Target):
     """A target with what only AMD's rows, back end and emitter ask about."""
 
+    isa: Isa
     features: Feature
     sgprs: int
     reserved_sgprs: int
@@ -93,7 +113,7 @@ class Chip(Target):
 
     @property
     def cdna(self) -> bool:
-        return Feature.CDNA in self.features
+        return self.isa is Isa.GFX9
 
     @property
     def store_counter(self) -> str:
@@ -207,7 +227,8 @@ GFX942 = Chip(
     name="gfx942",
     aliases=("mi300", "mi300x", "mi325x"),
     descriptor_set="amdgpu.cdna3.core",
-    features=Feature.CDNA | Feature.FP8,
+    isa=Isa.GFX9,
+    features=Feature.WRITE_BACK_L2 | Feature.FP8,
     wave_sizes=(64,),
     num_sms=304,
     register_file=4 * 512 * 64,
@@ -250,7 +271,8 @@ GFX950 = replace(
 GFX11_GENERIC = Chip(
     name="gfx11-generic",
     descriptor_set="amdgpu.gfx11.generic.core",
-    features=Feature.TRANSCENDENTAL_HAZARD | Feature.SIXTEEN_SGPRS,
+    isa=Isa.GFX11,
+    features=Feature.PAIRED_UNITS | Feature.TRANSCENDENTAL_HAZARD | Feature.SIXTEEN_SGPRS,
     wave_sizes=(32, 64),
     num_sms=48,
     register_file=4 * 1024 * 32,
@@ -276,9 +298,12 @@ def _with_large_file(chip: Chip) -> Chip:
     return replace(chip, register_file=4 * 1536 * 32, vector_granule=24)
 
 
+_WITHOUT_SGPR_BUG = GFX11_GENERIC.features & ~Feature.SIXTEEN_SGPRS
 _CDNA3 = replace(GFX942, aliases=())
 _RDNA3 = replace(GFX11_GENERIC, descriptor_set="amdgpu.rdna3.core")
-_RDNA3_5 = replace(GFX11_GENERIC, descriptor_set="amdgpu.rdna3_5.core", features=Feature(0))
+_RDNA3_5 = replace(
+    GFX11_GENERIC, descriptor_set="amdgpu.rdna3_5.core", features=Feature.PAIRED_UNITS
+)
 GFX1100 = _with_large_file(replace(_RDNA3, name="gfx1100"))
 
 CHIPS: Mapping[str, Chip] = {
@@ -293,13 +318,13 @@ CHIPS: Mapping[str, Chip] = {
             _CDNA3,
             name="gfx9-4-generic",
             descriptor_set="amdgpu.gfx9_4.generic.core",
-            features=Feature.CDNA | Feature.SLOW_MFMA_RESULTS,
+            features=Feature.WRITE_BACK_L2 | Feature.SLOW_MFMA_RESULTS,
         ),
         GFX11_GENERIC,
         GFX1100,
-        replace(GFX1100, name="gfx1101", features=Feature.TRANSCENDENTAL_HAZARD),
+        replace(GFX1100, name="gfx1101", features=_WITHOUT_SGPR_BUG),
         replace(_RDNA3, name="gfx1102"),
-        replace(_RDNA3, name="gfx1103", features=Feature.TRANSCENDENTAL_HAZARD),
+        replace(_RDNA3, name="gfx1103", features=_WITHOUT_SGPR_BUG),
         replace(_RDNA3_5, name="gfx1150"),
         _with_large_file(replace(_RDNA3_5, name="gfx1151")),
         replace(_RDNA3_5, name="gfx1152"),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.targets.amdgpu.chips import COUNTERS, LGKM, VM, VS, Chip, no_wait
+from lowdialect.targets.amdgpu.chips import COUNTERS, LGKM, VM, VS, Chip, Isa, no_wait
 from lowdialect.targets.amdgpu.schema import Function, Trait, changes_nothing, row
 from lowdialect.targets.completion import Counter
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction
@@ -42,7 +42,7 @@ def _counts(chip: Chip, *counters: Counter) -> dict[str, Immediate]:
     return {name: Immediate(0, count, default=count) for name, count in most.items()}
 
 
-def _rdna_rows(chip: Chip) -> Iterator[Instruction]:
+def _gfx11_rows(chip: Chip) -> Iterator[Instruction]:
     asm = "s_waitcnt_vscnt null, {vscnt}"
     yield _ordering("s_waitcnt_vscnt", asm, _wait, immediates=_counts(chip, VS))
     yield _ordering(
@@ -79,5 +79,5 @@ def rows(chip: Chip) -> Iterator[Instruction]:
         cost=Cost(ResourceKind.NONE, occupancy=0, latency=0),
         pseudo=True,
     )
-    if not chip.cdna:
-        yield from _rdna_rows(chip)
+    if chip.isa is Isa.GFX11:
+        yield from _gfx11_rows(chip)

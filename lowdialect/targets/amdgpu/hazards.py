@@ -4,15 +4,15 @@ An instruction casts a `Shadow` over the next few. Whoever walks code carries a 
 
     shadows = frozenset()
     for then in instructions:                           # `Issued` records, one object for each op
-        while hazard := unmet(chip, shadows, then):     # the simulator reports it; a pass mends it:
-            mend = Issued(table.rows[hazard.mend], immediates=hazard.immediates)
-            shadows = advance(chip, shadows, mend)
+        while hazard := unmet(chip, shadows, then):     # report it, or pad it:
+            padding = Issued(table.rows[hazard.hint], immediates=hazard.immediates)
+            shadows = advance(chip, shadows, padding)
         shadows = advance(chip, shadows, then)
 
 Where paths meet, take the union of their shadows. Shadows fade, so that reaches a fixed point in a
 loop. A branch counts as nothing, since one that falls through is not emitted.
 
-On CDNA the mend is `s_nop`. A *wait state* is one instruction between the two, and `s_nop N` is
+On CDNA the padding is `s_nop`. A *wait state* is one instruction between the two, and `s_nop N` is
 N + 1 of them; `wait_states` is that table. One more rule looks at a whole *clause*, a run of
 adjacent vector (or scalar) memory instructions. After a page fault the hardware replays the clause,
 so once it holds a load it must neither store nor overwrite any of its own sources.
@@ -79,7 +79,8 @@ class Hazard(NamedTuple):
 
 def wait_states(chip: Chip, first: Issued, then: Issued) -> int:
     """How many instructions must issue between the two."""
-    return max(_required(chip, first, then), default=0) if chip.cdna else 0
+    counts_states = chip.isa.pick(gfx9=True, gfx11=False)
+    return max(_required(chip, first, then), default=0) if counts_states else 0
 
 
 def _required(chip: Chip, first: Issued, then: Issued) -> Iterator[int]:
@@ -162,12 +163,12 @@ def _stable_order(instruction: Issued) -> tuple[int, int, str]:
     return instruction.writes, instruction.reads, instruction.row.key
 
 
-def _unmet_on_cdna(chip: Chip, shadows: Shadows, then: Issued) -> Hazard | None:
-    touched = then.reads | then.writes
+def _unmet_on_gfx9(chip: Chip, shadows: Shadows, then: Issued) -> Hazard | None:
+    accessed = then.reads | then.writes
     short = [
         (needed - since, needed, first)
         for first, since, _, _ in shadows
-        if (first.writes & touched or first.reads & then.writes)
+        if (first.writes & accessed or first.reads & then.writes)
         and (needed := wait_states(chip, first, then)) > since
     ]
     if short:
@@ -180,7 +181,7 @@ def _unmet_on_cdna(chip: Chip, shadows: Shadows, then: Issued) -> Hazard | None:
     return None
 
 
-def _unmet_on_rdna(shadows: Shadows, then: Issued) -> Hazard | None:
+def _unmet_on_gfx11(chip: Chip, shadows: Shadows, then: Issued) -> Hazard | None:
     if not shadows or Trait.VALU not in then.traits:
         return None
     for first in sorted((shadow.first for shadow in shadows), key=_stable_order):
@@ -194,11 +195,11 @@ def _unmet_on_rdna(shadows: Shadows, then: Issued) -> Hazard | None:
 
 
 def unmet(chip: Chip, shadows: Shadows, then: Issued) -> Hazard | None:
-    """A hazard that `then` would run into. On CDNA it is the worst, and its mend covers all."""
-    return _unmet_on_cdna(chip, shadows, then) if chip.cdna else _unmet_on_rdna(shadows, then)
+    """A hazard that `then` would run into. On CDNA it is the worst, and its hint covers all."""
+    return chip.isa.pick(gfx9=_unmet_on_gfx9, gfx11=_unmet_on_gfx11)(chip, shadows, then)
 
 
-def _advance_on_cdna(chip: Chip, shadows: Shadows, then: Issued) -> Iterator[Shadow]:
+def _advance_on_gfx9(chip: Chip, shadows: Shadows, then: Issued) -> Iterator[Shadow]:
     states = 1 + then.immediates.get("extra", 0)
     kind = then.traits & _CLAUSE_KINDS
     for first, since, _, in_clause in shadows:
@@ -209,7 +210,7 @@ def _advance_on_cdna(chip: Chip, shadows: Shadows, then: Issued) -> Iterator[Sha
         yield Shadow(then, in_clause=bool(kind))
 
 
-def _advance_on_rdna(chip: Chip, shadows: Shadows, then: Issued) -> Iterator[Shadow]:
+def _advance_on_gfx11(chip: Chip, shadows: Shadows, then: Issued) -> Iterator[Shadow]:
     is_valu, is_slow = Trait.VALU in then.traits, Trait.TRANSCENDENTAL in then.traits
     # A memory instruction waits for all VALU results by itself.
     drains = then.traits & _MEMORY or not then.immediates.get("depctr", ~0) & _VALU_RESULTS
@@ -228,4 +229,5 @@ def advance(chip: Chip, shadows: Shadows, then: Issued) -> Shadows:
     """The shadows that stand once `then` has issued."""
     if Trait.HINT in then.traits:
         return shadows
-    return frozenset((_advance_on_cdna if chip.cdna else _advance_on_rdna)(chip, shadows, then))
+    rule = chip.isa.pick(gfx9=_advance_on_gfx9, gfx11=_advance_on_gfx11)
+    return frozenset(rule(chip, shadows, then))

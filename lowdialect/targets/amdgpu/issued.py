@@ -110,7 +110,7 @@ def _spell_immediate(chip: Chip, name: str, style: str, value: int) -> str:
         case "count":
             return f" {name}({value})"
         case "dpp":
-            return dpp_patterns(chip.cdna)[value].spelling
+            return dpp_patterns(chip.isa)[value].spelling
     return str(value)
 
 

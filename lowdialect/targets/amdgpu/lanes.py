@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.targets.amdgpu.chips import EXEC, LGKM, Chip
+from lowdialect.targets.amdgpu.chips import EXEC, LGKM, Chip, Isa
 from lowdialect.targets.amdgpu.schema import INLINE, Function, S, Trait, V, integer, row, vector_row
 from lowdialect.targets.amdgpu.vector import BINARY
 from lowdialect.targets.numbers import Array
@@ -48,7 +48,7 @@ def _shared(source: int, lane: Array) -> Any:
 
 
 @cache
-def dpp_patterns(cdna: bool) -> dict[int, Pattern]:
+def dpp_patterns(isa: Isa) -> dict[int, Pattern]:
     patterns = {
         0x140: Pattern("row_mirror", partial(np.bitwise_xor, 15)),
         0x141: Pattern("row_half_mirror", partial(np.bitwise_xor, 7)),
@@ -60,13 +60,20 @@ def dpp_patterns(cdna: bool) -> dict[int, Pattern]:
         patterns[0x100 + n] = Pattern(f"row_shl:{n}", partial(_shifted, n, _ROW))
         patterns[0x110 + n] = Pattern(f"row_shr:{n}", partial(_shifted, -n, _ROW))
         patterns[0x120 + n] = Pattern(f"row_ror:{n}", partial(_rotated, -n, _ROW))
-    if cdna:
-        return patterns | {
-            0x130: Pattern("wave_shl:1", partial(_shifted, 1, 64)),
-            0x134: Pattern("wave_rol:1", partial(_rotated, 1, 64)),
-            0x138: Pattern("wave_shr:1", partial(_shifted, -1, 64)),
-            0x13C: Pattern("wave_ror:1", partial(_rotated, -1, 64)),
-        }
+    return patterns | isa.pick(gfx9=_wave_patterns, gfx11=_row_patterns)()
+
+
+def _wave_patterns() -> dict[int, Pattern]:
+    return {
+        0x130: Pattern("wave_shl:1", partial(_shifted, 1, 64)),
+        0x134: Pattern("wave_rol:1", partial(_rotated, 1, 64)),
+        0x138: Pattern("wave_shr:1", partial(_shifted, -1, 64)),
+        0x13C: Pattern("wave_ror:1", partial(_rotated, -1, 64)),
+    }
+
+
+def _row_patterns() -> dict[int, Pattern]:
+    patterns = {}
     for n in range(_ROW):
         patterns[0x150 + n] = Pattern(f"row_share:{n}", partial(_shared, n))
         patterns[0x160 + n] = Pattern(f"row_xmask:{n}", partial(np.bitwise_xor, n))
@@ -81,12 +88,13 @@ def _gather(wave: Wavefront, value: Array, source: Array) -> Array:
 def _with_dpp(
     function: Function, wave: Wavefront, value: Array, *others: Array, dpp_ctrl: int
 ) -> object:
-    source = dpp_patterns(wave.chip.cdna)[dpp_ctrl].source(wave.lane)
+    source = dpp_patterns(wave.chip.isa)[dpp_ctrl].source(wave.lane)
     return function(_gather(wave, value, source), *others)
 
 
 def _dpp_rows(chip: Chip) -> Iterator[Instruction]:
-    suffix, controls = "dpp" if chip.cdna else "dpp16", frozenset(dpp_patterns(chip.cdna))
+    suffix = chip.isa.pick(gfx9="dpp", gfx11="dpp16")
+    controls = frozenset(dpp_patterns(chip.isa))
     tail = "{dpp_ctrl:dpp} row_mask:0xf bank_mask:0xf bound_ctrl:1"
     make = partial(
         vector_row,
@@ -118,7 +126,7 @@ def _swizzle(wave: Wavefront, value: Array, offset: int) -> Array:
 
 
 def _crossbar_rows() -> Iterator[Instruction]:
-    """These pass through the LDS unit and its counter, but touch none of its memory."""
+    """These pass through the LDS unit and its counter, but access none of its memory."""
     make = partial(
         row,
         traits=(Trait.LDS,),
@@ -191,5 +199,5 @@ def rows(chip: Chip) -> Iterator[Instruction]:
     yield from _dpp_rows(chip)
     yield from _crossbar_rows()
     yield from _to_scalar_rows(chip)
-    if not chip.cdna:
+    if chip.isa is Isa.GFX11:
         yield from _permlane_rows(chip)

@@ -42,12 +42,12 @@ _DWORD = 4
 
 class _Width(NamedTuple):
     size: int
-    rdna: str
-    cdna: str
+    gfx11: str
+    gfx9: str
     high_half: bool = False
 
     def opcode(self, chip: Chip) -> str:
-        return self.cdna if chip.cdna else self.rdna
+        return chip.isa.pick(gfx9=self.gfx9, gfx11=self.gfx11)
 
     @property
     def units(self) -> int:
@@ -111,15 +111,15 @@ def _addressings(chip: Chip) -> Iterator[_Addressing]:
     """On CDNA, Loom gives global accesses an `m0` that they ignore. `.no_m0` does without."""
     yield from _BUFFER
     for form in _GLOBAL:
-        yield replace(form, operands={**form.operands, "m0": LDS_BASE}) if chip.cdna else form
-        if chip.cdna:
-            yield replace(form, suffix=f"{form.suffix}.no_m0")
+        with_m0 = replace(form, operands={**form.operands, "m0": LDS_BASE})
+        without_m0 = replace(form, suffix=f"{form.suffix}.no_m0")
+        yield from chip.isa.pick(gfx9=[with_m0, without_m0], gfx11=[form])
 
 
 def _access(
     chip: Chip, form: _Addressing, width: _Width, name: str, asm: str, *traits: Trait, **facts: Any
 ) -> Instruction:
-    flags = ("nt", "sc0", "sc1") if chip.cdna else ("glc", "slc", "dlc")
+    flags = chip.isa.pick(gfx9=("nt", "sc0", "sc1"), gfx11=("glc", "slc", "dlc"))
     return row(
         name,
         f"{asm}{{offset:named}}{''.join(f'{{{flag}:flag}}' for flag in flags)}"
@@ -134,9 +134,9 @@ def _access(
 
 def _names(chip: Chip, form: _Addressing, verb: str, width: _Width) -> tuple[str, str]:
     """Loom's key and mnemonic, which mix the spellings of the two architectures."""
-    keyed, spoken = width.rdna, width.opcode(chip)
+    keyed, spoken = width.gfx11, width.opcode(chip)
     if form.is_buffer:
-        keyed = spoken = width.cdna if width.size == _DWORD else spoken if width.size > 2 else keyed
+        keyed = spoken = width.gfx9 if width.size == _DWORD else spoken if width.size > 2 else keyed
     if width.high_half:
         keyed = spoken = "b16_d16_hi"
     elif keyed == "b16":
@@ -207,12 +207,12 @@ def _load_to_lds(chip: Chip, form: _Addressing, width: _Width) -> Instruction:
         targets = integer(operands[-1]) + offset + wave.lane * width.size
         wave.store(wave.workgroup.shared, targets, data, width.size)
 
-    opcode = f"buffer_load_{width.cdna}" if form.is_buffer else f"global_load_lds_{width.cdna}"
+    opcode = f"buffer_load_{width.gfx9}" if form.is_buffer else f"global_load_lds_{width.gfx9}"
     return _access(
         chip,
         form,
         width,
-        f"{form.space}_load_lds_{width.cdna}{form.suffix}",
+        f"{form.space}_load_lds_{width.gfx9}{form.suffix}",
         f"{opcode} {form.asm.replace('DATA', '')}",
         Trait.STORE,
         Trait.TO_LDS,
@@ -230,7 +230,8 @@ def _read_scalars(units: int, wave: Wavefront, *parts: Array, offset: int) -> in
 
 def _scalar_loads(chip: Chip, units: int) -> Iterator[Instruction]:
     name = "s_load_dword" + f"x{units}" * (units > 1)
-    head = f"{name if chip.cdna else f's_load_b{32 * units}'} {{d}}, {{base}}"
+    opcode = chip.isa.pick(gfx9=name, gfx11=f"s_load_b{32 * units}")
+    head = f"{opcode} {{d}}, {{base}}"
     make = partial(
         row,
         meaning=partial(_read_scalars, units),

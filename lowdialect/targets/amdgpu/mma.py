@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.dtypes import size_of
+from lowdialect.dtypes import bit_width
 from lowdialect.targets.amdgpu.chips import Chip, Feature
 from lowdialect.targets.amdgpu.schema import Trait, vector, vector_row
 from lowdialect.targets.numbers import Array, bits_of, floats, unpack
@@ -97,7 +97,7 @@ def _multiplies(chip: Chip, shape: Shape, types: str, dtype: str) -> Iterator[In
     """The row that adds to its accumulator in place, and `.acc_zero`, which starts one."""
     opcode = f"{shape.name}_{types}"
     name = opcode + ".w64" * (shape.lanes != chip.wave_sizes[0])
-    source = vector(chip, shape.operand_items * size_of(dtype) // 4)
+    source = vector(chip, shape.operand_items * bit_width(dtype) // 32)
     # A result of more than four registers is written while A and B are still being read.
     apart = shape.unit is Trait.WMMA or shape.result_items > 4
     result = partial(vector, chip, shape.result_items, early_clobber=apart)
@@ -130,7 +130,7 @@ def _multiplies(chip: Chip, shape: Shape, types: str, dtype: str) -> Iterator[In
 
 
 def rows(chip: Chip) -> Iterator[Instruction]:
-    shapes = [MFMA_16x16x16, MFMA_32x32x8] if chip.cdna else [WMMA_16x16x16, _WMMA_WAVE64]
+    shapes = chip.isa.pick(gfx9=[MFMA_16x16x16, MFMA_32x32x8], gfx11=[WMMA_16x16x16, _WMMA_WAVE64])
     if chip.has(Feature.CDNA4):
         shapes += [MFMA_16x16x32, MFMA_32x32x16]
         yield from _multiplies(chip, _MFMA_16x16x128, "f8f6f4", "f8E4M3FN")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from itertools import chain
-from typing import TYPE_CHECKING
 
 from lowdialect.targets.amdgpu import (
     buffers,
@@ -19,9 +18,6 @@ from lowdialect.targets.amdgpu import (
 from lowdialect.targets.amdgpu.chips import CHIPS, SGPR
 from lowdialect.targets.amdgpu.schema import JUNK, LDS_BASE, S2, S, V, register_classes
 from lowdialect.targets.rows import DescriptorSet, LiveIn
-
-if TYPE_CHECKING:
-    from lowdialect.sim.amdgpu.wave import Wavefront
 
 _FAMILIES = (scalar, vector, lanes, buffers, memory, coherence, lds, mma, control)
 _UNPACKED = tuple(f"amdgpu.workitem_id.{letter}" for letter in "xyz")
@@ -51,12 +47,6 @@ _LIVE_INS = {
 }
 
 
-def _simulator() -> type[Wavefront]:
-    from lowdialect.sim.amdgpu.wave import Wavefront
-
-    return Wavefront
-
-
 def _set(name: str, generic: DescriptorSet | None = None) -> DescriptorSet:
     key = f"amdgpu.{name}.core"
     chips = tuple(chip for chip in CHIPS.values() if chip.descriptor_set == key)
@@ -68,7 +58,6 @@ def _set(name: str, generic: DescriptorSet | None = None) -> DescriptorSet:
         live_ins=_LIVE_INS,
         generic=generic.key if generic else None,
         loop_rows={SGPR: ("amdgpu.s_add_u32", "amdgpu.s_cmp_lt_i32")},
-        simulator=_simulator,
         back_end="amdgpu",
     )
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lowdialect.targets.amdgpu.chips import AGPR, SGPR, VGPR, Chip, Feature
+from lowdialect.targets.amdgpu.chips import AGPR, SGPR, VGPR, Chip, Feature, Isa
 from lowdialect.targets.amdgpu.schema import (
     HALF,
     INLINE,
@@ -109,7 +109,7 @@ BINARY: dict[str, Function] = {
 }
 _WITHOUT_LITERAL = ("v_mul_lo_u32", "v_mul_hi_u32")
 _NOT_COMMUTING = ("v_sub", "v_lsh", "v_ash")
-_RDNA_NAMES = {f"v_{name}_u32": f"v_{name}_nc_u32" for name in ("add", "sub", "subrev")}
+_GFX11_NAMES = {f"v_{name}_u32": f"v_{name}_nc_u32" for name in ("add", "sub", "subrev")}
 
 _TERNARY: dict[str, Function] = {
     "v_fma_f32": _fused,
@@ -161,14 +161,14 @@ def _pure(
 
 def _binary(chip: Chip, name: str, function: Function) -> Iterator[Instruction]:
     """The short encoding takes an SGPR or a constant only as its first source."""
-    opcode = name if chip.cdna else _RDNA_NAMES.get(name, name)
+    opcode = chip.isa.pick(gfx9=name, gfx11=_GFX11_NAMES.get(name, name))
     is_float = name.endswith("f32")
     constants = {f"{name}.src0_inline": INLINE_FLOAT if is_float else INLINE}
     if name not in _WITHOUT_LITERAL:
         constants[f"{name}.lit"] = WORD
     sides = ("lhs",) if name.startswith(_NOT_COMMUTING) else ("lhs", "rhs")
     forms = [OperandForm(f"amdgpu.{key}", side, "imm32") for side in sides for key in constants]
-    first = SV if is_float or name in _RDNA_NAMES else V
+    first = SV if is_float or name in _GFX11_NAMES else V
     make = partial(_pure, chip, asm=f"{opcode} {{d}}, {{lhs}}, {{rhs}}")
     mnemonic = opcode if name == "v_sub_u32" else None
     yield make(name, function, {"lhs": first, "rhs": V}, forms=tuple(forms), mnemonic=mnemonic)
@@ -351,7 +351,7 @@ def _wide_arithmetic(chip: Chip) -> Iterator[Instruction]:
     add = partial(vector_row, chip, meaning=_add_with_carry, results={"d": V, "carry_out": S2})
     common = "{d}, {carry_out:mask}, {lhs}, {rhs}"
     yield add("v_add_co_u32", f"v_add_co_u32 {common}", operands={"lhs": SV, "rhs": SV})
-    opcode = "v_addc_co_u32" if chip.cdna else "v_add_co_ci_u32"
+    opcode = chip.isa.pick(gfx9="v_addc_co_u32", gfx11="v_add_co_ci_u32")
     yield add(
         "v_add_co_ci_u32",
         f"{opcode} {common}, {{carry:mask}}",
@@ -364,7 +364,7 @@ def _wide_arithmetic(chip: Chip) -> Iterator[Instruction]:
         "v_mad_u64_u32 {d}, {carry_out:mask}, {a}, {b}, {addend}",
         _multiply_wide,
         # RDNA3 computes a wrong result if it overlaps a source.
-        results={"d": vgpr(2, early_clobber=not chip.cdna), "carry_out": S2},
+        results={"d": vgpr(2, early_clobber=chip.isa is Isa.GFX11), "carry_out": S2},
         operands={"a": SV, "b": SV, "addend": Registers((SGPR, VGPR), 2)},
     )
 

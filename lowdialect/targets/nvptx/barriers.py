@@ -3,101 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lowdialect.sim.nvptx.warp import Warp
-from lowdialect.sim.ordering import Clock, Event
-from lowdialect.sim.wave import Blocking, Until, Workgroup
 from lowdialect.targets.numbers import Array
 from lowdialect.targets.nvptx.schema import B32, OFFSET, PRED, changes_nothing, ordering, row
 from lowdialect.targets.rows import Effect, Immediate, Instruction
+
+if TYPE_CHECKING:
+    from lowdialect.sim.nvptx.warp import Warp
+    from lowdialect.sim.wave import Blocking
 
 _COUNT = Immediate(0, 2**20 - 1)
 _INIT_FENCE = "mbarrier_init"
 
 
-@dataclass(eq=False)
-class MBarrier:
-    """A phase ends when all its arrivals have come and all its expected bytes have landed."""
-
-    workgroup: Workgroup
-    address: int
-    arrivals: int
-    agent: int
-    arrived: int = 0
-    owed_bytes: int = 0
-    phases: list[Clock] = field(default_factory=list)
-    """What each ended phase makes known."""
-    _gathering: Clock = field(default_factory=Clock)
-
-    @staticmethod
-    def at(warp: Warp, address: int, workgroup: Workgroup | None = None) -> MBarrier:
-        home, offset = warp.resolve(address)
-        workgroup = workgroup or home
-        if not isinstance(barrier := workgroup.state.get(offset), MBarrier):
-            workgroup.shared.read(warp.event, np.array([offset]), 8)  # This finds a late init.
-            raise warp.fault(f"uses shared address {offset:#x}, where no mbarrier is initialised")
-        return barrier
-
-    def touch(self, event: Event) -> None:
-        """Count as a read, which must follow the initialisation and precede the block's exit."""
-        self.workgroup.shared.read(event, np.array([self.address]), 8)
-
-    def arrive(self, warp: Warp, expected_bytes: int = 0) -> None:
-        self.touch(Event(warp.op, warp, warp.agent, warp.clock[warp.agent]))
-        if self.arrived == self.arrivals:
-            raise warp.fault(f"is one arrival too many at {self}")
-        self.arrived += 1
-        self._gathering.join(warp.release())
-        self.landed(-expected_bytes)
-
-    def transfer(self, warp: Warp) -> Event:
-        """The event of a bulk copy that completes in the current phase."""
-        event = Event(warp.op, warp, self.agent, len(self.phases) + 1, bulk=True)
-        self.touch(event)
-        return event
-
-    def landed(self, size: int) -> None:
-        self.owed_bytes -= size
-        if self.arrived == self.arrivals and not self.owed_bytes:
-            self._gathering[self.agent] = len(self.phases) + 1
-            self.phases.append(self._gathering)
-            self.arrived, self._gathering = 0, Clock()
-
-    def wait(self, warp: Warp, parity: int) -> Blocking[None]:
-        self.touch(warp.event)
-        yield Until(lambda: len(self.phases) % 2 != parity, self.__str__)
-        # A parity names no one phase. Credit the warp only with the earliest that could have
-        # let it through, so that running a lap ahead shows up as a race.
-        known = int(warp.clock.get(self.agent, 0))
-        if known % 2 == parity:
-            warp.clock.join(self.phases[known])
-
-    def __str__(self) -> str:
-        return (
-            f"the mbarrier at {self.address:#x} (phase {len(self.phases)}, {self.arrived} of "
-            f"{self.arrivals} arrivals, {self.owed_bytes} bytes owed)"
-        )
-
-
 def _initialise(warp: Warp, address: Array, count: int, offset: int) -> None:
     warp.event.fence = _INIT_FENCE
     for lane in warp.lanes():
-        at = int(address[lane]) + offset
-        warp.workgroup.shared.write(warp.event, np.array([at]), np.zeros((1, 8), np.uint8))
-        warp.workgroup.state[at] = MBarrier(warp.workgroup, at, count, warp.grid.new_agent())
+        warp.initialise_mbarrier(int(address[lane]) + offset, count)
 
 
 def _arrive(warp: Warp, address: Array, offset: int, bytes: int = 0) -> None:
     for lane in warp.lanes():
-        MBarrier.at(warp, int(address[lane]) + offset).arrive(warp, bytes)
+        warp.mbarrier(int(address[lane]) + offset).arrive(warp, bytes)
 
 
 def _wait(warp: Warp, address: Array, parity: Array, offset: int) -> Blocking[None]:
-    barrier = MBarrier.at(warp, warp.uniform(address) + offset)
+    barrier = warp.mbarrier(warp.uniform(address) + offset)
     yield from barrier.wait(warp, warp.uniform(parity) & 1)
 
 
@@ -110,7 +45,7 @@ def _mbarriers() -> Iterator[Instruction]:
         immediates={"count": Immediate(1, _COUNT.high), "offset": OFFSET},
     )
     # The `.cluster` forms reach other blocks. `.publish` and `.acquire` also order ordinary
-    # accesses across the cluster, which a hand-over of data needs and a mere release does not.
+    # accesses across the cluster, which passing data needs and releasing a slot does not.
     scopes = {
         "": ".shared::cta",
         ".cluster": ".shared::cluster",
@@ -162,7 +97,7 @@ def _fence_initialisation(warp: Warp) -> None:
 
 
 def _arrive_cluster(warp: Warp, *, relaxed: bool = False) -> None:
-    """A relaxed arrival hands over only what a `fence.mbarrier_init` has released."""
+    """A relaxed arrival publishes only what a `fence.mbarrier_init` has released."""
     warp.require_converged()
     if warp.cluster_round is not None:
         raise warp.fault("arrives again before it has waited at the cluster barrier")
@@ -201,7 +136,7 @@ def block_rows() -> Iterator[Instruction]:
         operands={"number": B32},
         immediates={"threads": Immediate(32, 1024, choices=frozenset(range(32, 1025, 32)))},
     )
-    yield ordering("bar.warp.sync", "bar.warp.sync -1;", Warp.require_all_lanes)
+    yield ordering("bar.warp.sync", "bar.warp.sync -1;", lambda warp: warp.require_all_lanes())
 
 
 def cluster_rows() -> Iterator[Instruction]:

@@ -1,22 +1,25 @@
 """The tensor memory accelerator (TMA), cluster stores and cluster launch control."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lowdialect.abi import TensorMap
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.sim.nvptx.warp import Warp
-from lowdialect.sim.ordering import Event
-from lowdialect.sim.wave import TURN, Blocking, Workgroup
 from lowdialect.targets.numbers import Array, signed
-from lowdialect.targets.nvptx.barriers import MBarrier
 from lowdialect.targets.nvptx.chips import TMA_STORE_GROUPS
 from lowdialect.targets.nvptx.memory import group_rows
 from lowdialect.targets.nvptx.schema import B32, B64, OFFSET, b32, changes_nothing, ordering, row
 from lowdialect.targets.rows import Cost, Effect, Instruction
+
+if TYPE_CHECKING:
+    from lowdialect.sim.nvptx.warp import Warp
+    from lowdialect.sim.wave import Blocking, Workgroup
 
 _COST = Cost(ResourceKind.GLOBAL_MEM, occupancy=64, latency=900)
 _CHUNK = 16
@@ -36,11 +39,11 @@ class _Box:
         if tensor is None or len(tensor.box) != len(origin):
             raise warp.fault(f"is given no tensor map of rank {len(origin)}")
         _check_map(warp, tensor, shared, origin[0])
-        self.unit = tensor.strides[0]
+        self.element_bytes = tensor.strides[0]
         index = np.indices(tensor.box[::-1]).reshape(len(origin), -1)[::-1] + np.c_[list(origin)]
         self.inside = ((index >= 0) & (index < np.c_[list(tensor.shape)])).all(axis=0)
         self.elements = tensor.address + np.array(tensor.strides) @ index[:, self.inside]
-        self.size = self.inside.size * self.unit
+        self.size = self.inside.size * self.element_bytes
         self.chunks = swizzled(shared + np.arange(0, self.size, _CHUNK), tensor.swizzle)
 
 
@@ -70,12 +73,12 @@ def _load(
     for lane in warp.lanes():
         origin = [int(signed(axis)[lane]) for axis in rest[:rank]]
         box = _Box(warp, int(tensor[lane]), int(to[lane]), origin)
-        data = np.zeros((box.inside.size, box.unit), np.uint8)
+        data = np.zeros((box.inside.size, box.element_bytes), np.uint8)
         blocks = _receivers(warp, int(rest[rank][lane])) if multicast else [warp.workgroup]
         for workgroup in blocks:
-            signal = MBarrier.at(warp, int(barrier[lane]), workgroup)
+            signal = warp.mbarrier(int(barrier[lane]), workgroup)
             event = signal.transfer(warp)
-            data[box.inside] = warp.grid.memory.read(event, box.elements, box.unit)
+            data[box.inside] = warp.grid.memory.read(event, box.elements, box.element_bytes)
             workgroup.shared.write(event, box.chunks, data.reshape(-1, _CHUNK))
             signal.landed(box.size)
 
@@ -83,14 +86,14 @@ def _load(
 def _store(warp: Warp, tensor: Array, source: Array, *origin: Array) -> None:
     warp.event.bulk = True
     for lane in warp.lanes():
-        place = [int(signed(axis)[lane]) for axis in origin]
-        if min(place) < 0:
+        coordinates = [int(signed(axis)[lane]) for axis in origin]
+        if min(coordinates) < 0:
             raise warp.fault("breaks a rule of TMA: a store may not start at a negative index")
-        box = _Box(warp, int(tensor[lane]), int(source[lane]), place)
-        data = warp.workgroup.shared.read(warp.event, box.chunks, _CHUNK).reshape(-1, box.unit)
-        # The wait covers only the read, so the write is over at no time within this launch.
-        writing = Event(warp.op, warp, warp.agent, warp.event.time, bulk=True)
-        warp.grid.memory.write(writing, box.elements, data[box.inside])
+        box = _Box(warp, int(tensor[lane]), int(source[lane]), coordinates)
+        data = warp.workgroup.shared.read(warp.event, box.chunks, _CHUNK).reshape(
+            -1, box.element_bytes
+        )
+        warp.grid.memory.write(warp.bulk_write(), box.elements, data[box.inside])
 
 
 def _transfers(rank: int) -> Iterator[Instruction]:
@@ -160,7 +163,7 @@ def rows() -> Iterator[Instruction]:
 
 
 def _try_cancel(multicast: bool, warp: Warp, to: Array, barrier: Array) -> Blocking[None]:
-    yield TURN
+    yield from warp.take_turn()
     for lane in warp.lanes():
         if warp.workgroup.state.get("refused"):
             raise warp.fault("asks again after a failed request, which is undefined")
@@ -168,7 +171,7 @@ def _try_cancel(multicast: bool, warp: Warp, to: Array, barrier: Array) -> Block
         warp.workgroup.state["refused"] = origin is None
         response = np.array([[*origin, 1] if origin else [0, 0, 0, 0]], np.uint32).view(np.uint8)
         for workgroup in warp.workgroup.cluster.workgroups if multicast else [warp.workgroup]:
-            signal = MBarrier.at(warp, int(barrier[lane]), workgroup)
+            signal = warp.mbarrier(int(barrier[lane]), workgroup)
             workgroup.shared.write(signal.transfer(warp), np.array([int(to[lane])]), response)
             signal.landed(response.size)
 

@@ -1,12 +1,23 @@
 """NVIDIA's chips, with their counters and atoms."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from lowdialect.algorithms.op_desc import Queue
 from lowdialect.algorithms.register_buffer import NVIDIA_OPERAND
 from lowdialect.targets.atoms import CopyAtom, Issuer, MemorySpace, MmaAtom
 from lowdialect.targets.completion import MBARRIER, Counter
 from lowdialect.targets.target import Target, by_name
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PtxChip(Target):
+    """An NVIDIA target, with what only its emitter and the CUDA runtime ask about."""
+
+    compute_capability: tuple[int, int]
+    ptx_version: str
+    """The oldest PTX ISA with all its instructions. A driver refuses any newer than itself."""
+    extended_ptx_version: str
+    """What the instructions of a descriptor set that a user registers may rely on."""
 
 
 def _groups(name: str, instruction: str, queue: Queue, limit: int) -> Counter:
@@ -67,10 +78,13 @@ _TMA_STORE = replace(
 )
 _ONE_ROLE = ("multistage", "single_buffer", "four_wave", "ping_pong")
 
-SM_80 = Target(
+SM_80 = PtxChip(
     name="sm_80",
     aliases=("sm80", "a100"),
     descriptor_set="nvptx.sm80.core",
+    compute_capability=(8, 0),
+    ptx_version="7.4",
+    extended_ptx_version="7.8",
     wave_sizes=(32,),
     shared_bytes=163 * 1024,
     num_sms=108,
@@ -89,6 +103,9 @@ SM_90A = replace(
     name="sm_90a",
     aliases=("sm_90", "sm90", "sm90a", "h100", "h200"),
     descriptor_set="nvptx.sm90a.core",
+    compute_capability=(9, 0),
+    ptx_version="8.0",
+    extended_ptx_version="8.3",
     shared_bytes=227 * 1024,
     num_sms=132,
     counters=by_name(CP_ASYNC_GROUPS, WGMMA_GROUPS, TMA_STORE_GROUPS),
@@ -105,6 +122,9 @@ SM_100A = replace(
     name="sm_100a",
     aliases=("sm_100", "sm100", "sm100a", "b200"),
     descriptor_set="nvptx.sm100a.core",
+    compute_capability=(10, 0),
+    ptx_version="8.6",
+    extended_ptx_version="8.6",
     num_sms=148,
     counters=by_name(CP_ASYNC_GROUPS, TMA_STORE_GROUPS),
     mma_atoms=(_MMA_SYNC,),
@@ -112,3 +132,5 @@ SM_100A = replace(
 )
 
 TARGETS = (SM_80, SM_90A, SM_100A)
+"""The first also runs on every later GPU. A name that ends in `a` serves one capability alone."""
+CHIPS = {chip.name: chip for chip in TARGETS}

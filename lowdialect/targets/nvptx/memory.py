@@ -1,21 +1,25 @@
 """Loads, stores, matrix loads and stores, `cp.async` and atomics."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lowdialect.abi import TIMED_OUT
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.sim.memory import Memory
-from lowdialect.sim.nvptx.warp import Warp
-from lowdialect.sim.ordering import Clock
-from lowdialect.sim.wave import TURN, Blocking, Until
 from lowdialect.targets.completion import Counter
 from lowdialect.targets.numbers import Array, signed
 from lowdialect.targets.nvptx.chips import CP_ASYNC_GROUPS
 from lowdialect.targets.nvptx.schema import B32, B64, OFFSET, PRED, b32, ordering, row
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction
+
+if TYPE_CHECKING:
+    from lowdialect.sim.memory import Memory
+    from lowdialect.sim.nvptx.warp import Warp
+    from lowdialect.sim.wave import Blocking
 
 _WIDTHS = {"u16": 2, "b32": 4, "v2.b32": 8, "v4.b32": 16}
 _ADDRESS = {"global": B64, "shared": B32}
@@ -147,7 +151,10 @@ def _copy(size: int, warp: Warp, to: Array, source: Array, *valid: Array, **offs
 def group_rows(counter: Counter, commit: str, wait: str) -> Iterator[Instruction]:
     """The `commit_group` and `wait_group` of a counter, given their assembly."""
     yield ordering(
-        counter.commit_row.removeprefix("nvptx."), commit, Warp.commit_group, counter=counter.name
+        counter.commit_row.removeprefix("nvptx."),
+        commit,
+        lambda warp: warp.commit_group(),
+        counter=counter.name,
     )
     yield ordering(
         counter.wait_row.removeprefix("nvptx."),
@@ -179,25 +186,21 @@ def _async_copies() -> Iterator[Instruction]:
 
 def _atomic_add(warp: Warp, address: Array, value: Array, offset: int) -> Blocking[Array]:
     """Both forms release; only the one that returns the old value acquires."""
-    yield TURN
-    memory, old = warp.grid.memory, np.zeros(warp.size, np.uint32)
+    yield from warp.take_turn()
+    old = np.zeros(warp.size, np.uint32)
     for lane in warp.lanes():
         at = int(address[lane]) + offset
-        word = memory.atomic(warp.event, at)
-        old[lane] = word[0]
-        word += value[lane]
-        released = memory.released.setdefault(at, Clock())
-        if warp.op.results:
-            warp.clock.join(released)
-        released.join(warp.release())
+        old[lane] = warp.atomic_add(at, int(value[lane]), acquires=bool(warp.op.results))
     return old
 
 
 def _wait_for_count(warp: Warp, address: Array, least: Array, offset: int) -> Blocking[None]:
     at, wanted = warp.uniform(address) + offset, warp.uniform(least)
     word = warp.grid.memory.atomic(warp.event, at, updates=False)
-    yield Until(lambda: word[0] >= wanted, lambda: f"a counter that is {word[0]}, not {wanted}")
-    warp.clock.join(warp.grid.memory.released.get(at, Clock()))
+    yield from warp.until(
+        lambda: word[0] >= wanted, lambda: f"a counter that is {word[0]}, not {wanted}"
+    )
+    warp.acquire(at)
 
 
 def _poll_for_count(warp: Warp, address: Array, least: Array, offset: int) -> Blocking[Array]:
@@ -205,7 +208,7 @@ def _poll_for_count(warp: Warp, address: Array, least: Array, offset: int) -> Bl
     memory, wanted = warp.grid.memory, warp.uniform(least)
     addresses = {lane: int(address[lane]) + offset for lane in warp.lanes()}
     words = {at: memory.atomic(warp.event, at) for at in set(addresses.values())}
-    yield Until(
+    yield from warp.until(
         lambda: all(word[0] >= wanted for word in words.values()),
         lambda: f"a counter to reach {wanted}",
         times_out=True,
@@ -213,7 +216,7 @@ def _poll_for_count(warp: Warp, address: Array, least: Array, offset: int) -> Bl
     for at, word in words.items():
         if word[0] < wanted:
             word |= TIMED_OUT
-        warp.clock.join(memory.released.get(at, Clock()))
+        warp.acquire(at)
     seen = np.zeros(warp.size, np.uint32)
     for lane, at in addresses.items():
         seen[lane] = words[at][0]

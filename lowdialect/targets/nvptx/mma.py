@@ -1,20 +1,25 @@
 """Matrix instructions: a warp's `mma.sync`, and a warpgroup's asynchronous `wgmma`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.dtypes import numpy_dtype
-from lowdialect.sim.nvptx.warp import Warp
 from lowdialect.targets.numbers import Array, bits_of, floats, unpack
 from lowdialect.targets.nvptx.bulk import swizzled
 from lowdialect.targets.nvptx.chips import WGMMA_GROUPS
 from lowdialect.targets.nvptx.schema import B64, FLAG, b32, ordering, row
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction
+
+if TYPE_CHECKING:
+    from lowdialect.sim.nvptx.warp import Warp
 
 _DTYPES = ("bf16", "f16")
 BYTE_FLOATS = {"f8E4M3FN": "e4m3", "f8E5M2": "e5m2"}
@@ -41,7 +46,7 @@ def _accumulate(lhs: Array, rhs_rows: Array, accumulator: Array | None) -> Array
     return bits_of(product if accumulator is None else product + floats(accumulator))
 
 
-def _multiply_in_warp(dtype: str, warp: Warp, a: Array, b: Array, c: Array) -> Array:
+def _mma_sync(dtype: str, warp: Warp, a: Array, b: Array, c: Array) -> Array:
     warp.require_all_lanes()
     # Lane 4n + q holds k = 2q, 2q + 1, 2q + 8 and 2q + 9 of column n.
     rhs_rows = unpack(b, dtype).reshape(8, 4, 2, 2).swapaxes(1, 2).reshape(8, 16)
@@ -54,7 +59,7 @@ def warp_rows() -> Iterator[Instruction]:
             f"mma.m16n8k16.{dtype}",
             f"mma.sync.aligned.m16n8k16.row.col.f32.{dtype}.{dtype}.f32 "
             "{d}, {a}, {b}, {c};",
-            partial(_multiply_in_warp, dtype),
+            partial(_mma_sync, dtype),
             results={"d": b32(4, tied="c")},
             operands={"a": b32(4), "b": b32(2), "c": b32(4)},
             effects=Effect.CONVERGENT,
@@ -86,7 +91,7 @@ def _shared_operand(warp: Warp, descriptor: Array, rows: range, dtype: str, flip
 
 
 def _check_fenced(warp: Warp) -> None:
-    """Registers that other instructions have touched reach `wgmma` only through a fence."""
+    """Registers that other instructions have accessed reach `wgmma` only through a fence."""
     for value in warp.op.operands:
         _, producer, written_at = content = warp.registers.contents[value]
         chained = producer is not None and producer.counter == WGMMA_GROUPS.name
@@ -95,7 +100,7 @@ def _check_fenced(warp: Warp) -> None:
             raise warp.fault("needs an nvptx.wgmma.fence since its registers were last used")
 
 
-def _start_multiply(warp: Warp) -> int:
+def _start_wgmma(warp: Warp) -> int:
     """Gives the first of this warp's 16 rows."""
     warp.require_all_lanes()
     _check_fenced(warp)
@@ -103,10 +108,10 @@ def _start_multiply(warp: Warp) -> int:
     return warp.index % 4 * 16
 
 
-def _multiply_in_group(
+def _wgmma(
     columns: int, dtype: str, warp: Warp, a: Array, b: Array, *c: Array, **flips: int
 ) -> Array:
-    first = _start_multiply(warp)
+    first = _start_wgmma(warp)
     if "transpose_a" in flips:
         lhs = _shared_operand(warp, a, range(first, first + 16), dtype, flips["transpose_a"])
     else:
@@ -125,7 +130,7 @@ def _wait(warp: Warp, pending: int) -> None:
         warp.mma_fenced_at = None
 
 
-def _group_multiply(columns: int, dtype: str, from_registers: bool, fresh: bool) -> Instruction:
+def _wgmma_row(columns: int, dtype: str, from_registers: bool, fresh: bool) -> Instruction:
     """`.rs` takes A from registers. `.zero` starts an accumulator instead of adding to one."""
     flips = ("transpose_b",) if from_registers else ("transpose_a", "transpose_b")
     shape = f"m64n{columns}k16"
@@ -133,7 +138,7 @@ def _group_multiply(columns: int, dtype: str, from_registers: bool, fresh: bool)
         f"wgmma.{shape}.{dtype}{'.rs' * from_registers}{'.zero' * fresh}",
         f"wgmma.mma_async.sync.aligned.{shape}.f32.{dtype}.{dtype} {{d}}, {{a}}, {{b}}, "
         f"{int(not fresh)}, 1, 1, {', '.join(f'{{{flip}}}' for flip in flips)};",
-        partial(_multiply_in_group, columns, dtype),
+        partial(_wgmma, columns, dtype),
         results={"d": b32(columns // 2, tied=None if fresh else "c")},
         operands={"a": b32(4) if from_registers else B64, "b": B64}
         | ({} if fresh else {"c": b32(columns // 2)}),
@@ -144,40 +149,40 @@ def _group_multiply(columns: int, dtype: str, from_registers: bool, fresh: bool)
     )
 
 
-def _multiply_bytes(
+def _wgmma_fp8(
     columns: int, dtypes: tuple[str, str], warp: Warp, a: Array, b: Array, *c: Array
 ) -> Array:
     """The hardware keeps only about 14 bits of each sum; this keeps them all."""
-    first = _start_multiply(warp)
+    first = _start_wgmma(warp)
     lhs = _shared_operand(warp, a, range(first, first + 16), dtypes[0], 0)
     rhs_rows = _shared_operand(warp, b, range(columns), dtypes[1], 0)
     return _accumulate(lhs, rhs_rows, c[0] if c else None)
 
 
-def _byte_multiply(columns: int, lhs: str, rhs: str, fresh: bool) -> Instruction:
+def _wgmma_fp8_row(columns: int, lhs: str, rhs: str, fresh: bool) -> Instruction:
     """An 8-bit multiply is a 16-bit one that goes twice as far along K, and cannot transpose."""
     name = f"m64n{columns}k32"
     types = f"{BYTE_FLOATS[lhs]}.{BYTE_FLOATS[rhs]}"
     return replace(
-        _group_multiply(columns, "f16", False, fresh),
+        _wgmma_row(columns, "f16", False, fresh),
         key=f"nvptx.wgmma.{name}.{types}{'.zero' * fresh}",
         asm=f"wgmma.mma_async.sync.aligned.{name}.f32.{types} {{d}}, {{a}}, {{b}}, "
         f"{int(not fresh)}, 1, 1;",
-        meaning=partial(_multiply_bytes, columns, (lhs, rhs)),
+        meaning=partial(_wgmma_fp8, columns, (lhs, rhs)),
         immediates={},
     )
 
 
 def warpgroup_rows() -> Iterator[Instruction]:
-    for byte_form in product(range(16, 257, 16), BYTE_FLOATS, BYTE_FLOATS, (False, True)):
-        yield _byte_multiply(*byte_form)
+    for fp8_form in product(range(16, 257, 16), BYTE_FLOATS, BYTE_FLOATS, (False, True)):
+        yield _wgmma_fp8_row(*fp8_form)
     for form in product(range(8, 257, 8), _DTYPES, (False, True), (False, True)):
-        yield _group_multiply(*form)
+        yield _wgmma_row(*form)
     yield ordering("wgmma.fence", "wgmma.fence.sync.aligned;", _fence)
     yield ordering(
         "wgmma.commit_group",
         "wgmma.commit_group.sync.aligned;",
-        Warp.commit_group,
+        lambda warp: warp.commit_group(),
         counter=WGMMA_GROUPS.name,
     )
     yield ordering(

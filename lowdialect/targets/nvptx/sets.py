@@ -1,14 +1,19 @@
 """NVIDIA's descriptor sets."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
+from typing import TYPE_CHECKING
 
-from lowdialect.sim.nvptx.warp import Warp
 from lowdialect.targets.nvptx import arithmetic, barriers, bulk, chips, memory, mma
 from lowdialect.targets.nvptx.schema import B32, REGISTER_CLASSES
 from lowdialect.targets.rows import DescriptorSet, Instruction, LiveIn
 from lowdialect.targets.target import Target
+
+if TYPE_CHECKING:
+    from lowdialect.sim.nvptx.warp import Warp
 
 Family = Callable[[], Iterable[Instruction]]
 
@@ -45,7 +50,6 @@ def _set(chip: Target, *families: Family) -> DescriptorSet:
         register_classes=REGISTER_CLASSES,
         instructions=lambda: chain.from_iterable(family() for family in families),
         live_ins=_live_ins(clusters=barriers.cluster_rows in families),
-        simulator=lambda: Warp,
         loop_rows={"nvptx.b32": ("nvptx.add.s32", "nvptx.setp.lt.s32")},
         back_end="nvptx",
     )

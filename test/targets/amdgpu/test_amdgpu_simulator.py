@@ -6,10 +6,10 @@ import pytest
 from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import numpy_dtype
 from lowdialect.low import FunctionBuilder, ResourceOp, reg
+from lowdialect.low.amdgpu.checks import check_kernel
 from lowdialect.sim.grid import Settings
 from lowdialect.sim.launch import simulate_raw
 from lowdialect.sim.ordering import Fault
-from lowdialect.targets.amdgpu.checks import check_kernel
 from lowdialect.targets.amdgpu.chips import AGPR, CHIPS, M0, SCC, SGPR, VGPR
 from targets.amdgpu.snippets import TABLES, kernel_of, module, run
 

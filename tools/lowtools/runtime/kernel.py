@@ -329,11 +329,11 @@ class Kernel:
     def _scalar_parameters(self) -> list[bool]:
         """For each parameter of a hand-written kernel, whether it is a number."""
         if self._op.table.back_end == "amdgpu":
-            from lowdialect.targets.amdgpu.inputs import kernarg_layout
+            from lowdialect.low.amdgpu.inputs import kernarg_layout
 
             return [not slot.is_pointer for slot in kernarg_layout(self._op)]
         if self._is_ptx:
-            from lowdialect.targets.nvptx.checks import check_plain_launch
+            from lowdialect.low.nvptx.checks import check_plain_launch
 
             check_plain_launch(self._op)
         entry = self._op.body.blocks[0]

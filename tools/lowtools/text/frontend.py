@@ -9,7 +9,7 @@ from xdsl.utils.exceptions import ParseError
 from xdsl.utils.frontend import Frontend
 
 from lowdialect.errors import Error
-from lowtools.text.parser import parse
+from lowtools.text.located import parse_module
 from lowtools.text.source import decode, read_within_limit
 
 
@@ -24,7 +24,7 @@ class LowFrontend(Frontend):
     def parse(self, ctx: Context, input: IO[bytes], input_name: str) -> ModuleOp:
         text = decode(read_within_limit(input, input_name), input_name)
         try:
-            return parse(text, input_name, ctx, implicit_module=not self.no_implicit_module)
+            return parse_module(text, input_name, ctx, implicit_module=not self.no_implicit_module)
         except Error as error:
             if isinstance(error.__cause__, ParseError):  # What xDSL's drivers expect.
                 raise error.__cause__ from None

@@ -1,28 +1,14 @@
-"""Parsing IR text into a module, with every failure turned into a located `Error`."""
+"""`parse`: IR text to a module, by default with every installed dialect."""
 
 import os
-import sys
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import (
-    ModuleOp,
-)
-from xdsl.utils.exceptions import MultipleSpansParseError, ParseError
+from xdsl.dialects.builtin import ModuleOp
 
-from lowdialect import limits
-from lowdialect.compat.locations import Lines
-from lowdialect.compat.parser import MlirParser
-from lowdialect.errors import Error
 from lowdialect.locking import serialized
 from lowtools.runtime.arguments import check_type
+from lowtools.text.located import parse_module
 from lowtools.text.registry import new_context
-from lowtools.text.source import tidy
-from lowtools.text.verifier import one_line
-from lowtools.universe import DIALECTS
-
-# An unknown op in one of these is a typo. MLIR has an `amdgpu` dialect too, with other ops.
-_COMPLETE_DIALECTS = DIALECTS.keys() - {"amdgpu"}
-_PYTHON_FRAMES_PER_LEVEL = 15
 
 
 @serialized
@@ -37,25 +23,5 @@ def parse(
     check_type("text", text, str, "a str")
     check_type("filename", filename, str | os.PathLike, "a str or a Path")
     check_type("ctx", ctx, Context | None, "an xDSL Context or None")
-    filename = os.fspath(filename)
-    if (depth := limits.NESTING.value) > limits.NESTING.default:
-        frames = min(depth * _PYTHON_FRAMES_PER_LEVEL, 2**31 - 1)
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
-    text = tidy(text)
-    lines = Lines(text, filename)
     ctx = ctx or new_context()
-    try:
-        parser = MlirParser(ctx, text, filename, lines, _COMPLETE_DIALECTS)
-        module = parser.parse_file(implicit_module)
-        if keys := parser.store_resources():
-            # The keys depend on data at the end of the file, and attributes are immutable.
-            parser = MlirParser(ctx, text, filename, lines, _COMPLETE_DIALECTS)
-            parser.keys = keys
-            module = parser.parse_file(implicit_module)
-        return module
-    except ParseError as error:
-        related = error.refs if isinstance(error, MultipleSpansParseError) else []
-        notes = [(lines.position(span.start), note or "see here") for span, note in related]
-        # A fault at the end of the file belongs to the last line that has text.
-        offset = min(error.span.start, len(text.rstrip()))
-        raise Error(one_line(error.msg), lines.position(offset), notes) from error
+    return parse_module(text, os.fspath(filename), ctx, implicit_module=implicit_module)

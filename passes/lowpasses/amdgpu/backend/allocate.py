@@ -22,9 +22,9 @@ from lowdialect.algorithms.backend.program import (
 )
 from lowdialect.algorithms.integers import round_up
 from lowdialect.diagnostics import OpError
+from lowdialect.low.amdgpu.inputs import live_in_places
+from lowdialect.low.amdgpu.placed import span_of
 from lowdialect.targets.amdgpu.chips import AGPR, SCC, SGPR, VGPR
-from lowdialect.targets.amdgpu.inputs import live_in_places
-from lowdialect.targets.amdgpu.placed import span_of
 from lowdialect.targets.amdgpu.schema import Trait
 from lowpasses.amdgpu.backend.budget import VectorBudget
 from lowpasses.amdgpu.backend.description import Description

@@ -14,8 +14,8 @@ import numpy as np
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 
 from lowdialect import low
+from lowdialect.low.amdgpu.placed import chip_of, issued
 from lowdialect.sim.amdgpu.wave import Wavefront
-from lowdialect.targets.amdgpu.placed import chip_of, issued
 from lowdialect.targets.amdgpu.schema import WORD_MASK, Trait
 from lowdialect.targets.numbers import Array
 from lowdialect.targets.rows import Effect

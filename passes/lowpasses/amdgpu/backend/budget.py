@@ -1,7 +1,7 @@
 """How many vector registers a wave may have, VGPRs and AGPRs together."""
 
 from lowdialect import low
-from lowdialect.targets.amdgpu.placed import chip_of
+from lowdialect.low.amdgpu.placed import chip_of
 from lowpasses.amdgpu.backend.functions import Function
 
 

@@ -12,9 +12,9 @@ from xdsl.rewriter import InsertPoint
 from lowdialect import low
 from lowdialect.algorithms.backend.flow import reverse_post_order
 from lowdialect.diagnostics import OpError
-from lowdialect.targets.amdgpu.checks import check_conditions
+from lowdialect.low.amdgpu.checks import check_conditions
+from lowdialect.low.amdgpu.placed import is_amd
 from lowdialect.targets.amdgpu.chips import SCC, SGPR
-from lowdialect.targets.amdgpu.placed import is_amd
 from lowpasses.low.rewriting import can_restructure, definitions
 from lowpasses.low.scf_to_cf import lower_structured_control
 

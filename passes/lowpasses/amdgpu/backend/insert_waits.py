@@ -8,9 +8,9 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect import low
 from lowdialect.algorithms.backend.waits import QueueUse, plan_waits
+from lowdialect.low.amdgpu.placed import chip_of, span_of
 from lowdialect.targets.amdgpu.chips import LGKM, VM
 from lowdialect.targets.amdgpu.control import WAIT_ROWS
-from lowdialect.targets.amdgpu.placed import chip_of, span_of
 from lowdialect.targets.amdgpu.schema import Trait
 from lowdialect.targets.rows import Effect, Instruction
 from lowpasses.amdgpu.backend.functions import BackEndPass, BlockGraph, Function, require_allocated

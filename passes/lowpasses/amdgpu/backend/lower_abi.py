@@ -9,11 +9,11 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect import low
 from lowdialect.diagnostics import OpError
+from lowdialect.low.amdgpu.inputs import KERNARG_POINTER, Slot, kernarg_layout
+from lowdialect.low.amdgpu.placed import chip_of
 from lowdialect.low.attributes import dictionary
 from lowdialect.targets.amdgpu.buffers import BASE_BITS, stride_field
 from lowdialect.targets.amdgpu.chips import SGPR, VGPR
-from lowdialect.targets.amdgpu.inputs import KERNARG_POINTER, Slot, kernarg_layout
-from lowdialect.targets.amdgpu.placed import chip_of
 from lowpasses.amdgpu.backend.functions import BackEndPass, Function, require_no_calls
 
 _DESCRIPTOR = "amdgpu.hal.buffer_descriptor"

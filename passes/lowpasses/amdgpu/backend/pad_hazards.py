@@ -7,9 +7,9 @@ from xdsl.rewriter import InsertPoint
 
 from lowdialect import low
 from lowdialect.algorithms.backend.flow import plan_forward
+from lowdialect.low.amdgpu.placed import chip_of, issued
 from lowdialect.targets.amdgpu.hazards import Hazard, Shadows, advance, unmet
 from lowdialect.targets.amdgpu.issued import Issued
-from lowdialect.targets.amdgpu.placed import chip_of, issued
 from lowpasses.amdgpu.backend.functions import BackEndPass, BlockGraph, Function, require_allocated
 
 

@@ -19,8 +19,8 @@ from lowdialect.algorithms.backend.program import (
 )
 from lowdialect.algorithms.integers import round_up
 from lowdialect.diagnostics import OpError
+from lowdialect.low.amdgpu.placed import chip_of
 from lowdialect.targets.amdgpu.chips import AGPR, SGPR, VGPR
-from lowdialect.targets.amdgpu.placed import chip_of
 from lowdialect.targets.rows import Part
 from lowpasses.amdgpu.backend.description import Description
 from lowpasses.amdgpu.backend.lane_masks import LaneMasks

@@ -11,9 +11,9 @@ from xdsl.ir import Operation
 from lowdialect import low
 from lowdialect.algorithms.backend.flow import loops
 from lowdialect.algorithms.op_desc import ResourceKind
+from lowdialect.low.amdgpu.placed import instructions
 from lowdialect.targets.amdgpu.chips import Chip
 from lowdialect.targets.amdgpu.control import WAIT_ROWS
-from lowdialect.targets.amdgpu.placed import instructions
 from lowdialect.targets.amdgpu.schema import Trait
 from lowdialect.targets.rows import Instruction
 from lowpasses.amdgpu.backend.bank_conflicts import bank_conflicts

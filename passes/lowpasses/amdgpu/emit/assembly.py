@@ -1,7 +1,7 @@
 """`-t amdgpu-asm`: finished AMD kernels as assembly, with their descriptors and metadata.
 
 The emitter decides nothing. Each instruction is printed where it stands, with the registers that
-its types name, once `lowdialect.targets.amdgpu.checks` has found no fault with them.
+its types name, once `lowdialect.low.amdgpu.checks` has found no fault with them.
 """
 
 from __future__ import annotations
@@ -20,8 +20,8 @@ from xdsl.utils.target import Target
 from lowdialect import low
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
-from lowdialect.targets.amdgpu import placed
-from lowdialect.targets.amdgpu.checks import check_kernel
+from lowdialect.low.amdgpu import placed
+from lowdialect.low.amdgpu.checks import check_kernel
 from lowdialect.targets.amdgpu.chips import Chip
 from lowdialect.targets.amdgpu.schema import Trait
 from lowpasses.amdgpu.emit.llvm_tools import TRIPLE, assemble
@@ -199,7 +199,7 @@ def branch_count(kernel: low.KernelDefOp, blocks: Container[Block]) -> int:
 
 def _padding(chip: Chip) -> tuple[str, str]:
     """The instruction prefetcher reads past the last kernel's end."""
-    alignment, words, filler = (6, 256, _S_NOP) if chip.cdna else (7, 96, _S_CODE_END)
+    alignment, words, filler = chip.isa.pick(gfx9=(6, 256, _S_NOP), gfx11=(7, 96, _S_CODE_END))
     return f".p2alignl {alignment}, {filler:#x}", f".fill {words}, 4, {filler:#x}"
 
 

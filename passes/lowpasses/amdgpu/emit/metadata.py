@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from math import prod
 
 from lowdialect import low
-from lowdialect.targets.amdgpu import placed
-from lowdialect.targets.amdgpu.checks import largest_workgroup
-from lowdialect.targets.amdgpu.chips import AGPR, SGPR, VGPR, Chip
-from lowdialect.targets.amdgpu.inputs import (
+from lowdialect.low.amdgpu import placed
+from lowdialect.low.amdgpu.checks import largest_workgroup
+from lowdialect.low.amdgpu.inputs import (
     DISPATCH_POINTER,
     KERNARG_POINTER,
     Entry,
@@ -19,6 +18,7 @@ from lowdialect.targets.amdgpu.inputs import (
     kernarg_layout,
     kernarg_size,
 )
+from lowdialect.targets.amdgpu.chips import AGPR, SGPR, VGPR, Chip
 
 _KEEP_DENORMALS = 3
 
@@ -75,9 +75,9 @@ def descriptor(footprint: Footprint) -> Iterator[str]:
         "next_free_sgpr": footprint.sgprs,
         "float_denorm_mode_32": _KEEP_DENORMALS,
     }
-    if chip.cdna:
+    if chip.agprs:
         fields["accum_offset"] = chip.accumulator_offset(footprint.vgprs)
-    else:
+    if 32 in chip.wave_sizes:
         fields["wavefront_size32"] = footprint.kernel.wave_size == 32
     yield from (".p2align 6", f".amdhsa_kernel {footprint.kernel.exported_name}")
     yield from (f"  .amdhsa_{name} {int(value)}" for name, value in fields.items())

@@ -14,12 +14,12 @@ from lowdialect.algorithms.integers import Index, equal, round_up
 from lowdialect.algorithms.layouts import Coordinate, SharedLayout
 from lowdialect.algorithms.op_desc import Queue
 from lowdialect.diagnostics import OpError
+from lowdialect.low.amdgpu.placed import chip_of
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.fragment_steps import FRAGMENT_STEPS
 from lowdialect.sched.program import SchedProgram
 from lowdialect.targets.amdgpu.chips import VM
 from lowdialect.targets.amdgpu.coherence import invalidations
-from lowdialect.targets.amdgpu.placed import chip_of
 from lowdialect.targets.target import Target
 from lowpasses.amdgpu.backend.insert_waits import MEMORY_ORDERED
 from lowpasses.amdgpu.selection import addresses, floats

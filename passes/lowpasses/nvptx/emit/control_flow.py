@@ -11,8 +11,8 @@ from xdsl.ir import Block, Operation, SSAValue
 from lowdialect import low
 from lowdialect.algorithms.coalescing import Point
 from lowdialect.diagnostics import OpError
+from lowdialect.low.nvptx.checks import TENSOR_MAP, check_kernel
 from lowdialect.low.storage import StorageAccess
-from lowdialect.targets.nvptx.checks import TENSOR_MAP, check_kernel
 from lowdialect.targets.rows import Effect
 
 Registers = tuple[int, ...]

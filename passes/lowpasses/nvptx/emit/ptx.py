@@ -15,14 +15,11 @@ from lowdialect import low
 from lowdialect.algorithms.coalescing import coalesce
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
-from lowdialect.targets.nvptx.checks import TENSOR_MAP
+from lowdialect.low.nvptx.checks import TENSOR_MAP
+from lowdialect.targets.nvptx.chips import CHIPS
 from lowdialect.targets.nvptx.sets import DESCRIPTOR_SETS
 from lowpasses.nvptx.emit.control_flow import Flow, Statement
 
-_VERSIONS = {"sm_80": "7.4", "sm_90a": "8.0", "sm_100a": "8.6"}
-"""The oldest PTX ISA with all of a target's instructions. A driver refuses any newer than it."""
-_EXTENDED_VERSIONS = {"sm_80": "7.8", "sm_90a": "8.3", "sm_100a": "8.6"}
-"""What the instructions of a descriptor set that a user registers may rely on."""
 _PREFIXES = {"b32": "%r", "b64": "%rd", "pred": "%p"}
 _WIDEST_REGISTER = 8
 _RESERVED = re.compile(
@@ -46,7 +43,7 @@ def nvptx_kernels(module: ModuleOp) -> list[low.KernelDefOp]:
     if not kernels:
         raise Error("the module has no low.kernel.def; run -p 'low-compile{target=sm_90a}' first")
     for kernel in kernels:
-        if kernel.table.back_end != "nvptx" or kernel.processor.name not in _VERSIONS:
+        if kernel.table.back_end != "nvptx" or kernel.processor.name not in CHIPS:
             raise OpError(kernel, f"a kernel for {kernel.processor.name} has no PTX form")
         if kernel.processor != kernels[0].processor:
             raise OpError(kernel, f"one PTX file has one target, here {kernels[0].processor.name}")
@@ -64,10 +61,11 @@ def emit_ptx(kernels: Sequence[low.KernelDefOp]) -> str:
     for kernel in kernels:
         if names.setdefault(entry_name(kernel), kernel) is not kernel:
             raise OpError(kernel, f"two kernels are both {entry_name(kernel)} in PTX; rename one")
-    processor, flows = kernels[0].processor.name, [Flow(kernel) for kernel in kernels]
+    chip = CHIPS[kernels[0].processor.name]
+    flows = [Flow(kernel) for kernel in kernels]
     is_extended = not {kernel.table.key for kernel in kernels} <= {s.key for s in DESCRIPTOR_SETS}
-    version = (_EXTENDED_VERSIONS if is_extended else _VERSIONS)[processor]
-    lines = [f".version {version}", f".target {processor}", ".address_size 64", ""]
+    version = chip.extended_ptx_version if is_extended else chip.ptx_version
+    lines = [f".version {version}", f".target {chip.name}", ".address_size 64", ""]
     if alignment := max(flow.storage.alignments.get("workgroup", 0) for flow in flows):
         lines += [f".extern .shared .align {max(alignment, 16)} .b8 workgroup_bytes[];", ""]
     for flow in flows:

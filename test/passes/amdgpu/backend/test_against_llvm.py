@@ -12,7 +12,7 @@ from collections import Counter
 import pytest
 
 from lowdialect import low
-from lowdialect.targets.amdgpu.placed import issued
+from lowdialect.low.amdgpu.placed import issued
 from lowtools.text import run_pipeline
 from passes.amdgpu.backend.virtual_kernels import SETS, RandomKernel
 

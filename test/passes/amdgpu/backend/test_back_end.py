@@ -7,9 +7,9 @@ import pytest
 from lowdialect import low
 from lowdialect.algorithms.backend.flow import loops
 from lowdialect.diagnostics import OpError
+from lowdialect.low.amdgpu.placed import registers_used
 from lowdialect.sim.launch import simulate_raw
 from lowdialect.sim.ordering import Fault
-from lowdialect.targets.amdgpu.placed import registers_used
 from lowpasses.amdgpu.backend.functions import BlockGraph
 from lowpasses.amdgpu.backend.pipeline import BACK_END
 from lowpasses.amdgpu.backend.statistics import statistics

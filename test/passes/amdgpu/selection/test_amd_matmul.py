@@ -10,9 +10,9 @@ import pytest
 import lowtools
 from lowdialect import low
 from lowdialect.dtypes import numpy_dtype
+from lowdialect.low.amdgpu.inputs import kernarg_layout
 from lowdialect.sim.grid import Settings
 from lowdialect.sim.ordering import Fault
-from lowdialect.targets.amdgpu.inputs import kernarg_layout
 from lowpasses.amdgpu.backend.statistics import statistics
 from lowtools.text import parse, print_ir, run_pipeline
 from products import check, compile_and_check, compiled, operands, source

@@ -63,11 +63,12 @@ class Device:
 
     @property
     def target(self) -> str:
-        """The best target that it runs. A name that ends in `a` serves one capability alone."""
-        if self.capability < (8, 0):
-            raise Error(f"{self.name} is older than sm_80, the oldest target")
-        own = "sm_{}{}a".format(*self.capability)
-        return own if own in (target.name for target in TARGETS) else TARGETS[0].name
+        """The best target that it runs: that of its compute capability, or else the oldest."""
+        oldest = TARGETS[0]
+        if self.capability < oldest.compute_capability:
+            raise Error(f"{self.name} is older than {oldest.name}, the oldest target")
+        own = (chip for chip in TARGETS if chip.compute_capability == self.capability)
+        return next(own, oldest).name
 
     def sms_of(self, stream: int) -> int:
         """How many SMs a stream can use, which in a green context is only some."""

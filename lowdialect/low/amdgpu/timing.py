@@ -13,11 +13,11 @@ from typing import TypeVar
 from xdsl.ir import Block, Operation
 
 from lowdialect.diagnostics import OpError
+from lowdialect.low.amdgpu.placed import chip_of
 from lowdialect.low.functions import Definition
 from lowdialect.targets.amdgpu import hazards
 from lowdialect.targets.amdgpu.chips import LGKM, Chip, no_wait
 from lowdialect.targets.amdgpu.issued import Issued
-from lowdialect.targets.amdgpu.placed import chip_of
 from lowdialect.targets.amdgpu.schema import Trait
 
 _State = TypeVar("_State")

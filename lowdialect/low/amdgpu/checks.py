@@ -13,14 +13,14 @@ from xdsl.ir import Operation, SSAValue
 
 from lowdialect import low
 from lowdialect.diagnostics import OpError
+from lowdialect.low.amdgpu import placed
+from lowdialect.low.amdgpu.inputs import live_in_places
+from lowdialect.low.amdgpu.placed import span_of
+from lowdialect.low.amdgpu.timing import check_hazards, check_waits
 from lowdialect.low.functions import Definition
-from lowdialect.targets.amdgpu import placed
 from lowdialect.targets.amdgpu.chips import AGPR, EXEC, SCC, SGPR, VGPR, Chip
-from lowdialect.targets.amdgpu.inputs import live_in_places
 from lowdialect.targets.amdgpu.issued import Issued, Span
-from lowdialect.targets.amdgpu.placed import span_of
 from lowdialect.targets.amdgpu.schema import Trait
-from lowdialect.targets.amdgpu.timing import check_hazards, check_waits
 
 Code = Mapping[Operation, Issued]
 

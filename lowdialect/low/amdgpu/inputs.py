@@ -12,8 +12,8 @@ from lowdialect.abi import Abi
 from lowdialect.algorithms.integers import round_up
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
+from lowdialect.low.amdgpu.placed import chip_of
 from lowdialect.targets.amdgpu.chips import SGPR, Feature
-from lowdialect.targets.amdgpu.placed import chip_of
 
 DISPATCH_POINTER = "amdgpu.dispatch_ptr"
 KERNARG_POINTER = "amdgpu.kernarg_segment_ptr"

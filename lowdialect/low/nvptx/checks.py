@@ -1,4 +1,4 @@
-"""What PTX demands of a kernel beyond the rules of `low`. Emitter and simulator both ask."""
+"""What PTX demands of a kernel beyond the rules of `low`."""
 
 from math import prod
 
@@ -7,6 +7,7 @@ from xdsl.ir import Operation, SSAValue
 from lowdialect import low
 from lowdialect.diagnostics import OpError
 from lowdialect.low.types import spell_type
+from lowdialect.targets.nvptx.chips import CHIPS
 
 TENSOR_MAP = "nvptx.tensor_map"
 """The `source_type` of a resource that is a tensor map, passed by value."""
@@ -14,7 +15,6 @@ TENSOR_MAP = "nvptx.tensor_map"
 _WORDS = ("nvptx.b32", "nvptx.b64")
 _MOST_RESOURCES = 512
 """Parameters have 4 KiB in all."""
-_LARGEST_CLUSTER = 8
 
 
 def check_kernel(kernel: low.KernelDefOp) -> None:
@@ -39,7 +39,7 @@ def _check_launch(kernel: low.KernelDefOp) -> None:
     if (threads := prod(kernel.workgroup_size or ())) > processor.max_workgroup_size:
         cause = f"workgroup_size makes {threads} threads"
         raise OpError(kernel, f"{cause}, but {processor.name} has {processor.max_workgroup_size}")
-    most = _LARGEST_CLUSTER if "nvptx.cluster_ctarank" in kernel.table.live_ins else 1
+    most = CHIPS[processor.name].max_cluster if processor.name in CHIPS else 1
     if (blocks := prod(kernel.cluster_size or ())) > most:
         cause = f"cluster_size makes {blocks} blocks"
         raise OpError(kernel, f"{cause}, but a cluster of {processor.name} has at most {most}")

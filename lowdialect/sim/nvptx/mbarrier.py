@@ -1,0 +1,66 @@
+"""The simulator's `mbarrier`."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lowdialect.sim.ordering import Clock, Event
+from lowdialect.sim.wave import Blocking, Until, Wave, Workgroup
+
+
+@dataclass(eq=False)
+class MBarrier:
+    """An `mbarrier` object in shared memory.
+
+    A phase ends when all its arrivals have come and all its expected bytes have landed.
+    """
+
+    workgroup: Workgroup
+    address: int
+    arrivals: int
+    agent: int
+    arrived: int = 0
+    owed_bytes: int = 0
+    phases: list[Clock] = field(default_factory=list)
+    """What each ended phase makes known."""
+    _gathering: Clock = field(default_factory=Clock)
+
+    def _access(self, event: Event) -> None:
+        """Count as a read, which must follow the initialisation and precede the block's exit."""
+        self.workgroup.shared.read(event, np.array([self.address]), 8)
+
+    def arrive(self, warp: Wave, expected_bytes: int = 0) -> None:
+        self._access(Event(warp.op, warp, warp.agent, warp.clock[warp.agent]))
+        if self.arrived == self.arrivals:
+            raise warp.fault(f"is one arrival too many at {self}")
+        self.arrived += 1
+        self._gathering.join(warp.release())
+        self.landed(-expected_bytes)
+
+    def transfer(self, warp: Wave) -> Event:
+        """The event of a bulk copy that completes in the current phase."""
+        event = Event(warp.op, warp, self.agent, len(self.phases) + 1, bulk=True)
+        self._access(event)
+        return event
+
+    def landed(self, size: int) -> None:
+        self.owed_bytes -= size
+        if self.arrived == self.arrivals and not self.owed_bytes:
+            self._gathering[self.agent] = len(self.phases) + 1
+            self.phases.append(self._gathering)
+            self.arrived, self._gathering = 0, Clock()
+
+    def wait(self, warp: Wave, parity: int) -> Blocking[None]:
+        self._access(warp.event)
+        yield Until(lambda: len(self.phases) % 2 != parity, self.__str__)
+        # A parity names no one phase. Credit the warp only with the earliest that could have
+        # let it through, so that running a phase ahead shows up as a race.
+        known = int(warp.clock.get(self.agent, 0))
+        if known % 2 == parity:
+            warp.clock.join(self.phases[known])
+
+    def __str__(self) -> str:
+        return (
+            f"the mbarrier at {self.address:#x} (phase {len(self.phases)}, {self.arrived} of "
+            f"{self.arrivals} arrivals, {self.owed_bytes} bytes owed)"
+        )
