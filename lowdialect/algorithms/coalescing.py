@@ -1,4 +1,4 @@
-"""Giving both ends of a move one name, wherever the two are never live at once."""
+"""Copy coalescing: gives both ends of a move one register, if they are never live at once."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -47,7 +47,7 @@ def _live_spans(
     position = 0
     for block, live in zip(blocks, _live_out(blocks, successors, wanted), strict=True):
         start = position
-        position = position + 2 * len(block)
+        position += 2 * len(block)
         ends = dict.fromkeys(live, position)
         for now, point in zip(range(position - 2, -1, -2), reversed(block), strict=False):
             for register in wanted.intersection(point.defs):

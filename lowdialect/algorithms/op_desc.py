@@ -34,7 +34,7 @@ class ResourceKind(IntEnum):
 
 
 class OpRole(IntEnum):
-    """An op's place in the data flow."""
+    """What an op does in the data flow from global memory to the multiply."""
 
     GLOBAL_LOAD = 0
     SHARED_STORE = 1
@@ -145,7 +145,7 @@ class OpDesc:
         occupancy: int = 0,
         issue: int = 0,
     ) -> Self:
-        """A kernel's op with its costs given in place."""
+        """A kernel's op with its costs given explicitly."""
         if tag not in KERNEL_TAGS:
             raise Error(f"tag {tag} is not a kernel's to give; use 0 to 127")
         return cls(
@@ -177,15 +177,20 @@ class OpDesc:
         k_offset: KOffsetKind = KOffsetKind.NONE,
     ) -> Self:
         """A kernel's op without costs, which `annotate_ops` takes from a target."""
-        unit = ResourceKind.NONE
-        role = OpRole.NONE
         return cls.op(
-            tag, unit, 0, role, channel=channel, stage=stage, subtile=subtile, k_offset=k_offset
+            tag,
+            ResourceKind.NONE,
+            0,
+            OpRole.NONE,
+            channel=channel,
+            stage=stage,
+            subtile=subtile,
+            k_offset=k_offset,
         )
 
     @classmethod
     def barrier(cls) -> Self:
-        """All waves of the block meet."""
+        """A barrier among all waves of the block."""
         return cls._scalar(ReservedTag.BARRIER, OpRole.SYNC)
 
     @classmethod
@@ -209,7 +214,7 @@ class OpDesc:
 
     @classmethod
     def schedule_barrier(cls) -> Self:
-        """No instruction may be moved across this point."""
+        """A scheduling barrier: no instruction may be moved across it."""
         return cls._scalar(ReservedTag.SCHEDULE_BARRIER, OpRole.FENCE)
 
     @classmethod

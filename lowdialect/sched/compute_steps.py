@@ -31,7 +31,7 @@ class MmaOp(StepOp):
     """
 
     name = "sched.mma"
-    USAGE: ClassVar[str] = "%sum = sched.mma(%acc, %lhs, %rhs) : !sched.fragment<...>"
+    USAGE: ClassVar[str] = "%next = sched.mma(%acc, %lhs, %rhs) : !sched.fragment<...>"
     TAG: ClassVar[int] = 4
 
     acc = operand_def(FragmentType)
@@ -82,7 +82,7 @@ class SliceFragmentOp(StepOp):
 
 @irdl_op_definition
 class MapOp(StepOp):
-    """Applies its region of `arith` and `math` ops to each element of some `acc` fragments."""
+    """An elementwise op: applies its region of `arith` and `math` ops to some `acc` fragments."""
 
     name = "sched.map"
     USAGE: ClassVar[str] = (

@@ -92,7 +92,7 @@ class PollSignalsOp(StepOp):
 
 @irdl_op_definition
 class PollTeamSignalsOp(StepOp):
-    """`sched.poll_signals` on the words of all a warpgroup's warps, which so get one result."""
+    """`sched.poll_signals` on the words of all a warpgroup's warps, so that they get one result."""
 
     name = "sched.poll_team_signals"
     USAGE: ClassVar[str] = "%in_time = sched.poll_team_signals(%counter, %count) : index"
@@ -105,7 +105,9 @@ class PollTeamSignalsOp(StepOp):
 
 @irdl_op_definition
 class ClaimOp(StepOp):
-    """Claims a cluster's worth of work for every block of this cluster, if any is left.
+    """Claims more work for this cluster, by an atomic counter or cluster launch control.
+
+    Every block of the cluster gets the response, which says whether any work was left.
 
     The operands are the work's extent in clusters, along x and y.
     """

@@ -45,6 +45,8 @@ class SizeOp(IRDLOperation):
 
 
 class GridQuery(IRDLOperation):
+    """An op that gives an index along one axis of the grid."""
+
     axis = prop_def(IntegerAttr[I64])
     result = result_def(INDEX)
 
@@ -83,7 +85,10 @@ class TeamIdOp(IRDLOperation):
 
 @irdl_op_definition
 class CursorOp(IRDLOperation):
-    """Position 0: `%start = sched.cursor`."""
+    """A cursor at position 0. Like a pipeline state, it selects the slot of a buffer or ring.
+
+    `%start = sched.cursor`
+    """
 
     name = "sched.cursor"
 
@@ -98,7 +103,7 @@ class CursorOp(IRDLOperation):
 
 @irdl_op_definition
 class AdvanceOp(IRDLOperation):
-    """The position `amount` further on: `%next = sched.advance %at by %one`."""
+    """The cursor `amount` positions further on: `%next = sched.advance %at by %one`."""
 
     name = "sched.advance"
 

@@ -1,4 +1,4 @@
-"""Where the ops of a schedule may stand. An op anywhere else would escape the checker."""
+"""Checks where the ops of a schedule stand. An op anywhere else would escape the checker."""
 
 from xdsl.dialects.builtin import ArrayAttr, MemRefType
 from xdsl.ir import Operation

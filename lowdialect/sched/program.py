@@ -66,7 +66,7 @@ def _is_scheduled(op: Operation) -> bool:
 
 
 def schedulable(op: Operation) -> OpDesc | None:
-    """The descriptor of an op that takes a place in a schedule."""
+    """The descriptor of an op that is scheduled; None for any other."""
     return op.desc if isinstance(op, SyncOp) else desc_of(op)
 
 
@@ -119,7 +119,7 @@ class SchedProgram:
 
     @cached_property
     def roles(self) -> list[RoleView]:
-        """A function is one role of several waves."""
+        """The warp-specialised roles of a kernel. A function is one role of several waves."""
         if isinstance(self.op, KernelOp):
             return [
                 RoleView(op, op.body.block, op.config) for op in self._declared(RoleOp).values()
@@ -139,7 +139,7 @@ class SchedProgram:
 
     @property
     def warps(self) -> int:
-        """In a block."""
+        """How many warps a block has."""
         return max((role.config.all_warps.stop for role in self.roles), default=1)
 
     def storage(self, buffer: str) -> Storage:
@@ -234,7 +234,9 @@ class SchedProgram:
         return {desc.channel for desc in descs if desc and desc.role is OpRole.FRAGMENT_LOAD}
 
     def _implied_accesses(self, desc: OpDesc, *, has_cursor: bool) -> tuple[Access, ...]:
-        """A channel's data flows through registers (if it has a store), shared memory, fragments.
+        """The accesses that a bare op's descriptor implies.
+
+        A channel's data flows through registers (if it has a store), shared memory and fragments.
 
         The stage is the slot; with a cursor, the slot lies the stage and the K offset further on.
         """

@@ -170,19 +170,23 @@ class RoleConfig:
     """Only the first block of a cluster has this role."""
 
     @property
-    def team_warps(self) -> int:
+    def warpgroup_warps(self) -> int:
+        """How many warps each warpgroup has."""
         return prod(self.warps)
+
+    team_warps = warpgroup_warps
+    """Its released name."""
 
     @property
     def all_warps(self) -> range:
-        return range(self.first_warp, self.first_warp + self.teams * self.team_warps)
+        return range(self.first_warp, self.first_warp + self.teams * self.warpgroup_warps)
 
 
 @irdl_op_definition
 class RoleOp(NamedOp):
     """One branch of a warp-specialised kernel: the program of some of a block's warps.
 
-    `sched.role @multiplier attributes {warps = [4, 1], teams = 2, first_warp = 4} {...}`
+    `sched.role @consumer attributes {warps = [4, 1], teams = 2, first_warp = 4} {...}`
     """
 
     name = "sched.role"
@@ -209,9 +213,9 @@ class RoleOp(NamedOp):
             raise OpError(self, "first_warp and registers may not be negative")
         if (end := role_config.all_warps.stop) > _MOST_WARPS:
             raise OpError(self, f"this role needs {end} warps; no block has over {_MOST_WARPS}")
-        if role_config.staggered and role_config.team_warps % 2:
+        if role_config.staggered and role_config.warpgroup_warps % 2:
             raise OpError(
-                self, f"a warpgroup of {role_config.team_warps} has no two halves to stagger"
+                self, f"a warpgroup of {role_config.warpgroup_warps} has no two halves to stagger"
             )
 
     def print(self, printer: Printer) -> None:

@@ -58,12 +58,15 @@ class Sync(NamedTuple):
 
     op: str
     place: str
+    """Where it stands relative to the main loop. Reports print it under this name."""
     reason: str
     copies: int = 1
 
 
 @dataclass(frozen=True)
 class LoopSummary:
+    """One innermost loop: its ops, its dependences and how it was scheduled."""
+
     steps: tuple[StepSummary, ...]
     """In the order of the steady loop."""
     edges: tuple[Dependence, ...] = ()
@@ -75,6 +78,8 @@ class LoopSummary:
 
 @dataclass(frozen=True)
 class RoleSummary:
+    """One role: its warps, its loops and its synchronisation."""
+
     name: str
     warps: int
     """In each warpgroup."""
@@ -87,6 +92,8 @@ class RoleSummary:
 
 
 class BufferSummary(NamedTuple):
+    """One shared-memory buffer."""
+
     name: str
     tile: str
     slots: int
@@ -95,6 +102,8 @@ class BufferSummary(NamedTuple):
 
 
 class RingSummary(NamedTuple):
+    """One producer-consumer pipeline."""
+
     name: str
     slots: int
     buffers: tuple[str, ...] = ()
@@ -123,6 +132,8 @@ class Why:
 
 @dataclass(frozen=True)
 class Summary:
+    """All that a report needs to know about one kernel's schedule."""
+
     target: str = ""
     sizes: tuple[tuple[str, int], ...] = ()
     plan: dict[str, Any] = field(default_factory=dict)

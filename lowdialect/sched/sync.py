@@ -98,7 +98,7 @@ class ReleaseOp(RingStepOp):
 
 @irdl_op_definition
 class DrainOp(RingStepOp):
-    """Blocks until every position before this one is released: `sched.drain @ring[%at]`.
+    """Waits until consumers have released every earlier position: `sched.drain @ring[%at]`.
 
     A block may not exit while another block can still signal it.
     """
@@ -183,7 +183,7 @@ class ProxyFenceOp(SyncOp):
 
 @irdl_op_definition
 class ScheduleBarrierOp(SyncOp):
-    """No scheduler moves an op or an instruction across it: `sched.schedule_barrier`."""
+    """A scheduling barrier, which no op or instruction crosses: `sched.schedule_barrier`."""
 
     name = "sched.schedule_barrier"
 
@@ -194,7 +194,7 @@ class ScheduleBarrierOp(SyncOp):
 
 @irdl_op_definition
 class SetPrioOp(SyncOp):
-    """Favours this wave over others with a lower priority: `sched.set_prio 1`."""
+    """Sets this wave's issue priority, as `s_setprio` does: `sched.set_prio 1`."""
 
     name = "sched.set_prio"
 
@@ -227,7 +227,7 @@ INSTRUCTION_CLASSES = ("lds_read", "lds_write", "global_read", "mma")
 
 @irdl_op_definition
 class GroupBarrierOp(SyncOp):
-    """Asks the instruction scheduler for `count` instructions of one class next.
+    """A hint like LLVM's `sched_group_barrier`: issue `count` instructions of one class next.
 
     `sched.group_barrier mma 4`; the other classes are `lds_read`, `lds_write` and `global_read`.
     """

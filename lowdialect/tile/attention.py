@@ -1,4 +1,4 @@
-"""`tile.attention`."""
+"""`tile.attention`: scaled dot-product attention, with its plan."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ class AttentionOptions:
 
 @dataclass(frozen=True)
 class AttentionPlan:
-    """Every choice about how attention runs. `docs/attention.md` explains each."""
+    """Attention's kernel config: every choice of how it runs. `docs/attention.md` explains each."""
 
     target: str
     structure: Literal["warp_specialized", "multistage"]

@@ -1,4 +1,4 @@
-"""`tile.matmul`."""
+"""`tile.matmul`: a matrix multiply with its epilogue and its plan."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ Strategy = Literal["identity", "greedy", "exact", "modulo"]
 
 @dataclass(frozen=True)
 class Plan:
-    """Every choice about how a matmul runs. `docs/options.md` explains each."""
+    """A matmul's kernel config: every choice of how it runs. `docs/options.md` explains each."""
 
     target: str
     structure: Structure
@@ -52,6 +52,8 @@ class Plan:
 
 @dataclass(frozen=True)
 class _Axes:
+    """The `axes` attribute of `tile.matmul`."""
+
     axes: tuple[str, ...]
 
 
@@ -108,30 +110,30 @@ class MatmulOp(IRDLOperation):
         of_out = set(self.axes[2])
         sizes = dict[str, int]()
         needs = [set("mk"), set("nk"), set("mn"), *[set[str]()] * (len(self.arrays) - 3)]
-        for place, (array, letters) in enumerate(zip(self.arrays, self.axes, strict=True)):
+        for index, (array, letters) in enumerate(zip(self.arrays, self.axes, strict=True)):
             assert isinstance(array.type, MemRefType)
             shape = array.type.get_shape()
-            if place != 2 and len(letters) == len(shape):
+            if index != 2 and len(letters) == len(shape):
                 kept = [pair for pair in zip(letters, shape, strict=True) if pair != (UNIT_AXIS, 1)]
                 letters = "".join(x for x, _ in kept)
                 shape = tuple(size for _, size in kept)
             own = set(letters)
-            allowed = (of_out - set("mnk" if place < 2 else "k")) | needs[place]
+            allowed = (of_out - set("mnk" if index < 2 else "k")) | needs[index]
             is_plain = all(letter in ascii_lowercase for letter in letters)
             if not (
-                needs[place] <= own <= allowed
+                needs[index] <= own <= allowed
                 and len(own) == len(letters) == len(shape)
                 and is_plain
             ):
                 raise OpError(
                     self,
                     f'axes "{letters}" must name each axis of {array.type} once, with '
-                    f'"{"".join(sorted(needs[place]))}" and only batches of the output beside',
+                    f'"{"".join(sorted(needs[index]))}" and only batches of the output beside',
                 )
             for letter, size in zip(letters, shape, strict=True):
                 if size >= 0 and sizes.setdefault(letter, size) != size:
                     raise OpError(self, f"{letter.upper()} is both {sizes[letter]} and {size}")
-            if array is self.arrays[2] and (place < 2 or letters != self.axes[2]):
+            if array is self.arrays[2] and (index < 2 or letters != self.axes[2]):
                 raise OpError(self, "the output may be read only by the epilogue, in its own axes")
 
     def _verify_epilogue(self) -> None:

@@ -147,6 +147,8 @@ class QBufferLoadOp(BufferStep):
 
 @dataclass(frozen=True)
 class MmaTile:
+    """The attributes of `get_mma_tile`: which tile of the head dimension, and which K step."""
+
     tile_idx: int
     k_idx: int
 

@@ -30,7 +30,9 @@ class Matmul:
     """Loads GA and GB, then for each K slice the fragments and multiplies of side x side tiles."""
 
     def __init__(self, slices, side=1, depth=None, load=24, fragment=(90, 32), multiply=256):
-        self.names, self.ops, self.edges = [], [], []
+        self.names = []
+        self.ops = []
+        self.edges = []
         latency, issue = fragment
         for operand in "AB":
             self.add(f"G{operand}", op(GLOBAL, 800, issue=load))
@@ -70,7 +72,8 @@ class Matmul:
 
     def multiplies_ahead(self, s, fragment):
         """How many multiplies start between a fragment's load and its first use."""
-        born, interval = s.start[fragment], s.initiation_interval
+        born = s.start[fragment]
+        interval = s.initiation_interval
         used = min(s.start[edge.consumer] for edge in self.edges if edge.producer == fragment)
         starts = (born + (s.start[m] - born) % interval for m in self.named("M"))
         return sum(len(range(start, used, interval)) for start in starts)
@@ -148,7 +151,9 @@ def test_a_load_through_registers_moves_with_its_store():
         body.add(f"L{operand}", op(GLOBAL, 500, issue=24))
         body.link(f"L{operand}", f"G{operand}", registers=16)
     s = body.schedule()
-    (load, _), (store, _), fragment = body.named("L"), body.named("G"), body.named("F")[0]
+    load, _ = body.named("L")
+    store, _ = body.named("G")
+    fragment = body.named("F")[0]
     assert s.optimal and s.start[store] - s.start[load] <= s.initiation_interval
     assert s.start[fragment] - s.start[store] > 2 * s.initiation_interval
 
@@ -189,11 +194,14 @@ def random_problem(rng):
         for _ in range(size)
     ]
     ops = [replace(desc, vgpr_def=some(8)) for desc in ops]
-    hidden, edges = rng.sample(range(size), size), []
+    hidden = rng.sample(range(size), size)
+    edges = []
     for _ in range(rng.randint(0, 2 * size)):
-        a, b = rng.randrange(size), rng.randrange(size)
+        a = rng.randrange(size)
+        b = rng.randrange(size)
         distance = rng.choice([0, 0, 0, 1]) if a < b else rng.randint(1, 3)
-        kind, latency = rng.choice(["FLOW", "FLOW", "ANTI", "OUTPUT"]), some(30) or None
+        kind = rng.choice(["FLOW", "FLOW", "ANTI", "OUTPUT"])
+        latency = some(30) or None
         edges.append(Edge(hidden[a], hidden[b], kind, distance, latency, some(8)))
     flows = [edge for edge in edges if edge.kind == "FLOW" and edge.distance <= 1]
     buffers = [
@@ -209,7 +217,8 @@ def random_problem(rng):
 
 
 def test_every_result_passes_the_checker():
-    rng, results = random.Random(0), []
+    rng = random.Random(0)
+    results = []
     for _ in range(400):
         ops, edges, limits = random_problem(rng)
         try:

@@ -87,7 +87,8 @@ def test_bad_descriptors_are_refused(make, message):
 
 
 def single_buffer():
-    fragment, compute = op(LDS, 20, vgpr_def=4), op(MMA, 64, vgpr_def=16)
+    fragment = op(LDS, 20, vgpr_def=4)
+    compute = op(MMA, 64, vgpr_def=16)
     bar = OpDesc.barrier()
     ops = [fragment, compute, bar, op(LDS, 20), op(GLOBAL, 200), compute, bar, fragment]
     edges = [(a, b, "FLOW", 0) for a, b in [(0, 5), (2, 3), (3, 6), (6, 7)]]
@@ -104,7 +105,8 @@ def ping_pong():
     costs = {"F": op(LDS, 20, vgpr_def=8), "G": op(GLOBAL, 200), "M": op(MMA, 16, vgpr_def=4)}
     edges = []
     for (i, a), (j, b) in permutations(body, 2):
-        kinds, same_half = a[0] + b[0], i // 12 == j // 12
+        kinds = a[0] + b[0]
+        same_half = i // 12 == j // 12
         if kinds == "FM" and same_half and a[3] == b[1 if a[1] == "A" else 2]:
             edges.append((i, j, "FLOW", 0))
         elif kinds == "MM" and a == b:
@@ -143,7 +145,10 @@ def enumerate_orders(ops, edges, penalty):
     """(makespan, register peak) of every legal order, by the definitions."""
     before = [[a for a, b, _, d in edges if b == v and d == 0] for v in range(len(ops))]
     for order in permutations(range(len(ops))):
-        finish, clocks, live, peak = {}, {}, 0, 0
+        finish = {}
+        clocks = {}
+        live = 0
+        peak = 0
         for v in order:
             if any(u not in finish for u in before[v]):
                 break
@@ -170,10 +175,12 @@ def random_body(rng, size):
 
 
 def test_exact_equals_enumeration():
-    rng, searched = random.Random(0), 0
+    rng = random.Random(0)
+    searched = 0
     for _ in range(250):
         ops, edges = random_body(rng, rng.randint(2, 6))
-        limit, penalty = rng.choice([None, rng.randint(4, 20)]), rng.choice([0, 0, 8])
+        limit = rng.choice([None, rng.randint(4, 20)])
+        penalty = rng.choice([0, 0, 8])
         options = {"max_vgpr": limit, "contention_penalty": penalty}
         found = [f for f in enumerate_orders(ops, edges, penalty) if not limit or f[1] <= limit]
         if not found:

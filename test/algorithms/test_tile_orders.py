@@ -60,7 +60,9 @@ for name in ("add", "sub", "mul", "floordiv", "mod", "and", "or", "xor"):
     setattr(Opaque, f"__r{name}__", lift(getattr(operator, f"__{name}__"), swap=True))
 for name in ("lshift", "rshift", "lt", "le", "gt", "ge"):
     setattr(Opaque, f"__{name}__", lift(getattr(operator, name)))
-Opaque.equals, Opaque.minimum, Opaque.maximum = lift(operator.eq), lift(min), lift(max)
+Opaque.equals = lift(operator.eq)
+Opaque.minimum = lift(min)
+Opaque.maximum = lift(max)
 
 
 def random_walks(schedule, count):
@@ -117,7 +119,8 @@ def test_pieces_cover_each_tile_once_in_rank_order(schedule):
 @pytest.mark.parametrize("schedule", STATIC)
 def test_shared_tiles_have_their_own_counters_and_slots(schedule):
     for walk in random_walks(schedule, 60):
-        counters, slots = [], []
+        counters = []
+        slots = []
         for found in pieces_by_tile(walk).values():
             if len(found) > 1:
                 (counter,) = {piece.shared_tile for piece in found}
@@ -132,7 +135,8 @@ def test_a_cluster_holds_one_rectangle_and_steps_are_exact(schedule):
     for walk in random_walks(schedule, 40):
         cm, cn = walk.cluster
         for x, y in blocks(walk):
-            own, leader = items(walk, (x, y)), items(walk, (x - x % cn, y - y % cm))
+            own = items(walk, (x, y))
+            leader = items(walk, (x - x % cn, y - y % cm))
             assert [(i.row - y % cm, i.col - x % cn, *i[2:7]) for i in own] == [
                 i[:7] for i in leader
             ], walk
@@ -156,7 +160,8 @@ def test_run_time_values_give_the_same_items(schedule):
             at = tuple(map(Opaque, block))
             assert reveal(hidden.steps(at)) == walk.steps(block)
             for step in range(walk.steps(block) + 2):
-                item, expected = hidden.item(at, Opaque(step)), walk.item(block, step)
+                item = hidden.item(at, Opaque(step))
+                expected = walk.item(block, step)
                 assert reveal(item.valid) == expected.valid
                 if expected.valid:
                     assert tuple(map(reveal, item)) == expected
@@ -171,7 +176,8 @@ def test_claims_rings_and_fast_division_take_run_time_values():
     state = PipelineState(3, Opaque(2), Opaque(0), Opaque(2))
     state.step()
     assert list(map(reveal, (state.index, state.phase, state.count))) == [0, 1, 3]
-    value, by_seven = Opaque(2**31 - 1), FastDiv(7)
+    value = Opaque(2**31 - 1)
+    by_seven = FastDiv(7)
     results = by_seven.divide(value), by_seven.divide_index(value), by_seven.remainder(value)
     assert list(map(reveal, results)) == [306783378, 306783378, 1]
 

@@ -22,7 +22,7 @@ from lowdialect.errors import Error
 UNIT = (1, 1, 1)
 
 
-def places(work):
+def coordinates(work):
     return [(w.m, w.n) for w in work]
 
 
@@ -52,7 +52,7 @@ def places(work):
     ],
 )
 def test_orders_match_the_reference(plan, block, expected):
-    assert places(TileScheduler(*plan).work(block=block)) == expected
+    assert coordinates(TileScheduler(*plan).work(block=block)) == expected
 
 
 def test_members():
@@ -71,7 +71,7 @@ def test_a_wave_past_the_edge_does_not_end_the_walk():
     seen = [tiles.get_current_work_info()]
     seen += [tiles.fetch_next_work() for _ in range(tiles.num_steps() - 1)]
     assert [w.is_valid() for w in seen] == [True, False, True, False]
-    assert places(tiles.work()) == [(0, 1), (1, 1)]
+    assert coordinates(tiles.work()) == [(0, 1), (1, 1)]
 
 
 def test_waves_and_tiles_have_separate_names():
@@ -89,7 +89,7 @@ def test_deepseek_refuses_a_grid_that_would_repeat_tiles():
 def test_asking_deepseek_twice_loses_no_tile():
     tiles = TileScheduler((1, 2, 1), UNIT, (1, 1), schedule="deepseek")
     seen = [tiles.get_current_work_info(), tiles.get_current_work_info(), tiles.fetch_next_work()]
-    assert places(seen) == [(0, 0), (0, 0), (0, 1)]
+    assert coordinates(seen) == [(0, 0), (0, 0), (0, 1)]
 
 
 def test_deepseek_takes_every_size_from_one_shape():
@@ -104,13 +104,13 @@ def test_deepseek_takes_every_size_from_one_shape():
 
 def test_cluster_partners_are_neighbours():
     tiles = TileScheduler((2, 2, 1), UNIT, (2, 1), (1, 2, 1), schedule="tile1d")
-    assert [places(tiles.work((x, 0))) for x in (0, 1)] == [[(0, 0), (1, 0)], [(0, 1), (1, 1)]]
+    assert [coordinates(tiles.work((x, 0))) for x in (0, 1)] == [[(0, 0), (1, 0)], [(0, 1), (1, 1)]]
 
 
 def test_a_partner_past_the_edge_takes_part_but_has_no_tile():
     walk = TileWalk(MatmulSchedule.TILE2D, 1, 1, 1, (2, 1), cluster=(1, 2))
     assert walk.steps((1, 0)) == 1 and walk.item((1, 0), 0).valid
-    assert places(TileScheduler(UNIT, UNIT, (2, 1), (1, 2, 1)).work((1, 0))) == []
+    assert coordinates(TileScheduler(UNIT, UNIT, (2, 1), (1, 2, 1)).work((1, 0))) == []
 
 
 def test_the_launch_must_be_the_schedulers_grid():
@@ -177,7 +177,7 @@ def test_the_fetch_is_deferred_and_exhaustion_lasts():
     )
     work = scheduler.work_iterator()
     assert not work.needs_fetch
-    trace = [(places([next(work)]), work.consumer_state.count) for _ in range(3)]
+    trace = [(coordinates([next(work)]), work.consumer_state.count) for _ in range(3)]
     assert trace == [([(1, 0)], 0), ([(3, 0)], 1), ([(5, 1)], 2)]
     assert [next(work, None), next(work, None)] == [None, None]
     assert work.consumer_state == PipelineState(2, index=1, phase=1, count=3)
@@ -191,7 +191,7 @@ def test_a_loop_runs_on_a_copy_and_steps_the_throttle():
         scheduler.throttle_signal(True)
         scheduler.throttle_signal(False)
     assert scheduler.throttle_state == PipelineState(2, index=1, phase=0, count=3)
-    assert places(work) == [(0, 0), (1, 0), (2, 0)]
+    assert coordinates(work) == [(0, 0), (1, 0), (2, 0)]
 
 
 def test_without_stages_a_block_does_only_its_own_tile():

@@ -5,7 +5,8 @@ import pytest
 from lowdialect.errors import Error
 from lowtools import text
 
-ACC, LHS = "!sched.fragment<16x16xf32, acc>", "!sched.fragment<16x16xf16, lhs>"
+ACC = "!sched.fragment<16x16xf32, acc>"
+LHS = "!sched.fragment<16x16xf16, lhs>"
 VALUES = f"""
 %x, %i, %at, %acc, %lhs = "test.op"() : () -> (memref<4x4xf16>, index, !sched.cursor, {ACC}, {LHS})
 """

@@ -53,12 +53,12 @@ def with_changed_token(program, rng):
     """Numbers, values, symbols and strings mostly still parse when changed, so they go deepest."""
     tokens = TOKEN.findall(program)
     kind = rng.choice([r"\d", r"\d", "%[a-z]", "%[a-z]", "@", '"', r"sched\.", "[a-z]"])
-    places = [index for index, token in enumerate(tokens) if re.match(kind, token)]
-    at = rng.choice(places)
+    indices = [index for index, token in enumerate(tokens) if re.match(kind, token)]
+    at = rng.choice(indices)
     if tokens[at][0].isdigit():
         tokens[at] = re.sub(r"\d+", rng.choice(NUMBERS), tokens[at], count=1)
     else:
-        tokens[at] = tokens[rng.choice([place for place in places if place <= at])]
+        tokens[at] = tokens[rng.choice([index for index in indices if index <= at])]
     return "".join(tokens)
 
 
@@ -94,7 +94,8 @@ def compiles(program):
 
 @pytest.mark.parametrize(("name", "last"), SAMPLES)
 def test_damaged_schedules(name, last):
-    program, rng = sample(name, last), random.Random(0)
+    program = sample(name, last)
+    rng = random.Random(0)
     assert compiles(program)
     refusals = (1 for _ in range(50) if not compiles(damaged(program, rng)))
     assert sum(islice(refusals, 3)) == 3

@@ -1,4 +1,4 @@
-"""Moving accumulators to a second register file that only some instructions can reach."""
+"""Moves accumulators to a second register file, such as AMD's AGPRs, when the first is full."""
 
 from collections.abc import Callable, Collection
 

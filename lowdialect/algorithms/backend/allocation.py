@@ -40,7 +40,7 @@ class OutOfRegisters(Exception):
 
 
 def allocate(program: MachineFunction, files: Mapping[str, RegisterFileSpec]) -> Assignment:
-    """Place every value. Where a tie cannot take its operand, a copy is added to `program`."""
+    """Assign registers. A tie that cannot take its operand adds a copy to `program`."""
     lifetimes = liveness.lifetimes(program)
     if _copy_tied_operands(program, lifetimes):
         lifetimes = liveness.lifetimes(program)
@@ -58,12 +58,12 @@ def allocate(program: MachineFunction, files: Mapping[str, RegisterFileSpec]) ->
     for file, (peak, _) in peaks.items():
         require(file, peak)
     bundles = Bundles(program, files, lifetimes, contents)
-    places: dict[RegisterRange, int] = {}
+    locations: dict[RegisterRange, int] = {}
     for file, (peak, _) in peaks.items():
         starts = _place_file([b for b in bundles if b.file == file], bundles, peak, files[file])
         for bundle, start in starts.items():
-            places.update((value, start + at) for value, at in bundle.members.items())
-    assignment = Assignment(places, find_moves(program, places, lifetimes))
+            locations.update((value, start + at) for value, at in bundle.members.items())
+    assignment = Assignment(locations, find_moves(program, locations, lifetimes))
     for file, count in registers_used(assignment).items():
         require(file, count)
     return assignment
@@ -71,7 +71,7 @@ def allocate(program: MachineFunction, files: Mapping[str, RegisterFileSpec]) ->
 
 def registers_used(assignment: Assignment) -> dict[str, int]:
     """For each file, one more than its highest register."""
-    ends = [(value.file, start + value.size) for value, start in assignment.places.items()]
+    ends = [(value.file, start + value.size) for value, start in assignment.locations.items()]
     ends += ((m.target[0], m.target[1] + 1) for moves in assignment.moves.values() for m in moves)
     return dict(sorted(ends))
 
@@ -112,11 +112,11 @@ def _place_file(
 ) -> dict[Bundle, int]:
     """The best of a few first fits. Bundles that end too high go earlier in the next."""
     partners: dict[Bundle, list[tuple[Bundle, int]]] = defaultdict(list)
-    for wish in bundles.unmet:
-        source = bundles.of[wish.source]
-        target = bundles.of[wish.target]
-        partners[target].append((source, bundles.distance(wish)))
-        partners[source].append((target, -bundles.distance(wish)))
+    for copy in bundles.unmet:
+        source = bundles.of[copy.source]
+        target = bundles.of[copy.target]
+        partners[target].append((source, bundles.distance(copy)))
+        partners[source].append((target, -bundles.distance(copy)))
 
     goal = min(peak + _GOOD_ENOUGH, file.capacity)
     order = sorted(mine, key=lambda b: (-len(b.columns), liveness.first_slot(b.columns[0].busy)))
@@ -139,9 +139,11 @@ def _first_fit(
     for bundle in order:
         masks = [column.busy for column in bundle.columns]
         if (start := bundle.pinned) is None:
-            wished = (starts[other] + d for other, d in partners.get(bundle, ()) if other in starts)
+            preferred = (
+                starts[other] + d for other, d in partners.get(bundle, ()) if other in starts
+            )
             last = len(busy) - len(masks)
-            hints = [at for at in wished if 0 <= at <= last and at % bundle.alignment == 0]
+            hints = [at for at in preferred if 0 <= at <= last and at % bundle.alignment == 0]
             ascending = range(0, len(busy) + bundle.alignment, bundle.alignment)
             busy += [0] * (bundle.alignment + len(masks))
             start = _first_free(busy, masks, [*hints, *ascending])

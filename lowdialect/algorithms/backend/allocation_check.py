@@ -58,11 +58,13 @@ def check_allocation(
 
 
 class _Machine:
+    """An abstract machine whose registers hold the names of values."""
+
     def __init__(self, assignment: Assignment) -> None:
         self.moves = assignment.moves
         self.homes = {
             value: [(value.file, start + k) for k in range(value.size)]
-            for value, start in assignment.places.items()
+            for value, start in assignment.locations.items()
         }
         self.names: dict[RegisterRange, Sequence[int]] = {
             value: value.units for value in self.homes

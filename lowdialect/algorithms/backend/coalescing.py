@@ -1,4 +1,4 @@
-"""Grouping values into bundles that move through the register file as one.
+"""Register coalescing: groups values into bundles that are allocated as one.
 
 A bundle is a row of *columns*, each of which will become one register. A tie forces two values
 into the same columns. A copy only asks for it, and gets it unless some column would then hold two
@@ -72,21 +72,21 @@ class Bundles:
                 tied = step.defs[result]
                 joined = self._join(Transfer(tied, 0, step.uses[operand], 0, tied.size))
                 assert joined, "a tied operand outlives its instruction"
-        self.unmet = [wish for wish in _wishes(program) if not self._join(wish)]
+        self.unmet = [copy for copy in _copies_by_cost(program) if not self._join(copy)]
         """The pieces of copies that need moves, unless placement happens to line them up."""
 
     def __iter__(self) -> Iterator[Bundle]:
         return iter(dict.fromkeys(self.of.values()))
 
-    def distance(self, wish: Transfer) -> int:
+    def distance(self, copy: Transfer) -> int:
         """How far the target's bundle should start above the source's."""
-        source = self.of[wish.source].members[wish.source] + wish.source_start
-        return source - self.of[wish.target].members[wish.target] - wish.start
+        source = self.of[copy.source].members[copy.source] + copy.source_start
+        return source - self.of[copy.target].members[copy.target] - copy.start
 
-    def _join(self, wish: Transfer) -> bool:
-        host = self.of[wish.source]
-        guest = self.of[wish.target]
-        shift = self.distance(wish)
+    def _join(self, copy: Transfer) -> bool:
+        host = self.of[copy.source]
+        guest = self.of[copy.target]
+        shift = self.distance(copy)
         if host is guest:
             return shift == 0
         if (len(host.columns), len(host.members)) < (len(guest.columns), len(guest.members)):
@@ -113,14 +113,14 @@ def _fits_inside(host: Bundle, guest: Bundle, shift: int) -> bool:
     )
 
 
-def _wishes(program: MachineFunction) -> list[Transfer]:
+def _copies_by_cost(program: MachineFunction) -> list[Transfer]:
     """The pieces of all copies, those that would cost most as moves first."""
     bodies = loops(program.successors).values()
     weighed: list[tuple[tuple[int, int], Transfer]] = []
     for number, block in enumerate(program.blocks):
-        depth = sum(number in body for body in bodies)
+        loop_depth = sum(number in body for body in bodies)
         for step in block:
             if step.kind is not StepKind.INSTRUCTION and not step.detached:
                 within = (t for t in step.transfers() if t.source.file == t.target.file)
-                weighed += (((-depth, -piece.size), piece) for piece in within)
+                weighed += (((-loop_depth, -piece.size), piece) for piece in within)
     return [piece for _, piece in sorted(weighed, key=lambda entry: entry[0])]

@@ -1,4 +1,4 @@
-"""Which steps of a straight-line region must come before which."""
+"""The dependence graph of a straight-line region of instructions."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -94,7 +94,10 @@ def find_dependences(
 
 
 class _State:
-    """Writes that nothing reads may swap places, but never part a read from its write."""
+    """The ordering of accesses to one piece of machine state, such as a flag or a memory.
+
+    Writes that nothing reads may be reordered, but none may come between a read and its write.
+    """
 
     def __init__(self, before: list[set[int]]) -> None:
         self.before = before

@@ -68,7 +68,7 @@ def plan_forward(
     rounds = 0
     changed = True
     while changed:
-        rounds = rounds + 1
+        rounds += 1
         changed = False
         for block, sources in enumerate(before):
             arriving = [exits[source] for source in sources if source in exits]

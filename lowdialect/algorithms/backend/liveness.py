@@ -1,8 +1,9 @@
-"""When each register of each value must be kept.
+"""Liveness analysis: when each register of each value must be kept.
 
-Liveness is per unit, so the low half of a range is free once its slice has been used. Time is cut
-into *slots*: step `i` of the whole program reads in slot `2i` and writes in slot `2i + 1`. A unit's
-lifetime is a Python integer with a bit for each slot, so `a & b` tells whether two of them meet.
+It tracks each *unit*, one register of a value, so the low half of a range is free once its slice
+has been used. Time is cut into *slots*: step `i` of the whole program reads in slot `2i` and writes
+in slot `2i + 1`. A unit's lifetime is a Python integer with a bit for each slot, so `a & b` tells
+whether two of them meet.
 """
 
 from collections.abc import Iterable, Sequence
@@ -100,8 +101,8 @@ def most_at_once(masks: Iterable[int]) -> tuple[int, int]:
     slots = -1
     for k in reversed(range(len(planes))):
         if slots & planes[k]:
-            count = count | 1 << k
-            slots = slots & planes[k]
+            count |= 1 << k
+            slots &= planes[k]
     return count, first_slot(slots)
 
 

@@ -1,4 +1,4 @@
-"""Turning copies between placed values into moves of single registers."""
+"""Parallel-move resolution: turns copies between allocated values into single-register moves."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -17,14 +17,14 @@ from lowdialect.algorithms.backend.program import (
 
 
 def find_moves(
-    program: MachineFunction, places: Mapping[RegisterRange, int], lifetimes: Sequence[int]
+    program: MachineFunction, locations: Mapping[RegisterRange, int], lifetimes: Sequence[int]
 ) -> dict[MachineStep, list[Move]]:
     """The moves of each copy whose ends lie apart."""
 
     @cache
     def occupancy() -> dict[Register, int]:
         busy: dict[Register, int] = {}
-        for value, start in places.items():
+        for value, start in locations.items():
             for number, unit in enumerate(value.units, start):
                 busy[value.file, number] = busy.get((value.file, number), 0) | lifetimes[unit]
         return busy
@@ -36,16 +36,16 @@ def find_moves(
     moves = {}
     for position, step in enumerate(program.steps()):
         pieces = () if step.kind is StepKind.INSTRUCTION else step.transfers()
-        if wanted := {to: at for piece in pieces for to, at in displaced(piece, places).items()}:
+        if wanted := {to: at for piece in pieces for to, at in displaced(piece, locations).items()}:
             moves[step] = sequence_moves(wanted, partial(idle_register, position))
     return moves
 
 
-def displaced(piece: Transfer, places: Mapping[RegisterRange, int]) -> dict[Register, Register]:
+def displaced(piece: Transfer, locations: Mapping[RegisterRange, int]) -> dict[Register, Register]:
     """Target -> source for each register of a piece; nothing if it is in place already."""
     target, start, source, source_start, size = piece
-    to = places[target] + start
-    origin = places[source] + source_start
+    to = locations[target] + start
+    origin = locations[source] + source_start
     if (target.file, to) == (source.file, origin):
         return {}
     return {(target.file, to + k): (source.file, origin + k) for k in range(size)}

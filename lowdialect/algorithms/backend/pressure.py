@@ -1,4 +1,4 @@
-"""How many registers a region needs in a given order, and how far a step may move up in it."""
+"""Register pressure: what a region needs in a given order, and how far a step may move up."""
 
 from collections import Counter
 from collections.abc import Sequence, Set

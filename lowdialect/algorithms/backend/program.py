@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 @dataclass(frozen=True)
 class RegisterFileSpec:
-    """A bank of registers."""
+    """A register file, as the allocator sees it: its size and its alignment rule."""
 
     name: str
     capacity: int
@@ -29,7 +29,7 @@ Register = tuple[str, int]
 
 @dataclass(eq=False, slots=True)
 class RegisterRange:
-    """A range of registers."""
+    """A virtual register: a value that needs one or more consecutive registers."""
 
     file: str
     units: range
@@ -87,11 +87,12 @@ class MachineStep:
             start = 0
             while start < target.size:
                 if source is None or taken == source.size:
-                    source, taken = next(sources), taken if source is None else 0
+                    taken = self.offset if source is None else 0
+                    source = next(sources)
                 size = min(target.size - start, source.size - taken)
                 yield Transfer(target, start, source, taken, size)
-                start = start + size
-                taken = taken + size
+                start += size
+                taken += size
 
     def read_units(self) -> Sequence[int]:
         units = [unit for value in self.uses for unit in value.units]
@@ -136,6 +137,8 @@ class MachineFunction:
 
 
 class Move(NamedTuple):
+    """A copy of one register to another."""
+
     target: Register
     source: Register
 
@@ -144,7 +147,7 @@ class Move(NamedTuple):
 class Assignment:
     """The outcome of allocation."""
 
-    places: Mapping[RegisterRange, int]
+    locations: Mapping[RegisterRange, int]
     """The first register of each value."""
     moves: Mapping[MachineStep, Sequence[Move]]
     """For each copy whose ends lie apart, the moves that carry it out, in order."""

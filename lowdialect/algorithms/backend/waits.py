@@ -1,4 +1,4 @@
-"""The weakest waits that keep a program from accessing what is still in flight.
+"""Wait-count insertion (`s_waitcnt`): the weakest waits before uses of what is in flight.
 
 An asynchronous instruction enters a queue. `wait(queue, n)` blocks until at most `n` entries are
 left, so to use a result one waits for its *age*: the number of later entries. Where paths meet, the
@@ -43,6 +43,8 @@ Ages = dict[str, dict[Hashable, int]]
 
 @dataclass
 class _Wait:
+    """A wait to insert, and the keys that need it."""
+
     counts: Counts = field(default_factory=dict)
     causes: set[Hashable] = field(default_factory=set)
 
@@ -61,7 +63,7 @@ def plan_waits(
             jump = amended[number][-1]
             amended[number][-1] = replace(jump, needs=(*jump.needs, *keys))
         plan = _solve(amended, successors, largest)
-    return {place: wait.counts for place, wait in plan.items()}
+    return {point: wait.counts for point, wait in plan.items()}
 
 
 def _solve(
@@ -84,6 +86,8 @@ def _youngest(states: Sequence[Ages], queues: Collection[str]) -> Ages:
 
 
 class _Queue:
+    """The entries in flight on one hardware counter, within a block."""
+
     def __init__(self, ages: Mapping[Hashable, int]) -> None:
         self.issued = 0
         self.tickets = {key: -age for key, age in ages.items()}

@@ -1,9 +1,9 @@
-"""Which ops a modulo schedule is built around, and which way each of the others leans.
+"""Node ordering for modulo scheduling: which ops go first, and which go early or late.
 
 The *anchors* are the multiplies, or else the ops of the busiest unit; they keep their input order.
 What feeds them goes as late as it can, and what they feed as early, so that results live briefly.
-The exception is a writer of a buffer whose depth is given. Its slots are paid for, so it goes as
-early as they allow: just after the last reader of the slot that it overwrites.
+The exception is a writer of a buffer whose slot count is given. The slots are paid for, so it goes
+as early as they allow: just after the last reader of the slot that it overwrites.
 """
 
 from collections.abc import Iterator, Sequence
@@ -49,8 +49,8 @@ class Anchoring:
             (set(body.order) - fed - feeders, predecessors),
         ):
             for layer in _layers(group, needs):
-                # Of two ops that want one place, the later to be placed gets it. This keeps them
-                # in their input order.
+                # Of two ops that want one position, the later to be placed gets it. This keeps
+                # them in their input order.
                 sequence += sorted(layer & late) + sorted(layer - late, reverse=True)
         placed = tuple(op for op in sequence if body.holds[op])
         return cls(frozenset(anchors), frozenset(late), placed)

@@ -136,16 +136,16 @@ class Body:
                 lags[edge.consumer] = max(lags[edge.consumer], edge.distance)
         return lags
 
-    def least_depth(self, buffer: Buffer) -> int:
+    def least_slots(self, buffer: Buffer) -> int:
         return max([1, *self.lags(buffer).values()])
 
-    def reuse_edges(self, buffer: Buffer, depth: int) -> list[Edge]:
-        """No slot is written again until its readers are done."""
+    def reuse_edges(self, buffer: Buffer, slots: int) -> list[Edge]:
+        """The write-after-read edges that keep a slot until its readers are done."""
         return [
-            Edge(reader, writer, EdgeKind.ANTI, depth - lag)
+            Edge(reader, writer, EdgeKind.ANTI, slots - lag)
             for reader, lag in self.lags(buffer).items()
             for writer in buffer.writers
-            if reader != writer or depth > lag
+            if reader != writer or slots > lag
         ]
 
     def _check_ops(self) -> None:
@@ -191,7 +191,7 @@ class Body:
             self._check_indices(subject, (*buffer.writers, *buffer.readers))
             if buffer.slot_bytes < 0:
                 raise Error(f"{subject} has slots of {buffer.slot_bytes} bytes; use 0 or more")
-            if buffer.depth is not None and buffer.depth < (least := self.least_depth(buffer)):
+            if buffer.depth is not None and buffer.depth < (least := self.least_slots(buffer)):
                 raise Error(
                     f"{subject} has depth {buffer.depth}, too few slots for "
                     f"{self.listing(buffer.readers) or 'its writers'}; use {least} or more"

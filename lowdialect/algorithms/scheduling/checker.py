@@ -1,4 +1,7 @@
-"""Replays a schedule against its ops, edges and limits. It shares no code with the schedulers."""
+"""The schedulers' checker: replays a schedule against its ops, edges and limits.
+
+It shares no code with the schedulers.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
@@ -46,7 +49,7 @@ def check_schedule(
 
 
 def _reuses(buffer: Buffer, edges: list[Edge], schedule: Schedule) -> Iterator[Edge]:
-    """Whoever reads what iteration i wrote is done before iteration i + depth writes."""
+    """Write-after-read edges: iteration i's readers finish before i + depth writes."""
     reads = {(reader, 0) for reader in buffer.readers} | {
         (edge.consumer, edge.distance)
         for edge in edges
@@ -61,13 +64,13 @@ def _reuses(buffer: Buffer, edges: list[Edge], schedule: Schedule) -> Iterator[E
 
 
 def _broken_edges(ops: Sequence[OpDesc], edges: list[Edge], schedule: Schedule) -> Iterator[str]:
-    place = {op: index for index, op in enumerate(schedule.order)}
+    position = {op: index for index, op in enumerate(schedule.order)}
     start = schedule.start
     stage = schedule.stage
     interval = schedule.initiation_interval
     for source, target, kind, distance, latency, _ in edges:
         edge = f"the {kind} edge from op {source} to op {target} at distance {distance}"
-        if (stage[target] + distance, place[target]) <= (stage[source], place[source]):
+        if (stage[target] + distance, position[target]) <= (stage[source], position[source]):
             yield f"the order breaks {edge}"
         ready = start[source] + (ops[source].latency if latency is None else latency)
         if interval and start[target] + distance * interval < ready:

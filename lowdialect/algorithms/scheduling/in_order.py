@@ -1,4 +1,4 @@
-"""Orders of one iteration by itself, where only edges of distance 0 count.
+"""Scheduling without software pipelining: one iteration, and only edges of distance 0.
 
 An order's *makespan* comes from visiting its ops in turn. An op starts once its predecessors allow
 and its unit's clock has come; it then moves that clock. The MMA unit and the VALU have a clock

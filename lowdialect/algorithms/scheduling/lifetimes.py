@@ -85,7 +85,7 @@ def register_peak(
     return peak, [op for op, born, end in spans if (slot - born) % interval < end - born]
 
 
-def needed_depth(body: Body, buffer: Buffer, start: Sequence[int], interval: int) -> int:
+def needed_slots(body: Body, buffer: Buffer, start: Sequence[int], interval: int) -> int:
     """The slots in use at once: each from its first write's start to its last read's end."""
     born = min((start[writer] for writer in buffer.writers), default=None)
     if born is None:
@@ -94,4 +94,4 @@ def needed_depth(body: Body, buffer: Buffer, start: Sequence[int], interval: int
         start[reader] + lag * interval + max(body.ops[reader].latency, 1)
         for reader, lag in body.lags(buffer).items()
     )
-    return max(body.least_depth(buffer), -(-(max(ends, default=born) - born) // interval))
+    return max(body.least_slots(buffer), -(-(max(ends, default=born) - born) // interval))

@@ -10,6 +10,8 @@ ISSUE_PORT = "ISSUE"
 
 
 class EdgeKind(StrEnum):
+    """The kind of a data dependence."""
+
     FLOW = "FLOW"
     """Read after write."""
     ANTI = "ANTI"
@@ -19,7 +21,10 @@ class EdgeKind(StrEnum):
 
 
 class Edge(NamedTuple):
-    """`consumer`, `distance` iterations later, starts `latency` cycles or more after `producer`."""
+    """A dependence between two ops of a loop body.
+
+    `consumer`, `distance` iterations later, starts `latency` cycles or more after `producer`.
+    """
 
     producer: int
     consumer: int
@@ -36,7 +41,7 @@ class Edge(NamedTuple):
 
 
 class Buffer(NamedTuple):
-    """Shared memory of which each iteration's `writers` fill the next of `depth` slots.
+    """A multi-buffered tile of shared memory: each iteration fills the next of `depth` slots.
 
     The FLOW edges from writers to readers are the caller's to give. A depth implies the ANTI edges
     back: at distance `depth`, less the distance at which the reader lags behind the writer. With a

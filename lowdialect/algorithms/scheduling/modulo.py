@@ -191,7 +191,7 @@ class ModuloSearch:
         return Pipeline(interval, registers, max(start, default=0) // interval + 1, start)
 
     def _hoist(self, pipeline: Pipeline) -> Pipeline:
-        """Prefetch as far ahead as each given depth allows, taking along what feeds the writer."""
+        """Prefetch as far ahead as each given slot count allows, with the writer's inputs."""
         interval = pipeline.interval
         for buffer in self.body.buffers:
             if buffer.depth is None or not buffer.readers:

@@ -1,19 +1,20 @@
-"""Fitting a loop's ops into a given interval, one at a time.
+"""Modulo placement: fits a loop's ops into a given initiation interval, one at a time.
 
 Iterative modulo scheduling gives each op a fixed time, which leaves holes too small to use, so it
-seldom fills a unit completely. Here an op gets only a *place*: on each unit that it holds, it goes
-between two neighbours in that unit's cyclic order. That adds two arcs,
+seldom fills a unit completely. Here an op gets only a *position*: on each unit that it holds, it
+goes between two neighbours in that unit's cyclic order. That adds two arcs,
 
     before -> op -> after
 
-and whatever is in the way is pushed later, round the cycle if need be. The place is refused only if
-the push comes back to the op itself, which proves that no times at all satisfy the arcs. Ops that
-are not yet placed are pushed too, so a recurrence through them is never lost from sight.
+and whatever is in the way is pushed later, round the cycle if need be. The position is refused only
+if the push comes back to the op itself, which proves that no times at all satisfy the arcs. Ops
+that are not yet placed are pushed too, so a recurrence through them is never lost from sight.
 
-An op that finds no place at all takes the one it wanted, and evicts ops from the cycles that forbid
-it. Those then look for a place again.
+An op that finds no position at all takes the one it wanted, and evicts ops from the cycles that
+forbid it. Those then look for a position again.
 
-A place is named by a *cut*, a cycle: the op goes after all that starts by then, in any iteration.
+A position is named by a *cut*, a cycle: the op goes after all that starts by then, in any
+iteration.
 """
 
 from collections import Counter, defaultdict
@@ -28,7 +29,7 @@ from lowdialect.algorithms.scheduling.model import ISSUE_PORT
 
 
 class Policy(Enum):
-    """Where to look first for the place of an op that must be some latency from a placed one."""
+    """Where to try first to put an op that must be some latency from a placed one."""
 
     COVERED = auto()
     """Far enough for the ops in between to fill the latency. No issue cycle goes to waste."""
@@ -39,14 +40,14 @@ class Policy(Enum):
 
 
 class _Refusal(NamedTuple):
-    """Why a place is impossible: a cycle of arcs that is too long for the interval."""
+    """Why a position is impossible: a cycle of arcs that is too long for the interval."""
 
     too_early: bool
-    """The cycle enters the op by an edge, so no earlier place would do either."""
+    """The cycle enters the op by an edge, so no earlier position would do either."""
     too_late: bool
-    """The cycle leaves the op by an edge, so no later place would do either."""
+    """The cycle leaves the op by an edge, so no later position would do either."""
     culprits: set[int]
-    """The other ops whose places the cycle runs through."""
+    """The other ops whose positions the cycle runs through."""
 
 
 class ModuloPlacement:
@@ -90,7 +91,7 @@ class ModuloPlacement:
         budget.steps -= len(arcs)
 
     def run(self, evictions: int) -> bool:
-        """Whether every op found a place, with no more than `evictions` on the way."""
+        """Whether every op found a position, with no more than `evictions` on the way."""
         sequence = self.anchoring.sequence
         rank = {op: index for index, op in enumerate(sequence)}
         waiting = list(range(len(sequence)))
@@ -110,7 +111,7 @@ class ModuloPlacement:
         return True
 
     def _place_near(self, op: int, time: int, cut: int) -> bool:
-        """Give `op` the nearest place to `cut` that the arcs allow, if there is one."""
+        """Give `op` the nearest position to `cut` that the arcs allow, if there is one."""
         if (first := self._insert(op, time, cut)) is None:
             return True
         is_late = op in self.anchoring.late
@@ -172,7 +173,7 @@ class ModuloPlacement:
             if bound := self._bound(op, late):
                 time, latency = bound
                 if not late and not self.evictions[op]:
-                    # If a limit on stages holds it back, whole intervals keep its place.
+                    # If a limit on stages holds it back, whole intervals keep its position.
                     time += -(min(time - self.times[op], 0) // self.interval) * self.interval
                 return time, self._cut(op, time, latency % self.interval, late)
         # Nothing ties it to a placed op, so it stays beside its neighbour in the input.
@@ -216,7 +217,7 @@ class ModuloPlacement:
         return None
 
     def _cut(self, op: int, time: int, latency: int, late: bool) -> int:
-        """The policy's place for an op that would start at `time`, `latency` from a placed one."""
+        """The policy's cut for an op that would start at `time`, `latency` from a placed one."""
         if self.policy is Policy.ADJACENT and late:
             return time + latency - 1
         if self.policy is Policy.COVERED and ISSUE_PORT in self.holds[op]:

@@ -6,7 +6,7 @@ from typing import Any
 from lowdialect.algorithms.op_desc import OpDesc
 from lowdialect.algorithms.scheduling.body import Body, Budget, duration
 from lowdialect.algorithms.scheduling.in_order import ExactSearch, Iteration, Prefix
-from lowdialect.algorithms.scheduling.lifetimes import needed_depth
+from lowdialect.algorithms.scheduling.lifetimes import needed_slots
 from lowdialect.algorithms.scheduling.model import Buffer, Schedule
 from lowdialect.algorithms.scheduling.modulo import ModuloSearch, Pipeline, kernel_order
 from lowdialect.errors import Error, suggest
@@ -61,7 +61,7 @@ def schedule_ops(
 
 
 def _modulo_steps(ops: int) -> int:
-    """Each op may try every place, and each try may push every op, so the budget is cubic."""
+    """The default budget. It is cubic: each op may try every position, and push every op."""
     return min(max(180_000, ops**3 * 2 // 5), 5_000_000)
 
 
@@ -88,9 +88,9 @@ def _in_order(
     if not fits:
         raise _register_error(iteration, best, strategy, max_vgpr, exhausted)
     # Without overlap, a slot is reused as soon as the order has passed its readers.
-    places = [best.order.index(op) for op in range(body.size)]
-    depths = {b.name: b.depth or _depth_in_order(body, b, places) for b in body.buffers}
-    _check_shared_bytes(body, depths, shared_bytes)
+    positions = [best.order.index(op) for op in range(body.size)]
+    slots = {b.name: b.depth or _slots_in_order(body, b, positions) for b in body.buffers}
+    _check_shared_bytes(body, slots, shared_bytes)
     return Schedule(
         order=list(best.order),
         start=iteration.replay(best.order)[1],
@@ -100,14 +100,14 @@ def _in_order(
         peak_vgpr=best.peak,
         optimal=is_proved or best.makespan == bound,
         exhausted=exhausted,
-        depths=depths,
+        depths=slots,
         unit_load=body.unit_load,
     )
 
 
-def _depth_in_order(body: Body, buffer: Buffer, places: Sequence[int]) -> int:
-    first_write = min((places[writer] for writer in buffer.writers), default=body.size)
-    needs = (lag + (places[reader] > first_write) for reader, lag in body.lags(buffer).items())
+def _slots_in_order(body: Body, buffer: Buffer, positions: Sequence[int]) -> int:
+    first_write = min((positions[writer] for writer in buffer.writers), default=body.size)
+    needs = (lag + (positions[reader] > first_write) for reader, lag in body.lags(buffer).items())
     return max([1, *needs])
 
 
@@ -143,14 +143,14 @@ def _register_error(
     )
 
 
-def _shared_bytes(body: Body, depths: dict[str, int]) -> int:
-    return sum(buffer.slot_bytes * depths[buffer.name] for buffer in body.buffers)
+def _shared_bytes(body: Body, slots: dict[str, int]) -> int:
+    return sum(buffer.slot_bytes * slots[buffer.name] for buffer in body.buffers)
 
 
-def _check_shared_bytes(body: Body, depths: dict[str, int], limit: int | None) -> None:
-    if limit is not None and (need := _shared_bytes(body, depths)) > limit:
+def _check_shared_bytes(body: Body, slots: dict[str, int], limit: int | None) -> None:
+    if limit is not None and (need := _shared_bytes(body, slots)) > limit:
         parts = "; ".join(
-            f"{b.name} has {depths[b.name]} x {b.slot_bytes} for {body.listing(b.writers)}"
+            f"{b.name} has {slots[b.name]} x {b.slot_bytes} for {body.listing(b.writers)}"
             for b in body.buffers
         )
         raise Error(
@@ -159,24 +159,24 @@ def _check_shared_bytes(body: Body, depths: dict[str, int], limit: int | None) -
         )
 
 
-def _depths(body: Body, pipeline: Pipeline) -> dict[str, int]:
+def _slot_counts(body: Body, pipeline: Pipeline) -> dict[str, int]:
     start = pipeline.start
     interval = pipeline.interval
-    return {b.name: b.depth or needed_depth(body, b, start, interval) for b in body.buffers}
+    return {b.name: b.depth or needed_slots(body, b, start, interval) for b in body.buffers}
 
 
 def _capped(body: Body, wanted: dict[str, int], limit: int) -> Body:
-    """`body` with edges that keep the derived depths within `limit`; the deepest give way first."""
+    """`body` with edges that keep derived slot counts within `limit`; the largest shrink first."""
     derived = [buffer for buffer in body.buffers if buffer.depth is None]
-    least = {buffer.name: body.least_depth(buffer) for buffer in derived}
-    depths = dict(wanted)
-    while _shared_bytes(body, depths) > limit:
-        spare = (b for b in derived if b.slot_bytes and depths[b.name] > least[b.name])
-        depths[max(spare, key=lambda b: (depths[b.name], b.slot_bytes)).name] -= 1
+    least = {buffer.name: body.least_slots(buffer) for buffer in derived}
+    slots = dict(wanted)
+    while _shared_bytes(body, slots) > limit:
+        spare = (b for b in derived if b.slot_bytes and slots[b.name] > least[b.name])
+        slots[max(spare, key=lambda b: (slots[b.name], b.slot_bytes)).name] -= 1
     caps = [
         edge._replace(latency=max(body.ops[edge.producer].latency, 1))
         for buffer in derived
-        for edge in body.reuse_edges(buffer, depths[buffer.name])
+        for edge in body.reuse_edges(buffer, slots[buffer.name])
     ]
     return Body(body.ops, body.edges + caps, body.buffers, body.names)
 
@@ -184,12 +184,15 @@ def _capped(body: Body, wanted: dict[str, int], limit: int) -> Body:
 def _pipelined(
     body: Body, max_vgpr: int | None, shared_bytes: int | None, max_stages: int | None, steps: int
 ) -> Schedule:
-    least = {buffer.name: buffer.depth or body.least_depth(buffer) for buffer in body.buffers}
+    least = {buffer.name: buffer.depth or body.least_slots(buffer) for buffer in body.buffers}
     _check_shared_bytes(body, least, shared_bytes)
     search = stated = ModuloSearch(body, max_vgpr, max_stages, Budget(steps))
     pipeline = search.run()
-    if shared_bytes is not None and _shared_bytes(body, _depths(body, pipeline)) > shared_bytes:
-        capped = _capped(body, _depths(body, pipeline), shared_bytes)
+    if (
+        shared_bytes is not None
+        and _shared_bytes(body, _slot_counts(body, pipeline)) > shared_bytes
+    ):
+        capped = _capped(body, _slot_counts(body, pipeline), shared_bytes)
         search = ModuloSearch(capped, max_vgpr, max_stages, Budget(steps))
         pipeline = search.run()
     interval, registers, _, start = pipeline
@@ -203,7 +206,7 @@ def _pipelined(
         # The caps are one choice among several, so their bound proves nothing.
         optimal=interval == stated.bound,
         exhausted=search.was_cut_short,
-        depths=_depths(body, pipeline),
+        depths=_slot_counts(body, pipeline),
         unit_load=body.unit_load,
         initiation_interval=interval,
         res_mii=stated.res_mii,

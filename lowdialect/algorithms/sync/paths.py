@@ -3,9 +3,9 @@
 An unknown gets a value only when a loop or a branch asks for one. It is a function of one *root*,
 so `n - 1`, `n / 32` and `n < 3` agree with `n`. Each asker names the values that matter to it: a
 loop its trip counts, a comparison both sides of its constant. Those are solved for the root, and
-become options at the place where that root was first asked for.
+become options at the site where that root was first asked for.
 
-The first run takes every default. Then every option of every place is taken once. Then the usual
+The first run takes every default. Then every option of every site is taken once. Then the usual
 options are combined, fewest changes from the defaults first.
 """
 
@@ -17,13 +17,15 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-_RUNS_FOR_PAIRS, _RUNS_FOR_MORE = 500, 32
-"""Up to how many runs two changes, and more than two, are combined."""
+_RUNS_FOR_PAIRS = 500
+"""Up to how many runs two changes are combined."""
+_RUNS_FOR_MORE = 32
+"""The same, for more than two changes."""
 _LARGEST = 1 << 31
 
 
 class Wanted(NamedTuple):
-    """The values that an asker wants to see. The first is its default."""
+    """The values that a loop or a branch wants tried for an unknown. The first is its default."""
 
     usual: Sequence[int] = ()
     rare: Sequence[int] = ()
@@ -32,6 +34,8 @@ class Wanted(NamedTuple):
 
 
 class Unknown:
+    """A symbolic integer: a root, whose value a run chooses, or a function of one root."""
+
     def __init__(self, *, is_truth: bool = False, is_natural: bool = False) -> None:
         self.is_truth = is_truth
         self.is_natural = is_natural
@@ -41,7 +45,7 @@ class Unknown:
         """What it compares with what, if it comes from a comparison."""
         self.value: int | None = None
         """A root's choice; or, for any unknown, what the caller has assumed of it."""
-        self.place: Hashable = None
+        self.site: Hashable = None
         """For a root, where it was first asked for."""
 
     def then(self, function: Callable[[int], int], compared_with: int | None = None) -> Unknown:
@@ -89,7 +93,7 @@ class Unknown:
 
 @dataclass
 class _Options:
-    """The values for a root that is first asked for at one place."""
+    """The values for a root that is first asked for at one site."""
 
     askers: set[Hashable] = field(default_factory=set)
     is_usual: dict[int, bool] = field(default_factory=dict)
@@ -109,7 +113,7 @@ class _Options:
 
 
 class World:
-    """The unknowns of one run. Its first choices follow `script`."""
+    """One run's assignment of values to unknowns. Its first choices follow `script`."""
 
     def __init__(self, options: defaultdict[Hashable, _Options], script: tuple[int, ...]) -> None:
         self._options = options
@@ -119,26 +123,26 @@ class World:
         self.choices: list[tuple[Hashable, int]] = []
         self._latest: dict[Hashable, int] = {}
 
-    def decide(self, unknown: Unknown, place: Hashable, wanted: Wanted) -> int:
+    def decide(self, unknown: Unknown, site: Hashable, wanted: Wanted) -> int:
         root = unknown.root
-        if unknown.value is not None and unknown.place is None:
+        if unknown.value is not None and unknown.site is None:
             return unknown.value
         if root.value is None:
-            root.place = place
-        options = self._options[root.place]
-        if place not in options.askers:
-            options.askers.add(place)
+            root.site = site
+        options = self._options[root.site]
+        if site not in options.askers:
+            options.askers.add(site)
             options.learn(unknown.roots_for(wanted))
         if root.value is None:
-            root.value = self._choose(place, next(iter(options.is_usual)))
+            root.value = self._choose(site, next(iter(options.is_usual)))
         return unknown.of_root(root.value)
 
-    def _choose(self, place: Hashable, default: int) -> int:
-        """Off the script, a place repeats its last choice."""
+    def _choose(self, site: Hashable, default: int) -> int:
+        """Off the script, a site repeats its last choice."""
         turn = len(self.choices)
-        value = self.script[turn] if turn < len(self.script) else self._latest.get(place, default)
-        self._latest[place] = value
-        self.choices.append((place, value))
+        value = self.script[turn] if turn < len(self.script) else self._latest.get(site, default)
+        self._latest[site] = value
+        self.choices.append((site, value))
         return value
 
     def script_with(self, turn: int, value: int) -> tuple[int, ...]:
@@ -146,7 +150,7 @@ class World:
 
 
 class Paths:
-    """Gives one world after another. Run the program in each before asking for the next."""
+    """An iterator over `World`s. Run the program in each before asking for the next."""
 
     def __init__(self) -> None:
         self._options = defaultdict[Hashable, _Options](_Options)
@@ -163,11 +167,11 @@ class Paths:
         yield from self._each_option()
 
     def _run(self, script: tuple[int, ...], changes: int | None) -> Iterator[World]:
-        places = len(self._options)
+        sites = len(self._options)
         world = self._runs[script] = World(self._options, script)
         yield world
         self._taken.update(world.choices)
-        if script and len(self._options) > places:
+        if script and len(self._options) > sites:
             changes = 1  # What lies deep in branches is combined like the rest.
         if changes is not None:
             self._to_vary[changes].append(world)
@@ -177,29 +181,29 @@ class Paths:
         while taken < len(self._taken):
             taken = len(self._taken)
             for world in list(self._runs.values()):
-                for turn, (place, _) in enumerate(world.choices):
-                    while (value := self._untaken(place)) is not None:
-                        self._taken.add((place, value))
+                for turn, (site, _) in enumerate(world.choices):
+                    while (value := self._untaken(site)) is not None:
+                        self._taken.add((site, value))
                         script = world.script_with(turn, value)
                         yield from self._run(script, None)
-                        yield from self._then_usual(self._runs[script], place)
+                        yield from self._then_usual(self._runs[script], site)
 
-    def _then_usual(self, world: World, place: Hashable) -> Iterator[World]:
+    def _then_usual(self, world: World, site: Hashable) -> Iterator[World]:
         """What a rare work item leaves behind may meet any kind of item after it."""
         later = range(len(world.script), len(world.choices))
-        for turn in [turn for turn in later if world.choices[turn][0] == place][:1]:
-            for value in self._options[place].usual():
+        for turn in [turn for turn in later if world.choices[turn][0] == site][:1]:
+            for value in self._options[site].usual():
                 if (script := world.script_with(turn, value)) not in self._runs:
                     yield from self._run(script, None)
 
-    def _untaken(self, place: Hashable) -> int | None:
-        values = self._options[place].is_usual
-        return next((value for value in values if (place, value) not in self._taken), None)
+    def _untaken(self, site: Hashable) -> int | None:
+        values = self._options[site].is_usual
+        return next((value for value in values if (site, value) not in self._taken), None)
 
     def _vary(self, world: World, changes: int) -> Iterator[World]:
         most = _RUNS_FOR_PAIRS if changes <= 2 else _RUNS_FOR_MORE
-        for turn, (place, chosen) in list(enumerate(world.choices))[len(world.script) :]:
-            for value in self._options[place].usual():
+        for turn, (site, chosen) in list(enumerate(world.choices))[len(world.script) :]:
+            for value in self._options[site].usual():
                 if value == chosen or len(self._runs) >= most:
                     continue
                 if (script := world.script_with(turn, value)) not in self._runs:

@@ -64,7 +64,10 @@ class WaitPlan:
 
 
 def plan_waits(traces: Iterable[Trace], barriers: int, limits: Mapping[Queue, int]) -> WaitPlan:
-    """`barriers` must part two waves' accesses: 1, or 2 if half the waves lag by one."""
+    """The waits, fences and barriers that make `traces` safe.
+
+    `barriers` is how many must separate two waves' accesses: 1, or 2 if half the waves lag by one.
+    """
     found = {hazard: None for trace in traces for hazard in _hazards(trace, barriers)}
     # Read-after-write hazards, and then short ones, choose their barriers first.
     hazards = sorted(found, key=lambda h: (h.cause is not HazardCause.READS, len(h.between)))
@@ -198,7 +201,7 @@ def _place_barriers(plan: WaitPlan, hazards: Sequence[DataHazard]) -> None:
 
 
 def _deadline(plan: WaitPlan, hazard: DataHazard) -> int:
-    """The last place before which the first op may finish."""
+    """The last index in `between` before which the first op may finish."""
     if hazard.barriers:
         return _barrier_indices(plan, hazard)[-hazard.barriers]
     return len(hazard.between) - 1
@@ -276,7 +279,7 @@ def _drop_covered_barriers(plan: WaitPlan, hazards: Sequence[DataHazard]) -> boo
 
 
 def _finished_at(plan: WaitPlan, hazard: DataHazard, queue: Queue) -> int:
-    """The first place before whose fence the op has left `queue`."""
+    """The first index in `between` before whose fence the op has left `queue`."""
     increments = 0
     for index, site in enumerate(hazard.between):
         if plan.waits.get((site, queue), inf) <= increments:

@@ -1,4 +1,4 @@
-"""How evenly a static walk loads its blocks. Time is counted in K tiles."""
+"""The load balance of a static tile schedule. Time is counted in K tiles."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, cast
@@ -7,7 +7,7 @@ from lowdialect.algorithms.tiles.orders import TileWalk
 
 
 class WorkSpan(NamedTuple):
-    """A block works on tile (row, column) from `start`, for `length` K tiles from `k_first` on."""
+    """One block's work on tile (row, column): at time `start`, `length` K tiles from `k_first`."""
 
     block: int
     start: int

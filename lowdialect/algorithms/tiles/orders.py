@@ -28,7 +28,7 @@ _INDEX_LIMIT = 1 << 31
 
 
 class MatmulSchedule(IntEnum):
-    """How output tiles are dealt to blocks."""
+    """The tile scheduler: how output tiles are assigned to blocks."""
 
     NONE = 0
     """One block for each tile, in the order of TILE1D."""
@@ -79,7 +79,7 @@ class WorkItem(NamedTuple):
 
 @dataclass(frozen=True)
 class TileWalk:
-    """A static order on `tiles_m` x `tiles_n` tiles, each `tiles_k` deep."""
+    """A static tile scheduler on `tiles_m` x `tiles_n` tiles, each of `tiles_k` K tiles."""
 
     schedule: MatmulSchedule
     tiles_m: Index

@@ -12,7 +12,7 @@ from lowdialect.errors import Error
 
 @dataclass(frozen=True)
 class WorkInfo:
-    """A tile and the K tiles to sum for it.
+    """A tile and the K tiles to accumulate for it.
 
     `m` and `n` count elements under a `TileScheduler`, and tiles under a `WorkIterator`.
     """
@@ -56,7 +56,7 @@ def cluster_sides(name: str, cluster: Sequence[int]) -> tuple[int, int]:
 
 
 class TileScheduler:
-    """Deals the tiles of an (M, N, K) problem to a grid of (x, y) blocks, x running along N.
+    """A static tile scheduler for an (M, N, K) problem, on (x, y) blocks with x along N.
 
     `work(block)` lists any block's tiles. The other methods step through those of `block`, as its
     loop would. Under `tile2d` and in clusters an invalid item does not end that loop: take

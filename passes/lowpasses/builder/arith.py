@@ -69,7 +69,10 @@ class ArithCode(Arithmetic):
 
 
 class FlooringCode(ArithCode):
-    """`//`, `%` and `>>` round down, as in Python. They stay unsigned where no sign can occur."""
+    """Emits `arith` ops in which `//`, `%` and `>>` round down, as in Python.
+
+    They stay unsigned where no sign can occur.
+    """
 
     def __init__(self, scopes: Scopes, signs: Signs) -> None:
         super().__init__(scopes)

@@ -76,13 +76,16 @@ class Element:
         return self.apply(math.Exp2Op)
 
     def reciprocal(self) -> Element:
-        """Right to about a unit in the last place."""
+        """An approximate reciprocal, accurate to about 1 ulp."""
         quickly = arith.FastMathFlagsAttr([FastMathFlag.ALLOW_RECIP])
         return self._add(arith.DivfOp(self.constant(1.0).value, self.value, quickly))
 
 
 class FragmentBuilder(KernelBuilder):
-    """Each method adds one step, under a name that edges, errors and timelines use."""
+    """A `KernelBuilder` with elementwise maps, reductions, masks and conversions of fragments.
+
+    Each method adds one op, under a name that edges, errors and timelines use.
+    """
 
     def apply(self, name: str, function: Callable[..., Element], *tiles: SSAValue) -> SSAValue:
         """`function` of each element. A `row` fragment is broadcast to the shape of the others."""

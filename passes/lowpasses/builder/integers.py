@@ -76,7 +76,10 @@ def bounded(value: Index, limit: int | None) -> Index:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Int:
-    """`base + offset`. The constant stays apart for as long as it can, to end up an immediate."""
+    """A run-time integer, `base + offset`.
+
+    The constant stays apart for as long as it can, to end up an immediate.
+    """
 
     code: Arithmetic
     base: SSAValue

@@ -143,7 +143,7 @@ class KernelBuilder:
 
     @contextmanager
     def role(self, name: str, crew: RoleConfig) -> Iterator[None]:
-        """A role: the program that the warps of `crew` run."""
+        """Open a warp-specialised role: the ops added inside run on the warps that `crew` names."""
         with self._scopes.inside(Block(), hoisting=True) as block:
             self._warpgroup = self._scopes.add(sched.TeamIdOp()).result
             self._warpgroup.name_hint = "team"
@@ -168,10 +168,10 @@ class KernelBuilder:
         slots = [*reads, *writes]
         cursors = list(dict.fromkeys(slot.at for slot in slots if isinstance(slot.at, SSAValue)))
         accesses = [
-            Access(buffer, place >= len(reads), offset=at)
+            Access(buffer, number >= len(reads), offset=at)
             if isinstance(at, int)
-            else Access(buffer, place >= len(reads), cursors.index(at))
-            for place, (buffer, at) in enumerate(slots)
+            else Access(buffer, number >= len(reads), cursors.index(at))
+            for number, (buffer, at) in enumerate(slots)
         ]
         types = [sched.FragmentType(t) if isinstance(t, Fragment) else t for t in gives]
         attributes = attributes_of(StepOptions(**options))
@@ -195,13 +195,15 @@ class KernelBuilder:
     def map(
         self, name: str, function: Callable[..., Sequence[Operation]], *tiles: SSAValue
     ) -> SSAValue:
-        """`function` takes an element of each tile and gives ops; the last one's result counts."""
+        """Add an elementwise op.
+
+        `function` takes an element of each tile and gives ops; the last one's result counts.
+        """
         body = Block(arg_types=[f32] * len(tiles))
         ops = function(*body.args)
         body.add_ops([*ops, sched.MapYieldOp(ops[-1])])
         gives = [tiles[0].type]
-        regions = [Region(body)]
-        return self.step(sched.MapOp, name, *tiles, gives=gives, regions=regions)[0]
+        return self.step(sched.MapOp, name, *tiles, gives=gives, regions=[Region(body)])[0]
 
     @contextmanager
     def _carrying(self, block: Block) -> Iterator[dict[Variable, SSAValue]]:
@@ -237,7 +239,10 @@ class KernelBuilder:
         strategy: str = "",
         edges: Sequence[NamedEdge] = (),
     ) -> Iterator[Index]:
-        """With a `strategy`, the passes order and pipeline the loop's ops, keeping to `edges`."""
+        """Open an `scf.for`, and yield its counter.
+
+        With a `strategy`, the passes order and pipeline the loop's ops, keeping to `edges`.
+        """
         lower, upper, stride = map(self.ssa, (start, stop, step))
         block = Block(arg_types=[lower.type])
         block.args[0].name_hint = name
@@ -270,7 +275,7 @@ class KernelBuilder:
         then: Callable[[], None],
         otherwise: Callable[[], None] | None = None,
     ) -> None:
-        """Only the side that can run is built."""
+        """Add an `scf.if`. For a constant condition, only the side that runs is built."""
         ways = then, otherwise or (lambda: None)
         if isinstance(condition, int):
             return ways[not condition]()

@@ -11,6 +11,8 @@ _Op = TypeVar("_Op", bound=Operation)
 
 
 class _Scope(NamedTuple):
+    """One open block, with the pure ops that it already has."""
+
     block: Block
     known: dict[Hashable, SSAValue]
     floor: int
@@ -18,9 +20,10 @@ class _Scope(NamedTuple):
 
 
 class Scopes:
-    """Ops are only ever appended: a region is filled first, and its op is added afterwards.
+    """The stack of open blocks, which shares and hoists pure ops.
 
-    So a pure op is hoisted just by appending it to an outer block.
+    Ops are only ever appended: a region is filled first, and its op is added afterwards. So a pure
+    op is hoisted just by appending it to an outer block.
     """
 
     def __init__(self, block: Block, location: LocationAttr) -> None:

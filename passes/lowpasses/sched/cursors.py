@@ -7,7 +7,7 @@ from lowdialect.sched.control import flows
 
 
 class CursorFamilies:
-    """Cursors are of one family if one is advanced from, or carried into, the other."""
+    """A union-find of cursors, which joins those advanced from or carried into one another."""
 
     def __init__(self, body: Block) -> None:
         self._parents: dict[SSAValue, SSAValue] = {}

@@ -23,8 +23,11 @@ from lowpasses.sched.loops import Loop, scheduled_loops
 
 
 def awaits_order(loop: Loop) -> bool:
-    """A loop that names a strategy is scheduled. So are the others of a function with no waits yet,
-    unless their ops have been given places by hand."""
+    """Whether a loop is still to be scheduled.
+
+    One that names a strategy is. So are the others of a function with no waits yet, unless their
+    ops have been given stages by hand.
+    """
     attributes = loop.op.attributes
     owner = loop.program.op
     if OUTCOME in attributes or AS_WRITTEN in attributes:

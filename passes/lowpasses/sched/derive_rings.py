@@ -19,7 +19,7 @@ from lowpasses.sched.cursors import CursorFamilies
 from lowpasses.sched.stagger import end_of
 
 
-class _Turn(NamedTuple):
+class _SlotUse(NamedTuple):
     """One position of a ring, as one side holds it."""
 
     ring: str
@@ -38,15 +38,15 @@ class DeriveRingsPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for program in programs(op):
             if program.rings and RINGS_DERIVED not in program.op.attributes:
-                for role, turns in [(role, _turns(program, role)) for role in program.roles]:
-                    _bracket(turns)
-                    _drain(program, role, turns)
+                for role, uses in [(role, _slot_uses(program, role)) for role in program.roles]:
+                    _bracket(uses)
+                    _drain(program, role, uses)
                 program.op.attributes[RINGS_DERIVED] = UnitAttr()
 
 
-def _turns(program: SchedProgram, role: RoleView) -> dict[_Turn, list[Operation]]:
-    """The ops of each turn, in order. A side that the text already writes out is left alone."""
-    turns: defaultdict[_Turn, list[Operation]] = defaultdict(list)
+def _slot_uses(program: SchedProgram, role: RoleView) -> dict[_SlotUse, list[Operation]]:
+    """The ops that use each ring position, in order, but for sides that the text writes out."""
+    uses: defaultdict[_SlotUse, list[Operation]] = defaultdict(list)
     for op in role.body.walk():
         for access in program.accesses(op):
             ring = program.ring_of(access.buffer)
@@ -59,8 +59,8 @@ def _turns(program: SchedProgram, role: RoleView) -> dict[_Turn, list[Operation]
                 raise OpError(op, f"{message}; write @{access.buffer}[%cursor]")
             cursor = cursors_of(op)[access.cursor]
             holder = _holder(op, cursor)
-            turns[_Turn(ring, cursor, access.offset, access.writes, holder.parent)].append(holder)
-    return turns
+            uses[_SlotUse(ring, cursor, access.offset, access.writes, holder.parent)].append(holder)
+    return uses
 
 
 def _holder(op: Operation, cursor: SSAValue) -> Operation:
@@ -73,8 +73,8 @@ def _holder(op: Operation, cursor: SSAValue) -> Operation:
     return holder
 
 
-def _bracket(turns: dict[_Turn, list[Operation]]) -> None:
-    for (ring, cursor, offset, producing, _), ops in turns.items():
+def _bracket(uses: dict[_SlotUse, list[Operation]]) -> None:
+    for (ring, cursor, offset, producing, _), ops in uses.items():
         kinds = (sched.AcquireOp, sched.CommitOp) if producing else (sched.AwaitOp, sched.ReleaseOp)
         take, give = (kind(ring, cursor, offset) for kind in kinds)
         take.location = ops[0].location
@@ -83,10 +83,10 @@ def _bracket(turns: dict[_Turn, list[Operation]]) -> None:
         Rewriter.insert_op(give, InsertPoint.after(ops[-1]))
 
 
-def _drain(program: SchedProgram, role: RoleView, turns: dict[_Turn, list[Operation]]) -> None:
-    """A producer that other blocks signal stays until they have."""
+def _drain(program: SchedProgram, role: RoleView, uses: dict[_SlotUse, list[Operation]]) -> None:
+    """Make a producer that other blocks signal wait for them before it exits."""
     families = CursorFamilies(role.body)
-    produced = {turn.ring: turn.cursor for turn in turns if turn.producing}
+    produced = {use.ring: use.cursor for use in uses if use.producing}
     for ring, cursor in produced.items():
         if program.rings[ring].config.reach in ("cluster", "broadcast"):
             values = (result for op in role.body.ops for result in op.results)

@@ -1,4 +1,4 @@
-"""Writes a staged loop out as prologue, steady loop and epilogue. It decides nothing.
+"""The software-pipeline expander: writes prologue, steady loop and epilogue, deciding nothing.
 
 Pass p of the pipeline runs each op for iteration p - stage. With S stages and n iterations:
 
@@ -38,6 +38,8 @@ _LONG_AGO = -(1 << 30)
 
 
 class Staged(NamedTuple):
+    """An op with its pipeline stage."""
+
     op: Operation
     stage: int
 
@@ -53,7 +55,7 @@ def expand(loop: Loop, staged: Sequence[Staged]) -> None:
 
 
 class _Code(ArithCode):
-    """Uses the constants that already stand before the loop, which keeps the text short."""
+    """Index arithmetic that reuses the constants before the loop, to keep the text short."""
 
     def __init__(self, scopes: Scopes, loop: Operation, type: Attribute) -> None:
         super().__init__(scopes, type)
@@ -69,6 +71,8 @@ class _Code(ArithCode):
 
 
 class _Expansion:
+    """What the prologue, steady loop and epilogue of one loop share."""
+
     def __init__(self, loop: Loop, staged: Sequence[Staged], outside: Block) -> None:
         self.loop = loop
         self.staged = staged
@@ -217,6 +221,8 @@ def _folded(op: Operation, operands: Mapping[SSAValue, SSAValue]) -> int | None:
 
 
 class _Prologue(_Part):
+    """The passes that fill the pipeline."""
+
     def __init__(self, whole: _Expansion) -> None:
         super().__init__(whole, 0)
         for value, first in zip(whole.carried, whole.loop.op.iter_args, strict=True):
@@ -227,6 +233,8 @@ class _Prologue(_Part):
 
 
 class _Steady(_Part):
+    """The steady loop, in which every stage runs."""
+
     DROPPED: ClassVar[Sequence[str]] = (ORDER,)
 
     def __init__(self, whole: _Expansion) -> None:
@@ -272,7 +280,10 @@ class _Steady(_Part):
 
 
 class _Epilogue(_Part):
-    """Pass 0 is the steady loop's last. Its results stand in until that loop is complete."""
+    """The passes that drain the pipeline.
+
+    Pass 0 is the steady loop's last. Its results stand in until that loop is complete.
+    """
 
     def __init__(self, whole: _Expansion, steady: _Steady) -> None:
         super().__init__(whole, whole.trips - 1)

@@ -42,7 +42,7 @@ _GLOBAL_WRITES = (
 
 
 class _Use(NamedTuple):
-    """In iteration i, an op accesses position `base + step * i + offset` of a buffer."""
+    """A buffer access: in iteration i, an op accesses position `base + step * i + offset`."""
 
     op: int
     buffer: str | RingOp
@@ -94,7 +94,7 @@ class Loop:
         found = {inner: desc for inner in self.body.ops if (desc := schedulable(inner))}
         self.ops = list(found)
         self.descs = [_as_scheduled(inner, desc) for inner, desc in found.items()]
-        self.index = {inner: place for place, inner in enumerate(self.ops)}
+        self.index = {inner: index for index, inner in enumerate(self.ops)}
 
     def check_schedulable(self) -> None:
         if len(self.ops) > SCHEDULE_OPS.value:
@@ -103,7 +103,7 @@ class Loop:
         for op in self.body.ops:
             is_pure = not (op.regions or is_scheduled(op)) and is_side_effect_free(op)
             if op not in self.index and op.next_op and not is_pure:
-                message = f"{op.name} may have effects, so it needs a place in the loop's schedule"
+                message = f"{op.name} may have effects, so it must be scheduled with the loop's ops"
                 raise OpError(op, f"{message}; give it a sched.desc")
         if EDGES not in self.op.attributes:
             _check_memory_is_declared(self.ops)
@@ -155,7 +155,7 @@ class Loop:
         )
 
     def written_edges(self, attribute: str) -> list[Edge]:
-        def place(name: str) -> int:
+        def index_of(name: str) -> int:
             if name not in self.names:
                 message = f'no op of this loop is named "{name}"{suggest(name, self.names)}'
                 raise OpError(self.op, message)
@@ -163,8 +163,8 @@ class Loop:
 
         return [
             Edge(
-                place(e.producer),
-                place(e.consumer),
+                index_of(e.producer),
+                index_of(e.consumer),
                 e.kind.upper(),
                 e.distance,
                 e.latency,
@@ -244,18 +244,18 @@ class Loop:
     @cached_property
     def _uses(self) -> list[_Use]:
         uses = []
-        nested = ((place, inner) for place, op in enumerate(self.ops) for inner in op.walk())
-        for place, op in nested:
+        nested = ((index, inner) for index, op in enumerate(self.ops) for inner in op.walk())
+        for index, op in nested:
             if isinstance(op, RingStepOp):
                 # A ring op orders everything that accesses its position, as a write would.
                 ring = self.program.ring(op)
                 position = self._position(op, op.cursor, op.offset.value.data)
                 names = ring.config.buffers or (ring,)
-                uses += [_Use(place, name, True, None, *position) for name in names]
+                uses += [_Use(index, name, True, None, *position) for name in names]
             for access in self.program.accesses(op):
                 cursor = None if access.cursor is None else cursors_of(op)[access.cursor]
                 position = self._position(op, cursor, access.offset)
-                uses.append(_Use(place, access.buffer, access.writes, access.part, *position))
+                uses.append(_Use(index, access.buffer, access.writes, access.part, *position))
         return uses
 
     def _position(
@@ -285,11 +285,11 @@ class Loop:
         """Any two tiles of one array may overlap, so its writes keep their order with its other
         accesses. A thread's accesses take effect in the order of issue, so no latency is needed."""
         by_array: dict[SSAValue | None, list[_Use]] = {}  # None is the workspace.
-        for place, outer in enumerate(self.ops):
+        for index, outer in enumerate(self.ops):
             for op in outer.walk():
                 if isinstance(op, _GLOBAL_READS + _GLOBAL_WRITES):
                     array = next((v for v in op.operands if isinstance(v.type, MemRefType)), None)
-                    use = _Use(place, "", isinstance(op, _GLOBAL_WRITES), None, None, 0, 0)
+                    use = _Use(index, "", isinstance(op, _GLOBAL_WRITES), None, None, 0, 0)
                     by_array.setdefault(array, []).append(use)
         for uses in by_array.values():
             for then in uses:
@@ -304,11 +304,11 @@ class Loop:
 
     def _ordering_edges(self) -> Iterator[Edge]:
         """Nothing crosses a wait, barrier or hint that the text already has."""
-        fixed = [place for place, op in enumerate(self.ops) if any(map(_is_fixed, op.walk()))]
-        for place in range(len(self.ops)) if fixed else ():
-            before = max((other for other in fixed if other < place), default=fixed[-1])
-            after = min((other for other in fixed if other > place), default=fixed[0])
-            for first, then in ((before, place), (place, after)):
+        fixed = [index for index, op in enumerate(self.ops) if any(map(_is_fixed, op.walk()))]
+        for index in range(len(self.ops)) if fixed else ():
+            before = max((other for other in fixed if other < index), default=fixed[-1])
+            after = min((other for other in fixed if other > index), default=fixed[0])
+            for first, then in ((before, index), (index, after)):
                 if first != then:
                     yield Edge(first, then, EdgeKind.ANTI, int(first > then), 0)
 
@@ -370,5 +370,5 @@ def _advanced_from(cursor: SSAValue) -> tuple[SSAValue, int]:
         isinstance(op := cursor.owner, AdvanceOp) and (step := constant_of(op.amount)) is not None
     ):
         cursor = op.cursor
-        distance = distance + step
+        distance += step
     return cursor, distance

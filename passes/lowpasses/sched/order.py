@@ -78,9 +78,9 @@ def _invariant_registers(loop: Loop) -> int:
 
 
 def _record(loop: Loop, strategy: str, schedule: Schedule) -> None:
-    for place, index in enumerate(schedule.order):
+    for position, index in enumerate(schedule.order):
         set_note(loop.ops[index], marks.STAGE, schedule.stage[index])
-        set_note(loop.ops[index], marks.ORDER, place)
+        set_note(loop.ops[index], marks.ORDER, position)
         set_note(loop.ops[index], marks.START, schedule.start[index])
     for names, buffer in loop.buffers().items():
         for name in names:

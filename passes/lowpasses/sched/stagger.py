@@ -1,4 +1,4 @@
-"""`sched-stagger`: makes the two halves of a role take turns at multiplying."""
+"""`sched-stagger`: ping-pong, in which the two halves of a role take turns at multiplying."""
 
 from dataclasses import dataclass
 

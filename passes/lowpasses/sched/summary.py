@@ -43,10 +43,12 @@ def summarise(program: SchedProgram) -> Summary:
 
 
 class _Summariser:
+    """Builds the summary of one schedule."""
+
     def __init__(self, program: SchedProgram) -> None:
         self.program = program
         self._ops = {
-            role.op: [op for op in role.body.walk() if _has_place(op)] for role in program.roles
+            role.op: [op for op in role.body.walk() if _is_reported(op)] for role in program.roles
         }
         self._users: dict[tuple[str | None, bool], dict[str, None]] = {}
         """For each ring, the names of the ops that read its buffers, and of those that write."""
@@ -98,7 +100,7 @@ class _Summariser:
             summaries = [LoopSummary(tuple(map(self._step, ops)), repeats=False)]
         return RoleSummary(
             role.op.symbol if isinstance(role.op, sched.RoleOp) else "waves",
-            role.config.team_warps,
+            role.config.warpgroup_warps,
             role.config.teams,
             role.config.staggered,
             _or_unknown(self.program.register_budget(role)),
@@ -125,12 +127,12 @@ class _Summariser:
             return Dependence(ends[0], ends[1], edge.kind.lower(), edge.distance, latency)
 
         # The order of the steps says all that an edge to a wait or a barrier does.
-        places = {
-            op: place
-            for place, op in enumerate(ops)
+        indices = {
+            op: index
+            for index, op in enumerate(ops)
             if isinstance(op, RingStepOp) or not isinstance(op, SyncOp)
         }
-        named = {note(op, marks.NAME, str): place for op, place in places.items()}
+        named = {note(op, marks.NAME, str): index for op, index in indices.items()}
         for attribute in (marks.DERIVED_EDGES, marks.EDGES):
             for edge in marks.edges_of(loop, attribute):
                 if edge.producer in named and edge.consumer in named:
@@ -140,8 +142,8 @@ class _Summariser:
                 view = Loop(self.program, role, loop)
                 for found in view.derived_edges():
                     ends = [view.ops[found.producer], view.ops[found.consumer]]
-                    if all(end in places for end in ends):
-                        yield dependence([places[end] for end in ends], found)
+                    if all(end in indices for end in ends):
+                        yield dependence([indices[end] for end in ends], found)
 
     def _step(self, op: Operation) -> StepSummary:
         stage, start = (_or_unknown(note(op, mark, int)) for mark in (marks.STAGE, marks.START))
@@ -171,14 +173,14 @@ class _Summariser:
 
     def _syncs(self, role: RoleView, main: Operation | None) -> Iterator[Sync]:
         found = Counter[tuple[str, str, str]]()
-        place = "before the loop" if main else "body"
+        outside = "before the loop" if main else "body"
         for op in self._ops[role.op]:
             if main is not None and main.is_ancestor(op):
-                place = "after the loop"
+                outside = "after the loop"
                 here = "loop"
             else:
                 loop = _loop_around(op, role)
-                here = "short loop" if loop and _is_fallback(loop) else place
+                here = "short loop" if loop and _is_fallback(loop) else outside
             if isinstance(op, SyncOp) and op.desc.role is not OpRole.FENCE:  # Not a mere hint.
                 found[_spelling(op), here, self._reason(op)] += 1
         return (Sync(*key, copies) for key, copies in found.items())
@@ -210,7 +212,7 @@ class _Summariser:
         return f"{readers} -> {writers} (overwrites {buffers})"
 
 
-def _has_place(op: Operation) -> bool:
+def _is_reported(op: Operation) -> bool:
     return isinstance(op, SyncOp) or (marks.DESC in op.attributes and schedulable(op) is not None)
 
 

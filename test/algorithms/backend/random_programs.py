@@ -69,7 +69,9 @@ class Writer:
         return carried
 
     def branch(self, models, *arms):
-        merged, fork, ends = self.like(models), self.here, []
+        merged = self.like(models)
+        fork = self.here
+        ends = []
         self.use()
         for arm in arms:
             self.new_block(fork)
@@ -79,7 +81,8 @@ class Writer:
 
 
 def random_program(seed):
-    rng, out = random.Random(seed), Writer()
+    rng = random.Random(seed)
+    out = Writer()
 
     def pick(scope, like=None):
         fitting = [v for v in scope if like is None or (v.file, v.size) == (like.file, like.size)]
@@ -92,7 +95,9 @@ def random_program(seed):
         return [pick(scope, model) for model in models] if models else scope
 
     def grow(scope, depth):
-        a, b, choice = pick(scope), pick(scope), rng.randrange(8 if depth < 2 else 6)
+        a = pick(scope)
+        b = pick(scope)
+        choice = rng.randrange(8 if depth < 2 else 6)
         some = [pick(scope) for _ in range(rng.randint(1, 4))]
         if choice == 0:
             size = rng.choice([size for size in (1, 2, 4) if size <= a.size])
@@ -105,7 +110,8 @@ def random_program(seed):
             return out.loop(some, lambda carried: fill(scope + carried, depth + 1, carried))
         if choice == 7:
             return out.branch(some, *[lambda: fill(scope, depth + 1, some)] * 2)
-        size, file = rng.choice((1, 1, 2, 4)), rng.choice("vvs")
+        size = rng.choice((1, 1, 2, 4))
+        file = rng.choice("vvs")
         return [out.make(size, a, b, file=file, early_clobber=choice == 3)]
 
     pinned = [out.program.new_value("v", 1, 0), out.program.new_value("s", 2, 2)]
@@ -116,12 +122,15 @@ def random_program(seed):
 
 def run(program, labels, assignment=None):
     """What each labelled instruction read, along one path that the labels alone decide."""
-    rng, store, seen, block = random.Random(0), {}, [], 0
+    rng = random.Random(0)
+    store = {}
+    seen = []
+    block = 0
 
     def cells(values):
         if assignment is None:
             return [unit for value in values for unit in value.units]
-        return [(v.file, assignment.places[v] + k) for v in values for k in range(v.size)]
+        return [(v.file, assignment.locations[v] + k) for v in values for k in range(v.size)]
 
     for _ in range(60):
         for step in program.blocks[block]:

@@ -26,7 +26,8 @@ def bank(limit):
 
 def scheduled(letters, limit=64):
     """Schedule steps named by letters. Each M takes the oldest R that is still unused, if any."""
-    out, unused = Writer(), []
+    out = Writer()
+    unused = []
     for letter in letters:
         if letter == "R":
             unused.append(out.make(4))
@@ -55,19 +56,21 @@ def test_nothing_crosses_a_wall():
     assert scheduled("MM|RRbMM|") == "MM|RRbMM|"
 
 
-def test_hints_are_carried_out_across_soft_walls():
+def test_hints_are_carried_out_across_soft_barriers():
     assert scheduled("MMMMbRR0303|") == "bRMMRMM|"
 
 
 def test_random_programs_keep_their_meaning_and_their_budget():
     for seed in range(100):
-        program, rng = random_program(seed), random.Random(seed)
+        program = random_program(seed)
+        rng = random.Random(seed)
         facts = {step: StepFacts() for step in program.steps()}
         real = [step for step in facts if step.kind is StepKind.INSTRUCTION]
         facts |= {step: FACTS[rng.choice("RRMMaaattb")] for step in real}
         facts |= {block[-1]: FACTS["|"] for block in program.blocks}
         labels = label(program)
-        meaning, sources = sorted(run(program, labels)), state_sources(program, facts)
+        meaning = sorted(run(program, labels))
+        sources = state_sources(program, facts)
 
         for step in real:
             step.early_clobber = False
@@ -80,7 +83,8 @@ def test_random_programs_keep_their_meaning_and_their_budget():
 
 
 def state_sources(program, facts):
-    latest, found = {}, {}
+    latest = {}
+    found = {}
     for step in program.steps():
         found[step] = [latest.get(name) for name in facts[step].reads]
         latest.update(dict.fromkeys(facts[step].writes, step))
@@ -88,7 +92,9 @@ def state_sources(program, facts):
 
 
 def vector_peak(program):
-    masks, origins, merged = lifetimes(program), contents(program), defaultdict(int)
+    masks = lifetimes(program)
+    origins = contents(program)
+    merged = defaultdict(int)
     for unit in (unit for value in program.values if value.file == "v" for unit in value.units):
         merged[origins[unit]] |= masks[unit]
     return most_at_once(merged.values())[0]

@@ -40,10 +40,12 @@ def test_allocated_programs_compute_what_virtual_ones_do(second_file):
 def test_the_checker_rejects_every_damage_that_changes_a_result():
     harmful = 0
     for seed in range(150):
-        program, rng = random_program(seed), random.Random(seed)
-        labels, good = label(program), checked(program)
+        program = random_program(seed)
+        rng = random.Random(seed)
+        labels = label(program)
+        good = checked(program)
         value = rng.choice(program.values)
-        damaged = [replace(good, places={**good.places, value: good.places[value] ^ 4})]
+        damaged = [replace(good, locations={**good.locations, value: good.locations[value] ^ 4})]
         if good.moves:
             step = rng.choice(list(good.moves))
             damaged.append(replace(good, moves={**good.moves, step: good.moves[step][1:]}))
@@ -61,11 +63,12 @@ def test_the_checker_rejects_every_damage_that_changes_a_result():
 
 def test_the_checker_sees_a_value_lost_only_on_the_second_trip():
     out = Writer()
-    invariant, made = out.make(1), []
+    invariant = out.make(1)
+    made = []
     out.loop([], lambda _: made.append(out.make(1, invariant)) or [])
     out.use()
     good = checked(out.program)
-    bad = replace(good, places={**good.places, made[0]: good.places[invariant]})
+    bad = replace(good, locations={**good.locations, made[0]: good.locations[invariant]})
     with pytest.raises(Misplaced):
         check_allocation(out.program, FILES, bad)
 
@@ -74,19 +77,19 @@ def matmul_shape(accumulators):
     """for tile { zero; if { prologue; for k; epilogue } else { for k }; store }"""
     out = Writer()
 
-    def multiply(sums):
+    def multiply(accs):
         fragment = out.make(4)
         halves = out.slice(fragment, 0, 2), out.slice(fragment, 2, 2)
-        return [out.make(4, acc, *halves, ties={0: 0}) for acc in sums]
+        return [out.make(4, acc, *halves, ties={0: 0}) for acc in accs]
 
     def tile(_):
         zeros = [out.concat(*(out.make(1) for _ in range(4))) for _ in range(accumulators)]
-        sums = out.branch(
+        accs = out.branch(
             zeros,
             lambda: multiply(out.loop(multiply(zeros), multiply)),
             lambda: out.loop(zeros, multiply),
         )
-        for acc in sums:
+        for acc in accs:
             out.use(out.make(1, out.slice(acc, 0, 1), out.slice(acc, 3, 1)))
         return []
 

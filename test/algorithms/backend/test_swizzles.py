@@ -13,7 +13,8 @@ def test_a_column_of_chunks_is_spread_over_all_banks():
 
 
 def test_an_access_that_cannot_be_spread_is_given_up():
-    column, too_many = [128 * row for row in range(8)], [128 * row for row in range(9)]
+    column = [128 * row for row in range(8)]
+    too_many = [128 * row for row in range(9)]
     assert find_swizzle(128, 2048, [column, too_many]).spreads(column)
 
 

@@ -49,8 +49,9 @@ def test_a_load_from_before_a_loop_is_awaited_before_it():
 
 
 def faults(blocks, successors, plan):
-    """Whether some path touches a key in flight: a search over real queues, kept short."""
-    waiting, seen = [(0, ())], set()
+    """Whether some path accesses a key in flight: a search over real queues, kept short."""
+    waiting = [(0, ())]
+    seen = set()
     while waiting:
         number, flying = state = waiting.pop()
         if state in seen:

@@ -24,7 +24,8 @@ def random_trace(rng):
     ]
     steps = [TraceEvent(TraceSite("fill"), tuple(filled))]
     for number in range(rng.randint(2, 12)):
-        buffer, writes = rng.choice(STORES), rng.random() < 0.5
+        buffer = rng.choice(STORES)
+        writes = rng.random() < 0.5
         access = SlotAccess(buffer, rng.randrange(buffer.slots), rng.choice([None, 0, 1]), writes)
         increments = rng.choice([{}, {Queue.VM: 1}, {Queue.VM: 3}, {Queue.LGKM: 2}])
         site = TraceSite(
@@ -81,7 +82,8 @@ def is_safe(trace, added, staggered):
 
 def test_a_plan_is_safe_and_nothing_in_it_is_needless():
     for seed in range(300):
-        trace, staggered = random_trace(random.Random(seed)), seed % 3 == 0
+        trace = random_trace(random.Random(seed))
+        staggered = seed % 3 == 0
         added = additions(plan_waits([trace], 1 + staggered, {}))
         assert is_safe(trace, added, staggered), seed
         for place, (at, site) in enumerate(added):

@@ -20,7 +20,7 @@ func.func @values(%n: index) {
 
 // -----
 
-// A write one position ahead is read in the next iteration, and its slot is free a lap later.
+// A write one position ahead is read in the next iteration, and its slot is free one phase later.
 func.func @slots(%n: index) {
   sched.buffer @b {slots = 4}
   %c1 = arith.constant 1 : index
@@ -78,7 +78,7 @@ func.func @implied(%n: index) {
 func.func @effects(%n: index) {
   scf.for %i = %n to %n step %n {
     sched.op <tag = 0>
-    "test.op"() : () -> ()  // expected-error {{test.op may have effects, so it needs a place}}
+    "test.op"() : () -> ()  // expected-error {{test.op may have effects, so it must be scheduled}}
   }
   return
 }

@@ -1,6 +1,6 @@
 // RUN: low-opt %s -p sched-derive-waits,sched-verify --split-input-file | filecheck %s
 
-// Using the older of two loads leaves the newer one's ticks in flight.
+// Using the older of two loads leaves the newer one's counter increments in flight.
 %old = sched.op "old" <tag = 0, vm_cost = 1> : i1
 %new = sched.op "new" <tag = 0, vm_cost = 2> : i1
 sched.op "use"(%old) <tag = 0>

@@ -10,7 +10,7 @@
 // STRICT:     cp.async.wait_group 0
 // STRICT-NOT: cp.async.wait_group {{[1-9]}}
 
-// A weaker one is refused, and is not quietly mended.
+// A weaker one is refused, and is not quietly repaired.
 // RUN: python %S/Inputs/edit.py 'sched.wait vm [0-9]+' 'sched.wait vm 9' < %t | not low-opt -p low-compile -t ptx 2>&1 | filecheck %s --check-prefix UNSAFE
 // UNSAFE: error: read before landing: load_{{..}} reads @{{.}} while copy_{{.}} may be unfinished; it needs sched.wait vm {{[0-9]}} before the barrier
 // UNSAFE: note: copy_{{.}} is here

@@ -32,7 +32,9 @@ class Interpreter:
 
     def __init__(self, module, arguments):
         (function,) = module.ops
-        self.values, self.memory, self.calls = {}, {}, Counter()
+        self.values = {}
+        self.memory = {}
+        self.calls = Counter()
         self.results = self.block(function.body.block, arguments)
 
     @property
@@ -86,15 +88,15 @@ def random_loop(rng, marks):
     """The text of a function of (lower, upper, step). `marks` gives an op's further attributes."""
     kind = rng.choice(["index", "i32"])
     carried = [f"%v{n}" for n in range(rng.randint(0, 4))]
-    values, cursors, lines = ["%i", "%c3", "%upper", *carried], ["%at", "%other"], []
+    values = ["%i", "%c3", "%upper", *carried]
+    cursors = ["%at", "%other"]
+    lines = []
     for n in range(rng.randint(2, 9)):
         recent = [*values, *values[-3:] * 2]
         if (draw := rng.random()) < 0.25:
-            name, a, b = (
-                rng.choice(["addi", "subi", "muli"]),
-                rng.choice(recent),
-                rng.choice(recent),
-            )
+            name = rng.choice(["addi", "subi", "muli"])
+            a = rng.choice(recent)
+            b = rng.choice(recent)
             lines.append(f"%x{n} = arith.{name} {a}, {'%c3' if name == 'muli' else b} : {kind}")
             values.append(f"%x{n}")
         elif draw < 0.35:
@@ -158,7 +160,8 @@ def check(program, module):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_stages_given_by_hand(seed):
-    rng, pipelined = random.Random(seed), 0
+    rng = random.Random(seed)
+    pipelined = 0
     for _ in range(40):
         stage = 0
 
@@ -179,7 +182,8 @@ def test_stages_given_by_hand(seed):
 
 @pytest.mark.parametrize("strategy", ["modulo", "exact"])
 def test_stages_from_a_scheduler(strategy):
-    rng, pipeline = random.Random(0), f"sched-order{{strategy={strategy}}},sched-pipeline"
+    rng = random.Random(0)
+    pipeline = f"sched-order{{strategy={strategy}}},sched-pipeline"
     programs = [random_loop(rng, str) for _ in range(24)]
     pipelined = sum(check(program, after(pipeline, program)) for program in programs)
     assert pipelined >= (6 if strategy == "modulo" else 1)

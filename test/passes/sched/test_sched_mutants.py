@@ -1,4 +1,4 @@
-"""No wait, barrier, fence or hand-over of a generated schedule is needless."""
+"""No wait, barrier, fence or ring op of a generated schedule is needless."""
 
 from pathlib import Path
 

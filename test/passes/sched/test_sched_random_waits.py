@@ -32,23 +32,29 @@ func.func @f(%n: index, %m: index, %p: i1, %q: i1) attributes {{{attributes}}} {
 
 class Writer:
     def __init__(self, rng):
-        self.rng, self.numbers = rng, count()
+        self.rng = rng
+        self.numbers = count()
 
     def op(self, values, access=None):
-        rng, number = self.rng, next(self.numbers)
+        rng = self.rng
+        number = next(self.numbers)
         place = rng.choice(["@x[0]", "@x[1]", "@y[0]", "@y[0] part 0", "@y[0] part 1", "@own[0]"])
         access = access or f"{rng.choice(['reads', 'writes'])} {place}"
         cost = rng.choice(COSTS[:-1] if access.startswith("writes") else COSTS)
-        unit, latency = rng.choice(["lds", "global_mem", "valu"]), rng.choice([1, 4, 20])
+        unit = rng.choice(["lds", "global_mem", "valu"])
+        latency = rng.choice([1, 4, 20])
         used = f"({rng.choice(values)})" if values and rng.random() < 0.4 else ""
         values.append(f"%v{number}")
         desc = f"<tag = 0, resource = {unit}, latency = {latency}{cost}>"
         return f'%v{number} = sched.op "op{number}"{used} {access} {desc} : i32'
 
     def block(self, values, depth):
-        rng, values, lines = self.rng, list(values), []
+        rng = self.rng
+        values = list(values)
+        lines = []
         for _ in range(rng.randint(1, 3)):
-            draw, number = rng.random() if depth else 1, next(self.numbers)
+            draw = rng.random() if depth else 1
+            number = next(self.numbers)
             bounds = f"%i{number} = %c0 to {rng.choice(['%n', '%m'])} step %c1"
             if draw < 0.15:
                 inner = self.block(values, depth - 1)

@@ -43,7 +43,8 @@ def test_ping_pong_edges():
     names, ours = derived("ping_pong")
     theirs = set()
     for (i, a), (j, b) in permutations(enumerate(names), 2):
-        kinds, lags = a[0] + b[0], "GA11" in (a, b)
+        kinds = a[0] + b[0]
+        lags = "GA11" in (a, b)
         if kinds == "FM" and i // 12 == j // 12 and a[3] == b[1 + (a[1] == "B")]:
             theirs.add((a, b, "flow", 0))
         elif kinds == "MM" and a[:3] == b[:3]:
@@ -100,7 +101,7 @@ FOUR_WAVE_KERNEL = """
 FOUR_WAVE_EPILOGUE = """
     lgkm0 FB01 vm0 M00   lgkm0 FA01 vm0 M01   lgkm0 FA10 vm0 M10   lgkm0 FB10 vm0 M11
     lgkm0 FB11 vm0 M00   lgkm0 FA11 vm0 M01   lgkm0 FA00 vm0 M10   lgkm0 FB00 M11   bar"""
-MENDED_KERNEL = FOUR_WAVE_KERNEL.replace("lgkm4", "lgkm0")
+CORRECTED_KERNEL = FOUR_WAVE_KERNEL.replace("lgkm4", "lgkm0")
 
 
 def test_the_four_wave_kernel_overwrites_a_part_that_is_still_being_read():
@@ -111,7 +112,7 @@ def test_the_four_wave_kernel_overwrites_a_part_that_is_still_being_read():
 
 
 def test_the_four_wave_epilogue_reads_before_its_data_lands():
-    assert by_hand("four_wave", FOUR_WAVE_PROLOGUE, MENDED_KERNEL, FOUR_WAVE_EPILOGUE) == (
+    assert by_hand("four_wave", FOUR_WAVE_PROLOGUE, CORRECTED_KERNEL, FOUR_WAVE_EPILOGUE) == (
         "read before landing: FB01 reads @b while GB01 may be unfinished; "
         "it needs sched.wait vm 6 before the barrier"
     )
@@ -119,7 +120,7 @@ def test_the_four_wave_epilogue_reads_before_its_data_lands():
 
 def test_the_four_wave_waits_are_safe_once_mended():
     epilogue = f"vm0 bar {FOUR_WAVE_EPILOGUE}"
-    assert by_hand("four_wave", FOUR_WAVE_PROLOGUE, MENDED_KERNEL, epilogue) is None
+    assert by_hand("four_wave", FOUR_WAVE_PROLOGUE, CORRECTED_KERNEL, epilogue) is None
 
 
 def test_the_ping_pong_waits_are_safe():

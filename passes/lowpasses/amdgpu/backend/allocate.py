@@ -90,8 +90,8 @@ def _add_constraints(code: Description, budget: VectorBudget) -> None:
     """What the ops do not say: where live-ins arrive, and which instructions overwrite `scc`."""
     function = code.function
     if isinstance(function, low.KernelDefOp):
-        for op, place in live_in_places(function).items():
-            code.values[op.result].pinned = place
+        for op, register in live_in_places(function).items():
+            code.values[op.result].pinned = register
     for step, row in code.rows.items():
         if SCC in row.writes_state:
             step.defs.append(code.program.new_value(SCC))
@@ -100,7 +100,7 @@ def _add_constraints(code: Description, budget: VectorBudget) -> None:
 
 
 def _spare_sources_of_load_runs(code: Description) -> None:
-    """A run of loads that overwrites one of its own addresses would need an `s_nop` inside it."""
+    """Keep a run of loads from overwriting its own addresses, which would need an `s_nop`."""
     for block in code.program.blocks:
         sources: list[RegisterRange] = []
         for step in block:
@@ -111,11 +111,11 @@ def _spare_sources_of_load_runs(code: Description) -> None:
 
 
 def _written_assignment(code: Description, files: Mapping[str, RegisterFileSpec]) -> Assignment:
-    places = dict.fromkeys(code.program.values, 0)
-    places |= {plain: span_of(value).first for value, plain in code.values.items()}
+    locations = dict.fromkeys(code.program.values, 0)
+    locations |= {plain: span_of(value).first for value, plain in code.values.items()}
     may_move = not code.function.is_fixed
-    moves = find_moves(code.program, places, lifetimes(code.program)) if may_move else {}
-    assignment = Assignment(places, moves)
+    moves = find_moves(code.program, locations, lifetimes(code.program)) if may_move else {}
+    assignment = Assignment(locations, moves)
     # A range that no instruction takes whole may lie anywhere; the emitter checks the others.
     unaligned = {kind: RegisterFileSpec(kind, file.capacity) for kind, file in files.items()}
     try:

@@ -17,7 +17,10 @@ COPIES = (low.SliceOp, low.ConcatOp, low.CopyOp, low.MoveOp, low.AssumeOp)
 
 
 class Description:
-    """Each op is one step, and one more at the very start defines the function's arguments."""
+    """A `low` function as a `MachineFunction`, with the maps from one to the other.
+
+    Each op is one step, and one more at the very start defines the function's arguments.
+    """
 
     def __init__(self, function: Function) -> None:
         self.function = function

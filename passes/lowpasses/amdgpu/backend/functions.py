@@ -23,7 +23,7 @@ Function = low.KernelDefOp | low.FuncDefOp
 
 @dataclass(frozen=True)
 class BackEndPass(ModulePass):
-    """Runs on each AMD function that is not finished."""
+    """A pass that runs on each AMD function that is not finished."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in list(definitions(op)):

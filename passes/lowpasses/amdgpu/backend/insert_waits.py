@@ -56,6 +56,8 @@ def _issues(op: Operation) -> bool:
 
 
 class _QueueReader:
+    """Tells what each instruction needs from, and adds to, the `s_waitcnt` counters."""
+
     def __init__(self, function: Function) -> None:
         self.rows = function.table.rows
         self.counters = chip_of(function).counters

@@ -1,4 +1,4 @@
-"""Where a move would drop lanes that are wanted later.
+"""Finds the copies whose moves would drop lanes that `exec` has switched off.
 
 A slice, a concat or a block argument passes on all lanes of a register, but a move instruction
 only those that `exec` has switched on.

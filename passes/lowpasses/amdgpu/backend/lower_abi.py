@@ -44,7 +44,7 @@ class LowerAbiPass(BackEndPass):
         inputs = _Inputs(function) if isinstance(function, low.KernelDefOp) else None
         if function.is_allocated:
             _refuse_new_registers(function, [*(inputs.ops if inputs else ()), *descriptors])
-        elif inputs is not None:  # A helper's storage gets its place only once it is inlined.
+        elif inputs is not None:  # A helper's storage gets its address only once it is inlined.
             _fold_addresses(function, addresses)
         if inputs is not None:
             descriptors += inputs.lower()

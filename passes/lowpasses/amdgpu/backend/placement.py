@@ -1,4 +1,4 @@
-"""Writing an allocation into the IR: places into types, and moves as instructions."""
+"""Writes an allocation into the IR: register numbers into types, and moves as instructions."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -41,6 +41,8 @@ def write_assignment(code: Description, assignment: Assignment) -> None:
 
 
 class _Writer:
+    """Rewrites one function's ops and types to follow its register assignment."""
+
     def __init__(self, code: Description, assignment: Assignment) -> None:
         self.code = code
         self.assignment = assignment
@@ -100,7 +102,7 @@ class _Writer:
 
     def _place(self, old: SSAValue, value: RegisterRange) -> None:
         source = low.register_type(old).source
-        type = low.reg(value.file, value.size, self.assignment.places[value], source)
+        type = low.reg(value.file, value.size, self.assignment.locations[value], source)
         self.ssa[value] = Rewriter.replace_value_with_new_type(old, type)
 
     def _carry_out(self, step: MachineStep, before: Operation) -> list[SSAValue]:
@@ -111,7 +113,7 @@ class _Writer:
         parts: dict[RegisterRange, list[SSAValue]] = {value: [] for value in step.defs}
         for piece in step.transfers():
             target, _, source, start, size = piece
-            if pairs := displaced(piece, self.assignment.places):
+            if pairs := displaced(piece, self.assignment.locations):
                 parts[target] += (held[register] for register in pairs)
             else:
                 parts[target].append(_part(b, self.ssa[source], start, size))
@@ -121,7 +123,7 @@ class _Writer:
         """A value for each single register that the moves of a copy start from."""
         held: dict[Register, SSAValue] = {}
         for piece in step.transfers():
-            registers = displaced(piece, self.assignment.places).values()
+            registers = displaced(piece, self.assignment.locations).values()
             for unit, register in enumerate(registers, piece.source_start):
                 if register not in held:
                     held[register] = _part(b, self.ssa[piece.source], unit, 1)

@@ -1,4 +1,4 @@
-"""Keeping values in `scc` and `m0`, of which a wave has one each.
+"""Rematerialisation of values in `scc` and `m0`, of which a wave has one each.
 
 Nearly every scalar instruction overwrites `scc`, so a comparison that was hoisted or shared is lost
 by the time it is used. It is made again just before the use. What cannot be made again, such as a
@@ -62,6 +62,8 @@ def _erase_if_unused(op: Operation) -> None:
 
 
 class _Keeper:
+    """Rematerialises the values of one special register that are overwritten before a use."""
+
     def __init__(self, function: Function, flow: BlockGraph, kind: str) -> None:
         self.function = function
         self.flow = flow

@@ -87,11 +87,11 @@ class IndexFormula:
 
     def _follow(self, values: Sequence[Value]) -> Unknown | None:
         """The result as a function of the one unknown among `values`."""
-        places = [place for place, value in enumerate(values) if isinstance(value, Unknown)]
-        if not self._function or len(places) != 1 or places[0] >= self._followed:
+        unknowns = [index for index, value in enumerate(values) if isinstance(value, Unknown)]
+        if not self._function or len(unknowns) != 1 or unknowns[0] >= self._followed:
             return None
-        before = values[: places[0]]
-        source, *after = values[places[0] :]
+        before = values[: unknowns[0]]
+        source, *after = values[unknowns[0] :]
         assert isinstance(source, Unknown)
         constant = None
         if self._compares:

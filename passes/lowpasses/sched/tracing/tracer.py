@@ -232,7 +232,9 @@ class Tracer:
         slots[program.op] = max(fills.values(), default=1)
         deepest = max(slots, key=slots.__getitem__)
         if slots[deepest] ** 2 * _STEPS_A_TRIP > self.steps_left:
-            raise OpError(deepest, CHECKED_STEPS.refusal(f"checking a depth of {slots[deepest]}"))
+            raise OpError(
+                deepest, CHECKED_STEPS.refusal(f"checking {slots[deepest]} pipeline stages")
+            )
         return slots[deepest] + 2
 
     def _counts(self, steady: int) -> Sequence[int]:

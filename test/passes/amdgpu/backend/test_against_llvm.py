@@ -19,7 +19,8 @@ from passes.amdgpu.backend.virtual_kernels import SETS, RandomKernel
 LLC = shutil.which("llc-22")
 pytestmark = pytest.mark.skipif(LLC is None, reason="needs llc-22, of Debian's llvm-22")
 
-EXEC, MODE = ", implicit $exec", ", implicit $mode, implicit $exec"
+EXEC = ", implicit $exec"
+MODE = ", implicit $mode, implicit $exec"
 SCC = ", implicit-def $scc"
 BUFFER = "{vaddr}, {resource}, {soffset}, {offset}, 0, 0" + EXEC
 MFMA = "{d} = V_MFMA_F32_%s_vgprcd_e64 {a}, {b}, {acc}, 0, 0, 0" + MODE
@@ -71,14 +72,17 @@ MACHINE_IR = {
 
 
 def machine_instruction(instruction, lanes):
-    name, fields = instruction.row.key.removeprefix("amdgpu."), dict(instruction.immediates)
+    name = instruction.row.key.removeprefix("amdgpu.")
+    fields = dict(instruction.immediates)
     has_mask = re.search(r"exec|v_cmp|cndmask", name)
     for operand, (kind, first, units) in instruction.registers.items():
         units = lanes // 32 if has_mask and units == 2 else units
         fields[operand] = "$" + "_".join(f"{kind[-4:]}{first + k}" for k in range(units))
     if name == "s_waitcnt":
-        vm, lgkm = fields["vmcnt"], fields["lgkmcnt"]
-        cdna, rdna = vm & 15 | 0x70 | lgkm << 8 | vm >> 4 << 14, 7 | lgkm << 4 | vm << 10
+        vm = fields["vmcnt"]
+        lgkm = fields["lgkmcnt"]
+        cdna = vm & 15 | 0x70 | lgkm << 8 | vm >> 4 << 14
+        rdna = 7 | lgkm << 4 | vm << 10
         fields["counts"] = cdna if lanes == 64 else rdna
     if "imm32" in fields:
         fields["imm32"] = (fields["imm32"] + 2**31) % 2**32 - 2**31

@@ -77,7 +77,8 @@ def test_unpacked_ids_and_wide_scalars_arrive():
     b.op("amdgpu.global_store_b32_saddr", at, total, b.resource(1, low.reg("amdgpu.sgpr", 2)))
     b.resource(0, low.reg("amdgpu.sgpr", 2))
     b.return_()
-    module, data = after(parse(print_ir(b.function)), "amdgpu-finish"), np.zeros(16, np.uint32)
+    module = after(parse(print_ir(b.function)), "amdgpu-finish")
+    data = np.zeros(16, np.uint32)
     simulate_raw(kernel_of(module), (1, 1, 1), [np.zeros(1), data, 100, 2000 << 32])
     assert data.tolist() == list(range(2100, 2116))
 
@@ -166,7 +167,8 @@ def test_removing_any_wait_barrier_or_nop_is_a_fault(chip):
     ]
     assert len(guards) >= 6
     for op in guards:
-        block, following = op.parent, op.next_op
+        block = op.parent
+        following = op.next_op
         op.detach()
         with pytest.raises(Fault):
             outputs(module)

@@ -18,7 +18,8 @@ MULTIPLIES = {
     "gfx950": "v_mfma_f32_16x16x32_bf16",
     "gfx1100": "v_wmma_f32_16x16x16_bf16",
 }
-S, V = low.reg("amdgpu.sgpr"), low.reg("amdgpu.vgpr")
+S = low.reg("amdgpu.sgpr")
+V = low.reg("amdgpu.vgpr")
 BF16_ONES = 0x3F803F80
 
 
@@ -31,7 +32,8 @@ class Kernel:
         self.b = low.FunctionBuilder.kernel(
             "k", SETS[chip], arguments, workgroup_size=(threads, 1, 1)
         )
-        self.chip, self.threads = chip, threads
+        self.chip = chip
+        self.threads = threads
         self.source, self.target, self.n = self.b.arguments
         self.tid = self.b.live_in("amdgpu.workitem_id.x")
         self.zero, self.one = self.s_mov_b32(imm32=0), self.s_mov_b32(imm32=1)
@@ -80,7 +82,10 @@ def matmul_shaped(chip, rows, columns, threads=256, depth=2, tiles=2):
     It multiplies whatever it loads, with `rows` by `columns` accumulators in each wave.
     """
     k = Kernel(chip, threads)
-    b, stride, staged, width = k.b, threads * 16, 4, k.units("a")
+    b = k.b
+    stride = threads * 16
+    staged = 4
+    width = k.units("a")
     b.function.attributes["amdgpu.memory_ordered"] = UnitAttr()
     lds = k.v_add_u32(b.storage_address(b.storage(staged * stride, 16), S), k.at)
 
@@ -142,7 +147,8 @@ class RandomKernel(Kernel):
 
     def __init__(self, chip, seed):
         super().__init__(chip, threads=64)
-        self.rng, self.slots = random.Random(seed), iter(range(80))
+        self.rng = random.Random(seed)
+        self.slots = iter(range(80))
         self.b.storage(64 * 16, 16)
         first = self.load(self.zero)
         self.ds_write_b128(self.at, first)
@@ -173,9 +179,12 @@ class RandomKernel(Kernel):
         return scope
 
     def compute(self, scope):
-        b, rng = self.b, self.rng
+        b = self.b
+        rng = self.rng
         x, y, z = (self.pick(scope, "vgpr") for _ in range(3))
-        s, t, quad = self.pick(scope, "sgpr"), self.pick(scope, "sgpr"), self.pick(scope, "vgpr", 4)
+        s = self.pick(scope, "sgpr")
+        t = self.pick(scope, "sgpr")
+        quad = self.pick(scope, "vgpr", 4)
         choices = [
             lambda: self.v_add_u32(rng.choice((s, x)), y),
             lambda: self.s_add_u32(s, t),
@@ -208,7 +217,8 @@ class RandomKernel(Kernel):
     def nest(self, scope, depth):
         if depth == 2:
             return []
-        b, rng = self.b, self.rng
+        b = self.b
+        rng = self.rng
         kinds = [("vgpr", 1), ("vgpr", 1), ("sgpr", 1), ("sgpr", 1), ("vgpr", 4), ("scc", 1)]
         kinds = rng.sample(kinds, rng.randint(1, 5))
 
