@@ -2,10 +2,11 @@
 
 import re
 from pathlib import Path
+from textwrap import dedent
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {path.name: path for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 FENCE = re.compile(r"^ *```([^\n]*)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 
 
@@ -20,7 +21,7 @@ def page(name):
 
 
 def blocks(name):
-    return [Block(*found) for found in FENCE.findall(page(name))]
+    return [Block(kind, dedent(text)) for kind, text in FENCE.findall(page(name))]
 
 
 def snippets(name, kind):
