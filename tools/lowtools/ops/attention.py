@@ -71,7 +71,7 @@ def _kernel_for(
     if (ordinal := common_device(arrays)) != HOST:
         gpu = device(ordinal)
         known["target"] = target or gpu.target
-        known |= {"compute_units": gpu.num_sms, "shared_bytes": gpu.shared_bytes}
+        known |= gpu.options
     return _compiled(_source(views, causal, scale), tuple((known | dict(options)).items()))
 
 

@@ -150,7 +150,7 @@ class _Call:
         }
         if self.ordinal != HOST:
             gpu = device(self.ordinal)
-            known |= {"compute_units": gpu.num_sms, "shared_bytes": gpu.shared_bytes}
+            known |= gpu.options
         elif tune:
             raise Error("tuning times kernels on a GPU, so it takes no NumPy arrays")
         source = layer_source([operand.term for operand in self.operands], self.activation)

@@ -50,8 +50,7 @@ class Gpu:
 
     @property
     def options(self) -> dict[str, object]:
-        names = ("target", "compute_units", "shared_bytes")
-        return {name: getattr(self._device, name) for name in names}
+        return {"target": self._device.target, **self._device.options}
 
     def run(
         self,

@@ -70,6 +70,11 @@ class Device:
         own = (chip for chip in TARGETS if chip.compute_capability == self.capability)
         return next(own, oldest).name
 
+    @property
+    def options(self) -> dict[str, object]:
+        """The options of `low-compile` that give this GPU's own limits."""
+        return {"compute_units": self.num_sms, "shared_bytes": self.shared_bytes}
+
     def sms_of(self, stream: int) -> int:
         """How many SMs a stream can use, which in a green context is only some."""
         cu = driver()

@@ -1,0 +1,40 @@
+"""What the tools conclude about a GPU, with a stand-in for the driver's answers."""
+
+import pytest
+
+from lowdialect.errors import Error
+from lowtools.cli.run import devices
+from lowtools.runtime.cuda.driver import Device
+
+
+class DescribedDevice(Device):
+    def __init__(self, capability):
+        self.name = "a GPU"
+        self.capability = capability
+        self.num_sms = 114
+        self.shared_bytes = 100_000
+
+
+@pytest.mark.parametrize(
+    ("capability", "target"),
+    [
+        ((8, 0), "sm_80"),
+        ((8, 9), "sm_80"),
+        ((9, 0), "sm_90a"),
+        ((10, 0), "sm_100a"),
+        ((12, 0), "sm_80"),
+    ],
+)
+def test_a_gpu_gets_its_own_target_or_else_the_oldest(capability, target):
+    assert DescribedDevice(capability).target == target
+
+
+def test_a_gpu_older_than_every_target_is_refused():
+    with pytest.raises(Error, match="older than sm_80"):
+        _ = DescribedDevice((7, 5)).target
+
+
+def test_low_run_plans_for_the_limits_of_the_gpu(monkeypatch):
+    monkeypatch.setattr(devices, "device", lambda ordinal: DescribedDevice((9, 0)))
+    expected = {"target": "sm_90a", "compute_units": 114, "shared_bytes": 100_000}
+    assert devices.Gpu().options == expected
