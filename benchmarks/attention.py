@@ -1,7 +1,7 @@
 """Time lowtools.attention against cuDNN and PyTorch's flash kernel, in one run. Needs PyTorch.
 
 python benchmarks/attention.py
-python benchmarks/attention.py --lengths 4096 --depth 64 --variant 'tile=192x128x64'
+python benchmarks/attention.py --lengths 4096 --head-dim 64 --variant 'tile=192x128x64'
 """
 
 import argparse
@@ -31,7 +31,7 @@ def parse_flags() -> argparse.Namespace:
     add("--lengths", nargs="+", type=int, default=LENGTHS)
     add("--batch", type=int, default=4)
     add("--heads", type=int, default=16)
-    add("--depth", type=int, choices=(64, 128), default=128)
+    add("--head-dim", "--depth", type=int, choices=(64, 128), default=128)
     add("--dtype", choices=DTYPES, default="bf16")
     add_variant_flag(parser)
     return parser.parse_args()
@@ -95,7 +95,7 @@ def main() -> int:
     }
     print(
         f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, {flags.dtype}, batch "
-        f"{flags.batch}, {flags.heads} heads, depth {flags.depth}: TFLOP/s and ratio to {BASELINE}"
+        f"{flags.batch}, {flags.heads} heads of {flags.head_dim}: TFLOP/s and ratio to {BASELINE}"
     )
     for name, options in variants.items():
         print(f"{name}: {' '.join(f'{key}={value}' for key, value in options.items())}")
@@ -103,10 +103,10 @@ def main() -> int:
     passed = True
     for causal in (False, True):
         for length in flags.lengths:
-            shape = [flags.batch, flags.heads, length, flags.depth]
+            shape = [flags.batch, flags.heads, length, flags.head_dim]
             outcomes = measure(contenders, shape, flags.dtype, causal)
             # Two products of two operations a term; by custom, a causal mask counts as half.
-            operations = 4 * flags.batch * flags.heads * length**2 * flags.depth / (1 + causal)
+            operations = 4 * flags.batch * flags.heads * length**2 * flags.head_dim / (1 + causal)
             cells = [cell(outcomes, name, operations) for name in contenders]
             print_line(f"{length}{' causal' * causal}", cells)
             passed &= isinstance(outcomes["ours"], Timing)

@@ -43,7 +43,8 @@ def terms_of(shape: Shape) -> list[Term]:
 
 
 def problem_of(shape: Shape) -> Problem:
-    return Problem(tuple(ArrayFacts(*term, align=16) for term in terms_of(shape)))
+    arrays = (ArrayFacts(t.name, t.dtype, t.axes, t.shape, t.strides, 16) for t in terms_of(shape))
+    return Problem(tuple(arrays))
 
 
 def contenders(shape: Shape, count: int) -> list[Candidate]:

@@ -19,7 +19,7 @@ MMA = OpDesc.op(2, ResourceKind.MMA_UNIT, 128, OpRole.COMPUTE, issue=128, vgpr_d
 Problem = tuple[list[OpDesc], list[Edge], list[Buffer]]
 
 
-def matmul(size: int, depth: int | None) -> Problem:
+def matmul(size: int, stages: int | None) -> Problem:
     """K slices of 2 x 2 quadrants, 8 ops each, after 8 loads."""
     ops, edges, slices = [LOAD] * 8, [], size // 8 - 1
     readers: tuple[list[int], list[int]] = ([], [])
@@ -33,7 +33,7 @@ def matmul(size: int, depth: int | None) -> Problem:
             edges += [Edge(first + f, mma, "FLOW", 0) for f in (index // 2, 2 + index % 2)]
             wraps = k == slices - 1
             edges.append(Edge(mma, 12 + index if wraps else mma + 8, "FLOW", int(wraps)))
-    buffers = [Buffer("AB"[i], 16384, depth, range(4 * i, 4 * i + 4), readers[i]) for i in (0, 1)]
+    buffers = [Buffer("AB"[i], 16384, stages, range(4 * i, 4 * i + 4), readers[i]) for i in (0, 1)]
     return ops, edges, buffers
 
 
@@ -55,7 +55,7 @@ def tangle(size: int, seed: int) -> Problem:
 def main() -> None:
     table = Table("body", "ops", "II", "ResMII", "RecMII", "stages", "search", "seconds")
     for size in (24, 64, 128, 200):
-        problems = {f"matmul, depth {d or 'derived'}": matmul(size, d) for d in (None, 1, 2, 4)}
+        problems = {f"matmul, stages {d or 'derived'}": matmul(size, d) for d in (None, 1, 2, 4)}
         problems |= {f"random {seed}": tangle(size, seed) for seed in range(3)}
         for name, (ops, edges, buffers) in problems.items():
             began = time.process_time()

@@ -86,7 +86,7 @@ def relative_error(result: torch.Tensor, expected: torch.Tensor) -> float:
     """The error over all elements; `WrongResult` if any one is off by more than rounding."""
     difference = (result.float() - expected).abs()
     typical = expected.square().mean().sqrt()
-    # The second term allows for cancellation, and for cuBLAS keeping split sums in 16 bits.
+    # The second term allows for cancellation, and for cuBLAS's split-K partials in 16 bits.
     nearby = expected.square().mean(-1, keepdim=True).sqrt().clamp(min=float(typical))
     wrong = ~(difference <= expected.abs() * 2**-7 + nearby * 2**-5)  # True for NaN too.
     if count := int(wrong.sum()):

@@ -1,4 +1,4 @@
-// Causal attention on [batch, heads, length, depth]. Two query heads share each key head.
+// Causal attention on [batch, heads, length, head_dim]. Two query heads share each key head.
 //
 //   low-run examples/attention.mlir
 //   low-run examples/attention.mlir --target gfx1100

@@ -65,7 +65,7 @@ class ArrayView(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Argument:
+class ArrayArgument:
     """An array that the caller passes."""
 
     name: str
@@ -151,6 +151,8 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Parameter:
+    """One parameter of the kernel, and how a launch derives it from the arguments."""
+
     kind: Kind
     argument: int = 0
     axis: int = 0
@@ -170,7 +172,10 @@ class Parameter:
 
 @dataclass(frozen=True)
 class GridAxis:
-    """`blocks` blocks; with `axis`, that many for each `per` elements of the axis so lettered."""
+    """The size of the grid along x, y or z.
+
+    It is `blocks`; with `axis`, that many for each `per` elements of the axis with that letter.
+    """
 
     blocks: int
     axis: str = ""
@@ -182,7 +187,10 @@ class GridAxis:
 
 @dataclass(frozen=True)
 class TensorMap:
-    """A recipe filled in for one launch. Axes run innermost first, and strides count bytes."""
+    """A TMA descriptor (`CUtensorMap`) for one launch.
+
+    Axes run innermost first, and strides count bytes. `box` is the tile that one copy moves.
+    """
 
     address: int
     dtype: str
@@ -203,7 +211,9 @@ class Workspace:
 Value = int | TensorMap | Workspace
 
 
-class Launch(NamedTuple):
+class BoundLaunch(NamedTuple):
+    """The grid and the parameter values of one launch on particular arrays."""
+
     grid: tuple[int, int, int]
     parameters: tuple[Value, ...]
 
@@ -229,7 +239,9 @@ class Call:
 
 @dataclass(frozen=True)
 class Abi:
-    arguments: tuple[Argument, ...]
+    """A kernel's launch contract: the arrays that it takes, its parameters and its grid."""
+
+    arguments: tuple[ArrayArgument, ...]
     parameters: tuple[Parameter, ...]
     grid: tuple[GridAxis, ...]
     source: str = ""
@@ -250,7 +262,7 @@ class Abi:
         """How many of the arguments come from the caller."""
         return len(self.arguments) - self.call.allocated - len(self.call.view_bases)
 
-    def bind(self, views: Sequence[ArrayView]) -> Launch:
+    def bind(self, views: Sequence[ArrayView]) -> BoundLaunch:
         """Check the caller's arrays against the contract, and derive the launch from them."""
         if len(views) != len(self.arguments):
             names = ", ".join(argument.name for argument in self.arguments)
@@ -262,7 +274,7 @@ class Abi:
         sizes = sizes_of(self.arguments, views)
         self._check_overlap(views)
         values = tuple(self._value(parameter, views, sizes) for parameter in self.parameters)
-        return Launch(self.grid_for(sizes), values)
+        return BoundLaunch(self.grid_for(sizes), values)
 
     def grid_for(self, sizes: Mapping[str, int]) -> tuple[int, int, int]:
         x, y, z = [*(axis.count(sizes) for axis in self.grid), 1, 1, 1][:3]
@@ -273,7 +285,7 @@ class Abi:
         return x, y, z
 
     def products(self, sizes: Mapping[str, int]) -> int:
-        """The elements of the largest output, times the axis that is summed over.
+        """The launch's multiply-adds: the elements of the largest output, times the reduced axis.
 
         That is the axis lettered k, or else the longest that no output has.
         """
@@ -331,7 +343,7 @@ class Abi:
             )
         try:
             lists = {
-                "arguments": _listed("a", Argument, layout["arguments"]),
+                "arguments": _listed("a", ArrayArgument, layout["arguments"]),
                 "parameters": _listed("p", Parameter, layout["parameters"]),
                 "grid": _listed("d", GridAxis, layout["grid"]),
                 "call": _from_plain(Call, layout.get("call", {})),
@@ -377,7 +389,7 @@ class Abi:
             raise ValueError("its call does not fit its arguments")
 
 
-def sizes_of(arguments: Sequence[Argument], views: Sequence[ArrayView]) -> dict[str, int]:
+def sizes_of(arguments: Sequence[ArrayArgument], views: Sequence[ArrayView]) -> dict[str, int]:
     """Each axis' size by its letter, if the arrays agree."""
     first: dict[str, tuple[int, str]] = {}
     for argument, view in zip(arguments, views, strict=True):
@@ -390,18 +402,20 @@ def sizes_of(arguments: Sequence[Argument], views: Sequence[ArrayView]) -> dict[
     return {letter: size for letter, (size, _) in first.items()}
 
 
-def _tensor_map(parameter: Parameter, argument: Argument, view: ArrayView) -> TensorMap:
-    unit = size_of(view.dtype)
+def _tensor_map(parameter: Parameter, argument: ArrayArgument, view: ArrayView) -> TensorMap:
+    element_bytes = size_of(view.dtype)
     inner = argument.contiguous_axis
     order = [inner, *(axis for axis in reversed(range(len(view.shape))) if axis != inner)]
     # An axis of one element has no meaningful stride, yet the hardware wants a legal one.
-    legal = round_up(max(view.shape[inner], 1) * unit, 16)
-    strides = [view.strides[axis] * unit if view.shape[axis] > 1 else legal for axis in order[1:]]
+    legal = round_up(max(view.shape[inner], 1) * element_bytes, 16)
+    strides = [
+        view.strides[axis] * element_bytes if view.shape[axis] > 1 else legal for axis in order[1:]
+    ]
     return TensorMap(
         view.address,
         view.dtype,
         tuple(view.shape[axis] for axis in order),
-        (unit, *strides),
+        (element_bytes, *strides),
         tuple(parameter.box[axis] for axis in order),
         parameter.swizzle,
     )
@@ -417,12 +431,12 @@ def _show(numbers: Sequence[int]) -> str:
     return f"[{', '.join('?' if n == DYNAMIC else str(n) for n in numbers)}]"
 
 
-_Record = TypeVar("_Record", Abi, Argument, Parameter, GridAxis, Call)
+_Record = TypeVar("_Record", Abi, ArrayArgument, Parameter, GridAxis, Call)
 _FIELD_TYPES: dict[str, Any] = {"int": int, "str": str, "bool": bool, "Kind": Kind}
 _FIELD_TYPES["Call"] = lambda call: call
 
 
-def _to_plain(record: Abi | Argument | Parameter | GridAxis | Call) -> dict[str, Any]:
+def _to_plain(record: Abi | ArrayArgument | Parameter | GridAxis | Call) -> dict[str, Any]:
     def plain(value: object) -> object:
         if isinstance(value, Call):
             return _to_plain(value)
@@ -438,7 +452,9 @@ def _from_plain(kind: type[_Record], plain: Mapping[str, Any]) -> _Record:
     return kind(**{f.name: _FIELD_TYPES.get(str(f.type), tuple)(plain[f.name]) for f in wanted})
 
 
-def _numbered(prefix: str, records: Sequence[Argument | Parameter | GridAxis]) -> dict[str, Any]:
+def _numbered(
+    prefix: str, records: Sequence[ArrayArgument | Parameter | GridAxis]
+) -> dict[str, Any]:
     return {f"{prefix}{index}": _to_plain(record) for index, record in enumerate(records)}
 
 

@@ -1,4 +1,4 @@
-"""Package exports that load on first use, so that a tool pays only for what it touches."""
+"""Package exports that load on first use, so that a tool pays only for what it uses."""
 
 import sys
 from collections.abc import Callable, Mapping

@@ -7,13 +7,16 @@ from dataclasses import replace
 from itertools import chain, count
 from string import ascii_lowercase
 
-from lowdialect.abi import DYNAMIC, UNIT_AXIS, Abi, Argument, ArrayView, Launch, sizes_of
+from lowdialect.abi import DYNAMIC, UNIT_AXIS, Abi, ArrayArgument, ArrayView, BoundLaunch, sizes_of
 from lowdialect.dtypes import size_of
 from lowdialect.errors import Error
 
 
 class Signature:
-    """`steps` are the contracts of a source's kernels, in the order in which they run."""
+    """The arguments and results of a source function, as its kernels take them together.
+
+    `steps` are the launch contracts of those kernels, in the order in which they run.
+    """
 
     def __init__(self, steps: Sequence[Abi]) -> None:
         _check_complete(steps)
@@ -31,7 +34,7 @@ class Signature:
             )
         self._check_views()
 
-    def _merged(self, index: int, axes: str) -> Argument:
+    def _merged(self, index: int, axes: str) -> ArrayArgument:
         uses = [step.arguments[index] for step in self.steps]
         alignment, written = max(use.alignment for use in uses), any(use.written for use in uses)
         return replace(uses[0], axes=axes, alignment=alignment, written=written)
@@ -46,15 +49,15 @@ class Signature:
                 raise Error(f"{view.name} does not lie in {whole.name}; compile the source again")
 
     @property
-    def every_argument(self) -> list[Argument]:
+    def every_argument(self) -> list[ArrayArgument]:
         """`arguments` and then the views, as each step has them."""
         return [*self.arguments, *self._views]
 
-    def views(self) -> Iterator[tuple[int, int, Argument]]:
+    def views(self) -> Iterator[tuple[int, int, ArrayArgument]]:
         """Each view, after the index of its base and its offset in elements."""
         return zip(self.call.view_bases, self.call.view_offsets, self._views, strict=True)
 
-    def bind(self, arrays: Sequence[ArrayView]) -> list[Launch]:
+    def bind(self, arrays: Sequence[ArrayView]) -> list[BoundLaunch]:
         """Each step's launch, given an array for each of `arguments`. This checks them all."""
         found = list(arrays)
         for base, offset, view in self.views():

@@ -71,7 +71,7 @@ def reader_of(op_name: str) -> type[Operation] | None:
     if op_name not in NAMED_OPS:
         return None
 
-    class Reader(Operation):
+    class NamedOpReader(Operation):
         name = op_name
 
         @classmethod
@@ -82,7 +82,7 @@ def reader_of(op_name: str) -> type[Operation] | None:
         def create(cls, **parts: Any) -> Any:
             return _from_generic_form(op_name, **parts)
 
-    return Reader
+    return NamedOpReader
 
 
 @dataclass(frozen=True)

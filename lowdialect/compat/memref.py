@@ -62,7 +62,7 @@ class TransposeOp(IRDLOperation):
 def _with_syntax(kind: type[Operation], operands: int) -> type[Operation]:
     """A stand-in for `kind` that reads `%a : type to type`, or `%a, %b : type to type`."""
 
-    class Reader(Operation):
+    class ConversionReader(Operation):
         name = kind.name
 
         @classmethod
@@ -83,7 +83,7 @@ def _with_syntax(kind: type[Operation], operands: int) -> type[Operation]:
         def create(cls, **parts: Any) -> Any:
             return kind.create(**parts)
 
-    return Reader
+    return ConversionReader
 
 
 READERS: dict[str, type[Operation]] = {

@@ -128,7 +128,7 @@ def _ends_in_return(op: Operation) -> bool:
 
 
 class _Census:
-    """The ops of one function that wait by count, or touch a state, under a word for each.
+    """The ops of one function that wait by count, or access a state, under a word for each.
 
     xDSL asks about one op at a time, so the last census is kept. It stands until an instruction
     is made; ops that have since been removed are struck off as they are met.

@@ -142,6 +142,8 @@ class ReloadOp(StorageAccess):
 
 
 class StorageRange(NamedTuple):
+    """Where some storage lies in its memory space, in bytes."""
+
     space: str
     offset: int
     length: int
@@ -149,6 +151,8 @@ class StorageRange(NamedTuple):
 
 @dataclass(frozen=True)
 class StorageLayout:
+    """The placement of all of a function's storage, such as its shared memory."""
+
     ranges: Mapping[SSAValue, StorageRange]
     """Where the result of each reserve and view lies in its space."""
     totals: Mapping[str, int]

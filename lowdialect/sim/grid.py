@@ -81,13 +81,18 @@ class _Unstarted:
         if skip:
             self._swapped[place] = first
         self._next += 1
-        (across, down, _), (x, y, z) = self._counts, self._cluster
-        return rank % across * x, rank // across % down * y, rank // (across * down) * z
+        clusters_x, clusters_y, _ = self._counts
+        x, y, z = self._cluster
+        row, column = divmod(rank, clusters_x)
+        layer, row = divmod(row, clusters_y)
+        return column * x, row * y, layer * z
 
 
 class Grid:
-    """Runs `kernel` over `shape` workgroups of `block` threads. `resident` of the workgroups wait
-    on each other."""
+    """A simulated launch of `kernel` over `shape` workgroups of `block` threads.
+
+    `resident` of the workgroups wait on each other, and so must run together.
+    """
 
     def __init__(
         self,
@@ -265,7 +270,7 @@ class Grid:
 
 
 def _check_exit(workgroup: Workgroup) -> None:
-    """Shared memory is gone once the block's last wave ends, so every access must precede that."""
+    """Refuse an access to shared memory that may outlast the block's last wave."""
     clock = Clock()
     for wave in workgroup.waves:
         clock.join(wave.clock)

@@ -12,7 +12,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from lowdialect import low
 from lowdialect.limits import SIMULATED_STEPS, WAVE_STEPS
 from lowdialect.low.storage import StorageAccess
-from lowdialect.sim.memory import Memory
+from lowdialect.sim.memory import AddressSpace
 from lowdialect.sim.ordering import Fault
 from lowdialect.sim.registers import Lanes
 from lowdialect.sim.wave import Blocking, Mask, Wave
@@ -27,6 +27,8 @@ _DTYPES = {1: np.bool_, 32: np.uint32, 64: np.uint64}
 
 
 class Program:
+    """A kernel decoded into Python closures, one for each op."""
+
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
         self.table = grid.kernel.table
@@ -193,7 +195,7 @@ class Program:
     def _storage_offset(self, op: StorageAccess, storage: SSAValue) -> int:
         return self.grid.storage.ranges[storage].offset + op.start
 
-    def _slot(self, wave: Wave, op: StorageAccess, units: Lanes) -> tuple[Memory, Lanes]:
+    def _slot(self, wave: Wave, op: StorageAccess, units: Lanes) -> tuple[AddressSpace, Lanes]:
         """Where each lane keeps registers that are shaped like `units`."""
         space, start, length = self.grid.storage.ranges[op.operands[-1]]
         size, offset = len(units) * units.itemsize, np.full(wave.size, start + op.start)

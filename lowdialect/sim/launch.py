@@ -15,7 +15,7 @@ from lowdialect.limits import SIMULATED_PRODUCTS
 from lowdialect.low import KernelDefOp
 from lowdialect.signature import Signature
 from lowdialect.sim.grid import Grid, Settings
-from lowdialect.sim.memory import Buffer, GlobalMemory
+from lowdialect.sim.memory import GlobalBuffer, GlobalMemory
 from lowdialect.sim.wave import Triple
 
 _WIDEST_ALIGNMENT = 256
@@ -29,7 +29,10 @@ def view_of(array: NDArray[Any]) -> ArrayView:
 
 
 def check_products(kernel: KernelDefOp, products: int) -> None:
-    """A persistent kernel's blocks are too long for their first few to warn of its length."""
+    """Refuse a matmul that would take too long to simulate.
+
+    A persistent kernel's blocks are too long for their first few to warn of that.
+    """
     if products > SIMULATED_PRODUCTS.value:
         refusal = SIMULATED_PRODUCTS.refusal(f"a product of {products} multiply-adds")
         raise OpError(kernel, f"{refusal}, or use smaller sizes or a GPU")
@@ -68,11 +71,11 @@ def with_views(signature: Signature, arrays: Sequence[NDArray[Any]]) -> list[NDA
     """The arrays that each step takes: these, and then the signature's views of them."""
     every = list(arrays)
     for base, offset, view in signature.views():
-        whole, unit = arrays[base], arrays[base].itemsize
+        whole, element_bytes = arrays[base], arrays[base].itemsize
         # NumPy's own `as_strided` cannot describe bf16 or fp8.
-        words = whole.view(f"u{unit}")
-        start = as_strided(words, (offset + 1,), (unit,))[offset:]
-        part = as_strided(start, view.shape, [stride * unit for stride in view.strides])
+        words = whole.view(f"u{element_bytes}")
+        start = as_strided(words, (offset + 1,), (element_bytes,))[offset:]
+        part = as_strided(start, view.shape, [stride * element_bytes for stride in view.strides])
         every.append(part.view(whole.dtype))
     return every
 
@@ -123,7 +126,7 @@ def _map(memory: GlobalMemory, name: str, array: NDArray[Any], *, writable: bool
         raise Error(f"{name} is read-only, but the kernel writes it")
     if array.size and min(array.strides, default=0) < 0:
         raise Error(f"{name} has negative strides; copy it")
-    buffer = Buffer(name, array, writable=writable, given=True)
+    buffer = GlobalBuffer(name, array, writable=writable, given=True)
     return memory.add(buffer, array.ctypes.data % _WIDEST_ALIGNMENT)
 
 
@@ -131,7 +134,7 @@ def _provide(memory: GlobalMemory, value: Value) -> int | TensorMap:
     if not isinstance(value, Workspace):
         return value
     data = np.zeros(value.size, np.uint8)
-    return memory.add(Buffer("the workspace", data, writable=True, given=value.zeroed))
+    return memory.add(GlobalBuffer("the workspace", data, writable=True, given=value.zeroed))
 
 
 def _run(

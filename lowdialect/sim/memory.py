@@ -1,4 +1,4 @@
-"""Simulated memory that remembers who last touched each byte."""
+"""Simulated memory that remembers who last accessed each byte."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lowdialect.diagnostics import warn
-from lowdialect.sim.ordering import Clock, Event, Fault, label
+from lowdialect.sim.ordering import Clock, Fault, WaveEvent, label
 from lowdialect.spelling import READS_FENCED
 
 Bytes = NDArray[np.uint8]
@@ -19,8 +19,8 @@ Addresses = NDArray[np.int64]
 class _History(NamedTuple):
     """A byte's last ordinary write, and the reads and atomic updates since."""
 
-    write: Event | None
-    reads: tuple[Event, ...]
+    write: WaveEvent | None
+    reads: tuple[WaveEvent, ...]
 
 
 _UNWRITTEN, _GIVEN = 0, 1
@@ -28,8 +28,11 @@ _UNORDERED = "no wait and barrier come between the two"
 
 
 class Cells:
-    """A run of bytes. Each points into a table of histories, so that bytes touched alike share
-    one, and an access is checked once for each history rather than once for each byte."""
+    """A run of bytes, each with its history of accesses.
+
+    Bytes that were accessed alike share a history, so an access is checked once for each history
+    rather than once for each byte.
+    """
 
     def __init__(self, data: Bytes, describe: Callable[[int], str], *, given: bool) -> None:
         self.data = data
@@ -37,7 +40,7 @@ class Cells:
         self._histories = [_History(None, ()), _History(None, ())]
         self._history_of = np.full(data.size, _GIVEN if given else _UNWRITTEN, np.int32)
 
-    def read(self, event: Event, at: Addresses) -> Bytes:
+    def read(self, event: WaveEvent, at: Addresses) -> Bytes:
         before = self._history_of[at]
         after = np.empty_like(before)
         for number in _distinct(before):
@@ -56,7 +59,7 @@ class Cells:
         self._history_of[at] = after
         return self.data[at]
 
-    def write(self, event: Event, at: Addresses, data: Bytes) -> None:
+    def write(self, event: WaveEvent, at: Addresses, data: Bytes) -> None:
         before = self._history_of[at]
         for number in _distinct(before):
             for other, did in self._accesses(number):
@@ -69,35 +72,37 @@ class Cells:
             where = self.describe(int(at[lost][0]))
             raise Fault(event.op, f"race: lanes of {event} write different values to {where}")
 
-    def unfenced(self, event: Event, at: Addresses) -> Iterator[tuple[Event, str]]:
+    def unfenced(self, event: WaveEvent, at: Addresses) -> Iterator[tuple[WaveEvent, str]]:
         """The ordinary accesses that are over, but that a bulk write could still overtake."""
         for number in _distinct(self._history_of[at]):
             for other, did in self._accesses(number):
                 if not _missing_order(other, event) and _lacks_fence(other, event):
                     yield other, did
 
-    def last_write(self, byte: int) -> Event | None:
+    def last_write(self, byte: int) -> WaveEvent | None:
         return self._histories[int(self._history_of[byte])].write
 
-    def unordered_with(self, clock: Clock) -> Iterator[Event]:
+    def unordered_with(self, clock: Clock) -> Iterator[WaveEvent]:
         """The accesses that the holder of `clock` does not know to be over."""
         for number in _distinct(self._history_of):
             for event, _ in self._accesses(number):
                 if not clock.knows(event.agent, event.time):
                     yield event
 
-    def _accesses(self, number: int) -> Iterator[tuple[Event, str]]:
+    def _accesses(self, number: int) -> Iterator[tuple[WaveEvent, str]]:
         write, reads = self._histories[number]
         if write is not None:
             yield write, "wrote"
         for read in reads:
             yield read, _did(read)
 
-    def _remember(self, write: Event | None, reads: tuple[Event, ...]) -> int:
+    def _remember(self, write: WaveEvent | None, reads: tuple[WaveEvent, ...]) -> int:
         self._histories.append(_History(write, reads))
         return len(self._histories) - 1
 
-    def _race(self, old: Event, did: str, new: Event, does: str, byte: int, missing: str) -> Fault:
+    def _race(
+        self, old: WaveEvent, did: str, new: WaveEvent, does: str, byte: int, missing: str
+    ) -> Fault:
         message = f"race: {new} {does} {self.describe(byte)}, which {old} {did}; {missing}"
         return Fault(new.op, message, [(old.op, f"{label(old.op)} {did} it here")])
 
@@ -105,7 +110,7 @@ class Cells:
 class UnwrittenRead(Fault):
     """A read of a byte that nothing has written yet. Another wave may be about to."""
 
-    def __init__(self, read: Event, cells: Cells, byte: int) -> None:
+    def __init__(self, read: WaveEvent, cells: Cells, byte: int) -> None:
         self._read, self._cells, self._byte = read, cells, byte
         self._access = f"{read} {_does(read)} {cells.describe(byte)}"
         super().__init__(read.op, f"{self._access}, which nothing has written")
@@ -126,26 +131,26 @@ def _distinct(numbers: NDArray[np.int32]) -> list[int]:
     return sorted({*flat[:1].tolist(), *flat[1:][flat[1:] != flat[:-1]].tolist()})
 
 
-def _does(read: Event) -> str:
+def _does(read: WaveEvent) -> str:
     return "updates" if read.atomic else "reads"
 
 
-def _did(read: Event) -> str:
+def _did(read: WaveEvent) -> str:
     return "updated" if read.atomic else "read"
 
 
-def _stands_for(new: Event, old: Event) -> bool:
+def _stands_for(new: WaveEvent, old: WaveEvent) -> bool:
     """Whether whoever follows the read `new` also follows `old`, which can then be forgotten."""
     if old.agent != new.agent or old.atomic != new.atomic:
         return False
     return not old.unfinished or old.counter == new.counter
 
 
-def _missing_for_read(write: Event, read: Event) -> str:
+def _missing_for_read(write: WaveEvent, read: WaveEvent) -> str:
     return _missing_order(write, read, fenced=read.bulk) or read.wave.hides(write, read)
 
 
-def _missing_order(old: Event, new: Event, *, fenced: bool = False) -> str:
+def _missing_order(old: WaveEvent, new: WaveEvent, *, fenced: bool = False) -> str:
     """What would have to come between two accesses to order them; empty if they are ordered."""
     wave = new.wave
     if old.wave is wave and wave.keeps_order(old, new):
@@ -155,28 +160,28 @@ def _missing_order(old: Event, new: Event, *, fenced: bool = False) -> str:
     if not wave.clock.knows(old.agent, old.time):
         return _UNORDERED
     if fenced and _lacks_fence(old, new):
-        return "the writer passed no fence before handing it over"
+        return "the writer passed no fence before its barrier"
     return ""
 
 
-def _lacks_fence(old: Event, new: Event) -> bool:
+def _lacks_fence(old: WaveEvent, new: WaveEvent) -> bool:
     """Whether an asynchronous unit's access `new` may overtake the ordinary access `old`."""
     fences = ((old.agent, "proxy"), (old.agent, old.fence))
     return not old.bulk and not any(new.wave.clock.knows(fence, old.time) for fence in fences)
 
 
-class Memory:
+class AddressSpace:
     """An address space. Accesses give one start address for each item, and its size."""
 
-    def read(self, event: Event, starts: Addresses, size: int, align: int = 0) -> Bytes:
+    def read(self, event: WaveEvent, starts: Addresses, size: int, align: int = 0) -> Bytes:
         """An array of shape [items, size]. `align` is `size` unless given."""
         raise NotImplementedError
 
-    def write(self, event: Event, starts: Addresses, data: Bytes, align: int = 0) -> None:
+    def write(self, event: WaveEvent, starts: Addresses, data: Bytes, align: int = 0) -> None:
         raise NotImplementedError
 
 
-def _check_aligned(event: Event, starts: Addresses, align: int, space: str) -> None:
+def _check_aligned(event: WaveEvent, starts: Addresses, align: int, space: str) -> None:
     if align > 1 and (odd := starts % align).any():
         address = int(starts[odd != 0][0])
         raise Fault(
@@ -186,7 +191,7 @@ def _check_aligned(event: Event, starts: Addresses, align: int, space: str) -> N
         )
 
 
-class LocalMemory(Memory):
+class LocalMemory(AddressSpace):
     """A workgroup's shared memory, or a wave's private memory. It starts unwritten."""
 
     def __init__(self, space: str, size: int) -> None:
@@ -195,16 +200,16 @@ class LocalMemory(Memory):
         data = np.zeros(size, np.uint8)
         self.cells = Cells(data, lambda byte: f"{space} address {byte:#x}", given=False)
 
-    def read(self, event: Event, starts: Addresses, size: int, align: int = 0) -> Bytes:
+    def read(self, event: WaveEvent, starts: Addresses, size: int, align: int = 0) -> Bytes:
         return self.cells.read(event, self._locate(event, starts, size, align))
 
-    def write(self, event: Event, starts: Addresses, data: Bytes, align: int = 0) -> None:
+    def write(self, event: WaveEvent, starts: Addresses, data: Bytes, align: int = 0) -> None:
         at = self._locate(event, starts, data.shape[1], align)
         if event.bulk and (found := next(self.cells.unfenced(event, at), None)):
             _report_unfenced(event, *found)
         self.cells.write(event, at, data)
 
-    def _locate(self, event: Event, starts: Addresses, size: int, align: int) -> Addresses:
+    def _locate(self, event: WaveEvent, starts: Addresses, size: int, align: int) -> Addresses:
         if (outside := (starts < 0) | (starts > self.size - size)).any():
             raise Fault(
                 event.op,
@@ -215,18 +220,18 @@ class LocalMemory(Memory):
         return starts[:, None] + np.arange(size)
 
 
-def _report_unfenced(write: Event, old: Event, did: str) -> None:
+def _report_unfenced(write: WaveEvent, old: WaveEvent, did: str) -> None:
     """PTX requires the fence. A stored kernel may lack it, and still runs."""
     message = (
         f"{label(write.op)} overwrites shared memory that {label(old.op)} {did}, with no "
-        "fence.proxy.async between that and the hand-over"
+        "fence.proxy.async between that and the release of the buffer"
     )
     if READS_FENCED in write.wave.grid.kernel.attributes:
         raise Fault(write.op, f"race: {message}", [(old.op, f"{label(old.op)} {did} it here")])
     warn(write.op, message)
 
 
-class Buffer:
+class GlobalBuffer:
     """One array in global memory. Only its elements exist: the gaps between rows do not."""
 
     def __init__(self, name: str, array: NDArray[Any], *, writable: bool, given: bool) -> None:
@@ -238,22 +243,22 @@ class Buffer:
         self._axes = _byte_axes(self._elements)
         self._cells = Cells(self._data, self._describe, given=given) if writable else None
 
-    def read(self, event: Event, offsets: Addresses, size: int) -> Bytes:
+    def read(self, event: WaveEvent, offsets: Addresses, size: int) -> Bytes:
         at = self._locate(event, offsets, size)
         return self._cells.read(event, at) if self._cells else self._data[at]
 
-    def write(self, event: Event, offsets: Addresses, data: Bytes) -> None:
+    def write(self, event: WaveEvent, offsets: Addresses, data: Bytes) -> None:
         at = self._locate(event, offsets, data.shape[1])
         self._writable_cells(event).write(event, at, data)
 
-    def live_bytes(self, event: Event, offset: int, size: int) -> Bytes:
+    def live_bytes(self, event: WaveEvent, offset: int, size: int) -> Bytes:
         """The bytes themselves. Atomic updates race with ordinary accesses, not with each other."""
         at = self._locate(event, np.array([offset]), size)
         if event.atomic:
             self._writable_cells(event).read(event, at)
         return self._data[at[0, 0] : at[0, 0] + size]
 
-    def _writable_cells(self, event: Event) -> Cells:
+    def _writable_cells(self, event: WaveEvent) -> Cells:
         if self._cells is None:
             raise Fault(event.op, f"{event} writes {self.name}, which the kernel may only read")
         return self._cells
@@ -262,7 +267,7 @@ class Buffer:
         if self.writable and not np.array_equal(_bits(self._elements), _bits(self._packed)):
             self._elements[...] = self._packed
 
-    def _locate(self, event: Event, offsets: Addresses, size: int) -> Addresses:
+    def _locate(self, event: WaveEvent, offsets: Addresses, size: int) -> Addresses:
         *outer, (run, _) = self._axes
         packed, rest, outside = np.zeros_like(offsets), offsets, offsets < 0
         for count, stride in outer:
@@ -305,17 +310,17 @@ def _byte_axes(array: NDArray[Any]) -> list[tuple[int, int]]:
     return axes
 
 
-class GlobalMemory(Memory):
+class GlobalMemory(AddressSpace):
     """Buffers at addresses far apart, so that a stray access lands in none."""
 
     _SPACING_BITS = 40
 
     def __init__(self) -> None:
-        self._buffers: dict[int, tuple[int, Buffer]] = {}
+        self._buffers: dict[int, tuple[int, GlobalBuffer]] = {}
         self.released: dict[int, Clock] = {}
         """What acquiring the atomic variable at each address makes known."""
 
-    def add(self, buffer: Buffer, misalignment: int = 0) -> int:
+    def add(self, buffer: GlobalBuffer, misalignment: int = 0) -> int:
         """Map `buffer`, and return its address."""
         number = len(self._buffers) + 1
         # Mid-range, so that an access before the start is still blamed on this buffer.
@@ -323,17 +328,17 @@ class GlobalMemory(Memory):
         self._buffers[number] = (address, buffer)
         return address
 
-    def read(self, event: Event, starts: Addresses, size: int, align: int = 0) -> Bytes:
+    def read(self, event: WaveEvent, starts: Addresses, size: int, align: int = 0) -> Bytes:
         data = np.empty((starts.size, size), np.uint8)
         for address, buffer, items in self._by_buffer(event, starts, align or size):
             data[items] = buffer.read(event, starts[items] - address, size)
         return data
 
-    def write(self, event: Event, starts: Addresses, data: Bytes, align: int = 0) -> None:
+    def write(self, event: WaveEvent, starts: Addresses, data: Bytes, align: int = 0) -> None:
         for address, buffer, items in self._by_buffer(event, starts, align or data.shape[1]):
             buffer.write(event, starts[items] - address, data[items])
 
-    def atomic(self, event: Event, address: int, *, updates: bool = True) -> NDArray[np.uint32]:
+    def atomic(self, event: WaveEvent, address: int, *, updates: bool = True) -> NDArray[np.uint32]:
         """The live 32-bit word at `address`, for an atomic instruction to update or to watch."""
         event.atomic = updates
         starts = np.array([address % 2**64], np.uint64).view(np.int64)
@@ -345,8 +350,8 @@ class GlobalMemory(Memory):
             buffer.copy_back()
 
     def _by_buffer(
-        self, event: Event, starts: Addresses, align: int
-    ) -> Iterator[tuple[int, Buffer, NDArray[np.bool_]]]:
+        self, event: WaveEvent, starts: Addresses, align: int
+    ) -> Iterator[tuple[int, GlobalBuffer, NDArray[np.bool_]]]:
         _check_aligned(event, starts, align, "global")
         numbers = starts >> self._SPACING_BITS
         for number in _distinct(numbers.astype(np.int32)):

@@ -31,6 +31,8 @@ class Fault(OpError):
 
 
 class Clock(dict[Hashable, float]):
+    """A vector clock: how far its holder knows each agent to have come."""
+
     def join(self, other: Clock) -> None:
         for agent, time in other.items():
             if time > self.get(agent, 0):
@@ -41,7 +43,7 @@ class Clock(dict[Hashable, float]):
 
 
 @dataclass(eq=False, slots=True)
-class Event:
+class WaveEvent:
     """One execution of one instruction by one wave."""
 
     op: Operation
@@ -51,9 +53,9 @@ class Event:
     counter: str | None = None
     """The queue that it waits in."""
     bulk: bool = False
-    """An asynchronous unit performs it, which sees ordinary stores only after a fence."""
+    """It is in the async proxy, as TMA and `wgmma` are, which sees stores only after a fence."""
     fence: str = "proxy"
-    """The weakest kind of fence that shows this store to such a unit."""
+    """The weakest kind of fence that shows this store to the async proxy."""
     closes_group: bool = False
     atomic: bool = False
     """It updates memory in one indivisible step."""

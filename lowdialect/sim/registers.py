@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.ir import SSAValue
 
-from lowdialect.sim.ordering import Event, label
+from lowdialect.sim.ordering import WaveEvent, label
 
 if TYPE_CHECKING:
     from lowdialect.sim.wave import Wave
@@ -20,22 +20,27 @@ has one lane. The dtype is bool, uint32 or uint64, by the bits of the class."""
 
 
 class Content(NamedTuple):
+    """A register's value, and the instruction that wrote it."""
+
     data: Lanes
-    producer: Event | None
+    producer: WaveEvent | None
     """The asynchronous instruction that delivers it, if any."""
     written_at: int
     """How many instructions the wave had run by then."""
 
 
 class VirtualRegisters:
-    """One entry for each SSA value. A target that runs allocated code overrides every method."""
+    """A wave's registers before allocation, one entry for each SSA value.
+
+    A vendor that runs allocated code overrides every method.
+    """
 
     def __init__(self, wave: Wave) -> None:
         self.wave = wave
         self.contents: dict[SSAValue, Content] = {}
 
     def read(self, value: SSAValue, *, chained: bool = False) -> Lanes:
-        """With `chained`, the reader queues behind the producer, so it need not wait for it."""
+        """A value's lanes. A `chained` reader queues behind the producer, so it needs no wait."""
         data, producer, _ = self.contents[value]
         if producer is not None and producer.unfinished and not chained:
             raise self.wave.fault(
@@ -44,7 +49,7 @@ class VirtualRegisters:
             )
         return data
 
-    def write(self, value: SSAValue, data: Lanes, producer: Event | None = None) -> None:
+    def write(self, value: SSAValue, data: Lanes, producer: WaveEvent | None = None) -> None:
         self._set(value, Content(data, producer, self.wave.steps))
 
     def copy(self, target: SSAValue, source: SSAValue) -> None:

@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.ir import Operation
 
-from lowdialect.sim.memory import LocalMemory, Memory
-from lowdialect.sim.ordering import NEVER, Clock, Event, Fault, label
+from lowdialect.sim.memory import AddressSpace, LocalMemory
+from lowdialect.sim.ordering import NEVER, Clock, Fault, WaveEvent, label
 from lowdialect.sim.registers import Lanes, VirtualRegisters
 
 if TYPE_CHECKING:
@@ -45,18 +45,18 @@ TURN = Until(lambda: True, lambda: "its turn")
 
 
 @dataclass(eq=False)
-class Rendezvous:
-    """A hardware barrier: waves arrive, and a round ends when enough have."""
+class HardwareBarrier:
+    """A barrier such as `bar.sync` or `s_barrier`. A phase ends when enough waves have arrived."""
 
     name: str
     arrived: list[Wave] = field(default_factory=list)
-    _round: Clock = field(default_factory=Clock)
-    """What the arrivals so far make known. It also serves as the round's identity."""
+    _phase: Clock = field(default_factory=Clock)
+    """What the arrivals so far make known. It also serves as the phase's identity."""
 
     def arrive(self, wave: Wave, expected: int, only: Clock | None = None) -> Clock:
-        """Returns the round to pass to `wait`. With `only`, that is all the wave makes known."""
+        """Returns the phase to pass to `wait`. With `only`, that is all the wave makes known."""
         self.arrived.append(wave)
-        current = self._round
+        current = self._phase
         current.join(wave.release() if only is None else only)
         self._settle(expected)
         return current
@@ -69,10 +69,10 @@ class Rendezvous:
 
     def _settle(self, expected: int) -> None:
         if self.arrived and len(self.arrived) >= expected:
-            self._round, self.arrived = Clock(), []
+            self._phase, self.arrived = Clock(), []
 
     def wait(self, wave: Wave, current: Clock) -> Blocking[None]:
-        yield Until(lambda: self._round is not current, self._describe)
+        yield Until(lambda: self._phase is not current, self._describe)
         wave.clock.join(current)
 
     def _describe(self) -> str:
@@ -81,9 +81,11 @@ class Rendezvous:
 
 @dataclass(eq=False)
 class Cluster:
+    """A thread block cluster. A kernel with no clusters has one block in each."""
+
     grid: Grid
     workgroups: list[Workgroup] = field(default_factory=list)
-    barrier: Rendezvous = field(default_factory=lambda: Rendezvous("the cluster barrier"))
+    barrier: HardwareBarrier = field(default_factory=lambda: HardwareBarrier("the cluster barrier"))
 
     @property
     def running(self) -> int:
@@ -92,13 +94,15 @@ class Cluster:
 
 @dataclass(eq=False)
 class Workgroup:
+    """A thread block (CTA): its waves, shared memory and barriers."""
+
     cluster: Cluster
     id: Triple
     rank: int
     """Its place in the cluster, x fastest."""
     shared: LocalMemory
     waves: list[Wave] = field(default_factory=list)
-    barriers: dict[int, Rendezvous] = field(default_factory=dict)
+    barriers: dict[int, HardwareBarrier] = field(default_factory=dict)
     state: dict[Hashable, Any] = field(default_factory=dict)
     """Whatever else the target's instructions keep for each workgroup."""
 
@@ -106,15 +110,18 @@ class Workgroup:
     def running(self) -> int:
         return sum(not wave.finished for wave in self.waves)
 
-    def barrier(self, number: int = 0) -> Rendezvous:
-        return self.barriers.setdefault(number, Rendezvous(f"barrier {number}"))
+    def barrier(self, number: int = 0) -> HardwareBarrier:
+        return self.barriers.setdefault(number, HardwareBarrier(f"barrier {number}"))
 
     def __str__(self) -> str:
         return f"block ({', '.join(map(str, self.id))})"
 
 
 class Wave:
-    """A target subclasses this to add state, and to check each instruction as it issues."""
+    """A simulated warp, or AMD wavefront: its lanes, registers, vector clock and queues.
+
+    A vendor subclasses this to add state, and to check each instruction as it issues.
+    """
 
     noun = "wave"
 
@@ -131,49 +138,49 @@ class Wave:
         self.registers = VirtualRegisters(self)
         self.agent = self.grid.new_agent()
         self.clock = Clock({self.agent: 1})
-        self.queues: defaultdict[str, deque[Event]] = defaultdict(deque)
+        self.queues: defaultdict[str, deque[WaveEvent]] = defaultdict(deque)
         self.op: Operation = self.grid.kernel
         self.steps = 0
         """How many instructions it has issued."""
         self.spent = 0
         """The ops and blocks that it has entered, which the limits count."""
         self.finished = False
-        self._event: Event | None = None
+        self._event: WaveEvent | None = None
         self._private: dict[str, LocalMemory] = {}
 
     def __str__(self) -> str:
         return f"{self.noun} {self.index} of {self.workgroup}"
 
-    def issue(self, op: Operation, counter: str | None) -> Event | None:
+    def issue(self, op: Operation, counter: str | None) -> WaveEvent | None:
         """Start an instruction. Returns its event if it is asynchronous."""
         self.op = op
         self.steps += 1
         self._event = None
         if counter is not None:
-            self._event = Event(op, self, self.agent, NEVER, counter)
+            self._event = WaveEvent(op, self, self.agent, NEVER, counter)
             self.queues[counter].append(self._event)
         return self._event
 
-    def keeps_order(self, old: Event, new: Event) -> bool:
+    def keeps_order(self, old: WaveEvent, new: WaveEvent) -> bool:
         """Whether two of this wave's accesses take effect in issue order, with no wait between."""
         return False
 
-    def hides(self, write: Event, read: Event) -> str:
+    def hides(self, write: WaveEvent, read: WaveEvent) -> str:
         """Why this wave's `read` may miss a `write` that is ordered before it, if it may."""
         return ""
 
     def exit(self) -> None:
-        """The barriers of a whole workgroup or cluster do not wait for a wave that has ended."""
+        """End the wave. The barriers of a whole workgroup or cluster no longer wait for it."""
         self.finished = True
         self.workgroup.barrier(0).leave(self, self.workgroup.running)
         self.workgroup.cluster.barrier.leave(self, self.workgroup.cluster.running)
         self.registers.contents.clear()  # Memory's histories keep the wave itself alive.
 
     @property
-    def event(self) -> Event:
+    def event(self) -> WaveEvent:
         """The instruction that is running, as memory will remember it."""
         if self._event is None:
-            self._event = Event(self.op, self, self.agent, self.clock[self.agent])
+            self._event = WaveEvent(self.op, self, self.agent, self.clock[self.agent])
         return self._event
 
     def fault(self, problem: str, notes: Iterable[tuple[Operation, str]] = ()) -> Fault:
@@ -186,13 +193,13 @@ class Wave:
             queue.popleft().time = self.clock[self.agent]
 
     def release(self) -> Clock:
-        """What this wave has done and seen so far, for another to join."""
+        """Release order: a snapshot of what this wave has done and seen, for another to join."""
         snapshot = Clock(self.clock)
         self.clock[self.agent] += 1
         return snapshot
 
     def fence(self, kind: str) -> None:
-        """Show this wave's stores so far to the asynchronous units."""
+        """A proxy fence: show this wave's stores so far to TMA and `wgmma`."""
         self.clock[self.agent, kind] = self.clock[self.agent]
         self.clock[self.agent] += 1
 
@@ -239,7 +246,12 @@ class Wave:
         return self._private[space]
 
     def load(
-        self, memory: Memory, addresses: Lanes, size: int, mask: Mask | None = None, align: int = 0
+        self,
+        memory: AddressSpace,
+        addresses: Lanes,
+        size: int,
+        mask: Mask | None = None,
+        align: int = 0,
     ) -> Lanes:
         """`size` bytes for each lane, as 32-bit registers. Other lanes and bits are zero."""
         lanes = self.active if mask is None else mask
@@ -250,7 +262,7 @@ class Wave:
 
     def store(
         self,
-        memory: Memory,
+        memory: AddressSpace,
         addresses: Lanes,
         value: Lanes,
         size: int,

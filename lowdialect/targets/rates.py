@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Rates(NamedTuple):
-    """Times are in cycles, and bandwidths in bytes a cycle."""
+    """The cost model's constants. Times are in cycles, and bandwidths in bytes a cycle."""
 
     # `benchmarks/fit_planner.py` fits these to timings.
 

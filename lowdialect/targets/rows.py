@@ -35,7 +35,7 @@ class Part(Enum):
 
 @dataclass(frozen=True)
 class Registers:
-    """What an operand or a result must be: `units` registers of one of `classes`."""
+    """The type of an operand or a result: `units` consecutive registers of one of `classes`."""
 
     classes: tuple[str, ...]
     units: int = 1
@@ -87,7 +87,7 @@ class Effect(Flag):
 
 @dataclass(frozen=True)
 class Cost:
-    """Estimated cycles. They steer the schedulers, and never bear on correctness."""
+    """An instruction's estimated cycles. They steer the schedulers, and never bear on safety."""
 
     unit: ResourceKind
     occupancy: int = 1
@@ -96,9 +96,9 @@ class Cost:
 
 @dataclass(frozen=True)
 class OperandForm:
-    """A sibling row that takes `operand` as `immediate`, where it is a constant that fits.
+    """An instruction's immediate form: the row `key` takes a constant `operand` as `immediate`.
 
-    The sibling's operands are this row's other operands, in the same order.
+    Its operands are this row's other operands, in the same order.
     """
 
     key: str
@@ -108,7 +108,7 @@ class OperandForm:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Instruction:
-    """One descriptor: what `low.op<key>` takes, does, costs and is spelled as."""
+    """One machine instruction, as a *row* of a descriptor set. `low.op<key>` names it."""
 
     key: str
     asm: str
@@ -147,7 +147,7 @@ class Instruction:
 
 @dataclass(frozen=True)
 class LiveIn:
-    """A register that is filled before entry."""
+    """A register that is filled before a kernel starts, such as `%tid.x`."""
 
     registers: Registers
     meaning: Callable[..., Any]
@@ -159,7 +159,7 @@ class LiveIn:
 
 @dataclass(frozen=True)
 class Processor:
-    """What the `low` level needs to know about one chip. Our own chips are `Target`s."""
+    """A chip, with only what the `low` level needs to know. Our own chips are `Target`s."""
 
     name: str
     wave_sizes: tuple[int, ...]

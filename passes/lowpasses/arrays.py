@@ -16,7 +16,11 @@ WIDEST_ACCESS = 16
 
 @dataclass(frozen=True)
 class ArrayFacts:
-    """None stands for a size or stride that is known only at launch."""
+    """An array argument's type, layout and alignment.
+
+    None stands for a size or stride that is known only at launch. `axes` has a letter for each
+    axis, as in `"mk"`.
+    """
 
     name: str
     dtype: str
@@ -28,21 +32,25 @@ class ArrayFacts:
 
     @staticmethod
     def of(value: SSAValue, axes: str, promised: int = WIDEST_ACCESS) -> ArrayFacts:
-        """The alignment is as `promised`, or less where the static strides allow no more."""
+        """The facts of a memref. Its alignment is `promised`, or less if its strides demand."""
         memref = value.type
         assert isinstance(memref, MemRefType)
         dtype, strides = str(memref.element_type), memref.get_strides()
         name = value.name_hint or f"arg{getattr(value, 'index', 0)}"
         if strides is None or any(stride is not None and stride < 0 for stride in strides):
             raise Error(f"%{name} needs a layout of strides that are not negative")
-        unit = size_of(dtype)
+        element_bytes = size_of(dtype)
         shape = tuple(size if size >= 0 else None for size in memref.get_shape())
-        if any((size or 0) >= 2**31 for size in (*shape, *(unit * (s or 0) for s in strides))):
+        if any(
+            (size or 0) >= 2**31 for size in (*shape, *(element_bytes * (s or 0) for s in strides))
+        ):
             raise Error(f"%{name} is too large: each size, and each stride in bytes, is below 2^31")
         inner = _contiguous_axis(tuple(strides))
         steps = zip(range(len(shape)), shape, strides, strict=True)
-        pitches = (unit * (s or 0) for axis, size, s in steps if axis != inner and size != 1)
-        align = max(gcd(promised, *pitches), unit) if inner is not None else unit
+        pitches = (
+            element_bytes * (s or 0) for axis, size, s in steps if axis != inner and size != 1
+        )
+        align = max(gcd(promised, *pitches), element_bytes) if inner is not None else element_bytes
         return ArrayFacts(name, dtype, axes, shape, tuple(strides), align)
 
     @property

@@ -25,6 +25,6 @@ def check_saxpy(n, send=np.copy, fetch=np.asarray):
 
 
 def check_row_sums(rows, columns, send=np.copy, fetch=np.asarray):
-    matrix, accumulators = _small_integers(rows, columns), send(np.full(rows, np.nan, np.float32))
-    lowtools.compile(EXAMPLES / "row_sums.loom")(send(matrix), accumulators, columns, grid=[rows])
-    np.testing.assert_array_equal(fetch(accumulators), matrix.sum(axis=1))
+    matrix, sums = _small_integers(rows, columns), send(np.full(rows, np.nan, np.float32))
+    lowtools.compile(EXAMPLES / "row_sums.loom")(send(matrix), sums, columns, grid=[rows])
+    np.testing.assert_array_equal(fetch(sums), matrix.sum(axis=1))

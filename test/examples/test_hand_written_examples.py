@@ -74,18 +74,18 @@ def tool(name, *arguments):
 
 
 def test_low_run_takes_buffers_from_files(tmp_path):
-    given, accumulators = tmp_path / "matrix.npy", tmp_path / "sums.npy"
+    given, sums = tmp_path / "matrix.npy", tmp_path / "sums.npy"
     np.save(given, np.arange(6, dtype=np.float32).reshape(2, 3))
-    np.save(accumulators, np.zeros(2, np.float32))
+    np.save(sums, np.zeros(2, np.float32))
     files = (
         "--input",
         f"matrix={given}",
         "--input",
-        f"sums={accumulators}",
+        f"sums={sums}",
         "--output",
-        f"sums={accumulators}",
+        f"sums={sums}",
     )
     refused = tool("low-run", ROW_SUMS, *files, "--grid", "2", "--arg", "0")
     assert refused.returncode == 1 and "breaks `where range(%columns" in refused.stderr
     assert tool("low-run", ROW_SUMS, *files, "--grid", "2", "--arg", "3").returncode == 0
-    assert np.load(accumulators).tolist() == [3, 12]
+    assert np.load(sums).tolist() == [3, 12]

@@ -64,7 +64,7 @@ def test_layouts_and_structures(shape, options, problem):
 
 @pytest.mark.parametrize("stages", [2, 3, 4, 5])
 @pytest.mark.parametrize("pad", [0, 1, 2])
-def test_counted_waits_at_each_depth_and_stride(stages, pad):
+def test_counted_waits_at_each_stage_count_and_stride(stages, pad):
     shape, options = (200, 136, 328), AMPERE + f"tile=64,64,32 stages={stages} grid=3,1"
     kernel = compiled(shape, options, pad=pad)
     check(kernel, shape, on_gpu(kernel), pad=pad)
@@ -160,7 +160,7 @@ def test_graph_replay_resets_a_dirty_workspace(torch, options):
     assert all(bool((each == 255).all()) for each in dirt)
 
 
-def test_split_sums_have_the_same_bits_on_every_run(torch):
+def test_split_k_gives_the_same_bits_on_every_run(torch):
     a, b = (torch.randn(*shape, device="cuda").bfloat16() for shape in [(512, 8192), (8192, 512)])
     out = torch.empty(512, 512, device="cuda")
     for options in ({"split_k": 8}, {"split_k": 5, "schedule": "none"}, {"schedule": "stream_k"}):

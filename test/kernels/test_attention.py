@@ -13,7 +13,7 @@ from attentions import assert_close, check, compiled, operands
 from lowdialect.errors import Error
 from lowdialect.sched import SummaryOp
 from lowpasses.nvptx.emit.cubin import assemble, find_ptxas
-from lowtools.report.replay import ensembles, replay
+from lowtools.report.replay import loop_groups, replay
 
 SMALL = {"tile": (64, 64, 64), "grid": (2, 1)}
 UNPIPELINED = {"tile": (64, 32, 32), "grid": (2, 1), "strategy": "identity"}
@@ -109,7 +109,7 @@ def test_hopper_neither_spills_nor_serialises_at_depth_128():
 def test_the_timeline_shows_softmax_under_both_products():
     module = compiled(operands(8, 4096, depth=128), "target=sm_90a warps=8,1").module
     summary, _ = next(op for op in module.walk() if isinstance(op, SummaryOp)).read()
-    events = [event for track in replay(summary, ensembles(summary)[0], 6) for event in track]
+    events = [event for track in replay(summary, loop_groups(summary)[0], 6) for event in track]
 
     def overlap(first, second):
         spans = ([e for e in events if e.step.name == name] for name in (first, second))

@@ -30,7 +30,7 @@ _WORKITEM_AXES = {
 
 @dataclass(frozen=True)
 class Entry:
-    """What the hardware is asked to fill before a kernel's first instruction."""
+    """A kernel's entry state: the registers that the hardware fills before it starts."""
 
     places: Mapping[str, int]
     """The first register of each live-in that it fills, whether or not the kernel names it."""
@@ -68,7 +68,7 @@ def live_in_places(kernel: low.KernelDefOp) -> dict[low.LiveInOp, int]:
     return {op: places[op.key] for op in kernel.body.blocks[0].ops if isinstance(op, low.LiveInOp)}
 
 
-class Slot(NamedTuple):
+class KernargSlot(NamedTuple):
     """One parameter's place in the kernarg segment."""
 
     offset: int
@@ -80,7 +80,7 @@ class Slot(NamedTuple):
         return self.offset + self.size
 
 
-def kernarg_layout(kernel: low.KernelDefOp) -> list[Slot]:
+def kernarg_layout(kernel: low.KernelDefOp) -> list[KernargSlot]:
     """A slot for each parameter: the resources in index order, and then the scalars.
 
     Offsets that `abi_layout` records in Loom's form stand. Otherwise the parameters follow each
@@ -110,15 +110,17 @@ def _scalar_size(kernel: low.KernelDefOp, type: Any) -> int | None:
     return None if type.count == 4 else 4 * type.count
 
 
-def _packed(scalar_sizes: Iterable[int | None]) -> list[Slot]:
-    slots: list[Slot] = []
+def _packed(scalar_sizes: Iterable[int | None]) -> list[KernargSlot]:
+    slots: list[KernargSlot] = []
     for scalar_size in scalar_sizes:
         size = scalar_size or _POINTER_BYTES
-        slots.append(Slot(round_up(slots[-1].end if slots else 0, size), size, not scalar_size))
+        slots.append(
+            KernargSlot(round_up(slots[-1].end if slots else 0, size), size, not scalar_size)
+        )
     return slots
 
 
-def _recorded(kernel: low.KernelDefOp, layout: Mapping[str, Any]) -> list[Slot]:
+def _recorded(kernel: low.KernelDefOp, layout: Mapping[str, Any]) -> list[KernargSlot]:
     def numbers(key: str) -> list[int]:
         found = layout.get(key, [])
         if not isinstance(found, list | tuple) or not all(type(n) is int for n in found):
@@ -128,9 +130,11 @@ def _recorded(kernel: low.KernelDefOp, layout: Mapping[str, Any]) -> list[Slot]:
     offsets, sizes = numbers("direct_arg_offsets"), numbers("direct_arg_sizes")
     if len(offsets) != len(sizes) or not set(sizes) <= {4, 8}:
         raise OpError(kernel, "direct_arg_sizes in abi_layout must give 4 or 8 for each offset")
-    slots = [Slot(offset, _POINTER_BYTES, True) for offset in numbers("resource_offsets")]
-    slots += [Slot(offset, size, False) for offset, size in zip(offsets, sizes, strict=True)]
-    for before, slot in pairwise([Slot(0, 0, False), *sorted(slots, key=lambda s: s.offset)]):
+    slots = [KernargSlot(offset, _POINTER_BYTES, True) for offset in numbers("resource_offsets")]
+    slots += [KernargSlot(offset, size, False) for offset, size in zip(offsets, sizes, strict=True)]
+    for before, slot in pairwise(
+        [KernargSlot(0, 0, False), *sorted(slots, key=lambda s: s.offset)]
+    ):
         alignment = _POINTER_BYTES if slot.is_pointer else 4
         if not before.end <= slot.offset < _KERNARG_LIMIT or slot.offset % alignment:
             raise OpError(
@@ -141,5 +145,5 @@ def _recorded(kernel: low.KernelDefOp, layout: Mapping[str, Any]) -> list[Slot]:
     return slots
 
 
-def kernarg_size(slots: Iterable[Slot]) -> int:
+def kernarg_size(slots: Iterable[KernargSlot]) -> int:
     return max((slot.end for slot in slots), default=0)

@@ -1,7 +1,7 @@
 """Finding a missing wait or wait state on any path, without running the code.
 
-This covers registers. Whether memory is handed over safely depends on addresses, so that is for the
-simulator to say.
+This covers registers. Whether waves pass data through memory safely depends on addresses, so
+that is for the simulator to say.
 """
 
 from __future__ import annotations
@@ -102,11 +102,11 @@ def _covering(loads: _Loads, load: Issued) -> int:
 
 
 def _clash(load: Issued, then: Issued) -> int:
-    """The registers of `load` that `then` may not touch yet."""
-    if not (touched := load.writes & (then.reads | then.writes)):
+    """The registers of `load` that `then` may not access yet."""
+    if not (accessed := load.writes & (then.reads | then.writes)):
         return 0
     if load.row.counter != then.row.counter or Trait.SMEM in load.traits | then.traits:
-        return touched
+        return accessed
     # A later load in the same queue delivers later, also into the half that it is tied to.
     tied = {result.tied for result in then.row.results.values()}
     return load.writes & then.bits(*(name for name in then.row.operands if name not in tied))

@@ -13,8 +13,8 @@ from xdsl.printer import Printer
 from lowdialect.low.base import LowOp
 from lowdialect.low.syntax import headers, ops
 from lowdialect.low.syntax.bodies import read_long, write_long
-from lowdialect.low.syntax.reader import Reader
-from lowdialect.low.syntax.writer import Writer
+from lowdialect.low.syntax.reader import LowReader
+from lowdialect.low.syntax.writer import LowWriter
 
 __all__ = ["headers", "ops", "parse_op", "print_op"]
 
@@ -23,7 +23,7 @@ OpT = TypeVar("OpT", bound=LowOp)
 
 def parse_op(op_type: type[OpT], parser: Parser) -> OpT:
     """Read what follows the op's name."""
-    reader = Reader(parser)
+    reader = LowReader(parser)
     start = max(reader.text.rfind(op_type.name, 0, parser.pos), 0)
     op = read_long(reader, op_type, start)
     reader.finish()
@@ -32,4 +32,4 @@ def parse_op(op_type: type[OpT], parser: Parser) -> OpT:
 
 def print_op(op: LowOp, printer: Printer) -> None:
     """Write what follows the op's name."""
-    write_long(Writer(printer), op)
+    write_long(LowWriter(printer), op)

@@ -23,8 +23,8 @@ from lowdialect.low.instructions import (
 )
 from lowdialect.low.registers import ConcatOp, CopyOp, LiveInOp, MoveOp, ResourceOp, SliceOp
 from lowdialect.low.storage import StorageAddressOp, StorageReserveOp, StorageViewOp
-from lowdialect.low.syntax.reader import WORD, Draft, Reader
-from lowdialect.low.syntax.writer import Writer, spell, spell_dict, spell_types
+from lowdialect.low.syntax.reader import WORD, Draft, LowReader
+from lowdialect.low.syntax.writer import LowWriter, spell, spell_dict, spell_types
 from lowdialect.low.types import RegType, reg
 from lowdialect.targets.rows import Instruction
 
@@ -63,7 +63,7 @@ def _is_default(row: Instruction, name: str, value: Attribute) -> bool:
     return spec is not None and spec.default is not None and value == integer(spec.default)
 
 
-def read_instruction(r: Reader, draft: Draft, row: Instruction) -> type[RowOp]:
+def read_instruction(r: LowReader, draft: Draft, row: Instruction) -> type[RowOp]:
     """Read the rest of the line of `row`'s mnemonic, and say which op it is."""
     values = _read_items(r, draft)
     extra = len(draft.operands) - len(row.operands)
@@ -87,7 +87,7 @@ def read_instruction(r: Reader, draft: Draft, row: Instruction) -> type[RowOp]:
     return ConstOp if is_constant_row(row) else InstructionOp
 
 
-def _read_items(r: Reader, draft: Draft) -> list[Attribute]:
+def _read_items(r: LowReader, draft: Draft) -> list[Attribute]:
     """Put the operands in `draft`, and give the immediates that follow them."""
     values: list[Attribute] = []
 
@@ -106,7 +106,7 @@ def _read_items(r: Reader, draft: Draft) -> list[Attribute]:
 
 
 def _read_immediates(
-    r: Reader, draft: Draft, row: Instruction, values: Sequence[Attribute]
+    r: LowReader, draft: Draft, row: Instruction, values: Sequence[Attribute]
 ) -> dict[str, Attribute]:
     names = [name for name, spec in row.immediates.items() if spec.positional]
     if len(values) > len(names):
@@ -123,7 +123,7 @@ def _read_immediates(
     return dict(sorted(immediates.items()))
 
 
-def spell_instruction(w: Writer, op: RowOp) -> str | None:
+def spell_instruction(w: LowWriter, op: RowOp) -> str | None:
     """The line after the results, or None if only the long form keeps all of `op`."""
     row = None if w.table is None else w.table.rows.get(op.key)
     if w.table is None or row is None or not _has_short_form(op, row):

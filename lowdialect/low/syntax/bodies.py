@@ -16,8 +16,8 @@ from lowdialect.low.instructions import RowOp
 from lowdialect.low.names import keep_names
 from lowdialect.low.syntax import asm
 from lowdialect.low.syntax.grammar import OPS_BY_NAME, READERS, WRITERS
-from lowdialect.low.syntax.reader import WORD, Draft, Parameter, Reader
-from lowdialect.low.syntax.writer import Writer, block_names
+from lowdialect.low.syntax.reader import WORD, Draft, LowReader, TypedName
+from lowdialect.low.syntax.writer import LowWriter, block_names
 from lowdialect.targets.rows import Instruction
 from lowdialect.targets.sets import descriptor_set
 
@@ -26,14 +26,14 @@ OpT = TypeVar("OpT", bound=LowOp)
 _OP_STARTS = (Kind.PERCENT_IDENT, Kind.BARE_IDENT, Kind.STRING_LIT)
 
 
-def read_long(r: Reader, op_type: type[OpT], start: int) -> OpT:
+def read_long(r: LowReader, op_type: type[OpT], start: int) -> OpT:
     """Read what follows the name of an op that starts at `start`."""
     draft = Draft(start)
     READERS[op_type](r, draft)
     return _make(r, op_type, draft)
 
 
-def _make(r: Reader, op_type: type[OpT], draft: Draft) -> OpT:
+def _make(r: LowReader, op_type: type[OpT], draft: Draft) -> OpT:
     if not draft.regions:
         r.extras(draft)
     op = op_type.create(
@@ -49,7 +49,7 @@ def _make(r: Reader, op_type: type[OpT], draft: Draft) -> OpT:
     return op
 
 
-def write_long(w: Writer, op: LowOp) -> None:
+def write_long(w: LowWriter, op: LowOp) -> None:
     """Write what follows the op's name."""
     WRITERS[type(op)](w, op)
     if not op.regions:
@@ -57,9 +57,9 @@ def write_long(w: Writer, op: LowOp) -> None:
 
 
 def read_body(
-    r: Reader,
+    r: LowReader,
     draft: Draft,
-    parameters: Sequence[Parameter] = (),
+    parameters: Sequence[TypedName] = (),
     *,
     isolated: bool = False,
     implied_yield: bool = False,
@@ -84,7 +84,7 @@ def read_body(
         block.add_op(YieldOp.create(location=r.location(draft.start)))
 
 
-def _read_blocks(r: Reader, parameters: Sequence[Parameter]) -> Region:
+def _read_blocks(r: LowReader, parameters: Sequence[TypedName]) -> Region:
     region, block = Region(), Block()
     labels: dict[Block, str] = {}
     while True:
@@ -107,7 +107,7 @@ def _read_blocks(r: Reader, parameters: Sequence[Parameter]) -> Region:
         r.expect(":")
 
 
-def _read_op(r: Reader) -> Operation:
+def _read_op(r: LowReader) -> Operation:
     start, names = r.position, r.result_names()
     match = WORD.match(r.text, r.position)
     word = match[0] if match else ""
@@ -136,7 +136,7 @@ def _read_op(r: Reader) -> Operation:
     return op
 
 
-def _row_named(r: Reader, mnemonic: str) -> Instruction | None:
+def _row_named(r: LowReader, mnemonic: str) -> Instruction | None:
     """The row with this mnemonic, or None for the name of another dialect's op."""
     if r.set_key is None:
         r.fail("the short form can stand only in a low function that is in custom form")
@@ -151,7 +151,7 @@ def _row_named(r: Reader, mnemonic: str) -> Instruction | None:
     r.fail(f"{table.key} has no instruction {mnemonic}{hint}")
 
 
-def write_body(w: Writer, op: BodyOp, index: int, *, implied_yield: bool = False) -> None:
+def write_body(w: LowWriter, op: BodyOp, index: int, *, implied_yield: bool = False) -> None:
     """Write ` [asm] { ... }` for a region of `op`."""
     if index == 0:
         w.extras(op)
@@ -179,7 +179,7 @@ def _is_bare_yield(op: Operation) -> bool:
     return type(op) is YieldOp and not op.operands and not op.attributes and op.next_op is None
 
 
-def _write_op(w: Writer, op: Operation) -> None:
+def _write_op(w: LowWriter, op: Operation) -> None:
     if not isinstance(op, LowOp) or type(op) not in WRITERS:
         w.printer.print_op(op)
         return

@@ -11,14 +11,14 @@ from lowdialect.errors import Error
 from lowdialect.low.attributes import PredicateAttr, predicate_list, tie_list
 from lowdialect.low.base import LowOp
 from lowdialect.low.predicates import Argument, Predicate
-from lowdialect.low.syntax.reader import Draft, Reader
-from lowdialect.low.syntax.writer import Writer
+from lowdialect.low.syntax.reader import Draft, LowReader
+from lowdialect.low.syntax.writer import LowWriter
 from lowdialect.low.types import spell_type
 from lowdialect.targets.rows import DescriptorSet
 from lowdialect.targets.sets import descriptor_set
 
-Read = Callable[[Reader, Draft], None]
-Write = Callable[[Writer, Any], None]
+Read = Callable[[LowReader, Draft], None]
+Write = Callable[[LowWriter, Any], None]
 WriteT = TypeVar("WriteT", bound=Write)
 
 READERS: dict[type[LowOp], Read] = {}
@@ -43,7 +43,7 @@ def writes(*op_types: type[LowOp]) -> Callable[[WriteT], WriteT]:
     return register
 
 
-def read_predicates(r: Reader, names: Sequence[str], owner: str) -> ArrayAttr[PredicateAttr]:
+def read_predicates(r: LowReader, names: Sequence[str], owner: str) -> ArrayAttr[PredicateAttr]:
     """`[mul(%n, 16), ...]`, over the values with these `names`."""
 
     def term() -> int | Argument:
@@ -68,7 +68,7 @@ def spell_predicates(predicates: Sequence[Predicate], names: Sequence[str]) -> s
     return f"[{', '.join(predicate.spell(names.__getitem__) for predicate in predicates)}]"
 
 
-def read_result(r: Reader) -> tuple[str | None, int, Attribute]:
+def read_result(r: LowReader) -> tuple[str | None, int, Attribute]:
     """`T` or `%a as T`: the tied name if any, where it stands, and the type."""
     position, name = r.position, None
     if r.token.startswith("%"):
@@ -78,7 +78,7 @@ def read_result(r: Reader) -> tuple[str | None, int, Attribute]:
 
 
 def settle_ties(
-    r: Reader,
+    r: LowReader,
     draft: Draft,
     results: Sequence[tuple[str | None, int, Attribute]],
     operands: Sequence[str],

@@ -26,8 +26,8 @@ from lowdialect.low.syntax.grammar import (
     table_of,
     writes,
 )
-from lowdialect.low.syntax.reader import Draft, Parameter, Reader
-from lowdialect.low.syntax.writer import Writer, spell, spell_name, spell_optional
+from lowdialect.low.syntax.reader import Draft, LowReader, TypedName
+from lowdialect.low.syntax.writer import LowWriter, spell, spell_name, spell_optional
 from lowdialect.low.target import TargetOp
 from lowdialect.low.types import spell_type
 
@@ -40,7 +40,7 @@ _HELPER_CLAUSES = (
 )
 
 
-def _refuse_clause(r: Reader, clauses: Sequence[str], wanted: str) -> None:
+def _refuse_clause(r: LowReader, clauses: Sequence[str], wanted: str) -> None:
     if r.token in clauses:
         order = ", ".join(clause for clause in clauses if clause not in CHOICES["cc"][1:])
         r.fail(f"{r.token} is out of place; clauses come once each, in the order {order}")
@@ -49,12 +49,12 @@ def _refuse_clause(r: Reader, clauses: Sequence[str], wanted: str) -> None:
     r.expected(wanted)
 
 
-def _read_choice(r: Reader, d: Draft, clause: str, name: str) -> None:
+def _read_choice(r: LowReader, d: Draft, clause: str, name: str) -> None:
     if r.accept(clause):
         d.set(name, r.within("()", lambda: r.choice(clause, CHOICES[name])))
 
 
-def _read_modifiers(r: Reader, d: Draft, flags: Sequence[str]) -> None:
+def _read_modifiers(r: LowReader, d: Draft, flags: Sequence[str]) -> None:
     for name in flags:
         d.set(name, r.parser.parse_optional_keyword_in(CHOICES[name]))
     for name in _MODES:
@@ -70,7 +70,7 @@ def _spell_modifiers(op: LowFunction) -> str:
     return "".join([*flags, *modes])
 
 
-def _read_target(r: Reader, d: Draft, clauses: Sequence[str]) -> None:
+def _read_target(r: LowReader, d: Draft, clauses: Sequence[str]) -> None:
     if not r.accept("target"):
         _refuse_clause(r, clauses, "target<...>")
     if r.token != "<":
@@ -85,7 +85,7 @@ def _spell_target(op: LowFunction) -> str:
     return f" target<{spell_name(op.descriptor_set.data)}>{record}"
 
 
-def _read_layout(r: Reader, d: Draft) -> None:
+def _read_layout(r: LowReader, d: Draft) -> None:
     if r.accept("abi_layout"):
         d.set("abi_layout", r.within("()", r.dictionary))
 
@@ -104,8 +104,8 @@ def _word(attr: StringAttr | None) -> str | None:
 
 
 def _read_signature(
-    r: Reader, d: Draft, clauses: Sequence[str], *, has_results: bool
-) -> list[Parameter]:
+    r: LowReader, d: Draft, clauses: Sequence[str], *, has_results: bool
+) -> list[TypedName]:
     if not r.token.startswith("@"):
         _refuse_clause(r, clauses, "the function's @name")
     d.set("sym_name", r.symbol())
@@ -130,7 +130,7 @@ def _spell_signature(op: LowFunction, names: Sequence[str]) -> str:
     return text
 
 
-def _read_definition(r: Reader, d: Draft, parameters: Sequence[Parameter]) -> None:
+def _read_definition(r: LowReader, d: Draft, parameters: Sequence[TypedName]) -> None:
     key = d.properties["descriptor_set"]
     assert isinstance(key, StringAttr)
     outer = r.set_key, r.in_asm
@@ -139,8 +139,8 @@ def _read_definition(r: Reader, d: Draft, parameters: Sequence[Parameter]) -> No
     r.set_key, r.in_asm = outer
 
 
-def _write_definition(w: Writer, op: Definition, header: str) -> None:
-    w = Writer(w.printer)
+def _write_definition(w: LowWriter, op: Definition, header: str) -> None:
+    w = LowWriter(w.printer)
     w.table = table_of(op.descriptor_set.data)
     w.name_values_in(op)
     arguments = () if (entry := op.body.first_block) is None else entry.args
@@ -149,7 +149,7 @@ def _write_definition(w: Writer, op: Definition, header: str) -> None:
 
 
 @reads(KernelDefOp)
-def _read_kernel(r: Reader, d: Draft) -> None:
+def _read_kernel(r: LowReader, d: Draft) -> None:
     _read_modifiers(r, d, ["retain"])
     _read_target(r, d, _KERNEL_CLAUSES)
     _read_layout(r, d)
@@ -167,7 +167,7 @@ def _read_kernel(r: Reader, d: Draft) -> None:
 
 
 @writes(KernelDefOp)
-def _write_kernel(w: Writer, op: KernelDefOp) -> None:
+def _write_kernel(w: LowWriter, op: KernelDefOp) -> None:
     header = _spell_modifiers(op) + _spell_target(op)
     header += _spell_clause("abi_layout", _spelled(op, "abi_layout"))
     header += _spell_clause("export", _spelled(op, "export_symbol"))
@@ -177,7 +177,7 @@ def _write_kernel(w: Writer, op: KernelDefOp) -> None:
     _write_definition(w, op, header)
 
 
-def _read_helper_tail(r: Reader, d: Draft) -> list[Parameter]:
+def _read_helper_tail(r: LowReader, d: Draft) -> list[TypedName]:
     _read_target(r, d, _HELPER_CLAUSES)
     if r.accept("abi"):
         r.expect("(")
@@ -203,18 +203,18 @@ def _spell_helper_tail(op: Helper) -> str:
 
 
 @reads(FuncDefOp)
-def _read_helper(r: Reader, d: Draft) -> None:
+def _read_helper(r: LowReader, d: Draft) -> None:
     _read_modifiers(r, d, _FLAGS)
     _read_definition(r, d, _read_helper_tail(r, d))
 
 
 @writes(FuncDefOp)
-def _write_helper(w: Writer, op: FuncDefOp) -> None:
+def _write_helper(w: LowWriter, op: FuncDefOp) -> None:
     _write_definition(w, op, _spell_modifiers(op) + _spell_helper_tail(op))
 
 
 @reads(FuncDeclOp)
-def _read_declaration(r: Reader, d: Draft) -> None:
+def _read_declaration(r: LowReader, d: Draft) -> None:
     _read_modifiers(r, d, _FLAGS)
     if r.accept("import"):
         r.expect("(")
@@ -235,7 +235,7 @@ def _numbered(count: int) -> list[str]:
 
 
 @writes(FuncDeclOp)
-def _write_declaration(w: Writer, op: FuncDeclOp) -> None:
+def _write_declaration(w: LowWriter, op: FuncDeclOp) -> None:
     names = [name.data for name in op.input_names or ()] or _numbered(len(op.argument_types))
     w.write(
         _spell_modifiers(op)
@@ -246,13 +246,13 @@ def _write_declaration(w: Writer, op: FuncDeclOp) -> None:
 
 
 @reads(TargetOp)
-def _read_record(r: Reader, d: Draft) -> None:
+def _read_record(r: LowReader, d: Draft) -> None:
     d.set("processor", r.within("<>", r.name))
     d.set("sym_name", r.symbol())
     d.set("overrides", r.optional_dictionary())
 
 
 @writes(TargetOp)
-def _write_record(w: Writer, op: TargetOp) -> None:
+def _write_record(w: LowWriter, op: TargetOp) -> None:
     name = SymbolRefAttr(op.sym_name)
     w.write(f"<{spell_name(op.processor.data)}> {name}{spell_optional(op.overrides)}")

@@ -55,7 +55,7 @@ class Draft:
             self.properties[name] = string(value) if isinstance(value, str) else value
 
 
-class Parameter(NamedTuple):
+class TypedName(NamedTuple):
     """`%name: type`, where it defines a value."""
 
     name: Span[str]
@@ -75,8 +75,8 @@ def _line_starts(text: str) -> list[int]:
     return [0, *(match.end() for match in re.finditer("\n", text))]
 
 
-class Reader:
-    """xDSL's parser, and what is known about the function that is being read."""
+class LowReader:
+    """Reads `low` text: xDSL's parser, and what is known about the function being read."""
 
     def __init__(self, parser: Parser) -> None:
         self.parser = parser
@@ -288,10 +288,10 @@ class Reader:
             self.expected("a value, such as %name")
         return operand
 
-    def parameter(self) -> Parameter:
+    def parameter(self) -> TypedName:
         name = self.operand().span
         self.expect(":")
-        return Parameter(name, self.type())
+        return TypedName(name, self.type())
 
     def use(self, operand: UnresolvedOperand, type: Attribute | None = None) -> SSAValue:
         """The value that `operand` names. A written `type` may leave out the placement."""

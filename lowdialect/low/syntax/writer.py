@@ -77,8 +77,8 @@ def use_types(values: Iterable[SSAValue]) -> str:
     return ", ".join(use_type(value) for value in values)
 
 
-class Writer:
-    """xDSL's printer, and what is known about the function that is being written."""
+class LowWriter:
+    """Writes `low` text: xDSL's printer, and what is known about the function being written."""
 
     def __init__(self, printer: Printer) -> None:
         self.printer = printer

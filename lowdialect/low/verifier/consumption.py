@@ -1,8 +1,8 @@
 """A value that a tie or a move consumes is not used again on any path.
 
-The function is cut into *stretches* of straight-line code, with loops and `if`s drawn as edges
+The function is cut into basic blocks, with loops and `if`s drawn as edges
 between them. For each consumed value, walking back from its uses to its definition finds the
-stretches at whose end it is still wanted. A consumer in one of those breaks the rule. A back edge
+blocks at whose end it is still wanted. A consumer in one of those breaks the rule. A back edge
 that passes the definition ends the walk, which is why a loop may consume what it carries.
 """
 
@@ -22,12 +22,12 @@ from lowdialect.low.ownership import consumed_operands, original, uses_of_aliase
 
 
 @dataclass(eq=False)
-class _Stretch:
-    predecessors: list[_Stretch] = field(default_factory=list)
+class _BasicBlock:
+    predecessors: list[_BasicBlock] = field(default_factory=list)
 
 
 class _Point(NamedTuple):
-    stretch: _Stretch
+    basic: _BasicBlock
     order: int
 
 
@@ -36,38 +36,38 @@ class _Paths:
 
     def __init__(self, function: Operation) -> None:
         self.points: dict[Operation, _Point] = {}
-        self.homes: dict[Operation | Block, _Stretch] = {}
-        self.loop_tests: dict[Operation, _Stretch] = {}
+        self.homes: dict[Operation | Block, _BasicBlock] = {}
+        self.loop_tests: dict[Operation, _BasicBlock] = {}
         self._add_region(function.regions[0], [])
 
-    def _add_region(self, region: Region, predecessors: list[_Stretch]) -> list[_Stretch]:
-        """Add a region that is entered from `predecessors`, and give the stretches that end it."""
+    def _add_region(self, region: Region, predecessors: list[_BasicBlock]) -> list[_BasicBlock]:
+        """Add a region that is entered from `predecessors`, and return the blocks that end it."""
         if region.first_block is None:
             return predecessors
-        self.homes.update({block: _Stretch() for block in region.blocks})
+        self.homes.update({block: _BasicBlock() for block in region.blocks})
         self.homes[region.first_block].predecessors += predecessors
         ends = []
         for block in region.blocks:
-            stretch = self.homes[block]
+            basic = self.homes[block]
             for op in block.ops:
-                self.points[op] = _Point(stretch, len(self.points))
+                self.points[op] = _Point(basic, len(self.points))
                 if op.regions:
-                    stretch = _Stretch(self._add_regions_of(op, stretch))
-                self.homes[op] = stretch
+                    basic = _BasicBlock(self._add_regions_of(op, basic))
+                self.homes[op] = basic
             successors = () if block.last_op is None else block.last_op.successors
             for successor in successors:
-                self.homes[successor].predecessors.append(stretch)
+                self.homes[successor].predecessors.append(basic)
             if not successors:
-                ends.append(stretch)
+                ends.append(basic)
         return ends
 
-    def _add_regions_of(self, op: Operation, before: _Stretch) -> list[_Stretch]:
+    def _add_regions_of(self, op: Operation, before: _BasicBlock) -> list[_BasicBlock]:
         if isinstance(op, WhileOp):
             decided = self._add_region(op.before, [before])
             self.homes[op.before.block].predecessors += self._add_region(op.after, decided)
             return decided
         if isinstance(op, ForOp):
-            test = self.loop_tests[op] = _Stretch([before])
+            test = self.loop_tests[op] = _BasicBlock([before])
             test.predecessors += self._add_region(op.body, [test])
             return [test]
         return [end for region in op.regions for end in self._add_region(region, [before])]
@@ -100,23 +100,23 @@ def check_consumption(function: Operation, ops: Sequence[Operation]) -> None:
 
 def _check_value(paths: _Paths, value: SSAValue, consumers: Sequence[Operation]) -> None:
     uses = sorted(paths.uses_of(value), key=lambda use: use[0].order)
-    last_use = {point.stretch: (point.order, user) for point, user in uses}
+    last_use = {point.basic: (point.order, user) for point, user in uses}
     home = paths.homes[value.owner]
-    wanted_after: dict[_Stretch, Operation] = {}
+    wanted_after: dict[_BasicBlock, Operation] = {}
     for point, user in uses:
-        stack = [point.stretch]
+        stack = [point.basic]
         while stack:
-            if (stretch := stack.pop()) is not home:
-                new = [other for other in stretch.predecessors if other not in wanted_after]
+            if (basic := stack.pop()) is not home:
+                new = [other for other in basic.predecessors if other not in wanted_after]
                 wanted_after.update(dict.fromkeys(new, user))
                 stack += new
     for consumer in consumers:
-        stretch, order = paths.points[consumer]
-        if last_use[stretch][0] > order:
-            user = next(op for at, op in uses if at.stretch is stretch and at.order > order)
+        basic, order = paths.points[consumer]
+        if last_use[basic][0] > order:
+            user = next(op for at, op in uses if at.basic is basic and at.order > order)
             raise _used_again(value, consumer, user)
-        if stretch in wanted_after:
-            raise _used_again(value, consumer, wanted_after[stretch])
+        if basic in wanted_after:
+            raise _used_again(value, consumer, wanted_after[basic])
 
 
 def _used_again(value: SSAValue, consumer: Operation, user: Operation) -> OpError:

@@ -24,15 +24,15 @@ from lowdialect.low.types import RegType, same_type, spell_type
 from lowdialect.targets.rows import DescriptorSet, Immediate, Instruction, Processor, Registers
 
 
-class Machine(NamedTuple):
-    """What a function's header selects."""
+class SelectedTarget(NamedTuple):
+    """The descriptor set, processor and wave size that a function's header selects."""
 
     table: DescriptorSet
     processor: Processor
     wave_size: int
 
 
-def check_op(op: Operation, machine: Machine) -> None:
+def check_op(op: Operation, machine: SelectedTarget) -> None:
     table = machine.table
     for value in _defined_by(op):
         check_type(op, value.type, table)
@@ -152,7 +152,9 @@ def _may_change_type(row: Instruction, result: int) -> bool:
     return (before.classes, before.units) != (after.classes, after.units)
 
 
-def check_placement(function: Definition, ops: Sequence[Operation], machine: Machine) -> None:
+def check_placement(
+    function: Definition, ops: Sequence[Operation], machine: SelectedTarget
+) -> None:
     """Allocated code places every value or, like Loom's own text, none. Ties stay in place."""
     values = [
         (op, value, type)

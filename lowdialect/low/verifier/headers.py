@@ -23,7 +23,7 @@ from lowdialect.low.storage import StorageReserveOp, storage_layout
 from lowdialect.low.symbols import is_missing_in_sweep
 from lowdialect.low.target import OVERRIDES, TargetOp
 from lowdialect.low.types import RegType, spell_type
-from lowdialect.low.verifier.descriptors import Machine, check_type
+from lowdialect.low.verifier.descriptors import SelectedTarget, check_type
 from lowdialect.low.verifier.shape import check_choice
 from lowdialect.low.verifier.structure import has_effects
 from lowdialect.targets.rows import Processor
@@ -58,7 +58,7 @@ def _check_wave_size(record: TargetOp, processor: Processor) -> None:
         )
 
 
-def check_header(function: LowFunction) -> Machine:
+def check_header(function: LowFunction) -> SelectedTarget:
     for name, choices in CHOICES.items():
         check_choice(function, name, choices)
     for name, needed in _NEEDS.items():
@@ -75,17 +75,17 @@ def check_header(function: LowFunction) -> Machine:
     return machine
 
 
-def _machine_of(function: LowFunction) -> Machine:
+def _machine_of(function: LowFunction) -> SelectedTarget:
     table = function.table
     is_missing = function.target is not None and is_missing_in_sweep(function, function.target)
     record = None if is_missing else function.target_record
     if record is not None:
         # The record may come later in the module, and so be unchecked as yet.
         record.verify()
-    return Machine(table, function.processor_of(record), function.wave_size_of(record))
+    return SelectedTarget(table, function.processor_of(record), function.wave_size_of(record))
 
 
-def _check_signature(function: LowFunction, machine: Machine) -> None:
+def _check_signature(function: LowFunction, machine: SelectedTarget) -> None:
     arguments, results = function.argument_types, function.return_types
     for role, types in (("argument", arguments), ("result", results)):
         for index, type in enumerate(types):
@@ -134,7 +134,7 @@ def _check_declaration(function: FuncDeclOp) -> None:
             raise OpError(function, f"{names} do not name each argument with a different name")
 
 
-def check_contents(function: Definition, ops: Sequence[Operation], machine: Machine) -> None:
+def check_contents(function: Definition, ops: Sequence[Operation], machine: SelectedTarget) -> None:
     for block in list(function.body.blocks)[1:]:
         for argument in block.args:
             check_type(block.first_op or function, argument.type, machine.table)
@@ -146,7 +146,7 @@ def check_contents(function: Definition, ops: Sequence[Operation], machine: Mach
             raise OpError(op, f"{cause}; remove the mark", [(function, "it is marked here")])
 
 
-def _check_inputs(function: Definition, ops: Sequence[Operation], machine: Machine) -> None:
+def _check_inputs(function: Definition, ops: Sequence[Operation], machine: SelectedTarget) -> None:
     live_ins: dict[str, LiveInOp] = {}
     for op in ops:
         if type(op) is not LiveInOp and type(op) is not ResourceOp:
@@ -164,7 +164,7 @@ def _check_inputs(function: Definition, ops: Sequence[Operation], machine: Machi
                 raise OpError(op, f"a {op.kind} resource needs abi({needed}), not abi({abi})")
 
 
-def _check_live_in(op: LiveInOp, earlier: dict[str, LiveInOp], machine: Machine) -> None:
+def _check_live_in(op: LiveInOp, earlier: dict[str, LiveInOp], machine: SelectedTarget) -> None:
     known = machine.table.live_ins
     for key, other in earlier.items():
         if key == op.key:

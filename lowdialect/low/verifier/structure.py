@@ -197,7 +197,7 @@ def check_step(op: control.ForOp) -> None:
 
 
 def has_effects(op: Operation) -> bool:
-    """Whether `op` itself touches memory or orders anything, which pure code may not."""
+    """Whether `op` itself accesses memory or orders anything, which pure code may not."""
     if isinstance(op, RowOp):
         acts = op.row.effects & ~(Effect.ALLOCATES | Effect.CONVERGENT)
         return bool(acts or (op.row.writes_state and not op.results))

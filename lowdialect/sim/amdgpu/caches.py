@@ -2,25 +2,25 @@
 
 from typing import NamedTuple
 
-from lowdialect.sim.ordering import Clock, Event
+from lowdialect.sim.ordering import Clock, WaveEvent
 from lowdialect.sim.wave import Wave
 from lowdialect.targets.amdgpu.chips import VM, Chip, Feature
 from lowdialect.targets.amdgpu.coherence import invalidations
 
 
 class _WriteBack(NamedTuple):
-    event: Event
+    event: WaveEvent
     finished: Clock
     """The stores that its wave knew to be over."""
-    queued: frozenset[Event]
+    queued: frozenset[WaveEvent]
     """That wave's own, which go ahead of it."""
 
-    def covers(self, write: Event) -> bool:
+    def covers(self, write: WaveEvent) -> bool:
         return write in self.queued or self.finished.knows(write.agent, write.time)
 
 
 class Caches:
-    """Which stores of other waves a simulated wave is sure to see."""
+    """One wave's view of the caches: which stores of other waves it is sure to see."""
 
     def __init__(self, wave: Wave, chip: Chip) -> None:
         self.wave = wave
@@ -38,10 +38,10 @@ class Caches:
         record = _WriteBack(wave.event, wave.release(), frozenset(wave.queues[VM.name]))
         wave.workgroup.state.setdefault(_WriteBack, []).append(record)
 
-    def _is_fresh(self, name: str, event: Event) -> bool:
+    def _is_fresh(self, name: str, event: WaveEvent) -> bool:
         return name in self._fresh and self._fresh[name].knows(event.agent, event.time)
 
-    def hide(self, write: Event) -> str:
+    def hide(self, write: WaveEvent) -> str:
         """Why a load may miss a store that is ordered before it, if it may."""
         wave, home = self.wave, write.wave.workgroup
         is_near = home is wave.workgroup

@@ -15,7 +15,7 @@ from lowdialect.algorithms.integers import round_up
 from lowdialect.diagnostics import OpError
 from lowdialect.low.amdgpu import checks, placed
 from lowdialect.low.amdgpu.inputs import kernarg_layout, kernarg_size
-from lowdialect.sim.memory import Buffer
+from lowdialect.sim.memory import GlobalBuffer
 from lowdialect.targets.amdgpu.issued import Issued, Span
 from lowdialect.targets.rows import Instruction
 
@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 _KERNARG_ALIGNMENT = 16
 
 
-class Launch:
+class Dispatch:
+    """One launch of an AMD kernel: its decoded instructions, and its kernarg segment."""
+
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
         kernel = grid.kernel
@@ -74,5 +76,5 @@ class Launch:
         return self._map("the dispatch packet", packet)
 
     def _map(self, name: str, data: bytes) -> int:
-        buffer = Buffer(name, np.frombuffer(data, np.uint8), writable=False, given=True)
+        buffer = GlobalBuffer(name, np.frombuffer(data, np.uint8), writable=False, given=True)
         return self._grid.memory.add(buffer)

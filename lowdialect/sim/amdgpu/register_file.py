@@ -14,7 +14,7 @@ import numpy as np
 from xdsl.ir import OpResult, SSAValue
 
 from lowdialect import low
-from lowdialect.sim.ordering import Event, Fault, label
+from lowdialect.sim.ordering import Fault, WaveEvent, label
 from lowdialect.sim.registers import Lanes, VirtualRegisters
 from lowdialect.targets.amdgpu.buffers import descriptor
 from lowdialect.targets.amdgpu.chips import AGPR, M0, SCC, SGPR, VGPR
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class ValueFile(VirtualRegisters):
-    """Virtual code has no waits for registers yet, so a use implies the weakest that will do."""
+    """The registers of unallocated code. It has no waits for them yet, so a use implies one."""
 
     wave: Wavefront
 
@@ -36,7 +36,7 @@ class ValueFile(VirtualRegisters):
             self.wave.complete(producer)
         return data
 
-    def write(self, value: SSAValue, data: Lanes, producer: Event | None = None) -> None:
+    def write(self, value: SSAValue, data: Lanes, producer: WaveEvent | None = None) -> None:
         kind = low.register_type(value).kind
         if kind == SCC:
             self.wave.scc = bool(data[0])
@@ -78,7 +78,7 @@ class ValueFile(VirtualRegisters):
 
 
 class RegisterFile(VirtualRegisters):
-    """Registers by number. Sets of them are bits of an int, as `Span.bits` gives them."""
+    """The physical registers of allocated code. A set of them is an int, as `Span.bits` gives."""
 
     wave: Wavefront
 
@@ -90,7 +90,7 @@ class RegisterFile(VirtualRegisters):
         self._blank = {kind: np.ones(file.shape, np.bool_) for kind, file in self._files.items()}
         self._filled = 0
         """The registers that have no blank lane."""
-        self._loads: dict[Event, int] = {}
+        self._loads: dict[WaveEvent, int] = {}
         self._in_flight = 0
 
     def _units(self, span: Span) -> Lanes:
@@ -107,7 +107,7 @@ class RegisterFile(VirtualRegisters):
             self._check_arrived("reads", span, self.wave.event if chained else None)
         return self._units(span)
 
-    def write(self, value: SSAValue, data: Lanes, producer: Event | None = None) -> None:
+    def write(self, value: SSAValue, data: Lanes, producer: WaveEvent | None = None) -> None:
         span, bits = self.wave.launch.places[value]
         if span.kind == SCC:
             self.wave.scc = bool(data[0])
@@ -131,7 +131,7 @@ class RegisterFile(VirtualRegisters):
             register = Span(span.kind, span.first + unit)
             raise self.wave.fault(f"reads lane {lane} of {register}, which nothing has written")
 
-    def _check_arrived(self, does: str, span: Span, behind: Event | None) -> None:
+    def _check_arrived(self, does: str, span: Span, behind: WaveEvent | None) -> None:
         """An access that queues `behind` a load, in order, need not wait for it."""
         self._loads = {load: bits for load, bits in self._loads.items() if load.unfinished}
         self._in_flight, wanted = 0, span.bits
@@ -140,7 +140,7 @@ class RegisterFile(VirtualRegisters):
             if bits & wanted and not (behind and self.wave.finishes_before(load, behind)):
                 raise self._in_flight_fault(does, span.among(bits), load)
 
-    def _in_flight_fault(self, does: str, span: Span, load: Event) -> Fault:
+    def _in_flight_fault(self, does: str, span: Span, load: WaveEvent) -> Fault:
         assert load.counter is not None
         counter = self.wave.chip.counters[load.counter]
         wait = f"{counter.wait_immediate}({self.wave.count_covering(load)})"

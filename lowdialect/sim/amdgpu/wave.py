@@ -8,9 +8,9 @@ import numpy as np
 from xdsl.ir import Operation
 
 from lowdialect.sim.amdgpu.caches import Caches
-from lowdialect.sim.amdgpu.launch import Launch
+from lowdialect.sim.amdgpu.launch import Dispatch
 from lowdialect.sim.amdgpu.register_file import RegisterFile, ValueFile
-from lowdialect.sim.ordering import Event, label
+from lowdialect.sim.ordering import WaveEvent, label
 from lowdialect.sim.wave import Mask, Wave, Workgroup
 from lowdialect.targets.amdgpu import hazards
 from lowdialect.targets.amdgpu.chips import EXEC, VM, VS, Chip
@@ -23,13 +23,13 @@ _GLOBAL_QUEUES = (VM.name, VS.name)
 
 
 class Wavefront(Wave):
-    """`active` is the exec mask."""
+    """An AMD wave. `active` is its exec mask."""
 
     def __init__(self, workgroup: Workgroup, index: int) -> None:
         super().__init__(workgroup, index)
-        if Launch not in self.grid.state:
-            self.grid.state[Launch] = Launch(self.grid)
-        self.launch: Launch = self.grid.state[Launch]
+        if Dispatch not in self.grid.state:
+            self.grid.state[Dispatch] = Dispatch(self.grid)
+        self.launch: Dispatch = self.grid.state[Dispatch]
         self.chip: Chip = self.launch.chip
         self.lane = np.arange(self.size)
         self.registers = RegisterFile(self) if self.launch.is_placed else ValueFile(self)
@@ -40,7 +40,7 @@ class Wavefront(Wave):
         self._shadows: hazards.Shadows = frozenset()
         self.caches = Caches(self, self.chip)
 
-    def issue(self, op: Operation, counter: str | None) -> Event | None:
+    def issue(self, op: Operation, counter: str | None) -> WaveEvent | None:
         event = super().issue(op, counter)
         row = self.launch.rows.get(op)
         self.masks_writes = row is not None and EXEC in row.reads_state
@@ -75,10 +75,10 @@ class Wavefront(Wave):
         self.active = lanes
         return bool(lanes.any())
 
-    def _is_scalar_load(self, event: Event) -> bool:
+    def _is_scalar_load(self, event: WaveEvent) -> bool:
         return Trait.SMEM in self.launch.rows[event.op].traits
 
-    def _in_order(self, queue: Iterable[Event]) -> bool:
+    def _in_order(self, queue: Iterable[WaveEvent]) -> bool:
         """Scalar loads finish in any order, so while one is in a queue no count but 0 tells."""
         return not any(map(self._is_scalar_load, queue))
 
@@ -87,27 +87,27 @@ class Wavefront(Wave):
         if waits and (count == 0 or self._in_order(self.queues[counter.name])):
             self.retire(counter.name, count)
 
-    def count_covering(self, event: Event) -> int:
+    def count_covering(self, event: WaveEvent) -> int:
         """The weakest wait before the running instruction that would have finished `event`."""
         assert event.counter is not None
         queue = [other for other in self.queues[event.counter] if other is not self.event]
         later = len(queue) - 1 - queue.index(event) if self._in_order(queue) else 0
         return self.chip.weakest_wait(event.counter, later)
 
-    def complete(self, event: Event) -> None:
+    def complete(self, event: WaveEvent) -> None:
         """Act as if that wait had stood there."""
         assert event.counter is not None
         own = self.event.counter == event.counter
         self.retire(event.counter, self.count_covering(event) + own)
 
-    def finishes_before(self, old: Event, new: Event) -> bool:
+    def finishes_before(self, old: WaveEvent, new: WaveEvent) -> bool:
         return old.counter == new.counter and not any(map(self._is_scalar_load, (old, new)))
 
-    def keeps_order(self, old: Event, new: Event) -> bool:
+    def keeps_order(self, old: WaveEvent, new: WaveEvent) -> bool:
         """A wave's loads and stores reach an address in order, even where they count apart."""
         if old.counter in _GLOBAL_QUEUES:
             return new.counter in _GLOBAL_QUEUES
         return old.counter is not None and old.counter == new.counter
 
-    def hides(self, write: Event, read: Event) -> str:
+    def hides(self, write: WaveEvent, read: WaveEvent) -> str:
         return self.caches.hide(write) if read.counter == VM.name else ""

@@ -6,9 +6,9 @@ from lowdialect.sim.evaluator.scalars import Array
 
 
 def attend(q: Array, k: Array, v: Array, causal: bool = False, scale: float | None = None) -> Array:
-    """On [batch, heads, length, depth]. It goes head by head, to hold few scores at a time."""
-    (_, heads, queries, depth), (_, key_heads, keys, _) = q.shape, k.shape
-    factor = depth**-0.5 if scale is None else scale
+    """Attention on [batch, heads, length, head_dim]. It goes head by head, to save memory."""
+    (_, heads, queries, head_dim), (_, key_heads, keys, _) = q.shape, k.shape
+    factor = head_dim**-0.5 if scale is None else scale
     seen = np.tri(queries, keys, keys - queries if causal else keys, dtype=bool)
     sighted = seen.any(axis=1)
     out = np.zeros(q.shape, np.float64)

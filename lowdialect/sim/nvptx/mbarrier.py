@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lowdialect.sim.ordering import Clock, Event
+from lowdialect.sim.ordering import Clock, WaveEvent
 from lowdialect.sim.wave import Blocking, Until, Wave, Workgroup
 
 
@@ -25,21 +25,21 @@ class MBarrier:
     """What each ended phase makes known."""
     _gathering: Clock = field(default_factory=Clock)
 
-    def _access(self, event: Event) -> None:
+    def _access(self, event: WaveEvent) -> None:
         """Count as a read, which must follow the initialisation and precede the block's exit."""
         self.workgroup.shared.read(event, np.array([self.address]), 8)
 
     def arrive(self, warp: Wave, expected_bytes: int = 0) -> None:
-        self._access(Event(warp.op, warp, warp.agent, warp.clock[warp.agent]))
+        self._access(WaveEvent(warp.op, warp, warp.agent, warp.clock[warp.agent]))
         if self.arrived == self.arrivals:
             raise warp.fault(f"is one arrival too many at {self}")
         self.arrived += 1
         self._gathering.join(warp.release())
         self.landed(-expected_bytes)
 
-    def transfer(self, warp: Wave) -> Event:
+    def transfer(self, warp: Wave) -> WaveEvent:
         """The event of a bulk copy that completes in the current phase."""
-        event = Event(warp.op, warp, self.agent, len(self.phases) + 1, bulk=True)
+        event = WaveEvent(warp.op, warp, self.agent, len(self.phases) + 1, bulk=True)
         self._access(event)
         return event
 

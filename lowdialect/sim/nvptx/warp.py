@@ -4,13 +4,15 @@ import numpy as np
 
 from lowdialect.low.nvptx.checks import check_kernel
 from lowdialect.sim.nvptx.mbarrier import MBarrier
-from lowdialect.sim.ordering import Clock, Event
+from lowdialect.sim.ordering import Clock, WaveEvent
 from lowdialect.sim.wave import Wave, Workgroup
 
 _RANK_SHIFT = 24
 
 
 class Warp(Wave):
+    """An NVIDIA warp, with its commit groups, `wgmma` fence and view of the cluster."""
+
     noun = "warp"
 
     def __init__(self, workgroup: Workgroup, index: int) -> None:
@@ -22,7 +24,7 @@ class Warp(Wave):
         """The step of the `wgmma.fence` that stands; handing accumulators back ends it."""
         self.initialised = Clock()
         """What this warp knew at its last `fence.mbarrier_init`."""
-        self.cluster_round: Clock | None = None
+        self.cluster_phase: Clock | None = None
 
     def lanes(self) -> list[int]:
         """The active lanes, for instructions that each thread performs on its own."""
@@ -47,9 +49,9 @@ class Warp(Wave):
         if len(ends) > pending:
             self.retire(counter, len(queue) - ends[-1 - pending])
 
-    def bulk_write(self) -> Event:
+    def bulk_write(self) -> WaveEvent:
         """The event of a TMA store's write. A wait covers only its read, so this never ends."""
-        return Event(self.op, self, self.agent, self.event.time, bulk=True)
+        return WaveEvent(self.op, self, self.agent, self.event.time, bulk=True)
 
     def initialise_mbarrier(self, address: int, arrivals: int) -> None:
         workgroup = self.workgroup

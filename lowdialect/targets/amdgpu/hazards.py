@@ -61,6 +61,8 @@ Shadows = frozenset[Shadow]
 
 
 class Hazard(NamedTuple):
+    """A broken rule of spacing between two instructions, and the padding that would satisfy it."""
+
     first: Issued
     need: str
     """What must come between the two, in words."""

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Shape:
-    """A product of `size` x `depth` by `depth` x `size`, spread over `lanes` lanes."""
+    """One MFMA or WMMA shape: `size` x `depth` by `depth` x `size`, over `lanes` lanes."""
 
     unit: Trait
     size: int

@@ -99,16 +99,16 @@ def _fence_initialisation(warp: Warp) -> None:
 def _arrive_cluster(warp: Warp, *, relaxed: bool = False) -> None:
     """A relaxed arrival publishes only what a `fence.mbarrier_init` has released."""
     warp.require_converged()
-    if warp.cluster_round is not None:
+    if warp.cluster_phase is not None:
         raise warp.fault("arrives again before it has waited at the cluster barrier")
     cluster = warp.workgroup.cluster
-    warp.cluster_round = cluster.barrier.arrive(
+    warp.cluster_phase = cluster.barrier.arrive(
         warp, cluster.running, warp.initialised if relaxed else None
     )
 
 
 def _wait_cluster(warp: Warp) -> Blocking[None]:
-    current, warp.cluster_round = warp.cluster_round, None
+    current, warp.cluster_phase = warp.cluster_phase, None
     if current is None:
         raise warp.fault("has not arrived at the cluster barrier")
     yield from warp.workgroup.cluster.barrier.wait(warp, current)

@@ -17,7 +17,7 @@ from lowdialect.targets.nvptx.schema import B32, B64, OFFSET, PRED, b32, orderin
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction
 
 if TYPE_CHECKING:
-    from lowdialect.sim.memory import Memory
+    from lowdialect.sim.memory import AddressSpace
     from lowdialect.sim.nvptx.warp import Warp
     from lowdialect.sim.wave import Blocking
 
@@ -35,7 +35,7 @@ def _cost(space: str, size: int) -> Cost:
     return Cost(ResourceKind.LDS, occupancy=max(size // 4, 1), latency=30)
 
 
-def _memory(warp: Warp, space: str) -> Memory:
+def _memory(warp: Warp, space: str) -> AddressSpace:
     return warp.grid.memory if space == "global" else warp.workgroup.shared
 
 

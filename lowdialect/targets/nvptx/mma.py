@@ -91,7 +91,7 @@ def _shared_operand(warp: Warp, descriptor: Array, rows: range, dtype: str, flip
 
 
 def _check_fenced(warp: Warp) -> None:
-    """Registers that other instructions have accessed reach `wgmma` only through a fence."""
+    """Refuse a `wgmma` on registers that were accessed since the last `wgmma.fence`."""
     for value in warp.op.operands:
         _, producer, written_at = content = warp.registers.contents[value]
         chained = producer is not None and producer.counter == WGMMA_GROUPS.name
@@ -101,7 +101,7 @@ def _check_fenced(warp: Warp) -> None:
 
 
 def _start_wgmma(warp: Warp) -> int:
-    """Gives the first of this warp's 16 rows."""
+    """Check that a `wgmma` may start, and return the first of this warp's 16 rows."""
     warp.require_all_lanes()
     _check_fenced(warp)
     warp.event.bulk = True
@@ -131,7 +131,7 @@ def _wait(warp: Warp, pending: int) -> None:
 
 
 def _wgmma_row(columns: int, dtype: str, from_registers: bool, fresh: bool) -> Instruction:
-    """`.rs` takes A from registers. `.zero` starts an accumulator instead of adding to one."""
+    """A 16-bit `wgmma`. `.rs` takes A from registers, and `.zero` starts a new accumulator."""
     flips = ("transpose_b",) if from_registers else ("transpose_a", "transpose_b")
     shape = f"m64n{columns}k16"
     return row(
@@ -152,7 +152,7 @@ def _wgmma_row(columns: int, dtype: str, from_registers: bool, fresh: bool) -> I
 def _wgmma_fp8(
     columns: int, dtypes: tuple[str, str], warp: Warp, a: Array, b: Array, *c: Array
 ) -> Array:
-    """The hardware keeps only about 14 bits of each sum; this keeps them all."""
+    """The result of an fp8 `wgmma`. The hardware accumulates in about 14 bits; this keeps all."""
     first = _start_wgmma(warp)
     lhs = _shared_operand(warp, a, range(first, first + 16), dtypes[0], 0)
     rhs_rows = _shared_operand(warp, b, range(columns), dtypes[1], 0)
@@ -160,7 +160,7 @@ def _wgmma_fp8(
 
 
 def _wgmma_fp8_row(columns: int, lhs: str, rhs: str, fresh: bool) -> Instruction:
-    """An 8-bit multiply is a 16-bit one that goes twice as far along K, and cannot transpose."""
+    """An fp8 `wgmma`. It goes twice as far along K as a 16-bit one, and cannot transpose."""
     name = f"m64n{columns}k32"
     types = f"{BYTE_FLOATS[lhs]}.{BYTE_FLOATS[rhs]}"
     return replace(

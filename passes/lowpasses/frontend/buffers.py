@@ -33,13 +33,13 @@ ReshapeOp = memref.AlterShapeOperation | tensor.CollapseShapeOp | tensor.ExpandS
 class View:
     """A part of `base` that starts `offset` elements in."""
 
-    base: Buffer
+    base: SourceBuffer
     offset: int
     type: MemRefType
 
 
 @dataclass(eq=False)
-class Buffer:
+class SourceBuffer:
     """An argument, a result, a temporary, or a view of an argument."""
 
     name: str
@@ -47,7 +47,7 @@ class Buffer:
     view: View | None = None
 
     @property
-    def root(self) -> Buffer:
+    def root(self) -> SourceBuffer:
         return self.view.base if self.view else self
 
     @property
@@ -55,7 +55,7 @@ class Buffer:
         return self.type.get_num_dims()
 
     def extent(self) -> ArrayView | None:
-        """Where it lies in its root, if that is known before launch."""
+        """The bytes of its root buffer that it covers, if they are known before launch."""
         shape, dtype = self.type.get_shape(), str(self.type.element_type)
         strides = tuple(-1 if step is None else step for step in self.type.get_strides() or ())
         if min((0, *shape, *strides)) < 0:
@@ -65,7 +65,7 @@ class Buffer:
 
 
 def shape_of(value: SSAValue) -> tuple[int, ...]:
-    """A scalar has rank 0, and `?` is negative."""
+    """A value's shape. A scalar has rank 0, and `?` is negative."""
     return value.type.get_shape() if isa(value.type, MemRefType | TensorType) else ()
 
 
@@ -79,12 +79,12 @@ def name_of(value: SSAValue, otherwise: str = "") -> str:
     return value.name_hint or otherwise
 
 
-def dense_like(value: SSAValue, name: str) -> Buffer:
-    return Buffer(name, MemRefType(element_of(value), shape_of(value)))
+def dense_like(value: SSAValue, name: str) -> SourceBuffer:
+    return SourceBuffer(name, MemRefType(element_of(value), shape_of(value)))
 
 
-def argument_buffer(function: Operation, argument: BlockArgument) -> Buffer:
-    """A tensor is passed as a dense array, and a float as an array of rank 0."""
+def argument_buffer(function: Operation, argument: BlockArgument) -> SourceBuffer:
+    """The buffer of a function's argument. A tensor is dense, and a float has rank 0."""
     name, given = name_of(argument), argument.type
     if not isa(given, MemRefType | TensorType) and not isinstance(given, AnyFloat):
         hint = "a kernel takes ranked memrefs and tensors, and floats"
@@ -104,7 +104,7 @@ def argument_buffer(function: Operation, argument: BlockArgument) -> Buffer:
     if not _is_global(given.memory_space):
         hint = "a kernel's arguments are in global memory, so remove the memory space"
         raise OpError(function, f"%{name} is in memory space {given.memory_space}; {hint}")
-    return Buffer(name, given)
+    return SourceBuffer(name, given)
 
 
 def _is_strided(given: MemRefType) -> bool:
@@ -124,7 +124,7 @@ def is_view(op: Operation) -> bool:
     return isinstance(op, SliceOp | ReshapeOp) or op.name == "memref.transpose"
 
 
-def view_of(op: Operation, source: Buffer) -> View:
+def view_of(op: Operation, source: SourceBuffer) -> View:
     """What a slice, transpose or reshape of `source` is. xDSL checks little, so this does."""
     whole, shape = source.extent(), shape_of(op.results[0])
     if whole is None or len(op.operands) > 1 or min(shape, default=0) < 0:

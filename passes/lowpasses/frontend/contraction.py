@@ -21,32 +21,42 @@ from xdsl.ir import Operation, Region, SSAValue
 
 from lowdialect.abi import UNIT_AXIS, Call
 from lowdialect.diagnostics import OpError
-from lowpasses.frontend.buffers import Buffer, dense_like, element_of, name_of, shape_of
-from lowpasses.frontend.dataflow import Dataflow, Elementwise, Given, Node, Output, Product, Use
+from lowpasses.frontend.buffers import SourceBuffer, dense_like, element_of, name_of, shape_of
+from lowpasses.frontend.dataflow import (
+    ArrayGraph,
+    Elementwise,
+    InitialValue,
+    Node,
+    Output,
+    Product,
+    Use,
+)
 from lowpasses.frontend.fusion import Element, EpilogueBuilder
 from lowpasses.frontend.linalg_match import Axes
 
 _BATCH_LETTERS = "bcdefghij"
 
 
-class Operand(NamedTuple):
-    buffer: Buffer
+class IndexedBuffer(NamedTuple):
+    """A buffer with a letter for each axis, as in an einsum: `"mk"` for a matmul's lhs."""
+
+    buffer: SourceBuffer
     axes: str
 
 
 @dataclass
 class Contraction:
-    """What one `tile.matmul` is made from."""
+    """A matmul with its epilogue and operands, from which one `tile.matmul` is made."""
 
     product: Product
-    operands: list[Operand] = field(default_factory=list)
+    operands: list[IndexedBuffer] = field(default_factory=list)
     """lhs, rhs, out, and then what the epilogue reads."""
     epilogue: Region = field(default_factory=Region)
-    reads_given: list[Operand] = field(default_factory=list)
+    reads_given: list[IndexedBuffer] = field(default_factory=list)
     """The operands that must still hold what the caller passed."""
 
     @property
-    def out(self) -> Operand:
+    def out(self) -> IndexedBuffer:
         return self.operands[2]
 
 
@@ -54,34 +64,37 @@ class Layer(NamedTuple):
     """A function's kernels in the order in which they run, and the arrays that each takes."""
 
     contractions: list[Contraction]
-    arguments: list[Buffer]
-    allocated: list[Buffer]
+    arguments: list[SourceBuffer]
+    allocated: list[SourceBuffer]
     """Results, and then temporaries."""
-    views: list[Buffer]
-    returned: list[Buffer]
+    views: list[SourceBuffer]
+    returned: list[SourceBuffer]
 
     @property
-    def buffers(self) -> list[Buffer]:
+    def buffers(self) -> list[SourceBuffer]:
         return [*self.arguments, *self.allocated, *self.views]
 
     def call(self, step: int) -> Call:
-        place, views = self.buffers.index, [buffer.view for buffer in self.views if buffer.view]
+        index, views = self.buffers.index, [buffer.view for buffer in self.views if buffer.view]
         return Call(
             step,
             len(self.contractions),
             len(self.allocated),
-            tuple(map(place, self.returned)),
-            tuple(place(view.base) for view in views),
+            tuple(map(index, self.returned)),
+            tuple(index(view.base) for view in views),
             tuple(view.offset for view in views),
         )
 
 
 def find_layer(function: FuncOp) -> Layer | None:
-    """None if the verified `function` has no linalg op. Anything unsupported is an `OpError`."""
+    """The matmuls of a verified function; None if it has no linalg op.
+
+    Anything unsupported is an `OpError`.
+    """
     if not any(op.dialect_name() == "linalg" for op in function.walk()):
         return None
-    flow = Dataflow(function)
-    found = _in_order(_Cutter(flow.outputs).contractions())
+    flow = ArrayGraph(function)
+    found = _in_order(_Partitioner(flow.outputs).contractions())
     if not found:
         hint = "return a matmul's result, or write it to a memref argument"
         raise OpError(function, f"@{function.sym_name.data} has no effect; {hint}")
@@ -91,7 +104,9 @@ def find_layer(function: FuncOp) -> Layer | None:
     return Layer(found, flow.arguments, allocated, views, flow.returned)
 
 
-class _Cutter:
+class _Partitioner:
+    """Gives each output a kernel, and adds a temporary for what one kernel passes to the next."""
+
     def __init__(self, outputs: Sequence[Output]) -> None:
         self._wanted = list(outputs)
         self._homes: dict[Node, Output] = {}
@@ -113,29 +128,33 @@ class _Cutter:
         uses = _fused_uses(output.contents, product)
         along, *others = (use.axes for use in uses if use.node is product)
         if others or not _is_rearrangement(along, output.buffer.rank):
-            cause = f"each element of %{output.buffer.name} must come from one sum of its own"
+            cause = (
+                f"each element of %{output.buffer.name} must come from one element of the matmul"
+            )
             raise OpError(output.op, f"{cause}; do not broadcast a matmul, or read it two ways")
         (lhs, rhs), own = _lettered(product)
         letters = "".join(own[along.index(axis)] for axis in range(len(along)))
         found = Contraction(product)
         for factor in (lhs, rhs):
-            if not isinstance(factor.node, Given) and factor.node.last_product is None:
+            if not isinstance(factor.node, InitialValue) and factor.node.last_product is None:
                 _check_written(factor.node, product.op)
                 hint = "pass it as an argument, or apply the op to the matmul's result"
                 raise OpError(factor.node.op, f"this computes an operand of a matmul; {hint}")
             self._read(found, factor, own)
-        found.operands.append(Operand(output.buffer, letters))
+        found.operands.append(IndexedBuffer(output.buffer, letters))
         found.epilogue = self._epilogue(found, uses, letters)
         _check_sizes(found)
         return found
 
     def _epilogue(self, found: Contraction, uses: Sequence[Use], letters: str) -> Region:
-        """`uses` has each node after those that it needs, and so the output's last."""
+        """The epilogue's region. `uses` has each node after those that it needs."""
         builder, elements = EpilogueBuilder(found.product.op.location), dict[Use, Element]()
         for use in uses:
             node = use.node
             if node is found.product:
-                elements[use] = builder.plus(builder.sum, elements[node.start.through(use.axes)])
+                elements[use] = builder.plus(
+                    builder.accumulator, elements[node.start.through(use.axes)]
+                )
             elif isinstance(node, Elementwise) and _is_fused(node, found.product):
                 known = {k: elements[each.through(use.axes)] for k, each in node.inputs.items()}
                 for op in node.body:
@@ -147,10 +166,10 @@ class _Cutter:
                 elements[use] = builder.argument(buffer.name, buffer.type.element_type)
         return builder.finish(elements[uses[-1]])
 
-    def _read(self, found: Contraction, use: Use, letters: str) -> Buffer:
+    def _read(self, found: Contraction, use: Use, letters: str) -> SourceBuffer:
         """Add the buffer that holds a node to the operands. `letters` name the user's axes."""
         node = use.node
-        if isinstance(node, Given):
+        if isinstance(node, InitialValue):
             buffer, stored = node.buffer, node.whole
         else:
             if node not in self._homes:
@@ -159,9 +178,11 @@ class _Cutter:
                 self._wanted.append(self._homes[node])
             buffer, stored, _ = self._homes[node]
         axes = (use.axes[stored.axes.index(axis)] for axis in range(buffer.rank))
-        operand = Operand(buffer, "".join(UNIT_AXIS if x is None else letters[x] for x in axes))
+        operand = IndexedBuffer(
+            buffer, "".join(UNIT_AXIS if x is None else letters[x] for x in axes)
+        )
         found.operands.append(operand)
-        found.reads_given += [operand] * isinstance(node, Given)
+        found.reads_given += [operand] * isinstance(node, InitialValue)
         return buffer
 
 
@@ -174,7 +195,7 @@ def _is_rearrangement(axes: Axes, rank: int) -> bool:
 
 
 def _is_fused(node: Node, product: Product) -> bool:
-    """The outcome of a comparison is never stored, but computed again."""
+    """Whether `node` is computed in the epilogue of `product`. A comparison always is."""
     is_float = isinstance(element_of(node.value), AnyFloat)
     return node.last_product in (None, product) or not is_float
 
@@ -192,16 +213,16 @@ def _fused_uses(result: Use, product: Product) -> list[Use]:
             if need not in found:
                 found[need] = None
                 waiting.append(need)
-    return sorted(found, key=lambda use: use.node.place)
+    return sorted(found, key=lambda use: use.node.order)
 
 
 def _check_written(node: Node, reader: Operation) -> None:
-    if not isinstance(node, Given | Elementwise | Product):
+    if not isinstance(node, InitialValue | Elementwise | Product):
         message = "this uses an array that nothing has written; give it a linalg.fill first"
         raise OpError(reader, message, [(node.op, "its contents are undefined from here")])
 
 
-def _check_epilogue_reads(buffer: Buffer, at: Operation) -> None:
+def _check_epilogue_reads(buffer: SourceBuffer, at: Operation) -> None:
     if (element := str(buffer.type.element_type)) not in ("f32", "f16", "bf16"):
         raise OpError(at, f"%{buffer.name} holds {element}; use f32, f16 or bf16")
 
@@ -221,8 +242,8 @@ def _lettered(product: Product) -> tuple[tuple[Use, Use], str]:
     if not (all(own) and rank in has[0] & has[1]):
         raise OpError(
             op,
-            "this sum is no matmul, which is (m, k) x (k, n) -> (m, n) in any order, with any "
-            "batch axes; give a vector a second axis of size 1",
+            "this reduction is no matmul, which is (m, k) x (k, n) -> (m, n) in any order, with "
+            "any batch axes; give a vector a second axis of size 1",
         )
     if rank - 2 > len(_BATCH_LETTERS):
         raise OpError(op, f"a matmul has at most {len(_BATCH_LETTERS)} batch axes; collapse some")
@@ -254,7 +275,7 @@ def _unwidened(factors: tuple[Use, Use]) -> tuple[Use, Use]:
 
 
 def _check_sizes(found: Contraction) -> None:
-    """A `?` between two ops can hide that their sizes differ."""
+    """Refuse operands whose sizes differ, which a `?` between two ops can hide."""
     known: dict[str, tuple[int, str]] = {}
     for buffer, axes in found.operands:
         for letter, size in zip(axes, buffer.type.get_shape(), strict=True):
@@ -267,9 +288,9 @@ def _in_order(contractions: Iterator[Contraction]) -> list[Contraction]:
     """The source's order. Where one matmul serves several kernels, any that overwrite go last."""
     found = list(contractions)
     needed = {operand.buffer for each in found for operand in each.reads_given}
-    found.sort(key=lambda each: (each.product.place, each.out.buffer in needed))
-    for place, writer in enumerate(found):
-        for reader in found[place:]:
+    found.sort(key=lambda each: (each.product.order, each.out.buffer in needed))
+    for index, writer in enumerate(found):
+        for reader in found[index:]:
             for read in reader.reads_given:
                 if read.buffer is writer.out.buffer and (
                     reader is not writer or read != writer.out

@@ -3,7 +3,7 @@
 Reading runs the function on symbols. A tensor stands for a node, and a memref for whichever node
 was last written to it. Ops that only move elements (fill, copy, broadcast, transpose) make no
 node: they give another `Use` of the same one, with its axes rearranged. So `x @ w.T + bias` is
-three `Given`s, a `Product` and an `Elementwise`, however many ops and buffers spell it.
+three `InitialValue`s, a `Product` and an `Elementwise`, however many ops and buffers spell it.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from xdsl.utils.hints import isa
 
 from lowdialect.diagnostics import OpError
 from lowpasses.frontend.buffers import (
-    Buffer,
+    SourceBuffer,
     View,
     argument_buffer,
     dense_like,
@@ -41,6 +41,8 @@ _SCALAR_DIALECTS = ("arith", "math")
 
 
 class Use(NamedTuple):
+    """A node as an op reads it: perhaps transposed or broadcast."""
+
     node: Node
     axes: Axes
     """For each axis of the node, the user's."""
@@ -52,10 +54,12 @@ class Use(NamedTuple):
 
 @dataclass(eq=False)
 class Node:
+    """A whole array's value in the graph."""
+
     op: Operation
     value: SSAValue
     """Has the node's name, shape and element type."""
-    place: int
+    order: int
     """A node comes after all that it uses."""
 
     @property
@@ -69,20 +73,20 @@ class Node:
 
 
 @dataclass(eq=False)
-class Given(Node):
-    """What a buffer holds when the function is called."""
+class InitialValue(Node):
+    """The contents of a buffer when the function is called."""
 
-    buffer: Buffer
+    buffer: SourceBuffer
 
 
 @dataclass(eq=False)
 class Unwritten(Node):
-    """What a new or a freed buffer holds."""
+    """The undefined contents of a new or a freed buffer."""
 
 
 @dataclass(eq=False)
 class Elementwise(Node):
-    """Each element is `result`, which the ops of `body` compute from an element of each input."""
+    """An elementwise op: `body` computes `result` from one element of each input."""
 
     body: Sequence[Operation]
     result: SSAValue
@@ -90,7 +94,7 @@ class Elementwise(Node):
 
     def __post_init__(self) -> None:
         products = filter(None, (use.node.last_product for use in self.inputs.values()))
-        self._last_product = max(products, key=lambda product: product.place, default=None)
+        self._last_product = max(products, key=lambda product: product.order, default=None)
 
     @property
     def last_product(self) -> Product | None:
@@ -99,7 +103,7 @@ class Elementwise(Node):
 
 @dataclass(eq=False)
 class Product(Node):
-    """`start` plus the product of `factors`, summed along the axis that is one past its last."""
+    """A matmul: `start` plus the product of `factors`. K is the axis one past its last."""
 
     factors: tuple[Use, Use]
     start: Use
@@ -110,29 +114,29 @@ class Product(Node):
 
 
 class Output(NamedTuple):
-    """What the caller must find in a buffer afterwards, and the op that put it there."""
+    """A buffer that the caller sees, its final contents, and the op that wrote them."""
 
-    buffer: Buffer
+    buffer: SourceBuffer
     contents: Use
     op: Operation
 
 
-class Dataflow:
-    """Reads a verified function, and raises an `OpError` at any op that it cannot follow."""
+class ArrayGraph:
+    """The graph of a verified function. An op that it cannot follow is an `OpError`."""
 
     def __init__(self, function: func.FuncOp) -> None:
         if len(function.body.blocks) != 1:
             raise OpError(function, f"a branch is not supported; {SUPPORTED}")
         block = function.body.block
         self.arguments = [argument_buffer(function, argument) for argument in block.args]
-        self.returned: list[Buffer] = []
+        self.returned: list[SourceBuffer] = []
         self._nodes = 0
         self._values: dict[SSAValue, Use] = {}
-        self._buffers: dict[SSAValue, Buffer] = {}
-        self._contents: dict[Buffer, Use] = {}
-        self._writers: dict[Buffer, Operation] = {}
-        self._views: dict[View, Buffer] = {}
-        self._touched: dict[Buffer, Operation] = {}
+        self._buffers: dict[SSAValue, SourceBuffer] = {}
+        self._contents: dict[SourceBuffer, Use] = {}
+        self._writers: dict[SourceBuffer, Operation] = {}
+        self._views: dict[View, SourceBuffer] = {}
+        self._accessed: dict[SourceBuffer, Operation] = {}
         for argument, buffer in zip(block.args, self.arguments, strict=True):
             self._give(function, argument, buffer)
         for op in block.ops:
@@ -148,12 +152,12 @@ class Dataflow:
             if _given_whole(contents := self._contents[buffer]) is not buffer
         ]
 
-    def _next_place(self) -> int:
+    def _next_order(self) -> int:
         self._nodes += 1
         return self._nodes
 
-    def _give(self, op: Operation, value: SSAValue, buffer: Buffer) -> None:
-        given = Given(op, value, self._next_place(), buffer)
+    def _give(self, op: Operation, value: SSAValue, buffer: SourceBuffer) -> None:
+        given = InitialValue(op, value, self._next_order(), buffer)
         contents = self._contents.setdefault(buffer, given.whole)
         if isinstance(value.type, MemRefType):
             self._buffers[value] = buffer
@@ -162,7 +166,7 @@ class Dataflow:
 
     def _get(self, op: Operation, value: SSAValue) -> Use:
         if value in self._buffers:
-            self._touched.setdefault(self._buffers[value], op)
+            self._accessed.setdefault(self._buffers[value], op)
             return self._contents[self._buffers[value]]
         if value not in self._values:
             raise OpError(op, f"{op.name} uses a value that is not defined before it")
@@ -174,7 +178,7 @@ class Dataflow:
             self._values[value] = contents
         else:
             self._contents[buffer], self._writers[buffer] = contents, op
-            self._touched.setdefault(buffer, op)
+            self._accessed.setdefault(buffer, op)
 
     def _read(self, op: Operation) -> None:
         match op:
@@ -192,7 +196,7 @@ class Dataflow:
                 self._allocate(op, op.output)
                 self._set(op, op.output, self._get(op, op.input))
             case memref.DeallocOp() if self._is_local(op.memref):
-                self._set(op, op.memref, Unwritten(op, op.memref, self._next_place()).whole)
+                self._set(op, op.memref, Unwritten(op, op.memref, self._next_order()).whole)
             case memref.CastOp() | memref.AssumeAlignmentOp() if _keeps_elements(op):
                 self._buffers[op.results[0]] = self._buffer(op, op.operands[0])
             case tensor.CastOp() if _keeps_elements(op):
@@ -213,7 +217,7 @@ class Dataflow:
             case _:
                 raise OpError(op, f"this {op.name} is not supported; {SUPPORTED}")
 
-    def _buffer(self, op: Operation, value: SSAValue) -> Buffer:
+    def _buffer(self, op: Operation, value: SSAValue) -> SourceBuffer:
         if value not in self._buffers:
             raise OpError(op, f"{op.name} needs an argument or an allocation, or a view of one")
         return self._buffers[value]
@@ -224,7 +228,7 @@ class Dataflow:
     def _allocate(self, op: Operation, value: SSAValue) -> None:
         if isinstance(value.type, MemRefType):
             self._buffers[value] = dense_like(value, name_of(value, "result"))
-        self._set(op, value, Unwritten(op, value, self._next_place()).whole)
+        self._set(op, value, Unwritten(op, value, self._next_order()).whole)
 
     def _view(self, op: Operation) -> None:
         source, result = op.operands[0], op.results[0]
@@ -234,12 +238,12 @@ class Dataflow:
             raise OpError(op, f"{op.name} is supported only on an argument; {hint}")
         view = view_of(op, whole)
         name = name_of(result, f"{whole.name}_view")
-        self._give(op, result, self._views.setdefault(view, Buffer(name, view.type, view)))
+        self._give(op, result, self._views.setdefault(view, SourceBuffer(name, view.type, view)))
 
     def _structured(self, op: LinalgStructuredOperation) -> None:
         if summed := summed_loops(op):
             if len(summed) > 1:
-                hint = "a matmul sums along one, so collapse them first"
+                hint = "a matmul has one, so collapse them first"
                 raise OpError(op, f"this op has {len(summed)} reduction loops; {hint}")
             check_multiply_add(op)
         results = iter(op.results)
@@ -259,7 +263,7 @@ class Dataflow:
                 raise OpError(op, f"{cause}; write to another buffer")
         uses = [self._get(op, v).through(a) for v, a in zip(op.operands, axes, strict=True)]
         if summed_loops(op):
-            return Product(op, target, self._next_place(), (uses[0], uses[1]), uses[2]).whole
+            return Product(op, target, self._next_order(), (uses[0], uses[1]), uses[2]).whole
         result, body = _slice(op, number)
         elements = dict[SSAValue, Use](zip(op.body.block.args, uses, strict=True))
         own_ops = set(body)
@@ -278,10 +282,10 @@ class Dataflow:
         result: SSAValue,
         inputs: Mapping[SSAValue, Use],
     ) -> Use:
-        return Elementwise(op, value, self._next_place(), body, result, inputs).whole
+        return Elementwise(op, value, self._next_order(), body, result, inputs).whole
 
     def _return(self, op: func.ReturnOp) -> None:
-        made: dict[SSAValue, Buffer] = {}
+        made: dict[SSAValue, SourceBuffer] = {}
         for value in op.operands:
             buffer = made.get(value) or self._buffers.get(value)
             if buffer is None:
@@ -298,7 +302,7 @@ class Dataflow:
     def _check_views(self) -> None:
         """Each view is followed on its own, which is right only if no write reaches another."""
         for written in self._writers:
-            for other, op in self._touched.items():
+            for other, op in self._accessed.items():
                 if other is not written and other.root is written.root:
                     mine, theirs = written.extent(), other.extent()
                     if mine is None or theirs is None or mine.overlaps(theirs):
@@ -317,14 +321,17 @@ def _keeps_elements(cast: Operation) -> bool:
 
 
 def _is_elementwise(op: Operation) -> bool:
-    """On scalars or on whole tensors. xDSL gives a comparison of tensors a scalar type."""
+    """Whether `op` is `arith` or `math`, on scalars or on tensors of one shape.
+
+    xDSL gives a comparison of tensors a scalar type.
+    """
     shapes = {shape_of(value) for value in (*op.operands, *op.results)} - {()}
     is_even = all(shapes <= {shape_of(result)} for result in op.results)
     return op.dialect_name() in _SCALAR_DIALECTS and is_even
 
 
-def _given_whole(use: Use) -> Buffer | None:
-    return use.node.buffer if isinstance(use.node, Given) and use == use.node.whole else None
+def _given_whole(use: Use) -> SourceBuffer | None:
+    return use.node.buffer if isinstance(use.node, InitialValue) and use == use.node.whole else None
 
 
 def _slice(op: LinalgStructuredOperation, output: int) -> tuple[SSAValue, list[Operation]]:

@@ -37,11 +37,13 @@ _LARGEST_EXPONENT = 8
 
 
 class EpilogueBuilder:
+    """Builds an epilogue: scalar f32 ops on one element of the accumulator."""
+
     def __init__(self, location: LocationAttr) -> None:
         self._block, self._location = Block(arg_types=[f32]), location
         self._constants: dict[str, SSAValue] = {}
-        self.sum: SSAValue = self._block.args[0]
-        self.sum.name_hint = "sum"
+        self.accumulator: SSAValue = self._block.args[0]
+        self.accumulator.name_hint = "sum"
 
     def argument(self, name: str, element: Attribute) -> SSAValue:
         """An element of a further array."""
@@ -81,8 +83,8 @@ class EpilogueBuilder:
         return self._add(op.create(operands=values, result_types=types, properties=op.properties))
 
     def finish(self, result: Element) -> Region:
-        """Empty where the result is the sum itself."""
-        if result is self.sum and len(self._block.args) == 1:
+        """The finished region, which is empty if the result is the accumulator itself."""
+        if result is self.accumulator and len(self._block.args) == 1:
             return Region()
         self._block.add_op(EpilogueYieldOp(self._ssa(result)))
         check_region(self._block)

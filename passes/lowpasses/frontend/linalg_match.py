@@ -31,12 +31,12 @@ def operand_axes(op: LinalgStructuredOperation, output: int) -> list[Axes]:
     if len(order) != maps[0].num_dims or set(order) != set(range(len(order))):
         found = maps[len(op.inputs) + output]
         raise OpError(op, f"an output's map must name each parallel loop once, unlike {found}")
-    units = [axis for axis, size in enumerate(shape_of(op.outputs[output])) if size == 1]
+    unit_axes = [axis for axis, size in enumerate(shape_of(op.outputs[output])) if size == 1]
 
     def follow(own: Axes) -> Axes:
         axes = [None if loop is None else order.index(loop) for loop in own]
         # Index 0 is the only one that an axis of size 1 has, so that axis may stand for it.
-        free = (axis for axis in units if axis not in axes)
+        free = (axis for axis in unit_axes if axis not in axes)
         return tuple(next(free, None) if axis is None else axis for axis in axes)
 
     return [follow(own) for own in loops]
@@ -56,10 +56,10 @@ def _loops(op: LinalgStructuredOperation, operand: SSAValue, indexing: AffineMap
 
 
 def _check_sizes(op: LinalgStructuredOperation, loops: list[Axes]) -> None:
-    """xDSL's verifier checks no size once any of them is `?`."""
+    """Refuse operands whose sizes differ. xDSL's verifier checks none once any is `?`."""
     known: dict[int | None, tuple[int, str]] = {}
-    for place, (operand, own) in enumerate(zip(op.operands, loops, strict=True)):
-        name = f"%{hint}" if (hint := name_of(operand)) else f"operand {place}"
+    for index, (operand, own) in enumerate(zip(op.operands, loops, strict=True)):
+        name = f"%{hint}" if (hint := name_of(operand)) else f"operand {index}"
         for loop, size in zip(own, shape_of(operand), strict=True):
             if size >= 0 and (first := known.setdefault(loop, (size, name)))[0] != size:
                 axis = "K" if loop in summed_loops(op) else f"loop d{loop}"
@@ -68,7 +68,7 @@ def _check_sizes(op: LinalgStructuredOperation, loops: list[Axes]) -> None:
 
 
 def check_multiply_add(op: LinalgStructuredOperation) -> None:
-    """The body may widen anything, but may round only the finished sum."""
+    """Refuse a body that is not `out + lhs * rhs`. It may widen, and round only its result."""
     if (len(op.inputs), len(op.outputs)) != (2, 1):
         found = f"{len(op.inputs)} and {len(op.outputs)}"
         raise OpError(op, f"a matmul has two inputs and one output, but this op has {found}")

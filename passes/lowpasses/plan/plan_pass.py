@@ -18,7 +18,7 @@ from lowdialect.records import attributes_of
 from lowdialect.targets.chips import all_targets, target_named
 from lowdialect.tile import AttentionOp, MatmulOp
 from lowpasses.arrays import WIDEST_ACCESS
-from lowpasses.frontend.buffers import Buffer
+from lowpasses.frontend.buffers import SourceBuffer
 from lowpasses.frontend.contraction import Layer, find_layer
 from lowpasses.plan.planner import Options, rank_plans
 from lowpasses.plan.problem import Problem
@@ -117,7 +117,7 @@ class PlanPass(Options, ModulePass):
             raise Error(f"planning this matmul needs a target; add target= with one of {names}")
         return self.target
 
-    def _promised_alignment(self, at: Operation, layer: Layer, buffer: Buffer) -> int:
+    def _promised_alignment(self, at: Operation, layer: Layer, buffer: SourceBuffer) -> int:
         """`align` has one number for all arguments, or one for each."""
         align = self.align or (WIDEST_ACCESS,)
         if buffer in layer.allocated:

@@ -9,7 +9,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from lowdialect import low, sched
-from lowdialect.abi import DYNAMIC, Abi, Argument, Call, GridAxis
+from lowdialect.abi import DYNAMIC, Abi, ArrayArgument, Call, GridAxis
 from lowdialect.diagnostics import OpError
 from lowdialect.records import read_record
 from lowdialect.sched.annotations import WAITS_DERIVED
@@ -81,7 +81,7 @@ def _abi(selector: Selector) -> Abi:
     stores = (op for op in m.program.body.walk() if isinstance(op, writers))
     written = {value for op in stores for value in op.operands}
 
-    def argument(array: Array) -> Argument:
+    def argument(array: Array) -> ArrayArgument:
         facts, index = array.facts, array.argument or 0
         shape, strides = (
             tuple(DYNAMIC if number is None else number for number in numbers)
@@ -89,7 +89,7 @@ def _abi(selector: Selector) -> Abi:
         )
         is_written, multiple = m.program.body.args[index] in written, m.multiples.get(index, 1)
         rules = facts.align, is_written, multiple, m.largest_strides.get(index, 0)
-        return Argument(facts.name, facts.dtype, facts.axes, shape, strides, *rules)
+        return ArrayArgument(facts.name, facts.dtype, facts.axes, shape, strides, *rules)
 
     return Abi(
         tuple(map(argument, selector.arrays)),

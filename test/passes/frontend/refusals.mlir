@@ -59,7 +59,7 @@ func.func @overwrites_its_operand(%a: !m, %b: !m) {
 func.func @sum_read_two_ways(%a: !t) -> !t {
   %c = linalg.matmul ins(%a, %a : !t, !t) outs(%a : !t) -> !t
   %turned = linalg.transpose ins(%c : !t) outs(%a : !t) permutation = [1, 0]
-  // expected-error @+1 {{each element of %y must come from one sum of its own}}
+  // expected-error @+1 {{each element of %y must come from one element of the matmul}}
   %y = arith.addf %c, %turned : !t
   return %y : !t
 }

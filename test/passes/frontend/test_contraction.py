@@ -122,7 +122,7 @@ def test_a_function_without_linalg_has_none():
 
 
 SQUARE = dict.fromkeys("abc", "memref<8x8xf32>")
-TWO_SUMS = {"a": "memref<8x4x8xf16>", "b": "memref<4x8x16xf16>"}
+TWO_REDUCTIONS = {"a": "memref<8x4x8xf16>", "b": "memref<4x8x16xf16>"}
 
 
 @pytest.mark.parametrize(
@@ -133,8 +133,8 @@ TWO_SUMS = {"a": "memref<8x4x8xf16>", "b": "memref<4x8x16xf16>"}
         ([MATMUL], {"a": "memref<?x24xf16>"}, 2, "K is 24 in %a but 32 in %b"),
         ([MATMUL], {"a": "memref<8x32xf16, 3>"}, 1, "memory space 3"),
         ([MATMUL], {"a": "memref<8x32xf16, affine_map<(i, j) -> (j, i)>>"}, 1, "has the layout"),
-        ([generic(a="k")], {"a": "memref<32xf16>"}, 2, "this sum is no matmul"),
-        ([generic("mnkl", "mkl", "kln")], TWO_SUMS, 2, "2 reduction loops"),
+        ([generic(a="k")], {"a": "memref<32xf16>"}, 2, "this reduction is no matmul"),
+        ([generic("mnkl", "mkl", "kln")], TWO_REDUCTIONS, 2, "2 reduction loops"),
         ([generic(body=MULTIPLY_ADD.replace("addf", "subf"))], {}, 6, "arith.subf is not"),
         ([generic(body=MULTIPLY_ADD.replace("%x, %y", "%x, %x"))], {}, 2, "something else"),
         ([generic(body=MULTIPLY_ADD.replace("%r, %t", "%v, %t"))], {}, 2, "something else"),

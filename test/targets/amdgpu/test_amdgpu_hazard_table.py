@@ -25,7 +25,7 @@ def instruction(processor, line):
 
 
 def hint(processor, *lines):
-    """What the last of `lines` needs before it. The mend must then be enough."""
+    """What the last of `lines` needs before it. That padding must then be enough."""
     chip, shadows = CHIPS[processor], frozenset()
     *earlier, last = (instruction(processor, line) for line in lines)
     for each in earlier:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import products
-from lowdialect.abi import DYNAMIC, Abi, Argument
+from lowdialect.abi import DYNAMIC, Abi, ArrayArgument
 from lowdialect.errors import Error
 from lowtools import text
 from lowtools.cli.run import arrays, devices, expectation, npy, run
@@ -241,12 +241,14 @@ def test_checks_and_times_on_a_gpu(low_run):
 @pytest.mark.parametrize(
     "argument",
     [
-        Argument("x", "f32", "", (), (), 4, written=True),
-        Argument("x", "f16", "km", (DYNAMIC, DYNAMIC), (1, DYNAMIC), 16, written=True),
-        Argument("x", "bf16", "mn", (3, DYNAMIC), (40, 1), 8, written=True),
-        Argument("x", "f8E4M3FN", "bmk", (DYNAMIC, 5, 7), (DYNAMIC, DYNAMIC, 1), 16, written=True),
-        Argument("x", "f8E5M2", "mk", (4, 6), (DYNAMIC, DYNAMIC), 1, written=True),
-        Argument("x", "i32", "mn", (4, 6), (0, 2), 4),
+        ArrayArgument("x", "f32", "", (), (), 4, written=True),
+        ArrayArgument("x", "f16", "km", (DYNAMIC, DYNAMIC), (1, DYNAMIC), 16, written=True),
+        ArrayArgument("x", "bf16", "mn", (3, DYNAMIC), (40, 1), 8, written=True),
+        ArrayArgument(
+            "x", "f8E4M3FN", "bmk", (DYNAMIC, 5, 7), (DYNAMIC, DYNAMIC, 1), 16, written=True
+        ),
+        ArrayArgument("x", "f8E5M2", "mk", (4, 6), (DYNAMIC, DYNAMIC), 1, written=True),
+        ArrayArgument("x", "i32", "mn", (4, 6), (0, 2), 4),
     ],
 )
 def test_arrays_meet_the_contract_and_no_more(argument):
@@ -262,7 +264,7 @@ def test_arrays_meet_the_contract_and_no_more(argument):
 
 
 def test_refuses_sizes_at_which_an_output_overlaps_itself():
-    argument = Argument("c", "f32", "mn", (2, DYNAMIC), (8, 1), 4, written=True)
+    argument = ArrayArgument("c", "f32", "mn", (2, DYNAMIC), (8, 1), 4, written=True)
     with pytest.raises(Error, match="elements of c overlap"):
         arrays.make_arrays([argument], {"m": 2, "n": 9}, {}, (), seed=0)
 
@@ -296,7 +298,7 @@ def test_the_tolerance_passes_f32_sums_and_fails_a_lost_term(out):
     source = text.parse(products.source(shape, out=out)).body.block.first_op
     layouts = zip("abc", ("bf16", "bf16", out), ("mk", "nk", "mn"), strict=True)
     arguments = [
-        Argument(n, t, x, (DYNAMIC,) * 2, (DYNAMIC, 1), 16, n == "c") for n, t, x in layouts
+        ArrayArgument(n, t, x, (DYNAMIC,) * 2, (DYNAMIC, 1), 16, n == "c") for n, t, x in layouts
     ]
     sizes = dict(zip("mnk", shape, strict=True))
     a, b, c = arrays.make_arrays(arguments, sizes, {}, {2}, seed=0)
@@ -317,7 +319,9 @@ def test_the_tolerance_allows_for_a_sum_that_a_fused_kernel_does_not_round():
       linalg.add ins(%c, %r : {matrix}, {matrix}) outs(%c : {matrix})
       return
     }}""").body.block.first_op
-    arguments = [Argument(name, "bf16", "mm", (32, 32), (32, 1), 16, name == "c") for name in "arc"]
+    arguments = [
+        ArrayArgument(name, "bf16", "mm", (32, 32), (32, 1), 16, name == "c") for name in "arc"
+    ]
     a, r, c = arrays.make_arrays(arguments, {"m": 32}, {}, {2}, seed=0)
     expected = expectation.expected_arrays(source, [a, r, c])[2]
     noise, accumulators = (

@@ -22,7 +22,7 @@ from lowdialect.sched.summary import (
 )
 from lowtools import text
 from lowtools.cli.opt import run
-from lowtools.report.replay import ensembles, replay, steady_interval
+from lowtools.report.replay import loop_groups, replay, steady_interval
 from lowtools.report.subjects import subjects_of
 from lowtools.report.tiles import tile_map
 
@@ -269,7 +269,7 @@ def test_a_shallow_ring_exposes_the_latency(slots, interval):
         "user", "await", StepSummary("mma", "work", "mma", latency=40, occupancy=40), "release"
     )
     summary = Summary(rings=(RingSummary("r", slots),), roles=(loader, user))
-    (tracks,) = ensembles(summary)
+    (tracks,) = loop_groups(summary)
     assert steady_interval(summary, tracks) == interval
     first_await = replay(summary, tracks, 2)[1][0]
     assert (first_await.start, first_await.end) == (0, 100)

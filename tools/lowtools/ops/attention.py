@@ -31,7 +31,7 @@ def attention(
     out: Any = None,
     **options: Any,
 ) -> Any:
-    """softmax(scale * q @ k^T) @ v on [batch, heads, length, depth], into `out` or a new array.
+    """softmax(scale * q @ k^T) @ v on [batch, heads, length, head_dim], into `out` if given.
 
     `k` and `v` may have fewer heads; consecutive query heads then share one. With `causal`, the
     last query sees every key, and each query before it one key fewer. NumPy arrays run in the

@@ -126,6 +126,8 @@ def _result(
 
 
 class _Call:
+    """One call of `matmul`: its arrays, target and options, from which a kernel follows."""
+
     def __init__(
         self, arrays: dict[str, Any], target: str | None, activation: str | None, options: Options
     ) -> None:

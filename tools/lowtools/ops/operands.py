@@ -21,6 +21,8 @@ _MATRIX_AXES = {"a": "mk", "b": "kn", "out": "mn"}
 
 
 class Operand(NamedTuple):
+    """One array of a call: its argument in the source, and where it lies."""
+
     term: Term
     placement: Placement
     """With the term's axes."""

@@ -32,7 +32,7 @@ def describe_plan(plan: Mapping[str, Any]) -> str:
         "grid": "grid {}",
         "cluster": "cluster {}",
         "split_k": "K split {} ways",
-        "alternate": "alternating teams",
+        "alternate": "alternating warpgroups",
     }
     shown = (key for key in phrases if plan.get(key, 0) != 0 and spelled(key) not in ("1", "1x1x1"))
     return ", ".join(phrases[key].format(spelled(key)) for key in shown)
@@ -40,8 +40,8 @@ def describe_plan(plan: Mapping[str, Any]) -> str:
 
 def describe_warps(role: RoleSummary) -> str:
     warps = f"{role.warps} warp{'s' * (role.warps != 1)}"
-    teams = f"{role.teams} teams of " * (role.teams != 1)
-    return f"{teams}{warps}{', in two staggered halves' * role.staggered}"
+    warpgroups = f"{role.teams} warpgroups of " * (role.teams != 1)
+    return f"{warpgroups}{warps}{', in two staggered halves' * role.staggered}"
 
 
 def describe_outcome(loop: LoopSummary) -> str:

@@ -7,7 +7,7 @@ from lowdialect import low
 from lowdialect.errors import Error
 from lowdialect.sched.summary import UNKNOWN, LoopSummary, RoleSummary, StepSummary, Summary
 from lowpasses.plan.why import options_of
-from lowtools.report.replay import ensembles, steady_interval
+from lowtools.report.replay import loop_groups, steady_interval
 from lowtools.report.subjects import Subject
 from lowtools.report.tiles import TileMap, tile_map
 
@@ -15,7 +15,7 @@ Facts = dict[str, Any]
 
 
 def facts_of(subject: Subject) -> tuple[Facts, TileMap | None]:
-    """What is not known is None. The tile map is too long for a report, but the page draws it."""
+    """The JSON report on one kernel. What is not known is None."""
     summary, kernel, notes, tiles = subject.summary, subject.kernel, list(subject.notes), None
     try:
         tiles = tile_map(summary) if "schedule" in summary.plan else None
@@ -24,7 +24,7 @@ def facts_of(subject: Subject) -> tuple[Facts, TileMap | None]:
     sizes = subject.as_in_source(dict(summary.sizes))
     intervals = {
         id(track.loop): interval
-        for tracks in ensembles(summary)
+        for tracks in loop_groups(summary)
         for interval in [steady_interval(summary, tracks)]
         for track in tracks
     }

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lowdialect.sched.summary import Summary
 from lowtools.report.brief import describe_warps
 from lowtools.report.markup import COLORS, Html, percent, tag, tick_step
-from lowtools.report.replay import Cause, Event, Track, depth_of, replay
+from lowtools.report.replay import Cause, TimelineEvent, Track, replay, stage_count
 
 # In pixels.
 _AXIS, _HEADING, _BAR, _FLIGHT, _GAP = 20, 24, 22, 3, 8
@@ -15,16 +15,16 @@ _MOST_EVENTS = 4000
 _WAITS = "waits"
 
 
-class _Place(NamedTuple):
+class _Position(NamedTuple):
     number: int
     top: int
 
 
 def draw_lanes(summary: Summary, tracks: Sequence[Track]) -> Html:
-    """Enough iterations to fill the pipeline and every ring, and then a few."""
-    depths = [depth_of(track.loop) for track in tracks] + [ring.slots for ring in summary.rings]
+    """Draw the timeline, with enough iterations to fill the pipeline and every ring."""
+    stages = [stage_count(track.loop) for track in tracks] + [ring.slots for ring in summary.rings]
     steps = sum(len(track.loop.steps) for track in tracks)
-    iterations = max(min(max(depths) + 3, 12, _MOST_EVENTS // max(steps, 1)), 4)
+    iterations = max(min(max(stages) + 3, 12, _MOST_EVENTS // max(steps, 1)), 4)
     runs = replay(summary, tracks, iterations)
     chart = _Chart([event for events in runs for event in events])
     for track, events in zip(tracks, runs, strict=True):
@@ -33,32 +33,32 @@ def draw_lanes(summary: Summary, tracks: Sequence[Track]) -> Html:
 
 
 class _Chart:
-    def __init__(self, events: Sequence[Event]) -> None:
+    def __init__(self, events: Sequence[TimelineEvent]) -> None:
         ends = (max(event.end, event.start + event.step.occupancy) for event in events)
         self._extent = max([1, *ends]) * 101 // 100
         self._featured = max((event.iteration for event in events), default=0) // 2
         self._height = _AXIS
         self._labels: list[Html] = []
         self._marks: list[Html] = []
-        self._places: dict[Event, _Place] = {}
-        self._flights: dict[Event, int] = {}
+        self._positions: dict[TimelineEvent, _Position] = {}
+        self._flights: dict[TimelineEvent, int] = {}
         """The top of the line that runs from an op's issue to its result."""
 
-    def add_role(self, track: Track, events: Sequence[Event]) -> None:
+    def add_role(self, track: Track, events: Sequence[TimelineEvent]) -> None:
         heading = tag("b", f"@{track.role.name}"), " ", describe_warps(track.role)
         self._labels.append(tag("div.role", *heading, style=f"top:{self._height}px"))
         self._height += _HEADING
-        lanes: dict[str, list[Event]] = {}
+        lanes: dict[str, list[TimelineEvent]] = {}
         for event in sorted(events, key=lambda event: event.step.act != "work"):
             name = (event.step.on or "no unit") if event.step.act == "work" else _WAITS
             lanes.setdefault(name, []).append(event)
         for name, members in lanes.items():
             self._add_lane(name, members)
 
-    def _add_lane(self, name: str, events: Sequence[Event]) -> None:
+    def _add_lane(self, name: str, events: Sequence[TimelineEvent]) -> None:
         top, landings, marks = self._height, list[int](), []
         for event in events:
-            self._places[event] = _Place(len(self._places), top)
+            self._positions[event] = _Position(len(self._positions), top)
             marks.append(self._bar(event))
             if event.step.act == "work" and event.step.latency > event.step.occupancy:
                 self._flights[event] = top + _BAR + 1 + _FLIGHT * _free_row(landings, event)
@@ -70,8 +70,8 @@ class _Chart:
         self._marks += [tag("div.lane", style=f"top:{top - 2}px;height:{height + 4}px"), *marks]
         self._height += height + _GAP
 
-    def _bar(self, event: Event) -> Html:
-        step, place = event.step, self._places[event]
+    def _bar(self, event: TimelineEvent) -> Html:
+        step, position = event.step, self._positions[event]
         if step.act == "work":
             kind, end = "work", event.start + step.occupancy
         else:
@@ -79,8 +79,8 @@ class _Chart:
         return tag(
             f"div.bar.{kind}.c{event.iteration % COLORS}",
             tag("span", step.name) if kind != "instant" else None,
-            style=f"{self._span(event.start, end)};top:{place.top}px",
-            data_event=place.number,
+            style=f"{self._span(event.start, end)};top:{position.top}px",
+            data_event=position.number,
             data_iteration=event.iteration,
             data_tip="\n".join(_details(event)),
         )
@@ -88,8 +88,8 @@ class _Chart:
     def _span(self, start: int, end: int) -> str:
         return f"left:{percent(start, self._extent)};width:{percent(end - start, self._extent)}"
 
-    def _edge(self, cause: Cause, event: Event) -> Html:
-        source, target = self._places[cause.event], self._places[event]
+    def _edge(self, cause: Cause, event: TimelineEvent) -> Html:
+        source, target = self._positions[cause.event], self._positions[event]
         is_work = event.step.act == "work"
         kind = cause.kind if cause.kind in ("flow", "wait") else "reuse"
         has_landed = cause.ready == cause.event.end and cause.event in self._flights
@@ -103,7 +103,7 @@ class _Chart:
             data_to=target.number,
         )
 
-    def _is_featured(self, cause: Cause, event: Event) -> bool:
+    def _is_featured(self, cause: Cause, event: TimelineEvent) -> bool:
         """All edges would hide the ops, so show one iteration's data and what stalls a wait."""
         if cause.kind == "wait":
             return cause.ready > event.start
@@ -117,7 +117,7 @@ class _Chart:
             tag("div.tick", cycle, style=f"left:{percent(cycle, self._extent)}")
             for cycle in range(0, self._extent * 24 // 25, tick_step(self._extent, 12))
         )
-        edges = (self._edge(cause, event) for event in self._places for cause in event.causes)
+        edges = (self._edge(cause, event) for event in self._positions for cause in event.causes)
         height = f"height:{self._height}px"
         canvas = tag("div.canvas", *ticks, *self._marks, tag("svg", *edges), style=height)
         labels = tag("div.labels", tag("div.unit", "model cycles"), *self._labels)
@@ -126,7 +126,7 @@ class _Chart:
         return tag("figure.lanes", chart, tag("figcaption", *_key(), tag("label", "zoom ", zoom)))
 
 
-def _free_row(landings: list[int], event: Event) -> int:
+def _free_row(landings: list[int], event: TimelineEvent) -> int:
     """The first row under a lane whose last op has landed; when all are taken, the oldest."""
     row = next((row for row, end in enumerate(landings) if end < event.start), len(landings))
     row = row if row < _MOST_FLIGHTS else landings.index(min(landings))
@@ -134,7 +134,7 @@ def _free_row(landings: list[int], event: Event) -> int:
     return row
 
 
-def _details(event: Event) -> Iterator[str]:
+def _details(event: TimelineEvent) -> Iterator[str]:
     step = event.step
     yield f"{step.name}, iteration {event.iteration}"
     if step.act == "work":

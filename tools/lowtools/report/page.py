@@ -10,9 +10,9 @@ from lowtools.report.brief import describe_outcome, describe_plan
 from lowtools.report.facts import Facts, facts_of
 from lowtools.report.lanes import draw_lanes
 from lowtools.report.markup import Html, percent, table, tag
-from lowtools.report.replay import ensembles
+from lowtools.report.replay import loop_groups
 from lowtools.report.subjects import Subject
-from lowtools.report.tile_map import draw_board
+from lowtools.report.tile_map import draw_tile_map
 
 _ARROWS = "".join(
     f'<marker id="{kind}" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6" '
@@ -52,14 +52,14 @@ def _kernel(subject: Subject) -> Iterator[Html]:
     yield tag("p.plan", describe_plan(summary.plan))
     yield from (tag("p.note", note) for note in facts["notes"])
     yield tag("div.cards", *_cards(facts))
-    for tracks in ensembles(summary):
+    for tracks in loop_groups(summary):
         outcome = next((t.loop for t in tracks if t.loop.outcome), tracks[0].loop)
         heading = tag("h2", "Op schedule", tag("small", describe_outcome(outcome)))
         yield tag("section", heading, draw_lanes(summary, tracks))
     if tiles is not None:
         remarks = "; ".join(tiles.remarks)
         heading = tag("h2", "Tile map", tag("small", remarks))
-        yield tag("section", heading, draw_board(tiles))
+        yield tag("section", heading, draw_tile_map(tiles))
     if facts["why"]:
         yield tag("section", *_why(facts["why"]))
     if facts["roles"]:

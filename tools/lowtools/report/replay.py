@@ -29,7 +29,7 @@ class Track(NamedTuple):
 
 
 @dataclass(eq=False)
-class Event:
+class TimelineEvent:
     """One step in one iteration. Work ends with its result, and a wait when it lets go."""
 
     step: StepSummary
@@ -40,14 +40,16 @@ class Event:
 
 
 class Cause(NamedTuple):
-    event: Event
+    """An event that another had to wait for."""
+
+    event: TimelineEvent
     kind: str
     """That of an edge, or `wait`."""
     ready: int
     """The cycle from which it no longer holds anything back."""
 
 
-def ensembles(summary: Summary) -> list[list[Track]]:
+def loop_groups(summary: Summary) -> list[list[Track]]:
     """The loops that are worth a picture. Main loops that share a ring run together."""
     groups: list[list[Track]] = []
     for track in (Track(role, loop) for role in summary.roles for loop in role.loops[:1]):
@@ -64,10 +66,10 @@ def _rings(track: Track) -> set[str]:
     return {step.on for step in track.loop.steps if step.act in sides}
 
 
-def replay(summary: Summary, tracks: Sequence[Track], iterations: int) -> list[list[Event]]:
+def replay(summary: Summary, tracks: Sequence[Track], iterations: int) -> list[list[TimelineEvent]]:
     """Each track's events, in the order of issue. A deadlock cuts them short."""
     rings = _Rings(summary, tracks)
-    waves = [_Wave(track.loop, rings) for track in tracks]
+    waves = [_RoleReplay(track.loop, rings) for track in tracks]
     runs = [wave.run(iterations if wave.loop.repeats else 1) for wave in waves]
     while sum(next(run, False) for run in runs):
         pass
@@ -76,15 +78,15 @@ def replay(summary: Summary, tracks: Sequence[Track], iterations: int) -> list[l
 
 def steady_interval(summary: Summary, tracks: Sequence[Track]) -> float | None:
     """The cycles from one iteration to the next, once the loops have settled."""
-    depth = min(max(depth_of(track.loop) for track in tracks), _SETTLING)
-    events = replay(summary, tracks, _SETTLING + _MEASURED + depth + 1)[-1]
+    stages = min(max(stage_count(track.loop) for track in tracks), _SETTLING)
+    events = replay(summary, tracks, _SETTLING + _MEASURED + stages + 1)[-1]
     starts = {event.iteration: event.start for event in events if event.step.act == "work"}
     if not {_SETTLING, _SETTLING + _MEASURED} <= starts.keys():
         return None
     return (starts[_SETTLING + _MEASURED] - starts[_SETTLING]) / _MEASURED
 
 
-def depth_of(loop: LoopSummary) -> int:
+def stage_count(loop: LoopSummary) -> int:
     """How many iterations the loop works on at once."""
     return max([0, *(step.stage for step in loop.steps)]) + 1
 
@@ -92,8 +94,8 @@ def depth_of(loop: LoopSummary) -> int:
 def _stages(steps: Sequence[StepSummary]) -> list[int]:
     """A derived wait has no stage. It runs with the op that it is for, or else with the next."""
     stages = []
-    for place, step in enumerate(steps):
-        staged = [other for other in (*steps[place:], *steps[:place]) if other.stage >= 0]
+    for index, step in enumerate(steps):
+        staged = [other for other in (*steps[index:], *steps[:index]) if other.stage >= 0]
         served = [other for other in staged if f"-> {other.name.split(' @')[0]} (" in step.detail]
         chosen = [step] if step.stage >= 0 else served or staged
         stages.append(chosen[0].stage if chosen else 0)
@@ -105,12 +107,12 @@ class _Rings:
 
     def __init__(self, summary: Summary, tracks: Sequence[Track]) -> None:
         self._slots = {ring.name: ring.slots for ring in summary.rings}
-        self._done: defaultdict[tuple[str, str], dict[int, list[Event]]] = defaultdict(dict)
+        self._done: defaultdict[tuple[str, str], dict[int, list[TimelineEvent]]] = defaultdict(dict)
         for track in tracks:
             for step in track.loop.steps:
                 self._done[step.on, step.act][id(track.loop)] = []
 
-    def record(self, loop: LoopSummary, event: Event) -> None:
+    def record(self, loop: LoopSummary, event: TimelineEvent) -> None:
         self._done[event.step.on, event.step.act][id(loop)].append(event)
 
     def causes(self, loop: LoopSummary, step: StepSummary) -> list[Cause] | None:
@@ -121,20 +123,22 @@ class _Rings:
         if any(len(events) <= position for events in parties):
             return None
         signals = [events[position] for events in parties]
-        # A commit does not block, but its position is handed over only once the writes land.
+        # A commit does not block, but its slot is full only once the writes land.
         writes = [c.event for signal in signals for c in signal.causes if step.act == "await"]
         last = max([*signals, *writes], key=lambda event: event.end, default=None)
         return [Cause(last, "wait", last.end)] if last else []
 
 
-class _Wave:
+class _RoleReplay:
+    """One role issuing its loop, with the state of its functional units and queues."""
+
     def __init__(self, loop: LoopSummary, rings: _Rings) -> None:
         self.loop, self._rings = loop, rings
-        self.events: list[Event] = []
+        self.events: list[TimelineEvent] = []
         self._clock = 0
         self._unit_free: defaultdict[str, int] = defaultdict(int)
-        self._queues: defaultdict[str, list[tuple[Event, int]]] = defaultdict(list)
-        self._issued: dict[tuple[int, int], Event] = {}
+        self._queues: defaultdict[str, list[tuple[TimelineEvent, int]]] = defaultdict(list)
+        self._issued: dict[tuple[int, int], TimelineEvent] = {}
         self._edges_into: defaultdict[int, list[Dependence]] = defaultdict(list)
         for edge in loop.edges:
             self._edges_into[edge.consumer].append(edge)
@@ -142,13 +146,13 @@ class _Wave:
     def run(self, iterations: int) -> Iterator[bool]:
         """Yields True after each step, and False while it is blocked on a ring."""
         stages = enumerate(_stages(self.loop.steps))
-        passes = ((i + stage, place, i) for place, stage in stages for i in range(iterations))
-        for _, place, iteration in sorted(passes):
-            step = self.loop.steps[place]
+        passes = ((i + stage, index, i) for index, stage in stages for i in range(iterations))
+        for _, index, iteration in sorted(passes):
+            step = self.loop.steps[index]
             while (awaited := self._awaited(step)) is None:
                 yield False
-            event = self._issue(step, iteration, [*awaited, *self._edges(place, iteration)])
-            self._issued[place, iteration] = event
+            event = self._issue(step, iteration, [*awaited, *self._edges(index, iteration)])
+            self._issued[index, iteration] = event
             self._rings.record(self.loop, event)
             self.events.append(event)
             yield True
@@ -164,22 +168,22 @@ class _Wave:
         last = max(finished, key=lambda event: event.end, default=None)
         return [Cause(last, "wait", last.end)] if last else []
 
-    def _edges(self, place: int, iteration: int) -> Iterator[Cause]:
-        for edge in self._edges_into[place]:
+    def _edges(self, index: int, iteration: int) -> Iterator[Cause]:
+        for edge in self._edges_into[index]:
             if producer := self._issued.get((edge.producer, iteration - edge.distance)):
                 ready = (
                     producer.start + edge.latency if producer.step.act == "work" else producer.end
                 )
                 yield Cause(producer, edge.kind, ready)
 
-    def _issue(self, step: StepSummary, iteration: int, causes: list[Cause]) -> Event:
+    def _issue(self, step: StepSummary, iteration: int, causes: list[Cause]) -> TimelineEvent:
         arrival = self._clock
         self._clock = max([arrival, *(cause.ready for cause in causes)])
         if step.act != "work":
-            return Event(step, iteration, arrival, self._clock, causes)
+            return TimelineEvent(step, iteration, arrival, self._clock, causes)
         start = max(self._clock, self._unit_free[step.on])
         self._clock, self._unit_free[step.on] = start + step.issue, start + step.occupancy
-        event = Event(step, iteration, start, start + step.latency, causes)
+        event = TimelineEvent(step, iteration, start, start + step.latency, causes)
         for queue, increments in step.ticks:
             self._queues[queue].append((event, increments))
         return event

@@ -15,6 +15,8 @@ from lowpasses.sched.summary import summarise
 
 
 class Subject(NamedTuple):
+    """A kernel or a schedule to report on."""
+
     name: str
     summary: Summary
     kernel: low.KernelDefOp | None = None

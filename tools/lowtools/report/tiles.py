@@ -31,17 +31,19 @@ class _Order:
 
 
 class TileMap(NamedTuple):
+    """The assignment of output tiles to blocks, over time."""
+
     counts: tuple[int, int, int]
     """Tiles along M, N and K."""
     blocks: int
     balance: Balance
-    """With a load for each block that runs at once. Block b takes place b mod their number."""
+    """With a load for each block that runs at once. Block b adds to load b mod their number."""
     remarks: tuple[str, ...]
     """What was assumed, and how the map differs from the source's output."""
 
 
 def tile_map(summary: Summary) -> TileMap:
-    """Raises an `Error` that says why there is none."""
+    """A schedule's tile map. If it has none, an `Error` says why."""
     order = _read_order(summary)
     sizes, batches = _sizes(summary)
     rows, n, k = (-(-size // side) for size, side in zip(sizes, order.tile, strict=True))
@@ -53,17 +55,17 @@ def tile_map(summary: Summary) -> TileMap:
     if max(prod(whole_grid), blocks := gx * gy) > _MOST_ITEMS:
         raise Error(f"it has more than {_MOST_ITEMS} work items or blocks")
     clusters = min(blocks, summary.why.resident or blocks) // (cm * cn)
-    places = max(clusters, 1) * cm * cn
+    resident = max(clusters, 1) * cm * cn
     if (schedule := MatmulSchedule.parse(order.schedule)) is MatmulSchedule.DYNAMIC:
-        spans = _queued(_claimed(order, (m, n, k), places // (cm * cn)), places)
+        spans = _queued(_claimed(order, (m, n, k), resident // (cm * cn)), resident)
     else:
         plan = ((gx, gy), (cm, cn), order.raster_dim, max(order.swizzle, 1), order.split_k)
         check_plan(schedule, m, n, k, *plan)
         spans = balance(TileWalk(schedule, m, n, k, *plan)).spans
-        spans = spans if places == blocks else _queued(spans, places)
+        spans = spans if resident == blocks else _queued(spans, resident)
     real = [span for span in spans if span.tile[0] % pitch < rows]
-    waves = rows * batches * n * order.split_k / places
-    return TileMap((m, n, k), blocks, _totalled(real, places, waves), tuple(_remarks(summary)))
+    waves = rows * batches * n * order.split_k / resident
+    return TileMap((m, n, k), blocks, _totalled(real, resident, waves), tuple(_remarks(summary)))
 
 
 def _sizes(summary: Summary) -> tuple[list[int], int]:
@@ -103,28 +105,30 @@ def _read_order(summary: Summary) -> _Order:
 
 def _claimed(order: _Order, counts: tuple[int, int, int], workers: int) -> Iterator[WorkSpan]:
     (m, n, k), (cm, cn, _) = counts, order.cluster
-    down, across = -(-m // cm), -(-n // cn)
+    clusters_m, clusters_n = -(-m // cm), -(-n // cn)
     raster = RasterOrder.AlongM if order.raster_dim else RasterOrder.AlongN
-    for ticket in range(down * across):
-        claim = claimed_tile(*ticket_cluster(ticket, down), down, across, raster, order.swizzle)
+    for ticket in range(clusters_m * clusters_n):
+        claim = claimed_tile(
+            *ticket_cluster(ticket, clusters_m), clusters_m, clusters_n, raster, order.swizzle
+        )
         top, left = cast(tuple[int, int], claim)
         for rank, (y, x) in enumerate(product(range(cn), range(cm))):
             if (tile := (top * cm + x, left * cn + y))[0] < m and tile[1] < n:
                 yield WorkSpan(ticket % workers * cm * cn + rank, 0, k, tile, 0)
 
 
-def _queued(spans: Iterable[WorkSpan], places: int) -> tuple[WorkSpan, ...]:
-    """The spans of each place, one after another."""
-    clocks, timed = [0] * places, []
+def _queued(spans: Iterable[WorkSpan], resident: int) -> tuple[WorkSpan, ...]:
+    """The spans, timed so that those of each resident block follow one another."""
+    clocks, timed = [0] * resident, []
     for span in spans:
-        timed.append(span._replace(start=clocks[span.block % places]))
-        clocks[span.block % places] += span.length
+        timed.append(span._replace(start=clocks[span.block % resident]))
+        clocks[span.block % resident] += span.length
     return tuple(timed)
 
 
-def _totalled(spans: Sequence[WorkSpan], places: int, waves: float) -> Balance:
-    loads = [0] * places
+def _totalled(spans: Sequence[WorkSpan], resident: int, waves: float) -> Balance:
+    loads = [0] * resident
     for span in spans:
-        loads[span.block % places] += span.length
+        loads[span.block % resident] += span.length
     duration = max((span.start + span.length for span in spans), default=0)
     return Balance(tuple(spans), tuple(loads), duration, waves)

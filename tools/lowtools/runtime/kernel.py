@@ -13,7 +13,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from lowdialect import low
-from lowdialect.abi import DYNAMIC, Abi, Call, Launch
+from lowdialect.abi import DYNAMIC, Abi, BoundLaunch, Call
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error, suggest
 from lowdialect.low.names import spell_value
@@ -123,7 +123,7 @@ class Kernel:
 
     @property
     def grid(self) -> Triple | None:
-        """None where it depends on a `?` size, or is left to the caller."""
+        """The blocks along x, y and z. None if that depends on a `?` size or on the caller."""
         if self._abi is None:
             return self._op.workgroup_count
         sizes = {
@@ -290,7 +290,9 @@ class Kernel:
             launches = [self._abi.bind(views)]
         else:
             scalars = map(int, filter(_is_scalar, arguments))
-            launches = [Launch(self._raw_grid(grid), (*(p.address for p in placements), *scalars))]
+            launches = [
+                BoundLaunch(self._raw_grid(grid), (*(p.address for p in placements), *scalars))
+            ]
         if (ordinal := placements[0].ordinal) not in self._loaded:
             self._loaded[ordinal] = [
                 LoadedKernel(Image.of(op), device(ordinal)) for op in self._ops
@@ -392,7 +394,7 @@ def _abi_of(kernel: low.KernelDefOp) -> Abi | None:
 
 
 def signature_of(steps: Sequence[low.KernelDefOp]) -> Signature | None:
-    """None for a hand-written kernel."""
+    """The signature that these kernels share; None for a hand-written kernel."""
     abis = list(filter(None, map(_abi_of, steps)))
     try:
         return Signature(abis) if abis else None

@@ -20,7 +20,7 @@ class Spec(NamedTuple):
 
 def parse_specs(text: str) -> list[Spec]:
     """Split a pipeline into its passes. Any `builtin.module(...)` around them is dropped."""
-    reader = _Reader(text)
+    reader = _SpecReader(text)
     specs = []
     wrappers = 0
     while not reader.at_end():
@@ -40,14 +40,14 @@ def parse_specs(text: str) -> list[Spec]:
 
 def parse_spec(text: str) -> Spec:
     """Read exactly one name with its options."""
-    reader = _Reader(text)
+    reader = _SpecReader(text)
     spec = reader.spec()
     if not reader.at_end():
         reader.fail("one name, with any options in {braces}")
     return spec
 
 
-class _Reader:
+class _SpecReader:
     def __init__(self, text: str) -> None:
         self._text = text
         self._offset = 0

@@ -9,7 +9,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect import low
 from lowdialect.diagnostics import OpError
-from lowdialect.low.amdgpu.inputs import KERNARG_POINTER, Slot, kernarg_layout
+from lowdialect.low.amdgpu.inputs import KERNARG_POINTER, KernargSlot, kernarg_layout
 from lowdialect.low.amdgpu.placed import chip_of
 from lowdialect.low.attributes import dictionary
 from lowdialect.targets.amdgpu.buffers import BASE_BITS, stride_field
@@ -91,7 +91,7 @@ class _Inputs:
         """Those that stand for instructions."""
         return [*self.resources, *self.ids.values(), *[self.kernel] * len(self.entry.args)]
 
-    def _match_slots(self) -> dict[SSAValue, Slot]:
+    def _match_slots(self) -> dict[SSAValue, KernargSlot]:
         pointers = [slot for slot in self.layout if slot.is_pointer]
         scalars = [slot for slot in self.layout if not slot.is_pointer]
         buffers = [arg for arg in self.entry.args if _units(arg) == _DESCRIPTOR_UNITS]
@@ -104,7 +104,9 @@ class _Inputs:
                 f"the kernel takes {needed} buffers and scalars of {sizes} bytes, but abi_layout "
                 f"has {len(pointers)} and {[slot.size for slot in scalars]}; fix or drop it",
             )
-        slots: dict[SSAValue, Slot] = {op.result: pointers[op.position] for op in self.resources}
+        slots: dict[SSAValue, KernargSlot] = {
+            op.result: pointers[op.position] for op in self.resources
+        }
         slots.update(zip(buffers, pointers[len(pointers) - len(buffers) :], strict=True))
         slots.update(zip(numbers, scalars, strict=False))
         for value in slots:

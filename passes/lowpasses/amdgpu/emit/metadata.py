@@ -13,7 +13,7 @@ from lowdialect.low.amdgpu.inputs import (
     DISPATCH_POINTER,
     KERNARG_POINTER,
     Entry,
-    Slot,
+    KernargSlot,
     entry_state,
     kernarg_layout,
     kernarg_size,
@@ -30,7 +30,7 @@ class Footprint:
     kernel: low.KernelDefOp
     chip: Chip
     entry: Entry
-    slots: Sequence[Slot]
+    slots: Sequence[KernargSlot]
     sgprs: int
     vgprs: int
     agprs: int

@@ -15,7 +15,7 @@ from lowdialect.low.nvptx.checks import TENSOR_MAP, check_kernel
 from lowdialect.low.storage import StorageAccess
 from lowdialect.targets.rows import Effect
 
-Registers = tuple[int, ...]
+RegisterIds = tuple[int, ...]
 _MOST_GUARDED = 6
 _SILENT = (
     low.SliceOp,
@@ -28,54 +28,59 @@ _SILENT = (
 
 
 class Statement(NamedTuple):
+    """One PTX instruction: the registers that it reads and writes, and its text as a pattern."""
+
     point: Point
     pattern: str = ""
-    fields: Mapping[str, Registers | int] = {}
+    fields: Mapping[str, RegisterIds | int] = {}
     effects: Effect = Effect.NONE
 
 
 @dataclass(eq=False)
-class Stretch:
-    """Statements that run one after another."""
+class PtxBlock:
+    """A basic block of PTX."""
 
     label: str
     statements: list[Statement] = field(default_factory=list)
-    jumps: list[Stretch] = field(default_factory=list)
+    jumps: list[PtxBlock] = field(default_factory=list)
     falls_through: bool = True
 
 
-class Flow:
-    """A slice or a concat only renames registers. A tie or a loop-carried value is a move, which
-    coalescing then removes."""
+class PtxBody:
+    """A kernel's body as basic blocks over virtual registers.
+
+    A slice or a concat only renames registers. A tied operand or a loop-carried value becomes a
+    move, which coalescing then removes.
+    """
 
     def __init__(self, kernel: low.KernelDefOp) -> None:
         check_kernel(kernel)
         self.kernel, self.storage = kernel, low.storage_layout(kernel)
         self.kinds: list[str] = []
         """Each register's PTX type."""
-        self.stretches = [Stretch("")]
-        self._registers: dict[SSAValue, Registers] = {}
+        self.blocks = [PtxBlock("")]
+        self._registers: dict[SSAValue, RegisterIds] = {}
         self._labels = 0
-        self._starts = {block: self._stretch("block") for block in kernel.body.blocks}
+        self._starts = {block: self._labelled("block") for block in kernel.body.blocks}
         for index, argument in enumerate(kernel.body.blocks[0].args):
-            self._say(f"ld.param.{self._kind(argument)} {{d}}, [argument{index}];", d=argument)
+            self._emit(f"ld.param.{self._kind(argument)} {{d}}, [argument{index}];", d=argument)
         for block in kernel.body.blocks:
-            self.stretches.append(self._starts[block])
+            self.blocks.append(self._starts[block])
             self._block(block)
 
     def _kind(self, value: SSAValue) -> str:
         return low.register_type(value).kind.partition(".")[2]
 
-    def _new(self, kind: str, count: int = 1) -> Registers:
+    def _new(self, kind: str, count: int = 1) -> RegisterIds:
         self.kinds += [kind] * count
         return tuple(range(len(self.kinds) - count, len(self.kinds)))
 
-    def registers(self, value: SSAValue) -> Registers:
+    def registers(self, value: SSAValue) -> RegisterIds:
         if value not in self._registers:
             self._registers[value] = self._find(value)
         return self._registers[value]
 
-    def _find(self, value: SSAValue) -> Registers:
+    def _find(self, value: SSAValue) -> RegisterIds:
         op, count = value.owner, low.register_type(value).count
         match op:
             case low.SliceOp():
@@ -86,18 +91,18 @@ class Flow:
                 return self.registers(op.operands[op.results.index(value)])
         return self._new(self._kind(value), count)
 
-    def _all(self, values: Sequence[SSAValue]) -> Registers:
+    def _all(self, values: Sequence[SSAValue]) -> RegisterIds:
         return tuple(register for value in values for register in self.registers(value))
 
-    def _stretch(self, name: str) -> Stretch:
+    def _labelled(self, name: str) -> PtxBlock:
         self._labels += 1
-        return Stretch(f"${name}{self._labels}")
+        return PtxBlock(f"${name}{self._labels}")
 
     def _add(self, statement: Statement) -> None:
-        self.stretches[-1].statements.append(statement)
+        self.blocks[-1].statements.append(statement)
 
-    def _say(self, pattern: str, **fields: SSAValue | Registers) -> None:
-        """The field `d` is written, and the others are read."""
+    def _emit(self, pattern: str, **fields: SSAValue | RegisterIds) -> None:
+        """Add a statement. The field `d` is written, and the others are read."""
         named = {k: self.registers(v) if isinstance(v, SSAValue) else v for k, v in fields.items()}
         uses = [
             register for name, registers in named.items() if name != "d" for register in registers
@@ -108,24 +113,24 @@ class Flow:
         if targets:
             self._add(Statement(Point(self._all(sources), self._all(targets), is_move=True)))
 
-    def _jump(self, target: Stretch, unless: SSAValue | Registers | None = None) -> None:
+    def _jump(self, target: PtxBlock, unless: SSAValue | RegisterIds | None = None) -> None:
         if unless is None:
-            self._say(f"bra {target.label};")
+            self._emit(f"bra {target.label};")
         else:
-            self._say(f"@!{{p}} bra {target.label};", p=unless)
-        self.stretches[-1].jumps.append(target)
-        self.stretches[-1].falls_through = unless is not None
-        self.stretches.append(Stretch(""))
+            self._emit(f"@!{{p}} bra {target.label};", p=unless)
+        self.blocks[-1].jumps.append(target)
+        self.blocks[-1].falls_through = unless is not None
+        self.blocks.append(PtxBlock(""))
 
-    def _go_on(self, branch: Operation) -> None:
-        """To the branch's first successor, which needs no jump where it comes next."""
+    def _continue(self, branch: Operation) -> None:
+        """Jump to the branch's first successor, unless that comes next anyway."""
         if (target := branch.successors[0]).prev_block is not branch.parent:
             self._jump(self._starts[target])
 
-    def _predicate(self, condition: SSAValue) -> Registers:
+    def _predicate(self, condition: SSAValue) -> RegisterIds:
         if self._kind(condition) == "pred":
             return self.registers(condition)
-        self._say(
+        self._emit(
             f"setp.ne.{self._kind(condition)} {{d}}, {{a}}, 0;",
             d=(truth := self._new("pred")),
             a=condition,
@@ -133,7 +138,7 @@ class Flow:
         return truth
 
     def _block(self, block: Block) -> Sequence[SSAValue]:
-        """Gives the operands of a structured terminator."""
+        """Emit a block's ops, and return the operands of its structured terminator."""
         for op in block.ops:
             if isinstance(op, low.YieldOp | low.ConditionOp):
                 return op.operands
@@ -147,7 +152,7 @@ class Flow:
             case low.CopyOp() | low.MoveOp():
                 self._move(op.results, op.operands)
             case low.LiveInOp():
-                self._say(self.kernel.table.live_ins[op.key].asm, d=op.results[0])
+                self._emit(self.kernel.table.live_ins[op.key].asm, d=op.results[0])
             case low.ResourceOp():
                 self._resource(op)
             case low.StorageAddressOp() | low.SpillOp() | low.ReloadOp():
@@ -160,24 +165,24 @@ class Flow:
                 self._while(op)
             case low.BranchOp():
                 self._move(op.successors[0].args, op.operands)
-                self._go_on(op)
+                self._continue(op)
             case low.CondBranchOp():
                 self._jump(self._starts[op.successors[1]], unless=self._predicate(op.operands[0]))
-                self._go_on(op)
+                self._continue(op)
             case low.ReturnOp():
-                self._say("ret;")
-                self.stretches[-1].falls_through = False
+                self._emit("ret;")
+                self.blocks[-1].falls_through = False
             case low.CallOp():
                 raise OpError(op, "PTX is emitted for kernels with no calls; run low-inline first")
             case _ if not isinstance(op, _SILENT):
                 raise OpError(op, f"{op.name} has no PTX form; lower it to low instructions first")
 
-    def _instruction(self, op: low.InstructionOp | low.ConstOp, guard: Registers = ()) -> None:
+    def _instruction(self, op: low.InstructionOp | low.ConstOp, guard: RegisterIds = ()) -> None:
         row, ties = op.row, op.ties
         self._move([op.results[at] for at in ties], [op.operands[at] for at in ties.values()])
         taken_over = {operand: op.results[result] for result, operand in ties.items()}
         operands = [taken_over.get(at, value) for at, value in enumerate(op.operands)]
-        fields: dict[str, Registers | int] = {"guard": guard, **op.immediate_values}
+        fields: dict[str, RegisterIds | int] = {"guard": guard, **op.immediate_values}
         fields.update(zip(row.operands, map(self.registers, operands), strict=False))
         fields.update(zip(row.results, map(self.registers, op.results), strict=False))
         point = Point(
@@ -188,9 +193,9 @@ class Flow:
     def _resource(self, op: low.ResourceOp) -> None:
         name = f"resource{op.position}"
         if op.source == TENSOR_MAP:
-            self._say(f"mov.b64 {{d}}, {name}; cvta.param.u64 {{d}}, {{d}};", d=op.results[0])
+            self._emit(f"mov.b64 {{d}}, {name}; cvta.param.u64 {{d}}, {{d}};", d=op.results[0])
         else:
-            self._say(
+            self._emit(
                 f"ld.param.b64 {{d}}, [{name}]; cvta.to.global.u64 {{d}}, {{d}};", d=op.results[0]
             )
 
@@ -199,17 +204,19 @@ class Flow:
         value, offset = (op.results or op.operands)[0], start + op.start
         kind, state = self._kind(value), "shared" if space == "workgroup" else "local"
         if isinstance(op, low.StorageAddressOp):
-            return self._say(f"mov.{kind} {{d}}, {space}_bytes+{offset};", d=value)
-        unit, registers = int(kind[1:]) // 8, self.registers(value)
-        if offset % unit or op.start + unit * len(registers) > length:
-            cause = f"{unit * len(registers)} bytes at offset {op.start} of {length}"
-            raise OpError(op, f"{cause} must lie inside the storage, on a multiple of {unit}")
-        for place, register in enumerate(registers):
-            address = f"[{space}_bytes+{offset + place * unit}]"
+            return self._emit(f"mov.{kind} {{d}}, {space}_bytes+{offset};", d=value)
+        register_bytes, registers = int(kind[1:]) // 8, self.registers(value)
+        if offset % register_bytes or op.start + register_bytes * len(registers) > length:
+            cause = f"{register_bytes * len(registers)} bytes at offset {op.start} of {length}"
+            raise OpError(
+                op, f"{cause} must lie inside the storage, on a multiple of {register_bytes}"
+            )
+        for index, register in enumerate(registers):
+            address = f"[{space}_bytes+{offset + index * register_bytes}]"
             if op.results:
-                self._say(f"ld.{state}.{kind} {{d}}, {address};", d=(register,))
+                self._emit(f"ld.{state}.{kind} {{d}}, {address};", d=(register,))
             else:
-                self._say(f"st.{state}.{kind} {address}, {{a}};", a=(register,))
+                self._emit(f"st.{state}.{kind} {address}, {{a}};", a=(register,))
 
     def _if(self, op: low.IfOp) -> None:
         truth, (*body, _) = self._predicate(op.condition), op.then_region.block.ops
@@ -222,24 +229,24 @@ class Flow:
             for each in plain:
                 self._instruction(each, truth)
             return
-        otherwise, end = self._stretch("else"), self._stretch("end")
+        otherwise, end = self._labelled("else"), self._labelled("end")
         self._jump(otherwise if op.else_region.blocks else end, unless=truth)
         self._move(op.results, self._block(op.then_region.block))
         if op.else_region.blocks:
             self._jump(end)
-            self.stretches.append(otherwise)
+            self.blocks.append(otherwise)
             self._move(op.results, self._block(op.else_region.block))
-        self.stretches.append(end)
+        self.blocks.append(end)
 
     def _for(self, op: low.ForOp) -> None:
         head, end, kind = (
-            self._stretch("loop"),
-            self._stretch("done"),
+            self._labelled("loop"),
+            self._labelled("done"),
             self._kind(op.lower).replace("b", "s"),
         )
         self._move(op.body.block.args, [op.lower, *op.inits])
-        self.stretches.append(head)
-        self._say(
+        self.blocks.append(head)
+        self._emit(
             f"setp.lt.{kind} {{d}}, {{a}}, {{b}};",
             d=(more := self._new("pred")),
             a=op.induction,
@@ -247,24 +254,24 @@ class Flow:
         )
         self._jump(end, unless=more)
         self._move(op.carried, self._block(op.body.block))
-        self._say(f"add.{kind} {{d}}, {{a}}, {{b}};", d=op.induction, a=op.induction, b=op.step)
+        self._emit(f"add.{kind} {{d}}, {{a}}, {{b}};", d=op.induction, a=op.induction, b=op.step)
         self._jump(head)
-        self.stretches.append(end)
+        self.blocks.append(end)
         self._move(op.results, op.carried)
 
     def _while(self, op: low.WhileOp) -> None:
-        head, end = self._stretch("loop"), self._stretch("done")
+        head, end = self._labelled("loop"), self._labelled("done")
         self._move(op.before.block.args, op.operands)
-        self.stretches.append(head)
+        self.blocks.append(head)
         condition, *values = self._block(op.before.block)
         self._jump(end, unless=self._predicate(condition))
         self._move(op.after.block.args, values)
         self._move(op.before.block.args, self._block(op.after.block))
         self._jump(head)
-        self.stretches.append(end)
+        self.blocks.append(end)
         self._move(op.results, values)
 
 
 def _is_simple(op: low.InstructionOp | low.ConstOp) -> bool:
-    """One statement with no guard of its own."""
+    """Whether the instruction is one PTX statement with no predicate of its own."""
     return op.row.asm.count(";") == 1 and not op.row.asm.startswith("@")

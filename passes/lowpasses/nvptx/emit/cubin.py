@@ -18,6 +18,8 @@ from lowpasses.nvptx.emit.ptx import emit_ptx, nvptx_kernels
 
 
 class Cubin(NamedTuple):
+    """An assembled kernel, and what `ptxas` reports about it."""
+
     code: bytes
     registers: int
     spilled_bytes: int
@@ -37,7 +39,7 @@ class CubinTarget(BinaryTarget):
 
 
 def find_ptxas() -> str | None:
-    """The one on PATH, which is likeliest to match the driver, or else the `cuda` extra's."""
+    """The `ptxas` on PATH, which is likeliest to match the driver, or else the `cuda` extra's."""
     wheels = find_spec("nvidia")
     roots = wheels.submodule_search_locations or () if wheels else ()
     shipped = (str(path) for root in roots for path in sorted(Path(root).glob("*/bin/ptxas")))

@@ -18,7 +18,7 @@ from lowdialect.errors import Error
 from lowdialect.low.nvptx.checks import TENSOR_MAP
 from lowdialect.targets.nvptx.chips import CHIPS
 from lowdialect.targets.nvptx.sets import DESCRIPTOR_SETS
-from lowpasses.nvptx.emit.control_flow import Flow, Statement
+from lowpasses.nvptx.emit.control_flow import PtxBody, Statement
 
 _PREFIXES = {"b32": "%r", "b64": "%rd", "pred": "%p"}
 _WIDEST_REGISTER = 8
@@ -62,14 +62,14 @@ def emit_ptx(kernels: Sequence[low.KernelDefOp]) -> str:
         if names.setdefault(entry_name(kernel), kernel) is not kernel:
             raise OpError(kernel, f"two kernels are both {entry_name(kernel)} in PTX; rename one")
     chip = CHIPS[kernels[0].processor.name]
-    flows = [Flow(kernel) for kernel in kernels]
+    bodies = [PtxBody(kernel) for kernel in kernels]
     is_extended = not {kernel.table.key for kernel in kernels} <= {s.key for s in DESCRIPTOR_SETS}
     version = chip.extended_ptx_version if is_extended else chip.ptx_version
     lines = [f".version {version}", f".target {chip.name}", ".address_size 64", ""]
-    if alignment := max(flow.storage.alignments.get("workgroup", 0) for flow in flows):
+    if alignment := max(body.storage.alignments.get("workgroup", 0) for body in bodies):
         lines += [f".extern .shared .align {max(alignment, 16)} .b8 workgroup_bytes[];", ""]
-    for flow in flows:
-        lines += [*_header(flow.kernel), "{", *_Body(flow).lines(), "}", ""]
+    for body in bodies:
+        lines += [*_header(body.kernel), "{", *_BodyPrinter(body).lines(), "}", ""]
     return "\n".join(lines)
 
 
@@ -96,41 +96,43 @@ def _header(kernel: low.KernelDefOp) -> Iterator[str]:
 
 
 class _Names(tuple[str, ...]):
-    """Formats as one register or as a vector, and can be indexed in a pattern."""
+    """The PTX names of a value's registers. It formats as one register or as a vector."""
 
     def __format__(self, spec: str) -> str:
         return self[0] if len(self) == 1 else f"{{{', '.join(self)}}}"
 
 
-class _Body:
-    def __init__(self, flow: Flow) -> None:
-        self._flow, stretches = flow, flow.stretches
-        places = {stretch: place for place, stretch in enumerate(stretches)}
+class _BodyPrinter:
+    """Coalesces a body's moves, names its registers, and prints it."""
+
+    def __init__(self, body: PtxBody) -> None:
+        self._body, blocks = body, body.blocks
+        numbers = {block: number for number, block in enumerate(blocks)}
         successors = [
             [
-                *map(places.__getitem__, each.jumps),
-                *[place + 1] * (each.falls_through and each is not stretches[-1]),
+                *map(numbers.__getitem__, each.jumps),
+                *[number + 1] * (each.falls_through and each is not blocks[-1]),
             ]
-            for each, place in places.items()
+            for each, number in numbers.items()
         ]
         self._leaders = coalesce(
-            [[s.point for s in each.statements] for each in stretches], successors
+            [[s.point for s in each.statements] for each in blocks], successors
         )
         self._names: dict[int, str] = {}
         self._counts = Counter[str]()
 
     def lines(self) -> list[str]:
-        flow, lines = self._flow, list[str]()
-        targets = {target for stretch in flow.stretches for target in stretch.jumps}
-        for stretch in flow.stretches:
-            lines += [f"{stretch.label}:"] * (stretch in targets)
-            lines += [f"  {line}" for each in stretch.statements for line in self._statement(each)]
+        body, lines = self._body, list[str]()
+        targets = {target for block in body.blocks for target in block.jumps}
+        for block in body.blocks:
+            lines += [f"{block.label}:"] * (block in targets)
+            lines += [f"  {line}" for each in block.statements for line in self._statement(each)]
         declarations = [
             f"  .reg .{kind} {_PREFIXES[kind]}<{n}>;" for kind, n in self._counts.items()
         ]
-        for space, size in flow.storage.totals.items():
+        for space, size in body.storage.totals.items():
             if space != "workgroup":
-                alignment = max(flow.storage.alignments[space], _WIDEST_REGISTER)
+                alignment = max(body.storage.alignments[space], _WIDEST_REGISTER)
                 declarations.append(f"  .local .align {alignment} .b8 {space}_bytes[{size}];")
         return [*declarations, *lines]
 
@@ -141,7 +143,7 @@ class _Body:
     def _name(self, register: int) -> str:
         register = self._leaders.get(register, register)
         if register not in self._names:
-            self._names[register] = self._fresh(self._flow.kinds[register])
+            self._names[register] = self._fresh(self._body.kinds[register])
         return self._names[register]
 
     def _statement(self, statement: Statement) -> list[str]:
@@ -154,9 +156,9 @@ class _Body:
         return [statement.pattern.format(**fields).replace("+0]", "]")]
 
     def _moves(self, targets: Sequence[int], sources: Sequence[int]) -> list[str]:
-        """They happen at once, so a source that is also a target is saved first."""
+        """The `mov`s of a parallel copy. A source that is also a target is saved first."""
         pairs = zip(targets, sources, strict=True)
-        moves = [(self._flow.kinds[t], self._name(t), self._name(s)) for t, s in pairs]
+        moves = [(self._body.kinds[t], self._name(t), self._name(s)) for t, s in pairs]
         moves = [move for move in moves if move[1] != move[2]]
         overwritten = {target for _, target, _ in moves}
         saved = {(kind, s): self._fresh(kind) for kind, _, s in moves if s in overwritten}

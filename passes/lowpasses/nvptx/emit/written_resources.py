@@ -5,20 +5,23 @@ from collections.abc import Mapping, Sequence
 
 from lowdialect import low
 from lowdialect.targets.rows import Effect
-from lowpasses.nvptx.emit.control_flow import Flow, Statement
+from lowpasses.nvptx.emit.control_flow import PtxBody, Statement
 
 
 def written_resources(kernel: low.KernelDefOp) -> set[int]:
-    """Their indices. One whose pointer goes to an atomic or into memory counts as written."""
-    flow = Flow(kernel)
+    """The indices of the resources that the kernel may write.
+
+    One whose pointer goes to an atomic or into memory counts as written.
+    """
+    body = PtxBody(kernel)
     users = defaultdict[int, list[Statement]](list)
-    for stretch in flow.stretches:
-        for statement in stretch.statements:
+    for block in body.blocks:
+        for statement in block.statements:
             for register in statement.point.uses:
-                if flow.kinds[register] != "pred":
+                if body.kinds[register] != "pred":
                     users[register].append(statement)
     resources = (op for op in kernel.body.blocks[0].ops if isinstance(op, low.ResourceOp))
-    return {op.position for op in resources if _is_written(flow.registers(op.results[0]), users)}
+    return {op.position for op in resources if _is_written(body.registers(op.results[0]), users)}
 
 
 def _is_written(pointer: Sequence[int], users: Mapping[int, Sequence[Statement]]) -> bool:

@@ -73,7 +73,7 @@ def test_what_ptxas_says_is_passed_on():
     assert "minnctapersm" in cubin.assemble(unbounded, "sm_90a").warnings[0]
 
 
-def test_without_ptxas_the_mend_is_named(monkeypatch):
+def test_without_ptxas_the_error_says_how_to_get_it(monkeypatch):
     monkeypatch.setattr(cubin, "find_ptxas", lambda: None)
     with pytest.raises(lowtools.Error, match="install lowdialect's `cuda` extra, or use -t ptx"):
         lowtools.compile(source("")).binary  # noqa: B018

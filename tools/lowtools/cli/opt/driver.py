@@ -38,7 +38,7 @@ _SEPARATOR = re.compile(r"^[ \t]*// -----[ \t]*$", re.MULTILINE)
 
 
 class Driver:
-    """Making one checks the flags, so a mistyped pipeline fails before any input is read."""
+    """One run of `low-opt`. Making it checks the flags, before any input is read."""
 
     def __init__(self, flags: Namespace, sources: dict[str, str]) -> None:
         self._flags = flags

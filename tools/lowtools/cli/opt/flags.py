@@ -24,7 +24,7 @@ _SWITCHES = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
+class _OptParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise Error(f"{message}; see low-opt --help")
 
@@ -62,7 +62,7 @@ def _own_version() -> str:
 
 
 def _build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(
+    parser = _OptParser(
         prog="low-opt",
         usage="low-opt [FILE] [-p PIPELINE] [-t FORMAT] [-o OUT] [flags]",
         description="Read IR, run passes on it, and print it or the code that it compiles to.",

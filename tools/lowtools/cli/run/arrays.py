@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from lowdialect.abi import DYNAMIC, Argument
+from lowdialect.abi import DYNAMIC, ArrayArgument
 from lowdialect.algorithms.integers import round_up
 from lowdialect.dtypes import numpy_dtype, size_of
 from lowdialect.errors import Error
@@ -18,7 +18,7 @@ _ALLOCATION_ALIGNMENT = 256
 
 
 def choose_sizes(
-    arguments: Sequence[Argument],
+    arguments: Sequence[ArrayArgument],
     given: Mapping[int, Array],
     asked: Mapping[str, int],
     *,
@@ -45,7 +45,7 @@ def choose_sizes(
     return sizes
 
 
-def _default_size(arguments: Sequence[Argument], axis: str, timed: bool) -> int:
+def _default_size(arguments: Sequence[ArrayArgument], axis: str, timed: bool) -> int:
     if any(axis in argument.axes[:-2] for argument in arguments):
         size = _BATCH_SIZE
     else:
@@ -53,7 +53,7 @@ def _default_size(arguments: Sequence[Argument], axis: str, timed: bool) -> int:
     return capped_size(arguments, axis, size)
 
 
-def capped_size(arguments: Sequence[Argument], axis: str, size: int) -> int:
+def capped_size(arguments: Sequence[ArrayArgument], axis: str, size: int) -> int:
     """`size` or less, since a row must end before a static pitch begins the next."""
     for argument in arguments:
         if axis in argument.axes and (step := argument.strides[argument.axes.index(axis)]) > 0:
@@ -62,7 +62,7 @@ def capped_size(arguments: Sequence[Argument], axis: str, size: int) -> int:
 
 
 def make_arrays(
-    arguments: Sequence[Argument],
+    arguments: Sequence[ArrayArgument],
     sizes: Mapping[str, int],
     given: Mapping[int, Array],
     overwritten: Collection[int],
@@ -99,17 +99,19 @@ def _random(generator: np.random.Generator, like: Array) -> Array:
     return np.asarray(generator.random(like.shape, np.float32) * 2 - 1)
 
 
-def _allocate(argument: Argument, shape: Sequence[int]) -> Array:
+def _allocate(argument: ArrayArgument, shape: Sequence[int]) -> Array:
     """An array with no better alignment than the kernel asks for."""
-    unit, strides = size_of(argument.dtype), list(argument.strides)
+    element_bytes, strides = size_of(argument.dtype), list(argument.strides)
     span = 1 + sum(max(n - 1, 0) * max(step, 0) for n, step in zip(shape, strides, strict=True))
     for axis in reversed(range(len(shape))):
         if strides[axis] == DYNAMIC:
-            strides[axis] = round_up(span, max(argument.alignment // unit, 1))
+            strides[axis] = round_up(span, max(argument.alignment // element_bytes, 1))
             span += max(shape[axis] - 1, 0) * strides[axis]
-    storage = _bytes(span * unit, argument.alignment).view(numpy_dtype(argument.dtype))
+    storage = _bytes(span * element_bytes, argument.alignment).view(numpy_dtype(argument.dtype))
     storage[...] = -1 if storage.dtype.kind == "i" else np.nan
-    return np.ndarray(shape, storage.dtype, storage, strides=[step * unit for step in strides])
+    return np.ndarray(
+        shape, storage.dtype, storage, strides=[step * element_bytes for step in strides]
+    )
 
 
 def _bytes(count: int, offset: int) -> Array:

@@ -20,6 +20,8 @@ _PATIENCE = 1.0
 
 
 class Simulator:
+    """The CPU simulator, which also records the code that ran."""
+
     name = "the simulator"
 
     def __init__(self) -> None:
@@ -44,6 +46,8 @@ class Simulator:
 
 
 class Gpu:
+    """An NVIDIA GPU. Arrays are copied to it and back."""
+
     def __init__(self, ordinal: int = 0) -> None:
         self._device = device(ordinal)
         self.name = self._device.name

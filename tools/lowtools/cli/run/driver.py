@@ -26,7 +26,7 @@ from lowtools.text.source import STANDARD_STREAM, source_name
 
 
 def run_file(flags: Flags, sources: dict[str, str]) -> None:
-    """Raises an `Error` for a fault or a mismatch, and then saves nothing."""
+    """Compile, run and compare. A fault or a mismatch raises an `Error`, and saves nothing."""
     _check_outputs(flags)
     device = Gpu() if flags.on_gpu else Simulator()
     options: dict[str, Any] = device.options | flags.options

@@ -2,8 +2,8 @@
 
 An element passes if `|got - expected| <= eps * |expected| + noise * max|expected|`. The first term
 is one unit in the last place of the output's type. The second covers what the two sides do
-differently on the way: the kernel sums in f32 and keeps f32 until it stores, while the reference
-sums in f64 and rounds each later op to its own type.
+differently on the way: the kernel accumulates in f32 and keeps f32 until it stores, while the
+reference accumulates in f64 and rounds each later op to its own type.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,9 +19,9 @@ from xdsl.dialects.linalg.ops import BroadcastOp
 from xdsl.ir import BlockArgument, Operation
 from xdsl.utils.hints import isa
 
-from lowdialect.abi import Argument
+from lowdialect.abi import ArrayArgument
 from lowdialect.diagnostics import OpError
-from lowdialect.dtypes import numpy_dtype, size_of
+from lowdialect.dtypes import bit_width, numpy_dtype
 from lowdialect.sim.evaluator.function import evaluate
 from lowdialect.sim.evaluator.scalars import Array, dtype_of
 from lowdialect.tile import AttentionOp
@@ -33,6 +33,8 @@ _FP8_SUM_EPS = 2.0**-15
 
 
 class Comparison(NamedTuple):
+    """How an array differs from its reference."""
+
     error: float
     """The largest difference."""
     scale: float
@@ -89,14 +91,15 @@ def expected_arrays(
 
 def noise_of(
     source: FuncOp,
-    arguments: Sequence[Argument],
+    arguments: Sequence[ArrayArgument],
     sizes: Mapping[str, int],
     *,
     has_exact_sums: bool = False,
 ) -> float:
+    """The `noise` of this module's formula."""
     kept = {axis for argument in arguments if argument.written for axis in argument.axes}
     terms = prod(size for axis, size in sizes.items() if axis.islower() and axis not in kept)
-    has_fp8 = any(size_of(each.dtype) == 1 and not each.written for each in arguments)
+    has_fp8 = any(bit_width(each.dtype) == 8 and not each.written for each in arguments)
     # Matrix units truncate after every few terms, so the error can grow with the sum's length.
     summing = (_FP8_SUM_EPS if has_fp8 else _F32_EPS) * (16 + terms / 8)
     if has_exact_sums:
@@ -125,7 +128,7 @@ def _roundings(source: FuncOp) -> Iterator[float]:
 
 
 def compare(got: Array, expected: Array, noise: float) -> Comparison:
-    """NaNs and infinities must be where the reference has them."""
+    """Compare an array with its reference. NaNs and infinities must be in the same places."""
     if not got.size:
         return Comparison(0.0, 0.0, 0, (), 0.0)
     with np.errstate(all="ignore"):

@@ -11,6 +11,8 @@ from lowdialect.errors import Error, suggest
 
 @dataclass(frozen=True)
 class Flags:
+    """The parsed command line."""
+
     file: str
     options: dict[str, list[str]]
     """Those of `low-compile`, the target among them, each as the words that were typed."""
@@ -27,7 +29,7 @@ class Flags:
     tune: bool
 
 
-class _Parser(argparse.ArgumentParser):
+class _RunParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise Error(f"{message}; see low-run --help")
 
@@ -105,8 +107,8 @@ def _integer(flag: str, word: str, least: int | None = None) -> int:
     return number
 
 
-def _build_parser() -> _Parser:
-    parser = _Parser(
+def _build_parser() -> _RunParser:
+    parser = _RunParser(
         prog="low-run",
         usage="low-run FILE [--target T] [--device sim|cuda] [-O KEY=VALUE]... [flags]",
         description="Compile what needs compiling, run it, and compare the result with NumPy.",

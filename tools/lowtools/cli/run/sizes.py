@@ -20,6 +20,8 @@ _SMALL_SIDE = 17
 
 
 class Case(NamedTuple):
+    """The sizes of one further run, and what that run is for."""
+
     purpose: str
     sizes: dict[str, int]
 
@@ -50,8 +52,11 @@ class Tiling:
 
     @property
     def long_loop(self) -> int:
-        """Steps that take a ring round twice, fill each split's pipeline, and give stream-K a
-        first, a middle and a last piece."""
+        """The K steps of the long run.
+
+        They take a ring round twice, fill each split's pipeline, and give stream-K a first, a
+        middle and a last piece.
+        """
         streamed = 3 * LEAST_SHARE + 1 if self._is_stream_k else 0
         return max(2 * self.stages + 3, self._splits * (self.stages + 2), streamed)
 
@@ -62,7 +67,7 @@ class Tiling:
         return prod(self.tiles(axis, sizes) for axis in self.item_axes)
 
     def loop_steps(self, sizes: Mapping[str, int]) -> int:
-        """Over all items. The time of a simulation goes by this."""
+        """The main loop's steps over all work items, by which a simulation's time goes."""
         return self.items(sizes) * self.tiles(self.loop_axis, sizes)
 
 
@@ -92,6 +97,8 @@ def further_cases(
 
 
 class _Chooser:
+    """Chooses the sizes of the further runs for one kernel."""
+
     def __init__(
         self, signature: Signature, tiling: Tiling, first: Mapping[str, int], free: Collection[str]
     ) -> None:
@@ -100,13 +107,13 @@ class _Chooser:
         self._first = first
         self._loop = [tiling.loop_axis] if tiling.loop_axis in free else []
         in_order = sorted(set(tiling.item_axes), key=lambda axis: (axis not in tiling.sides, axis))
-        self._across = [axis for axis in in_order if axis in free]
+        self._output_axes = [axis for axis in in_order if axis in free]
         """The free axes of the output: M, N, and then batches."""
 
     def cases(self) -> Iterator[Case]:
         tiling = self._tiling
-        whole_tile = {axis: self._size(axis, 1, is_ragged=False) for axis in self._across}
-        small = {axis: self._small_size(axis) for axis in self._across}
+        whole_tile = {axis: self._size(axis, 1, is_ragged=False) for axis in self._output_axes}
+        small = {axis: self._small_size(axis) for axis in self._output_axes}
         yield Case("part of a tile", small | {axis: self._multiple(axis) for axis in self._loop})
         if self._loop:
             yield Case("an empty loop", small | {tiling.loop_axis: 0})
@@ -114,15 +121,17 @@ class _Chooser:
             yield Case("a loop as long as its pipeline", whole_tile | {tiling.loop_axis: filled})
             long = self._size(tiling.loop_axis, tiling.long_loop)
             yield Case("a long loop", whole_tile | {tiling.loop_axis: long})
-        if self._across:
+        if self._output_axes:
             yield Case("many ragged tiles", self._tiles(_ROWS_OF_TILES, steps=2))
-        if self._across and tiling.items_at_once:
+        if self._output_axes and tiling.items_at_once:
             yield Case("several items for a block", self._more_tiles_than(tiling.items_at_once))
 
     def _tiles(self, rows: int, steps: int) -> dict[str, int]:
         """`rows` tiles along the first free axis, and `steps` in the loop."""
-        counts = dict.fromkeys(self._loop, steps) | dict.fromkeys(self._across, _COLUMNS_OF_TILES)
-        counts[self._across[0]] = rows
+        counts = dict.fromkeys(self._loop, steps) | dict.fromkeys(
+            self._output_axes, _COLUMNS_OF_TILES
+        )
+        counts[self._output_axes[0]] = rows
         return {axis: self._size(axis, count) for axis, count in counts.items()}
 
     def _more_tiles_than(self, items: int) -> dict[str, int]:

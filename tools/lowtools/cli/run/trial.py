@@ -6,7 +6,7 @@ from itertools import zip_longest
 from xdsl.dialects.func import FuncOp
 
 from lowdialect import low
-from lowdialect.abi import Abi, Argument
+from lowdialect.abi import Abi, ArrayArgument
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error, suggest
 from lowdialect.sim.evaluator.scalars import Array
@@ -31,7 +31,7 @@ def say(text: str) -> None:
 
 
 class Trial:
-    """Making one checks the flags against the kernel, and reads the input files."""
+    """The runs of one kernel. Making it checks the flags against the kernel, and reads inputs."""
 
     def __init__(self, kernel: Kernel, symbol: str, flags: Flags) -> None:
         self._kernel, self._flags = kernel, flags
@@ -220,7 +220,7 @@ class Trial:
 
     def _comparisons(
         self, results: Sequence[Array], expected: Sequence[Array], noise: float
-    ) -> Iterator[tuple[Argument, expectation.Comparison]]:
+    ) -> Iterator[tuple[ArrayArgument, expectation.Comparison]]:
         """Each array that either side writes, so that a kernel that stores nothing fails too.
 
         A mismatch is given first, for the caller to print, and then raised.

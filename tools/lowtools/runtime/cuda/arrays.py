@@ -69,7 +69,7 @@ def is_cupy(array: Any) -> bool:
 
 
 def placement_of(array: Any, name: str = "an argument") -> Placement:
-    """Refuses anything whose values are not simply those at its address and strides."""
+    """Where an array lies. Refuses one whose values are not simply those at its address."""
     if is_torch(array):
         check_plain(array, name)
         return Placement(

@@ -13,6 +13,8 @@ from lowpasses.nvptx.emit.ptx import emit_ptx, entry_name
 
 @dataclass(frozen=True)
 class Image:
+    """A kernel's PTX, launch dimensions and launch contract."""
+
     name: str
     processor: str
     ptx: str

@@ -10,8 +10,8 @@ from functools import cache
 from math import prod
 from typing import Any, TypeAlias
 
-from lowdialect.abi import LARGEST_GRID, Launch, TensorMap, Workspace
-from lowdialect.dtypes import size_of
+from lowdialect.abi import LARGEST_GRID, BoundLaunch, TensorMap, Workspace
+from lowdialect.dtypes import bit_width
 from lowdialect.errors import Error
 from lowtools.runtime.cuda.arrays import current_stream, is_torch
 from lowtools.runtime.cuda.clearing import clearing_image
@@ -22,7 +22,7 @@ Pointers: TypeAlias = "ctypes.Array[ctypes.c_void_p]"
 
 
 class LoadedKernel:
-    """Unless given a cubin, the driver compiles the PTX, so a user needs no toolkit."""
+    """A kernel loaded on a GPU. Given no cubin, the driver compiles the PTX, with no toolkit."""
 
     def __init__(self, image: Image, device: Device, cubin: bytes = b"") -> None:
         self.device, self.abi = device, image.abi
@@ -105,7 +105,7 @@ class LoadedKernel:
 class PreparedLaunch:
     """A launch on particular arrays and one stream, with all checks and encoding done."""
 
-    def __init__(self, kernel: LoadedKernel, launch: Launch, stream: int) -> None:
+    def __init__(self, kernel: LoadedKernel, launch: BoundLaunch, stream: int) -> None:
         for axis, blocks, most in zip("xyz", launch.grid, LARGEST_GRID, strict=True):
             if blocks > most:
                 raise Error(f"the grid has {blocks} blocks along {axis}, but CUDA stops at {most}")
@@ -196,7 +196,7 @@ def _encode(value: int | TensorMap | Workspace) -> Any:
     if not prod(value.shape):
         return (ctypes.c_uint8 * 128)()  # No map can be empty, and no copy will use this one.
     cu, rank = driver(), len(value.shape)
-    element = f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * size_of(value.dtype)}"
+    element = f"CU_TENSOR_MAP_DATA_TYPE_UINT{bit_width(value.dtype)}"
     swizzle = f"CU_TENSOR_MAP_SWIZZLE_{f'{value.swizzle}B' if value.swizzle else 'NONE'}"
     outcome = cu.cuTensorMapEncodeTiled(
         getattr(cu.CUtensorMapDataType, element),

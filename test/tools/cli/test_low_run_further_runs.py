@@ -8,7 +8,7 @@ import pytest
 from xdsl.context import Context
 
 import products
-from lowdialect.abi import DYNAMIC, Abi, Argument
+from lowdialect.abi import DYNAMIC, Abi, ArrayArgument
 from lowdialect.signature import Signature
 from lowpasses.compile import CompilePass
 from lowtools import text
@@ -124,7 +124,7 @@ def test_any_lost_step_shows(shape, dtype, out):
     source = text.parse(products.source(shape, dtype=dtype, out=out)).body.block.first_op
     layouts = zip("abc", (dtype, dtype, out), ("mk", "nk", "mn"), strict=True)
     arguments = tuple(
-        Argument(n, t, x, (DYNAMIC,) * 2, (DYNAMIC, 1), 16, n == "c") for n, t, x in layouts
+        ArrayArgument(n, t, x, (DYNAMIC,) * 2, (DYNAMIC, 1), 16, n == "c") for n, t, x in layouts
     )
     sizes = dict(zip("mnk", shape, strict=True))
     a, b, c = made = arrays.make_arrays(arguments, sizes, {}, {2}, seed=0)

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from lowdialect.abi import Abi, Argument, GridAxis, Kind, Parameter
+from lowdialect.abi import Abi, ArrayArgument, GridAxis, Kind, Parameter
 from lowdialect.errors import Error
 from lowdialect.low.attributes import dictionary
 from lowdialect.targets.amdgpu.chips import CHIPS
@@ -81,7 +81,9 @@ def test_arguments_follow_the_launch_contract():
     parsed = module("")
     kinds = (Kind.POINTER, Kind.SIZE, Kind.STRIDE)
     abi = Abi(
-        (Argument("a", "f32", "m", (-1,), (1,), 4),), tuple(map(Parameter, kinds)), (GridAxis(1),)
+        (ArrayArgument("a", "f32", "m", (-1,), (1,), 4),),
+        tuple(map(Parameter, kinds)),
+        (GridAxis(1),),
     )
     parsed.ops.last.abi_layout = dictionary(abi.to_layout())
     text = emit_assembly(parsed)

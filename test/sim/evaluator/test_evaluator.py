@@ -1,3 +1,5 @@
+"""The NumPy evaluator of source functions, against direct NumPy."""
+
 import itertools
 import math
 
