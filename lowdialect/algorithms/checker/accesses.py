@@ -54,8 +54,7 @@ def view_of(warpgroup: WarpgroupState, event: Event, buffer: Buffer) -> Progress
 
 def record_access(state: State, event: Event, access: Access, position: int) -> None:
     buffer = access.buffer
-    warpgroup = state.warpgroups[event.warpgroup]
-    memory = memory_of(buffer, warpgroup)
+    memory = memory_of(buffer, state.warpgroups[event.warpgroup])
     new = Record(event, position, access.part, access.writes)
     records = state.records.get(memory, ())
     overlapping = [old for old in records if _overlap(old, new, buffer)]
@@ -63,7 +62,7 @@ def record_access(state: State, event: Event, access: Access, position: int) -> 
     if buffer.ring is None or new.writes:
         for old in overlapping:
             if (old.writes or new.writes) and not old.is_settled:
-                _check_order(old, new, warpgroup, buffer)
+                _check_order(state, old, new, buffer)
     if not new.writes and buffer.scope != "wave":
         _check_content([old for old in overlapping if old.writes], new, buffer)
     covered = [old for old in overlapping if new.writes and _covers(new, old)]
@@ -80,14 +79,15 @@ def _covers(new: Record, old: Record) -> bool:
     return old.position is not None and new.part in (None, old.part)
 
 
-def _check_order(old: Record, new: Record, warpgroup: WarpgroupState, buffer: Buffer) -> None:
+def _check_order(state: State, old: Record, new: Record, buffer: Buffer) -> None:
+    warpgroup = state.warpgroups[new.event.warpgroup]
     view = view_of(warpgroup, old.event, buffer)
     first = old.event.work
     second = new.event.work
     note = (first.site, f"{first.site.name} is here")
     if not view.has_finished(old.event):
         does = f"{'overwrites' if new.writes else 'reads'} @{buffer.name}"
-        hint, notes = _hint(old.event, warpgroup, buffer, new.event)
+        hint, notes = _hint(state, old.event, buffer, new.event)
         raise Unsafe(
             second.site,
             f"{_problem(old, new)}: {second.site.name} {does} while {first.site.name} may be "
@@ -124,11 +124,13 @@ def missing_fence(old: Record, buffer: Buffer, site: Site, engine: str) -> Unsaf
 
 
 def _hint(
-    old: Event, warpgroup: WarpgroupState, buffer: Buffer, new: Event
+    state: State, old: Event, buffer: Buffer, new: Event
 ) -> tuple[str, list[tuple[Site, str]]]:
     """What would order two events: a wait for the first, then a barrier, or two if staggered."""
+    warpgroup = state.warpgroups[new.warpgroup]
     if old.warpgroup != warpgroup.index or old.work.engine is Engine.BULK_LOAD:
-        return "a ring between them", []
+        is_skipped = any(ring.skipped_by for ring, _ in state.phases)
+        return "a ring between them" + " that every block of the cluster runs" * is_skipped, []
 
     def waits(issued: Counts) -> str:
         return " and ".join(f"sched.wait {q.value} {issued[q] - n}" for q, n in old.counts.items())

@@ -101,6 +101,10 @@ class Facts:
     def __iter__(self) -> Iterator[Linear]:
         return (Linear(constant, terms) for terms, constant in self._constants.items())
 
+    @property
+    def count(self) -> int:
+        return len(self._constants)
+
     def adding(self, *conditions: Linear) -> Facts:
         return Facts((*self, *conditions))
 
@@ -157,10 +161,20 @@ class Facts:
         return Facts(kept[:_MOST_INEQUALITIES])
 
     def solution(self) -> dict[int, Linear]:
-        """One symbol in terms of the others, if the facts fix one; else nothing."""
-        for fact in self:
-            units = [term for term in fact.terms if abs(term[1]) == 1]
-            if units and self.implies(fact.times(-1)):
-                symbol, sign = units[-1]
-                return {symbol: Linear.symbol(symbol).plus(fact, -sign)}
-        return {}
+        """A substitution that removes a symbol, if the facts imply an equation; else nothing."""
+        equations = (fact for fact in self if self.implies(fact.times(-1)))
+        return next(map(_solved, equations), {})
+
+
+def _solved(zero: Linear) -> dict[int, Linear]:
+    """All the integer roots of an expression in lowest terms, in one symbol fewer.
+
+    Euclid's algorithm changes symbols until one has a coefficient of 1: with `a - b` for `a`,
+    `3a + 4b` becomes `3a + b`.
+    """
+    symbol, least = min(reversed(zero.terms), key=lambda term: abs(term[1]))
+    if abs(least) == 1:
+        return {symbol: Linear.symbol(symbol).plus(zero, -least)}
+    change = {symbol: Linear.symbol(symbol).times(2).minus(Linear(0, zero.terms).divided(least))}
+    rest = _solved(zero.substituted(change))
+    return {**rest, symbol: change[symbol].substituted(rest)}

@@ -61,6 +61,8 @@ class Unsafe(Exception):
         self.notes = notes
         self.forks: Sequence[Site] = ()
         """Where the path to it assumed something of an unknown value, the latest last."""
+        self.values: Sequence[Hashable] = ()
+        """The operands that are at fault, beside the positions."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,8 @@ class Ring:
     """One warpgroup of each role, not all, takes each position."""
     spans_blocks: bool = False
     """Other blocks release it too, so a producer must see every release before it exits."""
+    skipped_by: frozenset[int] = frozenset()
+    """The warpgroups that run its ops in a cluster's first block, but not in the others."""
 
     def parties(self, *, producing: bool) -> set[int]:
         """Who must give up each position. If `exclusive`, a role goes by its first warpgroup."""
@@ -173,6 +177,33 @@ class Pause(Instruction):
     is_loop: bool
 
 
+class LoopExit(Instruction):
+    """Marks the way out of the loop whose `Pause` has the same site."""
+
+
+@dataclass(eq=False)
+class CheckStep(Instruction):
+    """Refuses a loop whose step is known, and is not positive."""
+
+    step: Linear
+
+    def uses(self) -> Iterable[int]:
+        return self.step.symbols
+
+
+@dataclass(eq=False)
+class CheckIndex(Instruction):
+    """Refuses a path on which `index` is not from 0 to `most`."""
+
+    index: Linear
+    most: int
+    refusal: str
+    operand: Hashable
+
+    def uses(self) -> Iterable[int]:
+        return self.index.symbols
+
+
 @dataclass(eq=False)
 class Work(Instruction):
     """An op that accesses buffers, enters queues, or uses a result that may be in flight."""
@@ -190,8 +221,8 @@ class Work(Instruction):
     """The variables that stand for results in flight: those it uses, and those it gives."""
     unknowns: Mapping[int, int] = field(default_factory=dict)
     """The variables to which it gives a value, each with the number of its result."""
-    message: Hashable = None
-    """If set, ops with the same `message` get the same values from one position of a ring."""
+    reads_message: bool = False
+    """Its values are what its slot holds, so all who read one position of a ring agree."""
 
     def uses(self) -> Iterable[int]:
         return (*self.needs, *_variables(access.position for access in self.accesses))

@@ -89,6 +89,7 @@ def _pass(
     news = phase.knowledge
     left = news if state.integers.is_exact else Knowledge(news.progress)
     state.set_phase(ring, phase._replace(knowledge=left, unawaited_copy=None), full=full)
+    news = _in_every_block(news, warpgroup, ring)
     if ring.is_shared_out(producing=not full):
         # The hardware waits on a parity. Whoever takes every position cannot mistake the lap.
         key = PhaseKey(ring, position % ring.slots, full)
@@ -101,6 +102,16 @@ def _pass(
             )
         news = news.joined(Knowledge({}, {key: position}))
     warpgroup.knowledge = warpgroup.knowledge.joined(news)
+
+
+def _in_every_block(news: Knowledge, warpgroup: WarpgroupState, ring: Ring) -> Knowledge:
+    """What passes between a warpgroup and a ring in the blocks that may skip the ring's ops.
+
+    That is nothing, but for the phases of such rings, which matter only in the first block.
+    """
+    if warpgroup.index not in ring.skipped_by:
+        return news
+    return Knowledge({}, {key: at for key, at in news.phases.items() if key.ring.skipped_by})
 
 
 def give(
@@ -119,7 +130,7 @@ def give(
     news = warpgroup.knowledge
     if not state.integers.is_exact:
         news = _drop_baton(warpgroup, ring) if step.producing else Knowledge(news.progress)
-    arrival = Arrival(step, position, news.joined(own))
+    arrival = Arrival(step, position, _in_every_block(news.joined(own), warpgroup, ring))
     if warpgroup.lag:
         *earlier, last = warpgroup.lag
         warpgroup.lag = (*earlier, last._replace(arrivals=(*last.arrivals, arrival)))

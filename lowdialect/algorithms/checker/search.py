@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 from lowdialect.algorithms.checker.hull import Hull
 from lowdialect.algorithms.checker.integers import Undecided
-from lowdialect.algorithms.checker.model import Pause, Ring, Role, Site, Unsafe
+from lowdialect.algorithms.checker.model import LoopExit, Pause, Ring, Role, Site, Unsafe
 from lowdialect.algorithms.checker.snapshot import Snapshot
 from lowdialect.algorithms.checker.state import State
 from lowdialect.algorithms.checker.stepping import check_end, step
@@ -29,6 +29,8 @@ from lowdialect.algorithms.checker.stepping import check_end, step
 _STEPS_A_PAUSE = 40
 _STEPS_A_SPLIT = 20
 """What these cost, in instructions."""
+_FACT_PAIRS_A_STEP = 16
+"""A split also compares each fact with every other."""
 _EXACT_STEPS = 100_000
 
 
@@ -82,8 +84,11 @@ class _Search:
         self._verdict = Verdict()
         self._seen: defaultdict[Hashable, list[Hull]] = defaultdict(list)
         self._paths: list[tuple[State, _Visit | None]] = []
-        self._last_pause: Site | None = None
-        self._can_end = False
+        self._place: Site | None = None
+        """The op at which a path last paused or split."""
+        self._entered: dict[tuple[int, Site], int] = {}
+        """The depth of each loop that a warpgroup has entered on some path."""
+        self._left: set[tuple[int, Site]] = set()
 
     def run(self, start: State) -> Verdict:
         self._paths.append((start, None))
@@ -97,11 +102,16 @@ class _Search:
                 fault.forks = state.forks
                 raise
             if self._steps_left < 0 and self._paths:
-                self._verdict.stopped_at = self._last_pause
+                self._verdict.stopped_at = self._place or start.warpgroups[0].role.code[-1].site
                 return self._verdict
-        if not self._can_end and self._last_pause is not None:
-            raise Unsafe(self._last_pause, "this loop never ends: its condition always holds")
+        self._check_loops_end()
         return self._verdict
+
+    def _check_loops_end(self) -> None:
+        """A loop that never ends holds up those around it and beside it, so name the deepest."""
+        if endless := [loop for loop in reversed(self._entered) if loop not in self._left]:
+            _, site = max(endless, key=self._entered.__getitem__)
+            raise Unsafe(site, "this loop never ends: its condition always holds")
 
     def _follow(self, state: State, visit: _Visit | None) -> None:
         """Run until every warpgroup has paused, is blocked or has ended; or the path splits."""
@@ -111,14 +121,17 @@ class _Search:
             for warpgroup in state.warpgroups:
                 try:
                     while not (warpgroup.is_paused or warpgroup.has_ended):
+                        if isinstance(instruction := warpgroup.instruction, LoopExit):
+                            self._left.add((warpgroup.index, instruction.site))
                         if not step(state, warpgroup, self._note_unfenced):
                             break
                         has_moved = True
                         self._steps_left -= 1
                 except Undecided as split:
                     site = warpgroup.instruction.site
-                    self._last_pause = site if site.op else self._last_pause
+                    self._place = site if site.op else self._place
                     self._steps_left -= _STEPS_A_SPLIT
+                    self._steps_left -= state.integers.facts.count**2 // _FACT_PAIRS_A_STEP
                     # A loop goes on first, so that it is left from its widest state.
                     for condition in (split.condition.negated(), split.condition):
                         self._paths.append((state.assuming(condition, site), visit))
@@ -136,16 +149,17 @@ class _Search:
         }
         if not pauses:
             check_end(state)
-            self._can_end = True
             return
         deepest = max(pauses.values(), key=lambda pause: pause.depth)
-        self._last_pause = deepest.site
+        self._place = deepest.site
         if (visit := self._visit(state, before, deepest)) is None:
             return
         for warpgroup, pause in pauses.items():
             if pause.depth == deepest.depth:
                 warpgroup.is_paused = False
                 warpgroup.pc += 1
+                if pause.is_loop:
+                    self._entered[warpgroup.index, pause.site] = pause.depth
         self._paths.append((state, visit))
 
     def _visit(self, state: State, before: _Visit | None, pause: Pause) -> _Visit | None:

@@ -10,6 +10,8 @@ from lowdialect.algorithms.checker.linear import Linear
 from lowdialect.algorithms.checker.model import (
     Assign,
     Barrier,
+    CheckIndex,
+    CheckStep,
     Compute,
     Drain,
     Exit,
@@ -64,6 +66,10 @@ def step(state: State, warpgroup: WarpgroupState, on_unfenced_read: rings.OnUnfe
             return False
         case Give():
             rings.give(state, warpgroup, instruction, on_unfenced_read)
+        case CheckIndex():
+            _check_index(state, warpgroup, instruction)
+        case CheckStep():
+            _check_step(warpgroup, instruction)
         case Exit():
             _exit(warpgroup, instruction)
     warpgroup.pc += 1
@@ -78,6 +84,20 @@ def _assign(warpgroup: WarpgroupState, assign: Assign) -> None:
         kept = {key: event for key, event in results.items() if key not in assign.results}
         moved = {to: results[source] for to, source in assign.results.items() if source in results}
         warpgroup.results = kept | moved
+
+
+def _check_index(state: State, warpgroup: WarpgroupState, check: CheckIndex) -> None:
+    index = check.index.substituted(warpgroup.values)
+    if not all(map(state.integers.holds, (index, Linear(check.most).minus(index)))):
+        fault = Unsafe(check.site, check.refusal)
+        fault.values = (check.operand,)
+        raise fault
+
+
+def _check_step(warpgroup: WarpgroupState, check: CheckStep) -> None:
+    stride = check.step.substituted(warpgroup.values)
+    if not stride.terms and stride.constant < 1:
+        raise Unsafe(check.site, f"a loop's step must be positive, not {stride.constant}")
 
 
 def _work(state: State, warpgroup: WarpgroupState, work: Work) -> None:
@@ -105,11 +125,9 @@ def _work(state: State, warpgroup: WarpgroupState, work: Work) -> None:
 
 
 def _value(state: State, work: Work, positions: Sequence[int], variable: int) -> Linear:
-    if work.message is None:
+    if not work.reads_message or (buffer := work.accesses[0].buffer).ring is None:
         return state.integers.unknown()
-    ring = work.accesses[0].buffer.ring
-    assert ring is not None
-    key = (ring, positions[0], (work.message, work.unknowns[variable]))
+    key = (buffer.ring, positions[0], (buffer.name, work.unknowns[variable]))
     if key not in state.messages:
         state.messages = {**state.messages, key: state.integers.unknown()}
     return state.messages[key]
@@ -125,7 +143,7 @@ def _exit(warpgroup: WarpgroupState, end: Exit) -> None:
     for ring, site in warpgroup.undrained.items():
         raise Unsafe(
             site,
-            f"early exit: another block can still release what {site.name} hands over; "
+            f"early exit: another block can still release what {site.name} commits; "
             f"end the role with sched.drain @{ring.name}",
         )
 

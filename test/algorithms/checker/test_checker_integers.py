@@ -62,3 +62,13 @@ def test_widening_finds_a_loops_invariant():
     inside = {(0, 5, 5): True, (80, 1, 41): True, (80, 0, 40): False, (3, 4, 5): False}
     inside |= {(-2, 6, 5): False, (2, 5, 5): False}
     assert {v: loop.contains(list(map(Linear, v)), Facts()) for v in inside} == inside
+
+
+@pytest.mark.parametrize("coefficients", [(3, 4, 0), (2, -3, 0), (-2, 5, 3), (1, 2, 2), (0, -1, 0)])
+def test_a_solution_keeps_every_root_and_adds_none(coefficients):
+    zero = Linear.of(-1, dict(enumerate(coefficients)))
+    solution = Facts([zero, zero.times(-1)]).solution()
+    assert zero.substituted(solution) == Linear()
+    roots = Hull.of([Linear.symbol(s).substituted(solution) for s in SYMBOLS], Facts())
+    expected = points([zero, zero.times(-1)])
+    assert expected and all(roots.contains(list(at.values()), Facts()) for at in expected)

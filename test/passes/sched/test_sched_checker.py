@@ -51,6 +51,19 @@ def ring(words, *inside, at="%at", mark=None):
 
 PRODUCER, CONSUMER = ring("acquire commit", FILL), ring("await release", USE)
 SIGNALS = "sched.ring @r {slots = 1}"
+FIRST_BLOCK = ", first_block = true"
+CLAIMS = 'sched.buffer @b {slots = 2} : 1x4xi32\nsched.ring @r {buffers = ["b"]}'
+CLAIM = "sched.claim(%c1, %c1) writes @b[%at] <tag = 12>"
+TILE = "sched.buffer @b {slots = 2} : 64x32xf16"
+ZERO = "%zero = sched.zero : !sched.fragment<64x32xf32, acc>"
+STORE = "sched.store(%zero) writes @b[%at] <tag = 2>"
+
+
+def reaching(reach, declaration=SIGNALS):
+    head, _, _ = declaration.rpartition("}")
+    return f'{head}, reach = "{reach}"}}'
+
+
 FAULTS = {
     "use reads position 0 of @b, which nothing has written": function(BUFFER, USE + HERE),
     "while fill may be unfinished; it needs a sched.barrier between them": function(
@@ -176,6 +189,46 @@ FAULTS = {
     ),
     "every block's @r0 accesses @b": kernel(
         RING.replace('"]', '"], reach = "first_block"') + HERE, role(0, PRODUCER), cluster=2
+    ),
+    "it needs a ring between them that every block of the cluster runs": kernel(
+        lines(BUFFER, reaching("first_block")),
+        role(0, ring("acquire commit", FILL)),
+        role(1, ring("await release", USE + HERE)),
+        cluster=2,
+    ),
+    "only a cluster's first block runs fill, but every block's @r1 reads @b": kernel(
+        lines(BUFFER, reaching("broadcast")),
+        role(0, ring("acquire commit", FILL + HERE), "sched.drain @r[%at + 1]", more=FIRST_BLOCK),
+        role(1, CONSUMER),
+        cluster=2,
+    ),
+    "sched.store writes @b in its own block only": kernel(
+        lines(TILE, reaching("broadcast", 'sched.ring @r {buffers = ["b"]}')),
+        role(0, ZERO, ring("acquire commit", STORE + HERE), more=FIRST_BLOCK),
+        role(1, CONSUMER),
+        cluster=2,
+    ),
+    "the other blocks may exit before @r reaches them": kernel(
+        reaching("broadcast") + HERE,
+        role(0, ring("acquire commit"), "sched.drain @r[%at + 1]", more=FIRST_BLOCK),
+        role(1, ring("await release"), more=FIRST_BLOCK),
+        cluster=2,
+    ),
+    'sched.claim writes @b in every block of the cluster; .* reach = "broadcast"': kernel(
+        CLAIMS, role(0, ring("acquire commit", CLAIM + HERE)), role(1, CONSUMER), cluster=2
+    ),
+    "may differ on this sched.acquire, which depends on the result of own": kernel(
+        reaching("cluster"),
+        role(
+            0,
+            '%is = sched.op "own" <tag = 0> : i1',
+            lines("scf.if %is {", ring("acquire commit", mark="acquire")),
+            lines(ring("await release"), "sched.drain @r[%at + 1]", "}"),
+        ),
+        cluster=2,
+    ),
+    'the warps of sched.store share one slot, but @b has scope "wave"': kernel(
+        TILE.replace("}", ', scope = "wave"}'), role(0, ZERO, STORE + HERE)
     ),
     # Budgets.
     "the buffers need 128 bytes of shared memory, but the budget is 127": function(
@@ -341,3 +394,157 @@ def test_a_cursor_steps_back_on_the_machine_as_it_does_in_the_checker():
     program = str(generated("cluster", (128, 128, 64))).replace("%at = sched.cursor", detour)
     assert detour in program
     check(lowtools.compile(program), (128, 128, 160))
+
+
+def assert_verdict(program, message):
+    """Refused with `message` at the marked line, or accepted if that is None."""
+    if message is None:
+        after("sched-verify", program)
+        return
+    with pytest.raises(Error, match=message) as caught:
+        after("sched-verify", program)
+    assert program.splitlines()[caught.value.position.line - 1].endswith(HERE)
+
+
+def constants(*numbers):
+    return lines(*(f"%c{n} = arith.constant {n} : index" for n in numbers))
+
+
+def load(row, col):
+    fragment = "!sched.fragment<32x16xf16, lhs>"
+    return f"%x = sched.load({row}, {col}) reads @b[%at] <tag = 3> : {fragment}{HERE}"
+
+
+def mma(lhs_row, rhs_row):
+    acc = "!sched.fragment<64x16xf32, acc>"
+    operands = f"(%acc, {lhs_row}, {rhs_row}) reads @b[%at], @b[%at]"
+    return f"%acc = sched.zero : {acc}\n%x = sched.mma{operands} <tag = 4> : {acc}{HERE}"
+
+
+def by_warpgroup(rows):
+    return lines(
+        "%id = sched.team_id", f"%row = arith.muli %id, {rows} : index", load("%row", "%c0")
+    )
+
+
+def by_block(count):
+    row = f"%part = arith.remui %n, {count} : index\n%row = arith.muli %part, %c16 : index"
+    return lines(row, load("%row", "%c0"))
+
+
+def along_k(end):
+    return lines(f"scf.for %k = %c0 to {end} step %c16 {{", load("%c0", "%k"), "}")
+
+
+WINDOWS = [
+    (load("%c32", "%c16"), None),
+    (load("%c48", "%c0"), "32 rows of @b, whose slots have 64; its first row must be from 0 to 32"),
+    (load("%c0", "%c32"), "16 columns of @b, whose slots have 32"),
+    (load("%c-16", "%c0"), "32 rows of @b"),
+    (load("%n", "%c0"), "32 rows of @b"),
+    (mma("%c0", "%c48"), None),
+    (mma("%c16", "%c0"), "64 rows of @b"),
+    (mma("%c0", "%c64"), "16 rows of @b"),
+    (by_warpgroup("%c32"), None),
+    (by_warpgroup("%c48"), "32 rows of @b"),
+    (by_block("%c3"), None),
+    (by_block("%c4"), "32 rows of @b.*for some value of %row"),
+    (along_k("%c32"), None),
+    (along_k("%c48"), "16 columns of @b"),
+]
+
+
+@pytest.mark.parametrize(("read", "message"), WINDOWS, ids=range(len(WINDOWS)))
+def test_a_tile_stays_inside_its_slot(read, message):
+    program = kernel(
+        lines(TILE, 'sched.ring @r {buffers = ["b"]}', constants(-16, 0, 3, 4, 16, 32, 48, 64)),
+        role(0, PRODUCER),
+        role(1, ring("await release", read), more=", teams = 2"),
+    )
+    assert_verdict(program, message and f"outside its slot: .*{message}")
+
+
+def test_a_store_stays_inside_its_slot():
+    program = kernel(TILE, role(0, ZERO.replace("64x", "128x"), STORE + HERE))
+    assert_verdict(program, "outside its slot: sched.store .* 128 rows of @b.*larger buffer")
+
+
+@pytest.mark.parametrize("cluster", [1, 2])
+def test_a_first_block_ring_orders_what_only_that_block_runs(cluster):
+    more = FIRST_BLOCK * (cluster > 1)
+    roles = role(0, PRODUCER, more=more), role(1, CONSUMER, more=more)
+    assert_verdict(kernel(BUFFER, reaching("first_block"), *roles, cluster=cluster), None)
+
+
+@pytest.mark.parametrize(
+    ("read", "message"),
+    [
+        ("%x, %y, %got = sched.claimed reads @b[%at] <tag = 13> : index, index, index", None),
+        ('%got = sched.op "NAME" reads @b[%at] <tag = 0> : index', "deadlock|never given up"),
+    ],
+)
+def test_only_claims_are_known_to_read_alike(read, message):
+    def reader(warp, name, steps):
+        fetch = ring("await release", read.replace("NAME", name))
+        test = "%is = arith.cmpi sgt, %got, %c1 : index"
+        return role(warp, fetch, test, "scf.if %is {", steps.replace("@r", "@s"), "}")
+
+    program = kernel(
+        lines(CLAIMS, SIGNALS.replace("@r", "@s")),
+        role(0, ring("acquire commit", CLAIM)),
+        reader(1, "first word", ring("acquire commit")),
+        reader(2, "second word", ring("await release", mark="await")),
+    )
+    assert_verdict(program, message)
+
+
+def test_a_race_stands_when_the_exact_search_runs_out(monkeypatch):
+    """Every `min` splits the exact search before it comes to a loop or a branch."""
+    sizes = (f"%m{i + 1} = arith.minsi %m{i}, %a{i} : index" for i in range(8))
+    program = function(
+        BUFFER,
+        *(f'%{name} = "test.op"() : () -> index' for name in ["m0", *(f"a{i}" for i in range(8))]),
+        *sizes,
+        "%own = sched.advance %at by %m8",
+        FILL.replace("%at", "%own"),
+        USE.replace("%at", "%own") + HERE,
+    )
+    monkeypatch.setenv("LOWDIALECT_MAX_CHECKED_STEPS", "60")
+    assert_verdict(program, "read before landing")
+
+
+@pytest.mark.parametrize(("op", "other"), [("xori", "%p{i}"), ("andi", "%q{i}"), ("ori", "%p0")])
+def test_a_long_chain_of_logic_gets_its_answer(op, other):
+    length = 1200
+    chain = (
+        f'%q{i} = "test.op"() : () -> i1\n%p{i + 1} = arith.{op} {other.format(i=i)}, %p{i} : i1'
+        for i in range(length)
+    )
+    start = lines(BUFFER, '%p0 = "test.op"() : () -> i1', *chain, FILL)
+    branch = f"scf.if %p{length} {{ sched.barrier }}"
+    assert_verdict(function(start, branch, "sched.barrier", USE), None)
+    assert_verdict(function(start, branch, USE + HERE), "read before landing")
+
+
+@pytest.mark.parametrize("slots", [1, 2, 3, 8])
+@pytest.mark.parametrize("flat_side", [0, 1])
+@pytest.mark.parametrize(("inner", "agree"), [(4, True), (3, False), (5, False)])
+def test_one_loop_may_face_a_nest(slots, flat_side, inner, agree):
+    bodies = [body.replace("%at", "%own") for body in (PRODUCER, CONSUMER)]
+    nest = lines(
+        "%last = scf.for %o = %c0 to %n step %c1 iter_args(%from = %at) -> (!sched.cursor) {",
+        counted_loop("for", bodies[1 - flat_side], upper=f"%c{inner}").replace("%at", "%from"),
+        "scf.yield %end : !sched.cursor }",
+    )
+    flat = counted_loop("for", bodies[flat_side], upper="%all")
+    program = kernel(
+        lines(RING.replace("2", str(slots)), constants(0, 3, 4, 5)),
+        "%all = arith.muli %n, %c4 : index",
+        role(flat_side, flat),
+        role(1 - flat_side, nest),
+    )
+    if agree:
+        after("sched-verify", program)
+    else:
+        with pytest.raises(Error, match="deadlock"):
+            after("sched-verify", program)

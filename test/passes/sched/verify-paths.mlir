@@ -244,3 +244,62 @@ func.func @for_ever() {
   }
   return
 }
+
+// -----
+
+// The loop has no op that the checker follows, and the other path ends.
+func.func @for_ever_on_one_path(%p: i1) {
+  %true = arith.constant true
+  sched.barrier
+  scf.if %p {
+    scf.while () : () -> () {  // expected-error {{this loop never ends}}
+      scf.condition(%true)
+    } do {
+      scf.yield
+    }
+  }
+  return
+}
+
+// -----
+
+func.func @counts_away(%n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  scf.for %o = %c0 to %n step %c1 {
+    sched.barrier
+    // expected-error@+1 {{this loop never ends}}
+    %end = scf.while (%i = %c1) : (index) -> index {
+      %more = arith.cmpi sgt, %i, %c0 : index
+      scf.condition(%more) %i : index
+    } do {
+    ^bb0(%j: index):
+      %next = arith.addi %j, %c1 : index
+      scf.yield %next : index
+    }
+  }
+  return
+}
+
+// -----
+
+func.func @stands_still(%n: index) {
+  %c0 = arith.constant 0 : index
+  scf.for %i = %c0 to %n step %c0 {  // expected-error {{a loop's step must be positive, not 0}}
+    sched.barrier
+  }
+  return
+}
+
+// -----
+
+func.func @computed_step(%n: index) {
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %half = arith.divui %c1, %c2 : index
+  %back = arith.subi %half, %c2 : index
+  sched.barrier
+  scf.for %i = %c1 to %n step %back {  // expected-error {{a loop's step must be positive, not -2}}
+  }
+  return
+}

@@ -1,11 +1,13 @@
 """Where each value of a schedule comes from."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from xdsl.dialects import scf
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import is_side_effect_free
+
+from lowdialect.sched.annotations import cursors_of
 
 STRUCTURED = (scf.ForOp, scf.WhileOp, scf.IfOp)
 
@@ -32,6 +34,11 @@ def controls(op: Operation) -> Sequence[SSAValue]:
         case scf.IfOp():
             return (op.cond,)
     return ()
+
+
+def deciding(op: Operation) -> Sequence[SSAValue]:
+    """The values that decide how often the regions of `op` run, or else its positions."""
+    return controls(op) if op.regions else cursors_of(op)
 
 
 def _copies(op: Operation) -> list[tuple[Sequence[SSAValue], Sequence[SSAValue]]]:
@@ -75,6 +82,12 @@ class Dataflow:
         """`values`, and all that depend on them by a way that avoids `but`."""
         links = {target: each for target, each in self._sources.items() if target not in but}
         return _closure(values, _reversed(links))
+
+    def steered_by(self, values: set[SSAValue]) -> Iterator[tuple[Operation, Operation]]:
+        """(op, where it is decided) for each op whose position, or running, depends on them."""
+        for op in self.ops if values else ():
+            if not values.isdisjoint(deciding(op)):
+                yield from ((inner, op) for inner in op.walk())
 
     def copies_of(self, values: Iterable[SSAValue]) -> set[SSAValue]:
         """`values`, and those under whose names loops and branches pass them on."""

@@ -29,6 +29,8 @@ from lowdialect.sched.attributes import CursorType
 
 _NARROWEST = 32
 """In bits. Narrower integers wrap too soon to be taken for whole numbers."""
+_MOST_LEAVES = 16
+"""Of a condition. A chain of `xori` can double them with each op, so a larger one is a variable."""
 
 
 class Expressions:
@@ -93,6 +95,8 @@ class Expressions:
         op = result.op
         if result.type == i1 and (condition := self._logic(result)) is not None:
             self._known[result] = condition
+            if len(list(leaves(condition))) > _MOST_LEAVES:
+                self._bind(result, self.number(result))
         elif _is_wide(result.type) and (number := self._arithmetic(result)) is not None:
             self._known[result] = number
         else:

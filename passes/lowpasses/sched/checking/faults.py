@@ -25,7 +25,9 @@ def explained(fault: Unsafe, dataflow: Dataflow) -> OpError:
     notes = [(op_of(site), text) for site, text in fault.notes]
     forks = [op_of(site) for site in reversed(fault.forks) if site.op]
     amounts = _amounts([op, *(other for other, _ in notes)], dataflow)
-    deciding = dict.fromkeys([*amounts, *(value for fork in forks for value in controls(fork))])
+    operands = (value for value in fault.values if isinstance(value, SSAValue))
+    tests = (value for fork in forks for value in controls(fork))
+    deciding = dict.fromkeys([*operands, *amounts, *tests])
     unclear = [value for value in deciding if _is_nonlinear(value, dataflow)][:_MOST_NAMED]
     for value in unclear:
         where = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()

@@ -1,12 +1,15 @@
 """A schedule's rings and buffers, as the checker's records."""
 
 from collections import defaultdict
+from math import prod
 
 from lowdialect.algorithms.checker import model
 from lowdialect.algorithms.op_desc import Engine
 from lowdialect.sched.annotations import desc_of
 from lowdialect.sched.attributes import Access
 from lowdialect.sched.program import RoleView, SchedProgram
+from lowdialect.sched.structure import RingOp
+from lowpasses.sched.checking.clusters import cluster_of
 
 _Use = tuple[RoleView, Access, Engine]
 
@@ -39,7 +42,14 @@ class Memories:
             [self.warpgroups[role] for role in program.parties(op, producing=False)],
             exclusive=op.config.exclusive,
             spans_blocks=op.config.reach in ("cluster", "broadcast"),
+            skipped_by=self._skipping(op),
         )
+
+    def _skipping(self, ring: RingOp) -> frozenset[int]:
+        if ring.config.reach != "first_block" or prod(cluster_of(self._program)) == 1:
+            return frozenset()
+        roles = (role for role in self._program.roles if not role.config.first_block)
+        return frozenset(index for role in roles for index in self.warpgroups[role])
 
     def _buffer(self, name: str, uses: list[_Use]) -> model.Buffer:
         program = self._program

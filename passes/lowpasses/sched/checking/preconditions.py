@@ -1,17 +1,17 @@
 """What the checker's model of one block takes for granted, and so must be checked apart."""
 
-from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Operation, SSAValue
 
 from lowdialect import sched
 from lowdialect.diagnostics import OpError
-from lowdialect.sched.annotations import cursors_of, name_of
+from lowdialect.sched.annotations import name_of
 from lowdialect.sched.program import SchedProgram
+from lowdialect.sched.steps import BareOp, StepOp
 from lowdialect.sched.sync import RingStepOp
+from lowpasses.sched.checking.clusters import check_cluster, cluster_of
 from lowpasses.sched.checking.dataflow import Dataflow, condition_of, controls, is_pure, yielded
 
 
@@ -24,10 +24,10 @@ def check_preconditions(program: SchedProgram, dataflow: Dataflow) -> None:
             _check_progress(op, dataflow)
         if isinstance(op, sched.DrainOp):
             _check_drain(program, op)
-    if isinstance(program.op, sched.KernelOp) and prod(cluster := program.op.launch.cluster) > 1:
-        for ring in program.rings.values():
-            _check_other_blocks(program, ring)
-        _check_blocks_agree(program, dataflow, cluster)
+        if isinstance(op, StepOp) and not isinstance(op, BareOp):
+            _check_scopes(program, op)
+    if prod(cluster_of(program)) > 1:
+        check_cluster(program, dataflow)
 
 
 def _check_owners(program: SchedProgram, buffer: str) -> None:
@@ -42,13 +42,15 @@ def _check_owners(program: SchedProgram, buffer: str) -> None:
         )
 
 
-def _steered_by(values: set[SSAValue], dataflow: Dataflow) -> Iterator[tuple[Operation, Operation]]:
-    """(op, where it is decided) for each op whose position, or whose running, depends on them."""
-    for op in dataflow.ops if values else ():
-        if not values.isdisjoint(controls(op)):
-            yield from ((inner, op) for inner in op.walk())
-        elif not op.regions and not values.isdisjoint(cursors_of(op)):
-            yield op, op
+def _check_scopes(program: SchedProgram, op: StepOp) -> None:
+    """Each warp of a tile op moves a share of the tile, so all must see the same copy."""
+    for access in program.accesses(op):
+        if program.storage(access.buffer).scope == "wave":
+            raise OpError(
+                op,
+                f"the warps of {name_of(op)} share one slot, but @{access.buffer} has scope "
+                '"wave"; give it scope "team", or drop the scope',
+            )
 
 
 def _check_waves_agree(program: SchedProgram, dataflow: Dataflow) -> None:
@@ -56,7 +58,7 @@ def _check_waves_agree(program: SchedProgram, dataflow: Dataflow) -> None:
     signals = (op for op in dataflow.ops if isinstance(op, sched.SignalOp | sched.PollSignalsOp))
     varying = dataflow.ahead(result for op in signals for result in op.results)
     cause = "each gets its own result from sched.signal"
-    for op, branch in _steered_by(varying, dataflow):
+    for op, branch in dataflow.steered_by(varying):
         scopes = {program.storage(access.buffer).scope for access in program.accesses(op)}
         if not (isinstance(op, sched.BarrierOp | RingStepOp) or scopes - {"wave"}):
             continue
@@ -74,7 +76,7 @@ def _check_progress(loop: scf.WhileOp, dataflow: Dataflow) -> None:
     """Something that the condition depends on must be able to change from trip to trip."""
     end = condition_of(loop)
     if isinstance(end.condition.owner, arith.ConstantOp):
-        return
+        return  # The search tells `true` from `false`.
     inputs = dataflow.behind([end.condition])
     owners = (value.owner for value in inputs if isinstance(value.owner, Operation))
     if any(loop.is_ancestor(op) and not (is_pure(op) or controls(op)) for op in owners):
@@ -95,55 +97,3 @@ def _check_drain(program: SchedProgram, op: sched.DrainOp) -> None:
     if ring.config.exclusive and any(role.config.teams > 1 for role in producers):
         message = f"a warpgroup cannot drain @{ring.symbol} while another may go on filling it"
         raise OpError(op, f"{message}; give the ring one producer, or drop exclusive")
-
-
-def _check_blocks_agree(program: SchedProgram, dataflow: Dataflow, cluster: Sequence[int]) -> None:
-    """Blocks that share a ring must take the same positions."""
-    ids = [op for op in dataflow.ops if isinstance(op, sched.BlockIdOp)]
-    sides: dict[SSAValue, int] = {op.result: cluster[op.axis.value.data] for op in ids}
-    same = [result for op in dataflow.ops if _is_of_cluster(op, sides) for result in op.results]
-    varying = dataflow.ahead((value for value, side in sides.items() if side > 1), but=same)
-    for op, branch in _steered_by(varying, dataflow):
-        if isinstance(op, RingStepOp) and program.ring(op).config.reach != "block":
-            raise OpError(
-                op,
-                f"deadlock: the blocks of a cluster may differ on this {op.name}, which depends on "
-                "sched.block_id; divide that by the cluster's side first",
-                [(branch, "the blocks part here")],
-            )
-
-
-def _is_of_cluster(op: Operation, sides: Mapping[SSAValue, int]) -> bool:
-    """Whether it divides a block's id by a multiple of the cluster's side."""
-    if not isinstance(op, arith.DivUIOp | arith.DivSIOp | arith.FloorDivSIOp):
-        return False
-    match op.rhs.owner:
-        case arith.ConstantOp(value=IntegerAttr() as divisor) if op.lhs in sides:
-            return divisor.value.data % sides[op.lhs] == 0
-    return False
-
-
-def _check_other_blocks(program: SchedProgram, ring: sched.RingOp) -> None:
-    """The model is of a cluster's first block. The others lack its `first_block` roles."""
-    reach = ring.config.reach
-    for producing in (True, False):
-        roles = program.parties(ring, producing=producing)
-        alone = [role for role in roles if role.config.first_block]
-        if reach == "broadcast" and producing and alone != roles:
-            message = f"the first block fills @{ring.symbol} for all, so its producer must have"
-            raise OpError(ring, f"{message} first_block = true")
-        if alone and reach in ("block", "cluster"):
-            raise OpError(
-                ring,
-                f"deadlock: only a cluster's first block has {alone[0].title}, so the others "
-                f'would wait for ever on @{ring.symbol}; give it reach = "first_block"',
-            )
-    if reach != "first_block":
-        return
-    for buffer in ring.config.buffers:
-        for role in (role for role in program.users(buffer) if not role.config.first_block):
-            raise OpError(
-                ring,
-                f"only a cluster's first block runs the ops of @{ring.symbol}, but every block's "
-                f"{role.title} accesses @{buffer}; drop the ring's reach",
-            )

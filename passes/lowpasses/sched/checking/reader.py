@@ -1,6 +1,6 @@
 """Reads each role of a schedule as the checker's flat code.
 
-Ops that can neither wait, nor access a buffer, nor decide whether another does, are left out.
+Left out are the ops that cannot wait, loop for ever or access a buffer, nor steer one that can.
 """
 
 from __future__ import annotations
@@ -8,7 +8,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import accumulate, takewhile
 
-from xdsl.dialects import scf
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from lowdialect import sched
@@ -32,6 +33,7 @@ from lowpasses.sched.checking.dataflow import (
 )
 from lowpasses.sched.checking.expressions import Expressions
 from lowpasses.sched.checking.memories import Memories
+from lowpasses.sched.checking.windows import slot_indices
 
 _SYNC = (RingStepOp, sched.WaitOp, sched.BarrierOp, sched.ProxyFenceOp)
 _LAST_STORE = "the newest bulk store"
@@ -49,12 +51,14 @@ class Reader:
         steps = {*queued, *filter(self._is_step, dataflow.ops)}
         around = {outer for op in steps for outer in _structure_around(op)}
         wanted = [cursor for op in steps - around for cursor in cursors_of(op)]
+        self.indices = {op: list(slot_indices(program, op)) for op in dataflow.ops if op in steps}
+        wanted += (index.value for each in self.indices.values() for index in each)
         self.steering = dataflow.behind([*wanted, *(v for op in around for v in controls(op))])
-        """The values that decide which steps run, and on which positions."""
+        """The values that decide which steps run, and on which positions, rows and columns."""
         self.kept = steps | around | {value.owner for value in self.steering}
 
     def _is_step(self, op: Operation) -> bool:
-        if isinstance(op, _SYNC) or self.program.accesses(op):
+        if isinstance(op, _SYNC) or self.program.accesses(op) or _may_never_end(op):
             return True
         if isinstance(op, scf.YieldOp | scf.ConditionOp | sched.RoleOp):
             return False
@@ -69,6 +73,15 @@ class Reader:
             model.Role(role.title, _RoleReader(self).read(role), warpgroups)
             for role, warpgroups in self.memories.warpgroups.items()
         ]
+
+
+def _may_never_end(op: Operation) -> bool:
+    if not isinstance(op, scf.ForOp):
+        return isinstance(op, scf.WhileOp)
+    match op.step.owner:
+        case arith.ConstantOp(value=IntegerAttr() as step):
+            return step.value.data < 1
+    return True
 
 
 def _structure_around(op: Operation | None) -> Iterable[Operation]:
@@ -203,6 +216,8 @@ class _RoleReader:
             first[own] = values.count_from(counter, op.lb)
             following[own] = Linear.symbol(own).plus(values.number(op.step))
         self._await_controls(op)
+        if _may_never_end(op):
+            self._add(model.CheckStep(_site(op), values.number(op.step)))
         self._add(Assign(_site(op), first))
         self._copy(op, carried, op.iter_args)
         top = self._label()
@@ -211,6 +226,7 @@ class _RoleReader:
         self._add(Assign(_site(op), following))
         self._jump(op, target=top)
         leave.target = self._label()
+        self._add(model.LoopExit(_site(op)))
         self._copy(op, op.results, carried)
         self._define(op.results)
 
@@ -230,6 +246,7 @@ class _RoleReader:
         self._trip(op, after, before.args)
         self._jump(op, target=top)
         leave.target = self._label()
+        self._add(model.LoopExit(_site(op)))
         self._copy(op, op.results, end.args)
         self._define(op.results)
 
@@ -265,7 +282,14 @@ class _RoleReader:
                 self._values.read(result)
         return True
 
+    def _check_indices(self, op: Operation) -> None:
+        for value, most, refusal in self._whole.indices.get(op, ()):
+            index = self._values.number(value)
+            if index.terms or not 0 <= index.constant <= most:
+                self._add(model.CheckIndex(_site(op), index, most, refusal, value))
+
     def _work(self, op: Operation) -> None:
+        self._check_indices(op)
         accesses = self._whole.program.accesses(op)
         work = model.Work(_site(op), [self._access(op, access) for access in accesses])
         needs = self._needs(used(op))
@@ -302,10 +326,8 @@ class _RoleReader:
         if work not in self._pieces[-1]:
             self._add(work)
         work.unknowns = {self._values.variable(result): result.index for result in steering}
-        match work.accesses:
-            case [model.Access(buffer, _, part, False)] if buffer.ring:
-                if len(used(op)) == len(cursors_of(op)):
-                    work.message = (op.name, buffer.name, part)
+        if isinstance(op, sched.ClaimedOp):
+            work.reads_message = work.accesses[0].buffer.scope == "block"
         self._define(steering)
 
     def _registers(self, accesses: Sequence[Access]) -> list[Access]:
