@@ -33,7 +33,9 @@ from lowdialect.low import KernelDefOp
 from lowdialect.targets.amdgpu.chips import CHIPS
 from lowpasses.amdgpu.backend.statistics import statistics
 
-SIZE, SIMULATED_SIZE, REPEATS = 4096, 256, 3
+SIZE = 4096
+SIMULATED_SIZE = 256
+REPEATS = 3
 SOURCE = """
 func.func @matmul(%a: {0}, %b: {0}, %c: {0}) {{
   %zero = arith.constant 0.0 : bf16
@@ -103,7 +105,9 @@ def measured(case: Case, assembly: str, lds: int) -> list[object]:
     def field(name: str) -> int:
         return int(re.search(rf"\.{name}:\s+(\d+)", assembly)[1])
 
-    chip, loop, registers = CHIPS[case.target], main_loop(assembly), field("vgpr_count")
+    chip = CHIPS[case.target]
+    loop = main_loop(assembly)
+    registers = field("vgpr_count")
     threads = prod(case.warps) * chip.wave_sizes[0]
     waves = chip.occupancy(vgprs=registers, shared_bytes=lds, workgroup_size=threads)
     scratch = field("private_segment_fixed_size")

@@ -71,7 +71,8 @@ def measure(
 
 
 def cell(outcomes: Outcomes, name: str, operations: float) -> str:
-    outcome, baseline = outcomes[name], outcomes[BASELINE]
+    outcome = outcomes[name]
+    baseline = outcomes[BASELINE]
     if isinstance(outcome, Exception):
         print(f"{name}: {str(outcome)[:400]}", file=sys.stderr)
         return status_of(outcome)

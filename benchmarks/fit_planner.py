@@ -50,7 +50,8 @@ def problem_of(shape: Shape) -> Problem:
 def contenders(shape: Shape, count: int) -> list[Candidate]:
     """The planner's favourites, and a sample of the next hundred that might prove it wrong."""
     ranking = rank_plans(problem_of(shape), TARGET, Options(expect=shape))[:100]
-    best, rest = ranking[: count // 2], ranking[count // 2 :]
+    best = ranking[: count // 2]
+    rest = ranking[count // 2 :]
     return best + random.Random(str(shape)).sample(rest, min(count - len(best), len(rest)))
 
 
@@ -85,7 +86,8 @@ def measure(path: Path, shapes: list[Shape], count: int) -> None:
                     file=log,
                     flush=True,
                 )
-            first, best = seconds[0] / seconds[1], seconds[0] / min(seconds[1:])
+            first = seconds[0] / seconds[1]
+            best = seconds[0] / min(seconds[1:])
             print(shape, f"first choice {first:.3f}x cuBLAS, best {best:.3f}x")
 
 
@@ -102,7 +104,8 @@ def time_all(shape: Shape, builds: list[tuple[list[dict[str, object]], bytes]]) 
         PreparedLaunch(kernel, bound, current_stream(arrays[0], 0))(arrays[0])
 
     def operands():
-        (m, n, k), normal = shape, partial(torch.randn, device="cuda", dtype=torch.bfloat16)
+        m, n, k = shape
+        normal = partial(torch.randn, device="cuda", dtype=torch.bfloat16)
         return normal(m, k), normal(n, k).T, normal(m, n)
 
     launches = [lambda a, b, c: torch.matmul(a, b, out=c)]
@@ -121,7 +124,8 @@ def fit(path: Path) -> None:
 
     groups = defaultdict(list)
     for entry in map(json.loads, path.read_text().splitlines()):
-        shape, fields = tuple(entry["shape"]), entry["plan"].items()
+        shape = tuple(entry["shape"])
+        fields = entry["plan"].items()
         problem = problem_of(shape).swapped() if entry["swapped"] else problem_of(shape)
         chosen = Plan(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields})
         m, n = shape[1::-1] if entry["swapped"] else shape[:2]

@@ -26,7 +26,9 @@ ALLOWED_RATIO = 1.5
 STEPS = ("parse", "verify", "print")
 # The record is left undefined, which is the slowest case for symbol lookup.
 TARGET = "target<amdgpu.cdna3.core>(@undefined)"
-V, S, SCC = "reg<amdgpu.vgpr>", "reg<amdgpu.sgpr>", "reg<amdgpu.scc>"
+V = "reg<amdgpu.vgpr>"
+S = "reg<amdgpu.sgpr>"
+SCC = "reg<amdgpu.scc>"
 
 
 def kernel(lines: list[str], form: str = "asm") -> str:
@@ -102,7 +104,8 @@ def main() -> int:
     worst = 0.0
     for name, (write, size) in SHAPES.items():
         count = max(round(size * scale), 1)
-        small, large = microseconds_each(write, count, 3), microseconds_each(write, 10 * count, 2)
+        small = microseconds_each(write, count, 3)
+        large = microseconds_each(write, 10 * count, 2)
         pairs = list(zip(small, large, strict=True))
         table.add_row(name, f"{count}, {10 * count}", *(f"{a:.0f}, {b:.0f}" for a, b in pairs))
         worst = max(worst, *(b / a for a, b in pairs))

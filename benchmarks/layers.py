@@ -31,7 +31,8 @@ def compare(
         if not (isinstance(outcome, Timing) and isinstance(baseline, Timing)):
             print(f"  {name:34} {outcome}")
             continue
-        seconds, ratio = outcome.seconds, baseline.seconds / outcome.seconds
+        seconds = outcome.seconds
+        ratio = baseline.seconds / outcome.seconds
         speed = f"{seconds * 1e6:7.1f} us {operations / seconds / 1e12:7.1f} TFLOP/s {ratio:6.3f}x"
         print(f"  {name:34} {speed}  error {outcome.relative_error:.1e}")
 
@@ -84,7 +85,8 @@ def fp8(m: int, n: int, k: int) -> None:
 
 def host_time(calls: int = 500, rounds: int = 15) -> None:
     """The product is so small that the GPU never holds the host up."""
-    a, b = normal(64, 64), normal(64, 64)
+    a = normal(64, 64)
+    b = normal(64, 64)
     seconds = {torch.matmul: [], lowtools.matmul: []}
     for _ in range(rounds):
         for function, times in seconds.items():

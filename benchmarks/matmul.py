@@ -61,7 +61,8 @@ class Row:
     outcomes: dict[str, Timing | Exception]
 
     def figures(self, name: str) -> dict[str, float | str]:
-        outcome, baseline = self.outcomes[name], self.outcomes[BASELINE]
+        outcome = self.outcomes[name]
+        baseline = self.outcomes[BASELINE]
         if isinstance(outcome, Exception):
             return {"status": status_of(outcome), "cause": f"{type(outcome).__name__}: {outcome}"}
         operations = 2 * self.shape.m * self.shape.n * self.shape.k

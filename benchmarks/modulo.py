@@ -21,13 +21,17 @@ Problem = tuple[list[OpDesc], list[Edge], list[Buffer]]
 
 def matmul(size: int, stages: int | None) -> Problem:
     """K slices of 2 x 2 quadrants, 8 ops each, after 8 loads."""
-    ops, edges, slices = [LOAD] * 8, [], size // 8 - 1
+    ops = [LOAD] * 8
+    edges = []
+    slices = size // 8 - 1
     readers: tuple[list[int], list[int]] = ([], [])
     for k in range(slices):
         first = len(ops)
         ops += [FRAGMENT] * 4 + [MMA] * 4
         for index in range(4):
-            operand, fragment, mma = index // 2, first + index, first + 4 + index
+            operand = index // 2
+            fragment = first + index
+            mma = first + 4 + index
             readers[operand].append(fragment)
             edges += [Edge(4 * operand + load, fragment, "FLOW", 0) for load in range(4)]
             edges += [Edge(first + f, mma, "FLOW", 0) for f in (index // 2, 2 + index % 2)]

@@ -56,7 +56,8 @@ def race(
     launches = [*sets] * math.ceil(MIN_LAUNCHES / len(sets))
     checked = [(sets[i][-1], reference(*sets[i][:-1])) for i in sorted({0, len(sets) - 1})]
     results: dict[str, Timing | Exception] = {}
-    graphs, errors = {}, {}
+    graphs = {}
+    errors = {}
     for name, launch in contenders.items():
         try:
             made: dict[int, torch.Tensor] = {}
@@ -102,7 +103,8 @@ def _keeping_result(run: Launch, made: dict[int, torch.Tensor], *arguments: torc
 
 
 def _capture(launch: Launch, launches: Sequence[Arguments]) -> torch.cuda.CUDAGraph:
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    graph = torch.cuda.CUDAGraph()
+    stream = torch.cuda.Stream()
     torch.cuda.synchronize()
     with torch.cuda.stream(stream):
         for arguments in launches:  # Compiling, tuning and allocating cannot be captured.

@@ -17,7 +17,9 @@ PLANS = (
 
 def _set_boxes(arguments):
     """A descriptor's box is the tile, which is known only once the tuner has picked a plan."""
-    bm, bn, bk = arguments["BM"], arguments["BN"], arguments["BK"]
+    bm = arguments["BM"]
+    bn = arguments["BN"]
+    bk = arguments["BK"]
     arguments["a"].block_shape = [bm, bk]
     arguments["b"].block_shape = [bn, bk] if arguments["B_IS_NK"] else [bk, bn]
     arguments["c"].block_shape = [bm, bn // 2]
@@ -55,7 +57,9 @@ def _kernel(
     BN: tl.constexpr,
     BK: tl.constexpr,
 ):
-    tiles_m, tiles_n, steps = tl.cdiv(M, BM), tl.cdiv(N, BN), tl.cdiv(K, BK)
+    tiles_m = tl.cdiv(M, BM)
+    tiles_n = tl.cdiv(N, BN)
+    steps = tl.cdiv(K, BK)
     # The two loops are fused, so the next tile's loads overlap this tile's stores. That works
     # only if the stores do not depend on the loads' tile counter, so they keep their own.
     stored = tl.program_id(0) - SMS
@@ -76,7 +80,8 @@ def _kernel(
 
 def matmul(a: torch.Tensor, b: torch.Tensor, c: torch.Tensor) -> None:
     """c = a @ b, where b is row-major or the transpose of a row-major matrix."""
-    (m, k), n = a.shape, b.shape[1]
+    m, k = a.shape
+    n = b.shape[1]
     b_is_nk = b.stride(1) != 1
     stored = (a, b.T if b_is_nk else b, c)
     descriptors = [TensorDescriptor.from_tensor(matrix, [1, 1]) for matrix in stored]

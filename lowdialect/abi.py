@@ -53,7 +53,8 @@ class ArrayView(NamedTuple):
             return False
         if not (self.shape and other.shape):
             return True
-        (pitch, row), (other_pitch, other_row) = self._rows(), other._rows()
+        pitch, row = self._rows()
+        other_pitch, other_row = other._rows()
         start = (other.address - self.address) % pitch
         return pitch != other_pitch or not row <= start <= pitch - other_row
 
@@ -104,7 +105,8 @@ class ArrayArgument:
 
     def _check_strides(self, view: ArrayView) -> None:
         for wanted, size, stride in zip(self.strides, view.shape, view.strides, strict=True):
-            least, most = int(self.written), _LARGEST_INDEX // size_of(self.dtype)
+            least = int(self.written)
+            most = _LARGEST_INDEX // size_of(self.dtype)
             fits = least <= stride <= most if wanted == DYNAMIC else stride == wanted
             if size > 1 and not fits:
                 raise Error(
@@ -300,7 +302,8 @@ class Abi:
         written = {root for root, each in zip(roots, self.arguments, strict=True) if each.written}
         for first, second in combinations(sorted(set(roots)), 2):
             if written & {first, second} and views[first].overlaps(views[second]):
-                a, b = self.arguments[first], self.arguments[second]
+                a = self.arguments[first]
+                b = self.arguments[second]
                 raise Error(f"{b.name} overlaps {a.name} in memory; give the output its own array")
 
     def _value(
@@ -378,7 +381,8 @@ class Abi:
             raise ValueError("the grid cannot be folded")
         if any(axis.axis not in {"", *letters} or axis.per < 1 for axis in self.grid):
             raise ValueError("the grid follows no argument's axis")
-        call, passed = self.call, range(self.passed)
+        call = self.call
+        passed = range(self.passed)
         if not (
             0 <= call.step < call.steps
             and min(call.allocated, self.passed, *call.view_offsets) >= 0

@@ -94,7 +94,8 @@ def _schema(kind: Any) -> dict[str, tuple[Any, bool]]:
 
 
 def _conforms(value: object, hint: Any) -> bool:
-    origin, options = get_origin(hint), get_args(hint)
+    origin = get_origin(hint)
+    options = get_args(hint)
     if origin is UnionType:
         return any(_conforms(value, option) for option in options)
     if origin is Literal:
@@ -106,7 +107,8 @@ def _conforms(value: object, hint: Any) -> bool:
 
 
 def _describe(hint: Any) -> str:
-    origin, options = get_origin(hint), get_args(hint)
+    origin = get_origin(hint)
+    options = get_args(hint)
     if origin is UnionType:
         return " or ".join(_describe(option) for option in options if option is not NoneType)
     if origin is Literal:

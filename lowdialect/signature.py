@@ -20,7 +20,9 @@ class Signature:
 
     def __init__(self, steps: Sequence[Abi]) -> None:
         _check_complete(steps)
-        self.steps, self.call, self.passed = steps, steps[0].call, steps[0].passed
+        self.steps = steps
+        self.call = steps[0].call
+        self.passed = steps[0].passed
         every = list(map(self._merged, count(), _joined_axes(steps)))
         self._views = every[self.passed + self.call.allocated :]
         self.arguments = every[: self.passed + self.call.allocated]
@@ -36,7 +38,8 @@ class Signature:
 
     def _merged(self, index: int, axes: str) -> ArrayArgument:
         uses = [step.arguments[index] for step in self.steps]
-        alignment, written = max(use.alignment for use in uses), any(use.written for use in uses)
+        alignment = max(use.alignment for use in uses)
+        written = any(use.written for use in uses)
         return replace(uses[0], axes=axes, alignment=alignment, written=written)
 
     def _check_views(self) -> None:

@@ -85,6 +85,11 @@ def reader_of(op_name: str) -> type[Operation] | None:
     return NamedOpReader
 
 
+def _on_inputs(function: Function, *elements: SSAValue) -> SSAValue:
+    """`function` of a body's arguments, less the last, which is the output's element."""
+    return function(*elements[:-1])
+
+
 @dataclass(frozen=True)
 class _Written:
     """A named op as the text gives it."""
@@ -103,7 +108,8 @@ class _Written:
     def to_op(self, written_body: Region | None = None) -> Operation:
         self._check_results()
         standard_body = self._standard_body()
-        maps, default_maps = self._given_maps(), self._default_maps()
+        maps = self._given_maps()
+        default_maps = self._default_maps()
         extra = {k: v for k, v in self.attributes.items() if k not in _SPELLED_BY_MAPS_AND_BODY}
         named = _XDSL_OPS.get(self.name)
         if (
@@ -144,12 +150,15 @@ class _Written:
         signed = self._keyword("cast", ("cast_signed", "cast_unsigned")) != "cast_unsigned"
         compute: Callable[..., SSAValue]
         if self.name in _CONTRACTIONS:
-            arity, compute = 2, partial(multiply_add, signed=signed)
+            arity = 2
+            compute = partial(multiply_add, signed=signed)
         elif self.name in ("linalg.fill", "linalg.copy"):
-            arity, compute = 1, partial(convert, signed=signed)
+            arity = 1
+            compute = partial(convert, signed=signed)
         else:
             function = self._function()
-            arity, compute = function.arity, lambda *args: function(*args[:-1])
+            arity = function.arity
+            compute = partial(_on_inputs, function)
         if len(self.inputs) != arity:
             raise Error(f"{self.name} takes {arity} inputs, but has {len(self.inputs)}")
         return body(self.elements, compute)
@@ -230,7 +239,8 @@ def _parse_custom_form(name: str, parser: Parser) -> Operation:
             parser.parse_punctuation("=")
             attributes[key] = parser.parse_attribute()
     attributes |= parser.parse_optional_attr_dict()
-    inputs, outputs = parse_operands("ins", parser), parse_operands("outs", parser)
+    inputs = parse_operands("ins", parser)
+    outputs = parse_operands("outs", parser)
     if parser.parse_optional_keyword("attrs"):  # Where xDSL prints them.
         parser.parse_punctuation("=")
     attributes |= parser.parse_optional_attr_dict()

@@ -79,7 +79,8 @@ class LocationParser(Parser):
         if self._current_token.kind is MLIRTokenKind.L_PAREN:
             with self.in_parens():
                 return self._parse_location()
-        line, column = self._parse_part_of_position(), self._parse_part_of_position()
+        line = self._parse_part_of_position()
+        column = self._parse_part_of_position()
         if self.parse_optional_keyword("to"):
             self.parse_optional_integer()
             self._parse_part_of_position()

@@ -28,7 +28,8 @@ class TransposeOp(IRDLOperation):
 
     def verify_(self) -> None:
         assert isinstance(self.source.type, MemRefType)
-        shape, indices = self.source.type.get_shape(), self.permutation.data.results
+        shape = self.source.type.get_shape()
+        indices = self.permutation.data.results
         order = [index.position if isinstance(index, AffineDimExpr) else -1 for index in indices]
         if sorted(order) != list(range(len(shape))):
             raise OpError(self, f"{self.permutation.data} must name each of {len(shape)} axes once")
@@ -67,7 +68,8 @@ def _with_syntax(kind: type[Operation], operands: int) -> type[Operation]:
 
         @classmethod
         def parse(cls, parser: Parser) -> Any:
-            start, bare = parser.pos, parser.Delimiter.NONE
+            start = parser.pos
+            bare = parser.Delimiter.NONE
             names = parser.parse_comma_separated_list(bare, parser.parse_unresolved_operand)
             attributes = parser.parse_optional_attr_dict()
             parser.parse_punctuation(":")

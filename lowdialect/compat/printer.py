@@ -57,7 +57,8 @@ def _is_long_list(array: ArrayAttr[Attribute]) -> bool:
 
 def _only_seems_uniform(dense: DenseIntOrFPElementsAttr) -> bool:
     """xDSL would print [0.0, -0.0] as one repeated value, since the two compare equal."""
-    data, count = dense.data.data, len(dense)
+    data = dense.data.data
+    count = len(dense)
     return count > 1 and data != data[: len(data) // count] * count and dense.is_splat()
 
 

@@ -58,7 +58,8 @@ class PredicateAttr(Data[Predicate]):
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> Predicate:
         def parse_term() -> int | Argument:
-            position, word = parser.pos, parser.parse_optional_identifier()
+            position = parser.pos
+            word = parser.parse_optional_identifier()
             if word is None:
                 return parser.parse_integer()
             if not (word.startswith("arg") and word[3:].isdecimal()):

@@ -128,7 +128,8 @@ class FunctionBuilder:
 
     def insert(self, op: OpT, name: Names = None) -> OpT:
         """Add any detached op."""
-        block, before = self.insertion_point.block, self.insertion_point.insert_before
+        block = self.insertion_point.block
+        before = self.insertion_point.insert_before
         if before is None:
             block.add_op(op)
         else:
@@ -141,7 +142,8 @@ class FunctionBuilder:
     @contextmanager
     def at(self, point: InsertPoint) -> Iterator[None]:
         """Insert at `point` for a while."""
-        outer, self.insertion_point = self.insertion_point, point
+        outer = self.insertion_point
+        self.insertion_point = point
         try:
             yield
         finally:
@@ -238,7 +240,8 @@ class FunctionBuilder:
             op = op.next_op
 
     def _add_input(self, op: LiveInOp | ResourceOp, name: str | None) -> SSAValue:
-        inputs, entry = list(self._inputs()), self.function.body.blocks[0]
+        inputs = list(self._inputs())
+        entry = self.function.body.blocks[0]
         with self.at(InsertPoint.after(inputs[-1]) if inputs else InsertPoint.at_start(entry)):
             return self.insert(op, name).result
 
@@ -328,7 +331,8 @@ class FunctionBuilder:
         """
         types = [init.type for init in inits]
         results = types if result_types is None else result_types
-        before, after = Block(arg_types=types), Block(arg_types=results)
+        before = Block(arg_types=types)
+        after = Block(arg_types=results)
         op = self.insert(WhileOp(inits, results, Region(before), Region(after)))
         hints = [init.name_hint for init in inits]
         for values in (before.args, after.args, op.results) if results is types else (before.args,):

@@ -199,7 +199,8 @@ def constant_value(value: SSAValue) -> int | None:
 
 def signed_constant(value: SSAValue) -> int | None:
     """The same, read as a signed number of the register's width."""
-    op, type = value.owner, value.type
+    op = value.owner
+    type = value.type
     if (bits := constant_value(value)) is None:
         return None
     assert isinstance(op, RowOp) and isinstance(type, RegType)

@@ -177,11 +177,13 @@ def storage_layout(function: Operation) -> StorageLayout:
             views.append(op)
     for view in views:
         # A block may come before its dominator in the text, so the source may not be placed yet.
-        start, source = view.start, view.operands[0]
+        start = view.start
+        source = view.operands[0]
         while source not in ranges:
             outer = source.owner
             assert isinstance(outer, StorageViewOp)
-            start, source = start + outer.start, outer.storage
+            start = start + outer.start
+            source = outer.storage
         space, base, _ = ranges[source]
         ranges[view.result] = StorageRange(space, base + start, view.length)
     return StorageLayout(ranges, totals, alignments)

@@ -89,10 +89,14 @@ class RegType(ParametrizedAttribute, TypeAttribute):
         """Read from `<` to `>`."""
         parser.parse_punctuation("<")
         kind = parser.parse_identifier(context_msg=": a register class, such as amdgpu.vgpr")
-        units, at, source = 1, None, None
-        position, word = parser.pos, parser.parse_optional_identifier()
+        units = 1
+        at = None
+        source = None
+        position = parser.pos
+        word = parser.parse_optional_identifier()
         if word is not None and _UNITS.fullmatch(word) and (units := int(word[1:])):
-            position, word = parser.pos, parser.parse_optional_identifier()
+            position = parser.pos
+            word = parser.parse_optional_identifier()
         if word == "at":
             at = parser.parse_integer(allow_boolean=False, allow_negative=False)
         elif word is not None:

@@ -68,7 +68,8 @@ class _Unstarted:
     def __init__(self, shape: Triple, cluster: Triple) -> None:
         self._cluster = cluster
         self._counts = [blocks // side for blocks, side in zip(shape, cluster, strict=True)]
-        self._next, self._end = 0, min(prod(self._counts), sys.maxsize)
+        self._next = 0
+        self._end = min(prod(self._counts), sys.maxsize)
         self._swapped: dict[int, int] = {}
 
     def __len__(self) -> int:
@@ -76,7 +77,8 @@ class _Unstarted:
 
     def take(self, skip: int = 0) -> Triple:
         """The first block of the cluster `skip` places on, whose place goes to the next in line."""
-        place, first = self._next + skip, self._swapped.pop(self._next, self._next)
+        place = self._next + skip
+        first = self._swapped.pop(self._next, self._next)
         rank = self._swapped.get(place, place) if skip else first
         if skip:
             self._swapped[place] = first
@@ -123,7 +125,8 @@ class Grid:
         self._random = None if settings.seed is None else random.Random(settings.seed)
         self._unstarted = _Unstarted(shape, self.cluster_shape)
         self._running: dict[Cluster, list[_Task]] = {}
-        self._clusters, self._room = len(self._unstarted), self._clusters_that_fit(resident)
+        self._clusters = len(self._unstarted)
+        self._room = self._clusters_that_fit(resident)
         self._rounds = 0
         """Since a cluster last started."""
         self._cheapest: int | None = None
@@ -132,7 +135,8 @@ class Grid:
         """The grid's last cluster, if a forecast has started it early."""
 
     def _clusters_that_fit(self, resident: int) -> int:
-        blocks, given = prod(self.cluster_shape), self.settings.resident_blocks
+        blocks = prod(self.cluster_shape)
+        given = self.settings.resident_blocks
         needed = max(resident, blocks)
         if given is not None and given < needed:
             raise OpError(
@@ -229,7 +233,8 @@ class Grid:
 
         The first clusters are often the busiest, so the last one runs before any is refused.
         """
-        limit, left = SIMULATED_STEPS.value, len(self._unstarted)
+        limit = SIMULATED_STEPS.value
+        left = len(self._unstarted)
         self._cheapest = min(spent, self._cheapest or spent)
         total = self.steps + self._cheapest * left
         if self.steps < limit // _SAMPLE_SHARE or total <= limit:

@@ -32,7 +32,8 @@ class Program:
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
         self.table = grid.kernel.table
-        self._grid_limit, self._wave_limit = SIMULATED_STEPS.value, WAVE_STEPS.value
+        self._grid_limit = SIMULATED_STEPS.value
+        self._wave_limit = WAVE_STEPS.value
         self._blocks: dict[Block, list[Step]] = {}
 
     def run(self, wave: Wave) -> Blocking[None]:
@@ -69,17 +70,20 @@ class Program:
         """Lanes that branch apart wait at their targets; the earliest block runs first."""
         place = {block: number for number, block in enumerate(body.blocks)}
         waiting: dict[Block, Mask] = {body.blocks[0]: wave.active}
-        entry, diverged = wave.active, wave.diverged
+        entry = wave.active
+        diverged = wave.diverged
         while waiting:
             block = min(waiting, key=place.__getitem__)
             lanes = waiting.pop(block)
             if waiting or wave.diverged or lanes.sum() < entry.sum():
-                wave.active, wave.diverged = lanes, diverged or not np.array_equal(lanes, entry)
+                wave.active = lanes
+                wave.diverged = diverged or not np.array_equal(lanes, entry)
             yield from self._run_block(wave, block)
             for target, going in self._follow(wave, _terminator(block), lanes, results):
                 waiting[target] = waiting.get(target, going) | going
         if wave.diverged != diverged:
-            wave.active, wave.diverged = entry, diverged
+            wave.active = entry
+            wave.diverged = diverged
 
     def _follow(
         self, wave: Wave, jump: Operation, lanes: Mask, results: Sequence[SSAValue]
@@ -129,12 +133,15 @@ class Program:
         raise Fault(op, f"the simulator cannot run {op.name}; lower or inline it first")
 
     def _instruction(self, op: low.InstructionOp | low.ConstOp) -> Step:
-        row, immediates, results = op.row, op.immediate_values, op.results
+        row = op.row
+        immediates = op.immediate_values
+        results = op.results
         ties = op.ties if isinstance(op, low.InstructionOp) else {}
         queued = set(ties.values()) if row.counter or row.passes_through else set()
         named = len(row.operands)
         operands = [(value, index in queued) for index, value in enumerate(op.operands[:named])]
-        made, carried = results[: len(row.results)], results[len(row.results) :]
+        made = results[: len(row.results)]
+        carried = results[len(row.results) :]
         shapers = [self._shaper(result) for result in made]
         observer = self.grid.settings.on_instruction
 
@@ -173,11 +180,10 @@ class Program:
 
     def _shaper(self, value: SSAValue) -> Callable[[Any], Lanes]:
         """Gives what a meaning returns, a bare number included, the register's shape and dtype."""
-        kind, units = (
-            self.table.classes[low.register_type(value).kind],
-            low.register_type(value).count,
-        )
-        dtype, lanes = _DTYPES[kind.bits], self.grid.wave_size if kind.per_lane else 1
+        kind = self.table.classes[low.register_type(value).kind]
+        units = low.register_type(value).count
+        dtype = _DTYPES[kind.bits]
+        lanes = self.grid.wave_size if kind.per_lane else 1
         shape = (lanes,) if units == 1 else (units, lanes)
 
         def shaped(data: Any) -> Lanes:
@@ -198,7 +204,8 @@ class Program:
     def _slot(self, wave: Wave, op: StorageAccess, units: Lanes) -> tuple[AddressSpace, Lanes]:
         """Where each lane keeps registers that are shaped like `units`."""
         space, start, length = self.grid.storage.ranges[op.operands[-1]]
-        size, offset = len(units) * units.itemsize, np.full(wave.size, start + op.start)
+        size = len(units) * units.itemsize
+        offset = np.full(wave.size, start + op.start)
         if op.start + size > length:
             cause = f"accesses {size} bytes at offset {op.start} of storage of {length} bytes"
             raise Fault(op, f"out of bounds: {wave.event} {cause}")
@@ -230,7 +237,8 @@ class Program:
             yield from steps
             return
         before = wave.active, wave.diverged
-        wave.active, wave.diverged = lanes, True
+        wave.active = lanes
+        wave.diverged = True
         yield from steps
         wave.active, wave.diverged = before
 

@@ -71,7 +71,8 @@ def with_views(signature: Signature, arrays: Sequence[NDArray[Any]]) -> list[NDA
     """The arrays that each step takes: these, and then the signature's views of them."""
     every = list(arrays)
     for base, offset, view in signature.views():
-        whole, element_bytes = arrays[base], arrays[base].itemsize
+        whole = arrays[base]
+        element_bytes = arrays[base].itemsize
         # NumPy's own `as_strided` cannot describe bf16 or fp8.
         words = whole.view(f"u{element_bytes}")
         start = as_strided(words, (offset + 1,), (element_bytes,))[offset:]

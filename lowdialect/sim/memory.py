@@ -23,7 +23,8 @@ class _History(NamedTuple):
     reads: tuple[WaveEvent, ...]
 
 
-_UNWRITTEN, _GIVEN = 0, 1
+_UNWRITTEN = 0
+_GIVEN = 1
 _UNORDERED = "no wait and barrier come between the two"
 
 
@@ -111,7 +112,9 @@ class UnwrittenRead(Fault):
     """A read of a byte that nothing has written yet. Another wave may be about to."""
 
     def __init__(self, read: WaveEvent, cells: Cells, byte: int) -> None:
-        self._read, self._cells, self._byte = read, cells, byte
+        self._read = read
+        self._cells = cells
+        self._byte = byte
         self._access = f"{read} {_does(read)} {cells.describe(byte)}"
         super().__init__(read.op, f"{self._access}, which nothing has written")
 
@@ -269,10 +272,13 @@ class GlobalBuffer:
 
     def _locate(self, event: WaveEvent, offsets: Addresses, size: int) -> Addresses:
         *outer, (run, _) = self._axes
-        packed, rest, outside = np.zeros_like(offsets), offsets, offsets < 0
+        packed = np.zeros_like(offsets)
+        rest = offsets
+        outside = offsets < 0
         for count, stride in outer:
             index = np.minimum(rest // stride, count - 1)
-            packed, rest = packed * count + index, rest - index * stride
+            packed = packed * count + index
+            rest = rest - index * stride
         if (outside := outside | (rest + size > run)).any():
             raise Fault(
                 event.op,

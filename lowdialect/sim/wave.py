@@ -69,7 +69,8 @@ class HardwareBarrier:
 
     def _settle(self, expected: int) -> None:
         if self.arrived and len(self.arrived) >= expected:
-            self._phase, self.arrived = Clock(), []
+            self._phase = Clock()
+            self.arrived = []
 
     def wait(self, wave: Wave, current: Clock) -> Blocking[None]:
         yield Until(lambda: self._phase is not current, self._describe)

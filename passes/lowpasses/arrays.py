@@ -35,7 +35,8 @@ class ArrayFacts:
         """The facts of a memref. Its alignment is `promised`, or less if its strides demand."""
         memref = value.type
         assert isinstance(memref, MemRefType)
-        dtype, strides = str(memref.element_type), memref.get_strides()
+        dtype = str(memref.element_type)
+        strides = memref.get_strides()
         name = value.name_hint or f"arg{getattr(value, 'index', 0)}"
         if strides is None or any(stride is not None and stride < 0 for stride in strides):
             raise Error(f"%{name} needs a layout of strides that are not negative")

@@ -124,7 +124,8 @@ def _check_alignment(chip: Chip, instruction: Issued) -> None:
 
 
 def _check_overlap(instruction: Issued) -> None:
-    row, registers = instruction.row, instruction.registers
+    row = instruction.row
+    registers = instruction.registers
     for name, result in row.results.items():
         others = [other for other in row.results if other != name]
         if result.early_clobber:
@@ -153,7 +154,8 @@ def _check_constant_bus(chip: Chip, instruction: Issued) -> None:
 
 def check_resources(kernel: low.KernelDefOp) -> None:
     """A workgroup fits on a compute unit."""
-    chip, used = placed.chip_of(kernel), placed.registers_used(kernel)
+    chip = placed.chip_of(kernel)
+    used = placed.registers_used(kernel)
     if kernel.cluster_size is not None:
         raise OpError(kernel, f"{chip.name} has no clusters; remove cluster_size")
     totals = dict(low.storage_layout(kernel).totals)
@@ -175,7 +177,8 @@ def check_resources(kernel: low.KernelDefOp) -> None:
 
 def largest_workgroup(kernel: low.KernelDefOp, used: Mapping[str, int]) -> int:
     """The most work-items that fit on a compute unit, given `registers_used(kernel)`."""
-    chip, wave_size = placed.chip_of(kernel), kernel.wave_size
+    chip = placed.chip_of(kernel)
+    wave_size = kernel.wave_size
     waves = chip.occupancy(vgprs=used[VGPR], agprs=used[AGPR], wave_size=wave_size)
     return min(waves * chip.schedulers * wave_size, kernel.processor.max_workgroup_size)
 

@@ -127,7 +127,8 @@ def _recorded(kernel: low.KernelDefOp, layout: Mapping[str, Any]) -> list[Kernar
             raise OpError(kernel, f"{key} in abi_layout must be a list of integers")
         return list(found)
 
-    offsets, sizes = numbers("direct_arg_offsets"), numbers("direct_arg_sizes")
+    offsets = numbers("direct_arg_offsets")
+    sizes = numbers("direct_arg_sizes")
     if len(offsets) != len(sizes) or not set(sizes) <= {4, 8}:
         raise OpError(kernel, "direct_arg_sizes in abi_layout must give 4 or 8 for each offset")
     slots = [KernargSlot(offset, _POINTER_BYTES, True) for offset in numbers("resource_offsets")]

@@ -60,7 +60,8 @@ def issued(op: Operation, storage: StorageLayout | None = None) -> Issued | None
 
 
 def _address_move(op: low.StorageAddressOp, storage: StorageLayout | None) -> Issued:
-    function, span = low.enclosing_function(op), span_of(op.result)
+    function = low.enclosing_function(op)
+    span = span_of(op.result)
     assert function is not None
     if span.kind not in _ADDRESS_MOVES or span.units != 1:
         raise OpError(op, f"an LDS address fills one SGPR or VGPR, not {span}")

@@ -85,7 +85,8 @@ def read_body(
 
 
 def _read_blocks(r: LowReader, parameters: Sequence[TypedName]) -> Region:
-    region, block = Region(), Block()
+    region = Region()
+    block = Block()
     labels: dict[Block, str] = {}
     while True:
         region.add_block(block)
@@ -99,7 +100,9 @@ def _read_blocks(r: LowReader, parameters: Sequence[TypedName]) -> Region:
             return region
         if r.kind is not Kind.CARET_IDENT:
             r.expected("an op, a block or '}'")
-        position, label, block = r.position, r.token, r.successor()
+        position = r.position
+        label = r.token
+        block = r.successor()
         if block.parent is not None:
             r.fail(f"block {label} is defined twice", position)
         labels[block] = label[1:]
@@ -108,7 +111,8 @@ def _read_blocks(r: LowReader, parameters: Sequence[TypedName]) -> Region:
 
 
 def _read_op(r: LowReader) -> Operation:
-    start, names = r.position, r.result_names()
+    start = r.position
+    names = r.result_names()
     match = WORD.match(r.text, r.position)
     word = match[0] if match else ""
     op_type = OPS_BY_NAME.get(word) or (asm.OPS_BY_SHORT_NAME.get(word) if r.in_asm else None)
@@ -155,7 +159,8 @@ def write_body(w: LowWriter, op: BodyOp, index: int, *, implied_yield: bool = Fa
     """Write ` [asm] { ... }` for a region of `op`."""
     if index == 0:
         w.extras(op)
-    region, was_asm = op.regions[index], w.in_asm
+    region = op.regions[index]
+    was_asm = w.in_asm
     w.write(" asm {" if op.is_asm(index) else " {")
     w.in_asm = was_asm or op.is_asm(index)
     w.name_blocks_in(region)

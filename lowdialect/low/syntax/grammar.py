@@ -49,7 +49,8 @@ def read_predicates(r: LowReader, names: Sequence[str], owner: str) -> ArrayAttr
     def term() -> int | Argument:
         if not r.token.startswith("%"):
             return r.integer().value.data
-        position, name = r.position, written_name(r.operand())
+        position = r.position
+        name = written_name(r.operand())
         if name not in names:
             r.fail(f"{name} is no {owner}; a predicate can name only those", position)
         return Argument(names.index(name))
@@ -70,7 +71,8 @@ def spell_predicates(predicates: Sequence[Predicate], names: Sequence[str]) -> s
 
 def read_result(r: LowReader) -> tuple[str | None, int, Attribute]:
     """`T` or `%a as T`: the tied name if any, where it stands, and the type."""
-    position, name = r.position, None
+    position = r.position
+    name = None
     if r.token.startswith("%"):
         name = written_name(r.operand())
         r.expect("as")

@@ -134,7 +134,8 @@ def _read_definition(r: LowReader, d: Draft, parameters: Sequence[TypedName]) ->
     key = d.properties["descriptor_set"]
     assert isinstance(key, StringAttr)
     outer = r.set_key, r.in_asm
-    r.set_key, r.in_asm = key.data, False
+    r.set_key = key.data
+    r.in_asm = False
     read_body(r, d, parameters, isolated=True)
     r.set_key, r.in_asm = outer
 

@@ -174,7 +174,8 @@ def _read_assume(r: LowReader, d: Draft) -> None:
     names = [written_name(operand) for operand in operands]
     d.set("predicates", read_predicates(r, names, "operand of this op"))
     r.expect(":")
-    position, d.result_types = r.position, r.several(r.type)
+    position = r.position
+    d.result_types = r.several(r.type)
     d.operands = r.uses(operands, d.result_types, position)
 
 

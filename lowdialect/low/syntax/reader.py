@@ -171,7 +171,8 @@ class LowReader:
         return self.string() if self.token.startswith('"') else self.word()
 
     def choice(self, what: str, choices: Collection[str]) -> str:
-        position, word = self.position, self.word()
+        position = self.position
+        word = self.word()
         if word not in choices:
             self.fail(f"{word} is no {what}{suggest(word, choices)}", position)
         return word
@@ -236,7 +237,8 @@ class LowReader:
         entries: dict[str, Attribute] = {}
 
         def entry() -> None:
-            position, key = self.position, self.name()
+            position = self.position
+            key = self.name()
             if key in entries:
                 self.fail(f"the key {key} appears twice; remove one", position)
             if known is not None and key not in known:
@@ -306,7 +308,8 @@ class LowReader:
         if type is not None and type is not value.type:
             is_placed = isinstance(type, RegType) and type.first is not None
             if type != value.type if is_placed else not same_type(type, value.type):
-                actual, written = spell_type(value.type), spell_type(type)
+                actual = spell_type(value.type)
+                written = spell_type(type)
                 self.fail(f"{operand.span.text} is a {actual}, not a {written}", operand.span)
         return value
 
@@ -339,7 +342,8 @@ class LowReader:
     def keep_names_in(self, op: Operation) -> None:
         """Once a function is read, see that its values print under the names they were given."""
         if isinstance(op, Definition):
-            written, self._written_names = self._written_names, {}
+            written = self._written_names
+            self._written_names = {}
             keep_names(written, distinct_names(list(values_in(op))))
 
     def successor(self) -> Block:
@@ -357,12 +361,16 @@ class LowReader:
     def scope(self, *, isolated: bool) -> Iterator[None]:
         """The names of one region, which are forgotten at its end."""
         parser = self.parser
-        outer_values, outer_forward = parser.ssa_values, parser.forward_ssa_references
+        outer_values = parser.ssa_values
+        outer_forward = parser.forward_ssa_references
         outer_blocks = parser.blocks, parser.forward_block_references
-        outer_uses, self._early_uses = self._early_uses, []
-        parser.blocks, parser.forward_block_references = {}, defaultdict(list)
+        outer_uses = self._early_uses
+        self._early_uses = []
+        parser.blocks = {}
+        parser.forward_block_references = defaultdict(list)
         if isolated:
-            parser.ssa_values, parser.forward_ssa_references = {}, {}
+            parser.ssa_values = {}
+            parser.forward_ssa_references = {}
         visible = len(parser.ssa_values)
         with self.nested():
             yield
@@ -377,11 +385,13 @@ class LowReader:
             parser.ssa_values.popitem()
         outer_uses += self._early_uses
         self._early_uses = outer_uses
-        parser.ssa_values, parser.forward_ssa_references = outer_values, outer_forward
+        parser.ssa_values = outer_values
+        parser.forward_ssa_references = outer_forward
         parser.blocks, parser.forward_block_references = outer_blocks
 
     def _settle_early_uses(self) -> None:
-        waiting, self._early_uses = self._early_uses, []
+        waiting = self._early_uses
+        self._early_uses = []
         for early in waiting:
             if early.operand.operand_name in self.parser.ssa_values:
                 early.stand_in.replace_all_uses_with(self.use(early.operand, early.type))

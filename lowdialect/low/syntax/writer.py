@@ -101,7 +101,8 @@ class LowWriter:
     def value(self, value: SSAValue) -> str:
         if value not in private.value_names(self.printer):
             # An op that is printed apart from its function: let xDSL choose, but print nothing.
-            stream, self.printer.stream = self.printer.stream, StringIO()
+            stream = self.printer.stream
+            self.printer.stream = StringIO()
             self.printer.print_ssa_value(value)
             self.printer.stream = stream
         return f"%{private.value_names(self.printer)[value]}"

@@ -137,7 +137,8 @@ def _check_ties(op: InstructionOp, row: Instruction) -> None:
         if declared.get(result, operand) != operand:
             wanted = spell_value(op.operands[declared[result]], f"operand {declared[result]}")
             raise OpError(op, f"{op.key} ties result {result} to {wanted}, not to another operand")
-        before, after = op.operands[operand].type, op.results[result].type
+        before = op.operands[operand].type
+        after = op.results[result].type
         if not same_type(before, after) and not _may_change_type(row, result):
             change = f"{spell_type(before)} to {spell_type(after)}"
             raise OpError(op, f"a tie changes {change}, which {op.key} does not declare")
@@ -148,7 +149,8 @@ def _may_change_type(row: Instruction, result: int) -> bool:
     specs = list(row.results.values())
     if result >= len(specs) or (tied := specs[result].tied) is None:
         return False
-    before, after = row.operands[tied], specs[result]
+    before = row.operands[tied]
+    after = specs[result]
     return (before.classes, before.units) != (after.classes, after.units)
 
 
@@ -182,6 +184,7 @@ def _sharing_registers(op: Operation) -> Iterator[tuple[RegType, RegType]]:
     if isinstance(op, AssumeOp):
         ties = {index: index for index in range(len(op.results))}
     for result, operand in ties.items():
-        before, after = op.operands[operand].type, op.results[result].type
+        before = op.operands[operand].type
+        after = op.results[result].type
         if isinstance(before, RegType) and isinstance(after, RegType):
             yield before, after

@@ -68,7 +68,9 @@ def _successors(block: Block) -> list[Block]:
 
 
 def _postorder(entry: Block) -> list[Block]:
-    order, seen, stack = [], {entry}, [(entry, iter(_successors(entry)))]
+    order = []
+    seen = {entry}
+    stack = [(entry, iter(_successors(entry)))]
     while stack:
         successor = next((block for block in stack[-1][1] if block not in seen), None)
         if successor is None:
@@ -100,7 +102,8 @@ def _dominator_tree(entry: Block) -> Mapping[Block, list[Block]]:
             for other in others:
                 best = common(best, other)
             if parent.get(block) is not best:
-                parent[block], changed = best, True
+                parent[block] = best
+                changed = True
     children: dict[Block, list[Block]] = {block: [] for block in order}
     for block in reversed(order[:-1]):
         children[parent[block]].append(block)

@@ -86,7 +86,8 @@ def _machine_of(function: LowFunction) -> SelectedTarget:
 
 
 def _check_signature(function: LowFunction, machine: SelectedTarget) -> None:
-    arguments, results = function.argument_types, function.return_types
+    arguments = function.argument_types
+    results = function.return_types
     for role, types in (("argument", arguments), ("result", results)):
         for index, type in enumerate(types):
             if not isinstance(type, RegType):
@@ -159,7 +160,8 @@ def _check_inputs(function: Definition, ops: Sequence[Operation], machine: Selec
             _check_live_in(op, live_ins, machine)
             live_ins[op.key] = op
         elif isinstance(function, Helper) and function.abi is not None:
-            needed, abi = RESOURCE_KINDS[op.kind], function.abi.data
+            needed = RESOURCE_KINDS[op.kind]
+            abi = function.abi.data
             if needed is not None and abi not in (needed, "unknown"):
                 raise OpError(op, f"a {op.kind} resource needs abi({needed}), not abi({abi})")
 

@@ -45,7 +45,8 @@ def _check_transfer(op: registers.TransferOp) -> None:
 
 
 def _check_slice(op: registers.SliceOp) -> None:
-    source, result = registers.register_type(op.source), op.result.type
+    source = registers.register_type(op.source)
+    result = op.result.type
     if source.kind != result.kind:
         raise OpError(op, f"a slice of {source.kind} cannot be {result.kind}; keep the class")
     if not 0 <= op.start <= source.count - result.count:
@@ -54,7 +55,8 @@ def _check_slice(op: registers.SliceOp) -> None:
 
 
 def _check_concat(op: registers.ConcatOp) -> None:
-    parts, result = [registers.register_type(part) for part in op.sources], op.result.type
+    parts = [registers.register_type(part) for part in op.sources]
+    result = op.result.type
     for index, part in enumerate(parts):
         if part.kind != result.kind:
             cause = f"operand {index} is {part.kind}, but the result is {result.kind}"
@@ -221,7 +223,8 @@ def _check_callee(op: control.CallLikeOp) -> None:
 
 def _check_call(op: control.CallOp) -> None:
     _check_callee(op)
-    caller, callee = enclosing_function(op), op.function
+    caller = enclosing_function(op)
+    callee = op.function
     assert caller is not None
     if (caller.descriptor_set, caller.target) != (callee.descriptor_set, callee.target):
         ours, theirs = (f"<{f.descriptor_set.data}>({f.target or ''})" for f in (caller, callee))

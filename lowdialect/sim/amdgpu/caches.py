@@ -43,7 +43,8 @@ class Caches:
 
     def hide(self, write: WaveEvent) -> str:
         """Why a load may miss a store that is ordered before it, if it may."""
-        wave, home = self.wave, write.wave.workgroup
+        wave = self.wave
+        home = write.wave.workgroup
         is_near = home is wave.workgroup
         if write.wave is wave or (is_near and self._shares_cache):
             return ""

@@ -134,7 +134,8 @@ class RegisterFile(VirtualRegisters):
     def _check_arrived(self, does: str, span: Span, behind: WaveEvent | None) -> None:
         """An access that queues `behind` a load, in order, need not wait for it."""
         self._loads = {load: bits for load, bits in self._loads.items() if load.unfinished}
-        self._in_flight, wanted = 0, span.bits
+        self._in_flight = 0
+        wanted = span.bits
         for load, bits in reversed(self._loads.items()):
             self._in_flight |= bits
             if bits & wanted and not (behind and self.wave.finishes_before(load, behind)):

@@ -7,7 +7,8 @@ from lowdialect.sim.evaluator.scalars import Array
 
 def attend(q: Array, k: Array, v: Array, causal: bool = False, scale: float | None = None) -> Array:
     """Attention on [batch, heads, length, head_dim]. It goes head by head, to save memory."""
-    (_, heads, queries, head_dim), (_, key_heads, keys, _) = q.shape, k.shape
+    _, heads, queries, head_dim = q.shape
+    _, key_heads, keys, _ = k.shape
     factor = head_dim**-0.5 if scale is None else scale
     seen = np.tri(queries, keys, keys - queries if causal else keys, dtype=bool)
     sighted = seen.any(axis=1)

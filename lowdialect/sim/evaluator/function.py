@@ -168,7 +168,8 @@ def _run_linalg(op: LinalgStructuredOperation, values: _Values) -> list[Array]:
         _indexed(op, values[operand], each.data)
         for operand, each in zip(op.operands, op.get_indexing_maps(), strict=True)
     ]
-    arrays, subscripts = [array for array, _ in indexed], [loops for _, loops in indexed]
+    arrays = [array for array, _ in indexed]
+    subscripts = [loops for _, loops in indexed]
     if any(
         x.ndim != values[out].ndim
         for x, out in zip(arrays[::-1], list(op.outputs)[::-1], strict=False)

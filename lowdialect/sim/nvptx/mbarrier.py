@@ -48,7 +48,8 @@ class MBarrier:
         if self.arrived == self.arrivals and not self.owed_bytes:
             self._gathering[self.agent] = len(self.phases) + 1
             self.phases.append(self._gathering)
-            self.arrived, self._gathering = 0, Clock()
+            self.arrived = 0
+            self._gathering = Clock()
 
     def wait(self, warp: Wave, parity: int) -> Blocking[None]:
         self._access(warp.event)

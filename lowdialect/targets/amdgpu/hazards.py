@@ -153,9 +153,11 @@ def _replay_conflict(shadows: Shadows, then: Issued) -> Issued | None:
     if not (kind := then.traits & _CLAUSE_KINDS):
         return None
     clause = [s.first for s in shadows if s.in_clause and kind <= s.first.traits]
-    reads, writes = then.reads, then.writes
+    reads = then.reads
+    writes = then.writes
     for member in clause:
-        reads, writes = reads | member.reads, writes | member.writes
+        reads = reads | member.reads
+        writes = writes | member.writes
     if Trait.STORE not in then.traits and not reads & writes:
         return None
     return max((member for member in clause if member.writes), key=_stable_order, default=None)
@@ -213,7 +215,8 @@ def _advance_on_gfx9(chip: Chip, shadows: Shadows, then: Issued) -> Iterator[Sha
 
 
 def _advance_on_gfx11(chip: Chip, shadows: Shadows, then: Issued) -> Iterator[Shadow]:
-    is_valu, is_slow = Trait.VALU in then.traits, Trait.TRANSCENDENTAL in then.traits
+    is_valu = Trait.VALU in then.traits
+    is_slow = Trait.TRANSCENDENTAL in then.traits
     # A memory instruction waits for all VALU results by itself.
     drains = then.traits & _MEMORY or not then.immediates.get("depctr", ~0) & _VALU_RESULTS
     for first, since, transcendentals, _ in shadows:

@@ -102,13 +102,12 @@ def _dpp_rows(chip: Chip) -> Iterator[Instruction]:
         immediates={"dpp_ctrl": Immediate(0, max(controls), named=True, choices=controls)},
         effects=Effect.CONVERGENT,
     )
-    asm, meaning = f"v_mov_b32_dpp {{d}}, {{source}} {tail}", partial(_with_dpp, np.asarray)
+    asm = f"v_mov_b32_dpp {{d}}, {{source}} {tail}"
+    meaning = partial(_with_dpp, np.asarray)
     yield make(f"v_mov_b32_{suffix}", asm, meaning, Trait.DPP, operands={"source": V})
     for name in ("v_add_f32", "v_max_f32"):
-        asm, meaning = (
-            f"{name}_dpp {{d}}, {{lhs}}, {{rhs}} {tail}",
-            partial(_with_dpp, BINARY[name]),
-        )
+        asm = f"{name}_dpp {{d}}, {{lhs}}, {{rhs}} {tail}"
+        meaning = partial(_with_dpp, BINARY[name])
         yield make(f"{name}.{suffix}", asm, meaning, Trait.DPP, operands={"lhs": V, "rhs": V})
 
 

@@ -74,7 +74,8 @@ def _access(chip: Chip, name: str, size: int, meaning: Function, **facts: Any) -
 
 
 def _whole_registers(chip: Chip, size: int) -> Iterator[Instruction]:
-    bits, units = 8 * size, size // 4
+    bits = 8 * size
+    units = size // 4
     value = vector(chip, units)
     yield _access(chip, f"ds_read_b{bits}", size, partial(_read, size), results={"d": vgpr(units)})
     operands = {"address": V, "value": value}

@@ -134,7 +134,8 @@ def _access(
 
 def _names(chip: Chip, form: _Addressing, verb: str, width: _Width) -> tuple[str, str]:
     """Loom's key and mnemonic, which mix the spellings of the two architectures."""
-    keyed, spoken = width.gfx11, width.opcode(chip)
+    keyed = width.gfx11
+    spoken = width.opcode(chip)
     if form.is_buffer:
         keyed = spoken = width.gfx9 if width.size == _DWORD else spoken if width.size > 2 else keyed
     if width.high_half:

@@ -108,7 +108,8 @@ def _multiplies(chip: Chip, shape: Shape, types: str, dtype: str) -> Iterator[In
         wave_sizes=(shape.lanes,),
         cost=Cost(ResourceKind.MMA_UNIT, occupancy=shape.cycles, latency=shape.cycles),
     )
-    meaning, head = partial(shape.multiply, dtype), f"{opcode} {{d}}, {{a}}, {{b}}"
+    meaning = partial(shape.multiply, dtype)
+    head = f"{opcode} {{d}}, {{a}}, {{b}}"
     yield make(
         name,
         f"{head}, {{acc}}",

@@ -163,7 +163,8 @@ def _wide_arithmetic() -> Iterator[Instruction]:
 def _moves() -> Iterator[Instruction]:
     same = partial(_plain, int)
     for name, result in (("s_mov_b32", S), ("s_mov_b32_m0.imm", LDS_BASE)):
-        asm, literal = "s_mov_b32 {d}, {imm32:bits}", {"imm32": WORD}
+        asm = "s_mov_b32 {d}, {imm32:bits}"
+        literal = {"imm32": WORD}
         yield _salu(name, asm, same, results={"d": result}, immediates=literal, constant="imm32")
     yield _salu(
         "s_mov_b32_m0",

@@ -75,7 +75,10 @@ def vector(chip: Chip, units: int = 1, **facts: Any) -> Registers:
     return Registers((VGPR, AGPR) if chip.agprs else (VGPR,), units, **facts)
 
 
-S, S2, V, V2 = sgpr(), sgpr(2), vgpr(), vgpr(2)
+S = sgpr()
+S2 = sgpr(2)
+V = vgpr()
+V2 = vgpr(2)
 SV = Registers((SGPR, VGPR))
 HALF = vgpr(part=Part.LOW16)
 CONDITION = Registers((SCC,))

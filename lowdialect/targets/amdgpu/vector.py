@@ -188,7 +188,8 @@ def _binary(chip: Chip, name: str, function: Function) -> Iterator[Instruction]:
 def _relations() -> Iterator[tuple[str, str, Function]]:
     """Each comparison's name, the hardware's name for it, and its test."""
     for relation in ("eq", "ne", "lt", "le", "gt", "ge"):
-        test, ordering = getattr(operator, relation), relation not in ("eq", "ne")
+        test = getattr(operator, relation)
+        ordering = relation not in ("eq", "ne")
         yield f"{'s' * ordering}{relation}_i32", f"{relation}_i32", _on_signed(test)
         if ordering:
             yield f"u{relation}_u32", f"{relation}_u32", test

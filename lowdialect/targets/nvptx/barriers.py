@@ -108,7 +108,8 @@ def _arrive_cluster(warp: Warp, *, relaxed: bool = False) -> None:
 
 
 def _wait_cluster(warp: Warp) -> Blocking[None]:
-    current, warp.cluster_phase = warp.cluster_phase, None
+    current = warp.cluster_phase
+    warp.cluster_phase = None
     if current is None:
         raise warp.fault("has not arrived at the cluster barrier")
     yield from warp.workgroup.cluster.barrier.wait(warp, current)

@@ -195,7 +195,8 @@ def _atomic_add(warp: Warp, address: Array, value: Array, offset: int) -> Blocki
 
 
 def _wait_for_count(warp: Warp, address: Array, least: Array, offset: int) -> Blocking[None]:
-    at, wanted = warp.uniform(address) + offset, warp.uniform(least)
+    at = warp.uniform(address) + offset
+    wanted = warp.uniform(least)
     word = warp.grid.memory.atomic(warp.event, at, updates=False)
     yield from warp.until(
         lambda: word[0] >= wanted, lambda: f"a counter that is {word[0]}, not {wanted}"
@@ -205,7 +206,8 @@ def _wait_for_count(warp: Warp, address: Array, least: Array, offset: int) -> Bl
 
 def _poll_for_count(warp: Warp, address: Array, least: Array, offset: int) -> Blocking[Array]:
     """Lanes may poll different words. A word that has timed out exceeds any count."""
-    memory, wanted = warp.grid.memory, warp.uniform(least)
+    memory = warp.grid.memory
+    wanted = warp.uniform(least)
     addresses = {lane: int(address[lane]) + offset for lane in warp.lanes()}
     words = {at: memory.atomic(warp.event, at) for at in set(addresses.values())}
     yield from warp.until(

@@ -74,7 +74,8 @@ def _operand_chunks(descriptor: int, rows: range, flip: int) -> Array:
     width = next(width for width, mode in SWIZZLE_MODES.items() if mode == descriptor >> 62)
     # Memory holds lines of contiguous elements, eight lines to a group.
     lines, pairs = (range(16), rows[::8]) if flip else (rows, range(0, 16, 8))
-    line, byte = np.array(lines)[:, None], 2 * np.array(pairs)
+    line = np.array(lines)[:, None]
+    byte = 2 * np.array(pairs)
     if flip and not width:
         leading, stride = stride, leading
     pitch = width or 16

@@ -56,7 +56,8 @@ class SourceBuffer:
 
     def extent(self) -> ArrayView | None:
         """The bytes of its root buffer that it covers, if they are known before launch."""
-        shape, dtype = self.type.get_shape(), str(self.type.element_type)
+        shape = self.type.get_shape()
+        dtype = str(self.type.element_type)
         strides = tuple(-1 if step is None else step for step in self.type.get_strides() or ())
         if min((0, *shape, *strides)) < 0:
             return None
@@ -85,7 +86,8 @@ def dense_like(value: SSAValue, name: str) -> SourceBuffer:
 
 def argument_buffer(function: Operation, argument: BlockArgument) -> SourceBuffer:
     """The buffer of a function's argument. A tensor is dense, and a float has rank 0."""
-    name, given = name_of(argument), argument.type
+    name = name_of(argument)
+    given = argument.type
     if not isa(given, MemRefType | TensorType) and not isinstance(given, AnyFloat):
         hint = "a kernel takes ranked memrefs and tensors, and floats"
         raise OpError(function, f"%{name} is {given}, but {hint}; remove it")
@@ -108,7 +110,8 @@ def argument_buffer(function: Operation, argument: BlockArgument) -> SourceBuffe
 
 
 def _is_strided(given: MemRefType) -> bool:
-    layout, rank = given.layout, given.get_num_dims()
+    layout = given.layout
+    rank = given.get_num_dims()
     if isinstance(layout, StridedLayoutAttr):
         return len(layout.strides) == rank
     return layout in (NoneAttr(), AffineMapAttr(AffineMap.identity(rank)))
@@ -126,7 +129,8 @@ def is_view(op: Operation) -> bool:
 
 def view_of(op: Operation, source: SourceBuffer) -> View:
     """What a slice, transpose or reshape of `source` is. xDSL checks little, so this does."""
-    whole, shape = source.extent(), shape_of(op.results[0])
+    whole = source.extent()
+    shape = shape_of(op.results[0])
     if whole is None or len(op.operands) > 1 or min(shape, default=0) < 0:
         hint = "make the view outside the function, and pass it as a strided memref"
         raise OpError(op, f"{op.name} needs static sizes, strides and offsets; {hint}")
@@ -135,9 +139,11 @@ def view_of(op: Operation, source: SourceBuffer) -> View:
     if isinstance(op, SliceOp):
         offset, strides = _sliced(op, whole)
     elif isinstance(permutation := op.properties.get("permutation"), AffineMapAttr):
-        offset, strides = 0, list(permutation.data.eval(whole.strides, ()))
+        offset = 0
+        strides = list(permutation.data.eval(whole.strides, ()))
     else:
-        offset, strides = 0, _reshaped(op, whole)
+        offset = 0
+        strides = _reshaped(op, whole)
     sliced = MemRefType(source.type.element_type, shape, StridedLayoutAttr(strides))
     return View(source.root, offset + whole.address // size_of(whole.dtype), sliced)
 
@@ -149,7 +155,8 @@ def _sliced(op: SliceOp, whole: ArrayView) -> tuple[int, list[int]]:
         for first, size, step, bound in zip(*lists, whole.shape, strict=True)
     ):
         raise OpError(op, f"this slice must be a non-empty part of the shape {list(whole.shape)}")
-    wanted, strides = list(shape_of(op.result)), []
+    wanted = list(shape_of(op.result))
+    strides = []
     spare = len(whole.shape) - len(wanted)
     for size, step, stride in zip(lists[1], lists[2], whole.strides, strict=True):
         if wanted[:1] == [size]:

@@ -75,7 +75,8 @@ class Layer(NamedTuple):
         return [*self.arguments, *self.allocated, *self.views]
 
     def call(self, step: int) -> Call:
-        index, views = self.buffers.index, [buffer.view for buffer in self.views if buffer.view]
+        index = self.buffers.index
+        views = [buffer.view for buffer in self.views if buffer.view]
         return Call(
             step,
             len(self.contractions),
@@ -148,7 +149,8 @@ class _Partitioner:
 
     def _epilogue(self, found: Contraction, uses: Sequence[Use], letters: str) -> Region:
         """The epilogue's region. `uses` has each node after those that it needs."""
-        builder, elements = EpilogueBuilder(found.product.op.location), dict[Use, Element]()
+        builder = EpilogueBuilder(found.product.op.location)
+        elements = dict[Use, Element]()
         for use in uses:
             node = use.node
             if node is found.product:
@@ -170,7 +172,8 @@ class _Partitioner:
         """Add the buffer that holds a node to the operands. `letters` name the user's axes."""
         node = use.node
         if isinstance(node, InitialValue):
-            buffer, stored = node.buffer, node.whole
+            buffer = node.buffer
+            stored = node.whole
         else:
             if node not in self._homes:
                 temporary = dense_like(node.value, name_of(node.value, "temporary"))
@@ -202,7 +205,8 @@ def _is_fused(node: Node, product: Product) -> bool:
 
 def _fused_uses(result: Use, product: Product) -> list[Use]:
     """All that the epilogue computes or reads, along the output's axes."""
-    found, waiting = {result: None}, [result]
+    found = {result: None}
+    waiting = [result]
     while waiting:
         node, axes = waiting.pop()
         needs = [product.start] * (node is product)
@@ -234,9 +238,11 @@ def _lettered(product: Product) -> tuple[tuple[Use, Use], str]:
     in `ins`. Of several axes that only one operand has, the longest is M or N, and the rest are
     batches that the other operand lacks.
     """
-    op, shape = product.op, shape_of(product.value)
+    op = product.op
+    shape = shape_of(product.value)
     assert isinstance(op, LinalgStructuredOperation)
-    factors, rank = _unwidened(product.factors), len(shape)
+    factors = _unwidened(product.factors)
+    rank = len(shape)
     has = [set(factor.axes) for factor in factors]
     own = [[axis for axis in range(rank) if axis in a - b] for a, b in (has, has[::-1])]
     if not (all(own) and rank in has[0] & has[1]):

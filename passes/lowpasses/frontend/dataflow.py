@@ -177,7 +177,8 @@ class ArrayGraph:
         if (buffer := self._buffers.get(value)) is None:
             self._values[value] = contents
         else:
-            self._contents[buffer], self._writers[buffer] = contents, op
+            self._contents[buffer] = contents
+            self._writers[buffer] = op
             self._accessed.setdefault(buffer, op)
 
     def _read(self, op: Operation) -> None:
@@ -231,7 +232,8 @@ class ArrayGraph:
         self._set(op, value, Unwritten(op, value, self._next_order()).whole)
 
     def _view(self, op: Operation) -> None:
-        source, result = op.operands[0], op.results[0]
+        source = op.operands[0]
+        result = op.results[0]
         whole = self._buffers.get(source) or _given_whole(self._get(op, source))
         if whole is None or whole.root not in self.arguments:
             hint = "reshape or slice the array outside the function"
@@ -256,7 +258,8 @@ class ArrayGraph:
 
     def _output(self, op: LinalgStructuredOperation, number: int, target: SSAValue) -> Use:
         axes = operand_axes(op, number)
-        out, own = self._buffers.get(target), axes[len(op.inputs) + number]
+        out = self._buffers.get(target)
+        own = axes[len(op.inputs) + number]
         for operand, other in zip(op.inputs, axes, strict=False):
             if out and self._buffers.get(operand) is out and other != own:
                 cause = f"%{out.name} is both an input and the output"
@@ -304,14 +307,16 @@ class ArrayGraph:
         for written in self._writers:
             for other, op in self._accessed.items():
                 if other is not written and other.root is written.root:
-                    mine, theirs = written.extent(), other.extent()
+                    mine = written.extent()
+                    theirs = other.extent()
                     if mine is None or theirs is None or mine.overlaps(theirs):
                         cause = f"%{other.name} may overlap %{written.name}, which is written"
                         raise OpError(op, f"{cause}; use one view, or views that lie apart")
 
 
 def _keeps_elements(cast: Operation) -> bool:
-    source, result = cast.operands[0], cast.results[0]
+    source = cast.operands[0]
+    result = cast.results[0]
     shapes = shape_of(source), shape_of(result)
     return (
         element_of(source) == element_of(result)
@@ -340,7 +345,8 @@ def _slice(op: LinalgStructuredOperation, output: int) -> tuple[SSAValue, list[O
     if not isinstance(last, YieldOp) or len(last.operands) != len(op.outputs):
         raise OpError(op, f"the body must yield {len(op.outputs)} values, one per output")
     _check_scalar(ops)
-    needed, body = {last.operands[output]}, []
+    needed = {last.operands[output]}
+    body = []
     for inner in reversed(ops):
         if needed.intersection(inner.results):
             needed.update(inner.operands)

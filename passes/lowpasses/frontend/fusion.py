@@ -40,7 +40,8 @@ class EpilogueBuilder:
     """Builds an epilogue: scalar f32 ops on one element of the accumulator."""
 
     def __init__(self, location: LocationAttr) -> None:
-        self._block, self._location = Block(arg_types=[f32]), location
+        self._block = Block(arg_types=[f32])
+        self._location = location
         self._constants: dict[str, SSAValue] = {}
         self.accumulator: SSAValue = self._block.args[0]
         self.accumulator.name_hint = "sum"

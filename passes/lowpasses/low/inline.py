@@ -71,7 +71,8 @@ def _callee(call: CallLikeOp) -> FuncDefOp:
 
 
 def _is_inlined(call: CallLikeOp) -> bool:
-    caller, callee = enclosing_function(call), call.function
+    caller = enclosing_function(call)
+    callee = call.function
     is_open = caller is None or can_restructure(caller)
     return is_open and isinstance(callee, FuncDefOp) and not callee.is_allocated
 
@@ -147,7 +148,8 @@ def _check_caller(
 
 
 def _check_call(call: CallLikeOp, caller: Operation, contents: _Contents) -> None:
-    callee, refusal = _callee(call), f"{call.callee} cannot be inlined here"
+    callee = _callee(call)
+    refusal = f"{call.callee} cannot be inlined here"
     for op in (op for block in callee.body.blocks for op in block.ops):
         if isinstance(op, ResourceOp):
             cause = "it takes a resource of its own ABI; pass that as an argument"
@@ -184,7 +186,8 @@ def _inline(call: CallLikeOp) -> None:
     if not isinstance(call, CallOp):
         call = _in_registers(call, callee)
     body = callee.body.clone()
-    entry, point = body.blocks[0], InsertPoint.before(call)
+    entry = body.blocks[0]
+    point = InsertPoint.before(call)
     if callee.is_locked:
         _fence(body)
     arguments = entry.args
@@ -252,7 +255,8 @@ def _hoist(live_in: LiveInOp) -> None:
     function = enclosing_function(live_in)
     assert function is not None
     entry = function.body.blocks[0]
-    shared, op = None, entry.first_op
+    shared = None
+    op = entry.first_op
     while isinstance(op, LiveInOp | ResourceOp) and op is not live_in:
         if isinstance(op, LiveInOp) and op.key == live_in.key:
             shared = op

@@ -115,7 +115,8 @@ def _lower_if(op: IfOp) -> None:
 
 def _lower_for(op: ForOp) -> None:
     """The test takes the counter and the carried values, which the body and the exit both see."""
-    arithmetic, after = LoopArithmetic(op), _split_after(op, "endfor")
+    arithmetic = LoopArithmetic(op)
+    after = _split_after(op, "endfor")
     test = Block(arg_types=op.body.block.arg_types)
     test.name_hint = "for"
     Rewriter.insert_block(test, BlockInsertPoint.before(after))
@@ -141,8 +142,10 @@ def _lower_for(op: ForOp) -> None:
 
 def _lower_while(op: WhileOp) -> None:
     after = _split_after(op, "endwhile")
-    test, body = _lift(op.before, after, "while"), _lift(op.after, after, "body")
-    decision, end = _terminator(test), _terminator(body)
+    test = _lift(op.before, after, "while")
+    body = _lift(op.after, after, "body")
+    decision = _terminator(test)
+    end = _terminator(body)
     assert isinstance(decision, ConditionOp)
     # The two ways on exclude each other, so neither's uses may count against the other.
     ways = [(body.args, body), (op.results, after)]

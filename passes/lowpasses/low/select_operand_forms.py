@@ -36,7 +36,8 @@ def select_operand_forms(function: KernelDefOp | FuncDefOp) -> None:
     """Take the first form of each row that fits, and remove the constants that this frees."""
     if function.is_locked or function.is_fixed:
         return
-    table, wave_size = function.table, function.wave_size
+    table = function.table
+    wave_size = function.wave_size
     freed: dict[SSAValue, None] = {}
     pending = [op for op in function.walk(reverse=True) if isinstance(op, InstructionOp)]
     while pending:
@@ -57,7 +58,8 @@ def _in_form(
     op: InstructionOp, form: OperandForm, table: DescriptorSet, wave_size: int
 ) -> RowOp | None:
     """`op` as the sibling row of `form`, if that computes the same from what `op` has."""
-    row, sibling = op.row, table.rows.get(form.key)
+    row = op.row
+    sibling = table.rows.get(form.key)
     if sibling is None or wave_size not in sibling.wave_sizes:
         return None
     index = list(row.operands).index(form.operand)
@@ -73,7 +75,8 @@ def _in_form(
     if immediates is None or not keeps_ties or not _takes(sibling, operands, op):
         return None
     new = instruction(sibling, operands, immediates, op.result_types)
-    new.location, new.attributes = op.location, dict(op.attributes)
+    new.location = op.location
+    new.attributes = dict(op.attributes)
     if isinstance(new, InstructionOp):
         new.memory_access = op.memory_access
     return new

@@ -106,7 +106,8 @@ def _check_instructions(plan: _Plan) -> None:
 
 
 def _unroll(plan: _Plan) -> None:
-    loop, point = plan.loop, InsertPoint.before(plan.loop)
+    loop = plan.loop
+    point = InsertPoint.before(plan.loop)
     arithmetic = LoopArithmetic(loop)
     # Every trip of a loop sees the same storage, and so must every copy.
     move([op for op in loop.walk() if isinstance(op, StorageReserveOp)], point)
@@ -132,7 +133,8 @@ def _append_trip(
     Gives the copy's own yield. Until it is replaced in turn, it may stand in mid-block.
     """
     body = loop.body.clone().block
-    ops, (induction, *carried) = list(body.ops), body.args
+    ops = list(body.ops)
+    induction, *carried = body.args
     move(ops, InsertPoint.after(giver))
     point = InsertPoint.before(giver)
     if counter is not None:
@@ -146,8 +148,10 @@ def _append_trip(
 
 def _grouped_loop(plan: _Plan, arithmetic: LoopArithmetic, inits: Sequence[SSAValue]) -> ForOp:
     """A loop, before the planned one, each trip of which does `plan.factor` of that one's."""
-    loop, point = plan.loop, InsertPoint.before(plan.loop)
-    upper, step = loop.upper, loop.step
+    loop = plan.loop
+    point = InsertPoint.before(plan.loop)
+    upper = loop.upper
+    step = loop.step
     if plan.counts is None:
         for _ in range(plan.factor - 1):
             step = arithmetic.add(step, loop.step, point)
@@ -179,7 +183,8 @@ def _append_guarded_trip(
     loop: ForOp, arithmetic: LoopArithmetic, counter: SSAValue, giver: Operation
 ) -> None:
     """Before `giver`, pass its values through a trip that runs if `counter` is in range."""
-    point, values = InsertPoint.before(giver), list(giver.operands)
+    point = InsertPoint.before(giver)
+    values = list(giver.operands)
     # Decided first, because the `else` adds uses that are never on the same path.
     copies = copies_needed(giver, values, loop.carried)
     start = YieldOp(*values)

@@ -15,7 +15,8 @@ from lowtools.text.source import STANDARD_STREAM, read_source
 _TRACEBACK_VARIABLE = "LOWDIALECT_TRACEBACK"
 _SHOWN_COLUMNS = 160
 # What a shell reports for a process that a signal ended: 128 plus the signal's number.
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
 
 
 @contextmanager
@@ -135,6 +136,7 @@ def _quote(at: Position, sources: Mapping[str, str]) -> list[str]:
     column = min(max(at.column - 1, 0), len(line))
     start = max(0, min(column - _SHOWN_COLUMNS // 2, len(line) - _SHOWN_COLUMNS))
     end = start + _SHOWN_COLUMNS
-    before, after = "..." if start else "", "..." if end < len(line) else ""
+    before = "..." if start else ""
+    after = "..." if end < len(line) else ""
     indent = "".join(c if c == "\t" else " " for c in before + line[start:column])
     return [before + line[start:end] + after, indent + "^"]

@@ -126,7 +126,8 @@ def _with_a_number_blanked(name: str) -> dict[str, str]:
 
 
 def _name(pattern: str, members: Sequence[tuple[str, Instruction]]) -> str:
-    numbers, row = [number for number, _ in members], members[0][1]
+    numbers = [number for number, _ in members]
+    row = members[0][1]
     if len(members) > 1:
         return f"`{pattern}` (N = {numbers[0]}, {numbers[1]} .. {numbers[-1]})"
     name = row.key.partition(".")[2]

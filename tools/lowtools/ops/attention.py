@@ -42,7 +42,9 @@ def attention(
     causal = as_flag("causal", causal)
     if target is not None:
         check_type("target", target, str, "a str or None")
-    q, k, v = resolved(q), resolved(k), resolved(v)
+    q = resolved(q)
+    k = resolved(k)
+    v = resolved(v)
     inputs = _kind(q, "q"), _kind(k, "k"), _kind(v, "v")
     if out is None:
         out = empty_like(q, tuple(inputs[0].shape))

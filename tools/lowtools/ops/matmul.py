@@ -70,8 +70,10 @@ def matmul(
         check_type("target", target, str, "a str or None")
     if tune is not False:
         tune = as_tuner(tune)
-    a, b = resolved(a), resolved(b)
-    lhs, rhs = fingerprint(a, "a"), fingerprint(b, "b")
+    a = resolved(a)
+    b = resolved(b)
+    lhs = fingerprint(a, "a")
+    rhs = fingerprint(b, "b")
     if is_given := out is not None:
         check_writable(out, "out")
     else:
@@ -131,7 +133,9 @@ class _Call:
     def __init__(
         self, arrays: dict[str, Any], target: str | None, activation: str | None, options: Options
     ) -> None:
-        self.arrays, self.activation, self.options = arrays, activation, options
+        self.arrays = arrays
+        self.activation = activation
+        self.options = options
         placements = {name: placement_of(array, name) for name, array in arrays.items()}
         self.ordinal = common_device(tuple(placements.values()))
         self.target = target or (

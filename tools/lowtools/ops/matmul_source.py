@@ -70,7 +70,8 @@ def layer_source(terms: Sequence[Term], activation: str | None) -> str:
     a, b, out, *extras = terms
     arguments = ", ".join(f"%{term.name}: {term.type}" for term in terms if not term.in_place)
     lines = [f"func.func @matmul({arguments}) {{"]
-    acc, inputs = out, [term for term in extras if not term.in_place]
+    acc = out
+    inputs = [term for term in extras if not term.in_place]
     if len(inputs) < len(extras):
         acc = Term("acc", "f32", out.axes, out.shape, None)
         lines += _allocation(acc, out)
@@ -99,7 +100,8 @@ def _allocation(acc: Term, out: Term) -> list[str]:
 
 
 def _elementwise(acc: Term, extras: Sequence[Term], activation: str | None) -> list[str]:
-    lines, last = [], f"%{acc.name}_wide"
+    lines = []
+    last = f"%{acc.name}_wide"
     for term in extras:
         op = "addf" if term.name == "bias" else "mulf"
         held_in = "out" if term.in_place else term.name
@@ -112,10 +114,12 @@ def _elementwise(acc: Term, extras: Sequence[Term], activation: str | None) -> l
 
 def _generic(inputs: Sequence[Term], out: Term, loops: str, body: Sequence[str]) -> str:
     """`body` makes `%y` from each term's `_wide` element, all in f32."""
-    terms, dims = [*inputs, out], ", ".join(loops)
+    terms = [*inputs, out]
+    dims = ", ".join(loops)
     maps = ", ".join(f"affine_map<({dims}) -> ({', '.join(term.axes)})>" for term in terms)
     kinds = ", ".join('"reduction"' if loop == "k" else '"parallel"' for loop in loops)
-    names, types = ", ".join(f"%{t.name}" for t in inputs), ", ".join(t.type for t in inputs)
+    names = ", ".join(f"%{t.name}" for t in inputs)
+    types = ", ".join(t.type for t in inputs)
     narrow = [term for term in terms if term.dtype != "f32"]
     elements = (f"%{t.name}{'_narrow' if t in narrow else '_wide'}: {t.dtype}" for t in terms)
     rounding = [f"%rounded = arith.truncf %y : f32 to {out.dtype}"] * (out in narrow)

@@ -52,7 +52,8 @@ def describe(placements: Mapping[str, Placement]) -> tuple[list[Operand], dict[s
     a, b, out = (placements[name] for name in _MATRIX_AXES)
     if tuple(out.shape) != (shape := product_shape(a.shape, b.shape)):
         raise Error(f"out has shape {list(out.shape)}, but the product has {list(shape)}")
-    rows, columns = "m" * (len(a.shape) > 1), "n" * (len(b.shape) > 1)
+    rows = "m" * (len(a.shape) > 1)
+    columns = "n" * (len(b.shape) > 1)
     if (batch_rank := len(shape) - len(rows + columns)) > len(_BATCH_AXES):
         raise Error(f"a product has at most {len(_BATCH_AXES)} batch axes; reshape the arrays")
     _check_types({name: dtype_name(each.dtype) for name, each in placements.items()})
@@ -77,7 +78,8 @@ def describe(placements: Mapping[str, Placement]) -> tuple[list[Operand], dict[s
 
 
 def _check_types(dtypes: Mapping[str, str]) -> None:
-    a, b = dtypes["a"], dtypes["b"]
+    a = dtypes["a"]
+    b = dtypes["b"]
     if a != b and not (a.startswith("f8") and b.startswith("f8")):
         raise Error(f"a holds {a} but b holds {b}; give both one type")
     for name, dtype in dtypes.items():
@@ -90,7 +92,8 @@ def _strides_by_letter(
     name: str, array: Placement, letters: str, sizes: Mapping[str, int]
 ) -> dict[str, int]:
     """The stride of each axis that is not broadcast. An axis of size 1 has none that matters."""
-    shape, wanted = list(array.shape), [sizes[letter] for letter in letters]
+    shape = list(array.shape)
+    wanted = [sizes[letter] for letter in letters]
     own = letters[max(len(letters) - len(shape), 0) :]
     if len(own) < len(shape) or any(
         n not in (1, sizes[x]) for x, n in zip(own, shape, strict=True)
@@ -110,10 +113,12 @@ def _strides_by_letter(
 def _operand(
     name: str, array: Placement, strides: Mapping[str, int], sizes: Mapping[str, int]
 ) -> Operand:
-    dtype, matrix = dtype_name(array.dtype), _MATRIX_AXES.get(name, "")
+    dtype = dtype_name(array.dtype)
+    matrix = _MATRIX_AXES.get(name, "")
     axes = "".join(letter for letter in strides if letter not in matrix) + matrix
     strides = {**strides, **_unit_strides(name, dtype, strides, sizes)}
-    shape, steps = tuple(sizes[x] for x in axes), tuple(strides[x] for x in axes)
+    shape = tuple(sizes[x] for x in axes)
+    steps = tuple(strides[x] for x in axes)
     placement = array._replace(shape=shape, strides=steps)
     if "m" not in axes:
         return Operand(Term(name, dtype, axes, shape, steps), placement, array.address)

@@ -16,7 +16,10 @@ Facts = dict[str, Any]
 
 def facts_of(subject: Subject) -> tuple[Facts, TileMap | None]:
     """The JSON report on one kernel. What is not known is None."""
-    summary, kernel, notes, tiles = subject.summary, subject.kernel, list(subject.notes), None
+    summary = subject.summary
+    kernel = subject.kernel
+    notes = list(subject.notes)
+    tiles = None
     try:
         tiles = tile_map(summary) if "schedule" in summary.plan else None
     except Error as error:
@@ -40,7 +43,8 @@ def facts_of(subject: Subject) -> tuple[Facts, TileMap | None]:
         "roles": [_role(role, intervals) for role in summary.roles],
     }
     if kernel is not None:
-        facts["block"], facts["cluster"] = kernel.workgroup_size, kernel.cluster_size
+        facts["block"] = kernel.workgroup_size
+        facts["cluster"] = kernel.cluster_size
         try:
             facts |= _statistics(kernel)
         except Error as error:

@@ -9,7 +9,11 @@ from lowtools.report.markup import COLORS, Html, percent, tag, tick_step
 from lowtools.report.replay import Cause, TimelineEvent, Track, replay, stage_count
 
 # In pixels.
-_AXIS, _HEADING, _BAR, _FLIGHT, _GAP = 20, 24, 22, 3, 8
+_AXIS = 20
+_HEADING = 24
+_BAR = 22
+_FLIGHT = 3
+_GAP = 8
 _MOST_FLIGHTS = 16
 _MOST_EVENTS = 4000
 _WAITS = "waits"
@@ -56,7 +60,9 @@ class _Chart:
             self._add_lane(name, members)
 
     def _add_lane(self, name: str, events: Sequence[TimelineEvent]) -> None:
-        top, landings, marks = self._height, list[int](), []
+        top = self._height
+        landings = list[int]()
+        marks = []
         for event in events:
             self._positions[event] = _Position(len(self._positions), top)
             marks.append(self._bar(event))
@@ -71,11 +77,14 @@ class _Chart:
         self._height += height + _GAP
 
     def _bar(self, event: TimelineEvent) -> Html:
-        step, position = event.step, self._positions[event]
+        step = event.step
+        position = self._positions[event]
         if step.act == "work":
-            kind, end = "work", event.start + step.occupancy
+            kind = "work"
+            end = event.start + step.occupancy
         else:
-            kind, end = "stall" if event.end > event.start else "instant", event.end
+            kind = "stall" if event.end > event.start else "instant"
+            end = event.end
         return tag(
             f"div.bar.{kind}.c{event.iteration % COLORS}",
             tag("span", step.name) if kind != "instant" else None,
@@ -89,7 +98,8 @@ class _Chart:
         return f"left:{percent(start, self._extent)};width:{percent(end - start, self._extent)}"
 
     def _edge(self, cause: Cause, event: TimelineEvent) -> Html:
-        source, target = self._positions[cause.event], self._positions[event]
+        source = self._positions[cause.event]
+        target = self._positions[event]
         is_work = event.step.act == "work"
         kind = cause.kind if cause.kind in ("flow", "wait") else "reuse"
         has_landed = cause.ready == cause.event.end and cause.event in self._flights

@@ -45,7 +45,8 @@ def page(subjects: Sequence[Subject]) -> str:
 
 
 def _kernel(subject: Subject) -> Iterator[Html]:
-    summary, (facts, tiles) = subject.summary, facts_of(subject)
+    summary = subject.summary
+    facts, tiles = facts_of(subject)
     sizes = facts["sizes"].items()
     shape = " ".join(f"{axis}={'?' if size is None else size}" for axis, size in sizes)
     yield tag("h1", f"@{subject.name}", *(tag("small", t) for t in (subject.target, shape) if t))

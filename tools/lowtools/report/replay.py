@@ -17,7 +17,8 @@ from typing import NamedTuple
 from lowdialect.sched.summary import Dependence, LoopSummary, RoleSummary, StepSummary, Summary
 
 _OTHER_SIDE = {"await": "commit", "acquire": "release"}
-_SETTLING, _MEASURED = 24, 24
+_SETTLING = 24
+_MEASURED = 24
 """Iterations. A pattern that repeats with a ring's slots most likely divides 24."""
 
 
@@ -133,7 +134,8 @@ class _RoleReplay:
     """One role issuing its loop, with the state of its functional units and queues."""
 
     def __init__(self, loop: LoopSummary, rings: _Rings) -> None:
-        self.loop, self._rings = loop, rings
+        self.loop = loop
+        self._rings = rings
         self.events: list[TimelineEvent] = []
         self._clock = 0
         self._unit_free: defaultdict[str, int] = defaultdict(int)
@@ -162,7 +164,8 @@ class _RoleReplay:
             return self._rings.causes(self.loop, step)
         if step.act != "wait":
             return []
-        queue, finished = self._queues[step.on], []
+        queue = self._queues[step.on]
+        finished = []
         while queue and sum(increments for _, increments in queue) > step.pending:
             finished.append(queue.pop(0)[0])
         last = max(finished, key=lambda event: event.end, default=None)
@@ -182,7 +185,8 @@ class _RoleReplay:
         if step.act != "work":
             return TimelineEvent(step, iteration, arrival, self._clock, causes)
         start = max(self._clock, self._unit_free[step.on])
-        self._clock, self._unit_free[step.on] = start + step.issue, start + step.occupancy
+        self._clock = start + step.issue
+        self._unit_free[step.on] = start + step.occupancy
         event = TimelineEvent(step, iteration, start, start + step.latency, causes)
         for queue, increments in step.ticks:
             self._queues[queue].append((event, increments))

@@ -8,15 +8,21 @@ from lowtools.report.tiles import TileMap
 
 _MOST_SPANS = 8192
 # In pixels.
-_WIDTH, _HEIGHT, _CELL_WIDTH, _CELL_HEIGHT, _ROW_HEIGHT = 600, 396, 44, 28, 15
-_DIGIT_WIDTH, _LABEL_HEIGHT = 6, 10
+_WIDTH = 600
+_HEIGHT = 396
+_CELL_WIDTH = 44
+_CELL_HEIGHT = 28
+_ROW_HEIGHT = 15
+_DIGIT_WIDTH = 6
+_LABEL_HEIGHT = 10
 
 
 def draw_tile_map(tiles: TileMap) -> Html:
     spans = tiles.balance.spans
     if not 0 < len(spans) <= _MOST_SPANS:
         return tag("p.note", f"The map is drawn for 1 to {_MOST_SPANS} items, not {len(spans)}.")
-    resident, seen = len(tiles.balance.loads), Counter[int]()
+    resident = len(tiles.balance.loads)
+    seen = Counter[int]()
     rounds = {}
     for span in sorted(spans, key=lambda span: span.start):
         rounds[span] = seen[span.block % resident]
@@ -34,12 +40,15 @@ def draw_tile_map(tiles: TileMap) -> Html:
 
 def _output(tiles: TileMap, rounds: dict[WorkSpan, int]) -> Html:
     rows, cols, k_tiles = tiles.counts
-    width, height = min(_WIDTH / cols, _CELL_WIDTH), min(_HEIGHT / rows, _CELL_HEIGHT)
+    width = min(_WIDTH / cols, _CELL_WIDTH)
+    height = min(_HEIGHT / rows, _CELL_HEIGHT)
     label_width = _DIGIT_WIDTH * len(str(tiles.blocks - 1))
-    cells, labels = [], []
+    cells = []
+    labels = []
     for span, number in rounds.items():
         first, share = (span.k_first / k_tiles, span.length / k_tiles) if k_tiles else (0, 1)
-        x, y = (span.tile[1] + first) * width, span.tile[0] * height
+        x = (span.tile[1] + first) * width
+        y = span.tile[0] * height
         box = {"x": x, "y": y, "width": share * width, "height": height}
         cells.append(_cell(span, number, {key: f"{value:.2f}" for key, value in box.items()}))
         if share * width > label_width and height >= _LABEL_HEIGHT:
@@ -51,7 +60,8 @@ def _output(tiles: TileMap, rounds: dict[WorkSpan, int]) -> Html:
 
 
 def _time(tiles: TileMap, rounds: dict[WorkSpan, int]) -> Html:
-    resident, duration = len(tiles.balance.loads), tiles.balance.duration
+    resident = len(tiles.balance.loads)
+    duration = tiles.balance.duration
     beside = min(max(tiles.counts[0] * _CELL_HEIGHT, resident), _HEIGHT)
     height = min(beside / resident, _ROW_HEIGHT)
     cells = (

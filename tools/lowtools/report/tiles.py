@@ -104,8 +104,10 @@ def _read_order(summary: Summary) -> _Order:
 
 
 def _claimed(order: _Order, counts: tuple[int, int, int], workers: int) -> Iterator[WorkSpan]:
-    (m, n, k), (cm, cn, _) = counts, order.cluster
-    clusters_m, clusters_n = -(-m // cm), -(-n // cn)
+    m, n, k = counts
+    cm, cn, _ = order.cluster
+    clusters_m = -(-m // cm)
+    clusters_n = -(-n // cn)
     raster = RasterOrder.AlongM if order.raster_dim else RasterOrder.AlongN
     for ticket in range(clusters_m * clusters_n):
         claim = claimed_tile(
@@ -119,7 +121,8 @@ def _claimed(order: _Order, counts: tuple[int, int, int], workers: int) -> Itera
 
 def _queued(spans: Iterable[WorkSpan], resident: int) -> tuple[WorkSpan, ...]:
     """The spans, timed so that those of each resident block follow one another."""
-    clocks, timed = [0] * resident, []
+    clocks = [0] * resident
+    timed = []
     for span in spans:
         timed.append(span._replace(start=clocks[span.block % resident]))
         clocks[span.block % resident] += span.length

@@ -88,9 +88,11 @@ class Kernel:
     def __init__(self, module: ModuleOp, name: str | None = None) -> None:
         check_type("module", module, ModuleOp, "a ModuleOp")
         check_type("name", name, str | None, "a str or None")
-        self.module, self._chosen = module, name
+        self.module = module
+        self._chosen = name
         self._ops = _find_kernels(module, name)
-        self._op, self._abi = self._ops[0], _abi_of(self._ops[0])
+        self._op = self._ops[0]
+        self._abi = _abi_of(self._ops[0])
         self._signature = (
             signature_of(self._ops) if self._abi and self._abi.call != Call() else None
         )
@@ -314,7 +316,8 @@ class Kernel:
         self._check_numbers([int(each) for each in arguments if _is_scalar(each)])
 
     def _check_numbers(self, numbers: Sequence[int]) -> None:
-        op, registers = self._op, self._op.body.blocks[0].args
+        op = self._op
+        registers = self._op.body.blocks[0].args
         names = [spell_value(each, f"argument {each.index}") for each in registers]
         # A register of four words stands for a buffer, so it takes an array.
         scalars = [each for each in registers if low.register_type(each).count < 4]
@@ -343,7 +346,8 @@ class Kernel:
         return [False] * (max(indices, default=-1) + 1) + [True] * len(entry.args)
 
     def _raw_grid(self, grid: Sequence[int] | None) -> Triple:
-        stated, cluster = self._op.workgroup_count, self._op.cluster_size or (1, 1, 1)
+        stated = self._op.workgroup_count
+        cluster = self._op.cluster_size or (1, 1, 1)
         if not (given := grid or stated) or len(given) > 3 or min(given) < 1:
             raise Error(f"{self.name} needs a grid of one to three positive numbers")
         x, y, z = shape = (*given, 1, 1)[:3]

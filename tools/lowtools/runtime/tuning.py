@@ -80,12 +80,11 @@ class _Trial:
         functions = [op for op in functions if op.sym_name.data in names]
         if len(functions) != 1:
             raise Error(f"tuning takes one source function at a time, not {len(functions)}")
-        signature, function, self._ordinal = (
-            _signature(steps),
-            functions[0],
-            steps[0].device.ordinal,
-        )
-        letters, arguments = "nmk" if options.get("swap") else "mnk", signature.arguments
+        signature = _signature(steps)
+        function = functions[0]
+        self._ordinal = steps[0].device.ordinal
+        letters = "nmk" if options.get("swap") else "mnk"
+        arguments = signature.arguments
         asked = dict(zip(letters, options.get("expect") or (), strict=False))
         sizes = arrays.choose_sizes(arguments, {}, asked | signature.static_sizes(), timed=True)
         written = {n for n, argument in enumerate(arguments) if argument.written}

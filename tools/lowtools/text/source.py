@@ -45,7 +45,8 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
 
 def read_within_limit(stream: IO[bytes], name: str) -> bytes:
     """All of `stream`, refused as soon as it passes the limit on file size."""
-    data, limit = bytearray(), limits.FILE_BYTES.value
+    data = bytearray()
+    limit = limits.FILE_BYTES.value
     while piece := stream.read(1 << 20):
         data += piece
         if len(data) > limit:

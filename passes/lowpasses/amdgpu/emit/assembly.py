@@ -31,7 +31,8 @@ from lowpasses.binary_target import BinaryTarget
 __all__ = ["AssemblyTarget", "CodeObjectTarget", "assemble", "emit_assembly", "target_id"]
 
 _SYMBOL = re.compile(r"[A-Za-z_][A-Za-z0-9_.$]*")
-_S_NOP, _S_CODE_END = 0xBF800000, 0xBF9F0000
+_S_NOP = 0xBF800000
+_S_CODE_END = 0xBF9F0000
 
 _LOWERED_BY: Mapping[type[Operation], str] = {
     low.ResourceOp: "amdgpu-lower-abi",
@@ -78,7 +79,8 @@ def target_id(module: ModuleOp) -> str:
 
 
 def _target_id(kernel: low.KernelDefOp) -> str:
-    chip, record = placed.chip_of(kernel), kernel.target_record
+    chip = placed.chip_of(kernel)
+    record = kernel.target_record
     if chip.successor:
         raise OpError(kernel, f"LLVM no longer assembles for {chip.name}; name {chip.successor}")
     asserted = record.facts.get("features", ()) if record and chip.cdna else ()
@@ -136,7 +138,9 @@ def _check_finished(kernel: low.KernelDefOp) -> None:
 def _function(kernel: low.KernelDefOp, label_prefix: str) -> Iterator[str]:
     code = placed.instructions(kernel)
     check_kernel(kernel, code)
-    name, chip, wave_size = kernel.exported_name, placed.chip_of(kernel), kernel.wave_size
+    name = kernel.exported_name
+    chip = placed.chip_of(kernel)
+    wave_size = kernel.wave_size
     exits = _exits(kernel, code)
     targets = {target for ways in exits.values() for target in ways}
     labels = {block: f"{label_prefix}{n}" for n, block in enumerate(kernel.body.blocks)}
@@ -180,7 +184,9 @@ def _jumps(
     if not targets:
         yield "s_endpgm"
         return
-    taken, otherwise, scc = targets[0], targets[-1], 1
+    taken = targets[0]
+    otherwise = targets[-1]
+    scc = 1
     if taken is following:
         taken, otherwise, scc = otherwise, taken, 0
     if taken is not otherwise:

@@ -34,9 +34,11 @@ def find_tool(name: str) -> str:
 def assemble(text: str, processor: str) -> bytes:
     """Assemble and link. `processor` may carry features, as in `gfx942:sramecc+:xnack-`."""
     flags = _assembler_flags(processor, wave64=bool(_WAVE64.search(text)))
-    assembler, linker = find_tool("llvm-mc"), find_tool("ld.lld")
+    assembler = find_tool("llvm-mc")
+    linker = find_tool("ld.lld")
     with TemporaryDirectory(prefix="lowdialect-") as folder:
-        unlinked, linked = Path(folder, "kernel.o"), Path(folder, "kernel.hsaco")
+        unlinked = Path(folder, "kernel.o")
+        linked = Path(folder, "kernel.hsaco")
         _run([assembler, *flags, "-filetype=obj", "-o", str(unlinked)], text)
         _run([linker, "-shared", str(unlinked), "-o", str(linked)])
         return linked.read_bytes()

@@ -40,7 +40,8 @@ class Footprint:
 
     @staticmethod
     def of(kernel: low.KernelDefOp) -> Footprint:
-        used, entry = placed.registers_used(kernel), entry_state(kernel)
+        used = placed.registers_used(kernel)
+        entry = entry_state(kernel)
         return Footprint(
             kernel,
             placed.chip_of(kernel),
@@ -59,7 +60,8 @@ class Footprint:
 
 
 def descriptor(footprint: Footprint) -> Iterator[str]:
-    chip, entry = footprint.chip, footprint.entry
+    chip = footprint.chip
+    entry = footprint.entry
     fields = {
         "kernarg_size": kernarg_size(footprint.slots),
         "group_segment_fixed_size": footprint.shared_bytes,
@@ -94,7 +96,8 @@ def metadata(target: str, footprints: Sequence[Footprint]) -> Iterator[str]:
 
 
 def _kernel_entry(footprint: Footprint) -> Iterator[str]:
-    kernel, chip = footprint.kernel, footprint.chip
+    kernel = footprint.kernel
+    chip = footprint.chip
     fields = {
         # Without the tag, LLVM reads a kernel named `true` or `inf` as a truth or a number.
         "name": f"!str {kernel.exported_name}",

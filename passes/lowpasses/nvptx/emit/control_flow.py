@@ -55,7 +55,8 @@ class PtxBody:
 
     def __init__(self, kernel: low.KernelDefOp) -> None:
         check_kernel(kernel)
-        self.kernel, self.storage = kernel, low.storage_layout(kernel)
+        self.kernel = kernel
+        self.storage = low.storage_layout(kernel)
         self.kinds: list[str] = []
         """Each register's PTX type."""
         self.blocks = [PtxBlock("")]
@@ -81,7 +82,8 @@ class PtxBody:
         return self._registers[value]
 
     def _find(self, value: SSAValue) -> RegisterIds:
-        op, count = value.owner, low.register_type(value).count
+        op = value.owner
+        count = low.register_type(value).count
         match op:
             case low.SliceOp():
                 return self.registers(op.operands[0])[op.start : op.start + count]
@@ -178,7 +180,8 @@ class PtxBody:
                 raise OpError(op, f"{op.name} has no PTX form; lower it to low instructions first")
 
     def _instruction(self, op: low.InstructionOp | low.ConstOp, guard: RegisterIds = ()) -> None:
-        row, ties = op.row, op.ties
+        row = op.row
+        ties = op.ties
         self._move([op.results[at] for at in ties], [op.operands[at] for at in ties.values()])
         taken_over = {operand: op.results[result] for result, operand in ties.items()}
         operands = [taken_over.get(at, value) for at, value in enumerate(op.operands)]
@@ -201,11 +204,14 @@ class PtxBody:
 
     def _storage(self, op: StorageAccess) -> None:
         space, start, length = self.storage.ranges[op.operands[-1]]
-        value, offset = (op.results or op.operands)[0], start + op.start
-        kind, state = self._kind(value), "shared" if space == "workgroup" else "local"
+        value = (op.results or op.operands)[0]
+        offset = start + op.start
+        kind = self._kind(value)
+        state = "shared" if space == "workgroup" else "local"
         if isinstance(op, low.StorageAddressOp):
             return self._emit(f"mov.{kind} {{d}}, {space}_bytes+{offset};", d=value)
-        register_bytes, registers = int(kind[1:]) // 8, self.registers(value)
+        register_bytes = int(kind[1:]) // 8
+        registers = self.registers(value)
         if offset % register_bytes or op.start + register_bytes * len(registers) > length:
             cause = f"{register_bytes * len(registers)} bytes at offset {op.start} of {length}"
             raise OpError(
@@ -219,7 +225,8 @@ class PtxBody:
                 self._emit(f"st.{state}.{kind} {address}, {{a}};", a=(register,))
 
     def _if(self, op: low.IfOp) -> None:
-        truth, (*body, _) = self._predicate(op.condition), op.then_region.block.ops
+        truth = self._predicate(op.condition)
+        *body, _ = op.then_region.block.ops
         plain = [
             each
             for each in body
@@ -229,7 +236,8 @@ class PtxBody:
             for each in plain:
                 self._instruction(each, truth)
             return
-        otherwise, end = self._labelled("else"), self._labelled("end")
+        otherwise = self._labelled("else")
+        end = self._labelled("end")
         self._jump(otherwise if op.else_region.blocks else end, unless=truth)
         self._move(op.results, self._block(op.then_region.block))
         if op.else_region.blocks:
@@ -239,11 +247,9 @@ class PtxBody:
         self.blocks.append(end)
 
     def _for(self, op: low.ForOp) -> None:
-        head, end, kind = (
-            self._labelled("loop"),
-            self._labelled("done"),
-            self._kind(op.lower).replace("b", "s"),
-        )
+        head = self._labelled("loop")
+        end = self._labelled("done")
+        kind = self._kind(op.lower).replace("b", "s")
         self._move(op.body.block.args, [op.lower, *op.inits])
         self.blocks.append(head)
         self._emit(
@@ -260,7 +266,8 @@ class PtxBody:
         self._move(op.results, op.carried)
 
     def _while(self, op: low.WhileOp) -> None:
-        head, end = self._labelled("loop"), self._labelled("done")
+        head = self._labelled("loop")
+        end = self._labelled("done")
         self._move(op.before.block.args, op.operands)
         self.blocks.append(head)
         condition, *values = self._block(op.before.block)

@@ -50,7 +50,8 @@ def assemble(ptx: str, processor: str) -> Cubin:
     if (ptxas := find_ptxas()) is None:
         raise Error("a cubin needs ptxas; install lowdialect's `cuda` extra, or use -t ptx")
     with TemporaryDirectory() as folder:
-        source, output = Path(folder, "kernel.ptx"), Path(folder, "kernel.cubin")
+        source = Path(folder, "kernel.ptx")
+        output = Path(folder, "kernel.cubin")
         source.write_text(ptx)
         command = [ptxas, "-v", f"-arch={processor}", source.name, "-o", output.name]
         run = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)

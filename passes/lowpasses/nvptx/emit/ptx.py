@@ -106,7 +106,8 @@ class _BodyPrinter:
     """Coalesces a body's moves, names its registers, and prints it."""
 
     def __init__(self, body: PtxBody) -> None:
-        self._body, blocks = body, body.blocks
+        self._body = body
+        blocks = body.blocks
         numbers = {block: number for number, block in enumerate(blocks)}
         successors = [
             [
@@ -122,7 +123,8 @@ class _BodyPrinter:
         self._counts = Counter[str]()
 
     def lines(self) -> list[str]:
-        body, lines = self._body, list[str]()
+        body = self._body
+        lines = list[str]()
         targets = {target for block in body.blocks for target in block.jumps}
         for block in body.blocks:
             lines += [f"{block.label}:"] * (block in targets)

@@ -25,11 +25,13 @@ def written_resources(kernel: low.KernelDefOp) -> set[int]:
 
 
 def _is_written(pointer: Sequence[int], users: Mapping[int, Sequence[Statement]]) -> bool:
-    derived, waiting = set(pointer), list(pointer)
+    derived = set(pointer)
+    waiting = list(pointer)
     while waiting:
         register = waiting.pop()
         for statement in users.get(register, ()):
-            point, effects = statement.point, statement.effects
+            point = statement.point
+            effects = statement.effects
             if effects & (Effect.WRITES_GLOBAL | Effect.ORDERS):
                 return True
             if effects & Effect.READS_GLOBAL:

@@ -93,7 +93,9 @@ class Driver:
 
     def _process(self, part: str | bytes) -> bytes:
         """The output for one part; an error is reported, and the next part still runs."""
-        output, failure, module = b"", None, None
+        output = b""
+        failure = None
+        module = None
         produced: list[Diagnostic] = []
         verifying = self._flags.verify_diagnostics
         try:

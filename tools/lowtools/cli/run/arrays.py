@@ -101,7 +101,8 @@ def _random(generator: np.random.Generator, like: Array) -> Array:
 
 def _allocate(argument: ArrayArgument, shape: Sequence[int]) -> Array:
     """An array with no better alignment than the kernel asks for."""
-    element_bytes, strides = size_of(argument.dtype), list(argument.strides)
+    element_bytes = size_of(argument.dtype)
+    strides = list(argument.strides)
     span = 1 + sum(max(n - 1, 0) * max(step, 0) for n, step in zip(shape, strides, strict=True))
     for axis in reversed(range(len(shape))):
         if strides[axis] == DYNAMIC:

@@ -96,7 +96,8 @@ def _progress() -> Iterator[Callable[[int, int], None] | None]:
     from rich.console import Console
     from rich.progress import Progress
 
-    bar, start = Progress(console=Console(stderr=True), transient=True), time.monotonic()
+    bar = Progress(console=Console(stderr=True), transient=True)
+    start = time.monotonic()
     task = bar.add_task("simulating")
 
     def advance(done: int, total: int) -> None:

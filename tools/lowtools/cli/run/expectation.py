@@ -132,7 +132,8 @@ def compare(got: Array, expected: Array, noise: float) -> Comparison:
     if not got.size:
         return Comparison(0.0, 0.0, 0, (), 0.0)
     with np.errstate(all="ignore"):
-        ours, theirs = got.astype(np.float64), expected.astype(np.float64)
+        ours = got.astype(np.float64)
+        theirs = expected.astype(np.float64)
         magnitude = np.where(np.isfinite(theirs), np.abs(theirs), 0.0)
         agree = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
         error = np.where(agree, 0.0, np.abs(ours - theirs))

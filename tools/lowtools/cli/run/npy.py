@@ -38,7 +38,8 @@ def load(path: str) -> Array:
 
 def converted(array: Array, dtype: str, path: str) -> Array:
     """A loaded array with elements of `dtype`. Floats are rounded; integers must fit."""
-    wanted, kind = numpy_dtype(dtype), array.dtype.kind
+    wanted = numpy_dtype(dtype)
+    kind = array.dtype.kind
     if _is_foreign(wanted) and kind in "Vu" and array.itemsize == wanted.itemsize:
         return array.view(wanted)
     if kind == "V":

@@ -34,10 +34,12 @@ class Trial:
     """The runs of one kernel. Making it checks the flags against the kernel, and reads inputs."""
 
     def __init__(self, kernel: Kernel, symbol: str, flags: Flags) -> None:
-        self._kernel, self._flags = kernel, flags
+        self._kernel = kernel
+        self._flags = flags
         callees = callees_of(kernel.module)
         self._name, self._steps = next(each for each in callees if each.steps[0].symbol == symbol)
-        self._op, self._signature = self._steps[0], signature_of(self._steps)
+        self._op = self._steps[0]
+        self._signature = signature_of(self._steps)
         self._subject = finished_subject(self._op)
         self._names = self._argument_names()
         self._given = self._read_inputs()
@@ -101,7 +103,8 @@ class Trial:
 
     def _further_runs(self, device: Simulator | Gpu) -> None:
         """What the first run cannot show: a lost term, and the code that other sizes reach."""
-        signature, tilings = self._signature, self._tilings()
+        signature = self._signature
+        tilings = self._tilings()
         assert signature is not None
         cases = further_cases(signature, tilings, self._sizes, self._free_axes)
         if any(exact.factors_of(signature, step) for step in signature.steps):
@@ -199,7 +202,8 @@ class Trial:
     def _make_arrays(self, sizes: Mapping[str, int], given: Mapping[int, Array]) -> list[Array]:
         if self._signature is None:
             return [arrays.aligned_copy(array) for _, array in sorted(given.items())]
-        arguments, source = self._signature.arguments, self._source
+        arguments = self._signature.arguments
+        source = self._source
         unread = expectation.overwritten_arguments(source, len(arguments)) if source else set()
         poisoned = {index for index in unread if arguments[index].written}
         return arrays.make_arrays(arguments, sizes, given, poisoned, self._flags.seed)
@@ -255,7 +259,8 @@ class Trial:
         ]
 
     def _speed(self, seconds: float) -> str:
-        line, steps = f"{seconds * 1e6:.1f} us a launch", self._sized_steps(self._sizes)
+        line = f"{seconds * 1e6:.1f} us a launch"
+        steps = self._sized_steps(self._sizes)
         products = sum(step.products(sizes) for step, sizes in steps if "k" in sizes)
         return (
             f"{line}, {2 * products / seconds / 1e12:.1f} TFLOP/s" if products * seconds else line

@@ -39,7 +39,8 @@ class DeviceArray:
     """A copy of a NumPy array on a GPU, with the same strides."""
 
     def __init__(self, host: NDArray[Any], ordinal: int = 0) -> None:
-        self._host, self._device = host, device(ordinal)
+        self._host = host
+        self._device = device(ordinal)
         strides = tuple(stride // host.itemsize for stride in host.strides)
         if min(strides, default=0) < 0:
             raise Error("an array with negative strides cannot be put on a GPU; copy it")
@@ -78,10 +79,12 @@ def placement_of(array: Any, name: str = "an argument") -> Placement:
     if isinstance(array, DeviceArray):
         return array.placement
     if is_cupy(array):
-        ordinal, address = array.device.id, array.data.ptr
+        ordinal = array.device.id
+        address = array.data.ptr
     else:
         check_numpy(array, name, "a NumPy, PyTorch or CuPy array")
-        ordinal, address = HOST, array.ctypes.data
+        ordinal = HOST
+        address = array.ctypes.data
     if any(stride % array.itemsize for stride in array.strides):
         raise Error(f"the strides of {name}, {array.strides}, split elements; copy the array")
     strides = tuple(stride // array.itemsize for stride in array.strides)
@@ -97,7 +100,8 @@ def check_numpy(array: Any, name: str, wanted: str) -> None:
 
 def fingerprint(array: Any, name: str) -> tuple[Any, ...]:
     """The fields of `placement_of`, quickly, as the key to a launch that it has checked."""
-    torch, kind = sys.modules.get("torch"), type(array)
+    torch = sys.modules.get("torch")
+    kind = type(array)
     if torch is not None and (kind is torch.Tensor or kind is torch.nn.Parameter):
         try:
             address = array.data_ptr()

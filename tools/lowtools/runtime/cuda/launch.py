@@ -25,8 +25,10 @@ class LoadedKernel:
     """A kernel loaded on a GPU. Given no cubin, the driver compiles the PTX, with no toolkit."""
 
     def __init__(self, image: Image, device: Device, cubin: bytes = b"") -> None:
-        self.device, self.abi = device, image.abi
-        self.block, self.cluster = image.block, image.cluster
+        self.device = device
+        self.abi = image.abi
+        self.block = image.block
+        self.cluster = image.cluster
         self.shared_bytes = image.shared_bytes
         self.resident = image.abi.resident if image.abi else 0
         self._check_fits(image.processor)
@@ -83,7 +85,8 @@ class LoadedKernel:
         config = cu.CUlaunchConfig()
         config.gridDimX, config.gridDimY, config.gridDimZ = grid
         config.blockDimX, config.blockDimY, config.blockDimZ = self.block
-        config.sharedMemBytes, config.hStream = self.shared_bytes, stream
+        config.sharedMemBytes = self.shared_bytes
+        config.hStream = stream
         attributes = []
         if overlapping:
             attribute = cu.CUlaunchAttribute()
@@ -98,7 +101,8 @@ class LoadedKernel:
             attribute.value.cooperative = 1
             attributes.append(attribute)
         if attributes:
-            config.attrs, config.numAttrs = attributes, len(attributes)
+            config.attrs = attributes
+            config.numAttrs = len(attributes)
         return config
 
 
@@ -109,7 +113,9 @@ class PreparedLaunch:
         for axis, blocks, most in zip("xyz", launch.grid, LARGEST_GRID, strict=True):
             if blocks > most:
                 raise Error(f"the grid has {blocks} blocks along {axis}, but CUDA stops at {most}")
-        self._kernel, self._stream, self._is_empty = kernel, stream, not prod(launch.grid)
+        self._kernel = kernel
+        self._stream = stream
+        self._is_empty = not prod(launch.grid)
         self._workspace = {
             n: v for n, v in enumerate(launch.parameters) if isinstance(v, Workspace)
         }
@@ -166,7 +172,8 @@ class PreparedLaunch:
     @contextmanager
     def _borrow(self, workspace: Workspace, like: Any) -> Iterator[int]:
         """Memory in the stream's order: two streams share none, and a graph keeps its own."""
-        size, cu = max(workspace.size, 1), self._driver
+        size = max(workspace.size, 1)
+        cu = self._driver
         if is_torch(like) and self._stream == current_stream(like, self._kernel.device.ordinal):
             # PyTorch's allocator is in stream order too, and adds no nodes to a graph.
             tensor = like.new_empty(size, dtype=sys.modules["torch"].uint8)
@@ -195,7 +202,8 @@ def _encode(value: int | TensorMap | Workspace) -> Any:
         return ctypes.c_uint64(value if isinstance(value, int) else 0)
     if not prod(value.shape):
         return (ctypes.c_uint8 * 128)()  # No map can be empty, and no copy will use this one.
-    cu, rank = driver(), len(value.shape)
+    cu = driver()
+    rank = len(value.shape)
     element = f"CU_TENSOR_MAP_DATA_TYPE_UINT{bit_width(value.dtype)}"
     swizzle = f"CU_TENSOR_MAP_SWIZZLE_{f'{value.swizzle}B' if value.swizzle else 'NONE'}"
     outcome = cu.cuTensorMapEncodeTiled(
