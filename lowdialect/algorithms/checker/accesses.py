@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from lowdialect.algorithms.checker.linear import Linear
-from lowdialect.algorithms.checker.model import Access, Buffer, Site, Unsafe
+from lowdialect.algorithms.checker.model import CheckedAccess, CheckedBuffer, Site, Unsafe
 from lowdialect.algorithms.checker.state import Memory, Record, State
 from lowdialect.algorithms.checker.warpgroup import START, Counts, Event, Progress, WarpgroupState
 from lowdialect.algorithms.op_desc import Engine
 
 
-def memory_of(buffer: Buffer, warpgroup: WarpgroupState) -> Memory:
+def memory_of(buffer: CheckedBuffer, warpgroup: WarpgroupState) -> Memory:
     return Memory(buffer, None if buffer.scope == "block" else warpgroup.index)
 
 
@@ -31,18 +31,18 @@ def locate(state: State, memory: Memory, position: Linear) -> int:
     return position.constant - origin.constant
 
 
-def travels(buffer: Buffer) -> bool:
+def travels(buffer: CheckedBuffer) -> bool:
     """Whether news of an access to it is followed through rings."""
     return buffer.scope == "block" and (buffer.ring is None or len(buffer.rivals) > 1)
 
 
-def needs_fence(record: Record, buffer: Buffer) -> bool:
+def needs_fence(record: Record, buffer: CheckedBuffer) -> bool:
     """Whether it is a plain access with which one by an engine may conflict."""
     by_engine = buffer.engine_writes or (buffer.engine_reads and record.writes)
     return by_engine and record.event.work.engine is Engine.NONE
 
 
-def view_of(warpgroup: WarpgroupState, event: Event, buffer: Buffer) -> Progress:
+def view_of(warpgroup: WarpgroupState, event: Event, buffer: CheckedBuffer) -> Progress:
     """What a warp knows of those that made `event` in its copy of the buffer."""
     if buffer.scope == "wave":
         return warpgroup.progress
@@ -52,7 +52,7 @@ def view_of(warpgroup: WarpgroupState, event: Event, buffer: Buffer) -> Progress
     return max(views, key=lambda view: view.time)
 
 
-def record_access(state: State, event: Event, access: Access, position: int) -> None:
+def record_access(state: State, event: Event, access: CheckedAccess, position: int) -> None:
     buffer = access.buffer
     memory = memory_of(buffer, state.warpgroups[event.warpgroup])
     new = Record(event, position, access.part, access.writes)
@@ -69,7 +69,7 @@ def record_access(state: State, event: Event, access: Access, position: int) -> 
     state.set_records(memory, [*(old for old in records if old not in covered), new])
 
 
-def _overlap(old: Record, new: Record, buffer: Buffer) -> bool:
+def _overlap(old: Record, new: Record, buffer: CheckedBuffer) -> bool:
     if old.event is new.event or (None not in (old.part, new.part) and old.part != new.part):
         return False
     return not (old.position is not None and ((new.position or 0) - old.position) % buffer.slots)
@@ -79,7 +79,7 @@ def _covers(new: Record, old: Record) -> bool:
     return old.position is not None and new.part in (None, old.part)
 
 
-def _check_order(state: State, old: Record, new: Record, buffer: Buffer) -> None:
+def _check_order(state: State, old: Record, new: Record, buffer: CheckedBuffer) -> None:
     warpgroup = state.warpgroups[new.event.warpgroup]
     view = view_of(warpgroup, old.event, buffer)
     first = old.event.work
@@ -106,7 +106,7 @@ def _problem(old: Record, new: Record) -> str:
     return "writes out of order" if old.writes else "overwrite before the last read"
 
 
-def missing_fence(old: Record, buffer: Buffer, site: Site, engine: str) -> Unsafe:
+def missing_fence(old: Record, buffer: CheckedBuffer, site: Site, engine: str) -> Unsafe:
     other = old.event.work.site
     if old.writes:
         message = (
@@ -124,7 +124,7 @@ def missing_fence(old: Record, buffer: Buffer, site: Site, engine: str) -> Unsaf
 
 
 def _hint(
-    state: State, old: Event, buffer: Buffer, new: Event
+    state: State, old: Event, buffer: CheckedBuffer, new: Event
 ) -> tuple[str, list[tuple[Site, str]]]:
     """What would order two events: a wait for the first, then a barrier, or two if staggered."""
     warpgroup = state.warpgroups[new.warpgroup]
@@ -151,7 +151,7 @@ def _hint(
     return f"{waits(passed[0].issued if passed else before_new)} and then {barrier}", []
 
 
-def _check_content(writes: Sequence[Record], read: Record, buffer: Buffer) -> None:
+def _check_content(writes: Sequence[Record], read: Record, buffer: CheckedBuffer) -> None:
     """The slot must hold the position that is read."""
     site = read.event.work.site
     reads = f"{site.name} reads position {read.position} of @{buffer.name}"

@@ -162,7 +162,10 @@ class Facts:
 
     def solution(self) -> dict[int, Linear]:
         """A substitution that removes a symbol, if the facts imply an equation; else nothing."""
-        equations = (fact for fact in self if self.implies(fact.times(-1)))
+        signs = {(symbol, factor > 0) for terms in self._constants for symbol, factor in terms}
+        # Only a fact whose symbols are all bounded from the other side too can be an equation.
+        two_sided = (f for f in self if all((s, factor < 0) in signs for s, factor in f.terms))
+        equations = (fact for fact in two_sided if self.implies(fact.times(-1)))
         return next(map(_solved, equations), {})
 
 

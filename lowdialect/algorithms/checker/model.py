@@ -1,6 +1,6 @@
-"""The checker's input: each role as a flat list of instructions, with its buffers and rings.
+"""The checker's input: each role as a flat list of commands, with its buffers and rings.
 
-A variable is a number. In a `Linear` of an instruction, the symbols are variables.
+A variable is a number. In a `Linear` of a command, the symbols are variables.
 """
 
 from __future__ import annotations
@@ -91,7 +91,7 @@ class Ring:
 
 
 @dataclass(frozen=True, eq=False)
-class Buffer:
+class CheckedBuffer:
     name: str
     slots: int
     scope: str
@@ -105,15 +105,15 @@ class Buffer:
     """Whether an op of the asynchronous proxy (TMA, wgmma) reads it, and writes it."""
 
 
-class Access(NamedTuple):
-    buffer: Buffer
+class CheckedAccess(NamedTuple):
+    buffer: CheckedBuffer
     position: Linear
     part: int | None
     writes: bool
 
 
 @dataclass(eq=False)
-class Instruction:
+class Command:
     site: Site
 
     def uses(self) -> Iterable[int]:
@@ -128,7 +128,7 @@ def _variables(conditions: Iterable[Condition]) -> list[int]:
 
 
 @dataclass(eq=False)
-class Assign(Instruction):
+class Assign(Command):
     """Sets several variables at once."""
 
     values: Mapping[int, Linear]
@@ -143,7 +143,7 @@ class Assign(Instruction):
 
 
 @dataclass(eq=False)
-class Compute(Instruction):
+class Compute(Command):
     """A function that is not linear. Equal operands give equal results."""
 
     target: int
@@ -159,7 +159,7 @@ class Compute(Instruction):
 
 
 @dataclass(eq=False)
-class Jump(Instruction):
+class Jump(Command):
     """Goes on at `target`, unless the condition holds."""
 
     unless: Condition = FALSE
@@ -170,19 +170,19 @@ class Jump(Instruction):
 
 
 @dataclass(eq=False)
-class Pause(Instruction):
+class Pause(Command):
     """Where states are compared. Of the warpgroups that have paused, the deepest go on first."""
 
     depth: int
     is_loop: bool
 
 
-class LoopExit(Instruction):
+class LoopExit(Command):
     """Marks the way out of the loop whose `Pause` has the same site."""
 
 
 @dataclass(eq=False)
-class CheckStep(Instruction):
+class CheckStep(Command):
     """Refuses a loop whose step is known, and is not positive."""
 
     step: Linear
@@ -192,7 +192,7 @@ class CheckStep(Instruction):
 
 
 @dataclass(eq=False)
-class CheckIndex(Instruction):
+class CheckIndex(Command):
     """Refuses a path on which `index` is not from 0 to `most`."""
 
     index: Linear
@@ -205,10 +205,10 @@ class CheckIndex(Instruction):
 
 
 @dataclass(eq=False)
-class Work(Instruction):
+class WorkCommand(Command):
     """An op that accesses buffers, enters queues, or uses a result that may be in flight."""
 
-    accesses: Sequence[Access] = ()
+    accesses: Sequence[CheckedAccess] = ()
     counts: Mapping[Queue, int] = field(default_factory=dict)
     """What it adds to each queue's counter."""
     engine: Engine = Engine.NONE
@@ -237,23 +237,23 @@ class Work(Instruction):
 
 
 @dataclass(eq=False)
-class Wait(Instruction):
+class Wait(Command):
     queue: Queue
     pending: int
 
 
 @dataclass(eq=False)
-class Barrier(Instruction):
+class Barrier(Command):
     half: int | None = None
     """The only half of the warps that runs it."""
 
 
-class Fence(Instruction):
+class Fence(Command):
     """A proxy fence."""
 
 
 @dataclass(eq=False)
-class RingStep(Instruction):
+class RingStep(Command):
     ring: Ring
     position: Linear
     producing: bool
@@ -275,7 +275,7 @@ class Drain(RingStep):
 
 
 @dataclass(eq=False)
-class Exit(Instruction):
+class Exit(Command):
     last_store: int
     """The variable that stands for the newest bulk store."""
 
@@ -286,23 +286,23 @@ class Exit(Instruction):
 @dataclass(frozen=True, eq=False)
 class Role:
     title: str
-    code: Sequence[Instruction]
+    code: Sequence[Command]
     warpgroups: range
     """Numbered through the block."""
 
     @cached_property
     def live(self) -> list[frozenset[int]]:
-        """Before each instruction, the variables that may still be read."""
+        """Before each command, the variables that may still be read."""
         live = [frozenset[int]()] * (len(self.code) + 1)
         effects = [(frozenset(each.uses()), frozenset(each.defines())) for each in self.code]
         before = None
         while live != before:
             before = list(live)
-            for index, instruction in reversed(list(enumerate(self.code))):
+            for index, command in reversed(list(enumerate(self.code))):
                 after = live[index + 1]
-                if isinstance(instruction, Jump):
-                    falls_through = instruction.unless != FALSE
-                    after = live[instruction.target].union(after if falls_through else ())
+                if isinstance(command, Jump):
+                    falls_through = command.unless != FALSE
+                    after = live[command.target].union(after if falls_through else ())
                 uses, defines = effects[index]
                 live[index] = after - defines | uses
         return live
@@ -314,8 +314,8 @@ class Role:
         return {q: max((w.pending for w in waits if w.queue is q), default=0) for q in Queue}
 
     @cached_property
-    def bulk_copied(self) -> list[Buffer]:
+    def bulk_copied(self) -> list[CheckedBuffer]:
         """The buffers that it fills by bulk copies. Its commits promise the bytes of them all."""
-        work = (each for each in self.code if isinstance(each, Work))
+        work = (each for each in self.code if isinstance(each, WorkCommand))
         copies = (each for each in work if each.engine is Engine.BULK_LOAD)
         return list({access.buffer: None for each in copies for access in each.accesses})

@@ -54,7 +54,7 @@ def take(state: State, warpgroup: WarpgroupState, step: Take) -> bool:
     ready = (phase.position + back for phase in state.phases[ring, full])
     if (position := _among(state, warpgroup, ring, step.position, ready)) is None:
         if not state.integers.is_exact:
-            _drop_baton(warpgroup, ring)
+            _end_turn(warpgroup, ring)
         return False
     if (earlier := warpgroup.held.get((ring, position - ring.slots, step.producing))) is not None:
         raise never_given_up(earlier, ring, position - ring.slots, step.producing)
@@ -91,13 +91,13 @@ def _pass(
     state.set_phase(ring, phase._replace(knowledge=left, unawaited_copy=None), full=full)
     news = _in_every_block(news, warpgroup, ring)
     if ring.is_shared_out(producing=not full):
-        # The hardware waits on a parity. Whoever takes every position cannot mistake the lap.
+        # The hardware waits on a parity. Whoever takes every position cannot mistake the phase.
         key = PhaseKey(ring, position % ring.slots, full)
         before = position - ring.slots
         if warpgroup.knowledge.phases.get(key, before - 1) < before:
             raise Unsafe(
                 site,
-                f"{site.name} can run a lap ahead: it knows nothing of position {before} "
+                f"{site.name} can run a phase ahead: it knows nothing of position {before} "
                 f"of @{ring.name}, and would mistake that for position {position}",
             )
         news = news.joined(Knowledge({}, {key: position}))
@@ -123,13 +123,13 @@ def give(
     key = (ring, position, step.producing)
     warpgroup.held = {other: at for other, at in warpgroup.held.items() if other != key}
     _require_turn(state, warpgroup, step, position)
-    _hand_over(state, warpgroup, step, position, on_unfenced_read)
+    _finish_accesses(state, warpgroup, step, position, on_unfenced_read)
     if step.producing and ring.spans_blocks:
         warpgroup.undrained = {**warpgroup.undrained, ring: step.site}
     own = Knowledge({warpgroup.index: warpgroup.progress})
     news = warpgroup.knowledge
     if not state.integers.is_exact:
-        news = _drop_baton(warpgroup, ring) if step.producing else Knowledge(news.progress)
+        news = _end_turn(warpgroup, ring) if step.producing else Knowledge(news.progress)
     arrival = Arrival(step, position, _in_every_block(news.joined(own), warpgroup, ring))
     if warpgroup.lag:
         *earlier, last = warpgroup.lag
@@ -138,7 +138,7 @@ def give(
         arrive(state, warpgroup, arrival)
 
 
-def _drop_baton(warpgroup: WarpgroupState, ring: Ring) -> Knowledge:
+def _end_turn(warpgroup: WarpgroupState, ring: Ring) -> Knowledge:
     """If warpgroups take turns by `ring`, only one needs to know the other rings' phases.
 
     Forgetting is safe, and makes far fewer shapes. Returns what is to be passed on.
@@ -162,7 +162,7 @@ def _require_turn(state: State, warpgroup: WarpgroupState, step: Give, position:
     return phase
 
 
-def _hand_over(
+def _finish_accesses(
     state: State,
     warpgroup: WarpgroupState,
     step: Give,
@@ -175,7 +175,7 @@ def _hand_over(
         where = (record.event.warpgroup, record.position, record.writes)
         return where == (warpgroup.index, position, step.producing)
 
-    problem = "hand-over before landing" if step.producing else "early release"
+    problem = "commit before landing" if step.producing else "early release"
     for memory, records in state.records_in(step.ring):
         buffer = memory.buffer
         for record in filter(is_own, records):

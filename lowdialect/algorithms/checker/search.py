@@ -28,7 +28,7 @@ from lowdialect.algorithms.checker.stepping import check_end, step
 
 _STEPS_A_PAUSE = 40
 _STEPS_A_SPLIT = 20
-"""What these cost, in instructions."""
+"""What these cost, in commands."""
 _FACT_PAIRS_A_STEP = 16
 """A split also compares each fact with every other."""
 _EXACT_STEPS = 100_000
@@ -121,14 +121,14 @@ class _Search:
             for warpgroup in state.warpgroups:
                 try:
                     while not (warpgroup.is_paused or warpgroup.has_ended):
-                        if isinstance(instruction := warpgroup.instruction, LoopExit):
-                            self._left.add((warpgroup.index, instruction.site))
+                        if isinstance(command := warpgroup.command, LoopExit):
+                            self._left.add((warpgroup.index, command.site))
                         if not step(state, warpgroup, self._note_unfenced):
                             break
                         has_moved = True
                         self._steps_left -= 1
                 except Undecided as split:
-                    site = warpgroup.instruction.site
+                    site = warpgroup.command.site
                     self._place = site if site.op else self._place
                     self._steps_left -= _STEPS_A_SPLIT
                     self._steps_left -= state.integers.facts.count**2 // _FACT_PAIRS_A_STEP
@@ -145,7 +145,7 @@ class _Search:
         pauses = {
             warpgroup: pause
             for warpgroup in state.warpgroups
-            if warpgroup.is_paused and isinstance(pause := warpgroup.instruction, Pause)
+            if warpgroup.is_paused and isinstance(pause := warpgroup.command, Pause)
         }
         if not pauses:
             check_end(state)

@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from lowdialect.algorithms.checker.accesses import needs_fence, travels, view_of
 from lowdialect.algorithms.checker.hull import Hull
 from lowdialect.algorithms.checker.integers import Integers
-from lowdialect.algorithms.checker.model import Buffer, Ring
+from lowdialect.algorithms.checker.model import CheckedBuffer, Ring
 from lowdialect.algorithms.checker.state import Memory, Phase, Record, State
 from lowdialect.algorithms.checker.warpgroup import (
     Event,
@@ -144,7 +144,7 @@ class Snapshot:
         known = []
         for phase in phases:
             key = PhaseKey(ring, phase.position % ring.slots, full)
-            # Once the other barrier has moved on too, this one is next passed a lap later.
+            # Once the other barrier has moved on too, this one is next passed a phase later.
             other = self._state.phase(ring, phase.position, full=not full)
             useful = other.position - ring.slots * (not full)
             positions = (holder.phases.get(key, useful - 1) for holder in self._holders)
@@ -178,7 +178,7 @@ class Snapshot:
         return event.warpgroup, event.work.kind, ages
 
 
-def _status(view: Progress, record: Record, buffer: Buffer) -> int:
+def _status(view: Progress, record: Record, buffer: CheckedBuffer) -> int:
     """0 if the access may be unfinished, 1 if it only lacks a fence, and 2 if it is over."""
     if not view.has_finished(record.event):
         return 0

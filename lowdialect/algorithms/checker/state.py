@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from lowdialect.algorithms.checker.integers import Integers
 from lowdialect.algorithms.checker.linear import Linear
-from lowdialect.algorithms.checker.model import Buffer, Ring, Role, Site
+from lowdialect.algorithms.checker.model import CheckedBuffer, Ring, Role, Site
 from lowdialect.algorithms.checker.warpgroup import Event, Knowledge, PhaseKey, WarpgroupState
 
 
 class Memory(NamedTuple):
     """One copy of a buffer."""
 
-    buffer: Buffer
+    buffer: CheckedBuffer
     owner: int | None
     """The warpgroup, unless the block shares it."""
 
@@ -39,7 +39,7 @@ class Phase(NamedTuple):
     position: int
     """The last that has completed."""
     arrived: frozenset[Hashable] = frozenset()
-    """For the position a lap further on."""
+    """For the next position of this slot."""
     knowledge: Knowledge = Knowledge()
     unawaited_copy: Site | None = None
 
@@ -47,7 +47,7 @@ class Phase(NamedTuple):
 class State:
     """Positions are plain numbers, counted from an origin that may be unknown.
 
-    As in a `Warpgroup`, the dicts are replaced and never changed.
+    As in a `WarpgroupState`, the dicts are replaced and never changed.
     """
 
     def __init__(self, roles: Sequence[Role], rings: Sequence[Ring], *, is_exact: bool) -> None:
@@ -57,7 +57,7 @@ class State:
         self.integers = Integers(is_exact)
         self.origins: Mapping[Ring | Memory, Linear] = dict.fromkeys(rings, Linear())
         self.records: Mapping[Memory, tuple[Record, ...]] = {}
-        # A fresh ring looks as if the lap before position 0 had been committed and released.
+        # A fresh ring looks as if each slot had been committed and released before position 0.
         self.phases: Mapping[tuple[Ring, bool], tuple[Phase, ...]] = {
             (ring, full): tuple(map(Phase, range(-ring.slots, 0)))
             for ring in rings

@@ -1,4 +1,4 @@
-"""Runs the warpgroups of a state, an instruction at a time."""
+"""Runs the warpgroups of a state, a command at a time."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from lowdialect.algorithms.checker.model import (
     Take,
     Unsafe,
     Wait,
-    Work,
+    WorkCommand,
     substituted,
 )
 from lowdialect.algorithms.checker.state import State
@@ -32,46 +32,46 @@ from lowdialect.algorithms.op_desc import Engine
 
 
 def step(state: State, warpgroup: WarpgroupState, on_unfenced_read: rings.OnUnfencedRead) -> bool:
-    """Run one instruction, and say whether it could be run.
+    """Run one command, and say whether it could be run.
 
     If the path splits, this raises `Undecided` and leaves the warpgroup where it was.
     """
     values = warpgroup.values
-    match instruction := warpgroup.instruction:
-        case Work():
-            _work(state, warpgroup, instruction)
+    match command := warpgroup.command:
+        case WorkCommand():
+            _work(state, warpgroup, command)
         case Assign():
-            _assign(warpgroup, instruction)
+            _assign(warpgroup, command)
         case Compute():
-            operands = tuple(substituted(each, values) for each in instruction.operands)
-            result = state.integers.call(instruction.function, operands)
-            warpgroup.values = {**values, instruction.target: result}
-        case Jump() if not state.integers.holds(substituted(instruction.unless, values)):
-            warpgroup.pc = instruction.target
+            operands = tuple(substituted(each, values) for each in command.operands)
+            result = state.integers.call(command.function, operands)
+            warpgroup.values = {**values, command.target: result}
+        case Jump() if not state.integers.holds(substituted(command.unless, values)):
+            warpgroup.pc = command.target
             return True
         case Pause():
             warpgroup.is_paused = True
             return False
         case Wait():
-            queue = instruction.queue
-            warpgroup.finish(queue, warpgroup.issued[queue] - instruction.pending)
+            queue = command.queue
+            warpgroup.finish(queue, warpgroup.issued[queue] - command.pending)
         case Fence():
             warpgroup.fence()
         case Barrier():
-            for arrival in warpgroup.meet(instruction):
+            for arrival in warpgroup.meet(command):
                 rings.arrive(state, warpgroup, arrival)
-        case Take() if not rings.take(state, warpgroup, instruction):
+        case Take() if not rings.take(state, warpgroup, command):
             return False
-        case Drain() if not rings.drain(state, warpgroup, instruction):
+        case Drain() if not rings.drain(state, warpgroup, command):
             return False
         case Give():
-            rings.give(state, warpgroup, instruction, on_unfenced_read)
+            rings.give(state, warpgroup, command, on_unfenced_read)
         case CheckIndex():
-            _check_index(state, warpgroup, instruction)
+            _check_index(state, warpgroup, command)
         case CheckStep():
-            _check_step(warpgroup, instruction)
+            _check_step(warpgroup, command)
         case Exit():
-            _exit(warpgroup, instruction)
+            _exit(warpgroup, command)
     warpgroup.pc += 1
     return True
 
@@ -100,7 +100,7 @@ def _check_step(warpgroup: WarpgroupState, check: CheckStep) -> None:
         raise Unsafe(check.site, f"a loop's step must be positive, not {stride.constant}")
 
 
-def _work(state: State, warpgroup: WarpgroupState, work: Work) -> None:
+def _work(state: State, warpgroup: WarpgroupState, work: WorkCommand) -> None:
     held = {
         access: rings.held_position(
             state, warpgroup, work.site, ring, access.position, access.writes
@@ -124,7 +124,7 @@ def _work(state: State, warpgroup: WarpgroupState, work: Work) -> None:
         warpgroup.values = {**warpgroup.values, **given}
 
 
-def _value(state: State, work: Work, positions: Sequence[int], variable: int) -> Linear:
+def _value(state: State, work: WorkCommand, positions: Sequence[int], variable: int) -> Linear:
     if not work.reads_message or (buffer := work.accesses[0].buffer).ring is None:
         return state.integers.unknown()
     key = (buffer.ring, positions[0], (buffer.name, work.unknowns[variable]))
@@ -151,10 +151,10 @@ def _exit(warpgroup: WarpgroupState, end: Exit) -> None:
 def check_end(state: State) -> None:
     """No warpgroup can go on: they must all have ended, with no copy under way."""
     if stuck := [warpgroup for warpgroup in state.warpgroups if not warpgroup.has_ended]:
-        first = stuck[0].instruction
+        first = stuck[0].command
         assert isinstance(first, RingStep)
         missing = "sched.release" if first.producing else "sched.commit"
-        places = {warpgroup.instruction.site: warpgroup.title for warpgroup in stuck}
+        places = {warpgroup.command.site: warpgroup.title for warpgroup in stuck}
         raise Unsafe(
             first.site,
             f"deadlock: nothing can let {first.site.name} go on; "

@@ -15,13 +15,13 @@ from lowdialect.algorithms.checker.linear import Linear
 from lowdialect.algorithms.checker.model import (
     WARPGROUP_ID,
     Barrier,
+    Command,
     Give,
-    Instruction,
     Ring,
     Role,
     Site,
     Unsafe,
-    Work,
+    WorkCommand,
 )
 from lowdialect.algorithms.op_desc import Engine, Queue
 
@@ -32,9 +32,9 @@ _MOST_LAG = 4
 
 
 class Event(NamedTuple):
-    """One run of a `Work`."""
+    """One run of a `WorkCommand`."""
 
-    work: Work
+    work: WorkCommand
     warpgroup: int
     time: int
     counts: Counts
@@ -148,14 +148,14 @@ class WarpgroupState:
         return f"warpgroup {self.index - self.role.warpgroups.start} of {self.role.title}"
 
     @property
-    def instruction(self) -> Instruction:
+    def command(self) -> Command:
         return self.role.code[self.pc]
 
     @property
     def has_ended(self) -> bool:
         return self.pc == len(self.role.code)
 
-    def issue(self, work: Work) -> Event:
+    def issue(self, work: WorkCommand) -> Event:
         for variable in work.needs:
             if (maker := self.results.get(variable)) is not None:
                 self._use(maker, work)
@@ -167,7 +167,7 @@ class WarpgroupState:
             self.results = {**self.results, **dict.fromkeys(work.results, event)}
         return event
 
-    def _use(self, maker: Event, user: Work) -> None:
+    def _use(self, maker: Event, user: WorkCommand) -> None:
         # The engine runs its multiplies in order, so one may take another's accumulator.
         if maker.work.engine is user.engine is Engine.MMA:
             return

@@ -12,7 +12,7 @@ from lowdialect.algorithms.sync.waits import plan_waits
 
 STORES = [TracedBuffer("x", 2), TracedBuffer("y", 1), TracedBuffer("own", 1, "wave")]
 BUFFERS = {
-    name: model.Buffer(name, slots, scope, None, frozenset({0}), 0, True, False)
+    name: model.CheckedBuffer(name, slots, scope, None, frozenset({0}), 0, True, False)
     for name, slots, scope, *_ in STORES
 }
 
@@ -61,11 +61,11 @@ def instruction(step, number):
     if site.kind is not OpKind.WORK:
         return model.Fence(where) if site.kind is OpKind.FENCE else model.Barrier(where, site.group)
     accesses = [
-        model.Access(BUFFERS[buffer.name], Linear(position), part, writes)
+        model.CheckedAccess(BUFFERS[buffer.name], Linear(position), part, writes)
         for buffer, position, part, writes in step.accesses
     ]
     how = site.increments, site.engine, site.scoreboard
-    return model.Work(where, accesses, *how, needs=step.needs, results=[number])
+    return model.WorkCommand(where, accesses, *how, needs=step.needs, results=[number])
 
 
 def is_safe(trace, added, staggered):

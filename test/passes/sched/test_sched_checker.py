@@ -112,7 +112,7 @@ FAULTS = {
         role(0, PRODUCER),
         role(1, ring("await release", USE.replace(">", ", vm_cost = 1>"), mark="release")),
     ),
-    "hand-over before landing": kernel(
+    "commit before landing": kernel(
         RING, role(0, ring("acquire commit", FILL.replace(">", ", vm_cost = 1>"), mark="commit"))
     ),
     "one arrival too many": kernel(
@@ -121,12 +121,12 @@ FAULTS = {
     "deadlock: .* look for a missing or late sched.commit @r": kernel(
         RING, role(0, PRODUCER), role(1, ring("await release", at="%at + 1", mark="await"))
     ),
-    "can run a lap ahead": kernel(
+    "can run a phase ahead": kernel(
         SIGNALS.replace("}", ", exclusive = true}"),
         role(0, ring("acquire commit"), ring("acquire commit", at="%at + 1")),
         role(
             1,
-            "%team = sched.team_id\n%own = sched.advance %at by %team",
+            "%id = sched.team_id\n%own = sched.advance %at by %id",
             ring("await release", at="%own", mark="await"),
             more=", teams = 2",
         ),
@@ -357,7 +357,7 @@ def test_roles_may_share_a_lower_bound_under_modulo():
 WRAPS = {
     "select": "%is = arith.cmpi slt, %i, %c40 : index\n%by = arith.select %is, %c1, %c2 : index",
     "division": "%more = arith.divui %i, %c40 : index\n%by = arith.addi %more, %c1 : index",
-    "wrap": "%lap = arith.remui %i, %c40 : index\n%by = arith.minsi %lap, %c1 : index",
+    "wrap": "%rest = arith.remui %i, %c40 : index\n%by = arith.minsi %rest, %c1 : index",
 }
 
 

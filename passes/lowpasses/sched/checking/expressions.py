@@ -18,9 +18,9 @@ from lowdialect.algorithms.checker.model import (
     TRUE,
     WARPGROUP_ID,
     Choice,
+    Command,
     Compute,
     Condition,
-    Instruction,
     Site,
     leaves,
 )
@@ -34,11 +34,11 @@ _MOST_LEAVES = 16
 
 
 class Expressions:
-    def __init__(self, start: list[Instruction]) -> None:
+    def __init__(self, start: list[Command]) -> None:
         self._start = start
         self._known: dict[SSAValue, Condition] = {}
         self._variables: dict[Hashable, int] = {indices.TeamIdOp: WARPGROUP_ID}
-        self._homes: dict[int, tuple[int, list[Instruction]]] = {WARPGROUP_ID: (0, start)}
+        self._homes: dict[int, tuple[int, list[Command]]] = {WARPGROUP_ID: (0, start)}
         """For each variable, its place in the text, and the code that follows its definition."""
         self._naturals = {WARPGROUP_ID}
         """Variables that are never negative."""
@@ -46,7 +46,7 @@ class Expressions:
     def variable(self, key: Hashable) -> int:
         return self._variables.setdefault(key, len(self._variables))
 
-    def define(self, value: SSAValue, home: list[Instruction]) -> int:
+    def define(self, value: SSAValue, home: list[Command]) -> int:
         """A variable that the caller sets just before `home`."""
         variable = self.variable(value)
         self._homes[variable] = (len(self._homes), home)

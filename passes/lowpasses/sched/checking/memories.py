@@ -51,7 +51,7 @@ class Memories:
         roles = (role for role in self._program.roles if not role.config.first_block)
         return frozenset(index for role in roles for index in self.warpgroups[role])
 
-    def _buffer(self, name: str, uses: list[_Use]) -> model.Buffer:
+    def _buffer(self, name: str, uses: list[_Use]) -> model.CheckedBuffer:
         program = self._program
         slots = program.slots(name)
         ring = self.rings.get(program.ring_of(name) or "")
@@ -61,7 +61,7 @@ class Memories:
         depth = slots if name in program.buffers else sum(access.writes for access in moving)
         reach = depth + max((abs(access.offset) for access in moving), default=0)
         by_engine = [access for _, access, engine in uses if engine is not Engine.NONE]
-        return model.Buffer(
+        return model.CheckedBuffer(
             name,
             slots,
             program.storage(name).scope,

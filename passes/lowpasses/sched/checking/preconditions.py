@@ -91,7 +91,7 @@ def _check_progress(loop: scf.WhileOp, dataflow: Dataflow) -> None:
 
 
 def _check_drain(program: SchedProgram, op: sched.DrainOp) -> None:
-    """A drain waits on a parity, which another producer could move on by two laps."""
+    """A drain waits on a parity, which another producer could move on by two phases."""
     ring = program.ring(op)
     producers = program.parties(ring, producing=True)
     if ring.config.exclusive and any(role.config.teams > 1 for role in producers):

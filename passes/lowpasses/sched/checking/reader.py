@@ -15,7 +15,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from lowdialect import sched
 from lowdialect.algorithms.checker import model
 from lowdialect.algorithms.checker.linear import Linear
-from lowdialect.algorithms.checker.model import Assign, Instruction, Jump, Pause, Site
+from lowdialect.algorithms.checker.model import Assign, Command, Jump, Pause, Site
 from lowdialect.algorithms.op_desc import Engine, Queue
 from lowdialect.sched.annotations import cursors_of, desc_of, name_of
 from lowdialect.sched.attributes import Access, FragmentType
@@ -107,13 +107,13 @@ class _RoleReader:
 
     def __init__(self, whole: Reader) -> None:
         self._whole = whole
-        self._pieces: list[list[Instruction]] = [[], []]
+        self._pieces: list[list[Command]] = [[], []]
         self._values = Expressions(self._pieces[0])
         self._jumps: list[Jump] = []
         """Their targets count pieces until the code is whole."""
         self._depth = 0
 
-    def read(self, role: RoleView) -> list[Instruction]:
+    def read(self, role: RoleView) -> list[Command]:
         program = self._whole.program
         if role.body is not program.body:
             for op in takewhile(lambda op: op is not role.op, program.body.ops):
@@ -123,10 +123,10 @@ class _RoleReader:
         starts = list(accumulate(map(len, self._pieces), initial=0))
         for jump in self._jumps:
             jump.target = starts[jump.target]
-        return [instruction for piece in self._pieces for instruction in piece]
+        return [command for piece in self._pieces for command in piece]
 
-    def _add(self, instruction: Instruction) -> None:
-        self._pieces[-1].append(instruction)
+    def _add(self, command: Command) -> None:
+        self._pieces[-1].append(command)
 
     def _label(self) -> int:
         self._pieces.append([])
@@ -186,7 +186,7 @@ class _RoleReader:
 
     def _await_controls(self, op: Operation) -> None:
         if needs := self._needs(controls(op)):
-            self._add(model.Work(_site(op), needs=needs))
+            self._add(model.WorkCommand(_site(op), needs=needs))
 
     def _if(self, op: scf.IfOp) -> None:
         self._await_controls(op)
@@ -258,7 +258,7 @@ class _RoleReader:
         self._copy(op, carried, yielded(body))
         self._depth -= 1
 
-    def _sync(self, op: Operation) -> Instruction:
+    def _sync(self, op: Operation) -> Command:
         site = _site(op)
         if isinstance(op, RingStepOp):
             ring = self._whole.memories.rings[self._whole.program.ring(op).symbol]
@@ -291,7 +291,7 @@ class _RoleReader:
     def _work(self, op: Operation) -> None:
         self._check_indices(op)
         accesses = self._whole.program.accesses(op)
-        work = model.Work(_site(op), [self._access(op, access) for access in accesses])
+        work = model.WorkCommand(_site(op), [self._access(op, access) for access in accesses])
         needs = self._needs(used(op))
         results: list[int] = []
         # A bare op's registers are a buffer, but a scoreboard guards them as it does a result.
@@ -319,7 +319,7 @@ class _RoleReader:
         if accesses or not self._compute(op):
             self._give_unknowns(op, work)
 
-    def _give_unknowns(self, op: Operation, work: model.Work) -> None:
+    def _give_unknowns(self, op: Operation, work: model.WorkCommand) -> None:
         steering = [result for result in op.results if result in self._whole.steering]
         if not steering:
             return
@@ -335,11 +335,13 @@ class _RoleReader:
         implied = (access for access in accesses if access.buffer not in program.buffers)
         return [access for access in implied if program.storage(access.buffer).scope == "wave"]
 
-    def _access(self, op: Operation, access: Access) -> model.Access:
+    def _access(self, op: Operation, access: Access) -> model.CheckedAccess:
         position = Linear(access.offset)
         if access.cursor is not None:
             position = position.plus(self._values.number(cursors_of(op)[access.cursor]))
         # An op that becomes instructions moves whole tiles, whatever part it names.
         is_whole = isinstance(op, StepOp) and not isinstance(op, BareOp)
         buffer = self._whole.memories.buffers[access.buffer]
-        return model.Access(buffer, position, None if is_whole else access.part, access.writes)
+        return model.CheckedAccess(
+            buffer, position, None if is_whole else access.part, access.writes
+        )
