@@ -6,7 +6,6 @@ from lowdialect.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from lowdialect.algorithms.op_desc import KOffsetKind, OpDesc, OpRole, ResourceKind
-    from lowdialect.algorithms.register_buffer import QRegisterBufferRDNA
     from lowdialect.algorithms.scheduling.costs import (
         OpCost,
         TargetCostModel,
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from lowdialect.algorithms.tiles.orders import MatmulSchedule
     from lowdialect.algorithms.tiles.scheduler import TileScheduler, WorkInfo
     from lowdialect.diagnostics import OpError
+    from lowdialect.targets.amdgpu.q_buffer import QRegisterBufferRDNA
 
 __all__ = [
     "Buffer",
@@ -62,7 +62,7 @@ __getattr__ = lazy_exports(
         "OpError": "lowdialect.diagnostics",
         "OpRole": "lowdialect.algorithms.op_desc",
         "PipelineState": "lowdialect.algorithms.tiles.dynamic",
-        "QRegisterBufferRDNA": "lowdialect.algorithms.register_buffer",
+        "QRegisterBufferRDNA": "lowdialect.targets.amdgpu.q_buffer",
         "RasterOrder": "lowdialect.algorithms.tiles.dynamic",
         "ResourceKind": "lowdialect.algorithms.op_desc",
         "Schedule": "lowdialect.algorithms.scheduling.model",

@@ -15,7 +15,7 @@ from lowdialect.layout.fragments import offsets
 from lowdialect.layout.linear import Digits, Layout
 
 _MOST_CHOICES = 4
-"""Lanes that want different registers cost a shuffle for each. Past this, shared memory is faster."""
+"""Each register that some lane wants costs a shuffle. Past this many, shared memory is faster."""
 
 
 class Source(NamedTuple):
@@ -34,16 +34,6 @@ class Moves(NamedTuple):
         """The values that `by_lane` gives for the register."""
         lanes = range(self.by_lane.size("lane"))
         return sorted({self.by_lane.at(lane=lane)[0] for lane in lanes})
-
-    @property
-    def changed_lane_bits(self) -> int:
-        """The bits in which a lane's number may differ from that of the lane it reads."""
-        changed = 0
-        for bit, (_, lane) in enumerate(self.by_lane.digits("lane").bits):
-            changed |= lane ^ 1 << bit
-        for source in self.sources:
-            changed |= source.lane
-        return changed
 
 
 @lru_cache(maxsize=256)
@@ -67,10 +57,10 @@ def moves_between(old: Layout, new: Layout) -> Moves | None:
     # Where the old lanes hold copies, a lane reads the copy that is nearest to it.
     copies = [not any(step) for step in old.digits("lane").bits]
     bits = tuple(
-        (step.get("register", 0), step["lane"] | is_copy << bit)
+        (step.get("register", 0), step.get("lane", 0) | is_copy << bit)
         for bit, (step, is_copy) in enumerate(zip(steps, copies, strict=True))
     )
-    sources = tuple(Source(each.get("register", 0), each["lane"]) for each in found)
+    sources = tuple(Source(each.get("register", 0), each.get("lane", 0)) for each in found)
     moves = Moves(sources, Layout.of({"lane": Digits(bits)}, Source._fields))
     return moves if len(moves.choices) <= _MOST_CHOICES else None
 

@@ -10,40 +10,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import lru_cache
 from math import gcd
-from typing import NamedTuple
 
 from lowdialect.algorithms.integers import Index, equal
 from lowdialect.errors import Error
 from lowdialect.layout.linear import COLUMN, ROW, Coordinate, Digits, Layout, Repeat, Vector
 
 INPUTS = ("register", "lane", "warp")
-
-
-class MmaLayouts(NamedTuple):
-    """One warp's block of each operand of a multiply. An `lhs` is M x K, and an `rhs` is N x K."""
-
-    acc: Layout
-    lhs: Layout
-    rhs: Layout
-    swapped: bool = False
-    """The instruction takes the `rhs` as its A, and so computes the transposed product."""
-
-    def chained(self) -> MmaLayouts:
-        """With K reordered, if that lets an accumulator become an `lhs` without leaving its lanes.
-
-        A product does not notice the order of K, so long as both operands have the same.
-        """
-        pairs = list(zip(self.lhs.digits("lane").bits, self.acc.digits("lane").bits, strict=True))
-        if any(lhs[ROW] != acc[ROW] or bool(lhs[COLUMN]) != bool(acc[COLUMN]) for lhs, acc in pairs):
-            return self
-        moved = {lhs[COLUMN]: acc[COLUMN] for lhs, acc in pairs}
-        rows, places = ([1 << bit for bit in range(n.bit_length() - 1)] for n in self.lhs.shape)
-        free = (place for place in places if place not in moved.values())
-        reorder = Layout.from_bits(
-            row=[(place, 0) for place in rows],
-            column=[(0, moved.get(place) or next(free)) for place in places],
-        )
-        return self._replace(lhs=reorder.compose(self.lhs), rhs=reorder.compose(self.rhs))
 
 
 def check_is_distributed(layout: Layout) -> None:
@@ -77,12 +49,24 @@ def origin(layout: Layout, lane: Index, warp: Index) -> Coordinate:
     return top + row, left + column
 
 
-def is_first_copy(layout: Layout, warp: Index) -> Index:
-    """Whether no warp with a lower number holds the same elements."""
+def same_threads(a: Layout, b: Layout) -> bool:
+    """Whether each thread has one origin in both, so that they differ only within lanes."""
+    return _origins(a) == _origins(b)
+
+
+@lru_cache(maxsize=1024)
+def _origins(layout: Layout) -> tuple[tuple[Vector, ...], ...]:
+    warps = tuple(layout.at(warp=warp) for warp in range(layout.size("warp")))
+    return layout.digits("lane").bits, warps
+
+
+def is_first_copy(layout: Layout, **thread: Index) -> Index:
+    """Whether no thread with a lower `lane` or `warp` holds the same elements."""
     truth: Index = True
-    for place, (times, step) in layout.digits("warp").placed():
-        if not any(step):
-            truth = truth & equal(warp // place % times, 0)
+    for name, number in thread.items():
+        for place, (times, step) in layout.digits(name).placed():
+            if not any(step):
+                truth = truth & equal(number // place % times, 0)
     return truth
 
 

@@ -128,7 +128,7 @@ class Layout:
         return Layout(tuple(pair for pair in self.inputs if pair[0] in names), self.outputs)
 
     def repeated(self, name: str, axis: int | None, times: int) -> Layout:
-        """With a new top digit of `name`, which lays copies along `axis`, or on top of each other."""
+        """With a new top digit of `name`, which lays copies along `axis`, or all in one place."""
         step = tuple(extent * (each == axis) for each, extent in enumerate(self.shape))
         bits, repeats = self.digits(name)
         inputs = {**dict(self.inputs), name: Digits(bits, (*repeats, Repeat(times, step)))}
@@ -146,7 +146,8 @@ class Layout:
             return self.at(**dict(zip(names, step, strict=True)))
 
         def is_linear(step: Vector) -> bool:
-            return all(at < 1 << len(self.digits(n).bits) for n, at in zip(names, step, strict=True))
+            widths = (len(self.digits(name).bits) for name in names)
+            return all(at < 1 << width for at, width in zip(step, widths, strict=True))
 
         if not all(map(is_linear, digits.bits)):
             raise Error(f"the bits of {digits} reach into the repeats of {self}")
@@ -186,7 +187,7 @@ class Layout:
 
     @cached_property
     def inverse(self) -> Layout:
-        """From coordinates to inputs. Of several inputs that hold an element, it gives the least."""
+        """From coordinates to inputs. Where several hold an element, it gives the least."""
         names = [name for name, _ in self.inputs]
         bits: list[tuple[Vector, Vector]] = []
         repeats: list[tuple[Repeat, Vector]] = []

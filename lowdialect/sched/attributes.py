@@ -14,6 +14,8 @@ from xdsl.printer import Printer
 from lowdialect.algorithms.op_desc import OpDesc
 from lowdialect.dtypes import size_of
 from lowdialect.errors import Error, suggest
+from lowdialect.layout.fragments import INPUTS, check_is_distributed
+from lowdialect.layout.linear import Digits, Layout, Repeat, Vector
 
 _DEFAULTS: dict[str, Any] = {field.name: field.default for field in fields(OpDesc)} | {"tag": 0}
 _MAY_BE_NEGATIVE = {"channel": -1}
@@ -196,7 +198,8 @@ class CursorType(ParametrizedAttribute, TypeAttribute):
 
 CURSOR = CursorType()
 
-Use = Literal["acc", "lhs", "rhs", "copy", "row", "shares"]
+Use = Literal["acc", "lhs", "rhs", "copy", "row", "shares", "col", "coalesced", "stated"]
+_BLOCKED_USES = ("acc", "lhs", "rhs")
 
 
 @dataclass(frozen=True)
@@ -246,28 +249,90 @@ class TileAttr(TileData):
     name = "sched.tile"
 
 
+def parse_layout(parser: AttrParser) -> Layout:
+    """`<register = [[0, 1], 3 * [0, 16]], lane = [...]>`: bits, and then any repeats."""
+    start = parser.pos
+    inputs: dict[str, Digits] = {}
+
+    def parse_step() -> Vector:
+        at = parser.pos
+        step = parser.parse_comma_separated_list(
+            parser.Delimiter.SQUARE, lambda: parse_natural(parser)
+        )
+        if len(step) != 2 or max(step) > _LARGEST_SIDE:
+            parser.raise_error(f"a step is [rows, columns], each at most {_LARGEST_SIDE}", at)
+        return tuple(step)
+
+    def parse_digit(name: str) -> None:
+        at = parser.pos
+        bits, repeats = inputs[name]
+        if (times := parser.parse_optional_integer(allow_boolean=False)) is not None:
+            parser.parse_punctuation("*")
+            inputs[name] = Digits(bits, (*repeats, Repeat(times, parse_step())))
+        elif repeats:
+            parser.raise_error("a bit cannot follow a repeat; write it as `2 * [...]`", at)
+        else:
+            inputs[name] = Digits((*bits, parse_step()))
+        if not 0 < inputs[name].size <= _LARGEST_SIDE:
+            parser.raise_error(f"a layout's {name} has 1 to {_LARGEST_SIDE} values", at)
+
+    def parse_input() -> None:
+        at = parser.pos
+        if (name := parse_choice(parser, "input", INPUTS)) in inputs:
+            parser.raise_error(f"{name} is given twice", at)
+        parser.parse_punctuation("=")
+        inputs[name] = Digits()
+        parser.parse_comma_separated_list(parser.Delimiter.SQUARE, lambda: parse_digit(name))
+
+    parser.parse_comma_separated_list(parser.Delimiter.ANGLE, parse_input)
+    try:
+        check_is_distributed(layout := Layout.of(inputs))
+    except Error as error:
+        parser.raise_error(error.message, start)
+    return layout
+
+
 @dataclass(frozen=True)
 class Fragment(Tile):
     use: Use
+    layout: Layout | None = None
+    """All of it if the use is `stated`. For `acc`, `lhs` and `rhs`, one warp's block."""
 
 
 @irdl_attr_definition
 class FragmentType(Data[Fragment], TypeAttribute):
-    """A tile in the registers of a team's warps. Its use decides which lane holds what.
+    """A tile in the registers of a warpgroup, with its layout: which lane holds what.
 
-    `!sched.fragment<64x256xf32, acc>`. An `lhs` is M x K, an `rhs` is N x K, and a `copy` is on its
-    way from global to shared memory. `row` and `shares` have one column; see `fragment_steps`.
+    `!sched.fragment<64x256xf32, acc>` names its layout, by use. An `acc`, an `lhs` (M x K) and an
+    `rhs` (N x K) lie as the target multiplies them. A `row` and a `col` are an `acc` reduced to one
+    column and to one row, and `shares` is a `row` whose lanes are not yet combined. `coalesced`
+    gives each lane eight neighbours in a row. A `copy` is on its way from global to shared memory.
+
+    `!sched.fragment<64x64xf32, layout<register = [...], lane = [...], warp = [...]>>` states it.
+    After `acc`, `lhs` or `rhs`, a `layout` replaces the target's block of one warp.
     """
 
     name = "sched.fragment"
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> Fragment:
+        names = (*(use for use in get_args(Use) if use != "stated"), "layout")
         with parser.in_angle_brackets():
             tile = Tile.parse(parser)
             parser.parse_punctuation(",")
-            use = cast(Use, parse_choice(parser, "use", get_args(Use)))
-        return Fragment(tile.rows, tile.cols, tile.dtype, use)
+            if (use := parse_choice(parser, "use", names)) == "layout":
+                return Fragment(tile.rows, tile.cols, tile.dtype, "stated", parse_layout(parser))
+            block = None
+            if use in _BLOCKED_USES and parser.parse_optional_punctuation(","):
+                start = parser.pos
+                parser.parse_keyword("layout")
+                if (block := parse_layout(parser)).size("warp") > 1:
+                    parser.raise_error(f"the layout of an `{use}` is that of one warp", start)
+        return Fragment(tile.rows, tile.cols, tile.dtype, cast(Use, use), block)
 
     def print_parameter(self, printer: Printer) -> None:
-        printer.print_string(f"<{self.data}, {self.data.use}>")
+        fragment = self.data
+        parts = [str(fragment)] if fragment.use == "stated" else [str(fragment), fragment.use]
+        if fragment.layout is not None:
+            parts.append(f"layout<{fragment.layout}>")
+        printer.print_string(f"<{', '.join(parts)}>")

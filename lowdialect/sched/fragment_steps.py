@@ -1,9 +1,8 @@
-"""Ops that work along a fragment's rows, or change which lane holds what.
+"""Ops that work along a fragment's rows or columns, or change its layout.
 
 A `row` fragment, such as `!sched.fragment<64x1xf32, row>`, has one number for each row of an
 accumulator, and every lane that holds part of that row has a copy. A `shares` fragment is a row
-reduction that has not yet crossed lanes: each lane has the result for its own elements. `sched.map`
-and `sched.zero` work on both.
+reduction that has not yet crossed lanes: each lane has the result for its own elements.
 """
 
 from dataclasses import dataclass
@@ -25,25 +24,26 @@ def fragment_of(value: SSAValue) -> Fragment:
     return value.type.data
 
 
-def _check_change(op: StepOp, *allowed: tuple[str, str]) -> None:
-    """The op turns a fragment of one use into one of another, with the same rows."""
-    old, new = fragment_of(op.values[0]), op.fragment
-    if (old.use, new.use) not in allowed:
-        changes = " or ".join(f"`{before}` to `{after}`" for before, after in allowed)
-        raise OpError(op, f"{op.name} goes from {changes}, not from `{old.use}` to `{new.use}`")
-    if old.rows != new.rows:
-        raise OpError(op, f"{op.name} keeps the {old.rows} rows of its operand, not {new.rows}")
+def _refuse_uses(op: StepOp, fragment: Fragment, *uses: str) -> None:
+    if fragment.use in uses:
+        raise OpError(op, f"{op.name} cannot work on a `{fragment.use}` fragment here")
 
 
 @dataclass(frozen=True)
 class Reducing:
     kind: Literal["add", "max", "min"]
     """`max` and `min` pass over NaN."""
+    axis: int = 1
+    """The axis that it removes, as in NumPy: 1 gives a number for each row."""
 
 
 @irdl_op_definition
 class ReduceOp(StepOp):
-    """Combines the elements of each row. Stopping at `shares` saves the exchange between lanes."""
+    """Combines the elements of each row, or of each column.
+
+    Stopping at `shares` saves the exchange between lanes. Where several warps share a line, a
+    result with an element for each of them stops before the trip through shared memory.
+    """
 
     name = "sched.reduce"
     USAGE: ClassVar[str] = '%top = sched.reduce(%acc) {kind = "max"} : !sched.fragment<..., row>'
@@ -54,18 +54,28 @@ class ReduceOp(StepOp):
     result = result_def(FragmentType)
 
     @property
-    def kind(self) -> str:
-        return read_record(Reducing, self).kind
+    def reducing(self) -> Reducing:
+        return read_record(Reducing, self)
 
     def verify_(self) -> None:
         super().verify_()
-        read_record(Reducing, self)
-        _check_change(self, ("acc", "row"), ("acc", "shares"), ("shares", "row"))
+        old = fragment_of(self.source)
+        new = self.fragment
+        if (axis := self.reducing.axis) not in (0, 1):
+            raise OpError(self, f"a fragment has the axes 0 and 1, not {axis}")
+        _refuse_uses(self, old, "copy", *["shares"] * (axis == 0 or new.use == "shares"))
+        _refuse_uses(self, new, "copy", "acc", "lhs", "rhs")
+        if new.use == "shares" and (old.use, old.layout, axis) != ("acc", None, 1):
+            raise OpError(self, "only the rows of a plain `acc` reduce to `shares`")
+        kept, result = ((old.cols, new.cols), (old.rows, new.rows))[axis]
+        if kept != result:
+            lines = ("columns", "rows")[axis]
+            raise OpError(self, f"{self.name} keeps its operand's {kept} {lines}, not {result}")
 
 
 @irdl_op_definition
 class BroadcastOp(StepOp):
-    """Gives every element of a row that row's number. It moves nothing."""
+    """Repeats a fragment of one column, or of one row, to fill a tile. It moves nothing."""
 
     name = "sched.broadcast"
     USAGE: ClassVar[str] = "%wide = sched.broadcast(%row) : !sched.fragment<...>"
@@ -77,7 +87,12 @@ class BroadcastOp(StepOp):
 
     def verify_(self) -> None:
         super().verify_()
-        _check_change(self, ("row", "acc"), ("row", "shares"))
+        old = fragment_of(self.source)
+        new = self.fragment
+        _refuse_uses(self, old, "copy", "shares")
+        _refuse_uses(self, new, "copy")
+        if old.rows not in (1, new.rows) or old.cols not in (1, new.cols):
+            raise OpError(self, f"{self.name} cannot repeat {old} to fill {new}")
 
 
 @dataclass(frozen=True)
@@ -110,13 +125,18 @@ class MaskOp(StepOp):
     def verify_(self) -> None:
         super().verify_()
         read_record(Masking, self)
-        if self.source.type != self.result.type or self.fragment.use != "acc":
-            raise OpError(self, "sched.mask takes an `acc` fragment and gives one of the same type")
+        if self.source.type != self.result.type or self.fragment.dtype != "f32":
+            raise OpError(self, "sched.mask takes a fragment of f32 and gives one of the same type")
+        _refuse_uses(self, self.fragment, "copy", "shares")
 
 
 @irdl_op_definition
 class ConvertOp(StepOp):
-    """Rounds an accumulator, and lays it out as the `lhs` of another multiply."""
+    """Gives a fragment another layout or float type, as when an accumulator becomes an `lhs`.
+
+    It renames registers or shuffles them. `sched-stage-conversions` replaces one that must leave
+    its warps by a store and a load.
+    """
 
     name = "sched.convert"
     USAGE: ClassVar[str] = "%lhs = sched.convert(%acc) : !sched.fragment<..., lhs>"
@@ -127,9 +147,12 @@ class ConvertOp(StepOp):
 
     def verify_(self) -> None:
         super().verify_()
-        _check_change(self, ("acc", "lhs"))
-        if (cols := fragment_of(self.source).cols) != self.fragment.cols:
-            raise OpError(self, f"sched.convert keeps the {cols} columns of its operand")
+        old = fragment_of(self.source)
+        new = self.fragment
+        for fragment in (old, new):
+            _refuse_uses(self, fragment, "copy", "shares")
+        if (old.rows, old.cols) != (new.rows, new.cols):
+            raise OpError(self, f"sched.convert keeps the {old.rows}x{old.cols} of its operand")
 
 
 @irdl_op_definition

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from enum import Enum, StrEnum
 
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.algorithms.register_buffer import OperandLayout
 from lowdialect.dtypes import bit_width
+from lowdialect.layout.mma import MmaLayouts
 from lowdialect.targets.completion import SCOREBOARD, Completion
 
 _F32_PRECISION = 24
@@ -44,6 +44,11 @@ class MmaAtom:
     """What a schedule calls it, as in `{atom = "wgmma"}`."""
     shape: tuple[int, int, int]
     """The least M, N and K that each warp multiplies at a time."""
+    layouts: tuple[MmaLayouts, ...] = ()
+    """Each way in which it can have its blocks in registers. `acc` names the first as a rule.
+    With none, it adds to the accumulators of the target's first atom."""
+    instruction: str = ""
+    """The stem of its rows' keys, where one emitter serves several atoms."""
     max_n: int | None = None
     """Where one instruction spans all of an accumulator's columns: how many it can."""
     dtypes: tuple[str, ...] = ("bf16", "f16")
@@ -55,8 +60,6 @@ class MmaAtom:
     rhs_memory: MemorySpace = MemorySpace.REGISTERS
     operand_copies: int = 1
     """How many lanes hold each element of an operand."""
-    operand: OperandLayout | None = None
-    """How an `lhs` lies in registers, for the steps that make one without shared memory."""
     needs_k_major: bool = False
     """Both operands must have K contiguous."""
     reads_transposed: bool = True

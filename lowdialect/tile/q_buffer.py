@@ -24,13 +24,13 @@ from xdsl.irdl import (
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 
-from lowdialect.algorithms.register_buffer import QBufferShape, TileType
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.operands import parse_values
 from lowdialect.records import print_attributes, read_record
 from lowdialect.sched.attributes import Tile, TileData, parse_natural
 from lowdialect.spelling import check_own_names, field_names
+from lowdialect.targets.amdgpu.q_buffer import QBufferShape, TileType
 
 _PARAMETERS = [field.name for field in fields(QBufferShape)][1:]
 

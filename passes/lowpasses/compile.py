@@ -19,6 +19,7 @@ from lowpasses.sched.derive_rings import DeriveRingsPass
 from lowpasses.sched.derive_waits import DeriveWaitsPass
 from lowpasses.sched.order import OrderPass
 from lowpasses.sched.pipeline import PipelinePass
+from lowpasses.sched.stage_conversions import StageConversionsPass
 from lowpasses.sched.stagger import StaggerPass
 from lowpasses.sched.verify import VerifyPass
 from lowpasses.select.to_low import ToLowPass
@@ -47,7 +48,8 @@ class CompilePass(Options, ModulePass):
         yield PlanPass(**{field.name: getattr(self, field.name) for field in fields(Options)})
         if self.until == "tile":
             return
-        yield from (ToSchedPass(), AnnotatePass(), DeriveRingsPass(), DeriveEdgesPass())
+        yield from (ToSchedPass(), StageConversionsPass())
+        yield from (AnnotatePass(), DeriveRingsPass(), DeriveEdgesPass())
         yield from (OrderPass(), PipelinePass(), StaggerPass(), DeriveWaitsPass(), VerifyPass())
         if self.until == "sched":
             return

@@ -3,7 +3,6 @@
 from itertools import product
 
 import pytest
-
 from lowdialect.algorithms.layouts import AccumulatorLayout, CopyLayout, SharedLayout
 
 TILES = [

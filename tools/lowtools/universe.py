@@ -28,6 +28,7 @@ PASSES: dict[str, str] = {
     "sched-derive-edges": "lowpasses.sched.derive_edges:DeriveEdgesPass",
     "sched-order": "lowpasses.sched.order:OrderPass",
     "sched-pipeline": "lowpasses.sched.pipeline:PipelinePass",
+    "sched-stage-conversions": "lowpasses.sched.stage_conversions:StageConversionsPass",
     "sched-stagger": "lowpasses.sched.stagger:StaggerPass",
     "sched-derive-waits": "lowpasses.sched.derive_waits:DeriveWaitsPass",
     "sched-verify": "lowpasses.sched.verify:VerifyPass",

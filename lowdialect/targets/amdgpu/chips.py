@@ -17,7 +17,7 @@ from typing import TypeVar
 
 from lowdialect.algorithms.integers import round_up
 from lowdialect.algorithms.op_desc import Queue
-from lowdialect.algorithms.register_buffer import RDNA3_OPERAND
+from lowdialect.targets.amdgpu.layouts import MFMA, RDNA3_WMMA
 from lowdialect.targets.atoms import CopyAtom, MemorySpace, MmaAtom
 from lowdialect.targets.completion import Counter
 from lowdialect.targets.target import Target, by_name
@@ -207,15 +207,21 @@ def _quads(*firsts: int) -> tuple[int, ...]:
 _MFMA = MmaAtom(
     name="mfma",
     shape=(16, 16, 32),
+    layouts=MFMA,
+    instruction="v_mfma_f32_16x16x16",
     reads_transposed=False,
     accumulator_memory=MemorySpace.ACCUMULATOR_REGISTERS,
     flops_per_cycle=2048,
+)
+_MFMA_CDNA4 = replace(
+    _MFMA, instruction="v_mfma_f32_16x16x32", flops_per_cycle=4096, reads_transposed=True
 )
 _WMMA = MmaAtom(
     name="wmma",
     shape=(16, 16, 16),
     operand_copies=2,
-    operand=RDNA3_OPERAND,
+    layouts=RDNA3_WMMA,
+    instruction="v_wmma_f32_16x16x16",
     reads_transposed=False,
     flops_per_cycle=1024,
 )
@@ -264,7 +270,7 @@ GFX950 = replace(
     banks=64,
     wide_read_groups=(_quads(0, 12, 20, 24), _quads(4, 8, 16, 28)),
     bank_groups_documented=False,
-    mma_atoms=(replace(_MFMA, flops_per_cycle=4096, reads_transposed=True),),
+    mma_atoms=(_MFMA_CDNA4,),
     structures=("multistage", "single_buffer", "four_wave", "ping_pong"),
 )
 # On RDNA a workgroup spreads over the four SIMDs of a pair of compute units, which count as one.

@@ -204,6 +204,7 @@ def _shuffles() -> Iterator[Instruction]:
             raise wave.fault("must be run by all 32 lanes")
         return a[source(lane)]
 
+    cost = Cost(ResourceKind.LDS, occupancy=2, latency=25)
     for mode, source in sources.items():
         yield row(
             f"shfl.{mode}.b32",
@@ -213,8 +214,17 @@ def _shuffles() -> Iterator[Instruction]:
             operands={"a": B32},
             immediates={"lane": Immediate(0, 31)},
             effects=Effect.CONVERGENT,
-            cost=Cost(ResourceKind.LDS, occupancy=2, latency=25),
+            cost=cost,
         )
+    yield row(
+        "shfl.idx.b32.reg",
+        "shfl.sync.idx.b32 {d}, {a}, {lane}, 31, -1;",
+        partial(shuffle, lambda lane: lane % 32),
+        results={"d": B32},
+        operands={"a": B32, "lane": B32},
+        effects=Effect.CONVERGENT,
+        cost=cost,
+    )
 
 
 def rows() -> Iterator[Instruction]:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from lowdialect.algorithms.op_desc import Queue
-from lowdialect.algorithms.register_buffer import NVIDIA_OPERAND
 from lowdialect.targets.atoms import CopyAtom, Issuer, MemorySpace, MmaAtom
 from lowdialect.targets.completion import MBARRIER, Counter
+from lowdialect.targets.nvptx.layouts import M16N16K16
 from lowdialect.targets.target import Target, by_name
 
 
@@ -39,7 +39,7 @@ TMA_STORE_GROUPS = _groups("bulk", "tma.store", Queue.STORE, limit=63)
 _MMA_SYNC = MmaAtom(
     name="mma_sync",
     shape=(16, 16, 16),
-    operand=NVIDIA_OPERAND,
+    layouts=(M16N16K16,),
     flops_per_cycle=2048,
     stalls_on_issue=True,
 )
@@ -49,7 +49,7 @@ _WGMMA = MmaAtom(
     max_n=256,
     lhs_memories=(MemorySpace.SHARED, MemorySpace.REGISTERS),
     rhs_memory=MemorySpace.SHARED,
-    operand=NVIDIA_OPERAND,
+    layouts=(M16N16K16,),
     issuer=Issuer.WARPGROUP,
     completion=WGMMA_GROUPS,
     flops_per_cycle=4096,
@@ -60,7 +60,6 @@ _WGMMA_FP8 = replace(
     dtypes=("f8E4M3FN", "f8E5M2"),
     mixes_dtypes=True,
     lhs_memories=(MemorySpace.SHARED,),
-    operand=None,
     needs_k_major=True,  # Only 16-bit wgmma can transpose what it reads.
     accumulator_precision=14,  # The tensor core drops the lower bits as it aligns the products.
     flops_per_cycle=8192,

@@ -76,9 +76,8 @@ class _Attention:
         for which in (_Q, _K, _V) if config.is_specialised else (_K, _V):
             name, by_length = _BUFFERS[which], config.arrays[which].inner_letter == "n"
             slots = config.query_slots if which == _Q else self.plan.stages
-            b.buffer(
-                name, self.tile(which), Storage(slots, column_major=by_length != (which == _V))
-            )
+            by_column = by_length != (which == _V) and config.mma_atom.reads_transposed
+            b.buffer(name, self.tile(which), Storage(slots, column_major=by_column))
             if config.is_specialised:
                 b.ring(f"{name}_ring", RingConfig((name,)))
         if config.staging is not None:
@@ -125,7 +124,7 @@ class _Attention:
             weights, decay = self.softmax(scores, count, shift, total)
             for first, acc in accumulators.items():
                 acc.value = b.apply(f"rescale{first or ''}", lambda x, d: x * d, acc.value, decay)
-            operand = b.convert("convert", weights, config.dtype)
+            operand = b.convert("convert", weights, config.dtype, config.chained.lhs)
             for first, acc in accumulators.items():
                 acc.value = self.multiply(f"pv{first or ''}", acc.value, operand, _V, first, at)
             b.advance(at)
@@ -178,7 +177,9 @@ class _Attention:
             return mma(name, acc, lhs[1], first, reads=[lhs[0], slot])[0]
         if atom.reads_shared:
             return mma(name, acc, lhs, first, reads=[slot])[0]
-        gives = [Fragment(fragment_of(acc).cols, span := atom.shape[2], self.config.dtype, "rhs")]
+        span = atom.shape[2]
+        layout = self.config.chained.rhs if which == _V else None
+        gives = [Fragment(fragment_of(acc).cols, span, self.config.dtype, "rhs", layout)]
         for k in range(0, fragment_of(lhs).cols, span):
             (rhs,) = b.step(sched.LoadOp, f"load_{name}_{k}", first, k, reads=[slot], gives=gives)
             (acc,) = mma(f"{name}_{k}" if k else name, acc, b.columns(lhs, k, span), rhs)

@@ -9,19 +9,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import e, gcd, log2, sqrt
+from typing import NamedTuple
 
 from lowdialect.algorithms.integers import round_up
 from lowdialect.errors import Error
+from lowdialect.layout.linear import Layout
 from lowdialect.sched.attributes import Tile
 from lowdialect.sched.structure import RoleConfig
 from lowdialect.targets.atoms import CopyAtom, Issuer, MemorySpace
-from lowdialect.targets.chips import all_targets
 from lowdialect.targets.target import Target
 from lowdialect.tile.attention import AXES, AttentionOp, AttentionPlan
 from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
 from lowpasses.plan.matmul_config import load_atom_for, mma_atom_for
 
 DEPTHS = (64, 128)
+_VALUES = 2
 _UNIT = 2
 _LOADER_REGISTERS = 24
 _FOR_ADDRESSES = 32
@@ -55,6 +57,13 @@ def _copy_atom(target: Target, array: ArrayFacts, *, on_ring: bool) -> CopyAtom 
     return load_atom_for(target, replace(array, axes=array.axes.replace("d", "k")), on_ring=on_ring)
 
 
+class ChainedBlocks(NamedTuple):
+    """The second product's operands, where they differ from the target's own layouts."""
+
+    lhs: Layout | None = None
+    rhs: Layout | None = None
+
+
 class AttentionConfig:
     def __init__(self, op: AttentionOp, plan: AttentionPlan, target: Target) -> None:
         self.plan, self.target, self.sizes = plan, target, op.sizes
@@ -65,19 +74,23 @@ class AttentionConfig:
         """For powers of two."""
         self.is_specialised = plan.structure == "warp_specialized"
         self.mma_atom = mma_atom_for(target, plan.structure, self.dtype)
-        if self.mma_atom.operand is None:
-            able = (each.name for each in all_targets() if each.mma_atoms[0].operand)
-            raise Error(
-                f"attention does not run on {target.name}, whose sums cannot become operands "
-                f"within their registers; use one of {', '.join(able)}"
-            )
         self._check_structure()
         self._check_tile()
         self._check_budgets()
 
     def copy_atom(self, array: int) -> CopyAtom | None:
         """None for a copy through registers."""
+        # A copy atom cannot transpose, and the values are multiplied along their keys.
+        has_k_contiguous = (self.arrays[array].inner_letter == "d") != (array == _VALUES)
+        if not has_k_contiguous and not self.mma_atom.reads_transposed:
+            return None
         return _copy_atom(self.target, self.arrays[array], on_ring=self.is_specialised)
+
+    @cached_property
+    def chained(self) -> ChainedBlocks:
+        own = self.mma_atom.layouts[0]
+        chained = own.chained()
+        return ChainedBlocks() if chained == own else ChainedBlocks(chained.lhs, chained.rhs)
 
     @cached_property
     def consumer(self) -> RoleConfig:

@@ -9,10 +9,10 @@ from functools import cached_property
 from math import gcd, prod
 
 from lowdialect.algorithms.integers import round_up
-from lowdialect.algorithms.layouts import SharedLayout
 from lowdialect.algorithms.tiles.dynamic import check_swizzle
 from lowdialect.algorithms.tiles.orders import MatmulSchedule, check_plan
 from lowdialect.errors import Error
+from lowdialect.layout.shared import SharedTile
 from lowdialect.sched.attributes import Tile
 from lowdialect.sched.structure import RoleConfig
 from lowdialect.targets.atoms import FMA, CopyAtom, Issuer, MemorySpace, MmaAtom
@@ -400,7 +400,7 @@ class MatmulConfig:
         plan = self.plan
         for side, (array, letter) in enumerate(zip(self.problem.operands, "mn", strict=True)):
             shares, by_column = plan.cluster[1 - side], array.inner_letter == letter
-            slot = SharedLayout(plan.tile[side], plan.tile[2], array.element_bytes, by_column)
+            slot = SharedTile(plan.tile[side], plan.tile[2], array.element_bytes, by_column)
             if shares > 1 and slot.line_bytes // slot.width % shares and slot.lines % (8 * shares):
                 raise Error(
                     f"cluster={_show(plan.cluster)} cuts each tile of %{array.name} into {shares} "

@@ -10,28 +10,23 @@ from lowdialect.diagnostics import OpError
 from lowdialect.low import register_type
 from lowpasses.builder.integers import Int, bounded
 from lowpasses.select.machine import Machine
-from lowpasses.select.values import Array, Cursor, Registers, Value, Warpgroup, units_of
+from lowpasses.select.values import Array, Cursor, Registers, Value, units_of
 
 
 class Carrier:
     """Fixes, from the first values that pass, which ranges of registers carry each."""
 
-    def __init__(self, machine: Machine, warpgroup: Warpgroup, models: Sequence[Value]) -> None:
-        self._machine, self._warpgroup, self._models = machine, warpgroup, models
+    def __init__(self, machine: Machine, models: Sequence[Value]) -> None:
+        self._machine = machine
+        self._models = models
         self.types: list[Attribute] = []
         """Known once values have been flattened."""
 
     def _ranges(self, tile: Registers) -> list[int]:
-        if tile.fragment.use in ("row", "shares"):
-            return [1] * self._machine.rows_held(tile.fragment, self._warpgroup)
-        if tile.fragment.use != "acc":
+        if tile.fragment.dtype != "f32" or tile.copy is not None:
             return [register_type(each).count for each in tile.ranges]
-        m, fragment = self._machine, tile.fragment
-        total = len(
-            m.accumulator.places(fragment.rows, fragment.cols, self._warpgroup.config.warps)
-        )
-        size = m.accumulator_range(fragment, self._warpgroup)
-        return [size] * (total // size)
+        size = self._machine.accumulator_range(tile.fragment) if tile.fragment.use == "acc" else 1
+        return [size] * (tile.count // size)
 
     def flatten(self, values: Sequence[Value]) -> list[SSAValue]:
         pairs = zip(self._models, values, strict=True)

@@ -57,22 +57,19 @@ def _signature(op: StepOp) -> Hashable:
     return body, options, operands, arrays, op.result_types, tuple(a.buffer for a in op.accesses)
 
 
-def _stand_in(selector: Selector, value: SSAValue, warpgroup: Warpgroup) -> Value:
-    m, owner = selector.machine, value.owner
+def _stand_in(selector: Selector, user: StepOp, value: SSAValue, warpgroup: Warpgroup) -> Value:
+    m = selector.machine
     if isinstance(value.type, sched.CursorType):
         return selector.start(value)
     if not isinstance(value.type, sched.FragmentType):
         constant = constant_of(value)
         return m.block_id(0) if constant is None else constant
-    if (fragment := value.type.data).use == "acc":
-        count = len(m.accumulator.places(fragment.rows, fragment.cols, warpgroup.config.warps))
-        return Registers(fragment, units_of(m.zeros(count)))
-    if fragment.use in ("row", "shares"):
-        return Registers(fragment, units_of(m.zeros(m.rows_held(fragment, warpgroup))))
+    if (fragment := value.type.data).use != "copy":
+        tile = Registers(fragment, m.layout_of(user, fragment, warpgroup), ())
+        return replace(tile, units=units_of(m.zeros(tile.count)))
     source = _first_source(value)
-    if not isinstance(source, StepOp):
-        where = owner if isinstance(owner, Operation) else selector.program.op
-        raise OpError(where, f"a `{fragment.use}` fragment must come from sched.load or sched.read")
+    if not isinstance(source, sched.ReadOp):
+        raise OpError(user, "a `copy` fragment must come from sched.read")
     _run(selector, source, warpgroup)
     return selector.values[source.results[0]]
 
@@ -89,7 +86,7 @@ def _first_source(value: SSAValue) -> object:
 def _run(selector: Selector, op: StepOp, warpgroup: Warpgroup) -> Sequence[Instruction]:
     for value in op.operands:
         if value.owner is not selector.program.body:
-            selector.values[value] = _stand_in(selector, value, warpgroup)
+            selector.values[value] = _stand_in(selector, op, value, warpgroup)
     first = len(selector.machine.issued)
     selector.step(op, warpgroup)
     return selector.machine.issued[first:]
@@ -105,7 +102,7 @@ def _expand(selector: Selector, op: StepOp, warpgroup: Warpgroup) -> OpDesc:
     busy = sum(cost.occupancy for cost in own)
     occupancy = busy * (waves if is_memory and atom.engine is Engine.NONE else on_port)
     is_queued = is_memory or atom.engine is not Engine.NONE
-    ticks, made = m.target.increments(rows), [selector.values[result] for result in op.results]
+    increments, made = m.target.increments(rows), [selector.values[result] for result in op.results]
     defined = sum(len(set(value.units)) for value in made if isinstance(value, Registers))
     is_elementwise = atom.resource is ResourceKind.VALU and op.result_types[0] in op.operand_types
     return OpDesc(
@@ -116,9 +113,9 @@ def _expand(selector: Selector, op: StepOp, warpgroup: Warpgroup) -> OpDesc:
         latency=occupancy + max((cost.latency - cost.occupancy for cost in own), default=0),
         occupancy=occupancy,
         issue=len(rows) * on_port if is_queued else occupancy,
-        vm_cost=ticks.get(Queue.VM, 0),
-        lgkm_cost=ticks.get(Queue.LGKM, 0),
+        vm_cost=increments.get(Queue.VM, 0),
+        lgkm_cost=increments.get(Queue.LGKM, 0),
         vgpr_def=defined,
         vgpr_kill=defined * is_elementwise,
-        scoreboard=m.SCOREBOARD and bool(ticks and made),
+        scoreboard=m.SCOREBOARD and bool(increments and made),
     )

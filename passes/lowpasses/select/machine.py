@@ -13,14 +13,16 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from lowdialect import low
 from lowdialect.abi import Kind, Parameter
 from lowdialect.algorithms.integers import Index
-from lowdialect.algorithms.layouts import AccumulatorLayout, Coordinate, SharedLayout
 from lowdialect.algorithms.op_desc import Engine, OpRole, Queue, ResourceKind
 from lowdialect.algorithms.tiles.fast_div import FastDiv
 from lowdialect.diagnostics import OpError
-from lowdialect.errors import suggest
+from lowdialect.errors import Error, suggest
+from lowdialect.layout.linear import Coordinate, Layout
+from lowdialect.layout.shared import SharedTile
 from lowdialect.sched import KernelOp
 from lowdialect.sched.attributes import Fragment
-from lowdialect.sched.program import RoleView, SchedProgram
+from lowdialect.sched.fragment_layouts import block_of, layout_of, mma_layouts_of
+from lowdialect.sched.program import SchedProgram, RoleView
 from lowdialect.sched.steps import StepOp
 from lowdialect.sched.sync import RingStepOp
 from lowdialect.targets.atoms import CopyAtom, MemorySpace, MmaAtom
@@ -64,7 +66,6 @@ Lowerings = Mapping[type[StepOp], Mapping[str, Lowering]]
 class Machine(Arithmetic):
     """Builds one `low.kernel.def`. A vendor's subclass spells out the few primitives below."""
 
-    accumulator: AccumulatorLayout
     atoms: Lowerings
     WORD: ClassVar[Attribute]
     """The type of a scalar argument, and of a shared-memory address."""
@@ -74,6 +75,7 @@ class Machine(Arithmetic):
     def __init__(self, program: SchedProgram, target: Target) -> None:
         assert isinstance(program.op, KernelOp)
         self.program, self.target, self.launch = program, target, program.op.launch
+        self.mma = mma_layouts_of(program)
         self.entry = Block()
         self.kernel = low.KernelDefOp(program.op.symbol, target.descriptor_set, Region(self.entry))
         self.rows = self.kernel.table.rows
@@ -98,6 +100,15 @@ class Machine(Arithmetic):
                 op, f"{self.target.name} has no atom {name} for this{suggest(name, atoms)}"
             )
         return atoms[name or next(iter(atoms))]
+
+    def layout_of(self, op: Operation, fragment: Fragment, warpgroup: Warpgroup) -> Layout:
+        try:
+            return layout_of(fragment, self.mma, warpgroup.config.warps)
+        except Error as error:
+            raise OpError(op, f"{op.name} {error.message}") from None
+
+    def block_of(self, fragment: Fragment) -> Layout:
+        return block_of(fragment, self.mma)
 
     # Emitting.
 
@@ -244,12 +255,6 @@ class Machine(Arithmetic):
             return True
         return place[axis] >= 0 - window.origin[window.axes[axis]]
 
-    def rows_held(self, fragment: Fragment, warpgroup: Warpgroup) -> int:
-        """Of how many of a fragment's rows a lane holds a part."""
-        return len(
-            {row for row, _ in self.accumulator.places(fragment.rows, 1, warpgroup.config.warps)}
-        )
-
     def reserve(self, name: str, size: int, alignment: int) -> Index:
         """The address of new shared memory."""
         storage = self.scopes.add(low.StorageReserveOp(size, alignment)).results[0]
@@ -274,8 +279,19 @@ class Machine(Arithmetic):
 
     # What differs by vendor, and has a default.
 
-    def shared_layout(self, rows: int, cols: int, unit: int, column_major: bool) -> SharedLayout:
-        return SharedLayout(rows, cols, unit, column_major)
+    def shared_tile(self, rows: int, cols: int, element_bytes: int, by_column: bool) -> SharedTile:
+        return SharedTile(rows, cols, element_bytes, by_column).swizzled_as_tma()
+
+    def alignment_of(self, tile: SharedTile) -> int:
+        """TMA and wgmma swizzle whole addresses, in a pattern that repeats after eight lines."""
+        return 8 * tile.width
+
+    def pack(self, low: SSAValue, high: SSAValue) -> SSAValue:
+        """Two zero-extended 16-bit values, in the halves of one register."""
+        return self.compute("or", low, self.compute("shl", high, 16))
+
+    def load_shared_pair(self, low: Index, high: Index) -> SSAValue:
+        return self.pack(self.load_shared(low, 2), self.load_shared(high, 2))
 
     def vector(self, value: SSAValue) -> SSAValue:
         """`value` in registers of which each lane has its own."""
@@ -338,7 +354,7 @@ class Machine(Arithmetic):
         raise OpError(op, f"{self.target.name} has no engines to fence for; remove this op")
 
     @abstractmethod
-    def accumulator_range(self, fragment: Fragment, warpgroup: Warpgroup) -> int:
+    def accumulator_range(self, fragment: Fragment) -> int:
         """How many of an accumulator's registers one multiply takes."""
 
     @abstractmethod
@@ -374,8 +390,12 @@ class Machine(Arithmetic):
         """A truth that is false where either is NaN."""
 
     @abstractmethod
-    def exchange(self, value: SSAValue, bit: int) -> SSAValue:
-        """Each lane gets the value of the lane whose number differs from its own by `bit`."""
+    def exchange(self, value: SSAValue, bits: int) -> SSAValue:
+        """Each lane gets the value of the lane whose number differs from its own in `bits`."""
+
+    @abstractmethod
+    def shuffle(self, value: SSAValue, lane: Index) -> SSAValue:
+        """Each lane gets the value of the lane that it names."""
 
     @abstractmethod
     def narrow(self, low: SSAValue, high: SSAValue, dtype: str) -> SSAValue:

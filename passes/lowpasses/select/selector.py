@@ -13,11 +13,12 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from lowdialect import low, sched
 from lowdialect.algorithms.integers import Index, equal, maximum, minimum, select
-from lowdialect.algorithms.layouts import SharedLayout
 from lowdialect.algorithms.op_desc import Queue
 from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import size_of
 from lowdialect.errors import Error
+from lowdialect.layout.linear import Layout
+from lowdialect.layout.shared import SharedTile
 from lowdialect.sched.annotations import cursors_of, desc_of, name_of
 from lowdialect.sched.control import is_innermost
 from lowdialect.sched.program import RoleView, SchedProgram
@@ -30,8 +31,6 @@ from lowpasses.builder.integers import Int, bounded, compare
 from lowpasses.builder.signs import Signs
 from lowpasses.sched.cursors import CursorFamilies
 from lowpasses.select.carried import Carrier
-from lowpasses.select.fma import FMA_ATOMS
-from lowpasses.select.fragments import FRAGMENT_ATOMS
 from lowpasses.select.values import Array, Cursor, Registers, Slot, Step, Value, Warpgroup
 from lowpasses.select.vendors import machine_for
 
@@ -60,9 +59,6 @@ class Selector:
         assert program.target is not None
         self.program = program
         self.machine = machine_for(program, program.target)
-        self.machine.atoms = {**self.machine.atoms, **FRAGMENT_ATOMS}
-        for kind, atoms in FMA_ATOMS.items():
-            self.machine.atoms = {**self.machine.atoms, kind: {**self.machine.atoms[kind], **atoms}}
         self.values: dict[SSAValue, Value] = {}
         self.arrays = [self._array(index) for index in range(len(program.body.args))]
         self.values.update(zip(program.body.args, self.arrays, strict=True))
@@ -97,18 +93,16 @@ class Selector:
         return Cursor(dict.fromkeys(sorted(self._periods[self._families.of(cursor)]), 0))
 
     def reserve_buffers(self) -> None:
-        layouts = {name: self._slot_layout(name) for name in self.program.buffers}
-        for name in sorted(layouts, key=lambda name: -layouts[name].alignment):
-            size = (
-                self.program.buffers[name].tile.bytes
-                * self._slots(name)
-                * self.program.copies(name)
-            )
-            self._addresses[name] = self.machine.reserve(name, size, layouts[name].alignment)
+        program = self.program
+        tiles = {name: self._slot_tile(name) for name in program.buffers}
+        aligned = {name: self.machine.alignment_of(tile) for name, tile in tiles.items()}
+        for name in sorted(aligned, key=lambda name: -aligned[name]):
+            size = program.buffers[name].tile.bytes * self._slots(name) * program.copies(name)
+            self._addresses[name] = self.machine.reserve(name, size, aligned[name])
 
-    def _slot_layout(self, name: str) -> SharedLayout:
+    def _slot_tile(self, name: str) -> SharedTile:
         tile, by_column = self.program.buffers[name].tile, self.program.storage(name).column_major
-        return self.machine.shared_layout(tile.rows, tile.cols, size_of(tile.dtype), by_column)
+        return self.machine.shared_tile(tile.rows, tile.cols, size_of(tile.dtype), by_column)
 
     def select_kernel(self) -> None:
         self.reserve_buffers()
@@ -123,13 +117,13 @@ class Selector:
     def warpgroup_of(self, role: RoleView) -> Warpgroup:
         m, role_config = self.machine, role.config
         wave = bounded(m.wave - role_config.first_warp, len(role_config.all_warps))
-        warp = wave % role_config.team_warps
-        whole_block = role_config.team_warps == self.program.warps
+        warp = wave % role_config.warpgroup_warps
+        whole_block = role_config.warpgroup_warps == self.program.warps
         thread = m.thread if whole_block else warp * m.target.wave_size + m.lane
         earlier = self.program.roles[: self.program.roles.index(role)]
         return Warpgroup(
             role_config,
-            wave // role_config.team_warps,
+            wave // role_config.warpgroup_warps,
             warp,
             thread,
             sum(r.config.teams for r in earlier),
@@ -223,9 +217,12 @@ class Selector:
 
     def step(self, op: StepOp, warpgroup: Warpgroup) -> None:
         values = [self.values[value] for value in op.values]
-        step = Step(
-            op, values, list(self._slots_of(op, warpgroup)), warpgroup, self._signed_axes(op)
-        )
+        slots = list(self._slots_of(op, warpgroup))
+        layout = Layout()
+        gives_fragment = any(isinstance(each, sched.FragmentType) for each in op.result_types)
+        if gives_fragment and not (isinstance(op, sched.ReadOp) and op.fragment.use == "copy"):
+            layout = self.machine.layout_of(op, op.fragment, warpgroup)
+        step = Step(op, values, slots, warpgroup, self._signed_axes(op), layout)
         self._define(op.results, self.machine.atom(op).emit(self.machine, step))
 
     def _signed_axes(self, op: StepOp) -> set[int]:
@@ -247,8 +244,8 @@ class Selector:
             if m.issued[first:]:
                 raise OpError(op, f"{op.name} has no descriptor; run sched-annotate first")
             return
-        ticks = m.target.increments(m.issued[first:])
-        counts = {"vm_cost": ticks.get(Queue.VM, 0), "lgkm_cost": ticks.get(Queue.LGKM, 0)}
+        increments = m.target.increments(m.issued[first:])
+        counts = {"vm_cost": increments.get(Queue.VM, 0), "lgkm_cost": increments.get(Queue.LGKM, 0)}
         true = replace(desc, engine=self.machine.atom(op).engine, **counts)  # type: ignore[arg-type]
         if true != desc or desc.scoreboard > m.SCOREBOARD:
             raise OpError(
@@ -274,12 +271,12 @@ class Selector:
                 )
             owners = {
                 "team": warpgroup.id,
-                "wave": warpgroup.id * warpgroup.config.team_warps + warpgroup.warp,
+                "wave": warpgroup.id * warpgroup.config.warpgroup_warps + warpgroup.warp,
             }
             owner = owners.get(self.program.storage(name).scope, 0)
             address = self._addresses[name] + owner * (slots * tile.bytes) + number * tile.bytes
             yield Slot(
-                self._slot_layout(name), tile.dtype, address, self.program.ring_of(name), number
+                self._slot_tile(name), tile.dtype, address, self.program.ring_of(name), number
             )
 
     def _sync(self, op: SyncOp, warpgroup: Warpgroup) -> None:
@@ -290,7 +287,7 @@ class Selector:
             case sched.WaitOp():
                 self._wait(op)
             case sched.BarrierOp():
-                half = warpgroup.warp * 2 // warpgroup.config.team_warps
+                half = warpgroup.warp * 2 // warpgroup.config.warpgroup_warps
                 with m.when(op.group is None or equal(half, op.group)):
                     m.barrier(warpgroup)
             case sched.ProxyFenceOp():
@@ -320,7 +317,7 @@ class Selector:
         for region in filter(lambda region: region.blocks, op.regions):
             with m.scopes.inside(Block(), hoisting=False) as block:
                 values = self._block(region.block, warpgroup)
-                carrier = carrier or Carrier(m, warpgroup, values)
+                carrier = carrier or Carrier(m, values)
                 m.scopes.add(low.YieldOp(*carrier.flatten(values)))
             regions.append(Region(block))
         assert carrier is not None
@@ -339,7 +336,7 @@ class Selector:
             if lower + step >= upper:
                 self._define(body.args, [lower, *values])
                 return self._block(body, warpgroup)
-        carrier = Carrier(m, warpgroup, values)
+        carrier = Carrier(m, values)
         bounds, firsts = [m.ssa(bound) for bound in (lower, upper, step)], carrier.flatten(values)
         block = Block(arg_types=[bounds[0].type, *carrier.types])
         with m.scopes.inside(block, hoisting=is_innermost(op)):
@@ -351,14 +348,14 @@ class Selector:
 
     def _while(self, op: scf.WhileOp, warpgroup: Warpgroup) -> list[Value]:
         m, values = self.machine, [self.values[value] for value in op.operands]
-        entering = Carrier(m, warpgroup, values)
+        entering = Carrier(m, values)
         firsts = entering.flatten(values)
         with m.scopes.inside(Block(arg_types=entering.types), hoisting=False) as before:
             self._define(op.before_region.block.args, entering.rebuild(before.args))
             _, *values = self._block(op.before_region.block, warpgroup)
             test = op.before_region.block.last_op
             assert test is not None
-            leaving = Carrier(m, warpgroup, values)
+            leaving = Carrier(m, values)
             m.scopes.add(
                 low.ConditionOp(m.truth(self.index(test.operands[0])), *leaving.flatten(values))
             )

@@ -9,8 +9,11 @@ from typing import NamedTuple, TypeAlias, TypeVar
 from xdsl.ir import SSAValue
 
 from lowdialect.algorithms.integers import Index, select
-from lowdialect.algorithms.layouts import Coordinate, CopyLayout, SharedLayout
 from lowdialect.diagnostics import OpError
+from lowdialect.dtypes import bit_width
+from lowdialect.layout.copies import TiledCopy
+from lowdialect.layout.linear import Coordinate, Layout
+from lowdialect.layout.shared import SharedTile
 from lowdialect.low import register_type
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.steps import StepOp
@@ -38,9 +41,15 @@ class Registers:
     """A fragment. It names registers one by one, so that slicing it emits nothing."""
 
     fragment: Fragment
+    layout: Layout
     units: tuple[Unit, ...]
     """Empty for an accumulator that is known to be zero, and so has no registers yet."""
-    copy: CopyLayout | None = None
+    copy: TiledCopy | None = None
+
+    @property
+    def count(self) -> int:
+        """How many registers each lane needs for it."""
+        return self.layout.size("register") * bit_width(self.fragment.dtype) // 32
 
     @property
     def ranges(self) -> list[SSAValue]:
@@ -93,7 +102,7 @@ class Array(NamedTuple):
 
 
 class Slot(NamedTuple):
-    layout: SharedLayout
+    tile: SharedTile
     dtype: str
     address: Index
     ring: str | None
@@ -111,10 +120,6 @@ class Warpgroup:
     """Both count within the team."""
     number: int
     """How many teams the roles before this one have."""
-
-    @property
-    def warp_place(self) -> Coordinate:
-        return self.warp // self.config.warps[1], self.warp % self.config.warps[1]
 
 
 Value: TypeAlias = Index | Registers | Cursor | Array
@@ -154,6 +159,11 @@ class Step:
     warpgroup: Warpgroup
     signed: Collection[int]
     """The array's axes along which the op's corner may be negative."""
+    layout: Layout
+    """That of the op's result, if it is a fragment."""
+
+    def result(self, units: Sequence[Unit]) -> Registers:
+        return Registers(self.op.fragment, self.layout, tuple(units))
 
     def refuse(self, message: str) -> OpError:
         return OpError(self.op, f"{self.op.name} {message}")

@@ -11,7 +11,6 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from lowdialect import sched
 from lowdialect.algorithms.integers import Index, minimum
-from lowdialect.algorithms.register_buffer import RDNA3_OPERAND, QBufferShape
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.sched.annotations import note, set_note
@@ -19,6 +18,8 @@ from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.control import constant_of
 from lowdialect.sched.fragment_steps import ReadOperandOp, WriteRegistersOp
 from lowdialect.sched.structure import Launch, RoleConfig
+from lowdialect.targets.amdgpu.layouts import RDNA3_OPERAND
+from lowdialect.targets.amdgpu.q_buffer import QBufferShape
 from lowdialect.targets.chips import all_targets, target_named
 from lowdialect.targets.target import Target
 from lowdialect.tile import q_buffer
@@ -42,7 +43,7 @@ def plan_q_buffer(function: func.FuncOp, target: str | None) -> None:
 
 
 def _checked_target(function: func.FuncOp, name: str | None) -> Target:
-    fitting = [t for t in all_targets() if any(m.operand is RDNA3_OPERAND for m in t.mma_atoms)]
+    fitting = [t for t in all_targets() if t.mma_atoms[0].layouts[0].lhs == RDNA3_OPERAND]
     try:
         target = None if name is None else target_named(name)
     except Error as error:

@@ -1,7 +1,6 @@
 from itertools import product
 
 import pytest
-
 from lowdialect.algorithms.backend.swizzles import Swizzle, SwizzledLayout, find_swizzle
 
 

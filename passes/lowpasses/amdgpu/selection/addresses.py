@@ -12,8 +12,8 @@ from xdsl.ir import Operation, SSAValue
 
 from lowdialect import low
 from lowdialect.algorithms.integers import Index, select
-from lowdialect.algorithms.layouts import Coordinate
 from lowdialect.diagnostics import OpError
+from lowdialect.layout.linear import Coordinate
 from lowdialect.targets.amdgpu.buffers import MASKED_OFFSET
 from lowdialect.targets.amdgpu.chips import SGPR
 from lowpasses.amdgpu.selection.arithmetic import is_uniform

@@ -5,24 +5,25 @@ from lowdialect.algorithms.op_desc import OpRole, ResourceKind
 from lowdialect.targets.target import Target
 from lowpasses.amdgpu.selection import copies
 from lowpasses.amdgpu.selection import mma as multiplies
-from lowpasses.select.atoms import COMMON_ATOMS
+from lowpasses.select.atoms import with_common_atoms
 from lowpasses.select.machine import Lowering, Lowerings
 
-_GLOBAL, _LDS = ResourceKind.GLOBAL_MEM, ResourceKind.LDS
+_GLOBAL = ResourceKind.GLOBAL_MEM
+_LDS = ResourceKind.LDS
 
 _OWN: Lowerings = {
     sched.ReadOp: {"direct": Lowering(copies.read, _GLOBAL, OpRole.GLOBAL_LOAD)},
     sched.StoreOp: {"direct": Lowering(copies.store, _LDS, OpRole.SHARED_STORE)},
-    sched.LoadOp: {"ds_read": Lowering(multiplies.load_operand, _LDS, OpRole.FRAGMENT_LOAD)},
+    sched.LoadOp: {"ds_read": Lowering(multiplies.emit_ds_read, _LDS, OpRole.FRAGMENT_LOAD)},
 }
 _LOADS = {"to_lds": copies.copy_to_lds}
-_MMAS = {"mfma": multiplies.multiply, "wmma": multiplies.multiply}
+_MMAS = {"mfma": multiplies.emit_mma, "wmma": multiplies.emit_mma}
 
 
 def atoms_of(target: Target) -> Lowerings:
-    return {
-        **COMMON_ATOMS,
+    own: Lowerings = {
         **_OWN,
         sched.CopyInOp: {a.name: Lowering.of_copy(a, _LOADS[a.name]) for a in target.load_atoms},
         sched.MmaOp: {a.name: Lowering.of_mma(a, _MMAS[a.name]) for a in target.mma_atoms},
     }
+    return with_common_atoms(own)

@@ -11,12 +11,12 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from lowdialect import low, sched
 from lowdialect.algorithms.integers import Index, equal, round_up
-from lowdialect.algorithms.layouts import Coordinate, SharedLayout
 from lowdialect.algorithms.op_desc import Queue
 from lowdialect.diagnostics import OpError
+from lowdialect.layout.linear import Coordinate
+from lowdialect.layout.shared import SharedTile
 from lowdialect.low.amdgpu.placed import chip_of
 from lowdialect.sched.attributes import Fragment
-from lowdialect.sched.fragment_steps import FRAGMENT_STEPS
 from lowdialect.sched.program import SchedProgram
 from lowdialect.targets.amdgpu.chips import VM
 from lowdialect.targets.amdgpu.coherence import invalidations
@@ -25,8 +25,8 @@ from lowpasses.amdgpu.backend.insert_waits import MEMORY_ORDERED
 from lowpasses.amdgpu.selection import addresses, floats
 from lowpasses.amdgpu.selection.arithmetic import WaveArithmetic, is_lane_mask
 from lowpasses.amdgpu.selection.atoms import atoms_of
-from lowpasses.amdgpu.selection.fragments import MatrixUnit
 from lowpasses.amdgpu.selection.recompute import recompute_to_fit
+from lowpasses.amdgpu.selection.swizzles import swizzled
 from lowpasses.arrays import ArrayFacts
 from lowpasses.builder.integers import bounded, is_static, operand, split
 from lowpasses.select.values import Array, Warpgroup, Window
@@ -43,27 +43,11 @@ class AmdMachine(WaveArithmetic):
     def __init__(self, program: SchedProgram, target: Target) -> None:
         super().__init__(program, target)
         self.chip = chip_of(self.kernel)
-        self.unit = MatrixUnit(self.chip, by_column=self._writes_columns())
-        self.accumulator = self.unit.accumulator
         self.atoms = atoms_of(target)
         self._reserved = 0
 
     def emit(self, name: str, *operands: SSAValue, **imm: int) -> Sequence[SSAValue]:
         return self.op(f"amdgpu.{name}", *operands, **imm)
-
-    def _writes_columns(self) -> bool:
-        """Whether the results go to arrays whose columns are contiguous."""
-
-        def is_by_column(op: sched.WriteOp) -> bool:
-            array = next(value for value in op.operands if value in self.program.body.args)
-            strides = ArrayFacts.of(array, "").strides
-            rows, cols = (strides[axis] for axis in op.options.axes or (-2, -1))
-            return rows == 1 and cols != 1
-
-        if any(isinstance(op, FRAGMENT_STEPS) for op in self.program.body.walk()):
-            return False  # These want each row in few lanes.
-        writes = [op for op in self.program.body.walk() if isinstance(op, sched.WriteOp)]
-        return bool(writes) and all(map(is_by_column, writes))
 
     # The frame of the kernel.
 
@@ -83,7 +67,7 @@ class AmdMachine(WaveArithmetic):
         program, launch = self.program, self.launch
         if program.rings or launch.cluster != (1, 1):
             raise OpError(program.op, f"{self.target.name} has neither rings nor clusters")
-        for role in (r for r in program.roles if r.config.teams > 1 and r.config.team_warps > 1):
+        for role in (r for r in program.roles if r.config.teams > 1 and r.config.warpgroup_warps > 1):
             raise OpError(role.op, f"{self.target.name} has one barrier, so a role has one team")
         # A host passes one pointer for each memref, in order, whether or not the kernel uses it.
         for index, argument in enumerate(program.body.args):
@@ -127,7 +111,7 @@ class AmdMachine(WaveArithmetic):
         self.op(counter.wait_row, **{counter.wait_immediate: min(pending, counter.limit)})
 
     def barrier(self, warpgroup: Warpgroup) -> None:
-        if warpgroup.config.team_warps > 1:
+        if warpgroup.config.warpgroup_warps > 1:
             self.emit("s_barrier")
         else:
             self.scopes.add(low.FenceOp())
@@ -167,8 +151,11 @@ class AmdMachine(WaveArithmetic):
         self._reserved = address + size
         return address
 
-    def shared_layout(self, rows: int, cols: int, unit: int, column_major: bool) -> SharedLayout:
-        return self.unit.shared_layout(rows, cols, unit, column_major)
+    def shared_tile(self, rows: int, cols: int, element_bytes: int, by_column: bool) -> SharedTile:
+        return swizzled(self.chip, self.mma, SharedTile(rows, cols, element_bytes, by_column))
+
+    def alignment_of(self, tile: SharedTile) -> int:
+        return tile.bank_row
 
     def _access(
         self, verb: str, window: Window, place: Coordinate, size: int, mask: Index, *data: SSAValue
@@ -200,6 +187,15 @@ class AmdMachine(WaveArithmetic):
     def load_shared(self, address: Index, size: int) -> SSAValue:
         return self.access_shared(f"ds_read_{'u' if size == 2 else 'b'}{8 * size}", address)[0]
 
+    def load_shared_pair(self, low: Index, high: Index) -> SSAValue:
+        if "amdgpu.ds_load_u16_d16" not in self.rows:
+            return super().load_shared_pair(low, high)
+        half = self.access_shared("ds_load_u16_d16", low)
+        return self.access_shared("ds_load_u16_d16_hi", high, *half)[0]
+
+    def pack(self, low: SSAValue, high: SSAValue) -> SSAValue:
+        return floats.pack_halves(self, low, high, 0)
+
     def store_shared(self, address: Index, value: SSAValue, size: int, mask: Index) -> None:
         data = self.vector(value)
         with self.when(mask):
@@ -207,8 +203,8 @@ class AmdMachine(WaveArithmetic):
 
     # Floats.
 
-    def accumulator_range(self, fragment: Fragment, warpgroup: Warpgroup) -> int:
-        return len(self.accumulator.items)
+    def accumulator_range(self, fragment: Fragment) -> int:
+        return self.block_of(fragment).size("register")
 
     def zeros(self, count: int) -> SSAValue:
         zero = self.vector(0)
@@ -222,11 +218,14 @@ class AmdMachine(WaveArithmetic):
     def float_compare(self, relation: str, a: SSAValue, b: SSAValue) -> SSAValue:
         return self.compare_lanes(f"o{relation}_f32", a, b)
 
-    def exchange(self, value: SSAValue, bit: int) -> SSAValue:
-        if bit == _ROW_OF_LANES and "amdgpu.v_permlanex16_b32" in self.rows:
+    def exchange(self, value: SSAValue, bits: int) -> SSAValue:
+        if bits == _ROW_OF_LANES and "amdgpu.v_permlanex16_b32" in self.rows:
             selectors = map(self.constant, _SAME_PLACES)
             return self.emit("v_permlanex16_b32", self.vector(value), *selectors)[0]
-        address = self.vector(operand((self.lane ^ bit) * 4))
+        return self.shuffle(value, self.lane ^ bits)
+
+    def shuffle(self, value: SSAValue, lane: Index) -> SSAValue:
+        address = self.vector(operand(lane * 4))
         return self.emit("ds_bpermute_b32", address, self.vector(value), offset=0)[0]
 
     def narrow(self, low: SSAValue, high: SSAValue, dtype: str) -> SSAValue:

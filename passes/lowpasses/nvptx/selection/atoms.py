@@ -7,7 +7,7 @@ from lowdialect.targets.sets import descriptor_set
 from lowdialect.targets.target import Target
 from lowpasses.nvptx.selection import claims, copies, stores
 from lowpasses.nvptx.selection import mma as multiplies
-from lowpasses.select.atoms import COMMON_ATOMS
+from lowpasses.select.atoms import with_common_atoms
 from lowpasses.select.machine import Lowering, Lowerings
 
 _GLOBAL = ResourceKind.GLOBAL_MEM
@@ -28,12 +28,11 @@ _STMATRIX: Lowerings = {
 
 
 def atoms_of(target: Target) -> Lowerings:
-    return {
-        **COMMON_ATOMS,
+    own: Lowerings = {
         sched.CopyInOp: {a.name: Lowering.of_copy(a, _LOADS[a.name]) for a in target.load_atoms},
         sched.MmaOp: {a.name: Lowering.of_mma(a, _MMAS[a.name]) for a in target.mma_atoms},
         sched.CopyOutOp: {a.name: Lowering.of_copy(a, _STORES[a.name]) for a in target.store_atoms},
-        sched.LoadOp: {"ldmatrix": Lowering(multiplies.load_operand, _LDS, OpRole.FRAGMENT_LOAD)},
+        sched.LoadOp: {"ldmatrix": Lowering(multiplies.emit_ldmatrix, _LDS, OpRole.FRAGMENT_LOAD)},
         sched.WriteOp: {"direct": Lowering(stores.write_accumulator, _GLOBAL, OpRole.NONE)},
         sched.AwaitSignalsOp: {"": Lowering(claims.await_signals, _GLOBAL, OpRole.SYNC)},
         sched.PollSignalsOp: {"": Lowering(claims.poll_signals, _GLOBAL, OpRole.SYNC)},
@@ -42,3 +41,4 @@ def atoms_of(target: Target) -> Lowerings:
         sched.ClaimedOp: {"": _READ_CLAIM} if target.claims else {},
         **(_STMATRIX if _STMATRIX_ROW in descriptor_set(target.descriptor_set).rows else {}),
     }
+    return with_common_atoms(own)

@@ -9,8 +9,8 @@ from lowdialect.abi import TIMED_OUT
 from lowdialect.algorithms.integers import Index, minimum, select
 from lowdialect.algorithms.tiles.dynamic import ticket_cluster
 from lowpasses.builder.integers import Int, split
-from lowpasses.select.atoms import counter_word
 from lowpasses.select.values import Step, Value, units_of
+from lowpasses.select.workspace import counter_word
 
 if TYPE_CHECKING:
     from lowpasses.nvptx.selection.machine import NvptxMachine
@@ -20,7 +20,7 @@ _CLAIM_BYTES = 16
 
 def _check_slot(step: Step) -> None:
     (slot,) = step.slots
-    if slot.ring is None or slot.layout.lines * slot.layout.line_bytes != _CLAIM_BYTES:
+    if slot.ring is None or slot.tile.lines * slot.tile.line_bytes != _CLAIM_BYTES:
         raise step.refuse("needs a buffer of 1x4xi32 in a ring")
 
 
@@ -77,7 +77,7 @@ def poll_signals(m: NvptxMachine, step: Step) -> list[Value]:
 
 def poll_team_signals(m: NvptxMachine, step: Step) -> list[Value]:
     """Each lane polls one warp's word. A word settles for good, so all warps see the same."""
-    warps = step.warpgroup.config.team_warps
+    warps = step.warpgroup.config.warpgroup_warps
     first_warp = m.wave - step.warpgroup.warp
     rounds = (warps - 1).bit_length()
     word = _poll(m, step, first_warp + minimum(m.lane % (1 << rounds), warps - 1))

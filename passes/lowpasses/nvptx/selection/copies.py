@@ -11,7 +11,7 @@ from lowdialect.abi import Kind, Parameter
 from lowdialect.algorithms.integers import Index, equal, maximum, minimum, select
 from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.builder.integers import Int, is_static, split
-from lowpasses.select.atoms import copy_layout
+from lowpasses.select.memory import tiled_copy
 from lowpasses.select.values import Step, Value
 
 if TYPE_CHECKING:
@@ -22,12 +22,12 @@ _LONGEST_BOX = 256
 
 def _check_copy(step: Step, alignment: int) -> None:
     window, (slot,), facts = step.window, step.slots, step.window.array.facts
-    if facts.dtype != slot.dtype or window.contiguous != int(not slot.layout.column_major):
+    if facts.dtype != slot.dtype or window.contiguous != slot.tile.contiguous:
         raise step.refuse(f"needs a buffer with the type and the contiguous axis of %{facts.name}")
-    if facts.align % alignment or slot.layout.width % alignment:
+    if facts.align % alignment or slot.tile.width % alignment:
         raise step.refuse(
             f"needs rows on multiples of {alignment} bytes, but %{facts.name} is aligned to "
-            f"{facts.align} and the buffer's rows to {slot.layout.width}; copy through registers"
+            f"{facts.align} and the buffer's rows to {slot.tile.width}; copy through registers"
         )
 
 
@@ -37,11 +37,11 @@ def _boxes(
     """The shared address, tensor map and coordinates of each transfer in one share of a slot."""
     _check_copy(step, WIDEST_ACCESS)
     window, (slot,), facts = step.window, step.slots, step.window.array.facts
-    layout, inner = slot.layout, facts.inner
+    layout, inner = slot.tile, facts.inner
     panels, lines, wide = (
         layout.line_bytes // layout.width,
         layout.lines,
-        layout.width // layout.unit,
+        layout.width // layout.element_bytes,
     )
     first_panel: Index = 0
     first_line: Index = 0
@@ -118,16 +118,17 @@ def emit_tma_store(m: NvptxMachine, step: Step) -> list[Value]:
 def emit_cp_async(m: NvptxMachine, step: Step) -> list[Value]:
     _check_copy(step, 4)
     window, (slot,), facts = step.window, step.slots, step.window.array.facts
-    layout = copy_layout(m, step, slot.layout.rows, slot.layout.cols, facts.align)
-    along, size = int(not slot.layout.column_major), layout.vector
-    for place, exists in layout.turns(step.warpgroup.thread):
+    copy = tiled_copy(m, step, slot.tile.rows, slot.tile.cols, facts.align)
+    along = slot.tile.contiguous
+    size = copy.vector
+    for place, exists in copy.vectors(step.warpgroup.thread):
         valid: Index = size
         if not window.in_bounds[along]:
             left = m.room(window, along) - place[along]
             valid = maximum(minimum(left, size // facts.element_bytes), 0) * facts.element_bytes
             valid = select(m.past_start(window, place, along), valid, 0)
         valid = select(m.inside(window, place, [1 - along]), valid, 0)
-        to, offset = split(slot.address + slot.layout.address(*place))
+        to, offset = split(slot.address + slot.tile.address(*place))
         source, source_offset = m.global_address(window, place)
         fill = [] if is_static(valid, size) else [valid]
         with m.when(exists):

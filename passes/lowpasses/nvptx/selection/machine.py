@@ -13,9 +13,9 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from lowdialect import low, sched
 from lowdialect.abi import Parameter
 from lowdialect.algorithms.integers import Index, ceil_div, equal, round_up
-from lowdialect.algorithms.layouts import AccumulatorLayout, Coordinate
 from lowdialect.algorithms.op_desc import Queue
 from lowdialect.diagnostics import OpError
+from lowdialect.layout.linear import Coordinate
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.program import RoleView, SchedProgram
 from lowdialect.sched.sync import RingStepOp
@@ -66,11 +66,6 @@ _NAMED_BARRIERS = 15
 
 class NvptxMachine(Machine):
     WORD = B32
-    accumulator = AccumulatorLayout(
-        block=(16, 16),
-        items=tuple((8 * (item // 2 % 2), 8 * (item // 4) + item % 2) for item in range(8)),
-        origin=lambda lane: (lane // 4, lane % 4 * 2),
-    )
 
     def __init__(self, program: SchedProgram, target: Target) -> None:
         super().__init__(program, target)
@@ -226,7 +221,7 @@ class NvptxMachine(Machine):
         return self.op(counter.wait_row, *retired, **{counter.wait_immediate: pending})
 
     def barrier(self, warpgroup: Warpgroup) -> None:
-        if (warps := warpgroup.config.team_warps) == 1:
+        if (warps := warpgroup.config.warpgroup_warps) == 1:
             self.emit("bar.warp.sync")
         elif warps == self.program.warps:
             self.emit("bar.sync")
@@ -271,7 +266,7 @@ class NvptxMachine(Machine):
         mmas = (op for op in self.program.body.walk() if isinstance(op, sched.MmaOp))
         return any(op.accesses for op in mmas)
 
-    def accumulator_range(self, fragment: Fragment, warpgroup: Warpgroup) -> int:
+    def accumulator_range(self, fragment: Fragment) -> int:
         return fragment.cols // 2 if self.multiplies_in_groups else 4
 
     def zeros(self, count: int) -> SSAValue:
@@ -340,8 +335,11 @@ class NvptxMachine(Machine):
     def float_compare(self, relation: str, a: SSAValue, b: SSAValue) -> SSAValue:
         return self.emit(f"setp.{relation}.f32", a, b)[0]
 
-    def exchange(self, value: SSAValue, bit: int) -> SSAValue:
-        return self.emit("shfl.bfly.b32", value, lane=bit)[0]
+    def exchange(self, value: SSAValue, bits: int) -> SSAValue:
+        return self.emit("shfl.bfly.b32", value, lane=bits)[0]
+
+    def shuffle(self, value: SSAValue, lane: Index) -> SSAValue:
+        return self.emit("shfl.idx.b32.reg", value, lane)[0]
 
     def narrow(self, low: SSAValue, high: SSAValue, dtype: str) -> SSAValue:
         return self.emit(f"cvt.rn.{dtype}x2.f32", high, low)[0]

@@ -2,69 +2,78 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from xdsl.ir import Operation, SSAValue
 
 from lowdialect import sched
 from lowdialect.algorithms.integers import Index
-from lowdialect.algorithms.layouts import Coordinate
+from lowdialect.layout.fragments import offsets
+from lowdialect.layout.linear import Coordinate, Layout
+from lowdialect.layout.mma import columns, rows
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.control import LOOPS
 from lowdialect.targets.nvptx.mma import BYTE_FLOATS, SWIZZLE_MODES
 from lowpasses.builder.integers import split
-from lowpasses.select import atoms
+from lowpasses.select import memory
+from lowpasses.select.elements import packed, registers_of
+from lowpasses.select.mma import check_product, matching_layouts
 from lowpasses.select.values import Registers, Slot, Step, Value, units_of
 
 if TYPE_CHECKING:
     from lowpasses.nvptx.selection.machine import NvptxMachine
 
 _SIDE = 16
+_BLOCK_ELEMENTS = 8
+"""Of a 16 x 16 block, in each lane."""
 _GROUP_ROWS = 64
 
 
+def _moves_matrices(m: NvptxMachine, fragment: Fragment, slot: Slot) -> bool:
+    """Whether `ldmatrix` or `stmatrix` can move a fragment's blocks as four 8 x 8 matrices."""
+    is_blocked = fragment.use in ("acc", "lhs", "rhs") and m.block_of(fragment) in m.mma
+    return is_blocked and slot.dtype in ("f16", "bf16")
+
+
 def _matrices(
-    m: NvptxMachine, slot: Slot, origin: Coordinate, *, by_rows: bool
-) -> tuple[str, Index, int]:
-    """The form and address that move a 16 x 16 block as four 8 x 8 matrices.
+    m: NvptxMachine, step: Step, layout: Layout, origin: Coordinate
+) -> Iterator[tuple[str, Index, int]]:
+    """The form and the address for each block. Eight lanes name the lines of each matrix."""
+    (slot,) = step.slots
+    lines = (columns if slot.tile.column_major else rows)(1, 2, 4)
+    lanes = Layout.from_bits(lane=[*lines, *layout.digits("register").bits[1:3]])
+    warp_row, warp_column = layout(warp=step.warpgroup.warp)
+    lane_row, lane_column = lanes(lane=m.lane)
+    top = lane_row + (origin[0] + warp_row)
+    left = lane_column + (origin[1] + warp_column)
+    for row, column in offsets(layout)[::_BLOCK_ELEMENTS]:
+        address = slot.address + slot.tile.address(top + row, left + column)
+        yield f"x4{'.trans' * slot.tile.column_major}", *split(address)
 
-    The second matrix lies below the first, or with `by_rows` beside it.
-    """
-    down, across = m.lane // 8 % 2 * 8, m.lane // 16 * 8
-    down, across = (across, down) if by_rows else (down, across)
-    row, col = slot.layout.oriented(m.lane % 8, 0)
-    within = slot.layout.address(down + row + origin[0], across + col + origin[1])
-    return f"x4{'.trans' * slot.layout.column_major}", *split(slot.address + within)
 
-
-def load_operand(m: NvptxMachine, step: Step) -> list[Value]:
-    (top, left), (slot,), fragment = step.indices, step.slots, step.op.fragment
-    side = int(fragment.use == "rhs")
-    down = _SIDE * step.warpgroup.config.warps[side]
-    if fragment.use not in ("lhs", "rhs") or fragment.dtype != slot.dtype or slot.layout.unit != 2:
-        raise step.refuse("gives an `lhs` or `rhs` fragment of its buffer's 16-bit type")
-    if fragment.rows % down or fragment.cols % _SIDE:
-        raise step.refuse(f"needs a fragment in multiples of {down}x{_SIDE} here")
-    own, blocks = top + step.warpgroup.warp_place[side] * _SIDE, list[SSAValue]()
-    for col in range(0, fragment.cols, _SIDE):
-        for row in range(0, fragment.rows, down):
-            form, base, offset = _matrices(m, slot, (own + row, left + col), by_rows=bool(side))
-            blocks += m.emit(f"ldmatrix.{form}", base, offset=offset)
-    return [Registers(fragment, units_of(*blocks))]
+def emit_ldmatrix(m: NvptxMachine, step: Step) -> list[Value]:
+    (slot,) = step.slots
+    top, left = step.indices
+    if step.op.fragment.dtype != slot.dtype or not _moves_matrices(m, step.op.fragment, slot):
+        return memory.load(m, step)
+    blocks = [
+        m.emit(f"ldmatrix.{form}", base, offset=offset)[0]
+        for form, base, offset in _matrices(m, step, step.layout, (top, left))
+    ]
+    return [step.result(units_of(*blocks))]
 
 
 def emit_stmatrix(m: NvptxMachine, step: Step) -> list[Value]:
-    (tile,), (slot,) = step.all_of(Registers), step.slots
-    if tile.copy is not None or slot.dtype not in ("f16", "bf16"):
-        return atoms.store(m, step)
-    atoms.check_fills_slot(step, tile.fragment)
-    units, (top, left) = atoms.registers_of(m, step, tile), atoms.warp_origin(m, step.warpgroup)
-    blocks = m.accumulator.blocks(
-        tile.fragment.rows, tile.fragment.cols, step.warpgroup.config.warps
-    )
-    for number, (row, col) in enumerate(blocks):
-        data = atoms.rounded(m, units[8 * number : 8 * number + 8], slot.dtype)
-        form, base, offset = _matrices(m, slot, (top + row, left + col), by_rows=False)
+    (tile,) = step.all_of(Registers)
+    (slot,) = step.slots
+    if not _moves_matrices(m, tile.fragment, slot):
+        return memory.store(m, step)
+    memory.check_fills_slot(step, tile.fragment)
+    units = registers_of(m, tile)
+    for number, (form, base, offset) in enumerate(_matrices(m, step, tile.layout, (0, 0))):
+        block = range(number * _BLOCK_ELEMENTS, (number + 1) * _BLOCK_ELEMENTS)
+        data = packed(m, units, tile.fragment.dtype, block, slot.dtype)
         m.emit(f"stmatrix.{form}", base, data, offset=offset)
     return []
 
@@ -78,7 +87,7 @@ def emit_mma_sync(m: NvptxMachine, step: Step) -> list[Value]:
     if step.slots:
         raise step.refuse("by mma_sync takes both operands as fragments; use sched.load")
     acc, lhs, rhs = step.all_of(Registers)
-    atoms.check_product(m, step, acc.fragment, lhs.fragment, rhs.fragment)
+    matching_layouts(m, step, acc.fragment, lhs.fragment, rhs.fragment)
     _check_operand_type(step, lhs.fragment.dtype, rhs.fragment.dtype)
     down, across = (
         size // (_SIDE * w)
@@ -100,18 +109,18 @@ def emit_mma_sync(m: NvptxMachine, step: Step) -> list[Value]:
                 (accumulators[at],) = m.emit(
                     f"mma.m16n8k16.{lhs.fragment.dtype}", left, rights[col], accumulators[at]
                 )
-    return [Registers(acc.fragment, units_of(*accumulators))]
+    return [step.result(units_of(*accumulators))]
 
 
 def _descriptor(m: NvptxMachine, slot: Slot, first: Index, row: int, k: int) -> SSAValue:
     """Describes the operand that starts `row` rows after row `first`, at column `k`."""
-    layout = slot.layout
-    start = slot.address + layout.address(first, 0, swizzled=False)
-    base, offset = split(start + layout.address(row, k, swizzled=False))
+    layout = slot.tile.unswizzled()
+    start = slot.address + layout.address(first, 0)
+    base, offset = split(start + layout.address(row, k))
     leading = layout.panel_bytes >> 4 if layout.column_major else 1
     # In a cluster, a shared address has higher bits set.
     low_word = m.ssa((base & 0x3FFFF) >> 4 | leading << 16)
-    high_word = m.constant(SWIZZLE_MODES[layout.width] << 30 | layout.alignment >> 4)
+    high_word = m.constant(SWIZZLE_MODES[layout.width] << 30 | m.alignment_of(layout) >> 4)
     descriptor = m.pure("nvptx.mov.b64.pack", low_word, high_word)
     return m.pure("nvptx.add.s64.imm", descriptor, imm=offset >> 4) if offset else descriptor
 
@@ -134,27 +143,30 @@ def emit_wgmma(m: NvptxMachine, step: Step) -> list[Value]:
         # Seen with CUDA 13: `ptxas` gives the registers to another value after the first trip.
         raise step.refuse("by wgmma cannot keep an lhs in registers through a loop; use a buffer")
     first, last = step.slots[0], step.slots[-1]
-    in_buffer = Fragment(acc.fragment.rows, first.layout.cols, first.dtype, "lhs")
-    rhs = Fragment(acc.fragment.cols, last.layout.cols, last.dtype, "rhs")
+    in_buffer = Fragment(acc.fragment.rows, first.tile.cols, first.dtype, "lhs")
+    rhs = Fragment(acc.fragment.cols, last.tile.cols, last.dtype, "rhs")
     shapes = held[0].fragment if held else in_buffer, rhs
-    atoms.check_product(m, step, acc.fragment, *shapes)
+    check_product(step, acc.fragment, *shapes)
+    if acc.fragment.layout or shapes[0].layout:
+        raise step.refuse("by wgmma takes fragments with no layout stated; use sched.convert")
     in_bytes = all(shape.dtype in BYTE_FLOATS for shape in shapes)
     if not in_bytes:
         _check_operand_type(step, *(shape.dtype for shape in shapes))
-    elif held or any(slot.layout.column_major for slot in step.slots):
+    elif held or any(slot.tile.column_major for slot in step.slots):
         raise step.refuse("by wgmma takes 8-bit operands from buffers whose K is contiguous")
     if rhs.cols % (depth := _SIDE * (1 + in_bytes)):
         raise step.refuse(f"by wgmma needs a K that is a multiple of {depth}, not {rhs.cols}")
-    columns, down = acc.fragment.cols, acc.fragment.rows // _GROUP_ROWS
-    if columns > 256 or min(slot.layout.width for slot in step.slots) < 32:
+    tile_n = acc.fragment.cols
+    down = acc.fragment.rows // _GROUP_ROWS
+    if tile_n > 256 or min(slot.tile.width for slot in step.slots) < 32:
         raise step.refuse("by wgmma takes at most 256 columns, from rows of 32 bytes or more")
-    size = columns // 2
+    size = tile_n // 2
     accumulators = [
         [m.join(acc.units[size * n :][:size])] if acc.units else [] for n in range(down)
     ]
-    flips = {"transpose_b": int(step.slots[-1].layout.column_major)}
+    flips = {"transpose_b": int(step.slots[-1].tile.column_major)}
     if not held:
-        flips["transpose_a"] = int(step.slots[0].layout.column_major)
+        flips["transpose_a"] = int(step.slots[0].tile.column_major)
     steps = [(row, k) for k in range(0, rhs.cols, depth) for row in range(down)]
     lefts = [
         m.join(held[0].units[4 * number :][:4])
@@ -163,10 +175,10 @@ def emit_wgmma(m: NvptxMachine, step: Step) -> list[Value]:
         for number, (row, k) in enumerate(steps)
     ]
     rights = [_descriptor(m, step.slots[-1], firsts[-1], 0, k) for _, k in steps]
-    name = f"wgmma.m64n{columns}k16.{shapes[0].dtype}{'.rs' * bool(held)}"
+    name = f"wgmma.m64n{tile_n}k16.{shapes[0].dtype}{'.rs' * bool(held)}"
     if in_bytes:
         types = ".".join(BYTE_FLOATS[shape.dtype] for shape in shapes)
-        name, flips = f"wgmma.m64n{columns}k{depth}.{types}", {}
+        name, flips = f"wgmma.m64n{tile_n}k{depth}.{types}", {}
     m.emit("wgmma.fence")
     for (row, _), left, right in zip(steps, lefts, rights, strict=True):
         accumulators[row] = list(
@@ -175,4 +187,4 @@ def emit_wgmma(m: NvptxMachine, step: Step) -> list[Value]:
             )
         )
     m.emit("wgmma.commit_group")
-    return [Registers(acc.fragment, units_of(*(total for (total,) in accumulators)))]
+    return [step.result(units_of(*(total for (total,) in accumulators)))]

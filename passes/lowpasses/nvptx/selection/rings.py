@@ -92,7 +92,7 @@ class Rings:
         return max(
             1,
             sum(
-                role_config.team_warps
+                role_config.warpgroup_warps
                 * op.warpgroups_of(role_config)
                 * (self.blocks if from_all and not role_config.first_block else 1)
                 for _, _, role_config in self.m.program.parties(op, producing=producing)

@@ -6,31 +6,43 @@ from typing import TYPE_CHECKING
 
 from xdsl.ir import SSAValue
 
+from lowdialect.layout.fragments import offsets
+from lowdialect.layout.linear import Layout
+from lowdialect.layout.mma import columns, rows
 from lowpasses.arrays import WIDEST_ACCESS
-from lowpasses.select import atoms
+from lowpasses.select import memory
+from lowpasses.select.elements import packed, registers_of
 from lowpasses.select.values import Registers, Step, Value, units_of
 
 if TYPE_CHECKING:
     from lowpasses.nvptx.selection.machine import NvptxMachine
 
+_TRADED = Layout.from_bits(register=columns(1, 2, 4), lane=[*rows(8), *columns(8), *rows(1, 2, 4)])
+
 
 def write_accumulator(m: NvptxMachine, step: Step) -> list[Value]:
     """A lane holds two elements of each 8 x 8 quarter of a block, and stores of so little would
     each fill half a sector. So four lanes trade until each has a whole row of one quarter."""
-    (tile,), window, facts = step.all_of(Registers), step.window, step.window.array.facts
-    if facts.dtype not in ("f16", "bf16") or window.contiguous != 1 or facts.vector < WIDEST_ACCESS:
-        return atoms.write(m, step)
+    (tile,) = step.all_of(Registers)
+    window = step.window
+    facts = window.array.facts
+    has_wide_rows = window.contiguous == 1 and facts.vector == WIDEST_ACCESS
+    is_plain = tile.fragment.use == "acc" and tile.fragment.layout is None
+    if facts.dtype not in ("f16", "bf16") or not has_wide_rows or not is_plain:
+        return memory.write(m, step)
     m.rely_on_whole_vectors(window.array, WIDEST_ACCESS)
-    units, (top, left) = atoms.registers_of(m, step, tile), atoms.warp_origin(m, step.warpgroup)
-    top, left = top + m.lane // 4 + m.lane % 2 * 8, left + m.lane % 4 // 2 * 8
-    blocks = m.accumulator.blocks(
-        tile.fragment.rows, tile.fragment.cols, step.warpgroup.config.warps
-    )
-    for number, (row, col) in enumerate(blocks):
-        pairs = (units[at : at + 2] for at in range(8 * number, 8 * number + 8, 2))
-        words = _transposed(m, [atoms.rounded(m, pair, facts.dtype) for pair in pairs])
-        place, data = (top + row, left + col), m.join(units_of(*words))
-        m.store_global(window, place, data, WIDEST_ACCESS, m.inside(window, place))
+    units = registers_of(m, tile)
+    warp_row, warp_column = tile.layout(warp=step.warpgroup.warp)
+    lane_row, lane_column = _TRADED(lane=m.lane)
+    top = warp_row + lane_row
+    left = warp_column + lane_column
+    size = _TRADED.size("register")
+    for first in range(0, len(units), size):
+        pairs = (range(at, at + 2) for at in range(first, first + size, 2))
+        words = _transposed(m, [packed(m, units, "f32", pair, facts.dtype) for pair in pairs])
+        row, column = offsets(tile.layout)[first]
+        at = (top + row, left + column)
+        m.store_global(window, at, m.join(units_of(*words)), WIDEST_ACCESS, m.inside(window, at))
     return []
 
 

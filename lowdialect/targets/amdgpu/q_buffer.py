@@ -1,80 +1,26 @@
-"""A tile that a warp keeps in registers, laid out as its matrix instruction takes an operand.
+"""The Q buffer: query rows that a warp keeps in registers, as RDNA3's WMMA takes an operand.
 
 The tile is cut into the instruction's blocks. Each block is one *register row*, of which every lane
-holds a few *slots*. Register rows run down the warp's blocks first, and then along the depth, so
-the operands of one step along K are neighbours. Which lane holds which element of a block is the
-target's business, and is all that differs between targets.
+holds a few *slots*. Register rows run down the warp's blocks first, and then along the head, so the
+operands of one step along K are neighbours.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from lowdialect.algorithms.integers import Index
-from lowdialect.algorithms.layouts import Coordinate
 from lowdialect.dtypes import numpy_dtype
 from lowdialect.errors import Error
+from lowdialect.layout.fragments import filled, offsets
+from lowdialect.layout.linear import ROW
+from lowdialect.targets.amdgpu.layouts import RDNA3_OPERAND
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
-
-
-@dataclass(frozen=True)
-class OperandLayout:
-    """One block of a multiply's `lhs`, in a warp's registers."""
-
-    block: tuple[int, int]
-    slots: tuple[tuple[int, int], ...]
-    """The place of each of a lane's elements, from the lane's origin."""
-    origin: Callable[[Index], Coordinate]
-
-
-RDNA3_OPERAND = OperandLayout(
-    (16, 16), tuple((0, slot) for slot in range(16)), lambda lane: (lane % 16, 0)
-)
-"""A lane has a whole row of the block, and lanes 16 to 31 repeat lanes 0 to 15."""
-
-NVIDIA_OPERAND = OperandLayout(
-    (16, 16),
-    tuple((8 * (slot // 2 % 2), 8 * (slot // 4) + slot % 2) for slot in range(8)),
-    lambda lane: (lane // 4, lane % 4 * 2),
-)
-"""Four lanes share a row, and each has two neighbours in every 8 x 8 quarter."""
-
-
-@dataclass(frozen=True)
-class RegisterBuffer:
-    layout: OperandLayout
-    rows: int
-    depth: int
-    warps: int = 1
-    """So many warps take the tile's row blocks in turn."""
-
-    @property
-    def origins(self) -> list[tuple[int, int]]:
-        """Where each register row of the first warp starts."""
-        down, across = self.layout.block
-        starts = product(range(0, self.depth, across), range(0, self.rows, down * self.warps))
-        return [(row, col) for col, row in starts]
-
-    def places(self, lane: Index, warp: Index = 0) -> list[list[Coordinate]]:
-        """The tile's row and column in each slot of each register row."""
-        top, left = self.layout.origin(lane)
-        top += warp * self.layout.block[0]
-        return [
-            [(top + (row + down), left + (col + across)) for down, across in self.layout.slots]
-            for row, col in self.origins
-        ]
-
-    def register_rows(self, first: int, width: int) -> slice:
-        """Those that hold `width` columns, from column `first`."""
-        down, across = self.layout.block
-        blocks = self.rows // (down * self.warps)
-        return slice(first // across * blocks, (first + width) // across * blocks)
 
 
 class TileType(NamedTuple):
@@ -100,7 +46,7 @@ class QBufferShape:
     """The columns of a depth tile."""
     depth: int
 
-    rdna_frag_size: ClassVar[int] = len(RDNA3_OPERAND.slots)
+    rdna_frag_size: ClassVar[int] = RDNA3_OPERAND.size("register")
     simd_width: ClassVar[int] = 8
     """Elements in one vector load."""
     lanes: ClassVar[int] = 32
@@ -190,7 +136,7 @@ class QRegisterBufferRDNA(QBufferShape):
 
         super().__post_init__()
         self.reg_tile = np.zeros((self.lanes, *self.reg_tile_layout), numpy_dtype(self.dtype))
-        self._buffer = RegisterBuffer(RDNA3_OPERAND, self.WM, self.depth)
+        self._layout = filled(RDNA3_OPERAND, (self.WM, self.depth), ROW)
 
     def load(self, tensor: ArrayLike, valid_rows: int, warp: int = 0) -> NDArray[Any]:
         """Fill it from the block's Q tile. Rows from `valid_rows` on are zeros, and are not read.
@@ -204,8 +150,11 @@ class QRegisterBufferRDNA(QBufferShape):
             raise Error(f"Q has shape {list(q.shape)}; it needs rows of {self.depth} columns")
         if warp < 0:
             raise Error(f"warp is {warp}; warps count from 0")
-        places = np.array([self._buffer.places(lane) for lane in range(self.lanes)])
-        rows, cols = places[..., 0] + self.first_row(warp), places[..., 1]
+        origins = np.array([self._layout.at(lane=lane) for lane in range(self.lanes)])
+        held = origins[:, None] + np.array(offsets(self._layout))
+        held = held.reshape(*self.reg_tile.shape, 2)
+        rows = held[..., 0] + self.first_row(warp)
+        cols = held[..., 1]
         if (rows[valid := rows < valid_rows] >= len(q)).any():
             raise Error(f"valid_rows is {valid_rows}, but Q has only {len(q)} rows")
         loaded = np.zeros(rows.shape, q.dtype)
@@ -215,8 +164,8 @@ class QRegisterBufferRDNA(QBufferShape):
 
     def get_mma_tile(self, tile_idx: int, k_idx: int) -> NDArray[Any]:
         """The operands of step `k_idx` of depth tile `tile_idx`."""
-        first = self.first_column(tile_idx, k_idx)
-        return self.reg_tile[:, self._buffer.register_rows(first, self.MMA_K)]
+        first = self.first_column(tile_idx, k_idx) // self.MMA_K * self.num_mmas
+        return self.reg_tile[:, first : first + self.num_mmas]
 
     def get_reg_tile(self, stage: int = 0) -> NDArray[Any]:
         """The buffer has one stage, so `stage` makes no difference."""

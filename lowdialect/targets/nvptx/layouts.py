@@ -1,0 +1,13 @@
+"""Which lane holds what in `mma.sync` and `wgmma`, for a block of 16 x 16."""
+
+from lowdialect.layout.linear import Layout
+from lowdialect.layout.mma import MmaLayouts, columns, rows
+
+_LANES = [*columns(2, 4), *rows(1, 2, 4)]
+"""Four lanes share a row, and each has two neighbours in every 8 x 8 quarter."""
+
+_DOWN_FIRST = Layout.from_bits(register=[*columns(1), *rows(8), *columns(8)], lane=_LANES)
+_ACROSS_FIRST = Layout.from_bits(register=[*columns(1, 8), *rows(8)], lane=_LANES)
+
+M16N16K16 = MmaLayouts(acc=_DOWN_FIRST, lhs=_DOWN_FIRST, rhs=_ACROSS_FIRST)
+"""Two `mma.m16n8k16` side by side. A warp's part of a `wgmma` has the same `acc` and `lhs`."""
