@@ -23,7 +23,7 @@ from lowdialect.sched.annotations import DESC, NAME, name_of
 from lowdialect.sched.attributes import Access, Fragment, Tile
 from lowdialect.sched.fragment_layouts import layout_of, mma_layouts_of, unreduced_layout_of
 from lowdialect.sched.fragment_steps import ConvertOp, ReduceOp, fragment_of
-from lowdialect.sched.program import SchedProgram, RoleView, programs
+from lowdialect.sched.program import RoleView, SchedProgram, programs
 from lowdialect.sched.steps import StepOp
 from lowdialect.sched.structure import Storage
 

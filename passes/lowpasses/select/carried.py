@@ -23,10 +23,12 @@ class Carrier:
         """Known once values have been flattened."""
 
     def _ranges(self, tile: Registers) -> list[int]:
-        if tile.fragment.dtype != "f32" or tile.copy is not None:
+        if tile.fragment.use == "acc":
+            size = self._machine.accumulator_range(tile.fragment)
+            return [size] * (tile.count // size)
+        if tile.units and tile.units == units_of(*tile.ranges):
             return [register_type(each).count for each in tile.ranges]
-        size = self._machine.accumulator_range(tile.fragment) if tile.fragment.use == "acc" else 1
-        return [size] * (tile.count // size)
+        return [1] * (len(tile.units) or tile.count)
 
     def flatten(self, values: Sequence[Value]) -> list[SSAValue]:
         pairs = zip(self._models, values, strict=True)

@@ -22,7 +22,7 @@ from lowdialect.layout.shared import SharedTile
 from lowdialect.sched import KernelOp
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.fragment_layouts import block_of, layout_of, mma_layouts_of
-from lowdialect.sched.program import SchedProgram, RoleView
+from lowdialect.sched.program import RoleView, SchedProgram
 from lowdialect.sched.steps import StepOp
 from lowdialect.sched.sync import RingStepOp
 from lowdialect.targets.atoms import CopyAtom, MemorySpace, MmaAtom

@@ -245,7 +245,10 @@ class Selector:
                 raise OpError(op, f"{op.name} has no descriptor; run sched-annotate first")
             return
         increments = m.target.increments(m.issued[first:])
-        counts = {"vm_cost": increments.get(Queue.VM, 0), "lgkm_cost": increments.get(Queue.LGKM, 0)}
+        counts = {
+            "vm_cost": increments.get(Queue.VM, 0),
+            "lgkm_cost": increments.get(Queue.LGKM, 0),
+        }
         true = replace(desc, engine=self.machine.atom(op).engine, **counts)  # type: ignore[arg-type]
         if true != desc or desc.scoreboard > m.SCOREBOARD:
             raise OpError(

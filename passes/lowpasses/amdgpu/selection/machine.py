@@ -67,7 +67,9 @@ class AmdMachine(WaveArithmetic):
         program, launch = self.program, self.launch
         if program.rings or launch.cluster != (1, 1):
             raise OpError(program.op, f"{self.target.name} has neither rings nor clusters")
-        for role in (r for r in program.roles if r.config.teams > 1 and r.config.warpgroup_warps > 1):
+        for role in (
+            r for r in program.roles if r.config.teams > 1 and r.config.warpgroup_warps > 1
+        ):
             raise OpError(role.op, f"{self.target.name} has one barrier, so a role has one team")
         # A host passes one pointer for each memref, in order, whether or not the kernel uses it.
         for index, argument in enumerate(program.body.args):
