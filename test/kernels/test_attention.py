@@ -17,7 +17,10 @@ from lowtools.report.replay import loop_groups, replay
 
 SMALL = {"tile": (64, 64, 64), "grid": (2, 1)}
 UNPIPELINED = {"tile": (64, 32, 32), "grid": (2, 1), "strategy": "identity"}
-OPTIONS = {"sm_90a": SMALL, "gfx1100": SMALL, "gfx11-generic": UNPIPELINED}
+OPTIONS = {
+    **dict.fromkeys(("sm_90a", "gfx942", "gfx950", "gfx1100"), SMALL),
+    "gfx11-generic": UNPIPELINED,
+}
 HOPPER = "target=sm_90a grid=2,1 "
 
 
@@ -66,6 +69,8 @@ def test_one_kernel_takes_any_lengths(lengths, causal):
         (HOPPER + "tile=64,32,64 strategy=identity stages=1", {}),
         ("target=sm_80 tile=64,32,32 grid=2,1", {"dtype": "f16", "heads": (4, 2)}),
         ("target=sm_100a tile=64,32,64 grid=2,1", {}),
+        ("target=gfx942", {"depth": 128, "dtype": "f16"}),
+        ("target=gfx950", {"depth": 128, "heads": (2, 1)}),
     ],
 )
 def test_plans(options, problem):
@@ -141,7 +146,6 @@ def test_rdna_assembles_without_spills_at_depth_128(target):
         (lambda q, k, v: (q, k.astype("f2"), v), "all be f16 or all bf16"),
         (lambda q, k, v: (q, k[:, :, ::-1], v), "k has negative strides"),
         (lambda q, k, v: (q, k, v, False, float("nan")), "scale is nan"),
-        (lambda q, k, v: (q, k, v, False, None, "gfx942"), "does not run on gfx942"),
     ],
 )
 def test_bad_calls_are_refused(change, message):

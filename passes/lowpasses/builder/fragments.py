@@ -13,7 +13,6 @@ from xdsl.ir import Operation, SSAValue
 
 from lowdialect import sched
 from lowdialect.algorithms.integers import Index
-from lowdialect.layout.linear import Layout
 from lowdialect.records import attributes_of
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.fragment_steps import (
@@ -122,11 +121,8 @@ class FragmentBuilder(KernelBuilder):
         """Keep `count` columns. `masking` may have `fill` and `causal`."""
         return _with(Masking(**masking), *self.step(MaskOp, name, tile, count, gives=[tile.type]))
 
-    def convert(
-        self, name: str, tile: SSAValue, dtype: str, block: Layout | None = None
-    ) -> SSAValue:
-        """As an `lhs`, whose block of one warp is the target's unless `block` is given."""
-        shape = replace(fragment_of(tile), dtype=dtype, use="lhs", layout=block)
+    def convert(self, name: str, tile: SSAValue, dtype: str) -> SSAValue:
+        shape = replace(fragment_of(tile), dtype=dtype, use="lhs", layout=None)
         return self.step(ConvertOp, name, tile, gives=[shape])[0]
 
     def columns(self, tile: SSAValue, first: int, count: int) -> SSAValue:

@@ -20,7 +20,7 @@ from lowdialect import sched
 from lowdialect.algorithms.integers import Index, ceil_div, maximum, minimum
 from lowdialect.algorithms.tiles.attention import QueryWalk
 from lowdialect.sched.attributes import Fragment, NamedEdge, Tile
-from lowdialect.sched.fragment_steps import ReadOperandOp, fragment_of
+from lowdialect.sched.fragment_steps import ConvertOp, ReadOperandOp, fragment_of
 from lowdialect.sched.structure import Launch, RingConfig, Storage
 from lowdialect.tile.attention import AXES, AttentionOp
 from lowpasses.builder.fragments import FragmentBuilder
@@ -124,7 +124,8 @@ class _Attention:
             weights, decay = self.softmax(scores, count, shift, total)
             for first, acc in accumulators.items():
                 acc.value = b.apply(f"rescale{first or ''}", lambda x, d: x * d, acc.value, decay)
-            operand = b.convert("convert", weights, config.dtype, config.chained.lhs)
+            lhs = Fragment(rows, self.keys, config.dtype, "lhs", config.chained.lhs)
+            (operand,) = b.step(ConvertOp, "convert", weights, gives=[lhs])
             for first, acc in accumulators.items():
                 acc.value = self.multiply(f"pv{first or ''}", acc.value, operand, _V, first, at)
             b.advance(at)
