@@ -7,6 +7,7 @@ from math import gcd
 
 from xdsl.dialects.builtin import MemRefType
 
+from lowdialect.dtypes import bit_width
 from lowdialect.errors import Error
 from lowdialect.layout import fragments
 from lowdialect.layout.linear import COLUMN, ROW, Digits, Layout
@@ -60,12 +61,23 @@ def block_of(fragment: Fragment, mma: MmaLayouts) -> Layout:
 
 @lru_cache(maxsize=1024)
 def layout_of(fragment: Fragment, mma: MmaLayouts, warps: tuple[int, int]) -> Layout:
+    """An `Error` says what an op with this fragment needs, and leaves out the op's name."""
+    lanes = mma.acc.size("lane")
+    if fragment.layout is not None and fragment.layout.size("lane") != lanes:
+        raise Error(f"needs a layout of {lanes} lanes, not {fragment.layout.size('lane')}")
+    if fragment.dtype not in ("f32", "f16", "bf16"):
+        raise Error(f"needs a fragment of f32, f16 or bf16, not {fragment}")
+    layout = _dealt(fragment, mma, warps)
+    if layout.size("register") * bit_width(fragment.dtype) % 32:
+        raise Error(f"needs each lane's part of {fragment} to fill whole registers")
+    return layout
+
+
+def _dealt(fragment: Fragment, mma: MmaLayouts, warps: tuple[int, int]) -> Layout:
     """Warps take a tile's blocks in turn along both axes, so that any strip is a fragment again."""
     shape = (fragment.rows, fragment.cols)
     warps_m, warps_n = warps
     lanes = mma.acc.size("lane")
-    if fragment.layout is not None and fragment.layout.size("lane") != lanes:
-        raise Error(f"needs a layout of {lanes} lanes, not {fragment.layout.size('lane')}")
     acc = mma.acc if fragment.use != "acc" else block_of(fragment, mma)
     acc = acc.repeated("warp", COLUMN, warps_n).repeated("warp", ROW, warps_m)
     match fragment.use:

@@ -69,7 +69,7 @@ def test_any_layout_converts_to_any_other(target, seed):
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_named_layouts_convert_among_three_warps(target):
     uses = [("f32", "coalesced"), ("f32", "acc"), ("f16", "rhs"), ("f16", "lhs"), ("f32", "acc")]
-    converted(target, (1, 3), *(Fragment(32, 96, *use) for use in uses))
+    converted(target, (1, 3), *(Fragment(48, 96, *use) for use in uses))
 
 
 def test_a_conversion_takes_the_cheapest_way():

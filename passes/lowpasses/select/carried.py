@@ -10,7 +10,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.low import register_type
 from lowpasses.builder.integers import Int, bounded
 from lowpasses.select.machine import Machine
-from lowpasses.select.values import Array, Cursor, Registers, Value, units_of
+from lowpasses.select.values import Array, Cursor, RegisterTile, Value, units_of
 
 
 class Carrier:
@@ -22,7 +22,7 @@ class Carrier:
         self.types: list[Attribute] = []
         """Known once values have been flattened."""
 
-    def _ranges(self, tile: Registers) -> list[int]:
+    def _ranges(self, tile: RegisterTile) -> list[int]:
         if tile.fragment.use == "acc":
             size = self._machine.accumulator_range(tile.fragment)
             return [size] * (tile.count // size)
@@ -39,8 +39,8 @@ class Carrier:
     def _flatten(self, model: Value, value: Value) -> Iterator[SSAValue]:
         m = self._machine
         match value:
-            case Registers():
-                assert isinstance(model, Registers)
+            case RegisterTile():
+                assert isinstance(model, RegisterTile)
                 units = iter(value.units)
                 for size in self._ranges(model):
                     yield m.join(list(islice(units, size))) if value.units else m.zeros(size)
@@ -57,7 +57,7 @@ class Carrier:
 
     def _rebuild(self, model: Value, source: Iterator[SSAValue]) -> Value:
         m = self._machine
-        if isinstance(model, Registers):
+        if isinstance(model, RegisterTile):
             return replace(model, units=units_of(*islice(source, len(self._ranges(model)))))
         if isinstance(model, Cursor):
             return Cursor(

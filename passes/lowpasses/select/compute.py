@@ -17,7 +17,7 @@ from lowpasses.select.convert import NEEDS_STAGING
 from lowpasses.select.elements import registers_of
 from lowpasses.select.elementwise import Float, apply_region, check_region, float_constant
 from lowpasses.select.machine import Machine
-from lowpasses.select.values import Registers, Step, Value, units_of
+from lowpasses.select.values import RegisterTile, Step, Value, units_of
 
 _COMBINERS = {"add": "arith.addf", "max": "arith.maxnumf", "min": "arith.minnumf"}
 _CHAINS = 2
@@ -41,7 +41,7 @@ def zero(m: Machine, step: Step) -> list[Value]:
 
 
 def slice_(m: Machine, step: Step) -> list[Value]:
-    (whole,) = step.all_of(Registers)
+    (whole,) = step.all_of(RegisterTile)
     top, left = step.indices
     part = step.op.fragment
     if not (isinstance(top, int) and isinstance(left, int)):
@@ -62,7 +62,7 @@ def map_(m: Machine, step: Step) -> list[Value]:
     body = step.op.regions[0].block
     _check_f32(step, step.op.fragment)
     check_region(body)
-    elements = zip(*(registers_of(m, tile) for tile in step.all_of(Registers)), strict=True)
+    elements = zip(*(registers_of(m, tile) for tile in step.all_of(RegisterTile)), strict=True)
     results = [apply_region(m, body, units) for units in elements]
     return [step.result(units_of(*map(m.vector, results)))]
 
@@ -74,7 +74,7 @@ def _projected(offset: Vector, axis: int) -> Vector:
 def reduce_(m: Machine, step: Step) -> list[Value]:
     """First within each lane, and then between the lanes that share a line, as a butterfly."""
     assert isinstance(step.op, ReduceOp)
-    (tile,) = step.all_of(Registers)
+    (tile,) = step.all_of(RegisterTile)
     axis = step.op.reducing.axis
     name = _COMBINERS[step.op.reducing.kind]
     _check_f32(step, tile.fragment, step.op.fragment)
@@ -103,7 +103,7 @@ def reduce_(m: Machine, step: Step) -> list[Value]:
 
 
 def broadcast(m: Machine, step: Step) -> list[Value]:
-    (tile,) = step.all_of(Registers)
+    (tile,) = step.all_of(RegisterTile)
     _check_f32(step, tile.fragment, step.op.fragment)
     wanted = step.layout
     wanted_offsets = offsets(wanted)
@@ -118,7 +118,7 @@ def broadcast(m: Machine, step: Step) -> list[Value]:
 
 def mask(m: Machine, step: Step) -> list[Value]:
     assert isinstance(step.op, MaskOp)
-    (tile,) = step.all_of(Registers)
+    (tile,) = step.all_of(RegisterTile)
     (count,) = step.indices
     masking = step.op.masking
     if isinstance(hides := count < tile.fragment.cols, int) and not hides:

@@ -9,13 +9,13 @@ from lowdialect.algorithms.integers import equal
 from lowdialect.layout.conversion import Moves, moves_between
 from lowpasses.select.elements import check_float, registers_of, rounded, widened
 from lowpasses.select.machine import Machine
-from lowpasses.select.values import Registers, Step, Value, units_of
+from lowpasses.select.values import RegisterTile, Step, Value, units_of
 
 NEEDS_STAGING = "must go through shared memory here; run sched-stage-conversions first"
 
 
 def convert(m: Machine, step: Step) -> list[Value]:
-    (tile,) = step.all_of(Registers)
+    (tile,) = step.all_of(RegisterTile)
     old = tile.fragment.dtype
     new = step.op.fragment.dtype
     check_float(step, old, new)

@@ -14,7 +14,7 @@ from lowdialect.sched.program import SchedProgram
 from lowdialect.sched.steps import StepOp
 from lowdialect.targets.rows import Instruction
 from lowpasses.select.selector import Selector
-from lowpasses.select.values import Registers, Value, Warpgroup, units_of
+from lowpasses.select.values import RegisterTile, Value, Warpgroup, units_of
 
 _UNTAGGED = 127
 
@@ -65,7 +65,7 @@ def _stand_in(selector: Selector, user: StepOp, value: SSAValue, warpgroup: Warp
         constant = constant_of(value)
         return m.block_id(0) if constant is None else constant
     if (fragment := value.type.data).use != "copy":
-        tile = Registers(fragment, m.layout_of(user, fragment, warpgroup), ())
+        tile = RegisterTile(fragment, m.layout_of(user, fragment, warpgroup), ())
         return replace(tile, units=units_of(m.zeros(tile.count)))
     source = _first_source(value)
     if not isinstance(source, sched.ReadOp):
@@ -103,7 +103,7 @@ def _expand(selector: Selector, op: StepOp, warpgroup: Warpgroup) -> OpDesc:
     occupancy = busy * (waves if is_memory and atom.engine is Engine.NONE else on_port)
     is_queued = is_memory or atom.engine is not Engine.NONE
     increments, made = m.target.increments(rows), [selector.values[result] for result in op.results]
-    defined = sum(len(set(value.units)) for value in made if isinstance(value, Registers))
+    defined = sum(len(set(value.units)) for value in made if isinstance(value, RegisterTile))
     is_elementwise = atom.resource is ResourceKind.VALU and op.result_types[0] in op.operand_types
     return OpDesc(
         tag=_UNTAGGED,

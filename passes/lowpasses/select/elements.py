@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 from lowdialect.layout.fragments import offsets, origin
 from lowdialect.layout.linear import Coordinate, Layout
 from lowpasses.select.machine import Machine
-from lowpasses.select.values import Registers, Step, Unit, units_of
+from lowpasses.select.values import RegisterTile, Step, Unit, units_of
 
 _FLOATS = ("f32", "f16", "bf16")
 
@@ -21,7 +21,7 @@ def coordinates(m: Machine, step: Step, layout: Layout) -> list[Coordinate]:
     return [(top + row, left + column) for row, column in offsets(layout)]
 
 
-def registers_of(m: Machine, tile: Registers) -> Sequence[Unit]:
+def registers_of(m: Machine, tile: RegisterTile) -> Sequence[Unit]:
     """Its registers, made now if it is only known to be zero."""
     return tile.units or units_of(m.zeros(1)) * tile.count
 

@@ -18,7 +18,7 @@ from lowdialect.sched.attributes import Fragment
 from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.select.elements import check_float, coordinates, packed, registers_of, unpacked
 from lowpasses.select.machine import Machine
-from lowpasses.select.values import Array, Registers, Slot, Step, Value, Window, units_of
+from lowpasses.select.values import Array, RegisterTile, SharedSlot, Step, Value, Window, units_of
 
 
 def _global_run(m: Machine, window: Window, layout: Layout) -> int:
@@ -31,7 +31,7 @@ def _global_run(m: Machine, window: Window, layout: Layout) -> int:
     return length
 
 
-def _shared_run(slot: Slot, layout: Layout) -> int:
+def _shared_run(slot: SharedSlot, layout: Layout) -> int:
     widest = min(slot.tile.width, WIDEST_ACCESS) // slot.tile.element_bytes
     return gcd(contiguous_registers(layout, slot.tile.contiguous), widest)
 
@@ -80,7 +80,7 @@ def _stored_runs(
     m: Machine, step: Step, length: int, dtype: str
 ) -> Iterator[tuple[Coordinate, SSAValue, Index]]:
     """Where each run goes, its data, and whether this thread is the one that stores it."""
-    (tile,) = step.all_of(Registers)
+    (tile,) = step.all_of(RegisterTile)
     _check_is_whole(step, tile.fragment)
     check_float(step, dtype, tile.fragment.dtype)
     units = registers_of(m, tile)
@@ -91,7 +91,7 @@ def _stored_runs(
 
 
 def write(m: Machine, step: Step) -> list[Value]:
-    (tile,) = step.all_of(Registers)
+    (tile,) = step.all_of(RegisterTile)
     window = step.window
     facts = window.array.facts
     length = _global_run(m, window, tile.layout)
@@ -129,7 +129,7 @@ def check_fills_slot(step: Step, fragment: Fragment) -> None:
 
 
 def store(m: Machine, step: Step) -> list[Value]:
-    (tile,) = step.all_of(Registers)
+    (tile,) = step.all_of(RegisterTile)
     (slot,) = step.slots
     check_fills_slot(step, tile.fragment)
     if tile.copy is not None:
@@ -151,7 +151,7 @@ def tiled_copy(m: Machine, step: Step, rows: int, cols: int, widest: int) -> Til
     return TiledCopy.of(shared, vector, threads)
 
 
-def read_for_copy(m: Machine, step: Step, copy: TiledCopy) -> Registers:
+def read_for_copy(m: Machine, step: Step, copy: TiledCopy) -> RegisterTile:
     window = step.window
     if step.op.fragment.dtype != (dtype := window.array.facts.dtype):
         raise step.refuse(f"of a `copy` fragment keeps the array's type, {dtype}")
@@ -160,10 +160,10 @@ def read_for_copy(m: Machine, step: Step, copy: TiledCopy) -> Registers:
         m.load_global(window, at, copy.vector, exists & m.inside(window, at))
         for at, exists in copy.vectors(step.warpgroup.thread)
     ]
-    return Registers(step.op.fragment, copy.layout, units_of(*vectors), copy)
+    return RegisterTile(step.op.fragment, copy.layout, units_of(*vectors), copy)
 
 
-def _store_copy(m: Machine, step: Step, tile: Registers, copy: TiledCopy) -> list[Value]:
+def _store_copy(m: Machine, step: Step, tile: RegisterTile, copy: TiledCopy) -> list[Value]:
     (slot,) = step.slots
     is_transposed = copy.tile.column_major != slot.tile.column_major
     if tile.fragment.dtype != slot.dtype or (is_transposed and copy.vector > size_of(slot.dtype)):
@@ -176,7 +176,7 @@ def _store_copy(m: Machine, step: Step, tile: Registers, copy: TiledCopy) -> lis
 
 
 def write_registers(m: Machine, step: Step) -> list[Value]:
-    (tile,) = step.all_of(Registers)
+    (tile,) = step.all_of(RegisterTile)
     (array,) = step.all_of(Array)
     first_warp, first_lane, first_row, first_slot = step.indices
     fragment = tile.fragment

@@ -8,7 +8,7 @@ from lowdialect.sched.attributes import Fragment
 from lowpasses.select.elements import registers_of
 from lowpasses.select.elementwise import Float, float_constant
 from lowpasses.select.machine import Machine
-from lowpasses.select.values import Registers, Step, Value, units_of
+from lowpasses.select.values import RegisterTile, Step, Value, units_of
 
 
 def check_product(step: Step, acc: Fragment, lhs: Fragment, rhs: Fragment) -> None:
@@ -37,12 +37,12 @@ def emit_fma(m: Machine, step: Step) -> list[Value]:
     """Exact to f32. A lane's operands hold the rows that its own accumulator needs."""
     if step.slots:
         raise step.refuse("by fma takes both operands as fragments; use sched.load")
-    acc, lhs, rhs = step.all_of(Registers)
+    acc, lhs, rhs = step.all_of(RegisterTile)
     check_product(step, acc.fragment, lhs.fragment, rhs.fragment)
     if any(tile.fragment.dtype != "f32" or tile.fragment.layout for tile in (acc, lhs, rhs)):
         raise step.refuse("by fma needs f32 operands, with no layout stated")
 
-    def elements(tile: Registers) -> dict[Vector, Float]:
+    def elements(tile: RegisterTile) -> dict[Vector, Float]:
         values = (Float(m, m.join([unit])) for unit in registers_of(m, tile))
         return dict(zip(offsets(tile.layout), values, strict=True))
 

@@ -31,7 +31,7 @@ from lowpasses.builder.integers import Int, bounded, compare
 from lowpasses.builder.signs import Signs
 from lowpasses.sched.cursors import CursorFamilies
 from lowpasses.select.carried import Carrier
-from lowpasses.select.values import Array, Cursor, Registers, Slot, Step, Value, Warpgroup
+from lowpasses.select.values import Array, Cursor, RegisterTile, SharedSlot, Step, Value, Warpgroup
 from lowpasses.select.vendors import machine_for
 
 _FUNCTIONS: dict[str, Callable[[Index, Index], Index]] = {
@@ -131,7 +131,7 @@ class Selector:
 
     def index(self, value: SSAValue) -> Index:
         found = self.values[value]
-        assert not isinstance(found, Registers | Cursor | Array)
+        assert not isinstance(found, RegisterTile | Cursor | Array)
         return found
 
     def _define(self, results: Sequence[SSAValue], values: Sequence[Value]) -> None:
@@ -139,7 +139,7 @@ class Selector:
             self.values[result] = value
             if hint := result.name_hint:
                 plain = [value.base] if isinstance(value, Int) and not value.offset else []
-                for made in value.ranges if isinstance(value, Registers) else plain:
+                for made in value.ranges if isinstance(value, RegisterTile) else plain:
                     made.name_hint = made.name_hint or low.safe_name(hint)
 
     def _block(self, block: Block, warpgroup: Warpgroup) -> list[Value]:
@@ -258,7 +258,7 @@ class Selector:
                 "restore those, or reduce it to <tag = N> and run sched-annotate",
             )
 
-    def _slots_of(self, op: StepOp, warpgroup: Warpgroup) -> Iterator[Slot]:
+    def _slots_of(self, op: StepOp, warpgroup: Warpgroup) -> Iterator[SharedSlot]:
         for access in op.accesses:
             name, slots, tile = (
                 access.buffer,
@@ -278,7 +278,7 @@ class Selector:
             }
             owner = owners.get(self.program.storage(name).scope, 0)
             address = self._addresses[name] + owner * (slots * tile.bytes) + number * tile.bytes
-            yield Slot(
+            yield SharedSlot(
                 self._slot_tile(name), tile.dtype, address, self.program.ring_of(name), number
             )
 
@@ -301,7 +301,7 @@ class Selector:
     def _wait(self, op: sched.WaitOp) -> None:
         retired = list(_retired_by(op)) if op.queue is Queue.MMA else []
         tiles = {
-            value: tile for value in retired if isinstance(tile := self.values[value], Registers)
+            value: tile for value in retired if isinstance(tile := self.values[value], RegisterTile)
         }
         ranges = list(dict.fromkeys(each for tile in tiles.values() for each in tile.ranges))
         renewed = dict(

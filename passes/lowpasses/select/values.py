@@ -37,7 +37,7 @@ def units_of(*ranges: SSAValue) -> tuple[Unit, ...]:
 
 
 @dataclass(frozen=True)
-class Registers:
+class RegisterTile:
     """A fragment. It names registers one by one, so that slicing it emits nothing."""
 
     fragment: Fragment
@@ -101,7 +101,7 @@ class Array(NamedTuple):
     argument: int | None
 
 
-class Slot(NamedTuple):
+class SharedSlot(NamedTuple):
     tile: SharedTile
     dtype: str
     address: Index
@@ -122,8 +122,8 @@ class Warpgroup:
     """How many teams the roles before this one have."""
 
 
-Value: TypeAlias = Index | Registers | Cursor | Array
-_V = TypeVar("_V", Registers, Array)
+Value: TypeAlias = Index | RegisterTile | Cursor | Array
+_V = TypeVar("_V", RegisterTile, Array)
 
 
 class Window(NamedTuple):
@@ -155,15 +155,15 @@ class Step:
 
     op: StepOp
     values: Sequence[Value]
-    slots: Sequence[Slot]
+    slots: Sequence[SharedSlot]
     warpgroup: Warpgroup
     signed: Collection[int]
     """The array's axes along which the op's corner may be negative."""
     layout: Layout
     """That of the op's result, if it is a fragment."""
 
-    def result(self, units: Sequence[Unit]) -> Registers:
-        return Registers(self.op.fragment, self.layout, tuple(units))
+    def result(self, units: Sequence[Unit]) -> RegisterTile:
+        return RegisterTile(self.op.fragment, self.layout, tuple(units))
 
     def refuse(self, message: str) -> OpError:
         return OpError(self.op, f"{self.op.name} {message}")
@@ -173,7 +173,7 @@ class Step:
 
     @property
     def indices(self) -> list[Index]:
-        return [v for v in self.values if not isinstance(v, Registers | Cursor | Array)]
+        return [v for v in self.values if not isinstance(v, RegisterTile | Cursor | Array)]
 
     @property
     def window(self) -> Window:

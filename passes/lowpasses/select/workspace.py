@@ -9,7 +9,7 @@ from lowdialect.sched.attributes import Fragment
 from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
 from lowpasses.select.elements import registers_of
 from lowpasses.select.machine import Machine
-from lowpasses.select.values import Array, Registers, Step, Value, Window, units_of
+from lowpasses.select.values import Array, RegisterTile, Step, Value, Window, units_of
 
 _RUN = WIDEST_ACCESS // 4
 
@@ -38,7 +38,7 @@ def _partials(
 
 
 def share(m: Machine, step: Step) -> list[Value]:
-    (tile,) = step.all_of(Registers)
+    (tile,) = step.all_of(RegisterTile)
     units = registers_of(m, tile)
     for window, at, first in _partials(m, step, tile.fragment, tile.layout):
         m.store_global(window, at, m.join(units[first : first + _RUN]), WIDEST_ACCESS, True)

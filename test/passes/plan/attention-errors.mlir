@@ -54,7 +54,7 @@ func.func @f(%q: memref<32x64xf16>) {
 // -----
 
 %acc = sched.zero : !sched.fragment<64x64xf32, acc>
-// CHECK: attention-errors.mlir:{{[0-9]+}}:{{[0-9]+}}: error: {{.*}}sched.reduce keeps the 64 rows of its operand, not 32
+// CHECK: attention-errors.mlir:{{[0-9]+}}:{{[0-9]+}}: error: {{.*}}sched.reduce keeps its operand's 64 rows, not 32
 %top = sched.reduce(%acc) {kind = "max"} : !sched.fragment<32x1xf32, row>
 
 // -----

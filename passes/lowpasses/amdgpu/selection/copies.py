@@ -14,7 +14,7 @@ from lowpasses.amdgpu.selection.floats import pack_halves
 from lowpasses.amdgpu.selection.swizzles import TRANSPOSED_LINES
 from lowpasses.builder.integers import split
 from lowpasses.select import memory
-from lowpasses.select.values import Registers, Step, Value, units_of
+from lowpasses.select.values import RegisterTile, Step, Value, units_of
 
 if TYPE_CHECKING:
     from lowpasses.amdgpu.selection.machine import AmdMachine
@@ -70,7 +70,7 @@ def read(m: AmdMachine, step: Step) -> Sequence[Value]:
 
 
 def store(m: AmdMachine, step: Step) -> Sequence[Value]:
-    (tile,) = step.all_of(Registers)
+    (tile,) = step.all_of(RegisterTile)
     (slot,) = step.slots
     copy = tile.copy
     if not copy or copy.lines == 1 or slot.tile.column_major or tile.fragment.dtype != slot.dtype:

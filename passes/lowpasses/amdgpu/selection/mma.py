@@ -16,7 +16,7 @@ from lowdialect.layout.mma import rows
 from lowpasses.amdgpu.selection.swizzles import TRANSPOSED_ITEMS, transposing_lanes
 from lowpasses.select import memory
 from lowpasses.select.mma import matching_layouts
-from lowpasses.select.values import Registers, Step, Value, units_of
+from lowpasses.select.values import RegisterTile, Step, Value, units_of
 
 if TYPE_CHECKING:
     from lowpasses.amdgpu.selection.machine import AmdMachine
@@ -53,7 +53,7 @@ def emit_mma(m: AmdMachine, step: Step) -> list[Value]:
     """MFMA or WMMA."""
     if step.slots:
         raise step.refuse(f"on {m.target.name} takes both operands as fragments; use sched.load")
-    acc, lhs, rhs = step.all_of(Registers)
+    acc, lhs, rhs = step.all_of(RegisterTile)
     if (dtype := lhs.fragment.dtype) != rhs.fragment.dtype:
         raise step.refuse(f"multiplies operands of one type, not {dtype} and {rhs.fragment.dtype}")
     layouts = matching_layouts(m, step, acc.fragment, lhs.fragment, rhs.fragment)

@@ -19,7 +19,7 @@ from lowpasses.builder.integers import split
 from lowpasses.select import memory
 from lowpasses.select.elements import packed, registers_of
 from lowpasses.select.mma import check_product, matching_layouts
-from lowpasses.select.values import Registers, Slot, Step, Value, units_of
+from lowpasses.select.values import RegisterTile, SharedSlot, Step, Value, units_of
 
 if TYPE_CHECKING:
     from lowpasses.nvptx.selection.machine import NvptxMachine
@@ -30,7 +30,7 @@ _BLOCK_ELEMENTS = 8
 _GROUP_ROWS = 64
 
 
-def _moves_matrices(m: NvptxMachine, fragment: Fragment, slot: Slot) -> bool:
+def _moves_matrices(m: NvptxMachine, fragment: Fragment, slot: SharedSlot) -> bool:
     """Whether `ldmatrix` or `stmatrix` can move a fragment's blocks as four 8 x 8 matrices."""
     is_blocked = fragment.use in ("acc", "lhs", "rhs") and m.block_of(fragment) in m.mma
     return is_blocked and slot.dtype in ("f16", "bf16")
@@ -65,7 +65,7 @@ def emit_ldmatrix(m: NvptxMachine, step: Step) -> list[Value]:
 
 
 def emit_stmatrix(m: NvptxMachine, step: Step) -> list[Value]:
-    (tile,) = step.all_of(Registers)
+    (tile,) = step.all_of(RegisterTile)
     (slot,) = step.slots
     if not _moves_matrices(m, tile.fragment, slot):
         return memory.store(m, step)
@@ -86,7 +86,7 @@ def _check_operand_type(step: Step, *dtypes: str) -> None:
 def emit_mma_sync(m: NvptxMachine, step: Step) -> list[Value]:
     if step.slots:
         raise step.refuse("by mma_sync takes both operands as fragments; use sched.load")
-    acc, lhs, rhs = step.all_of(Registers)
+    acc, lhs, rhs = step.all_of(RegisterTile)
     matching_layouts(m, step, acc.fragment, lhs.fragment, rhs.fragment)
     _check_operand_type(step, lhs.fragment.dtype, rhs.fragment.dtype)
     down, across = (
@@ -112,7 +112,7 @@ def emit_mma_sync(m: NvptxMachine, step: Step) -> list[Value]:
     return [step.result(units_of(*accumulators))]
 
 
-def _descriptor(m: NvptxMachine, slot: Slot, first: Index, row: int, k: int) -> SSAValue:
+def _descriptor(m: NvptxMachine, slot: SharedSlot, first: Index, row: int, k: int) -> SSAValue:
     """Describes the operand that starts `row` rows after row `first`, at column `k`."""
     layout = slot.tile.unswizzled()
     start = slot.address + layout.address(first, 0)
@@ -136,7 +136,11 @@ def _outlives_a_loop(value: SSAValue, user: Operation) -> bool:
 
 
 def emit_wgmma(m: NvptxMachine, step: Step) -> list[Value]:
-    (acc, *held), firsts, role_config = step.all_of(Registers), step.indices, step.warpgroup.config
+    (acc, *held), firsts, role_config = (
+        step.all_of(RegisterTile),
+        step.indices,
+        step.warpgroup.config,
+    )
     if not step.slots or role_config.warps != (4, 1) or role_config.first_warp % 4:
         raise step.refuse("by wgmma needs teams of warps = [4, 1], and its rhs in a buffer")
     if held and _outlives_a_loop(step.op.values[1], step.op):

@@ -12,7 +12,7 @@ from lowdialect.layout.mma import columns, rows
 from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.select import memory
 from lowpasses.select.elements import packed, registers_of
-from lowpasses.select.values import Registers, Step, Value, units_of
+from lowpasses.select.values import RegisterTile, Step, Value, units_of
 
 if TYPE_CHECKING:
     from lowpasses.nvptx.selection.machine import NvptxMachine
@@ -23,7 +23,7 @@ _TRADED = Layout.from_bits(register=columns(1, 2, 4), lane=[*rows(8), *columns(8
 def write_accumulator(m: NvptxMachine, step: Step) -> list[Value]:
     """A lane holds two elements of each 8 x 8 quarter of a block, and stores of so little would
     each fill half a sector. So four lanes trade until each has a whole row of one quarter."""
-    (tile,) = step.all_of(Registers)
+    (tile,) = step.all_of(RegisterTile)
     window = step.window
     facts = window.array.facts
     has_wide_rows = window.contiguous == 1 and facts.vector == WIDEST_ACCESS
