@@ -30,7 +30,8 @@ def test_a_package_exports_what_is_listed(package):
 
 
 def test_the_manual_and_the_embedded_compiler_import_only_what_is_public():
-    programs = [text for name in PAGES for text in snippets(name, "python")]
+    pages = [name for name in PAGES if name != "architecture.md"]  # It is about the internals.
+    programs = [text for name in pages for text in snippets(name, "python")]
     programs += [path.read_text() for path in ROOT.glob("examples/embed/pointwise/*.py")]
     imported = {
         f"{node.module}.{alias.name}"

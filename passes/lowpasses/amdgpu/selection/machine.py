@@ -18,7 +18,7 @@ from lowdialect.layout.shared import SharedTile
 from lowdialect.low.amdgpu.placed import chip_of
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.program import SchedProgram
-from lowdialect.targets.amdgpu.chips import VM
+from lowdialect.targets.amdgpu.chips import VM, Feature
 from lowdialect.targets.amdgpu.coherence import invalidations
 from lowdialect.targets.target import Target
 from lowpasses.amdgpu.backend.insert_waits import MEMORY_ORDERED
@@ -132,7 +132,7 @@ class AmdMachine(WaveArithmetic):
         """The release and acquire are those that LLVM puts around an atomic of agent scope."""
         _, operands, offset = addresses.buffer_operands(self, counter, (0, 0), equal(self.lane, 0))
         one = self.scopes.add(low.CopyOp(self.vector(1))).results[0]
-        if self.chip.cdna:
+        if self.chip.has(Feature.WRITE_BACK_L2):
             self.emit("buffer_wbl2")
         self._wait_for(self.chip.store_counter)
         (earlier,) = self.emit("buffer_atomic_add_rtn", one, *operands, offset=offset)
@@ -164,11 +164,11 @@ class AmdMachine(WaveArithmetic):
     ) -> Sequence[SSAValue]:
         """RDNA uses a buffer only for its range check, which masks lanes without a branch."""
         bits = f"{'u' if size == 2 and not data else 'b'}{8 * size}"
-        if not self.chip.cdna and is_static(mask, True):
+        if self.chip.isa.pick(gfx9=False, gfx11=True) and is_static(mask, True):
             lanes, base, offset = addresses.global_operands(self, window, place)
             return self.emit(f"global_{verb}_{bits}_saddr", lanes, *data, base, offset=offset)
         suffix, operands, offset = addresses.buffer_operands(self, window, place, mask)
-        if size == 4 or (size > 4 and self.chip.cdna):
+        if size == 4 or (size > 4 and self.chip.isa.pick(gfx9=True, gfx11=False)):
             bits = "dword" + f"x{size // 4}" * (size > 4)
         return self.emit(f"buffer_{verb}_{bits}{suffix}", *data, *operands, offset=offset)
 

@@ -67,7 +67,8 @@ def emit_ldmatrix(m: NvptxMachine, step: Step) -> list[Value]:
 def emit_stmatrix(m: NvptxMachine, step: Step) -> list[Value]:
     (tile,) = step.all_of(RegisterTile)
     (slot,) = step.slots
-    if not _moves_matrices(m, tile.fragment, slot):
+    # Warps hold copies of an operand, and `stmatrix` has no mask to leave them out.
+    if tile.fragment.use != "acc" or not _moves_matrices(m, tile.fragment, slot):
         return memory.store(m, step)
     memory.check_fills_slot(step, tile.fragment)
     units = registers_of(m, tile)
