@@ -38,7 +38,7 @@ SCHED_NAMES = (
     "sched.strategy",
     "sched.waits_derived",
 )
-TILE_NAMES = ("tile.plan", "tile.reference", "tile.source", "tile.target", "tile.why")
+TILE_NAMES = ("tile.axes", "tile.plan", "tile.reference", "tile.source", "tile.target", "tile.why")
 _NAMESPACES = {"sched": SCHED_NAMES, "tile": TILE_NAMES}
 
 # Both are difflib ratios. The first is one wrong letter in four, as in `axis` for `axes`.

@@ -18,7 +18,7 @@ from lowdialect.errors import Error, suggest
 from lowdialect.operands import parse_values
 from lowdialect.records import attributes_of, print_attributes, read_record
 from lowdialect.spelling import field_names
-from lowdialect.tile.matmul import Strategy
+from lowdialect.tile.decisions import Strategy
 
 OPERANDS = ("q", "k", "v", "out")
 AXES = ("bhmd", "bgnd", "bgnd", "bhmd")

@@ -5,49 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_lowercase
-from typing import Literal, Self
+from typing import Self
 
 from xdsl.dialects.builtin import MemRefType
 from xdsl.dialects.func import FuncOp
-from xdsl.dialects.utils import AbstractYieldOperation
-from xdsl.ir import Attribute, Region, SSAValue
-from xdsl.irdl import IRDLOperation, irdl_op_definition, region_def, traits_def, var_operand_def
+from xdsl.ir import Region, SSAValue
+from xdsl.irdl import IRDLOperation, irdl_op_definition, region_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import IsTerminator
 
 from lowdialect.abi import UNIT_AXIS, Call
 from lowdialect.diagnostics import OpError
 from lowdialect.operands import parse_values
 from lowdialect.records import attributes_of, print_attributes, read_record
 from lowdialect.spelling import check_own_names, field_names
-
-Schedule = Literal["none", "tile1d", "tile2d", "deepseek", "grouped", "dynamic", "stream_k"]
-Structure = Literal["single_buffer", "ping_pong", "four_wave", "multistage", "warp_specialized"]
-Strategy = Literal["identity", "greedy", "exact", "modulo"]
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A matmul's kernel config: every choice of how it runs. `docs/options.md` explains each."""
-
-    target: str
-    structure: Structure
-    tile: tuple[int, int, int]
-    warps: tuple[int, int]
-    stages: int
-    strategy: Strategy
-    schedule: Schedule
-    align: tuple[int, ...]
-    """For each operand, the bytes that divide its address and its row pitch."""
-    grid: tuple[int, int] | None = None
-    """Left out where the launch has a block for each tile."""
-    cluster: tuple[int, int, int] = (1, 1, 1)
-    raster_dim: int = 1
-    swizzle: int = 8
-    split_k: int = 1
-    alternate: bool = False
-    promote: bool = False
+from lowdialect.tile.control import TileYieldOp
+from lowdialect.tile.decisions import Plan
 
 
 @dataclass(frozen=True)
@@ -55,15 +28,6 @@ class _Axes:
     """The `axes` attribute of `tile.matmul`."""
 
     axes: tuple[str, ...]
-
-
-@irdl_op_definition
-class EpilogueYieldOp(AbstractYieldOperation[Attribute]):
-    """Ends an epilogue, with one element of the output."""
-
-    name = "tile.yield"
-
-    traits = traits_def(IsTerminator())
 
 
 @irdl_op_definition
@@ -103,6 +67,10 @@ class MatmulOp(IRDLOperation):
             check_own_names(function, field_names(Call))
         if not 3 <= len(self.arrays) == len(self.axes) == len(self.plan.align):
             raise OpError(self, "tile.matmul takes lhs, rhs and out, with axes and align for each")
+        if len(self.plan.tile) != 3 or self.plan.swap:
+            raise OpError(
+                self, "tile.matmul takes a tile of M, N and K; to swap, exchange its axes"
+            )
         self._verify_axes()
         self._verify_epilogue()
 
@@ -143,7 +111,7 @@ class MatmulOp(IRDLOperation):
             return
         last = blocks[0].last_op if len(blocks) == 1 else None
         if not (
-            isinstance(last, EpilogueYieldOp)
+            isinstance(last, TileYieldOp)
             and len(last.operands) == 1
             and len(blocks[0].args) == 1 + extras
         ):

@@ -25,7 +25,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.utils.hints import isa
 
 from lowdialect.diagnostics import OpError
-from lowdialect.tile import EpilogueYieldOp
+from lowdialect.tile import TileYieldOp
 from lowpasses.frontend.buffers import element_of
 from lowpasses.select.elementwise import check_region
 
@@ -87,7 +87,7 @@ class EpilogueBuilder:
         """The finished region, which is empty if the result is the accumulator itself."""
         if result is self.accumulator and len(self._block.args) == 1:
             return Region()
-        self._block.add_op(EpilogueYieldOp(self._ssa(result)))
+        self._block.add_op(TileYieldOp(self._ssa(result)))
         check_region(self._block)
         return Region(self._block)
 

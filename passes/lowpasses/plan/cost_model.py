@@ -33,7 +33,7 @@ class Work(NamedTuple):
     batches: int
     units: int
 
-    def items(self, tile: tuple[int, int, int], cluster: tuple[int, int, int]) -> int:
+    def items(self, tile: tuple[int, ...], cluster: tuple[int, int, int]) -> int:
         """Tiles, with those that only fill up a cluster."""
         down, across = -(-self.m // (tile[0] * cluster[0])), -(-self.n // (tile[1] * cluster[1]))
         return self.batches * down * across * cluster[0] * cluster[1]

@@ -13,7 +13,7 @@ from lowdialect.algorithms.tiles.orders import MatmulSchedule, default_grid
 from lowdialect.errors import Error
 from lowdialect.targets.atoms import FMA, Issuer
 from lowdialect.targets.target import Target
-from lowdialect.tile.matmul import Plan, Schedule, Strategy, Structure
+from lowdialect.tile.decisions import Plan, Schedule, Strategy, Structure
 from lowpasses.plan.cost_model import Estimate, Work, estimate, rough_cycles, usable_sms
 from lowpasses.plan.matmul_config import (
     QUADRANT_WARPS,

@@ -9,7 +9,7 @@ from xdsl.ir import Attribute
 from lowdialect.records import to_attribute
 from lowdialect.sched.summary import Rival, Why, to_plain
 from lowdialect.targets.target import Target
-from lowdialect.tile.matmul import Plan
+from lowdialect.tile.decisions import Plan
 from lowpasses.plan.matmul_config import MatmulConfig
 from lowpasses.plan.planner import Candidate, Options
 from lowpasses.plan.problem import Problem

@@ -1,0 +1,59 @@
+"""What the compiler decides about a tile program, as its passes write it on the ops."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Schedule = Literal[
+    "none", "tile1d", "tile2d", "deepseek", "grouped", "dynamic", "stream_k", "paired"
+]
+Structure = Literal["single_buffer", "ping_pong", "four_wave", "multistage", "warp_specialized"]
+Strategy = Literal["identity", "greedy", "exact", "modulo"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A kernel config: every choice of how its grid runs. `docs/options.md` explains each."""
+
+    target: str
+    structure: Structure
+    tile: tuple[int, ...]
+    """The step of each span that has none stated, in order of appearance."""
+    warps: tuple[int, int]
+    stages: int
+    strategy: Strategy
+    schedule: Schedule
+    align: tuple[int, ...]
+    """For each array, the bytes that divide its address and its row pitch."""
+    grid: tuple[int, int] | None = None
+    """Left out where the launch has a block for each tile."""
+    cluster: tuple[int, int, int] = (1, 1, 1)
+    raster_dim: int = 1
+    swizzle: int = 8
+    split_k: int = 1
+    alternate: bool = False
+    promote: bool = False
+    swap: bool = False
+    """Each product is computed as its transpose."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    """On `tile.grid`."""
+
+    registers: tuple[int, int] | None = None
+    """For a thread of the loader and for one of the other warps; zeros keep those of the launch."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    """On an op that multiplies, or that moves a tile. A pass fills in what is missing."""
+
+    atom: str = ""
+    """One of the target's MMA or copy atoms, or `registers` for plain loads and stores."""
+    reason: str = ""
+    """Why it is not the target's fastest."""
+    buffer: str = ""
+    """The shared memory that its tile lies in, or passes through."""
+    slots: int | None = None
+    role: Literal["", "loader"] = ""
+    ring: str = ""
