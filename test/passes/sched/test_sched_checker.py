@@ -7,7 +7,7 @@ from lowdialect.errors import Error, SourceWarning
 from lowtools import text
 from lowtools.report.brief import brief
 from lowtools.report.subjects import subjects_of
-from products import check
+from products import check, source
 from schedules import after, generated
 
 BUFFER = "sched.buffer @b {slots = 1}"
@@ -548,3 +548,12 @@ def test_one_loop_may_face_a_nest(slots, flat_side, inner, agree):
     else:
         with pytest.raises(Error, match="deadlock"):
             after("sched-verify", program)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_loop_that_only_sums_partial_results_adds_no_paths(monkeypatch):
+    """Its step is known only at run time."""
+    monkeypatch.setenv("LOWDIALECT_MAX_CHECKED_STEPS", "20000")
+    options = "target=sm_90a split_k=4 tile=128,128,64 until=sched"
+    module = after(f"low-compile{{{options}}}", source((4096, 4096, 4096), out="f32"))
+    assert "sched.gather" in str(module) and "partly_checked" not in str(module)

@@ -49,6 +49,7 @@ class Reader:
         self.in_flight = dataflow.copies_of(result for op in queued for result in op.results)
         """The values that may not have arrived when they are used."""
         steps = {*queued, *filter(self._is_step, dataflow.ops)}
+        steps.update(op for op in dataflow.ops if _may_prove_endless(op, dataflow))
         around = {outer for op in steps for outer in _structure_around(op)}
         wanted = [cursor for op in steps - around for cursor in cursors_of(op)]
         self.indices = {op: list(slot_indices(program, op)) for op in dataflow.ops if op in steps}
@@ -58,7 +59,7 @@ class Reader:
         self.kept = steps | around | {value.owner for value in self.steering}
 
     def _is_step(self, op: Operation) -> bool:
-        if isinstance(op, _SYNC) or self.program.accesses(op) or _may_never_end(op):
+        if isinstance(op, _SYNC) or self.program.accesses(op):
             return True
         if isinstance(op, scf.YieldOp | scf.ConditionOp | sched.RoleOp):
             return False
@@ -75,13 +76,25 @@ class Reader:
         ]
 
 
-def _may_never_end(op: Operation) -> bool:
+def _may_prove_endless(op: Operation, dataflow: Dataflow) -> bool:
+    """A step that is known only at run time is taken to be positive, which spares many paths."""
     if not isinstance(op, scf.ForOp):
         return isinstance(op, scf.WhileOp)
-    match op.step.owner:
+    owners = (value.owner for value in dataflow.behind([op.step]))
+    return not _has_positive_step(op) and all(map(_folds, owners))
+
+
+def _has_positive_step(loop: scf.ForOp) -> bool:
+    match loop.step.owner:
         case arith.ConstantOp(value=IntegerAttr() as step):
-            return step.value.data < 1
-    return True
+            return step.value.data > 0
+    return False
+
+
+def _folds(owner: Operation | Block) -> bool:
+    """Whether constant operands give each warpgroup a constant."""
+    is_arith = isinstance(owner, Operation) and owner.dialect_name() == "arith"
+    return is_arith or isinstance(owner, sched.TeamIdOp)
 
 
 def _structure_around(op: Operation | None) -> Iterable[Operation]:
@@ -216,7 +229,7 @@ class _RoleReader:
             first[own] = values.count_from(counter, op.lb)
             following[own] = Linear.symbol(own).plus(values.number(op.step))
         self._await_controls(op)
-        if _may_never_end(op):
+        if not _has_positive_step(op):
             self._add(model.CheckStep(_site(op), values.number(op.step)))
         self._add(Assign(_site(op), first))
         self._copy(op, carried, op.iter_args)
