@@ -20,6 +20,7 @@ from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
 from xdsl.utils.hints import isa
 
 from lowdialect.diagnostics import OpError
+from lowdialect.sim.evaluator.arguments import checked_arguments
 from lowdialect.sim.evaluator.attention import attend
 from lowdialect.sim.evaluator.scalars import Array, apply_scalar_op, dtype_of, rounded, widened
 from lowdialect.tile import AttentionOp
@@ -38,13 +39,8 @@ def evaluate(func: FuncOp, arrays: Sequence[ArrayLike]) -> list[Array]:
 
     Memrefs are updated in place, but only once the whole function has been evaluated.
     """
-    if len(func.body.blocks) != 1:
-        raise OpError(func, "the reference evaluates only a function whose body is one block")
+    given = checked_arguments(func, arrays)
     block = func.body.block
-    if len(arrays) != len(block.args):
-        counts = f"{len(block.args)} arguments, but got {len(arrays)}"
-        raise OpError(func, f"@{func.sym_name.data} takes {counts}")
-    given = {arg: _checked(func, arg, array) for arg, array in zip(block.args, arrays, strict=True)}
     targets = {_root(target) for op in block.ops for target in _memrefs_written(op)}
     written = [arg for arg in block.args if arg in targets]
     values: _Values = {arg: x.copy() if arg in written else x for arg, x in given.items()}
@@ -93,25 +89,6 @@ def _view(op: Operation, whole: Array) -> Array:
     if isinstance(result, MemRefType) and part.size and not np.may_share_memory(part, whole):
         raise OpError(op, f"the reference evaluates {op.name} only on contiguous axes")
     return part
-
-
-def _checked(func: FuncOp, arg: BlockArgument, given: ArrayLike) -> Array:
-    wanted = arg.type
-    if not isa(wanted, MemRefType | TensorType):
-        return np.asarray(given, dtype_of(wanted, func))
-    if not isinstance(given, np.ndarray):
-        raise OpError(func, f"argument {arg.index} needs a NumPy array, not {type(given).__name__}")
-    shape = wanted.get_shape()
-    if (
-        given.dtype != dtype_of(wanted.get_element_type(), func)
-        or given.ndim != len(shape)
-        or any(
-            size not in (DYNAMIC_INDEX, got) for size, got in zip(shape, given.shape, strict=True)
-        )
-    ):
-        found = f"{given.dtype} with shape {given.shape}"
-        raise OpError(func, f"argument {arg.index} is {wanted}, but its array is {found}")
-    return given
 
 
 def _run(op: Operation, values: _Values) -> None:

@@ -37,6 +37,7 @@ _DTYPES: dict[str, type[np.generic]] = {
     "i32": np.int32,
     "i16": np.int16,
     "i8": np.int8,
+    "ui8": np.uint8,
     "i1": np.bool_,
 }
 
@@ -65,14 +66,17 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
     "arith.subi": np.subtract,
     "arith.muli": np.multiply,
     "arith.divsi": lambda x, y: (x - np.fmod(x, y)) // y,
+    "arith.floordivsi": np.floor_divide,
+    "arith.ceildivsi": lambda x, y: -(-x // y),
     "arith.remsi": np.fmod,
+    "arith.shli": np.left_shift,
+    "arith.shrsi": np.right_shift,
     "arith.maxsi": np.maximum,
     "arith.minsi": np.minimum,
     "arith.andi": np.bitwise_and,
     "arith.ori": np.bitwise_or,
     "arith.xori": np.bitwise_xor,
     "arith.select": np.where,
-    "arith.fptosi": np.trunc,
     **dict.fromkeys(("arith.extf", "arith.truncf", "arith.sitofp"), _unchanged),
     **dict.fromkeys(("arith.extsi", "arith.trunci", "arith.index_cast"), _unchanged),
     "math.absf": np.abs,
@@ -95,11 +99,18 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
         for name in names
     },
 }
-_UNSIGNED_CASTS = ("arith.extui", "arith.uitofp")
+_UNSIGNED_MEANINGS: dict[str, Callable[..., Any]] = {
+    "arith.divui": np.floor_divide,
+    "arith.remui": np.remainder,
+    "arith.maxui": np.maximum,
+    "arith.minui": np.minimum,
+    "arith.shrui": np.right_shift,
+    **dict.fromkeys(("arith.extui", "arith.uitofp"), _unchanged),
+}
 _RELATIONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 
 
-def dtype_of(element: Attribute, op: Operation) -> np.dtype[Any]:
+def dtype_of(element: Attribute | str, op: Operation) -> np.dtype[Any]:
     if str(element) not in _DTYPES:
         raise OpError(op, f"the reference has no {element}; it has {', '.join(_DTYPES)}")
     return np.dtype(_DTYPES[str(element)])
@@ -151,8 +162,12 @@ def apply_scalar_op(op: Operation, operands: Sequence[Array]) -> Array:
             predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
             compared = map(_unsigned, operands) if predicate.startswith("u") else wide
             result = _RELATIONS[predicate[-2:]](*compared)
-        case _ if op.name in _UNSIGNED_CASTS:
-            result = _unsigned(operands[0])
+        case arith.FPToSIOp():
+            result = _truncated(wide[0], dtype_of(scalars[-1], op))
+        case arith.BitcastOp():
+            return np.asarray(operands[0]).view(dtype_of(scalars[-1], op))
+        case _ if op.name in _UNSIGNED_MEANINGS:
+            result = _UNSIGNED_MEANINGS[op.name](*map(_unsigned, operands))
         case _ if op.name in _MEANINGS:
             result = _MEANINGS[op.name](*wide)
         case _:
@@ -167,6 +182,15 @@ def _element(given: Attribute) -> Attribute:
 
 def _unsigned(value: Array) -> Array:
     return value.astype(f"uint{8 * value.itemsize}")
+
+
+def _truncated(value: Array, dtype: np.dtype[Any]) -> Array:
+    """Towards zero, as a GPU's conversion goes: it saturates, and gives 0 for a NaN."""
+    whole = np.trunc(np.where(np.isnan(value), 0.0, value))
+    if dtype.kind == "b":
+        return np.asarray(whole)
+    limits = np.iinfo(dtype)
+    return np.asarray(np.clip(whole, limits.min, np.nextafter(limits.max + 1.0, 0)))
 
 
 def _compare_floats(predicate: str, left: Array, right: Array) -> object:
