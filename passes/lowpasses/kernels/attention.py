@@ -4,7 +4,7 @@ For each query it keeps a `shift`, minus the largest scaled score so far, and tw
 weighted by 2^(score + shift): the `total` of the weights, and the weighted values. When the shift
 falls, both decay by the same factor, so their quotient at the end is the softmax.
 
-One role may both load and multiply, or a loader may feed the multipliers through rings. What
+One role may both load and multiply, or a loader may feed the consumers through rings. What
 overlaps with what is left to the scheduler.
 """
 
@@ -56,8 +56,8 @@ class _Attention:
         self.config, self.plan = config, config.plan
         self.rows, self.keys, self.strip = config.plan.tile
         self.b = FragmentBuilder(op.parent.args, op.location, unsigned_division=True)
-        self.places = [op.parent.args.index(array) for array in op.arrays]
-        self.arrays = [self.b.arguments[place] for place in self.places]
+        self.positions = [op.parent.args.index(array) for array in op.arrays]
+        self.arrays = [self.b.arguments[argument] for argument in self.positions]
 
     def build(self, name: str, source: str) -> sched.KernelOp:
         b, config = self.b, self.config
@@ -67,7 +67,7 @@ class _Attention:
                 self.each_item(self.load_only)
         with b.role("multiplier" if config.is_specialised else "all", config.consumer):
             self.each_item(self.attend)
-        order = [self.places.index(place) for place in range(len(self.places))]
+        order = [self.positions.index(argument) for argument in range(len(self.positions))]
         axes, align = tuple(AXES[at] for at in order), tuple(self.plan.align[at] for at in order)
         return b.finish(name, Launch(self.plan.target, self.plan.grid, axes, align, source=source))
 
@@ -76,8 +76,8 @@ class _Attention:
         for which in (_Q, _K, _V) if config.is_specialised else (_K, _V):
             name, by_length = _BUFFERS[which], config.arrays[which].inner_letter == "n"
             slots = config.query_slots if which == _Q else self.plan.stages
-            by_column = by_length != (which == _V) and config.mma_atom.reads_transposed
-            b.buffer(name, self.tile(which), Storage(slots, column_major=by_column))
+            column_major = by_length != (which == _V) and config.mma_atom.reads_transposed
+            b.buffer(name, self.tile(which), Storage(slots, column_major=column_major))
             if config.is_specialised:
                 b.ring(f"{name}_ring", RingConfig((name,)))
         if config.staging is not None:
@@ -112,7 +112,7 @@ class _Attention:
         b, config, rows = self.b, self.config, self.config.warpgroup_rows
         top = b.team_id() * rows if config.consumer.teams > 1 else 0
         queries = self.queries(item, top, item_at)
-        strips = range(0, config.depth, self.strip)
+        strips = range(0, config.head_dim, self.strip)
         accumulators = {first: b.variable(b.zero(rows, self.strip), "sums") for first in strips}
         shift = b.variable(b.column(rows, _HUGE), "shift")
         total = b.variable(b.column(rows, shares=True), "total")
@@ -129,7 +129,7 @@ class _Attention:
             for first, acc in accumulators.items():
                 acc.value = self.multiply(f"pv{first or ''}", acc.value, operand, _V, first, at)
             b.advance(at)
-        # Where no key was visible the sums are zero, and must stay so.
+        # Where no key was visible the accumulator is zero, and must stay so.
         whole = b.reduce("whole", "add", total.value)
         factor = b.apply("invert", lambda x: x.maximum(1 / _HUGE).reciprocal(), whole)
         self.store(item, top, accumulators, factor)
@@ -152,9 +152,9 @@ class _Attention:
         return weights, decay
 
     def queries(self, item: _Item, top: Index, item_at: Variable) -> SSAValue | tuple[Slot, Index]:
-        """A register buffer, or else where the team's rows lie in shared memory."""
+        """A register buffer, or else where the warpgroup's rows lie in shared memory."""
         b, config, slot = self.b, self.config, Slot("q", item_at.value)
-        gives = [Fragment(config.warpgroup_rows, config.depth, config.dtype, "lhs")]
+        gives = [Fragment(config.warpgroup_rows, config.head_dim, config.dtype, "lhs")]
         if not config.is_specialised:
             valid_rows, where = self.size("m") - item.row, self.origin(_Q, item, item.row)
             return b.step(ReadOperandOp, "queries", valid_rows, *where, gives=gives)[0]
@@ -206,7 +206,7 @@ class _Attention:
         b, config, staging = self.b, self.config, self.config.staging
         width, slots = (staging.cols, config.staging_slots) if staging else (self.strip, 1)
         origins = {
-            c: self.origin(_OUT, item, item.row + top, c) for c in range(0, config.depth, width)
+            c: self.origin(_OUT, item, item.row + top, c) for c in range(0, config.head_dim, width)
         }
         for first in range(0, len(origins), slots):
             together = list(origins)[first : first + slots]
@@ -225,9 +225,9 @@ class _Attention:
                 b.step(sched.CopyOutOp, f"copy_out{col}", *origins[col], reads=reads)
 
     def tile(self, which: int) -> Tile:
-        """An `rhs` is N x K, so the values are a tile of depth by keys."""
-        depth = self.config.depth
-        shape = ((self.rows, depth), (self.keys, depth), (depth, self.keys))[which]
+        """An `rhs` is N x K, so the values are a tile of head_dim by keys."""
+        head_dim = self.config.head_dim
+        shape = ((self.rows, head_dim), (self.keys, head_dim), (head_dim, self.keys))[which]
         return Tile(*shape, self.config.dtype)
 
     def origin(self, which: int, item: _Item, position: Index, col: int = 0) -> Sequence[Value]:

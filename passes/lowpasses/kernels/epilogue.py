@@ -1,4 +1,4 @@
-"""From finished sums to the output: the matmul's elementwise region, and the stores."""
+"""The matmul's epilogue: applies its elementwise region to the accumulator, and stores it."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Epilogue:
         self._stored = 0
 
     def cut(self, piece: Piece) -> list[Piece]:
-        """Sums leave a little at a time, so that few registers are needed beside them."""
+        """The accumulator in subtiles, so that the epilogue needs few registers beside it."""
         whole, (rows, cols) = piece.shape, self.config.piece
         cols = min(cols, whole.cols)
         return [
@@ -42,7 +42,7 @@ class Epilogue:
     def store(
         self, item: WorkItem, pieces: Sequence[Piece], *, from_registers: bool = False
     ) -> None:
-        """What varies along one axis only is small, so all of it is read at once, ahead."""
+        """Run the epilogue on `pieces`. Row and column vectors, such as a bias, are read first."""
         tile = self.operands.origin(item)
         parts = [part for piece in pieces for part in self.cut(piece)]
         origins = [tile | {"m": tile["m"] + part.row, "n": tile["n"] + part.col} for part in parts]
@@ -75,9 +75,8 @@ class Epilogue:
         *_, last = region.block.ops
         Rewriter.replace_op(last, sched.MapYieldOp(*last.operands))
         name, gives = f"epilogue{self._stored}", [accumulators.type]
-        return self.b.step(sched.MapOp, name, accumulators, *extras, gives=gives, regions=[region])[
-            0
-        ]
+        inputs = (accumulators, *extras)
+        return self.b.step(sched.MapOp, name, *inputs, gives=gives, regions=[region])[0]
 
     def _write(self, values: SSAValue, origin: Origin, *, from_registers: bool) -> None:
         b, (where, how) = self.b, self.operands.window(OUT, origin)

@@ -1,7 +1,8 @@
 """The matmul kernel: a loop over work items around a loop over K, and an epilogue.
 
-Structures differ only in settings. One role may both load and multiply, or two roles may run the
-same loops with a ring between them. What overlaps with what is left to the scheduler.
+In a multistage kernel every warp both loads and multiplies. In a warp-specialised one, a producer
+role and a consumer role run the same loops, with a ring of mbarriers between them. The ops are
+written in their natural order, and the scheduling passes pipeline them.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ from lowdialect.tile import MatmulOp
 from lowpasses.builder.kernel import KernelBuilder, Slot, Variable
 from lowpasses.kernels.epilogue import Epilogue
 from lowpasses.kernels.operands import LHS, OUT, RHS, Operands
-from lowpasses.kernels.reduction import Piece, Reduction, Strips, add
+from lowpasses.kernels.reduction import Piece, SplitKReduction, Strips, add
 from lowpasses.kernels.work import ClaimedWork, StaticWork
 from lowpasses.plan.matmul_config import MatmulConfig
 
@@ -54,7 +55,7 @@ class _Matmul:
         self.work.add_roles()
         with b.role("multiplier", config.consumer):
             if self.plan.alternate:
-                self.take_turns()
+                self.pingpong()
             else:
                 self.work.each(partial(self.compute, at=b.cursor(), loads=False), loads=False)
         return b.finish(name, self.launch(source))
@@ -64,12 +65,14 @@ class _Matmul:
         names = []
         for side, part in product((LHS, RHS), range(config.parts)):
             names.append(self.buffer(side, part))
-            by_column = self.facts[side].inner_letter == "mn"[side]
-            by_column &= config.mma_atom.reads_transposed
-            b.buffer(names[-1], self.slot_tile(side), Storage(plan.stages, column_major=by_column))
+            column_major = self.facts[side].inner_letter == "mn"[side]
+            column_major &= config.mma_atom.reads_transposed
+            b.buffer(
+                names[-1], self.slot_tile(side), Storage(plan.stages, column_major=column_major)
+            )
         if config.staging is not None:
-            by_column = self.facts[OUT].inner_letter == "m"
-            b.buffer("results", config.staging, Storage(config.staging_slots, "team", by_column))
+            column_major = self.facts[OUT].inner_letter == "m"
+            b.buffer("results", config.staging, Storage(config.staging_slots, "team", column_major))
         if config.is_specialised:
             reach: Any = "cluster" if prod(plan.cluster) > 1 else "block"
             b.ring("operands", RingConfig(tuple(names), reach=reach, exclusive=plan.alternate))
@@ -84,8 +87,8 @@ class _Matmul:
     def compute(self, item: WorkItem, at: Variable, *, loads: bool) -> None:
         self.finish(item, self.accumulate(item, at, loads=loads))
 
-    def take_turns(self) -> None:
-        """Two teams take every other item, so that one's epilogue hides under the other's loop."""
+    def pingpong(self) -> None:
+        """Pingpong: two warpgroups take every other tile, so an epilogue overlaps a main loop."""
         b, warpgroup, steps = self.b, self.b.team_id(), self.operands.tiles()[2]
         at, turn = b.cursor(), b.cursor("turn")
         b.advance(at, warpgroup * steps)
@@ -113,7 +116,7 @@ class _Matmul:
         rows, cols = (side // parts for side in self.config.warpgroup_tile)
         # Consecutive quadrants share an operand.
         quadrants = [(0, 0), (0, 1), (1, 1), (1, 0)][: parts * parts]
-        accumulators = {place: b.variable(b.zero(rows, cols), "acc") for place in quadrants}
+        accumulators = {quadrant: b.variable(b.zero(rows, cols), "acc") for quadrant in quadrants}
         with b.loop("k", 0, item.k_count, strategy=self.plan.strategy) as k:
             if loads:
                 self.load(item, k, at)
@@ -149,26 +152,27 @@ class _Matmul:
             b.step(sched.CopyInOp, f"copy_{name}", *where, writes=slot, atom=copy_atom.name, **how)
 
     def multiply(self, accumulators: dict[tuple[int, int], Variable], at: Variable) -> None:
-        b, config, depth = self.b, self.config, self.plan.tile[2]
+        b, config = self.b, self.config
+        tile_k = self.plan.tile[2]
         mma = partial(b.step, sched.MmaOp, atom=config.mma_atom.name)
         if config.mma_atom.reads_shared:
-            acc, slots = (
-                accumulators[0, 0],
-                [Slot(self.buffer(side), at.value) for side in (LHS, RHS)],
-            )
+            acc = accumulators[0, 0]
+            slots = [Slot(self.buffer(side), at.value) for side in (LHS, RHS)]
             start = b.zero(*config.warpgroup_tile) if self.plan.promote else acc.value
             (total,) = mma("mma", start, *self.warpgroup_origin(), reads=slots, gives=[start.type])
             acc.value = b.map("promote", add, acc.value, total) if self.plan.promote else total
             return
-        span = config.mma_atom.shape[2] if config.parts == 1 else depth
-        for first in range(0, depth, span):
+        span = config.mma_atom.shape[2] if config.parts == 1 else tile_k
+        for first in range(0, tile_k, span):
             loaded: dict[tuple[int, int], SSAValue] = {}
-            for place, acc in accumulators.items():
-                for side, part in enumerate(place):
+            for quadrant, acc in accumulators.items():
+                for side, part in enumerate(quadrant):
                     if (side, part) not in loaded:
                         loaded[side, part] = self.fragment(side, part, first, span, at)
-                name = f"mma{first // span}" if config.parts == 1 else f"mma{place[0]}{place[1]}"
-                operands = (loaded[side, part] for side, part in enumerate(place))
+                name = (
+                    f"mma{first // span}" if config.parts == 1 else f"mma{quadrant[0]}{quadrant[1]}"
+                )
+                operands = (loaded[side, part] for side, part in enumerate(quadrant))
                 (acc.value,) = mma(name, acc.value, *operands, gives=[acc.value.type])
 
     def fragment(self, side: int, part: int, first: int, span: int, at: Variable) -> SSAValue:
@@ -184,11 +188,11 @@ class _Matmul:
         config, store = self.config, partial(self.epilogue.store, item)
         if self.plan.schedule == "stream_k":
             parts = [part for piece in pieces for part in self.epilogue.cut(piece)]
-            reduction = Reduction(self.b, self.work.walk(), item, store)
+            reduction = SplitKReduction(self.b, self.work.walk(), item, store)
             late = partial(store, from_registers=True)
             reduction.into_last_piece(pieces, parts, Strips(*config.strips), late)
         elif self.plan.split_k > 1:
-            reduction = Reduction(self.b, self.work.walk(), item, store)
+            reduction = SplitKReduction(self.b, self.work.walk(), item, store)
             reduce = reduction.in_shares if config.splits_wait else reduction.by_last_to_arrive
             reduce(pieces, Strips(*config.strips))
         else:
@@ -202,9 +206,10 @@ class _Matmul:
         return Tile(rows, self.plan.tile[2], self.facts[side].dtype)
 
     def warpgroup_origin(self) -> tuple[Index, Index]:
-        (down, across), (rows, cols) = self.config.warpgroup_grid, self.config.warpgroup_tile
+        groups_m, groups_n = self.config.warpgroup_grid
+        rows, cols = self.config.warpgroup_tile
         warpgroup = self.b.team_id()
-        return warpgroup // across * rows if down > 1 else 0, warpgroup % across * cols
+        return warpgroup // groups_n * rows if groups_m > 1 else 0, warpgroup % groups_n * cols
 
     def launch(self, source: str) -> Launch:
         blank = Launch(self.plan.target, (1, 1), (), (), source=source)

@@ -23,8 +23,8 @@ Origin = Mapping[str, Index]
 """An index along each axis, by its letter."""
 
 
-class Window(NamedTuple):
-    """What an op on a tile of an array is given."""
+class TileAccess(NamedTuple):
+    """A tile of a global array, as the operands and options of the op that reads or writes it."""
 
     operands: list[Value]
     options: dict[str, Any]
@@ -34,12 +34,12 @@ class Operands:
     def __init__(self, b: KernelBuilder, op: MatmulOp, config: MatmulConfig) -> None:
         assert op.parent is not None
         self.b, self.plan, self.problem = b, config.plan, config.problem
-        self._places = [op.parent.args.index(array) for array in op.arrays]
+        self._positions = [op.parent.args.index(array) for array in op.arrays]
 
     def _size(self, letter: str) -> Index:
         facts = self.problem.arrays
         which = next(number for number, array in enumerate(facts) if letter in array.axes)
-        array = self.b.arguments[self._places[which]]
+        array = self.b.arguments[self._positions[which]]
         return self.b.size(array, facts[which].axes.index(letter), letter)
 
     def _count(self, axis: int) -> Index:
@@ -47,7 +47,7 @@ class Operands:
         return self.b.named(f"tiles_{letter}", ceil_div(self._size(letter), self.plan.tile[axis]))
 
     def _rows_per_batch(self) -> Index:
-        """No cluster may straddle two batches."""
+        """The tiles along M in one batch, rounded up so that no cluster straddles two batches."""
         blocks = self.plan.cluster[0] if self.problem.batch_axes else 1
         return ceil_div(self._count(0), blocks) * blocks
 
@@ -69,15 +69,15 @@ class Operands:
         origin["m"] = b.named("row", row * self.plan.tile[0])
         return origin | {"n": b.named("col", b.nonnegative(item.col) * self.plan.tile[1])}
 
-    def window(self, which: int, origin: Origin) -> Window:
+    def window(self, which: int, origin: Origin) -> TileAccess:
         axes, letters = self.problem.arrays[which].axes, ("mk", "nk", "mn")[min(which, OUT)]
         spans = zip("mnk", self.problem.sizes, self.plan.tile, self.plan.cluster, strict=True)
         even = {x for x, size, side, n in spans if size is not None and size % (side * n) == 0}
         options: dict[str, Any] = {"in_bounds": tuple(letter in even for letter in letters)}
         if not axes.endswith(letters):
             options["axes"] = tuple(map(axes.find, letters))
-        array = self.b.arguments[self._places[which]]
-        return Window([array, *({UNIT_AXIS: 0, **origin}[letter] for letter in axes)], options)
+        array = self.b.arguments[self._positions[which]]
+        return TileAccess([array, *({UNIT_AXIS: 0, **origin}[letter] for letter in axes)], options)
 
     def describe(self, launch: Launch) -> Launch:
         """Add each argument's axes and alignment.
@@ -86,16 +86,18 @@ class Operands:
         """
         facts: dict[int, Any] = {}
         same = {letter: letter for array in self.problem.arrays for letter in array.axes}
-        for place, array in zip(self._places, self.problem.arrays, strict=True):
-            for first, second in zip(facts.setdefault(place, array).axes, array.axes, strict=True):
+        for position, array in zip(self._positions, self.problem.arrays, strict=True):
+            for first, second in zip(
+                facts.setdefault(position, array).axes, array.axes, strict=True
+            ):
                 same = {k: same[first] if v == same[second] else v for k, v in same.items()}
         unified, spare = str.maketrans(same), (c for c in map(chr, count(65)) if c.isupper())
         axes, align = [], []
-        for place, argument in enumerate(self.b.arguments):
+        for position, argument in enumerate(self.b.arguments):
             assert isinstance(argument.type, MemRefType)
-            unused = "".join(next(spare) for _ in argument.type.shape if place not in facts)
-            axes.append(facts[place].axes.translate(unified) if place in facts else unused)
-            align.append(facts[place].align if place in facts else 1)
+            unused = "".join(next(spare) for _ in argument.type.shape if position not in facts)
+            axes.append(facts[position].axes.translate(unified) if position in facts else unused)
+            align.append(facts[position].align if position in facts else 1)
         batches = self.problem.batch_axes * bool(launch.workspace_axes)
         return replace(
             launch,

@@ -1,4 +1,4 @@
-"""Summing the pieces of a tile that several blocks computed.
+"""The reduction of split-K and stream-K: sums the parts of a tile that several blocks computed.
 
 Partial sums stay in f32 and are added in a fixed order, so every run gives the same bits. A warp
 shares with, and signals to, only the same warp of the other blocks, so no barrier is needed.
@@ -37,7 +37,7 @@ class Piece(NamedTuple):
 
 
 class Strips(NamedTuple):
-    """How a tile's partial sums are read back."""
+    """The column strips in which a tile's partial sums are read back from the workspace."""
 
     width: int
     at_once: int
@@ -51,7 +51,7 @@ def add(a: SSAValue, b: SSAValue) -> Sequence[Operation]:
     return [arith.AddfOp(a, b)]
 
 
-class Reduction:
+class SplitKReduction:
     def __init__(self, b: KernelBuilder, walk: TileWalk, item: WorkItem, finish: Finish) -> None:
         self.b, self.walk, self.item, self.finish = b, walk, item, finish
 

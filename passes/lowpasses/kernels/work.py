@@ -1,4 +1,4 @@
-"""How a kernel's blocks come by their work items: a static walk, or claims made as they run."""
+"""Tile schedulers: which tiles a block computes, by a static order or by claims at run time."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ CLAIM_SLOTS = 2
 
 
 class StaticWork:
-    """Each block computes its items from its place in the grid. x runs along N."""
+    """Each block computes its items from its coordinates in the grid. x runs along N."""
 
     axis_along: ClassVar = {"m": "y", "n": "x"}
 
@@ -70,8 +70,8 @@ class StaticWork:
 
 
 class ClaimedWork(StaticWork):
-    """A scheduler warp claims one cluster's worth after another, and a ring carries each claim to
-    every role. x runs along M.
+    """The dynamic tile scheduler: one warp claims a cluster's tiles at a time, and a ring carries
+    each claim to every role. x runs along M.
 
     The throttle keeps it one claim ahead of the loader. So every role works on an item before it
     fetches the next: a loader that fetched first would wait for a claim that only it can set off.
@@ -94,9 +94,10 @@ class ClaimedWork(StaticWork):
 
     def each(self, body: Body, *, loads: bool, first: Index = 0, stride: int = 1) -> None:
         b, plan, (cm, cn, _) = self.b, self.plan, self.plan.cluster
-        (down, across), x, y = self._clusters(), b.block_id(0), b.block_id(1)
-        own = (x // cm, y // cn) if plan.grid is None else ticket_cluster(x // cm, down)
-        has_own = 1 if plan.grid is None else select(x // cm < down * across, 1, 0)
+        clusters_m, clusters_n = self._clusters()
+        x, y = b.block_id(0), b.block_id(1)
+        own = (x // cm, y // cn) if plan.grid is None else ticket_cluster(x // cm, clusters_m)
+        has_own = 1 if plan.grid is None else select(x // cm < clusters_m * clusters_n, 1, 0)
         claim = [
             b.variable(v, name)
             for v, name in zip((*own, has_own), ("cx", "cy", "got"), strict=True)
@@ -107,8 +108,8 @@ class ClaimedWork(StaticWork):
             if loads:
                 b.add(sched.AcquireOp("throttle", fetched.value))
                 b.add(sched.CommitOp("throttle", fetched.value))
-            place = b.index(claim[0].value), b.index(claim[1].value)
-            row, col = claimed_tile(*place, down, across, order, plan.swizzle)
+            coordinate = b.index(claim[0].value), b.index(claim[1].value)
+            row, col = claimed_tile(*coordinate, clusters_m, clusters_n, order, plan.swizzle)
             body(WorkItem(row * cm + x % cm, col * cn + y % cn, 0, self._tiles()[2], True, 0, 1, 0))
             slot = Slot("claim", fetched.value)
             values = b.step(sched.ClaimedOp, "fetch", reads=[slot], gives=[INDEX] * 3)

@@ -1,6 +1,6 @@
 """What a plan implies for an attention: its atoms, warps, registers and shared memory.
 
-Making an `AttentionRecipe` is also the check that the plan fits.
+Making an `AttentionConfig` is also the check that the plan fits.
 """
 
 from __future__ import annotations
@@ -22,18 +22,18 @@ from lowdialect.tile.attention import AXES, AttentionOp, AttentionPlan
 from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
 from lowpasses.plan.matmul_config import load_atom_for, mma_atom_for
 
-DEPTHS = (64, 128)
+HEAD_DIMS = (64, 128)
 _VALUES = 2
-_UNIT = 2
+_ELEMENT_BYTES = 2
 _LOADER_REGISTERS = 24
-_FOR_ADDRESSES = 32
-_FOR_BARRIERS = 256
+_ADDRESS_REGISTERS = 32
+_BARRIER_BYTES = 256
 _SWIZZLED_ROW = 128
-_WIDEST_MULTIPLY = 256
+_MAX_KEYS = 256
 
 
 def facts_of(op: AttentionOp, align: Sequence[int]) -> list[ArrayFacts]:
-    """Of q, k, v and out."""
+    """The shapes, strides and alignments of q, k, v and out."""
     if any(bytes not in (1, 2, 4, 8, 16) for bytes in align):
         raise Error(f"align is {_show(align)}; each must be 1, 2, 4, 8 or 16")
     *inputs, out = facts = list(map(ArrayFacts.of, op.arrays, AXES, align))
@@ -41,8 +41,8 @@ def facts_of(op: AttentionOp, align: Sequence[int]) -> list[ArrayFacts]:
         raise Error(f"q, k and v must all be f16 or all bf16, not {' and '.join(sorted(types))}")
     if out.dtype not in ("f16", "bf16", "f32"):
         raise Error(f"out holds {out.dtype}; use f16, bf16 or f32")
-    if (depth := op.sizes["d"]) not in DEPTHS:
-        raise Error(f"the depth is {depth}, but attention takes 64 or 128; pad it with zeros")
+    if (head_dim := op.sizes["d"]) not in HEAD_DIMS:
+        raise Error(f"head_dim is {head_dim}, but attention takes 64 or 128; pad it with zeros")
     return facts
 
 
@@ -53,7 +53,7 @@ def can_load_on_rings(target: Target, inputs: Sequence[ArrayFacts]) -> bool:
 
 
 def _copy_atom(target: Target, array: ArrayFacts, *, on_ring: bool) -> CopyAtom | None:
-    """To a copier, the depth is a matmul's K."""
+    """The copy atom for `array`, whose head dimension stands for a matmul's K."""
     return load_atom_for(target, replace(array, axes=array.axes.replace("d", "k")), on_ring=on_ring)
 
 
@@ -68,10 +68,10 @@ class AttentionConfig:
     def __init__(self, op: AttentionOp, plan: AttentionPlan, target: Target) -> None:
         self.plan, self.target, self.sizes = plan, target, op.sizes
         self.arrays = facts_of(op, plan.align)
-        self.dtype, self.depth = self.arrays[0].dtype, self.sizes["d"]
+        self.dtype, self.head_dim = self.arrays[0].dtype, self.sizes["d"]
         self.causal, scale = op.options.causal, op.options.scale
-        self.scale = (1 / sqrt(self.depth) if scale is None else scale) * log2(e)
-        """For powers of two."""
+        self.scale = (1 / sqrt(self.head_dim) if scale is None else scale) * log2(e)
+        """The softmax scale times log2(e), for use with `exp2`."""
         self.is_specialised = plan.structure == "warp_specialized"
         self.mma_atom = mma_atom_for(target, plan.structure, self.dtype)
         self._check_structure()
@@ -79,7 +79,7 @@ class AttentionConfig:
         self._check_budgets()
 
     def copy_atom(self, array: int) -> CopyAtom | None:
-        """None for a copy through registers."""
+        """The copy atom of q, k or v. None is a copy through registers."""
         # A copy atom cannot transpose, and the values are multiplied along their keys.
         has_k_contiguous = (self.arrays[array].inner_letter == "d") != (array == _VALUES)
         if not has_k_contiguous and not self.mma_atom.reads_transposed:
@@ -94,7 +94,7 @@ class AttentionConfig:
 
     @cached_property
     def consumer(self) -> RoleConfig:
-        """The warps that multiply."""
+        """The role whose warps issue the MMAs."""
         if not self.is_specialised:
             return RoleConfig(self.plan.warps)
         warps, group = self.plan.warps[0], self.target.register_group
@@ -118,14 +118,16 @@ class AttentionConfig:
 
     @property
     def registers(self) -> int:
-        """An estimate: the sums, the scores, their weights, and the operands on their way."""
+        """An estimate for each thread: the accumulator, scores, weights and operand fragments."""
         (rows, keys, strip), warps = self.plan.tile, self.plan.warps[0]
         own, copies = rows // warps, self.mma_atom.operand_copies
         halves = own * keys * copies
         if not self.mma_atom.reads_shared:
-            halves += (own * self.depth + max(keys, strip) * self.mma_atom.shape[2]) * copies
-        halves += sum(keys * self.depth // warps for each in (1, 2) if not self.copy_atom(each))
-        return (own * (self.depth + keys) + halves // 2) // self.target.wave_size + _FOR_ADDRESSES
+            halves += (own * self.head_dim + max(keys, strip) * self.mma_atom.shape[2]) * copies
+        halves += sum(keys * self.head_dim // warps for each in (1, 2) if not self.copy_atom(each))
+        return (
+            own * (self.head_dim + keys) + halves // 2
+        ) // self.target.wave_size + _ADDRESS_REGISTERS
 
     @property
     def queries_stay_shared(self) -> bool:
@@ -137,16 +139,16 @@ class AttentionConfig:
         """Queries that are multiplied in place get a second slot, if it fits beside all results."""
         if not self.queries_stay_shared:
             return int(self.is_specialised)
-        results = self.plan.tile[0] * self.depth * self.arrays[3].element_bytes
-        return 1 + (self._input_bytes(2) + results + _FOR_BARRIERS <= self.target.shared_bytes)
+        results = self.plan.tile[0] * self.head_dim * self.arrays[3].element_bytes
+        return 1 + (self._input_bytes(2) + results + _BARRIER_BYTES <= self.target.shared_bytes)
 
     def _input_bytes(self, query_slots: int) -> int:
         rows, keys, _ = self.plan.tile
-        return (rows * query_slots + 2 * keys * self.plan.stages) * self.depth * _UNIT
+        return (rows * query_slots + 2 * keys * self.plan.stages) * self.head_dim * _ELEMENT_BYTES
 
     @cached_property
     def staging(self) -> Tile | None:
-        """The pieces in which a team's results pass through shared memory to a bulk store."""
+        """The shared-memory subtile through which a warpgroup's output goes to a TMA store."""
         out = self.arrays[3]
         if not (self.is_specialised and out.inner_letter == "d" and out.vector == WIDEST_ACCESS):
             return None
@@ -158,19 +160,19 @@ class AttentionConfig:
 
     @property
     def staging_slots(self) -> int:
-        """As many as the team's results have pieces, or as fit."""
+        """The staging slots of each warpgroup: one for each subtile, or as many as fit."""
         if self.staging is None:
             return 0
-        room = self.target.shared_bytes - _FOR_BARRIERS - self._input_bytes(self.query_slots)
+        room = self.target.shared_bytes - _BARRIER_BYTES - self._input_bytes(self.query_slots)
         fitting = room // (self.staging.bytes * self.consumer.teams)
-        return max(min(fitting, self.depth // self.staging.cols), 1)
+        return max(min(fitting, self.head_dim // self.staging.cols), 1)
 
     @property
     def shared_bytes(self) -> int:
         staging = (
             self.staging.bytes * self.consumer.teams * self.staging_slots if self.staging else 0
         )
-        return self._input_bytes(self.query_slots) + staging + _FOR_BARRIERS * self.is_specialised
+        return self._input_bytes(self.query_slots) + staging + _BARRIER_BYTES * self.is_specialised
 
     @property
     def blocks_per_sm(self) -> int:
@@ -199,24 +201,24 @@ class AttentionConfig:
             raise Error(f"warps={_show(plan.warps)} must come in groups of {group}; try warps=8,1")
         if self.is_specialised and not can_load_on_rings(target, self.arrays[:3]):
             raise Error(
-                "TMA needs q, k and v with a contiguous depth, and strides that are multiples of "
-                "16 bytes; use structure=multistage"
+                "TMA needs q, k and v with a contiguous head_dim, and strides that are multiples "
+                "of 16 bytes; use structure=multistage"
             )
 
     def _check_tile(self) -> None:
-        plan, (least_m, least_n, least_k) = self.plan, self.mma_atom.shape
-        least_strip = _SWIZZLED_ROW // _UNIT if self.mma_atom.reads_shared else least_n
-        steps = (plan.warps[0] * least_m, max(least_n, least_k), least_strip)
+        plan, (mma_m, mma_n, mma_k) = self.plan, self.mma_atom.shape
+        least_strip = _SWIZZLED_ROW // _ELEMENT_BYTES if self.mma_atom.reads_shared else mma_n
+        steps = (plan.warps[0] * mma_m, max(mma_n, mma_k), least_strip)
         for what, side, step in zip(("queries", "keys", "columns"), plan.tile, steps, strict=True):
             if side % step:
                 raise Error(
                     f"tile={_show(plan.tile)} does not suit warps={_show(plan.warps)}: its {what} "
                     f"must be a multiple of {step}; use {round_up(side, step)}"
                 )
-        if self.depth % plan.tile[2] or plan.tile[1] > _WIDEST_MULTIPLY:
+        if self.head_dim % plan.tile[2] or plan.tile[1] > _MAX_KEYS:
             raise Error(
-                f"tile={_show(plan.tile)} must have at most {_WIDEST_MULTIPLY} keys, and end in a "
-                f"divisor of the depth, {self.depth}"
+                f"tile={_show(plan.tile)} must have at most {_MAX_KEYS} keys, and end in a "
+                f"divisor of head_dim, {self.head_dim}"
             )
 
     def _check_budgets(self) -> None:

@@ -19,7 +19,7 @@ _WARPGROUP_ROWS = 64
 
 
 def plan_attention(op: AttentionOp, target: Target, options: Options) -> AttentionPlan:
-    """If no plan fits, the error is about the smallest."""
+    """The fastest plan that fits. If none does, the error is about the smallest."""
     _check_options(options)
     if options.shared_bytes is not None:
         target = replace(target, shared_bytes=min(options.shared_bytes, target.shared_bytes))
@@ -27,15 +27,15 @@ def plan_attention(op: AttentionOp, target: Target, options: Options) -> Attenti
     if len(align) not in (1, len(OPERANDS)):
         raise Error("align takes one number, or one each for q, k, v and out")
     arrays = facts_of(op, align * (len(OPERANDS) // len(align)))
-    refusal = Error("no plan has these options")
+    last_error = Error("no plan has these options")
     for plan in _drafts(op, arrays, target, options):
         try:
             config = AttentionConfig(op, plan, target)
         except Error as error:
-            refusal = error
+            last_error = error
             continue
         return plan if options.grid else replace(plan, grid=(_blocks(config, options), 1))
-    raise refusal
+    raise last_error
 
 
 def _check_options(options: Options) -> None:
@@ -55,16 +55,17 @@ def _drafts(
     """The fastest first."""
     has_roles = "warp_specialized" in target.structures and can_load_on_rings(target, arrays[:3])
     structure: Any = options.structure or ("warp_specialized" if has_roles else "multistage")
-    mma_atom, depth = mma_atom_for(target, structure, arrays[0].dtype), op.sizes["d"]
-    least = mma_atom.shape[0]
-    # A shallow head has more softmax for each multiply, and registers for a third team to hide it.
+    mma_atom = mma_atom_for(target, structure, arrays[0].dtype)
+    head_dim = op.sizes["d"]
+    mma_m = mma_atom.shape[0]
+    # A small head has more softmax for each MMA, and registers for a third warpgroup to hide it.
     # Under a causal mask, so tall a tile wastes more than that gains.
-    has_third = mma_atom.reads_shared and depth <= _WARPGROUP_ROWS and not op.options.causal
+    has_third = mma_atom.reads_shared and head_dim <= _WARPGROUP_ROWS and not op.options.causal
     most = (3 if has_third else 2) * _WARPGROUP_ROWS
     rows = min(round_up(op.sizes.get("m") or most, _WARPGROUP_ROWS), most)
-    rows = options.warps[0] * least if options.warps else rows
+    rows = options.warps[0] * mma_m if options.warps else rows
     if mma_atom.reads_shared:
-        tiles = [(rows, keys, depth) for keys in (128, 64)]
+        tiles = [(rows, keys, head_dim) for keys in (128, 64)]
     else:
         tiles = [(rows, keys, strip) for keys, strip in ((64, 32), (32, 32), (16, 32), (16, 16))]
     stages = (2, 1) if options.stages is None else (options.stages,)
@@ -73,7 +74,7 @@ def _drafts(
             target.name,
             structure,
             tile,
-            options.warps or (max(tile[0] // least, 1), 1),
+            options.warps or (max(tile[0] // mma_m, 1), 1),
             count,
             options.strategy or "modulo",
             options.grid or (1, 1),
@@ -82,7 +83,7 @@ def _drafts(
 
 
 def _blocks(config: AttentionConfig, options: Options) -> int:
-    """As many as the device holds at once, or as there are items."""
+    """The persistent grid's size: the blocks that fit the device, or one for each query tile."""
     sizes = config.sizes
     resident = (options.compute_units or config.target.num_sms) * config.blocks_per_sm
     if "b" not in sizes or "m" not in sizes:

@@ -31,12 +31,13 @@ class Work(NamedTuple):
     n: int
     k: int
     batches: int
-    units: int
+    num_sms: int
 
     def items(self, tile: tuple[int, ...], cluster: tuple[int, int, int]) -> int:
-        """Tiles, with those that only fill up a cluster."""
-        down, across = -(-self.m // (tile[0] * cluster[0])), -(-self.n // (tile[1] * cluster[1]))
-        return self.batches * down * across * cluster[0] * cluster[1]
+        """The number of output tiles, with those that only pad a cluster."""
+        clusters_m = -(-self.m // (tile[0] * cluster[0]))
+        clusters_n = -(-self.n // (tile[1] * cluster[1]))
+        return self.batches * clusters_m * clusters_n * cluster[0] * cluster[1]
 
 
 def rough_cycles(
@@ -44,7 +45,7 @@ def rough_cycles(
 ) -> float:
     """A quick guess, by which the planner picks the plans that are worth an `estimate`."""
     (rows, cols, _), (cm, cn, _), splits = plan.tile, plan.cluster, plan.split_k
-    room, is_streamed = usable_sms(work.units, plan.cluster), plan.schedule == "stream_k"
+    room, is_streamed = usable_sms(work.num_sms, plan.cluster), plan.schedule == "stream_k"
     waves = work.items(plan.tile, plan.cluster) * splits / max(room, 1)
     multiplies = 2 * rows * cols / mma_atom.flops_per_cycle
     loads = (rows + cols) * 2 / rates.sm_load
@@ -56,13 +57,13 @@ def rough_cycles(
     shared = (is_streamed or splits > 1) * (rates.split + 8 * rows * cols / rates.split_store)
     own = (waves if is_streamed else ceil(waves)) * tile + shared
     energy = multiplies * rates.multiply_energy + fetched * rates.cache_energy
-    power = energy * work.k / splits * waves * room / work.units
+    power = energy * work.k / splits * waves * room / work.num_sms
     return _soft_maximum((own + rates.cluster_start * (cm * cn > 1), power), rates.power_sharpness)
 
 
-def usable_sms(units: int, cluster: tuple[int, int, int]) -> int:
-    """A cluster stays within one group of units, and some groups have units to spare."""
-    return units * 10 // 11 if prod(cluster) > 2 else units
+def usable_sms(num_sms: int, cluster: tuple[int, int, int]) -> int:
+    """The SMs that such clusters can fill: each stays in one GPC, and some GPCs have SMs over."""
+    return num_sms * 10 // 11 if prod(cluster) > 2 else num_sms
 
 
 def _soft_maximum(times: Iterable[float], sharpness: float) -> float:
@@ -85,10 +86,10 @@ class _Model:
         self.config, self.plan, self.work, self.rates = config, config.plan, work, rates
         plan, is_streamed = config.plan, config.plan.schedule == "stream_k"
         self.items = work.items(plan.tile, plan.cluster) * plan.split_k
-        blocks = min(prod(plan.grid or (self.items,)), work.units * config.blocks_per_sm)
+        blocks = min(prod(plan.grid or (self.items,)), work.num_sms * config.blocks_per_sm)
         self.busy = blocks if is_streamed else min(self.items, blocks)
         self.waves = self.items / blocks if is_streamed else ceil(self.items / blocks)
-        self.sharing = ceil(self.busy / work.units)
+        self.sharing = ceil(self.busy / work.num_sms)
         self.steps = ceil(work.k / plan.tile[2] / plan.split_k)
         self.row_bytes = plan.tile[2] * config.mma_atom.element_bits // 8
         self.rows, self.cols = min(plan.tile[0], work.m), min(plan.tile[1], work.n)
@@ -102,7 +103,7 @@ class _Model:
         step = _soft_maximum(limits.values(), rates.step_sharpness) * (1 + stalls)
         loop = self.steps * (step + rates.step + self._interruptions())
         epilogue = self._epilogue()
-        # Another team, or another block on the same unit, multiplies during an epilogue.
+        # Another warpgroup, or another block on the same SM, multiplies during an epilogue.
         is_hidden = plan.alternate or self.sharing > 1
         own = self.waves * (
             _soft_maximum((loop, epilogue), rates.step_sharpness) if is_hidden else loop + epilogue
@@ -110,7 +111,7 @@ class _Model:
         own += epilogue * is_hidden + self.steps * self._edge_delay(step)
         traffic = self._memory_bytes()
         spread = rates.few_clusters if clustered else rates.few_blocks
-        drawn = traffic * (self.work.units / min(self.busy, self.work.units)) ** spread
+        drawn = traffic * (self.work.num_sms / min(self.busy, self.work.num_sms)) ** spread
         totals = {
             max(limits, key=limits.__getitem__): own,
             "memory": drawn / rates.memory_bandwidth * (1 + rates.apart * self._apart()),
@@ -174,16 +175,16 @@ class _Model:
         return delay * max(self.waves * min(on_edge, 1), min(self.waves, 1))
 
     def _shared_bytes(self) -> float:
-        """For one step: the stage is written once, and read by each warp or team that needs it."""
+        """Shared-memory traffic for one K step: one write, and a read by each warp or warpgroup."""
         plan, mma_atom = self.plan, self.config.mma_atom
-        down, across = plan.warps
+        warps_m, warps_n = plan.warps
         if mma_atom.reads_shared:
-            down = plan.tile[0] // (mma_atom.warps * mma_atom.shape[0])
-        read = (plan.tile[0] * across + plan.tile[1] * down) * self.row_bytes
+            warps_m = plan.tile[0] // (mma_atom.warps * mma_atom.shape[0])
+        read = (plan.tile[0] * warps_n + plan.tile[1] * warps_m) * self.row_bytes
         return read + self.config.stage_bytes
 
     def _cache_bytes(self) -> float:
-        """For one step of one block. A cluster fetches what it shares only once."""
+        """L2 traffic for one K step of one block. A cluster fetches what it shares only once."""
         (lhs, rhs), (cm, cn, _) = self.config.problem.operands, self.plan.cluster
         lines = self.rows / cn * self._waste(lhs) + self.cols / cm * self._waste(rhs)
         return lines * self.row_bytes
@@ -253,7 +254,7 @@ class _Model:
         )
         step += self._cache_bytes() * rates.cache_energy
         moved = traffic * rates.memory_energy + self._straddling_results() * rates.cache_energy
-        return (step * self.steps * self.items + moved) / self.work.units
+        return (step * self.steps * self.items + moved) / self.work.num_sms
 
     def _straddling_results(self) -> float:
         """The extra bytes of cache traffic. As with loads, narrow pieces waste the most."""

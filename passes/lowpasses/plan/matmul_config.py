@@ -1,6 +1,6 @@
 """What a plan implies for a problem: its atoms, warps, registers and shared memory.
 
-Making a `Recipe` is also the check that the plan fits. Each refusal has the numbers and a mend.
+Making a `MatmulConfig` is also the check that the plan fits. Each error has the numbers and a hint.
 """
 
 from __future__ import annotations
@@ -23,17 +23,17 @@ from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
 from lowpasses.plan.problem import Problem
 
 _LOADER_REGISTERS = (40, 24)
-_FOR_ADDRESSES = 32
-_PIECE = 32
-_FOR_BARRIERS = 512
+_ADDRESS_REGISTERS = 32
+_SUBTILE_REGISTERS = 32
+_BARRIER_BYTES = 512
 _SWIZZLED_ROW = 128
 _WIDEST_SWIZZLE = 1 << 16
 QUADRANT_WARPS = {"four_wave": (2, 2), "ping_pong": (2, 4)}
-"""The structures that multiply in quadrants, with their usual warps along M and N."""
+"""The structures that split a tile into 2 x 2 quadrants, with their usual warps along M and N."""
 
 
 class InvalidConfig(Error):
-    """Why a plan does not fit, and how near it came."""
+    """A plan that does not fit its problem or target, and how far it got through the checks."""
 
     passed: int = 0
     """The checks that it passed first."""
@@ -41,7 +41,7 @@ class InvalidConfig(Error):
 
 
 def mma_atom_for(target: Target, structure: str, dtype: str) -> MmaAtom:
-    """Multiplying straight from shared memory needs the rings of a specialised kernel."""
+    """The best MMA atom for `dtype`. wgmma is used only in a warp-specialised kernel."""
     for mma_atom in (*target.mma_atoms, FMA):
         if dtype in mma_atom.dtypes and (
             structure == "warp_specialized" or not mma_atom.reads_shared
@@ -56,7 +56,7 @@ def mma_atom_for(target: Target, structure: str, dtype: str) -> MmaAtom:
 def load_atom_for(target: Target, array: ArrayFacts, *, on_ring: bool) -> CopyAtom | None:
     """The best atom that copies tiles of `array` to shared memory, if any does.
 
-    A copy into a ring completes on the ring's barrier, and any other on a counter.
+    A copy into a ring (TMA) completes on an mbarrier, and any other (`cp.async`) on a counter.
     """
     atoms = (atom for atom in target.load_atoms if (atom.completion == MBARRIER) == on_ring)
     return next((atom for atom in atoms if _can_copy(atom, array)), None)
@@ -69,19 +69,23 @@ def _can_copy(atom: CopyAtom, array: ArrayFacts) -> bool:
 
 
 class MatmulConfig:
+    """A plan applied to one matmul on one target. Raises `InvalidConfig` if it does not fit."""
+
     def __init__(self, problem: Problem, plan: Plan, target: Target) -> None:
-        self.problem, self.plan, self.target = problem, plan, target
+        self.problem = problem
+        self.plan = plan
+        self.target = target
         self.is_specialised = plan.structure == "warp_specialized"
         self.schedule = MatmulSchedule.parse(plan.schedule)
         self.mma_atom = mma_atom_for(target, plan.structure, problem.arrays[0].dtype)
         self.parts = 2 if plan.structure in QUADRANT_WARPS else 1
-        """The tile is multiplied in so many parts along M, and as many along N."""
+        """The subtiles along each of M and N: 2 for a tile in quadrants, else 1."""
         checks = (
             self._check_numbers,
             self._check_types,
             self._check_structure,
             self._check_tile,
-            self._check_shares,
+            self._check_multicast,
             self._check_order,
             self._check_registers,
             self._check_shared_memory,
@@ -96,6 +100,7 @@ class MatmulConfig:
 
     @cached_property
     def copy_atoms(self) -> list[CopyAtom | None]:
+        """The copy atoms of lhs and rhs. None is a copy through registers."""
         if self.plan.structure == "single_buffer":
             return [None, None]
         return [self._copy_atom(side) for side in range(2)]
@@ -106,12 +111,12 @@ class MatmulConfig:
         if copy_atom is None or (array.inner_letter != "k" and not self.mma_atom.reads_transposed):
             return None
         slot = plan.tile[side] // self.parts * plan.tile[2] * array.element_bytes
-        turn = copy_atom.alignment * prod(plan.warps) * self.target.wave_size
-        return None if copy_atom.needs_all_threads and slot % turn else copy_atom
+        bytes_per_issue = copy_atom.alignment * prod(plan.warps) * self.target.wave_size
+        return None if copy_atom.needs_all_threads and slot % bytes_per_issue else copy_atom
 
     @cached_property
     def warpgroup_grid(self) -> tuple[int, int]:
-        """The teams that share one tile, along M and N."""
+        """The warpgroups that share one tile, along M and N."""
         if self.mma_atom.issuer is not Issuer.WARPGROUP:
             return 1, 1
         warps_m, warps_n = self.plan.warps
@@ -119,24 +124,25 @@ class MatmulConfig:
 
     @property
     def warpgroup_tile(self) -> tuple[int, int]:
-        return self.plan.tile[0] // self.warpgroup_grid[0], self.plan.tile[
-            1
-        ] // self.warpgroup_grid[1]
+        """The rows and columns of the block's tile that one warpgroup computes."""
+        tile_m, tile_n, _ = self.plan.tile
+        groups_m, groups_n = self.warpgroup_grid
+        return tile_m // groups_m, tile_n // groups_n
 
     @cached_property
     def consumer(self) -> RoleConfig:
-        """The warps that multiply."""
+        """The role whose warps issue the MMAs."""
         plan = self.plan
         atom = self.mma_atom
         warps = (atom.warps, 1) if atom.issuer is Issuer.WARPGROUP else plan.warps
         if not self.is_specialised:
             return RoleConfig(warps, staggered=plan.structure == "ping_pong")
-        teams = prod(self.warpgroup_grid) * (1 + plan.alternate)
-        return RoleConfig(warps, teams, self.target.register_group, self._traded_registers[1])
+        warpgroups = prod(self.warpgroup_grid) * (1 + plan.alternate)
+        return RoleConfig(warps, warpgroups, self.target.register_group, self._role_registers[1])
 
     @property
     def loader_registers(self) -> int:
-        return self._traded_registers[0]
+        return self._role_registers[0]
 
     @cached_property
     def _block_warps(self) -> int:
@@ -144,8 +150,8 @@ class MatmulConfig:
         return multiplying + self.is_specialised * self.target.register_group
 
     @cached_property
-    def _traded_registers(self) -> tuple[int, int]:
-        """For the loader and for the multipliers; zeros where there is nothing to gain."""
+    def _role_registers(self) -> tuple[int, int]:
+        """The `setmaxnreg` counts of producer and consumer; zeros if there is nothing to gain."""
         groups = self._block_warps // self.target.register_group
         at_launch = self.target.registers_for(self._block_warps)
         if self.registers <= at_launch or at_launch == self.target.max_registers:
@@ -157,25 +163,27 @@ class MatmulConfig:
 
     @property
     def _accumulator_registers(self) -> int:
-        """In each thread that multiplies."""
+        """The registers that the accumulator takes in each consumer thread."""
         threads = prod(self.plan.warps) * self.target.wave_size
         return prod(self.plan.tile[:2]) * self.mma_atom.accumulator_bits // (32 * threads)
 
     @cached_property
     def registers(self) -> int:
-        """An estimate of what a multiplying thread needs."""
-        (rows, cols, depth), (down, across) = self.plan.tile, self.plan.warps
-        lanes, unit = self.target.wave_size, self.problem.arrays[0].element_bytes
+        """An estimate of the registers that a consumer thread needs."""
+        rows, cols, tile_k = self.plan.tile
+        warps_m, warps_n = self.plan.warps
+        lanes = self.target.wave_size
+        element_bytes = self.problem.arrays[0].element_bytes
         accumulators = self._accumulator_registers
         total = (
             accumulators * (1 + self.plan.promote)
-            + _FOR_ADDRESSES
+            + _ADDRESS_REGISTERS
             + self._epilogue_registers(accumulators)
         )
         if not self.mma_atom.reads_shared:
             # One slice of fragments is multiplied while the next loads; quadrants take all of K.
-            held = 2 * self.mma_atom.shape[2] if self.parts == 1 else depth * 3 // 4
-            elements = (rows // down + cols // across) * min(held, depth)
+            held = 2 * self.mma_atom.shape[2] if self.parts == 1 else tile_k * 3 // 4
+            elements = (rows // warps_m + cols // warps_n) * min(held, tile_k)
             total += (
                 elements * self.mma_atom.element_bits * self.mma_atom.operand_copies // (32 * lanes)
             )
@@ -183,7 +191,9 @@ class MatmulConfig:
             (rows, cols), self.copy_atoms, self.problem.operands, strict=True
         ):
             # An access of less than a word takes a whole register all the same.
-            share = side * depth * unit // (min(array.vector, 4) * down * across * lanes)
+            share = (
+                side * tile_k * element_bytes // (min(array.vector, 4) * warps_m * warps_n * lanes)
+            )
             total += share * (copy_atom is None)
         return total
 
@@ -193,52 +203,55 @@ class MatmulConfig:
 
     @property
     def strips(self) -> tuple[int, int]:
-        """The columns of a strip of partial sums, and how many strips the registers can hold."""
+        """The width of the column strips that split-K reduces, and how many fit in registers."""
         width = self.consumer.warps[1] * self.mma_atom.shape[1]
         threads = prod(self.consumer.warps) * self.target.wave_size
         each = self.warpgroup_tile[0] // self.parts * width // threads
-        return width, max((self._register_budget - _FOR_ADDRESSES) // each, 1)
+        return width, max((self._register_budget - _ADDRESS_REGISTERS) // each, 1)
 
     def _epilogue_registers(self, accumulators: int) -> int:
-        """What is read beside the sums. Those of a promoted multiply have left room by then."""
-        (rows, cols, _), (down, across) = self.plan.tile, self.plan.warps
-        row_blocks = rows // (down * self.mma_atom.shape[0])
-        piece = min(accumulators // row_blocks, _PIECE)
-        sizes = {"": 1, "m": 4 * row_blocks, "n": cols // (4 * across), "mn": piece}
+        """The registers for the epilogue's inputs. They may reuse fp8's second accumulator."""
+        rows, cols, _ = self.plan.tile
+        warps_m, warps_n = self.plan.warps
+        row_blocks = rows // (warps_m * self.mma_atom.shape[0])
+        piece = min(accumulators // row_blocks, _SUBTILE_REGISTERS)
+        sizes = {"": 1, "m": 4 * row_blocks, "n": cols // (4 * warps_n), "mn": piece}
         axes = ("".join(x for x in "mn" if x in array.axes) for array in self.problem.extras)
         total = sum(map(sizes.__getitem__, axes)) + piece * (self.plan.schedule == "stream_k")
         return max(total - accumulators * self.plan.promote, 0)
 
     @property
     def stage_bytes(self) -> int:
-        rows, cols, depth = self.plan.tile
-        return (rows + cols) * depth * self.mma_atom.element_bits // 8
+        rows, cols, tile_k = self.plan.tile
+        return (rows + cols) * tile_k * self.mma_atom.element_bits // 8
 
     @cached_property
     def staging(self) -> Tile | None:
-        """The pieces in which a team's results pass through shared memory to a bulk store."""
+        """The shared-memory subtile through which a warpgroup's output goes to a TMA store."""
         out, (rows, cols) = self.problem.out, self.warpgroup_tile
         takes = out.vector == WIDEST_ACCESS and any(
             _can_copy(atom, out) for atom in self.target.store_atoms
         )
         if not (self.is_specialised and takes) or self.plan.split_k > 1:
             return None
-        (down, across), (least_m, least_n, _) = self.consumer.warps, self.mma_atom.shape
+        warps_m, warps_n = self.consumer.warps
+        mma_m, mma_n, _ = self.mma_atom.shape
         wide = _SWIZZLED_ROW // out.element_bytes
-        rows = max(gcd(rows, 64), down * least_m)
-        return Tile(rows, max(gcd(cols, wide), across * least_n), out.dtype)
+        rows = max(gcd(rows, 64), warps_m * mma_m)
+        return Tile(rows, max(gcd(cols, wide), warps_n * mma_n), out.dtype)
 
     @property
     def piece(self) -> tuple[int, int]:
-        """The rows and columns that a team takes through the epilogue at a time."""
+        """The epilogue's subtile: the rows and columns that a warpgroup stores at a time."""
         if self.staging is not None:
             return self.staging.rows, self.staging.cols
-        (down, across), (least_m, least_n, _) = self.consumer.warps, self.mma_atom.shape
-        return down * least_m, gcd(self.warpgroup_tile[1] // self.parts, 4 * across * least_n)
+        warps_m, warps_n = self.consumer.warps
+        mma_m, mma_n, _ = self.mma_atom.shape
+        return warps_m * mma_m, gcd(self.warpgroup_tile[1] // self.parts, 4 * warps_n * mma_n)
 
     @property
     def pieces(self) -> int:
-        """How many times a team fills a slot for each tile."""
+        """The number of staged subtiles in a warpgroup's tile."""
         return (
             prod(self.warpgroup_tile) // (self.staging.rows * self.staging.cols)
             if self.staging
@@ -247,7 +260,7 @@ class MatmulConfig:
 
     @cached_property
     def staging_slots(self) -> int:
-        """As many as the team's tile has pieces, or as fit."""
+        """The staging slots of each warpgroup: one for each subtile, or as many as fit."""
         if self.staging is None:
             return 0
         room = self.target.shared_bytes - self._barrier_bytes - self.plan.stages * self.stage_bytes
@@ -263,10 +276,10 @@ class MatmulConfig:
     @property
     def _barrier_bytes(self) -> int:
         stages = min(self.plan.stages, self.target.shared_bytes // self.stage_bytes)
-        return (_FOR_BARRIERS + 16 * max(stages - 16, 0)) * self.is_specialised
+        return (_BARRIER_BYTES + 16 * max(stages - 16, 0)) * self.is_specialised
 
     def stages_beside(self, slots: int) -> int:
-        """How many stages fit beside so many slots for each team's results."""
+        """How many stages fit in shared memory beside `slots` staging slots for each warpgroup."""
         staging = self.staging.bytes * self.consumer.teams * slots if self.staging else 0
         return (self.target.shared_bytes - self._barrier_bytes - staging) // self.stage_bytes
 
@@ -282,7 +295,7 @@ class MatmulConfig:
 
     @property
     def splits_wait(self) -> bool:
-        """Whether the splits of a tile run together on an idle GPU, so each can sum a share."""
+        """Whether all K splits of a tile can be resident at once, so that each reduces a part."""
         grid, splits = self.plan.grid, self.plan.split_k
         if grid is None or not self.target.waits_across_blocks or self.plan.raster_dim == 0:
             return False
@@ -315,8 +328,8 @@ class MatmulConfig:
             raise Error(f"promote=true is for 8-bit operands, not {lhs.dtype}; drop it")
         if self.plan.promote and self.plan.strategy != "identity":
             raise Error(
-                f"strategy={self.plan.strategy} cannot promote 8-bit operands' sums to f32; "
-                "use strategy=identity, or promote=false for coarser sums"
+                f"strategy={self.plan.strategy} cannot promote 8-bit operands' accumulator to f32; "
+                "use strategy=identity, or promote=false for a less precise one"
             )
 
     def _check_structure(self) -> None:
@@ -337,8 +350,8 @@ class MatmulConfig:
                 f"allows on {target.name}; shrink it"
             )
         if plan.alternate and not any(each.issuer is Issuer.WARPGROUP for each in target.mma_atoms):
-            raise Error(f"{target.name} has no teams of warps to alternate; drop alternate=true")
-        what = self._needs_roles()
+            raise Error(f"{target.name} has no warpgroups to alternate; drop alternate=true")
+        what = self._specialised_option()
         if not self.is_specialised:
             if what and "warp_specialized" not in target.structures:
                 raise Error(f"{target.name} has no {what}; use schedule=grouped")
@@ -347,14 +360,14 @@ class MatmulConfig:
             return
         for array, copy_atom in zip(self.problem.operands, self.copy_atoms, strict=True):
             if copy_atom is None:
-                raise Error(_unfit_for_bulk(array) + f" without {what}" * bool(what))
+                raise Error(_unfit_for_tma(array) + f" without {what}" * bool(what))
         warps_m = self.mma_atom.warps
         if plan.warps[0] % warps_m or prod(plan.warps) % target.register_group:
             groups = f"groups of {target.register_group}{' along M' * (warps_m > 1)}"
             raise Error(f"warps={_show(plan.warps)} must come in {groups}; try warps=8,1")
 
-    def _needs_roles(self) -> str:
-        """The option, if any, that only a specialised kernel has."""
+    def _specialised_option(self) -> str:
+        """The option, if any, that only a warp-specialised kernel has."""
         plan = self.plan
         if plan.schedule in ("dynamic", "stream_k"):
             return f"schedule={plan.schedule}"
@@ -384,23 +397,23 @@ class MatmulConfig:
                 f"a warpgroup multiplies at most {max_n} columns, not {self.warpgroup_tile[1]}; "
                 "shrink N"
             )
-        by_column = self.problem.arrays[1].inner_letter == "n"
+        column_major = self.problem.arrays[1].inner_letter == "n"
         if (
-            by_column
+            column_major
             and self.warpgroup_grid[1] > 1
             and self.warpgroup_tile[1] % gcd(plan.tile[1], 64)
         ):
             raise Error(
-                f"with N contiguous, each team's {self.warpgroup_tile[1]} columns must fill whole "
-                f"swizzled rows of {gcd(plan.tile[1], 64)}; use one warp along N"
+                f"with N contiguous, each warpgroup's {self.warpgroup_tile[1]} columns must fill "
+                f"whole swizzled rows of {gcd(plan.tile[1], 64)}; use one warp along N"
             )
 
-    def _check_shares(self) -> None:
-        """Each block of a cluster copies a share of a tile: whole panels, or eights of lines."""
+    def _check_multicast(self) -> None:
+        """Each block of a cluster multicasts part of a tile: whole swizzle panels, or 8n lines."""
         plan = self.plan
         for side, (array, letter) in enumerate(zip(self.problem.operands, "mn", strict=True)):
-            shares, by_column = plan.cluster[1 - side], array.inner_letter == letter
-            slot = SharedTile(plan.tile[side], plan.tile[2], array.element_bytes, by_column)
+            shares, column_major = plan.cluster[1 - side], array.inner_letter == letter
+            slot = SharedTile(plan.tile[side], plan.tile[2], array.element_bytes, column_major)
             if shares > 1 and slot.line_bytes // slot.width % shares and slot.lines % (8 * shares):
                 raise Error(
                     f"cluster={_show(plan.cluster)} cuts each tile of %{array.name} into {shares} "
@@ -463,12 +476,11 @@ class MatmulConfig:
         at_launch = self.target.registers_for(self._block_warps)
         if (
             self.mma_atom.max_n
-            and (one := self.warpgroup_tile[1] // 2 + _FOR_ADDRESSES) > at_launch
+            and (one := self.warpgroup_tile[1] // 2 + _ADDRESS_REGISTERS) > at_launch
         ):
             raise Error(
-                f"one multiply of {self.warpgroup_tile[1]} columns needs {one} registers, "
-                "but a block "
-                f"of {self._block_warps} warps starts with {at_launch}; shrink N or the warps"
+                f"one multiply of {self.warpgroup_tile[1]} columns needs {one} registers, but a "
+                f"block of {self._block_warps} warps starts with {at_launch}; shrink N or the warps"
             )
         if self.registers > budget:
             raise Error(
@@ -488,7 +500,7 @@ class MatmulConfig:
             )
 
 
-def _unfit_for_bulk(array: ArrayFacts) -> str:
+def _unfit_for_tma(array: ArrayFacts) -> str:
     problem = f"is aligned to {array.align} bytes only, in its address or its row pitch"
     problem = "has no contiguous axis" if array.inner is None else problem
     return (

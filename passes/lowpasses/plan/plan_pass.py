@@ -107,9 +107,8 @@ class PlanPass(Options, ModulePass):
         if ranking[0].swapped:
             problem, arrays = problem.swapped(), [arrays[1], arrays[0], *arrays[2:]]
         axes = [array.axes for array in problem.arrays]
-        return MatmulOp(arrays, axes, ranking[0].plan, epilogue), why_note(
-            ranking, problem, target, self
-        )
+        why = why_note(ranking, problem, target, self)
+        return MatmulOp(arrays, axes, ranking[0].plan, epilogue), why
 
     def _target_name(self) -> str:
         if self.target is None:
@@ -123,11 +122,13 @@ class PlanPass(Options, ModulePass):
         if buffer in layer.allocated:
             # The launcher aligns what it allocates, but cannot help a row's length.
             return min(align) if None in (buffer.type.get_strides() or ()) else WIDEST_ACCESS
-        place = layer.arguments.index(buffer.root) * (len(align) > 1)
-        if place >= len(align):
+        position = layer.arguments.index(buffer.root) * (len(align) > 1)
+        if position >= len(align):
             raise OpError(at, "align takes one number, or one for each argument of the function")
         extent = buffer.extent()
-        return gcd(align[place], extent.address) if extent and extent.address else align[place]
+        return (
+            gcd(align[position], extent.address) if extent and extent.address else align[position]
+        )
 
 
 def _check_earlier_plans(module: ModuleOp, wanted: str) -> None:

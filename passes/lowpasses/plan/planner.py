@@ -1,4 +1,4 @@
-"""Chooses whatever the options leave open, by trying plans against `model.estimate`."""
+"""Chooses whatever the options leave open, by trying plans against `cost_model.estimate`."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ ASSUMED_SIZE = 4096
 """Stands in for a size that is known only at launch, unless `expect` gives a better guess."""
 _CLUSTERS = ((1, 1, 1), (2, 1, 1), (1, 2, 1), (2, 2, 1), (4, 1, 1))
 _ROW_BYTES = 128
-_DEEPEST_RING = 16
+_MAX_STAGES = 16
 _AMPLE_RING_BYTES = 140 << 10
 _MOST_SPLITS = 32
 _SHORTLIST = 160
@@ -71,21 +71,24 @@ class Candidate(NamedTuple):
 
 
 def rank_plans(problem: Problem, target: Target, options: Options) -> list[Candidate]:
-    """The plans weighed, fastest first, from `rank` on. If none fits, the nearest is blamed."""
+    """The plans that fit, fastest first, from `rank` on.
+
+    If none fits, raises the error of the plan that passed the most checks.
+    """
     if options.shared_bytes is not None:
         target = replace(target, shared_bytes=min(options.shared_bytes, target.shared_bytes))
     if (skipped := options.rank or 0) < 0:
         raise Error(f"rank={skipped} is negative; the best plan has rank=0")
-    refusals: list[Error] = []
-    for planners in _searches(problem, target, options, refusals):
-        if fitting := _shortlist(planners, _SHORTLIST, refusals):
+    errors: list[Error] = []
+    for planners in _searches(problem, target, options, errors):
+        if fitting := _shortlist(planners, _SHORTLIST, errors):
             best = sorted(fitting, key=lambda candidate: candidate.estimate.cycles)
             return best[skipped:] or best[-1:]
-    raise max(refusals, key=lambda error: error.passed if isinstance(error, InvalidConfig) else 0)
+    raise max(errors, key=lambda error: error.passed if isinstance(error, InvalidConfig) else 0)
 
 
 def _searches(
-    problem: Problem, target: Target, options: Options, refusals: Sequence[Error]
+    problem: Problem, target: Target, options: Options, errors: Sequence[Error]
 ) -> Iterator[list[_Planner]]:
     """The plans that are usually fastest; then, while none has fitted, ever less usual ones."""
     swapped = bool(options.swap)
@@ -95,9 +98,7 @@ def _searches(
     yield usual
     yield [_LastResort(problem, target, options, swapped=swapped)]
     # One more stage is not worth a slower structure, so that stays an error.
-    is_near = any(
-        isinstance(error, InvalidConfig) and error.lacks_only_memory for error in refusals
-    )
+    is_near = any(isinstance(error, InvalidConfig) and error.lacks_only_memory for error in errors)
     dtype = problem.arrays[0].dtype
     has_other = usual[0].is_specialised and any(
         dtype in atom.dtypes and not atom.reads_shared for atom in (*target.mma_atoms, FMA)
@@ -108,7 +109,7 @@ def _searches(
         yield [_LastResort(problem, target, one_role, swapped=swapped)]
 
 
-def _shortlist(planners: Sequence[_Planner], count: int, refusals: list[Error]) -> list[Candidate]:
+def _shortlist(planners: Sequence[_Planner], count: int, errors: list[Error]) -> list[Candidate]:
     """The `count` likeliest plans that fit. Why others do not is added to `refusals`."""
     drafts = [(planner, draft) for planner in planners for draft in planner.drafts()]
     fitting: list[Candidate] = []
@@ -116,7 +117,7 @@ def _shortlist(planners: Sequence[_Planner], count: int, refusals: list[Error]) 
         try:
             fitting.append(planner.complete(draft))
         except Error as error:
-            refusals.append(error)
+            errors.append(error)
         if len(fitting) >= count:
             break
     return fitting
@@ -131,20 +132,22 @@ class _Planner:
         self, problem: Problem, target: Target, options: Options, *, swapped: bool
     ) -> None:
         self.problem = problem.swapped() if swapped else problem
-        self.target, self.options, self.swapped = target, options, swapped
-        units = _either(options.compute_units, [target.num_sms])[0]
-        if units < 1:
-            raise Error(f"compute_units={units} must be positive")
+        self.target = target
+        self.options = options
+        self.swapped = swapped
+        num_sms = _either(options.compute_units, [target.num_sms])[0]
+        if num_sms < 1:
+            raise Error(f"compute_units={num_sms} must be positive")
         guesses = zip(problem.sizes, options.expect or (ASSUMED_SIZE,) * 3, strict=True)
         m, n, k = (max(guess if size is None else size, 1) for size, guess in guesses)
-        self.work = Work(n if swapped else m, m if swapped else n, k, problem.batches or 1, units)
+        self.work = Work(n if swapped else m, m if swapped else n, k, problem.batches or 1, num_sms)
         self.structure = options.structure or self._structure()
         self.is_specialised = self.structure == "warp_specialized"
         self.mma_atom = mma_atom_for(target, self.structure, problem.arrays[0].dtype)
         self.promotes = _either(options.promote, [self.mma_atom.needs_promotion])[0]
 
     def gains_from_swapping(self) -> bool:
-        """A tile can be far narrower than it can be short. Options speak of the tile as given."""
+        """Whether to try the transposed product too: wgmma's N can be far smaller than its M."""
         options = self.options
         if options.tile or options.warps or options.cluster or options.grid:
             return False
@@ -190,18 +193,20 @@ class _Planner:
 
     def _tiles(self) -> list[Triple]:
         work, line = self.work, _ROW_BYTES // self.problem.arrays[0].element_bytes
-        heights: Sequence[int] = (128, 64, 256, 192)
-        widths: Sequence[int] = (256, 192, 128, 64, 32)
-        depths: Sequence[int] = (line,) if self.is_specialised else (line, line // 2)
+        tile_ms: Sequence[int] = (128, 64, 256, 192)
+        tile_ns: Sequence[int] = (256, 192, 128, 64, 32)
+        tile_ks: Sequence[int] = (line,) if self.is_specialised else (line, line // 2)
         if not self.is_specialised and min(a.vector for a in self.problem.operands) < 4:
-            depths = (line // 2,)  # Each element is a load with its own address; more would spill.
+            tile_ks = (line // 2,)  # Each element is loaded by itself; more would spill.
         if self.mma_atom.resource is ResourceKind.VALU:
             # Each product is an instruction, so a step must be small.
-            heights, widths, depths = (64,), (64, 32), (8,)
+            tile_ms = (64,)
+            tile_ns = (64, 32)
+            tile_ks = (8,)
         elif max_n := self.mma_atom.max_n:
             step = 64 if self.problem.arrays[1].inner_letter == "n" and work.n > 64 else 16
-            widths = range(max_n, 15, -step)
-        tiles = list(product(heights, widths, depths))
+            tile_ns = range(max_n, 15, -step)
+        tiles = list(product(tile_ms, tile_ns, tile_ks))
         if self.mma_atom.reads_shared:
             # Small tiles take longer steps, to wait less often; large ones shorter, to fit more.
             tiles += [(m, n, 2 * k) for m, n, k in tiles if m + n <= 192]
@@ -213,7 +218,7 @@ class _Planner:
         ]
         # A tile twice the size of the problem gains nothing, unless the options force it.
         snug = [
-            t for t in tiles if t[0] < 2 * max(work.m, 64) and t[1] < 2 * max(work.n, min(widths))
+            t for t in tiles if t[0] < 2 * max(work.m, 64) and t[1] < 2 * max(work.n, min(tile_ns))
         ]
         return tiles if self.options.warps or self.structure in QUADRANT_WARPS else snug
 
@@ -226,25 +231,25 @@ class _Planner:
         elif options.alternate:
             shapes = [(4, 1)]
         elif by_warpgroup:
-            teams = tile[0] // (atom.warps * self.mma_atom.shape[0])
-            shapes = [(atom.warps * (2 if teams == 4 else max(teams, 1)), 1)]
+            warpgroups = tile[0] // (atom.warps * self.mma_atom.shape[0])
+            shapes = [(atom.warps * (2 if warpgroups == 4 else max(warpgroups, 1)), 1)]
         else:
             shapes = [(2, 2), (2, 4), (4, 2), (4, 1), (1, 4)]
         role_configs = [
             (warps, bool(options.alternate)) for warps in _either(options.warps, shapes)
         ]
-        has_two_turns = self._items(tile, (1, 1, 1)) > self.work.units
+        has_two_waves = self._items(tile, (1, 1, 1)) > self.work.num_sms
         if by_warpgroup and options.alternate is None and not (options.warps or options.tile):
-            role_configs += [((atom.warps, 1), True)] * (has_two_turns and tile[0] <= 128)
+            role_configs += [((atom.warps, 1), True)] * (has_two_waves and tile[0] <= 128)
         return role_configs
 
     def _clusters(self, tile: Triple) -> Sequence[Triple]:
         shapes = [(1, 1, 1)]
         if self.is_specialised and self.options.grid is None:
-            down, across = (
+            tiles_m, tiles_n = (
                 -(-size // max(side, 1)) for size, side in zip(self.work, tile[:2], strict=False)
             )
-            shapes = [shape for shape in _CLUSTERS if shape[0] <= down and shape[1] <= across]
+            shapes = [shape for shape in _CLUSTERS if shape[0] <= tiles_m and shape[1] <= tiles_n]
         return _either(self.options.cluster, shapes)
 
     def _items(self, tile: Triple, cluster: Triple) -> int:
@@ -256,7 +261,7 @@ class _Planner:
         options, items = self.options, self._items(tile, cluster)
         persistent = options.schedule or "grouped"
         if not (self.is_specialised or options.schedule or options.grid or options.split_k):
-            # With no ring to keep full between tiles, the hardware may as well deal them out.
+            # With no ring to keep full between tiles, a persistent kernel gains nothing.
             yield "none", 1
         yield persistent, _either(options.split_k, [1])[0]
         is_guess = None in self.problem.sizes and options.expect is None
@@ -264,13 +269,13 @@ class _Planner:
             return
         if (
             splits := min(
-                usable_sms(self.work.units, cluster) // items,
+                usable_sms(self.work.num_sms, cluster) // items,
                 self.work.k // (4 * tile[2]),
                 _MOST_SPLITS,
             )
         ) > 1:
             yield persistent, splits
-        elif options.schedule is None and self.is_specialised and items % self.work.units:
+        elif options.schedule is None and self.is_specialised and items % self.work.num_sms:
             yield "stream_k", 1
 
     def guess(self, draft: Plan) -> float:
@@ -282,25 +287,25 @@ class _Planner:
 
     def complete(self, draft: Plan) -> Candidate:
         """Add the stages and the grid."""
-        units = self.work.units
-        config = self._config(draft, units)
+        num_sms = self.work.num_sms
+        config = self._config(draft, num_sms)
         if self.options.stages is None and (stages := self._stages(config)) > 1:
             config = MatmulConfig(self.problem, replace(config.plan, stages=stages), self.target)
         if draft.split_k == 1 and config.blocks_per_sm > 1:
-            config = self._config(config.plan, units * config.blocks_per_sm)
+            config = self._config(config.plan, num_sms * config.blocks_per_sm)
         return Candidate(config.plan, estimate(config, self.work, self.target.rates), self.swapped)
 
     def _stages(self, config: MatmulConfig) -> int:
         if self.structure == "single_buffer":
             return 1
         if not self.is_specialised:
-            deepest = 4 if all(config.copy_atoms) and config.parts == 1 else 2
-            return min(deepest, self.target.shared_bytes // config.stage_bytes)
-        # Results that all have a slot drain while the next tile starts, if the ring can spare that.
+            max_stages = 4 if all(config.copy_atoms) and config.parts == 1 else 2
+            return min(max_stages, self.target.shared_bytes // config.stage_bytes)
+        # With a staging slot for every subtile, the TMA stores overlap with the next tile's loop.
         tight, roomy, whole = (config.stages_beside(slots) for slots in (1, 2, config.pieces))
         if whole >= 4 and whole * config.stage_bytes >= _AMPLE_RING_BYTES:
-            return min(whole, _DEEPEST_RING)
-        return min(max(roomy, min(tight, 4)), _DEEPEST_RING)
+            return min(whole, _MAX_STAGES)
+        return min(max(roomy, min(tight, 4)), _MAX_STAGES)
 
     def _config(self, plan: Plan, resident: int) -> MatmulConfig:
         grid = self.options.grid
@@ -323,14 +328,15 @@ class _Planner:
 
 
 class _LastResort(_Planner):
-    """For options that no usual plan fits: tiles cut to the warps, and warps cut to the tile."""
+    """A wider search, for options that no usual plan fits: any small tile, any warp shape."""
 
     def _tiles(self) -> list[Triple]:
-        (rows, cols, depth), parts = self.mma_atom.shape, 1 + (self.structure in QUADRANT_WARPS)
+        mma_m, mma_n, mma_k = self.mma_atom.shape
+        parts = 1 + (self.structure in QUADRANT_WARPS)
         usual = QUADRANT_WARPS.get(self.structure, (4, 1) if self.is_specialised else (2, 2))
-        down, across = (max(count, 1) * parts for count in self.options.warps or usual)
+        warps_m, warps_n = (max(count, 1) * parts for count in self.options.warps or usual)
         return [
-            (rows * down * m, cols * across * n, depth * k)
+            (mma_m * warps_m * m, mma_n * warps_n * n, mma_k * k)
             for m, n, k in product((1, 2), (1, 2, 4), (2, 1))
         ]
 
@@ -339,4 +345,6 @@ class _LastResort(_Planner):
         if options.warps or options.alternate or not options.tile:
             return super()._warp_choices(tile)
         shapes = product((1, 2, 3, 4, 5, 6, 8, 12, 16), (1, 2, 3, 4, 5, 8))
-        return [((down, across), False) for down, across in shapes if down * across <= 16]
+        return [
+            ((warps_m, warps_n), False) for warps_m, warps_n in shapes if warps_m * warps_n <= 16
+        ]

@@ -1,4 +1,4 @@
-"""The notes that say, long after planning, what the plan was and why it won."""
+"""The attributes that record, for reports, a kernel's plan and the plans that it beat."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, fields
@@ -27,9 +27,9 @@ _NOT_CHOSEN = ("target", "structure", "strategy", "align", "grid")
 def why_note(
     ranking: Sequence[Candidate], problem: Problem, target: Target, options: Options
 ) -> Attribute:
-    """`ranking` has the winner first."""
-    units = options.compute_units or target.num_sms
-    resident = units * MatmulConfig(problem, ranking[0].plan, target).blocks_per_sm
+    """The `tile.why` attribute: the best few of `ranking`, which has the winner first."""
+    num_sms = options.compute_units or target.num_sms
+    resident = num_sms * MatmulConfig(problem, ranking[0].plan, target).blocks_per_sm
     rivals = (
         Rival(options_of(vars(each.plan), each.swapped), each.estimate.cycles, each.estimate.bound)
         for each in ranking[:_RIVALS_KEPT]
