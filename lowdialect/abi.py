@@ -1,17 +1,19 @@
 """The launch contract of a finished kernel, as its `abi_layout` stores it.
 
 The launcher and the simulator read this and nothing else. Callers pass *arguments*, which are
-arrays; the kernel takes *parameters*, which a launch derives from them: first its `low.resource`s
-in index order, then its scalar arguments.
+arrays and numbers; the kernel takes *parameters*, which a launch derives from them: first its
+`low.resource`s in index order, then its scalar arguments.
 """
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
 from enum import StrEnum
 from itertools import combinations
 from math import prod
+from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeVar
 
 from lowdialect.algorithms.integers import round_up
@@ -31,6 +33,7 @@ LARGEST_GRID = (2**31 - 1, 65535, 65535)
 """CUDA's limits, in blocks."""
 
 _LARGEST_INDEX = 2**31 - 1
+_WORD = 2**32
 
 
 class ArrayView(NamedTuple):
@@ -65,9 +68,13 @@ class ArrayView(NamedTuple):
         return max(self.strides[outer], 1) * size_of(self.dtype), row.end - row.address
 
 
+Given = ArrayView | float
+"""What a launch is given for an argument: an array's place, or a Python or NumPy number."""
+
+
 @dataclass(frozen=True)
 class ArrayArgument:
-    """An array that the caller passes."""
+    """An array that the caller passes, or a number."""
 
     name: str
     dtype: str
@@ -82,19 +89,47 @@ class ArrayArgument:
     """Elements that divide the size of the contiguous axis."""
     largest_stride: int = 0
     """If not 0: no stride that is known only at launch may have more elements."""
+    is_number: bool = False
+    """It is one i32 or f32 that is passed by value. It has no axes."""
 
     @property
     def contiguous_axis(self) -> int:
         """The last with a stride of 1. Beside an axis of size 1, two may have that stride."""
         return len(self.strides) - 1 - self.strides[::-1].index(1)
 
-    def check(self, view: ArrayView) -> None:
+    def bits(self, number: object) -> int:
+        """The 32 bits that the kernel gets for a number. A float is rounded to f32."""
+        if self.dtype == "f32":
+            if not isinstance(number, (float, Real)):
+                raise self._wrong_kind("a float", number)
+            try:
+                return int.from_bytes(struct.pack("<f", float(number)), "little")
+            except OverflowError:
+                raise Error(f"{self.name} is too large for the kernel's f32") from None
+        if not isinstance(number, (int, Integral)):
+            raise self._wrong_kind("an integer", number)
+        if not -_LARGEST_INDEX - 1 <= (value := int(number)) <= _LARGEST_INDEX:
+            shown = value if value.bit_length() <= 128 else f"of {value.bit_length()} bits"
+            raise Error(f"{self.name} is {shown}, but the kernel takes -2^31 to 2^31 - 1")
+        return value % _WORD
+
+    def _wrong_kind(self, wanted: str, given: object) -> Error:
+        is_array = isinstance(given, ArrayView) or hasattr(given, "__len__")
+        found = "an array" if is_array and not isinstance(given, str) else type(given).__name__
+        return Error(f"{self.name} must be {wanted}, not {found}")
+
+    def check(self, view: Given) -> None:
         self.check_type(view)
-        if prod(view.shape):
+        if isinstance(view, ArrayView) and 0 not in view.shape:
             self._check_strides(view)
             self._check_alignment(view)
 
-    def check_type(self, view: ArrayView) -> None:
+    def check_type(self, view: Given) -> None:
+        if self.is_number:
+            self.bits(view)
+            return
+        if not isinstance(view, ArrayView):
+            raise self._wrong_kind("an array", view)
         if view.dtype != self.dtype:
             raise Error(f"{self.name} has dtype {view.dtype}, but the kernel takes {self.dtype}")
         if not _matches(self.shape, view.shape):
@@ -149,6 +184,8 @@ class Kind(StrEnum):
     """A pointer to workspace that holds anything."""
     SIZE = "size"
     STRIDE = "stride"
+    NUMBER = "number"
+    """The bits of an argument that is a number."""
 
 
 @dataclass(frozen=True)
@@ -169,7 +206,7 @@ class Parameter:
 
     @property
     def is_scalar(self) -> bool:
-        return self.kind in (Kind.SIZE, Kind.STRIDE)
+        return self.kind in (Kind.SIZE, Kind.STRIDE, Kind.NUMBER)
 
 
 @dataclass(frozen=True)
@@ -241,7 +278,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Abi:
-    """A kernel's launch contract: the arrays that it takes, its parameters and its grid."""
+    """A kernel's launch contract: the arguments that it takes, its parameters and its grid."""
 
     arguments: tuple[ArrayArgument, ...]
     parameters: tuple[Parameter, ...]
@@ -264,13 +301,17 @@ class Abi:
         """How many of the arguments come from the caller."""
         return len(self.arguments) - self.call.allocated - len(self.call.view_bases)
 
-    def bind(self, views: Sequence[ArrayView]) -> BoundLaunch:
-        """Check the caller's arrays against the contract, and derive the launch from them."""
+    def wrong_count(self, wanted: int, given: int) -> Error:
+        """The error for a call that needs the first `wanted` arguments."""
+        arguments = self.arguments[:wanted]
+        noun = "arguments" if any(each.is_number for each in arguments) else "arrays"
+        names = ", ".join(each.name for each in arguments)
+        return Error(f"the kernel takes {wanted} {noun} ({names}), not {given}")
+
+    def bind(self, views: Sequence[Given]) -> BoundLaunch:
+        """Check the caller's arguments against the contract, and derive the launch from them."""
         if len(views) != len(self.arguments):
-            names = ", ".join(argument.name for argument in self.arguments)
-            raise Error(
-                f"the kernel takes {len(self.arguments)} arrays ({names}), not {len(views)}"
-            )
+            raise self.wrong_count(len(self.arguments), len(views))
         for argument, view in zip(self.arguments, views, strict=True):
             argument.check(view)
         sizes = sizes_of(self.arguments, views)
@@ -296,24 +337,27 @@ class Abi:
         elements = max((prod(sizes[letter] for letter in axes) for axes in outputs), default=0)
         return elements * sizes.get("k", max(summed, default=0))
 
-    def _check_overlap(self, views: Sequence[ArrayView]) -> None:
+    def _check_overlap(self, views: Sequence[Given]) -> None:
         """A view counts as its whole base; the compiler has kept the views of one base apart."""
         roots = [*range(len(views) - len(self.call.view_bases)), *self.call.view_bases]
         written = {root for root, each in zip(roots, self.arguments, strict=True) if each.written}
-        for first, second in combinations(sorted(set(roots)), 2):
-            if written & {first, second} and views[first].overlaps(views[second]):
+        arrays = {n: view for n in sorted(roots) if isinstance(view := views[n], ArrayView)}
+        for first, second in combinations(arrays, 2):
+            if written & {first, second} and arrays[first].overlaps(arrays[second]):
                 a = self.arguments[first]
                 b = self.arguments[second]
                 raise Error(f"{b.name} overlaps {a.name} in memory; give the output its own array")
 
     def _value(
-        self, parameter: Parameter, views: Sequence[ArrayView], sizes: Mapping[str, int]
+        self, parameter: Parameter, views: Sequence[Given], sizes: Mapping[str, int]
     ) -> Value:
         if parameter.kind in (Kind.COUNTERS, Kind.SCRATCH):
             shares = zip(parameter.axes, parameter.per, strict=True)
             count = prod(-(-sizes[letter] // per) for letter, per in shares)
             return Workspace(parameter.size * count, zeroed=parameter.kind is Kind.COUNTERS)
         view = views[parameter.argument]
+        if not isinstance(view, ArrayView):
+            return self.arguments[parameter.argument].bits(view)
         match parameter.kind:
             case Kind.SIZE:
                 return view.shape[parameter.axis]
@@ -364,11 +408,17 @@ class Abi:
             divisors = argument.alignment, argument.multiple, size_of(argument.dtype)
             if len(ranks) > 1 or min(divisors) < 1:
                 raise ValueError(f"the axes or alignment of {argument.name} make no sense")
+            is_plain = argument.dtype in ("i32", "f32") and not (argument.axes or argument.written)
+            if argument.is_number and not is_plain:
+                raise ValueError(f"{argument.name} is a number, but not one i32 or f32")
         letters = {letter for argument in self.arguments for letter in argument.axes}
         for parameter in self.parameters:
-            rank = len(self.arguments[parameter.argument].shape)
+            argument = self.arguments[parameter.argument]
+            rank = len(argument.shape)
             boxed = parameter.kind is Kind.TENSOR_MAP
-            is_astray = parameter.is_scalar and parameter.axis >= rank
+            is_astray = parameter.kind in (Kind.SIZE, Kind.STRIDE) and parameter.axis >= rank
+            if parameter.kind not in (Kind.COUNTERS, Kind.SCRATCH):
+                is_astray |= argument.is_number != (parameter.kind is Kind.NUMBER)
             if is_astray or len(parameter.box) != rank * boxed:
                 raise ValueError(f"a {parameter.kind} parameter does not fit its argument")
             is_divided = len(parameter.axes) == len(parameter.per) and {*parameter.axes} <= letters
@@ -387,17 +437,19 @@ class Abi:
             0 <= call.step < call.steps
             and min(call.allocated, self.passed, *call.view_offsets) >= 0
             and len(call.view_bases) == len(call.view_offsets)
-            and all(base in passed for base in call.view_bases)
+            and all(n in passed and not self.arguments[n].is_number for n in call.view_bases)
+            and not any(each.is_number for each in self.arguments[self.passed :])
             and all(0 <= index < self.passed + call.allocated for index in call.returns)
         ):
             raise ValueError("its call does not fit its arguments")
 
 
-def sizes_of(arguments: Sequence[ArrayArgument], views: Sequence[ArrayView]) -> dict[str, int]:
+def sizes_of(arguments: Sequence[ArrayArgument], views: Sequence[Given]) -> dict[str, int]:
     """Each axis' size by its letter, if the arrays agree."""
     first: dict[str, tuple[int, str]] = {}
     for argument, view in zip(arguments, views, strict=True):
-        for letter, size in zip(argument.axes, view.shape, strict=True):
+        shape = view.shape if isinstance(view, ArrayView) else ()
+        for letter, size in zip(argument.axes, shape, strict=True):
             wanted, owner = first.setdefault(letter, (size, argument.name))
             if size != wanted:
                 raise Error(

@@ -7,7 +7,16 @@ from dataclasses import replace
 from itertools import chain, count
 from string import ascii_lowercase
 
-from lowdialect.abi import DYNAMIC, UNIT_AXIS, Abi, ArrayArgument, ArrayView, BoundLaunch, sizes_of
+from lowdialect.abi import (
+    DYNAMIC,
+    UNIT_AXIS,
+    Abi,
+    ArrayArgument,
+    ArrayView,
+    BoundLaunch,
+    Given,
+    sizes_of,
+)
 from lowdialect.dtypes import size_of
 from lowdialect.errors import Error
 
@@ -60,12 +69,13 @@ class Signature:
         """Each view, after the index of its base and its offset in elements."""
         return zip(self.call.view_bases, self.call.view_offsets, self._views, strict=True)
 
-    def bind(self, arrays: Sequence[ArrayView]) -> list[BoundLaunch]:
-        """Each step's launch, given an array for each of `arguments`. This checks them all."""
+    def bind(self, arrays: Sequence[Given]) -> list[BoundLaunch]:
+        """Each step's launch, given a value for each of `arguments`. This checks them all."""
         found = list(arrays)
         for base, offset, view in self.views():
-            self.steps[0].arguments[base].check(arrays[base])
-            address = arrays[base].address + offset * size_of(view.dtype)
+            self.steps[0].arguments[base].check(whole := arrays[base])
+            assert isinstance(whole, ArrayView)
+            address = whole.address + offset * size_of(view.dtype)
             found.append(ArrayView(address, view.dtype, view.shape, view.strides))
         return [step.bind(found) for step in self.steps]
 
@@ -74,7 +84,7 @@ class Signature:
         pairs = (pair for each in every for pair in zip(each.axes, each.shape, strict=True))
         return {letter: size for letter, size in pairs if size != DYNAMIC}
 
-    def to_allocate(self, passed: Sequence[ArrayView]) -> list[tuple[tuple[int, ...], str]]:
+    def to_allocate(self, passed: Sequence[Given]) -> list[tuple[tuple[int, ...], str]]:
         """The shape and dtype of each result and temporary."""
         given = self.arguments[: self.passed]
         for argument, view in zip(given, passed, strict=True):
@@ -92,12 +102,13 @@ def _check_complete(steps: Sequence[Abi]) -> None:
     if (found := [step.call.step for step in steps]) != list(range(first.call.steps)):
         wanted = f"@{first.source} runs in {first.call.steps} steps"
         raise Error(f"{wanted}, but the module has kernels for steps {found}; compile it again")
-    kinds = {
-        (replace(step.call, step=0), *((a.dtype, a.shape, a.strides) for a in step.arguments))
-        for step in steps
-    }
+    kinds = {(replace(step.call, step=0), *map(_type_of, step.arguments)) for step in steps}
     if len(kinds) > 1:
         raise Error(f"the kernels of @{first.source} take different arguments; compile it again")
+
+
+def _type_of(argument: ArrayArgument) -> tuple[object, ...]:
+    return argument.dtype, argument.shape, argument.strides, argument.is_number
 
 
 def _joined_axes(steps: Sequence[Abi]) -> list[str]:

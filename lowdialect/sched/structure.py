@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Literal, Self
 
-from xdsl.dialects.builtin import MemRefType, StringAttr
+from xdsl.dialects.builtin import IndexType, MemRefType, StringAttr, f32
 from xdsl.ir import Attribute, Block, Region
 from xdsl.irdl import (
     IRDLOperation,
@@ -101,6 +101,8 @@ class KernelOp(NamedOp):
     """A kernel as an op schedule: buffers and rings, then the roles that run side by side.
 
     `sched.kernel @k(%a: memref<64x64xf16>) attributes {target = "sm_90a", ...} {...}`
+
+    An argument of type `index` or `f32` is a number that the caller passes at launch.
     """
 
     name = "sched.kernel"
@@ -127,8 +129,13 @@ class KernelOp(NamedOp):
         _require_positive(self, cluster=min(launch.cluster), align=min(launch.align, default=1))
         if not len(arguments) == len(launch.axes) == len(launch.align):
             raise OpError(self, f"axes and align each need {len(arguments)} items, one an argument")
-        for argument, axes in zip(arguments, launch.axes, strict=True):
-            if not isinstance(argument.type, MemRefType) or len(argument.type.shape) != len(axes):
+        for argument, axes, align in zip(arguments, launch.axes, launch.align, strict=True):
+            if argument.type in (IndexType(), f32):
+                if axes or align != 1:
+                    raise OpError(self, f'an {argument.type} argument has axes "" and align 1')
+            elif not isinstance(argument.type, MemRefType):
+                raise OpError(self, f"a kernel takes memrefs, index and f32, not {argument.type}")
+            elif len(argument.type.shape) != len(axes):
                 raise OpError(
                     self, f'axes "{axes}" need a memref of that rank, not {argument.type}'
                 )

@@ -7,7 +7,16 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from lowdialect.abi import Abi, ArrayView, TensorMap, Value, Workspace, sizes_of
+from lowdialect.abi import (
+    Abi,
+    ArrayArgument,
+    ArrayView,
+    Given,
+    TensorMap,
+    Value,
+    Workspace,
+    sizes_of,
+)
 from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import dtype_name
 from lowdialect.errors import Error
@@ -28,6 +37,12 @@ def view_of(array: NDArray[Any]) -> ArrayView:
     return ArrayView(array.ctypes.data, dtype_name(array.dtype), array.shape, strides)
 
 
+def _views(arguments: Sequence[ArrayArgument], given: Sequence[Any]) -> list[Given]:
+    """Numbers stay as they are, for the launch contract to check."""
+    numbers = {index for index, argument in enumerate(arguments) if argument.is_number}
+    return [x if index in numbers else view_of(_checked(x)) for index, x in enumerate(given)]
+
+
 def check_products(kernel: KernelDefOp, products: int) -> None:
     """Refuse a matmul that would take too long to simulate.
 
@@ -39,16 +54,20 @@ def check_products(kernel: KernelDefOp, products: int) -> None:
 
 
 def simulate(
-    kernel: KernelDefOp, abi: Abi, arrays: Sequence[NDArray[Any]], settings: Settings | None = None
+    kernel: KernelDefOp, abi: Abi, arrays: Sequence[Any], settings: Settings | None = None
 ) -> None:
-    """Run a finished kernel. Outputs change in place, and only if it ends without a fault."""
-    views = [view_of(_checked(array)) for array in arrays]
+    """Run a finished kernel on arrays and numbers.
+
+    Outputs change in place, and only if it ends without a fault.
+    """
+    views = _views(abi.arguments, arrays)
     abi.bind(views)
     check_products(kernel, abi.products(sizes_of(abi.arguments, views)))
     memory = GlobalMemory()
     for index, (argument, array) in enumerate(zip(abi.arguments, arrays, strict=True)):
-        address = _map(memory, argument.name, array, writable=argument.written)
-        views[index] = views[index]._replace(address=address)
+        if isinstance(view := views[index], ArrayView):
+            address = _map(memory, argument.name, array, writable=argument.written)
+            views[index] = view._replace(address=address)
     launch = abi.bind(views)
     parameters = [_provide(memory, value) for value in launch.parameters]
     _run(kernel, launch.grid, parameters, memory, settings, abi.resident)
@@ -57,11 +76,11 @@ def simulate(
 def simulate_steps(
     kernels: Sequence[KernelDefOp],
     signature: Signature,
-    arrays: Sequence[NDArray[Any]],
+    arrays: Sequence[Any],
     settings: Settings | None = None,
 ) -> None:
     """Run the kernels of one source in order, on its arguments, results and temporaries."""
-    signature.bind([view_of(_checked(array)) for array in arrays])
+    signature.bind(_views(signature.arguments, arrays))
     every = with_views(signature, arrays)
     for kernel, abi in zip(kernels, signature.steps, strict=True):
         simulate(kernel, abi, every, settings)

@@ -100,7 +100,9 @@ FAULTS = {
     kernel(LAUNCH.replace("[1, 1]", "[0, 1]")): "grid of sched.kernel is 0",
     kernel(f"{LAUNCH}, cluster = [1, 0]"): "cluster of sched.kernel is 0",
     kernel(arguments="%a: index"): "axes and align each need 1 items",
-    kernel('target = "", grid = [1, 1], axes = ["m"], align = [1]', "%a: index"): "need a memref",
+    kernel(
+        'target = "", grid = [1, 1], axes = ["m"], align = [1]', "%a: memref<f32>"
+    ): "need a memref",
     role("warps = [0, 1]"): "warps of sched.role is 0",
     role("first_warp = -1"): "may not be negative",
     role("teams = 99999999999"): "this role needs 99999999999 warps",

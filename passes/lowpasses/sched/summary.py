@@ -78,8 +78,8 @@ class _Summariser:
         sizes: dict[str, int] = {}
         if isinstance(kernel := self.program.op, sched.KernelOp):
             for argument, axes in zip(self.program.body.args, kernel.launch.axes, strict=True):
-                assert isinstance(argument.type, MemRefType)
-                for axis, size in zip(axes, argument.type.get_shape(), strict=True):
+                shape = argument.type.get_shape() if isinstance(argument.type, MemRefType) else ()
+                for axis, size in zip(axes, shape, strict=True):
                     sizes[axis] = max(sizes.get(axis, UNKNOWN), size)
         # Other letters mark axes that the kernel does not walk.
         return {axis: size for axis, size in sizes.items() if axis.islower()}

@@ -210,6 +210,11 @@ class Machine(Arithmetic):
             kind, size = Kind.SCRATCH, launch.partials * rows * cols * 4
         return Parameter(kind, size=size, axes=launch.workspace_axes, per=launch.workspace_per)
 
+    def number(self, argument: int) -> Index:
+        """The 32 bits of an `index` or `f32` argument, in a register that all lanes share."""
+        name = self.program.body.args[argument].name_hint or f"arg{argument}"
+        return Int(self, self.parameter(Parameter(Kind.NUMBER, argument), name, self.WORD))
+
     def size(self, array: Array, axis: int) -> Index:
         return self.size_of_letter(array.facts.axes[axis])
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IntegerAttr
+from xdsl.dialects.builtin import IntegerAttr, MemRefType
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from lowdialect import low, sched
@@ -60,8 +60,10 @@ class Selector:
         self.program = program
         self.machine = machine_for(program, program.target)
         self.values: dict[SSAValue, Value] = {}
-        self.arrays = [self._array(index) for index in range(len(program.body.args))]
-        self.values.update(zip(program.body.args, self.arrays, strict=True))
+        for argument in program.body.args:
+            is_array = isinstance(argument.type, MemRefType)
+            select_argument = self._array if is_array else self.machine.number
+            self.values[argument] = select_argument(argument.index)
         self._addresses: dict[str, Index] = {}
         self._signs = Signs()
         self._families = CursorFamilies(program.body)
@@ -134,6 +136,11 @@ class Selector:
         assert not isinstance(found, RegisterTile | Cursor | Array)
         return found
 
+    def array(self, value: SSAValue) -> Array:
+        found = self.values[value]
+        assert isinstance(found, Array)
+        return found
+
     def _define(self, results: Sequence[SSAValue], values: Sequence[Value]) -> None:
         for result, value in zip(results, values, strict=True):
             self.values[result] = value
@@ -174,8 +181,7 @@ class Selector:
             case arith.CmpiOp():
                 value = self._compare(op)
             case sched.SizeOp():
-                array = self.arrays[self.program.body.args.index(op.array)]
-                value = self.machine.size(array, op.axis.value.data)
+                value = self.machine.size(self.array(op.array), op.axis.value.data)
             case sched.BlockIdOp():
                 launch, axis = self.machine.launch, op.axis.value.data
                 limit = None if launch.grid_axes[axis] else launch.grid[axis]

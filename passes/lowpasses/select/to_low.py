@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from math import prod
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import MemRefType, ModuleOp, f32
+from xdsl.ir import BlockArgument
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
@@ -20,7 +21,6 @@ from lowdialect.spelling import READS_FENCED
 from lowpasses.sched.summary import summarise
 from lowpasses.sched.verify import verify_hand_written
 from lowpasses.select.selector import Selector
-from lowpasses.select.values import Array
 
 
 @dataclass(frozen=True)
@@ -81,18 +81,23 @@ def _abi(selector: Selector) -> Abi:
     stores = (op for op in m.program.body.walk() if isinstance(op, writers))
     written = {value for op in stores for value in op.operands}
 
-    def argument(array: Array) -> ArrayArgument:
-        facts, index = array.facts, array.argument or 0
+    def argument(value: BlockArgument) -> ArrayArgument:
+        index = value.index
+        if not isinstance(value.type, MemRefType):
+            name = value.name_hint or f"arg{index}"
+            dtype = "f32" if value.type == f32 else "i32"
+            return ArrayArgument(name, dtype, "", (), (), 1, is_number=True)
+        facts = selector.array(value).facts
         shape, strides = (
             tuple(DYNAMIC if number is None else number for number in numbers)
             for numbers in (facts.shape, facts.strides)
         )
-        is_written, multiple = m.program.body.args[index] in written, m.multiples.get(index, 1)
+        is_written, multiple = value in written, m.multiples.get(index, 1)
         rules = facts.align, is_written, multiple, m.largest_strides.get(index, 0)
         return ArrayArgument(facts.name, facts.dtype, facts.axes, shape, strides, *rules)
 
     return Abi(
-        tuple(map(argument, selector.arrays)),
+        tuple(map(argument, m.program.body.args)),
         tuple(sorted(m.parameters, key=lambda parameter: parameter.is_scalar)),
         tuple(map(GridAxis, launch.grid, launch.grid_axes, launch.grid_per)),
         launch.source,

@@ -13,7 +13,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from lowdialect import low
-from lowdialect.abi import DYNAMIC, Abi, BoundLaunch, Call
+from lowdialect.abi import DYNAMIC, Abi, ArrayArgument, BoundLaunch, Call, Given
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error, suggest
 from lowdialect.low.names import spell_value
@@ -96,6 +96,8 @@ class Kernel:
         self._signature = (
             signature_of(self._ops) if self._abi and self._abi.call != Call() else None
         )
+        described = enumerate(self._abi.arguments if self._abi else ())
+        self._numbers: dict[int, ArrayArgument] = {n: x for n, x in described if x.is_number}
         self._loaded: dict[int, list[LoadedKernel]] = {}
         self._launches: dict[tuple[object, ...], list[PreparedLaunch]] = {}
         self._allocations: dict[tuple[object, ...], list[tuple[tuple[int, ...], str]]] = {}
@@ -190,8 +192,13 @@ class Kernel:
             launches = self._launches[key] = self._prepare(arguments, grid, stream)
         for name in self._written:
             check_writable(arrays[name], name)
-        for launch in launches:
-            launch(first)
+        if self._numbers:
+            bits = {n: number.bits(arguments[n]) for n, number in self._numbers.items()}
+            for launch in launches:
+                launch.with_numbers(first, bits)
+        else:
+            for launch in launches:
+                launch(first)
         for name in self._written:
             mark_written(arrays[name])
         return self._signature and _results(self._signature, arguments)
@@ -222,9 +229,12 @@ class Kernel:
     def _arrays(self, arguments: Sequence[Any]) -> dict[str, Any]:
         """The arguments that must be arrays, by the names that errors give them."""
         if self._abi is not None:
-            if len(arguments) > len(self._names):
-                raise self._wrong_count(arguments)
-            return dict(zip(self._names, arguments, strict=False))
+            if not self._abi.passed <= len(arguments) <= len(self._names):
+                raise self._abi.wrong_count(self._abi.passed, len(arguments))
+            arrays = dict(zip(self._names, arguments, strict=False))
+            for index in self._numbers:
+                del arrays[self._names[index]]
+            return arrays
         arrays = {f"argument {n}": x for n, x in enumerate(arguments) if not _is_scalar(x)}
         for name, value in arrays.items():
             if isinstance(value, float | np.floating):
@@ -232,10 +242,11 @@ class Kernel:
                 raise Error(f"{name} is {value}, but {hint}")
         return arrays
 
-    def _wrong_count(self, arguments: Sequence[Any]) -> Error:
-        assert self._abi is not None
-        names = ", ".join(self._names[: self._abi.passed])
-        return Error(f"the kernel takes {self._abi.passed} arrays ({names}), not {len(arguments)}")
+    def _views(self, arguments: Sequence[Any]) -> list[Given]:
+        """Where each array lies. Numbers stay as they are."""
+        placements = iter(_placements(self._arrays(arguments)))
+        pairs = enumerate(arguments)
+        return [x if n in self._numbers else next(placements).view() for n, x in pairs]
 
     @cached_property
     def _names(self) -> list[str]:
@@ -258,18 +269,18 @@ class Kernel:
         """The caller's arrays, and then the results and temporaries."""
         if len(arguments) == len(signature.arguments):
             return arguments
-        if len(arguments) != signature.passed or not arguments:
-            raise self._wrong_count(arguments)
         named = self._arrays(arguments)
+        if len(arguments) != signature.passed or not named:
+            raise signature.steps[0].wrong_count(signature.passed, len(arguments))
+        like = next(iter(named.values()))
         key = tuple(each[3] for each in map(device_arrays.fingerprint, named.values(), named))
         if (wanted := self._allocations.get(key)) is None:
             if len(self._allocations) >= _REMEMBERED_LAUNCHES:
                 self._allocations.clear()
-            views = [placement.view() for placement in _placements(named)]
-            wanted = self._allocations[key] = signature.to_allocate(views)
+            wanted = self._allocations[key] = signature.to_allocate(self._views(arguments))
         # A library may hand a freed temporary out again at once, but only in its stream's order.
-        with device_arrays.using_stream(arguments[0], stream):
-            return *arguments, *(device_arrays.empty_like(arguments[0], *each) for each in wanted)
+        with device_arrays.using_stream(like, stream):
+            return *arguments, *(device_arrays.empty_like(like, *each) for each in wanted)
 
     def _prepare(
         self,
@@ -285,11 +296,10 @@ class Kernel:
             raise Error(f"a kernel for {self._op.processor.name} runs only in the simulator")
         self._check_call(arguments, grid)
         placements = _placements(self._arrays(arguments))
-        views = [placement.view() for placement in placements]
         if self._signature is not None:
-            launches = self._signature.bind(views)
+            launches = self._signature.bind(self._views(arguments))
         elif self._abi is not None:
-            launches = [self._abi.bind(views)]
+            launches = [self._abi.bind(self._views(arguments))]
         else:
             scalars = map(int, filter(_is_scalar, arguments))
             launches = [
@@ -308,7 +318,7 @@ class Kernel:
             raise OpError(op, "a kernel needs a workgroup_size to run; add one to its header")
         if self._abi is not None:
             if grid is not None:
-                raise Error(f"{self.name} takes only arrays, and derives its own grid")
+                raise Error(f"{self.name} derives its own grid; leave grid out")
             return
         if list(map(_is_scalar, arguments)) != (wanted := self._scalar_parameters()):
             listed = ", ".join("an integer" if is_scalar else "an array" for is_scalar in wanted)

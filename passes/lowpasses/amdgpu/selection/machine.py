@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
-from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.builtin import MemRefType, UnitAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from lowdialect import low, sched
@@ -73,7 +73,8 @@ class AmdMachine(WaveArithmetic):
             raise OpError(role.op, f"{self.target.name} has one barrier, so a role has one team")
         # A host passes one pointer for each memref, in order, whether or not the kernel uses it.
         for index, argument in enumerate(program.body.args):
-            addresses.pointer(self, Array(ArrayFacts.of(argument, launch.axes[index]), index))
+            if isinstance(argument.type, MemRefType):
+                addresses.pointer(self, Array(ArrayFacts.of(argument, launch.axes[index]), index))
         first_thread = self.from_first_lane(self.ssa(self.thread))
         self._wave = bounded(first_thread // self.target.wave_size, program.warps)
         # The schedule counts on a multiply to finish the reads that feed it. Under interleaving

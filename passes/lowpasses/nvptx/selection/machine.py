@@ -131,6 +131,7 @@ class NvptxMachine(Machine):
             (
                 size
                 for array, axes in arrays
+                if axes
                 for axis, size in zip(axes, cast(MemRefType, array.type).get_shape(), strict=True)
                 if axis == letter
             ),

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import sys
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from math import prod
 from typing import Any, TypeAlias
 
-from lowdialect.abi import LARGEST_GRID, BoundLaunch, TensorMap, Workspace
+from lowdialect.abi import LARGEST_GRID, BoundLaunch, Kind, TensorMap, Workspace
 from lowdialect.dtypes import bit_width
 from lowdialect.errors import Error
 from lowtools.runtime.cuda.arrays import current_stream, is_torch
@@ -122,6 +123,9 @@ class PreparedLaunch:
         with kernel.device.current():
             self._held = [_encode(value) for value in launch.parameters]
         self._pointers = _pointers_to(self._held)
+        parameters = zip(kernel.abi.parameters if kernel.abi else (), self._held, strict=False)
+        self._numbers = [(p.argument, held) for p, held in parameters if p.kind is Kind.NUMBER]
+        self._patching = threading.Lock()
         self._overlaps = kernel.abi is not None and kernel.abi.overlaps_launch
         # A cooperative launch starts all its blocks together, whatever else the GPU is running.
         cooperative = kernel.resident >= prod(launch.grid)
@@ -147,6 +151,14 @@ class PreparedLaunch:
             if self._kernel.resident:  # Each time, since a new stream may reuse an old handle.
                 self._kernel.check_resident(self._stream)
             self._launch_with_workspace(like)
+
+    def with_numbers(self, like: Any, bits: Mapping[int, int]) -> None:
+        """Launch with other numbers: the bits of each, by its place among the arguments."""
+        # The driver copies the parameters during the launch, while other threads may run.
+        with self._patching:
+            for argument, held in self._numbers:
+                held.value = bits[argument]
+            self(like)
 
     def _launch_with_workspace(self, like: Any) -> None:
         with ExitStack() as stack:

@@ -1,0 +1,77 @@
+"""Loading and launching, with a stand-in for the CUDA driver that records what it is given."""
+
+import ctypes
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import lowtools
+from lowdialect.errors import Error
+from lowtools.runtime.cuda import driver, launch
+from lowtools.runtime.cuda.arrays import DeviceArray, Placement
+
+SOURCE = """
+sched.kernel @k(%n: index, %out: memref<16x16xf32>, %scale: f32)
+    attributes {target = "sm_80", grid = [1, 1], axes = ["", "mn", ""], align = [1, 16, 1]} {
+  sched.role @all {
+    %tile = sched.zero : !sched.fragment<16x16xf32, acc>
+    sched.write(%tile, %out[%n, %n])
+  }
+}
+"""
+
+
+class FakeDriver:
+    def __init__(self):
+        self.launched = []
+        self.configs = 0
+
+    def __getattr__(self, name):
+        if name.startswith("CU"):
+            return getattr(pytest.importorskip("cuda.bindings.driver"), name)
+        return lambda *arguments: (0, 1)
+
+    def CUlaunchConfig(self):
+        self.configs += 1
+        return SimpleNamespace()
+
+    def cuLaunchKernelEx(self, config, function, parameters, extra):
+        _, n, scale = (ctypes.c_void_p * 3).from_address(parameters)
+        numbers = ctypes.c_int32.from_address(n), ctypes.c_float.from_address(scale)
+        self.launched.append(tuple(number.value for number in numbers))
+        return (0,)
+
+
+class FakeArray(DeviceArray):
+    def __init__(self):
+        self.placement = Placement(0, 4096, np.dtype("f4"), (16, 16), (16, 1))
+
+
+@pytest.fixture
+def cuda(monkeypatch):
+    fake = FakeDriver()
+    gpu = SimpleNamespace(target="sm_80", shared_bytes=0, context=1, current=nullcontext)
+    monkeypatch.setattr(launch, "driver", lambda: fake)
+    monkeypatch.setattr(driver, "device", lambda ordinal: gpu)
+    return fake
+
+
+def test_new_numbers_are_patched_into_one_prepared_launch(cuda):
+    kernel = lowtools.compile(SOURCE)
+    calls = [(3, 0.5), (np.int64(-4), np.float32(2)), (2**31 - 1, 7)]
+    for n, scale in calls:
+        kernel(n, FakeArray(), scale)
+    assert cuda.launched == calls
+    assert cuda.configs == 1
+
+
+def test_a_cached_launch_still_checks_its_numbers(cuda):
+    kernel = lowtools.compile(SOURCE)
+    kernel(0, FakeArray(), 1.0)
+    with pytest.raises(Error, match="n must be an integer, not float"):
+        kernel(0.0, FakeArray(), 1.0)
+    with pytest.raises(Error, match="takes 3 arguments"):
+        kernel(0, FakeArray())
+    assert len(cuda.launched) == 1
