@@ -99,7 +99,7 @@ def _conforms(value: object, hint: Any) -> bool:
     if origin is UnionType:
         return any(_conforms(value, option) for option in options)
     if origin is Literal:
-        return value in options
+        return any(type(value) is type(option) and value == option for option in options)
     if origin is tuple and isinstance(value, tuple):
         items = [options[0]] * len(value) if options[-1] is ... else options
         return len(items) == len(value) and all(map(_conforms, value, items))

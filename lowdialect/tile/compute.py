@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
-from xdsl.dialects.builtin import IndexType, f32, i1, i32
+from xdsl.dialects.builtin import AnyFloat, IndexType, IntegerType, f32, i1, i32
 from xdsl.ir import SSAValue
 from xdsl.irdl import (
     base,
@@ -68,7 +68,9 @@ class DotOp(TileResultOp):
         if lhs.cols != rhs.rows:
             raise OpError(self, f"cannot multiply {lhs} by {rhs}: {lhs.cols} is not {rhs.rows}")
         dtypes = {lhs.dtype, rhs.dtype}
-        if (len(dtypes) > 1 and dtypes != {*_EIGHT_BIT_FLOATS}) or lhs.dtype in ("i32", "i1"):
+        if lhs.dtype in ("i32", "i1"):
+            raise OpError(self, f"a product takes floats or i8, not {lhs.dtype}")
+        if len(dtypes) > 1 and dtypes != {*_EIGHT_BIT_FLOATS}:
             raise OpError(self, f"cannot multiply {lhs.dtype} by {rhs.dtype}; give both one type")
         self.require(TileValue(lhs.rows, rhs.cols, "i32" if lhs.dtype == "i8" else "f32"))
         if self.acc is not None:
@@ -118,6 +120,9 @@ class TileMapOp(TileResultOp):
         for op in block.ops:
             if op is not last and op.dialect_name() not in ("arith", "math"):
                 raise OpError(op, f"{op.name} cannot be applied to each element")
+            for given in op.result_types:
+                if not isinstance(given, AnyFloat | IntegerType):
+                    raise OpError(op, f"an element is an integer or a float, not {given}")
             if not all(block.is_ancestor(operand.owner) for operand in op.operands):
                 raise OpError(op, "an op on elements uses only its region's values; pass it in")
 
@@ -173,6 +178,8 @@ class FullOp(TileResultOp):
     def verify_(self) -> None:
         super().verify_()
         self.require(replace(self.tile, dtype="f32" if isinstance(self.value, float) else "i32"))
+        if isinstance(self.value, int) and not -(2**31) <= self.value < 2**31:
+            raise OpError(self, f"{self.value} does not fit in i32")
 
 
 @irdl_op_definition

@@ -32,7 +32,8 @@ from lowdialect.operands import parse_value
 from lowdialect.records import print_attributes, read_record
 from lowdialect.tile.base import ValueOp, check_attributes, check_axes_are_in_scope
 from lowdialect.tile.decisions import Budget, Plan
-from lowdialect.tile.types import Span, SpanType, span_of
+from lowdialect.tile.kernel import check_axis_letters, check_kernel
+from lowdialect.tile.types import LARGEST_SIDE, Span, SpanType, span_of
 
 AXES = "tile.axes"
 """On a function: a letter for each axis of each argument. Those that share one have one size."""
@@ -118,6 +119,9 @@ class GridOp(IRDLOperation):
             raise OpError(self, "each argument of tile.grid is an index or a span")
         if sum(isinstance(op, GridOp) for op in self.function.walk()) > 1:
             raise OpError(self, "a kernel has one tile.grid; give each its own function")
+        check_kernel(self.function, self)
+        if (axes := self.function.attributes.get(AXES)) is not None:
+            check_axis_letters(self.function, axes)
         names = [span.axis for span in self.spans]
         for name in names:
             if isinstance(name, int) or names.count(name) > 1:
@@ -127,6 +131,9 @@ class GridOp(IRDLOperation):
         if (plan := self.plan) and len(plan.tile) != len(free):
             wanted = f"a size for each of {', '.join(free)}" if free else "no sizes"
             raise OpError(self, f"tile needs {wanted}, not {list(plan.tile)}")
+        for size in plan.tile if plan else ():
+            if not 1 <= size <= LARGEST_SIDE:
+                raise OpError(self, f"a tile's side is from 1 to {LARGEST_SIDE}, not {size}")
 
     def print(self, printer: Printer) -> None:
         def print_axis(axis: int) -> None:
@@ -179,14 +186,19 @@ class SpanLoopOp(IRDLOperation):
     def span(self) -> Span:
         return span_of(self.body.block.args[0])
 
+    def verify(self, verify_nested_ops: bool = True) -> None:
+        """First the yield, for whose absence xDSL blames the body's last op."""
+        if not all(isinstance(block.last_op, TileYieldOp) for block in self.body.blocks):
+            raise OpError(self, "tile.for ends with a tile.yield of what it carries")
+        super().verify(verify_nested_ops)
+
     def verify_(self) -> None:
         check_attributes(self)
         check_axes_are_in_scope(self)
         types = self.body.block.arg_types
         if not types or not isinstance(types[0], SpanType):
             raise OpError(self, "the first argument of tile.for is a span")
-        if not isinstance(last := self.body.block.last_op, TileYieldOp):
-            raise OpError(self, "tile.for ends with a tile.yield of what it carries")
+        last = self.body.block.ops.last or self
         for carried in (types[1:], last.operand_types, self.operand_types[2:]):
             if tuple(carried) != tuple(self.result_types):
                 wanted, found = (", ".join(map(str, each)) for each in (self.result_types, carried))

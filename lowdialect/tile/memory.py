@@ -31,6 +31,7 @@ from lowdialect.tile.base import ValueOp
 from lowdialect.tile.control import GridOp
 from lowdialect.tile.decisions import Placement
 from lowdialect.tile.types import (
+    ARRAY_ELEMENTS,
     ELEMENTS,
     FLOATS,
     Axis,
@@ -43,13 +44,12 @@ from lowdialect.tile.types import (
     tile_of,
 )
 
-_READ_AS_I32 = ("i64", "i16", "ui8")
 _Subscript = base(IndexType) | base(SpanType) | base(TileValueType)
 
 
 def loaded_type(dtype: str) -> str | None:
     """The element type of a tile that is loaded from an array of `dtype`, if one can be."""
-    return dtype if dtype in ELEMENTS else "i32" if dtype in _READ_AS_I32 else None
+    return dtype if dtype in ELEMENTS else "i32" if dtype in ARRAY_ELEMENTS else None
 
 
 def axis_of(subscript: SSAValue) -> Axis | None:
@@ -100,7 +100,7 @@ class AccessOp(ValueOp):
         if len(gathers) > 1 or any((each.rows, each.dtype) != (1, "i32") for each in gathers):
             raise OpError(self, "one subscript at most may be a tile, and that is one row of i32")
         if loaded_type(self.array_dtype) is None:
-            known = ", ".join((*ELEMENTS, *_READ_AS_I32))
+            known = ", ".join(ARRAY_ELEMENTS)
             raise OpError(self, f"a tile program's arrays hold {known}, not {self.array_dtype}")
 
     def print_operands(self, printer: Printer) -> None:

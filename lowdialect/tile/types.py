@@ -19,6 +19,8 @@ Shape = tuple[Axis, Axis]
 FLOATS = ("f32", "f16", "bf16", "f8E4M3FN", "f8E5M2")
 INTEGERS = ("i32", "i8")
 ELEMENTS = (*FLOATS, *INTEGERS, "i1")
+ARRAY_ELEMENTS = (*ELEMENTS, "i64", "i16", "ui8")
+"""Those that a tile cannot hold are read as i32."""
 LARGEST_SIDE = 1 << 16
 
 Family = Literal["acc", "lhs", "rhs", "shared", "coalesced"]
