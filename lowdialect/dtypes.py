@@ -28,12 +28,14 @@ _ELEMENTS = {
     "i32": _Element(32, "int32"),
     "i16": _Element(16, "int16"),
     "i8": _Element(8, "int8"),
+    "ui8": _Element(8, "uint8"),
+    "i1": _Element(8, "bool"),
 }
 _BY_ARRAY_NAME = {element.array_name: name for name, element in _ELEMENTS.items()}
 
 
 def bit_width(dtype: str) -> int:
-    """Bits per element."""
+    """Bits per element in memory, where an i1 takes a byte."""
     if dtype not in _ELEMENTS:
         raise Error(f"unknown element type {dtype}{suggest(dtype, _ELEMENTS)}")
     return _ELEMENTS[dtype].bits

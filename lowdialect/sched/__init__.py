@@ -13,7 +13,7 @@ from lowdialect.sched.attributes import (
     TileAttr,
 )
 from lowdialect.sched.compute_steps import MapOp, MapYieldOp, MmaOp, SliceFragmentOp, ZeroOp
-from lowdialect.sched.fragment_steps import FRAGMENT_STEPS, ReadOperandOp
+from lowdialect.sched.fragment_steps import FRAGMENT_STEPS, ExtractOp, ReadOperandOp
 from lowdialect.sched.grid_steps import (
     AwaitSignalsOp,
     ClaimedOp,
@@ -24,7 +24,7 @@ from lowdialect.sched.grid_steps import (
     ShareOp,
     SignalOp,
 )
-from lowdialect.sched.indices import AdvanceOp, BlockIdOp, CursorOp, SizeOp, TeamIdOp
+from lowdialect.sched.indices import AdvanceOp, BlockIdOp, CursorOp, LookupOp, SizeOp, TeamIdOp
 from lowdialect.sched.memory_steps import CopyInOp, CopyOutOp, LoadOp, ReadOp, StoreOp, WriteOp
 from lowdialect.sched.steps import BareOp
 from lowdialect.sched.structure import (
@@ -77,6 +77,7 @@ __all__ = [
     "DescAttr",
     "DrainOp",
     "EdgeAttr",
+    "ExtractOp",
     "Fragment",
     "FragmentType",
     "GatherOp",
@@ -84,6 +85,7 @@ __all__ = [
     "KernelOp",
     "Launch",
     "LoadOp",
+    "LookupOp",
     "MapOp",
     "MapYieldOp",
     "MmaOp",
@@ -120,6 +122,7 @@ Sched = Dialect(
         AdvanceOp,
         BlockIdOp,
         CursorOp,
+        LookupOp,
         SizeOp,
         TeamIdOp,
         AwaitSignalsOp,
@@ -128,6 +131,7 @@ Sched = Dialect(
         ClaimOp,
         CopyInOp,
         CopyOutOp,
+        ExtractOp,
         GatherOp,
         LoadOp,
         MapOp,

@@ -156,6 +156,25 @@ class ConvertOp(StepOp):
 
 
 @irdl_op_definition
+class ExtractOp(StepOp):
+    """Gives the one element of a 1x1 fragment of i32, which every thread holds, as an index."""
+
+    name = "sched.extract"
+    USAGE: ClassVar[str] = "%n = sched.extract(%tile) : index"
+    TAG: ClassVar[int] = 24
+
+    tile = operand_def(FragmentType)
+    result = result_def(IndexType)
+
+    def verify_(self) -> None:
+        super().verify_()
+        fragment = fragment_of(self.tile)
+        _refuse_uses(self, fragment, "copy", "shares")
+        if (fragment.rows, fragment.cols, fragment.dtype) != (1, 1, "i32"):
+            raise OpError(self, f"sched.extract takes a fragment of 1x1xi32, not {fragment}")
+
+
+@irdl_op_definition
 class ReadOperandOp(StepOp):
     """Reads an `lhs` fragment straight from an array, into a register buffer.
 
@@ -190,6 +209,7 @@ class WriteRegistersOp(StepOp):
     name = "sched.write_registers"
     USAGE: ClassVar[str] = "sched.write_registers(%lhs, %array[%warp, %c0, %c0, %c0])"
     TAG: ClassVar[int] = 18
+    WRITES_ARRAY: ClassVar[bool] = True
 
     tile = operand_def(FragmentType)
     array = operand_def(MemRefType)

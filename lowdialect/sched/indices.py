@@ -1,5 +1,7 @@
 """Pure ops that give indices and cursors."""
 
+from collections.abc import Sequence
+
 from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, MemRefType, i64
 from xdsl.ir import SSAValue
 from xdsl.irdl import (
@@ -9,6 +11,7 @@ from xdsl.irdl import (
     prop_def,
     result_def,
     traits_def,
+    var_operand_def,
 )
 from xdsl.traits import Pure
 
@@ -16,6 +19,8 @@ from lowdialect.diagnostics import OpError
 from lowdialect.sched.attributes import CURSOR
 
 INDEX = IndexType()
+_SIGNED = ("i64", "i32", "i16", "i8")
+_UNSIGNED = ("ui8", "i1")
 
 
 @irdl_op_definition
@@ -42,6 +47,44 @@ class SizeOp(IRDLOperation):
         assert isinstance(self.array.type, MemRefType)
         if not 0 <= self.axis.value.data < len(self.array.type.shape):
             raise OpError(self, f"{self.array.type} has no axis {self.axis.value.data}")
+
+
+@irdl_op_definition
+class LookupOp(IRDLOperation):
+    """One integer of an array that the kernel never writes; zero if it lies outside the array.
+
+    `%n = sched.lookup %starts[%i, %j] : memref<?x8xi32>`
+
+    Of an i64 it gives the low 32 bits. It is pure, so roles that look up the same element agree.
+    """
+
+    name = "sched.lookup"
+
+    array = operand_def(MemRefType)
+    indices = var_operand_def(INDEX)
+    result = result_def(INDEX)
+
+    traits = traits_def(Pure())
+    assembly_format = "$array `` `[` $indices `]` attr-dict `:` type($array)"
+
+    def __init__(self, array: SSAValue, indices: Sequence[SSAValue]) -> None:
+        super().__init__(operands=[array, indices], result_types=[INDEX])
+
+    @property
+    def dtype(self) -> str:
+        assert isinstance(self.array.type, MemRefType)
+        return str(self.array.type.element_type)
+
+    @property
+    def is_signed(self) -> bool:
+        return self.dtype in _SIGNED
+
+    def verify_(self) -> None:
+        assert isinstance(self.array.type, MemRefType)
+        if self.dtype not in (known := _SIGNED + _UNSIGNED):
+            raise OpError(self, f"sched.lookup reads one of {', '.join(known)}, not {self.dtype}")
+        if (rank := len(self.array.type.shape)) != (count := len(self.indices)):
+            raise OpError(self, f"an array of rank {rank} takes {rank} indices, not {count}")
 
 
 class GridQuery(IRDLOperation):

@@ -43,6 +43,7 @@ class CopyOutOp(StepOp):
     name = "sched.copy_out"
     USAGE: ClassVar[str] = "sched.copy_out(%array[%i, %j]) reads @buffer[%at]"
     TAG: ClassVar[int] = 7
+    WRITES_ARRAY: ClassVar[bool] = True
     READS: ClassVar[int] = 1
 
     array = operand_def(MemRefType)
@@ -78,6 +79,7 @@ class WriteOp(StepOp):
     name = "sched.write"
     USAGE: ClassVar[str] = "sched.write(%tile, %array[%i, %j])"
     TAG: ClassVar[int] = 6
+    WRITES_ARRAY: ClassVar[bool] = True
 
     tile = operand_def(FragmentType)
     array = operand_def(MemRefType)

@@ -1,7 +1,9 @@
 """Checks where the ops of a schedule stand. An op anywhere else would escape the checker."""
 
+from collections.abc import Mapping, Sequence
+
 from xdsl.dialects.builtin import ArrayAttr, MemRefType
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsTerminator
 
 from lowdialect.algorithms.op_desc import KERNEL_TAGS
@@ -9,8 +11,8 @@ from lowdialect.diagnostics import OpError
 from lowdialect.sched.annotations import ACCESS, DESC, EDGES, STRATEGY, desc_of, name_of
 from lowdialect.sched.attributes import AccessAttr
 from lowdialect.sched.control import LOOPS, STRUCTURED
-from lowdialect.sched.indices import SizeOp, TeamIdOp
-from lowdialect.sched.steps import RESERVED_HINT, StepOp
+from lowdialect.sched.indices import LookupOp, SizeOp, TeamIdOp
+from lowdialect.sched.steps import RESERVED_HINT, StepOp, array_writers
 from lowdialect.sched.structure import BufferOp, KernelOp, RingOp, RoleOp
 from lowdialect.sched.sync import SyncOp
 from lowdialect.spelling import check_namespaced_names, check_own_names
@@ -26,6 +28,7 @@ def check_placement(schedule: Operation) -> None:
     if isinstance(schedule, KernelOp) and not any(isinstance(op, RoleOp) for op in ops):
         raise OpError(schedule, "a kernel needs a role; add `sched.role @name {...}`")
     check_namespaced_names(schedule)
+    lookups: list[LookupOp] = []
     for op in schedule.regions[0].walk():
         if op.attributes and not isinstance(op, StepOp):
             _check_spelling(op)
@@ -34,8 +37,23 @@ def check_placement(schedule: Operation) -> None:
         if is_scheduled(op) or isinstance(op, StepOp | TeamIdOp):
             _check_marks(op)
             _check_surroundings(op, schedule)
-        if isinstance(schedule, KernelOp) and isinstance(op, StepOp | SizeOp):
+        if isinstance(schedule, KernelOp) and isinstance(op, StepOp | SizeOp | LookupOp):
             _check_arrays(op, schedule)
+        if isinstance(op, LookupOp):
+            lookups.append(op)
+    if lookups:
+        _check_lookups(lookups, array_writers(schedule))
+
+
+def _check_lookups(lookups: Sequence[LookupOp], writers: Mapping[SSAValue, StepOp]) -> None:
+    for op in lookups:
+        if (writer := writers.get(op.array)) is not None:
+            raise OpError(
+                op,
+                "sched.lookup reads only an array that the kernel never writes; "
+                "use sched.read and sched.extract",
+                [(writer, f"{writer.name} writes it here")],
+            )
 
 
 def _check_spelling(op: Operation) -> None:

@@ -77,6 +77,8 @@ class StepOp(IRDLOperation):
     """How many buffer slots it reads."""
     WRITES: ClassVar[int] = 0
     """How many buffer slots it writes."""
+    WRITES_ARRAY: ClassVar[bool] = False
+    """It writes the array among its operands."""
     RECORDS: ClassVar[tuple[type, ...]] = (StepOptions,)
     """The dataclasses that its attributes hold."""
 
@@ -237,6 +239,12 @@ class StepOp(IRDLOperation):
         if cls.TAG is not None:
             operands.sort(key=lambda value: isinstance(value.type, CursorType))
         return cls(operands, types, accesses, attributes | extra, regions)
+
+
+def array_writers(schedule: Operation) -> dict[SSAValue, StepOp]:
+    """Each array that a schedule writes, with the last op that does so."""
+    writers = (op for op in schedule.walk() if isinstance(op, StepOp) and op.WRITES_ARRAY)
+    return {v: op for op in writers for v in op.operands if isinstance(v.type, MemRefType)}
 
 
 @irdl_op_definition

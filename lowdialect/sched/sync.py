@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import I64, IntegerAttr, StringAttr, i64
+from xdsl.dialects.builtin import I64, IntegerAttr, StringAttr, UnitAttr, i64
 from xdsl.ir import SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def
 from xdsl.parser import Parser
@@ -160,16 +160,28 @@ class BarrierOp(SyncOp):
 
     `sched.barrier {group = 1}` is run by the second half of the waves only, which then stays one
     barrier behind the first half until that runs a `{group = 0}`.
+
+    `sched.barrier {global}` also orders the warpgroup's earlier loads, stores and atomics in global
+    memory before its later ones. That does not cover asynchronous copies.
     """
 
     name = "sched.barrier"
+
+    def __init__(self, *, orders_global: bool = False) -> None:
+        super().__init__(attributes={"global": UnitAttr()} if orders_global else {})
+
+    @property
+    def orders_global(self) -> bool:
+        return bool(note(self, "global", bool))
 
     @property
     def group(self) -> int | None:
         return note(self, "group", int)
 
     def verify_(self) -> None:
-        check_own_names(self, ("group", "stagger"))
+        check_own_names(self, ("global", "group", "stagger"))
+        if self.orders_global and self.group is not None:
+            raise OpError(self, "a global barrier is for the whole warpgroup; drop the group")
         if self.group not in (None, 0, 1):
             raise OpError(self, f"there are wave groups 0 and 1, not {self.group}")
 

@@ -270,7 +270,12 @@ class GlobalBuffer:
         if self.writable and not np.array_equal(_bits(self._elements), _bits(self._packed)):
             self._elements[...] = self._packed
 
-    def _locate(self, event: WaveEvent, offsets: Addresses, size: int) -> Addresses:
+    def holds(self, offset: int) -> bool:
+        _, outside = self._pack(np.array([offset]), 1)
+        return not outside[0]
+
+    def _pack(self, offsets: Addresses, size: int) -> tuple[Addresses, NDArray[np.bool_]]:
+        """Where each access starts in the packed copy, and whether it leaves the elements."""
         *outer, (run, _) = self._axes
         packed = np.zeros_like(offsets)
         rest = offsets
@@ -279,13 +284,17 @@ class GlobalBuffer:
             index = np.minimum(rest // stride, count - 1)
             packed = packed * count + index
             rest = rest - index * stride
-        if (outside := outside | (rest + size > run)).any():
+        return packed * run + rest, outside | (rest + size > run)
+
+    def _locate(self, event: WaveEvent, offsets: Addresses, size: int) -> Addresses:
+        starts, outside = self._pack(offsets, size)
+        if outside.any():
             raise Fault(
                 event.op,
                 f"out of bounds: {event} accesses {size} bytes at offset "
                 f"{int(offsets[outside][0])} of {self.name}, which is outside its elements",
             )
-        return (packed * run + rest)[:, None] + np.arange(size)
+        return starts[:, None] + np.arange(size)
 
     def _describe(self, byte: int) -> str:
         index = np.unravel_index(byte, [count for count, _ in self._axes])
@@ -343,6 +352,11 @@ class GlobalMemory(AddressSpace):
     def write(self, event: WaveEvent, starts: Addresses, data: Bytes, align: int = 0) -> None:
         for address, buffer, items in self._by_buffer(event, starts, align or data.shape[1]):
             buffer.write(event, starts[items] - address, data[items])
+
+    def holds(self, address: int) -> bool:
+        """Whether a byte belongs to an element of some buffer."""
+        start, buffer = self._buffers.get(address >> self._SPACING_BITS, (0, None))
+        return buffer is not None and buffer.holds(address - start)
 
     def atomic(self, event: WaveEvent, address: int, *, updates: bool = True) -> NDArray[np.uint32]:
         """The live 32-bit word at `address`, for an atomic instruction to update or to watch."""

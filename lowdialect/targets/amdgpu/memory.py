@@ -18,6 +18,7 @@ from lowdialect.targets.amdgpu import buffers
 from lowdialect.targets.amdgpu.chips import EXEC, LGKM, VM, Chip, Feature
 from lowdialect.targets.amdgpu.schema import (
     FLAG,
+    JUNK,
     LDS_BASE,
     S2,
     V2,
@@ -229,6 +230,18 @@ def _read_scalars(units: int, wave: Wavefront, *parts: Array, offset: int) -> in
     return integer(wave.grid.memory.read(wave.event, address, units * _DWORD, _DWORD))
 
 
+def _read_part(wave: Wavefront, base: Array, *, offset: int) -> int:
+    """A word at the edge of an array of bytes or halves. What lies outside the array is junk."""
+    memory = wave.grid.memory
+    addresses = (integer(base) + offset) // _DWORD * _DWORD + np.arange(_DWORD)
+    held = np.array([memory.holds(int(address)) for address in addresses])
+    if not held.any():
+        raise wave.fault(f"reads the word at {addresses[0]:#x}, which is in no buffer")
+    word = np.array([JUNK], np.uint32)
+    word.view(np.uint8)[held] = memory.read(wave.event, addresses[held], 1).ravel()
+    return int(word[0])
+
+
 def _scalar_loads(chip: Chip, units: int) -> Iterator[Instruction]:
     name = "s_load_dword" + f"x{units}" * (units > 1)
     opcode = chip.isa.pick(gfx9=name, gfx11=f"s_load_b{32 * units}")
@@ -245,6 +258,8 @@ def _scalar_loads(chip: Chip, units: int) -> Iterator[Instruction]:
     )
     yield make(name, f"{head}, {{soffset}}{{offset:named}}", operands={"base": S2, "soffset": S})
     yield make(f"{name}_offset_only", f"{head}, {{offset}}", operands={"base": S2})
+    if units == 1:
+        yield make(f"{name}.part", f"{head}, {{offset}}", meaning=_read_part, operands={"base": S2})
 
 
 def rows(chip: Chip) -> Iterator[Instruction]:

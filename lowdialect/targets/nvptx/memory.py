@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from lowdialect.sim.nvptx.warp import Warp
     from lowdialect.sim.wave import Blocking
 
-_WIDTHS = {"u16": 2, "b32": 4, "v2.b32": 8, "v4.b32": 16}
+_WIDTHS = {"u8": 1, "u16": 2, "b32": 4, "v2.b32": 8, "v4.b32": 16}
 _ADDRESS = {"global": B64, "shared": B32}
 _READS = {"global": Effect.READS_GLOBAL, "shared": Effect.READS_SHARED}
 _WRITES = {"global": Effect.WRITES_GLOBAL, "shared": Effect.WRITES_SHARED}

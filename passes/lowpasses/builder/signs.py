@@ -59,6 +59,8 @@ def _least(value: SSAValue, bounds: Sequence[float]) -> float:
     match value.owner:
         case sched.SizeOp() | sched.BlockIdOp() | sched.TeamIdOp():
             return 0
+        case sched.LookupOp(is_signed=False):
+            return 0
         case arith.AddiOp():
             return sum(bounds)
         case arith.SubiOp() as op if (amount := constant_of(op.rhs)) is not None:

@@ -4,7 +4,7 @@ from lowdialect import sched
 from lowdialect.algorithms.op_desc import OpRole, ResourceKind
 from lowdialect.sched import fragment_steps
 from lowdialect.targets.atoms import FMA
-from lowpasses.select import compute, memory, workspace
+from lowpasses.select import compute, memory, scalars, workspace
 from lowpasses.select.convert import convert
 from lowpasses.select.machine import Emitter, Lowering, Lowerings
 from lowpasses.select.mma import emit_fma
@@ -35,6 +35,7 @@ _COMMON: Lowerings = {
     fragment_steps.ReduceOp: _arithmetic(compute.reduce_),
     fragment_steps.MaskOp: _arithmetic(compute.mask),
     fragment_steps.ConvertOp: _arithmetic(convert),
+    sched.ExtractOp: _arithmetic(scalars.extract),
     sched.ShareOp: {"": Lowering(workspace.share, _GLOBAL, OpRole.NONE)},
     sched.GatherOp: {"": Lowering(workspace.gather, _GLOBAL, OpRole.GLOBAL_LOAD)},
     sched.SignalOp: {"": Lowering(workspace.signal, _GLOBAL, OpRole.SYNC)},

@@ -355,6 +355,11 @@ class Machine(Arithmetic):
     @abstractmethod
     def barrier(self, warpgroup: Warpgroup) -> None: ...
 
+    def global_barrier(self, warpgroup: Warpgroup) -> None:
+        """A barrier that also orders the warpgroup's accesses to global memory."""
+        for _ in range(1 + warpgroup.config.staggered):  # Half of the waves lag by one.
+            self.barrier(warpgroup)
+
     def proxy_fence(self, op: Operation) -> None:
         raise OpError(op, f"{self.target.name} has no engines to fence for; remove this op")
 
@@ -369,6 +374,17 @@ class Machine(Arithmetic):
     @abstractmethod
     def load_global(self, window: Window, place: Coordinate, size: int, mask: Index) -> SSAValue:
         """`size` bytes for each lane; zero where `mask` fails."""
+
+    @abstractmethod
+    def load_uniform(self, element: Window, size: int, inside: Index) -> Index:
+        """1, 2 or 4 bytes at the window's origin, zero-extended, or zero where `inside` fails.
+
+        The array is never written, and the result has arrived.
+        """
+
+    @abstractmethod
+    def from_first_lane(self, value: SSAValue) -> Index:
+        """The first lane's value, in a form that is known to be the same for all lanes."""
 
     @abstractmethod
     def store_global(

@@ -31,6 +31,7 @@ from lowpasses.builder.integers import Int, bounded, compare
 from lowpasses.builder.signs import Signs
 from lowpasses.sched.cursors import CursorFamilies
 from lowpasses.select.carried import Carrier
+from lowpasses.select.scalars import lookup
 from lowpasses.select.values import Array, Cursor, RegisterTile, SharedSlot, Step, Value, Warpgroup
 from lowpasses.select.vendors import machine_for
 
@@ -182,6 +183,10 @@ class Selector:
                 value = self._compare(op)
             case sched.SizeOp():
                 value = self.machine.size(self.array(op.array), op.axis.value.data)
+            case sched.LookupOp():
+                indices = [self.index(index) for index in op.indices]
+                signed = {n for n, index in enumerate(op.indices) if self._may_be_negative(index)}
+                value = lookup(self.machine, op, self.array(op.array), indices, signed)
             case sched.BlockIdOp():
                 launch, axis = self.machine.launch, op.axis.value.data
                 limit = None if launch.grid_axes[axis] else launch.grid[axis]
@@ -295,6 +300,8 @@ class Selector:
                 m.ring_step(op, self._cursor(op.cursor).advanced(op.offset.value.data), warpgroup)
             case sched.WaitOp():
                 self._wait(op)
+            case sched.BarrierOp(orders_global=True):
+                m.global_barrier(warpgroup)
             case sched.BarrierOp():
                 half = warpgroup.warp * 2 // warpgroup.config.warpgroup_warps
                 with m.when(op.group is None or equal(half, op.group)):

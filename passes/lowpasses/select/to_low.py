@@ -14,8 +14,8 @@ from lowdialect.abi import DYNAMIC, Abi, ArrayArgument, Call, GridAxis
 from lowdialect.diagnostics import OpError
 from lowdialect.records import read_record
 from lowdialect.sched.annotations import WAITS_DERIVED
-from lowdialect.sched.fragment_steps import WriteRegistersOp
 from lowdialect.sched.program import SchedProgram, programs
+from lowdialect.sched.steps import array_writers
 from lowdialect.sched.structure import Launch
 from lowdialect.spelling import READS_FENCED
 from lowpasses.sched.summary import summarise
@@ -77,9 +77,7 @@ def _resident_blocks(program: SchedProgram, launch: Launch) -> int:
 
 def _abi(selector: Selector) -> Abi:
     m, launch = selector.machine, selector.machine.launch
-    writers = sched.WriteOp, sched.CopyOutOp, WriteRegistersOp
-    stores = (op for op in m.program.body.walk() if isinstance(op, writers))
-    written = {value for op in stores for value in op.operands}
+    written = array_writers(m.program.op)
 
     def argument(value: BlockArgument) -> ArrayArgument:
         index = value.index

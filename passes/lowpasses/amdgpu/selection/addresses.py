@@ -82,6 +82,14 @@ def _joined(m: AmdMachine, words: list[SSAValue]) -> SSAValue:
     return m.shared(("concat", *words), words, lambda: low.ConcatOp(words))
 
 
+def word_around(m: AmdMachine, element: Window, size: int) -> tuple[SSAValue, Index]:
+    """The address of the aligned word that holds an element, and the element's first bit in it."""
+    lower, upper = _origin(m, element)
+    if size == 4:
+        return _joined(m, [lower, upper]), 0
+    return _joined(m, [m.compute("and", lower, -4), upper]), (Int(m, lower) & 3) * 8
+
+
 def _descriptor(m: AmdMachine, window: Window) -> SSAValue:
     """Each array has constants of its own, which then stay in its descriptor's registers."""
     row = m.rows["amdgpu.s_mov_b32"]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from xdsl.dialects.builtin import MemRefType, UnitAttr
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 
 from lowdialect import low, sched
 from lowdialect.algorithms.integers import Index, equal, round_up
@@ -18,7 +18,7 @@ from lowdialect.layout.shared import SharedTile
 from lowdialect.low.amdgpu.placed import chip_of
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.program import SchedProgram
-from lowdialect.targets.amdgpu.chips import VM, Feature
+from lowdialect.targets.amdgpu.chips import LGKM, VM, Feature
 from lowdialect.targets.amdgpu.coherence import invalidations
 from lowdialect.targets.target import Target
 from lowpasses.amdgpu.backend.insert_waits import MEMORY_ORDERED
@@ -28,7 +28,7 @@ from lowpasses.amdgpu.selection.atoms import atoms_of
 from lowpasses.amdgpu.selection.recompute import recompute_to_fit
 from lowpasses.amdgpu.selection.swizzles import swizzled
 from lowpasses.arrays import ArrayFacts
-from lowpasses.builder.integers import bounded, is_static, operand, split
+from lowpasses.builder.integers import Int, bounded, is_static, operand, split
 from lowpasses.select.values import Array, Warpgroup, Window
 
 _LDS_IMMEDIATES = 1 << 16
@@ -119,6 +119,16 @@ class AmdMachine(WaveArithmetic):
         else:
             self.scopes.add(low.FenceOp())
 
+    def global_barrier(self, warpgroup: Warpgroup) -> None:
+        """One wave's accesses reach an address in order, so a lone wave needs nothing more."""
+        has_several = warpgroup.config.warpgroup_warps > 1
+        if has_several:
+            for counter in dict.fromkeys((VM.name, self.chip.store_counter)):
+                self._wait_for(counter)
+        super().global_barrier(warpgroup)
+        if has_several and self.chip.has(Feature.PAIRED_UNITS):
+            self.emit(invalidations(self.chip)[-1])
+
     def hint(self, op: Operation) -> None:
         match op:
             case sched.SetPrioOp():
@@ -175,6 +185,24 @@ class AmdMachine(WaveArithmetic):
 
     def load_global(self, window: Window, place: Coordinate, size: int, mask: Index) -> SSAValue:
         return self._access("load", window, place, size, mask)[0]
+
+    def load_uniform(self, element: Window, size: int, inside: Index) -> Index:
+        """A scalar load, since waiting for a vector load would finish every prefetch before it."""
+        if is_static(inside, True):
+            return self._load_scalar(element, size)
+        with self.scopes.inside(Block(), hoisting=False) as load:
+            self.scopes.add(low.YieldOp(self.ssa(self._load_scalar(element, size))))
+        zero = Block([low.YieldOp(self.constant(0))])
+        branch = low.IfOp(self.ssa(inside), [self.WORD], Region(load), Region(zero))
+        return Int(self, self.scopes.add(branch).results[0])
+
+    def _load_scalar(self, element: Window, size: int) -> Index:
+        address, first_bit = addresses.word_around(self, element, size)
+        name = "s_load_dword_offset_only" if size == 4 else "s_load_dword.part"
+        word = Int(self, self.emit(name, address, offset=0)[0])
+        # Scalar loads finish out of order, so no later wait could count on `lgkm` past this one.
+        self._wait_for(LGKM.name)
+        return word if size == 4 else word >> first_bit & (1 << 8 * size) - 1
 
     def store_global(
         self, window: Window, place: Coordinate, value: SSAValue, size: int, mask: Index

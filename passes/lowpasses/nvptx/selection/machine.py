@@ -60,7 +60,7 @@ _FLOAT_ROWS = {
     "math.copysign": "copysign",
     "reciprocal": "rcp.approx.ftz",
 }
-_WIDTHS = {2: "u16", 4: "b32", 8: "v2.b32", 16: "v4.b32"}
+_WIDTHS = {1: "u8", 2: "u16", 4: "b32", 8: "v2.b32", 16: "v4.b32"}
 _NAMED_BARRIERS = 15
 
 
@@ -312,6 +312,9 @@ class NvptxMachine(Machine):
     def load_global(self, window: Window, place: Coordinate, size: int, mask: Index) -> SSAValue:
         address, offset = self.global_address(window, place)
         return self._access(f"ld.global.{_WIDTHS[size]}", [address], offset, mask)[0]
+
+    def load_uniform(self, element: Window, size: int, inside: Index) -> Index:
+        return self.from_first_lane(self.load_global(element, (0, 0), size, inside))
 
     def store_global(
         self, window: Window, place: Coordinate, value: SSAValue, size: int, mask: Index
