@@ -14,7 +14,7 @@ from lowdialect.diagnostics import OpError
 
 
 @irdl_op_definition
-class TransposeOp(IRDLOperation):
+class MemRefTransposeOp(IRDLOperation):
     """The same memory with its axes rearranged.
 
     `memref.transpose %a (i, j) -> (j, i) : memref<2x3xf32> to memref<3x2xf32, strided<[1, 3]>>`
@@ -89,7 +89,7 @@ def _with_syntax(kind: type[Operation], operands: int) -> type[Operation]:
 
 
 READERS: dict[str, type[Operation]] = {
-    TransposeOp.name: TransposeOp,
+    MemRefTransposeOp.name: MemRefTransposeOp,
     memref.CastOp.name: _with_syntax(memref.CastOp, operands=1),
     memref.CopyOp.name: _with_syntax(memref.CopyOp, operands=2),
 }

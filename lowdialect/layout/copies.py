@@ -62,5 +62,5 @@ class TiledCopy(NamedTuple):
         """The same for each of its vectors."""
         for (row, column), exists in self.blocks(thread):
             for line in range(self.lines):
-                down, right = self.layout.at(line=line)
-                yield (row + down, column + right), exists
+                rows, columns = self.layout.at(line=line)
+                yield (row + rows, column + columns), exists

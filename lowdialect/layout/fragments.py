@@ -25,10 +25,15 @@ def check_is_distributed(layout: Layout) -> None:
             raise Error(f"a fragment's layout has the inputs {', '.join(INPUTS)}, not {name}")
     steps = [step for _, digits in layout.inputs for step in digits.bits if any(step)]
     for step in steps:
-        if sum(at.bit_count() for at in step) > 1 or steps.count(step) > 1:
+        if sum(at.bit_count() for at in step) > 1:
             raise Error(
-                f"each bit of a fragment's layout needs its own power of two along one axis, or "
-                f"zeros; {list(step)} is not that"
+                "each bit of a fragment's layout steps by a power of two along one axis, or by "
+                f"[0, 0], but one steps by {list(step)}"
+            )
+        if steps.count(step) > 1:
+            raise Error(
+                f"two bits of a fragment's layout step by {list(step)}; for lanes or warps that "
+                "hold copies, use [0, 0]"
             )
     if layout.digits("lane").repeats:
         raise Error("the lanes of a fragment's layout are bits, not repeats")
@@ -83,7 +88,12 @@ def contiguous_registers(layout: Layout, axis: int | None) -> int:
 def filled(layout: Layout, shape: Vector, first: int) -> Layout:
     """Repeated in further registers to cover `shape`, along the axis `first` and then the other."""
     if any(side % block for side, block in zip(shape, layout.shape, strict=True)):
-        raise Error("needs a fragment in multiples of {}x{} here".format(*layout.shape))
+        covered = "{}x{}".format(*layout.shape)
+        asked = "{}x{}".format(*shape)
+        raise Error(
+            f"needs a fragment in multiples of {covered}, which its layout covers on these warps, "
+            f"not {asked}"
+        )
     for axis in (first, 1 - first):
         layout = layout.repeated("register", axis, shape[axis] // layout.shape[axis])
     return layout

@@ -23,8 +23,11 @@ _FMA_RUN = 4
 
 
 def mma_layouts_of(program: SchedProgram) -> MmaLayouts:
-    """What `acc`, `lhs` and `rhs` name in a kernel: those of the layouts of the target's first atom
-    that let a lane write neighbours, unless rows are reduced or converted."""
+    """The layouts that `acc`, `lhs` and `rhs` name in a kernel: those of the target's first atom.
+
+    MFMA and WMMA can compute the transposed product instead. That form is taken where it widens
+    the stores of a kernel that writes only column-major arrays and has none of `FRAGMENT_STEPS`.
+    """
     assert program.target is not None
     by_row, *others = program.target.mma_atoms[0].layouts
     ops = list(program.body.walk()) if others else []
@@ -39,8 +42,8 @@ def mma_layouts_of(program: SchedProgram) -> MmaLayouts:
 def _has_contiguous_columns(op: WriteOp) -> bool:
     assert isinstance(op.array.type, MemRefType)
     strides = op.array.type.get_strides() or ()
-    down, right = (strides[axis] for axis in op.options.axes or (-2, -1))
-    return down == 1 and right != 1
+    row_stride, column_stride = (strides[axis] for axis in op.options.axes or (-2, -1))
+    return row_stride == 1 and column_stride != 1
 
 
 def block_of(fragment: Fragment, mma: MmaLayouts) -> Layout:
@@ -61,19 +64,20 @@ def block_of(fragment: Fragment, mma: MmaLayouts) -> Layout:
 
 @lru_cache(maxsize=1024)
 def layout_of(fragment: Fragment, mma: MmaLayouts, warps: tuple[int, int]) -> Layout:
-    """An `Error` says what an op with this fragment needs, and leaves out the op's name."""
+    """A fragment's layout over a warpgroup. An `Error` is worded to follow the name of an op."""
     lanes = mma.acc.size("lane")
     if fragment.layout is not None and fragment.layout.size("lane") != lanes:
         raise Error(f"needs a layout of {lanes} lanes, not {fragment.layout.size('lane')}")
     if fragment.dtype not in ("f32", "f16", "bf16"):
         raise Error(f"needs a fragment of f32, f16 or bf16, not {fragment}")
-    layout = _dealt(fragment, mma, warps)
+    layout = _distributed(fragment, mma, warps)
     if layout.size("register") * bit_width(fragment.dtype) % 32:
-        raise Error(f"needs each lane's part of {fragment} to fill whole registers")
+        count = layout.size("register")
+        raise Error(f"needs {fragment} to fill whole registers, but each lane has {count} elements")
     return layout
 
 
-def _dealt(fragment: Fragment, mma: MmaLayouts, warps: tuple[int, int]) -> Layout:
+def _distributed(fragment: Fragment, mma: MmaLayouts, warps: tuple[int, int]) -> Layout:
     """Warps take a tile's blocks in turn along both axes, so that any strip is a fragment again."""
     shape = (fragment.rows, fragment.cols)
     warps_m, warps_n = warps

@@ -10,8 +10,13 @@ func.func private @hole(!sched.fragment<1x8xf32, layout<lane = [[0, 1], [0, 4]]>
 
 // -----
 
-// expected-error @below {{[1, 1] is not that}}
+// expected-error @below {{but one steps by [1, 1]}}
 func.func private @swizzled(!sched.fragment<2x2xf32, layout<lane = [[0, 1], [1, 1]]>>)
+
+// -----
+
+// expected-error @below {{two bits of a fragment's layout step by [0, 1]}}
+func.func private @twice(!sched.fragment<1x2xf32, layout<lane = [[0, 1], [0, 1]]>>)
 
 // -----
 

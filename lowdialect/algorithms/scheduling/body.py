@@ -30,7 +30,7 @@ class Arc(NamedTuple):
 
 
 @dataclass
-class Budget:
+class SearchBudget:
     """The steps that a search has left. Counting steps, not seconds, keeps results repeatable."""
 
     steps: int

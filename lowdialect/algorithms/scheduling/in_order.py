@@ -10,7 +10,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.algorithms.scheduling.body import SERIAL_UNITS, Body, Budget, duration, occupancy
+from lowdialect.algorithms.scheduling.body import (
+    SERIAL_UNITS,
+    Body,
+    SearchBudget,
+    duration,
+    occupancy,
+)
 
 _MEMORY_UNITS = (ResourceKind.LDS, ResourceKind.GLOBAL_MEM)
 _MEMORY_CLOCK = len(SERIAL_UNITS)
@@ -107,7 +113,7 @@ class Iteration:
 class ExactSearch:
     """Branch and bound over topological orders: least makespan, then least register peak."""
 
-    def __init__(self, iteration: Iteration, max_vgpr: int | None, budget: Budget) -> None:
+    def __init__(self, iteration: Iteration, max_vgpr: int | None, budget: SearchBudget) -> None:
         self.iteration = iteration
         self.max_vgpr = max_vgpr
         self.budget = budget

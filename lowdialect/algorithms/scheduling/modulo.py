@@ -10,7 +10,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from lowdialect.algorithms.scheduling.anchors import Anchoring
-from lowdialect.algorithms.scheduling.body import Arc, Body, Budget, occupancy, topological_order
+from lowdialect.algorithms.scheduling.body import (
+    Arc,
+    Body,
+    SearchBudget,
+    occupancy,
+    topological_order,
+)
 from lowdialect.algorithms.scheduling.lifetimes import (
     register_floor,
     register_peak,
@@ -47,7 +53,7 @@ class ModuloSearch:
     """The search for one body. `bound` is a proved least interval."""
 
     def __init__(
-        self, body: Body, max_vgpr: int | None, max_stages: int | None, budget: Budget
+        self, body: Body, max_vgpr: int | None, max_stages: int | None, budget: SearchBudget
     ) -> None:
         self.body = body
         self.max_vgpr = max_vgpr

@@ -24,7 +24,7 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from lowdialect.algorithms.scheduling.anchors import Anchoring
-from lowdialect.algorithms.scheduling.body import Arc, Budget
+from lowdialect.algorithms.scheduling.body import Arc, SearchBudget
 from lowdialect.algorithms.scheduling.model import ISSUE_PORT
 
 
@@ -64,7 +64,7 @@ class ModuloPlacement:
         soonest: Sequence[int],
         interval: int,
         policy: Policy,
-        budget: Budget,
+        budget: SearchBudget,
     ) -> None:
         self.holds = holds
         self.anchoring = anchoring

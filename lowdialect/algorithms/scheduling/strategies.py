@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from lowdialect.algorithms.op_desc import OpDesc
-from lowdialect.algorithms.scheduling.body import Body, Budget, duration
+from lowdialect.algorithms.scheduling.body import Body, SearchBudget, duration
 from lowdialect.algorithms.scheduling.in_order import ExactSearch, Iteration, Prefix
 from lowdialect.algorithms.scheduling.lifetimes import needed_slots
 from lowdialect.algorithms.scheduling.model import Buffer, Schedule
@@ -57,7 +57,7 @@ def schedule_ops(
         return _pipelined(body, max_vgpr, shared_bytes, max_stages, steps)
     iteration = Iteration(body, contention_penalty)
     steps = _EXACT_STEPS if budget is None else budget
-    return _in_order(iteration, strategy, max_vgpr, shared_bytes, Budget(steps))
+    return _in_order(iteration, strategy, max_vgpr, shared_bytes, SearchBudget(steps))
 
 
 def _modulo_steps(ops: int) -> int:
@@ -70,7 +70,7 @@ def _in_order(
     strategy: str,
     max_vgpr: int | None,
     shared_bytes: int | None,
-    budget: Budget,
+    budget: SearchBudget,
 ) -> Schedule:
     body = iteration.body
     bound = iteration.lower_bound()
@@ -186,14 +186,14 @@ def _pipelined(
 ) -> Schedule:
     least = {buffer.name: buffer.depth or body.least_slots(buffer) for buffer in body.buffers}
     _check_shared_bytes(body, least, shared_bytes)
-    search = stated = ModuloSearch(body, max_vgpr, max_stages, Budget(steps))
+    search = stated = ModuloSearch(body, max_vgpr, max_stages, SearchBudget(steps))
     pipeline = search.run()
     if (
         shared_bytes is not None
         and _shared_bytes(body, _slot_counts(body, pipeline)) > shared_bytes
     ):
         capped = _capped(body, _slot_counts(body, pipeline), shared_bytes)
-        search = ModuloSearch(capped, max_vgpr, max_stages, Budget(steps))
+        search = ModuloSearch(capped, max_vgpr, max_stages, SearchBudget(steps))
         pipeline = search.run()
     interval, registers, _, start = pipeline
     return Schedule(

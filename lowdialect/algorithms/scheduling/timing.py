@@ -6,13 +6,13 @@ least solution is a longest-path problem, and there is one unless some cycle has
 
 from collections.abc import Sequence
 
-from lowdialect.algorithms.scheduling.body import Arc, Budget
+from lowdialect.algorithms.scheduling.body import Arc, SearchBudget
 
 
 class Network:
     """Arcs between nodes. Naming `nodes` roughly in order of time makes solving quicker."""
 
-    def __init__(self, nodes: Sequence[int], arcs: Sequence[Arc], budget: Budget) -> None:
+    def __init__(self, nodes: Sequence[int], arcs: Sequence[Arc], budget: SearchBudget) -> None:
         self.nodes = nodes
         self.arcs = arcs
         self.budget = budget

@@ -19,7 +19,7 @@ from lowdialect.low.amdgpu.placed import span_of
 from lowdialect.low.amdgpu.timing import check_hazards, check_waits
 from lowdialect.low.functions import Definition
 from lowdialect.targets.amdgpu.chips import AGPR, EXEC, SCC, SGPR, VGPR, Chip
-from lowdialect.targets.amdgpu.issued import Issued, Span
+from lowdialect.targets.amdgpu.issued import Issued, RegisterSpan
 from lowdialect.targets.amdgpu.schema import Trait
 
 Code = Mapping[Operation, Issued]
@@ -71,7 +71,7 @@ def check_registers(function: Definition, code: Code | None = None) -> None:
                 )
 
 
-def _aliases(op: Operation) -> Iterator[tuple[Span, SSAValue]]:
+def _aliases(op: Operation) -> Iterator[tuple[RegisterSpan, SSAValue]]:
     """Values that `op` passes on without moving them, each after the place that it must have."""
     match op:
         case low.CopyOp() | low.MoveOp() | low.AssumeOp():
@@ -82,11 +82,14 @@ def _aliases(op: Operation) -> Iterator[tuple[Span, SSAValue]]:
             yield from ((span_of(op.results[r]), op.operands[o]) for r, o in op.ties.items())
         case low.SliceOp():
             whole = span_of(op.source)
-            yield Span(whole.kind, whole.first + op.start, span_of(op.result).units), op.result
+            yield (
+                RegisterSpan(whole.kind, whole.first + op.start, span_of(op.result).units),
+                op.result,
+            )
         case low.ConcatOp():
             kind, first, _ = span_of(op.result)
             for source in op.operands:
-                yield (part := Span(kind, first, span_of(source).units)), source
+                yield (part := RegisterSpan(kind, first, span_of(source).units)), source
                 first = part.end
 
 

@@ -12,7 +12,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.low.functions import Definition, LowFunction
 from lowdialect.low.storage import StorageLayout
 from lowdialect.targets.amdgpu.chips import AGPR, CHIPS, SGPR, VGPR, Chip
-from lowdialect.targets.amdgpu.issued import Issued, Span
+from lowdialect.targets.amdgpu.issued import Issued, RegisterSpan
 
 _ADDRESS_MOVES = {SGPR: "amdgpu.s_mov_b32", VGPR: "amdgpu.v_mov_b32"}
 
@@ -31,7 +31,7 @@ def is_placed(function: Definition) -> bool:
     return function.is_allocated and any(type.first is not None for type in types)
 
 
-def span_of(value: SSAValue) -> Span:
+def span_of(value: SSAValue) -> RegisterSpan:
     """A value's registers. A class of one register, such as `scc`, needs no `at`."""
     type = low.register_type(value)
     if type.first is None and type.kind in (SGPR, VGPR, AGPR):
@@ -39,7 +39,7 @@ def span_of(value: SSAValue) -> Span:
         assert op is not None
         name = f"%{value.name_hint}" if value.name_hint else "a value"
         raise OpError(op, f"{name} is a {type.spelling} with no register; place it with `at N`")
-    return Span(type.kind, type.first or 0, type.count)
+    return RegisterSpan(type.kind, type.first or 0, type.count)
 
 
 def instructions(function: Definition) -> dict[Operation, Issued]:

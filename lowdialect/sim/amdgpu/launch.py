@@ -16,7 +16,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.low.amdgpu import checks, placed
 from lowdialect.low.amdgpu.inputs import kernarg_layout, kernarg_size
 from lowdialect.sim.memory import GlobalBuffer
-from lowdialect.targets.amdgpu.issued import Issued, Span
+from lowdialect.targets.amdgpu.issued import Issued, RegisterSpan
 from lowdialect.targets.rows import Instruction
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Dispatch:
         self.is_placed = placed.is_placed(kernel)
         self.rows: dict[Operation, Instruction] = {}
         self.issued: dict[Operation, Issued] = {}
-        self.places: dict[SSAValue, tuple[Span, int]] = {}
+        self.places: dict[SSAValue, tuple[RegisterSpan, int]] = {}
         """Each value's registers, and the same as bits."""
         self.registers_used: Counter[str] = Counter()
         checks.check_conditions(kernel)

@@ -18,7 +18,7 @@ from lowdialect.sim.ordering import Fault, WaveEvent, label
 from lowdialect.sim.registers import Lanes, VirtualRegisters
 from lowdialect.targets.amdgpu.buffers import descriptor
 from lowdialect.targets.amdgpu.chips import AGPR, M0, SCC, SGPR, VGPR
-from lowdialect.targets.amdgpu.issued import Span
+from lowdialect.targets.amdgpu.issued import RegisterSpan
 from lowdialect.targets.amdgpu.schema import JUNK, WORD_MASK, integer
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class ValueFile(VirtualRegisters):
 
 
 class RegisterFile(VirtualRegisters):
-    """The physical registers of allocated code. A set of them is an int, as `Span.bits` gives."""
+    """The physical registers of allocated code. A set of them is an int: `RegisterSpan.bits`."""
 
     wave: Wavefront
 
@@ -93,7 +93,7 @@ class RegisterFile(VirtualRegisters):
         self._loads: dict[WaveEvent, int] = {}
         self._in_flight = 0
 
-    def _units(self, span: Span) -> Lanes:
+    def _units(self, span: RegisterSpan) -> Lanes:
         file = self._files[span.kind]
         return file[span.first] if span.units == 1 else file[span.first : span.end]
 
@@ -125,13 +125,13 @@ class RegisterFile(VirtualRegisters):
             self._loads[producer] = bits
             self._in_flight |= bits
 
-    def _check_written(self, span: Span) -> None:
+    def _check_written(self, span: RegisterSpan) -> None:
         blank = self._blank[span.kind][span.first : span.end] & self.wave.active
         for unit, lane in np.argwhere(blank)[:1].tolist():
-            register = Span(span.kind, span.first + unit)
+            register = RegisterSpan(span.kind, span.first + unit)
             raise self.wave.fault(f"reads lane {lane} of {register}, which nothing has written")
 
-    def _check_arrived(self, does: str, span: Span, behind: WaveEvent | None) -> None:
+    def _check_arrived(self, does: str, span: RegisterSpan, behind: WaveEvent | None) -> None:
         """An access that queues `behind` a load, in order, need not wait for it."""
         self._loads = {load: bits for load, bits in self._loads.items() if load.unfinished}
         self._in_flight = 0
@@ -141,7 +141,7 @@ class RegisterFile(VirtualRegisters):
             if bits & wanted and not (behind and self.wave.finishes_before(load, behind)):
                 raise self._in_flight_fault(does, span.among(bits), load)
 
-    def _in_flight_fault(self, does: str, span: Span, load: WaveEvent) -> Fault:
+    def _in_flight_fault(self, does: str, span: RegisterSpan, load: WaveEvent) -> Fault:
         assert load.counter is not None
         counter = self.wave.chip.counters[load.counter]
         wait = f"{counter.wait_immediate}({self.wave.count_covering(load)})"

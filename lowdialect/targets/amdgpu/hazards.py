@@ -30,13 +30,13 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from lowdialect.targets.amdgpu.chips import M0, Chip, Feature
-from lowdialect.targets.amdgpu.issued import SCALAR_BITS, VECTOR_BITS, Issued, Span
+from lowdialect.targets.amdgpu.issued import SCALAR_BITS, VECTOR_BITS, Issued, RegisterSpan
 from lowdialect.targets.amdgpu.schema import Trait
 
 WINDOW = 12
 """No hazard but the clause rule reaches over more wait states."""
 
-_M0_BITS = Span(M0).bits
+_M0_BITS = RegisterSpan(M0).bits
 _CYCLES_PER_PASS = 4
 _TRANSCENDENTAL_REACH = 5
 _VALU_RESULTS = 0xF000

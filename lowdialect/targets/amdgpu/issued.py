@@ -24,7 +24,7 @@ _FIRST_BIT = {SGPR: 0, M0: 128, SCC: 129, VCC: 130, EXEC: 131, VGPR: 256, AGPR: 
 _FIELD = re.compile(r"\{(\w+):?(\w*)\}")
 
 
-class Span(NamedTuple):
+class RegisterSpan(NamedTuple):
     """Consecutive physical registers of one class."""
 
     kind: str
@@ -40,9 +40,9 @@ class Span(NamedTuple):
         """These registers as a set, in which every register of a wave has its own bit."""
         return (1 << self.units) - 1 << _FIRST_BIT[self.kind] + self.first
 
-    def among(self, bits: int) -> Span:
+    def among(self, bits: int) -> RegisterSpan:
         """The first of these registers that is in the set `bits`."""
-        singles = (Span(self.kind, number) for number in range(self.first, self.end))
+        singles = (RegisterSpan(self.kind, number) for number in range(self.first, self.end))
         return next(single for single in singles if single.bits & bits)
 
     def __str__(self) -> str:
@@ -55,14 +55,14 @@ class Span(NamedTuple):
 class Issued:
     """A row, with the registers of its operands and results by name. Compared by identity.
 
-    `reads` and `writes` are sets of registers as `Span.bits` gives them, without implicit state.
+    `reads` and `writes` are sets of registers (`RegisterSpan.bits`), without implicit state.
     `origin` is whatever its maker wants to find again, such as the op.
     """
 
     def __init__(
         self,
         row: Instruction,
-        registers: Mapping[str, Span] = {},
+        registers: Mapping[str, RegisterSpan] = {},
         immediates: Mapping[str, int] = {},
         origin: Any = None,
     ) -> None:
@@ -121,5 +121,5 @@ def _union(sets: Iterable[int]) -> int:
     return total
 
 
-SCALAR_BITS = Span(SGPR, 0, 128).bits
-VECTOR_BITS = Span(VGPR, 0, 256).bits | Span(AGPR, 0, 256).bits
+SCALAR_BITS = RegisterSpan(SGPR, 0, 128).bits
+VECTOR_BITS = RegisterSpan(VGPR, 0, 256).bits | RegisterSpan(AGPR, 0, 256).bits

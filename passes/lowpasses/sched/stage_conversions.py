@@ -52,12 +52,14 @@ class _Stager:
 
     def run(self) -> None:
         ops = [op for op in self.role.body.walk() if isinstance(op, ConvertOp | ReduceOp)]
-        if ops:
-            self.setting = (mma_layouts_of(self.program), self.role.config.warps)
+        if not ops:
+            return
+        mma = mma_layouts_of(self.program)
+        warps = self.role.config.warps
         for op in ops:
             try:
-                old = unreduced_layout_of(fragment_of(op.source), *self.setting)
-                new = layout_of(op.fragment, *self.setting)
+                old = unreduced_layout_of(fragment_of(op.source), mma, warps)
+                new = layout_of(op.fragment, mma, warps)
             except Error as error:
                 raise OpError(op, f"{op.name} {error.message}") from None
             if isinstance(op, ReduceOp):
@@ -73,7 +75,10 @@ class _Stager:
         if op.fragment.use == "shares" or new.shape[axis] == warps:
             return
         if new.shape[axis] != 1:
-            raise OpError(op, f"{op.name} leaves one element of a line, or {warps}: one for a warp")
+            line = ("row", "column")[axis]
+            wanted = f"1 {line}" + f", or {warps} to keep each warp's result apart" * (warps > 1)
+            message = f"along axis {axis} gives {wanted}, not {new.shape[axis]}"
+            raise OpError(op, f"{op.name} {message}")
         partial = _stated(fragments.partial_results(old, axis))
         gathered = _stated(new.repeated("register", axis, warps))
         first = self.add(op, "in_warps", ReduceOp([op.source], [sched.FragmentType(partial)]))
@@ -84,19 +89,20 @@ class _Stager:
         self.replace(op, last)
 
     def round_trip(self, op: StepOp, value: SSAValue, dtype: str, result: Fragment) -> StepOp:
-        buffer = self.buffer(Tile(result.rows, result.cols, dtype))
+        buffer = self.buffer(Tile(result.rows, result.cols, dtype), op)
         zero = arith.ConstantOp(IntegerAttr(0, IndexType()))
         Rewriter.insert_op(zero, InsertPoint.at_start(self.role.body))
         types: Sequence[sched.FragmentType] = [sched.FragmentType(result)]
         self.add(op, "store", sched.StoreOp([value], [], [Access(buffer, writes=True)]))
         return self.add(op, "load", sched.LoadOp([zero.result] * 2, types, [Access(buffer)]))
 
-    def buffer(self, tile: Tile) -> str:
+    def buffer(self, tile: Tile, user: StepOp) -> str:
+        """The buffer for such tiles. It is located at its first user, for errors about its size."""
         if tile not in self.buffers:
             taken = {op.symbol for op in self.program.body.ops if isinstance(op, sched.BufferOp)}
             name = next(name for n in count() if (name := f"exchange{n}") not in taken)
             buffer = sched.BufferOp(name, tile, Storage(1, "team"))
-            buffer.location = self.role.op.location
+            buffer.location = user.location
             Rewriter.insert_op(buffer, InsertPoint.before(self.program.roles[0].op))
             self.buffers[tile] = name
         return self.buffers[tile]

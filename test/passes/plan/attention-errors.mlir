@@ -60,5 +60,5 @@ func.func @f(%q: memref<32x64xf16>) {
 // -----
 
 %part = sched.zero : !sched.fragment<64x1xf32, shares>
-// CHECK: attention-errors.mlir:{{[0-9]+}}:{{[0-9]+}}: error: {{.*}}not from `shares` to `acc`
+// CHECK: attention-errors.mlir:{{[0-9]+}}:{{[0-9]+}}: error: {{.*}}sched.broadcast cannot work on a `shares` fragment
 %wide = sched.broadcast(%part) : !sched.fragment<64x64xf32, acc>

@@ -6,7 +6,7 @@ import pytest
 
 from lowdialect.targets.amdgpu import hazards
 from lowdialect.targets.amdgpu.chips import CHIPS
-from lowdialect.targets.amdgpu.issued import Issued, Span
+from lowdialect.targets.amdgpu.issued import Issued, RegisterSpan
 from targets.amdgpu.snippets import TABLES
 
 MFMA, LONG_MFMA = "v_mfma_f32_16x16x16_f16", "v_mfma_f32_32x32x8_f16"
@@ -18,7 +18,9 @@ def instruction(processor, line):
     key, *words = line.split()
     row = TABLES[processor].rows[f"amdgpu.{key}"]
     registers = {
-        name: Span("amdgpu.m0" if w == "m0" else f"amdgpu.{w[0]}gpr", int(w[1:]), wanted.units)
+        name: RegisterSpan(
+            "amdgpu.m0" if w == "m0" else f"amdgpu.{w[0]}gpr", int(w[1:]), wanted.units
+        )
         for (name, wanted), w in zip({**row.results, **row.operands}.items(), words, strict=False)
     }
     return Issued(row, registers, {n: int(v, 0) for n, v in re.findall(r"(\w+)=(\w+)", line)})

@@ -7,7 +7,7 @@ import pytest
 
 from lowdialect.errors import Error
 from lowdialect.targets.amdgpu.chips import AGPR, CHIPS, SGPR, VGPR
-from lowdialect.targets.amdgpu.issued import Issued, Span
+from lowdialect.targets.amdgpu.issued import Issued, RegisterSpan
 from lowdialect.targets.amdgpu.sets import DESCRIPTOR_SETS
 from lowdialect.targets.sets import descriptor_set
 from lowpasses.amdgpu.emit.llvm_tools import TRIPLE, find_tool
@@ -23,7 +23,9 @@ def instance(row, extreme):
             kind = VGPR
         scalars += kind == SGPR
         first = {SGPR: 16 * index, VGPR: 16 * index + 160 * extreme, AGPR: 16 * index}.get(kind, 0)
-        registers[name] = registers[wanted.tied] if wanted.tied else Span(kind, first, wanted.units)
+        registers[name] = (
+            registers[wanted.tied] if wanted.tied else RegisterSpan(kind, first, wanted.units)
+        )
     pick = max if extreme else min
     immediates = {name: pick(i.choices or (i.low, i.high)) for name, i in row.immediates.items()}
     return Issued(row, registers, immediates)
@@ -58,7 +60,7 @@ def test_every_row_assembles(processor, wave_size):
 def test_every_dpp_pattern_has_the_encoding_that_it_is_known_by(processor, key):
     chip, row = CHIPS[processor], TABLES[processor].rows[f"amdgpu.v_mov_b32_{key}"]
     controls = sorted(row.immediates["dpp_ctrl"].choices)
-    registers = {"d": Span(VGPR, 1), "source": Span(VGPR, 2)}
+    registers = {"d": RegisterSpan(VGPR, 1), "source": RegisterSpan(VGPR, 2)}
     text = "\n".join(Issued(row, registers, {"dpp_ctrl": c}).spell(chip, 64) for c in controls)
     command = [find_tool("llvm-mc"), f"-triple={TRIPLE}", f"-mcpu={processor}", "-show-encoding"]
     output = subprocess.run(command, input=text, capture_output=True, text=True).stdout
