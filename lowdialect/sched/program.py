@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation
 
-from lowdialect.algorithms.op_desc import KOffsetKind, OpDesc, OpRole
+from lowdialect.algorithms.op_desc import Engine, KOffsetKind, OpDesc, OpRole
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error, suggest
 from lowdialect.sched.annotations import cursors_of, declared_accesses, desc_of, note
@@ -25,7 +25,7 @@ from lowdialect.sched.structure import (
     RoleOp,
     Storage,
 )
-from lowdialect.sched.sync import RingStepOp, SyncOp
+from lowdialect.sched.sync import CommitOp, RingStepOp, SyncOp
 from lowdialect.targets.atoms import MemorySpace
 from lowdialect.targets.chips import target_named
 from lowdialect.targets.target import Target
@@ -213,6 +213,29 @@ class SchedProgram:
             }
             for role in self.roles
         }
+
+    def bulk_copied(self, commit: CommitOp) -> list[str]:
+        """The buffers whose bytes a commit expects (`mbarrier.arrive.expect_tx`).
+
+        For each buffer, the innermost region around the commit that writes it decides. So one arm
+        of a branch may fill a slot by TMA and the other by `cp.async`, each with its own commit.
+        """
+        expected: dict[str, bool] = {}
+        block = commit.parent
+        role = next(role for role in self.roles if role.body.is_ancestor(commit))
+        while block is not None and role.body.is_ancestor(block):
+            expected = self._writes_in(block) | expected
+            block = block.parent_block()
+        return [name for name in self.ring(commit).config.buffers if expected.get(name)]
+
+    def _writes_in(self, block: Block) -> dict[str, bool]:
+        """Each buffer that a block writes, and whether a bulk copy is among those writes."""
+        is_bulk: dict[str, bool] = {}
+        for op in block.walk():
+            for name in (access.buffer for access in self.accesses(op) if access.writes):
+                engine = desc.engine if (desc := desc_of(op)) else Engine.NONE
+                is_bulk[name] = is_bulk.get(name, False) or engine is Engine.BULK_LOAD
+        return is_bulk
 
     def accesses(self, op: Operation) -> tuple[Access, ...]:
         declared = declared_accesses(op)

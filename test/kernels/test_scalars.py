@@ -1,5 +1,6 @@
 """Kernels that are steered by numbers from the caller and from memory, in the simulator."""
 
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -243,6 +244,22 @@ BY_TMA = """
 def test_two_roles_agree_on_the_bounds_that_they_look_up():
     kernel = grouped_products(BY_TMA)
     assert kernel.assembly.index("griddepcontrol.wait") < kernel.assembly.index("ld.global")
+    check_grouped_products(kernel)
+
+
+@pytest.mark.parametrize(("second", "expected"), [("cp_async", []), ("tma", [8192])])
+def test_each_arm_of_a_branch_commits_the_bytes_that_it_copies(second, expected):
+    kernel = grouped_products(f"""
+        %left = arith.subi %stop, %row : index
+        %whole = arith.cmpi sge, %left, %c64 : index
+        scf.if %whole {{
+          {BY_TMA}
+        }} else {{
+          sched.copy(%x[%row, %c0]) writes @a[%at] {{atom = "cp_async"}}
+          sched.copy(%w[%c0, %c0]) writes @b[%at] {{atom = "{second}"}}
+        }}""")
+    promised = re.findall(r"arrive\.expect_tx.*, (\d+);", kernel.assembly)
+    assert list(map(int, promised)) == [16384, *expected]
     check_grouped_products(kernel)
 
 

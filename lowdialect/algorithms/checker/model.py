@@ -266,8 +266,12 @@ class Take(RingStep):
     """An acquire or an await."""
 
 
+@dataclass(eq=False)
 class Give(RingStep):
     """A commit or a release."""
+
+    promised: Sequence[CheckedBuffer] = ()
+    """The buffers whose bulk copies a commit expects."""
 
 
 class Drain(RingStep):
@@ -312,10 +316,3 @@ class Role:
         """No wait tells apart two ops that are older than this."""
         waits = [each for each in self.code if isinstance(each, Wait)]
         return {q: max((w.pending for w in waits if w.queue is q), default=0) for q in Queue}
-
-    @cached_property
-    def bulk_copied(self) -> list[CheckedBuffer]:
-        """The buffers that it fills by bulk copies. Its commits promise the bytes of them all."""
-        work = (each for each in self.code if isinstance(each, WorkCommand))
-        copies = (each for each in work if each.engine is Engine.BULK_LOAD)
-        return list({access.buffer: None for each in copies for access in each.accesses})

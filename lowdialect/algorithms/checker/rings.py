@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from lowdialect.algorithms.checker.accesses import memory_of, missing_fence, needs_fence
+from lowdialect.algorithms.checker.accesses import missing_fence, needs_fence
 from lowdialect.algorithms.checker.linear import Linear
 from lowdialect.algorithms.checker.model import Drain, Give, Ring, Site, Take, Unsafe
 from lowdialect.algorithms.checker.state import Phase, Record, State
@@ -213,20 +213,26 @@ def arrive(state: State, warpgroup: WarpgroupState, arrival: Arrival) -> None:
 def _promised_copy(
     state: State, warpgroup: WarpgroupState, step: Give, position: int
 ) -> Site | None:
-    """A commit expects the bytes of all that its role copies into the ring. Returns one copy."""
-    copy = None
-    for buffer in (each for each in warpgroup.role.bulk_copied if each.ring is step.ring):
-        copies = [
-            record.event.work.site
-            for record in state.records.get(memory_of(buffer, warpgroup), ())
-            if record.position == position and record.event.warpgroup == warpgroup.index
-            if record.event.work.engine is Engine.BULK_LOAD
-        ]
-        if not copies:
+    """A commit must expect the bytes of just the bulk copies that were started. Returns one."""
+    copies = {
+        memory.buffer: record.event.work.site
+        for memory, records in state.records_in(step.ring)
+        for record in records
+        if record.position == position and record.event.warpgroup == warpgroup.index
+        if record.event.work.engine is Engine.BULK_LOAD
+    }
+    hint = "put the commit beside the copies; each arm of a branch needs its own"
+    for buffer in step.promised:
+        if buffer not in copies:
             promise = f"promises a bulk copy to @{buffer.name} at position {position}"
-            raise Unsafe(step.site, f"deadlock: {step.site.name} {promise}, but none was started")
-        copy = copy or copies[0]
-    return copy
+            message = f"deadlock: {step.site.name} {promise}, but none was started"
+            raise Unsafe(step.site, f"{message}; {hint}")
+    for buffer, copy in copies.items():
+        if buffer not in step.promised:
+            problem = f"does not expect the bytes that {copy.name} copies to @{buffer.name}"
+            message = f"commit before landing: {step.site.name} {problem}"
+            raise Unsafe(step.site, f"{message}; {hint}", (copy, f"{copy.name} is here"))
+    return copies[step.promised[0]] if step.promised else None
 
 
 def _forget(state: State, ring: Ring, position: int) -> None:

@@ -15,6 +15,8 @@ RING = 'sched.buffer @b {slots = 2}\nsched.ring @r {buffers = ["b"]}'
 FILL, USE = 'sched.op "fill" writes @b[%at] <tag = 0>', 'sched.op "use" reads @b[%at] <tag = 0>'
 BULK = FILL.replace(">", ", engine = bulk_load>")
 HERE = "  // here"
+FENCED = f"{FILL}\nsched.proxy_fence"
+EITHER = "%is_one = arith.cmpi eq, %n, %c1 : index\nscf.if %is_one {"
 
 
 def lines(*texts):
@@ -142,6 +144,21 @@ FAULTS = {
     "promises a bulk copy to @b at position 1, but none was started": kernel(
         RING,
         role(0, ring("acquire commit", BULK), ring("acquire commit", at="%at + 1", mark="commit")),
+    ),
+    "none was started; put the commit beside the copies; each arm of a branch needs": kernel(
+        RING,
+        role(0, ring("acquire commit", EITHER, BULK, "} else {", FENCED, "}", mark="commit")),
+        role(1, CONSUMER),
+    ),
+    "sched.commit does not expect the bytes that fill copies to @b": kernel(
+        RING,
+        role(
+            0,
+            ring("acquire", BULK, EITHER, ring("commit", mark="commit")),
+            ring("acquire commit", FENCED, at="%at + 1"),
+            lines("} else {", ring("commit"), "}"),
+        ),
+        role(1, CONSUMER),
     ),
     "may overwrite @b before use has read it; it needs a sched.proxy_fence": kernel(
         RING,

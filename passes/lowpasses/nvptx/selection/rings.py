@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block
 
 from lowdialect import sched
 from lowdialect.algorithms.integers import Index, equal
@@ -27,8 +26,6 @@ class _Ring(NamedTuple):
     address: Index
     slots: int
     reach: str
-    bulk_bytes: Mapping[Operation, int]
-    """For each role, what its bulk copies write to a slot. Its commit expects just those."""
     by_lanes: bool
     """Ordinary loads or stores touch the slots."""
 
@@ -68,10 +65,8 @@ class Rings:
     def _reserve(self, op: sched.RingOp) -> _Ring:
         program, ring_config = self.m.program, op.config
         slots = program.ring_slots(op)
-        sizes: dict[Operation, int] = {}
         by_lanes = False
         for role in program.roles:
-            bulk: set[str] = set()
             for step in (step for step in role.body.walk() if isinstance(step, StepOp)):
                 names = {access.buffer for access in step.accesses} & set(ring_config.buffers)
                 engine = self.m.atom(step).engine
@@ -79,13 +74,9 @@ class Rings:
                     raise OpError(step, "a role that starts bulk copies must have one warp")
                 if names and step.options.multicast and ring_config.reach != "cluster":
                     raise OpError(step, f'a multicast needs @{op.symbol} to have reach = "cluster"')
-                bulk |= names if engine is Engine.BULK_LOAD else set()
                 by_lanes |= bool(names) and engine is Engine.NONE
-            sizes[role.op] = sum(program.buffers[name].tile.bytes for name in bulk)
         address = self.m.reserve(op.symbol, 2 * slots * _BARRIER, _BARRIER)
-        return _Ring(
-            address, slots, ring_config.reach if self.blocks > 1 else "block", sizes, by_lanes
-        )
+        return _Ring(address, slots, ring_config.reach if self.blocks > 1 else "block", by_lanes)
 
     def _arrivals(self, op: sched.RingOp, *, producing: bool) -> int:
         from_all = not producing and op.config.reach in ("cluster", "broadcast")
@@ -124,7 +115,8 @@ class Rings:
 
     def _arrive(self, ring: _Ring, slot: Index, op: RingStepOp) -> None:
         full = op.PRODUCES
-        copied = sum(size for role, size in ring.bulk_bytes.items() if role.is_ancestor(op))
+        names = self.m.program.bulk_copied(op) if isinstance(op, sched.CommitOp) else []
+        copied = sum(self.m.program.buffers[name].tile.bytes for name in names)
         m, address, lanes, scope = self.m, ring.address, self.m.elected, ""
         if ring.by_lanes:
             m.emit("bar.warp.sync")
@@ -135,7 +127,7 @@ class Rings:
             scope = ".publish" if ring.reach == "broadcast" else ".cluster"
         base, offset = split(address + ring.offset(slot, full=full))
         with m.when(lanes):
-            if full and copied:
+            if copied:
                 m.emit(f"mbarrier.arrive.expect_tx{scope}", base, bytes=copied, offset=offset)
             else:
                 m.emit(f"mbarrier.arrive{scope}", base, offset=offset)

@@ -278,7 +278,11 @@ class _RoleReader:
             position = self._values.number(op.cursor).shifted(op.offset.value.data)
             if isinstance(op, sched.DrainOp):
                 return model.Drain(site, ring, position, producing=True)
-            kind = model.Take if isinstance(op, sched.AcquireOp | sched.AwaitOp) else model.Give
+            if isinstance(op, sched.CommitOp):
+                names = self._whole.program.bulk_copied(op)
+                promised = [self._whole.memories.buffers[name] for name in names]
+                return model.Give(site, ring, position, producing=True, promised=promised)
+            kind = model.Give if isinstance(op, sched.ReleaseOp) else model.Take
             return kind(site, ring, position, op.PRODUCES)
         if isinstance(op, sched.WaitOp):
             return model.Wait(site, op.queue, op.pending.value.data)
