@@ -19,11 +19,15 @@ _MOST_CHOICES = 4
 
 
 class Source(NamedTuple):
+    """Where the old layout holds an element."""
+
     register: int
     lane: int
 
 
 class Moves(NamedTuple):
+    """The register moves and shuffles of one layout conversion."""
+
     sources: tuple[Source, ...]
     """For each new register, where lane 0 finds its element."""
     by_lane: Layout
@@ -38,7 +42,7 @@ class Moves(NamedTuple):
 
 @lru_cache(maxsize=256)
 def moves_between(old: Layout, new: Layout) -> Moves | None:
-    """None if the tile must go through shared memory."""
+    """The moves from `old` to `new`, or None if the tile must go through shared memory."""
     holder = old.inverse
     if not _stays_in_warps(old, new):
         return None

@@ -15,8 +15,9 @@ _WRITING_TOGETHER = 8
 
 
 class TiledCopy(NamedTuple):
-    """Threads take the tile's blocks in turn. A block is one vector from each of a few lines.
+    """Which thread copies which vectors of a tile, as in CuTe's `TiledCopy`.
 
+    Threads take the tile's blocks in turn. A block is one vector from each of a few lines.
     The threads need not divide the blocks of a line, so `layout` numbers blocks and not threads.
     """
 

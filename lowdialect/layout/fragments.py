@@ -44,7 +44,7 @@ def check_is_distributed(layout: Layout) -> None:
 
 @lru_cache(maxsize=1024)
 def offsets(layout: Layout) -> tuple[Vector, ...]:
-    """Of each register's element, from the origin of its lane."""
+    """The row and column of each register's element, from the origin of its lane."""
     return tuple(layout.at(register=number) for number in range(layout.size("register")))
 
 
@@ -116,7 +116,7 @@ def coalesced(shape: Vector, vector: int, lanes: int, warps: int) -> Layout:
 
 
 def mapped(layout: Layout, function: Callable[[Vector], Vector]) -> Layout:
-    """With each step changed. Registers whose step becomes zero are dropped."""
+    """The layout with each step changed. Registers whose step becomes zero are dropped."""
     inputs = {}
     for name, (bits, repeats) in layout.inputs:
         steps = list(map(function, bits))

@@ -10,7 +10,7 @@ Register 2 of lane 5 holds (8, 0) ^ (0, 2) ^ (1, 0), which is row 9, column 2. A
 that two lanes hold the same element. A step along both axes is a swizzle.
 
 Bits alone cannot make 192 columns or three warps. So above its bits an input may have *repeats*:
-digits of any radix, whose steps are added. They move the whole power-of-two *atom* that bits span.
+digits of any radix, whose steps are added. They move the whole power-of-two tile that bits span.
 """
 
 from __future__ import annotations
@@ -35,6 +35,8 @@ COLUMN = 1
 
 
 class Repeat(NamedTuple):
+    """A digit of radix `times`, each unit of which adds `step`: a mode of a CuTe layout."""
+
     times: int
     step: Vector
 
@@ -63,12 +65,14 @@ class Digits(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
+    """A linear layout: for each named input, the step of each of its bits, and then its repeats."""
+
     inputs: tuple[tuple[str, Digits], ...] = ()
     outputs: tuple[str, ...] = ("row", "column")
 
     @staticmethod
     def of(inputs: Mapping[str, Digits], outputs: Sequence[str] = ("row", "column")) -> Layout:
-        """In a normal form, so that layouts which are one map are equal."""
+        """A layout in normal form, so that layouts which are one map are equal."""
         digits = {name: _merged(inputs[name]) for name in inputs}
         while promoted := _promoted(digits, len(outputs)):
             digits |= promoted
@@ -90,16 +94,16 @@ class Layout:
         return self.digits(name).size
 
     @cached_property
-    def atom(self) -> Vector:
+    def bit_shape(self) -> Vector:
         """The power-of-two extents within which the bits move."""
-        return _atom(dict(self.inputs).values(), len(self.outputs))
+        return _bit_shape(dict(self.inputs).values(), len(self.outputs))
 
     @cached_property
     def shape(self) -> Vector:
         repeats = [repeat for _, digits in self.inputs for repeat in digits.repeats]
         return tuple(
             max([extent, *(times * step[axis] for times, step in repeats)])
-            for axis, extent in enumerate(self.atom)
+            for axis, extent in enumerate(self.bit_shape)
         )
 
     def __call__(self, **inputs: Index) -> tuple[Index, ...]:
@@ -124,7 +128,7 @@ class Layout:
         return [Formula(fields(a, of_bits=True), fields(a, of_bits=False)) for a in axes]
 
     def only(self, *names: str) -> Layout:
-        """With the other inputs held at 0."""
+        """This layout with the other inputs held at 0."""
         return Layout(tuple(pair for pair in self.inputs if pair[0] in names), self.outputs)
 
     def repeated(self, name: str, axis: int | None, times: int) -> Layout:
@@ -200,8 +204,10 @@ class Layout:
                     repeats.append((digit, origin))
         solved = _solved(bits)
         inverted = {}
-        for axis, (name, extent) in enumerate(zip(self.outputs, self.atom, strict=True)):
-            units = [_unit(axis, 1 << bit, self.atom) for bit in range(extent.bit_length() - 1)]
+        for axis, (name, extent) in enumerate(zip(self.outputs, self.bit_shape, strict=True)):
+            units = [
+                _unit(axis, 1 << bit, self.bit_shape) for bit in range(extent.bit_length() - 1)
+            ]
             for unit in (unit for unit in units if unit not in solved):
                 raise Error(f"nothing in the layout {self} holds the element {list(unit)}")
             outside = self._inverse_repeats(axis, repeats)
@@ -211,10 +217,10 @@ class Layout:
     def _inverse_repeats(
         self, axis: int, repeats: Sequence[tuple[Repeat, Vector]]
     ) -> Iterator[Repeat]:
-        extent = self.atom[axis]
+        extent = self.bit_shape[axis]
         along = (pair for pair in repeats if pair[0].step[axis])
         for (times, step), origin in sorted(along, key=lambda pair: pair[0].step[axis]):
-            if step != (wanted := _unit(axis, extent, self.atom)):
+            if step != (wanted := _unit(axis, extent, self.bit_shape)):
                 raise Error(f"a repeat of {self} steps by {list(step)}, not by {list(wanted)}")
             yield Repeat(times, origin)
             extent *= times
@@ -232,7 +238,7 @@ def _xor(a: Vector, b: Vector) -> Vector:
     return tuple(map(xor, a, b))
 
 
-def _atom(inputs: Iterable[Digits], rank: int) -> Vector:
+def _bit_shape(inputs: Iterable[Digits], rank: int) -> Vector:
     steps = [step for digits in inputs for step in digits.bits]
     return tuple(1 << max((s[a] for s in steps), default=0).bit_length() for a in range(rank))
 
@@ -248,9 +254,12 @@ def _merged(digits: Digits) -> Digits:
 
 
 def _promoted(inputs: Mapping[str, Digits], rank: int) -> dict[str, Digits]:
-    """An input whose lowest repeat can give up a bit, which doubles the atom or stays put."""
-    atom = _atom(inputs.values(), rank)
-    steps = [(0,) * rank, *(_unit(axis, extent, atom) for axis, extent in enumerate(atom))]
+    """An input whose lowest repeat can give up a bit, which doubles `bit_shape` or stays put."""
+    bit_shape = _bit_shape(inputs.values(), rank)
+    steps = [
+        (0,) * rank,
+        *(_unit(axis, extent, bit_shape) for axis, extent in enumerate(bit_shape)),
+    ]
     for name, (bits, repeats) in inputs.items():
         if repeats and repeats[0].times % 2 == 0 and repeats[0].step in steps:
             times, step = repeats[0]

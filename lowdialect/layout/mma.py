@@ -17,7 +17,7 @@ def columns(*steps: int) -> list[Vector]:
 
 
 class MmaLayouts(NamedTuple):
-    """An `lhs` is M x K, and an `rhs` is N x K."""
+    """The fragment layouts of one MMA instruction. An `lhs` is M x K, and an `rhs` is N x K."""
 
     acc: Layout
     lhs: Layout

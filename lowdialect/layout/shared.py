@@ -24,8 +24,11 @@ _TMA_BANK_ROW = 128
 
 @dataclass(frozen=True)
 class SharedTile:
-    """The tile is `lines` runs of contiguous elements. They are cut into panels `width` bytes wide,
-    which lie one after another, as TMA writes them and wgmma reads them."""
+    """A tile's layout in shared memory, with its swizzle.
+
+    Its `lines` are its rows, or its columns if it is column-major. They are cut into panels `width`
+    bytes wide, which lie one after another, as TMA writes them and wgmma reads them.
+    """
 
     rows: int
     cols: int

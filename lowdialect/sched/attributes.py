@@ -204,6 +204,8 @@ _BLOCKED_USES = ("acc", "lhs", "rhs")
 
 @dataclass(frozen=True)
 class Tile:
+    """A tile's shape and element type."""
+
     rows: int
     cols: int
     dtype: str
@@ -294,6 +296,8 @@ def parse_layout(parser: AttrParser) -> Layout:
 
 @dataclass(frozen=True)
 class Fragment(Tile):
+    """A tile in registers: what a `!sched.fragment` type says."""
+
     use: Use
     layout: Layout | None = None
     """All of it if the use is `stated`. For `acc`, `lhs` and `rhs`, one warp's block."""

@@ -27,22 +27,22 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Shape:
-    """One MFMA or WMMA shape: `size` x `depth` by `depth` x `size`, over `lanes` lanes."""
+    """One MFMA or WMMA shape: `size` x `k` by `k` x `size`, over `lanes` lanes."""
 
     unit: Trait
     size: int
-    depth: int
+    k: int
     cycles: int
     lanes: int = 64
 
     @property
     def name(self) -> str:
-        return f"v_{self.unit}_f32_{self.size}x{self.size}x{self.depth}"
+        return f"v_{self.unit}_f32_{self.size}x{self.size}x{self.k}"
 
     @property
     def operand_items(self) -> int:
         """Each group of `size` lanes holds all of K for a WMMA, and its share for an MFMA."""
-        return self.depth if self.unit is Trait.WMMA else self.depth * self.size // self.lanes
+        return self.k if self.unit is Trait.WMMA else self.k * self.size // self.lanes
 
     @property
     def result_items(self) -> int:
@@ -50,7 +50,7 @@ class Shape:
 
     def operand_element(self, lane: Any, item: Any) -> tuple[Any, Any]:
         """The row of A (or column of B), and the k, of a lane's item."""
-        return lane % self.size, (lane // self.size * self.operand_items + item) % self.depth
+        return lane % self.size, (lane // self.size * self.operand_items + item) % self.k
 
     def result_element(self, lane: Any, item: Any) -> tuple[Any, Any]:
         """The row and column of a lane's item of C or D."""
@@ -70,7 +70,7 @@ class Shape:
         if self.unit is Trait.WMMA:
             _check_repeated(wave, "A", a)
             _check_repeated(wave, "B", b)
-        lhs, rhs_rows = np.empty((2, self.size, self.depth), np.float32)
+        lhs, rhs_rows = np.empty((2, self.size, self.k), np.float32)
         lhs[self._operand_places] = unpack(a, dtype)
         rhs_rows[self._operand_places] = unpack(b, dtype)
         product = (lhs @ rhs_rows.T)[self._result_places]

@@ -50,11 +50,11 @@ def _check_registers(program: SchedProgram, role: RoleView) -> None:
 
     def check(op: Operation, live: Sequence[SSAValue]) -> None:
         if (total := sum(sizes[value] for value in live)) > budget:
-            makers = sorted({name_of(v.owner) for v in live if isinstance(v.owner, Operation)})
+            producers = sorted({name_of(v.owner) for v in live if isinstance(v.owner, Operation)})
             raise OpError(
                 op,
-                f"{total} registers are live at {name_of(op)}, from {', '.join(makers)}, but the "
-                f"budget is {budget}; use results sooner, or shrink the tile",
+                f"{total} registers are live at {name_of(op)}, from {', '.join(producers)}, but "
+                f"the budget is {budget}; use results sooner, or shrink the tile",
             )
 
     def walk_back(block: Block, live: dict[SSAValue, None]) -> None:

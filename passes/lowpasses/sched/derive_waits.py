@@ -38,7 +38,7 @@ class DeriveWaitsPass(ModulePass):
 
 
 def _engines_overwrite_reads(program: SchedProgram) -> bool:
-    """Whether threads read a buffer that an engine writes."""
+    """Whether threads read a buffer that the async proxy (TMA) writes."""
     read: set[str] = set()
     written: set[str] = set()
     for op in program.body.walk():

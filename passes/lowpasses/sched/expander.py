@@ -134,8 +134,8 @@ class _Expansion:
 
     def made_in(self, value: SSAValue, iteration: int) -> int:
         """The pass in which the last scheduled op that this value needs runs."""
-        makers = self.loop.makers([value]).items()
-        return max((iteration - back + self.stage_of[op] for op, back in makers), default=_LONG_AGO)
+        found = self.loop.producers_of([value]).items()
+        return max((iteration - back + self.stage_of[op] for op, back in found), default=_LONG_AGO)
 
     def cursor_step(self, value: SSAValue) -> int | None:
         return self.loop.step_of(value) if isinstance(value.type, CursorType) else None

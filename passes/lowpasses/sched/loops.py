@@ -202,7 +202,7 @@ class Loop:
             readers=sorted({use.op for use in uses if not use.writes}),
         )
 
-    def makers(self, values: Iterable[SSAValue]) -> dict[Operation, int]:
+    def producers_of(self, values: Iterable[SSAValue]) -> dict[Operation, int]:
         """The scheduled ops that `values` come from, each with the fewest iterations back."""
         found: dict[Operation, int] = {}
         pending = deque((value, 0) for value in values)
@@ -223,7 +223,7 @@ class Loop:
     def _value_edges(self) -> Iterator[Edge]:
         for consumer, op in enumerate(self.ops):
             used = (value for inner in op.walk() for value in inner.operands)
-            for maker, distance in self.makers(used).items():
+            for maker, distance in self.producers_of(used).items():
                 producer = self.index[maker]
                 latency = self._latency(producer, consumer)
                 registers = self.descs[producer].vgpr_def
@@ -297,7 +297,7 @@ class Loop:
                     yield Edge(first.op, then.op, _kind(first, then), distance, 0)
 
     def _slots(self, buffer: str | RingOp) -> int | None:
-        """None if no slot is ever used again."""
+        """The slots of a buffer or a ring, or None if no slot is ever used again."""
         if isinstance(buffer, RingOp):
             return buffer.config.slots
         return self.program.storage(buffer).slots if buffer in self.program.buffers else None

@@ -72,8 +72,8 @@ class OrderPass(ModulePass):
 
 def _invariant_registers(loop: Loop) -> int:
     """Those of the results that are made before the loop and used throughout it."""
-    makers = {value.owner for op in loop.body.ops for value in op.operands}
-    outside = (op for op in makers if isinstance(op, Operation) and op.parent is not loop.body)
+    producers = {value.owner for op in loop.body.ops for value in op.operands}
+    outside = (op for op in producers if isinstance(op, Operation) and op.parent is not loop.body)
     return sum(desc.vgpr_def for op in outside if (desc := marks.desc_of(op)))
 
 

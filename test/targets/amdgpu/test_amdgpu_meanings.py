@@ -154,7 +154,7 @@ def test_a_multiply_follows_amds_layouts(shape, in_a, in_d, dtype):
     processor, key = "gfx1100" if shape.lanes == 32 else "gfx950", f"{shape.name}_{dtype}"
     row = TABLES[processor].rows[f"amdgpu.{key}"]
     random = np.random.default_rng(1)
-    a, b_rows = random.integers(-8, 8, (2, shape.size, shape.depth))
+    a, b_rows = random.integers(-8, 8, (2, shape.size, shape.k))
     c = random.integers(-99, 99, (shape.size, shape.size))
     operand_places = np.indices((shape.lanes, 2 * row.operands["a"].units))
     result_places = np.indices((shape.lanes, row.results["d"].units))

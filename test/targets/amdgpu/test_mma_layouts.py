@@ -36,7 +36,7 @@ def test_each_result_sums_its_own_row_and_column_over_all_of_k(target, chained):
         for lane, item in product(range(shape.lanes), range(shape.result_items)):
             i, j = shape.result_element(lane, item)
             row, column = d.at(lane=lane, register=item)
-            terms = [(x[i, k], y[j, k]) for x, y in steps for k in range(shape.depth)]
+            terms = [(x[i, k], y[j, k]) for x, y in steps for k in range(shape.k)]
             assert sorted(terms) == [((row, k), (column, k)) for k in range(a.shape[COLUMN])]
 
 
