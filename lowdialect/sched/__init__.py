@@ -12,7 +12,15 @@ from lowdialect.sched.attributes import (
     Tile,
     TileAttr,
 )
-from lowdialect.sched.compute_steps import MapOp, MapYieldOp, MmaOp, SliceFragmentOp, ZeroOp
+from lowdialect.sched.compute_steps import (
+    MapIfOp,
+    MapOp,
+    MapYieldOp,
+    MmaOp,
+    PositionOp,
+    SliceFragmentOp,
+    ZeroOp,
+)
 from lowdialect.sched.fragment_steps import FRAGMENT_STEPS, ExtractOp, ReadOperandOp
 from lowdialect.sched.grid_steps import (
     AwaitSignalsOp,
@@ -26,6 +34,7 @@ from lowdialect.sched.grid_steps import (
 )
 from lowdialect.sched.indices import AdvanceOp, BlockIdOp, CursorOp, LookupOp, SizeOp, TeamIdOp
 from lowdialect.sched.memory_steps import CopyInOp, CopyOutOp, LoadOp, ReadOp, StoreOp, WriteOp
+from lowdialect.sched.part_steps import CopyPartOp, ReadPartOp, WritePartOp
 from lowdialect.sched.steps import BareOp
 from lowdialect.sched.structure import (
     BufferOp,
@@ -70,6 +79,7 @@ __all__ = [
     "CommitOp",
     "CopyInOp",
     "CopyOutOp",
+    "CopyPartOp",
     "CostOp",
     "Crew",
     "CursorOp",
@@ -86,14 +96,17 @@ __all__ = [
     "Launch",
     "LoadOp",
     "LookupOp",
+    "MapIfOp",
     "MapOp",
     "MapYieldOp",
     "MmaOp",
     "PollSignalsOp",
     "PollTeamSignalsOp",
+    "PositionOp",
     "ProxyFenceOp",
     "ReadOp",
     "ReadOperandOp",
+    "ReadPartOp",
     "ReleaseOp",
     "RingOp",
     "RoleConfig",
@@ -113,6 +126,7 @@ __all__ = [
     "TileAttr",
     "WaitOp",
     "WriteOp",
+    "WritePartOp",
     "ZeroOp",
 ]
 
@@ -135,6 +149,8 @@ Sched = Dialect(
         GatherOp,
         LoadOp,
         MapOp,
+        MapIfOp,
+        PositionOp,
         MmaOp,
         ReadOp,
         ShareOp,
@@ -146,6 +162,9 @@ Sched = Dialect(
         WriteOp,
         MapYieldOp,
         ZeroOp,
+        CopyPartOp,
+        ReadPartOp,
+        WritePartOp,
         *FRAGMENT_STEPS,
         BufferOp,
         CostOp,

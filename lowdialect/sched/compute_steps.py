@@ -1,22 +1,25 @@
-"""Ops that compute on accumulators: the matrix multiply and elementwise maps."""
+"""Ops that compute on fragments: the matrix multiply and elementwise maps."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
-from xdsl.dialects.builtin import IndexType
+from xdsl.dialects.builtin import I64, AnyFloat, IndexType, IntegerAttr, f32, i1, i32, i64
 from xdsl.dialects.utils import AbstractYieldOperation
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
-    AtLeast,
-    RangeOf,
+    IRDLOperation,
     base,
+    eq,
     irdl_op_definition,
     operand_def,
+    prop_def,
     region_def,
     result_def,
     traits_def,
     var_operand_def,
 )
-from xdsl.traits import IsTerminator, Pure
+from xdsl.traits import HasParent, IsTerminator, Pure
 
 from lowdialect.diagnostics import OpError
 from lowdialect.sched.attributes import CursorType, FragmentType
@@ -80,9 +83,50 @@ class SliceFragmentOp(StepOp):
     traits = traits_def(Pure())
 
 
+_MAP_INPUT = base(FragmentType) | base(IndexType) | eq(i1) | eq(f32)
+
+
+class ElementwiseOp(StepOp):
+    """What `sched.map` and `sched.map_if` share: a region that runs on each element."""
+
+    result = result_def(FragmentType)
+
+    body = region_def("single_block")
+
+    def verify_region(self, inputs: Sequence[SSAValue]) -> None:
+        tiles = [value.type.data for value in inputs if isinstance(value.type, FragmentType)]
+        if any(isinstance(value.type, FragmentType) for value in inputs[len(tiles) :]):
+            raise self.misuse("its fragments come before its scalars")
+        if any(replace(tile, dtype=self.fragment.dtype) != self.fragment for tile in tiles):
+            raise OpError(
+                self, f"the fragments of {self.name} must all have its result's shape and layout"
+            )
+        block = self.body.block
+        last = block.last_op
+        yields_one = isinstance(last, MapYieldOp) and len(last.operands) == 1
+        if last is None or len(block.args) != len(inputs) or not yields_one:
+            raise OpError(self, "the region takes an element of each operand, and yields one")
+        outer = (*inputs, self.result)
+        for value, element in zip(outer, (*block.args, *last.operands), strict=True):
+            wanted = _element_type(value)
+            are_floats = not wanted.startswith("i") and isinstance(element.type, AnyFloat)
+            if str(element.type) != wanted and not are_floats:
+                raise OpError(self, f"an element of {value.type} is {wanted}, not {element.type}")
+
+
+def _element_type(value: SSAValue) -> str:
+    if isinstance(value.type, FragmentType):
+        return value.type.data.dtype
+    return "i32" if isinstance(value.type, IndexType) else str(value.type)
+
+
 @irdl_op_definition
-class MapOp(StepOp):
-    """An elementwise op: applies its region of `arith` and `math` ops to some `acc` fragments."""
+class MapOp(ElementwiseOp):
+    """An elementwise op: applies its region of `arith` and `math` ops to fragments of f32 or i32.
+
+    Scalars may follow the fragments: an `i1`, an `f32` argument of the kernel, or an `index`, which
+    arrives as an i32.
+    """
 
     name = "sched.map"
     USAGE: ClassVar[str] = (
@@ -90,24 +134,65 @@ class MapOp(StepOp):
     )
     TAG: ClassVar[int] = 5
 
-    tiles = var_operand_def(RangeOf(base(FragmentType)).of_length(AtLeast(1)))
-    result = result_def(FragmentType)
-
-    body = region_def("single_block")
+    inputs = var_operand_def(_MAP_INPUT)
 
     def verify_(self) -> None:
         super().verify_()
-        if any(value.type != self.result.type for value in self.tiles):
-            raise OpError(self, "the fragments of sched.map must all have its result's type")
-        last = self.body.block.last_op
-        yields_one = isinstance(last, MapYieldOp) and len(last.operands) == 1
-        if len(self.body.block.args) != len(self.tiles) or not yields_one:
-            raise OpError(self, "the region takes an element of each fragment, and yields one")
+        self.verify_region(self.inputs)
+
+
+@irdl_op_definition
+class MapIfOp(ElementwiseOp):
+    """A `sched.map` where a condition holds, and else its first fragment, for the cost of a branch.
+
+    The condition is the same for all threads.
+    """
+
+    name = "sched.map_if"
+    USAGE: ClassVar[str] = (
+        "%y = sched.map_if(%condition, %x) : !sched.fragment<...> {^bb0(%e: f32): ...}"
+    )
+    TAG: ClassVar[int] = 21
+
+    condition = operand_def(i1)
+    source = operand_def(FragmentType)
+    others = var_operand_def(_MAP_INPUT)
+
+    def verify_(self) -> None:
+        super().verify_()
+        if self.source.type != self.result.type:
+            raise OpError(self, "the first fragment of sched.map_if must have its result's type")
+        self.verify_region((self.source, *self.others))
+
+
+@irdl_op_definition
+class PositionOp(IRDLOperation):
+    """In a map's region, the element's row (axis 0) or column (axis 1) in the fragment.
+
+    Sums of positions and scalars are taken not to overflow, so that comparing two of them costs one
+    instruction for each element.
+    """
+
+    name = "sched.position"
+
+    axis = prop_def(IntegerAttr[I64])
+    result = result_def(i32)
+
+    assembly_format = "$axis attr-dict `:` type($result)"
+
+    traits = traits_def(Pure(), HasParent(MapOp, MapIfOp))
+
+    def __init__(self, axis: int) -> None:
+        super().__init__(result_types=[i32], properties={"axis": IntegerAttr(axis, i64)})
+
+    def verify_(self) -> None:
+        if (axis := self.axis.value.data) not in (0, 1):
+            raise OpError(self, f"a fragment has the axes 0 and 1, not {axis}")
 
 
 @irdl_op_definition
 class MapYieldOp(AbstractYieldOperation[Attribute]):
-    """Ends the region of `sched.map`."""
+    """Ends the region of `sched.map` or `sched.map_if`."""
 
     name = "sched.yield"
 

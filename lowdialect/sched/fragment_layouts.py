@@ -52,7 +52,7 @@ def block_of(fragment: Fragment, mma: MmaLayouts) -> Layout:
         return fragment.layout
     if fragment.use == "acc":
         return mma.acc
-    if fragment.dtype != "f32":
+    if bit_width(fragment.dtype) != 32:
         return mma.lhs if fragment.use == "lhs" else mma.rhs
     # Scalar multiply-adds: a lane needs all of K, for the rows that its accumulator has.
     by_rows = mma.acc if fragment.use == "lhs" else fragments.transposed(mma.acc)
@@ -68,8 +68,8 @@ def layout_of(fragment: Fragment, mma: MmaLayouts, warps: tuple[int, int]) -> La
     lanes = mma.acc.size("lane")
     if fragment.layout is not None and fragment.layout.size("lane") != lanes:
         raise Error(f"needs a layout of {lanes} lanes, not {fragment.layout.size('lane')}")
-    if fragment.dtype not in ("f32", "f16", "bf16"):
-        raise Error(f"needs a fragment of f32, f16 or bf16, not {fragment}")
+    if fragment.dtype not in ("f32", "f16", "bf16", "i32"):
+        raise Error(f"needs a fragment of f32, f16, bf16 or i32, not {fragment}")
     layout = _distributed(fragment, mma, warps)
     if layout.size("register") * bit_width(fragment.dtype) % 32:
         count = layout.size("register")
@@ -85,7 +85,7 @@ def _distributed(fragment: Fragment, mma: MmaLayouts, warps: tuple[int, int]) ->
     acc = mma.acc if fragment.use != "acc" else block_of(fragment, mma)
     acc = acc.repeated("warp", COLUMN, warps_n).repeated("warp", ROW, warps_m)
     match fragment.use:
-        case "acc" if fragment.dtype == "f32":
+        case "acc" if bit_width(fragment.dtype) == 32:
             return fragments.filled(acc, shape, COLUMN)
         case "lhs":
             block = block_of(fragment, mma).repeated("warp", None, warps_n)
@@ -104,7 +104,7 @@ def _distributed(fragment: Fragment, mma: MmaLayouts, warps: tuple[int, int]) ->
             if (stated := fragment.layout.size("warp")) != warps_m * warps_n:
                 raise Error(f"needs a layout of {warps_m * warps_n} warps, not {stated}")
             return fragments.filled(fragment.layout, shape, COLUMN)
-    wanted = {"acc": "f32", "row": "one column", "shares": "one column", "col": "one row"}
+    wanted = {"acc": "f32 or i32", "row": "one column", "shares": "one column", "col": "one row"}
     if fragment.use not in wanted:
         raise Error(f"takes no `{fragment.use}` fragment")
     raise Error(f"needs `{fragment.use}` to be of {wanted[fragment.use]}, not {fragment}")

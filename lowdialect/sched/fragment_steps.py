@@ -29,10 +29,15 @@ def _refuse_uses(op: StepOp, fragment: Fragment, *uses: str) -> None:
         raise OpError(op, f"{op.name} cannot work on a `{fragment.use}` fragment here")
 
 
+def _check_same_kind(op: StepOp, old: Fragment, new: Fragment) -> None:
+    if (old.dtype == "i32") != (new.dtype == "i32"):
+        raise OpError(op, f"{op.name} cannot turn {old.dtype} into {new.dtype}; use sched.map")
+
+
 @dataclass(frozen=True)
 class Reducing:
-    kind: Literal["add", "max", "min"]
-    """`max` and `min` pass over NaN."""
+    kind: Literal["add", "max", "min", "maximum", "minimum"]
+    """`max` and `min` pass over NaN. In `maximum` and `minimum`, which are for f32, a NaN wins."""
     axis: int = 1
     """The axis that it removes, as in NumPy: 1 gives a number for each row."""
 
@@ -67,6 +72,9 @@ class ReduceOp(StepOp):
         _refuse_uses(self, new, "copy", "acc", "lhs", "rhs")
         if new.use == "shares" and (old.use, old.layout, axis) != ("acc", None, 1):
             raise OpError(self, "only the rows of a plain `acc` reduce to `shares`")
+        if old.dtype == "i32" and self.reducing.kind in ("maximum", "minimum"):
+            raise OpError(self, f"i32 reduces by add, max or min, not {self.reducing.kind}")
+        _check_same_kind(self, old, new)
         kept, result = ((old.cols, new.cols), (old.rows, new.rows))[axis]
         if kept != result:
             lines = ("columns", "rows")[axis]
@@ -75,7 +83,10 @@ class ReduceOp(StepOp):
 
 @irdl_op_definition
 class BroadcastOp(StepOp):
-    """Repeats a fragment of one column, or of one row, to fill a tile. It moves nothing."""
+    """Repeats a fragment of one column, or of one row, to fill a tile. It moves nothing.
+
+    It can also repeat each of several columns a power of two times, as `np.repeat` does.
+    """
 
     name = "sched.broadcast"
     USAGE: ClassVar[str] = "%wide = sched.broadcast(%row) : !sched.fragment<...>"
@@ -91,7 +102,10 @@ class BroadcastOp(StepOp):
         new = self.fragment
         _refuse_uses(self, old, "copy", "shares")
         _refuse_uses(self, new, "copy")
-        if old.rows not in (1, new.rows) or old.cols not in (1, new.cols):
+        _check_same_kind(self, old, new)
+        times, rest = divmod(new.cols, old.cols)
+        fills_rows = old.cols == 1 or (not rest and times.bit_count() == 1)
+        if old.rows not in (1, new.rows) or not fills_rows:
             raise OpError(self, f"{self.name} cannot repeat {old} to fill {new}")
 
 
@@ -151,6 +165,7 @@ class ConvertOp(StepOp):
         new = self.fragment
         for fragment in (old, new):
             _refuse_uses(self, fragment, "copy", "shares")
+        _check_same_kind(self, old, new)
         if (old.rows, old.cols) != (new.rows, new.cols):
             raise OpError(self, f"sched.convert keeps the {old.rows}x{old.cols} of its operand")
 

@@ -57,6 +57,10 @@ class StepOptions:
     """The array's axes that the tile's rows and columns run along; left out, the last two."""
     in_bounds: tuple[bool, bool] = (False, False)
     """Promises that no row, or no column, of the tile lies outside the array."""
+    vector: int = 0
+    """Promises that the origin and any limit are multiples of so many elements along the array's
+    contiguous axis, which allows accesses that wide. Left out, a `_part` op assumes nothing, and
+    any other op that a run-time origin suits its widest access."""
     streaming: bool = False
     """A hint that the tile is wanted only just now, so caches should drop it first."""
     multicast: Literal["", "x", "y"] = ""
@@ -153,6 +157,8 @@ class StepOp(IRDLOperation):
             raise self.misuse(f"expected an array of rank {min_rank} or more, but got {array.type}")
         if indices != rank:
             raise OpError(self, f"an array of rank {rank} takes {rank} indices, not {indices}")
+        if (vector := self.options.vector) < 0:
+            raise OpError(self, f"vector is a number of elements, not {vector}")
         axes = self.options.axes or (rank - 2, rank - 1)
         if axes[0] == axes[1] != -1 or not all(-1 <= axis < rank for axis in axes):
             raise OpError(self, f"axes {list(axes)} are not two axes of an array of rank {rank}")

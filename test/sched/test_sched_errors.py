@@ -69,7 +69,7 @@ FAULTS = {
     f"%r = sched.mask(%acc, %acc) : {ACC}": "operand 'count' at position 1 does not verify",
     "%r = sched.zero : f32": "sched.zero is written",
     f"%r = sched.slice(%acc) : {ACC}": "sched.slice is written",
-    f"%r = sched.map(%lhs) : {ACC} {{^b(%e: f32): sched.yield %e : f32}}": "its result's type",
+    f"%r = sched.map(%lhs) : {ACC} {{^b(%e: f32): sched.yield %e : f32}}": "shape and layout",
     f"%r = sched.map(%acc) : {ACC} {{^b(%e: f32): sched.yield}}": "and yields one",
     "sched.share(%acc)": "sched.share is written",
     "sched.gather(%i, %i, %i)": "sched.gather is written",

@@ -16,6 +16,7 @@ from lowdialect.errors import Error
 Operand = SSAValue | int
 
 RELATIONS = ("eq", "ne", "lt", "le", "gt", "ge")
+UNSIGNED_RELATIONS = ("ult", "ule", "ugt", "uge")
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
@@ -27,7 +28,10 @@ class Arithmetic(ABC):
 
     @abstractmethod
     def compute(self, name: str, a: SSAValue, b: Operand) -> SSAValue:
-        """add, sub, mul, mulhi, div, rem, min, max, and, or, xor, shl, shr, or a relation."""
+        """add, sub, mul, mulhi, div, rem, min, max, and, or, xor, shl, shr, or a relation.
+
+        A machine also has `sar`, the signed `shr`, and the `UNSIGNED_RELATIONS`.
+        """
 
     @abstractmethod
     def combine(self, name: str, a: SSAValue, b: SSAValue) -> SSAValue:

@@ -29,9 +29,17 @@ from lowdialect.sched.program import RoleView, SchedProgram, schedulable
 from lowdialect.sched.sync import RingStepOp, SyncOp
 
 _MEMORY_EFFECTS = {MemoryEffectKind.READ, MemoryEffectKind.WRITE}
-_GLOBAL_READS = (sched.ReadOp, sched.CopyInOp, ReadOperandOp, sched.GatherOp)
+_GLOBAL_READS = (
+    sched.ReadOp,
+    sched.ReadPartOp,
+    sched.CopyInOp,
+    sched.CopyPartOp,
+    ReadOperandOp,
+    sched.GatherOp,
+)
 _GLOBAL_WRITES = (
     sched.WriteOp,
+    sched.WritePartOp,
     sched.CopyOutOp,
     WriteRegistersOp,
     sched.ShareOp,

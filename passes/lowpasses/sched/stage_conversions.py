@@ -79,10 +79,10 @@ class _Stager:
             wanted = f"1 {line}" + f", or {warps} to keep each warp's result apart" * (warps > 1)
             message = f"along axis {axis} gives {wanted}, not {new.shape[axis]}"
             raise OpError(op, f"{op.name} {message}")
-        partial = _stated(fragments.partial_results(old, axis))
-        gathered = _stated(new.repeated("register", axis, warps))
+        partial = _stated(fragments.partial_results(old, axis), op.fragment.dtype)
+        gathered = _stated(new.repeated("register", axis, warps), op.fragment.dtype)
         first = self.add(op, "in_warps", ReduceOp([op.source], [sched.FragmentType(partial)]))
-        loaded = self.round_trip(op, first.results[0], "f32", gathered)
+        loaded = self.round_trip(op, first.results[0], op.fragment.dtype, gathered)
         last = self.add(op, "across_warps", ReduceOp(loaded.results, op.result_types))
         for reduction in (first, last):
             reduction.attributes |= attributes_of(op.reducing)
@@ -121,6 +121,6 @@ class _Stager:
         Rewriter.replace_op(original, [], last.results)
 
 
-def _stated(layout: Layout) -> Fragment:
+def _stated(layout: Layout, dtype: str) -> Fragment:
     rows, cols = layout.shape
-    return Fragment(rows, cols, "f32", "stated", layout)
+    return Fragment(rows, cols, dtype, "stated", layout)

@@ -32,6 +32,7 @@ _COMMON: Lowerings = {
     sched.SliceFragmentOp: _free(compute.slice_),
     fragment_steps.BroadcastOp: _free(compute.broadcast),
     sched.MapOp: _arithmetic(compute.map_),
+    sched.MapIfOp: _arithmetic(compute.map_if),
     fragment_steps.ReduceOp: _arithmetic(compute.reduce_),
     fragment_steps.MaskOp: _arithmetic(compute.mask),
     fragment_steps.ConvertOp: _arithmetic(convert),

@@ -7,7 +7,7 @@ from xdsl.ir import SSAValue
 
 from lowdialect.algorithms.integers import equal
 from lowdialect.layout.conversion import Moves, moves_between
-from lowpasses.select.elements import check_float, registers_of, rounded, widened
+from lowpasses.select.elements import registers_of, rounded, widened
 from lowpasses.select.machine import Machine
 from lowpasses.select.values import RegisterTile, Step, Value, units_of
 
@@ -18,27 +18,27 @@ def convert(m: Machine, step: Step) -> list[Value]:
     (tile,) = step.all_of(RegisterTile)
     old = tile.fragment.dtype
     new = step.op.fragment.dtype
-    check_float(step, old, new)
+    is_packed = new in ("f16", "bf16")
     if (moves := moves_between(tile.layout, step.layout)) is None:
         raise step.refuse(NEEDS_STAGING)
     units = registers_of(m, tile)
 
     @cache
     def word(*numbers: int) -> SSAValue:
-        """A lane's own element as an f32, or two of them as the result packs them."""
-        if old == new != "f32" and numbers == (numbers[0] & ~1, numbers[0] | 1):
+        """A lane's own element in a register, or two of them as the result packs them."""
+        if old == new and is_packed and numbers == (numbers[0] & ~1, numbers[0] | 1):
             return m.join([units[numbers[0] // 2]])
-        floats = [widened(m, units, number, old) for number in numbers]
-        return m.join(rounded(m, floats, new) if len(numbers) > 1 else floats)
+        elements = [widened(m, units, number, old) for number in numbers]
+        return m.join(rounded(m, elements, new) if len(numbers) > 1 else elements)
 
     fetch = _Fetcher(m, moves, word)
     pairs = list(zip(moves.sources[::2], moves.sources[1::2], strict=False))
     # Pairs are rounded first if they can be, so that half as many registers cross between lanes.
-    if new != "f32" and all(low.lane == high.lane for low, high in pairs):
+    if is_packed and all(low.lane == high.lane for low, high in pairs):
         words = [fetch((low.register, high.register), low.lane) for low, high in pairs]
         return [step.result(units_of(*words))]
-    floats = [fetch((source.register,), source.lane) for source in moves.sources]
-    return [step.result(rounded(m, units_of(*floats), new))]
+    elements = [fetch((source.register,), source.lane) for source in moves.sources]
+    return [step.result(rounded(m, units_of(*elements), new))]
 
 
 class _Fetcher:

@@ -1,151 +1,243 @@
-"""Selecting the scalar region of a `sched.map` for one element.
+"""Selecting the scalar region of a `sched.map`, for each of a lane's elements.
 
-Every float is computed in f32, whatever its type says. Functions that a machine lacks are built
-from `exp2`, `log2` and a reciprocal, and are right to about 1e-6 of their result or of 1.
+Every float is computed in f32, whatever its type says. An i8 or an i16 is held sign-extended.
 """
 
 from __future__ import annotations
 
-import math
-import struct
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from typing import TypeAlias
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import FloatAttr
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, IntegerType, i1
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Block, Operation, SSAValue
 
+from lowdialect.algorithms.integers import Index
 from lowdialect.diagnostics import OpError
+from lowdialect.layout.linear import Coordinate
+from lowdialect.sched import PositionOp
+from lowpasses.builder.integers import Int, as_int
+from lowpasses.select import fp8, int_ops
+from lowpasses.select.floats import COMPOSED, Float, float_constant
+from lowpasses.select.int_ops import Truth
 from lowpasses.select.machine import Machine
-from lowpasses.select.values import Unit
 
-_LOG2_E = math.log2(math.e)
-_LARGEST = 3.4028235677973362e38
+Scalar: TypeAlias = Index | Truth
+"""A number is an `Index`, which for a float holds its bits."""
+
 _ORDERED = ("eq", "gt", "ge", "lt", "le", "ne")
 """`arith.cmpf`'s predicates 1 to 6. Predicates 8 to 13 are the same, but hold for NaN."""
 _OPPOSITE = {"eq": "ne", "gt": "le", "ge": "lt", "lt": "ge", "le": "gt", "ne": "eq"}
+_LARGEST_OFFSET = 1 << 24
+"""A larger constant is added to a position in a register, where the sum may wrap around."""
 
-
-def float_constant(m: Machine, value: float) -> SSAValue:
-    value = math.copysign(math.inf, value) if abs(value) > _LARGEST else value
-    return m.constant(struct.unpack("<i", struct.pack("<f", value))[0])
-
-
-@dataclass(frozen=True)
-class Float:
-    """An f32 register whose operators emit instructions."""
-
-    m: Machine
-    ssa: SSAValue
-
-    def _of(self, other: Float | float) -> SSAValue:
-        return other.ssa if isinstance(other, Float) else float_constant(self.m, other)
-
-    def apply(self, name: str, *others: Float | float) -> Float:
-        result = self.m.float_op(name, self.ssa, *map(self._of, others))
-        assert result is not None, f"every machine has {name}"
-        return Float(self.m, result)
-
-    def __add__(self, other: Float | float) -> Float:
-        return self.apply("arith.addf", other)
-
-    def __mul__(self, other: Float | float) -> Float:
-        return self.apply("arith.mulf", other)
-
-    def fma(self, factor: Float | float, addend: Float | float) -> Float:
-        return self.apply("math.fma", factor, addend)
-
-    def polynomial(self, *coefficients: float) -> Float:
-        """Highest power first."""
-        total = self.fma(coefficients[0], coefficients[1])
-        for coefficient in coefficients[2:]:
-            total = total.fma(self, coefficient)
-        return total
-
-    def below(self, bound: float, if_so: Float, otherwise: Float) -> Float:
-        truth = self.m.float_compare("lt", self.ssa, self._of(bound))
-        return Float(self.m, self.m.choose(truth, if_so.ssa, otherwise.ssa))
-
-
-def _tanh(x: Float) -> Float:
-    far = ((x * (2 * _LOG2_E)).apply("math.exp2") + 1).apply("reciprocal").fma(-2, 1)
-    # That form cancels near zero, where the series needs few terms.
-    near = (x * x).polynomial(2 / 15, -1 / 3, 1) * x
-    return x.apply("math.absf").below(0.125, near, far)
-
-
-def _erf(x: Float) -> Float:
-    """Abramowitz and Stegun, formula 7.1.26."""
-    t = x.apply("math.absf").fma(0.3275911, 1).apply("reciprocal")
-    tail = t.polynomial(-1.061405429, 1.453152027, -1.421413741, 0.284496736, -0.254829592) * t
-    return tail.fma((x * -_LOG2_E * x).apply("math.exp2"), 1).apply("math.copysign", x)
-
-
-_COMPOSED: dict[str, Callable[..., Float]] = {
-    "math.exp": lambda x: (x * _LOG2_E).apply("math.exp2"),
-    "math.log": lambda x: x.apply("math.log2") * math.log(2),
-    "math.tanh": _tanh,
-    "math.erf": _erf,
-}
-_DIRECT = {
+_FLOAT_OPS = {
+    *COMPOSED,
     *(f"arith.{name}f" for name in ("add", "sub", "mul", "div", "neg")),
     *(f"arith.{name}f" for name in ("maximum", "minimum", "maxnum", "minnum")),
     *(f"math.{name}" for name in ("fma", "exp2", "log2", "sqrt", "rsqrt", "absf", "copysign")),
 }
-_STRUCTURAL = {f"arith.{name}" for name in ("constant", "extf", "truncf", "cmpf", "select")}
-SUPPORTED_OPS = frozenset({*_COMPOSED, *_DIRECT, *_STRUCTURAL})
+_LOGIC = {"arith.andi": Truth.both, "arith.ori": Truth.either, "arith.xori": Truth.differs}
+_INTEGER_OPS = {
+    **{f"arith.{name}i": name for name in ("add", "sub", "mul", "and", "or", "xor", "shl")},
+    "arith.shrsi": "sar",
+    "arith.shrui": "shr",
+    "arith.minsi": "min",
+    "arith.maxsi": "max",
+}
+
+_FLOATS = ("f32", "f16", "bf16")
+_INTEGERS = ("i32", "i16", "i8", "i1")
+_ANY = (*_FLOATS, *fp8.FORMATS, *_INTEGERS)
+_TYPES: dict[str, tuple[Sequence[str], Sequence[str]]] = {
+    **dict.fromkeys(_FLOAT_OPS, (_FLOATS, _FLOATS)),
+    **dict.fromkeys((*_INTEGER_OPS, "arith.floordivsi"), (["i32"], ["i32"])),
+    **dict.fromkeys(_LOGIC, (["i32", "i1"], ["i32", "i1"])),
+    **dict.fromkeys(("arith.extsi", "arith.extui", "arith.trunci"), (_INTEGERS, _INTEGERS)),
+    "arith.constant": ((), (*_FLOATS, *_INTEGERS)),
+    "arith.select": (_ANY, _ANY),
+    "arith.cmpf": (_FLOATS, ["i1"]),
+    "arith.cmpi": (_INTEGERS, ["i1"]),
+    "arith.extf": ((*_FLOATS, *fp8.FORMATS), _FLOATS),
+    "arith.truncf": (_FLOATS, (*_FLOATS, *fp8.FORMATS)),
+    "arith.sitofp": (("i32", "i16", "i8"), ["f32"]),
+    "arith.uitofp": (["i1"], _FLOATS),
+    "arith.fptosi": (_FLOATS, ["i32"]),
+    PositionOp.name: ((), ["i32"]),
+}
+"""For each op that a region may hold, the types of its operands and those of its result."""
 
 
 def check_region(body: Block) -> None:
     """Raise an error at the first op that cannot be applied to each element."""
     for op in list(body.ops)[:-1]:
-        types = {str(value.type) for value in (*op.operands, *op.results)}
-        tests = isinstance(op, arith.CmpfOp | arith.SelectOp) and str(op.operands[-1].type) != "i1"
-        if op.name not in SUPPORTED_OPS:
-            supported = ", ".join(sorted(SUPPORTED_OPS))
+        if op.name not in _TYPES:
+            supported = ", ".join(sorted(_TYPES))
             raise OpError(op, f"{op.name} cannot be applied to each element; use {supported}")
-        if others := types - {"f32", "f16", "bf16", *["i1"] * tests}:
-            raise OpError(op, f"elements are f32, f16 or bf16, not {min(others)}")
-        if isinstance(op, arith.CmpfOp) and op.predicate.value.data in (0, 7, 14, 15):
-            raise OpError(op, "a comparison must be one of eq, ne, lt, le, gt and ge")
+        sides = zip(("takes", "gives"), (op.operands, op.results), _TYPES[op.name], strict=True)
+        for verb, values, allowed in sides:
+            if others := {str(value.type) for value in values}.difference(allowed):
+                choices = " or ".join(allowed)
+                raise OpError(op, f"on elements, {op.name} {verb} {choices}, not {min(others)}")
     for op in body.ops:
         if not all(body.is_ancestor(operand.owner) for operand in op.operands):
             raise OpError(op, "an op on elements may use only values of its own region")
 
 
-def apply_region(m: Machine, body: Block, elements: Sequence[Unit]) -> SSAValue:
-    known: dict[SSAValue, SSAValue] = {
-        argument: m.join([unit]) for argument, unit in zip(body.args, elements, strict=True)
-    }
-    *ops, last = body.ops
-    for op in ops:
-        known[op.results[0]] = _select(m, op, [known[operand] for operand in op.operands])
-    return known[last.operands[0]]
+class RegionSelector:
+    """Emits a region for one element after another.
+
+    An op is emitted once for each distinct set of operands, so elements share what they can.
+    """
+
+    def __init__(self, m: Machine, body: Block, tiles: int) -> None:
+        """The first `tiles` arguments are elements, and the others scalars."""
+        self.m = m
+        self.body = body
+        self._sums = _position_sums(body, tiles)
+        self._emitted: dict[Hashable, Scalar] = {}
+
+    @property
+    def uses_position(self) -> bool:
+        return bool(self._sums)
+
+    def apply(self, arguments: Sequence[Scalar], position: Coordinate) -> SSAValue:
+        known: dict[SSAValue, Scalar] = dict(zip(self.body.args, arguments, strict=True))
+        *ops, last = self.body.ops
+        for op in ops:
+            if isinstance(op, PositionOp):
+                known[op.result] = position[op.axis.value.data]
+                continue
+            operands = [known[operand] for operand in op.operands]
+            if (key := (op, *map(_identity, operands))) not in self._emitted:
+                self._emitted[key] = self._select(op, operands)
+            known[op.results[0]] = self._emitted[key]
+        return self.m.ssa(_number(known[last.operands[0]]))
+
+    def _select(self, op: Operation, operands: Sequence[Scalar]) -> Scalar:
+        m = self.m
+        match op:
+            case arith.ConstantOp(value=FloatAttr() as number):
+                return Int(m, float_constant(m, number.value.data))
+            case arith.ConstantOp(value=IntegerAttr() as number):
+                value = int_ops.wrapped(number.value.data)
+                return Truth.of(value) if op.result.type == i1 else value
+            case arith.SelectOp():
+                return _choose(*operands)
+            case arith.CmpfOp():
+                return self._compare_floats(op, *(m.ssa(_number(each)) for each in operands))
+            case arith.ExtUIOp() if isinstance(operands[0], Truth):
+                return operands[0].select(1, 0)
+            case arith.UIToFPOp():
+                return _truth(operands[0]).select(Int(m, float_constant(m, 1)), 0)
+            case _ if op.name in _LOGIC and op.results[0].type == i1:
+                return _LOGIC[op.name](*map(_truth, operands))
+            case _ if all(
+                isinstance(each.type, IntegerType) for each in (*op.operands, *op.results)
+            ):
+                with m.counting():
+                    return self._integer(op, operands)
+        return Int(m, self._float(op, [Float(m, m.ssa(_number(each))) for each in operands]))
+
+    def _float(self, op: Operation, operands: Sequence[Float]) -> SSAValue:
+        m = self.m
+        first, *others = operands
+        match op:
+            case arith.ExtFOp():
+                return first.ssa
+            case arith.TruncFOp():
+                if (dtype := str(op.result.type)) in fp8.FORMATS:
+                    return fp8.round_to(m, first.ssa, dtype)
+                if all(use.operation.next_op is None for use in op.result.uses):
+                    return first.ssa  # Whatever stores it will round it.
+                return m.widen(m.narrow(first.ssa, first.ssa, dtype), 0, dtype)
+            case arith.DivfOp() if FastMathFlag.ALLOW_RECIP in op.fastmath.data:
+                return (first * others[0].apply("reciprocal")).ssa
+            case _ if op.name in COMPOSED:
+                return COMPOSED[op.name](*operands).ssa
+        return first.apply(op.name, *others).ssa
+
+    def _compare_floats(self, op: arith.CmpfOp, a: SSAValue, b: SSAValue) -> Truth:
+        def test(relation: str, a: SSAValue, b: SSAValue) -> Truth:
+            return Truth(Int(self.m, self.m.float_compare(relation, a, b), is_truth=True))
+
+        match predicate := op.predicate.value.data:
+            case 0 | 15:
+                return Truth(predicate == 15)
+            case 7 | 14:
+                ordered = test("eq", a, a) if a is b else test("eq", a, a).both(test("eq", b, b))
+                return ordered if predicate == 7 else ordered.inverted()
+        relation = _ORDERED[(predicate - 1) % 7]
+        return test(_OPPOSITE[relation], a, b).inverted() if predicate > 7 else test(relation, a, b)
+
+    def _integer(self, op: Operation, operands: Sequence[Scalar]) -> Scalar:
+        m = self.m
+        a = _number(operands[0])
+        b = _number(operands[-1])
+        match op:
+            case arith.ExtSIOp():
+                return a
+            case arith.ExtUIOp():
+                return int_ops.binary(m, "and", a, (1 << _bits(op.operands[0])) - 1)
+            case arith.TruncIOp() if op.result.type == i1:
+                return Truth.of(int_ops.binary(m, "and", a, 1))
+            case arith.TruncIOp():
+                return int_ops.sign_extended(m, a, _bits(op.result))
+            case arith.FloorDivSIOp():
+                return int_ops.floor_quotient(m, a, b)
+            case arith.CmpiOp():
+                relation = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data].lstrip("s")
+                if op.result in self._sums and not relation.startswith("u"):
+                    return Truth(int_ops.compare_sums(m, relation, a, b))
+                return Truth(int_ops.compare_exactly(m, relation, a, b))
+        is_near = all(abs(each) < _LARGEST_OFFSET for each in (a, b) if isinstance(each, int))
+        if op.results[0] in self._sums and is_near:
+            return int_ops.offset_sum(_INTEGER_OPS[op.name], a, b)
+        return int_ops.binary(m, _INTEGER_OPS[op.name], a, b)
 
 
-def _select(m: Machine, op: Operation, operands: Sequence[SSAValue]) -> SSAValue:
-    floats = [Float(m, operand) for operand in operands]
-    match op:
-        case arith.ConstantOp(value=FloatAttr() as number):
-            return float_constant(m, number.value.data)
-        case arith.ExtFOp():
-            return operands[0]
-        case arith.TruncFOp():
-            if all(use.operation.next_op is None for use in op.result.uses):
-                return operands[0]  # Whatever stores it will round it.
-            dtype = str(op.result.type)
-            return m.widen(m.narrow(operands[0], operands[0], dtype), 0, dtype)
-        case arith.CmpfOp():
-            predicate = op.predicate.value.data
-            relation = _ORDERED[(predicate - 1) % 7]
-            return m.float_compare(_OPPOSITE[relation] if predicate > 7 else relation, *operands)
-        case arith.SelectOp():
-            test = op.cond.owner
-            is_negated = isinstance(test, arith.CmpfOp) and test.predicate.value.data > 7
-            return m.choose(operands[0], operands[1 + is_negated], operands[2 - is_negated])
-        case arith.DivfOp() if FastMathFlag.ALLOW_RECIP in op.fastmath.data:
-            return (floats[0] * floats[1].apply("reciprocal")).ssa
-        case _ if op.name in _COMPOSED:
-            return _COMPOSED[op.name](*floats).ssa
-    return floats[0].apply(op.name, *floats[1:]).ssa
+def _position_sums(body: Block, tiles: int) -> set[SSAValue]:
+    """The positions, their sums with each other and with scalars, and comparisons of those."""
+    uniform = set[SSAValue](body.args[tiles:])
+    sums = set[SSAValue]()
+    for op in body.ops:
+        varying = set(op.operands) - uniform
+        if isinstance(op, PositionOp):
+            sums.add(op.result)
+        elif not varying:
+            uniform.update(op.results)
+        elif isinstance(op, arith.AddiOp | arith.SubiOp | arith.CmpiOp) and varying <= sums:
+            sums.add(op.result)
+    return sums
+
+
+def _identity(value: Scalar) -> Hashable:
+    """An `Int`'s own `==` emits a comparison."""
+    if isinstance(value, Truth):
+        return _identity(value.holds), value.negated
+    if isinstance(value, int):
+        return value
+    return as_int(value).base, as_int(value).offset
+
+
+def _bits(value: SSAValue) -> int:
+    assert isinstance(value.type, IntegerType)
+    return value.type.bitwidth
+
+
+def _truth(value: Scalar) -> Truth:
+    assert isinstance(value, Truth)
+    return value
+
+
+def _number(value: Scalar) -> Index:
+    """An i1 is sign-extended like any other integer."""
+    return value.select(-1, 0) if isinstance(value, Truth) else value
+
+
+def _choose(condition: Scalar, if_true: Scalar, if_false: Scalar) -> Scalar:
+    test = _truth(condition)
+    if isinstance(if_true, Truth):
+        return test.both(if_true).either(test.inverted().both(_truth(if_false)))
+    return test.select(if_true, _number(if_false))

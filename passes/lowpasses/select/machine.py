@@ -90,6 +90,7 @@ class Machine(Arithmetic):
         self._inputs: dict[str, SSAValue] = {}
         self._last_input: Operation | None = None
         self._removable: list[Operation] = []
+        self._counts_shared = False
 
     def atom(self, op: StepOp) -> Lowering:
         name = op.options.atom
@@ -119,10 +120,21 @@ class Machine(Arithmetic):
 
     def pure(self, key: str, *operands: SSAValue, **imm: int) -> SSAValue:
         """The result of an instruction with no effects, which is shared, hoisted or dropped."""
-        signature = key, operands, *imm.items()
-        return self.shared(
-            signature, operands, lambda: low.instruction(self.rows[key], operands, imm)
-        )
+
+        def make() -> Operation:
+            if self._counts_shared and operands:
+                self.issued.append(self.rows[key])
+            return low.instruction(self.rows[key], operands, imm)
+
+        return self.shared((key, operands, *imm.items()), operands, make)
+
+    @contextmanager
+    def counting(self) -> Iterator[None]:
+        """The integer arithmetic emitted inside works on data, so it counts as the op's cost."""
+        before = self._counts_shared
+        self._counts_shared = True
+        yield
+        self._counts_shared = before
 
     def shared(
         self, signature: object, operands: Sequence[SSAValue], make: Callable[[], Operation]
@@ -297,6 +309,14 @@ class Machine(Arithmetic):
 
     def load_shared_pair(self, low: Index, high: Index) -> SSAValue:
         return self.pack(self.load_shared(low, 2), self.load_shared(high, 2))
+
+    def narrow_fp8(self, low: SSAValue, high: SSAValue, dtype: str) -> SSAValue | None:
+        """Two f32 values as the low bytes of a register; None if no instruction does that."""
+        return None
+
+    def widen_fp8(self, word: SSAValue, half: int, dtype: str) -> SSAValue | None:
+        """The two bytes in a register's half as a pair of f16; None if no instruction does that."""
+        return None
 
     def vector(self, value: SSAValue) -> SSAValue:
         """`value` in registers of which each lane has its own."""

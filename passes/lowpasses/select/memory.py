@@ -16,7 +16,7 @@ from lowdialect.layout.fragments import contiguous_registers, is_first_copy, off
 from lowdialect.layout.linear import ROW, Coordinate, Layout
 from lowdialect.sched.attributes import Fragment
 from lowpasses.arrays import WIDEST_ACCESS
-from lowpasses.select.elements import check_float, coordinates, packed, registers_of, unpacked
+from lowpasses.select.elements import check_converts, coordinates, packed, registers_of, unpacked
 from lowpasses.select.machine import Machine
 from lowpasses.select.values import Array, RegisterTile, SharedSlot, Step, Value, Window, units_of
 
@@ -44,7 +44,7 @@ def _check_is_whole(step: Step, fragment: Fragment) -> None:
 def _read(m: Machine, step: Step, window: Window, is_read: Callable[[Coordinate], Index]) -> Value:
     facts = window.array.facts
     _check_is_whole(step, step.op.fragment)
-    check_float(step, facts.dtype, step.op.fragment.dtype)
+    check_converts(step, step.op.fragment.dtype, facts.dtype)
     length = _global_run(m, window, step.layout)
     # Along an axis on which the array does not vary, all runs want the same elements.
     keys = [
@@ -82,7 +82,7 @@ def _stored_runs(
     """Where each run goes, its data, and whether this thread is the one that stores it."""
     (tile,) = step.all_of(RegisterTile)
     _check_is_whole(step, tile.fragment)
-    check_float(step, dtype, tile.fragment.dtype)
+    check_converts(step, tile.fragment.dtype, dtype)
     units = registers_of(m, tile)
     is_first = is_first_copy(tile.layout, lane=m.lane, warp=step.warpgroup.warp)
     for number, at in enumerate(coordinates(m, step, tile.layout)[::length]):
@@ -106,19 +106,19 @@ def load(m: Machine, step: Step) -> list[Value]:
     (slot,) = step.slots
     fragment = step.op.fragment
     _check_is_whole(step, fragment)
-    check_float(step, slot.dtype, fragment.dtype)
+    check_converts(step, fragment.dtype, slot.dtype)
     length = _shared_run(slot, step.layout)
     if isinstance(start := step.indices[slot.tile.contiguous], int):
         length = gcd(length, start)
-    elif fragment.dtype == "f32":
+    elif size_of(fragment.dtype) == 4:
         length = 1  # Only a 16-bit operand is promised to start at a whole run.
     addresses = [
         slot.address + slot.tile.address(top + row, left + column)
         for row, column in coordinates(m, step, step.layout)[::length]
     ]
-    if length == 1 and slot.dtype == fragment.dtype != "f32":
+    if length == 1 and slot.dtype == fragment.dtype in ("f16", "bf16"):
         return [step.result(units_of(*map(m.load_shared_pair, addresses[::2], addresses[1::2])))]
-    data = [m.load_shared(address, size_of(slot.dtype, length)) for address in addresses]
+    data = [m.load_shared(address, size_of(slot.dtype) * length) for address in addresses]
     return [step.result(unpacked(m, data, length, slot.dtype, fragment.dtype))]
 
 
@@ -137,7 +137,7 @@ def store(m: Machine, step: Step) -> list[Value]:
     length = _shared_run(slot, tile.layout)
     for at, data, is_first in _stored_runs(m, step, length, slot.dtype):
         address = slot.address + slot.tile.address(*at)
-        m.store_shared(address, data, size_of(slot.dtype, length), is_first)
+        m.store_shared(address, data, size_of(slot.dtype) * length, is_first)
     return []
 
 

@@ -6,7 +6,7 @@ from lowdialect.layout.linear import Vector
 from lowdialect.layout.mma import MmaLayouts
 from lowdialect.sched.attributes import Fragment
 from lowpasses.select.elements import registers_of
-from lowpasses.select.elementwise import Float, float_constant
+from lowpasses.select.floats import Float, float_constant
 from lowpasses.select.machine import Machine
 from lowpasses.select.values import RegisterTile, Step, Value, units_of
 

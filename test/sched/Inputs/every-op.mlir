@@ -39,6 +39,19 @@ sched.kernel @"my kernel.v2"(%x: memref<?x64xf16>, %y: memref<2x64x64xf32>, %z: 
     ^bb0(%element: f32):
       sched.yield %element : f32
     }
+    %true = arith.constant true
+    %rows = sched.map(%m) : !sched.fragment<64x1xi32, row> {
+    ^bb0(%scalar: i32):
+      %position = sched.position 0 : i32
+      sched.yield %position : i32
+    }
+    %same = sched.map_if(%true, %part) : !sched.fragment<32x64xf32, acc> {
+    ^bb0(%kept: f32):
+      sched.yield %kept : f32
+    }
+    %gathered = sched.read_part(%rows, %m, %x[%i, %i]) {vector = 8} : !sched.fragment<64x64xf32, acc>
+    sched.write_part(%gathered, %m, %m, %y[%i, %i, %i]) {atomic = true}
+    sched.copy_part(%rows, %m, %x[%i, %i]) writes @b[%at]
     %top = sched.reduce(%sum) {kind = "max"} : !sched.fragment<64x1xf32, row>
     %wide = sched.broadcast(%top) : !sched.fragment<64x64xf32, acc>
     %seen = sched.mask(%wide, %m) {causal = true} : !sched.fragment<64x64xf32, acc>

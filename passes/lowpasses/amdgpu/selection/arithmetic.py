@@ -10,7 +10,7 @@ from lowdialect.sched.program import SchedProgram
 from lowdialect.targets.amdgpu.chips import SCC, SGPR, VGPR
 from lowdialect.targets.amdgpu.schema import INLINE
 from lowdialect.targets.target import Target
-from lowpasses.builder.integers import RELATIONS, Int, Operand
+from lowpasses.builder.integers import RELATIONS, UNSIGNED_RELATIONS, Int, Operand
 from lowpasses.select.machine import Machine
 from lowpasses.select.values import units_of
 
@@ -23,6 +23,8 @@ _SCALAR_ROWS = {
     "max": "s_max_i32",
     "shl": "s_lshl_b32",
     "shr": "s_lshr_b32",
+    "sar": "s_ashr_i32",
+    **{relation: f"s_cmp_{relation[1:]}_u32" for relation in UNSIGNED_RELATIONS},
     **{name: f"s_{name}_b32" for name in ("and", "or", "xor")},
     **{relation: f"s_cmp_{relation.replace('ne', 'lg')}_i32" for relation in RELATIONS},
 }
@@ -36,6 +38,7 @@ _REVERSED_ROWS = {
     "max": "v_max_i32",
     "shl": "v_lshlrev_b32",
     "shr": "v_lshrrev_b32",
+    "sar": "v_ashrrev_i32",
     **{name: f"v_{name}_b32" for name in ("and", "or", "xor")},
 }
 _COMMUTING = ("add", "mul", "mulhi", "min", "max", "and", "or", "xor")
@@ -116,6 +119,8 @@ class WaveArithmetic(Machine):
             if isinstance(b, int):
                 return self.value(f"{row}.lit", a, imm32=int(b))
             return self.value(row, a, b)
+        if name in UNSIGNED_RELATIONS:
+            return self.compare_lanes(f"{name}_u32", a, b)
         if name in RELATIONS:
             return self.compare_lanes(f"{'s' * (name not in ('eq', 'ne'))}{name}_i32", a, b)
         if is_uniform(a) and name in _COMMUTING:
@@ -165,6 +170,6 @@ class WaveArithmetic(Machine):
         quotient = n.multiply_high(inverse)
         rest = n - quotient * d
         for _ in range(2):
-            short = rest >= d
+            short = Int(self, self.compute("uge", self.ssa(rest), divisor), is_truth=True)
             quotient, rest = select(short, quotient + 1, quotient), select(short, rest - d, rest)
         return quotient, rest

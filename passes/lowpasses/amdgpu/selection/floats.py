@@ -8,7 +8,7 @@ from functools import partial
 from xdsl.ir import SSAValue
 
 from lowpasses.amdgpu.selection.arithmetic import WaveArithmetic, is_uniform
-from lowpasses.select.elementwise import float_constant
+from lowpasses.select.floats import float_constant
 
 _SIGN, _MAGNITUDE, _NAN = 0x80000000, 0x7FFFFFFF, 0x7FFF0000
 _HALVES = (0x05040100, 0x07060302)
@@ -86,6 +86,8 @@ FLOAT_OPS: dict[str, Callable[..., SSAValue]] = {
     "math.rsqrt": _unary("v_rsq_f32"),
     "math.absf": _magnitude,
     "math.copysign": lambda m, a, b: _three_sources("v_bfi_b32", m, m.constant(_MAGNITUDE), a, b),
+    "arith.sitofp": _unary("v_cvt_f32_i32"),
+    "arith.fptosi": _unary("v_cvt_i32_f32"),
     "reciprocal": _unary("v_rcp_f32"),
 }
 

@@ -20,7 +20,7 @@ from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.program import RoleView, SchedProgram
 from lowdialect.sched.sync import RingStepOp
 from lowdialect.targets.target import Target
-from lowpasses.builder.integers import RELATIONS, Int, Operand, bounded, split
+from lowpasses.builder.integers import RELATIONS, UNSIGNED_RELATIONS, Int, Operand, bounded, split
 from lowpasses.nvptx.selection.atoms import atoms_of
 from lowpasses.nvptx.selection.rings import Rings
 from lowpasses.select.machine import Machine
@@ -38,6 +38,8 @@ _INTEGER_ROWS = {
     "min": "min.s32",
     "max": "max.s32",
     "shr": "shr.u32",
+    "sar": "shr.s32",
+    **{relation: f"setp.{relation[1:]}.u32" for relation in UNSIGNED_RELATIONS},
     **{name: f"{name}.b32" for name in ("and", "or", "xor", "shl")},
     **{relation: f"setp.{relation}.s32" for relation in RELATIONS},
 }
@@ -58,6 +60,7 @@ _FLOAT_ROWS = {
     "math.rsqrt": "rsqrt.approx.ftz",
     "math.absf": "abs",
     "math.copysign": "copysign",
+    "arith.fptosi": "cvt.rzi.s32",
     "reciprocal": "rcp.approx.ftz",
 }
 _WIDTHS = {1: "u8", 2: "u16", 4: "b32", 8: "v2.b32", 16: "v4.b32"}
@@ -331,6 +334,8 @@ class NvptxMachine(Machine):
         return self.emit(f"ld.shared.{_WIDTHS[size]}", base, offset=offset)[0]
 
     def float_op(self, name: str, *operands: SSAValue) -> SSAValue | None:
+        if name == "arith.sitofp":
+            return self.emit("cvt.rn.f32.s32", *operands)[0]
         if name not in _FLOAT_ROWS:
             return None
         operands = operands[::-1] if name == "math.copysign" else operands  # The sign comes first.
