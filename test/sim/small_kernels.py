@@ -11,6 +11,18 @@ from products import aligned
 
 needs_ptxas = pytest.mark.skipif(find_ptxas() is None, reason="needs ptxas, from the cuda extra")
 
+SPILLING = """
+sched.kernel @k(%n: index, %x: memref<16x16xf32>, %scale: f32)
+    attributes {target = "sm_80", grid = [1, 1], axes = ["", "mn", ""], align = [1, 16, 1]} {
+  sched.role @all attributes {warps = [8, 4]} {
+    %tile = sched.read(%x[%n, %n]) : !sched.fragment<256x256xf32, acc>
+    sched.barrier {global}
+    sched.write(%tile, %x[%n, %n])
+  }
+}
+"""
+"""Its tile takes all 64 registers of each thread, which leaves none for addresses."""
+
 _FRAME = """\
 low.kernel.def target<nvptx.{target}.core> workgroup_size({threads}, 1, 1) {header} @k() asm {{
   %tid = live_in<nvptx.tid.x> : B32

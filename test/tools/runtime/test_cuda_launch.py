@@ -8,9 +8,12 @@ import numpy as np
 import pytest
 
 import lowtools
-from lowdialect.errors import Error
+from lowdialect.errors import Error, SourceWarning
+from lowpasses.nvptx.emit import cubin
+from lowtools.runtime import cache, planned
 from lowtools.runtime.cuda import driver, launch
 from lowtools.runtime.cuda.arrays import DeviceArray, Placement
+from sim.small_kernels import SPILLING, needs_ptxas
 
 SOURCE = """
 sched.kernel @k(%n: index, %out: memref<16x16xf32>, %scale: f32)
@@ -50,11 +53,13 @@ class FakeArray(DeviceArray):
 
 
 @pytest.fixture
-def cuda(monkeypatch):
+def cuda(monkeypatch, tmp_path):
+    monkeypatch.setenv(cache.FOLDER_VARIABLE, str(tmp_path))
     fake = FakeDriver()
     gpu = SimpleNamespace(target="sm_80", shared_bytes=0, context=1, current=nullcontext)
     monkeypatch.setattr(launch, "driver", lambda: fake)
     monkeypatch.setattr(driver, "device", lambda ordinal: gpu)
+    monkeypatch.setattr(planned, "device", lambda ordinal: gpu)
     return fake
 
 
@@ -75,3 +80,13 @@ def test_a_cached_launch_still_checks_its_numbers(cuda):
     with pytest.raises(Error, match="takes 3 arguments"):
         kernel(0, FakeArray())
     assert len(cuda.launched) == 1
+
+
+@needs_ptxas
+def test_loading_warns_of_spills_even_from_the_disk_cache(cuda, monkeypatch):
+    kernel = lowtools.compile(SPILLING)
+    with pytest.warns(SourceWarning, match=r"<source>:2:1: warning: ptxas spills \d+ bytes"):
+        kernel(0, FakeArray(), 1.0)
+    monkeypatch.delattr(cubin, "assemble")
+    with pytest.warns(SourceWarning, match=r"ptxas spills \d+ bytes"):
+        planned.loaded_kernels.__wrapped__(SPILLING, 0)

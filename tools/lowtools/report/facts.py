@@ -6,6 +6,7 @@ from typing import Any
 from lowdialect import low
 from lowdialect.errors import Error
 from lowdialect.sched.summary import UNKNOWN, LoopSummary, RoleSummary, StepSummary, Summary
+from lowpasses.nvptx.emit.cubin import slowdowns_of
 from lowpasses.plan.why import options_of
 from lowtools.report.replay import loop_groups, steady_interval
 from lowtools.report.subjects import Subject
@@ -45,6 +46,7 @@ def facts_of(subject: Subject) -> tuple[Facts, TileMap | None]:
     if kernel is not None:
         facts["block"] = kernel.workgroup_size
         facts["cluster"] = kernel.cluster_size
+        notes += slowdowns_of(kernel) or ()
         try:
             facts |= _statistics(kernel)
         except Error as error:

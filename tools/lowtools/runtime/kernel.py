@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from lowdialect import low
 from lowdialect.abi import DYNAMIC, Abi, ArrayArgument, BoundLaunch, Call, Given
-from lowdialect.diagnostics import OpError
+from lowdialect.diagnostics import OpError, position_of
 from lowdialect.errors import Error, suggest
 from lowdialect.low.names import spell_value
 from lowdialect.low.predicates import violated
@@ -156,12 +156,20 @@ class Kernel:
         """A cubin, or an AMD code object."""
         self._require_emitter()
         if self._is_ptx:
-            from lowpasses.nvptx.emit import cubin
+            from lowpasses.nvptx.emit.cubin import binary_of
 
-            return cubin.assemble(self.assembly, self._op.processor.name).code
+            return binary_of(self._ops)
         from lowpasses.amdgpu.emit.assembly import CodeObjectTarget
 
         return CodeObjectTarget().emit_bytes(Context(), self.module)
+
+    @cached_property
+    def slowdowns(self) -> tuple[str, ...] | None:
+        """The spills and serialised wgmmas that `ptxas` reports. None if no `ptxas` takes it."""
+        from lowpasses.nvptx.emit.cubin import slowdowns_of
+
+        found = list(map(slowdowns_of, self._ops))
+        return None if None in found else tuple(line for each in found for line in each or ())
 
     def __call__(
         self, *arguments: Any, grid: Sequence[int] | None = None, stream: int | None = None
@@ -291,6 +299,7 @@ class Kernel:
         from lowtools.runtime.cuda.driver import device
         from lowtools.runtime.cuda.image import Image
         from lowtools.runtime.cuda.launch import LoadedKernel, PreparedLaunch
+        from lowtools.runtime.slowdowns import warn_of_slowdowns
 
         if not self._is_ptx:
             raise Error(f"a kernel for {self._op.processor.name} runs only in the simulator")
@@ -306,9 +315,10 @@ class Kernel:
                 BoundLaunch(self._raw_grid(grid), (*(p.address for p in placements), *scalars))
             ]
         if (ordinal := placements[0].ordinal) not in self._loaded:
-            self._loaded[ordinal] = [
-                LoadedKernel(Image.of(op), device(ordinal)) for op in self._ops
-            ]
+            images = list(map(Image.of, self._ops))
+            self._loaded[ordinal] = [LoadedKernel(image, device(ordinal)) for image in images]
+            for op, image in zip(self._ops, images, strict=True):
+                warn_of_slowdowns(image, position_of(op))
         pairs = zip(self._loaded[ordinal], launches, strict=True)
         return [PreparedLaunch(kernel, launch, stream) for kernel, launch in pairs]
 

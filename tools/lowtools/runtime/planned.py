@@ -18,6 +18,7 @@ from lowtools.runtime.cuda.driver import device
 from lowtools.runtime.cuda.image import Image
 from lowtools.runtime.cuda.launch import LoadedKernel
 from lowtools.runtime.keywords import Options, compile_pass
+from lowtools.runtime.slowdowns import warn_of_slowdowns
 
 
 @functools.lru_cache(maxsize=1024)
@@ -51,4 +52,8 @@ def load(images: Iterable[dict[str, Any]], ordinal: int, cubin: bytes = b"") -> 
 
 @functools.cache
 def loaded_kernels(planned: str, ordinal: int) -> list[LoadedKernel]:
-    return load(build(planned), ordinal)
+    images = build(planned)
+    kernels = load(images, ordinal)
+    for image in images:
+        warn_of_slowdowns(Image(**image))
+    return kernels

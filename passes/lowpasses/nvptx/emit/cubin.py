@@ -1,9 +1,11 @@
-"""`-t cubin`: PTX through `ptxas`."""
+"""`-t cubin`: PTX through `ptxas`, and what that reports about lost speed."""
 
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,9 +14,15 @@ from typing import NamedTuple
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
+from lowdialect.diagnostics import warn
 from lowdialect.errors import Error
+from lowdialect.low import KernelDefOp
 from lowpasses.binary_target import BinaryTarget
 from lowpasses.nvptx.emit.ptx import emit_ptx, nvptx_kernels
+
+_SPILLS = re.compile(r"Function properties for (\S+)\s.*?(\d+) bytes spill stores")
+_SERIALISED = re.compile(r"\(C75\d\d\) (?:Potential Performance Loss|\S*wait\S* is injected).*")
+"""Not the remark that a `wgmma.fence` was added, which stalls nothing."""
 
 
 class Cubin(NamedTuple):
@@ -24,7 +32,9 @@ class Cubin(NamedTuple):
     registers: int
     spilled_bytes: int
     warnings: tuple[str, ...]
-    """What `ptxas` says about lost speed, such as serialised wgmma."""
+    """Each warning and numbered remark, as `ptxas` printed it."""
+    slowdowns: tuple[str, ...]
+    """A sentence for each kernel that spills, and for each cause of serialised wgmmas."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +44,25 @@ class CubinTarget(BinaryTarget):
     name = "cubin"
 
     def emit_bytes(self, ctx: Context, module: ModuleOp) -> bytes:
-        kernels = nvptx_kernels(module)
-        return assemble(emit_ptx(kernels), kernels[0].processor.name).code
+        return binary_of(nvptx_kernels(module))
+
+
+def binary_of(kernels: Sequence[KernelDefOp]) -> bytes:
+    """One cubin of all the kernels. Warns of its slowdowns."""
+    cubin = assemble(emit_ptx(kernels), kernels[0].processor.name)
+    for message in cubin.slowdowns:
+        warn(kernels[0], message)
+    return cubin.code
+
+
+def slowdowns_of(kernel: KernelDefOp) -> tuple[str, ...] | None:
+    """A kernel's `Cubin.slowdowns`. None if no `ptxas` here takes it, as for an AMD kernel."""
+    if kernel.table.back_end != "nvptx":
+        return None
+    try:
+        return assemble(emit_ptx([kernel]), kernel.processor.name).slowdowns
+    except Error:
+        return None
 
 
 def find_ptxas() -> str | None:
@@ -49,6 +76,11 @@ def find_ptxas() -> str | None:
 def assemble(ptx: str, processor: str) -> Cubin:
     if (ptxas := find_ptxas()) is None:
         raise Error("a cubin needs ptxas; install lowdialect's `cuda` extra, or use -t ptx")
+    return _run(ptxas, ptx, processor)
+
+
+@lru_cache(maxsize=16)
+def _run(ptxas: str, ptx: str, processor: str) -> Cubin:
     with TemporaryDirectory() as folder:
         source = Path(folder, "kernel.ptx")
         output = Path(folder, "kernel.cubin")
@@ -62,4 +94,13 @@ def assemble(ptx: str, processor: str) -> Cubin:
             max(map(int, re.findall(r"Used (\d+) registers", run.stderr)), default=0),
             sum(map(int, re.findall(r"(\d+) bytes spill stores", run.stderr))),
             tuple(line for line in run.stderr.splitlines() if re.search(r"warning|\(C\d+\)", line)),
+            tuple(_slowdowns(run.stderr)),
         )
+
+
+def _slowdowns(log: str) -> Iterator[str]:
+    for name, size in _SPILLS.findall(log):
+        if int(size):
+            yield f"ptxas spills {size} bytes of registers in {name}; try a smaller tile"
+    for remark in dict.fromkeys(_SERIALISED.findall(log)):
+        yield f"ptxas: {remark}"

@@ -7,7 +7,7 @@ from xdsl.dialects.func import FuncOp
 
 from lowdialect import low
 from lowdialect.abi import Abi, ArrayArgument
-from lowdialect.diagnostics import OpError
+from lowdialect.diagnostics import OpError, warn
 from lowdialect.errors import Error, suggest
 from lowdialect.sim.evaluator.scalars import Array
 from lowdialect.sim.launch import check_products
@@ -71,6 +71,9 @@ class Trial:
         say(f"@{self._name} for {self._op.processor.name}{shape and ', '}{shape}")
         if flags.show_schedule:
             say("\n".join(f"{brief(finished_subject(step))}\n" for step in self._steps))
+        if isinstance(device, Simulator):  # Loading it onto a GPU warns by itself.
+            for message in self._kernel.slowdowns or ():
+                warn(self._op, message)
         verdicts = self._first_run(device)
         if self._source is not None:
             self._further_runs(device)
