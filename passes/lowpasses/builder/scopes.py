@@ -52,9 +52,12 @@ class Scopes:
         self._scopes[depth].block.add_op(op)
         return op
 
+    def sees(self, value: SSAValue) -> bool:
+        """Whether `value` is defined in an open block."""
+        return _block_of(value) in self._depths
+
     def depth(self, value: SSAValue) -> int:
-        owner = value.owner
-        block = owner if isinstance(owner, Block) else owner.parent
+        block = _block_of(value)
         return self._depths.get(block, 0) if block is not None else 0
 
     def pure(
@@ -67,3 +70,8 @@ class Scopes:
         depth = max([self._scopes[-1].floor, *map(self.depth, operands)])
         value = self._scopes[depth].known[key] = self.add(make(), depth).results[0]
         return value
+
+
+def _block_of(value: SSAValue) -> Block | None:
+    owner = value.owner
+    return owner if isinstance(owner, Block) else owner.parent

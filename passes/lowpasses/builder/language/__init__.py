@@ -1,0 +1,60 @@
+"""The tile language, and the tracer that turns a function in it into `tile` IR.
+
+`map_region` and `span_at` serve the library's own kernels, and are no part of the public language.
+"""
+
+from lowpasses.builder.language.arrays import atomic_add
+from lowpasses.builder.language.functions import (
+    abs,
+    erf,
+    exp,
+    exp2,
+    full,
+    log,
+    log2,
+    map_region,
+    max,
+    maximum,
+    min,
+    minimum,
+    rsqrt,
+    sigmoid,
+    sqrt,
+    sum,
+    tanh,
+    unpack,
+    where,
+    zeros,
+)
+from lowpasses.builder.language.interpreter import function
+from lowpasses.builder.language.spans import grid, span_at, tiles
+from lowpasses.builder.language.tracer import trace
+
+__all__ = [
+    "abs",
+    "atomic_add",
+    "erf",
+    "exp",
+    "exp2",
+    "full",
+    "function",
+    "grid",
+    "log",
+    "log2",
+    "map_region",
+    "max",
+    "maximum",
+    "min",
+    "minimum",
+    "rsqrt",
+    "sigmoid",
+    "span_at",
+    "sqrt",
+    "sum",
+    "tanh",
+    "tiles",
+    "trace",
+    "unpack",
+    "where",
+    "zeros",
+]
