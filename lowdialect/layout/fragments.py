@@ -75,6 +75,18 @@ def is_first_copy(layout: Layout, **thread: Index) -> Index:
     return truth
 
 
+def copy_number(layout: Layout, **thread: Index) -> tuple[Index, int]:
+    """This thread's number among those that hold the same elements, and how many those are."""
+    rank: Index = 0
+    copies = 1
+    for name, number in thread.items():
+        for weight, (times, step) in layout.digits(name).placed():
+            if not any(step):
+                rank = rank + number // weight % times * copies
+                copies *= times
+    return rank, copies
+
+
 def contiguous_registers(layout: Layout, axis: int | None) -> int:
     """How many registers in a row hold neighbours along `axis`."""
     count = 1

@@ -33,6 +33,13 @@ class PartOp(StepOp):
     if TYPE_CHECKING:  # Each op declares them, since their position among its operands differs.
         rows: SSAValue
         cols: SSAValue
+        array: SSAValue
+
+    @property
+    def axes(self) -> tuple[int, int]:
+        assert isinstance(self.array.type, MemRefType)
+        rank = len(self.array.type.shape)
+        return self.options.axes or (rank - 2, rank - 1)
 
     def verify_lines(self, tile: Fragment | None) -> None:
         """Check the gathers, against the shape of `tile` if that is known here."""
@@ -41,11 +48,15 @@ class PartOp(StepOp):
         for axis, lines in enumerate((self.rows, self.cols)):
             if not isinstance(lines.type, FragmentType):
                 continue
+            name = ("rows", "columns")[axis]
+            if self.axes[axis] < 0:
+                raise OpError(self, f"{name} cannot be gathered, since they run along no axis")
             gather = lines.type.data
             length = (tile or gather).cols if axis else (tile or gather).rows
             rows, cols = (1, length) if axis else (length, 1)
+            if gather.use in ("shares", "copy"):
+                raise OpError(self, f"{self.name} takes no `{gather.use}` fragment")
             if (gather.rows, gather.cols, gather.dtype) != (rows, cols, "i32"):
-                name = ("rows", "columns")[axis]
                 raise OpError(self, f"gathering {name} takes {rows}x{cols}xi32, not {gather}")
 
 
@@ -115,7 +126,9 @@ class WritePartOp(PartOp):
 class CopyPartOp(PartOp):
     """A `sched.copy` of the tile's first `%rows` and `%cols`, either of which may gather.
 
-    The rest of the slot is filled with zeros.
+    The rest of the slot is filled with zeros. A gather may have any layout: the threads that hold a
+    line's offset share its copying. With no `atom`, the copy is asynchronous if it can be; the atom
+    `direct` goes through registers.
     """
 
     name = "sched.copy_part"
@@ -133,3 +146,5 @@ class CopyPartOp(PartOp):
         super().verify_()
         self.verify_origin(self.array, self.origin)
         self.verify_lines(None)
+        if all(isinstance(lines.type, FragmentType) for lines in (self.rows, self.cols)):
+            raise OpError(self, f"{self.name} gathers rows or columns, not both")

@@ -58,9 +58,9 @@ class StepOptions:
     in_bounds: tuple[bool, bool] = (False, False)
     """Promises that no row, or no column, of the tile lies outside the array."""
     vector: int = 0
-    """Promises that the origin and any limit are multiples of so many elements along the array's
-    contiguous axis, which allows accesses that wide. Left out, a `_part` op assumes nothing, and
-    any other op that a run-time origin suits its widest access."""
+    """Promises that along the array's contiguous axis the origin, any limit and the array's size
+    are multiples of so many elements; no access is then wider. Left out, it is 1 for a `_part` op,
+    and any other op takes a run-time origin to suit its widest access."""
     streaming: bool = False
     """A hint that the tile is wanted only just now, so caches should drop it first."""
     multicast: Literal["", "x", "y"] = ""

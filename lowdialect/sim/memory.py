@@ -261,6 +261,14 @@ class GlobalBuffer:
             self._writable_cells(event).read(event, at)
         return self._data[at[0, 0] : at[0, 0] + size]
 
+    def accumulate(self, event: WaveEvent, offsets: Addresses, values: NDArray[Any]) -> None:
+        at = self._locate(event, offsets, values.itemsize)
+        self._writable_cells(event).read(event, at)
+        starts, targets = np.unique(at, axis=0, return_inverse=True)
+        totals = self._data[starts].view(values.dtype).ravel()
+        np.add.at(totals, targets.ravel(), values)
+        self._data[starts] = totals.view(np.uint8).reshape(starts.shape)
+
     def _writable_cells(self, event: WaveEvent) -> Cells:
         if self._cells is None:
             raise Fault(event.op, f"{event} writes {self.name}, which the kernel may only read")
@@ -364,6 +372,12 @@ class GlobalMemory(AddressSpace):
         starts = np.array([address % 2**64], np.uint64).view(np.int64)
         ((base, buffer, _),) = self._by_buffer(event, starts, 4)
         return buffer.live_bytes(event, address - base, 4).view(np.uint32)
+
+    def accumulate(self, event: WaveEvent, starts: Addresses, values: NDArray[Any]) -> None:
+        """Atomic adds that order nothing. They race only with ordinary accesses."""
+        event.atomic = True
+        for address, buffer, items in self._by_buffer(event, starts, values.itemsize):
+            buffer.accumulate(event, starts[items] - address, values[items])
 
     def copy_back(self) -> None:
         for _, buffer in self._buffers.values():

@@ -88,6 +88,11 @@ def _whole_registers(chip: Chip, size: int) -> Iterator[Instruction]:
         yield pair(f"ds_write2_b{bits}", meaning=partial(_write_two, size), operands=operands)
 
 
+def _bytes(chip: Chip) -> Iterator[Instruction]:
+    yield _access(chip, "ds_read_u8", 1, partial(_read, 1), results={"d": V})
+    yield _access(chip, "ds_write_b8", 1, partial(_write, 1), operands={"address": V, "value": V})
+
+
 def _halves(chip: Chip) -> Iterator[Instruction]:
     yield _access(chip, "ds_read_u16", 2, partial(_read, 2), results={"d": V})
     operands = {"address": V, "value": vector(chip, part=Part.LOW16)}
@@ -113,6 +118,7 @@ def _halves(chip: Chip) -> Iterator[Instruction]:
 
 
 def rows(chip: Chip) -> Iterator[Instruction]:
+    yield from _bytes(chip)
     yield from _halves(chip)
     for size in (4, 8, 16):
         yield from _whole_registers(chip, size)

@@ -1,7 +1,7 @@
 """Scalar loads, and buffer and global accesses.
 
 A vector access is an *addressing*, which finds each lane's address, crossed with a direction (load,
-store, or load into LDS) and a width.
+store, atomic add, or load into LDS) and a width.
 """
 
 from __future__ import annotations
@@ -56,8 +56,13 @@ class _Width(NamedTuple):
 
 
 _WORDS = (_Width(4, "b32", "dword"), _Width(8, "b64", "dwordx2"), _Width(16, "b128", "dwordx4"))
-_LOADS = (_Width(2, "u16", "ushort"), *_WORDS)
-_STORES = (_Width(2, "b16", "short"), _Width(2, "d16_hi_b16", "short_d16_hi", True), *_WORDS)
+_LOADS = (_Width(1, "u8", "ubyte"), _Width(2, "u16", "ushort"), *_WORDS)
+_STORES = (
+    _Width(1, "b8", "byte"),
+    _Width(2, "b16", "short"),
+    _Width(2, "d16_hi_b16", "short_d16_hi", True),
+    *_WORDS,
+)
 
 
 @dataclass(frozen=True)
@@ -201,6 +206,35 @@ def _store(chip: Chip, form: _Addressing, width: _Width) -> Instruction:
     )
 
 
+def _atomic_add(chip: Chip, form: _Addressing, kind: str) -> Instruction:
+    """It returns nothing, so it counts as a store. With no flag its scope is the device."""
+    position = 0 if form.is_buffer else 1
+    operands = list(form.operands.items())
+    operands.insert(position, ("value", V))
+
+    def meaning(wave: Wavefront, *values: Array, offset: int) -> None:
+        others = values[:position] + values[position + 1 :]
+        addresses, lanes = form.locate(wave, _DWORD, offset, *others)
+        data = values[position][lanes].view(np.float32 if kind == "f32" else np.uint32)
+        wave.grid.memory.accumulate(wave.event, addresses[lanes], data)
+
+    name = f"{form.space}_atomic_add_{kind}"
+    opcode = chip.isa.pick(gfx9=name.removesuffix("_u32"), gfx11=name)
+    return row(
+        name + form.suffix,
+        f"{opcode} {form.asm.replace('DATA', '{value}, ')}{{offset:named}}",
+        meaning,
+        (Trait.VMEM, Trait.STORE),
+        operands=dict(operands),
+        immediates={"offset": form.offset},
+        effects=Effect.READS_GLOBAL | Effect.WRITES_GLOBAL,
+        reads_state=(EXEC,),
+        counter=chip.store_counter,
+        cost=Cost(ResourceKind.GLOBAL_MEM, occupancy=_DWORD, latency=500),
+        mnemonic=name + form.suffix.replace(".", "_"),
+    )
+
+
 def _load_to_lds(chip: Chip, form: _Addressing, width: _Width) -> Instruction:
     """Lane l writes at m0 + offset + l * size. The offset moves the source address too."""
 
@@ -268,6 +302,7 @@ def rows(chip: Chip) -> Iterator[Instruction]:
     for form in _addressings(chip):
         yield from (_load(chip, form, width) for width in _LOADS)
         yield from (_store(chip, form, width) for width in _STORES)
+        yield from (_atomic_add(chip, form, kind) for kind in ("f32", "u32"))
     if chip.cdna:
         widths = (_WORDS[0], _WORDS[2]) if chip.has(Feature.CDNA4) else _WORDS[:1]
         yield from (_load_to_lds(chip, f, width) for f in (*_BUFFER, *_GLOBAL) for width in widths)

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from lowdialect.algorithms.op_desc import ResourceKind
+from lowdialect.dtypes import numpy_dtype
 from lowdialect.targets.numbers import Array, bits_of, floats, pack_pair, signed, unpack
+from lowdialect.targets.nvptx.mma import BYTE_FLOATS
 from lowdialect.targets.nvptx.schema import B32, B64, PRED, WORD, row
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction, OperandForm, Registers
 
@@ -188,6 +190,44 @@ def _narrow_floats() -> Iterator[Instruction]:
                 "{{ .reg .b16 low, high; mov.b32 {{low, high}}, {a}; "
                 f"cvt.f32.{dtype} {{d}}, {name}; }}}}",
                 partial(widen, dtype, half),
+                results={"d": B32},
+                operands={"a": B32},
+            )
+
+
+def _round_to_bytes(dtype: str, _: object, high: Array, low: Array) -> Array:
+    """`.satfinite` clamps an infinity too, and every NaN becomes 0x7F."""
+    kind = numpy_dtype(dtype)
+    every = np.arange(256, dtype=np.uint8).view(kind).astype(np.float32)
+    largest = every[np.isfinite(every)].max()
+    values = floats(np.stack(np.broadcast_arrays(low, high)))
+    rounded = values.clip(-largest, largest).astype(kind).view(np.uint8)
+    pair = np.where(np.isnan(values), 0x7F, rounded).astype(np.uint32)
+    return np.asarray(pair[0] | pair[1] << 8)
+
+
+def _widen_bytes(dtype: str, half: int, _: object, a: Array) -> Array:
+    pairs = np.ascontiguousarray(a).view(numpy_dtype(dtype)).reshape(-1, 2, 2)[:, half]
+    return np.ascontiguousarray(pairs.astype(np.float16)).view(np.uint32).ravel()
+
+
+def fp8_rows() -> Iterator[Instruction]:
+    """A pair of fp8 is a 16-bit operand, which these rows keep in half of a register."""
+    for dtype, kind in BYTE_FLOATS.items():
+        name = f"cvt.rn.satfinite.{kind}x2.f32"
+        yield row(
+            name,
+            f"{{{{ .reg .b16 pair; {name} pair, {{a}}, {{b}}; cvt.u32.u16 {{d}}, pair; }}}}",
+            partial(_round_to_bytes, dtype),
+            results={"d": B32},
+            operands={"a": B32, "b": B32},
+        )
+        for half, name in enumerate(("low", "high")):
+            yield row(
+                f"cvt.rn.f16x2.{kind}x2.{name}",
+                "{{ .reg .b16 low, high; mov.b32 {{low, high}}, {a}; "
+                f"cvt.rn.f16x2.{kind}x2 {{d}}, {name}; }}}}",
+                partial(_widen_bytes, dtype, half),
                 results={"d": B32},
                 operands={"a": B32},
             )

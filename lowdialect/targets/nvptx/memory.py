@@ -194,6 +194,28 @@ def _atomic_add(warp: Warp, address: Array, value: Array, offset: int) -> Blocki
     return old
 
 
+def _reduce(
+    dtype: type[np.generic], warp: Warp, address: Array, value: Array, *only: Array, offset: int
+) -> None:
+    lanes = warp.active & only[0] if only else warp.active
+    warp.grid.memory.accumulate(warp.event, _at(address, offset)[lanes], value[lanes].view(dtype))
+
+
+def _reductions() -> Iterator[Instruction]:
+    """Atomic adds that order nothing else."""
+    for kind, dtype in (("f32", np.float32), ("s32", np.int32)):
+        for suffix, guard, only in (("", "", {}), (".if", "@{only} ", {"only": PRED})):
+            yield row(
+                f"red.relaxed.add.{kind}{suffix}",
+                f"{guard}red.relaxed.gpu.global.add.{kind} [{{address}}+{{offset}}], {{value}};",
+                partial(_reduce, dtype),
+                operands={"address": B64, "value": B32, **only},
+                immediates={"offset": OFFSET},
+                effects=Effect.READS_GLOBAL | Effect.WRITES_GLOBAL,
+                cost=_cost("global", 4),
+            )
+
+
 def _wait_for_count(warp: Warp, address: Array, least: Array, offset: int) -> Blocking[None]:
     at = warp.uniform(address) + offset
     wanted = warp.uniform(least)
@@ -272,5 +294,5 @@ def rows() -> Iterator[Instruction]:
     for space in _ADDRESS:
         for width in _WIDTHS:
             yield from _loads_and_stores(space, width)
-    for family in (_matrix_loads, _async_copies, _atomics):
+    for family in (_matrix_loads, _async_copies, _atomics, _reductions):
         yield from family()

@@ -18,7 +18,13 @@ if TYPE_CHECKING:
 Family = Callable[[], Iterable[Instruction]]
 
 _AMPERE: tuple[Family, ...] = (arithmetic.rows, memory.rows, barriers.block_rows, mma.warp_rows)
-_CLUSTERS: tuple[Family, ...] = (*_AMPERE, barriers.cluster_rows, memory.matrix_stores, bulk.rows)
+_CLUSTERS: tuple[Family, ...] = (
+    *_AMPERE,
+    arithmetic.fp8_rows,
+    barriers.cluster_rows,
+    memory.matrix_stores,
+    bulk.rows,
+)
 
 _PER_AXIS: dict[str, Callable[[int, Warp], object]] = {
     "tid": lambda axis, warp: warp.thread_id(axis),

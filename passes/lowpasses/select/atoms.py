@@ -4,7 +4,7 @@ from lowdialect import sched
 from lowdialect.algorithms.op_desc import OpRole, ResourceKind
 from lowdialect.sched import fragment_steps
 from lowdialect.targets.atoms import FMA
-from lowpasses.select import compute, memory, scalars, workspace
+from lowpasses.select import compute, memory, parts, scalars, workspace
 from lowpasses.select.convert import convert
 from lowpasses.select.machine import Emitter, Lowering, Lowerings
 from lowpasses.select.mma import emit_fma
@@ -20,10 +20,16 @@ def _arithmetic(emit: Emitter) -> dict[str, Lowering]:
     return {"": Lowering(emit, ResourceKind.VALU, OpRole.VALU_COMPUTE)}
 
 
+_THROUGH_REGISTERS = Lowering(
+    parts.copy_through_registers, _GLOBAL, OpRole.GLOBAL_LOAD, obstacle=parts.type_obstacle
+)
 _COMMON: Lowerings = {
     sched.ReadOp: {"direct": Lowering(memory.read, _GLOBAL, OpRole.GLOBAL_LOAD)},
     sched.ReadOperandOp: {"": Lowering(memory.read_operand, _GLOBAL, OpRole.GLOBAL_LOAD)},
     sched.WriteOp: {"direct": Lowering(memory.write, _GLOBAL, OpRole.NONE)},
+    sched.ReadPartOp: {"direct": Lowering(parts.read_part, _GLOBAL, OpRole.GLOBAL_LOAD)},
+    sched.WritePartOp: {"direct": Lowering(parts.write_part, _GLOBAL, OpRole.NONE)},
+    sched.CopyPartOp: {"direct": _THROUGH_REGISTERS},
     fragment_steps.WriteRegistersOp: {"": Lowering(memory.write_registers, _GLOBAL, OpRole.NONE)},
     sched.LoadOp: {FMA.load_atom: Lowering(memory.load, ResourceKind.LDS, OpRole.FRAGMENT_LOAD)},
     sched.StoreOp: {"direct": Lowering(memory.store, ResourceKind.LDS, OpRole.SHARED_STORE)},

@@ -13,6 +13,7 @@ from lowdialect.sched.control import constant_of
 from lowdialect.sched.program import SchedProgram
 from lowdialect.sched.steps import StepOp
 from lowdialect.targets.rows import Instruction
+from lowpasses.select.machine import Lowering
 from lowpasses.select.selector import Selector
 from lowpasses.select.values import RegisterTile, Value, Warpgroup, units_of
 
@@ -83,17 +84,20 @@ def _first_source(value: SSAValue) -> object:
     return owner
 
 
-def _run(selector: Selector, op: StepOp, warpgroup: Warpgroup) -> Sequence[Instruction]:
+def _run(
+    selector: Selector, op: StepOp, warpgroup: Warpgroup
+) -> tuple[Lowering, Sequence[Instruction]]:
     for value in op.operands:
         if value.owner is not selector.program.body:
             selector.values[value] = _stand_in(selector, op, value, warpgroup)
     first = len(selector.machine.issued)
-    selector.step(op, warpgroup)
-    return selector.machine.issued[first:]
+    lowering = selector.step(op, warpgroup)
+    return lowering, selector.machine.issued[first:]
 
 
 def _expand(selector: Selector, op: StepOp, warpgroup: Warpgroup) -> OpDesc:
-    m, atom, rows = selector.machine, selector.machine.atom(op), _run(selector, op, warpgroup)
+    m = selector.machine
+    atom, rows = _run(selector, op, warpgroup)
     # The waves on one issue port take turns, and so do all waves at a memory pipe.
     waves = len(warpgroup.config.all_warps)
     on_port = -(-waves // m.target.schedulers)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -29,7 +29,7 @@ from lowdialect.targets.atoms import CopyAtom, MemorySpace, MmaAtom
 from lowdialect.targets.completion import SCOREBOARD, Completion
 from lowdialect.targets.rows import Instruction
 from lowdialect.targets.target import Target
-from lowpasses.builder.integers import Arithmetic, Int, bounded
+from lowpasses.builder.integers import Arithmetic, Int, bounded, operand
 from lowpasses.builder.scopes import Scopes
 from lowpasses.select.values import Array, Cursor, Step, Unit, Value, Warpgroup, Window
 
@@ -44,15 +44,19 @@ class Lowering(NamedTuple):
     resource: ResourceKind
     role: OpRole
     completion: Completion = SCOREBOARD
+    obstacle: Callable[[Any, Step], str] | None = None
+    """Says what a step lacks for this atom, if anything. It may not depend on an index's value."""
 
     @classmethod
     def of_mma(cls, atom: MmaAtom, emit: Emitter) -> Lowering:
         return cls(emit, atom.resource, OpRole.COMPUTE, atom.completion)
 
     @classmethod
-    def of_copy(cls, atom: CopyAtom, emit: Emitter) -> Lowering:
+    def of_copy(
+        cls, atom: CopyAtom, emit: Emitter, obstacle: Callable[[Any, Step], str] | None = None
+    ) -> Lowering:
         role = OpRole.GLOBAL_LOAD if atom.source is MemorySpace.GLOBAL else OpRole.NONE
-        return cls(emit, ResourceKind.GLOBAL_MEM, role, atom.completion)
+        return cls(emit, ResourceKind.GLOBAL_MEM, role, atom.completion, obstacle)
 
     @property
     def engine(self) -> Engine:
@@ -60,7 +64,7 @@ class Lowering(NamedTuple):
 
 
 Lowerings = Mapping[type[StepOp], Mapping[str, Lowering]]
-"""For each kind of op, its lowerings by atom. The first serves an op that names none."""
+"""For each kind of op, its lowerings by atom. An op that names none gets the first that fits."""
 
 
 class Machine(Arithmetic):
@@ -93,6 +97,17 @@ class Machine(Arithmetic):
         self._counts_shared = False
 
     def atom(self, op: StepOp) -> Lowering:
+        """The op's preferred lowering. Any that stands in for it has the same engine."""
+        return self._candidates(op)[0]
+
+    def lowering(self, step: Step) -> Lowering:
+        for lowering in self._candidates(step.op):
+            obstacle = lowering.obstacle(self, step) if lowering.obstacle else ""
+            if not obstacle:
+                return lowering
+        raise step.refuse(obstacle)
+
+    def _candidates(self, op: StepOp) -> list[Lowering]:
         name = op.options.atom
         if not (atoms := self.atoms.get(type(op))):
             raise OpError(op, f"{self.target.name} has no instructions for {op.name}")
@@ -100,7 +115,7 @@ class Machine(Arithmetic):
             raise OpError(
                 op, f"{self.target.name} has no atom {name} for this{suggest(name, atoms)}"
             )
-        return atoms[name or next(iter(atoms))]
+        return [atoms[name]] if name else list(atoms.values())
 
     def layout_of(self, op: Operation, fragment: Fragment, warpgroup: Warpgroup) -> Layout:
         try:
@@ -255,15 +270,22 @@ class Machine(Arithmetic):
             self.multiples[array.argument] = max(known, size // array.facts.element_bytes)
 
     def room(self, window: Window, axis: int) -> Index:
-        """How far the array reaches along an axis of the tile."""
+        """How far an access may reach along an axis of the tile."""
+        if window.ends is not None:
+            return window.ends[axis]
         return self.size(window.array, window.axes[axis]) - window.origin[window.axes[axis]]
 
-    def inside(self, window: Window, place: Coordinate, axes: Sequence[int] = (0, 1)) -> Index:
+    def inside(self, window: Window, at: Coordinate, axes: Sequence[int] = (0, 1)) -> Index:
         truth: Index = True
         for axis in axes:
-            if not window.in_bounds[axis] and window.axes[axis] >= 0:
-                is_before_end = place[axis] < self.room(window, axis)
-                truth = truth & (is_before_end & self.past_start(window, place, axis))
+            if window.in_bounds[axis] or (window.axes[axis] < 0 and window.ends is None):
+                continue
+            if axis in window.gathered:
+                below = self.compute("ult", self.ssa(at[axis]), operand(self.room(window, axis)))
+                truth = truth & Int(self, below, is_truth=True)
+            else:
+                is_before_end = at[axis] < self.room(window, axis)
+                truth = truth & (is_before_end & self.past_start(window, at, axis))
         return truth
 
     def past_start(self, window: Window, place: Coordinate, axis: int) -> Index:
@@ -317,6 +339,16 @@ class Machine(Arithmetic):
     def widen_fp8(self, word: SSAValue, half: int, dtype: str) -> SSAValue | None:
         """The two bytes in a register's half as a pair of f16; None if no instruction does that."""
         return None
+
+    def as_index(self, data: SSAValue) -> Index:
+        """A register of data that addresses are made from, so that their arithmetic is shared."""
+        return Int(self, data)
+
+    def load_all(
+        self, window: Window, accesses: Iterable[tuple[Coordinate, Index]], size: int
+    ) -> list[SSAValue]:
+        """A `load_global` for each coordinate and mask."""
+        return [self.load_global(window, at, size, mask) for at, mask in accesses]
 
     def vector(self, value: SSAValue) -> SSAValue:
         """`value` in registers of which each lane has its own."""
@@ -410,6 +442,10 @@ class Machine(Arithmetic):
     def store_global(
         self, window: Window, place: Coordinate, value: SSAValue, size: int, mask: Index
     ) -> None: ...
+
+    @abstractmethod
+    def add_global(self, window: Window, at: Coordinate, value: SSAValue, mask: Index) -> None:
+        """An atomic add in the array's type, f32 or i32, that orders nothing else."""
 
     @abstractmethod
     def load_shared(self, address: Index, size: int) -> SSAValue: ...

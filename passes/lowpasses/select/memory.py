@@ -3,7 +3,7 @@
 A lane moves its elements in *runs*: registers that are neighbours in memory, up to 16 bytes.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from math import gcd
 
@@ -13,7 +13,7 @@ from lowdialect.algorithms.integers import Index
 from lowdialect.dtypes import size_of
 from lowdialect.layout.copies import TiledCopy
 from lowdialect.layout.fragments import contiguous_registers, is_first_copy, offsets
-from lowdialect.layout.linear import ROW, Coordinate, Layout
+from lowdialect.layout.linear import ROW, Coordinate, Layout, Vector
 from lowdialect.sched.attributes import Fragment
 from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.select.elements import check_converts, coordinates, packed, registers_of, unpacked
@@ -23,9 +23,10 @@ from lowpasses.select.values import Array, RegisterTile, SharedSlot, Step, Value
 
 def _global_run(m: Machine, window: Window, layout: Layout) -> int:
     facts = window.array.facts
-    widest = facts.vector // facts.element_bytes
+    widest = window.widest // facts.element_bytes
     length = gcd(contiguous_registers(layout, window.contiguous), widest)
-    if facts.inner is not None and isinstance(start := window.origin[facts.inner], int):
+    has_no_promise = not window.vector and facts.inner is not None
+    if has_no_promise and isinstance(start := window.origin[facts.inner or 0], int):
         length = gcd(length, start)
     m.rely_on_whole_vectors(window.array, length * facts.element_bytes)
     return length
@@ -41,7 +42,14 @@ def _check_is_whole(step: Step, fragment: Fragment) -> None:
         raise step.refuse(f"takes no `{fragment.use}` fragment")
 
 
-def _read(m: Machine, step: Step, window: Window, is_read: Callable[[Coordinate], Index]) -> Value:
+def read_runs(
+    m: Machine,
+    step: Step,
+    window: Window,
+    where: Sequence[Coordinate],
+    is_read: Callable[[Coordinate], Index],
+) -> RegisterTile:
+    """The op's result. `where` has each register's coordinate in the window."""
     facts = window.array.facts
     _check_is_whole(step, step.op.fragment)
     check_converts(step, step.op.fragment.dtype, facts.dtype)
@@ -51,19 +59,23 @@ def _read(m: Machine, step: Step, window: Window, is_read: Callable[[Coordinate]
         tuple(at * (axis >= 0) for at, axis in zip(offset, window.axes, strict=True))
         for offset in offsets(step.layout)[::length]
     ]
-    loaded: dict[object, SSAValue] = {}
-    for key, at in zip(keys, coordinates(m, step, step.layout)[::length], strict=True):
-        if key not in loaded:
-            loaded[key] = m.load_global(window, at, length * facts.element_bytes, is_read(at))
-    data = [loaded[key] for key in keys]
-    return step.result(unpacked(m, data, length, facts.dtype, step.op.fragment.dtype))
+    distinct: dict[Vector, Coordinate] = {}
+    for key, at in zip(keys, where[::length], strict=True):
+        distinct.setdefault(key, at)
+    accesses = ((at, is_read(at)) for at in distinct.values())
+    data = m.load_all(window, accesses, length * facts.element_bytes)
+    loaded = dict(zip(distinct, data, strict=True))
+    runs = [loaded[key] for key in keys]
+    return step.result(unpacked(m, runs, length, facts.dtype, step.op.fragment.dtype))
 
 
 def read(m: Machine, step: Step) -> list[Value]:
+    window = step.window
     if (fragment := step.op.fragment).use == "copy":
-        copy = tiled_copy(m, step, fragment.rows, fragment.cols, step.window.array.facts.vector)
+        copy = tiled_copy(m, step, fragment.rows, fragment.cols, window.widest)
         return [read_for_copy(m, step, copy)]
-    return [_read(m, step, step.window, partial(m.inside, step.window))]
+    where = coordinates(m, step, step.layout)
+    return [read_runs(m, step, window, where, partial(m.inside, window))]
 
 
 def read_operand(m: Machine, step: Step) -> list[Value]:
@@ -72,32 +84,46 @@ def read_operand(m: Machine, step: Step) -> list[Value]:
     if step.op.fragment.dtype != array.facts.dtype:
         raise step.refuse(f"keeps the array's type, {array.facts.dtype}")
     axes = step.op.options.axes or (len(origin) - 2, len(origin) - 1)
-    window = Window(array, origin, axes, (True, True), step.signed)
-    return [_read(m, step, window, lambda at: (at[ROW] < rows) & m.past_start(window, at, ROW))]
+    window = Window(array, origin, axes, (True, True), step.signed, step.op.options.vector)
+
+    def is_read(at: Coordinate) -> Index:
+        return (at[ROW] < rows) & m.past_start(window, at, ROW)
+
+    return [read_runs(m, step, window, coordinates(m, step, step.layout), is_read)]
 
 
 def _stored_runs(
-    m: Machine, step: Step, length: int, dtype: str
+    m: Machine, step: Step, where: Sequence[Coordinate], length: int, dtype: str
 ) -> Iterator[tuple[Coordinate, SSAValue, Index]]:
     """Where each run goes, its data, and whether this thread is the one that stores it."""
-    (tile,) = step.all_of(RegisterTile)
+    tile = step.all_of(RegisterTile)[0]
     _check_is_whole(step, tile.fragment)
     check_converts(step, tile.fragment.dtype, dtype)
     units = registers_of(m, tile)
     is_first = is_first_copy(tile.layout, lane=m.lane, warp=step.warpgroup.warp)
-    for number, at in enumerate(coordinates(m, step, tile.layout)[::length]):
+    for number, at in enumerate(where[::length]):
         run = range(number * length, (number + 1) * length)
         yield at, packed(m, units, tile.fragment.dtype, run, dtype), is_first
 
 
-def write(m: Machine, step: Step) -> list[Value]:
-    (tile,) = step.all_of(RegisterTile)
-    window = step.window
+def write_runs(m: Machine, step: Step, window: Window, where: Sequence[Coordinate]) -> None:
+    """Store the op's first fragment. `where` has each register's coordinate in the window."""
     facts = window.array.facts
-    length = _global_run(m, window, tile.layout)
-    for at, data, is_first in _stored_runs(m, step, length, facts.dtype):
+    length = _global_run(m, window, step.all_of(RegisterTile)[0].layout)
+    for at, data, is_first in _stored_runs(m, step, where, length, facts.dtype):
         mask = is_first & m.inside(window, at)
         m.store_global(window, at, data, length * facts.element_bytes, mask)
+
+
+def add_elements(m: Machine, step: Step, window: Window, where: Sequence[Coordinate]) -> None:
+    """`write_runs`, with an atomic add for each element."""
+    for at, data, is_first in _stored_runs(m, step, where, 1, window.array.facts.dtype):
+        m.add_global(window, at, data, is_first & m.inside(window, at))
+
+
+def write(m: Machine, step: Step) -> list[Value]:
+    (tile,) = step.all_of(RegisterTile)
+    write_runs(m, step, step.window, coordinates(m, step, tile.layout))
     return []
 
 
@@ -135,7 +161,8 @@ def store(m: Machine, step: Step) -> list[Value]:
     if tile.copy is not None:
         return _store_copy(m, step, tile, tile.copy)
     length = _shared_run(slot, tile.layout)
-    for at, data, is_first in _stored_runs(m, step, length, slot.dtype):
+    where = coordinates(m, step, tile.layout)
+    for at, data, is_first in _stored_runs(m, step, where, length, slot.dtype):
         address = slot.address + slot.tile.address(*at)
         m.store_shared(address, data, size_of(slot.dtype) * length, is_first)
     return []

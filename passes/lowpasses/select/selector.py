@@ -31,6 +31,7 @@ from lowpasses.builder.integers import Int, bounded, compare
 from lowpasses.builder.signs import Signs
 from lowpasses.sched.cursors import CursorFamilies
 from lowpasses.select.carried import Carrier
+from lowpasses.select.machine import Lowering
 from lowpasses.select.scalars import lookup
 from lowpasses.select.values import Array, Cursor, RegisterTile, SharedSlot, Step, Value, Warpgroup
 from lowpasses.select.vendors import machine_for
@@ -226,7 +227,8 @@ class Selector:
         assert isinstance(cursor, Cursor)
         return cursor
 
-    def step(self, op: StepOp, warpgroup: Warpgroup) -> None:
+    def step(self, op: StepOp, warpgroup: Warpgroup) -> Lowering:
+        """Emit an op, and say which lowering it took."""
         values = [self.values[value] for value in op.values]
         slots = list(self._slots_of(op, warpgroup))
         layout = Layout()
@@ -234,7 +236,9 @@ class Selector:
         if gives_fragment and not (isinstance(op, sched.ReadOp) and op.fragment.use == "copy"):
             layout = self.machine.layout_of(op, op.fragment, warpgroup)
         step = Step(op, values, slots, warpgroup, self._signed_axes(op), layout)
-        self._define(op.results, self.machine.atom(op).emit(self.machine, step))
+        lowering = self.machine.lowering(step)
+        self._define(op.results, lowering.emit(self.machine, step))
+        return lowering
 
     def _signed_axes(self, op: StepOp) -> set[int]:
         """The axes of the op's array along which its corner may be negative."""
@@ -250,7 +254,7 @@ class Selector:
     def _checked_step(self, op: StepOp, warpgroup: Warpgroup) -> None:
         """The waits were derived from the descriptor, so it must be true to the instructions."""
         m, first = self.machine, len(self.machine.issued)
-        self.step(op, warpgroup)
+        lowering = self.step(op, warpgroup)
         if (desc := desc_of(op)) is None:
             if m.issued[first:]:
                 raise OpError(op, f"{op.name} has no descriptor; run sched-annotate first")
@@ -260,7 +264,7 @@ class Selector:
             "vm_cost": increments.get(Queue.VM, 0),
             "lgkm_cost": increments.get(Queue.LGKM, 0),
         }
-        true = replace(desc, engine=self.machine.atom(op).engine, **counts)  # type: ignore[arg-type]
+        true = replace(desc, engine=lowering.engine, **counts)  # type: ignore[arg-type]
         if true != desc or desc.scoreboard > m.SCOREBOARD:
             raise OpError(
                 op,

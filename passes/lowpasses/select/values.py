@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import gcd
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from xdsl.ir import SSAValue
@@ -135,7 +136,21 @@ class Window(NamedTuple):
     """The array's axes along the tile's rows and columns; -1 where the array does not vary."""
     in_bounds: tuple[bool, bool]
     signed: Collection[int] = ()
-    """The array's axes along which the corner may be negative."""
+    """The array's axes along which the origin may be negative."""
+    vector: int = 0
+    """If known, the elements that divide the origin and the end along the contiguous axis."""
+    ends: tuple[Index, Index] | None = None
+    """If given, how many rows and columns may be accessed. They lie within the array."""
+    gathered: Collection[int] = ()
+    """The tile's axes along which a coordinate is any i32 from data, and the origin is zero."""
+
+    @property
+    def widest(self) -> int:
+        """The bytes of the widest access that is aligned, and never straddles the end of a row."""
+        facts = self.array.facts
+        if self.contiguous in self.gathered:
+            return facts.element_bytes
+        return gcd(facts.vector, self.vector * facts.element_bytes)
 
     @property
     def contiguous(self) -> int | None:
@@ -177,6 +192,8 @@ class Step:
 
     @property
     def window(self) -> Window:
-        (array,), origin, options = self.all_of(Array), self.indices, self.op.options
+        (array,) = self.all_of(Array)
+        origin = self.indices[len(self.indices) - len(array.facts.shape) :]
+        options = self.op.options
         axes = options.axes or (len(origin) - 2, len(origin) - 1)
-        return Window(array, origin, axes, options.in_bounds, self.signed)
+        return Window(array, origin, axes, options.in_bounds, self.signed, options.vector)

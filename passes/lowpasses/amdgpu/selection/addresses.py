@@ -13,7 +13,7 @@ from xdsl.ir import Operation, SSAValue
 from lowdialect import low
 from lowdialect.algorithms.integers import Index, select
 from lowdialect.diagnostics import OpError
-from lowdialect.layout.linear import Coordinate
+from lowdialect.layout.linear import COLUMN, ROW, Coordinate
 from lowdialect.targets.amdgpu.buffers import MASKED_OFFSET
 from lowdialect.targets.amdgpu.chips import SGPR
 from lowpasses.amdgpu.selection.arithmetic import is_uniform
@@ -163,3 +163,24 @@ def global_operands(
     """The offsets, base and immediate offset of a global access, which no lane can skip."""
     lanes, wave, offset = _offsets(m, window, place)
     return m.vector(operand(lanes + wave)), _joined(m, _origin(m, window)), offset
+
+
+def lane_addresses(m: AmdMachine, window: Window, at: Coordinate) -> tuple[SSAValue, int]:
+    """A 64-bit address for each lane, and an immediate offset. A gather may reach anywhere."""
+    address = _joined(m, [m.vector(word) for word in _origin(m, window)])
+    immediate = 0
+    # The terms that do not come from data go first, so that their sum is shared and hoisted.
+    for axis in sorted((ROW, COLUMN), key=lambda axis: axis in window.gathered):
+        if window.axes[axis] < 0:
+            continue
+        stride = m.stride(window.array, window.axes[axis])
+        index = at[axis]
+        _, fixed = split(index)
+        if isinstance(stride, int) and 0 <= fixed * stride < _IMMEDIATES - immediate:
+            immediate += fixed * stride
+            index -= fixed
+        if not is_static(index, 0):
+            address = m.pure(
+                "amdgpu.v_mad_u64_u32", m.vector(operand(index)), m.ssa(stride), address
+            )
+    return address, immediate

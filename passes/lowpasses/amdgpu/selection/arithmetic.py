@@ -89,6 +89,10 @@ class WaveArithmetic(Machine):
     def _is_index(self, value: SSAValue) -> bool:
         return is_uniform(value) or value in self._indices or isinstance(value.owner, low.LiveInOp)
 
+    def as_index(self, data: SSAValue) -> Index:
+        self._indices.add(data)
+        return Int(self, data)
+
     def constant(self, value: int) -> SSAValue:
         return self.value("s_mov_b32", imm32=int(value))
 

@@ -16,14 +16,18 @@ _OWN: Lowerings = {
     sched.StoreOp: {"direct": Lowering(copies.store, _LDS, OpRole.SHARED_STORE)},
     sched.LoadOp: {"ds_read": Lowering(multiplies.emit_ds_read, _LDS, OpRole.FRAGMENT_LOAD)},
 }
-_LOADS = {"to_lds": copies.copy_to_lds}
+_LOADS = {"to_lds": (copies.copy_to_lds, copies.obstacle_to_copy)}
+_PART_LOADS = {"to_lds": (copies.copy_part_to_lds, copies.obstacle_to_copy_part)}
 _MMAS = {"mfma": multiplies.emit_mma, "wmma": multiplies.emit_mma}
 
 
 def atoms_of(target: Target) -> Lowerings:
     own: Lowerings = {
         **_OWN,
-        sched.CopyInOp: {a.name: Lowering.of_copy(a, _LOADS[a.name]) for a in target.load_atoms},
+        sched.CopyInOp: {a.name: Lowering.of_copy(a, *_LOADS[a.name]) for a in target.load_atoms},
+        sched.CopyPartOp: {
+            a.name: Lowering.of_copy(a, *_PART_LOADS[a.name]) for a in target.load_atoms
+        },
         sched.MmaOp: {a.name: Lowering.of_mma(a, _MMAS[a.name]) for a in target.mma_atoms},
     }
     return with_common_atoms(own)

@@ -13,8 +13,8 @@ from lowpasses.amdgpu.selection.addresses import buffer_operands
 from lowpasses.amdgpu.selection.floats import pack_halves
 from lowpasses.amdgpu.selection.swizzles import TRANSPOSED_LINES
 from lowpasses.builder.integers import split
-from lowpasses.select import memory
-from lowpasses.select.values import RegisterTile, Step, Value, units_of
+from lowpasses.select import memory, parts
+from lowpasses.select.values import RegisterTile, Step, Value, Window, units_of
 
 if TYPE_CHECKING:
     from lowpasses.amdgpu.selection.machine import AmdMachine
@@ -22,30 +22,63 @@ if TYPE_CHECKING:
 _LOADS_TO_LDS = {16: "buffer_load_lds_dwordx4", 4: "buffer_load_lds_dword"}
 
 
-def copy_to_lds(m: AmdMachine, step: Step) -> list[Value]:
-    """A wave fills consecutive bytes of LDS, so each lane fetches what the swizzle puts there."""
-    window, (slot,), warpgroup = step.window, step.slots, step.warpgroup
-    facts, layout, lanes = window.array.facts, slot.tile, m.target.wave_size
-    if facts.dtype != slot.dtype or window.contiguous != layout.contiguous:
-        raise step.refuse(f"needs a buffer with the type and the contiguous axis of %{facts.name}")
-    threads, total = warpgroup.config.warpgroup_warps * lanes, layout.lines * layout.line_bytes
-    whole = gcd(facts.vector, layout.width, total // threads) if total % threads == 0 else 1
-    sizes = (
-        n for n, name in _LOADS_TO_LDS.items() if f"amdgpu.{name}" in m.rows and whole % n == 0
-    )
-    if (size := next(sizes, None)) is None:
-        raise step.refuse(
+def _lds_access(m: AmdMachine, step: Step, window: Window) -> int:
+    """The most bytes that each lane can load to LDS at a time, or 0."""
+    tile = step.slots[0].tile
+    threads = step.warpgroup.config.warpgroup_warps * m.target.wave_size
+    share, rest = divmod(tile.lines * tile.line_bytes, threads)
+    whole = 1 if rest else gcd(window.widest, tile.width, share)
+    sizes = (size for size, name in _LOADS_TO_LDS.items() if f"amdgpu.{name}" in m.rows)
+    return next((size for size in sizes if whole % size == 0), 0)
+
+
+def _obstacle(m: AmdMachine, step: Step, window: Window) -> str:
+    (slot,) = step.slots
+    facts = window.array.facts
+    if facts.dtype != slot.dtype or window.contiguous != slot.tile.contiguous:
+        return f"needs a buffer with the type and the contiguous axis of %{facts.name}"
+    if window.gathered:
+        return "cannot gather straight to LDS; copy through registers"
+    if not _lds_access(m, step, window):
+        threads = step.warpgroup.config.warpgroup_warps * m.target.wave_size
+        return (
             f"needs 4 bytes at a time for each of {threads} threads, but %{facts.name} gives "
-            f"{facts.vector} and the slot has {total}; copy through registers"
+            f"{window.widest} and the slot has {slot.tile.lines * slot.tile.line_bytes}; "
+            "copy through registers"
         )
+    return ""
+
+
+def obstacle_to_copy(m: AmdMachine, step: Step) -> str:
+    return _obstacle(m, step, step.window)
+
+
+def obstacle_to_copy_part(m: AmdMachine, step: Step) -> str:
+    return _obstacle(m, step, parts.unbounded_window(step))
+
+
+def copy_to_lds(m: AmdMachine, step: Step) -> list[Value]:
+    return _load_to_lds(m, step, step.window)
+
+
+def copy_part_to_lds(m: AmdMachine, step: Step) -> list[Value]:
+    tile = step.slots[0].tile
+    return _load_to_lds(m, step, parts.window_of(m, step, (tile.rows, tile.cols)))
+
+
+def _load_to_lds(m: AmdMachine, step: Step, window: Window) -> list[Value]:
+    """A wave fills consecutive bytes of LDS, so each lane fetches what the swizzle puts there."""
+    (slot,) = step.slots
+    warpgroup = step.warpgroup
+    lanes = m.target.wave_size
+    size = _lds_access(m, step, window)
     m.rely_on_whole_vectors(window.array, size)
-    for first in range(0, total, threads * size):
-        row, column = layout.layout(byte=warpgroup.thread * size + first)
-        place = (row, column)
+    stride = warpgroup.config.warpgroup_warps * lanes * size
+    for first in range(0, slot.tile.lines * slot.tile.line_bytes, stride):
+        row, column = slot.tile.layout(byte=warpgroup.thread * size + first)
+        at = (row, column)
         # An immediate offset would move the address in LDS too.
-        suffix, operands, _ = buffer_operands(
-            m, window, place, m.inside(window, place), immediate=False
-        )
+        suffix, operands, _ = buffer_operands(m, window, at, m.inside(window, at), immediate=False)
         base, offset = split(slot.address + warpgroup.warp * (lanes * size) + first)
         (m0,) = m.emit("s_add_u32_m0.lit", m.ssa(base), imm32=offset)
         m.emit(_LOADS_TO_LDS[size] + suffix, *operands, m0)
@@ -61,7 +94,7 @@ def read(m: AmdMachine, step: Step) -> Sequence[Value]:
     must_transpose = step.window.contiguous == ROW and not m.target.mma_atoms[0].reads_transposed
     if not is_copy or not must_transpose or fragment.cols % 2:
         return memory.read(m, step)
-    widest = min(facts.vector, TRANSPOSED_LINES * facts.element_bytes)
+    widest = min(step.window.widest, TRANSPOSED_LINES * facts.element_bytes)
     plain = memory.tiled_copy(m, step, fragment.rows, fragment.cols, widest)
     share = fragment.bytes // (plain.vector * plain.threads)
     lines = gcd(max(share & -share, 2), fragment.cols, CHUNK // facts.element_bytes)

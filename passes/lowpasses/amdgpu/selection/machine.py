@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -29,12 +29,18 @@ from lowpasses.amdgpu.selection.recompute import recompute_to_fit
 from lowpasses.amdgpu.selection.swizzles import swizzled
 from lowpasses.arrays import ArrayFacts
 from lowpasses.builder.integers import Int, bounded, is_static, operand, split
-from lowpasses.select.values import Array, Warpgroup, Window
+from lowpasses.select.values import Array, Warpgroup, Window, units_of
 
 _LDS_IMMEDIATES = 1 << 16
 _ROW_OF_LANES = 16
 _SAME_PLACES = (0x76543210, 0xFEDCBA98)
 """Selectors by which each lane reads the lane at its own place in the other row."""
+_DWORDS = {"b32": "dword", "b64": "dwordx2", "b128": "dwordx4"}
+
+
+def _loaded_bits(size: int) -> str:
+    """A load of less than a register extends with zeros."""
+    return f"{'u' if size < 4 else 'b'}{8 * size}"
 
 
 class AmdMachine(WaveArithmetic):
@@ -171,20 +177,42 @@ class AmdMachine(WaveArithmetic):
         return tile.bank_row
 
     def _access(
-        self, verb: str, window: Window, place: Coordinate, size: int, mask: Index, *data: SSAValue
+        self, opcode: str, window: Window, at: Coordinate, mask: Index, *data: SSAValue
     ) -> Sequence[SSAValue]:
-        """RDNA uses a buffer only for its range check, which masks lanes without a branch."""
-        bits = f"{'u' if size == 2 and not data else 'b'}{8 * size}"
+        """`opcode` is as for a global access, such as `load_b64`.
+
+        RDNA uses a buffer only for its range check, which masks lanes without a branch. No buffer
+        spans a large array, so a gather switches lanes off instead; they load junk.
+        """
+        if window.gathered:
+            address, offset = addresses.lane_addresses(self, window, at)
+            name = f"global_{opcode}{self.chip.isa.pick(gfx9='.no_m0', gfx11='')}"
+            # Never a branch, since the waits count on every access being issued.
+            with self.when(Int(self, self.lane_mask(self.truth(mask)), is_truth=True)):
+                return self.emit(name, address, *data, offset=offset)
         if self.chip.isa.pick(gfx9=False, gfx11=True) and is_static(mask, True):
-            lanes, base, offset = addresses.global_operands(self, window, place)
-            return self.emit(f"global_{verb}_{bits}_saddr", lanes, *data, base, offset=offset)
-        suffix, operands, offset = addresses.buffer_operands(self, window, place, mask)
-        if size == 4 or (size > 4 and self.chip.isa.pick(gfx9=True, gfx11=False)):
-            bits = "dword" + f"x{size // 4}" * (size > 4)
+            lanes, base, offset = addresses.global_operands(self, window, at)
+            return self.emit(f"global_{opcode}_saddr", lanes, *data, base, offset=offset)
+        suffix, operands, offset = addresses.buffer_operands(self, window, at, mask)
+        verb, _, bits = opcode.rpartition("_")
+        if bits == "b32" or self.chip.isa.pick(gfx9=True, gfx11=False):
+            bits = _DWORDS.get(bits, bits)
         return self.emit(f"buffer_{verb}_{bits}{suffix}", *data, *operands, offset=offset)
 
     def load_global(self, window: Window, place: Coordinate, size: int, mask: Index) -> SSAValue:
-        return self._access("load", window, place, size, mask)[0]
+        return self.load_all(window, [(place, mask)], size)[0]
+
+    def load_all(
+        self, window: Window, accesses: Iterable[tuple[Coordinate, Index]], size: int
+    ) -> list[SSAValue]:
+        """A gather's junk is cleared after the last load, so that the loads overlap."""
+        opcode = f"load_{_loaded_bits(size)}"
+        loads = [(self._access(opcode, window, at, mask)[0], mask) for at, mask in accesses]
+        return [self._cleared(data, mask) if window.gathered else data for data, mask in loads]
+
+    def _cleared(self, data: SSAValue, mask: Index) -> SSAValue:
+        words = (self.choose(self.truth(mask), self.join([unit]), 0) for unit in units_of(data))
+        return self.join(units_of(*words))
 
     def load_uniform(self, element: Window, size: int, inside: Index) -> Index:
         """A scalar load, since waiting for a vector load would finish every prefetch before it."""
@@ -207,7 +235,11 @@ class AmdMachine(WaveArithmetic):
     def store_global(
         self, window: Window, place: Coordinate, value: SSAValue, size: int, mask: Index
     ) -> None:
-        self._access("store", window, place, size, mask, self.vector(value))
+        self._access(f"store_b{8 * size}", window, place, mask, self.vector(value))
+
+    def add_global(self, window: Window, at: Coordinate, value: SSAValue, mask: Index) -> None:
+        kind = "f32" if window.array.facts.dtype == "f32" else "u32"
+        self._access(f"atomic_add_{kind}", window, at, mask, self.vector(value))
 
     def access_shared(self, name: str, address: Index, *data: SSAValue) -> Sequence[SSAValue]:
         base, constant = split(address)
@@ -216,7 +248,7 @@ class AmdMachine(WaveArithmetic):
         return self.emit(name, lanes, *data, offset=offset)
 
     def load_shared(self, address: Index, size: int) -> SSAValue:
-        return self.access_shared(f"ds_read_{'u' if size == 2 else 'b'}{8 * size}", address)[0]
+        return self.access_shared(f"ds_read_{_loaded_bits(size)}", address)[0]
 
     def load_shared_pair(self, low: Index, high: Index) -> SSAValue:
         if "amdgpu.ds_load_u16_d16" not in self.rows:

@@ -7,6 +7,7 @@ from lowdialect.targets.sets import descriptor_set
 from lowdialect.targets.target import Target
 from lowpasses.nvptx.selection import claims, copies, stores
 from lowpasses.nvptx.selection import mma as multiplies
+from lowpasses.select import parts
 from lowpasses.select.atoms import with_common_atoms
 from lowpasses.select.machine import Lowering, Lowerings
 
@@ -14,6 +15,7 @@ _GLOBAL = ResourceKind.GLOBAL_MEM
 _LDS = ResourceKind.LDS
 
 _LOADS = {"tma": copies.emit_tma_load, "cp_async": copies.emit_cp_async}
+_PART_LOADS = {"cp_async": copies.emit_cp_async_part}
 _STORES = {"tma": copies.emit_tma_store}
 _MMAS = {"wgmma": multiplies.emit_wgmma, "mma_sync": multiplies.emit_mma_sync}
 _CLAIMS = {
@@ -30,10 +32,16 @@ _STMATRIX: Lowerings = {
 def atoms_of(target: Target) -> Lowerings:
     own: Lowerings = {
         sched.CopyInOp: {a.name: Lowering.of_copy(a, _LOADS[a.name]) for a in target.load_atoms},
+        sched.CopyPartOp: {
+            a.name: Lowering.of_copy(a, _PART_LOADS[a.name], parts.async_obstacle)
+            for a in target.load_atoms
+            if a.name in _PART_LOADS
+        },
         sched.MmaOp: {a.name: Lowering.of_mma(a, _MMAS[a.name]) for a in target.mma_atoms},
         sched.CopyOutOp: {a.name: Lowering.of_copy(a, _STORES[a.name]) for a in target.store_atoms},
         sched.LoadOp: {"ldmatrix": Lowering(multiplies.emit_ldmatrix, _LDS, OpRole.FRAGMENT_LOAD)},
-        sched.WriteOp: {"direct": Lowering(stores.write_accumulator, _GLOBAL, OpRole.NONE)},
+        sched.WriteOp: {"direct": Lowering(stores.write, _GLOBAL, OpRole.NONE)},
+        sched.WritePartOp: {"direct": Lowering(stores.write_part, _GLOBAL, OpRole.NONE)},
         sched.AwaitSignalsOp: {"": Lowering(claims.await_signals, _GLOBAL, OpRole.SYNC)},
         sched.PollSignalsOp: {"": Lowering(claims.poll_signals, _GLOBAL, OpRole.SYNC)},
         sched.PollTeamSignalsOp: {"": Lowering(claims.poll_team_signals, _GLOBAL, OpRole.SYNC)},

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from math import gcd
 from typing import TYPE_CHECKING
 
 from xdsl.ir import SSAValue
@@ -11,8 +12,10 @@ from lowdialect.abi import Kind, Parameter
 from lowdialect.algorithms.integers import Index, equal, maximum, minimum, select
 from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.builder.integers import Int, is_static, split
+from lowpasses.select import parts
 from lowpasses.select.memory import tiled_copy
-from lowpasses.select.values import Step, Value
+from lowpasses.select.parts import CopiedVector
+from lowpasses.select.values import SharedSlot, Step, Value, Window
 
 if TYPE_CHECKING:
     from lowpasses.nvptx.selection.machine import NvptxMachine
@@ -24,6 +27,11 @@ def _check_copy(step: Step, alignment: int) -> None:
     window, (slot,), facts = step.window, step.slots, step.window.array.facts
     if facts.dtype != slot.dtype or window.contiguous != slot.tile.contiguous:
         raise step.refuse(f"needs a buffer with the type and the contiguous axis of %{facts.name}")
+    if (promised := window.vector * facts.element_bytes) % alignment:
+        raise step.refuse(
+            f"needs an origin on a multiple of {alignment} bytes, but its `vector` promises "
+            f"{promised}; copy through registers"
+        )
     if facts.align % alignment or slot.tile.width % alignment:
         raise step.refuse(
             f"needs rows on multiples of {alignment} bytes, but %{facts.name} is aligned to "
@@ -117,22 +125,43 @@ def emit_tma_store(m: NvptxMachine, step: Step) -> list[Value]:
 
 def emit_cp_async(m: NvptxMachine, step: Step) -> list[Value]:
     _check_copy(step, 4)
-    window, (slot,), facts = step.window, step.slots, step.window.array.facts
-    copy = tiled_copy(m, step, slot.tile.rows, slot.tile.cols, facts.align)
+    window = step.window
+    (slot,) = step.slots
+    facts = window.array.facts
+    widest = gcd(facts.align, window.vector * facts.element_bytes)
+    copy = tiled_copy(m, step, slot.tile.rows, slot.tile.cols, widest)
     along = slot.tile.contiguous
     size = copy.vector
-    for place, exists in copy.vectors(step.warpgroup.thread):
+    for at, exists in copy.vectors(step.warpgroup.thread):
         valid: Index = size
         if not window.in_bounds[along]:
-            left = m.room(window, along) - place[along]
+            left = m.room(window, along) - at[along]
             valid = maximum(minimum(left, size // facts.element_bytes), 0) * facts.element_bytes
-            valid = select(m.past_start(window, place, along), valid, 0)
-        valid = select(m.inside(window, place, [1 - along]), valid, 0)
-        to, offset = split(slot.address + slot.tile.address(*place))
-        source, source_offset = m.global_address(window, place)
-        fill = [] if is_static(valid, size) else [valid]
-        with m.when(exists):
-            name = f"cp.async.b{8 * size}{'.fill' * bool(fill)}"
-            m.emit(name, to, source, *fill, offset=offset, source_offset=source_offset)
+            valid = select(m.past_start(window, at, along), valid, 0)
+        valid = select(m.inside(window, at, [1 - along]), valid, 0)
+        _copy_vector(m, window, slot, CopiedVector(at, at, exists), size, valid)
     m.emit("cp.async.commit_group")
     return []
+
+
+def emit_cp_async_part(m: NvptxMachine, step: Step) -> list[Value]:
+    (slot,) = step.slots
+    window = parts.window_of(m, step, (slot.tile.rows, slot.tile.cols))
+    size = parts.copied_bytes(step)
+    for vector in parts.copied_vectors(m, step, window, size):
+        valid = select(m.inside(window, vector.source), size, 0)
+        _copy_vector(m, window, slot, vector, size, valid)
+    m.emit("cp.async.commit_group")
+    return []
+
+
+def _copy_vector(
+    m: NvptxMachine, window: Window, slot: SharedSlot, vector: CopiedVector, size: int, valid: Index
+) -> None:
+    """One `cp.async` of `size` bytes, which reads the first `valid` and fills in zeros."""
+    to, offset = split(slot.address + slot.tile.address(*vector.target))
+    source, source_offset = m.global_address(window, vector.source)
+    fill = [] if is_static(valid, size) else [valid]
+    with m.when(vector.exists):
+        name = f"cp.async.b{8 * size}{'.fill' * bool(fill)}"
+        m.emit(name, to, source, *fill, offset=offset, source_offset=source_offset)

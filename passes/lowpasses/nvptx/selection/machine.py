@@ -19,6 +19,7 @@ from lowdialect.layout.linear import Coordinate
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.program import RoleView, SchedProgram
 from lowdialect.sched.sync import RingStepOp
+from lowdialect.targets.nvptx.mma import BYTE_FLOATS
 from lowdialect.targets.target import Target
 from lowpasses.builder.integers import RELATIONS, UNSIGNED_RELATIONS, Int, Operand, bounded, split
 from lowpasses.nvptx.selection.atoms import atoms_of
@@ -325,6 +326,11 @@ class NvptxMachine(Machine):
         address, offset = self.global_address(window, place)
         self._access(f"st.global.{_WIDTHS[size]}", [address, value], offset, mask)
 
+    def add_global(self, window: Window, at: Coordinate, value: SSAValue, mask: Index) -> None:
+        address, offset = self.global_address(window, at)
+        kind = "f32" if window.array.facts.dtype == "f32" else "s32"
+        self._access(f"red.relaxed.add.{kind}", [address, value], offset, mask)
+
     def store_shared(self, address: Index, value: SSAValue, size: int, mask: Index) -> None:
         base, offset = split(address)
         self._access(f"st.shared.{_WIDTHS[size]}", [self.ssa(base), value], offset, mask)
@@ -352,6 +358,14 @@ class NvptxMachine(Machine):
 
     def narrow(self, low: SSAValue, high: SSAValue, dtype: str) -> SSAValue:
         return self.emit(f"cvt.rn.{dtype}x2.f32", high, low)[0]
+
+    def narrow_fp8(self, low: SSAValue, high: SSAValue, dtype: str) -> SSAValue | None:
+        name = f"cvt.rn.satfinite.{BYTE_FLOATS[dtype]}x2.f32"
+        return self.emit(name, high, low)[0] if f"nvptx.{name}" in self.rows else None
+
+    def widen_fp8(self, word: SSAValue, half: int, dtype: str) -> SSAValue | None:
+        key = f"nvptx.cvt.rn.f16x2.{BYTE_FLOATS[dtype]}x2.{('low', 'high')[half]}"
+        return self.pure(key, word) if key in self.rows else None
 
     def widen(self, pair: SSAValue, half: int, dtype: str) -> SSAValue:
         return self.emit(f"cvt.f32.{dtype}.{('low', 'high')[half]}", pair)[0]

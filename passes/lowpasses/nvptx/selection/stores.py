@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from xdsl.ir import SSAValue
 
 from lowdialect.layout.fragments import offsets
-from lowdialect.layout.linear import Layout
+from lowdialect.layout.linear import COLUMN, Layout
 from lowdialect.layout.mma import columns, rows
 from lowpasses.arrays import WIDEST_ACCESS
-from lowpasses.select import memory
+from lowpasses.select import memory, parts
 from lowpasses.select.elements import packed, registers_of
-from lowpasses.select.values import RegisterTile, Step, Value, units_of
+from lowpasses.select.values import RegisterTile, Step, Value, Window, units_of
 
 if TYPE_CHECKING:
     from lowpasses.nvptx.selection.machine import NvptxMachine
@@ -20,16 +20,32 @@ if TYPE_CHECKING:
 _TRADED = Layout.from_bits(register=columns(1, 2, 4), lane=[*rows(8), *columns(8), *rows(1, 2, 4)])
 
 
-def write_accumulator(m: NvptxMachine, step: Step) -> list[Value]:
+def write(m: NvptxMachine, step: Step) -> list[Value]:
+    (tile,) = step.all_of(RegisterTile)
+    if not _can_trade(tile, step.window):
+        return memory.write(m, step)
+    return _write_traded(m, step, tile, step.window)
+
+
+def write_part(m: NvptxMachine, step: Step) -> list[Value]:
+    tile = step.all_of(RegisterTile)[0]
+    if not _can_trade(tile, parts.unbounded_window(step)):
+        return parts.write_part(m, step)
+    return _write_traded(m, step, tile, parts.window_of(m, step, tile.layout.shape))
+
+
+def _can_trade(tile: RegisterTile, window: Window) -> bool:
+    fragment = tile.fragment
+    is_plain = (fragment.use, fragment.dtype, fragment.layout) == ("acc", "f32", None)
+    has_wide_rows = window.contiguous == COLUMN and window.widest == WIDEST_ACCESS
+    is_narrow = window.array.facts.dtype in ("f16", "bf16")
+    return is_plain and has_wide_rows and is_narrow and not window.gathered
+
+
+def _write_traded(m: NvptxMachine, step: Step, tile: RegisterTile, window: Window) -> list[Value]:
     """A lane holds two elements of each 8 x 8 quarter of a block, and stores of so little would
     each fill half a sector. So four lanes trade until each has a whole row of one quarter."""
-    (tile,) = step.all_of(RegisterTile)
-    window = step.window
     facts = window.array.facts
-    has_wide_rows = window.contiguous == 1 and facts.vector == WIDEST_ACCESS
-    is_plain = tile.fragment.use == "acc" and tile.fragment.layout is None
-    if facts.dtype not in ("f16", "bf16") or not has_wide_rows or not is_plain:
-        return memory.write(m, step)
     m.rely_on_whole_vectors(window.array, WIDEST_ACCESS)
     units = registers_of(m, tile)
     warp_row, warp_column = tile.layout(warp=step.warpgroup.warp)
