@@ -158,6 +158,12 @@ class GridOp(IRDLOperation):
         return cls.create(operands=extents, attributes=attributes, regions=[body])
 
 
+def grid_of(function: Operation) -> GridOp | None:
+    """The grid of a function that is a tile program."""
+    ops = (op for region in function.regions for block in region.blocks for op in block.ops)
+    return next((op for op in ops if isinstance(op, GridOp)), None)
+
+
 @irdl_op_definition
 class SpanLoopOp(IRDLOperation):
     """A sequential loop over spans. The last is cut short at `stop`.

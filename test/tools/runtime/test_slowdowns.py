@@ -56,5 +56,5 @@ def test_the_report_has_a_note(path, capsys):
 
 
 def test_low_run_warns_in_the_simulator_too(path, capsys):
-    run.run([path])
+    assert run.run([path, "--arg", "n=0"]) == 0
     assert re.search(rf"in.mlir:2:1: warning: {SPILLS}", capsys.readouterr().err)

@@ -22,6 +22,8 @@ def facts_of(subject: Subject) -> tuple[Facts, TileMap | None]:
     notes = list(subject.notes)
     tiles = None
     try:
+        if subject.is_tile_program:
+            raise Error("only a matmul's is drawn")
         tiles = tile_map(summary) if "schedule" in summary.plan else None
     except Error as error:
         notes.append(f"this kernel has no tile map: {error.message}")

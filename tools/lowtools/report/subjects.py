@@ -10,6 +10,7 @@ from lowdialect import low, sched
 from lowdialect.errors import Error
 from lowdialect.sched.program import programs
 from lowdialect.sched.summary import Summary
+from lowdialect.tile.control import grid_of
 from lowpasses.plan.problem import SWAP_M_AND_N
 from lowpasses.sched.summary import summarise
 
@@ -23,6 +24,8 @@ class Subject(NamedTuple):
     """None for a schedule whose instructions are not yet selected."""
     problems: tuple[str, ...] = ()
     """What could not be read."""
+    is_tile_program: bool = False
+    """Its source holds a `tile.grid`, so its axes need not be a matmul's."""
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -41,7 +44,10 @@ class Subject(NamedTuple):
 
 
 def subjects_of(module: ModuleOp) -> list[Subject]:
-    found = [Subject(_name(each.op), summarise(each)) for each in programs(module)]
+    found = [
+        Subject(_name(each.op), summarise(each), is_tile_program=_has_tile_source(each.op))
+        for each in programs(module)
+    ]
     found += [finished_subject(op) for op in module.ops if isinstance(op, low.KernelDefOp)]
     if not found:
         raise Error("there is no schedule and no kernel to show; add -p 'low-compile{target=...}'")
@@ -52,9 +58,17 @@ def finished_subject(kernel: low.KernelDefOp) -> Subject:
     for op in kernel.parent.ops if kernel.parent else ():
         if isinstance(op, sched.SummaryOp) and op.kernel.data == kernel.symbol:
             summary, problems = op.read()
-            return Subject(kernel.exported_name, summary, kernel, tuple(problems))
+            return Subject(
+                kernel.exported_name, summary, kernel, (*problems,), _has_tile_source(kernel)
+            )
     note = "this kernel has no sched.summary, so its plan and its schedule are not known"
     return Subject(kernel.exported_name, Summary(), kernel, (note,))
+
+
+def _has_tile_source(kernel: Operation) -> bool:
+    name = kernel.layout.get("source") if isinstance(kernel, low.KernelDefOp) else _name(kernel)
+    siblings = kernel.parent.ops if kernel.parent else ()
+    return any(_name(op) == name and grid_of(op) for op in siblings)
 
 
 def _name(op: Operation) -> str:

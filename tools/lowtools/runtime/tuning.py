@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import lru_cache, partial
 from typing import Any
@@ -16,11 +16,15 @@ from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.locking import serialized
 from lowdialect.signature import Signature
+from lowdialect.sim.evaluator.scalars import Array
 from lowdialect.tile.attention import AttentionOp
+from lowdialect.tile.control import GridOp
 from lowtools import text
 from lowtools.cli.run import arrays, expectation
+from lowtools.cli.run.reference import Plan
+from lowtools.cli.run.tile_reference import reference_of
 from lowtools.runtime import cache
-from lowtools.runtime.cuda.arrays import DeviceArray
+from lowtools.runtime.cuda.arrays import DeviceArray, uploaded
 from lowtools.runtime.cuda.driver import device
 from lowtools.runtime.cuda.launch import LoadedKernel, PreparedLaunch
 from lowtools.runtime.cuda.timer import time_launches
@@ -56,7 +60,7 @@ def tuned_plan(source: str, options: Options, executor: bool | Executor, ordinal
         images = build_all([as_written, *plans], executor)
         built = list(_shown(images, len(plans) + 1, "compiling"))
         first, *candidates = (load(each, ordinal) for each in built)
-        seconds = _Trial(source, first, dict(options)).race(candidates)
+        seconds = _Trial(source, first, dict(options)).race(candidates, plans)
         return {"plan": plans[seconds.index(min(seconds))], "seconds": seconds}
 
     key = [source, sorted(map(repr, options)), device(ordinal).name]
@@ -81,25 +85,25 @@ class _Trial:
         if len(functions) != 1:
             raise Error(f"tuning takes one source function at a time, not {len(functions)}")
         signature = _signature(steps)
-        function = functions[0]
+        self._reference = reference = reference_of(functions[0], signature)
         self._ordinal = steps[0].device.ordinal
         letters = "nmk" if options.get("swap") else "mnk"
         arguments = signature.arguments
         asked = dict(zip(letters, options.get("expect") or (), strict=False))
-        sizes = arrays.choose_sizes(arguments, {}, asked | signature.static_sizes(), timed=True)
-        written = {n for n, argument in enumerate(arguments) if argument.written}
-        unread = expectation.overwritten_arguments(function, len(arguments)) & written
-        self._arrays = arrays.make_arrays(arguments, sizes, {}, unread, seed=0)
-        self._expected = expectation.expected_arrays(function, self._arrays, signature.call.returns)
-        self._first = {n: self._arrays[n].copy() for n in written if n < len(self._expected)}
-        self._noise = expectation.noise_of(function, arguments, sizes)
-        self._on_gpu = [DeviceArray(array, self._ordinal) for array in self._arrays]
+        asked |= signature.static_sizes()
+        defaults = reference.default_sizes(timed=True)
+        sizes = arrays.choose_sizes(arguments, {}, asked, timed=True, defaults=defaults)
+        self._inputs = reference.make_arrays(sizes, {}, seed=0)
+        self._first = {n: self._inputs[n].copy() for n, x in enumerate(arguments) if x.written}
+        self._expected: list[Array] = []
+        self._noise = reference.noise(arguments, sizes)
+        self._on_gpu = uploaded(self._inputs, self._ordinal)
 
     @serialized  # Waiting for the GPU is an error while another thread captures a graph on it.
-    def race(self, candidates: Sequence[Steps]) -> list[float]:
+    def race(self, candidates: Sequence[Steps], plans: Sequence[str]) -> list[float]:
         """Each candidate's seconds. They take several turns, since the chip's clock drifts."""
         for rank, steps in enumerate(_shown(candidates, len(candidates), "checking")):
-            self._check(steps, rank)
+            self._check(steps, plans[rank], rank)
         turns = [*enumerate(candidates)] * _PASSES
         seconds = [0.0] * len(candidates)
         for rank, steps in _shown(turns, len(turns), "timing"):
@@ -107,19 +111,41 @@ class _Trial:
         return seconds
 
     def _launch(self, steps: Steps, stream: int) -> None:
-        launches = _signature(steps).bind([array.placement.view() for array in self._on_gpu])
-        for kernel, launch in zip(steps, launches, strict=True):
-            PreparedLaunch(kernel, launch, stream)(self._on_gpu[0])
+        on_gpu = self._on_gpu
+        given = [x.placement.view() if isinstance(x, DeviceArray) else x.item() for x in on_gpu]
+        first = next(each for each in on_gpu if isinstance(each, DeviceArray))
+        for kernel, launch in zip(steps, _signature(steps).bind(given), strict=True):
+            PreparedLaunch(kernel, launch, stream)(first)
 
-    def _check(self, steps: Steps, rank: int) -> None:
-        for index, first in self._first.items():
-            self._arrays[index][...] = first
-            self._on_gpu[index] = DeviceArray(self._arrays[index], self._ordinal)
-        self._launch(steps, 0)
-        for index in self._first:
-            found = self._on_gpu[index].copy_back()
-            if expectation.compare(found, self._expected[index], self._noise).wrong:
+    def _check(self, steps: Steps, planned: str, rank: int) -> None:
+        """Evaluating is slow, so it is done again only for a program that may see its tile."""
+        found = self._results(steps)
+        if not (self._expected and self._agrees(found)):
+            self._expected = self._reference.expected(self._inputs, _tile_plan(planned))
+            if not self._agrees(found):
                 raise Error(f"the plan of rank={rank} gives a wrong result; please report this")
+
+    def _results(self, steps: Steps) -> dict[int, Array]:
+        """What a launch on the inputs leaves in each output."""
+        outputs = {n: DeviceArray(self._inputs[n], self._ordinal) for n in self._first}
+        for index, output in outputs.items():
+            self._on_gpu[index] = output
+        self._launch(steps, 0)
+        found = {index: output.copy_back().copy() for index, output in outputs.items()}
+        for index, first in self._first.items():
+            self._inputs[index][...] = first
+        return found
+
+    def _agrees(self, found: Mapping[int, Array]) -> bool:
+        """Temporaries come last, and the source does not say what they hold."""
+        pairs = ((found[n], wanted) for n, wanted in enumerate(self._expected) if n in found)
+        return not any(expectation.compare(*pair, self._noise).wrong for pair in pairs)
+
+
+def _tile_plan(planned: str) -> Plan:
+    """The plan of a tile program; empty for any other source."""
+    grids = (op for op in text.parse(planned, "<plan>").walk() if isinstance(op, GridOp))
+    return next((vars(grid.plan) for grid in grids if grid.plan), {})
 
 
 def _signature(steps: Steps) -> Signature:

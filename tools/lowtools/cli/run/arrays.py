@@ -1,6 +1,7 @@
 """The arrays that a kernel runs on, laid out as its `abi_layout` demands."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,10 @@ from lowdialect.sim.evaluator.scalars import Array
 
 # Unequal, and a multiple of no tile, so that mixed-up axes and ragged edges are both tested.
 _SMALL_SIZES = {"m": 208, "n": 176, "k": 144}
-_TIMED_SIZE = 4096
+TIMED_SIZE = 4096
 _BATCH_SIZE = 2
+_NUMBERS = {"i32": 5, "f32": 0.375}
+"""Neither 0 nor 1, so that a kernel that ignores one fails."""
 _ALLOCATION_ALIGNMENT = 256
 
 
@@ -23,6 +26,7 @@ def choose_sizes(
     asked: Mapping[str, int],
     *,
     timed: bool,
+    defaults: Mapping[str, int] | None = None,
 ) -> dict[str, int]:
     """Each axis' size: from the types, or else from `--size`, the given arrays, or a default."""
     sizes = {axis: n for axis, n in asked.items() if any(axis in each.axes for each in arguments)}
@@ -41,16 +45,15 @@ def choose_sizes(
             )
     for argument in arguments:
         for axis in argument.axes:
-            sizes.setdefault(axis, _default_size(arguments, axis, timed))
+            size = (defaults or {}).get(axis) or _default_size(arguments, axis, timed)
+            sizes.setdefault(axis, capped_size(arguments, axis, size))
     return sizes
 
 
 def _default_size(arguments: Sequence[ArrayArgument], axis: str, timed: bool) -> int:
     if any(axis in argument.axes[:-2] for argument in arguments):
-        size = _BATCH_SIZE
-    else:
-        size = _TIMED_SIZE if timed else _SMALL_SIZES.get(axis, _SMALL_SIZES["m"])
-    return capped_size(arguments, axis, size)
+        return _BATCH_SIZE
+    return TIMED_SIZE if timed else _SMALL_SIZES.get(axis, _SMALL_SIZES["m"])
 
 
 def capped_size(arguments: Sequence[ArrayArgument], axis: str, size: int) -> int:
@@ -68,9 +71,16 @@ def make_arrays(
     overwritten: Collection[int],
     seed: int,
 ) -> list[Array]:
-    """Seeded random arrays, but for the given ones. What no kernel may read holds NaN."""
-    arrays = []
+    """Seeded random arrays, but for the given ones. What no kernel may read holds NaN.
+
+    An argument that is a number gets a NumPy scalar.
+    """
+    arrays: list[Any] = []
     for index, argument in enumerate(arguments):
+        if argument.is_number:
+            number = given.get(index, _NUMBERS[argument.dtype])
+            arrays.append(np.asarray(number, numpy_dtype(argument.dtype))[()])
+            continue
         array = _allocate(argument, [sizes[axis] for axis in argument.axes])
         if (index in given or argument.written) and _overlaps_itself(array):
             strides = [stride // array.itemsize for stride in array.strides]
@@ -96,6 +106,8 @@ def aligned_copy(array: Array) -> Array:
 def _random(generator: np.random.Generator, like: Array) -> Array:
     if like.dtype.kind == "i":
         return generator.integers(-4, 5, like.shape)
+    if like.dtype.kind in "ub":
+        return generator.integers(0, 2 if like.dtype.kind == "b" else 256, like.shape)
     return np.asarray(generator.random(like.shape, np.float32) * 2 - 1)
 
 
@@ -109,7 +121,7 @@ def _allocate(argument: ArrayArgument, shape: Sequence[int]) -> Array:
             strides[axis] = round_up(span, max(argument.alignment // element_bytes, 1))
             span += max(shape[axis] - 1, 0) * strides[axis]
     storage = _bytes(span * element_bytes, argument.alignment).view(numpy_dtype(argument.dtype))
-    storage[...] = -1 if storage.dtype.kind == "i" else np.nan
+    storage[...] = {"i": -1, "u": 255, "b": True}.get(storage.dtype.kind, np.nan)
     return np.ndarray(
         shape, storage.dtype, storage, strides=[step * element_bytes for step in strides]
     )

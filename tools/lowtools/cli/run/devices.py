@@ -10,7 +10,7 @@ from xdsl.ir import Block
 from lowdialect.errors import Error
 from lowdialect.sim.evaluator.scalars import Array
 from lowdialect.sim.grid import Settings
-from lowtools.runtime.cuda.arrays import DeviceArray
+from lowtools.runtime.cuda.arrays import DeviceArray, uploaded
 from lowtools.runtime.cuda.driver import device
 from lowtools.runtime.cuda.timer import time_launches
 from lowtools.runtime.kernel import Kernel
@@ -66,7 +66,8 @@ class Gpu:
         copies = self._upload(arrays)
         kernel(*copies, *scalars, grid=grid)
         for copy in copies:
-            copy.copy_back()
+            if isinstance(copy, DeviceArray):
+                copy.copy_back()
 
     def time(
         self,
@@ -81,10 +82,10 @@ class Gpu:
             lambda stream: kernel(*copies, *scalars, grid=grid, stream=stream), self._device.ordinal
         )
 
-    def _upload(self, arrays: Sequence[Array]) -> list[DeviceArray]:
+    def _upload(self, arrays: Sequence[Array]) -> list[DeviceArray | Array]:
         if not arrays:
             raise Error("a kernel needs at least one buffer to run on a GPU; give one with --input")
-        return [DeviceArray(array, self._device.ordinal) for array in arrays]
+        return uploaded(arrays, self._device.ordinal)
 
 
 @contextmanager

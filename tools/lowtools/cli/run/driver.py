@@ -8,11 +8,13 @@ from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 
 import lowtools
 from lowdialect.errors import Error, suggest
 from lowdialect.low import KernelDefOp
 from lowdialect.targets.chips import target_named
+from lowdialect.tile.control import AXES, grid_of
 from lowtools import text
 from lowtools.cli.diagnostics import write_output
 from lowtools.cli.run import npy
@@ -75,7 +77,13 @@ def _check_outputs(flags: Flags) -> None:
 def _is_planned(module: ModuleOp) -> bool:
     """Whether no function is left for the options to act on."""
     functions = (op for op in module.ops if op.name == "func.func")
-    return all(any(key.startswith("tile.") for key in op.attributes) for op in functions)
+    return all(map(_has_plan, functions))
+
+
+def _has_plan(function: Operation) -> bool:
+    if (grid := grid_of(function)) is not None and grid.plan is not None:
+        return True
+    return any(key.startswith("tile.") and key != AXES for key in function.attributes)
 
 
 def _note_unused_options(kernels: Sequence[KernelDefOp], flags: Flags) -> None:
@@ -98,7 +106,8 @@ def _chosen_kernels(module: ModuleOp, flags: Flags) -> list[Callee]:
     chosen = [kernel for kernel in kernels if kernel.is_named(flags.kernel)]
     if not chosen:
         raise Error(f"no kernel is named {flags.kernel}{suggest(str(flags.kernel), names)}")
-    if len(chosen) > 1 and (flags.inputs or flags.outputs or flags.scalars or flags.grid):
+    given = flags.inputs, flags.outputs, flags.scalars, flags.numbers, flags.grid
+    if len(chosen) > 1 and any(given):
         raise Error(f"arguments are for one kernel; add --kernel with one of {', '.join(names)}")
     return chosen
 

@@ -27,8 +27,8 @@ from lowdialect.sim.evaluator.scalars import Array, dtype_of
 from lowdialect.tile import AttentionOp
 
 _finfo: Any = ml_dtypes.finfo
-_F32_EPS = 2.0**-23
-_FP8_SUM_EPS = 2.0**-15
+F32_EPS = 2.0**-23
+FP8_SUM_EPS = 2.0**-15
 """Matrix units keep fewer bits when they add products of fp8."""
 
 
@@ -101,9 +101,9 @@ def noise_of(
     terms = prod(size for axis, size in sizes.items() if axis.islower() and axis not in kept)
     has_fp8 = any(bit_width(each.dtype) == 8 and not each.written for each in arguments)
     # Matrix units truncate after every few terms, so the error can grow with the sum's length.
-    summing = (_FP8_SUM_EPS if has_fp8 else _F32_EPS) * (16 + terms / 8)
+    summing = (FP8_SUM_EPS if has_fp8 else F32_EPS) * (16 + terms / 8)
     if has_exact_sums:
-        summing = 16 * _F32_EPS  # An epilogue's functions are still approximate.
+        summing = 16 * F32_EPS  # An epilogue's functions are still approximate.
     for op in source.body.blocks[0].ops:
         if isinstance(op, AttentionOp):  # The kernel rounds its weights to the inputs' type.
             values = arguments[source.args.index(op.operands[2])]
@@ -140,7 +140,7 @@ def compare(got: Array, expected: Array, noise: float) -> Comparison:
         error[np.isnan(error)] = np.inf
     scale = float(magnitude.max())
     allowed = np.zeros_like(error)
-    if got.dtype.kind != "i":
+    if got.dtype.kind not in "iub":
         limits = _finfo(got.dtype)
         allowed += float(limits.eps) * magnitude + noise * scale + float(limits.smallest_subnormal)
     worst = tuple(map(int, np.unravel_index(np.argmax(error - allowed), error.shape)))

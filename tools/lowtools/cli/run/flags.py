@@ -23,6 +23,8 @@ class Flags:
     outputs: dict[str, str]
     seed: int
     scalars: list[int]
+    numbers: dict[str, str]
+    """The arguments that are numbers, by name, as they were typed."""
     grid: list[int] | None
     show_schedule: bool
     bench: bool
@@ -58,6 +60,7 @@ def parse_flags(arguments: Sequence[str]) -> Flags:
     sizes = _pairs(
         "--size", "AXIS=SIZE", ",".join(typed.size).lower().split(",") * bool(typed.size)
     )
+    words = [word for each in typed.arg for word in each.split(",")]
     return Flags(
         file=typed.file,
         options=_options(typed.options, typed.target),
@@ -67,7 +70,8 @@ def parse_flags(arguments: Sequence[str]) -> Flags:
         inputs=_pairs("--input", "NAME=FILE.npy", typed.input),
         outputs=_pairs("--output", "NAME=FILE.npy", typed.output),
         seed=typed.seed,
-        scalars=[_integer("--arg", word) for each in typed.arg for word in each.split(",")],
+        scalars=[_integer("--arg", word) for word in words if "=" not in word],
+        numbers=_pairs("--arg", "NAME=NUMBER", (word for word in words if "=" in word)),
         grid=typed.grid and [_integer("--grid", n, least=1) for n in re.split("[,xX]", typed.grid)],
         show_schedule=typed.show_schedule,
         bench=typed.bench,
@@ -95,6 +99,16 @@ def _pairs(flag: str, form: str, texts: Iterable[str]) -> dict[str, str]:
         if pairs.setdefault(key, value) != value:
             raise Error(f"{flag} names {key} twice; keep one")
     return pairs
+
+
+def parse_number(word: str, dtype: str) -> float:
+    """The value of an `--arg` for an argument of f32 or i32."""
+    if dtype != "f32":
+        return _integer("--arg", word)
+    try:
+        return float(word)
+    except ValueError:
+        raise Error(f"--arg takes numbers, but got {word!r}") from None
 
 
 def _integer(flag: str, word: str, least: int | None = None) -> int:
@@ -136,7 +150,7 @@ def _build_parser() -> _RunParser:
     add_list("--input", "NAME=FILE.npy", "fill an argument, given by name or index, from a file")
     add_list("--output", "NAME=FILE.npy", "save an argument, if the run succeeds")
     add("--seed", type=int, default=0, metavar="N", help="for the random inputs; default: 0")
-    add_list("--arg", "INTEGER", "the next argument of a hand-written kernel")
+    add_list("--arg", "[NAME=]NUMBER", "a number that the kernel takes; with no name, the next")
     add("--grid", metavar="X[,Y[,Z]]", help="the blocks of a hand-written kernel")
     add("--bench", action="store_true", help="time the kernel on the GPU")
     add(

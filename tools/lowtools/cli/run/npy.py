@@ -47,7 +47,7 @@ def converted(array: Array, dtype: str, path: str) -> Array:
     with np.errstate(all="ignore"):
         result = array.astype(wanted)
         is_lost = (
-            result != array if wanted.kind == "i" else np.isfinite(array) > np.isfinite(result)
+            result != array if wanted.kind in "iub" else np.isfinite(array) > np.isfinite(result)
         )
     if is_lost.any():
         raise Error(f"{path} holds {array[is_lost].flat[0]}, which does not fit in {dtype}")

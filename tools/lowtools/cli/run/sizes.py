@@ -26,22 +26,37 @@ class Case(NamedTuple):
     sizes: dict[str, int]
 
 
-class Tiling:
+class Walk(NamedTuple):
     """How one kernel cuts up the axes, under the letters that its signature has for them."""
 
-    def __init__(
-        self, signature: Signature, step: Abi, plan: Mapping[str, Any], *, is_attention: bool
-    ) -> None:
-        letters: dict[str, str] = {}
-        for own, joined in zip(step.arguments, signature.every_argument, strict=True):
-            letters.update(zip(own.axes, joined.axes, strict=True))
-        tile = _positive(plan, "tile", _USUAL_TILE)
-        sides = zip("mn" if is_attention else "mnk", tile, strict=False)
-        self.sides = {letters[axis]: side for axis, side in sides if axis in letters}
-        self.loop_axis = letters.get("n" if is_attention else "k", "")
-        output = next((each.axes for each in step.arguments if each.written), "")
-        self.item_axes = [letters[axis] for axis in (output[:-1] if is_attention else output)]
-        """A work item is a tile along each of these, or one index where it has no side."""
+    sides: Mapping[str, int]
+    loop_axes: Sequence[str]
+    item_axes: Sequence[str]
+    """A work item is a tile along each of these, or one index where it has no side."""
+
+
+def product_walk(
+    signature: Signature, step: Abi, plan: Mapping[str, Any], *, is_attention: bool
+) -> Walk:
+    """The walk of a matmul, or of attention."""
+    letters: dict[str, str] = {}
+    for own, joined in zip(step.arguments, signature.every_argument, strict=True):
+        letters.update(zip(own.axes, joined.axes, strict=True))
+    tile = _positive(plan, "tile", _USUAL_TILE)
+    sides = zip("mn" if is_attention else "mnk", tile, strict=False)
+    output = next((each.axes for each in step.arguments if each.written), "")
+    return Walk(
+        {letters[axis]: side for axis, side in sides if axis in letters},
+        [letters[axis] for axis in ("n" if is_attention else "k") if axis in letters],
+        [letters[axis] for axis in (output[:-1] if is_attention else output)],
+    )
+
+
+class Tiling:
+    """A walk, with what the plan says about its pipeline and its blocks."""
+
+    def __init__(self, walk: Walk, step: Abi, plan: Mapping[str, Any]) -> None:
+        self.sides, self.loop_axes, self.item_axes = walk
         (self.stages,) = _positive(plan, "stages", (_USUAL_STAGES,))
         (self._splits,) = _positive(plan, "split_k", (1,))
         self._is_stream_k = plan.get("schedule") == "stream_k"
@@ -68,7 +83,7 @@ class Tiling:
 
     def loop_steps(self, sizes: Mapping[str, int]) -> int:
         """The main loop's steps over all work items, by which a simulation's time goes."""
-        return self.items(sizes) * self.tiles(self.loop_axis, sizes)
+        return self.items(sizes) * prod(self.tiles(axis, sizes) for axis in self.loop_axes)
 
 
 def _positive(plan: Mapping[str, Any], key: str, usual: tuple[int, ...]) -> tuple[int, ...]:
@@ -105,7 +120,7 @@ class _Chooser:
         self._signature = signature
         self._tiling = tiling
         self._first = first
-        self._loop = [tiling.loop_axis] if tiling.loop_axis in free else []
+        self._loop = [axis for axis in tiling.loop_axes if axis in free]
         in_order = sorted(set(tiling.item_axes), key=lambda axis: (axis not in tiling.sides, axis))
         self._output_axes = [axis for axis in in_order if axis in free]
         """The free axes of the output: M, N, and then batches."""
@@ -116,11 +131,11 @@ class _Chooser:
         small = {axis: self._small_size(axis) for axis in self._output_axes}
         yield Case("part of a tile", small | {axis: self._multiple(axis) for axis in self._loop})
         if self._loop:
-            yield Case("an empty loop", small | {tiling.loop_axis: 0})
-            filled = self._size(tiling.loop_axis, tiling.stages, is_ragged=False)
-            yield Case("a loop as long as its pipeline", whole_tile | {tiling.loop_axis: filled})
-            long = self._size(tiling.loop_axis, tiling.long_loop)
-            yield Case("a long loop", whole_tile | {tiling.loop_axis: long})
+            yield Case("an empty loop", small | {self._loop[-1]: 0})
+            filled = {x: self._size(x, tiling.stages, is_ragged=False) for x in self._loop}
+            yield Case("a loop as long as its pipeline", whole_tile | filled)
+            long = {axis: self._size(axis, tiling.long_loop) for axis in self._loop}
+            yield Case("a long loop", whole_tile | long)
         if self._output_axes:
             yield Case("many ragged tiles", self._tiles(_ROWS_OF_TILES, steps=2))
         if self._output_axes and tiling.items_at_once:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 
+import numpy as np
 from xdsl.dialects.func import FuncOp
 
 from lowdialect import low
@@ -11,12 +12,13 @@ from lowdialect.diagnostics import OpError, warn
 from lowdialect.errors import Error, suggest
 from lowdialect.sim.evaluator.scalars import Array
 from lowdialect.sim.launch import check_products
-from lowdialect.tile import AttentionOp
-from lowtools.cli.run import arrays, exact, expectation, npy
+from lowtools.cli.run import arrays, expectation, npy
 from lowtools.cli.run.coverage import never_ran
 from lowtools.cli.run.devices import Gpu, Simulator
-from lowtools.cli.run.flags import Flags
+from lowtools.cli.run.flags import Flags, parse_number
+from lowtools.cli.run.reference import Reference
 from lowtools.cli.run.sizes import Case, Tiling, further_cases
+from lowtools.cli.run.tile_reference import reference_of
 from lowtools.report.brief import brief
 from lowtools.report.subjects import finished_subject
 from lowtools.runtime.kernel import Kernel, callees_of, signature_of
@@ -43,14 +45,16 @@ class Trial:
         self._subject = finished_subject(self._op)
         self._names = self._argument_names()
         self._given = self._read_inputs()
-        self._source = self._find_source()
+        self._read_numbers()
+        self._reference = self._find_reference()
         self._arrays: list[Array] = []
         self._sizes: dict[str, int] = {}
         self._free_axes: set[str] = set()
         if self._signature is not None:
             asked = self._subject.as_in_source(flags.sizes) | self._signature.static_sizes()
+            defaults = self._reference.default_sizes(timed=flags.bench) if self._reference else {}
             self._sizes = arrays.choose_sizes(
-                self._signature.arguments, self._given, asked, timed=flags.bench
+                self._signature.arguments, self._given, asked, timed=flags.bench, defaults=defaults
             )
             given = "".join(self._signature.arguments[index].axes for index in self._given)
             self._free_axes = set(self._sizes) - {*asked, *given}
@@ -75,8 +79,8 @@ class Trial:
             for message in self._kernel.slowdowns or ():
                 warn(self._op, message)
         verdicts = self._first_run(device)
-        if self._source is not None:
-            self._further_runs(device)
+        if self._reference is not None:
+            self._further_runs(device, self._reference)
         self._report_coverage(device)
         say("\n".join(verdicts))  # Last, so that "ok" stands only once every run has passed.
         if flags.bench and isinstance(device, Gpu):
@@ -88,11 +92,13 @@ class Trial:
         if isinstance(device, Simulator):  # First, since the arrays and the reference are slow too.
             for step, sizes in self._sized_steps(self._sizes):
                 check_products(self._op, step.products(sizes))
-        self._arrays = self._make_arrays(self._sizes, self._given)
+        self._arrays = self._make_arrays()
+        self._say_numbers()
         expected = self._expected(self._arrays)
+        untested = list(self._untested(expected))
         device.run(self._kernel, self._arrays, self._flags.scalars, self._flags.grid)
         say(f"ran on {device.name}" if isinstance(device, Gpu) else f"ran in {device.name}")
-        if self._source is None:
+        if self._reference is None:
             return ["not compared: no source function says what this kernel computes"]
         verdicts = []
         for argument, found in self._comparisons(self._arrays, expected, self._noise(self._sizes)):
@@ -102,15 +108,33 @@ class Trial:
             )
             if found.wrong:
                 say(verdicts[-1])
-        return verdicts
+        return untested + verdicts
 
-    def _further_runs(self, device: Simulator | Gpu) -> None:
+    def _say_numbers(self) -> None:
+        pairs = zip(self._names, self._arrays, strict=False)
+        if numbers := [f"{name}={value!s}" for name, value in pairs if np.isscalar(value)]:
+            say(f"with {' '.join(numbers)}")
+
+    def _untested(self, expected: Sequence[Array]) -> Iterator[str]:
+        """Outputs on which agreement would show little. Ask before the run changes them."""
+        arguments = self._signature.arguments if self._signature else ()
+        for argument, before, after in zip(arguments, self._arrays, expected, strict=False):
+            if argument.written and after.size:
+                if not np.isfinite(after).any():
+                    yield f"note: on these inputs the source gives no finite {argument.name}"
+                elif after.tobytes() == before.tobytes():
+                    yield f"note: on these inputs the source leaves {argument.name} as it was"
+
+    def _further_runs(self, device: Simulator | Gpu, reference: Reference) -> None:
         """What the first run cannot show: a lost term, and the code that other sizes reach."""
-        signature = self._signature
-        tilings = self._tilings()
-        assert signature is not None
+        signature = reference.signature
+        plans = (finished_subject(kernel).summary.plan for kernel in self._steps)
+        tilings = [
+            Tiling(reference.walk(step, plan), step, plan)
+            for step, plan in zip(signature.steps, plans, strict=True)
+        ]
         cases = further_cases(signature, tilings, self._sizes, self._free_axes)
-        if any(exact.factors_of(signature, step) for step in signature.steps):
+        if reference.has_factors:
             cases.insert(0, Case("the same sizes", self._sizes))
         affordable = max(_AFFORDABLE_STEPS, _loop_steps(tilings, self._sizes))
         for purpose, sizes in cases:
@@ -125,10 +149,10 @@ class Trial:
                 raise
 
     def _further_run(self, device: Simulator | Gpu, sizes: Mapping[str, int], title: str) -> None:
-        assert self._signature is not None
-        made = self._make_arrays(sizes, {})
+        assert self._reference is not None
         on_gpu = isinstance(device, Gpu)
-        is_exact = exact.fill_factors(self._signature, made, self._flags.seed, on_gpu=on_gpu)
+        seed = self._flags.seed
+        made, is_exact = self._reference.further_arrays(sizes, self._given, seed, on_gpu=on_gpu)
         expected = self._expected(made)
         device.run(self._kernel, made, (), None)
         title += ", on integers" * any(is_exact)
@@ -138,15 +162,6 @@ class Trial:
             if found.wrong:
                 say(f"MISMATCH with {title}: max error {error:.3g}")
         say(f"agrees with NumPy for {title}: max error {error:.3g}")
-
-    def _tilings(self) -> list[Tiling]:
-        assert self._signature is not None and self._source is not None
-        is_attention = any(isinstance(op, AttentionOp) for op in self._source.body.ops)
-        plans = (finished_subject(kernel).summary.plan for kernel in self._steps)
-        return [
-            Tiling(self._signature, step, plan, is_attention=is_attention)
-            for step, plan in zip(self._signature.steps, plans, strict=True)
-        ]
 
     def _report_coverage(self, device: Simulator | Gpu) -> None:
         if isinstance(device, Gpu):
@@ -163,6 +178,8 @@ class Trial:
         if self._signature is not None:
             if self._flags.scalars or self._flags.grid:
                 hint = "drop --arg and --grid"
+                if numbers := [each.name for each in self._signature.arguments if each.is_number]:
+                    hint = f"drop --grid, and name each --arg, as in --arg {numbers[0]}=3"
                 raise Error(f"@{self._name} derives its grid and its integers; {hint}")
             return [argument.name for argument in self._signature.arguments]
         ops = self._op.body.blocks[0].ops
@@ -197,31 +214,45 @@ class Trial:
             raise OpError(self._op, f"this kernel does not describe its buffers; add {flags}")
         return given
 
-    def _find_source(self) -> FuncOp | None:
-        name = self._signature.steps[0].source if self._signature else None
-        functions = (op for op in self._kernel.module.ops if isinstance(op, FuncOp))
-        return next((op for op in functions if op.sym_name.data == name and op.body.blocks), None)
+    def _read_numbers(self) -> None:
+        arguments = self._signature.arguments if self._signature else ()
+        numbers = {each.name: index for index, each in enumerate(arguments) if each.is_number}
+        for name, word in self._flags.numbers.items():
+            if name not in numbers:
+                raise Error(f"@{self._name} takes no number named {name}{suggest(name, numbers)}")
+            if (index := numbers[name]) in self._given:
+                raise Error(f"--arg and --input both name {name}; keep one")
+            number = parse_number(word, arguments[index].dtype)
+            arguments[index].check_type(number)
+            self._given[index] = np.asarray(number)
 
-    def _make_arrays(self, sizes: Mapping[str, int], given: Mapping[int, Array]) -> list[Array]:
+    def _find_reference(self) -> Reference | None:
         if self._signature is None:
-            return [arrays.aligned_copy(array) for _, array in sorted(given.items())]
-        arguments = self._signature.arguments
-        source = self._source
-        unread = expectation.overwritten_arguments(source, len(arguments)) if source else set()
-        poisoned = {index for index in unread if arguments[index].written}
-        return arrays.make_arrays(arguments, sizes, given, poisoned, self._flags.seed)
+            return None
+        name = self._signature.steps[0].source
+        functions = (op for op in self._kernel.module.ops if isinstance(op, FuncOp))
+        source = next((op for op in functions if op.sym_name.data == name and op.body.blocks), None)
+        return reference_of(source, self._signature) if source else None
+
+    def _make_arrays(self) -> list[Array]:
+        seed = self._flags.seed
+        if self._signature is None:
+            return [arrays.aligned_copy(array) for _, array in sorted(self._given.items())]
+        if self._reference is None:
+            return arrays.make_arrays(self._signature.arguments, self._sizes, self._given, (), seed)
+        return self._reference.make_arrays(self._sizes, self._given, seed)
 
     def _expected(self, inputs: Sequence[Array]) -> list[Array]:
-        if self._source is None or self._signature is None:
+        if self._reference is None:
             return []
-        return expectation.expected_arrays(self._source, inputs, self._signature.call.returns)
+        return self._reference.expected(inputs, self._subject.summary.plan)
 
     def _noise(self, sizes: Mapping[str, int], is_exact: Sequence[bool] = ()) -> float:
         """`is_exact` says which steps add without rounding; by default none does."""
-        assert self._source is not None
+        assert self._reference is not None
         steps = zip_longest(self._sized_steps(sizes), is_exact)
         return sum(
-            expectation.noise_of(self._source, step.arguments, own, has_exact_sums=bool(flag))
+            self._reference.noise(step.arguments, own, has_exact_sums=bool(flag))
             for (step, own), flag in steps
         )
 
@@ -232,7 +263,7 @@ class Trial:
 
         A mismatch is given first, for the caller to print, and then raised.
         """
-        assert self._signature is not None and self._source is not None
+        assert self._signature is not None and self._reference is not None
         # Temporaries come last, and the source does not say what they hold.
         every = zip(self._signature.arguments, results, expected, strict=False)
         for argument, got, wanted in every:
@@ -246,7 +277,7 @@ class Trial:
                     f"mismatch in {found.wrong} of {got.size} elements: "
                     f"{argument.name}{list(found.worst)} is {float(got[found.worst]):.7g}, but the "
                     f"source gives {float(wanted[found.worst]):.7g} +- {found.allowed:.2g}",
-                    [(self._source, "the source is here")],
+                    [(self._reference.source, "the source is here")],
                 )
 
     def _sized_steps(self, joined: Mapping[str, int]) -> list[tuple[Abi, dict[str, int]]]:
@@ -264,7 +295,8 @@ class Trial:
     def _speed(self, seconds: float) -> str:
         line = f"{seconds * 1e6:.1f} us a launch"
         steps = self._sized_steps(self._sizes)
-        products = sum(step.products(sizes) for step, sizes in steps if "k" in sizes)
+        counted = self._reference is None or self._reference.is_product
+        products = counted * sum(step.products(sizes) for step, sizes in steps if "k" in sizes)
         return (
             f"{line}, {2 * products / seconds / 1e12:.1f} TFLOP/s" if products * seconds else line
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple, cast
 
@@ -63,6 +63,11 @@ class DeviceArray:
             )
             checked(outcome, "copying from the GPU")
         return self._host
+
+
+def uploaded(arguments: Sequence[NDArray[Any]], ordinal: int) -> list[DeviceArray | NDArray[Any]]:
+    """A copy of each NumPy array on a GPU. NumPy scalars stay as they are."""
+    return [DeviceArray(x, ordinal) if isinstance(x, np.ndarray) else x for x in arguments]
 
 
 def is_cupy(array: Any) -> bool:
