@@ -172,6 +172,27 @@ def test_lookups_steer_a_pipelined_loop(target):
     assert_assembles(kernel)
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_extracted_element_is_an_index(target):
+    kernel = compiled(
+        target,
+        {"start": ("memref<1x1xi32>", "ab"), **ROWS},
+        """
+        sched.role @all attributes {warps = [2, 1]} {
+          %one = sched.read(%start[%c0, %c0]) : !sched.fragment<1x1xi32, coalesced>
+          %n = sched.extract(%one) : index
+          %tile = sched.read(%x[%n, %c0]) : !sched.fragment<32x16xf32, acc>
+          sched.write(%tile, %out[%c0, %c0])
+        }""",
+    )
+    x = numbered(64)
+    for start in (21, -3):
+        out = np.full((32, 16), np.nan, "f4")
+        kernel(np.array([[start]], "i4"), x, out)
+        np.testing.assert_array_equal(out, np.pad(x, [(16, 0), (0, 0)])[16 + start :][:32])
+    assert_assembles(kernel)
+
+
 def grouped_products(fill):
     """For each group, the sum of x[rows].T @ x[rows] over its tiles of 64 rows.
 
