@@ -85,7 +85,7 @@ def follow(tmp_path, monkeypatch, capfd):
             matmul = Path("examples/matmul.mlir")
             matmul.write_text(matmul.read_text().replace("256x256", "128x128"))
         names, output = {}, ""
-        for kind, text in blocks(name):
+        for number, (kind, text) in enumerate(blocks(name)):
             if saved := re.match(r"// (\w+\.\w+)\n", text):
                 Path(saved[1]).write_text(text)
             elif kind == "sh":
@@ -93,7 +93,9 @@ def follow(tmp_path, monkeypatch, capfd):
                 output = "".join(run(c) for c in wanted if not ONLY_NAMED.search(c))
             elif kind == "python" and name not in PYTHON_RUNS_ELSEWHERE:
                 if on_gpu or not NEEDS_GPU.search(text):
-                    exec(compile(text, name, "exec"), names)
+                    script = Path(f"snippet{number}.py").resolve()  # Kernels are read from source.
+                    script.write_text(text)
+                    exec(compile(text, script, "exec"), names)
             elif kind.endswith(" excerpt") and not on_gpu:
                 check_excerpt(text, output)
 

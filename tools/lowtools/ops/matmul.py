@@ -12,7 +12,6 @@ from functools import lru_cache
 from math import gcd
 from typing import Any
 
-from lowdialect.algorithms.integers import round_up
 from lowdialect.dtypes import dtype_name
 from lowdialect.errors import Error
 from lowtools.ops.matmul_source import layer_source
@@ -28,14 +27,12 @@ from lowtools.runtime.cuda.arrays import (
     placement_of,
     scalar_like,
 )
-from lowtools.runtime.cuda.driver import device
 from lowtools.runtime.cuda.launch import PreparedLaunch
 from lowtools.runtime.cuda.tensors import check_writable, mark_written, resolved
 from lowtools.runtime.kernel import compile
 from lowtools.runtime.keywords import Options, as_number, as_tuner, frozen
-from lowtools.runtime.planned import loaded_kernels, plan
+from lowtools.runtime.planned import device_options, loaded_kernels, plan, size_bucket
 
-_DEFAULT_TARGET = "sm_90a"
 _REMEMBERED_LAUNCHES = 4096
 
 _launches: dict[Hashable, PreparedLaunch] = {}
@@ -138,9 +135,7 @@ class _Call:
         self.options = options
         placements = {name: placement_of(array, name) for name, array in arrays.items()}
         self.ordinal = common_device(tuple(placements.values()))
-        self.target = target or (
-            _DEFAULT_TARGET if self.ordinal == HOST else device(self.ordinal).target
-        )
+        self.target = target
         self.operands, self.sizes = describe(placements)
 
     @property
@@ -149,15 +144,13 @@ class _Call:
 
     def _planned(self, tune: bool | Executor) -> str:
         m, n, k = (self.sizes[letter] for letter in "mnk")
-        known: dict[str, Hashable] = {
-            "target": self.target,
+        known = device_options(self.ordinal) | {
             "align": tuple(gcd(each.alignment, ALIGNMENT) for each in self._arguments),
-            "expect": (round_up(m, 16 if m <= 256 else 64), n, k),
+            "expect": (size_bucket(m), n, k),
         }
-        if self.ordinal != HOST:
-            gpu = device(self.ordinal)
-            known |= gpu.options
-        elif tune:
+        if self.target:
+            known["target"] = self.target
+        if tune and self.ordinal == HOST:
             raise Error("tuning times kernels on a GPU, so it takes no NumPy arrays")
         source = layer_source([operand.term for operand in self.operands], self.activation)
         options = tuple((known | dict(self.options)).items())

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
+from contextlib import ExitStack
 from functools import lru_cache, partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from rich.console import Console
 from rich.progress import track
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
+from lowdialect.abi import ArrayView, Given
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.locking import serialized
@@ -24,7 +27,7 @@ from lowtools.cli.run import arrays, expectation
 from lowtools.cli.run.reference import Plan
 from lowtools.cli.run.tile_reference import reference_of
 from lowtools.runtime import cache
-from lowtools.runtime.cuda.arrays import DeviceArray, uploaded
+from lowtools.runtime.cuda.arrays import DeviceArray, scratch_copy, uploaded
 from lowtools.runtime.cuda.driver import device
 from lowtools.runtime.cuda.launch import LoadedKernel, PreparedLaunch
 from lowtools.runtime.cuda.timer import time_launches
@@ -37,6 +40,8 @@ Steps = Sequence[LoadedKernel]
 
 CANDIDATES = 8
 _PASSES = 3
+
+_winners: WeakKeyDictionary[ModuleOp, dict[tuple[Options, int], int]] = WeakKeyDictionary()
 
 
 def check_tunable(module: ModuleOp) -> None:
@@ -52,19 +57,86 @@ def tuned_plan(source: str, options: Options, executor: bool | Executor, ordinal
     """The planned IR of the winner, which is remembered on disk."""
 
     def tune() -> dict[str, Any]:
-        plans = list(
-            dict.fromkeys(plan(source, (*options, ("rank", n))) for n in range(CANDIDATES))
-        )
+        plans = list(_best_plans(source, options))
         # This one names the axes as the source does, so the arrays are made from it.
         as_written = plan(source, tuple(({"swap": False} | dict(options)).items()))
-        images = build_all([as_written, *plans], executor)
-        built = list(_shown(images, len(plans) + 1, "compiling"))
-        first, *candidates = (load(each, ordinal) for each in built)
+        first, *candidates = _loaded([as_written, *plans], executor, ordinal)
         seconds = _Trial(source, first, dict(options)).race(candidates, plans)
         return {"plan": plans[seconds.index(min(seconds))], "seconds": seconds}
 
     key = [source, sorted(map(repr, options)), device(ordinal).name]
     return str(cache.remembered("tuning", key, tune)["plan"])
+
+
+def tuned_on(
+    given: Sequence[Given],
+    source: ModuleOp,
+    options: Options,
+    executor: bool | Executor,
+    ordinal: int,
+) -> str:
+    """As `tuned_plan`, but timed on one call's arguments, with copies of those that are written.
+
+    A tile program's work may follow from its data and its numbers, which random ones would miss.
+    """
+
+    def tune() -> dict[str, Any]:
+        ranks = _best_plans(source, options)
+        seconds = _race_on(given, _loaded(list(ranks), executor, ordinal), ordinal)
+        return {"rank": list(ranks.values())[seconds.index(min(seconds))], "seconds": seconds}
+
+    winners = _winners.setdefault(source, {})
+    if (options, ordinal) not in winners:
+        key = [text.print_ir(source), sorted(map(repr, options)), device(ordinal).name]
+        winners[options, ordinal] = cache.remembered("tuning", key, tune)["rank"]
+    return plan(source, _with_rank(options, winners[options, ordinal]))
+
+
+def _with_rank(options: Options, rank: int) -> Options:
+    return *options, ("rank", rank)
+
+
+def _best_plans(source: str | ModuleOp, options: Options) -> dict[str, int]:
+    """Each with the first rank that gives it."""
+    ranks: dict[str, int] = {}
+    for rank in range(CANDIDATES):
+        ranks.setdefault(plan(source, _with_rank(options, rank)), rank)
+    return ranks
+
+
+def _loaded(plans: Sequence[str], executor: bool | Executor, ordinal: int) -> list[Steps]:
+    built = list(_shown(build_all(plans, executor), len(plans), "compiling"))
+    return [load(each, ordinal) for each in built]
+
+
+def _timed(
+    candidates: Sequence[Steps], launch: Callable[[Steps, int], None], ordinal: int
+) -> list[float]:
+    """Each candidate's seconds. They take several turns, since the chip's clock drifts."""
+    turns = [*enumerate(candidates)] * _PASSES
+    seconds = [0.0] * len(candidates)
+    for rank, steps in _shown(turns, len(turns), "timing"):
+        seconds[rank] += time_launches(partial(launch, steps), ordinal) / _PASSES
+    return seconds
+
+
+@serialized  # Waiting for the GPU is an error while another thread captures a graph on it.
+def _race_on(given: Sequence[Given], candidates: Sequence[Steps], ordinal: int) -> list[float]:
+    signature = _signature(candidates[0])
+    signature.bind(given)
+    with ExitStack() as stack:
+        copies = [
+            stack.enter_context(scratch_copy(each, ordinal))
+            if argument.written and isinstance(each, ArrayView)
+            else each
+            for argument, each in zip(signature.arguments, given, strict=True)
+        ]
+        return _timed(candidates, partial(_launch, copies), ordinal)
+
+
+def _launch(given: Sequence[Given], steps: Steps, stream: int) -> None:
+    for kernel, launch in zip(steps, _signature(steps).bind(given), strict=True):
+        PreparedLaunch(kernel, launch, stream)(None)
 
 
 def _shown(items: Any, total: int, doing: str) -> Iterator[Any]:
@@ -101,21 +173,15 @@ class _Trial:
 
     @serialized  # Waiting for the GPU is an error while another thread captures a graph on it.
     def race(self, candidates: Sequence[Steps], plans: Sequence[str]) -> list[float]:
-        """Each candidate's seconds. They take several turns, since the chip's clock drifts."""
+        """Each candidate's seconds."""
         for rank, steps in enumerate(_shown(candidates, len(candidates), "checking")):
             self._check(steps, plans[rank], rank)
-        turns = [*enumerate(candidates)] * _PASSES
-        seconds = [0.0] * len(candidates)
-        for rank, steps in _shown(turns, len(turns), "timing"):
-            seconds[rank] += time_launches(partial(self._launch, steps), self._ordinal) / _PASSES
-        return seconds
+        return _timed(candidates, self._launch, self._ordinal)
 
     def _launch(self, steps: Steps, stream: int) -> None:
         on_gpu = self._on_gpu
         given = [x.placement.view() if isinstance(x, DeviceArray) else x.item() for x in on_gpu]
-        first = next(each for each in on_gpu if isinstance(each, DeviceArray))
-        for kernel, launch in zip(steps, _signature(steps).bind(given), strict=True):
-            PreparedLaunch(kernel, launch, stream)(first)
+        _launch(given, steps, stream)
 
     def _check(self, steps: Steps, planned: str, rank: int) -> None:
         """Evaluating is slow, so it is done again only for a program that may see its tile."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
@@ -9,7 +10,7 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import BlockArgument, SSAValue
 from xdsl.utils.hints import isa
 
-from lowdialect.errors import Error
+from lowdialect.errors import Error, SourceWarning
 from lowdialect.records import attributes_of
 from lowdialect.sched.indices import INDEX
 from lowdialect.tile.control import AlongAxis, DimOp
@@ -137,6 +138,12 @@ class Array:
         operand = operand_of(given)
         if dtype_of(operand) == "i1":
             raise Error("a subscript cannot be a truth or a mask; use ll.where")
+        if isinstance(operand, int) and operand < 0:
+            outside = (
+                f"{operand} lies outside {self.name}, where loads give 0 and stores do nothing"
+            )
+            hint = f"to count from the end, write {self.name}.shape[{axis}] - {-operand}"
+            warnings.warn(SourceWarning(f"{outside}; {hint}", emitter().position()), stacklevel=2)
         if not isinstance(operand, Value) or not operand.axes:
             return index_of(operand, "a subscript")
         if len(operand.axes) > 1 or operand.element in FLOATS:

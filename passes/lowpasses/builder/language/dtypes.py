@@ -8,7 +8,7 @@ import numpy as np
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute
 
-from lowdialect.dtypes import dtype_name
+from lowdialect.dtypes import bit_width, dtype_name
 from lowdialect.errors import Error, suggest
 from lowdialect.tile.memory import loaded_type
 from lowdialect.tile.types import ARRAY_ELEMENTS, FLOATS
@@ -22,11 +22,9 @@ TYPES: dict[str, Attribute] = {
         builtin.IntegerType(8, builtin.Signedness.UNSIGNED),
     )
 }
-BITS = {"i1": 1, "i64": 64, "f32": 32, "i32": 32, "f16": 16, "bf16": 16, "i16": 16}
-BITS |= dict.fromkeys(("f8E4M3FN", "f8E5M2", "i8", "ui8"), 8)
+BITS = {dtype: bit_width(dtype) for dtype in TYPES}
 
 _PYTHON_TYPES: dict[object, str] = {float: "f32", int: "i32", bool: "i1"}
-_ALIASES = {"uint8": "ui8", "bool": "i1"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +35,7 @@ class DType:
 
     @property
     def itemsize(self) -> int:
-        return -(-BITS[self.name] // 8)
+        return BITS[self.name] // 8
 
     def __eq__(self, other: object) -> bool:
         return self.name == spelling_of(other)
@@ -53,8 +51,7 @@ def spelling_of(dtype: object) -> str:
     """Our name for a dtype, however it is given; or its own name where we have none."""
     if isinstance(dtype, type):
         dtype = _PYTHON_TYPES.get(dtype) or np.dtype(dtype)
-    name = dtype_name(dtype)
-    return _ALIASES.get(name, name)
+    return dtype_name(dtype)
 
 
 def checked_dtype(dtype: object) -> str:

@@ -228,9 +228,8 @@ class _Interpreter:
         if "branch" in emitter().control:
             raise Error("`assert` cannot be under a run-time `if`")
         if not self._holds(node.test):
-            raise Error(
-                f"{self._evaluate(node.msg)}" if node.msg else f"`{self._source.line(node)}` fails"
-            )
+            assert node.msg is not None
+            raise Error(str(self._evaluate(node.msg)))
 
     def _holds(self, claim: ast.expr) -> bool:
         if is_conjunction(claim):

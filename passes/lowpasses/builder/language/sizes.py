@@ -173,10 +173,10 @@ class Sizes:
             if axis not in chosen and letter.isalpha() and letter not in chosen.values():
                 chosen.update(dict.fromkeys(self._groups[axis], letter))
 
-        for subscript, _, _ in span_loops(self._body):
+        for subscript, _, stop in span_loops(self._body):
             is_span = isinstance(subscript.type, SpanType)
             word = str(span_of(subscript).axis if is_span else subscript.name_hint)
-            for axis in sorted(axes_under(subscript)):
+            for axis in filter(None, [ArrayAxis.of(stop), *sorted(axes_under(subscript))]):
                 name(axis, word[0].lower())
         spare = map(chr, count(ord("a")))
         for axis in self._groups:

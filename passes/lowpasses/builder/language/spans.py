@@ -224,7 +224,7 @@ def grid(*extents: Any, size: Any = None) -> Any:
     return Grid([index_of(each, "an extent") for each in extents], list(map(_stated, sizes)))
 
 
-def tiles(start: Any, stop: Any = None, size: Any = None) -> Any:
+def tiles(start: Any = 0, stop: Any = None, size: Any = None) -> Any:
     """A sequential loop over spans, from `start` or else from 0. The bounds may come from data."""
     bounds = (0, start) if stop is None else (start, stop)
     first, last = (index_of(each, "a loop's bound") for each in bounds)

@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Collection, Hashable, Iterator
 from contextlib import suppress
+from operator import length_hint
 from types import CellType, CodeType, FunctionType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from lowpasses.builder.language.emitter import is_library
 
 MISSING: Any = object()
 
-_OPEN = (tuple, list, deque, dict, set, CellType, MethodType, SimpleNamespace)
+_OPEN = (tuple, list, deque, dict, set, CellType, MethodType, SimpleNamespace, Iterator)
 
 
 class Holder(ABC):
@@ -67,6 +68,18 @@ class Items(Holder):
 
     def spell(self, key: Any) -> str:
         return f"{self.name}[{key!r}]"
+
+
+class _Progress(Holder):
+    """An iterator. Python has no one way to ask how far it is, so these are the usual signs."""
+
+    def read(self) -> dict[Any, Any]:
+        frame = getattr(self.target, "gi_frame", None)
+        paused = frame and (frame.f_lasti, *map(id, frame.f_locals.values()))
+        return {(repr(self.target), length_hint(self.target), paused): None}
+
+    def spell(self, key: Any) -> str:
+        return self.name
 
 
 class _Attributes(Holder):
@@ -142,6 +155,8 @@ class Snapshot:
             holder = Variables(value.__globals__, [*global_names(value.__code__)])
         elif isinstance(value, list | deque | dict | set):
             holder = Items(value, name)
+        elif isinstance(value, Iterator) and is_library(type(value).__module__):
+            holder = _Progress(value, name)
         else:
             holder = (_Cell if isinstance(value, CellType) else _Attributes)(value, name)
         self._saved[holder] = holder.read()
@@ -155,6 +170,8 @@ class Snapshot:
         found = {}
         for holder, saved in self._saved.items():
             now = holder.read()
+            if isinstance(holder, _Progress) and now != saved:
+                raise Error(f"an iterator that was made before this {control} cannot advance in it")
             if isinstance(holder, Items) and now.keys() != saved.keys():
                 raise Error(
                     f"{holder.name} gains or loses items in this {control}, which is decided "

@@ -49,9 +49,6 @@ class Source:
     def position(self, node: ast.stmt | ast.expr) -> Position:
         return Position(self.start.file, node.lineno, node.col_offset + 1)
 
-    def line(self, node: ast.stmt) -> str:
-        return self._lines[node.lineno - 1].strip()
-
     @cached_property
     def tree(self) -> ast.FunctionDef:
         name = self._code.co_name
@@ -161,8 +158,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         """The interpreter looks for `==` under `and`, so those stay as they are."""
+        node.msg = self.visit(node.msg or ast.Constant(f"`{ast.unparse(node)}` fails"))
         node.test = self._claim(node.test)
-        node.msg = node.msg and self.visit(node.msg)
         return node
 
     def _claim(self, node: ast.expr) -> ast.expr:

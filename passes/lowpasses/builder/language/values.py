@@ -196,8 +196,9 @@ def operand_of(given: Any) -> Operand:
     if isinstance(given, Value):
         return given
     if (number := as_number(given)) is None:
-        shown = given if type(given).__module__.startswith(str(__package__)) else None
-        raise Error(f"expected a tile or a number, not {shown or f'this {type(given).__name__}'!r}")
+        is_ours = type(given).__module__.startswith(str(__package__))
+        shown = repr(given) if is_ours else f"this {type(given).__name__}"
+        raise Error(f"expected a tile or a number, not {shown}")
     return number
 
 

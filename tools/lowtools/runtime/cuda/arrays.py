@@ -20,6 +20,7 @@ from lowtools.runtime.cuda.tensors import check_plain
 from lowtools.runtime.cuda.tensors import is_torch as is_torch
 
 HOST = -1
+_ALLOCATION_ALIGNMENT = 256
 
 
 class Placement(NamedTuple):
@@ -68,6 +69,23 @@ class DeviceArray:
 def uploaded(arguments: Sequence[NDArray[Any]], ordinal: int) -> list[DeviceArray | NDArray[Any]]:
     """A copy of each NumPy array on a GPU. NumPy scalars stay as they are."""
     return [DeviceArray(x, ordinal) if isinstance(x, np.ndarray) else x for x in arguments]
+
+
+@contextmanager
+def scratch_copy(view: ArrayView, ordinal: int) -> Iterator[ArrayView]:
+    """A copy of an array on its GPU, with the same strides and alignment."""
+    size = view.end - view.address
+    offset = view.address % _ALLOCATION_ALIGNMENT
+    with device(ordinal).current():
+        checked(driver().cuCtxSynchronize(), "waiting for the GPU")
+        memory = checked(driver().cuMemAlloc(offset + size + 1), "allocating GPU memory")
+        try:
+            copy = view._replace(address=int(memory) + offset)
+            if size:
+                checked(driver().cuMemcpyDtoD(copy.address, view.address, size), "copying an array")
+            yield copy
+        finally:
+            driver().cuMemFree(memory)
 
 
 def is_cupy(array: Any) -> bool:

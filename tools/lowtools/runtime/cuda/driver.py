@@ -71,7 +71,7 @@ class Device:
         return next(own, oldest).name
 
     @property
-    def options(self) -> dict[str, object]:
+    def options(self) -> dict[str, int]:
         """The options of `low-compile` that give this GPU's own limits."""
         return {"compute_units": self.num_sms, "shared_bytes": self.shared_bytes}
 

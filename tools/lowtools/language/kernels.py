@@ -1,0 +1,203 @@
+"""`@ll.kernel`: traces a function for the arguments of a call, compiles it, and launches it."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from concurrent.futures import Executor
+from functools import update_wrapper
+from typing import Any, NamedTuple
+
+from lowdialect.abi import ArrayArgument, ArrayView
+from lowdialect.errors import Error
+from lowpasses.builder.language.syntax import source_of
+from lowpasses.builder.language.tracer import argument_names
+from lowtools import text
+from lowtools.language.arguments import NUMBERS, check_own_elements, constant_key, placed
+from lowtools.language.captures import Captures
+from lowtools.language.traces import Traces
+from lowtools.runtime.cuda.arrays import HOST, common_device, current_stream, fingerprint
+from lowtools.runtime.cuda.launch import PreparedLaunch
+from lowtools.runtime.cuda.tensors import check_writable, mark_written
+from lowtools.runtime.kernel import Kernel, compile
+from lowtools.runtime.keywords import Options, as_tuner, compile_pass, frozen
+from lowtools.runtime.planned import device_options, loaded_kernels, module_of, plan
+
+_REMEMBERED_LAUNCHES = 4096
+_REMEMBERED_OPTIONS = 256
+
+
+def kernel(function: Callable[..., None]) -> TileKernel:
+    """Marks a function as a kernel in the tile language.
+
+    Positional parameters are arrays, or integers and floats that are passed at launch. Keyword-only
+    ones are constants.
+    """
+    return TileKernel(function)
+
+
+class _Launch(NamedTuple):
+    """All that a repeated call needs."""
+
+    prepared: PreparedLaunch
+    written: list[tuple[int, str]]
+    numbers: list[tuple[int, ArrayArgument]]
+    captures: Captures
+
+
+class TileKernel:
+    """A function in the tile language, with the options that it is compiled with."""
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        source_of(function)  # Its file may change before the first call.
+        update_wrapper(self, function)
+        self._function = function
+        self._count = function.__code__.co_argcount
+        self._traces = Traces(function)
+        self._options: Options = ()
+        self._tune: bool | Executor = False
+        self._launches: dict[Hashable, _Launch] = {}
+        self._with_options: dict[Hashable, TileKernel] = {}
+
+    def __repr__(self) -> str:
+        return f"<kernel {self._function.__name__}>"
+
+    def options(self, *, tune: bool | Executor | None = None, **options: Any) -> TileKernel:
+        """The same kernel with these options of `low-compile`, besides those that it has.
+
+        `tile` gives the sizes that were left to the compiler, in order of appearance. With `tune`,
+        the planner's best few plans are timed on the first call's arrays, or on copies of those
+        that are written.
+        """
+        key = frozen(options), self._tune if tune is None else as_tuner(tune)
+        if (other := self._with_options.get(key)) is None:
+            merged = dict(self._options) | dict(key[0])
+            compile_pass(merged)
+            other = copy.copy(self)
+            other._options = tuple(pair for pair in merged.items() if pair[1] is not None)
+            other._tune = key[1]
+            other._launches = {}
+            other._with_options = {}
+            _remember(self._with_options, key, other, _REMEMBERED_OPTIONS)
+        return other
+
+    def ir(self, /, *arguments: Any, **constants: Any) -> str:
+        """The `tile` IR as text, which `low-opt` and `low-run` take."""
+        return text.print_ir(_Call(self, *self._bound(arguments, constants)).trace.module)
+
+    def compile(self, /, *arguments: Any, **constants: Any) -> Kernel:
+        """The finished kernel, for arrays like these. Nothing is written."""
+        call = _Call(self, *self._bound(arguments, constants))
+        if self._tune:
+            return compile(module_of(call.planned()))
+        options: dict[str, Any] = dict(call.options)
+        return compile(call.trace.module, **options)
+
+    def __call__(self, /, *arguments: Any, **constants: Any) -> None:
+        """Run it: NumPy arrays in the simulator, and PyTorch's and CuPy's on their GPU."""
+        if len(arguments) < self._count:
+            arguments, constants = self._bound(arguments, constants)
+        key: tuple[object, ...] = ()
+        like = None
+        try:
+            for argument in arguments:
+                if type(argument) in NUMBERS:
+                    key += (type(argument),)
+                elif like is None:
+                    like = argument
+                    key += (place := fingerprint(like, "")), current_stream(like, place[0])
+                else:
+                    key += (fingerprint(argument, ""),)
+            for name in constants:
+                key += name, constant_key(constants[name])
+            launch = self._launches.get(key)
+        except (Error, TypeError):
+            _Call(self, *self._bound(arguments, constants))  # It says which argument is at fault.
+            raise
+        if launch is None or not launch.captures.are_current():
+            call = _Call(self, *self._bound(arguments, constants))
+            if call.ordinal == HOST:
+                return call.simulate()
+            launch = call.prepare(current_stream(like, call.ordinal))
+            _remember(self._launches, key, launch, _REMEMBERED_LAUNCHES)
+        prepared, written, numbers, _ = launch
+        for index, name in written:
+            check_writable(arguments[index], name)
+        if numbers:
+            prepared.with_numbers(like, {n: number.bits(arguments[n]) for n, number in numbers})
+        else:
+            prepared(like)
+        for index, _name in written:
+            mark_written(arguments[index])
+        return None
+
+    def _bound(
+        self, arguments: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The positional arguments and the constants, with their defaults."""
+        signature = inspect.signature(self._function, follow_wrapped=False)
+        try:
+            bound = signature.bind(*arguments, **keywords)
+        except TypeError as error:
+            raise Error(f"{self._function.__name__}{signature}: {error}") from None
+        bound.apply_defaults()
+        for name, value in bound.kwargs.items():
+            try:
+                hash(value)
+            except TypeError:
+                hint = "arrays are positional parameters, and a list may be a tuple"
+                raise Error(f"{name} is a constant, so it must be hashable; {hint}") from None
+        return bound.args, bound.kwargs
+
+
+def _remember(cache: dict[Hashable, Any], key: Hashable, value: Any, limit: int) -> None:
+    if len(cache) >= limit:
+        cache.clear()
+    cache[key] = value
+
+
+class _Call:
+    """One call's arguments and constants, from which a trace and a plan follow."""
+
+    def __init__(
+        self, kernel: TileKernel, arguments: Sequence[Any], constants: Mapping[str, Any]
+    ) -> None:
+        self._kernel = kernel
+        self._arguments = arguments
+        self._names = argument_names(kernel._function, len(arguments))
+        places = list(map(placed, arguments, self._names))
+        self._given = [given for given, _ in places]
+        self.ordinal = common_device(tuple((each,) for _, each in places if each is not None))
+        self.trace = kernel._traces.trace_for(self._given, constants)
+        for index in self.trace.written:
+            view = self._given[index]
+            assert isinstance(view, ArrayView)
+            check_own_elements(view, self._names[index])
+
+    @property
+    def options(self) -> Options:
+        known = device_options(self.ordinal) | self.trace.options_for(self._given)
+        return tuple((known | dict(self._kernel._options)).items())
+
+    def planned(self) -> str:
+        if not (tune := self._kernel._tune):
+            return plan(self.trace.module, self.options)
+        if self.ordinal == HOST:
+            raise Error("tuning times kernels on a GPU, so it takes no NumPy arrays")
+        from lowtools.runtime.tuning import tuned_on
+
+        return tuned_on(self._given, self.trace.module, self.options, tune, self.ordinal)
+
+    def simulate(self) -> None:
+        if (planned := self.planned()) not in self.trace.simulated:
+            self.trace.simulated[planned] = compile(module_of(planned))
+        self.trace.simulated[planned].simulate(*self._arguments)
+
+    def prepare(self, stream: int) -> _Launch:
+        (loaded,) = loaded_kernels(self.planned(), self.ordinal)
+        assert loaded.abi is not None
+        prepared = PreparedLaunch(loaded, loaded.abi.bind(self._given), stream)
+        written = [(index, self._names[index]) for index in self.trace.written]
+        numbers = [(n, each) for n, each in enumerate(loaded.abi.arguments) if each.is_number]
+        return _Launch(prepared, written, numbers, self.trace.captures)
