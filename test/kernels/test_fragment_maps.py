@@ -1,5 +1,6 @@
 """Maps on integers, positions and scalars, and the reductions and broadcasts beside them."""
 
+import math
 import re
 
 import numpy as np
@@ -141,6 +142,20 @@ def test_rounding_to_fp8_saturates(target):
         for dtype, largest in (("f8E4M3FN", 448), ("f8E5M2", 57344))
     }
     check(target, cases, a)
+
+
+@each_target
+def test_math_functions_and_rounding_agree_with_numpy(target):
+    a = np.random.default_rng(0).uniform(0.01, 6, SHAPE).astype("f4")
+    functions = {"exp": np.exp, "exp2": np.exp2, "log": np.log, "log2": np.log2, "sqrt": np.sqrt}
+    functions |= {"rsqrt": lambda x: x**-0.5, "tanh": np.tanh, "erf": np.vectorize(math.erf)}
+    cases = {f"%r = math.{name} %a : f32": function(a) for name, function in functions.items()}
+    for dtype in ("f16", "bf16"):
+        ops = f"%n = arith.truncf %a : f32 to {dtype} %r = arith.extf %n : {dtype} to f32"
+        cases[ops] = a.astype(numpy_dtype(dtype)).astype("f4")
+    results, _ = mapped(target, [("f32", ops) for ops in cases], [a])
+    for (ops, want), result in zip(cases.items(), results, strict=True):
+        np.testing.assert_allclose(result, want, rtol=2e-6, atol=1e-6, err_msg=ops)
 
 
 POSITION = "%i = sched.position 0 : i32 %j = sched.position 1 : i32"

@@ -10,7 +10,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.low import register_type
 from lowpasses.builder.integers import Int, bounded
 from lowpasses.select.machine import Machine
-from lowpasses.select.values import Array, Cursor, RegisterTile, Value, units_of
+from lowpasses.select.values import Cursor, GlobalArray, RegisterTile, Value, units_of
 
 
 class Carrier:
@@ -46,7 +46,7 @@ class Carrier:
                     yield m.join(list(islice(units, size))) if value.units else m.zeros(size)
             case Cursor():
                 yield from (m.ssa(value.count(period)) for period in value.counts if period > 1)
-            case Array():
+            case GlobalArray():
                 raise OpError(m.program.op, "an array cannot pass through a loop or a branch")
             case _:
                 yield m.truth(value) if _is_truth(model) else m.ssa(value)

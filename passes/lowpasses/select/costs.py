@@ -106,7 +106,8 @@ def _expand(selector: Selector, op: StepOp, warpgroup: Warpgroup) -> OpDesc:
     busy = sum(cost.occupancy for cost in own)
     occupancy = busy * (waves if is_memory and atom.engine is Engine.NONE else on_port)
     is_queued = is_memory or atom.engine is not Engine.NONE
-    increments, made = m.target.increments(rows), [selector.values[result] for result in op.results]
+    increments = m.target.increments(rows)
+    made = [selector.values[result] for result in op.results]
     defined = sum(len(set(value.units)) for value in made if isinstance(value, RegisterTile))
     is_elementwise = atom.resource is ResourceKind.VALU and op.result_types[0] in op.operand_types
     return OpDesc(

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from lowdialect import low
@@ -31,7 +32,7 @@ from lowdialect.targets.rows import Instruction
 from lowdialect.targets.target import Target
 from lowpasses.builder.integers import Arithmetic, Int, bounded, operand
 from lowpasses.builder.scopes import Scopes
-from lowpasses.select.values import Array, Cursor, Step, Unit, Value, Warpgroup, Window
+from lowpasses.select.values import Cursor, GlobalArray, Step, Unit, Value, Warpgroup, Window
 
 Emitter = Callable[[Any, Step], Sequence[Value]]
 """Takes the machine and the step, and gives the op's results."""
@@ -78,7 +79,9 @@ class Machine(Arithmetic):
 
     def __init__(self, program: SchedProgram, target: Target) -> None:
         assert isinstance(program.op, KernelOp)
-        self.program, self.target, self.launch = program, target, program.op.launch
+        self.program = program
+        self.target = target
+        self.launch = program.op.launch
         self.mma = mma_layouts_of(program)
         self.entry = Block()
         self.kernel = low.KernelDefOp(program.op.symbol, target.descriptor_set, Region(self.entry))
@@ -164,7 +167,7 @@ class Machine(Arithmetic):
         """These registers as one range."""
         runs: list[list[Unit]] = []
         for unit in units:
-            if runs and runs[-1][-1] == (unit.range, unit.place - 1):
+            if runs and runs[-1][-1] == (unit.range, unit.offset - 1):
                 runs[-1].append(unit)
             else:
                 runs.append([unit])
@@ -174,7 +177,7 @@ class Machine(Arithmetic):
     def _slice(self, first: Unit, count: int) -> SSAValue:
         if low.register_type(first.range).count == count:
             return first.range
-        return self.scopes.add(low.SliceOp(first.range, first.place, count)).results[0]
+        return self.scopes.add(low.SliceOp(first.range, first.offset, count)).results[0]
 
     @contextmanager
     def when(self, truth: Index, *, hoisting: bool = True) -> Iterator[None]:
@@ -202,7 +205,8 @@ class Machine(Arithmetic):
             self.entry.insert_op_before(op, self.entry.first_op)
         else:
             self.entry.add_op(op)
-        self._last_input, op.results[0].name_hint = op, low.safe_name(name)
+        self._last_input = op
+        op.results[0].name_hint = low.safe_name(name)
         return op.results[0]
 
     def live_in(self, key: str, name: str, limit: int | None = None) -> Index:
@@ -227,14 +231,17 @@ class Machine(Arithmetic):
             self.parameters[parameter] = value
         return self.parameters[parameter]
 
-    def pointer_parameter(self, array: Array) -> Parameter:
+    def pointer_parameter(self, array: GlobalArray) -> Parameter:
         if array.argument is not None:
             return Parameter(Kind.POINTER, array.argument)
-        launch, (rows, cols) = self.launch, self.launch.partial_tile
+        launch = self.launch
+        rows, cols = self.launch.partial_tile
         if array.facts.name == "counters":
-            kind, size = Kind.COUNTERS, launch.counters * self.program.warps * 4
+            kind = Kind.COUNTERS
+            size = launch.counters * self.program.warps * 4
         else:
-            kind, size = Kind.SCRATCH, launch.partials * rows * cols * 4
+            kind = Kind.SCRATCH
+            size = launch.partials * rows * cols * 4
         return Parameter(kind, size=size, axes=launch.workspace_axes, per=launch.workspace_per)
 
     def number(self, argument: int) -> Index:
@@ -242,28 +249,31 @@ class Machine(Arithmetic):
         name = self.program.body.args[argument].name_hint or f"arg{argument}"
         return Int(self, self.parameter(Parameter(Kind.NUMBER, argument), name, self.WORD))
 
-    def size(self, array: Array, axis: int) -> Index:
+    def size(self, array: GlobalArray, axis: int) -> Index:
         return self.size_of_letter(array.facts.axes[axis])
 
     def size_of_letter(self, letter: str) -> Index:
         """Axes of one letter have one size, so any argument that has that letter can give it."""
-        places = [
+        sources = [
             (n, axes.index(letter)) for n, axes in enumerate(self.launch.axes) if letter in axes
         ]
-        for argument, place in places:
-            if (size := self.program.body.args[argument].type.get_shape()[place]) >= 0:  # type: ignore[attr-defined]
-                return int(size)
-        return Int(self, self.parameter(Parameter(Kind.SIZE, *places[0]), letter, self.WORD))
+        for argument, axis in sources:
+            memref = self.program.body.args[argument].type
+            assert isinstance(memref, MemRefType)
+            if (size := memref.get_shape()[axis]) >= 0:
+                return size
+        return Int(self, self.parameter(Parameter(Kind.SIZE, *sources[0]), letter, self.WORD))
 
-    def stride(self, array: Array, axis: int) -> Index:
+    def stride(self, array: GlobalArray, axis: int) -> Index:
         """In bytes."""
         if (stride := array.facts.strides[axis]) is not None:
             return stride * array.facts.element_bytes
         assert array.argument is not None
-        parameter, name = Parameter(Kind.STRIDE, array.argument, axis), f"{array.facts.name}_stride"
+        parameter = Parameter(Kind.STRIDE, array.argument, axis)
+        name = f"{array.facts.name}_stride"
         return Int(self, self.parameter(parameter, name, self.WORD)) * array.facts.element_bytes
 
-    def rely_on_whole_vectors(self, array: Array, size: int) -> None:
+    def rely_on_whole_vectors(self, array: GlobalArray, size: int) -> None:
         """No row may end inside an access of `size` bytes; each launch checks that."""
         if array.argument is not None:
             known = self.multiples.get(array.argument, 1)
@@ -288,17 +298,18 @@ class Machine(Arithmetic):
                 truth = truth & (is_before_end & self.past_start(window, at, axis))
         return truth
 
-    def past_start(self, window: Window, place: Coordinate, axis: int) -> Index:
-        """Whether a place is at or after the array's first element, along an axis of the tile."""
+    def past_start(self, window: Window, at: Coordinate, axis: int) -> Index:
+        """Whether a coordinate is at or after the array's start, along an axis of the tile."""
         if window.axes[axis] not in window.signed:
             return True
-        return place[axis] >= 0 - window.origin[window.axes[axis]]
+        return at[axis] >= 0 - window.origin[window.axes[axis]]
 
     def reserve(self, name: str, size: int, alignment: int) -> Index:
         """The address of new shared memory."""
         storage = self.scopes.add(low.StorageReserveOp(size, alignment)).results[0]
         address = self.scopes.add(low.StorageAddressOp(storage, self.WORD)).results[0]
-        storage.name_hint, address.name_hint = low.safe_name(f"{name}_bytes"), low.safe_name(name)
+        storage.name_hint = low.safe_name(f"{name}_bytes")
+        address.name_hint = low.safe_name(name)
         return Int(self, address)
 
     # Integers.
@@ -424,7 +435,7 @@ class Machine(Arithmetic):
         """New registers, which a tie may consume."""
 
     @abstractmethod
-    def load_global(self, window: Window, place: Coordinate, size: int, mask: Index) -> SSAValue:
+    def load_global(self, window: Window, at: Coordinate, size: int, mask: Index) -> SSAValue:
         """`size` bytes for each lane; zero where `mask` fails."""
 
     @abstractmethod
@@ -440,7 +451,7 @@ class Machine(Arithmetic):
 
     @abstractmethod
     def store_global(
-        self, window: Window, place: Coordinate, value: SSAValue, size: int, mask: Index
+        self, window: Window, at: Coordinate, value: SSAValue, size: int, mask: Index
     ) -> None: ...
 
     @abstractmethod

@@ -18,7 +18,15 @@ from lowdialect.sched.attributes import Fragment
 from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.select.elements import check_converts, coordinates, packed, registers_of, unpacked
 from lowpasses.select.machine import Machine
-from lowpasses.select.values import Array, RegisterTile, SharedSlot, Step, Value, Window, units_of
+from lowpasses.select.values import (
+    GlobalArray,
+    RegisterTile,
+    SharedSlot,
+    Step,
+    Value,
+    Window,
+    units_of,
+)
 
 
 def _global_run(m: Machine, window: Window, layout: Layout) -> int:
@@ -79,7 +87,7 @@ def read(m: Machine, step: Step) -> list[Value]:
 
 
 def read_operand(m: Machine, step: Step) -> list[Value]:
-    (array,) = step.all_of(Array)
+    (array,) = step.all_of(GlobalArray)
     rows, *origin = step.indices
     if step.op.fragment.dtype != array.facts.dtype:
         raise step.refuse(f"keeps the array's type, {array.facts.dtype}")
@@ -204,7 +212,7 @@ def _store_copy(m: Machine, step: Step, tile: RegisterTile, copy: TiledCopy) -> 
 
 def write_registers(m: Machine, step: Step) -> list[Value]:
     (tile,) = step.all_of(RegisterTile)
-    (array,) = step.all_of(Array)
+    (array,) = step.all_of(GlobalArray)
     first_warp, first_lane, first_row, first_slot = step.indices
     fragment = tile.fragment
     facts = array.facts

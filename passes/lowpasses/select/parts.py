@@ -18,7 +18,7 @@ from lowpasses.builder.integers import Int, is_static
 from lowpasses.select import memory
 from lowpasses.select.elements import coordinates, registers_of, rounded, widened
 from lowpasses.select.machine import Machine
-from lowpasses.select.values import Array, RegisterTile, Step, Value, Window, units_of
+from lowpasses.select.values import GlobalArray, RegisterTile, Step, Value, Window, units_of
 
 _AXES = (ROW, COLUMN)
 _LOADS_IN_FLIGHT = 8
@@ -27,7 +27,7 @@ _LOADS_IN_FLIGHT = 8
 
 def _lines(step: Step) -> Sequence[Value]:
     """The operands `%rows` and `%cols`."""
-    array = next(at for at, value in enumerate(step.values) if isinstance(value, Array))
+    array = next(at for at, value in enumerate(step.values) if isinstance(value, GlobalArray))
     return step.values[array - 2 : array]
 
 

@@ -7,13 +7,17 @@ from lowdialect.algorithms.integers import Index, minimum
 from lowpasses.builder.integers import bounded, is_static
 from lowpasses.select.elements import registers_of
 from lowpasses.select.machine import Machine
-from lowpasses.select.values import Array, RegisterTile, Step, Value, Window
+from lowpasses.select.values import GlobalArray, RegisterTile, Step, Value, Window
 
 _WORD = 4
 
 
 def lookup(
-    m: Machine, op: sched.LookupOp, array: Array, indices: Sequence[Index], signed: Collection[int]
+    m: Machine,
+    op: sched.LookupOp,
+    array: GlobalArray,
+    indices: Sequence[Index],
+    signed: Collection[int],
 ) -> Index:
     """`signed` are the axes along which the index may be negative."""
     inside: Index = True

@@ -33,7 +33,15 @@ from lowpasses.sched.cursors import CursorFamilies
 from lowpasses.select.carried import Carrier
 from lowpasses.select.machine import Lowering
 from lowpasses.select.scalars import lookup
-from lowpasses.select.values import Array, Cursor, RegisterTile, SharedSlot, Step, Value, Warpgroup
+from lowpasses.select.values import (
+    Cursor,
+    GlobalArray,
+    RegisterTile,
+    SharedSlot,
+    Step,
+    Value,
+    Warpgroup,
+)
 from lowpasses.select.vendors import machine_for
 
 _FUNCTIONS: dict[str, Callable[[Index, Index], Index]] = {
@@ -71,10 +79,13 @@ class Selector:
         self._families = CursorFamilies(program.body)
         self._periods = self._find_periods()
 
-    def _array(self, index: int) -> Array:
-        launch, argument = self.machine.launch, self.program.body.args[index]
+    def _array(self, index: int) -> GlobalArray:
+        launch = self.machine.launch
+        argument = self.program.body.args[index]
         try:
-            return Array(ArrayFacts.of(argument, launch.axes[index], launch.align[index]), index)
+            return GlobalArray(
+                ArrayFacts.of(argument, launch.axes[index], launch.align[index]), index
+            )
         except Error as error:
             raise OpError(self.program.op, error.message) from None
 
@@ -82,8 +93,9 @@ class Selector:
         return self.program.storage(buffer).slots or 1
 
     def _find_periods(self) -> dict[SSAValue, set[int]]:
-        """A ring's parity repeats only after two laps."""
-        program, periods = self.program, defaultdict[SSAValue, set[int]](set)
+        """A ring's parity repeats only after two phases."""
+        program = self.program
+        periods = defaultdict[SSAValue, set[int]](set)
         for op in program.body.walk():
             if isinstance(op, RingStepOp):
                 periods[self._families.of(op.cursor)].add(2 * program.ring_slots(program.ring(op)))
@@ -105,7 +117,8 @@ class Selector:
             self._addresses[name] = self.machine.reserve(name, size, aligned[name])
 
     def _slot_tile(self, name: str) -> SharedTile:
-        tile, by_column = self.program.buffers[name].tile, self.program.storage(name).column_major
+        tile = self.program.buffers[name].tile
+        by_column = self.program.storage(name).column_major
         return self.machine.shared_tile(tile.rows, tile.cols, size_of(tile.dtype), by_column)
 
     def select_kernel(self) -> None:
@@ -119,7 +132,8 @@ class Selector:
         self.machine.sweep()
 
     def warpgroup_of(self, role: RoleView) -> Warpgroup:
-        m, role_config = self.machine, role.config
+        m = self.machine
+        role_config = role.config
         wave = bounded(m.wave - role_config.first_warp, len(role_config.all_warps))
         warp = wave % role_config.warpgroup_warps
         whole_block = role_config.warpgroup_warps == self.program.warps
@@ -135,12 +149,12 @@ class Selector:
 
     def index(self, value: SSAValue) -> Index:
         found = self.values[value]
-        assert not isinstance(found, RegisterTile | Cursor | Array)
+        assert not isinstance(found, RegisterTile | Cursor | GlobalArray)
         return found
 
-    def array(self, value: SSAValue) -> Array:
+    def array(self, value: SSAValue) -> GlobalArray:
         found = self.values[value]
-        assert isinstance(found, Array)
+        assert isinstance(found, GlobalArray)
         return found
 
     def _define(self, results: Sequence[SSAValue], values: Sequence[Value]) -> None:
@@ -152,7 +166,7 @@ class Selector:
                     made.name_hint = made.name_hint or low.safe_name(hint)
 
     def _block(self, block: Block, warpgroup: Warpgroup) -> list[Value]:
-        """Gives what the block's terminator hands on."""
+        """Gives what the block's terminator yields."""
         m = self.machine
         for op in block.ops:
             if isinstance(op, scf.YieldOp | scf.ConditionOp):
@@ -189,7 +203,8 @@ class Selector:
                 signed = {n for n, index in enumerate(op.indices) if self._may_be_negative(index)}
                 value = lookup(self.machine, op, self.array(op.array), indices, signed)
             case sched.BlockIdOp():
-                launch, axis = self.machine.launch, op.axis.value.data
+                launch = self.machine.launch
+                axis = op.axis.value.data
                 limit = None if launch.grid_axes[axis] else launch.grid[axis]
                 value = bounded(self.machine.block_id(axis), limit)
             case sched.TeamIdOp() if warpgroup is not None:
@@ -241,9 +256,11 @@ class Selector:
         return lowering
 
     def _signed_axes(self, op: StepOp) -> set[int]:
-        """The axes of the op's array along which its corner may be negative."""
+        """The axes of the op's array along which its origin may be negative."""
         values = op.values
-        arrays = (at for at, value in enumerate(values) if isinstance(self.values[value], Array))
+        arrays = (
+            at for at, value in enumerate(values) if isinstance(self.values[value], GlobalArray)
+        )
         origin = values[next(arrays, len(values)) + 1 :]
         return {axis for axis, index in enumerate(origin) if self._may_be_negative(index)}
 
@@ -253,7 +270,8 @@ class Selector:
 
     def _checked_step(self, op: StepOp, warpgroup: Warpgroup) -> None:
         """The waits were derived from the descriptor, so it must be true to the instructions."""
-        m, first = self.machine, len(self.machine.issued)
+        m = self.machine
+        first = len(self.machine.issued)
         lowering = self.step(op, warpgroup)
         if (desc := desc_of(op)) is None:
             if m.issued[first:]:
@@ -275,11 +293,9 @@ class Selector:
 
     def _slots_of(self, op: StepOp, warpgroup: Warpgroup) -> Iterator[SharedSlot]:
         for access in op.accesses:
-            name, slots, tile = (
-                access.buffer,
-                self._slots(access.buffer),
-                self.program.buffers[access.buffer].tile,
-            )
+            name = access.buffer
+            slots = self._slots(access.buffer)
+            tile = self.program.buffers[access.buffer].tile
             if access.part is not None:
                 raise OpError(op, f"{op.name} accesses whole slots; use a buffer for each part")
             number: Index = access.offset % slots
@@ -329,11 +345,14 @@ class Selector:
             self._define([value], [replace(tile, units=units)])
 
     def _if(self, op: scf.IfOp, warpgroup: Warpgroup) -> list[Value]:
-        m, truth = self.machine, self.index(op.cond)
+        m = self.machine
+        truth = self.index(op.cond)
         if isinstance(truth, int):
             region = op.regions[not truth]
             return self._block(region.block, warpgroup) if region.blocks else []
-        condition, carrier, regions = m.ssa(truth), None, []
+        condition = m.ssa(truth)
+        carrier = None
+        regions = []
         for region in filter(lambda region: region.blocks, op.regions):
             with m.scopes.inside(Block(), hoisting=False) as block:
                 values = self._block(region.block, warpgroup)
@@ -345,7 +364,8 @@ class Selector:
         return carrier.rebuild(m.scopes.add(low.IfOp(condition, carrier.types, *regions)).results)
 
     def _for(self, op: scf.ForOp, warpgroup: Warpgroup) -> list[Value]:
-        m, body = self.machine, op.body.block
+        m = self.machine
+        body = op.body.block
         lower, upper, step = map(self.index, op.operands[:3])
         values = [self.values[value] for value in op.iter_args]
         if isinstance(step, int) and step < 1:
@@ -357,19 +377,21 @@ class Selector:
                 self._define(body.args, [lower, *values])
                 return self._block(body, warpgroup)
         carrier = Carrier(m, values)
-        bounds, firsts = [m.ssa(bound) for bound in (lower, upper, step)], carrier.flatten(values)
+        bounds = [m.ssa(bound) for bound in (lower, upper, step)]
+        initial = carrier.flatten(values)
         block = Block(arg_types=[bounds[0].type, *carrier.types])
         with m.scopes.inside(block, hoisting=is_innermost(op)):
             self._define(body.args, [Int(m, block.args[0]), *carrier.rebuild(block.args[1:])])
             m.scopes.add(low.YieldOp(*carrier.flatten(self._block(body, warpgroup))))
         m.scopes.location = op.location
-        loop = low.ForOp(bounds[0], bounds[1], bounds[2], firsts, Region(block))
+        loop = low.ForOp(bounds[0], bounds[1], bounds[2], initial, Region(block))
         return carrier.rebuild(m.scopes.add(loop).results)
 
     def _while(self, op: scf.WhileOp, warpgroup: Warpgroup) -> list[Value]:
-        m, values = self.machine, [self.values[value] for value in op.operands]
+        m = self.machine
+        values = [self.values[value] for value in op.operands]
         entering = Carrier(m, values)
-        firsts = entering.flatten(values)
+        initial = entering.flatten(values)
         with m.scopes.inside(Block(arg_types=entering.types), hoisting=False) as before:
             self._define(op.before_region.block.args, entering.rebuild(before.args))
             _, *values = self._block(op.before_region.block, warpgroup)
@@ -385,24 +407,26 @@ class Selector:
                 low.YieldOp(*entering.flatten(self._block(op.after_region.block, warpgroup)))
             )
         m.scopes.location = op.location
-        loop = low.WhileOp(firsts, leaving.types, Region(before), Region(after))
+        loop = low.WhileOp(initial, leaving.types, Region(before), Region(after))
         return leaving.rebuild(m.scopes.add(loop).results)
 
 
 def _retired_by(wait: sched.WaitOp) -> Iterator[SSAValue]:
     """The accumulators of this block that are next used by anything but a multiply."""
-    block, op, later = wait.parent, wait.next_op, set[SSAValue]()
+    block = wait.parent
+    op = wait.next_op
+    later = set[SSAValue]()
     while op is not None and not (isinstance(op, sched.WaitOp) and op.queue is Queue.MMA):
-        hands_on = op.dialect_name() == "scf" and wait.pending.value.data
-        if not (hands_on or isinstance(op, sched.MmaOp)):
+        is_forwarded = op.dialect_name() == "scf" and wait.pending.value.data
+        if not (is_forwarded or isinstance(op, sched.MmaOp)):
             for value in (value for inner in op.walk() for value in inner.operands):
                 owner = value.owner
                 is_local = owner is block or (
                     isinstance(owner, Operation) and owner.parent is block
                 )
-                is_sum = isinstance(value.type, sched.FragmentType) and value.type.data.use == "acc"
+                is_acc = isinstance(value.type, sched.FragmentType) and value.type.data.use == "acc"
                 is_ready = isinstance(owner, StepOp) and not isinstance(owner, sched.MmaOp)
-                if is_local and is_sum and not is_ready and value not in later:
+                if is_local and is_acc and not is_ready and value not in later:
                     yield value
         later.update(op.results)
         op = op.next_op

@@ -42,7 +42,9 @@ def _select(program: SchedProgram) -> low.KernelDefOp:
         verify_hand_written(program)
     selector = Selector(program)
     selector.select_kernel()
-    m, launch, abi = selector.machine, selector.machine.launch, _abi(selector)
+    m = selector.machine
+    launch = selector.machine.launch
+    abi = _abi(selector)
     kernel = low.KernelDefOp(
         m.kernel.symbol,
         m.target.descriptor_set,
@@ -76,7 +78,8 @@ def _resident_blocks(program: SchedProgram, launch: Launch) -> int:
 
 
 def _abi(selector: Selector) -> Abi:
-    m, launch = selector.machine, selector.machine.launch
+    m = selector.machine
+    launch = selector.machine.launch
     written = array_writers(m.program.op)
 
     def argument(value: BlockArgument) -> ArrayArgument:
@@ -90,7 +93,8 @@ def _abi(selector: Selector) -> Abi:
             tuple(DYNAMIC if number is None else number for number in numbers)
             for numbers in (facts.shape, facts.strides)
         )
-        is_written, multiple = value in written, m.multiples.get(index, 1)
+        is_written = value in written
+        multiple = m.multiples.get(index, 1)
         rules = facts.align, is_written, multiple, m.largest_strides.get(index, 0)
         return ArrayArgument(facts.name, facts.dtype, facts.axes, shape, strides, *rules)
 

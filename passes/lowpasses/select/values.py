@@ -30,11 +30,11 @@ class Unit(NamedTuple):
     """One register of a range."""
 
     range: SSAValue
-    place: int
+    offset: int
 
 
 def units_of(*ranges: SSAValue) -> tuple[Unit, ...]:
-    return tuple(Unit(r, place) for r in ranges for place in range(register_type(r).count))
+    return tuple(Unit(each, n) for each in ranges for n in range(register_type(each).count))
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,8 @@ class Cursor:
     offset: int = 0
 
     def count(self, period: int) -> Index:
-        count, ahead = self.counts[period], self.offset % period
+        count = self.counts[period]
+        ahead = self.offset % period
         if not ahead:
             return count
         if isinstance(count, int) or period & period - 1 == 0:
@@ -75,11 +76,11 @@ class Cursor:
         )
 
     def advanced(self, amount: Index, *, backwards: bool = False) -> Cursor:
-        """`backwards` if `amount` may be negative. The remainder is unsigned, so add whole laps."""
+        """`backwards` if `amount` may be negative. `%` is unsigned, so add whole periods."""
         if isinstance(amount, int):
             return replace(self, offset=self.offset + amount)
-        laps = {period: _FAR // period * period * backwards for period in self.counts}
-        return Cursor({p: (self.count(p) + amount + laps[p]) % p for p in self.counts})
+        bias = {period: _FAR // period * period * backwards for period in self.counts}
+        return Cursor({p: (self.count(p) + amount + bias[p]) % p for p in self.counts})
 
     def slot(self, slots: int) -> Index:
         if slots in self.counts:
@@ -89,13 +90,13 @@ class Cursor:
             return count % slots
         return bounded(select(count >= slots, count - slots, count), slots)
 
-    def lap(self, slots: int) -> Index:
-        """The parity of the laps that it has gone round a ring."""
+    def phase(self, slots: int) -> Index:
+        """The parity of its phase in a ring, which flips each time that it wraps around."""
         count = self.count(2 * slots)
         return count // slots if slots & slots - 1 == 0 else select(count >= slots, 1, 0)
 
 
-class Array(NamedTuple):
+class GlobalArray(NamedTuple):
     """An argument of the kernel, or a piece of workspace."""
 
     facts: ArrayFacts
@@ -118,19 +119,19 @@ class Warpgroup:
     id: Index
     warp: Index
     thread: Index
-    """Both count within the team."""
+    """Both count within the warpgroup."""
     number: int
-    """How many teams the roles before this one have."""
+    """How many warpgroups the roles before this one have."""
 
 
-Value: TypeAlias = Index | RegisterTile | Cursor | Array
-_V = TypeVar("_V", RegisterTile, Array)
+Value: TypeAlias = Index | RegisterTile | Cursor | GlobalArray
+_V = TypeVar("_V", RegisterTile, GlobalArray)
 
 
 class Window(NamedTuple):
     """A tile of an array."""
 
-    array: Array
+    array: GlobalArray
     origin: Sequence[Index]
     axes: tuple[int, int]
     """The array's axes along the tile's rows and columns; -1 where the array does not vary."""
@@ -158,9 +159,9 @@ class Window(NamedTuple):
         inner = self.array.facts.inner
         return self.axes.index(inner) if inner in self.axes else None
 
-    def offsets(self, place: Coordinate) -> list[Index]:
-        """A place in the tile, along each of the array's axes."""
-        along = dict(zip(self.axes, place, strict=True))
+    def offsets(self, at: Coordinate) -> list[Index]:
+        """A coordinate in the tile, along each of the array's axes."""
+        along = dict(zip(self.axes, at, strict=True))
         return [along.get(axis, 0) for axis in range(len(self.origin))]
 
 
@@ -173,7 +174,7 @@ class Step:
     slots: Sequence[SharedSlot]
     warpgroup: Warpgroup
     signed: Collection[int]
-    """The array's axes along which the op's corner may be negative."""
+    """The array's axes along which the op's origin may be negative."""
     layout: Layout
     """That of the op's result, if it is a fragment."""
 
@@ -188,11 +189,11 @@ class Step:
 
     @property
     def indices(self) -> list[Index]:
-        return [v for v in self.values if not isinstance(v, RegisterTile | Cursor | Array)]
+        return [v for v in self.values if not isinstance(v, RegisterTile | Cursor | GlobalArray)]
 
     @property
     def window(self) -> Window:
-        (array,) = self.all_of(Array)
+        (array,) = self.all_of(GlobalArray)
         origin = self.indices[len(self.indices) - len(array.facts.shape) :]
         options = self.op.options
         axes = options.axes or (len(origin) - 2, len(origin) - 1)

@@ -9,7 +9,7 @@ from lowdialect.sched.attributes import Fragment
 from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
 from lowpasses.select.elements import registers_of
 from lowpasses.select.machine import Machine
-from lowpasses.select.values import Array, RegisterTile, Step, Value, Window, units_of
+from lowpasses.select.values import GlobalArray, RegisterTile, Step, Value, Window, units_of
 
 _RUN = WIDEST_ACCESS // 4
 
@@ -25,7 +25,9 @@ def _partials(
     slot, top, left = step.indices
     rows, cols = m.launch.partial_tile
     size = rows * cols
-    array = Array(ArrayFacts("partials", "f32", "se", (None, size), (size, 1), WIDEST_ACCESS), None)
+    array = GlobalArray(
+        ArrayFacts("partials", "f32", "se", (None, size), (size, 1), WIDEST_ACCESS), None
+    )
     block_rows, _ = m.mma.acc.shape
     warp_row, warp_column = layout(warp=step.warpgroup.warp)
     start = (top + warp_row) * cols + (left + warp_column) * block_rows
@@ -55,7 +57,7 @@ def counter_word(m: Machine, step: Step, counter: Index, wave: Index) -> Window:
     if not m.launch.counters:
         raise step.refuse("needs workspace; give the kernel `counters`")
     facts = ArrayFacts("counters", "i32", "cw", (None, m.program.warps), (m.program.warps, 1), 4)
-    return Window(Array(facts, None), (counter, wave), (0, 1), (True, True))
+    return Window(GlobalArray(facts, None), (counter, wave), (0, 1), (True, True))
 
 
 def signal(m: Machine, step: Step) -> list[Value]:

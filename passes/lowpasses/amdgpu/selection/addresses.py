@@ -1,7 +1,7 @@
 """Addresses in global memory: a 64-bit scalar base for a tile, and 32-bit offsets within it.
 
-The base follows the tile's corner, so an array may have any size. The offsets do not depend on the
-corner, so they leave the loop over K, and a step costs one 64-bit scalar add for each operand.
+The base follows the tile's origin, so an array may have any size. The offsets do not depend on the
+origin, so they leave the loop over K, and a step costs one 64-bit scalar add for each operand.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from lowdialect.targets.amdgpu.chips import SGPR
 from lowpasses.amdgpu.selection.arithmetic import is_uniform
 from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.builder.integers import Int, is_static, operand, split
-from lowpasses.select.values import Array, Window
+from lowpasses.select.values import GlobalArray, Window
 
 if TYPE_CHECKING:
     from lowpasses.amdgpu.selection.machine import AmdMachine
@@ -31,18 +31,18 @@ _REACH = _EXTENT - WIDEST_ACCESS
 
 
 class Offsets(NamedTuple):
-    """Bytes from a tile's corner, in the three parts that an instruction adds up."""
+    """Bytes from a tile's origin, in the three parts that an instruction adds up."""
 
     lanes: Index
     wave: Index
     immediate: int
 
 
-def pointer(m: AmdMachine, array: Array) -> SSAValue:
+def pointer(m: AmdMachine, array: GlobalArray) -> SSAValue:
     return m.parameter(m.pointer_parameter(array), array.facts.name, low.reg(SGPR, 2))
 
 
-def _is_small(array: Array) -> bool:
+def _is_small(array: GlobalArray) -> bool:
     """Whether 32 bits reach every element."""
     facts = array.facts
     spans = [
@@ -61,14 +61,16 @@ def _add_wide(m: AmdMachine, words: list[SSAValue], lower: SSAValue, upper: SSAV
 
 def _origin(m: AmdMachine, window: Window) -> list[SSAValue]:
     """Its address, as two words. Terms that stay fixed in a loop come first, and so leave it."""
-    array, whole = window.array, pointer(m, window.array)
+    array = window.array
+    whole = pointer(m, window.array)
     words = [m.shared((whole, n), [whole], lambda n=n: low.SliceOp(whole, n, 1)) for n in (0, 1)]  # type: ignore[misc]
     strides = [m.stride(array, axis) for axis in range(len(window.origin))]
     axes = [axis for axis, index in enumerate(window.origin) if not is_static(index, 0)]
     for axis in sorted(axes, key=lambda axis: m.scopes.depth(m.ssa(window.origin[axis]))):
-        index, stride = window.origin[axis], strides[axis]
+        index = window.origin[axis]
+        stride = strides[axis]
         is_signed = axis in window.signed and axis in window.axes
-        assert is_uniform(operand(index)), "a tile's corner is the same for all lanes"
+        assert is_uniform(operand(index)), "a tile's origin is the same for all lanes"
         upper = m.constant(0)
         if is_signed or not _is_small(array):
             upper = m.compute("mulhi", m.ssa(index), operand(stride))
@@ -101,13 +103,14 @@ def _descriptor(m: AmdMachine, window: Window) -> SSAValue:
     return _joined(m, [*_origin(m, window), constant(_EXTENT), constant(m.chip.buffer_flags)])
 
 
-def _offsets(m: AmdMachine, window: Window, place: Coordinate) -> Offsets:
-    _require_in_reach(m, window, place)
+def _offsets(m: AmdMachine, window: Window, at: Coordinate) -> Offsets:
+    _require_in_reach(m, window, at)
     lanes: Index = 0
     wave: Index = 0
     constant = 0
-    for axis, index in enumerate(window.offsets(place)):
-        stride, (varying, fixed) = m.stride(window.array, axis), split(index)
+    for axis, index in enumerate(window.offsets(at)):
+        stride = m.stride(window.array, axis)
+        varying, fixed = split(index)
         lanes += varying * stride
         if isinstance(stride, int):
             constant += fixed * stride
@@ -118,11 +121,12 @@ def _offsets(m: AmdMachine, window: Window, place: Coordinate) -> Offsets:
     return Offsets(lanes, wave + far * _IMMEDIATES, immediate)
 
 
-def _require_in_reach(m: AmdMachine, window: Window, place: Coordinate) -> None:
+def _require_in_reach(m: AmdMachine, window: Window, at: Coordinate) -> None:
     """Static strides are checked now, and each launch checks the others."""
-    array, facts = window.array, window.array.facts
+    array = window.array
+    facts = window.array.facts
     span = unknown = 0
-    for index, size, stride in zip(window.offsets(place), facts.shape, facts.strides, strict=True):
+    for index, size, stride in zip(window.offsets(at), facts.shape, facts.strides, strict=True):
         last = _largest(index) if size is None else min(_largest(index), size - 1)
         span += last * (stride or 0) * facts.element_bytes
         unknown += last * facts.element_bytes * (stride is None)
@@ -140,17 +144,18 @@ def _require_in_reach(m: AmdMachine, window: Window, place: Coordinate) -> None:
 def _largest(index: Index) -> int:
     if isinstance(index, int):
         return index
-    assert isinstance(index, Int) and index.limit, "a place in a tile has a known bound"
+    assert isinstance(index, Int) and index.limit, "a coordinate in a tile has a known bound"
     return index.limit - 1 + index.offset
 
 
 def buffer_operands(
-    m: AmdMachine, window: Window, place: Coordinate, mask: Index, *, immediate: bool = True
+    m: AmdMachine, window: Window, at: Coordinate, mask: Index, *, immediate: bool = True
 ) -> tuple[str, list[SSAValue], int]:
     """The suffix, operands and immediate offset of a buffer access."""
-    lanes, wave, offset = _offsets(m, window, place)
+    lanes, wave, offset = _offsets(m, window, at)
     if not immediate:
-        wave, offset = wave + offset, 0
+        wave = wave + offset
+        offset = 0
     operands = [_descriptor(m, window), m.vector(operand(select(mask, lanes, MASKED_OFFSET)))]
     if is_static(wave, 0):
         return "_vaddr_offset", operands, offset
@@ -158,10 +163,10 @@ def buffer_operands(
 
 
 def global_operands(
-    m: AmdMachine, window: Window, place: Coordinate
+    m: AmdMachine, window: Window, at: Coordinate
 ) -> tuple[SSAValue, SSAValue, int]:
     """The offsets, base and immediate offset of a global access, which no lane can skip."""
-    lanes, wave, offset = _offsets(m, window, place)
+    lanes, wave, offset = _offsets(m, window, at)
     return m.vector(operand(lanes + wave)), _joined(m, _origin(m, window)), offset
 
 

@@ -117,7 +117,8 @@ class WaveArithmetic(Machine):
         if name in ("div", "rem"):
             return self.ssa(self._divide(a, self.scalar(b))[name == "rem"])
         if name == "mul" and isinstance(b, int) and b > 0 and b.bit_count() == 1:
-            name, b = "shl", b.bit_length() - 1
+            name = "shl"
+            b = b.bit_length() - 1
         if is_uniform(a) and is_uniform(b):
             row = _SCALAR_ROWS[name]
             if isinstance(b, int):
@@ -168,12 +169,14 @@ class WaveArithmetic(Machine):
         reciprocal = self.value("v_rcp_iflag_f32", self.value("v_cvt_f32_u32", divisor))
         scaled = self.binary("v_mul_f32", _JUST_BELOW_2_TO_THE_32, reciprocal)
         guess = self.value("v_cvt_u32_f32", scaled)
-        n, d = Int(self, dividend), Int(self, divisor)
+        n = Int(self, dividend)
+        d = Int(self, divisor)
         inverse = self.from_first_lane(guess) if is_uniform(divisor) else Int(self, guess)
         inverse += Int(self, self.ssa(inverse)).multiply_high((0 - d) * inverse)
         quotient = n.multiply_high(inverse)
         rest = n - quotient * d
         for _ in range(2):
             short = Int(self, self.compute("uge", self.ssa(rest), divisor), is_truth=True)
-            quotient, rest = select(short, quotient + 1, quotient), select(short, rest - d, rest)
+            quotient = select(short, quotient + 1, quotient)
+            rest = select(short, rest - d, rest)
         return quotient, rest

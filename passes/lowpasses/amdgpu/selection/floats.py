@@ -10,7 +10,9 @@ from xdsl.ir import SSAValue
 from lowpasses.amdgpu.selection.arithmetic import WaveArithmetic, is_uniform
 from lowpasses.select.floats import float_constant
 
-_SIGN, _MAGNITUDE, _NAN = 0x80000000, 0x7FFFFFFF, 0x7FFF0000
+_SIGN = 0x80000000
+_MAGNITUDE = 0x7FFFFFFF
+_NAN = 0x7FFF0000
 _HALVES = (0x05040100, 0x07060302)
 """Selectors of `v_perm_b32` that take the low halves of two registers, and the high halves."""
 
@@ -35,7 +37,8 @@ def _three_sources(name: str, m: WaveArithmetic, *operands: SSAValue) -> SSAValu
     return m.value(name, *(each if each is scalar else m.vector(each) for each in operands))
 
 
-_multiply, _fma = _commuting("v_mul_f32"), partial(_three_sources, "v_fma_f32")
+_multiply = _commuting("v_mul_f32")
+_fma = partial(_three_sources, "v_fma_f32")
 
 
 def _negate(m: WaveArithmetic, a: SSAValue) -> SSAValue:
@@ -55,11 +58,13 @@ def _divide(m: WaveArithmetic, a: SSAValue, b: SSAValue) -> SSAValue:
 
     The reciprocal neither takes nor gives a denormal, so an extreme divisor is scaled first.
     """
-    size, scale = _magnitude(m, b), float_constant(m, 1.0)
+    size = _magnitude(m, b)
+    scale = float_constant(m, 1.0)
     for test, bound, factor in (("ogt_f32", 2.0**96, 2.0**-32), ("olt_f32", 2.0**-96, 2.0**32)):
         is_extreme = m.compare_lanes(test, size, float_constant(m, bound))
         scale = m.choose(is_extreme, float_constant(m, factor), scale)
-    a, b = _multiply(m, a, scale), _multiply(m, b, scale)
+    a = _multiply(m, a, scale)
+    b = _multiply(m, b, scale)
     reciprocal = m.value("v_rcp_f32", b)
     rough = _multiply(m, a, reciprocal)
     rest = _fma(m, _negate(m, b), rough, a)

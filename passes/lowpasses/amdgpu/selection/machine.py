@@ -29,12 +29,12 @@ from lowpasses.amdgpu.selection.recompute import recompute_to_fit
 from lowpasses.amdgpu.selection.swizzles import swizzled
 from lowpasses.arrays import ArrayFacts
 from lowpasses.builder.integers import Int, bounded, is_static, operand, split
-from lowpasses.select.values import Array, Warpgroup, Window, units_of
+from lowpasses.select.values import GlobalArray, Warpgroup, Window, units_of
 
 _LDS_IMMEDIATES = 1 << 16
 _ROW_OF_LANES = 16
-_SAME_PLACES = (0x76543210, 0xFEDCBA98)
-"""Selectors by which each lane reads the lane at its own place in the other row."""
+_SAME_LANES = (0x76543210, 0xFEDCBA98)
+"""Selectors by which each lane reads the lane with its own number in the other row."""
 _DWORDS = {"b32": "dword", "b64": "dwordx2", "b128": "dwordx4"}
 
 
@@ -70,17 +70,20 @@ class AmdMachine(WaveArithmetic):
         return self.live_in(f"amdgpu.workgroup_id.{'xyz'[axis]}", "xyz"[axis])
 
     def begin(self) -> None:
-        program, launch = self.program, self.launch
+        program = self.program
+        launch = self.launch
         if program.rings or launch.cluster != (1, 1):
             raise OpError(program.op, f"{self.target.name} has neither rings nor clusters")
-        for role in (
-            r for r in program.roles if r.config.teams > 1 and r.config.warpgroup_warps > 1
-        ):
-            raise OpError(role.op, f"{self.target.name} has one barrier, so a role has one team")
+        for role in program.roles:
+            if role.config.teams > 1 and role.config.warpgroup_warps > 1:
+                message = f"{self.target.name} has one barrier, so a role has one warpgroup"
+                raise OpError(role.op, f"{message}; set teams = 1")
         # A host passes one pointer for each memref, in order, whether or not the kernel uses it.
         for index, argument in enumerate(program.body.args):
             if isinstance(argument.type, MemRefType):
-                addresses.pointer(self, Array(ArrayFacts.of(argument, launch.axes[index]), index))
+                addresses.pointer(
+                    self, GlobalArray(ArrayFacts.of(argument, launch.axes[index]), index)
+                )
         first_thread = self.from_first_lane(self.ssa(self.thread))
         self._wave = bounded(first_thread // self.target.wave_size, program.warps)
         # The schedule counts on a multiply to finish the reads that feed it. Under interleaving
@@ -199,8 +202,8 @@ class AmdMachine(WaveArithmetic):
             bits = _DWORDS.get(bits, bits)
         return self.emit(f"buffer_{verb}_{bits}{suffix}", *data, *operands, offset=offset)
 
-    def load_global(self, window: Window, place: Coordinate, size: int, mask: Index) -> SSAValue:
-        return self.load_all(window, [(place, mask)], size)[0]
+    def load_global(self, window: Window, at: Coordinate, size: int, mask: Index) -> SSAValue:
+        return self.load_all(window, [(at, mask)], size)[0]
 
     def load_all(
         self, window: Window, accesses: Iterable[tuple[Coordinate, Index]], size: int
@@ -233,9 +236,9 @@ class AmdMachine(WaveArithmetic):
         return word if size == 4 else word >> first_bit & (1 << 8 * size) - 1
 
     def store_global(
-        self, window: Window, place: Coordinate, value: SSAValue, size: int, mask: Index
+        self, window: Window, at: Coordinate, value: SSAValue, size: int, mask: Index
     ) -> None:
-        self._access(f"store_b{8 * size}", window, place, mask, self.vector(value))
+        self._access(f"store_b{8 * size}", window, at, mask, self.vector(value))
 
     def add_global(self, window: Window, at: Coordinate, value: SSAValue, mask: Index) -> None:
         kind = "f32" if window.array.facts.dtype == "f32" else "u32"
@@ -283,7 +286,7 @@ class AmdMachine(WaveArithmetic):
 
     def exchange(self, value: SSAValue, bits: int) -> SSAValue:
         if bits == _ROW_OF_LANES and "amdgpu.v_permlanex16_b32" in self.rows:
-            selectors = map(self.constant, _SAME_PLACES)
+            selectors = map(self.constant, _SAME_LANES)
             return self.emit("v_permlanex16_b32", self.vector(value), *selectors)[0]
         return self.shuffle(value, self.lane ^ bits)
 

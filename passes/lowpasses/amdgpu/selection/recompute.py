@@ -53,17 +53,21 @@ class _Sinker:
 
     def relieve(self, kind: str, most: int) -> bool:
         """Sink values that are live where more than `most` registers are. Says if any went."""
-        lifetimes, sunk = _Lifetimes(self.entry), False
+        lifetimes = _Lifetimes(self.entry)
+        sunk = False
         live = lifetimes.pressure(kind)
         for value in lifetimes.coldest_first(kind) if max(live) > most else ():
-            (start, end), op = lifetimes.spans[value], value.owner
+            start, end = lifetimes.spans[value]
+            op = value.owner
             if not isinstance(op, Operation) or op not in self.movable or op in self.copies:
                 continue
             if end - start >= _NEARBY and max(live[start:end]) > most:
-                tree, users = list(self._tree(op)), _users(value)
+                tree = list(self._tree(op))
+                users = _users(value)
                 if len(tree) * (len(users) - 1) <= _MOST_COPIES:
                     self._sink(tree, users)
-                    size, sunk = low.register_type(value).count, True
+                    size = low.register_type(value).count
+                    sunk = True
                     live[start:end] = [count - size for count in live[start:end]]
         return sunk
 

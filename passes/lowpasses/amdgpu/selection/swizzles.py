@@ -21,7 +21,7 @@ _ELEMENT = 2
 _LINES_OF_A_PERIOD = 32
 
 
-class _Access(NamedTuple):
+class _LdsAccess(NamedTuple):
     size: int
     lanes: Layout
     """Each lane's line, and its element in that line."""
@@ -39,7 +39,7 @@ def swizzled(chip: Chip, mma: MmaLayouts, tile: SharedTile) -> SharedTile:
     if tile.panel_bytes % tile.bank_row or tile.width < CHUNK:
         return tile
 
-    def chunks(access: _Access) -> set[int]:
+    def chunks(access: _LdsAccess) -> set[int]:
         group = chip.bank_groups(access.size, write=access.write)[0]
         starts = (access.lanes.at(lane=lane) for lane in group)
         offsets = (line * tile.width + at * _ELEMENT % tile.width for line, at in starts)
@@ -50,16 +50,16 @@ def swizzled(chip: Chip, mma: MmaLayouts, tile: SharedTile) -> SharedTile:
     return replace(tile, flips=flips)
 
 
-def _accesses(chip: Chip, mma: MmaLayouts, column_major: bool) -> Iterator[_Access]:
+def _accesses(chip: Chip, mma: MmaLayouts, column_major: bool) -> Iterator[_LdsAccess]:
     """Those that a swizzle must spread, the most frequent first. A plain copy needs none."""
     reads_transposed = chip.mma_atoms[0].reads_transposed
     if not column_major:
-        yield _Access(CHUNK, mma.lhs)
-        yield _Access(CHUNK, mma.rhs)
+        yield _LdsAccess(CHUNK, mma.lhs)
+        yield _LdsAccess(CHUNK, mma.rhs)
         if not reads_transposed:
             steps = (TRANSPOSED_LINES << bit for bit, _ in enumerate(mma.lhs.digits("lane").bits))
-            yield _Access(CHUNK, Layout.from_bits(lane=rows(*steps)), write=True)
+            yield _LdsAccess(CHUNK, Layout.from_bits(lane=rows(*steps)), write=True)
     elif reads_transposed:
-        yield _Access(TRANSPOSED_ITEMS * _ELEMENT, transposed(transposing_lanes(mma.lhs)))
+        yield _LdsAccess(TRANSPOSED_ITEMS * _ELEMENT, transposed(transposing_lanes(mma.lhs)))
     else:
-        yield _Access(_ELEMENT, transposed(mma.lhs))
+        yield _LdsAccess(_ELEMENT, transposed(mma.lhs))

@@ -27,9 +27,11 @@ def _check_slot(step: Step) -> None:
 def claim_by_counter(m: NvptxMachine, step: Step) -> list[Value]:
     """The launched clusters start on the first tickets, so the counter hands out the rest."""
     _check_slot(step)
-    (down, across), (slot,), blocks = step.indices, step.slots, prod(m.launch.cluster)
+    clusters_m, clusters_n = step.indices
+    (slot,) = step.slots
+    blocks = prod(m.launch.cluster)
     ticket = m.count_once(counter_word(m, step, 0, 0)) + prod(m.launch.grid) // blocks
-    words = (*ticket_cluster(ticket, down), 0, select(ticket < down * across, 1, 0))
+    words = (*ticket_cluster(ticket, clusters_m), 0, select(ticket < clusters_m * clusters_n, 1, 0))
     claim = m.join(units_of(*map(m.ssa, words)))
     if blocks == 1:
         m.store_shared(slot.address, claim, _CLAIM_BYTES, m.elected)
@@ -60,8 +62,8 @@ def read_claim(m: NvptxMachine, step: Step) -> list[Value]:
         (claim,) = m.emit("clc.decode", claim)
         m.emit("fence.proxy.async")  # The engine overwrites this slot next.
     x, y, _, got = (m.from_first_lane(m.join([unit])) for unit in units_of(claim))
-    across, down = m.launch.cluster if is_cancelled else (1, 1)
-    return [x // across, y // down, got]
+    cluster_x, cluster_y = m.launch.cluster if is_cancelled else (1, 1)
+    return [x // cluster_x, y // cluster_y, got]
 
 
 def await_signals(m: NvptxMachine, step: Step) -> list[Value]:

@@ -24,7 +24,9 @@ _LONGEST_BOX = 256
 
 
 def _check_copy(step: Step, alignment: int) -> None:
-    window, (slot,), facts = step.window, step.slots, step.window.array.facts
+    window = step.window
+    (slot,) = step.slots
+    facts = step.window.array.facts
     if facts.dtype != slot.dtype or window.contiguous != slot.tile.contiguous:
         raise step.refuse(f"needs a buffer with the type and the contiguous axis of %{facts.name}")
     if (promised := window.vector * facts.element_bytes) % alignment:
@@ -44,13 +46,14 @@ def _boxes(
 ) -> Iterator[tuple[Index, SSAValue, list[Index]]]:
     """The shared address, tensor map and coordinates of each transfer in one share of a slot."""
     _check_copy(step, WIDEST_ACCESS)
-    window, (slot,), facts = step.window, step.slots, step.window.array.facts
-    layout, inner = slot.tile, facts.inner
-    panels, lines, wide = (
-        layout.line_bytes // layout.width,
-        layout.lines,
-        layout.width // layout.element_bytes,
-    )
+    window = step.window
+    (slot,) = step.slots
+    facts = step.window.array.facts
+    layout = slot.tile
+    inner = facts.inner
+    panels = layout.line_bytes // layout.width
+    lines = layout.lines
+    box_width = layout.width // layout.element_bytes
     first_panel: Index = 0
     first_line: Index = 0
     if panels % shares == 0:
@@ -61,18 +64,20 @@ def _boxes(
         first_line = share * lines
     if lines % 8 or (panels * lines * shares * layout.width) != layout.lines * layout.line_bytes:
         raise step.refuse(f"cannot cut {layout.lines} lines into {shares} shares of eights")
-    tall = max(size for size in range(8, _LONGEST_BOX + 1, 8) if lines % size == 0)
+    box_lines = max(size for size in range(8, _LONGEST_BOX + 1, 8) if lines % size == 0)
     box = tuple(
-        size or 1 for size in window.offsets(layout.oriented(tall, wide)) if isinstance(size, int)
+        size or 1
+        for size in window.offsets(layout.oriented(box_lines, box_width))
+        if isinstance(size, int)
     )
     swizzle = layout.width if layout.width > WIDEST_ACCESS else 0
     config = Parameter(Kind.TENSOR_MAP, window.array.argument or 0, box=box, swizzle=swizzle)
     tensor = m.tensor_map(config, f"{facts.name}_map")
     order = sorted(range(len(box)), key=lambda axis: (axis != inner, -axis))
     for panel in range(panels):
-        for line in range(0, lines, tall):
-            place = layout.oriented(first_line + line, (first_panel + panel) * wide)
-            offsets = window.offsets(place)
+        for line in range(0, lines, box_lines):
+            at = layout.oriented(first_line + line, (first_panel + panel) * box_width)
+            offsets = window.offsets(at)
             address = (
                 slot.address
                 + (first_panel + panel) * layout.panel_bytes
@@ -82,18 +87,28 @@ def _boxes(
 
 
 def emit_tma_load(m: NvptxMachine, step: Step) -> list[Value]:
-    (slot,), along = step.slots, step.op.options.multicast
+    (slot,) = step.slots
+    along = step.op.options.multicast
     if slot.ring is None:
         raise step.refuse("by TMA lands on a ring; put its buffer in one")
     share: Index = 0
-    shares, mask = 1, list[Index]()
+    shares = 1
+    mask = list[Index]()
     if along:
-        axis, (across, down) = "xy".index(along), m.launch.cluster
-        share, shares = m.cluster_place(axis), m.launch.cluster[axis]
+        axis = "xy".index(along)
+        cluster_x, cluster_y = m.launch.cluster
+        share = m.cluster_coordinate(axis)
+        shares = m.launch.cluster[axis]
         if axis == 0:
-            mask = [_shifted(m, (1 << across) - 1, m.cluster_place(1) * across)]
+            mask = [_shifted(m, (1 << cluster_x) - 1, m.cluster_coordinate(1) * cluster_x)]
         else:
-            mask = [_shifted(m, sum(1 << row * across for row in range(down)), m.cluster_place(0))]
+            mask = [
+                _shifted(
+                    m,
+                    sum(1 << row * cluster_x for row in range(cluster_y)),
+                    m.cluster_coordinate(0),
+                )
+            ]
     barrier = m.rings.full_barrier(slot.ring, slot.number)
     policy = [m.pure("nvptx.createpolicy.evict_first")] if step.op.options.streaming else []
     form = ".multicast" * bool(along) + ".hinted" * bool(policy)

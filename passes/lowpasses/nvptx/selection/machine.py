@@ -27,7 +27,8 @@ from lowpasses.nvptx.selection.rings import Rings
 from lowpasses.select.machine import Machine
 from lowpasses.select.values import Cursor, Warpgroup, Window
 
-B32, B64 = low.reg("nvptx.b32"), low.reg("nvptx.b64")
+B32 = low.reg("nvptx.b32")
+B64 = low.reg("nvptx.b64")
 
 _INTEGER_ROWS = {
     "add": "add.s32",
@@ -152,12 +153,12 @@ class NvptxMachine(Machine):
         size = self.size_of_letter(self.launch.grid_axes[1])
         return self.block_id(1) < self._blocks_along_y(size)
 
-    def cluster_place(self, axis: int) -> Index:
+    def cluster_coordinate(self, axis: int) -> Index:
         return self.block_id(axis) % self.launch.cluster[axis]
 
     @property
     def is_first_block(self) -> Index:
-        return equal(self.cluster_place(0) + self.cluster_place(1), 0)
+        return equal(self.cluster_coordinate(0) + self.cluster_coordinate(1), 0)
 
     # The frame of the kernel.
 
@@ -178,7 +179,8 @@ class NvptxMachine(Machine):
 
     def run_roles(self, emit: Callable[[RoleView], object]) -> None:
         """`ptxas` trades registers only where each group of warps has its own arm of an if/else."""
-        group, bands = self.target.register_group or 1, list[list[RoleView]]()
+        group = self.target.register_group or 1
+        bands = list[list[RoleView]]()
         for role in sorted(self.program.roles, key=lambda role: role.config.first_warp):
             if not bands or role.config.first_warp >= round_up(
                 bands[-1][-1].config.all_warps.stop, group
@@ -231,7 +233,7 @@ class NvptxMachine(Machine):
         elif warps == self.program.warps:
             self.emit("bar.sync")
         elif warpgroup.number + warpgroup.config.teams > _NAMED_BARRIERS:
-            raise OpError(self.program.op, f"a block has barriers for {_NAMED_BARRIERS} teams")
+            raise OpError(self.program.op, f"a block has barriers for {_NAMED_BARRIERS} warpgroups")
         else:
             self.emit("bar.sync.named", warpgroup.id + (warpgroup.number + 1), threads=32 * warps)
 
@@ -289,16 +291,19 @@ class NvptxMachine(Machine):
             Rewriter.insert_op(prefetch, InsertPoint.at_start(self.rings.setup))
         return tensor
 
-    def global_address(self, window: Window, place: Coordinate) -> tuple[SSAValue, int]:
+    def global_address(self, window: Window, at: Coordinate) -> tuple[SSAValue, int]:
         """Each index is widened as it is multiplied. Terms that stay fixed in a loop come first,
         so that their sum leaves it."""
-        array, constant, terms = window.array, 0, list[tuple[SSAValue, Index]]()
-        for axis, indices in enumerate(zip(window.origin, window.offsets(place), strict=True)):
+        array = window.array
+        constant = 0
+        terms = list[tuple[SSAValue, Index]]()
+        for axis, indices in enumerate(zip(window.origin, window.offsets(at), strict=True)):
             stride = self.stride(array, axis)
             for index in indices:
                 varying, fixed = split(index)
                 if isinstance(stride, int) and abs(constant + fixed * stride) < 2**30:
-                    constant, index = constant + fixed * stride, varying
+                    constant = constant + fixed * stride
+                    index = varying
                 if not isinstance(index, int) or index:
                     terms.append((self.ssa(index), stride))
         address = self.parameter(self.pointer_parameter(array), array.facts.name, B64)
@@ -313,17 +318,17 @@ class NvptxMachine(Machine):
             return self.emit(name, *operands, offset=offset)
         return self.emit(f"{name}.if", *operands, self.truth(mask), offset=offset)
 
-    def load_global(self, window: Window, place: Coordinate, size: int, mask: Index) -> SSAValue:
-        address, offset = self.global_address(window, place)
+    def load_global(self, window: Window, at: Coordinate, size: int, mask: Index) -> SSAValue:
+        address, offset = self.global_address(window, at)
         return self._access(f"ld.global.{_WIDTHS[size]}", [address], offset, mask)[0]
 
     def load_uniform(self, element: Window, size: int, inside: Index) -> Index:
         return self.from_first_lane(self.load_global(element, (0, 0), size, inside))
 
     def store_global(
-        self, window: Window, place: Coordinate, value: SSAValue, size: int, mask: Index
+        self, window: Window, at: Coordinate, value: SSAValue, size: int, mask: Index
     ) -> None:
-        address, offset = self.global_address(window, place)
+        address, offset = self.global_address(window, at)
         self._access(f"st.global.{_WIDTHS[size]}", [address, value], offset, mask)
 
     def add_global(self, window: Window, at: Coordinate, value: SSAValue, mask: Index) -> None:

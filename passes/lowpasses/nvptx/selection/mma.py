@@ -90,23 +90,20 @@ def emit_mma_sync(m: NvptxMachine, step: Step) -> list[Value]:
     acc, lhs, rhs = step.all_of(RegisterTile)
     matching_layouts(m, step, acc.fragment, lhs.fragment, rhs.fragment)
     _check_operand_type(step, lhs.fragment.dtype, rhs.fragment.dtype)
-    down, across = (
-        size // (_SIDE * w)
-        for size, w in zip(
-            (acc.fragment.rows, acc.fragment.cols), step.warpgroup.config.warps, strict=True
-        )
-    )
+    warps_m, warps_n = step.warpgroup.config.warps
+    blocks_m = acc.fragment.rows // (_SIDE * warps_m)
+    blocks_n = acc.fragment.cols // (_SIDE * warps_n)
     accumulators = [
         m.join(acc.units[4 * n : 4 * n + 4]) if acc.units else m.zeros(4)
-        for n in range(2 * down * across)
+        for n in range(2 * blocks_m * blocks_n)
     ]
     for k in range(lhs.fragment.cols // _SIDE):
-        rights = [m.join(rhs.units[4 * k * across + 2 * n :][:2]) for n in range(2 * across)]
-        for row in range(down):
-            left = m.join(lhs.units[4 * (k * down + row) :][:4])
+        rights = [m.join(rhs.units[4 * k * blocks_n + 2 * n :][:2]) for n in range(2 * blocks_n)]
+        for row in range(blocks_m):
+            left = m.join(lhs.units[4 * (k * blocks_m + row) :][:4])
             # Turning at the end of each row keeps one operand in the reuse cache.
-            for col in range(2 * across)[:: -1 if row % 2 else 1]:
-                at = 2 * row * across + col
+            for col in range(2 * blocks_n)[:: -1 if row % 2 else 1]:
+                at = 2 * row * blocks_n + col
                 (accumulators[at],) = m.emit(
                     f"mma.m16n8k16.{lhs.fragment.dtype}", left, rights[col], accumulators[at]
                 )
@@ -137,53 +134,53 @@ def _outlives_a_loop(value: SSAValue, user: Operation) -> bool:
 
 
 def emit_wgmma(m: NvptxMachine, step: Step) -> list[Value]:
-    (acc, *held), firsts, role_config = (
-        step.all_of(RegisterTile),
-        step.indices,
-        step.warpgroup.config,
-    )
+    acc, *held = step.all_of(RegisterTile)
+    first_rows = step.indices
+    role_config = step.warpgroup.config
     if not step.slots or role_config.warps != (4, 1) or role_config.first_warp % 4:
-        raise step.refuse("by wgmma needs teams of warps = [4, 1], and its rhs in a buffer")
+        raise step.refuse("by wgmma needs a role with warps = [4, 1], and its rhs in a buffer")
     if held and _outlives_a_loop(step.op.values[1], step.op):
         # Seen with CUDA 13: `ptxas` gives the registers to another value after the first trip.
         raise step.refuse("by wgmma cannot keep an lhs in registers through a loop; use a buffer")
-    first, last = step.slots[0], step.slots[-1]
+    first = step.slots[0]
+    last = step.slots[-1]
     in_buffer = Fragment(acc.fragment.rows, first.tile.cols, first.dtype, "lhs")
     rhs = Fragment(acc.fragment.cols, last.tile.cols, last.dtype, "rhs")
     shapes = held[0].fragment if held else in_buffer, rhs
     check_product(step, acc.fragment, *shapes)
     if acc.fragment.layout or shapes[0].layout:
         raise step.refuse("by wgmma takes fragments with no layout stated; use sched.convert")
-    in_bytes = all(shape.dtype in BYTE_FLOATS for shape in shapes)
-    if not in_bytes:
+    is_fp8 = all(shape.dtype in BYTE_FLOATS for shape in shapes)
+    if not is_fp8:
         _check_operand_type(step, *(shape.dtype for shape in shapes))
     elif held or any(slot.tile.column_major for slot in step.slots):
         raise step.refuse("by wgmma takes 8-bit operands from buffers whose K is contiguous")
-    if rhs.cols % (depth := _SIDE * (1 + in_bytes)):
-        raise step.refuse(f"by wgmma needs a K that is a multiple of {depth}, not {rhs.cols}")
+    if rhs.cols % (atom_k := _SIDE * (1 + is_fp8)):
+        raise step.refuse(f"by wgmma needs a K that is a multiple of {atom_k}, not {rhs.cols}")
     tile_n = acc.fragment.cols
-    down = acc.fragment.rows // _GROUP_ROWS
+    blocks_m = acc.fragment.rows // _GROUP_ROWS
     if tile_n > 256 or min(slot.tile.width for slot in step.slots) < 32:
         raise step.refuse("by wgmma takes at most 256 columns, from rows of 32 bytes or more")
     size = tile_n // 2
     accumulators = [
-        [m.join(acc.units[size * n :][:size])] if acc.units else [] for n in range(down)
+        [m.join(acc.units[size * n :][:size])] if acc.units else [] for n in range(blocks_m)
     ]
     flips = {"transpose_b": int(step.slots[-1].tile.column_major)}
     if not held:
         flips["transpose_a"] = int(step.slots[0].tile.column_major)
-    steps = [(row, k) for k in range(0, rhs.cols, depth) for row in range(down)]
+    steps = [(row, k) for k in range(0, rhs.cols, atom_k) for row in range(blocks_m)]
     lefts = [
         m.join(held[0].units[4 * number :][:4])
         if held
-        else _descriptor(m, step.slots[0], firsts[0], row * _GROUP_ROWS, k)
+        else _descriptor(m, step.slots[0], first_rows[0], row * _GROUP_ROWS, k)
         for number, (row, k) in enumerate(steps)
     ]
-    rights = [_descriptor(m, step.slots[-1], firsts[-1], 0, k) for _, k in steps]
+    rights = [_descriptor(m, step.slots[-1], first_rows[-1], 0, k) for _, k in steps]
     name = f"wgmma.m64n{tile_n}k16.{shapes[0].dtype}{'.rs' * bool(held)}"
-    if in_bytes:
+    if is_fp8:
         types = ".".join(BYTE_FLOATS[shape.dtype] for shape in shapes)
-        name, flips = f"wgmma.m64n{tile_n}k{depth}.{types}", {}
+        name = f"wgmma.m64n{tile_n}k{atom_k}.{types}"
+        flips = {}
     m.emit("wgmma.fence")
     for (row, _), left, right in zip(steps, lefts, rights, strict=True):
         accumulators[row] = list(

@@ -27,14 +27,14 @@ class _Ring(NamedTuple):
     slots: int
     reach: str
     by_lanes: bool
-    """Ordinary loads or stores touch the slots."""
+    """Ordinary loads or stores access the slots."""
 
     def offset(self, slot: Index, *, full: bool) -> Index:
         return (slot + self.slots * (not full)) * _BARRIER
 
 
 class Rings:
-    """Each warp arrives for itself, through one lane, so a hand-over needs no block barrier."""
+    """Each warp arrives for itself, through one lane, so a ring needs no block barrier."""
 
     def __init__(self, machine: NvptxMachine) -> None:
         self.m = machine
@@ -63,7 +63,8 @@ class Rings:
             m.emit(name)
 
     def _reserve(self, op: sched.RingOp) -> _Ring:
-        program, ring_config = self.m.program, op.config
+        program = self.m.program
+        ring_config = op.config
         slots = program.ring_slots(op)
         by_lanes = False
         for role in program.roles:
@@ -108,16 +109,19 @@ class Rings:
                     self._arrive(ring, cursor.slot(ring.slots), op)
 
     def _wait(self, ring: _Ring, cursor: Cursor, *, full: bool) -> None:
-        """Positions before 0 are in an odd lap, and a fresh barrier lets an odd parity pass."""
+        """Positions before 0 are in an odd phase, and a fresh barrier lets an odd parity pass."""
         base, offset = split(ring.address + ring.offset(cursor.slot(ring.slots), full=full))
         scope = ".acquire" * (ring.reach == "broadcast")
-        self.m.emit(f"mbarrier.wait{scope}", base, cursor.lap(ring.slots), offset=offset)
+        self.m.emit(f"mbarrier.wait{scope}", base, cursor.phase(ring.slots), offset=offset)
 
     def _arrive(self, ring: _Ring, slot: Index, op: RingStepOp) -> None:
         full = op.PRODUCES
         names = self.m.program.bulk_copied(op) if isinstance(op, sched.CommitOp) else []
         copied = sum(self.m.program.buffers[name].tile.bytes for name in names)
-        m, address, lanes, scope = self.m, ring.address, self.m.elected, ""
+        m = self.m
+        address = ring.address
+        lanes = self.m.elected
+        scope = ""
         if ring.by_lanes:
             m.emit("bar.warp.sync")
         if ring.reach == "broadcast" or (ring.reach == "cluster" and not full):

@@ -15,7 +15,7 @@ from lowpasses.amdgpu.selection.machine import AmdMachine
 from lowpasses.arrays import ArrayFacts
 from lowpasses.builder.integers import Int
 from lowpasses.select.elementwise import float_constant
-from lowpasses.select.values import Array, Window
+from lowpasses.select.values import GlobalArray, Window
 from passes.amdgpu.backend.test_against_llvm import LLC
 from products import compiled
 
@@ -38,7 +38,10 @@ def each(monkeypatch):
         def body(m, _):
             def row(number, index):
                 facts = ArrayFacts.of(m.program.body.args[number], m.launch.axes[number])
-                return Window(Array(facts, number), (index, 0), (0, 1), (True, True)), (0, m.thread)
+                return Window(GlobalArray(facts, number), (index, 0), (0, 1), (True, True)), (
+                    0,
+                    m.thread,
+                )
 
             results = function(m, *(m.load_global(*row(0, n), 4, True) for n in range(3)))
             for number, result in enumerate(results):
