@@ -1,5 +1,5 @@
 // Each op with all of its optional parts, and with none. It parses and verifies, but is no kernel.
-sched.kernel @"my kernel.v2"(%x: memref<?x64xf16>, %y: memref<2x64x64xf32>, %z: memref<4x32x2x8xf16>) attributes {target = "sm_90a", grid = [2, 1], axes = ["mk", "bmn", "wlrs"], align = [16, 4, 2], grid_axes = ["m", ""], grid_per = [64, 1], cluster = [2, 1], source = "f", partials = 2, partial_tile = [64, 64], counters = 0, workspace_axes = "m", workspace_per = [64], resident = 2} {
+sched.kernel @"my kernel.v2"(%x: memref<?x64xf16>, %y: memref<2x64x64xf32>, %z: memref<4x32x2x8xf16>, %ids: memref<8xi32>) attributes {target = "sm_90a", grid = [2, 1], axes = ["mk", "bmn", "wlrs", "e"], align = [16, 4, 2, 4], grid_axes = ["m", ""], grid_per = [64, 1], cluster = [2, 1], source = "f", partials = 2, partial_tile = [64, 64], counters = 0, workspace_axes = "m", workspace_per = [64], resident = 2} {
   sched.cost <tag = 0>
   sched.cost <tag = 127, stage = 1, subtile = 2, k_offset = k_prev, vm_cost = 3, lgkm_cost = 4, wait_value = 5, resource = valu, latency = 6, role = valu_compute, channel = 0, vgpr_def = 7, vgpr_kill = 8, occupancy = 9, issue = 10, engine = bulk_store, scoreboard = true>
   sched.buffer @"a b" {slots = 2, scope = "team", column_major = true, channel = 0} : 64x64xf16
@@ -52,6 +52,9 @@ sched.kernel @"my kernel.v2"(%x: memref<?x64xf16>, %y: memref<2x64x64xf32>, %z: 
     %gathered = sched.read_part(%rows, %m, %x[%i, %i]) {vector = 8} : !sched.fragment<64x64xf32, acc>
     sched.write_part(%gathered, %m, %m, %y[%i, %i, %i]) {atomic = true}
     sched.copy_part(%rows, %m, %x[%i, %i]) writes @b[%at]
+    %id = sched.lookup %ids[%i] : memref<8xi32>
+    %single = sched.zero : !sched.fragment<1x1xi32, coalesced>
+    %number = sched.extract(%single) : index
     %top = sched.reduce(%sum) {kind = "max"} : !sched.fragment<64x1xf32, row>
     %wide = sched.broadcast(%top) : !sched.fragment<64x64xf32, acc>
     %seen = sched.mask(%wide, %m) {causal = true} : !sched.fragment<64x64xf32, acc>
