@@ -11,7 +11,7 @@ import random
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +19,14 @@ from shapes import HELD_OUT, model_shapes
 
 from lowdialect.targets.chips import target_named
 from lowdialect.targets.rates import FITTED, Rates
-from lowdialect.tile import Plan
-from lowpasses.arrays import ArrayFacts
-from lowpasses.plan.cost_model import Work, estimate
-from lowpasses.plan.matmul_config import MatmulConfig
-from lowpasses.plan.planner import Candidate, Options, rank_plans
-from lowpasses.plan.problem import Problem
+from lowdialect.tile import MatmulOp, Plan
+from lowpasses.plan.checks import checked_config
+from lowpasses.plan.cost_model import estimate
+from lowpasses.plan.options import Options
+from lowpasses.plan.plan_pass import matmul_subject
+from lowpasses.plan.planner import Candidate, Search, Subject, rank_plans
+from lowpasses.plan.work import Work
+from lowtools import text
 from lowtools.ops.matmul_source import Term, layer_source
 from lowtools.runtime.planned import build, load, plan
 
@@ -42,14 +44,22 @@ def terms_of(shape: Shape) -> list[Term]:
     ]
 
 
-def problem_of(shape: Shape) -> Problem:
-    arrays = (ArrayFacts(t.name, t.dtype, t.axes, t.shape, t.strides, 16) for t in terms_of(shape))
-    return Problem(tuple(arrays))
+@cache
+def subject_of(shape: Shape) -> Subject:
+    planned = plan(layer_source(terms_of(shape), None), (("target", TARGET.name), ("swap", False)))
+    module = text.parse(planned, "<planned>")
+    op = next(op for op in module.walk() if isinstance(op, MatmulOp))
+    return matmul_subject(op, op.arrays, op.axes, op.plan.align, op.epilogue)
+
+
+@cache
+def search_of(shape: Shape, swapped: bool) -> Search:
+    return Search(subject_of(shape), TARGET, Options(expect=shape), swapped=swapped)
 
 
 def contenders(shape: Shape, count: int) -> list[Candidate]:
     """The planner's favourites, and a sample of the next hundred that might prove it wrong."""
-    ranking = rank_plans(problem_of(shape), TARGET, Options(expect=shape))[:100]
+    ranking = rank_plans(subject_of(shape), TARGET, Options(expect=shape))[:100]
     best = ranking[: count // 2]
     rest = ranking[count // 2 :]
     return best + random.Random(str(shape)).sample(rest, min(count - len(best), len(rest)))
@@ -126,10 +136,9 @@ def fit(path: Path) -> None:
     for entry in map(json.loads, path.read_text().splitlines()):
         shape = tuple(entry["shape"])
         fields = entry["plan"].items()
-        problem = problem_of(shape).swapped() if entry["swapped"] else problem_of(shape)
+        search = search_of(shape, entry["swapped"])
         chosen = Plan(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields})
-        m, n = shape[1::-1] if entry["swapped"] else shape[:2]
-        case = MatmulConfig(problem, chosen, TARGET), Work(m, n, shape[2], 1, TARGET.num_sms)
+        case = checked_config(search.profile, chosen, TARGET), Work(search.workload, chosen)
         groups[shape, entry["cublas"]].append((case, entry["seconds"] * CYCLES_PER_SECOND))
     measured = [np.log([cycles for _, cycles in group]) for group in groups.values()]
 
@@ -172,7 +181,7 @@ def main() -> None:
     flags = parser.parse_args()
     if flags.action == "fit":
         return fit(flags.file)
-    shapes = [tuple(map(int, text.split("x"))) for text in flags.also]
+    shapes = [tuple(map(int, each.split("x"))) for each in flags.also]
     shapes += model_shapes()[HELD_OUT + flags.skip :][: flags.shapes]
     measure(flags.file, shapes, flags.plans)
 

@@ -23,6 +23,7 @@ SCHED_NAMES = (
     "sched.derived_edges",
     "sched.desc",
     "sched.edges",
+    "sched.fallback",
     "sched.for",
     "sched.name",
     "sched.order",
@@ -38,7 +39,15 @@ SCHED_NAMES = (
     "sched.strategy",
     "sched.waits_derived",
 )
-TILE_NAMES = ("tile.axes", "tile.plan", "tile.reference", "tile.source", "tile.target", "tile.why")
+TILE_NAMES = (
+    "tile.axes",
+    "tile.plan",
+    "tile.reasons",
+    "tile.reference",
+    "tile.source",
+    "tile.target",
+    "tile.why",
+)
 _NAMESPACES = {"sched": SCHED_NAMES, "tile": TILE_NAMES}
 
 # Both are difflib ratios. The first is one wrong letter in four, as in `axis` for `axes`.

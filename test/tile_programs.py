@@ -90,7 +90,9 @@ def generate(seed, without=(), size=None):
 
 
 def _alignment(argument):
-    return gcd(16, *argument.strides[:-1]) if isinstance(argument, np.ndarray) else 16
+    if not isinstance(argument, np.ndarray) or not argument.ndim:
+        return 16
+    return gcd(16, *argument.strides[:-1], argument.shape[-1] * argument.itemsize)
 
 
 def _copy(argument):

@@ -109,6 +109,28 @@ class BroadcastOp(StepOp):
             raise OpError(self, f"{self.name} cannot repeat {old} to fill {new}")
 
 
+@irdl_op_definition
+class TransposeFragmentOp(StepOp):
+    """Exchanges a fragment's axes. It moves nothing, so its result states the transposed layout."""
+
+    name = "sched.transpose"
+    USAGE: ClassVar[str] = "%turned = sched.transpose(%tile) : !sched.fragment<..., layout<...>>"
+
+    source = operand_def(FragmentType)
+    result = result_def(FragmentType)
+
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        super().verify_()
+        old = fragment_of(self.source)
+        new = self.fragment
+        for fragment in (old, new):
+            _refuse_uses(self, fragment, "copy", "shares")
+        if (old.cols, old.rows, old.dtype) != (new.rows, new.cols, new.dtype):
+            raise OpError(self, f"the transpose of {old} is not {new}")
+
+
 @dataclass(frozen=True)
 class Masking:
     fill: float = float("-inf")
@@ -238,4 +260,12 @@ class WriteRegistersOp(StepOp):
         self.verify_origin(self.array, (self.warp, self.lane, self.row, self.slot))
 
 
-FRAGMENT_STEPS = (ReduceOp, BroadcastOp, MaskOp, ConvertOp, ReadOperandOp, WriteRegistersOp)
+FRAGMENT_STEPS = (
+    ReduceOp,
+    BroadcastOp,
+    TransposeFragmentOp,
+    MaskOp,
+    ConvertOp,
+    ReadOperandOp,
+    WriteRegistersOp,
+)

@@ -144,6 +144,8 @@ class Summary:
     roles: tuple[RoleSummary, ...] = ()
     partly_checked: bool = False
     """The checker stopped at its limit."""
+    reasons: tuple[str, ...] = ()
+    """For each op or loop that misses the target's fastest way, a sentence that says why."""
 
 
 @irdl_op_definition

@@ -30,6 +30,8 @@ class Target(Processor):
     """For one thread."""
     accumulator_registers: int = 0
     """Of `max_registers`, so many are AGPRs."""
+    spills: bool = True
+    """A kernel that needs more registers still compiles, and keeps the rest in memory."""
     register_group: int = 0
     """If not 0, groups of so many warps can trade registers, by `setmaxnreg`."""
     counters: Mapping[str, Counter]

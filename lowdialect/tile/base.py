@@ -16,6 +16,7 @@ from lowdialect.errors import suggest
 from lowdialect.operands import parse_optional_value, parse_value
 from lowdialect.records import print_attributes, read_record
 from lowdialect.spelling import check_namespaced_names, field_names
+from lowdialect.tile.decisions import Placement
 from lowdialect.tile.types import Span, SpanType, TileValue, TileValueType, tile_of
 
 
@@ -74,6 +75,10 @@ class ValueOp(IRDLOperation):
     def tile(self) -> TileValue:
         """The type of the result."""
         return tile_of(self.results[0])
+
+    @property
+    def placement(self) -> Placement:
+        return read_record(Placement, self)
 
     def misuse(self, cause: str) -> OpError:
         return OpError(self, f"{self.name} is written `{self.USAGE}`; {cause}")

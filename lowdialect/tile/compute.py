@@ -57,10 +57,6 @@ class DotOp(TileResultOp):
     rhs = operand_def(TileValueType)
     acc = opt_operand_def(TileValueType)
 
-    @property
-    def placement(self) -> Placement:
-        return read_record(Placement, self)
-
     def verify_(self) -> None:
         super().verify_()
         lhs = tile_of(self.lhs)
@@ -142,7 +138,7 @@ class TileReduceOp(TileResultOp):
     USAGE: ClassVar[str] = (
         '%top = tile.reduce %x {kind = "max", axis = 1} : !tile.tile<m x 1 x f32>'
     )
-    RECORDS: ClassVar[tuple[type, ...]] = (Reduction,)
+    RECORDS: ClassVar[tuple[type, ...]] = (Reduction, Placement)
 
     source = operand_def(TileValueType)
 
@@ -195,6 +191,18 @@ class IotaOp(TileResultOp):
 
 
 @irdl_op_definition
+class InsideOp(TileResultOp):
+    """A row of trues. Where lowering pads the axis, the padding is false."""
+
+    name = "tile.inside"
+    USAGE: ClassVar[str] = "%inside = tile.inside : !tile.tile<1 x n x i1>"
+
+    def verify_(self) -> None:
+        super().verify_()
+        self.require(TileValue(1, self.tile.cols, "i1"))
+
+
+@irdl_op_definition
 class TransposeOp(TileResultOp):
     """Exchanges a tile's axes."""
 
@@ -222,7 +230,7 @@ class TileSliceOp(TileResultOp):
 
     name = "tile.slice"
     USAGE: ClassVar[str] = "%half = tile.slice %x {origin = [0, 64]} : !tile.tile<m x 64 x f32>"
-    RECORDS: ClassVar[tuple[type, ...]] = (Origin,)
+    RECORDS: ClassVar[tuple[type, ...]] = (Origin, Placement)
 
     source = operand_def(TileValueType)
 
@@ -247,6 +255,7 @@ class RepeatOp(TileResultOp):
 
     name = "tile.repeat"
     USAGE: ClassVar[str] = "%twice = tile.repeat %x : !tile.tile<m x 128 x i32>"
+    RECORDS: ClassVar[tuple[type, ...]] = (Placement,)
 
     source = operand_def(TileValueType)
 
@@ -288,10 +297,6 @@ class RelayoutOp(TileResultOp):
 
     source = operand_def(TileValueType)
 
-    @property
-    def placement(self) -> Placement:
-        return read_record(Placement, self)
-
     def verify_(self) -> None:
         super().verify_()
         self.require(tile_of(self.source))
@@ -303,6 +308,7 @@ COMPUTE_OPS = (
     TileReduceOp,
     FullOp,
     IotaOp,
+    InsideOp,
     TransposeOp,
     TileSliceOp,
     RepeatOp,

@@ -34,6 +34,8 @@ class Plan:
     promote: bool = False
     swap: bool = False
     """Each product is computed as its transpose."""
+    strip: int = 0
+    """If not 0, an accumulator with a constant width is multiplied so many columns at a time."""
 
 
 @dataclass(frozen=True)

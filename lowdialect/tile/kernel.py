@@ -15,6 +15,7 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, Block, Operation
 from xdsl.utils.hints import isa
 
+from lowdialect.abi import UNIT_AXIS
 from lowdialect.diagnostics import OpError
 from lowdialect.tile.base import ValueOp, check_axes_are_in_scope
 from lowdialect.tile.types import ARRAY_ELEMENTS, TileValueType
@@ -59,13 +60,17 @@ def check_axis_letters(function: FuncOp, axes: Attribute) -> None:
     static: dict[str, int] = {}
     for argument, letters in zip(function.args, axes, strict=True):
         shape = argument.type.get_shape() if isa(argument.type, MemRefType) else ()
-        if len(letters.data) != len(shape) or not all(map(str.isalpha, letters.data)):
+        if len(letters.data) != len(shape) or not all(map(_names_axis, letters.data, shape)):
             rule = f"a letter for each axis of {argument.type}"
             raise OpError(function, f"tile.axes needs {rule}, not {letters}")
         for letter, size in zip(letters.data, shape, strict=True):
             if size != DYNAMIC_INDEX and static.setdefault(letter, size) != size:
                 found = f"{size} in argument {argument.index}, but {static[letter]} before it"
                 raise OpError(function, f"the size of axis {letter} is {found}")
+
+
+def _names_axis(letter: str, size: int) -> bool:
+    return letter.isalpha() or (letter, size) == (UNIT_AXIS, 1)
 
 
 def _check_block(block: Block) -> None:

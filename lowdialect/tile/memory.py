@@ -26,7 +26,6 @@ from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
 
 from lowdialect.diagnostics import OpError
 from lowdialect.operands import parse_value, parse_values
-from lowdialect.records import read_record
 from lowdialect.tile.base import ValueOp
 from lowdialect.tile.control import GridOp
 from lowdialect.tile.decisions import Placement
@@ -72,10 +71,6 @@ class AccessOp(ValueOp):
     if TYPE_CHECKING:  # Each op declares them, since their place among its operands differs.
         array: SSAValue
         subscripts: Sequence[SSAValue]
-
-    @property
-    def placement(self) -> Placement:
-        return read_record(Placement, self)
 
     @property
     def array_dtype(self) -> str:

@@ -23,7 +23,7 @@ ARRAY_ELEMENTS = (*ELEMENTS, "i64", "i16", "ui8")
 """Those that a tile cannot hold are read as i32."""
 LARGEST_SIDE = 1 << 16
 
-Family = Literal["acc", "lhs", "rhs", "shared", "coalesced"]
+Family = Literal["acc", "shares", "lhs", "shared", "coalesced"]
 
 
 class TileLayout(NamedTuple):
@@ -107,7 +107,7 @@ class TileValueType(Data[TileValue], TypeAttribute):
     """A tile: `!tile.tile<m x 64 x f32>`. It always has two axes; a vector is one row.
 
     An axis that names a span has as many elements as the span does, so no program sees an edge.
-    `tile-assign-layouts` adds where it lies, as in `!tile.tile<k x n x bf16, rhs, transposed>`.
+    `tile-assign-layouts` adds where it lies, as in `!tile.tile<k x n x bf16, shared, transposed>`.
     """
 
     name = "tile.tile"

@@ -158,7 +158,7 @@ def test_bad_calls_are_refused(change, message):
     [
         ("tile=128,256,128", "registers a thread"),
         ("stages=4 tile=128,128,128", "bytes of shared memory"),
-        ("tile=128,40,128", "keys must be a multiple of 16"),
+        ("tile=128,40,128", "must be a multiple of 16; use 48"),
         ("warps=4,2", "must end in 1"),
         ("warps=0,1", "warps=0,1 must be positive"),
         ("split_k=2", "attention has no option split_k"),

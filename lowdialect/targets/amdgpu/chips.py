@@ -85,6 +85,7 @@ LaneGroups = tuple[tuple[int, ...], ...]
 class Chip(Target):
     """A target with what only AMD's rows, back end and emitter ask about."""
 
+    spills: bool = False
     isa: Isa
     features: Feature
     sgprs: int

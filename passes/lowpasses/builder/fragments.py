@@ -13,7 +13,6 @@ from xdsl.ir import Operation, SSAValue
 
 from lowdialect import sched
 from lowdialect.algorithms.integers import Index
-from lowdialect.records import attributes_of
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.fragment_steps import (
     BroadcastOp,
@@ -115,11 +114,11 @@ class FragmentBuilder(KernelBuilder):
         self, name: str, kind: Literal["add", "max", "min"], tile: SSAValue, *, shares: bool = False
     ) -> SSAValue:
         shape = Fragment(fragment_of(tile).rows, 1, "f32", "shares" if shares else "row")
-        return _with(Reducing(kind), *self.step(ReduceOp, name, tile, gives=[shape]))
+        return self.step(ReduceOp, name, tile, gives=[shape], record=Reducing(kind))[0]
 
     def mask(self, name: str, tile: SSAValue, count: Index, **masking: Any) -> SSAValue:
         """Keep `count` columns. `masking` may have `fill` and `causal`."""
-        return _with(Masking(**masking), *self.step(MaskOp, name, tile, count, gives=[tile.type]))
+        return self.step(MaskOp, name, tile, count, gives=[tile.type], record=Masking(**masking))[0]
 
     def convert(self, name: str, tile: SSAValue, dtype: str) -> SSAValue:
         shape = replace(fragment_of(tile), dtype=dtype, use="lhs", layout=None)
@@ -130,9 +129,3 @@ class FragmentBuilder(KernelBuilder):
         if (shape := replace(fragment_of(tile), cols=count)) == fragment_of(tile):
             return tile
         return self.step(sched.SliceFragmentOp, "piece", tile, 0, first, gives=[shape])[0]
-
-
-def _with(record: object, result: SSAValue) -> SSAValue:
-    assert isinstance(result.owner, Operation)
-    result.owner.attributes |= attributes_of(record)
-    return result

@@ -89,6 +89,31 @@ class KernelBuilder:
     def add(self, op: Operation) -> None:
         self._scopes.add(op)
 
+    @property
+    def block(self) -> Block:
+        """The one that ops are added to."""
+        return self._scopes.block
+
+    @contextmanager
+    def located(self, location: LocationAttr) -> Iterator[None]:
+        """The ops added inside come from `location`."""
+        outer = self._scopes.location
+        self._scopes.location = location
+        try:
+            yield
+        finally:
+            self._scopes.location = outer
+
+    def signed(self, value: Index) -> Index:
+        """`value`, with `//`, `%` and `>>` that round down even under `unsigned_division`."""
+        code = FlooringCode(self._scopes, self._signs)
+        return value if isinstance(value, int) else code.wrap(self.ssa(value))
+
+    def lookup(self, array: SSAValue, indices: Sequence[Index]) -> Index:
+        """An integer of an array that the kernel never writes, or zero outside it."""
+        at = list(map(self.ssa, indices))
+        return self.index(self._query("looked_up", lambda: sched.LookupOp(array, at), array, *at))
+
     def ssa(self, value: Value) -> SSAValue:
         return value if isinstance(value, SSAValue) else self._code.ssa(value)
 
@@ -162,9 +187,13 @@ class KernelBuilder:
         channel: int = -1,
         subtile: int = 0,
         regions: Sequence[Region] = (),
+        record: object = None,
         **options: Any,
     ) -> Sequence[SSAValue]:
-        """Add a tile-sized op, as a logical op that has no costs yet."""
+        """Add a tile-sized op, as a logical op that has no costs yet.
+
+        `record` holds the attributes that only this kind of op has.
+        """
         slots = [*reads, *writes]
         cursors = list(dict.fromkeys(slot.at for slot in slots if isinstance(slot.at, SSAValue)))
         accesses = [
@@ -174,7 +203,9 @@ class KernelBuilder:
             for number, (buffer, at) in enumerate(slots)
         ]
         types = [sched.FragmentType(t) if isinstance(t, Fragment) else t for t in gives]
-        attributes = attributes_of(StepOptions(**options))
+        attributes = attributes_of(StepOptions(**options)) | (
+            attributes_of(record) if record else {}
+        )
         op = kind([*map(self.ssa, operands), *cursors], types, accesses, attributes, regions)
         if kind.TAG is not None:
             set_note(op, NAME, name)
@@ -218,11 +249,12 @@ class KernelBuilder:
         with self._scopes.inside(block, hoisting=True):
             yield before
         self._variables = list(before)
-        for variable, argument in entering.items():
-            if variable.value is argument:
-                variable.value = before.pop(variable)
-                argument.replace_all_uses_with(variable.value)
-                block.erase_arg(argument)
+        unchanged = {each: before.pop(v) for v, each in entering.items() if v.value is each}
+        for variable in entering:
+            variable.value = unchanged.get(variable.value, variable.value)  # type: ignore[call-overload]
+        for argument, value in unchanged.items():
+            argument.replace_all_uses_with(value)
+            block.erase_arg(argument)
 
     def _take_results(self, op: Operation, variables: Sequence[Variable]) -> None:
         for variable, result in zip(variables, self._scopes.add(op).results, strict=True):

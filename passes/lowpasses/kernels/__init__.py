@@ -1,4 +1,4 @@
-"""Kernels, each written once over a few tile primitives. None names a chip."""
+"""The library of kernels, in the tile language, a kernel to a file."""
 
 from typing import TYPE_CHECKING
 

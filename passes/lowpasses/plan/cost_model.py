@@ -3,17 +3,31 @@
 Three things can set the time, and the estimate is a soft maximum of them: the slowest block's own
 work, step by step and wave by wave; the traffic to memory; and, since a busy chip runs at its power
 limit, the energy that all blocks spend on multiplying and on moving operands.
+
+A *step* is one trip of the loop around the main product.
 """
 
 from collections.abc import Iterable
 from math import ceil, prod
 from typing import NamedTuple
 
-from lowdialect.targets.atoms import MmaAtom
+from lowdialect.layout.linear import COLUMN
 from lowdialect.targets.rates import Rates
-from lowdialect.tile import Plan
+from lowdialect.tile.memory import TileLoadOp, WritingOp
 from lowpasses.arrays import ArrayFacts
-from lowpasses.plan.matmul_config import MatmulConfig
+from lowpasses.plan.config import KernelConfig
+from lowpasses.plan.profile import Product, family_of, held, held_axes
+from lowpasses.plan.work import Work, instructions
+
+LANES = 128
+"""The elementwise instructions of an SM in one cycle."""
+
+# These three rank attention's tiles as an H100 does. They are no part of the fit.
+_EXPOSED = 0.4
+"""The share of a lone warpgroup's elementwise instructions that delays its next product."""
+_RESHAPING_LATENCY = 220
+_CUT_COST = 1
+"""The cycles that the pipeline loses for each byte of a tile that the loader's one warp copies."""
 
 
 class Estimate(NamedTuple):
@@ -24,41 +38,76 @@ class Estimate(NamedTuple):
     """What limits the plan most."""
 
 
-class Work(NamedTuple):
-    """The sizes that a plan is judged at."""
+class _Operand(NamedTuple):
+    """A tile that each step loads."""
 
-    m: int
-    n: int
-    k: int
-    batches: int
-    num_sms: int
-
-    def items(self, tile: tuple[int, ...], cluster: tuple[int, int, int]) -> int:
-        """The number of output tiles, with those that only pad a cluster."""
-        clusters_m = -(-self.m // (tile[0] * cluster[0]))
-        clusters_n = -(-self.n // (tile[1] * cluster[1]))
-        return self.batches * clusters_m * clusters_n * cluster[0] * cluster[1]
+    facts: ArrayFacts
+    lines: int
+    real_lines: int
+    line_bytes: int
+    sharers: int
+    """The blocks of a cluster that want the same tile."""
+    is_k_major: bool
 
 
-def rough_cycles(
-    plan: Plan, mma_atom: MmaAtom, operands: Iterable[ArrayFacts], work: Work, rates: Rates
-) -> float:
+def _operands(work: Work) -> list[_Operand]:
+    profile = work.profile
+    assert profile.main is not None
+    found = []
+    for op in (op for op in profile.loads if op.parent is profile.main.op.parent):
+        facts = profile.program.arrays[op.array]
+        tile = held(op.result)
+        sharers = max(
+            (work.plan.cluster[side] for side in profile.shared_by.get(op, ())), default=1
+        )
+        line_bytes = work.step(tile.cols) * facts.element_bytes
+        is_k_major = held_axes(op)[COLUMN] == facts.inner
+        found.append(
+            _Operand(
+                facts, work.step(tile.rows), work.real(tile.rows), line_bytes, sharers, is_k_major
+            )
+        )
+    return found
+
+
+def _multiplies(work: Work, steps: float) -> float:
+    """The cycles of all products, for each step."""
+    return sum(
+        2
+        * prod(map(work.step, each.axes))
+        / each.atom.flops_per_cycle
+        * work.trips(each.op)
+        / steps
+        for each in work.profile.products
+    )
+
+
+def rough_cycles(work: Work, rates: Rates) -> float:
     """A quick guess, by which the planner picks the plans that are worth an `estimate`."""
-    (rows, cols, _), (cm, cn, _), splits = plan.tile, plan.cluster, plan.split_k
-    room, is_streamed = usable_sms(work.num_sms, plan.cluster), plan.schedule == "stream_k"
-    waves = work.items(plan.tile, plan.cluster) * splits / max(room, 1)
-    multiplies = 2 * rows * cols / mma_atom.flops_per_cycle
-    loads = (rows + cols) * 2 / rates.sm_load
-    fetched = (min(rows, work.m) / cn + min(cols, work.n) / cm) * 2
-    fetched *= 1 + rates.odd_rows * any(_straddles(array, rates) for array in operands)
+    plan = work.plan
+    main = work.profile.main
+    assert main is not None
+    num_sms = work.workload.num_sms
+    room = usable_sms(num_sms, plan.cluster)
+    is_streamed = plan.schedule == "stream_k"
+    waves = work.items * plan.split_k / max(room, 1)
+    results = work.step(main.axes[0]) * work.step(main.axes[1])
+    k = main.axes[2]
+    steps = work.trips(main.op)
+    multiplies = _multiplies(work, steps)
+    steps *= work.workload.extent(k) / work.step(k) / work.tiles(k) / plan.split_k
+    operands = _operands(work)
+    loads = sum(each.lines for each in operands) * 2 * work.step(k) / rates.sm_load
+    fetched = sum(each.real_lines / each.sharers for each in operands) * 2 * work.step(k)
+    fetched *= 1 + rates.odd_rows * any(_straddles(each.facts, rates) for each in operands)
     limits = multiplies, loads, fetched * room / rates.cache_bandwidth
-    tile = _soft_maximum(limits, rates.step_sharpness) * work.k / splits
-    tile += rows * cols / rates.store / splits * (not plan.alternate)
-    shared = (is_streamed or splits > 1) * (rates.split + 8 * rows * cols / rates.split_store)
-    own = (waves if is_streamed else ceil(waves)) * tile + shared
+    item = soft_maximum(limits, rates.step_sharpness) * steps
+    item += results / rates.store / plan.split_k * (not plan.alternate)
+    shared = (is_streamed or plan.split_k > 1) * (rates.split + 8 * results / rates.split_store)
+    own = (waves if is_streamed else ceil(waves)) * item + shared
+    own += rates.cluster_start * (prod(plan.cluster) > 1)
     energy = multiplies * rates.multiply_energy + fetched * rates.cache_energy
-    power = energy * work.k / splits * waves * room / work.num_sms
-    return _soft_maximum((own + rates.cluster_start * (cm * cn > 1), power), rates.power_sharpness)
+    return soft_maximum((own, energy * steps * waves * room / num_sms), rates.power_sharpness)
 
 
 def usable_sms(num_sms: int, cluster: tuple[int, int, int]) -> int:
@@ -66,7 +115,7 @@ def usable_sms(num_sms: int, cluster: tuple[int, int, int]) -> int:
     return num_sms * 10 // 11 if prod(cluster) > 2 else num_sms
 
 
-def _soft_maximum(times: Iterable[float], sharpness: float) -> float:
+def soft_maximum(times: Iterable[float], sharpness: float) -> float:
     times = tuple(times)
     top = max(times) or 1
     return top * float(sum((time / top) ** sharpness for time in times) ** (1 / sharpness))
@@ -77,203 +126,280 @@ def _straddles(array: ArrayFacts, rates: Rates) -> bool:
     return any(pitch % rates.cache_line for pitch in pitches)
 
 
-def estimate(config: MatmulConfig, work: Work, rates: Rates) -> Estimate:
+def estimate(config: KernelConfig, work: Work, rates: Rates) -> Estimate:
+    """For a kernel that has a product."""
     return _Model(config, work, rates).estimate()
 
 
 class _Model:
-    def __init__(self, config: MatmulConfig, work: Work, rates: Rates) -> None:
-        self.config, self.plan, self.work, self.rates = config, config.plan, work, rates
-        plan, is_streamed = config.plan, config.plan.schedule == "stream_k"
-        self.items = work.items(plan.tile, plan.cluster) * plan.split_k
-        blocks = min(prod(plan.grid or (self.items,)), work.num_sms * config.blocks_per_sm)
+    def __init__(self, config: KernelConfig, work: Work, rates: Rates) -> None:
+        assert config.profile.main is not None
+        self.config = config
+        self.work = work
+        self.rates = rates
+        self.plan = plan = config.plan
+        self.profile = config.profile
+        self.main = config.profile.main
+        self.num_sms = work.workload.num_sms
+        self.tile = config.product_tile
+        self.operands = _operands(work)
+        self.stage_bytes = sum(each.lines * each.line_bytes for each in self.operands)
+        is_streamed = plan.schedule == "stream_k"
+        self.items = work.items * plan.split_k
+        blocks = min(prod(plan.grid or (self.items,)), self.num_sms * config.blocks_per_sm)
         self.busy = blocks if is_streamed else min(self.items, blocks)
         self.waves = self.items / blocks if is_streamed else ceil(self.items / blocks)
-        self.sharing = ceil(self.busy / work.num_sms)
-        self.steps = ceil(work.k / plan.tile[2] / plan.split_k)
-        self.row_bytes = plan.tile[2] * config.mma_atom.element_bits // 8
-        self.rows, self.cols = min(plan.tile[0], work.m), min(plan.tile[1], work.n)
-        self.multiplies = 2 * prod(plan.tile) / config.mma_atom.flops_per_cycle
-        self.is_interrupted = config.mma_atom.stalls_on_issue and not config.is_specialised
+        self.sharing = ceil(self.busy / self.num_sms)
+        self.steps = ceil(work.trips(self.main.op) / plan.split_k)
+        self.multiplies = _multiplies(work, work.trips(self.main.op))
+        self.is_interrupted = self.main.atom.stalls_on_issue and not config.is_specialised
 
     def estimate(self) -> Estimate:
-        plan, rates, limits = self.plan, self.rates, self._step_limits()
-        clustered = prod(plan.cluster) - 1
-        stalls = rates.shallow / max(plan.stages - 1, 1) ** 2 + rates.coupling * bool(clustered)
-        step = _soft_maximum(limits.values(), rates.step_sharpness) * (1 + stalls)
-        loop = self.steps * (step + rates.step + self._interruptions())
+        plan = self.plan
+        rates = self.rates
+        limits = self._step_limits()
+        is_clustered = prod(plan.cluster) > 1
+        stalls = rates.shallow / max(self._depth(), 1) ** 2 + rates.coupling * is_clustered
+        step = soft_maximum(limits.values(), rates.step_sharpness) * (1 + stalls)
+        loop = (
+            self.steps * (step + rates.step + self._interruptions())
+            + self._between_products()
+            + self._cut_tiles()
+        )
         epilogue = self._epilogue()
         # Another warpgroup, or another block on the same SM, multiplies during an epilogue.
         is_hidden = plan.alternate or self.sharing > 1
-        own = self.waves * (
-            _soft_maximum((loop, epilogue), rates.step_sharpness) if is_hidden else loop + epilogue
+        item = (
+            soft_maximum((loop, epilogue), rates.step_sharpness) if is_hidden else loop + epilogue
         )
-        own += epilogue * is_hidden + self.steps * self._edge_delay(step)
+        own = self.waves * item + epilogue * is_hidden + self.steps * self._edge_delay(step)
         traffic = self._memory_bytes()
-        spread = rates.few_clusters if clustered else rates.few_blocks
-        drawn = traffic * (self.work.num_sms / min(self.busy, self.work.num_sms)) ** spread
+        spread = rates.few_clusters if is_clustered else rates.few_blocks
+        drawn = traffic * (self.num_sms / min(self.busy, self.num_sms)) ** spread
         totals = {
             max(limits, key=limits.__getitem__): own,
             "memory": drawn / rates.memory_bandwidth * (1 + rates.apart * self._apart()),
             "power": self._energy(traffic),
         }
-        fixed = rates.start + rates.cluster_start * bool(clustered) + self._reduction()
-        fixed += rates.fill * self.config.stage_bytes / rates.sm_load
+        fixed = rates.start + rates.cluster_start * is_clustered + self._reduction()
+        fixed += rates.fill * self.stage_bytes / rates.sm_load
         *flowing, power = totals.values()
-        unlimited = _soft_maximum(flowing, rates.sharpness)
-        cycles = _soft_maximum((unlimited + fixed, power), rates.power_sharpness)
+        unlimited = soft_maximum(flowing, rates.sharpness)
+        cycles = soft_maximum((unlimited + fixed, power), rates.power_sharpness)
         return Estimate(round(cycles), self.waves, max(totals, key=totals.__getitem__))
 
+    def _depth(self) -> int:
+        """The slots that can fill while one is read. Each product of a chain has its own."""
+        in_step = sum(each.op.parent is self.main.op.parent for each in self.profile.products)
+        return self.plan.stages * in_step - 1
+
     def _step_limits(self) -> dict[str, float]:
-        """The cycles that each resource needs for one K step."""
-        plan, rates, config = self.plan, self.rates, self.config
-        ports = min(prod(plan.warps) * self.sharing / config.target.schedulers, 1)
-        is_alone = prod(plan.warps) * self.sharing <= config.target.schedulers
-        shared_rate = (
-            rates.shared_bandwidth if config.mma_atom.reads_shared else rates.register_load
-        )
-        narrowest = min(array.align for array in config.problem.operands)
-        (lhs, rhs), (rows, cols, _), (cm, cn, _) = config.problem.operands, plan.tile, plan.cluster
-        asked = (rows / cn * self._waste(lhs) + cols / cm * self._waste(rhs)) * self.row_bytes
+        """The cycles that each resource needs for one step."""
+        rates = self.rates
+        warps = prod(self.plan.warps) * self.sharing
+        ports = min(warps / self.config.target.schedulers, 1)
+        is_alone = warps <= self.config.target.schedulers
+        shared_rate = rates.shared_bandwidth if self.main.atom.reads_shared else rates.register_load
+        narrowest = min((each.facts.align for each in self.operands), default=16)
+        asked = sum(each.lines / each.sharers * self._line_cost(each) for each in self.operands)
         return {
             "multiplies": self.multiplies
             * self.sharing
             / ports
             * (1 + rates.one_warpgroup * is_alone),
             "shared memory": self._shared_bytes() / shared_rate * self.sharing,
-            "loads": config.stage_bytes * self.sharing / min(rates.sm_load, 4 * narrowest),
+            "loads": self.stage_bytes * self.sharing / min(rates.sm_load, 4 * narrowest),
             "requests": asked * self.sharing / rates.sm_request,
             "cache": self._cache_bytes() * self.busy / rates.cache_bandwidth,
-            "latency": max(rates.load_latency / max(plan.stages - 1, 0.5), rates.least_step),
+            "latency": max(rates.load_latency / max(self._depth(), 0.5), rates.least_step),
         }
+
+    def _between_products(self) -> float:
+        """The cycles of a work item's maps and reductions that no other warps' products hide."""
+        profile = self.profile
+        if profile.only_accumulates:
+            return 0
+        work = self.work
+        eager = (op for op in profile.program.ops if op not in profile.lazy)
+        issued = sum(
+            work.trips(op) * instructions(op) * work.elements(op)
+            for op in eager
+            if instructions(op)
+        )
+        waits = sum(map(work.trips, profile.reshapings)) * _RESHAPING_LATENCY
+        waits += sum(map(work.trips, self.config.transfers.trips)) * 2 * self.rates.barrier
+        warps = prod(self.plan.warps) * (1 + self.plan.alternate) * self.sharing
+        groups = max(warps // self.config.target.schedulers, 1)
+        return issued / LANES * _EXPOSED * self.sharing / groups + waits / self.sharing
+
+    def _cut_tiles(self) -> float:
+        """Where a loop ends inside a tile, the loader's one warp copies that tile by itself."""
+        rows = self.work.step(self.profile.grid_axes[0] or 1)
+        total = 0.0
+        for op in self.config.transfers.bulk:
+            axis = held(op.result).cols
+            if self.config.geometry.is_cut(op, COLUMN) and rows % self.work.step(axis):
+                total += (
+                    self.config.transfers.slot_bytes(self.config.transfers.copies[op]) * _CUT_COST
+                )
+        return total
 
     def _interruptions(self) -> float:
         """The cycles of a step in which the warps of a one-role kernel do other work."""
         if not self.is_interrupted:
             return 0
-        slowness = 1 + self.rates.short_rows * max(self.rates.cache_line / self.row_bytes - 1, 0)
-        copies = self.config.stage_bytes * slowness / self.rates.copy_issue
-        loads = (self._shared_bytes() - self.config.stage_bytes) / self.rates.load_issue
-        return (copies + loads) * self.sharing + self.rates.barrier
+        rates = self.rates
+        copies = sum(
+            each.lines
+            * each.line_bytes
+            * (1 + rates.short_rows * max(rates.cache_line / each.line_bytes - 1, 0))
+            for each in self.operands
+        )
+        loads = (self._shared_bytes() - self.stage_bytes) / rates.load_issue
+        return (copies / rates.copy_issue + loads) * self.sharing + rates.barrier
 
     def _edge_delay(self, step: float) -> float:
         """What tiles on an edge add to the slowest block, for each step.
 
         TMA fills a row outside the array several times more slowly than it loads one inside.
         """
-        if not self.config.is_specialised:
+        if not self.config.is_specialised or None in self.profile.grid_axes:
             return 0
-        rates, outside, on_edge = self.rates, 0, 0.0
-        for size, side, blocks in zip(
-            self.work[:2], self.plan.tile, self.plan.cluster, strict=False
+        rates = self.rates
+        outside = 0
+        on_edge = 0.0
+        for axis, side, blocks in zip(
+            self.main.axes[:2], self.tile, self.plan.cluster, strict=False
         ):
+            size = self.work.workload.extent(axis)
             outside += (rows := min(-size % (side * blocks), side))
             on_edge += bool(rows) / ceil(size / (side * blocks))
-        inside = self.plan.tile[0] + self.plan.tile[1] - outside
-        slow = (outside / rates.outside_load + inside / rates.inside_load) * self.row_bytes
-        delay = _soft_maximum((step, slow * bool(outside)), rates.step_sharpness) - step
+        inside = self.tile[0] + self.tile[1] - outside
+        line_bytes = self.tile[2] * self.main.atom.element_bits // 8
+        slow = (outside / rates.outside_load + inside / rates.inside_load) * line_bytes
+        delay = soft_maximum((step, slow * bool(outside)), rates.step_sharpness) - step
         return delay * max(self.waves * min(on_edge, 1), min(self.waves, 1))
 
     def _shared_bytes(self) -> float:
-        """Shared-memory traffic for one K step: one write, and a read by each warp or warpgroup."""
-        plan, mma_atom = self.plan, self.config.mma_atom
-        warps_m, warps_n = plan.warps
-        if mma_atom.reads_shared:
-            warps_m = plan.tile[0] // (mma_atom.warps * mma_atom.shape[0])
-        read = (plan.tile[0] * warps_n + plan.tile[1] * warps_m) * self.row_bytes
-        return read + self.config.stage_bytes
+        """Shared-memory traffic for one step: one write, and a read by each warp or warpgroup."""
+        in_step = (each for each in self.profile.products if each.op.parent is self.main.op.parent)
+        return sum(map(self._operand_reads, in_step)) + self.stage_bytes
+
+    def _operand_reads(self, product: Product) -> float:
+        atom = product.atom
+        rows, cols, tile_k = map(self.config.geometry.padded, product.axes)
+        warps_m, warps_n = self.plan.warps
+        if atom.reads_shared:
+            warps_m = rows // (atom.warps * atom.shape[0])
+        rows *= family_of(product.operands[0]) == "shared"
+        return (rows * warps_n + cols * warps_m) * tile_k * atom.element_bits // 8
 
     def _cache_bytes(self) -> float:
-        """L2 traffic for one K step of one block. A cluster fetches what it shares only once."""
-        (lhs, rhs), (cm, cn, _) = self.config.problem.operands, self.plan.cluster
-        lines = self.rows / cn * self._waste(lhs) + self.cols / cm * self._waste(rhs)
-        return lines * self.row_bytes
+        """L2 traffic for one step of one block. A cluster fetches what it shares only once."""
+        return sum(each.real_lines / each.sharers * self._line_cost(each) for each in self.operands)
 
-    def _waste(self, operand: ArrayFacts) -> float:
-        """Each row that is asked for straddles one more line, so short rows waste the most."""
-        shortness = (
-            max(self.rates.cache_line / self.row_bytes, 1) if operand.inner_letter == "k" else 1
+    def _line_cost(self, operand: _Operand) -> float:
+        """In bytes. Each row straddles one more cache line, so short rows waste the most."""
+        rates = self.rates
+        shortness = max(rates.cache_line / operand.line_bytes, 1) if operand.is_k_major else 1
+        return operand.line_bytes * (
+            1 + rates.odd_rows * shortness * _straddles(operand.facts, rates)
         )
-        return 1 + self.rates.odd_rows * shortness * _straddles(operand, self.rates)
+
+    def _real_elements(self, op: TileLoadOp | WritingOp) -> float:
+        tile = held(op.value if isinstance(op, WritingOp) else op.result)
+        return prod(map(self.work.real, tile.shape)) * self.work.trips(op)
 
     def _epilogue(self) -> float:
-        problem, results = self.config.problem, self.rows * self.cols
-        moved = (
-            sum(a.element_bytes for a in problem.arrays[2:] if {"m", "n"} <= set(a.axes)) * results
-        )
-        rate = self.rates.store
-        if self.config.staging is None and problem.out.inner_letter != "n":
+        return sum(map(self._store, self.profile.writes)) + self.rates.tile
+
+    def _store(self, op: WritingOp) -> float:
+        rates = self.rates
+        transfers = self.config.transfers
+        out = transfers.arrays[op.array]
+        inputs = [each for each in self.profile.lazy_loads(op.value) if 1 not in each.tile.shape]
+        results = self._real_elements(op)
+        moved = sum(transfers.arrays[each.array].element_bytes for each in (op, *inputs)) * results
+        is_staged = transfers.stores[op].tile is not None
+        pieces = transfers.pieces(op) if is_staged else 1
+        rate = rates.store
+        if not is_staged and held_axes(op)[COLUMN] != out.inner:
             rate /= 4
         elif self.is_interrupted:
-            rate /= max(self.rates.narrow_store / problem.out.vector, 1)
-        if self.config.staging is not None:
-            rate *= 1 + self.rates.staged * self.config.staging_slots / self.config.pieces
-        arithmetic = problem.epilogue_ops * results / 128
-        return (
-            (
-                moved / rate * (1 + self.rates.odd_results * _straddles(problem.out, self.rates))
-                + arithmetic
-            )
-            / self.plan.split_k
-            + self.rates.tile
-            + self.rates.piece * self.config.pieces
-        )
+            rate /= max(rates.narrow_store / out.vector, 1)
+        if is_staged:
+            rate *= 1 + rates.staged * self.config.memory.slots[op] / pieces
+        arithmetic = sum(map(instructions, self.profile.lazy_ops(op.value))) * results / LANES
+        storing = moved / rate * (1 + rates.odd_results * _straddles(out, rates))
+        return (storing + arithmetic) / self.plan.split_k + rates.piece * pieces
 
     def _memory_bytes(self) -> float:
         """A wave reads a band of the lhs and a strip of the rhs; the cache may keep either."""
-        (m, n, k, batches, _), problem = self.work, self.config.problem
-        row, once = (
-            k * problem.arrays[0].element_bytes,
-            m * n * problem.out.element_bytes * batches / 2,
+        workload = self.work.workload
+        rates = self.rates
+        arrays = self.config.transfers.arrays
+        m, n, k = map(workload.extent, self.main.axes)
+        row = k * self.main.atom.element_bits // 8
+        batches = workload.batches
+        once: float = sum(
+            prod(map(workload.extent, held(op.value).shape)) * arrays[op.array].element_bytes
+            for op in self.profile.writes
         )
-        if (m + n) * row <= self.rates.cache_bytes or self.waves <= 1:
+        once *= batches / 2
+        if None in self.profile.grid_axes:
+            return (m + n) * row * batches + once
+        if (m + n) * row <= rates.cache_bytes or self.waves <= 1:
             return (m * self._crossings(1) + n * self._crossings(0)) * row * batches + once
-        band = min(max(self.plan.swizzle, 1) * self.plan.cluster[0] * self.plan.tile[0], m)
-        strip = min(self.busy * prod(self.plan.tile[:2]) / band, n)
-        lhs = m if (band + strip) * row <= self.rates.cache_bytes else m * n / strip
+        band = min(max(self.plan.swizzle, 1) * self.plan.cluster[0] * self.tile[0], m)
+        strip = min(self.busy * prod(self.tile[:2]) / band, n)
+        lhs = m if (band + strip) * row <= rates.cache_bytes else m * n / strip
         streamed = self.busy * (1 + self.waves % 1) * (self.plan.schedule == "stream_k")
-        missed = streamed * self._cache_bytes() * self.steps * self.rates.unshared
+        missed = streamed * self._cache_bytes() * self.steps * rates.unshared
         return (lhs + n * m / band) * row * batches + once + missed
 
     def _apart(self) -> float:
         """The share of the operands that each block of a cluster fetches for itself."""
-        (m, n), (cm, cn, _) = self.work[:2], self.plan.cluster
+        m, n = map(self.work.workload.extent, self.main.axes[:2])
+        cm, cn, _ = self.plan.cluster
         return (m * (cn == 1) + n * (cm == 1)) / (m + n) if cm * cn > 1 else 0
 
-    def _crossings(self, axis: int) -> float:
+    def _crossings(self, side: int) -> float:
         """Fresh data that several clusters ask for must reach both halves of the cache."""
-        askers = ceil(self.work[axis] / (self.plan.tile[axis] * self.plan.cluster[axis]))
+        blocks = self.plan.cluster[side]
+        askers = self.work.tiles(self.main.axes[side], blocks) // blocks
         return 1 + self.rates.crossing * (1 - 1 / askers)
 
     def _energy(self, traffic: float) -> float:
         rates = self.rates
-        padded = self.items // self.plan.split_k * prod(self.plan.tile[:2])
-        real = self.work.m * self.work.n * self.work.batches / padded
+        work = self.work
+        sides = zip(self.main.axes[:2], self.plan.cluster, strict=False)
+        real = prod(
+            work.workload.extent(axis) / (work.tiles(axis, n) * work.step(axis))
+            for axis, n in sides
+        )
         step = real * (
             self.multiplies * rates.multiply_energy + self._shared_bytes() * rates.shared_energy
         )
         step += self._cache_bytes() * rates.cache_energy
-        moved = traffic * rates.memory_energy + self._straddling_results() * rates.cache_energy
-        return (step * self.steps * self.items + moved) / self.work.num_sms
+        straddling = sum(map(self._straddling_results, self.profile.writes))
+        moved = traffic * rates.memory_energy + straddling * rates.cache_energy
+        return (step * self.steps * self.items + moved) / self.num_sms
 
-    def _straddling_results(self) -> float:
+    def _straddling_results(self, op: WritingOp) -> float:
         """The extra bytes of cache traffic. As with loads, narrow pieces waste the most."""
-        out, staging = self.config.problem.out, self.config.staging
-        if staging is None or not _straddles(out, self.rates):
+        transfers = self.config.transfers
+        workload = self.work.workload
+        out = transfers.arrays[op.array]
+        if transfers.stores[op].tile is None or not _straddles(out, self.rates):
             return 0
-        rows = (
-            self.work.m
-            * self.work.n
-            * self.work.batches
-            / self.config.piece[out.inner_letter == "n"]
-        )
+        results = prod(map(workload.extent, held(op.value).shape)) * workload.batches
+        rows = results / transfers.piece(op)[held_axes(op)[COLUMN] == out.inner]
         return rows * self.rates.cache_line * self.rates.odd_rows
 
     def _reduction(self) -> float:
-        plan, rates = self.plan, self.rates
-        shared = (
-            prod(plan.tile[:2]) * self.config.mma_atom.accumulator_bits // 8 / rates.split_store
-        )
+        plan = self.plan
+        rates = self.rates
+        shared = prod(self.tile[:2]) * self.main.atom.accumulator_bits // 8 / rates.split_store
         if plan.schedule == "stream_k":
             return rates.stream + shared * (1 + ceil(1 / self.waves))
         if plan.split_k == 1:

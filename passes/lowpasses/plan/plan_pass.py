@@ -1,12 +1,14 @@
-"""`tile-plan`: from `linalg` to a `tile.matmul` with its whole plan."""
+"""`tile-plan`: puts a copy with its whole plan beside each source function."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from math import gcd
 
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
+from xdsl.dialects.builtin import MemRefType, ModuleOp, StringAttr, UnitAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -16,25 +18,25 @@ from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.records import attributes_of
 from lowdialect.targets.chips import all_targets, target_named
-from lowdialect.tile import AttentionOp, MatmulOp
-from lowpasses.arrays import WIDEST_ACCESS
+from lowdialect.targets.target import Target
+from lowdialect.tile import AttentionOp, GridOp, MatmulOp
+from lowdialect.tile.control import grid_of
+from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
 from lowpasses.frontend.buffers import SourceBuffer
 from lowpasses.frontend.contraction import Layer, find_layer
-from lowpasses.plan.planner import Options, rank_plans
-from lowpasses.plan.problem import Problem
-from lowpasses.plan.why import WHY, why_note
-from lowpasses.tile.attention import attention_in, planned_copy
+from lowpasses.plan.attention import plan_attention
+from lowpasses.plan.options import Options
+from lowpasses.plan.planner import Candidate, Subject, rank_plans
+from lowpasses.plan.trial import from_first_that_compiles
+from lowpasses.plan.why import REFERENCE, SOURCE, WHY, why_note
+from lowpasses.tile.expand import function_of
+from lowpasses.tile.library import SWAP_M_AND_N, by_argument, matmul_function
 from lowpasses.tile.q_buffer import plan_q_buffer, uses_q_buffer
-
-REFERENCE = "tile.reference"
-"""On a source function that has its kernel. It stays to say what that kernel computes."""
-SOURCE = "tile.source"
-"""On a planned function: the name of its reference."""
 
 
 @dataclass(frozen=True)
 class PlanPass(Options, ModulePass):
-    """Plan each matmul with its epilogue: tile, warps, stages, grid, cluster and order.
+    """Plan each kernel or matmul: its tile, warps, stages, grid, cluster and order.
 
     What the options leave out is chosen to fit what they give.
     """
@@ -63,13 +65,40 @@ class PlanPass(Options, ModulePass):
         stem = f"{source.sym_name.data}_kernel"
         if uses_q_buffer(source):
             plan_q_buffer(source, self.target)
-        elif attention := attention_in(source, planned=False):
-            return [planned_copy(attention, _fresh(stem, taken), self)]
+        elif (grid := grid_of(source)) is not None:
+            return [] if grid.plan else [self._planned_grid(grid, _fresh(stem, taken))]
+        for op in source.walk():
+            if isinstance(op, AttentionOp) and op.plan is None:
+                return [self._planned_attention(op, _fresh(stem, taken))]
         if (layer := find_layer(source)) is None:
             return []
         steps = len(layer.contractions)
         names = [_fresh(stem + str(step) * (steps > 1), taken) for step in range(steps)]
         return [self._function(layer, step, name) for step, name in enumerate(names)]
+
+    def _planned_grid(self, source: GridOp, name: str) -> func.FuncOp:
+        function = _renamed(source.function, name)
+        with _located(source):
+            align = _alignments(function.args, self.align)
+            ranking, why = self._rank(Subject(function, align), "this kernel")
+        grid = grid_of(function)
+        assert grid is not None
+        grid.attributes |= attributes_of(ranking[0].plan)
+        function.attributes[WHY] = why
+        return function
+
+    def _planned_attention(self, source: AttentionOp, name: str) -> func.FuncOp:
+        function = _renamed(function_of(source), name)
+        with _located(source):
+            plan = plan_attention(source, self._target("attention"), self)
+        assert function.body.block.first_op is not None
+        function.body.block.first_op.attributes |= attributes_of(plan)
+        return function
+
+    def _rank(self, subject: Subject, what: str) -> tuple[list[Candidate], Attribute]:
+        target = self._target(what)
+        ranking = from_first_that_compiles(subject, rank_plans(subject, target, self))
+        return ranking, why_note(ranking, self.compute_units or target.num_sms)
 
     def _function(self, layer: Layer, step: int, name: str) -> func.FuncOp:
         """Each of a layer's functions takes all its buffers, so that one list serves them all."""
@@ -98,23 +127,24 @@ class PlanPass(Options, ModulePass):
         epilogue: Region,
     ) -> tuple[MatmulOp, Attribute]:
         """The planned op, and the note on why its plan won. Errors point at `at`."""
-        try:
-            problem = Problem.of(arrays, axes, align, epilogue)
-            target = target_named(self._target_name())
-            ranking = rank_plans(problem, target, self)
-        except Error as error:
-            raise OpError(at, error.message) from None
-        if ranking[0].swapped:
-            problem, arrays = problem.swapped(), [arrays[1], arrays[0], *arrays[2:]]
-        axes = [array.axes for array in problem.arrays]
-        why = why_note(ranking, problem, target, self)
-        return MatmulOp(arrays, axes, ranking[0].plan, epilogue), why
+        with _located(at):
+            subject = matmul_subject(at, arrays, axes, align, epilogue)
+            (best, *_), why = self._rank(subject, "this matmul")
+        promised = dict(zip(arrays, align, strict=True))
+        if best.swapped:
+            arrays, axes = _exchanged(arrays, axes)
+        facts = (
+            ArrayFacts.of(array, each, promised[array])
+            for array, each in zip(arrays, axes, strict=True)
+        )
+        plan = replace(best.plan, align=tuple(each.align for each in facts))
+        return MatmulOp(arrays, axes, plan, epilogue), why
 
-    def _target_name(self) -> str:
+    def _target(self, what: str) -> Target:
         if self.target is None:
             names = ", ".join(target.name for target in all_targets())
-            raise Error(f"planning this matmul needs a target; add target= with one of {names}")
-        return self.target
+            raise Error(f"planning {what} needs a target; add target= with one of {names}")
+        return target_named(self.target)
 
     def _promised_alignment(self, at: Operation, layer: Layer, buffer: SourceBuffer) -> int:
         """`align` has one number for all arguments, or one for each."""
@@ -131,6 +161,57 @@ class PlanPass(Options, ModulePass):
         )
 
 
+def matmul_subject(
+    at: Operation,
+    arrays: Sequence[SSAValue],
+    axes: Sequence[str],
+    align: Sequence[int],
+    epilogue: Region,
+) -> Subject:
+    exchanged = partial(matmul_function, at, *_exchanged(arrays, axes), epilogue)
+    return Subject(
+        matmul_function(at, arrays, axes, epilogue), by_argument(arrays, align), exchanged
+    )
+
+
+def _exchanged(arrays: Sequence[SSAValue], axes: Sequence[str]) -> tuple[list[SSAValue], list[str]]:
+    """The same product, seen as out transposed = rhs transposed x lhs transposed."""
+    turned = [each.translate(SWAP_M_AND_N) for each in (axes[1], axes[0], *axes[2:])]
+    return [arrays[1], arrays[0], *arrays[2:]], turned
+
+
+@contextmanager
+def _located(op: Operation) -> Iterator[None]:
+    """An error that points at nothing is about `op`."""
+    try:
+        yield
+    except OpError:
+        raise
+    except Error as error:
+        raise OpError(op, error.message) from None
+
+
+def _renamed(function: func.FuncOp, name: str) -> func.FuncOp:
+    copy = function.clone()
+    copy.sym_name = StringAttr(name)
+    return copy
+
+
+def _alignments(arguments: Sequence[SSAValue], align: tuple[int, ...] | None) -> tuple[int, ...]:
+    """For each argument, from one number for all, or one for each array or argument."""
+    arrays = [each for each in arguments if isinstance(each.type, MemRefType)]
+    align = align or (WIDEST_ACCESS,)
+    if len(align) == len(arguments):
+        return align
+    if len(align) not in (1, len(arrays)):
+        raise Error("align takes one number, or one for each array of the function")
+    return (
+        by_argument(arrays, align * (len(arrays) // len(align)))
+        if arrays
+        else (1,) * len(arguments)
+    )
+
+
 def _check_earlier_plans(module: ModuleOp, wanted: str) -> None:
     """With nothing left to plan, a target that no plan has would be ignored in silence."""
     found = {op: name for op in module.walk() if (name := _planned_target(op))}
@@ -141,7 +222,7 @@ def _check_earlier_plans(module: ModuleOp, wanted: str) -> None:
 
 
 def _planned_target(op: Operation) -> str | None:
-    if isinstance(op, MatmulOp | AttentionOp):
+    if isinstance(op, MatmulOp | AttentionOp | GridOp):
         return op.plan.target if op.plan else None
     if isinstance(op, sched.KernelOp):
         return op.launch.target

@@ -8,12 +8,17 @@ from xdsl.ir import Attribute
 
 from lowdialect.records import to_attribute
 from lowdialect.sched.summary import Rival, Why, to_plain
-from lowdialect.targets.target import Target
+from lowdialect.tile.attention import AttentionPlan
+from lowdialect.tile.base import ValueOp
 from lowdialect.tile.decisions import Plan
-from lowpasses.plan.matmul_config import MatmulConfig
-from lowpasses.plan.planner import Candidate, Options
-from lowpasses.plan.problem import Problem
+from lowdialect.tile.memory import AccessOp
+from lowpasses.plan.planner import Candidate
+from lowpasses.tile.program import TileProgram, hint_of
 
+REFERENCE = "tile.reference"
+"""On a source function that has its kernel. It stays to say what that kernel computes."""
+SOURCE = "tile.source"
+"""On a planned function: the name of its reference."""
 PLAN = "tile.plan"
 """On a kernel: the plan that it was built from."""
 WHY = "tile.why"
@@ -24,12 +29,9 @@ _NOT_CHOSEN = ("target", "structure", "strategy", "align", "grid")
 """These are the same for all candidates, or follow from the rest."""
 
 
-def why_note(
-    ranking: Sequence[Candidate], problem: Problem, target: Target, options: Options
-) -> Attribute:
+def why_note(ranking: Sequence[Candidate], num_sms: int) -> Attribute:
     """The `tile.why` attribute: the best few of `ranking`, which has the winner first."""
-    num_sms = options.compute_units or target.num_sms
-    resident = num_sms * MatmulConfig(problem, ranking[0].plan, target).blocks_per_sm
+    resident = num_sms * ranking[0].blocks_per_sm
     rivals = (
         Rival(options_of(vars(each.plan), each.swapped), each.estimate.cycles, each.estimate.bound)
         for each in ranking[:_RIVALS_KEPT]
@@ -45,3 +47,24 @@ def options_of(plan: Mapping[str, Any], swapped: bool) -> str:
         for key, value in {**plan, "swap": swapped}.items()
         if key not in _NOT_CHOSEN and value != defaults.get(key, MISSING)
     )
+
+
+def plan_note(plan: Plan | AttentionPlan) -> dict[str, Any]:
+    """The `tile.plan` attribute."""
+    stated = {key: value for key, value in vars(plan).items() if value is not None}
+    return {key: value for key, value in stated.items() if value or key not in ("swap", "strip")}
+
+
+def reasons_in(program: TileProgram) -> list[str]:
+    """The `tile.reasons` attribute."""
+    found = []
+    for op in program.all_of(ValueOp):
+        if reason := op.placement.reason:
+            name = (
+                program.arrays[op.array].name
+                if isinstance(op, AccessOp)
+                else hint_of(op.results[0])
+            )
+            way = f"by {op.placement.atom}" if op.placement.atom else "through shared memory"
+            found.append(f"{op.name}{f' of %{name}' * bool(name)} goes {way}: {reason}")
+    return list(dict.fromkeys(found))

@@ -41,7 +41,20 @@ class OrderPass(ModulePass):
                     write_edges(loop)
                 own = note(loop.op, marks.STRATEGY, str)
                 strategy = self.strategy or own or "modulo"
-                _record(loop, strategy, self._schedule(loop, strategy))
+                self._order(loop, strategy)
+
+    def _order(self, loop: Loop, strategy: str) -> None:
+        fallback = note(loop.op, marks.FALLBACK, str)
+        try:
+            _record(loop, strategy, self._schedule(loop, strategy))
+        except OpError as error:
+            if fallback is None:
+                raise
+            _record(loop, fallback, self._schedule(loop, fallback))
+            reasons = note(loop.program.op, marks.REASONS, tuple) or ()
+            reason = f"a loop steps down from {strategy} to {fallback}: {error.message}"
+            set_note(loop.program.op, marks.REASONS, (*reasons, reason))
+        loop.op.attributes.pop(marks.FALLBACK, None)
 
     def _schedule(self, loop: Loop, strategy: str) -> Schedule:
         program = loop.program

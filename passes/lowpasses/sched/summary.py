@@ -72,6 +72,7 @@ class _Summariser:
             ),
             roles=tuple(map(self._role, program.roles)),
             partly_checked=marks.PARTLY_CHECKED in program.op.attributes,
+            reasons=marks.note(program.op, marks.REASONS, tuple) or (),
         )
 
     def _sizes(self) -> dict[str, int]:

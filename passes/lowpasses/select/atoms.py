@@ -36,6 +36,7 @@ _COMMON: Lowerings = {
     sched.MmaOp: {FMA.name: Lowering.of_mma(FMA, emit_fma)},
     sched.ZeroOp: _free(compute.zero),
     sched.SliceFragmentOp: _free(compute.slice_),
+    fragment_steps.TransposeFragmentOp: _free(compute.transpose),
     fragment_steps.BroadcastOp: _free(compute.broadcast),
     sched.MapOp: _arithmetic(compute.map_),
     sched.MapIfOp: _arithmetic(compute.map_if),

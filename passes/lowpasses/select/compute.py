@@ -189,6 +189,15 @@ def broadcast(m: Machine, step: Step) -> list[Value]:
     return [step.result([units[source_of(offset)] for offset in offsets(step.layout)])]
 
 
+def transpose(m: Machine, step: Step) -> list[Value]:
+    (tile,) = step.all_of(RegisterTile)
+    _check_words(step, tile.fragment, step.op.fragment)
+    if not same_threads(turned := fragments.transposed(tile.layout), step.layout):
+        raise step.refuse(f"moves nothing, so its result needs the layout<{turned}>")
+    units = dict(zip(offsets(turned), registers_of(m, tile), strict=True))
+    return [step.result([units[offset] for offset in offsets(step.layout)])]
+
+
 def mask(m: Machine, step: Step) -> list[Value]:
     assert isinstance(step.op, MaskOp)
     (tile,) = step.all_of(RegisterTile)

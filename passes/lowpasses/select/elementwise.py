@@ -52,7 +52,7 @@ _INTEGERS = ("i32", "i16", "i8", "i1")
 _ANY = (*_FLOATS, *fp8.FORMATS, *_INTEGERS)
 _TYPES: dict[str, tuple[Sequence[str], Sequence[str]]] = {
     **dict.fromkeys(_FLOAT_OPS, (_FLOATS, _FLOATS)),
-    **dict.fromkeys((*_INTEGER_OPS, "arith.floordivsi"), (["i32"], ["i32"])),
+    **dict.fromkeys((*_INTEGER_OPS, "arith.floordivsi", "arith.remsi"), (["i32"], ["i32"])),
     **dict.fromkeys(_LOGIC, (["i32", "i1"], ["i32", "i1"])),
     **dict.fromkeys(("arith.extsi", "arith.extui", "arith.trunci"), (_INTEGERS, _INTEGERS)),
     "arith.constant": ((), (*_FLOATS, *_INTEGERS)),
@@ -186,6 +186,8 @@ class RegionSelector:
                 return int_ops.sign_extended(m, a, _bits(op.result))
             case arith.FloorDivSIOp():
                 return int_ops.floor_quotient(m, a, b)
+            case arith.RemSIOp():
+                return int_ops.remainder(m, a, b)
             case arith.CmpiOp():
                 relation = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data].lstrip("s")
                 if op.result in self._sums and not relation.startswith("u"):

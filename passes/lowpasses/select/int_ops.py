@@ -71,6 +71,14 @@ def floor_quotient(m: Machine, a: Index, b: Index) -> Index:
     return binary(m, "xor", Int(m, m.compute("div", m.ssa(dividend), m.ssa(divisor))), sign)
 
 
+def remainder(m: Machine, a: Index, b: Index) -> Index:
+    """C's `%`, which has the sign of `a`."""
+    floored = binary(m, "sub", a, binary(m, "mul", floor_quotient(m, a, b), b))
+    signs_differ = compare_exactly(m, "lt", binary(m, "xor", a, b), 0)
+    is_inexact = compare_exactly(m, "ne", floored, 0)
+    return select(signs_differ & is_inexact, binary(m, "sub", floored, b), floored)
+
+
 def compare_exactly(m: Machine, relation: str, a: Index, b: Index) -> Index:
     """`relation` is `lt` and the like, with a `u` in front if it is unsigned."""
     test = relation[-2:]

@@ -9,9 +9,9 @@ from xdsl.context import Context
 import lowtools
 from lowdialect.targets.chips import target_named
 from lowdialect.tile import MatmulOp
-from lowpasses.plan.plan_pass import PlanPass
-from lowpasses.plan.planner import Options, rank_plans
-from lowpasses.plan.problem import Problem
+from lowpasses.plan.options import Options
+from lowpasses.plan.plan_pass import PlanPass, matmul_subject
+from lowpasses.plan.planner import rank_plans
 from lowtools import text
 from products import compile_and_check, source
 
@@ -27,8 +27,8 @@ def planned(shape, **options):
 
 def ranking(shape, target="sm_90a", keep=1, **options):
     op = planned(shape, **PINNED)
-    problem = Problem.of(op.arrays, op.axes, op.plan.align, op.epilogue)
-    return rank_plans(problem, target_named(target), Options(**options))[:keep]
+    subject = matmul_subject(op, op.arrays, op.axes, op.plan.align, op.epilogue)
+    return rank_plans(subject, target_named(target), Options(**options))[:keep]
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,7 @@ sched.kernel @"my kernel.v2"(%x: memref<?x64xf16>, %y: memref<2x64x64xf32>, %z: 
     %number = sched.extract(%single) : index
     %top = sched.reduce(%sum) {kind = "max"} : !sched.fragment<64x1xf32, row>
     %wide = sched.broadcast(%top) : !sched.fragment<64x64xf32, acc>
+    %turned = sched.transpose(%wide) : !sched.fragment<64x64xf32, coalesced>
     %seen = sched.mask(%wide, %m) {causal = true} : !sched.fragment<64x64xf32, acc>
     %narrow = sched.convert(%seen) : !sched.fragment<64x64xf16, lhs>
     %direct = sched.read_operand(%m, %x[%i, %i]) : !sched.fragment<64x64xf16, lhs>

@@ -11,8 +11,8 @@ from lowdialect.errors import Error
 from lowdialect.sched.program import programs
 from lowdialect.sched.summary import Summary
 from lowdialect.tile.control import grid_of
-from lowpasses.plan.problem import SWAP_M_AND_N
 from lowpasses.sched.summary import summarise
+from lowpasses.tile.library import SWAP_M_AND_N
 
 
 class Subject(NamedTuple):
@@ -30,7 +30,7 @@ class Subject(NamedTuple):
     @property
     def notes(self) -> tuple[str, ...]:
         partly = "the checker stopped at its limit, so races and deadlocks are not ruled out"
-        return self.problems + (partly,) * self.summary.partly_checked
+        return self.problems + (partly,) * self.summary.partly_checked + self.summary.reasons
 
     @property
     def target(self) -> str:

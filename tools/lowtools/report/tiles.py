@@ -12,7 +12,7 @@ from lowdialect.algorithms.tiles.dynamic import RasterOrder, claimed_tile, ticke
 from lowdialect.algorithms.tiles.orders import MatmulSchedule, TileWalk, check_plan
 from lowdialect.errors import Error
 from lowdialect.sched.summary import Summary, from_plain
-from lowpasses.plan.planner import ASSUMED_SIZE
+from lowpasses.plan.work import ASSUMED_SIZE
 
 _MOST_ITEMS = 1 << 17
 

@@ -255,12 +255,12 @@ def _are_equal(left: Any, right: Any) -> bool:
 
 
 def _counter_names(target: ast.expr) -> Sequence[str] | str:
-    """A name, or one for each part of the target. There are none if their number is open."""
+    """A name, or one for each part of the target. That of a starred part keeps its star."""
+    if isinstance(target, ast.Starred):
+        return f"*{_counter_names(target.value)}"
     if not isinstance(target, ast.Tuple | ast.List):
         return target.id if isinstance(target, ast.Name) else "i"
-    if any(isinstance(part, ast.Starred) for part in target.elts):
-        return []
-    return [part.id if isinstance(part, ast.Name) else "i" for part in target.elts]
+    return [name if isinstance(name := _counter_names(part), str) else "i" for part in target.elts]
 
 
 def _locate(error: Error, traceback: TracebackType | None, statement: Position) -> None:

@@ -147,13 +147,14 @@ class Grid(Loop):
         if isinstance(names, str):
             each = [names] if count == 1 else [f"{names}{axis}" for axis in range(count)]
         else:
-            each = [*names, *["i"] * count]
+            spare = count - len(names) + 1
+            each = [x for name in names for x in ([name[1:]] * spare if name[0] == "*" else [name])]
+        if len(each) != count:
+            raise Error(f"this grid has {count} extents, but the loop names {len(each)}")
         values = tuple(
             Value(_argument(body, INDEX, name)) if size == 1 else _span(body, name, size)
             for name, size in zip(each, self._sizes, strict=False)
         )
-        if not isinstance(names, str) and len(names) not in (0, count):
-            raise Error(f"this grid has {count} extents, but the loop names {len(names)}")
         return values[0] if isinstance(names, str) and count == 1 else values
 
     def op(self, body: Block, firsts: Sequence[SSAValue], lasts: Sequence[SSAValue]) -> Operation:

@@ -24,16 +24,16 @@ from lowpasses.builder.kernel import KernelBuilder, Variable
 
 
 class Piece(NamedTuple):
-    """An accumulator, and where it lies in the block's tile."""
+    """An accumulator, and where it lies in the warpgroup's share of the tile."""
 
-    accumulators: SSAValue
+    acc: SSAValue
     row: Index
     col: Index
 
     @property
     def shape(self) -> Fragment:
-        assert isinstance(self.accumulators.type, sched.FragmentType)
-        return self.accumulators.type.data
+        assert isinstance(self.acc.type, sched.FragmentType)
+        return self.acc.type.data
 
 
 class Strips(NamedTuple):
@@ -47,13 +47,25 @@ class Strips(NamedTuple):
 Finish = Callable[[Sequence[Piece]], None]
 
 
-def add(a: SSAValue, b: SSAValue) -> Sequence[Operation]:
+def _add(a: SSAValue, b: SSAValue) -> Sequence[Operation]:
     return [arith.AddfOp(a, b)]
 
 
 class SplitKReduction:
-    def __init__(self, b: KernelBuilder, walk: TileWalk, item: WorkItem, finish: Finish) -> None:
-        self.b, self.walk, self.item, self.finish = b, walk, item, finish
+    def __init__(
+        self,
+        b: KernelBuilder,
+        walk: TileWalk,
+        item: WorkItem,
+        origin: tuple[Index, Index],
+        finish: Finish,
+    ) -> None:
+        """The warpgroup's share starts at `origin` in the block's tile."""
+        self.b = b
+        self.walk = walk
+        self.item = item
+        self.top, self.left = origin
+        self.finish = finish
 
     def into_last_piece(
         self, whole: Sequence[Piece], pieces: Sequence[Piece], strips: Strips, late: Finish
@@ -63,7 +75,8 @@ class SplitKReduction:
         `pieces` are `whole`, cut for the epilogue. If the wait times out, single warps call `late`,
         which therefore can have no barrier.
         """
-        b, item = self.b, self.item
+        b = self.b
+        item = self.item
         ends_tile = item.split + 1 >= item.splits
         finishes = b.variable(select(ends_tile, 1, 0), "finishes")
 
@@ -73,18 +86,16 @@ class SplitKReduction:
             )
 
         def end_tile() -> None:
-            totals = [b.variable(piece.accumulators, "total") for piece in pieces]
+            totals = [b.variable(piece.acc, "total") for piece in pieces]
             self._add_earlier_pieces(totals, pieces)
-            self.finish(
-                [p._replace(accumulators=t.value) for t, p in zip(totals, pieces, strict=True)]
-            )
+            self.finish([p._replace(acc=t.value) for t, p in zip(totals, pieces, strict=True)])
 
         def reduce_late() -> None:
             for shape, row, col in self._strips(whole, strips.width, 0, 1):
                 last = Piece(self._gather(item.splits - 1, shape, row, col), row, col)
-                total = b.variable(last.accumulators, "total")
+                total = b.variable(last.acc, "total")
                 self._add_earlier_pieces([total], [last])
-                late([last._replace(accumulators=total.value)])
+                late([last._replace(acc=total.value)])
 
         def hand_on() -> None:
             b.branch(equal(self._arrive(whole) % TIMED_OUT, item.splits), reduce_late)
@@ -94,7 +105,8 @@ class SplitKReduction:
 
     def in_shares(self, pieces: Sequence[Piece], strips: Strips) -> None:
         """For splits that should run together: each reduces some strips, if all arrive in time."""
-        b, item = self.b, self.item
+        b = self.b
+        item = self.item
         arrived = self._arrive(pieces)
         # The last to arrive has the answer already, which saves the slowest block a round trip.
         in_time = b.variable(select(equal(arrived, item.splits), 1, 0), "in_time")
@@ -126,16 +138,20 @@ class SplitKReduction:
         with self.b.loop("rank", 0, self.item.splits - 1) as rank:
             for total, piece in zip(totals, pieces, strict=True):
                 other = self._gather(rank, piece.shape, piece.row, piece.col)
-                total.value = self.b.map("add", add, total.value, other)
+                total.value = self.b.map("add", _add, total.value, other)
 
     def _share(self, pieces: Sequence[Piece]) -> None:
         slot = self.walk.partial_slot(self.item, self.item.split)
         for piece in pieces:
-            self.b.step(sched.ShareOp, "share", piece.accumulators, slot, piece.row, piece.col)
+            self.b.step(
+                sched.ShareOp, "share", piece.acc, slot, self.top + piece.row, self.left + piece.col
+            )
 
     def _gather(self, rank: Index, shape: Fragment, row: Index, col: Index) -> SSAValue:
         slot = self.walk.partial_slot(self.item, rank)
-        return self.b.step(sched.GatherOp, "gather", slot, row, col, gives=[shape])[0]
+        return self.b.step(
+            sched.GatherOp, "gather", slot, self.top + row, self.left + col, gives=[shape]
+        )[0]
 
     def _strips(
         self, pieces: Sequence[Piece], width: int, first: Index, stride: Index
@@ -155,10 +171,11 @@ class SplitKReduction:
 
     def _sum(self, strip: Fragment, row: Index, col: Index, at_once: int) -> SSAValue:
         """Several loads are in flight at once, since each takes a round trip to the cache."""
-        b, splits = self.b, self.walk.splits
+        b = self.b
+        splits = self.walk.splits
         batch = max(size for size in range(1, min(at_once, 8) + 1) if splits % size == 0)
         total = b.variable(b.zero(strip.rows, strip.cols), "total")
         with b.loop("rank", 0, splits, batch) as rank:
             for part in [self._gather(rank + each, strip, row, col) for each in range(batch)]:
-                total.value = b.map("add", add, total.value, part)
+                total.value = b.map("add", _add, total.value, part)
         return total.value

@@ -1,0 +1,342 @@
+"""Whether a plan fits its kernel and target. Each error has the numbers and a hint."""
+
+from collections.abc import Callable
+from math import gcd, prod
+
+from xdsl.ir import SSAValue
+
+from lowdialect.algorithms.integers import round_up
+from lowdialect.algorithms.tiles.dynamic import check_swizzle
+from lowdialect.algorithms.tiles.orders import check_plan
+from lowdialect.diagnostics import OpError
+from lowdialect.errors import Error
+from lowdialect.layout.linear import COLUMN
+from lowdialect.layout.shared import SharedTile
+from lowdialect.targets.atoms import Issuer, MemorySpace
+from lowdialect.targets.target import Target
+from lowdialect.tile.decisions import Plan
+from lowdialect.tile.types import Axis
+from lowpasses.plan import legality
+from lowpasses.plan.config import KernelConfig, static_tiles, tile_order
+from lowpasses.plan.geometry import QUADRANT_WARPS
+from lowpasses.plan.profile import Profile, held
+from lowpasses.plan.registers import ADDRESS_REGISTERS
+from lowpasses.tile.bulk import unfit_operands
+from lowpasses.tile.program import TileProgram
+
+_WIDEST_SWIZZLE = 1 << 16
+_LARGEST_BLOCK = 1024
+_SWIZZLED_ELEMENTS = 64
+
+
+class InvalidConfig(Error):
+    """A plan that does not fit its kernel or target, and how far it got through the checks."""
+
+    passed: int = 0
+    """The checks that it passed first."""
+    lacks_only_memory: bool = False
+
+
+def checked_config(profile: Profile, plan: Plan, target: Target) -> KernelConfig:
+    config = KernelConfig(profile, plan, target)
+    for passed, check in enumerate(_CHECKS):
+        try:
+            check(config)
+        except Error as error:
+            invalid = InvalidConfig(error.message)
+            invalid.passed = passed
+            invalid.lacks_only_memory = check is _CHECKS[-1]
+            raise invalid from None
+    return config
+
+
+def config_of(program: TileProgram) -> KernelConfig:
+    """Raises an error at the grid if the plan, which may have been edited, does not fit."""
+    if program.is_open and any(map(_needs_layout, program.tiles)):
+        raise OpError(program.grid, "its tiles have no layouts yet; run tile-assign-layouts first")
+    try:
+        return checked_config(Profile(program), program.plan, program.target)
+    except InvalidConfig as error:
+        raise OpError(program.grid, error.message) from None
+
+
+def _needs_layout(value: SSAValue) -> bool:
+    return held(value).shape != (1, 1)
+
+
+def _show(numbers: tuple[int, ...]) -> str:
+    return ",".join(map(str, numbers))
+
+
+def _refuse(option: str, reason: str) -> None:
+    if reason:
+        raise Error(f"{option} does not apply to this kernel, since {reason}")
+
+
+def check_numbers(plan: Plan) -> None:
+    for name in ("tile", "warps", "cluster", "stages", "split_k"):
+        values = value if isinstance(value := getattr(plan, name), tuple) else (value,)
+        if min(values, default=1) < 1:
+            raise Error(f"{name}={_show(values)} must be positive")
+    if not 0 <= plan.swizzle <= _WIDEST_SWIZZLE:
+        raise Error(f"swizzle={plan.swizzle} must be from 0 to {_WIDEST_SWIZZLE}; try 8")
+    if plan.cluster[2] != 1:
+        raise Error(f"cluster={_show(plan.cluster)} must end in 1; to split K, use split_k")
+
+
+def _check_types(config: KernelConfig) -> None:
+    plan = config.plan
+    products = config.profile.products
+    if plan.promote and not any(each.atom.needs_promotion for each in products):
+        dtypes = [held(each.operands[0]).dtype for each in products] or ["none"]
+        raise Error(f"promote=true is for 8-bit operands, not {dtypes[0]}; drop it")
+    _refuse("swap=true", "it has no product" * (plan.swap and not products))
+
+
+def _specialised_option(plan: Plan) -> str:
+    """The option, if any, that only a warp-specialised kernel has."""
+    if plan.schedule in ("dynamic", "stream_k"):
+        return f"schedule={plan.schedule}"
+    if prod(plan.cluster) > 1:
+        return f"cluster={_show(plan.cluster)}"
+    return "alternate=true" * plan.alternate
+
+
+def _check_structure(config: KernelConfig) -> None:
+    plan = config.plan
+    target = config.target
+    if plan.structure not in target.structures:
+        known = " or ".join(target.structures)
+        raise Error(f"{target.name} has no structure={plan.structure}; use {known}")
+    if plan.structure in QUADRANT_WARPS:
+        _refuse(f"structure={plan.structure}", legality.why_no_quadrants(config.profile))
+        if prod(plan.warps) != (wanted := prod(QUADRANT_WARPS[plan.structure])):
+            raise Error(f"structure={plan.structure} has {wanted} warps, not {_show(plan.warps)}")
+    if plan.structure == "single_buffer" and plan.stages != 1:
+        raise Error(f"structure=single_buffer has one stage, not {plan.stages}; use multistage")
+    if (blocks := prod(plan.cluster)) > (
+        most := target.max_cluster if config.is_specialised else 1
+    ):
+        raise Error(
+            f"a cluster of {blocks} blocks is past the {most} that structure={plan.structure} "
+            f"allows on {target.name}; shrink it"
+        )
+    if plan.alternate and not any(each.issuer is Issuer.WARPGROUP for each in target.mma_atoms):
+        raise Error(f"{target.name} has no warpgroups to alternate; drop alternate=true")
+    if (option := _specialised_option(plan)) and not config.is_specialised:
+        if "warp_specialized" not in target.structures:
+            raise Error(f"{target.name} has no {option}; use schedule=grouped")
+        raise Error(f"{option} needs structure=warp_specialized, not {plan.structure}")
+    if config.is_specialised:
+        _check_roles(config, option)
+
+
+def _check_roles(config: KernelConfig, option: str) -> None:
+    plan = config.plan
+    profile = config.profile
+    group = config.target.register_group
+    for reason in unfit_operands(profile.program):
+        raise Error(
+            f"{reason}, but TMA needs contiguous rows on multiples of 16 bytes; pad its rows, or "
+            f"use structure=multistage{f' without {option}' * bool(option)}"
+        )
+    _refuse(
+        option,
+        "no load can move to a loader" * (bool(option) and all(profile.why_not_bulk.values())),
+    )
+    warps_m = max((each.atom.warps for each in profile.products), default=1)
+    if plan.warps[0] % warps_m or prod(plan.warps) % group:
+        groups = f"groups of {group}{' along M' * (warps_m > 1)}"
+        raise Error(f"warps={_show(plan.warps)} must come in {groups}; try warps=8,1")
+
+
+def _check_warpgroups(config: KernelConfig) -> None:
+    plan = config.plan
+    if (threads := config.registers.block_warps * config.target.wave_size) > _LARGEST_BLOCK:
+        raise Error(
+            f"tile={_show(plan.tile)} on warps={_show(plan.warps)} makes {threads} threads, "
+            f"but a block has at most {_LARGEST_BLOCK}; use fewer warps or a smaller tile"
+        )
+    for axis in config.geometry.shares:
+        _refuse(f"warps={_show(plan.warps)}", legality.why_not_shared(config.profile, axis))
+
+
+def _check_tile(config: KernelConfig) -> None:
+    plan = config.plan
+    geometry = config.geometry
+    for axis, side in zip(config.profile.free_axes, plan.tile, strict=True):
+        if side % (step := geometry.multiples[axis]):
+            raise Error(
+                f"tile={_show(plan.tile)} does not suit warps={_show(plan.warps)}: "
+                f"its {axis.upper()} must be a multiple of {step}; use {round_up(side, step)}"
+            )
+    if plan.strip:
+        _check_strip(config)
+    for product in config.profile.products:
+        _, cols = geometry.part_shape(held(product.op.result))
+        if (max_n := product.atom.max_n) and cols > max_n:
+            raise Error(f"a warpgroup multiplies at most {max_n} columns, not {cols}; shrink N")
+    for op in config.transfers.bulk:
+        if config.transfers.copies[op].column_major:
+            _check_swizzled_rows(config, held(op.result).rows)
+
+
+def _check_strip(config: KernelConfig) -> None:
+    geometry = config.geometry
+    strip = config.plan.strip
+    widths = [geometry.own(axis) for axis in config.profile.strip_axes]
+    _refuse(f"strip={strip}", "no accumulator has a constant width" * (not widths))
+    least = _SWIZZLED_ELEMENTS if geometry.by_warpgroup else geometry.acc_block[COLUMN]
+    if strip < 0 or strip % least or any(width % min(strip, width) for width in widths):
+        raise Error(f"strip={strip} must be a multiple of {least} that divides {max(widths)}")
+
+
+def _check_swizzled_rows(config: KernelConfig, axis: Axis) -> None:
+    own = config.geometry.own(axis)
+    if own % (row := gcd(config.geometry.padded(axis), _SWIZZLED_ELEMENTS)):
+        raise Error(
+            f"with {str(axis).upper()} contiguous, each warpgroup's {own} columns must fill "
+            f"whole swizzled rows of {row}; use one warp along {str(axis).upper()}"
+        )
+
+
+def _check_multicast(config: KernelConfig) -> None:
+    """Each block of a cluster multicasts part of a tile: whole swizzle panels, or 8n lines."""
+    plan = config.plan
+    option = f"cluster={_show(plan.cluster)}"
+    for side in (side for side in range(2) if plan.cluster[side] > 1):
+        _refuse(option, legality.why_no_cluster(config.profile, side))
+    for op in config.transfers.bulk if prod(plan.cluster) > 1 else ():
+        facts = config.transfers.arrays[op.array]
+        is_cut = config.geometry.is_cut(op, COLUMN)
+        _refuse(option, f"a loop may end inside a tile of %{facts.name}" * is_cut)
+        _, _, tile, column_major, *_ = config.transfers.copies[op]
+        assert tile is not None
+        slot = SharedTile(tile.rows, tile.cols, facts.element_bytes, column_major)
+        along = config.multicast(op)
+        shares = 1 if along is None else plan.cluster[along]
+        if shares > 1 and slot.line_bytes // slot.width % shares and slot.lines % (8 * shares):
+            raise Error(
+                f"{option} cuts each tile of %{facts.name} into {shares} shares, so its "
+                f"{slot.lines} lines must be a multiple of {8 * shares}; "
+                "change the tile or the cluster"
+            )
+
+
+def _check_order(config: KernelConfig) -> None:
+    plan = config.plan
+    profile = config.profile
+    tiles_k: int | None = 1
+    if plan.split_k > 1 or plan.schedule == "stream_k":
+        option = f"split_k={plan.split_k}" if plan.split_k > 1 else "schedule=stream_k"
+        _refuse(option, legality.why_no_split(profile))
+        _refuse(option, legality.why_grid_is_unknown(profile) * (plan.split_k > 1))
+        loop = legality.accumulating_loop(profile)
+        assert loop is not None
+        length = profile.indices.length(str(loop.span.axis))
+        tiles_k = length and -(-length // config.geometry.indices.step(loop.span.axis))
+    is_dynamic = plan.schedule == "dynamic"
+    check_plan(
+        tile_order(plan),
+        *static_tiles(profile, plan),
+        tiles_k,
+        None if is_dynamic else plan.grid,
+        plan.cluster[:2],
+        plan.raster_dim,
+        1 if is_dynamic else max(plan.swizzle, 1),
+        plan.split_k,
+    )
+    if plan.schedule == "paired":
+        is_list = profile.grid_axes[0] is not None and profile.grid_axes[1] is None
+        _refuse("schedule=paired", "its grid has not exactly one span of rows" * (not is_list))
+        if prod(plan.cluster) * plan.split_k > 1 or (plan.grid and plan.grid[1] != 1):
+            raise Error("schedule=paired takes a grid of one row, no cluster and no split_k")
+
+
+def _check_grid(config: KernelConfig) -> None:
+    plan = config.plan
+    target = config.target
+    cm, cn, _ = plan.cluster
+    is_dynamic = plan.schedule == "dynamic"
+    by_tile = plan.schedule == "none" or (is_dynamic and target.claims == "cancel")
+    if by_tile and config.profile.batches:
+        raise Error(f"schedule={plan.schedule} takes no batches here; use schedule=grouped")
+    if by_tile:
+        _refuse(f"schedule={plan.schedule}", legality.why_grid_is_unknown(config.profile))
+    if plan.grid is None and not by_tile:
+        raise Error(f"schedule={plan.schedule} needs a grid")
+    if is_dynamic:
+        check_swizzle(plan.swizzle)
+        if plan.grid and (by_tile or min(plan.grid) < 1 or plan.grid[0] % cm or plan.grid[1] != cn):
+            wanted = "no grid" if by_tile else f"a grid of a multiple of {cm} by exactly {cn}"
+            raise Error(
+                f"schedule=dynamic on {target.name} takes {wanted}, "
+                f"not grid={_show(plan.grid)}; leave the grid out"
+            )
+    rows = plan.grid[1] if plan.grid else static_tiles(config.profile, plan)[is_dynamic] or 1
+    is_folded = target.folds_y and plan.schedule == "none"
+    if rows > target.max_grid[1] and not is_folded:
+        raise Error(f"a grid has at most {target.max_grid[1]} blocks along y, not {rows}")
+    if 2 * (blocks := prod(plan.grid or ())) > (most := target.max_grid[0]):
+        raise Error(f"a grid has at most {most // 2} blocks, not {blocks}; shrink it")
+
+
+def _check_alternate(config: KernelConfig) -> None:
+    plan = config.plan
+    if not plan.alternate:
+        return
+    is_even = plan.schedule in ("tile1d", "deepseek", "grouped") and plan.split_k == 1
+    if not (is_even and config.geometry.by_warpgroup and config.geometry.groups == (1, 1)):
+        raise Error("alternate=true takes warps=4,1, no split_k, and schedule=grouped or tile1d")
+    _refuse("alternate=true", legality.why_not_alternate(config.profile))
+
+
+def _check_registers(config: KernelConfig) -> None:
+    plan = config.plan
+    target = config.target
+    registers = config.registers
+    main = config.profile.main
+    in_agprs = main and main.atom.accumulator_memory is MemorySpace.ACCUMULATOR_REGISTERS
+    idle = max(target.accumulator_registers - registers.accumulator * bool(in_agprs), 0)
+    budget = min(registers.budget, target.max_registers - idle)
+    for product in config.profile.products:
+        _, cols = config.geometry.part_shape(held(product.op.result))
+        if product.atom.max_n and (one := cols // 2 + ADDRESS_REGISTERS) > registers.at_launch:
+            raise Error(
+                f"one multiply of {cols} columns needs {one} registers, but a block of "
+                f"{registers.block_warps} warps starts with {registers.at_launch}; "
+                "shrink N or the warps"
+            )
+    if registers.needed > budget:
+        raise Error(
+            f"tile={_show(plan.tile)} on warps={_show(plan.warps)} needs about "
+            f"{registers.needed} registers a thread, but {target.name} allows {budget}; "
+            "shrink the tile or spread it over more warps"
+        )
+
+
+def _check_shared_memory(config: KernelConfig) -> None:
+    memory = config.memory
+    if memory.bytes > memory.capacity:
+        fitting = memory.stages_beside(1) if memory.streamed else 0
+        is_way_out = 0 < fitting < config.plan.stages
+        hint = f"set stages={fitting} or shrink the tile" if is_way_out else "shrink the tile"
+        raise Error(
+            f"stages={config.plan.stages} of tile={_show(config.plan.tile)} need {memory.bytes} "
+            f"bytes of shared memory, but {config.target.name} has {memory.capacity}; {hint}"
+        )
+
+
+_CHECKS: tuple[Callable[[KernelConfig], None], ...] = (
+    lambda config: check_numbers(config.plan),
+    _check_types,
+    _check_structure,
+    _check_warpgroups,
+    _check_tile,
+    _check_multicast,
+    _check_order,
+    _check_grid,
+    _check_alternate,
+    _check_registers,
+    _check_shared_memory,
+)

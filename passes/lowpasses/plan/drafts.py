@@ -1,0 +1,275 @@
+"""The plans that are worth trying for one structure: their tiles, warps, clusters and orders."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from math import prod
+from typing import TypeVar
+
+from lowdialect.algorithms.op_desc import ResourceKind
+from lowdialect.layout.linear import ROW
+from lowdialect.targets.atoms import Issuer
+from lowdialect.targets.target import Target
+from lowdialect.tile.decisions import Plan, Schedule
+from lowpasses.plan import legality
+from lowpasses.plan.cost_model import usable_sms
+from lowpasses.plan.geometry import QUADRANT_WARPS
+from lowpasses.plan.options import Options
+from lowpasses.plan.profile import held_axes
+from lowpasses.plan.work import Work, Workload
+
+_T = TypeVar("_T")
+Pair = tuple[int, int]
+Triple = tuple[int, int, int]
+Tile = tuple[int, ...]
+
+_CLUSTERS = ((1, 1, 1), (2, 1, 1), (1, 2, 1), (2, 2, 1), (4, 1, 1))
+_ROW_BYTES = 128
+_MOST_SPLITS = 32
+_OTHER_STEPS = (64, 32)
+"""For a span that is no axis of the main product."""
+_STRIP = 32
+
+
+def either(given: _T | None, choices: Sequence[_T]) -> Sequence[_T]:
+    return choices if given is None else [given]
+
+
+class Drafts:
+    """Plans that lack only their stages and grid. This class serves kernels with no product."""
+
+    def __init__(self, workload: Workload, target: Target, options: Options) -> None:
+        self.workload = workload
+        self.profile = workload.profile
+        self.target = target
+        self.options = options
+        self.base = self.profile.program.plan
+        self.is_specialised = self.base.structure == "warp_specialized"
+
+    def __iter__(self) -> Iterator[Plan]:
+        options = self.options
+        promotes = self.base.promote and any(
+            each.atom.needs_promotion for each in self.profile.products
+        )
+        base = replace(
+            self.base,
+            stages=either(options.stages, [1])[0],
+            strategy=options.strategy or ("identity" if promotes else "modulo"),
+            swizzle=either(options.swizzle, [8])[0],
+            promote=either(options.promote, [promotes])[0],
+            strip=either(options.strip, [self.strip()])[0],
+        )
+        for tile in either(options.tile, self.tiles()):
+            for (warps, alternate), cluster in product(
+                self.warps(tile), either(options.cluster, self.clusters(tile))
+            ):
+                draft = replace(base, tile=tile, warps=warps, alternate=alternate, cluster=cluster)
+                for schedule, split_k in self.orders(draft):
+                    along_m = schedule == "tile2d" and cluster[0] > 1
+                    raster_dim = either(options.raster_dim, [int(not along_m)])[0]
+                    yield replace(draft, schedule=schedule, split_k=split_k, raster_dim=raster_dim)
+
+    def tiles(self) -> list[Tile]:
+        """Powers of two, with up to 32 elements of the main tile for each of 256 threads."""
+        shape = self.profile.main_shape
+        free = self.profile.free_axes
+
+        def steps(axis: str) -> list[int]:
+            powers = [1 << bit for bit in range(12, -1, -1)] if axis in shape else [32, 8, 1]
+            return [step for step in powers if step < 2 * self.workload.extent(axis)]
+
+        def elements(tile: Tile) -> int:
+            sizes = self.profile.steps(tile)
+            return prod(axis if isinstance(axis, int) else sizes[axis] for axis in shape)
+
+        tiles = list(product(*map(steps, free)))
+        most = max(min(map(elements, tiles)), 8192)
+        least = min(max(map(elements, tiles)), most) // 16
+        return [tile for tile in tiles if least <= elements(tile) <= most]
+
+    def warps(self, tile: Tile) -> list[tuple[Pair, bool]]:
+        """Each with whether it alternates."""
+        shapes = either(self.options.warps, [(4, 1), (8, 1), (16, 1)])
+        return [(warps, bool(self.options.alternate)) for warps in shapes]
+
+    def clusters(self, tile: Tile) -> Sequence[Triple]:
+        return [(1, 1, 1)]
+
+    def strip(self) -> int:
+        return 0
+
+    def orders(self, draft: Plan) -> Iterator[tuple[Schedule, int]]:
+        options = self.options
+        is_list = self.profile.grid_axes[1] is None and prod(draft.cluster) == 1
+        is_paired = (
+            is_list and self.workload.triangular and not (options.grid and options.grid[1] > 1)
+        )
+        if not (
+            self.is_specialised or options.schedule or options.grid or options.split_k or is_paired
+        ):
+            # With no ring to keep full between tiles, a persistent kernel gains nothing.
+            yield "none", 1
+        yield (
+            options.schedule or ("paired" if is_paired else "grouped"),
+            either(options.split_k, [1])[0],
+        )
+
+
+class ProductDrafts(Drafts):
+    def __init__(self, workload: Workload, target: Target, options: Options) -> None:
+        super().__init__(workload, target, options)
+        assert self.profile.main is not None
+        self.main = self.profile.main
+        self.atom = self.main.atom
+        self.m, self.n, self.k = map(workload.extent, self.main.axes)
+        self._cluster_sides = [
+            self.is_specialised and not legality.why_no_cluster(self.profile, side)
+            for side in range(2)
+        ]
+        self._can_split = not legality.why_no_split(self.profile)
+        self._can_share = not legality.why_not_shared(self.profile, self.main.axes[0])
+        self._can_alternate = self.profile.only_accumulates and not legality.why_not_alternate(
+            self.profile
+        )
+
+    def product_tile(self, tile: Tile) -> Triple:
+        steps = self.profile.steps(tile)
+        m, n, k = (axis if isinstance(axis, int) else steps[axis] for axis in self.main.axes)
+        return m, n, k
+
+    def tiles(self) -> list[Tile]:
+        """Each of `product_tiles`, for the axes that are free."""
+        found: dict[Tile, None] = {}
+        for triple, other in product(self.product_tiles(), _OTHER_STEPS):
+            steps = dict(zip(self.main.axes, triple, strict=True))
+            found[tuple(steps.get(axis, other) for axis in self.profile.free_axes)] = None
+        return list(found)
+
+    def product_tiles(self) -> list[Triple]:
+        profile = self.profile
+        atom = self.atom
+        line = _ROW_BYTES * 8 // atom.element_bits
+        tile_ms: Sequence[int] = (128, 64, 256, 192)
+        tile_ns: Sequence[int] = (256, 192, 128, 64, 32)
+        tile_ks: Sequence[int] = (line,) if self.is_specialised else (line, line // 2)
+        arrays = {op: profile.program.arrays[op.array] for op in profile.copies}
+        if not self.is_specialised and any(each.vector < 4 for each in arrays.values()):
+            tile_ks = (line // 2,)  # Each element is loaded by itself; more would spill.
+        if atom.resource is ResourceKind.VALU:
+            # Each product is an instruction, so a step must be small.
+            tile_ms = (64,)
+            tile_ns = (64, 32)
+            tile_ks = (8,)
+        elif any(self.main.axes[1] == each.axes[2] for each in profile.products):
+            tile_ns = (128, 64, 32) if atom.reads_shared else (64, 32, 16)
+        elif max_n := atom.max_n:
+            rhs = self.main.operands[1].owner
+            is_n_major = any(
+                op is rhs and held_axes(op)[ROW] == each.inner for op, each in arrays.items()
+            )
+            tile_ns = range(max_n, 15, -64 if is_n_major and self.n > 64 else -16)
+        tiles = list(product(tile_ms, tile_ns, tile_ks))
+        if atom.reads_shared:
+            # Small tiles take longer steps, to wait less often; large ones shorter, to fit more.
+            tiles += [(m, n, 2 * k) for m, n, k in tiles if m + n <= 192]
+            tiles += [(m, n, k // 2) for m, n, k in tiles if m + n >= 384]
+        if self.is_specialised:
+            tiles = [
+                tile for tile in tiles if tile[0] * tile[1] <= self.target.register_file * 3 // 4
+            ]
+        if self.options.warps or self.base.structure in QUADRANT_WARPS:
+            return tiles
+        # A tile twice the size of the problem gains nothing.
+        return [
+            t for t in tiles if t[0] < 2 * max(self.m, 64) and t[1] < 2 * max(self.n, min(tile_ns))
+        ]
+
+    def warps(self, tile: Tile) -> list[tuple[Pair, bool]]:
+        options = self.options
+        atom = self.atom
+        rows = self.product_tile(tile)[0]
+        by_warpgroup = any(each.atom.issuer is Issuer.WARPGROUP for each in self.profile.products)
+        if self.base.structure in QUADRANT_WARPS:
+            shapes = [QUADRANT_WARPS[self.base.structure]]
+        elif options.alternate:
+            shapes = [(4, 1)]
+        elif by_warpgroup:
+            warpgroups = rows // (4 * atom.shape[0]) * self._can_share
+            shapes = [(4 * (2 if warpgroups == 4 else max(warpgroups, 1)), 1)]
+        elif self.profile.keeps_rows:
+            shapes = [
+                (count, 1)
+                for count in (8, 4, 2, 1)
+                if count * atom.shape[0] <= max(rows, atom.shape[0])
+            ]
+            shapes = shapes[:2] + [(4, 1)] * self.is_specialised
+        else:
+            shapes = [(2, 2), (2, 4), (4, 2), (4, 1), (1, 4)]
+        found = [(warps, bool(options.alternate)) for warps in either(options.warps, shapes)]
+        is_open = options.alternate is None and not (options.warps or options.tile)
+        if by_warpgroup and is_open and self._can_alternate and rows <= 128:
+            found += [((4, 1), True)] * (
+                self._items(replace(self.base, tile=tile)) > self.workload.num_sms
+            )
+        return found
+
+    def clusters(self, tile: Tile) -> Sequence[Triple]:
+        sides = zip((self.m, self.n), self.product_tile(tile), self._cluster_sides, strict=False)
+        most = [
+            -(-size // max(side, 1)) if can and self.options.grid is None else 1
+            for size, side, can in sides
+        ]
+        return [shape for shape in _CLUSTERS if shape[0] <= most[0] and shape[1] <= most[1]]
+
+    def strip(self) -> int:
+        """An rhs in registers is loaded a strip at a time."""
+        is_wide = any(
+            int(width) > _STRIP and int(width) % _STRIP == 0 for width in self.profile.strip_axes
+        )
+        return _STRIP * (is_wide and self.profile.keeps_rows and not self.atom.reads_shared)
+
+    def _items(self, draft: Plan) -> int:
+        return Work(self.workload, draft).items if min(*draft.tile, *draft.cluster) > 0 else 1
+
+    def orders(self, draft: Plan) -> Iterator[tuple[Schedule, int]]:
+        yield from super().orders(draft)
+        options = self.options
+        tile_k = self.product_tile(draft.tile)[2]
+        is_fixed = options.split_k is not None or options.grid or draft.alternate
+        if is_fixed or self.workload.is_guess or tile_k < 1 or not self._can_split:
+            return
+        items = self._items(draft)
+        num_sms = self.workload.num_sms
+        splits = min(
+            usable_sms(num_sms, draft.cluster) // items, self.k // (4 * tile_k), _MOST_SPLITS
+        )
+        if splits > 1:
+            yield options.schedule or "grouped", splits
+        elif options.schedule is None and self.is_specialised and items % num_sms:
+            yield "stream_k", 1
+
+
+class LastResort(ProductDrafts):
+    """A wider search, for options that no usual plan fits: any small tile, any warp shape."""
+
+    def product_tiles(self) -> list[Triple]:
+        mma_m, mma_n, mma_k = self.atom.shape
+        structure = self.base.structure
+        parts = 1 + (structure in QUADRANT_WARPS)
+        usual = QUADRANT_WARPS.get(structure, (4, 1) if self.is_specialised else (2, 2))
+        warps_m, warps_n = (max(count, 1) * parts for count in self.options.warps or usual)
+        return [
+            (mma_m * warps_m * m, mma_n * warps_n * n, mma_k * k)
+            for m, n, k in product((1, 2), (1, 2, 4), (2, 1))
+        ]
+
+    def warps(self, tile: Tile) -> list[tuple[Pair, bool]]:
+        options = self.options
+        if options.warps or options.alternate or not (options.tile or self.profile.keeps_rows):
+            return super().warps(tile)
+        shapes = product((1, 2, 3, 4, 5, 6, 8, 12, 16), (1, 2, 3, 4, 5, 8))
+        return [
+            ((warps_m, warps_n), False) for warps_m, warps_n in shapes if warps_m * warps_n <= 16
+        ]

@@ -1,0 +1,136 @@
+"""Which transformations a kernel allows. Each function gives the reason against one, or nothing."""
+
+from xdsl.dialects import scf
+from xdsl.ir import BlockArgument, SSAValue
+
+from lowdialect.tile.compute import (
+    DotOp,
+    FullOp,
+    TileMapOp,
+    TileReduceOp,
+    TileSliceOp,
+)
+from lowdialect.tile.control import SpanLoopOp
+from lowdialect.tile.memory import WritingOp
+from lowdialect.tile.types import Axis, is_tile, tile_of
+from lowpasses.plan.profile import Profile, family_of, held, is_sum
+from lowpasses.tile.program import LOOPS, readers, yielded
+
+
+def why_not_shared(profile: Profile, axis: Axis) -> str:
+    """Warpgroups that share an axis never talk to each other."""
+    if not isinstance(axis, str):
+        return f"the product's axis of {axis} is no span"
+    if profile.ordered:
+        return "the kernel accesses an array again that it has written"
+    if any(axis == each.axes[2] for each in profile.products):
+        return f"a product sums along {axis}"
+    for op in profile.program.all_of(TileReduceOp):
+        if tile_of(op.source).shape[op.reduction.axis] == axis:
+            return f"a reduction runs along {axis}"
+    if any(tile.shape == (axis, axis) for tile in profile.shapes):
+        return f"a tile has {axis} along both of its axes"
+    if any(
+        cut.tile.shape.count(axis) > tile_of(cut.source).shape.count(axis)
+        for cut in profile.program.all_of(TileSliceOp)
+    ):
+        return f"a slice makes the axis {axis}"
+    return _why_writes_repeat(profile, axis)
+
+
+def _why_writes_repeat(profile: Profile, axis: str) -> str:
+    lacking = (op for op in profile.writes if axis not in tile_of(op.value).shape)
+    return next((f"a store to %{op.array.name_hint} has no axis {axis}" for op in lacking), "")
+
+
+def why_no_cluster(profile: Profile, side: int) -> str:
+    """Neighbouring blocks along M (side 0) or N (side 1) run in step, and share what they load."""
+    if (axis := profile.grid_axes[side]) is None:
+        return f"the grid has no span along the product's {'MN'[side]}"
+    if profile.program.spans[axis].span in profile.varies_with:
+        return f"a loop or a branch depends on {axis}"
+    if not any(side in sides for sides in profile.shared_by.values()):
+        return f"each operand depends on {axis}, so there is nothing to multicast"
+    return _why_writes_repeat(profile, axis)
+
+
+def why_not_alternate(profile: Profile) -> str:
+    """A warpgroup skips the other's ring positions, so it must know how many they are."""
+    program = profile.program
+    if program.all_of(scf.IfOp) or any(
+        isinstance(v, BlockArgument) and v.block is not program.body for v in profile.varies_with
+    ):
+        return "not every work item takes the same steps"
+    if any(map(profile.sources.is_computed_data, profile.varies_with)):
+        return "a loop's bound is computed"
+    if any(op.parent is program.body for op in profile.copies):
+        return "an operand is loaded outside the grid"
+    return ""
+
+
+def why_no_quadrants(profile: Profile) -> str:
+    if len(profile.products) != 1 or profile.main is None:
+        return f"the kernel has {len(profile.products)} products, not one"
+    if profile.reshapings:
+        return "a tile is reduced, sliced or converted"
+    if any(family_of(operand) != "shared" for operand in profile.main.operands):
+        return "an operand stays in registers"
+    return ""
+
+
+def accumulating_loop(profile: Profile) -> SpanLoopOp | None:
+    """The work item's one loop, if all that it does is to add products to a tile of zeros."""
+    nested = [op for op in profile.program.ops if isinstance(op, (*LOOPS, scf.IfOp))]
+    if len(nested) != 1 or not isinstance(loop := nested[0], SpanLoopOp):
+        return None
+    if loop.parent_op() is not profile.program.grid or len(loop.results) != 1:
+        return None
+    first = loop.firsts[0].owner
+    if not isinstance(first, FullOp) or first.value != 0 or first.tile.dtype != "f32":
+        return None
+    if any(isinstance(op, WritingOp) for op in loop.body.block.ops):
+        return None
+    return loop if _adds_to(yielded(loop.body.block)[0], loop.body.block.args[1]) else None
+
+
+def _adds_to(total: SSAValue, start: SSAValue) -> bool:
+    op = total.owner
+    if len(readers(total)) != 1:
+        return False
+    if total is start:
+        return True
+    if isinstance(op, DotOp):
+        return op.acc is not None and _adds_to(op.acc, start)
+    return isinstance(op, TileMapOp) and is_sum(op) and any(_adds_to(x, start) for x in op.inputs)
+
+
+def why_no_split(profile: Profile) -> str:
+    """Split-K and stream-K deal out one loop, and run what follows on strips of its sum."""
+    program = profile.program
+    if (loop := accumulating_loop(profile)) is None:
+        return "a work item is not one loop that only accumulates products"
+    if any(each in profile.varies_with for each in program.grid.body.block.args):
+        return "the loop's bounds differ between work items"
+    if held(loop.results[0]).shape != profile.grid_axes:
+        return "the accumulator's axes are not two spans of the grid"
+    outside = (op for op in program.ops if not loop.is_ancestor(op) and op not in profile.lazy)
+    for op in outside:
+        if (
+            isinstance(op, WritingOp)
+            and held(op.value).shape == profile.grid_axes
+            and family_of(op.value) == "acc"
+        ):
+            continue
+        if isinstance(op, WritingOp) or any(map(is_tile, op.results)):
+            return "what stands around the loop is more than an elementwise epilogue"
+    return "the kernel accesses an array again that it has written" * bool(profile.ordered)
+
+
+def why_grid_is_unknown(profile: Profile) -> str:
+    """A launch sizes a grid or a workspace by the arrays' sizes alone."""
+    program = profile.program
+    arguments = zip(program.grid.body.block.args, program.grid.extents, strict=True)
+    for argument, extent in arguments:
+        if profile.indices.letter(extent) is None and profile.indices.static(extent) is None:
+            return f"the grid's extent along {argument.name_hint} is not the size of an array"
+    return ""

@@ -1,0 +1,127 @@
+"""An estimate of the registers that a thread needs, and how the roles divide the register file."""
+
+from functools import cached_property
+from math import prod
+
+from xdsl.ir import SSAValue
+
+from lowdialect.layout.linear import COLUMN
+from lowdialect.tile.memory import WritingOp
+from lowpasses.plan.geometry import Rect
+from lowpasses.plan.profile import Product, family_of, held
+from lowpasses.plan.transfers import Transfers
+
+ADDRESS_REGISTERS = 32
+"""For addresses, counters, and vectors of a few registers each."""
+_SMALL_VECTOR = 4
+_SUBTILE_REGISTERS = 32
+_LOADER_REGISTERS = (40, 24)
+
+
+class Registers:
+    def __init__(self, transfers: Transfers) -> None:
+        self.transfers = transfers
+        self.geometry = transfers.geometry
+        self.profile = transfers.profile
+        self.plan = transfers.plan
+        self.target = transfers.target
+        self.loader_warps = self.target.register_group * bool(transfers.bulk)
+        self.block_warps = prod(self.plan.warps) * (1 + self.plan.alternate) + self.loader_warps
+        self.at_launch = self.target.registers_for(self.block_warps)
+
+    @cached_property
+    def _sizes(self) -> dict[SSAValue, int]:
+        values = {value for group in self.profile.live_sets for value in group}
+        by_type = {tile: self.geometry.registers(tile) for tile in set(map(held, values))}
+        sizes = {value: by_type[held(value)] for value in values}
+        is_small = {v: 1 in held(v).shape and n <= _SMALL_VECTOR for v, n in sizes.items()}
+        return {value: 0 if is_small[value] else size for value, size in sizes.items()}
+
+    def _total(self, values: frozenset[SSAValue] | set[SSAValue]) -> int:
+        return sum(self._sizes[value] for value in values)
+
+    @cached_property
+    def needed(self) -> int:
+        """By a thread that computes."""
+        peak = max(map(self._total, self.profile.live_sets), default=0)
+        storing = max(map(self._while_storing, self.profile.writes), default=0)
+        operands = max(map(self._operands, self.profile.products), default=0)
+        return max(peak, storing) + operands + self._copies() + ADDRESS_REGISTERS
+
+    @property
+    def accumulator(self) -> int:
+        """Those of the main product's result."""
+        main = self.profile.main
+        return self.geometry.registers(held(main.op.result)) if main else 0
+
+    def _while_storing(self, op: WritingOp) -> int:
+        """Vectors such as a bias are read whole, and tiles a piece at a time."""
+        geometry = self.geometry
+        tile = held(op.value)
+        if family_of(op.value) == "acc":
+            strip = Rect(
+                0, 0, geometry.acc_block[0] if tile.rows != 1 else 1, geometry.own(tile.cols)
+            )
+            piece = min(geometry.registers(tile, strip), _SUBTILE_REGISTERS)
+        else:
+            piece = geometry.registers(tile)
+        loaded = (held(load.result) for load in self.profile.lazy_loads(op.value))
+        total = sum(geometry.registers(each) if 1 in each.shape else piece for each in loaded)
+        total += piece * (self.plan.schedule == "stream_k")
+        return total + self._total(self.profile.liveness.at[op][0])
+
+    def _operands(self, product: Product) -> int:
+        """One slice of fragments is multiplied while the next loads. Quadrants take all of K."""
+        atom = product.atom
+        if atom.reads_shared:
+            return 0
+        geometry = self.geometry
+        rows, cols, tile_k = map(geometry.own, product.axes)
+        warps_m, warps_n = geometry.warps
+        if geometry.has_quadrants:
+            held_k = tile_k * 3 // 4
+        else:
+            held_k = min(2 * atom.shape[2], tile_k)
+            cols = geometry.part_shape(held(product.op.result))[COLUMN]
+        rows *= family_of(product.operands[0]) == "shared"
+        bits = (rows // warps_m + cols // warps_n) * held_k * atom.element_bits
+        return bits * atom.operand_copies // (32 * self.target.wave_size)
+
+    def _copies(self) -> int:
+        """Of tiles that pass through registers. An access of less than a word takes a whole one."""
+        total = 0
+        for op, transfer in self.transfers.copies.items():
+            if transfer.atom is None and transfer.tile is not None:
+                word = min(self.transfers.arrays[op.array].vector, 4)
+                total += transfer.tile.bytes * transfer.parts // (word * self.geometry.threads)
+        return total
+
+    @cached_property
+    def split(self) -> tuple[int, int]:
+        """The `setmaxnreg` counts of loader and consumer; zeros if there is nothing to gain."""
+        if (stated := self.profile.program.grid.budget.registers) is not None:
+            return stated
+        is_chain = len(self.profile.products) > 1
+        is_ample = self.needed <= self.at_launch and not is_chain
+        if is_ample or not self.loader_warps or self.at_launch == self.target.max_registers:
+            return 0, 0
+        groups = self.block_warps // self.loader_warps
+        total = self.at_launch * groups
+        shares = [(own, (total - own) // (groups - 1) // 8 * 8) for own in _LOADER_REGISTERS]
+        # Overlapping a chain of products takes all that a loader with no masks can spare.
+        if is_chain and not any(self.geometry.is_cut(op, COLUMN) for op in self.transfers.bulk):
+            return shares[-1]
+        return next((share for share in shares if share[1] >= self.needed), shares[-1])
+
+    @property
+    def budget(self) -> int:
+        """Of a thread that computes."""
+        return self.split[1] or self.at_launch
+
+    @property
+    def is_risky(self) -> bool:
+        """Whether the kernel might not compile, since maps and conversions take registers too."""
+        if self.target.spills or self.profile.only_accumulates:
+            return False
+        ordinary = self.target.max_registers - self.target.accumulator_registers
+        return 2 * self.needed > min(self.budget, ordinary)

@@ -1,0 +1,132 @@
+"""How much a kernel has to do at the sizes that a plan is judged at."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import ceil, prod
+
+from xdsl.dialects import scf
+from xdsl.ir import Operation
+
+from lowdialect.errors import Error
+from lowdialect.tile.compute import RelayoutOp, TileMapOp, TileReduceOp
+from lowdialect.tile.control import SpanLoopOp
+from lowdialect.tile.decisions import Plan
+from lowdialect.tile.types import Axis, SpanType, is_tile, span_of, tile_of
+from lowpasses.plan.profile import Profile
+from lowpasses.tile.program import loops_around
+
+ASSUMED_SIZE = 4096
+"""Stands in for a size that is known only at launch, unless `expect` gives a better guess."""
+_ASSUMED_TRIPS = 16
+_LIBRARY_CALL = 12
+"""The instructions that a `math` op stands for."""
+
+
+def instructions(op: Operation) -> int:
+    """For each element of an op that is no product."""
+    if not isinstance(op, TileMapOp):
+        return int(isinstance(op, TileReduceOp | RelayoutOp))
+    inner = [each for each in op.body.block.ops if each.operands]
+    return sum(
+        _LIBRARY_CALL if each.dialect_name() == "math" and each.name != "math.fma" else 1
+        for each in inner
+    )
+
+
+class Workload:
+    """The extents of a kernel's loops: static, expected or assumed."""
+
+    def __init__(self, profile: Profile, expect: Sequence[int] | None, num_sms: int) -> None:
+        self.profile = profile
+        self.num_sms = num_sms
+        free = profile.free_axes
+        if expect is not None and len(expect) not in (len(free), len(free) + 1):
+            wanted = (
+                f"a number for each of {', '.join(free).upper()}, and maybe one for the batches"
+            )
+            raise Error(f"expect takes {wanted}, not {len(expect)} numbers")
+        guesses = dict(zip(free, expect or (), strict=False))
+        lengths = {axis: profile.indices.length(axis) for axis in profile.program.spans}
+        self.is_guess = expect is None and None in map(lengths.get, free)
+        self.extents = {
+            axis: max(guesses.get(axis, ASSUMED_SIZE) if length is None else length, 1)
+            for axis, length in lengths.items()
+        }
+        grid = profile.program.grid
+        plain = [
+            extent
+            for each, extent in zip(grid.body.block.args, grid.extents, strict=True)
+            if not isinstance(each.type, SpanType)
+        ]
+        known = list(map(profile.indices.static, plain))
+        is_expected = None in known and expect is not None and len(expect) > len(free)
+        self.batches = max(expect[-1] if expect and is_expected else prod(filter(None, known)), 1)
+
+    def extent(self, axis: Axis) -> int:
+        return axis if isinstance(axis, int) else self.extents[axis]
+
+    @cached_property
+    def triangular(self) -> set[Operation]:
+        """The loops whose length grows with the grid's row, as under a causal mask."""
+        rows = self.profile.grid_arguments[0]
+        loops = self.profile.program.all_of(SpanLoopOp)
+        return {loop for loop in loops if rows in self.profile.sources.behind([loop.stop])}
+
+
+class Work:
+    """A workload in the tiles of one plan."""
+
+    def __init__(self, workload: Workload, plan: Plan) -> None:
+        self.workload = workload
+        self.profile = workload.profile
+        self.plan = plan
+        self.steps = self.profile.steps(plan.tile)
+
+    def step(self, axis: Axis) -> int:
+        return axis if isinstance(axis, int) else self.steps[axis]
+
+    def real(self, axis: Axis) -> int:
+        """The lines of a tile that are no padding."""
+        return min(self.step(axis), self.workload.extent(axis))
+
+    def tiles(self, axis: Axis, blocks: int = 1) -> int:
+        """With those that only pad a cluster."""
+        return -(-self.workload.extent(axis) // (self.step(axis) * blocks)) * blocks
+
+    @cached_property
+    def items(self) -> int:
+        profile = self.profile
+        tiled = (
+            self.tiles(axis, n)
+            for axis, n in zip(profile.grid_axes, self.plan.cluster, strict=False)
+            if axis
+        )
+        spans = (span_of(each).axis for each in profile.batches if isinstance(each.type, SpanType))
+        return self.workload.batches * prod(tiled) * prod(map(self.tiles, spans))
+
+    def elements(self, op: Operation) -> int:
+        """Of an op's largest tile."""
+        tiles = (tile_of(value) for value in (*op.operands, *op.results) if is_tile(value))
+        return max(self.step(tile.rows) * self.step(tile.cols) for tile in tiles)
+
+    def trips(self, op: Operation) -> float:
+        """How often a work item runs an op, on average."""
+        return prod(map(self._trips, loops_around(op)))
+
+    def _trips(self, loop: Operation) -> float:
+        if isinstance(loop, scf.ForOp):
+            first, stop, step = map(self.profile.indices.static, loop.operands[:3])
+            return (
+                _ASSUMED_TRIPS
+                if first is None or stop is None or not step
+                else max(ceil((stop - first) / step), 1)
+            )
+        assert isinstance(loop, SpanLoopOp)
+        axis = loop.span.axis
+        if loop not in self.workload.triangular:
+            return self.tiles(axis)
+        rows = self.profile.grid_axes[0] or 1
+        reach = self.workload.extent(rows) + max(self.step(rows), self.step(axis))
+        return max(reach / 2 / self.step(axis), 1)

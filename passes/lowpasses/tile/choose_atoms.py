@@ -1,0 +1,123 @@
+"""`tile-choose-atoms`: gives each product the instruction that computes it."""
+
+from dataclasses import dataclass
+from dataclasses import replace as changed
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import f16, i32
+from xdsl.ir import SSAValue
+
+from lowdialect.diagnostics import OpError
+from lowdialect.dtypes import bit_width
+from lowdialect.errors import suggest
+from lowdialect.targets.atoms import FMA, MmaAtom
+from lowdialect.targets.target import Target
+from lowdialect.tile.compute import DotOp
+from lowdialect.tile.types import tile_of
+from lowpasses.tile.bulk import plain_load, ring_atom, why_array_is_unfit
+from lowpasses.tile.indices import Indices
+from lowpasses.tile.program import KernelPass, TileProgram, untransposed
+from lowpasses.tile.rewriting import Elements, decide, insert, mapped, replace
+
+_EXACT_K = 1024
+"""So many products of two i8 add up to at most 2^24, which f32 holds exactly."""
+
+
+@dataclass(frozen=True)
+class ChooseAtomsPass(KernelPass):
+    """Give each `tile.dot` the best MMA atom for its type, and the reason if there is a better.
+
+    8-bit operands that no atom takes are widened to f16, which is exact. Under `promote`, a product
+    of fp8 starts from zero, and a map adds it to the accumulator in true f32.
+    """
+
+    name = "tile-choose-atoms"
+
+    def rewrite(self, program: TileProgram) -> None:
+        for dot in program.all_of(DotOp):
+            if not dot.placement.atom:
+                _choose(dot, program)
+
+
+def mma_atoms_for(target: Target, dtype: str) -> list[MmaAtom]:
+    """The best comes first."""
+    return [atom for atom in (*target.mma_atoms, FMA) if dtype in atom.dtypes]
+
+
+def mma_atom_of(dot: DotOp, target: Target) -> MmaAtom:
+    """The one that it names, which may have been edited."""
+    dtype = tile_of(dot.lhs).dtype
+    atoms = {atom.name: atom for atom in mma_atoms_for(target, dtype)}
+    if (name := dot.placement.atom) not in atoms:
+        raise OpError(
+            dot, f"{target.name} multiplies {dtype} by no atom {name}{suggest(name, atoms)}"
+        )
+    return atoms[name]
+
+
+def _choose(dot: DotOp, program: TileProgram) -> None:
+    reason = ""
+    if bit_width(tile_of(dot.lhs).dtype) == 8 and (reason := _why_not_narrow(dot, program)):
+        dot = _widened(dot, program)
+        reason = f"its operands are widened to f16, since {reason}"
+    best, *_ = atoms = mma_atoms_for(program.target, tile_of(dot.lhs).dtype)
+    is_specialised = program.plan.structure == "warp_specialized"
+    atom = next(each for each in atoms if is_specialised or not each.reads_shared)
+    if atom is not best:
+        reason = reason or f"{best.name} needs structure=warp_specialized"
+    if atom is FMA:
+        reason = "no matrix instruction is exact to f32"
+    decide(dot, atom=atom.name, **({"reason": reason} if reason else {}))
+    if atom.needs_promotion and program.plan.promote and dot.acc is not None:
+        _add_afterwards(dot, "promote")
+
+
+def _why_not_narrow(dot: DotOp, program: TileProgram) -> str:
+    dtype = tile_of(dot.lhs).dtype
+    copy_atom = ring_atom(program.target)
+    if not mma_atoms_for(program.target, dtype) or copy_atom is None:
+        return f"{program.target.name} has no atom for {dtype}"
+    if program.plan.structure != "warp_specialized":
+        return f"{dtype} needs structure=warp_specialized"
+    for operand, k in ((dot.lhs, 1), (dot.rhs, 0)):
+        if (load := plain_load(operand, program)) is None:
+            return f"only a plain load takes {dtype} to shared memory"
+        facts = program.arrays[load.array]
+        is_turned = _turns(operand) % 2
+        if load.axes[k ^ is_turned] != facts.inner:
+            return f"the K of %{facts.name} is not contiguous"
+        if reason := why_array_is_unfit(load, copy_atom, Indices(program)):
+            return reason
+    return ""
+
+
+def _turns(value: SSAValue) -> int:
+    return 0 if untransposed(value) is value else 1 + _turns(value.owner.operands[0])  # type: ignore[union-attr]
+
+
+def _widened(dot: DotOp, program: TileProgram) -> DotOp:
+    for position, operand in enumerate(dot.operands[:2]):
+        wide = changed(tile_of(operand), dtype="f16")
+        dot.operands[position] = mapped([operand], wide, lambda e, x: e.cast(x, f16), before=dot)
+    if dot.tile.dtype == "f32":
+        return dot
+    if (tile_k := Indices(program, program.sizes).step(tile_of(dot.lhs).cols)) > _EXACT_K:
+        raise OpError(dot, f"a product of i8 has a K of at most {_EXACT_K}, not {tile_k}; tile it")
+    return _add_afterwards(dot, "exact")
+
+
+def _add_afterwards(dot: DotOp, name: str) -> DotOp:
+    """Replace a product by one in f32 that starts from zero, and a map that adds it."""
+    fresh = DotOp(dot.operands[:2], changed(dot.tile, dtype="f32"), dot.attributes)
+    insert(fresh, before=dot)
+    is_float = dot.tile.dtype == "f32"
+
+    def add(e: Elements, product: SSAValue, acc: SSAValue | None = None) -> SSAValue:
+        product = product if is_float else e.cast(product, i32)
+        plus = arith.AddfOp if is_float else arith.AddiOp
+        return product if acc is None else e.add(plus(acc, product))
+
+    total = mapped([fresh.result, *dot.operands[2:]], dot.tile, add, before=dot)
+    total.name_hint = name
+    replace(dot, total)
+    return fresh

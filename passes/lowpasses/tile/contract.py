@@ -1,0 +1,99 @@
+"""`tile-contract`: rewrites float arithmetic into fewer instructions."""
+
+from dataclasses import dataclass
+from math import e, log2
+
+from xdsl.dialects import arith, math
+from xdsl.dialects.builtin import FloatAttr, f32
+from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.rewriter import Rewriter
+
+from lowdialect.tile.compute import TileMapOp
+from lowdialect.tile.types import is_tile, tile_of
+from lowpasses.tile.program import KernelPass, TileProgram
+from lowpasses.tile.rewriting import insert, remove_unused
+
+_LOG2_E = log2(e)
+_WHOLE_NUMBERS = 2.0**24
+"""From here on, two neighbouring f32 are at least 2 apart."""
+
+
+@dataclass(frozen=True)
+class ContractPass(KernelPass):
+    """Make `a * b + c` one fused multiply-add, and `exp(x - peak)` one and an `exp2`.
+
+    A tile that is divided by a vector is multiplied by the vector's reciprocal.
+    """
+
+    name = "tile-contract"
+
+    def rewrite(self, program: TileProgram) -> None:
+        for outer in program.all_of(TileMapOp) if program.is_open else ():
+            for op in list(outer.body.block.ops):
+                if isinstance(op, math.ExpOp) and op.result.type == f32:
+                    _fold_shift(op, outer)
+            for op in list(outer.body.block.ops):
+                if isinstance(op, arith.AddfOp | arith.SubfOp) and op.result.type == f32:
+                    _fuse_product(op)
+                elif isinstance(op, arith.DivfOp) and op.result.type == f32:
+                    _share_reciprocal(op, outer)
+            remove_unused(outer.body.block)
+
+
+def _fuse_product(op: arith.AddfOp | arith.SubfOp) -> None:
+    is_sum = isinstance(op, arith.AddfOp)
+    for product, addend in (op.operands, op.operands[::-1])[: 1 + is_sum]:
+        if isinstance(factors := product.owner, arith.MulfOp) and product.has_one_use():
+            addend = addend if is_sum else insert(arith.NegfOp(addend), before=op).result
+            fused = insert(math.FmaOp(factors.lhs, factors.rhs, addend), before=op)
+            Rewriter.replace_op(op, [], fused.results)
+            return
+
+
+def _is_broadcast(value: SSAValue, outer: TileMapOp) -> bool:
+    if not isinstance(value, BlockArgument):
+        return False
+    source = outer.inputs[value.index]
+    return not is_tile(source) or tile_of(source).shape != outer.tile.shape
+
+
+def _is_uniform(value: SSAValue, outer: TileMapOp) -> bool:
+    return isinstance(value.owner, arith.ConstantOp) or _is_broadcast(value, outer)
+
+
+def _share_reciprocal(op: arith.DivfOp, outer: TileMapOp) -> None:
+    """A line that is divided by one number is multiplied by its reciprocal, within 2 ulp."""
+    if _is_broadcast(op.rhs, outer) and not _is_broadcast(op.lhs, outer):
+        one = insert(arith.ConstantOp(FloatAttr(1.0, f32)), before=op)
+        reciprocal = insert(arith.DivfOp(one, op.rhs), before=op)
+        Rewriter.replace_op(op, [], insert(arith.MulfOp(op.lhs, reciprocal), before=op).results)
+
+
+def _fold_shift(op: math.ExpOp, outer: TileMapOp) -> None:
+    """exp(x - peak) is exp2(x * c - peak * c), where `peak * c` is computed once for each line.
+
+    That product is rounded, so x == peak would miss 1 by far if the peak is huge, as a mask of -1e9
+    makes it. There c is 1, which is exact, and x is either the peak or far from it.
+    """
+    difference = op.operand.owner
+    if not isinstance(difference, arith.SubfOp) or not _is_broadcast(difference.rhs, outer):
+        return
+    if _is_broadcast(difference.lhs, outer):
+        return
+
+    def add(new: Operation) -> SSAValue:
+        return insert(new, before=op).results[0]
+
+    def constant(value: float) -> SSAValue:
+        return add(arith.ConstantOp(FloatAttr(value, f32)))
+
+    peak = difference.rhs
+    is_small = add(arith.CmpfOp(add(math.AbsFOp(peak)), constant(_WHOLE_NUMBERS), "olt"))
+    factor = add(arith.SelectOp(is_small, constant(_LOG2_E), constant(1.0)))
+    shift = add(arith.MulfOp(add(arith.NegfOp(peak)), factor))
+    element = difference.lhs
+    if isinstance(scaled := element.owner, arith.MulfOp) and _is_uniform(scaled.rhs, outer):
+        element = scaled.lhs
+        factor = add(arith.MulfOp(scaled.rhs, factor))
+    power = add(math.Exp2Op(add(math.FmaOp(element, factor, shift))))
+    Rewriter.replace_op(op, [], [power])

@@ -1,0 +1,100 @@
+"""`tile-delay-sums`: takes the exchange between lanes out of a loop that adds up rows.
+
+A sum along a row is first within each lane, and then across lanes. If a loop only scales such sums
+and adds them to one that it carries, each lane can keep its own *share* until the loop is over.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from xdsl.dialects import arith, math
+from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from lowdialect.tile.compute import FullOp, RelayoutOp, TileMapOp, TileReduceOp, TransposeOp
+from lowdialect.tile.types import TileLayout, is_tile, tile_of
+from lowpasses.tile.program import LOOPS, KernelPass, TileProgram, carried, users
+from lowpasses.tile.rewriting import insert, remove_unused, retype
+
+
+@dataclass(frozen=True)
+class DelaySumsPass(KernelPass):
+    """Give a carried sum of an accumulator's rows the layout `shares`, until its loop ends."""
+
+    name = "tile-delay-sums"
+
+    def rewrite(self, program: TileProgram) -> None:
+        for loop in (op for op in program.ops if isinstance(op, LOOPS)):
+            for values, ((_, first), (end, last)) in list(carried(loop)):
+                start = loop.operands[first].owner
+                if not (isinstance(start, FullOp) and start.value == 0 and _is_row(values[0])):
+                    continue
+                if values[1] in (terms := _terms(end.operands[last], values[1])) and len(terms) > 2:
+                    loop.operands[first] = insert(start.clone(), before=loop).result
+                    _delay(loop, values[0], [loop.operands[first], *terms])
+        remove_unused(program.body)
+
+
+def _is_row(value: SSAValue) -> bool:
+    """Whether it has one f32 for each row of an accumulator."""
+    tile = tile_of(value) if is_tile(value) else None
+    if tile is None or tile.layout is None or (tile.layout.family, tile.dtype) != ("acc", "f32"):
+        return False
+    return tile.shape[not tile.layout.transposed] == 1
+
+
+def _terms(value: SSAValue, total: SSAValue) -> list[SSAValue]:
+    """All that makes `value`, if it is linear in `total` and in sums that have no other use."""
+    op = value.owner
+    if len(users(value)) != 1:
+        return []
+    if value is total:
+        return [value]
+    if not isinstance(op, Operation) or op.parent is not total.owner:
+        return []
+    if isinstance(op, TileReduceOp):
+        is_sum = op.reduction.kind == "add" and 1 not in tile_of(op.source).shape
+        return [value] * (is_sum and _is_row(value))
+    if isinstance(op, TransposeOp):
+        inner = _terms(op.source, total)
+        return inner and [*inner, value]
+    if not isinstance(op, TileMapOp):
+        return []
+    found = [_terms(each, total) if is_tile(each) else [] for each in op.inputs]
+    shares = {argument for argument, terms in zip(op.body.block.args, found, strict=True) if terms}
+    return (
+        [*(term for terms in found for term in terms), value]
+        if _degree(op.yielded, shares) == 1
+        else []
+    )
+
+
+def _degree(element: SSAValue, shares: Collection[SSAValue]) -> int | None:
+    """As a polynomial in `shares`, if all its terms have one degree."""
+    op = element.owner
+    if isinstance(element, BlockArgument) or not isinstance(op, Operation):
+        return int(element in shares)
+    degrees = [degree for each in op.operands if (degree := _degree(each, shares)) is not None]
+    if len(degrees) < len(op.operands):
+        return None
+    if isinstance(op, arith.MulfOp):
+        return sum(degrees)
+    if isinstance(op, math.FmaOp):
+        return degrees[2] if degrees[0] + degrees[1] == degrees[2] else None
+    if isinstance(op, arith.AddfOp | arith.SubfOp):
+        return degrees[0] if degrees[0] == degrees[1] else None
+    return None if any(degrees) else 0
+
+
+def _delay(loop: Operation, result: SSAValue, terms: list[SSAValue]) -> None:
+    uses = list(result.uses)
+    whole = RelayoutOp([result], tile_of(result))
+    whole.location = loop.location
+    whole.result.name_hint = result.name_hint
+    Rewriter.insert_op(whole, InsertPoint.after(loop))
+    for use in uses:
+        use.operation.operands[use.index] = whole.result
+    for value in (result, *terms):
+        layout = tile_of(value).layout
+        assert layout is not None
+        retype(value, TileLayout("shares", layout.transposed))

@@ -1,0 +1,143 @@
+"""`tile.matmul` and `tile.attention` as tile programs, traced from the library's kernels."""
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from math import sqrt
+from typing import Any
+
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+
+from lowdialect.errors import Error
+from lowdialect.records import to_attribute
+from lowdialect.tile.attention import AXES as ATTENTION_AXES
+from lowdialect.tile.attention import AttentionOp, AttentionPlan
+from lowdialect.tile.control import AXES
+from lowdialect.tile.decisions import Plan
+from lowdialect.tile.elements import element_type
+from lowpasses.arrays import ArrayFacts
+from lowpasses.builder.language import trace
+from lowpasses.kernels.attention import attention
+from lowpasses.kernels.matmul import matmul
+from lowpasses.select.elementwise import check_region
+
+SWAP_M_AND_N = str.maketrans("mn", "nm")
+HEAD_DIMS = (64, 128)
+_RESULT_TYPES = ("f32", "f16", "bf16")
+_EIGHT_BIT_FLOATS = {"f8E4M3FN", "f8E5M2"}
+
+
+def matmul_function(
+    at: Operation, arrays: Sequence[SSAValue], axes: Sequence[str], epilogue: Region
+) -> FuncOp:
+    """A function with the arguments of the block that `arrays` belong to, located at `at`."""
+    lhs, rhs, *results = map(ArrayFacts.of, arrays, axes)
+    if lhs.dtype != rhs.dtype and {lhs.dtype, rhs.dtype} != _EIGHT_BIT_FLOATS:
+        raise Error(f"%{lhs.name} holds {lhs.dtype} but %{rhs.name} {rhs.dtype}; use one type")
+    if lhs.dtype not in (known := (*_RESULT_TYPES, *sorted(_EIGHT_BIT_FLOATS))):
+        raise Error(f"a matmul multiplies operands of {', '.join(known)}, not {lhs.dtype}")
+    for array in results:
+        if array.dtype not in _RESULT_TYPES:
+            raise Error(f"%{array.name} holds {array.dtype}; use f32, f16 or bf16")
+    for block in epilogue.blocks:
+        check_region(block)
+    constants = {"axes": axes, "epilogue": epilogue.first_block}
+    return _traced(matmul, at, arrays, [array.type for array in arrays], axes, constants)
+
+
+def attention_function(op: AttentionOp) -> FuncOp:
+    *inputs, out = map(ArrayFacts.of, op.arrays, ATTENTION_AXES)
+    sizes = op.sizes
+    if (dtypes := {each.dtype for each in inputs}) not in ({"f16"}, {"bf16"}):
+        raise Error(f"q, k and v must all be f16 or all bf16, not {' and '.join(sorted(dtypes))}")
+    if out.dtype not in _RESULT_TYPES:
+        raise Error(f"out holds {out.dtype}; use f16, bf16 or f32")
+    if (head_dim := sizes["d"]) not in HEAD_DIMS:
+        raise Error(f"head_dim is {head_dim}, but attention takes 64 or 128; pad it with zeros")
+    options = op.options
+    scale = 1 / sqrt(head_dim) if options.scale is None else options.scale
+    constants = {"scale": scale, "causal": options.causal, "group": sizes["h"] // sizes["g"]}
+    types = [
+        MemRefType(element_type(each.dtype), [sizes.get(x, DYNAMIC_INDEX) for x in each.axes])
+        for each in (*inputs, out)
+    ]
+    return _traced(attention, op, op.arrays, types, ATTENTION_AXES, constants)
+
+
+def grid_plan(op: AttentionOp, plan: AttentionPlan) -> Plan:
+    """Attention's plan as that of its tile program."""
+    if plan.warps[1] != 1 or plan.grid[1] != 1:
+        name, why = (
+            ("warps", "a row of scores lies in one warp")
+            if plan.warps[1] != 1
+            else ("grid", "it is a list")
+        )
+        raise Error(
+            "attention's {}={},{} must end in 1, since {}".format(name, *getattr(plan, name), why)
+        )
+    *tile, strip = plan.tile
+    if strip < 1 or op.sizes["d"] % strip:
+        raise Error(
+            "tile={},{},{} must end in a divisor of head_dim, {}".format(*plan.tile, op.sizes["d"])
+        )
+    return Plan(
+        plan.target,
+        plan.structure,
+        tuple(tile),
+        plan.warps,
+        plan.stages,
+        plan.strategy,
+        "paired" if op.options.causal else "grouped",
+        by_argument(op.arrays, plan.align),
+        plan.grid,
+        strip=strip * (strip < op.sizes["d"]),
+    )
+
+
+def by_argument(arrays: Sequence[SSAValue], align: Sequence[int]) -> tuple[int, ...]:
+    """From an alignment for each of an op's arrays, one for each argument of its function."""
+    block = arrays[0].owner
+    assert isinstance(block, Block)
+    given = dict(zip(arrays, align, strict=True))
+    return tuple(given.get(argument, 1) for argument in block.args)
+
+
+def _traced(
+    kernel: Callable[..., None],
+    at: Operation,
+    arrays: Sequence[SSAValue],
+    types: Sequence[Attribute],
+    axes: Sequence[str],
+    constants: dict[str, Any],
+) -> FuncOp:
+    original = arrays[0].owner
+    assert isinstance(original, Block)
+    body = Block(arg_types=original.arg_types)
+    for old, new in zip(original.args, body.args, strict=True):
+        new.name_hint = old.name_hint
+    traced = trace(kernel, types, constants).body.block
+    for parameter, array in zip(traced.args, arrays, strict=True):
+        parameter.replace_all_uses_with(body.args[original.args.index(array)])
+    body.add_ops([traced.detach_op(op) for op in list(traced.ops)])
+    function = FuncOp(kernel.__name__, (body.arg_types, ()), Region(body))
+    function.attributes[AXES] = to_attribute(_letters(original, arrays, axes))
+    for op in function.walk():
+        op.location = at.location
+    return function
+
+
+def _letters(block: Block, arrays: Sequence[SSAValue], axes: Sequence[str]) -> list[str]:
+    """For each argument. An array that is used twice, as in A x A^T, makes two letters one."""
+    first: dict[SSAValue, str] = {}
+    same = {letter: letter for letters in axes for letter in letters}
+    for array, letters in zip(arrays, axes, strict=True):
+        for old, new in zip(first.setdefault(array, letters), letters, strict=True):
+            same = {key: same[old] if value == same[new] else value for key, value in same.items()}
+    spare = (letter for letter in map(chr, count(ord("A"))) if letter.isupper())
+    return [
+        first[each].translate(str.maketrans(same))
+        if each in first
+        else "".join(next(spare) for _ in each.type.shape)  # type: ignore[attr-defined]
+        for each in block.args
+    ]

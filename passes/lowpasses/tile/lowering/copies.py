@@ -1,0 +1,100 @@
+"""The loads that bring an operand from its array to shared memory."""
+
+from collections.abc import Sequence
+from functools import partial, reduce
+from operator import or_
+from typing import Any
+
+from lowdialect import sched
+from lowdialect.algorithms.integers import Index
+from lowdialect.layout.linear import COLUMN
+from lowdialect.sched.attributes import Fragment
+from lowdialect.targets.completion import MBARRIER
+from lowdialect.tile.memory import TileLoadOp
+from lowpasses.builder.kernel import Slot
+from lowpasses.plan.profile import held, held_axes
+from lowpasses.plan.transfers import Placed
+from lowpasses.tile.lowering.accesses import tile_access, valid_lines
+from lowpasses.tile.lowering.walker import RoleBuilder
+from lowpasses.tile.lowering.work import launch_axes
+
+_ALONG_K = (False, True)
+"""Padding along M or N only reaches the padding of the product, so it may hold anything."""
+
+
+def buffers_of(op: Placed, parts: int) -> list[str]:
+    name = op.placement.buffer
+    return [f"{name}{part}" for part in range(parts)] if parts > 1 else [name]
+
+
+def slots_of(role: RoleBuilder, op: TileLoadOp) -> list[Slot]:
+    """One for each part."""
+    transfer = role.config.transfers.copies[op]
+    assert op.parent is not None
+    is_moving = transfer.is_bulk or op in role.config.memory.streamed
+    at = role.cursors[op.parent].value if is_moving else 0
+    return [Slot(name, at) for name in buffers_of(op, transfer.parts)]
+
+
+def fill_ring(role: RoleBuilder, loads: Sequence[TileLoadOp]) -> None:
+    """TMA reads zeros only outside the array. A tile that its loop cuts short takes `cp.async`."""
+
+    def copy_all(*, by_threads: bool) -> None:
+        for op in loads:
+            with role.b.located(op.location):
+                _copy_to_ring(role, op, by_threads=by_threads)
+
+    is_cut = reduce(or_, (_is_cut_now(role, op) for op in loads))
+    role.b.branch(is_cut, partial(copy_all, by_threads=True), partial(copy_all, by_threads=False))
+
+
+def _copy_to_ring(role: RoleBuilder, op: TileLoadOp, *, by_threads: bool) -> None:
+    config = role.config
+    atom, _, tile, *_ = config.transfers.copies[op]
+    assert atom is not None and tile is not None
+    (slot,) = slots_of(role, op)
+    where, limits, how = tile_access(role, op, (0, 0), (tile.rows, tile.cols), _ALONG_K)
+    how |= {"channel": role.profile.side_of(op.result), "writes": [slot]}
+    if by_threads:
+        atom = next(each for each in config.target.load_atoms if each.completion != MBARRIER)
+        kind = sched.CopyPartOp if limits else sched.CopyInOp
+        role.step(kind, f"copy_{slot.buffer}_cut", *(limits or ()), *where, atom=atom.name, **how)
+        return
+    how.pop("vector", None)
+    if (side := config.multicast(op)) is not None:
+        how["multicast"] = launch_axes(config.plan)[side]
+    # Operands that pass through once would push the partial sums out of the cache.
+    how["streaming"] = config.splits_wait
+    role.step(sched.CopyInOp, f"copy_{slot.buffer}", *where, atom=atom.name, **how)
+
+
+def _is_cut_now(role: RoleBuilder, op: TileLoadOp) -> Index:
+    if not role.geometry.is_cut(op, COLUMN):
+        return False
+    along = held_axes(op)[COLUMN]
+    valid = valid_lines(role, axis := held(op.result).cols)
+    end = role.scalars.start(op.subscripts[along]) + valid
+    return (valid < role.geometry.padded(axis)) & (end < role.scalars.size(op.array, along))
+
+
+def copy_by_threads(role: RoleBuilder, op: TileLoadOp, part: int, first_row: Index) -> None:
+    """One part of the warpgroup's share."""
+    atom, _, tile, *_ = role.config.transfers.copies[op]
+    assert tile is not None
+    slot = slots_of(role, op)[part]
+    offsets = (first_row + part * tile.rows, 0)
+    where, limits, how = tile_access(role, op, offsets, (tile.rows, tile.cols), _ALONG_K)
+    marks: dict[str, Any] = {"channel": role.profile.side_of(op.result), "subtile": part}
+    operands = [*(limits or ()), *where]
+    if atom is not None:
+        kind = sched.CopyPartOp if limits else sched.CopyInOp
+        role.step(
+            kind, f"copy_{slot.buffer}", *operands, writes=[slot], atom=atom.name, **how, **marks
+        )
+        return
+    read = sched.ReadPartOp if limits else sched.ReadOp
+    staged = Fragment(
+        tile.rows, tile.cols, tile.dtype, "coalesced" if limits or "vector" in how else "copy"
+    )
+    (data,) = role.step(read, f"read_{slot.buffer}", *operands, gives=[staged], **how, **marks)
+    role.step(sched.StoreOp, f"store_{slot.buffer}", data, writes=[slot], **marks)

@@ -1,0 +1,76 @@
+"""A `tile.grid` as the tile orders see it: rows and columns of work items.
+
+The spans along the main product's M and N are the rows and columns. All other extents are batches,
+which lie one below another.
+"""
+
+from collections.abc import Sequence
+from math import prod
+
+from xdsl.ir import BlockArgument
+
+from lowdialect.algorithms.integers import Index, ceil_div, maximum
+from lowdialect.algorithms.tiles.orders import WorkItem
+from lowdialect.tile.types import SpanType, span_of
+from lowpasses.plan.config import KernelConfig
+from lowpasses.tile.lowering.scalars import Position, Scalars
+
+
+class Items:
+    def __init__(self, scalars: Scalars, config: KernelConfig) -> None:
+        self.scalars = scalars
+        self.config = config
+        self.b = scalars.b
+        self.grid = config.profile.program.grid
+        self.batches = config.profile.batches
+        self.rows, self.cols = config.profile.grid_arguments
+
+    def _count(self, argument: BlockArgument | None) -> Index:
+        if argument is None:
+            return 1
+        extent = self.grid.extents[argument.index]
+        if not isinstance(argument.type, SpanType):
+            return self.scalars.count(extent, 1)
+        axis = span_of(argument).axis
+        return self.b.named(
+            f"tiles_{axis}", self.scalars.count(extent, self.scalars.indices.step(axis))
+        )
+
+    def rows_per_batch(self) -> Index:
+        """Rounded up, so that no cluster straddles two batches."""
+        blocks = self.config.plan.cluster[0] if self.batches else 1
+        return ceil_div(self._count(self.rows), blocks) * blocks
+
+    def batch_count(self) -> Index:
+        return prod(map(self._count, self.batches))
+
+    def tiles(self) -> Sequence[Index]:
+        """Along M, N and K."""
+        loop = self.config.split_loop
+        steps = 1 if loop is None else self.scalars.trips(loop)
+        return self.rows_per_batch() * self.batch_count(), self._count(self.cols), steps
+
+    def enter(self, item: WorkItem) -> None:
+        """Give the grid's arguments their values."""
+        row = self.b.nonnegative(item.row)
+        if self.batches:
+            rows = maximum(self.rows_per_batch(), 1)
+            rest = row // rows
+            row = row % rows
+            for argument in self.batches[:0:-1]:
+                count = maximum(self._count(argument), 1)
+                self._bind(argument, rest % count)
+                rest = rest // count
+            self._bind(self.batches[0], self.b.named("batch", rest))
+        self._bind(self.rows, row, "row")
+        self._bind(self.cols, self.b.nonnegative(item.col), "col")
+
+    def _bind(self, argument: BlockArgument | None, number: Index, name: str = "") -> None:
+        if argument is None:
+            return
+        if not isinstance(argument.type, SpanType):
+            return self.scalars.bind(argument, number)
+        axis = str(span_of(argument).axis)
+        start = self.b.named(name or axis, number * self.scalars.indices.step(axis))
+        stop = self.scalars[self.grid.extents[argument.index]]
+        self.scalars.positions[axis] = Position(start, stop, number)

@@ -1,0 +1,69 @@
+"""The frame of the kernel: its buffers, its rings, and a walk of the program for each role."""
+
+from lowdialect import sched
+from lowdialect.diagnostics import OpError
+from lowdialect.sched.structure import RingConfig, RoleConfig, Storage
+from lowpasses.builder.kernel import KernelBuilder
+from lowpasses.plan.config import KernelConfig
+from lowpasses.tile.lowering.consumer import TURN, Consumer
+from lowpasses.tile.lowering.copies import buffers_of
+from lowpasses.tile.lowering.launch import launch_of
+from lowpasses.tile.lowering.loader import Loader, Scheduler
+from lowpasses.tile.lowering.walker import RoleBuilder
+from lowpasses.tile.lowering.work import declare_claims
+
+
+def build_kernel(config: KernelConfig, source: str) -> sched.KernelOp:
+    program = config.profile.program
+    bulk = config.transfers.bulk
+    b = KernelBuilder(program.body.args, program.grid.location, unsigned_division=True)
+    if config.plan.schedule == "dynamic":
+        declare_claims(b, config.plan)
+    _declare_buffers(b, config)
+    _declare_rings(b, config)
+    loader_registers = config.registers.split[0]
+    if bulk:
+        with b.role("loader", RoleConfig(registers=loader_registers)):
+            loader = Loader(RoleBuilder(b, config), bulk)
+            loader.open_cursors()
+            loader.block(program.body)
+    if config.plan.schedule == "dynamic":
+        with b.role(
+            "scheduler", RoleConfig(first_warp=1, registers=loader_registers, first_block=True)
+        ):
+            Scheduler(RoleBuilder(b, config)).block(program.body)
+    with b.role("multiplier" if bulk else "all", config.consumer):
+        consumer = Consumer(RoleBuilder(b, config))
+        consumer.open_cursors()
+        consumer.block(program.body)
+    return b.finish(program.function.sym_name.data, launch_of(config, source))
+
+
+def _declare_buffers(b: KernelBuilder, config: KernelConfig) -> None:
+    transfers = config.transfers
+    taken: set[str] = set()
+    for op, transfer in transfers.buffered.items():
+        assert transfer.tile is not None
+        scope = "team" if transfers.is_private(transfer) else "block"
+        storage = Storage(config.memory.slots.get(op, 1), scope, transfer.column_major)  # type: ignore[arg-type]
+        for name in buffers_of(op, transfer.parts):
+            if name in taken:
+                raise OpError(op, f"another tile has the buffer {name}; give each its own")
+            taken.add(name)
+            b.buffer(name, transfer.tile, storage)
+
+
+def _declare_rings(b: KernelBuilder, config: KernelConfig) -> None:
+    plan = config.plan
+    for name in dict.fromkeys(op.placement.ring for op in config.transfers.bulk):
+        loads = [op for op in config.transfers.bulk if op.placement.ring == name]
+        is_multicast = any(config.multicast(op) is not None for op in loads)
+        buffers = tuple(op.placement.buffer for op in loads)
+        b.ring(
+            name,
+            RingConfig(
+                buffers, reach="cluster" if is_multicast else "block", exclusive=plan.alternate
+            ),
+        )
+    if plan.alternate:
+        b.ring(TURN, RingConfig(slots=2, exclusive=True))

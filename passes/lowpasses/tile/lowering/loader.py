@@ -1,0 +1,54 @@
+"""The roles that compute on no tile: the loader, and the scheduler that claims work items."""
+
+from collections.abc import Iterable
+
+from xdsl.ir import Operation, SSAValue
+
+from lowdialect.tile.memory import TileLoadOp
+from lowpasses.tile.lowering.copies import fill_ring
+from lowpasses.tile.lowering.walker import RoleBuilder, Walker
+from lowpasses.tile.lowering.work import each_item, make_claims
+from lowpasses.tile.program import carried, enclosing
+
+
+class Loader(Walker):
+    """Runs the slice of the program that its loads depend on."""
+
+    def __init__(self, role: RoleBuilder, loads: Iterable[TileLoadOp]) -> None:
+        super().__init__(role)
+        program = self.profile.program
+        self.rings: dict[str, list[TileLoadOp]] = {}
+        self.needed = self.profile.sources.behind(program.grid.extents)
+        self.slice: set[Operation] = {program.grid}
+        for op in loads:
+            self.rings.setdefault(op.placement.ring, []).append(op)
+            self.needed |= self.profile.sources.addressing(op)
+            self.slice |= {op, *enclosing(op)}
+        for nest in program.ops:
+            for values, _ in carried(nest):
+                if self.needed.intersection(values):
+                    self.needed.update(values)
+                    self.slice |= {nest, *enclosing(nest)}
+
+    def wants(self, op: Operation) -> bool:
+        return op in self.slice
+
+    def keeps(self, value: SSAValue) -> bool:
+        return value in self.needed
+
+    def lower(self, op: Operation) -> None:
+        """A ring's copies start together, where the last of them stands."""
+        assert isinstance(op, TileLoadOp)
+        if op is (loads := self.rings[op.placement.ring])[-1]:
+            fill_ring(self.role, loads)
+
+    def grid(self) -> None:
+        each_item(self.items, self.item, loads=True)
+
+
+class Scheduler(Loader):
+    def __init__(self, role: RoleBuilder) -> None:
+        super().__init__(role, ())
+
+    def grid(self) -> None:
+        make_claims(self.items)

@@ -1,0 +1,87 @@
+"""The ops that move elements between lanes: conversions, slices, repeats and reductions."""
+
+from xdsl.ir import SSAValue
+
+from lowdialect import sched
+from lowdialect.sched.attributes import Fragment
+from lowdialect.sched.fragment_steps import (
+    BroadcastOp,
+    ConvertOp,
+    ReduceOp,
+    Reducing,
+    TransposeFragmentOp,
+    fragment_of,
+)
+from lowdialect.tile.compute import RelayoutOp, RepeatOp, TileReduceOp, TileSliceOp
+from lowdialect.tile.types import tile_of
+from lowpasses.builder.kernel import Slot
+from lowpasses.plan.geometry import Rect
+from lowpasses.plan.profile import family_of, held, is_transposed
+from lowpasses.tile.lowering.tiles import InBuffer, Tiles
+from lowpasses.tile.program import hint_of
+
+Reshaping = RelayoutOp | TileSliceOp | RepeatOp
+_NAN_WINS = {"max": "maximum", "min": "minimum"}
+
+
+def reduce(tiles: Tiles, op: TileReduceOp) -> None:
+    kind: str = op.reduction.kind
+    name = hint_of(op.result) or ("sum" if kind == "add" else kind)
+    kind = _NAN_WINS.get(kind, kind) if op.tile.dtype == "f32" else kind
+    reducing = Reducing(kind, op.reduction.axis ^ is_transposed(tile_of(op.source)))  # type: ignore[arg-type]
+    gives = [tiles.geometry.fragment(held(op.result))]
+    _keep(
+        tiles,
+        op,
+        tiles.role.step(ReduceOp, name, tiles.whole(op.source), gives=gives, record=reducing)[0],
+    )
+
+
+def reshape(tiles: Tiles, op: Reshaping) -> None:
+    geometry = tiles.geometry
+    transfers = tiles.role.config.transfers
+    source = tiles.whole(op.source)
+    if is_transposed(tile_of(op.source)) != is_transposed(op.tile):
+        (source,) = tiles.b.step(
+            TransposeFragmentOp, "turned", source, gives=[transfers.facing(op)]
+        )
+    if family_of(op.source) == "shares":
+        gives = [geometry.fragment(held(op.result))]
+        _keep(
+            tiles,
+            op,
+            tiles.role.step(ReduceOp, "whole", source, gives=gives, record=Reducing("add"))[0],
+        )
+    elif family_of(op.result) == "shared":
+        tiles.in_buffers[op.result] = InBuffer([_store(tiles, op, source)])
+    elif isinstance(op, RepeatOp):
+        narrow = _move(tiles, op, source, transfers.before_repeat(op))
+        wide = geometry.fragment(held(op.result))
+        _keep(tiles, op, tiles.b.step(BroadcastOp, "repeated", narrow, gives=[wide])[0])
+    else:
+        _keep(tiles, op, _move(tiles, op, source, geometry.converted(op.source, op.result)))
+
+
+def _keep(tiles: Tiles, op: Reshaping | TileReduceOp, result: SSAValue) -> None:
+    tiles.held[op.result] = {tiles.geometry.whole(held(op.result)): result}
+
+
+def _store(tiles: Tiles, op: Reshaping, source: SSAValue) -> Slot:
+    slot = Slot(op.placement.buffer, 0)
+    tiles.role.step(sched.StoreOp, f"store_{slot.buffer}", source, writes=[slot])
+    return slot
+
+
+def _move(tiles: Tiles, op: Reshaping, source: SSAValue, wanted: Fragment) -> SSAValue:
+    origin = op.origin if isinstance(op, TileSliceOp) else (0, 0)
+    row, col = origin[::-1] if is_transposed(op.tile) else origin
+    if op in tiles.role.config.transfers.trips:
+        slot = _store(tiles, op, source)
+        return tiles.role.step(
+            sched.LoadOp, f"load_{slot.buffer}", row, col, reads=[slot], gives=[wanted]
+        )[0]
+    if isinstance(op, TileSliceOp):
+        return tiles.slice(source, Rect(row, col, wanted.rows, wanted.cols))
+    if fragment_of(source) == wanted:
+        return source
+    return tiles.role.step(ConvertOp, "convert", source, gives=[wanted])[0]

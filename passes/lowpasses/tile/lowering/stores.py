@@ -1,0 +1,81 @@
+"""Stores and atomic adds, a piece at a time: from registers, or staged for a bulk copy."""
+
+from collections.abc import Sequence
+
+from xdsl.ir import SSAValue
+
+from lowdialect import sched
+from lowdialect.sched.part_steps import Writing
+from lowdialect.tile.compute import TileMapOp
+from lowdialect.tile.memory import AtomicAddOp, WritingOp
+from lowpasses.builder.kernel import Slot
+from lowpasses.plan.geometry import Rect, cut
+from lowpasses.tile.lowering.tiles import Tiles
+from lowpasses.tile.program import untransposed
+
+
+class Storer:
+    def __init__(self, tiles: Tiles) -> None:
+        self.tiles = tiles
+        self.role = tiles.role
+        self.transfers = tiles.role.config.transfers
+        self._stored = -1
+        """The number of the latest piece."""
+
+    def pieces(self, op: WritingOp, parts: Sequence[Rect]) -> list[Rect]:
+        return [piece for part in parts for piece in cut(part, *self.transfers.piece(op))]
+
+    def store(self, op: WritingOp, parts: Sequence[Rect], *, from_registers: bool = False) -> None:
+        """Vectors, such as a bias, are read for all the pieces first."""
+        tiles = self.tiles
+        pieces = self.pieces(op, parts)
+        vectors = [
+            each.result for each in self.role.profile.lazy_loads(op.value) if 1 in each.tile.shape
+        ]
+        for rect in pieces:
+            for vector in vectors:
+                tiles.prefetched[vector, tiles.fit(vector, rect)] = tiles.piece(vector, rect)
+        is_staged = not from_registers and self.transfers.stores[op].tile is not None
+        if is_staged:
+            self._stage(op, pieces)
+        for rect in () if is_staged else pieces:
+            self._write(op, self._values(op, rect), rect)
+        tiles.prefetched.clear()
+
+    def _values(self, op: WritingOp, rect: Rect) -> SSAValue:
+        self._stored += 1
+        last = untransposed(op.value).owner
+        if isinstance(last, TileMapOp) and last in self.role.profile.lazy:
+            self.tiles.map_name = f"epilogue{self._stored}"
+        return self.tiles.piece(op.value, rect)
+
+    def _write(self, op: WritingOp, values: SSAValue, rect: Rect) -> None:
+        where, limits, how = self.tiles.access(op, rect)
+        name = f"write{self._stored}"
+        is_atomic = isinstance(op, AtomicAddOp)
+        if limits or is_atomic or not op.subscripts:
+            how["record"] = Writing(is_atomic)
+            self.role.step(sched.WritePartOp, name, values, *(limits or rect[2:]), *where, **how)
+        else:
+            self.role.step(sched.WriteOp, name, values, *where, **how)
+
+    def _stage(self, op: WritingOp, pieces: Sequence[Rect]) -> None:
+        """A plain product's pieces leave one by one, so that the first is soon on its way.
+
+        After other work they leave together if each has a slot, and one barrier serves them. The
+        warpgroups then start the next item as far apart as they were.
+        """
+        slots = self.role.config.memory.slots[op]
+        together = slots if slots >= len(pieces) and not self.role.profile.only_accumulates else 1
+        for first in range(0, len(pieces), together):
+            staged = []
+            for rect in pieces[first : first + together]:
+                values = self._values(op, rect)
+                slot = [Slot(op.placement.buffer, self._stored % slots)]
+                self.role.step(sched.StoreOp, f"stage{self._stored}", values, writes=slot)
+                staged.append((f"copy_out{self._stored}", slot, rect))
+            for name, slot, rect in staged:
+                # A bulk copy writes nothing outside the array, so it needs no limits.
+                where, _, how = self.tiles.access(op, rect)
+                how.pop("vector", None)
+                self.role.step(sched.CopyOutOp, name, *where, reads=slot, **how)
