@@ -21,7 +21,6 @@ from lowpasses.plan.config import KernelConfig, static_tiles, tile_order
 from lowpasses.plan.geometry import QUADRANT_WARPS
 from lowpasses.plan.profile import Profile, held
 from lowpasses.plan.registers import ADDRESS_REGISTERS
-from lowpasses.tile.bulk import unfit_operands
 from lowpasses.tile.program import TileProgram
 
 _WIDEST_SWIZZLE = 1 << 16
@@ -135,7 +134,7 @@ def _check_roles(config: KernelConfig, option: str) -> None:
     plan = config.plan
     profile = config.profile
     group = config.target.register_group
-    for reason in unfit_operands(profile.program):
+    for reason in profile.unfit_operands:
         raise Error(
             f"{reason}, but TMA needs contiguous rows on multiples of 16 bytes; pad its rows, or "
             f"use structure=multistage{f' without {option}' * bool(option)}"

@@ -230,7 +230,7 @@ class _Model:
         waits += sum(map(work.trips, self.config.transfers.trips)) * 2 * self.rates.barrier
         warps = prod(self.plan.warps) * (1 + self.plan.alternate) * self.sharing
         groups = max(warps // self.config.target.schedulers, 1)
-        return issued / LANES * _EXPOSED * self.sharing / groups + waits / self.sharing
+        return issued / LANES * _EXPOSED * self.sharing / groups + waits * self.sharing
 
     def _cut_tiles(self) -> float:
         """Where a loop ends inside a tile, the loader's one warp copies that tile by itself."""

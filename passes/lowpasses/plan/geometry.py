@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import cache
 from itertools import product
 from math import lcm, prod
 from typing import NamedTuple
@@ -68,6 +69,7 @@ class Geometry:
         """The least piece of an accumulator."""
         self.multiples = self._multiples()
         self._padded = self._pad()
+        self.is_cut = cache(self._is_cut)
 
     @property
     def threads(self) -> int:
@@ -124,7 +126,7 @@ class Geometry:
         blocks = next((count for name, count in pairs if name == axis), 1)
         return blocks > 1 and (self.indices.length(str(axis)) or 1) % (step * blocks) != 0
 
-    def is_cut(self, op: AccessOp, side: int) -> bool:
+    def _is_cut(self, op: AccessOp, side: int) -> bool:
         """Whether an access must stop short of the array's end, along its held rows or columns."""
         axis = held(moved(op)).shape[side]
         if (along := held_axes(op)[side]) < 0 or not self.overhangs(axis):

@@ -30,7 +30,7 @@ from lowdialect.tile.compute import (
 from lowdialect.tile.memory import AccessOp, AtomicAddOp, TileLoadOp, TileStoreOp, WritingOp
 from lowdialect.tile.types import Axis, Shape, SpanType, TileValue, is_tile, span_of, tile_of
 from lowpasses.plan.liveness import Liveness
-from lowpasses.tile.bulk import ring_atom, why_array_is_unfit, why_loader_cannot
+from lowpasses.tile.bulk import ring_atom, unfit_operands, why_array_is_unfit, why_loader_cannot
 from lowpasses.tile.choose_atoms import mma_atom_of
 from lowpasses.tile.indices import Indices
 from lowpasses.tile.program import (
@@ -212,6 +212,10 @@ class Profile:
         outer = {loop for op in self.copies for loop in loops_around(op)[:-1]}
         looped = (op for op in self.copies if loops_around(op))
         return [op for op in looped if loops_around(op)[-1] not in outer]
+
+    @cached_property
+    def unfit_operands(self) -> list[str]:
+        return unfit_operands(self.program)
 
     @cached_property
     def why_not_bulk(self) -> dict[TileLoadOp, str]:

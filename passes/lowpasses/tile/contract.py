@@ -22,7 +22,8 @@ _WHOLE_NUMBERS = 2.0**24
 class ContractPass(KernelPass):
     """Make `a * b + c` one fused multiply-add, and `exp(x - peak)` one and an `exp2`.
 
-    A tile that is divided by a vector is multiplied by the vector's reciprocal.
+    A tile that is divided by a vector is multiplied by the vector's reciprocal. Two masks that
+    fill alike become one.
     """
 
     name = "tile-contract"
@@ -37,6 +38,8 @@ class ContractPass(KernelPass):
                     _fuse_product(op)
                 elif isinstance(op, arith.DivfOp) and op.result.type == f32:
                     _share_reciprocal(op, outer)
+                elif isinstance(op, arith.SelectOp):
+                    _merge_selects(op)
             remove_unused(outer.body.block)
 
 
@@ -48,6 +51,18 @@ def _fuse_product(op: arith.AddfOp | arith.SubfOp) -> None:
             fused = insert(math.FmaOp(factors.lhs, factors.rhs, addend), before=op)
             Rewriter.replace_op(op, [], fused.results)
             return
+
+
+def _merge_selects(op: arith.SelectOp) -> None:
+    """Two masks that fill with the same constant are one."""
+    inner = op.lhs.owner
+    if not isinstance(inner, arith.SelectOp) or not op.lhs.has_one_use():
+        return
+    fills = [each.rhs.owner for each in (op, inner)]
+    values = {each.value if isinstance(each, arith.ConstantOp) else each for each in fills}
+    if len(values) == 1 and isinstance(fills[0], arith.ConstantOp):
+        both = insert(arith.AndIOp(op.cond, inner.cond), before=op)
+        op.operands = [both.result, inner.lhs, op.rhs]
 
 
 def _is_broadcast(value: SSAValue, outer: TileMapOp) -> bool:

@@ -36,8 +36,7 @@ class Indices:
 
     def letter(self, value: SSAValue) -> str | None:
         """That of the array axes whose size `value` is."""
-        op = value.owner
-        return self.program.letter(op.array, op.axis) if isinstance(op, DimOp) else None
+        return self.program.dims.get(value)
 
     def static(self, value: SSAValue | None) -> int | None:
         """None as a value stands for the start of the grid."""

@@ -20,7 +20,7 @@ from lowdialect.records import to_value
 from lowdialect.targets.chips import target_named
 from lowdialect.targets.target import Target
 from lowdialect.tile.compute import TileMapOp, TransposeOp
-from lowdialect.tile.control import AXES, GridOp, SpanLoopOp
+from lowdialect.tile.control import AXES, DimOp, GridOp, SpanLoopOp
 from lowdialect.tile.decisions import Plan
 from lowdialect.tile.memory import WritingOp
 from lowdialect.tile.types import SpanType, is_tile, span_of, tile_of
@@ -208,6 +208,11 @@ class TileProgram:
 
     def letter(self, array: SSAValue, axis: int) -> str:
         return self.letters[self.body.args.index(array)][axis]
+
+    @cached_property
+    def dims(self) -> dict[SSAValue, str]:
+        """The letter of each `tile.dim`."""
+        return {op.result: self.letter(op.array, op.axis) for op in self.all_of(DimOp)}
 
     @cached_property
     def arrays(self) -> dict[SSAValue, ArrayFacts]:
