@@ -30,7 +30,7 @@ PYTHON_RUNS_ELSEWHERE = {
     "input.md",
     "low.md",
     "simulator.md",
-    "writing-a-kernel.md",
+    "fragment-builder.md",
 }
 NEEDS_GPU = re.compile(r"--device[ =]cuda|import (torch|cupy)")
 ONLY_NAMED = re.compile(r"\b(make|pip|git|cd|source|lit|pytest|venv)\s|benchmarks/")

@@ -1,4 +1,4 @@
-"""The code of docs/writing-a-kernel.md runs, and checks itself against NumPy."""
+"""The code of docs/fragment-builder.md runs, and checks itself against NumPy."""
 
 import numpy as np
 
@@ -7,6 +7,6 @@ from manual import snippets
 
 def test_the_page_runs():
     names = {}
-    for block in snippets("writing-a-kernel.md", "python"):
+    for block in snippets("fragment-builder.md", "python"):
         exec(block, names)
     np.testing.assert_allclose(names["out"].sum(axis=1), 1, rtol=1e-5)

@@ -23,9 +23,9 @@ LANES = 128
 """The elementwise instructions of an SM in one cycle."""
 
 # These three rank attention's tiles as an H100 does. They are no part of the fit.
-_EXPOSED = 0.4
+_EXPOSED = 0.1
 """The share of a lone warpgroup's elementwise instructions that delays its next product."""
-_RESHAPING_LATENCY = 220
+_RESHAPING_LATENCY = 300
 _CUT_COST = 1
 """The cycles that the pipeline loses for each byte of a tile that the loader's one warp copies."""
 

@@ -5,6 +5,7 @@ from math import e, log2
 
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import FloatAttr, f32
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
@@ -77,10 +78,16 @@ def _is_uniform(value: SSAValue, outer: TileMapOp) -> bool:
 
 
 def _share_reciprocal(op: arith.DivfOp, outer: TileMapOp) -> None:
-    """A line that is divided by one number is multiplied by its reciprocal, within 2 ulp."""
+    """A line that is divided by one number is multiplied by its reciprocal.
+
+    That is within 2 ulp for a divisor from 2^-126 to 2^126 in size.
+    """
     if _is_broadcast(op.rhs, outer) and not _is_broadcast(op.lhs, outer):
         one = insert(arith.ConstantOp(FloatAttr(1.0, f32)), before=op)
-        reciprocal = insert(arith.DivfOp(one, op.rhs), before=op)
+        reciprocal = insert(
+            arith.DivfOp(one, op.rhs, arith.FastMathFlagsAttr([FastMathFlag.ALLOW_RECIP])),
+            before=op,
+        )
         Rewriter.replace_op(op, [], insert(arith.MulfOp(op.lhs, reciprocal), before=op).results)
 
 

@@ -7,7 +7,7 @@ from xdsl.ir import SSAValue
 from lowdialect import sched
 from lowdialect.sched.part_steps import Writing
 from lowdialect.tile.compute import TileMapOp
-from lowdialect.tile.memory import AtomicAddOp, WritingOp
+from lowdialect.tile.memory import AtomicAddOp, TileLoadOp, WritingOp
 from lowpasses.builder.kernel import Slot
 from lowpasses.plan.geometry import Rect, cut
 from lowpasses.tile.lowering.tiles import Tiles
@@ -26,12 +26,15 @@ class Storer:
         return [piece for part in parts for piece in cut(part, *self.transfers.piece(op))]
 
     def store(self, op: WritingOp, parts: Sequence[Rect], *, from_registers: bool = False) -> None:
-        """Vectors, such as a bias, are read for all the pieces first."""
+        """Vectors, such as a bias, are made for all the pieces first."""
         tiles = self.tiles
         pieces = self.pieces(op, parts)
-        vectors = [
-            each.result for each in self.role.profile.lazy_loads(op.value) if 1 in each.tile.shape
-        ]
+        ops = (
+            each
+            for each in self.role.profile.lazy_ops(op.value)
+            if isinstance(each, TileLoadOp | TileMapOp)
+        )
+        vectors = [each.result for each in ops if 1 in each.tile.shape]
         for rect in pieces:
             for vector in vectors:
                 tiles.prefetched[vector, tiles.fit(vector, rect)] = tiles.piece(vector, rect)
