@@ -35,6 +35,8 @@ def grouped_tile(index: Index, rows: Index, cols: Index, group: int) -> tuple[In
     1  3  5
     6  7  8
     """
+    if isinstance(cols, int) and cols == 1:
+        return index, 0
     if isinstance(rows, int) and rows <= group:
         col, row = divide(index, max(rows, 1))
         return row, col

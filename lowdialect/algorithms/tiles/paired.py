@@ -31,12 +31,12 @@ class PairedWalk:
         run = select(rest > self.blocks, 2, 1)
         return 2 * rounds + minimum(maximum(rest - block * run, 0), run)
 
-    def row(self, block: Index, step: Index) -> Index:
-        """Counted through all batches."""
+    def item(self, block: Index, step: Index) -> tuple[Index, Index]:
+        """The batch and the row."""
         rows = maximum(self.rows, 1)
         first = step // 2 * (2 * self.blocks)
         is_paired = self.batches * self.rows - first > self.blocks
         number = first + select(is_paired, 2 * block + step % 2, block)
         position = number % rows
         folded = select(equal(position % 2, 0), rows - 1 - position // 2, position // 2)
-        return number - position + folded
+        return number // rows, folded

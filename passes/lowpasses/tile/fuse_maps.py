@@ -1,6 +1,7 @@
 """`tile-fuse-maps`: joins elementwise ops, so that their results never fill registers."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from xdsl.context import Context
 from xdsl.dialects import arith
@@ -13,7 +14,7 @@ from lowdialect.tile.compute import FullOp, InsideOp, IotaOp, TileMapOp, Transpo
 from lowdialect.tile.control import GridOp, TileYieldOp
 from lowdialect.tile.elements import element_type
 from lowdialect.tile.types import is_tile, tile_of
-from lowpasses.tile.program import TileProgram, users, walk
+from lowpasses.tile.program import TileProgram, untransposed, users, walk
 from lowpasses.tile.rewriting import Elements, insert, remove_unused, replace, transposed
 
 
@@ -89,7 +90,15 @@ def _fuses(value: SSAValue, user: TileMapOp) -> bool:
     # Work on a vector is done once, not for each piece of the tile that it is broadcast to.
     if users(value) != [user] or inner.tile.shape != user.tile.shape:
         return False
-    return (masked_input(inner) is None) == (masked_input(user) is None)
+    return _kind(inner) == _kind(user)
+
+
+def _kind(op: TileMapOp) -> Literal["plain", "edge", "mask"]:
+    """An edge cuts other tiles than a kernel's own mask does, so each gets its own branch."""
+    if masked_input(op) is None:
+        return "plain"
+    is_edge = any(isinstance(untransposed(each).owner, InsideOp) for each in op.inputs)
+    return "edge" if is_edge else "mask"
 
 
 def _fused(inner: TileMapOp | FullOp, outer: TileMapOp) -> TileMapOp:

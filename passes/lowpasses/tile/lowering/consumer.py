@@ -144,7 +144,6 @@ class Consumer(Walker):
 
         def one_item(item: WorkItem) -> None:
             b.branch(b.index(taken.value) > 0, wait_for_turn)
-            self.items.enter(item)
             for op in filter(self.wants, body.ops):
                 self.visit(op)
                 if op is last:

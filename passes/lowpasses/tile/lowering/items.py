@@ -50,18 +50,19 @@ class Items:
         steps = 1 if loop is None else self.scalars.trips(loop)
         return self.rows_per_batch() * self.batch_count(), self._count(self.cols), steps
 
-    def enter(self, item: WorkItem) -> None:
-        """Give the grid's arguments their values."""
+    def enter(self, item: WorkItem, batch: Index | None) -> None:
+        """Give the grid's arguments their values. With no `batch`, rows count through all."""
         row = self.b.nonnegative(item.row)
-        if self.batches:
+        if self.batches and batch is None:
             rows = maximum(self.rows_per_batch(), 1)
-            rest = row // rows
+            batch = row // rows
             row = row % rows
+        if self.batches and batch is not None:
             for argument in self.batches[:0:-1]:
                 count = maximum(self._count(argument), 1)
-                self._bind(argument, rest % count)
-                rest = rest // count
-            self._bind(self.batches[0], self.b.named("batch", rest))
+                self._bind(argument, batch % count)
+                batch = batch // count
+            self._bind(self.batches[0], self.b.named("batch", batch))
         self._bind(self.rows, row, "row")
         self._bind(self.cols, self.b.nonnegative(item.col), "col")
 

@@ -80,7 +80,6 @@ class Walker(ABC):
 
     def item(self, item: WorkItem) -> None:
         self._item = item
-        self.items.enter(item)
         self.block(self.profile.program.grid.body.block)
 
     def block(self, block: Block) -> None:

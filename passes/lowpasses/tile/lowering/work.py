@@ -39,13 +39,18 @@ def launch_axes(plan: Plan) -> str:
 
 def each_item(items: Items, body: Body, *, loads: bool, first: Index = 0, stride: int = 1) -> None:
     """Build the loop over a block's items. `loads` marks the one role that paces the claims."""
+
+    def entered(item: WorkItem, batch: Index | None = None) -> None:
+        items.enter(item, batch)
+        body(item)
+
     match items.config.plan.schedule:
         case "dynamic":
-            _each_claimed(items, body, loads=loads)
+            _each_claimed(items, entered, loads=loads)
         case "paired":
-            _each_paired(items, body)
+            _each_paired(items, entered)
         case _:
-            _each_static(items, body, first, stride)
+            _each_static(items, entered, first, stride)
 
 
 def _whole(row: Index, col: Index) -> WorkItem:
@@ -63,14 +68,15 @@ def _each_static(items: Items, body: Body, first: Index, stride: int) -> None:
         b.branch(item.valid if walk.skips else True, lambda: body(item))
 
 
-def _each_paired(items: Items, body: Body) -> None:
+def _each_paired(items: Items, body: Callable[[WorkItem, Index], None]) -> None:
     b = items.b
     grid = items.config.plan.grid
     assert grid is not None
     walk = PairedWalk(items.batch_count(), items.rows_per_batch(), grid[0])
     block = b.block_id(0)
     with b.loop("step", 0, b.named("steps", walk.steps(block))) as step:
-        body(_whole(walk.row(block, step), 0))
+        batch, row = walk.item(block, step)
+        body(_whole(row, 0), batch)
 
 
 def declare_claims(b: KernelBuilder, plan: Plan) -> None:
