@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import lowtools.language as ll
@@ -170,3 +171,13 @@ def test_tuning_writes_only_copies_and_remembers_its_winner(cuda, monkeypatch):
     *trials, first, second = cuda.launches
     assert {(each.out, each.n) for each in trials} == {(SCRATCH + 16, 9)}
     assert {(each.out, each.gridDimX) for each in (first, second)} == {(8192 + 16, 2)}
+
+
+def test_a_kernel_that_stores_nothing_is_refused():
+    @ll.kernel
+    def copy(x, out):
+        for m in ll.grid(x.shape[0]):
+            out = x[m]  # noqa: F841
+
+    with pytest.raises(Error, match=r"test_launch.py:\d+.*stores nothing"):
+        copy(np.ones(4, "f4"), np.zeros(4, "f4"))

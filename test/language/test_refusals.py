@@ -40,6 +40,31 @@ def leaves_a_constant_loop(x, m, n, count):
             break  # here
 
 
+@refused("the tile language has no `dot`; write x @ y")
+def calls_a_function_of_triton(x, m, n, count):
+    ll.dot(x[m, n], x[n, m])  # here
+
+
+@refused("has no .sum; use ll.sum")
+def reduces_by_a_method(x, m, n, count):
+    x[m, n].sum(axis=1)  # here
+
+
+@refused("NumPy cannot compute with a run-time value")
+def calls_a_ufunc(x, m, n, count):
+    np.exp(x[m, n])  # here
+
+
+@refused("[:, None] makes it a column")
+def forgets_keepdims(x, m, n, count):
+    x[m, n] -= ll.max(x[m, n], axis=1)  # here
+
+
+@refused("transpose the second with .T")
+def forgets_a_transpose(x, m, n, count):
+    x[m, n] @ x[m, n]  # here
+
+
 @refused("`break` cannot leave a loop")
 def breaks(x, m, n, count):
     for _ in ll.tiles(count):

@@ -10,6 +10,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument
 
 from lowdialect.abi import Given
+from lowdialect.diagnostics import OpError
 from lowdialect.locking import serialized
 from lowdialect.tile.memory import WritingOp
 from lowpasses.builder.language import trace
@@ -28,6 +29,9 @@ class Trace:
         self.module = ModuleOp([function])
         self.captures = captures
         arrays = {op.array for op in function.walk() if isinstance(op, WritingOp)}
+        if not arrays:
+            hint = "assign to an array's subscript, as in out[m, n] = value"
+            raise OpError(function, f"this kernel stores nothing; {hint}")
         self.written = sorted(each.index for each in arrays if isinstance(each, BlockArgument))
         self.simulated: dict[str, Kernel] = {}
         """By planned IR. Another trace's equal kernel would point errors at other lines."""

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from lowdialect.errors import Error, Position
 from lowpasses.builder.language.control import LoopTracer, branch, name_after
 from lowpasses.builder.language.emitter import emitter, is_users, position_in
+from lowpasses.builder.language.hints import explained
 from lowpasses.builder.language.hooks import Hooks
 from lowpasses.builder.language.sizes import ArrayAxis
 from lowpasses.builder.language.spans import Grid, Loop
@@ -134,7 +135,7 @@ class _Interpreter:
             else None
         )
         if why is None:
-            error = Error(f"{type(cause).__name__}: {cause}".removesuffix(": "))
+            error = Error(explained(cause))
         else:
             error = Error(why[0], notes=[(why[1], "that is decided at run time here")])
         _locate(error, cause.__traceback__, statement)

@@ -282,7 +282,9 @@ def broadcast_axes(shapes: Sequence[Axes]) -> Axes:
             common = axis if result[place] == 1 else common_axis(result[place], axis)
             if common is None and axis != 1:
                 shown = " and ".join(spell(each) for each in shapes if each)
-                raise Error(f"the shapes {shown} do not broadcast together")
+                has_vector = any(len(each) == 1 for each in shapes)
+                hint = "; one axis is a row, and [:, None] makes it a column" if has_vector else ""
+                raise Error(f"the shapes {shown} do not broadcast together{hint}")
             result[place] = common or result[place]
     return tuple(result)
 
@@ -388,7 +390,8 @@ def product(lhs: Value, rhs: Operand) -> Value:
         raise Error(f"@ takes two tiles, not {lhs} and {rhs}")
     if (inner := common_axis(lhs.axes[-1], rhs.axes[0])) is None:
         shapes = f"{spell(lhs.axes)} by {spell(rhs.axes)}"
-        raise Error(f"cannot multiply {shapes}: {lhs.axes[-1]} is not {rhs.axes[0]}")
+        hint = "; transpose the second with .T" if lhs.axes[-1] == rhs.axes[-1] else ""
+        raise Error(f"cannot multiply {shapes}: {lhs.axes[-1]} is not {rhs.axes[0]}{hint}")
     left_type, right_type = product_types(lhs.element, rhs.element)
     left = as_tile(lhs, (*lhs.axes[:-1], inner), left_type).ssa
     right = as_tile(rhs, (inner, *rhs.axes[1:]), right_type).ssa
