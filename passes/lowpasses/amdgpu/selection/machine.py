@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 
 from xdsl.dialects.builtin import MemRefType, UnitAttr
@@ -110,6 +110,12 @@ class AmdMachine(WaveArithmetic):
             self.scopes.add(block.detach_op(op))
         self.emit("s_mov_b64_exec", saved)
 
+    def _on_lanes(self, mask: Index) -> AbstractContextManager[None]:
+        """No wave branches around a memory access, which counted waits take to be issued."""
+        if is_static(mask, True):
+            return self.when(mask)
+        return self.when(Int(self, self.lane_mask(self.truth(mask)), is_truth=True))
+
     # Synchronisation.
 
     def wait(self, queue: Queue, pending: int, *retired: SSAValue) -> Sequence[SSAValue]:
@@ -190,8 +196,7 @@ class AmdMachine(WaveArithmetic):
         if window.gathered:
             address, offset = addresses.lane_addresses(self, window, at)
             name = f"global_{opcode}{self.chip.isa.pick(gfx9='.no_m0', gfx11='')}"
-            # Never a branch, since the waits count on every access being issued.
-            with self.when(Int(self, self.lane_mask(self.truth(mask)), is_truth=True)):
+            with self._on_lanes(mask):
                 return self.emit(name, address, *data, offset=offset)
         if self.chip.isa.pick(gfx9=False, gfx11=True) and is_static(mask, True):
             lanes, base, offset = addresses.global_operands(self, window, at)
@@ -264,7 +269,7 @@ class AmdMachine(WaveArithmetic):
 
     def store_shared(self, address: Index, value: SSAValue, size: int, mask: Index) -> None:
         data = self.vector(value)
-        with self.when(mask):
+        with self._on_lanes(mask):
             self.access_shared(f"ds_write_b{8 * size}", address, data)
 
     # Floats.
