@@ -65,6 +65,8 @@ class StepOptions:
     """A hint that the tile is wanted only just now, so caches should drop it first."""
     multicast: Literal["", "x", "y"] = ""
     """The cluster's blocks along this axis want the same tile, so each copies a share for all."""
+    ragged: bool = False
+    """On a `sched.copy_part` by `cp.async`: `vector` speaks of the origin alone."""
 
 
 class StepOp(IRDLOperation):

@@ -128,8 +128,8 @@ func.func @planned(%x: memref<?x?xf16>, %out: memref<?x?xf32>, %rows: index) {
     %a = tile.load %x[%m, %k] {atom = "registers", reason = "it is converted"} : !tile.tile<m x 64 x f16, coalesced<m x 64>>
     %lhs = tile.convert %a {buffer = "a"} : !tile.tile<m x 64 x f16, lhs>
     %b = tile.load %x[%n, %k] {buffer = "b", slots = 4, role = "loader", ring = "b"} : !tile.tile<n x 64 x f16, shared>
-    %turned = tile.convert %b : !tile.tile<n x 64 x f16, rhs, transposed>
-    %rhs = tile.transpose %turned : !tile.tile<64 x n x f16, rhs>
+    %turned = tile.convert %b : !tile.tile<n x 64 x f16, shared, transposed>
+    %rhs = tile.transpose %turned : !tile.tile<64 x n x f16, shared>
     %product = tile.dot %lhs, %rhs {reason = "it is small"} : !tile.tile<m x n x f32, acc>
     %spread = tile.convert %product : !tile.tile<m x n x f32, coalesced<n x m>, transposed>
     tile.store %spread, %out[%m, %n] {atom = "registers"}
@@ -142,8 +142,8 @@ func.func @planned(%x: memref<?x?xf16>, %out: memref<?x?xf32>, %rows: index) {
 // CHECK: %a = tile.load %x[%m, %k] {atom = "registers", reason = "it is converted"} : !tile.tile<m x 64 x f16, coalesced<m x 64>>
 // CHECK: %lhs = tile.convert %a {buffer = "a"} : !tile.tile<m x 64 x f16, lhs>
 // CHECK: %b = tile.load %x[%n, %k] {buffer = "b", slots = 4, role = "loader", ring = "b"} : !tile.tile<n x 64 x f16, shared>
-// CHECK: %turned = tile.convert %b : !tile.tile<n x 64 x f16, rhs, transposed>
-// CHECK: %rhs = tile.transpose %turned : !tile.tile<64 x n x f16, rhs>
+// CHECK: %turned = tile.convert %b : !tile.tile<n x 64 x f16, shared, transposed>
+// CHECK: %rhs = tile.transpose %turned : !tile.tile<64 x n x f16, shared>
 // CHECK: %product = tile.dot %lhs, %rhs {reason = "it is small"} : !tile.tile<m x n x f32, acc>
 // CHECK: %spread = tile.convert %product : !tile.tile<m x n x f32, coalesced<n x m>, transposed>
 // CHECK: tile.store %spread, %out[%m, %n] {atom = "registers"}

@@ -44,8 +44,8 @@ func.func @f(%n: index) {
 
 func.func @f(%n: index) {
   tile.grid %m: !tile.span<m> to %n {
-    // expected-error @+1 {{unknown layout rsh; did you mean rhs?}}
-    %r = tile.iota : !tile.tile<1 x 8 x i32, rsh>
+    // expected-error @+1 {{unknown layout lsh; did you mean lhs?}}
+    %r = tile.iota : !tile.tile<1 x 8 x i32, lsh>
   }
   return
 }

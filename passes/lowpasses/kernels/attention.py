@@ -18,9 +18,6 @@ def attention(
     queries: Any, keys: Any, values: Any, out: Any, *, scale: float, causal: bool, group: int
 ) -> None:
     """The arrays are [batch, heads, length, head_dim]. `group` query heads share a key head."""
-    scale *= log2(e)
-    # A positive scale can wait until after the mask and the maximum, and so shares an instruction.
-    early, late = (1.0, scale) if scale > 1 / _HUGE else (scale, 1.0)
     ahead = keys.shape[2] - queries.shape[2]
     for b, h, m in ll.grid(*queries.shape[:3], size=(1, 1, None)):
         q = queries[b, h, m, :]
@@ -31,12 +28,12 @@ def attention(
             k = keys[b, h // group, j, :]
             v = values[b, h // group, j, :]
             qk = q @ k.T
-            scores = qk if early == 1 else qk * early
+            scores = qk * (scale * log2(e))
             if causal:
                 scores = ll.where(j.ids[None, :] <= m.ids[:, None] + ahead, scores, -inf)
-            new_peak = ll.maximum(peak, ll.max(scores, axis=1, keepdims=True) * late)
+            new_peak = ll.maximum(peak, ll.max(scores, axis=1, keepdims=True))
             decay = ll.exp2(peak - new_peak)
-            exp = ll.exp2(scores * late - new_peak)
+            exp = ll.exp2(scores - new_peak)
             total = total * decay + ll.sum(exp, axis=1, keepdims=True)
             rescale = acc * decay
             pv = rescale + exp.astype(v.dtype) @ v

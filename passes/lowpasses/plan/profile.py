@@ -6,7 +6,6 @@ Shapes are *as held*: a transposed tile's axes are exchanged, as in its register
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -27,9 +26,10 @@ from lowdialect.tile.compute import (
     TileSliceOp,
     TransposeOp,
 )
-from lowdialect.tile.memory import AccessOp, AtomicAddOp, TileLoadOp, TileStoreOp, WritingOp
+from lowdialect.tile.memory import AccessOp, TileLoadOp, WritingOp
 from lowdialect.tile.types import Axis, Shape, SpanType, TileValue, is_tile, span_of, tile_of
 from lowpasses.plan.liveness import Liveness
+from lowpasses.tile.aliasing import revisited_arrays
 from lowpasses.tile.bulk import ring_atom, unfit_operands, why_array_is_unfit, why_loader_cannot
 from lowpasses.tile.choose_atoms import mma_atom_of
 from lowpasses.tile.indices import Indices
@@ -37,7 +37,6 @@ from lowpasses.tile.program import (
     LOOPS,
     TileProgram,
     controls,
-    enclosing,
     loops_around,
     readers,
     untransposed,
@@ -240,10 +239,7 @@ class Profile:
     @cached_property
     def ordered(self) -> set[SSAValue]:
         """The arrays of which one work item may access an element twice, and once by writing."""
-        accesses = defaultdict[SSAValue, list[AccessOp]](list)
-        for op in self.program.all_of(AccessOp):
-            accesses[op.array].append(op)
-        return {array for array in self.program.written if not _are_independent(accesses[array])}
+        return revisited_arrays(self.indices)
 
     @cached_property
     def lazy(self) -> set[Operation]:
@@ -285,39 +281,3 @@ class Profile:
 
 def _stores(op: Operation, value: SSAValue) -> bool:
     return isinstance(op, WritingOp) and untransposed(op.value) is value
-
-
-def _are_independent(accesses: list[AccessOp]) -> bool:
-    if all(isinstance(op, AtomicAddOp) for op in accesses):
-        return True
-    *loads, store = accesses
-    if not isinstance(store, TileStoreOp) or not _never_returns(store):
-        return False
-    return all(_updates_in_place(load, store) for load in loads)
-
-
-def _never_returns(op: AccessOp) -> bool:
-    """Whether each trip of the loops around an access takes other elements."""
-    for loop in filter(lambda outer: isinstance(outer, LOOPS), enclosing(op)):
-        if loop.regions[0].block.args[0] not in op.subscripts:
-            return False
-    return True
-
-
-def _updates_in_place(load: AccessOp, store: TileStoreOp) -> bool:
-    """Whether each element is read by the one thread that later writes it, as in `c += x`."""
-    if not isinstance(load, TileLoadOp) or not is_tile(load.result):
-        return False
-    is_same = (
-        load.subscripts == store.subscripts and load.tile.layout == tile_of(store.value).layout
-    )
-    is_unique = family_of(load.result) == "acc" and 1 not in load.tile.shape
-    is_plain = not any(map(is_tile, load.subscripts)) and load.parent is store.parent
-    return is_same and is_unique and is_plain and _only_feeds(load.result, store)
-
-
-def _only_feeds(value: SSAValue, store: TileStoreOp) -> bool:
-    found = readers(value)
-    if len(found) != 1 or found[0] is store:
-        return found == [store]
-    return isinstance(found[0], TileMapOp) and _only_feeds(found[0].result, store)

@@ -40,6 +40,10 @@ def unbounded_window(step: Step) -> Window:
 def window_of(m: Machine, step: Step, shape: Vector) -> Window:
     """The part of a tile of `shape` that the op accesses."""
     window = unbounded_window(step)
+    options = step.op.options
+    atoms = (atom for atom in m.target.load_atoms if atom.partial_vectors)
+    if options.ragged and (window.gathered or options.atom not in (atom.name for atom in atoms)):
+        raise step.refuse("is ragged only with no gather, and an atom that can end inside a vector")
     _check_promise(step, window, shape)
     ends = [_end(m, window, axis, lines, shape[axis]) for axis, lines in enumerate(_lines(step))]
     origin = list(window.origin)
@@ -74,7 +78,7 @@ def _check_promise(step: Step, window: Window, shape: Vector) -> None:
     if (axis := window.contiguous) is None or axis in window.gathered:
         return
     limit = _lines(step)[axis]
-    cuts = isinstance(limit, int) and 0 < limit < shape[axis]
+    cuts = isinstance(limit, int) and 0 < limit < shape[axis] and not step.op.options.ragged
     for name, value in (("origin", window.origin[window.axes[axis]]), ("limit", cuts and limit)):
         if isinstance(value, int) and value % window.vector:
             raise step.refuse(f"has vector = {window.vector}, but its {name} is {value}")
@@ -206,7 +210,7 @@ def type_obstacle(m: Machine, step: Step) -> str:
 
 def async_obstacle(m: Machine, step: Step) -> str:
     """What keeps a `sched.copy_part` from moving whole words, as asynchronous copies do."""
-    if (size := copied_bytes(step)) < 4:
+    if (size := copied_bytes(step)) < 4 and not step.op.options.ragged:
         return (
             f"moves 4 bytes or more at a time with this atom, but its `vector`, alignment and "
             f'contiguous axes allow {size}; use the atom "direct"'

@@ -9,10 +9,11 @@ from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from lowdialect.tile.compute import TileMapOp
+from lowdialect.tile.compute import DotOp, TileMapOp, TileReduceOp
 from lowdialect.tile.types import is_tile, tile_of
-from lowpasses.tile.program import KernelPass, TileProgram
+from lowpasses.tile.program import KernelPass, TileProgram, inputs_of
 from lowpasses.tile.rewriting import insert, remove_unused
+from lowpasses.tile.sources import Sources
 
 _LOG2_E = log2(e)
 _WHOLE_NUMBERS = 2.0**24
@@ -21,7 +22,7 @@ _WHOLE_NUMBERS = 2.0**24
 
 @dataclass(frozen=True)
 class ContractPass(KernelPass):
-    """Make `a * b + c` one fused multiply-add, and `exp(x - peak)` one and an `exp2`.
+    """Make `a * b + c` one fused multiply-add, and a softmax's `exp(x - peak)` one and an `exp2`.
 
     A tile that is divided by a vector is multiplied by the vector's reciprocal. Two masks that
     fill alike become one.
@@ -30,10 +31,13 @@ class ContractPass(KernelPass):
     name = "tile-contract"
 
     def rewrite(self, program: TileProgram) -> None:
-        for outer in program.all_of(TileMapOp) if program.is_open else ():
+        if not program.is_open:
+            return
+        sources = Sources(program)
+        for outer in program.all_of(TileMapOp):
             for op in list(outer.body.block.ops):
                 if isinstance(op, math.ExpOp) and op.result.type == f32:
-                    _fold_shift(op, outer)
+                    _fold_shift(op, outer, sources)
             for op in list(outer.body.block.ops):
                 if isinstance(op, arith.AddfOp | arith.SubfOp) and op.result.type == f32:
                     _fuse_product(op)
@@ -91,16 +95,25 @@ def _share_reciprocal(op: arith.DivfOp, outer: TileMapOp) -> None:
         Rewriter.replace_op(op, [], insert(arith.MulfOp(op.lhs, reciprocal), before=op).results)
 
 
-def _fold_shift(op: math.ExpOp, outer: TileMapOp) -> None:
+def _is_softmax(difference: arith.SubfOp, outer: TileMapOp, sources: Sources) -> bool:
+    """Whether it subtracts a line's maximum from what a product has computed."""
+    if _is_broadcast(difference.lhs, outer) or not _is_broadcast(difference.rhs, outer):
+        return False
+    scores, peaks = (sources.behind(inputs_of(each, outer)) for each in difference.operands)
+    maxima = (each.owner for each in peaks if isinstance(each.owner, TileReduceOp))
+    is_peak = any(op.reduction.kind == "max" and op.source in scores for op in maxima)
+    return is_peak and any(isinstance(each.owner, DotOp) for each in scores)
+
+
+def _fold_shift(op: math.ExpOp, outer: TileMapOp, sources: Sources) -> None:
     """exp(x - peak) is exp2(x * c - peak * c), where `peak * c` is computed once for each line.
 
-    That product is rounded, so x == peak would miss 1 by far if the peak is huge, as a mask of -1e9
-    makes it. There c is 1, which is exact, and x is either the peak or far from it.
+    That product is rounded, which costs as much as the rounding that a product's result has
+    already. But x == peak would miss 1 by far if the peak is huge, as a mask of -1e9 makes it.
+    There c is 1, which is exact, and x is either the peak or far from it.
     """
     difference = op.operand.owner
-    if not isinstance(difference, arith.SubfOp) or not _is_broadcast(difference.rhs, outer):
-        return
-    if _is_broadcast(difference.lhs, outer):
+    if not isinstance(difference, arith.SubfOp) or not _is_softmax(difference, outer, sources):
         return
 
     def add(new: Operation) -> SSAValue:

@@ -6,7 +6,8 @@ pass follows such constants through maps, so that most operands need no mask of 
 """
 
 from dataclasses import dataclass
-from math import exp, inf
+from enum import Enum, auto
+from math import inf
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr
@@ -16,25 +17,29 @@ from lowdialect.tile.compute import DotOp, FullOp, InsideOp, TileMapOp, TileRedu
 from lowdialect.tile.memory import TileLoadOp
 from lowdialect.tile.types import TileValue, is_tile, tile_of
 from lowpasses.tile.fuse_maps import fuse_maps
-from lowpasses.tile.program import KernelPass, TileProgram
+from lowpasses.tile.program import KernelPass, TileProgram, inputs_of
 from lowpasses.tile.rewriting import Elements, insert, mapped, transposed
 
 _IDENTITIES: dict[str, dict[str, float]] = {
     "f32": {"add": 0.0, "max": -inf, "min": inf},
     "i32": {"add": 0, "max": -(2**31), "min": 2**31 - 1},
 }
-_CASTS = (
-    "arith.extf",
-    "arith.truncf",
-    "arith.extsi",
-    "arith.trunci",
-    "arith.sitofp",
-    "arith.fptosi",
+_KEEP_ZERO = (
+    *("arith.extf", "arith.truncf", "arith.extsi", "arith.trunci", "arith.sitofp", "arith.fptosi"),
+    *("arith.negf", "math.absf", "math.tanh", "math.erf", "math.sqrt"),
 )
-_UNIFORM = "uniform"
-"""Stands for an element that is the same all along the axis, and so is no padding."""
+_POWERS = ("math.exp", "math.exp2")
 
-_Known = float | str | None
+
+class _Line(Enum):
+    """What the padding of a line holds, where it is no known constant."""
+
+    ANYTHING = auto()
+    UNIFORM = auto()
+    """The same as the rest of the line, so it needs no mask of its own."""
+
+
+_Known = float | _Line
 
 
 @dataclass(frozen=True)
@@ -61,11 +66,11 @@ def _mask(user: Operation, position: int, axis: int, fill: float) -> None:
         return
     tile = tile_of(value)
     # Nobody can see padding, so the mask serves the value's later users too.
-    later = []
-    for use in value.uses:
-        assert user.parent is not None
-        other = user.parent.find_ancestor_op_in_block(use.operation)
-        later += [use] * (other is user or (other is not None and user.is_before_in_block(other)))
+    assert user.parent is not None
+    holders = {use: user.parent.find_ancestor_op_in_block(use.operation) for use in value.uses}
+    later = [
+        use for use, op in holders.items() if op and (op is user or user.is_before_in_block(op))
+    ]
     inside: SSAValue = insert(
         InsideOp([], TileValue(1, tile.shape[axis], "i1")), before=user
     ).result
@@ -84,7 +89,7 @@ def _mask(user: Operation, position: int, axis: int, fill: float) -> None:
 def _padding(value: SSAValue, axis: int) -> _Known:
     """The one constant that a tile has past the end of an axis, if that is known."""
     if not is_tile(value) or tile_of(value).shape[axis] == 1:
-        return _UNIFORM
+        return _Line.UNIFORM
     match op := value.owner:
         case TileLoadOp() | InsideOp():
             return 0
@@ -94,11 +99,10 @@ def _padding(value: SSAValue, axis: int) -> _Known:
             return _padding(op.source, 1 - axis)
         case TileMapOp():
             return _element(op.yielded, op, axis)
-    return None
+    return _Line.ANYTHING
 
 
 def _element(value: SSAValue, outer: TileMapOp, axis: int) -> _Known:
-    """A uniform element is taken to be finite. If it is not, neither are its line's results."""
     if isinstance(value, BlockArgument):
         return _padding(outer.inputs[value.index], axis)
     op = value.owner
@@ -107,38 +111,33 @@ def _element(value: SSAValue, outer: TileMapOp, axis: int) -> _Known:
         assert isinstance(op.value, FloatAttr | IntegerAttr)
         return float(op.value.value.data)
     known = [_element(operand, outer, axis) for operand in op.operands]
-    first, last = known[0], known[-1]
-    is_finite = [
-        each == _UNIFORM or (isinstance(each, int | float) and abs(each) < inf) for each in known
-    ]
-    match op.name:
-        case "arith.select" if first == 0 or known[1] == last:
-            return last
-        case name if name in _CASTS and (
-            first == 0 or (first in (inf, -inf) and name.endswith("f"))
-        ):
-            return first
-        case "arith.mulf" | "arith.muli" if 0 in known and all(is_finite):
-            return 0
-        case "arith.addf" | "arith.subf" if first in (inf, -inf) and is_finite[1]:
-            return first
-        case "arith.mulf" if first in (inf, -inf) and isinstance(last, float) and last > 0:
-            return first
-        case "math.exp" | "math.exp2" if first in (0, -inf):
-            return exp(float(first))
-        case "math.absf" | "arith.negf" | "math.tanh" | "math.erf" | "math.sqrt" if first == 0:
-            return 0
-    return (
-        _UNIFORM if all(is_finite) and _UNIFORM in known and not _varies(op, outer, axis) else None
-    )
+    if (constant := _fold(op.name, known)) is not None:
+        return constant
+    is_uniform = all(_padding(each, axis) is _Line.UNIFORM for each in inputs_of(value, outer))
+    return _Line.UNIFORM if is_uniform else _Line.ANYTHING
 
 
-def _varies(op: Operation, outer: TileMapOp, axis: int) -> bool:
-    """Whether an op on elements takes any input that has the axis."""
-    for operand in op.operands:
-        if isinstance(operand.owner, Operation):
-            if _varies(operand.owner, outer, axis):
-                return True
-        elif _padding(outer.inputs[operand.index], axis) != _UNIFORM:  # type: ignore[attr-defined]
-            return True
-    return False
+def _fold(name: str, known: list[_Known]) -> float | None:
+    """An op's result on padding, where that is 0, 1 or an infinity.
+
+    An infinity is taken to survive the subtraction of a line's peak. If the peak is the same
+    infinity, so is all of the line, whose own elements then give NaN too.
+    """
+    first = known[0]
+    last = known[-1]
+    numbers = [each for each in known if not isinstance(each, _Line) and abs(each) < inf]
+    if name == "arith.select" and not isinstance(last, _Line):
+        return last if first == 0 or known[1] == last else None
+    if name == "arith.muli" and 0 in known:
+        return 0
+    if name == "arith.mulf" and 0 in known and len(numbers) == 2:
+        return 0
+    if first == 0:
+        return 0 if name in _KEEP_ZERO else 1 if name in _POWERS else None
+    if isinstance(first, _Line) or abs(first) != inf:
+        return None
+    if name in _POWERS:
+        return max(first, 0)
+    is_shifted = name in ("arith.addf", "arith.subf") and (last is _Line.UNIFORM or last in numbers)
+    is_scaled = name == "arith.mulf" and bool(numbers) and numbers[0] > 0
+    return first if is_shifted or is_scaled or name in ("arith.extf", "arith.truncf") else None

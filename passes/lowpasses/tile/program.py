@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import MemRefType, ModuleOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from lowdialect.diagnostics import OpError
@@ -93,6 +93,14 @@ def readers(value: SSAValue) -> list[Operation]:
     for user in users(value):
         found += readers(user.result) if isinstance(user, TransposeOp) else [user]
     return list(dict.fromkeys(found))
+
+
+def inputs_of(value: SSAValue, outer: TileMapOp) -> list[SSAValue]:
+    """Those of a map that a value in its region is computed from."""
+    if isinstance(value, BlockArgument):
+        return [outer.inputs[value.index]]
+    assert isinstance(value.owner, Operation)
+    return [each for operand in value.owner.operands for each in inputs_of(operand, outer)]
 
 
 def hint_of(value: SSAValue) -> str:

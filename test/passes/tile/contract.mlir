@@ -41,11 +41,12 @@ func.func @shared_product(%x: !array, %size: index) {
 // CHECK-LABEL: @shared_product
 // CHECK:       %y = arith.subf %product, %product
 
-// `exp(x - peak)` takes one multiply-add and an `exp2` for each element.
+// In the softmax of a product, `exp(x - peak)` takes one multiply-add and an `exp2` for each element.
 func.func @shifted(%x: !array, %size: index) {
   tile.grid %m: !tile.span<m> to %size attributes {target = "sm_80", structure = "multistage", tile = [64], warps = [4, 1], stages = 2, strategy = "modulo", schedule = "grouped", align = [16, 16], grid = [1, 1]} {
-    %a = tile.load %x[%m, %m] : !square
-    %peaks = tile.load %x[%size, %m] : !row
+    %l = tile.load %x[%m, %m] : !square
+    %a = tile.dot %l, %l : !square
+    %peaks = tile.reduce %a {kind = "max", axis = 0} : !row
     %b = tile.map %a, %peaks : !square {
     ^bb0(%e: f32, %peak: f32):
       %d = arith.subf %e, %peak : f32
@@ -63,6 +64,24 @@ func.func @shifted(%x: !array, %size: index) {
 // CHECK-NEXT:  %[[SHIFT:.*]] = arith.mulf %[[NEGATED]], %[[FACTOR]]
 // CHECK-NEXT:  %[[EXPONENT:.*]] = math.fma %e, %[[FACTOR]], %[[SHIFT]]
 // CHECK-NEXT:  math.exp2 %[[EXPONENT]]
+
+// Loaded numbers may be exact, and so keep their exact difference.
+func.func @loaded(%x: !array, %size: index) {
+  tile.grid %m: !tile.span<m> to %size attributes {target = "sm_80", structure = "multistage", tile = [64], warps = [4, 1], stages = 2, strategy = "modulo", schedule = "grouped", align = [16, 16], grid = [1, 1]} {
+    %a = tile.load %x[%m, %m] : !square
+    %peaks = tile.load %x[%size, %m] : !row
+    %b = tile.map %a, %peaks : !square {
+    ^bb0(%e: f32, %peak: f32):
+      %d = arith.subf %e, %peak : f32
+      %y = math.exp %d : f32
+      tile.yield %y : f32
+    }
+    tile.store %b, %x[%m, %m]
+  }
+  return
+}
+// CHECK-LABEL: @loaded
+// CHECK:       %y = math.exp %d
 
 // A division by a vector is a product with its reciprocal.
 func.func @reciprocal(%x: !array, %size: index) {

@@ -139,8 +139,12 @@ def emit_tma_store(m: NvptxMachine, step: Step) -> list[Value]:
 
 
 def emit_cp_async(m: NvptxMachine, step: Step) -> list[Value]:
+    return _copy_ragged(m, step, step.window)
+
+
+def _copy_ragged(m: NvptxMachine, step: Step, window: Window) -> list[Value]:
+    """The window may end inside a vector, whose rest `cp.async` fills with zeros."""
     _check_copy(step, 4)
-    window = step.window
     (slot,) = step.slots
     facts = window.array.facts
     widest = gcd(facts.align, window.vector * facts.element_bytes)
@@ -162,6 +166,8 @@ def emit_cp_async(m: NvptxMachine, step: Step) -> list[Value]:
 def emit_cp_async_part(m: NvptxMachine, step: Step) -> list[Value]:
     (slot,) = step.slots
     window = parts.window_of(m, step, (slot.tile.rows, slot.tile.cols))
+    if step.op.options.ragged:
+        return _copy_ragged(m, step, window)
     size = parts.copied_bytes(step)
     for vector in parts.copied_vectors(m, step, window, size):
         valid = select(m.inside(window, vector.source), size, 0)

@@ -1,7 +1,8 @@
 """The loads that bring an operand from its array to shared memory."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial, reduce
+from math import gcd
 from operator import or_
 from typing import Any
 
@@ -14,6 +15,7 @@ from lowdialect.tile.memory import TileLoadOp
 from lowpasses.builder.kernel import Slot
 from lowpasses.plan.profile import held, held_axes
 from lowpasses.plan.transfers import Placed
+from lowpasses.tile.bulk import start_alignment
 from lowpasses.tile.lowering.accesses import tile_access, valid_lines
 from lowpasses.tile.lowering.walker import RoleBuilder
 from lowpasses.tile.lowering.work import launch_axes
@@ -58,6 +60,7 @@ def _copy_to_ring(role: RoleBuilder, op: TileLoadOp, *, by_threads: bool) -> Non
     if by_threads:
         atom = next(each for each in config.target.load_atoms if each.completion != MBARRIER)
         kind = sched.CopyPartOp if limits else sched.CopyInOp
+        how |= _ragged(role, op, how) if limits else {}
         role.step(kind, f"copy_{slot.buffer}_cut", *(limits or ()), *where, atom=atom.name, **how)
         return
     how.pop("vector", None)
@@ -66,6 +69,13 @@ def _copy_to_ring(role: RoleBuilder, op: TileLoadOp, *, by_threads: bool) -> Non
     # Operands that pass through once would push the partial sums out of the cache.
     how["streaming"] = config.splits_wait
     role.step(sched.CopyInOp, f"copy_{slot.buffer}", *where, atom=atom.name, **how)
+
+
+def _ragged(role: RoleBuilder, op: TileLoadOp, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Options that keep a copy's vectors as wide as its origin allows, wherever it ends."""
+    facts = role.profile.program.arrays[op.array]
+    aligned = gcd(start_alignment(op, role.geometry.indices), facts.align) // facts.element_bytes
+    return {"vector": aligned, "ragged": True} if aligned > options["vector"] else {}
 
 
 def _is_cut_now(role: RoleBuilder, op: TileLoadOp) -> Index:
@@ -88,6 +98,7 @@ def copy_by_threads(role: RoleBuilder, op: TileLoadOp, part: int, first_row: Ind
     operands = [*(limits or ()), *where]
     if atom is not None:
         kind = sched.CopyPartOp if limits else sched.CopyInOp
+        how |= _ragged(role, op, how) if limits and atom.partial_vectors else {}
         role.step(
             kind, f"copy_{slot.buffer}", *operands, writes=[slot], atom=atom.name, **how, **marks
         )

@@ -36,6 +36,6 @@ def _last_users(value: SSAValue) -> Iterator[Operation]:
         overwrites = isinstance(user, ElementwiseOp) and user.result.type == value.type
         if user.results and (continues or overwrites or desc_of(user) is None):
             later = list(_last_users(user.results[0]))
-            yield from later or [user] * (desc_of(user) is not None)
+            yield from later if later or desc_of(user) is None else [user]
         elif desc_of(user) is not None and not isinstance(user, sched.MmaOp):
             yield user

@@ -1,0 +1,55 @@
+"""Which arrays a work item may access twice at one element, so that its accesses need an order."""
+
+from itertools import combinations
+
+from xdsl.ir import SSAValue
+
+from lowdialect.tile.compute import TileMapOp
+from lowdialect.tile.memory import AccessOp, AtomicAddOp, TileLoadOp, TileStoreOp
+from lowdialect.tile.types import is_tile, tile_of
+from lowpasses.tile.indices import Indices
+from lowpasses.tile.program import loops_around, readers
+
+
+def revisited_arrays(indices: Indices) -> set[SSAValue]:
+    """Those of which one of the two accesses may be a write."""
+    accesses = indices.program.all_of(AccessOp)
+    found = {op.array for op in accesses if isinstance(op, TileStoreOp) and _may_return(op)}
+    pairs = combinations((op for op in accesses if op.array in indices.program.written), 2)
+    return found | {a.array for a, b in pairs if a.array is b.array and _conflict(a, b, indices)}
+
+
+def _may_return(op: AccessOp) -> bool:
+    """Whether two trips of the loops around an access may take the same elements."""
+    return any(loop.body.block.args[0] not in op.subscripts for loop in loops_around(op))
+
+
+def _conflict(first: AccessOp, second: AccessOp, indices: Indices) -> bool:
+    if any(
+        isinstance(first, kind) and isinstance(second, kind) for kind in (TileLoadOp, AtomicAddOp)
+    ):
+        return False
+    for pair in zip(first.subscripts, second.subscripts, strict=True):
+        if None not in (constants := set(map(indices.static, pair))) and len(constants) == 2:
+            return False
+    return not (isinstance(second, TileStoreOp) and _updates_in_place(first, second))
+
+
+def _updates_in_place(load: AccessOp, store: TileStoreOp) -> bool:
+    """Whether each element is read by the one thread that later writes it, as in `c += x`."""
+    if not isinstance(load, TileLoadOp) or not is_tile(load.result):
+        return False
+    is_same = (
+        load.subscripts == store.subscripts and load.tile.layout == tile_of(store.value).layout
+    )
+    layout = load.tile.layout
+    is_unique = layout is not None and layout.family == "acc" and 1 not in load.tile.shape
+    is_plain = not any(map(is_tile, load.subscripts)) and load.parent is store.parent
+    return is_same and is_unique and is_plain and _only_feeds(load.result, store)
+
+
+def _only_feeds(value: SSAValue, store: TileStoreOp) -> bool:
+    found = readers(value)
+    if len(found) != 1 or found[0] is store:
+        return found == [store]
+    return isinstance(found[0], TileMapOp) and _only_feeds(found[0].result, store)
