@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
+from xdsl.context import Context
 
+from lowpasses.compile import CompilePass
+from lowtools import text
 from manual import ROOT
 from products import aligned
 from tracing import softmax_attention
@@ -23,12 +26,25 @@ class Call(NamedTuple):
     """As a share of the largest expected element."""
     constants: dict = {}  # noqa: RUF012
 
+    def _with(self, out):
+        return [out if each is None else each for each in self.arguments]
+
+    def ir(self):
+        out = array(self.expected, "f4")
+        return KERNELS[self.kernel].ir(*self._with(out), **self.constants)
+
     def check(self, run=lambda kernel, *given, **named: kernel(*given, **named), **options):
         out = array(np.full(self.expected.shape, np.nan), "f4")
-        arguments = [out if each is None else each for each in self.arguments]
-        run(KERNELS[self.kernel].options(**options), *arguments, **self.constants)
+        run(KERNELS[self.kernel].options(**options), *self._with(out), **self.constants)
         atol = self.tolerance * np.abs(self.expected).max()
         np.testing.assert_allclose(out, self.expected, 0, atol)
+
+
+def printed(ir, **options):
+    """IR text after `low-compile` with these options."""
+    module = text.parse(ir, "<source>")
+    CompilePass(**options).apply(Context(), module)
+    return text.print_ir(module)
 
 
 def array(values, dtype):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from math import gcd, prod
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from lowdialect.algorithms.integers import round_up
 from lowdialect.algorithms.tiles.dynamic import check_swizzle
@@ -34,6 +34,8 @@ class InvalidConfig(Error):
     passed: int = 0
     """The checks that it passed first."""
     lacks_only_memory: bool = False
+    op: Operation | None = None
+    """The op at fault, if the fault is not the whole plan's."""
 
 
 def checked_config(profile: Profile, plan: Plan, target: Target) -> KernelConfig:
@@ -43,6 +45,7 @@ def checked_config(profile: Profile, plan: Plan, target: Target) -> KernelConfig
             check(config)
         except Error as error:
             invalid = InvalidConfig(error.message)
+            invalid.op = error.op if isinstance(error, OpError) else None
             invalid.passed = passed
             invalid.lacks_only_memory = check is _CHECKS[-1]
             raise invalid from None
@@ -56,7 +59,7 @@ def config_of(program: TileProgram) -> KernelConfig:
     try:
         return checked_config(Profile(program), program.plan, program.target)
     except InvalidConfig as error:
-        raise OpError(program.grid, error.message) from None
+        raise OpError(error.op or program.grid, error.message) from None
 
 
 def _needs_layout(value: SSAValue) -> bool:
@@ -316,14 +319,18 @@ def _check_registers(config: KernelConfig) -> None:
 
 def _check_shared_memory(config: KernelConfig) -> None:
     memory = config.memory
-    if memory.bytes > memory.capacity:
-        fitting = memory.stages_beside(1) if memory.streamed else 0
-        is_way_out = 0 < fitting < config.plan.stages
-        hint = f"set stages={fitting} or shrink the tile" if is_way_out else "shrink the tile"
-        raise Error(
-            f"stages={config.plan.stages} of tile={_show(config.plan.tile)} need {memory.bytes} "
-            f"bytes of shared memory, but {config.target.name} has {memory.capacity}; {hint}"
-        )
+    if memory.bytes <= memory.capacity:
+        return
+    need = (
+        f"of tile={_show(config.plan.tile)} need {memory.bytes} bytes of shared memory, "
+        f"but {config.target.name} has {memory.capacity}"
+    )
+    if any(op.placement.slots for op in memory.slots):
+        raise Error(f"the buffers {need}; lower their `slots` or shrink the tile")
+    fitting = memory.stages_beside(1) if memory.streamed else 0
+    is_way_out = 0 < fitting < config.plan.stages
+    hint = f"set stages={fitting} or shrink the tile" if is_way_out else "shrink the tile"
+    raise Error(f"stages={config.plan.stages} {need}; {hint}")
 
 
 _CHECKS: tuple[Callable[[KernelConfig], None], ...] = (

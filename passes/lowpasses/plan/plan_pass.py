@@ -25,6 +25,7 @@ from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
 from lowpasses.frontend.buffers import SourceBuffer
 from lowpasses.frontend.contraction import Layer, find_layer
 from lowpasses.plan.attention import plan_attention
+from lowpasses.plan.checks import InvalidConfig
 from lowpasses.plan.options import Options
 from lowpasses.plan.planner import Candidate, Subject, rank_plans
 from lowpasses.plan.trial import from_first_that_compiles
@@ -187,6 +188,8 @@ def _located(op: Operation) -> Iterator[None]:
         yield
     except OpError:
         raise
+    except InvalidConfig as error:
+        raise OpError(error.op or op, error.message) from None
     except Error as error:
         raise OpError(op, error.message) from None
 

@@ -4,21 +4,16 @@ The copies of innermost loops get the plan's stages. What is left goes first to 
 of stores, and then to a second slot for the loader's other tiles.
 """
 
+from collections.abc import Mapping
 from functools import cached_property
 
-from xdsl.ir import Operation
-
-from lowdialect.tile.memory import AccessOp, TileLoadOp
+from lowdialect.tile.memory import AccessOp, TileLoadOp, WritingOp
 from lowpasses.plan.transfers import Transfers
 
 _BARRIER_BYTES = 512
 _BARRIER_SLOTS = 16
 """`_BARRIER_BYTES` has room for the mbarriers of so many stages."""
 _BYTES_PER_SLOT = 16
-
-
-def _stated(op: Operation) -> int | None:
-    return op.placement.slots if isinstance(op, AccessOp) else None
 
 
 class SharedMemory:
@@ -40,10 +35,13 @@ class SharedMemory:
     def _slot_bytes(self, op: TileLoadOp) -> int:
         return self.transfers.slot_bytes(self.transfers.copies[op])
 
+    def _staging_slots(self, op: WritingOp, most: int) -> int:
+        return op.placement.slots or min(most, self.transfers.pieces(op))
+
     def _staging_bytes(self, slots: int) -> int:
         transfers = self.transfers
         return sum(
-            transfers.slot_bytes(transfers.stores[op]) * min(slots, transfers.pieces(op))
+            transfers.slot_bytes(transfers.stores[op]) * self._staging_slots(op, slots)
             for op in self.staged
         )
 
@@ -63,28 +61,32 @@ class SharedMemory:
         return room // max(self.stage_bytes, 1)
 
     @cached_property
-    def slots(self) -> dict[Operation, int]:
-        """For each copy and each staged store."""
+    def slots(self) -> dict[AccessOp, int]:
+        """For each copy and each staged store. Those that an op states are taken first."""
         transfers = self.transfers
-        found: dict[Operation, int] = {
-            op: _stated(op) or (self.stages if op in self.streamed else 1)
+        copies = {
+            op: op.placement.slots or (self.stages if op in self.streamed else 1)
             for op in transfers.copies
         }
-        room = self.capacity - self._fixed_bytes - self.stages * self.stage_bytes
+        room = self.capacity - self._bytes_with(copies)
         fitting = (n for n in range(self.most_pieces, 1, -1) if self._staging_bytes(n) <= room)
         staging = next(fitting, 1)
-        found |= {op: _stated(op) or min(staging, transfers.pieces(op)) for op in self.staged}
-        others = [op for op in transfers.bulk if op not in self.streamed and not _stated(op)]
+        outer = (op for op in transfers.bulk if op not in self.streamed)
+        others = [op for op in outer if not op.placement.slots]
         if self._staging_bytes(self.most_pieces) + sum(map(self._slot_bytes, others)) <= room:
-            found |= dict.fromkeys(others, 2)
-        return found
+            copies |= dict.fromkeys(others, 2)
+        stores = {op: self._staging_slots(op, staging) for op in self.staged}
+        return dict([*copies.items(), *stores.items()])
+
+    def _bytes_with(self, copies: Mapping[TileLoadOp, int]) -> int:
+        """All but the staging slots, if each copy has so many slots."""
+        more = {op: slots - (op not in self.streamed) for op, slots in copies.items()}
+        return self._fixed_bytes + sum(n * self._slot_bytes(op) for op, n in more.items())
 
     @property
     def bytes(self) -> int:
         transfers = self.transfers
-        more = (self.slots[op] - (op not in self.streamed) for op in transfers.copies)
-        copies = sum(n * self._slot_bytes(op) for n, op in zip(more, transfers.copies, strict=True))
         staging = sum(
             transfers.slot_bytes(transfers.stores[op]) * self.slots[op] for op in self.staged
         )
-        return self._fixed_bytes + copies + staging
+        return self._bytes_with({op: self.slots[op] for op in transfers.copies}) + staging

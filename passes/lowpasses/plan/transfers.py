@@ -22,10 +22,12 @@ from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.plan.geometry import Geometry
 from lowpasses.plan.profile import family_of, held, held_axes, is_transposed
 from lowpasses.tile.bulk import REGISTERS, why_array_is_unfit
+from lowpasses.tile.program import untransposed
 
 _SWIZZLED_ROW = 128
 _STAGED_ROWS = 64
 _HALVES = ("f16", "bf16")
+_STATED = "the IR states that atom"
 
 
 Placed = AccessOp | RelayoutOp | TileSliceOp | RepeatOp
@@ -111,11 +113,14 @@ class Transfers:
             if not reason and not is_k_major and not column_major:
                 reason = f"{atoms[0].name} needs K contiguous, and {atom.name} cannot transpose"
             if not reason:
-                return Transfer(atom, "".join(reasons[:1]), slot, column_major, parts)
+                reasons.append(_STATED * (atom != self.target.load_atoms[0]))
+                return Transfer(atom, reasons[0], slot, column_major, parts)
             reasons.append(reason)
         self._refuse_stated(op, reasons)
         slot = Tile(geometry.own(tile.rows) // parts, geometry.padded(tile.cols), tile.dtype)
-        reasons.append(f"{self.target.name} has no copy atom" * (not op.placement.atom))
+        reasons.append(
+            _STATED if self.target.load_atoms else f"{self.target.name} has no copy atom"
+        )
         return Transfer(None, reasons[0], slot, column_major, parts)
 
     def _offered(self, op: TileLoadOp | WritingOp, atoms: list[CopyAtom]) -> list[CopyAtom]:
@@ -152,7 +157,8 @@ class Transfers:
                 return Transfer(atom, "", self._staging(op), column_major)
             reasons.append(reason)
         self._refuse_stated(op, reasons)
-        return Transfer(None, "".join(reasons[:1]) * (family_of(op.value) == "acc"))
+        reasons.append(_STATED * bool(self.target.store_atoms))
+        return Transfer(None, reasons[0] * (family_of(op.value) == "acc"))
 
     def _why_not_staged(self, op: WritingOp, atom: CopyAtom) -> str:
         geometry = self.geometry
@@ -224,7 +230,11 @@ class Transfers:
         is_narrow = op.tile.dtype in _HALVES and isinstance(op, RelayoutOp)
         slot = Tile(old.rows, old.cols, op.tile.dtype if is_narrow else old.dtype)
         if family_of(op.result) == "shared":
-            return Transfer(None, "a computed operand is multiplied from shared memory", slot)
+            is_loaded = isinstance(untransposed(op.source).owner, TileLoadOp)
+            operand = (
+                "an operand that is loaded to registers" if is_loaded else "a computed operand"
+            )
+            return Transfer(None, f"{operand} is multiplied from shared memory", slot)
         if isinstance(op, TileSliceOp):
             stays = self._slices_blocks(op)
         else:

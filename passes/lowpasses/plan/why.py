@@ -10,10 +10,14 @@ from lowdialect.records import to_attribute
 from lowdialect.sched.summary import Rival, Why, to_plain
 from lowdialect.tile.attention import AttentionPlan
 from lowdialect.tile.base import ValueOp
+from lowdialect.tile.compute import RelayoutOp
 from lowdialect.tile.decisions import Plan
-from lowdialect.tile.memory import AccessOp
+from lowdialect.tile.memory import AccessOp, TileLoadOp
+from lowdialect.tile.types import is_tile
 from lowpasses.plan.planner import Candidate
-from lowpasses.tile.program import TileProgram, hint_of
+from lowpasses.plan.profile import family_of
+from lowpasses.tile.bulk import REGISTERS
+from lowpasses.tile.program import TileProgram, hint_of, readers
 
 REFERENCE = "tile.reference"
 """On a source function that has its kernel. It stays to say what that kernel computes."""
@@ -59,12 +63,31 @@ def reasons_in(program: TileProgram) -> list[str]:
     """The `tile.reasons` attribute."""
     found = []
     for op in program.all_of(ValueOp):
-        if reason := op.placement.reason:
-            name = (
-                program.arrays[op.array].name
-                if isinstance(op, AccessOp)
-                else hint_of(op.results[0])
-            )
-            way = f"by {op.placement.atom}" if op.placement.atom else "through shared memory"
+        atom = op.placement.atom
+        reason = op.placement.reason
+        if isinstance(op, TileLoadOp) and family_of(op.result) not in ("", "shared"):
+            atom = REGISTERS
+            reason = _why_in_registers(op, program)
+        if reason:
+            name = _name_of(op, program)
+            way = f"by {atom}" if atom else "through shared memory"
             found.append(f"{op.name}{f' of %{name}' * bool(name)} goes {way}: {reason}")
     return list(dict.fromkeys(found))
+
+
+def _name_of(op: ValueOp, program: TileProgram) -> str:
+    return program.arrays[op.array].name if isinstance(op, AccessOp) else hint_of(op.results[0])
+
+
+def _why_in_registers(op: TileLoadOp, program: TileProgram) -> str:
+    """Nothing, if the target has no faster way."""
+    if not program.target.load_atoms:
+        return ""
+    if family_of(op.result) == "lhs":
+        return "it is an operand that stays in them"
+    converted = (each.result for each in readers(op.result) if isinstance(each, RelayoutOp))
+    if not any(family_of(each) == "shared" for each in converted):
+        return "no product reads it from shared memory"
+    if any(map(is_tile, op.subscripts)):
+        return "no copy atom gathers"
+    return "the kernel writes its array" if op.array in program.written else "its layout is stated"

@@ -15,6 +15,7 @@ from xdsl.dialects import scf
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import bit_width
 from lowdialect.targets.atoms import MemorySpace
 from lowdialect.tile.compute import (
@@ -44,6 +45,7 @@ from lowpasses.tile.program import (
     untransposed,
 )
 from lowpasses.tile.rewriting import remove_unused, retype
+from lowpasses.tile.stated_layouts import check_stated_layouts
 
 _LARGEST_HELD_K = 256
 """An lhs with a longer K takes too many registers to stay in them through a loop."""
@@ -59,10 +61,12 @@ class AssignLayoutsPass(KernelPass):
     name = "tile-assign-layouts"
 
     def rewrite(self, program: TileProgram) -> None:
+        check_stated_layouts(program)
+        stated = {op for op in program.all_of(TileLoadOp) if is_tile(op.result) and op.tile.layout}
         for value, layout in _Homes(program).find().items():
             retype(value, layout)
         program = TileProgram(program.grid)
-        server = _Server(program)
+        server = _Server(program, stated)
         for op in reversed(program.ops):
             server.serve(op)
         remove_unused(program.body)
@@ -164,7 +168,7 @@ class _Homes:
                 continue
             for twin in self.twins.get(value, [value]):
                 self.homes[twin] = layout
-                if layout.family not in ("acc", "coalesced") or (delay and _is_free(twin)):
+                if layout.family == "shares" or (delay and _is_free(twin)):
                     continue
                 for other, turned in self.neighbours[twin]:
                     later = 1 + (_rank(other) > _rank(twin))
@@ -179,12 +183,14 @@ def _is_free(value: SSAValue) -> bool:
 class _Server:
     """Gives each use of a tile the layout that it needs."""
 
-    def __init__(self, program: TileProgram) -> None:
+    def __init__(self, program: TileProgram, stated: set[TileLoadOp]) -> None:
+        """The loads in `stated` were given their layouts, so they are never made again."""
         self.program = program
         self.copies: dict[tuple[SSAValue, TileLayout], SSAValue] = {}
         self.repeatable: set[SSAValue] = set()
         for op in program.ops:
             is_read = isinstance(op, TileLoadOp) and op.array not in program.written
+            is_read &= op not in stated
             is_pure = isinstance(op, TileMapOp | TransposeOp | FullOp | IotaOp | InsideOp)
             if (is_read or is_pure) and all(
                 x in self.repeatable for x in op.operands if is_tile(x)
@@ -258,7 +264,8 @@ class _Server:
         """It stands where the value is made, and so outside any loop that only uses it."""
         maker = value.owner
         is_operand = layout.family not in ("acc", "coalesced")
-        repeats = plain_load(value, self.program) if is_operand else value in self.repeatable
+        repeats = value in self.repeatable
+        repeats &= not is_operand or plain_load(value, self.program) is not None
         if isinstance(maker, Block):
             point = InsertPoint.at_start(maker)
             origin = maker.parent_op()
@@ -266,6 +273,8 @@ class _Server:
             point = InsertPoint.after(maker)
             origin = maker
         assert origin is not None
+        if not repeats and (old := tile_of(value).layout) and old.family in ("lhs", "shared"):
+            raise OpError(origin, f"a product needs this tile as `{layout}`, not as `{old}`")
         op = origin.clone() if repeats else RelayoutOp([value], tile_of(value))
         op.location = origin.location
         Rewriter.insert_op(op, point)

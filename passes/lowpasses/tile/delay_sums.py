@@ -29,10 +29,17 @@ class DelaySumsPass(KernelPass):
                 start = loop.operands[first].owner
                 if not (isinstance(start, FullOp) and start.value == 0 and _is_row(values[0])):
                     continue
+                if _was_taken_back(values[0]):
+                    continue
                 if values[1] in (terms := _terms(end.operands[last], values[1])) and len(terms) > 2:
                     loop.operands[first] = insert(start.clone(), before=loop).result
                     _delay(loop, values[0], [loop.operands[first], *terms])
         remove_unused(program.body)
+
+
+def _was_taken_back(total: SSAValue) -> bool:
+    """Whether an edit made `acc` of its shares, which leaves a conversion that changes nothing."""
+    return any(isinstance(op, RelayoutOp) and op.tile == tile_of(total) for op in users(total))
 
 
 def _is_row(value: SSAValue) -> bool:
@@ -62,11 +69,14 @@ def _terms(value: SSAValue, total: SSAValue) -> list[SSAValue]:
         return []
     found = [_terms(each, total) if is_tile(each) else [] for each in op.inputs]
     shares = {argument for argument, terms in zip(op.body.block.args, found, strict=True) if terms}
-    return (
-        [*(term for terms in found for term in terms), value]
-        if _degree(op.yielded, shares) == 1
-        else []
-    )
+    if not is_linear(op, shares):
+        return []
+    return [*(term for terms in found for term in terms), value]
+
+
+def is_linear(op: TileMapOp, arguments: Collection[SSAValue]) -> bool:
+    """Whether each term of a map has exactly one of these arguments as a factor."""
+    return _degree(op.yielded, arguments) == 1
 
 
 def _degree(element: SSAValue, shares: Collection[SSAValue]) -> int | None:

@@ -7,6 +7,7 @@ from xdsl.ir import Operation
 from lowdialect.tile.memory import AccessOp, TileLoadOp, WritingOp
 from lowpasses.plan.checks import config_of
 from lowpasses.plan.config import KernelConfig
+from lowpasses.plan.overrides import check_overrides
 from lowpasses.plan.transfers import Placed
 from lowpasses.tile.bulk import REGISTERS
 from lowpasses.tile.program import KernelPass, TileProgram, fresh_name, hint_of
@@ -18,13 +19,14 @@ class PlaceBuffersPass(KernelPass):
     """Give each load of an operand and each store a copy atom, and a buffer to what needs one.
 
     Each that misses the target's fastest way gets the reason, as does each trip through shared
-    memory.
+    memory. A stated atom, buffer, ring or count that would have no effect is refused.
     """
 
     name = "tile-place-buffers"
 
     def rewrite(self, program: TileProgram) -> None:
         config = config_of(program)
+        check_overrides(config)
         transfers = config.transfers
         taken = {op.placement.buffer for op in transfers.buffered} | {"claim"}
         for op, transfer in (

@@ -29,17 +29,14 @@ class SplitRolesPass(KernelPass):
             name = fresh_name(name, taken)
             for op in loads:
                 decide(op, role="loader", ring=name)
-        _check(config.profile.loads, bulk, program)
+        _check(bulk, program)
 
 
-def _check(loads: list[TileLoadOp], bulk: list[TileLoadOp], program: TileProgram) -> None:
+def _check(bulk: list[TileLoadOp], program: TileProgram) -> None:
     """The roles and rings may have been edited."""
-    for op in loads:
-        if (op.placement.role == "loader") != (op in bulk):
-            raise OpError(
-                op, "the loader makes the bulk copies and no others; set `atom` to choose"
-            )
     for op in bulk:
+        if op.placement.role != "loader":
+            raise OpError(op, 'only the loader fills a ring; add role = "loader", or drop `ring`')
         last = [each for each in bulk if each.placement.ring == op.placement.ring][-1]
         first_use = min(map(program.ops.index, readers(op.result)))
         if op.parent is not last.parent or first_use < program.ops.index(last):

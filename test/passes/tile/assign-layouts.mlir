@@ -132,6 +132,22 @@ func.func @stated(%x: !floats, %size: index) {
 // CHECK:       %a = tile.load {{.*}} f32, acc>
 // CHECK-NEXT:  %b = tile.transpose %a {{.*}} f32, acc, transposed>
 
+// A load whose layout is stated is converted, and not made again. An operand's layout spreads too.
+func.func @stated_operands(%x: !halves, %out: !floats, %size: index) {
+  tile.grid %m: !tile.span<m> to %size attributes {target = "sm_80", structure = "multistage", tile = [64], warps = [4, 1], stages = 2, strategy = "modulo", schedule = "grouped", align = [16, 16, 16], grid = [1, 1]} {
+    %a = tile.load %x[%m, %m] : !tile.tile<m x m x f16, coalesced<m x m>>
+    %b = tile.load %x[%m, %m] : !tile.tile<m x m x f16, shared>
+    %turned = tile.transpose %b : !half
+    %product = tile.dot %a, %turned {atom = "mma_sync"} : !float
+    tile.store %product, %out[%m, %m]
+  }
+  return
+}
+// CHECK-LABEL: @stated_operands
+// CHECK:       %[[LHS:.*]] = tile.convert %a {{.*}} shared>
+// CHECK:       %turned = tile.transpose %b {{.*}} shared, transposed>
+// CHECK-NEXT:  tile.dot %[[LHS]], %turned
+
 // -----
 
 func.func @unknown_atom(%x: memref<?x?xf16>, %out: memref<?x?xf32>, %size: index) {

@@ -45,7 +45,7 @@ def _declare_buffers(b: KernelBuilder, config: KernelConfig) -> None:
     for op, transfer in transfers.buffered.items():
         assert transfer.tile is not None
         scope = "team" if transfers.is_private(transfer) else "block"
-        storage = Storage(config.memory.slots.get(op, 1), scope, transfer.column_major)  # type: ignore[arg-type]
+        storage = Storage(op.placement.slots or 1, scope, transfer.column_major)  # type: ignore[arg-type]
         for name in buffers_of(op, transfer.parts):
             if name in taken:
                 raise OpError(op, f"another tile has the buffer {name}; give each its own")
