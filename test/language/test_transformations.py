@@ -140,7 +140,7 @@ def test_swap_computes_the_transposed_product(swap, shape):
 
 @pytest.mark.parametrize("target", ["sm_80", "gfx942", "gfx1100"])
 def test_a_chain_of_products_can_be_swapped(target):
-    check(lower_triangle, target=target, swap=True)
+    check(lower_triangle, target=target, tile=(32, 32), warps=(2, 2), swap=True)
 
 
 @pytest.mark.parametrize("align, is_staged", [(16, True), ((16, 16, 4), False)])
