@@ -8,12 +8,20 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from lowdialect.tile.memory import AccessOp, TileLoadOp, WritingOp
+from lowpasses.plan.profile import Profile
 from lowpasses.plan.transfers import Transfers
+from lowpasses.tile.program import LOOPS
 
 _BARRIER_BYTES = 512
 _BARRIER_SLOTS = 16
 """`_BARRIER_BYTES` has room for the mbarriers of so many stages."""
 _BYTES_PER_SLOT = 16
+
+
+def _is_pipelined(op: TileLoadOp, profile: Profile) -> bool:
+    """Whether it stands right in a loop that a scheduler may pipeline, and so in no branch."""
+    loop = op.parent_op()
+    return isinstance(loop, LOOPS) and profile.is_schedulable(loop.body.block)
 
 
 class SharedMemory:
@@ -23,9 +31,7 @@ class SharedMemory:
         self.capacity = transfers.target.shared_bytes
         profile = transfers.profile
         self.streamed = [
-            op
-            for op in profile.streamed
-            if op in transfers.bulk or (op.parent and profile.is_schedulable(op.parent))
+            op for op in profile.streamed if op in transfers.bulk or _is_pipelined(op, profile)
         ]
         """The copies that can run ahead of their products."""
         self.staged = [op for op, each in transfers.stores.items() if each.tile]

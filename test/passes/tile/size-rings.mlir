@@ -60,6 +60,26 @@ func.func @stated(%x: !halves, %out: !halves, %size: index) {
 // CHECK:       %a = {{.*}} slots = 1}
 // CHECK:       %b = {{.*}} {slots = 6,
 
+// With no loader, a copy in a branch cannot run ahead, so it has one slot.
+func.func @branch(%x: !halves, %out: !halves, %size: index) {
+  %zero = arith.constant 0 : index
+  %is_wanted = arith.cmpi slt, %zero, %size : index
+  tile.grid %m: !tile.span<m> to %size attributes {target = "sm_80", structure = "multistage", tile = [64, 64], warps = [4, 1], stages = 3, strategy = "modulo", schedule = "grouped", align = [16, 16, 16], grid = [1, 1]} {
+    %a = tile.load %x[%m, %m] : !lhs
+    tile.for %n: !tile.span<n> = %zero to %size {
+      scf.if %is_wanted {
+        %b = tile.load %x[%m, %n] : !rhs
+        %product = tile.dot %a, %b {atom = "mma_sync"} : !acc
+        tile.store %product, %out[%m, %n]
+      }
+      tile.yield
+    }
+  }
+  return
+}
+// CHECK-LABEL: @branch
+// CHECK:       %b = {{.*}} slots = 1}
+
 // -----
 
 func.func @unequal(%x: memref<?x?xf16>, %out: memref<?x?xf16>, %size: index) {
