@@ -151,3 +151,9 @@ def test_an_edit_that_cannot_count_is_refused_where_it_stands(plan, edits, line,
 def test_an_edit_of_the_plan_that_the_ops_overrule_is_warned_of(edits, message):
     with pytest.warns(SourceWarning, match=message):
         assert lowtools.compile(edited("hopper", edits)).assembly == unedited("hopper")
+
+
+def test_a_slow_first_product_does_not_await_keys_that_the_loader_cannot_reach():
+    ir = printed(causal_attention().ir(), **PLANS["attention"][1], until="inferred")
+    kernel = lowtools.compile(ir.replace('atom = "wgmma"', 'atom = "mma_sync"', 1))
+    assert "mma.sync" in kernel.assembly and "wgmma" in kernel.assembly

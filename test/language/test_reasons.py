@@ -146,3 +146,13 @@ def test_the_simulator_points_at_both_sides_of_a_race():
         shifted(normal(100, dtype="f4"))
     lines = {linecache.getline(at.file, at.line).strip() for at, _ in caught.value.notes if at}
     assert lines | {line_of(caught.value)} == {"following = x[m.ids + 32]", "x[m] = following"}
+
+
+def test_a_lone_warpgroup_has_its_reason(notes):
+    @ll.kernel
+    def column_peaks(x, w, out):
+        for m, n in ll.grid(x.shape[0], w.shape[1]):
+            out[m.index, n] = ll.max(x[m, :] @ w[:, n], axis=0)
+
+    ir = column_peaks.ir(normal(256, 64), normal(64, 64), array(np.zeros((4, 64)), "f4"))
+    assert "one warpgroup computes the whole tile: a reduction runs along m" in notes(ir)

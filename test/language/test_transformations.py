@@ -251,7 +251,11 @@ REFUSALS = [
     (upper_half, {"schedule": "none"}, "the grid's extent along m is not the size of an array"),
     (narrow, {"cluster": (1, 2, 1)}, "the grid has no span along the product's N"),
     (banded, {"cluster": (2, 1, 1)}, "a loop or a branch depends on m"),
-    (block_diagonal, {"cluster": (2, 1, 1)}, "each operand depends on m, so there is nothing"),
+    (
+        block_diagonal,
+        {"cluster": (2, 1, 1)},
+        "each copied operand depends on m, so there is nothing",
+    ),
     (row_totals, {"cluster": (2, 1, 1)}, "a store to %out has no axis m"),
     (add_scaled, {"schedule": "dynamic"}, "no load can move to a loader"),
     (banded, {"alternate": True}, "not every work item takes the same steps"),

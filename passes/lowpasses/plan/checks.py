@@ -92,7 +92,8 @@ def _check_types(config: KernelConfig) -> None:
     if plan.promote and not any(each.atom.needs_promotion for each in products):
         dtypes = [held(each.operands[0]).dtype for each in products] or ["none"]
         raise Error(f"promote=true is for 8-bit operands, not {dtypes[0]}; drop it")
-    _refuse("swap=true", "it has no product" * (plan.swap and not products))
+    if plan.swap and not products:
+        _refuse("swap=true", "it has no product")
 
 
 def _specialised_option(plan: Plan) -> str:
@@ -142,10 +143,8 @@ def _check_roles(config: KernelConfig, option: str) -> None:
             f"{reason}, but TMA needs contiguous rows on multiples of 16 bytes; pad its rows, or "
             f"use structure=multistage{f' without {option}' * bool(option)}"
         )
-    _refuse(
-        option,
-        "no load can move to a loader" * (bool(option) and all(profile.why_not_bulk.values())),
-    )
+    if option and all(profile.why_not_bulk.values()):
+        _refuse(option, "no load can move to a loader")
     warps_m = max((each.atom.warps for each in profile.products), default=1)
     if plan.warps[0] % warps_m or prod(plan.warps) % group:
         groups = f"groups of {group}{' along M' * (warps_m > 1)}"
@@ -187,7 +186,8 @@ def _check_strip(config: KernelConfig) -> None:
     geometry = config.geometry
     strip = config.plan.strip
     widths = [geometry.own(axis) for axis in config.profile.strip_axes]
-    _refuse(f"strip={strip}", "no accumulator has a constant width" * (not widths))
+    if not widths:
+        _refuse(f"strip={strip}", "no accumulator has a constant width")
     least = _SWIZZLED_ELEMENTS if geometry.by_warpgroup else geometry.acc_block[COLUMN]
     if strip < 0 or strip % least or any(width % min(strip, width) for width in widths):
         raise Error(f"strip={strip} must be a multiple of {least} that divides {max(widths)}")
@@ -210,8 +210,8 @@ def _check_multicast(config: KernelConfig) -> None:
         _refuse(option, legality.why_no_cluster(config.profile, side))
     for op in config.transfers.bulk if prod(plan.cluster) > 1 else ():
         facts = config.transfers.arrays[op.array]
-        is_cut = config.geometry.is_cut(op, COLUMN)
-        _refuse(option, f"a loop may end inside a tile of %{facts.name}" * is_cut)
+        if config.geometry.is_cut(op, COLUMN):
+            _refuse(option, f"a loop may end inside a tile of %{facts.name}")
         _, _, tile, column_major, *_ = config.transfers.copies[op]
         assert tile is not None
         slot = SharedTile(tile.rows, tile.cols, facts.element_bytes, column_major)
@@ -232,7 +232,8 @@ def _check_order(config: KernelConfig) -> None:
     if plan.split_k > 1 or plan.schedule == "stream_k":
         option = f"split_k={plan.split_k}" if plan.split_k > 1 else "schedule=stream_k"
         _refuse(option, legality.why_no_split(profile))
-        _refuse(option, legality.why_grid_is_unknown(profile) * (plan.split_k > 1))
+        if plan.split_k > 1:
+            _refuse(option, legality.why_grid_is_unknown(profile))
         loop = legality.accumulating_loop(profile)
         assert loop is not None
         length = profile.indices.length(str(loop.span.axis))
@@ -249,8 +250,8 @@ def _check_order(config: KernelConfig) -> None:
         plan.split_k,
     )
     if plan.schedule == "paired":
-        is_list = profile.grid_axes[0] is not None and profile.grid_axes[1] is None
-        _refuse("schedule=paired", "its grid has not exactly one span of rows" * (not is_list))
+        if profile.grid_axes[0] is None or profile.grid_axes[1] is not None:
+            _refuse("schedule=paired", "its grid has not exactly one span of rows")
         if prod(plan.cluster) * plan.split_k > 1 or (plan.grid and plan.grid[1] != 1):
             raise Error("schedule=paired takes a grid of one row, no cluster and no split_k")
 

@@ -16,13 +16,15 @@ from lowdialect.tile.types import Axis, is_tile, tile_of
 from lowpasses.plan.profile import Profile, family_of, held, is_sum
 from lowpasses.tile.program import LOOPS, readers, yielded
 
+_REVISITS = "the kernel accesses an array again that it has written"
+
 
 def why_not_shared(profile: Profile, axis: Axis) -> str:
     """Warpgroups that share an axis never talk to each other."""
     if not isinstance(axis, str):
         return f"the product's axis of {axis} is no span"
     if profile.ordered:
-        return "the kernel accesses an array again that it has written"
+        return _REVISITS
     if any(axis == each.axes[2] for each in profile.products):
         return f"a product sums along {axis}"
     for op in profile.program.all_of(TileReduceOp):
@@ -50,7 +52,7 @@ def why_no_cluster(profile: Profile, side: int) -> str:
     if profile.program.spans[axis].span in profile.varies_with:
         return f"a loop or a branch depends on {axis}"
     if not any(side in sides for sides in profile.shared_by.values()):
-        return f"each operand depends on {axis}, so there is nothing to multicast"
+        return f"each copied operand depends on {axis}, so there is nothing to multicast"
     return _why_writes_repeat(profile, axis)
 
 
@@ -123,7 +125,7 @@ def why_no_split(profile: Profile) -> str:
             continue
         if isinstance(op, WritingOp) or any(map(is_tile, op.results)):
             return "what stands around the loop is more than an elementwise epilogue"
-    return "the kernel accesses an array again that it has written" * bool(profile.ordered)
+    return _REVISITS if profile.ordered else ""
 
 
 def why_grid_is_unknown(profile: Profile) -> str:

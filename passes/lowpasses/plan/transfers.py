@@ -157,8 +157,10 @@ class Transfers:
                 return Transfer(atom, "", self._staging(op), column_major)
             reasons.append(reason)
         self._refuse_stated(op, reasons)
-        reasons.append(_STATED * bool(self.target.store_atoms))
-        return Transfer(None, reasons[0] * (family_of(op.value) == "acc"))
+        is_product = family_of(op.value) == "acc" and 1 not in tile_of(op.value).shape
+        if not (is_product and self.target.store_atoms):
+            return Transfer()
+        return Transfer(None, next(iter(reasons), _STATED))
 
     def _why_not_staged(self, op: WritingOp, atom: CopyAtom) -> str:
         geometry = self.geometry

@@ -14,6 +14,8 @@ from lowdialect.tile.compute import RelayoutOp
 from lowdialect.tile.decisions import Plan
 from lowdialect.tile.memory import AccessOp, TileLoadOp
 from lowdialect.tile.types import is_tile
+from lowpasses.plan.config import KernelConfig
+from lowpasses.plan.legality import why_not_shared
 from lowpasses.plan.planner import Candidate
 from lowpasses.plan.profile import family_of
 from lowpasses.tile.bulk import REGISTERS
@@ -59,9 +61,13 @@ def plan_note(plan: Plan | AttentionPlan) -> dict[str, Any]:
     return {key: value for key, value in stated.items() if value or key not in ("swap", "strip")}
 
 
-def reasons_in(program: TileProgram) -> list[str]:
+def reasons_in(config: KernelConfig) -> list[str]:
     """The `tile.reasons` attribute."""
+    program = config.profile.program
     found = []
+    is_alone = config.geometry.by_warpgroup and config.geometry.warpgroups == 1
+    if is_alone and (reason := why_not_shared(config.profile, config.profile.main_shape[0])):
+        found.append(f"one warpgroup computes the whole tile: {reason}")
     for op in program.all_of(ValueOp):
         atom = op.placement.atom
         reason = op.placement.reason

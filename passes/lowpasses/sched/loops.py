@@ -20,7 +20,7 @@ from lowdialect.algorithms.scheduling.model import Buffer, Edge, EdgeKind
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import suggest
 from lowdialect.limits import SCHEDULE_OPS
-from lowdialect.sched import AdvanceOp, CommitOp, RingOp
+from lowdialect.sched import AdvanceOp, AwaitOp, CommitOp, ReleaseOp, RingOp
 from lowdialect.sched.annotations import ACCESS, AS_WRITTEN, EDGES, NAME, cursors_of, edges_of, note
 from lowdialect.sched.control import constant_of, is_innermost
 from lowdialect.sched.fragment_steps import ReadOperandOp, WriteRegistersOp
@@ -149,6 +149,7 @@ class Loop:
         edges = (
             *self._value_edges(),
             *self._buffer_edges(),
+            *self._ring_edges(),
             *self._array_edges(),
             *self._ordering_edges(),
         )
@@ -288,6 +289,28 @@ class Loop:
                 for distance, first in _last_conflicts(then, uses, slots):
                     latency = self._latency(first.op, then.op)
                     yield Edge(first.op, then.op, _kind(first, then), distance, latency)
+
+    def _ring_edges(self) -> Iterator[Edge]:
+        """A producer fills its rings in turn. So awaiting one too far ahead of releasing another
+        would leave it waiting for that release, and never reaching the awaited slot."""
+        steps = [(n, op) for n, op in enumerate(self.ops) if isinstance(op, AwaitOp | ReleaseOp)]
+        for (first, release), (then, wait) in permutations(steps, 2):
+            if not (isinstance(release, ReleaseOp) and isinstance(wait, AwaitOp)):
+                continue
+            held = self.program.ring(release)
+            wanted = self.program.ring(wait)
+            position = self._position(release, release.cursor, release.offset.value.data)
+            is_alike = position == self._position(wait, wait.cursor, wait.offset.value.data)
+            order = self._filling_order(held)
+            if held is not wanted and is_alike and position[1] == 1 and wanted in order:
+                is_sooner = order.index(wanted) < order.index(held)
+                yield Edge(first, then, EdgeKind.ANTI, self.program.ring_slots(held) + is_sooner, 0)
+
+    def _filling_order(self, ring: RingOp) -> list[RingOp]:
+        """The rings that this one's producer commits, in the order of its text."""
+        for role in self.program.parties(ring, producing=True):
+            return [self.program.ring(op) for op in role.body.walk() if isinstance(op, CommitOp)]
+        return []
 
     def _array_edges(self) -> Iterator[Edge]:
         """Any two tiles of one array may overlap, so its writes keep their order with its other

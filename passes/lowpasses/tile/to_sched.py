@@ -41,11 +41,12 @@ class ToSchedPass(ModulePass):
 
 def _kernel(program: TileProgram) -> KernelOp:
     function = program.function
-    kernel = build_kernel(config_of(program), note(function, SOURCE, str) or "")
+    config = config_of(program)
+    kernel = build_kernel(config, note(function, SOURCE, str) or "")
     set_note(kernel, PLAN, function.attributes.get(PLAN) or plan_note(program.plan))
     kernel.attributes |= attributes_of(read_record(Call, function))
     if WHY in function.attributes:
         kernel.attributes[WHY] = function.attributes[WHY]
-    if reasons := reasons_in(program):
+    if reasons := reasons_in(config):
         set_note(kernel, REASONS, reasons)
     return kernel

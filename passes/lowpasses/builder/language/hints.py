@@ -2,9 +2,9 @@
 
 from types import ModuleType
 
+from lowpasses.builder.language.spans import grid
 from lowpasses.builder.language.values import Value
 
-_MODULES = ("lowtools.language", "lowpasses.builder.language")
 _FUNCTIONS_ON_TILES = ("sum", "max", "min", "abs", "exp", "log", "sqrt", "tanh", "sigmoid")
 _DTYPES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16", "int32": "i32", "int8": "i8"}
 _INSTEAD: dict[tuple[str, ...], str] = {
@@ -26,7 +26,7 @@ def explained(cause: Exception) -> str:
     if isinstance(cause, AttributeError) and cause.name:
         if isinstance(cause.obj, Value):
             return f"{cause.obj} has no .{cause.name}{_hint(cause.name)}"
-        if isinstance(cause.obj, ModuleType) and cause.obj.__name__ in _MODULES:
+        if isinstance(cause.obj, ModuleType) and vars(cause.obj).get("grid") is grid:
             return f"the tile language has no `{cause.name}`{_hint(cause.name)}"
     if isinstance(cause, TypeError) and "'Value' does not support ufuncs" in str(cause):
         return "NumPy cannot compute with a run-time value; use the language's own functions"
