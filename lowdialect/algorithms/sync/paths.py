@@ -158,6 +158,8 @@ class Paths:
         self._taken: set[tuple[Hashable, int]] = set()
         self._to_vary: defaultdict[int, list[World]] = defaultdict(list)
         """Runs by how many changes they have."""
+        self.is_partial = False
+        """Whether some combination of usual options was left out."""
 
     def __iter__(self) -> Iterator[World]:
         yield from self._run((), 0)
@@ -204,8 +206,11 @@ class Paths:
         most = _RUNS_FOR_PAIRS if changes <= 2 else _RUNS_FOR_MORE
         for turn, (site, chosen) in list(enumerate(world.choices))[len(world.script) :]:
             for value in self._options[site].usual():
-                if value == chosen or len(self._runs) >= most:
+                if value == chosen:
                     continue
+                if len(self._runs) >= most:
+                    self.is_partial = True
+                    return
                 if (script := world.script_with(turn, value)) not in self._runs:
                     yield from self._run(script, changes)
                 elif self._runs[script] not in self._to_vary[changes]:

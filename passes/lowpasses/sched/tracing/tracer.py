@@ -43,6 +43,7 @@ from lowdialect.sched.control import (
 )
 from lowdialect.sched.grid_steps import ClaimedOp
 from lowdialect.sched.program import RoleView, SchedProgram
+from lowpasses.sched.tracing.focus import Focus, focuses
 from lowpasses.sched.tracing.symbolic import IndexFormula, Value
 
 _KINDS = {
@@ -109,20 +110,29 @@ class Tracer:
         """The roles whose warpgroups may go different ways."""
         counts = self._counts(self._steady_trips(ops))
         self.every_count = Wanted((1, 0), counts, ends_are_usual=True)
+        self.focus: Focus | None = None
+        """What the current sample is cut down to."""
         self.trips = {op: self._trips(op, counts) for op in ops if isinstance(op, LOOPS)}
 
     def runs(self) -> Iterator[Run]:
         """For each distinct path, the trace of each warpgroup of each role."""
         seen: set[tuple[Trace, ...]] = set()
+        for run in map(self._run, self._worlds()):
+            if (traces := tuple(trace for _, _, trace in run)) not in seen:
+                seen.add(traces)
+                yield run
+
+    def _worlds(self) -> Iterator[World]:
         while True:
-            for world in Paths():
-                run = self._run(world)
-                if (traces := tuple(trace for _, _, trace in run)) not in seen:
-                    seen.add(traces)
-                    yield run
+            yield from (paths := Paths())
             if not (unreached := self._beyond_reach() - self.freed):
-                return
+                break
             self.freed |= unreached
+        if paths.is_partial:
+            controls = [line.op for each in self.lines.values() for line in each if line.is_control]
+            for focus in focuses(self.program, controls, self._links):
+                self.focus = focus
+                yield from Paths()
 
     def _run(self, world: World) -> Run:
         program = self.program
@@ -325,12 +335,23 @@ class _Walk:
 
     def _enter(self, op: Operation) -> None:
         match op:
+            case _ if self._skips(op):
+                for result in op.results:
+                    self.values.pop(result, None)
+                    self._makers.pop(result, None)
             case scf.ForOp():
                 self._for(op)
             case scf.IfOp():
                 self._if(op)
             case scf.WhileOp():
                 self._while(op)
+
+    def _skips(self, op: Operation) -> bool:
+        """Whether it is out of focus, and no choice so far says that it runs."""
+        if (focus := self._tracer.focus) is None or op not in focus.unrelated:
+            return False
+        values = map(self._value, controls_of(op))
+        return any(isinstance(value, Unknown) and not value.is_decided for value in values)
 
     def _if(self, op: scf.IfOp) -> None:
         truth = Unknown(is_truth=True) if op in self._tracer.freed else self._value(op.cond)
@@ -394,12 +415,14 @@ class _Walk:
         op = line.op
         now = len(self._steps)
         counts = self._tracer.every_count
+        focus = self._tracer.focus
         cursors = [self._decide(self._value(cursor), op, counts) for cursor in line.cursors]
         accesses = tuple(
             SlotAccess(
                 buffer, a.offset + (a.cursor is not None and cursors[a.cursor]), a.part, a.writes
             )
             for a, buffer in line.accesses
+            if focus is None or buffer.ring or buffer.name in focus.buffers
         )
         # A bare op's registers are a buffer, but a scoreboard guards them as it does a result.
         registers = [
