@@ -18,13 +18,19 @@ from dataclasses import dataclass
 from itertools import count
 from math import gcd, sqrt
 from string import ascii_letters
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import ml_dtypes
 import numpy as np
 
 from lowdialect.dtypes import numpy_dtype
 from lowdialect.sim.evaluator.tiles import evaluate_kernel
+from lowdialect.targets.chips import target_named
+from lowdialect.tile.control import GridOp
+from lowdialect.tile.decisions import Schedule, Strategy
+from lowpasses.plan.checks import InvalidConfig
+from lowpasses.plan.options import Options
+from lowpasses.plan.planner import Subject, rank_plans
 from lowtools.text import parse, verify
 from products import aligned
 
@@ -87,6 +93,49 @@ def generate(seed, without=(), size=None):
     """`without` names `FEATURES` to leave out. `size` is about how many ops compute on tiles."""
     assert set(without) <= set(FEATURES), f"unknown features {set(without) - set(FEATURES)}"
     return _Programs(seed, without, size).program()
+
+
+def with_options(seed, target):
+    """A program, and up to three options of `low-compile` that the planner accepts for it.
+
+    Many options need a plain product, so half the programs are one.
+    """
+    draw = random.Random(f"options {seed}")
+    without = draw.choice([(), ("gather", "shifted load", "unaligned", "computed operand")])
+    is_product = draw.random() < 0.5
+    program = _Products(seed, without, 1).program() if is_product else generate(seed, without)
+    choices = _option_choices(target_named(target))
+    options = {}
+    for name in draw.sample(list(choices), len(choices)):
+        more = options | {name: draw.choice(choices[name])}
+        if len(more) <= 3 and _is_planned(program, target, more):
+            options = more
+    return program, options
+
+
+def _option_choices(target):
+    choices = {
+        "strategy": get_args(Strategy),
+        "swap": [True],
+        "stages": [1, 2, 3, 4],
+        "structure": target.structures,
+        "schedule": [*get_args(Schedule), "dynamic", "stream_k"],
+        "warps": [(1, 1), (2, 1), (3, 1), (1, 4), (2, 2), (4, 1), (4, 2), (8, 1)],
+        "split_k": [2, 3],
+        "compute_units": [2, 3, 4],  # So that a block takes several work items.
+    }
+    if "warp_specialized" in target.structures:
+        choices |= {"cluster": [(2, 1, 1), (1, 2, 1), (2, 2, 1)], "alternate": [True]}
+    return choices
+
+
+def _is_planned(program, target, options):
+    grid = next(op for op in parse(program.text, "<random>").walk() if isinstance(op, GridOp))
+    try:
+        rank_plans(Subject(grid.function, program.align), target_named(target), Options(**options))
+    except InvalidConfig:
+        return False
+    return True
 
 
 def _alignment(argument):
@@ -452,19 +501,24 @@ class _Values(_Writer):
         """A product, or for a vector a reduction: along a constant side, or in a loop."""
         kind = "add" if UNIT not in (rows, cols) else self.random.choice(list(_COMBINE))
         dtype = self.factor_type() if UNIT not in (rows, cols) else "f32"
+        if self.can_nest and self.maybe("accumulating loop", 0.55):
+            return self.accumulated(rows, cols, dtype, kind)
+        inner = self.side()
+        has_addend = dtype != "i8" and self.random.random() < 0.25
+        first = self.value(rows, cols) if has_addend else None
+        return self.normalised(self.term(rows, inner, cols, dtype, kind, first), inner, kind)
+
+    def accumulated(self, rows, cols, dtype, kind):
         total = "i32" if dtype == "i8" else "f32"
-        if not (self.can_nest and self.maybe("accumulating loop", 0.55)):
-            inner = self.side()
-            has_addend = total == "f32" and self.random.random() < 0.25
-            first = self.value(rows, cols) if has_addend else None
-            result = self.term(rows, inner, cols, dtype, kind, first)
-        else:
-            value = {"add": 0 if total == "i32" else 0.0, "max": -1.0, "min": 1.0}[kind]
-            first = self.tile(f"tile.full {{value = {value}}}", rows, cols, total)
-            inner = self.span(f"k{self.fresh()[2:]}")
-            with self.span_loop(inner, [first]) as ((acc,), (result,)):
-                more = self.term(rows, inner, cols, dtype, kind, acc)
-                self.write(f"tile.yield {more.name} : {more.type}")
+        value = {"add": 0 if total == "i32" else 0.0, "max": -1.0, "min": 1.0}[kind]
+        first = self.tile(f"tile.full {{value = {value}}}", rows, cols, total)
+        inner = self.span(f"k{self.fresh()[2:]}")
+        with self.span_loop(inner, [first]) as ((acc,), (result,)):
+            more = self.term(rows, inner, cols, dtype, kind, acc)
+            self.write(f"tile.yield {more.name} : {more.type}")
+        return self.normalised(result, inner, kind)
+
+    def normalised(self, result, inner, kind):
         if kind != "add":
             return result
         return self.scaled(self.widened(result), 1 / sqrt(inner.size))
@@ -591,10 +645,12 @@ def _declared(axis):
 class _Programs(_Values):
     """Makes the grid and its stores."""
 
+    GRIDS = ("m", "m", "mn")
+
     def program(self):
         if self.random.random() < 0.4:
             self.batch = [self.axis("", "%b", self.random.randint(2, 3))]
-        self.spans = [self.span(name) for name in self.random.choice(["m", "m", "mn"])]
+        self.spans = [self.span(name) for name in self.random.choice(self.GRIDS)]
         axes = self.batch + self.spans
         extents = ", ".join(f"{_declared(axis)} to {self.extent(axis)}" for axis in axes)
         with self.region(f"tile.grid {extents}"):
@@ -643,6 +699,9 @@ class _Programs(_Values):
         else:
             tile = self.value(rows, cols)
             dtype = self.random.choice(["f32", "f32", "f16", "bf16"])
+        self.write_out(tile, dtype)
+
+    def write_out(self, tile, dtype):
         scatter = self.spans[0] if self.maybe("scatter", 0.12) else None
         tile, place = self.output(tile, dtype, self.batch, scatter)
         self.write(f"tile.store {tile.name}, {place}")
@@ -678,3 +737,22 @@ class _Programs(_Values):
         other = self.value(tile.rows, tile.cols)
         total = self.map("f32", [again, other], "arith.addf %0, %1 : f32")
         self.write(f"tile.store {total.name}, {place}")
+
+
+class _Products(_Programs):
+    """Makes a loop that adds up products, and an epilogue."""
+
+    GRIDS = ("mn",)
+
+    def statement(self):
+        rows, cols = self.shape()
+        dtype = self.factor_type()
+        total = self.accumulated(rows, cols, dtype, "add")
+        other = self.loaded(*self.part(rows, cols))
+        tile = self.map("f32", [total, other], "arith.addf %0, %1 : f32")
+        self.budget = 0
+        if self.maybe("atomic", 0.15):
+            tile, place = self.output(tile, "f32", [])
+            self.write(f"tile.atomic_add {tile.name}, {place}")
+        else:
+            self.write_out(tile, self.random.choice(["f32", "f16", "bf16"]))

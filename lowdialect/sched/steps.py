@@ -66,7 +66,7 @@ class StepOptions:
     multicast: Literal["", "x", "y"] = ""
     """The cluster's blocks along this axis want the same tile, so each copies a share for all."""
     ragged: bool = False
-    """On a `sched.copy_part` by `cp.async`: `vector` speaks of the origin alone."""
+    """On a copy by `cp.async`: `vector` speaks of the origin alone."""
 
 
 class StepOp(IRDLOperation):

@@ -3,9 +3,10 @@
 from functools import cached_property
 from math import prod
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from lowdialect.layout.linear import COLUMN
+from lowdialect.tile.compute import TileReduceOp
 from lowdialect.tile.memory import WritingOp
 from lowpasses.plan.geometry import Rect
 from lowpasses.plan.profile import Product, family_of, held
@@ -45,8 +46,9 @@ class Registers:
         """By a thread that computes."""
         peak = max(map(self._total, self.profile.live_sets), default=0)
         storing = max(map(self._while_storing, self.profile.writes), default=0)
+        reducing = max(map(self._while_reducing, self.transfers.trips), default=0)
         operands = max(map(self._operands, self.profile.products), default=0)
-        return max(peak, storing) + operands + self._copies() + ADDRESS_REGISTERS
+        return max(peak, storing, reducing) + operands + self._copies() + ADDRESS_REGISTERS
 
     @property
     def accumulator(self) -> int:
@@ -69,6 +71,18 @@ class Registers:
         total = sum(geometry.registers(each) if 1 in each.shape else piece for each in loaded)
         total += piece * (self.plan.schedule == "stream_k")
         return total + self._total(self.profile.liveness.at[op][0])
+
+    def _while_reducing(self, op: Operation) -> int:
+        """Across warps, each thread loads every warp's result for the lines that it holds."""
+        partials = self.transfers.trips[op].tile
+        if not isinstance(op, TileReduceOp) or partials is None:
+            return 0
+        result = held(op.result)
+        _, _, rows, cols = self.geometry.whole(result)
+        warps = partials.rows * partials.cols // (rows * cols)
+        return warps * self.geometry.registers(result) + self._total(
+            self.profile.liveness.at[op][-1] - {op.result}
+        )
 
     def _operands(self, product: Product) -> int:
         """One slice of fragments is multiplied while the next loads. Quadrants take all of K."""

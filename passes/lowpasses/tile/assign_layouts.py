@@ -198,6 +198,8 @@ class _Server:
                 self.repeatable.update(op.results)
 
     def serve(self, op: Operation) -> None:
+        if isinstance(op, TileReduceOp):
+            self._convert_result(op)
         for user, position, layout in self._needs(op):
             value = user.operands[position]
             if (
@@ -206,6 +208,20 @@ class _Server:
                 and wanted.family != "shares"
             ):
                 user.operands[position] = self._as(value, wanted)
+
+    def _convert_result(self, op: TileReduceOp) -> None:
+        """A coalesced vector lies as its parent does, and a reduction's parent is its source."""
+        wanted = op.tile
+        layout = fitted(fitted(wanted.layout, tile_of(op.source)), wanted)
+        if layout is None or layout == wanted.layout:
+            return
+        uses = list(op.result.uses)
+        converted = RelayoutOp([retype(op.result, layout)], wanted)
+        converted.location = op.location
+        converted.result.name_hint = op.result.name_hint
+        Rewriter.insert_op(converted, InsertPoint.after(op))
+        for use in uses:
+            use.operation.operands[use.index] = converted.result
 
     def _needs(self, op: Operation) -> list[tuple[Operation, int, TileLayout | None]]:
         if isinstance(op, (*LOOPS, scf.IfOp)):

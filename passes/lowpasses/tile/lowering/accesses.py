@@ -10,6 +10,7 @@ from lowdialect.tile.memory import AccessOp, axis_of
 from lowdialect.tile.types import Axis, is_tile
 from lowpasses.builder.kernel import Value
 from lowpasses.plan.profile import held, held_axes, moved
+from lowpasses.tile.bulk import start_alignment
 from lowpasses.tile.lowering.walker import RoleBuilder
 
 
@@ -82,5 +83,6 @@ def _options(role: RoleBuilder, op: AccessOp, cuts: list[bool], *, is_part: bool
         vector = gcd(
             widest, indices.divisor(span), indices.length_divisor(shape[side]) * cuts[side]
         )
-        options |= {"vector": vector} if is_part or vector < widest else {}
+        is_aligned = start_alignment(op, indices) % facts.align == 0
+        options |= {"vector": vector} if is_part or not is_aligned else {}
     return options

@@ -98,7 +98,7 @@ def copy_by_threads(role: RoleBuilder, op: TileLoadOp, part: int, first_row: Ind
     operands = [*(limits or ()), *where]
     if atom is not None:
         kind = sched.CopyPartOp if limits else sched.CopyInOp
-        how |= _ragged(role, op, how) if limits and atom.partial_vectors else {}
+        how |= _ragged(role, op, how) if "vector" in how and atom.partial_vectors else {}
         role.step(
             kind, f"copy_{slot.buffer}", *operands, writes=[slot], atom=atom.name, **how, **marks
         )

@@ -1,0 +1,102 @@
+"""Small kernels at the corners of inference and lowering, each right in the simulator."""
+
+import numpy as np
+import pytest
+
+import lowtools.language as ll
+from example_kernels import array, normal, wide
+
+
+def run(kernel, inputs, expected, tolerance=1e-4, **options):
+    out = array(np.zeros(expected.shape), "f4")
+    kernel.options(**options)(*inputs, out)
+    np.testing.assert_allclose(out, expected, 0, tolerance * np.abs(expected).max())
+
+
+@ll.kernel
+def first_columns(x, w, count, out):
+    for m, n in ll.grid(*out.shape):
+        acc = ll.zeros((m, n))
+        for k in ll.tiles(count):
+            acc += x[m, k] @ w[k, n]
+        out[m, n] = acc
+
+
+@pytest.mark.parametrize("target", ["sm_80", "sm_90a", "gfx950"])
+def test_a_loop_may_end_inside_a_vector_of_an_operand(target):
+    x, w = normal(40, 96), normal(96, 32)
+    x[:, 67:] = w[67:] = np.nan
+    run(first_columns, [x, w, 67], np.matmul(*wide(x[:, :67], w[:67])), target=target)
+
+
+@ll.kernel
+def from_third_column(x, w, out):
+    for m, n in ll.grid(*out.shape):
+        out[m, n] = x[m, :][:, 2:34] @ w[:, n]
+
+
+def test_a_copy_is_as_wide_as_its_start_allows_in_rows_of_odd_length():
+    x, w = normal(40, 48)[:, :41], normal(32, 32)
+    run(from_third_column, [x, w], np.matmul(*wide(x[:, 2:34], w)), target="sm_80")
+
+
+@ll.kernel
+def plus_row_minima(x, y, out):
+    for m, n in ll.grid(*out.shape):
+        out[m, n] = x[m, n] + ll.min(y[m, :], axis=1, keepdims=True)
+
+
+def test_a_reduction_of_one_tile_is_broadcast_over_another():
+    x, y = normal(40, 128, dtype="f4"), normal(40, 32, dtype="f4")
+    run(plus_row_minima, [x, y], x + y.min(1, keepdims=True), target="sm_80", tile=(32, 64))
+
+
+@ll.kernel
+def every_other_step(x, w, out):
+    for m, n in ll.grid(*out.shape):
+        acc = ll.zeros((m, n))
+        for k in ll.tiles(x.shape[1], size=32):
+            if k.index % 2 == 0:
+                acc += x[m, k] @ w[k, n]
+        out[m, n] = acc
+
+
+@pytest.mark.parametrize("target", ["sm_80", "sm_90a", "gfx942"])
+def test_operands_may_be_loaded_in_a_branch_of_a_loop(target):
+    x, w = normal(40, 96), normal(96, 32)
+    taken = np.r_[:32, 64:96]
+    run(every_other_step, [x, w], np.matmul(*wide(x[:, taken], w[taken])), target=target)
+
+
+@ll.kernel
+def minus_column_maxima(x, w, out):
+    for m, n in ll.grid(*out.shape, size=(64, None)):
+        product = x[m, :] @ w[:, n]
+        out[m, n] = product - ll.max(product, axis=0, keepdims=True)
+
+
+def test_a_plan_leaves_registers_for_a_reduction_across_warps():
+    x, w = normal(64, 32), normal(32, 256)
+    product = np.matmul(*wide(x, w))
+    run(minus_column_maxima, [x, w], product - product.max(0), target="sm_90a", compute_units=1)
+
+
+@ll.kernel
+def three_loops(x, w, counts, out):
+    for m, n in ll.grid(*out.shape):
+        acc = ll.zeros((m, n))
+        for k in ll.tiles(counts[0]):
+            acc += x[m, k] @ w[k, n]
+        for k in ll.tiles(counts[1]):
+            acc += x[m, k] @ w[k, n]
+        for k in ll.tiles(counts[2]):
+            acc += x[m, k] @ w[k, n]
+        out[m, n] = acc
+
+
+@pytest.mark.parametrize("target", ["sm_80", "gfx950"])
+def test_no_wait_relies_on_a_loop_that_may_be_empty(target):
+    x, w = normal(64, 32), normal(32, 32)
+    inputs = [x, w, np.array([32, 0, 0], "i4")]
+    options = {"tile": (32,) * 5, "grid": (1, 1), "stages": 2}
+    run(three_loops, inputs, np.matmul(*wide(x, w)), target=target, **options)
