@@ -16,11 +16,11 @@ from lowdialect.errors import suggest
 from lowdialect.operands import parse_optional_value, parse_value
 from lowdialect.records import print_attributes, read_record
 from lowdialect.spelling import check_namespaced_names, field_names
-from lowdialect.tile.decisions import Placement
-from lowdialect.tile.types import Span, SpanType, TileValue, TileValueType, tile_of
+from lowdialect.tile.decisions import OpDecisions
+from lowdialect.tile.types import SpanAxis, SpanType, TileValue, TileValueType, tile_of
 
 
-def spans_around(op: Operation) -> Iterator[Span]:
+def spans_around(op: Operation) -> Iterator[SpanAxis]:
     """Those of the loops that enclose `op`, innermost first."""
     while (block := op.parent) is not None and (outer := block.parent_op()) is not None:
         yield from (each.data for each in block.arg_types if isinstance(each, SpanType))
@@ -77,8 +77,8 @@ class ValueOp(IRDLOperation):
         return tile_of(self.results[0])
 
     @property
-    def placement(self) -> Placement:
-        return read_record(Placement, self)
+    def placement(self) -> OpDecisions:
+        return read_record(OpDecisions, self)
 
     def misuse(self, cause: str) -> OpError:
         return OpError(self, f"{self.name} is written `{self.USAGE}`; {cause}")

@@ -24,7 +24,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.records import read_record
 from lowdialect.tile.base import ValueOp, spans_around
 from lowdialect.tile.control import TileYieldOp
-from lowdialect.tile.decisions import Placement
+from lowdialect.tile.decisions import OpDecisions
 from lowdialect.tile.types import Axis, TileValue, TileValueType, is_tile, tile_of
 
 _EIGHT_BIT_FLOATS = ("f8E4M3FN", "f8E5M2")
@@ -51,7 +51,7 @@ class DotOp(TileResultOp):
 
     name = "tile.dot"
     USAGE: ClassVar[str] = "%sum = tile.dot %a, %b, %acc : !tile.tile<m x n x f32>"
-    RECORDS: ClassVar[tuple[type, ...]] = (Placement,)
+    RECORDS: ClassVar[tuple[type, ...]] = (OpDecisions,)
 
     lhs = operand_def(TileValueType)
     rhs = operand_def(TileValueType)
@@ -138,7 +138,7 @@ class TileReduceOp(TileResultOp):
     USAGE: ClassVar[str] = (
         '%top = tile.reduce %x {kind = "max", axis = 1} : !tile.tile<m x 1 x f32>'
     )
-    RECORDS: ClassVar[tuple[type, ...]] = (Reduction, Placement)
+    RECORDS: ClassVar[tuple[type, ...]] = (Reduction, OpDecisions)
 
     source = operand_def(TileValueType)
 
@@ -230,7 +230,7 @@ class TileSliceOp(TileResultOp):
 
     name = "tile.slice"
     USAGE: ClassVar[str] = "%half = tile.slice %x {origin = [0, 64]} : !tile.tile<m x 64 x f32>"
-    RECORDS: ClassVar[tuple[type, ...]] = (Origin, Placement)
+    RECORDS: ClassVar[tuple[type, ...]] = (Origin, OpDecisions)
 
     source = operand_def(TileValueType)
 
@@ -255,7 +255,7 @@ class RepeatOp(TileResultOp):
 
     name = "tile.repeat"
     USAGE: ClassVar[str] = "%twice = tile.repeat %x : !tile.tile<m x 128 x i32>"
-    RECORDS: ClassVar[tuple[type, ...]] = (Placement,)
+    RECORDS: ClassVar[tuple[type, ...]] = (OpDecisions,)
 
     source = operand_def(TileValueType)
 
@@ -270,7 +270,7 @@ class RepeatOp(TileResultOp):
 
 
 @irdl_op_definition
-class ExtractOp(ValueOp):
+class TileExtractOp(ValueOp):
     """The one integer of a 1 x 1 tile, for use as a subscript, a bound or a condition."""
 
     name = "tile.extract"
@@ -293,7 +293,7 @@ class RelayoutOp(TileResultOp):
 
     name = "tile.convert"
     USAGE: ClassVar[str] = "%lhs = tile.convert %x : !tile.tile<m x n x bf16, lhs>"
-    RECORDS: ClassVar[tuple[type, ...]] = (Placement,)
+    RECORDS: ClassVar[tuple[type, ...]] = (OpDecisions,)
 
     source = operand_def(TileValueType)
 
@@ -312,6 +312,6 @@ COMPUTE_OPS = (
     TransposeOp,
     TileSliceOp,
     RepeatOp,
-    ExtractOp,
+    TileExtractOp,
     RelayoutOp,
 )

@@ -33,7 +33,7 @@ from lowdialect.records import print_attributes, read_record
 from lowdialect.tile.base import ValueOp, check_attributes, check_axes_are_in_scope
 from lowdialect.tile.decisions import Budget, Plan
 from lowdialect.tile.kernel import check_axis_letters, check_kernel
-from lowdialect.tile.types import LARGEST_SIDE, Span, SpanType, span_of
+from lowdialect.tile.types import LARGEST_SIDE, SpanAxis, SpanType, span_of
 
 AXES = "tile.axes"
 """On a function: a letter for each axis of each argument. Those that share one have one size."""
@@ -99,7 +99,7 @@ class GridOp(IRDLOperation):
         return function
 
     @property
-    def spans(self) -> list[Span]:
+    def spans(self) -> list[SpanAxis]:
         """Of all the function's loops, in order of appearance."""
         loops = (op for op in self.function.walk() if isinstance(op, GridOp | SpanLoopOp))
         types = (each for loop in loops for each in loop.body.block.arg_types)
@@ -189,7 +189,7 @@ class SpanLoopOp(IRDLOperation):
         )
 
     @property
-    def span(self) -> Span:
+    def span(self) -> SpanAxis:
         return span_of(self.body.block.args[0])
 
     def verify(self, verify_nested_ops: bool = True) -> None:

@@ -47,7 +47,7 @@ class Budget:
 
 
 @dataclass(frozen=True)
-class Placement:
+class OpDecisions:
     """On an op that multiplies, or that moves a tile. A pass fills in what is missing."""
 
     atom: str = ""

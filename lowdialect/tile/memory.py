@@ -28,7 +28,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.operands import parse_value, parse_values
 from lowdialect.tile.base import ValueOp
 from lowdialect.tile.control import GridOp
-from lowdialect.tile.decisions import Placement
+from lowdialect.tile.decisions import OpDecisions
 from lowdialect.tile.types import (
     ARRAY_ELEMENTS,
     ELEMENTS,
@@ -66,7 +66,7 @@ def shape_of(subscripts: Sequence[SSAValue]) -> Shape:
 class AccessOp(ValueOp):
     """An op that ends its operands with `%array[subscripts]`."""
 
-    RECORDS: ClassVar[tuple[type, ...]] = (Placement,)
+    RECORDS: ClassVar[tuple[type, ...]] = (OpDecisions,)
 
     if TYPE_CHECKING:  # Each op declares them, since their place among its operands differs.
         array: SSAValue

@@ -125,14 +125,14 @@ class TileValueType(Data[TileValue], TypeAttribute):
         printer.print_string(f"<{self.data}>")
 
 
-class Span(NamedTuple):
+class SpanAxis(NamedTuple):
     axis: Axis
     size: int | None = None
     """Where a loop declares the axis: its step, unless that is left to the planner."""
 
 
 @irdl_attr_definition
-class SpanType(Data[Span], TypeAttribute):
+class SpanType(Data[SpanAxis], TypeAttribute):
     """Consecutive indices, as many as its axis has: `!tile.span<k>`.
 
     A loop names a new axis by its span's type, and may fix the step: `!tile.span<k = 64>`.
@@ -141,11 +141,11 @@ class SpanType(Data[Span], TypeAttribute):
     name = "tile.span"
 
     @classmethod
-    def parse_parameter(cls, parser: AttrParser) -> Span:
+    def parse_parameter(cls, parser: AttrParser) -> SpanAxis:
         with parser.in_angle_brackets():
             axis = _parse_axis(parser)
             is_fixed = isinstance(axis, str) and parser.parse_optional_punctuation("=")
-            return Span(axis, _parse_size(parser) if is_fixed else None)
+            return SpanAxis(axis, _parse_size(parser) if is_fixed else None)
 
     def print_parameter(self, printer: Printer) -> None:
         axis, size = self.data
@@ -161,6 +161,6 @@ def tile_of(value: SSAValue) -> TileValue:
     return value.type.data
 
 
-def span_of(value: SSAValue) -> Span:
+def span_of(value: SSAValue) -> SpanAxis:
     assert isinstance(value.type, SpanType)
     return value.type.data

@@ -240,7 +240,7 @@ def _query(op: ValueOp, operand: Any) -> int:
             return int(operand.step)
         case control.NumberOp():
             return int(operand.number)
-        case compute.ExtractOp():
+        case compute.TileExtractOp():
             return int(operand.item())
     raise _unknown(op)
 

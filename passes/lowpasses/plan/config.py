@@ -18,7 +18,7 @@ from lowdialect.tile.types import SpanType, span_of
 from lowpasses.plan.geometry import Geometry
 from lowpasses.plan.legality import accumulating_loop
 from lowpasses.plan.profile import Profile, held
-from lowpasses.plan.registers import ADDRESS_REGISTERS, Registers
+from lowpasses.plan.registers import ADDRESS_REGISTERS, RegisterUse
 from lowpasses.plan.shared_memory import SharedMemory
 from lowpasses.plan.transfers import Transfers
 
@@ -54,8 +54,8 @@ class KernelConfig:
         return SharedMemory(self.transfers, self.plan.stages)
 
     @cached_property
-    def registers(self) -> Registers:
-        return Registers(self.transfers)
+    def registers(self) -> RegisterUse:
+        return RegisterUse(self.transfers)
 
     def restaged(self, stages: int) -> KernelConfig:
         """The same with other stages, on which only its shared memory depends."""

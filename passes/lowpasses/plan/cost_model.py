@@ -16,7 +16,7 @@ from lowdialect.targets.rates import Rates
 from lowdialect.tile.memory import TileLoadOp, WritingOp
 from lowpasses.arrays import ArrayFacts
 from lowpasses.plan.config import KernelConfig
-from lowpasses.plan.profile import Product, family_of, held, held_axes
+from lowpasses.plan.profile import Mma, family_of, held, held_axes
 from lowpasses.plan.work import Work, instructions
 
 LANES = 128
@@ -285,7 +285,7 @@ class _Model:
         in_step = (each for each in self.profile.products if each.op.parent is self.main.op.parent)
         return sum(map(self._operand_reads, in_step)) + self.stage_bytes
 
-    def _operand_reads(self, product: Product) -> float:
+    def _operand_reads(self, product: Mma) -> float:
         atom = product.atom
         rows, cols, tile_k = map(self.config.geometry.padded, product.axes)
         warps_m, warps_n = self.plan.warps

@@ -74,7 +74,7 @@ def is_sum(op: TileMapOp) -> bool:
     return len(op.inputs) == 2 and [each.name for each in op.body.block.ops][:-1] == ["arith.addf"]
 
 
-class Product(NamedTuple):
+class Mma(NamedTuple):
     """A `tile.dot` as its atom sees it, which is its transpose if it is swapped."""
 
     op: DotOp
@@ -98,11 +98,11 @@ class Profile:
         self.copies = [op for op in self.loads if family_of(op.result) == "shared"]
         """The loads that go to shared memory."""
 
-    def _product(self, dot: DotOp) -> Product:
+    def _product(self, dot: DotOp) -> Mma:
         lhs, rhs = map(untransposed, dot.operands[:2])
         operands = (rhs, lhs) if is_transposed(dot.tile) else (lhs, rhs)
         axes = (*held(dot.result).shape, tile_of(dot.lhs).cols)
-        return Product(dot, mma_atom_of(dot, self.program.target), operands, axes)
+        return Mma(dot, mma_atom_of(dot, self.program.target), operands, axes)
 
     def side_of(self, value: SSAValue) -> int:
         """0 for the M x K operand of a product, and 1 for the N x K one."""

@@ -9,7 +9,7 @@ from lowdialect.layout.linear import COLUMN
 from lowdialect.tile.compute import TileReduceOp
 from lowdialect.tile.memory import WritingOp
 from lowpasses.plan.geometry import Rect
-from lowpasses.plan.profile import Product, family_of, held
+from lowpasses.plan.profile import Mma, family_of, held
 from lowpasses.plan.transfers import Transfers
 
 ADDRESS_REGISTERS = 32
@@ -19,7 +19,7 @@ _SUBTILE_REGISTERS = 32
 _LOADER_REGISTERS = (40, 24)
 
 
-class Registers:
+class RegisterUse:
     def __init__(self, transfers: Transfers) -> None:
         self.transfers = transfers
         self.geometry = transfers.geometry
@@ -84,7 +84,7 @@ class Registers:
             self.profile.liveness.at[op][-1] - {op.result}
         )
 
-    def _operands(self, product: Product) -> int:
+    def _operands(self, product: Mma) -> int:
         """One slice of fragments is multiplied while the next loads. Quadrants take all of K."""
         atom = product.atom
         if atom.reads_shared:

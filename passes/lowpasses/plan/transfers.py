@@ -33,7 +33,7 @@ _STATED = "the IR states that atom"
 Placed = AccessOp | RelayoutOp | TileSliceOp | RepeatOp
 
 
-class Transfer(NamedTuple):
+class TileTransfer(NamedTuple):
     atom: CopyAtom | None = None
     """None is plain loads and stores."""
     reason: str = ""
@@ -62,21 +62,21 @@ class Transfers:
         self.arrays = self.profile.program.arrays
 
     @cached_property
-    def copies(self) -> dict[TileLoadOp, Transfer]:
+    def copies(self) -> dict[TileLoadOp, TileTransfer]:
         return {op: self._copy(op) for op in self.profile.copies}
 
     @cached_property
-    def stores(self) -> dict[WritingOp, Transfer]:
+    def stores(self) -> dict[WritingOp, TileTransfer]:
         return {op: self._store(op) for op in self.profile.writes}
 
     @cached_property
-    def trips(self) -> dict[Operation, Transfer]:
+    def trips(self) -> dict[Operation, TileTransfer]:
         """Of the ops that move a tile from registers into shared memory, and mostly back."""
         found = ((op, self._trip(op)) for op in self.profile.reshapings)
         return {op: transfer for op, transfer in found if transfer is not None}
 
     @cached_property
-    def buffered(self) -> dict[Placed, Transfer]:
+    def buffered(self) -> dict[Placed, TileTransfer]:
         """The ops that name a buffer: copies, then trips, then staged stores."""
         everything = [*self.copies.items(), *self.trips.items(), *self.stores.items()]
         return {
@@ -89,15 +89,15 @@ class Transfers:
     def bulk(self) -> list[TileLoadOp]:
         return [op for op, transfer in self.copies.items() if transfer.is_bulk]
 
-    def is_private(self, transfer: Transfer) -> bool:
+    def is_private(self, transfer: TileTransfer) -> bool:
         """Whether each warpgroup has its own buffer. Only a ring can join warpgroups."""
         return self.geometry.is_specialised and not transfer.is_bulk
 
-    def slot_bytes(self, transfer: Transfer) -> int:
+    def slot_bytes(self, transfer: TileTransfer) -> int:
         copies = self.geometry.warpgroups if self.is_private(transfer) else 1
         return transfer.tile.bytes * transfer.parts * copies if transfer.tile else 0
 
-    def _copy(self, op: TileLoadOp) -> Transfer:
+    def _copy(self, op: TileLoadOp) -> TileTransfer:
         geometry = self.geometry
         tile = held(op.result)
         atoms = self.profile.atoms_reading(op.result)
@@ -114,14 +114,14 @@ class Transfers:
                 reason = f"{atoms[0].name} needs K contiguous, and {atom.name} cannot transpose"
             if not reason:
                 reasons.append(_STATED * (atom != self.target.load_atoms[0]))
-                return Transfer(atom, reasons[0], slot, column_major, parts)
+                return TileTransfer(atom, reasons[0], slot, column_major, parts)
             reasons.append(reason)
         self._refuse_stated(op, reasons)
         slot = Tile(geometry.own(tile.rows) // parts, geometry.padded(tile.cols), tile.dtype)
         reasons.append(
             _STATED if self.target.load_atoms else f"{self.target.name} has no copy atom"
         )
-        return Transfer(None, reasons[0], slot, column_major, parts)
+        return TileTransfer(None, reasons[0], slot, column_major, parts)
 
     def _offered(self, op: TileLoadOp | WritingOp, atoms: list[CopyAtom]) -> list[CopyAtom]:
         """All of `atoms`, or only the one that the op names."""
@@ -149,18 +149,18 @@ class Transfers:
             return f"{atom.name} cannot end a tile inside a vector"
         return why_array_is_unfit(op, atom, self.profile.indices)
 
-    def _store(self, op: WritingOp) -> Transfer:
+    def _store(self, op: WritingOp) -> TileTransfer:
         reasons = []
         for atom in self._offered(op, self.target.store_atoms):
             if not (reason := self._why_not_staged(op, atom)):
                 column_major = held_axes(op)[ROW] == self.arrays[op.array].inner
-                return Transfer(atom, "", self._staging(op), column_major)
+                return TileTransfer(atom, "", self._staging(op), column_major)
             reasons.append(reason)
         self._refuse_stated(op, reasons)
         is_product = family_of(op.value) == "acc" and 1 not in tile_of(op.value).shape
         if not (is_product and self.target.store_atoms):
-            return Transfer()
-        return Transfer(None, next(iter(reasons), _STATED))
+            return TileTransfer()
+        return TileTransfer(None, next(iter(reasons), _STATED))
 
     def _why_not_staged(self, op: WritingOp, atom: CopyAtom) -> str:
         geometry = self.geometry
@@ -221,7 +221,7 @@ class Transfers:
         layout = fragments.mapped(self.geometry.layout(wide), lambda at: (at[0], at[1] // times))
         return Fragment(narrow.rows, narrow.cols, narrow.dtype, "stated", layout)
 
-    def _trip(self, op: Operation) -> Transfer | None:
+    def _trip(self, op: Operation) -> TileTransfer | None:
         geometry = self.geometry
         if isinstance(op, TileReduceOp):
             return None if family_of(op.result) == "shares" else self._reduction_trip(op)
@@ -236,14 +236,14 @@ class Transfers:
             operand = (
                 "an operand that is loaded to registers" if is_loaded else "a computed operand"
             )
-            return Transfer(None, f"{operand} is multiplied from shared memory", slot)
+            return TileTransfer(None, f"{operand} is multiplied from shared memory", slot)
         if isinstance(op, TileSliceOp):
             stays = self._slices_blocks(op)
         else:
             is_repeat = isinstance(op, RepeatOp)
             new = self.before_repeat(op) if is_repeat else geometry.converted(op.source, op.result)  # type: ignore[arg-type]
             stays = moves_between(geometry.layout(old), geometry.layout(new)) is not None
-        return None if stays else Transfer(None, "its elements leave their warps", slot)
+        return None if stays else TileTransfer(None, "its elements leave their warps", slot)
 
     def _slices_blocks(self, op: TileSliceOp) -> bool:
         source = tile_of(op.source)
@@ -255,19 +255,19 @@ class Transfers:
         )
         return is_whole and source.shape.count(1) == op.tile.shape.count(1)
 
-    def _reduction_trip(self, op: TileReduceOp) -> Transfer | None:
+    def _reduction_trip(self, op: TileReduceOp) -> TileTransfer | None:
         fragment = self.geometry.fragment(held(op.source))
         axis = op.reduction.axis ^ is_transposed(tile_of(op.source))
         return self._across_warps(
             fragment, axis, fragments.warps_along(self.geometry.layout(fragment), axis)
         )
 
-    def _across_warps(self, fragment: Fragment, axis: int, warps: int) -> Transfer | None:
+    def _across_warps(self, fragment: Fragment, axis: int, warps: int) -> TileTransfer | None:
         """`sched-stage-conversions` declares this buffer."""
         shape = (fragment.rows, warps) if axis == COLUMN else (warps, fragment.cols)
         partials = Tile(*shape, fragment.dtype)
         return (
-            Transfer(None, f"{warps} warps share each line", partials, is_named=False)
+            TileTransfer(None, f"{warps} warps share each line", partials, is_named=False)
             if warps > 1
             else None
         )

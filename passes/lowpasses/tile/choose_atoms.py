@@ -17,7 +17,7 @@ from lowdialect.tile.types import tile_of
 from lowpasses.tile.bulk import plain_load, ring_atom, why_array_is_unfit
 from lowpasses.tile.indices import Indices
 from lowpasses.tile.program import KernelPass, TileProgram, untransposed
-from lowpasses.tile.rewriting import Elements, decide, insert, mapped, replace
+from lowpasses.tile.rewriting import RegionBuilder, decide, insert, mapped, replace
 
 _EXACT_K = 1024
 """So many products of two i8 add up to at most 2^24, which f32 holds exactly."""
@@ -112,7 +112,7 @@ def _add_afterwards(dot: DotOp, name: str) -> DotOp:
     insert(fresh, before=dot)
     is_float = dot.tile.dtype == "f32"
 
-    def add(e: Elements, product: SSAValue, acc: SSAValue | None = None) -> SSAValue:
+    def add(e: RegionBuilder, product: SSAValue, acc: SSAValue | None = None) -> SSAValue:
         product = product if is_float else e.cast(product, i32)
         plus = arith.AddfOp if is_float else arith.AddiOp
         return product if acc is None else e.add(plus(acc, product))

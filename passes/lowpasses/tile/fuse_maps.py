@@ -15,7 +15,7 @@ from lowdialect.tile.control import GridOp, TileYieldOp
 from lowdialect.tile.elements import element_type
 from lowdialect.tile.types import is_tile, tile_of
 from lowpasses.tile.program import TileProgram, untransposed, users, walk
-from lowpasses.tile.rewriting import Elements, insert, remove_unused, replace, transposed
+from lowpasses.tile.rewriting import RegionBuilder, insert, remove_unused, replace, transposed
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def _kind(op: TileMapOp) -> Literal["plain", "edge", "mask"]:
 def _fused(inner: TileMapOp | FullOp, outer: TileMapOp) -> TileMapOp:
     inputs = [each for each in outer.inputs if each is not inner.result] + list(inner.operands)
     inputs = list(dict.fromkeys(inputs))
-    region = Elements()
+    region = RegionBuilder()
     elements: dict[SSAValue, SSAValue] = {}
     for op in (inner, outer):
         arguments = op.body.block.args if isinstance(op, TileMapOp) else ()

@@ -18,7 +18,7 @@ from lowdialect.tile.memory import TileLoadOp
 from lowdialect.tile.types import TileValue, is_tile, tile_of
 from lowpasses.tile.fuse_maps import fuse_maps
 from lowpasses.tile.program import KernelPass, TileProgram, inputs_of
-from lowpasses.tile.rewriting import Elements, insert, mapped, transposed
+from lowpasses.tile.rewriting import RegionBuilder, insert, mapped, transposed
 
 _IDENTITIES: dict[str, dict[str, float]] = {
     "f32": {"add": 0.0, "max": -inf, "min": inf},
@@ -31,7 +31,7 @@ _KEEP_ZERO = (
 _POWERS = ("math.exp", "math.exp2")
 
 
-class _Line(Enum):
+class _Padding(Enum):
     """What the padding of a line holds, where it is no known constant."""
 
     ANYTHING = auto()
@@ -39,7 +39,7 @@ class _Line(Enum):
     """The same as the rest of the line, so it needs no mask of its own."""
 
 
-_Known = float | _Line
+_Known = float | _Padding
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def _mask(user: Operation, position: int, axis: int, fill: float) -> None:
     ).result
     inside = inside if axis else transposed(inside, before=user)
 
-    def choose(e: Elements, element: SSAValue, is_inside: SSAValue) -> SSAValue:
+    def choose(e: RegionBuilder, element: SSAValue, is_inside: SSAValue) -> SSAValue:
         return e.add(arith.SelectOp(is_inside, element, e.constant(fill, element.type)))
 
     masked = mapped([value, inside], tile, choose, before=user)
@@ -89,7 +89,7 @@ def _mask(user: Operation, position: int, axis: int, fill: float) -> None:
 def _padding(value: SSAValue, axis: int) -> _Known:
     """The one constant that a tile has past the end of an axis, if that is known."""
     if not is_tile(value) or tile_of(value).shape[axis] == 1:
-        return _Line.UNIFORM
+        return _Padding.UNIFORM
     match op := value.owner:
         case TileLoadOp() | InsideOp():
             return 0
@@ -99,7 +99,7 @@ def _padding(value: SSAValue, axis: int) -> _Known:
             return _padding(op.source, 1 - axis)
         case TileMapOp():
             return _element(op.yielded, op, axis)
-    return _Line.ANYTHING
+    return _Padding.ANYTHING
 
 
 def _element(value: SSAValue, outer: TileMapOp, axis: int) -> _Known:
@@ -113,8 +113,8 @@ def _element(value: SSAValue, outer: TileMapOp, axis: int) -> _Known:
     known = [_element(operand, outer, axis) for operand in op.operands]
     if (constant := _fold(op.name, known)) is not None:
         return constant
-    is_uniform = all(_padding(each, axis) is _Line.UNIFORM for each in inputs_of(value, outer))
-    return _Line.UNIFORM if is_uniform else _Line.ANYTHING
+    is_uniform = all(_padding(each, axis) is _Padding.UNIFORM for each in inputs_of(value, outer))
+    return _Padding.UNIFORM if is_uniform else _Padding.ANYTHING
 
 
 def _fold(name: str, known: list[_Known]) -> float | None:
@@ -125,8 +125,8 @@ def _fold(name: str, known: list[_Known]) -> float | None:
     """
     first = known[0]
     last = known[-1]
-    numbers = [each for each in known if not isinstance(each, _Line) and abs(each) < inf]
-    if name == "arith.select" and not isinstance(last, _Line):
+    numbers = [each for each in known if not isinstance(each, _Padding) and abs(each) < inf]
+    if name == "arith.select" and not isinstance(last, _Padding):
         return last if first == 0 or known[1] == last else None
     if name == "arith.muli" and 0 in known:
         return 0
@@ -134,10 +134,12 @@ def _fold(name: str, known: list[_Known]) -> float | None:
         return 0
     if first == 0:
         return 0 if name in _KEEP_ZERO else 1 if name in _POWERS else None
-    if isinstance(first, _Line) or abs(first) != inf:
+    if isinstance(first, _Padding) or abs(first) != inf:
         return None
     if name in _POWERS:
         return max(first, 0)
-    is_shifted = name in ("arith.addf", "arith.subf") and (last is _Line.UNIFORM or last in numbers)
+    is_shifted = name in ("arith.addf", "arith.subf") and (
+        last is _Padding.UNIFORM or last in numbers
+    )
     is_scaled = name == "arith.mulf" and bool(numbers) and numbers[0] > 0
     return first if is_shifted or is_scaled or name in ("arith.extf", "arith.truncf") else None

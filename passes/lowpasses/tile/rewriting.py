@@ -64,7 +64,7 @@ def index_constant(value: int, *, before: Operation) -> SSAValue:
     return insert(arith.ConstantOp(IntegerAttr(value, IndexType())), before=before).result
 
 
-class Elements:
+class RegionBuilder:
     """Appends to the region of a map."""
 
     def __init__(self, types: Sequence[Attribute] = ()) -> None:
@@ -103,8 +103,8 @@ def mapped(
     *,
     before: Operation,
 ) -> SSAValue:
-    """A new map. `function` takes an `Elements` and an element of each input."""
-    region = Elements([element_type(element_type_of(each)) for each in inputs])
+    """A new map. `function` takes an `RegionBuilder` and an element of each input."""
+    region = RegionBuilder([element_type(element_type_of(each)) for each in inputs])
     last = function(region, *region.block.args)
     region.block.add_op(TileYieldOp(last))
     return insert(TileMapOp(inputs, result, regions=[Region(region.block)]), before=before).result

@@ -10,9 +10,9 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 from lowdialect.records import attributes_of
 from lowdialect.tile.compute import (
     DotOp,
-    ExtractOp,
     IotaOp,
     Reduction,
+    TileExtractOp,
     TileMapOp,
     TileReduceOp,
     TileSliceOp,
@@ -20,11 +20,11 @@ from lowdialect.tile.compute import (
 )
 from lowdialect.tile.control import RangeOp, StartOp
 from lowdialect.tile.memory import AccessOp, TileLoadOp, loaded_type
-from lowdialect.tile.types import Span, SpanType, TileValue, is_tile, tile_of
+from lowdialect.tile.types import SpanAxis, SpanType, TileValue, is_tile, tile_of
 from lowpasses.tile.fuse_maps import fuse_maps
 from lowpasses.tile.program import KernelPass, TileProgram, walk
 from lowpasses.tile.rewriting import (
-    Elements,
+    RegionBuilder,
     index_constant,
     insert,
     mapped,
@@ -112,7 +112,7 @@ def _as_extraction(op: TileLoadOp) -> SSAValue:
         tile = mapped(
             [tile], changed(one, dtype="i32"), lambda e, x: e.add(widen(x, i32)), before=op
         )
-    return insert(ExtractOp([tile], IndexType()), before=op).result
+    return insert(TileExtractOp([tile], IndexType()), before=op).result
 
 
 def _as_sum(op: DotOp) -> SSAValue:
@@ -122,7 +122,7 @@ def _as_sum(op: DotOp) -> SSAValue:
     kind = f32 if is_float else i32
     times, plus = (arith.MulfOp, arith.AddfOp) if is_float else (arith.MuliOp, arith.AddiOp)
 
-    def multiply(e: Elements, a: SSAValue, b: SSAValue) -> SSAValue:
+    def multiply(e: RegionBuilder, a: SSAValue, b: SSAValue) -> SSAValue:
         return e.add(times(e.cast(a, kind), e.cast(b, kind)))
 
     if lhs.cols == 1:
@@ -152,7 +152,7 @@ def _as_smaller_load(op: TileSliceOp, program: TileProgram) -> SSAValue | None:
             start = insert(StartOp([subscripts[axis]], IndexType()), before=op).result
             moved = insert(arith.AddiOp(start, index_constant(first, before=op)), before=op)
             subscripts[axis] = insert(
-                RangeOp(moved.results, SpanType(Span(part))), before=op
+                RangeOp(moved.results, SpanType(SpanAxis(part))), before=op
             ).result
     smaller = insert(TileLoadOp([load.array, *subscripts], op.tile, load.attributes), before=op)
     smaller.location = load.location
@@ -172,7 +172,7 @@ def _gather_as_span(op: AccessOp) -> None:
         start = index_constant(sum(each for each in terms if isinstance(each, int)), before=op)
         for scalar in (each for each in terms if isinstance(each, SSAValue)):
             start = insert(arith.AddiOp(start, scalar), before=op).result
-        span = RangeOp([start], SpanType(Span(tile_of(subscript).cols)))
+        span = RangeOp([start], SpanType(SpanAxis(tile_of(subscript).cols)))
         op.operands[position] = insert(span, before=op).result
 
 

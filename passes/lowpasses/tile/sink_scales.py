@@ -12,11 +12,11 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IndexType, f32, i32
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
-from lowdialect.tile.compute import ExtractOp, TileMapOp, TileReduceOp
+from lowdialect.tile.compute import TileExtractOp, TileMapOp, TileReduceOp
 from lowdialect.tile.types import TileValue, is_tile, tile_of
 from lowpasses.tile.fuse_maps import fuse_maps, masked_input
 from lowpasses.tile.program import KernelPass, TileProgram, users
-from lowpasses.tile.rewriting import Elements, insert, mapped, replace
+from lowpasses.tile.rewriting import RegionBuilder, insert, mapped, replace
 
 _LEAST_FACTOR = 2.0**-100
 """A smaller one might be flushed to zero, and turn a mask's infinity into NaN."""
@@ -101,7 +101,7 @@ def _sink(op: TileMapOp, tile: SSAValue, factor: SSAValue | float) -> None:
 
 
 def _scaled(tile: SSAValue, factor: SSAValue | float, *, before: Operation) -> SSAValue:
-    def multiply(e: Elements, element: SSAValue, *scalar: SSAValue) -> SSAValue:
+    def multiply(e: RegionBuilder, element: SSAValue, *scalar: SSAValue) -> SSAValue:
         return e.add(
             arith.MulfOp(
                 element, e.constant(factor, f32) if isinstance(factor, float) else scalar[0]
@@ -117,16 +117,16 @@ def _unless_positive(op: TileMapOp, tile: SSAValue, factor: SSAValue) -> tuple[S
     first = factor.owner.first_op if isinstance(factor.owner, Block) else factor.owner.next_op
     assert first is not None
 
-    def can_wait(e: Elements, scalar: SSAValue) -> SSAValue:
+    def can_wait(e: RegionBuilder, scalar: SSAValue) -> SSAValue:
         is_large = e.add(arith.CmpfOp(scalar, e.constant(_LEAST_FACTOR, f32), "ogt"))
         return e.add(
             arith.AndIOp(is_large, e.add(arith.CmpfOp(scalar, e.constant(inf, f32), "olt")))
         )
 
-    def remaining(e: Elements, scalar: SSAValue) -> SSAValue:
+    def remaining(e: RegionBuilder, scalar: SSAValue) -> SSAValue:
         return e.add(arith.SelectOp(can_wait(e, scalar), scalar, e.constant(1.0, f32)))
 
-    def at_once(e: Elements, element: SSAValue, scalar: SSAValue, waits: SSAValue) -> SSAValue:
+    def at_once(e: RegionBuilder, element: SSAValue, scalar: SSAValue, waits: SSAValue) -> SSAValue:
         is_later = e.add(arith.CmpiOp(waits, e.constant(0, i32), "ne"))
         return e.add(arith.SelectOp(is_later, element, e.add(arith.MulfOp(element, scalar))))
 
@@ -136,7 +136,7 @@ def _unless_positive(op: TileMapOp, tile: SSAValue, factor: SSAValue) -> tuple[S
         lambda e, x: e.add(arith.ExtUIOp(can_wait(e, x), i32)),
         before=first,
     )
-    waits = insert(ExtractOp([flag], IndexType()), before=first).result
+    waits = insert(TileExtractOp([flag], IndexType()), before=first).result
     waits.name_hint = "is_positive"
     late = mapped([factor], TileValue(1, 1, "f32"), remaining, before=first)
     return mapped([tile, factor, waits], op.tile, at_once, before=op), late

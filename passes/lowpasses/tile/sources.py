@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
 
-from lowdialect.tile.compute import ExtractOp
+from lowdialect.tile.compute import TileExtractOp
 from lowdialect.tile.control import GridOp, RangeOp
 from lowdialect.tile.memory import AccessOp, TileLoadOp
 from lowdialect.tile.types import is_tile, span_of
@@ -58,4 +58,4 @@ class Sources:
         """Whether only the warps that compute can know it."""
         op = value.owner
         is_fresh = isinstance(op, TileLoadOp) and op.array in self.program.written
-        return is_tile(value) or isinstance(op, ExtractOp) or is_fresh
+        return is_tile(value) or isinstance(op, TileExtractOp) or is_fresh

@@ -84,11 +84,11 @@ class TileKernel:
 
     def ir(self, /, *arguments: Any, **constants: Any) -> str:
         """The `tile` IR as text, which `low-opt` and `low-run` take."""
-        return text.print_ir(_Call(self, *self._bound(arguments, constants)).trace.module)
+        return text.print_ir(_KernelCall(self, *self._bound(arguments, constants)).trace.module)
 
     def compile(self, /, *arguments: Any, **constants: Any) -> Kernel:
         """The finished kernel, for arrays like these. Nothing is written."""
-        call = _Call(self, *self._bound(arguments, constants))
+        call = _KernelCall(self, *self._bound(arguments, constants))
         if self._tune:
             return compile(module_of(call.planned()))
         options: dict[str, Any] = dict(call.options)
@@ -113,10 +113,12 @@ class TileKernel:
                 key += name, constant_key(constants[name])
             launch = self._launches.get(key)
         except (Error, TypeError):
-            _Call(self, *self._bound(arguments, constants))  # It says which argument is at fault.
+            _KernelCall(
+                self, *self._bound(arguments, constants)
+            )  # It says which argument is at fault.
             raise
         if launch is None or not launch.captures.are_current():
-            call = _Call(self, *self._bound(arguments, constants))
+            call = _KernelCall(self, *self._bound(arguments, constants))
             if call.ordinal == HOST:
                 return call.simulate()
             launch = call.prepare(current_stream(like, call.ordinal))
@@ -157,7 +159,7 @@ def _remember(cache: dict[Hashable, Any], key: Hashable, value: Any, limit: int)
     cache[key] = value
 
 
-class _Call:
+class _KernelCall:
     """One call's arguments and constants, from which a trace and a plan follow."""
 
     def __init__(

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from lowdialect.sched.summary import LoopSummary, RoleSummary, StepSummary
-from lowtools.report.subjects import Subject
+from lowtools.report.subjects import Reported
 
 _STEPS_SHOWN = 40
 
 
-def brief(subject: Subject) -> str:
+def brief(subject: Reported) -> str:
     lines = [f"note: {note}" for note in subject.notes]
     if plan := subject.summary.plan:
         lines.append(f"plan: {describe_plan(plan)}")

@@ -9,13 +9,13 @@ from lowdialect.sched.summary import UNKNOWN, LoopSummary, RoleSummary, StepSumm
 from lowpasses.nvptx.emit.cubin import slowdowns_of
 from lowpasses.plan.why import options_of
 from lowtools.report.replay import loop_groups, steady_interval
-from lowtools.report.subjects import Subject
+from lowtools.report.subjects import Reported
 from lowtools.report.tiles import TileMap, tile_map
 
 Facts = dict[str, Any]
 
 
-def facts_of(subject: Subject) -> tuple[Facts, TileMap | None]:
+def facts_of(subject: Reported) -> tuple[Facts, TileMap | None]:
     """The JSON report on one kernel. What is not known is None."""
     summary = subject.summary
     kernel = subject.kernel

@@ -11,7 +11,7 @@ from lowtools.report.facts import Facts, facts_of
 from lowtools.report.lanes import draw_lanes
 from lowtools.report.markup import Html, percent, table, tag
 from lowtools.report.replay import loop_groups
-from lowtools.report.subjects import Subject
+from lowtools.report.subjects import Reported
 from lowtools.report.tile_map import draw_tile_map
 
 _ARROWS = "".join(
@@ -21,7 +21,7 @@ _ARROWS = "".join(
 )
 
 
-def page(subjects: Sequence[Subject]) -> str:
+def page(subjects: Sequence[Reported]) -> str:
     style, script = (
         files(__package__).joinpath(name).read_text("utf-8") for name in ("page.css", "page.js")
     )
@@ -44,7 +44,7 @@ def page(subjects: Sequence[Subject]) -> str:
     )
 
 
-def _kernel(subject: Subject) -> Iterator[Html]:
+def _kernel(subject: Reported) -> Iterator[Html]:
     summary = subject.summary
     facts, tiles = facts_of(subject)
     sizes = facts["sizes"].items()

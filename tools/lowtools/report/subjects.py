@@ -15,7 +15,7 @@ from lowpasses.sched.summary import summarise
 from lowpasses.tile.library import SWAP_M_AND_N
 
 
-class Subject(NamedTuple):
+class Reported(NamedTuple):
     """A kernel or a schedule to report on."""
 
     name: str
@@ -43,9 +43,9 @@ class Subject(NamedTuple):
         return dict(sorted(renamed.items(), key=lambda item: "mnk".find(item[0])))
 
 
-def subjects_of(module: ModuleOp) -> list[Subject]:
+def subjects_of(module: ModuleOp) -> list[Reported]:
     found = [
-        Subject(_name(each.op), summarise(each), is_tile_program=_has_tile_source(each.op))
+        Reported(_name(each.op), summarise(each), is_tile_program=_has_tile_source(each.op))
         for each in programs(module)
     ]
     found += [finished_subject(op) for op in module.ops if isinstance(op, low.KernelDefOp)]
@@ -54,15 +54,15 @@ def subjects_of(module: ModuleOp) -> list[Subject]:
     return found
 
 
-def finished_subject(kernel: low.KernelDefOp) -> Subject:
+def finished_subject(kernel: low.KernelDefOp) -> Reported:
     for op in kernel.parent.ops if kernel.parent else ():
         if isinstance(op, sched.SummaryOp) and op.kernel.data == kernel.symbol:
             summary, problems = op.read()
-            return Subject(
+            return Reported(
                 kernel.exported_name, summary, kernel, (*problems,), _has_tile_source(kernel)
             )
     note = "this kernel has no sched.summary, so its plan and its schedule are not known"
-    return Subject(kernel.exported_name, Summary(), kernel, (note,))
+    return Reported(kernel.exported_name, Summary(), kernel, (note,))
 
 
 def _has_tile_source(kernel: Operation) -> bool:

@@ -36,7 +36,7 @@ from lowpasses.builder.language.values import (
 )
 
 
-class _Access(NamedTuple):
+class _Subscripts(NamedTuple):
     subscripts: list[SSAValue]
     tiled: Axes
     """The axes that the subscripts give."""
@@ -107,7 +107,7 @@ class Array:
             return dtype
         return arithmetic_type(self.element)
 
-    def _access(self, key: Any) -> _Access:
+    def _access(self, key: Any) -> _Subscripts:
         subscripts: list[SSAValue] = []
         tiled: list[Axis] = []
         axes: list[Axis] = []
@@ -127,7 +127,7 @@ class Array:
                 f"a tile has one or two axes, but these subscripts give {spell(tuple(axes))}; "
                 "a grid gives a plain index where its size is 1"
             )
-        return _Access(subscripts, tuple(tiled), tuple(axes))
+        return _Subscripts(subscripts, tuple(tiled), tuple(axes))
 
     def _subscript(self, axis: int, given: Any) -> SSAValue:
         if isinstance(given, Span):

@@ -48,16 +48,16 @@ class Fixed:
 
 
 @dataclass(frozen=True)
-class Kind:
+class CarriedKind:
     axes: Axes
     dtype: str
     is_tile: bool
 
     @staticmethod
-    def of(operand: Operand) -> Kind:
+    def of(operand: Operand) -> CarriedKind:
         dtype = dtype_of(operand)
         is_held_in_tile = isinstance(operand, Value) and is_tile(operand.ssa)
-        return Kind(axes_of(operand), dtype, is_held_in_tile or dtype in FLOATS)
+        return CarriedKind(axes_of(operand), dtype, is_held_in_tile or dtype in FLOATS)
 
     @property
     def type(self) -> Attribute:
@@ -72,7 +72,7 @@ class Group:
     items: tuple[Form, ...]
 
 
-Form = Fixed | Kind | Group
+Form = Fixed | CarriedKind | Group
 
 
 class _ChosenList(list[Any]):
@@ -115,32 +115,34 @@ def widened(form: Form, value: Any) -> Form:
         case Fixed(first) if kind := _sequence_type(first):
             return widened(Group(kind, tuple(map(Fixed, first))), value)
         case Fixed(first) if _is_operand(first) and _is_operand(value):
-            return _common_kind(Kind.of(operand_of(first)), as_number(first), operand_of(value))
+            return _common_kind(
+                CarriedKind.of(operand_of(first)), as_number(first), operand_of(value)
+            )
         case Fixed(first):
             raise Conflict(_shown(first), _shown(value))
         case Group(kind, items):
             if _sequence_type(value) is not kind or len(value) != len(items):
                 raise Conflict(f"a {kind.__name__} of {len(items)}", _shown(value))
             return Group(kind, tuple(map(widened, items, value)))
-        case Kind() if _is_operand(value):
+        case CarriedKind() if _is_operand(value):
             return _common_kind(form, None, operand_of(value))
     raise Conflict(describe(form.axes, form.dtype), _shown(value))
 
 
-def _common_kind(kind: Kind, number: Any, operand: Operand) -> Kind:
+def _common_kind(kind: CarriedKind, number: Any, operand: Operand) -> CarriedKind:
     """`number` is the constant that `kind` stands for, if there is one."""
-    other = Kind.of(operand)
+    other = CarriedKind.of(operand)
     dtypes = {kind.dtype, other.dtype}
     in_tile = kind.is_tile or other.is_tile
     if kind.axes == other.axes:
         if len(dtypes) == 1:
-            return Kind(kind.axes, kind.dtype, in_tile)
+            return CarriedKind(kind.axes, kind.dtype, in_tile)
         # A scalar widens where that is exact, and an integer constant may stand for a float.
         varying = [kind.dtype] * (number is None) + [other.dtype] * isinstance(operand, Value)
         dtype = arithmetic_type(*dtypes)
         is_exact = not kind.axes and all(arithmetic_type(each) == dtype for each in varying)
         if is_exact or set(map(held_as, dtypes)) == {"i32"}:
-            return Kind(kind.axes, dtype, in_tile)
+            return CarriedKind(kind.axes, dtype, in_tile)
         hint = "convert one with .astype" if kind.axes else 'convert one with .astype("f32")'
     else:
         larger = max(kind.axes, other.axes, key=lambda axes: (len(axes), -axes.count(1)))
@@ -154,7 +156,7 @@ def flattened(form: Form, value: Any) -> Iterator[SSAValue]:
     if isinstance(form, Group):
         for item_form, item in zip(form.items, value, strict=True):
             yield from flattened(item_form, item)
-    elif isinstance(form, Kind):
+    elif isinstance(form, CarriedKind):
         operand = operand_of(value)
         if form.is_tile:
             yield as_tile(operand, form.axes, form.dtype).ssa
@@ -163,11 +165,11 @@ def flattened(form: Form, value: Any) -> Iterator[SSAValue]:
             yield Elements().cast(element, "i1" if form.dtype == "i1" else "i32")
 
 
-def rebuilt(form: Form, part: Callable[[Kind], SSAValue]) -> Any:
+def rebuilt(form: Form, part: Callable[[CarriedKind], SSAValue]) -> Any:
     """A value of this form, whose run-time parts `part` gives in turn."""
     if isinstance(form, Fixed):
         return form.value
-    if isinstance(form, Kind):
+    if isinstance(form, CarriedKind):
         return Value(part(form), form.axes, form.dtype)
     items = [rebuilt(item, part) for item in form.items]
     return _ChosenList(items) if form.kind is list else tuple.__new__(form.kind, items)

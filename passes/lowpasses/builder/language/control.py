@@ -19,18 +19,18 @@ from xdsl.ir import Block, SSAValue
 from lowdialect.errors import Error
 from lowdialect.tile.types import is_tile
 from lowpasses.builder.language.carried import (
+    CarriedKind,
     Conflict,
     Fixed,
     Form,
-    Kind,
     flattened,
     rebuilt,
     widened,
 )
 from lowpasses.builder.language.elements import Elements
 from lowpasses.builder.language.emitter import emitter, identifier
-from lowpasses.builder.language.spans import Grid, Loop
-from lowpasses.builder.language.state import MISSING, Slot, Snapshot, Variables
+from lowpasses.builder.language.spans import GridIterator, LoopIterator
+from lowpasses.builder.language.state import MISSING, Binding, SavedState, Variables
 from lowpasses.builder.language.values import Value
 
 
@@ -43,25 +43,25 @@ def name_after(name: str, value: Any) -> None:
         value.ssa.name_hint = identifier(name)
 
 
-def _assign(forms: Mapping[Slot, Form], part: Callable[[Kind], SSAValue]) -> None:
+def _assign(forms: Mapping[Binding, Form], part: Callable[[CarriedKind], SSAValue]) -> None:
     for slot, form in forms.items():
         slot.set(value := rebuilt(form, part))
         name_after(re.sub(r"\W+", "_", str(slot)).strip("_") or "_", value)
 
 
-def _assign_results(forms: Mapping[Slot, Form], results: Iterable[SSAValue]) -> None:
+def _assign_results(forms: Mapping[Binding, Form], results: Iterable[SSAValue]) -> None:
     remaining = iter(results)
     _assign(forms, lambda _: next(remaining))
 
 
-def _parts(forms: Mapping[Slot, Form], value_in: Callable[[Slot], Any]) -> list[SSAValue]:
+def _parts(forms: Mapping[Binding, Form], value_in: Callable[[Binding], Any]) -> list[SSAValue]:
     parts = [part for slot, form in forms.items() for part in flattened(form, value_in(slot))]
     for part in parts:
         emitter().check_in_scope(part)
     return parts
 
 
-def _unset(variables: Variables, slot: Slot, reason: str) -> None:
+def _unset(variables: Variables, slot: Binding, reason: str) -> None:
     slot.set(MISSING)
     if slot.holder is variables and reason:
         variables.why_unset[str(slot)] = reason, emitter().position()
@@ -70,23 +70,23 @@ def _unset(variables: Variables, slot: Slot, reason: str) -> None:
 class LoopTracer:
     """Traces one `for`. `targets` are the names that the `for` itself assigns."""
 
-    def __init__(self, loop: Loop, variables: Variables, targets: Collection[str]) -> None:
+    def __init__(self, loop: LoopIterator, variables: Variables, targets: Collection[str]) -> None:
         self._loop = loop
         self._variables = variables
-        self._before = Snapshot(variables)
-        self._forms: dict[Slot, Form] = {}
+        self._before = SavedState(variables)
+        self._forms: dict[Binding, Form] = {}
         self._unset = {
-            Slot(variables, name): f"{name} belongs to a {loop.control} that has ended"
+            Binding(variables, name): f"{name} belongs to a {loop.control} that has ended"
             for name in targets
         }
 
     def expect(self, names: Iterable[str]) -> None:
         """The body assigns these. Carrying their tiles from the start mostly saves a trace."""
-        for slot in (Slot(self._variables, name) for name in names):
+        for slot in (Binding(self._variables, name) for name in names):
             value = self._before[slot]
             is_carried = isinstance(value, Value) and is_tile(value.ssa) and slot not in self._unset
-            if is_carried and not isinstance(self._loop, Grid):
-                self._forms[slot] = Kind.of(value)
+            if is_carried and not isinstance(self._loop, GridIterator):
+                self._forms[slot] = CarriedKind.of(value)
 
     def run(self, names: Sequence[str] | str, body: Callable[[Any], None]) -> None:
         """`body` takes the loop's counters, which the IR calls `names`."""
@@ -110,7 +110,7 @@ class LoopTracer:
             body(counters)
             changes = self._before.changes(self._loop.control)
             covered = [self._cover(slot, value) for slot, value in changes.items()]
-            lasts = _parts(self._forms, Slot.get) if all(covered) else None
+            lasts = _parts(self._forms, Binding.get) if all(covered) else None
         self._before.restore(changes)
         return lasts
 
@@ -118,13 +118,15 @@ class LoopTracer:
         for slot, reason in self._unset.items():
             _unset(self._variables, slot, reason)
 
-    def _cover(self, slot: Slot, value: Any) -> bool:
+    def _cover(self, slot: Binding, value: Any) -> bool:
         """Allow for `slot` holding `value` after the body. Says whether the trace did so."""
         control = self._loop.control
         if slot in self._unset:
             return True
         if self._before[slot] is MISSING:
-            hint = "" if isinstance(self._loop, Grid) else "; give it a value before the loop"
+            hint = (
+                "" if isinstance(self._loop, GridIterator) else "; give it a value before the loop"
+            )
             self._unset[slot] = f"{slot} is assigned only inside a {control} that has ended{hint}"
             return True
         old = self._forms.get(slot) or Fixed(self._before[slot])
@@ -134,14 +136,14 @@ class LoopTracer:
             change = f"{slot} changes from {conflict.first} to {conflict.second} in a {control}"
             self._give_up(slot, "" if value is MISSING else change + conflict.hint)
             return False
-        if new != old and isinstance(self._loop, Grid):
+        if new != old and isinstance(self._loop, GridIterator):
             independent = "but work items are independent; use another name, or start it in there"
             self._give_up(slot, f"{slot} is changed inside the grid, {independent}")
         elif new != old:
             self._forms[slot] = new
         return new == old
 
-    def _give_up(self, slot: Slot, reason: str) -> None:
+    def _give_up(self, slot: Binding, reason: str) -> None:
         if slot.holder is not self._variables:
             raise Error(reason or f"{slot} is deleted in a {self._loop.control}")
         self._forms.pop(slot, None)
@@ -150,7 +152,7 @@ class LoopTracer:
 
 def branch(variables: Variables, condition: SSAValue, bodies: Sequence[Callable[[], None]]) -> None:
     """Trace the two bodies of an `if`."""
-    before = Snapshot(variables)
+    before = SavedState(variables)
     blocks = Block(), Block()
     outcomes = []
     for block, body in zip(blocks, bodies, strict=True):
@@ -158,7 +160,7 @@ def branch(variables: Variables, condition: SSAValue, bodies: Sequence[Callable[
             body()
         outcomes.append(before.changes("branch"))
         before.restore(outcomes[-1])
-    forms: dict[Slot, Form] = {}
+    forms: dict[Binding, Form] = {}
     for slot in outcomes[0] | outcomes[1]:
         first, second = (outcome.get(slot, before[slot]) for outcome in outcomes)
         if first is MISSING or second is MISSING:

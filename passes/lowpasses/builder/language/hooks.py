@@ -18,7 +18,7 @@ from lowpasses.builder.language.values import Value, apply, dtype_of, operand_of
 _RESULT = "this expression"
 
 
-class Hooks:
+class TraceHooks:
     """What the rewritten expressions of one running function call."""
 
     def __init__(self, namespace: dict[str, Any], names: Iterable[str]) -> None:

@@ -21,14 +21,14 @@ from lowdialect.errors import Error, Position
 from lowpasses.builder.language.control import LoopTracer, branch, name_after
 from lowpasses.builder.language.emitter import emitter, is_users, position_in
 from lowpasses.builder.language.hints import explained
-from lowpasses.builder.language.hooks import Hooks
+from lowpasses.builder.language.hooks import TraceHooks
 from lowpasses.builder.language.sizes import ArrayAxis
-from lowpasses.builder.language.spans import Grid, Loop
+from lowpasses.builder.language.spans import GridIterator, LoopIterator
 from lowpasses.builder.language.state import Variables
 from lowpasses.builder.language.syntax import (
     HOOKS,
     ITEM,
-    Source,
+    FunctionSource,
     assigned_names,
     is_conjunction,
     is_equation,
@@ -61,7 +61,7 @@ def function(helper: _Function) -> _Function:
     return cast(_Function, traced)
 
 
-def interpret(function: FunctionType, source: Source, arguments: Mapping[str, Any]) -> Any:
+def interpret(function: FunctionType, source: FunctionSource, arguments: Mapping[str, Any]) -> Any:
     """What the function returns."""
     code = emitter()
     outer = code.frame
@@ -81,7 +81,7 @@ class _Exit(NamedTuple):
     value: Any = None
 
 
-def _namespace(function: FunctionType, source: Source) -> dict[str, Any]:
+def _namespace(function: FunctionType, source: FunctionSource) -> dict[str, Any]:
     namespace = dict(function.__globals__)
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         namespace.pop(name, None)
@@ -96,10 +96,12 @@ def _namespace(function: FunctionType, source: Source) -> dict[str, Any]:
 
 
 class _Interpreter:
-    def __init__(self, function: FunctionType, source: Source, arguments: Mapping[str, Any]):
+    def __init__(
+        self, function: FunctionType, source: FunctionSource, arguments: Mapping[str, Any]
+    ):
         self._source = source
         self._namespace = _namespace(function, source) | dict(arguments)
-        self._namespace[HOOKS] = Hooks(self._namespace, source.names)
+        self._namespace[HOOKS] = TraceHooks(self._namespace, source.names)
         self._variables = Variables(self._namespace, source.names)
 
     def _evaluate(self, node: ast.stmt | ast.expr) -> Any:
@@ -193,10 +195,10 @@ class _Interpreter:
 
     def _for(self, node: ast.For) -> _Exit | None:
         loop = self._evaluate(node.iter)
-        if not isinstance(loop, Loop):
+        if not isinstance(loop, LoopIterator):
             return self._unrolled(node, map(partial(self._assign, node.target), loop))
         code = emitter()
-        if isinstance(loop, Grid) and (code.control or code.grid):
+        if isinstance(loop, GridIterator) and (code.control or code.grid):
             raise Error("a kernel has one grid, outside every run-time loop and branch")
 
         def body(counters: Any) -> None:
@@ -206,7 +208,7 @@ class _Interpreter:
         tracer = LoopTracer(loop, self._variables, assigned_names(node.target))
         tracer.expect(assigned_names(*node.body))
         tracer.run(_counter_names(node.target), body)
-        if isinstance(loop, Grid):
+        if isinstance(loop, GridIterator):
             code.grid = code.statement
         return self.block(node.orelse)
 

@@ -99,11 +99,11 @@ def span_at(start: Any, size: Any) -> Span:
     """The span that begins at any `start`, and has a constant size or that of another span."""
     axis = size.axis if isinstance(size, Span) else checked_side(size, "a span's size")
     first = index_of(start, "a span's start")
-    kind = SpanType(types.Span(axis))
+    kind = SpanType(types.SpanAxis(axis))
     return Span(emitter().shared(kind, [first], lambda: control.RangeOp([first], kind)))
 
 
-class Loop(ABC):
+class LoopIterator(ABC):
     """What a `for` turns into a loop of the IR, and does not unroll."""
 
     control = "loop"
@@ -131,11 +131,11 @@ def _argument(body: Block, kind: Attribute, name: str) -> SSAValue:
 
 def _span(body: Block, name: str, size: int | None) -> Span:
     axis = emitter().fresh_axis(name)
-    span = emitter().spans[axis] = Span(_argument(body, SpanType(types.Span(axis, size)), axis))
+    span = emitter().spans[axis] = Span(_argument(body, SpanType(types.SpanAxis(axis, size)), axis))
     return span
 
 
-class Grid(Loop):
+class GridIterator(LoopIterator):
     control = "grid"
 
     def __init__(self, extents: Sequence[SSAValue], sizes: Sequence[int | None]) -> None:
@@ -161,7 +161,7 @@ class Grid(Loop):
         return control.GridOp(self._extents, body)
 
 
-class Tiles(Loop):
+class SpanIterator(LoopIterator):
     def __init__(self, start: SSAValue, stop: SSAValue, size: int | None) -> None:
         self._start = start
         self._stop = stop
@@ -175,7 +175,7 @@ class Tiles(Loop):
         return control.SpanLoopOp(self._start, self._stop, firsts, body)
 
 
-class Range(Loop):
+class Range(LoopIterator):
     """Python's `range`, with a bound or a step that is known only at run time."""
 
     def __init__(self, *bounds: Any) -> None:
@@ -222,11 +222,13 @@ def grid(*extents: Any, size: Any = None) -> Any:
     sizes = sizes if isinstance(sizes, tuple | list) else [sizes]
     if len(sizes) != len(extents):
         raise Error(f"size needs an entry for each of the {len(extents)} extents, not {len(sizes)}")
-    return Grid([index_of(each, "an extent") for each in extents], list(map(_stated, sizes)))
+    return GridIterator(
+        [index_of(each, "an extent") for each in extents], list(map(_stated, sizes))
+    )
 
 
 def tiles(start: Any = 0, stop: Any = None, size: Any = None) -> Any:
     """A sequential loop over spans, from `start` or else from 0. The bounds may come from data."""
     bounds = (0, start) if stop is None else (start, stop)
     first, last = (index_of(each, "a loop's bound") for each in bounds)
-    return Tiles(first, last, _stated(size))
+    return SpanIterator(first, last, _stated(size))

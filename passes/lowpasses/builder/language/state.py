@@ -113,7 +113,7 @@ class _Cell(_Attributes):
         return self.name
 
 
-class Slot(NamedTuple):
+class Binding(NamedTuple):
     holder: Holder
     key: Hashable
 
@@ -127,7 +127,7 @@ class Slot(NamedTuple):
         return self.holder.spell(self.key)
 
 
-class Snapshot:
+class SavedState:
     """What each slot that `variables` reach holds now."""
 
     def __init__(self, variables: Variables) -> None:
@@ -162,10 +162,10 @@ class Snapshot:
         self._saved[holder] = holder.read()
         return inner + [(holder.spell(key), item) for key, item in self._saved[holder].items()]
 
-    def __getitem__(self, slot: Slot) -> Any:
+    def __getitem__(self, slot: Binding) -> Any:
         return self._saved[slot.holder].get(slot.key, MISSING)
 
-    def changes(self, control: str) -> dict[Slot, Any]:
+    def changes(self, control: str) -> dict[Binding, Any]:
         """The slots that hold something else by now. `control` is what has changed them."""
         found = {}
         for holder, saved in self._saved.items():
@@ -179,10 +179,10 @@ class Snapshot:
                 )
             for key in saved | now:
                 if (value := now.get(key, MISSING)) is not saved.get(key, MISSING):
-                    found[Slot(holder, key)] = value
+                    found[Binding(holder, key)] = value
         return found
 
-    def restore(self, slots: Collection[Slot]) -> None:
+    def restore(self, slots: Collection[Binding]) -> None:
         for slot in slots:
             slot.set(self[slot])
 

@@ -21,7 +21,7 @@ REPLACED_BUILTINS = ("bool", "float", "int", "len", "max", "min", "range")
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
-def source_of(function: Any) -> Source:
+def source_of(function: Any) -> FunctionSource:
     if not isinstance(function, FunctionType) or function.__name__ == "<lambda>":
         kind = "a lambda" if isinstance(function, FunctionType) else type(function).__name__
         raise Error(f"a kernel or a helper must be a function that is defined by def, not {kind}")
@@ -30,13 +30,13 @@ def source_of(function: Any) -> Source:
 
 
 @lru_cache(maxsize=4096)
-def _source_of(code: CodeType, file: str) -> Source:
+def _source_of(code: CodeType, file: str) -> FunctionSource:
     """Equal code objects may come from different files, so the file is part of the key."""
     linecache.checkcache(file)
-    return Source(code, linecache.getlines(file))
+    return FunctionSource(code, linecache.getlines(file))
 
 
-class Source:
+class FunctionSource:
     """The text of a function, as it was when first asked for. It is parsed when first traced."""
 
     def __init__(self, code: CodeType, lines: list[str]) -> None:
@@ -114,7 +114,7 @@ def _lambda(body: ast.expr, *names: str) -> ast.expr:
 class _Rewriter(ast.NodeTransformer):
     """`a if c else b` becomes `choose(c, lambda: a, lambda: b)`, and so on."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: FunctionSource) -> None:
         self._source = source
 
     def _delayed(self, node: ast.expr) -> ast.expr:

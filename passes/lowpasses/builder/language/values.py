@@ -21,10 +21,10 @@ from lowdialect.records import attributes_of
 from lowdialect.sched.indices import INDEX
 from lowdialect.tile.compute import (
     DotOp,
-    ExtractOp,
     Filling,
     FullOp,
     Origin,
+    TileExtractOp,
     TileMapOp,
     TileSliceOp,
     TransposeOp,
@@ -227,7 +227,7 @@ def index_of(given: Any, role: str) -> SSAValue:
     _check_integer(operand := operand_of(given), role)
     if not isinstance(operand, Value) or not is_tile(operand.ssa):
         return Elements().cast(operand.ssa if isinstance(operand, Value) else operand, "i32")
-    return emitter().value(ExtractOp([converted(operand, "i32").ssa], INDEX))
+    return emitter().value(TileExtractOp([converted(operand, "i32").ssa], INDEX))
 
 
 def constant_of(given: Any, role: str) -> int:

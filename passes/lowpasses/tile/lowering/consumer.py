@@ -11,7 +11,7 @@ from lowdialect import sched
 from lowdialect.algorithms.integers import Index
 from lowdialect.algorithms.tiles.orders import WorkItem
 from lowdialect.sched.indices import INDEX
-from lowdialect.tile.compute import DotOp, ExtractOp, TileMapOp, TileReduceOp
+from lowdialect.tile.compute import DotOp, TileExtractOp, TileMapOp, TileReduceOp
 from lowdialect.tile.control import SpanLoopOp
 from lowdialect.tile.memory import AccessOp, TileLoadOp, WritingOp
 from lowdialect.tile.types import is_tile
@@ -90,7 +90,7 @@ class Consumer(Walker):
                 reshaping.reduce(tiles, op)
             case WritingOp():
                 self.storer.store(op, tiles.parts(op.value))
-            case ExtractOp():
+            case TileExtractOp():
                 (number,) = self.role.step(
                     sched.ExtractOp, "extract", tiles.whole(op.source), gives=[INDEX]
                 )

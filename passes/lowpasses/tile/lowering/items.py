@@ -13,10 +13,10 @@ from lowdialect.algorithms.integers import Index, ceil_div, maximum
 from lowdialect.algorithms.tiles.orders import WorkItem
 from lowdialect.tile.types import SpanType, span_of
 from lowpasses.plan.config import KernelConfig
-from lowpasses.tile.lowering.scalars import Position, Scalars
+from lowpasses.tile.lowering.scalars import Scalars, SpanPosition
 
 
-class Items:
+class WorkItems:
     def __init__(self, scalars: Scalars, config: KernelConfig) -> None:
         self.scalars = scalars
         self.config = config
@@ -74,4 +74,4 @@ class Items:
         axis = str(span_of(argument).axis)
         start = self.b.named(name or axis, number * self.scalars.indices.step(axis))
         stop = self.scalars[self.grid.extents[argument.index]]
-        self.scalars.positions[axis] = Position(start, stop, number)
+        self.scalars.positions[axis] = SpanPosition(start, stop, number)

@@ -23,11 +23,11 @@ from lowpasses.builder.kernel import Value
 from lowpasses.plan.profile import family_of, held
 from lowpasses.tile.fuse_maps import masked_input
 from lowpasses.tile.lowering.accesses import valid_lines
-from lowpasses.tile.lowering.masks import Interval, Verdict, leaves_alone
+from lowpasses.tile.lowering.masks import Certainty, Interval, leaves_alone
 from lowpasses.tile.lowering.scalars import as_number
 from lowpasses.tile.lowering.walker import RoleBuilder
 from lowpasses.tile.program import readers, untransposed
-from lowpasses.tile.rewriting import Elements, remove_unused
+from lowpasses.tile.rewriting import RegionBuilder, remove_unused
 
 
 class MapBuilder:
@@ -38,7 +38,7 @@ class MapBuilder:
         self.role = role
         self.result = fragment
         self.offsets = offsets
-        self.region = Elements()
+        self.region = RegionBuilder()
         self.fragments: list[SSAValue] = []
         self.scalars: list[Value] = []
 
@@ -151,11 +151,11 @@ def _input(
     return m.scalar(as_number(value, scalars[value]), kind)
 
 
-def _known(value: SSAValue, m: MapBuilder) -> Interval | Verdict | None:
+def _known(value: SSAValue, m: MapBuilder) -> Interval | Certainty | None:
     role = m.role
     if value.type == i1:
         truth = role.scalars[value]
-        return Verdict(truth, select(truth, 0, 1) > 0)
+        return Certainty(truth, select(truth, 0, 1) > 0)
     if not is_tile(value):
         return None if value.type == f32 else Interval(role.scalars[value], role.scalars[value])
     if not _is_position(value) or (shape := held(value).shape) == (1, 1):
@@ -165,7 +165,7 @@ def _known(value: SSAValue, m: MapBuilder) -> Interval | Verdict | None:
     last = first + ((m.result.rows, m.result.cols)[side] - 1)
     if isinstance(untransposed(value).owner, IotaOp):
         return Interval(first, last)
-    return Verdict(
+    return Certainty(
         last < valid_lines(role, shape[side]) if role.geometry.overhangs(shape[side]) else True
     )
 

@@ -20,14 +20,14 @@ class Interval(NamedTuple):
     most: Index
 
 
-class Verdict(NamedTuple):
+class Certainty(NamedTuple):
     """Of a condition, over all the elements of a piece."""
 
     always: Index = False
     never: Index = False
 
 
-Leaf = Callable[[int], Interval | Verdict | None]
+Leaf = Callable[[int], Interval | Certainty | None]
 """What is known of the elements of a map's input, by its number."""
 
 
@@ -43,41 +43,41 @@ def _picks(value: SSAValue, source: SSAValue, leaf: Leaf) -> Index:
     return (always & _picks(select.lhs, source, leaf)) | (never & _picks(select.rhs, source, leaf))
 
 
-def _verdict(value: SSAValue, leaf: Leaf) -> Verdict:
+def _verdict(value: SSAValue, leaf: Leaf) -> Certainty:
     match op := value.owner:
         case arith.ConstantOp(value=IntegerAttr() as truth):
-            return Verdict(bool(truth.value.data), not truth.value.data)
+            return Certainty(bool(truth.value.data), not truth.value.data)
         case arith.CmpiOp() if op.lhs.type != i1:
             return _compare(op, leaf)
         case arith.AndIOp() | arith.OrIOp() | arith.XOrIOp():
             a = _verdict(op.lhs, leaf)
             b = _verdict(op.rhs, leaf)
             if isinstance(op, arith.AndIOp):
-                return Verdict(a.always & b.always, a.never | b.never)
+                return Certainty(a.always & b.always, a.never | b.never)
             if isinstance(op, arith.OrIOp):
-                return Verdict(a.always | b.always, a.never & b.never)
+                return Certainty(a.always | b.always, a.never & b.never)
             differ = (a.always & b.never) | (a.never & b.always)
-            return Verdict(differ, (a.always & b.always) | (a.never & b.never))
+            return Certainty(differ, (a.always & b.always) | (a.never & b.never))
     known = leaf(value.index) if isinstance(value, BlockArgument) else None
-    return known if isinstance(known, Verdict) else Verdict()
+    return known if isinstance(known, Certainty) else Certainty()
 
 
-def _compare(op: arith.CmpiOp, leaf: Leaf) -> Verdict:
+def _compare(op: arith.CmpiOp, leaf: Leaf) -> Certainty:
     a = _interval(op.lhs, leaf)
     b = _interval(op.rhs, leaf)
     if a is None or b is None:
-        return Verdict()
+        return Certainty()
     match relation := arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]:
         case "slt" | "sge":
-            verdict = Verdict(a.most < b.least, a.least >= b.most)
+            verdict = Certainty(a.most < b.least, a.least >= b.most)
         case "sgt" | "sle":
-            verdict = Verdict(a.least > b.most, a.most <= b.least)
+            verdict = Certainty(a.least > b.most, a.most <= b.least)
         case "eq" | "ne":
             same = equal(a.least, b.most) & equal(a.most, b.least)
-            verdict = Verdict(same, (a.most < b.least) | (a.least > b.most))
+            verdict = Certainty(same, (a.most < b.least) | (a.least > b.most))
         case _:
-            return Verdict()
-    return Verdict(*verdict[::-1]) if relation in ("sge", "sle", "ne") else verdict
+            return Certainty()
+    return Certainty(*verdict[::-1]) if relation in ("sge", "sle", "ne") else verdict
 
 
 def _interval(value: SSAValue, leaf: Leaf) -> Interval | None:

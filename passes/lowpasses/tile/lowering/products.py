@@ -10,13 +10,13 @@ from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.fragment_steps import fragment_of
 from lowpasses.builder.kernel import Slot, Value
 from lowpasses.plan.geometry import Rect
-from lowpasses.plan.profile import Product, held
+from lowpasses.plan.profile import Mma, held
 from lowpasses.tile.lowering.tiles import Tiles
 from lowpasses.tile.program import hint_of, loop_depth, loops_around, readers, untransposed
 
 
 class Multiplier:
-    def __init__(self, tiles: Tiles, product: Product) -> None:
+    def __init__(self, tiles: Tiles, product: Mma) -> None:
         self.tiles = tiles
         self.role = tiles.role
         self.product = product

@@ -62,7 +62,7 @@ def as_number(value: SSAValue, index: Index) -> Index:
     return select(index, 1, 0) if value.type == i1 else index
 
 
-class Position(NamedTuple):
+class SpanPosition(NamedTuple):
     """Where a loop over spans stands."""
 
     start: Index
@@ -79,7 +79,7 @@ class Scalars:
         self.arguments = dict[SSAValue, SSAValue](
             zip(self.program.body.args, b.arguments, strict=True)
         )
-        self.positions: dict[str, Position] = {}
+        self.positions: dict[str, SpanPosition] = {}
         self._known: dict[SSAValue, Index] = {}
 
     def bind(self, value: SSAValue, number: Index) -> None:

@@ -18,8 +18,8 @@ from lowdialect.tile.control import GridOp, SpanLoopOp
 from lowpasses.builder.kernel import KernelBuilder, Value, Variable
 from lowpasses.plan.config import KernelConfig
 from lowpasses.tile.lowering.edges import register_edges
-from lowpasses.tile.lowering.items import Items
-from lowpasses.tile.lowering.scalars import Position, Scalars, as_number
+from lowpasses.tile.lowering.items import WorkItems
+from lowpasses.tile.lowering.scalars import Scalars, SpanPosition, as_number
 from lowpasses.tile.program import fresh_name, yielded
 
 _Carried = dict[int, list[Variable]]
@@ -53,7 +53,7 @@ class Walker(ABC):
         self.config = role.config
         self.profile = role.profile
         self.scalars = role.scalars
-        self.items = Items(role.scalars, role.config)
+        self.items = WorkItems(role.scalars, role.config)
         self._item: WorkItem | None = None
 
     @abstractmethod
@@ -163,7 +163,7 @@ class Walker(ABC):
         if isinstance(op, scf.ForOp):
             return scalars.bind(op.body.block.args[0], scalars[op.lb] + number * scalars[op.step])
         start = scalars[op.start] + number * scalars.indices.step(op.span.axis)
-        scalars.positions[str(op.span.axis)] = Position(start, scalars[op.stop], number)
+        scalars.positions[str(op.span.axis)] = SpanPosition(start, scalars[op.stop], number)
 
     def _branch(self, op: scf.IfOp) -> None:
         carried = self._declare(op, lambda n: self.placeholder(op.results[n]))

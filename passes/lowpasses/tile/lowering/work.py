@@ -16,7 +16,7 @@ from lowdialect.sched.structure import RingConfig, Storage
 from lowdialect.tile.decisions import Plan
 from lowpasses.builder.kernel import KernelBuilder, Slot
 from lowpasses.plan.config import tile_order
-from lowpasses.tile.lowering.items import Items
+from lowpasses.tile.lowering.items import WorkItems
 
 Body = Callable[[WorkItem], None]
 
@@ -37,7 +37,9 @@ def launch_axes(plan: Plan) -> str:
     return "xy" if plan.schedule == "dynamic" else "yx"
 
 
-def each_item(items: Items, body: Body, *, loads: bool, first: Index = 0, stride: int = 1) -> None:
+def each_item(
+    items: WorkItems, body: Body, *, loads: bool, first: Index = 0, stride: int = 1
+) -> None:
     """Build the loop over a block's items. `loads` marks the one role that paces the claims."""
 
     def entered(item: WorkItem, batch: Index | None = None) -> None:
@@ -57,7 +59,7 @@ def _whole(row: Index, col: Index) -> WorkItem:
     return WorkItem(row, col, 0, 1, True, 0, 1, 0)
 
 
-def _each_static(items: Items, body: Body, first: Index, stride: int) -> None:
+def _each_static(items: WorkItems, body: Body, first: Index, stride: int) -> None:
     b = items.b
     walk = tile_walk(items.config.plan, items.tiles())
     block = b.block_id(0), b.block_id(1)
@@ -68,7 +70,7 @@ def _each_static(items: Items, body: Body, first: Index, stride: int) -> None:
         b.branch(item.valid if walk.skips else True, lambda: body(item))
 
 
-def _each_paired(items: Items, body: Callable[[WorkItem, Index], None]) -> None:
+def _each_paired(items: WorkItems, body: Callable[[WorkItem, Index], None]) -> None:
     b = items.b
     grid = items.config.plan.grid
     assert grid is not None
@@ -93,13 +95,13 @@ def declare_claims(b: KernelBuilder, plan: Plan) -> None:
     )
 
 
-def _clusters(items: Items) -> tuple[Index, Index]:
+def _clusters(items: WorkItems) -> tuple[Index, Index]:
     m, n, _ = items.tiles()
     cm, cn, _ = items.config.plan.cluster
     return ceil_div(m, cm), ceil_div(n, cn)
 
 
-def _each_claimed(items: Items, body: Body, *, loads: bool) -> None:
+def _each_claimed(items: WorkItems, body: Body, *, loads: bool) -> None:
     b = items.b
     plan = items.config.plan
     cm, cn, _ = plan.cluster
@@ -125,7 +127,7 @@ def _each_claimed(items: Items, body: Body, *, loads: bool) -> None:
         b.advance(fetched)
 
 
-def make_claims(items: Items) -> None:
+def make_claims(items: WorkItems) -> None:
     """The work of the scheduler's role."""
     b = items.b
     asked = b.cursor("asked")
