@@ -22,7 +22,7 @@ def aligned(*shape, dtype="f2"):
 
 
 def options_of(kernel, *arguments, **constants):
-    return dict(kernels._Call(kernel, arguments, constants).options)
+    return dict(kernels._KernelCall(kernel, arguments, constants).options)
 
 
 @ll.kernel
