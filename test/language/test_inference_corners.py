@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import lowtools
 import lowtools.language as ll
 from example_kernels import array, normal, wide
 
@@ -100,3 +101,24 @@ def test_no_wait_relies_on_a_loop_that_may_be_empty(target):
     inputs = [x, w, np.array([32, 0, 0], "i4")]
     options = {"tile": (32,) * 5, "grid": (1, 1), "stages": 2}
     run(three_loops, inputs, np.matmul(*wide(x, w)), target=target, **options)
+
+
+def test_a_kernel_may_have_more_arguments_than_fit_in_sgprs():
+    count = 56
+    arguments = ", ".join(f"%x{n}: memref<64xf32>" for n in range(count))
+    adds = "\n".join(
+        f"%v{n} = tile.load %x{n}[%m] : !tile.tile<1 x m x f32>\ntile.atomic_add %v{n}, %out[%m]"
+        for n in range(count)
+    )
+    text = f"""func.func @total({arguments}, %out: memref<64xf32>) {{
+      %size = tile.dim %out {{axis = 0}} : index
+      tile.grid %m: !tile.span<m = 32> to %size {{
+        {adds}
+      }}
+      return
+    }}"""
+    kernel = lowtools.compile(text, target="gfx942", grid=(1, 1), warps=(1, 1))
+    inputs = [array(np.arange(64) * n, "f4") for n in range(count)]
+    out = array(np.zeros(64), "f4")
+    kernel(*inputs, out)
+    np.testing.assert_array_equal(out, sum(inputs))

@@ -133,7 +133,7 @@ class KernelBuilder:
 
     def _query(self, name: str, make: Callable[[], Operation], *operands: SSAValue) -> SSAValue:
         value = self._scopes.pure((name, *operands), operands, make)
-        value.name_hint = name
+        value.name_hint = name if name.isascii() else None
         return value
 
     def size(self, array: SSAValue, axis: int, name: str) -> Index:

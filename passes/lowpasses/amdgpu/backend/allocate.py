@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import Operation
 
 from lowdialect import low
 from lowdialect.algorithms.backend.accumulators import move_accumulators
@@ -30,6 +31,7 @@ from lowpasses.amdgpu.backend.budget import VectorBudget
 from lowpasses.amdgpu.backend.description import Description
 from lowpasses.amdgpu.backend.functions import BackEndPass, Function, flatten
 from lowpasses.amdgpu.backend.placement import write_assignment
+from lowpasses.amdgpu.backend.reload_arguments import argument_loads, reload_at_uses
 from lowpasses.amdgpu.backend.special_registers import keep_special_registers
 from lowpasses.low.rewriting import can_restructure
 
@@ -41,7 +43,8 @@ class AllocatePass(BackEndPass):
     """Choose registers, as few as it can, and write them into the types.
 
     Slices, concats and block arguments share registers where they can, and get moves where not.
-    Accumulators go to AGPRs when the VGPRs run out. Nothing is spilled.
+    Accumulators go to AGPRs when the VGPRs run out, and arguments are loaded again at each use when
+    the SGPRs do. Nothing is spilled.
 
     Under `allocation(assigned)` the registers stay, and missing moves are added. Under
     `allocation(fixed)` they are only checked.
@@ -54,14 +57,13 @@ class AllocatePass(BackEndPass):
         flatten(function)
         if can_restructure(function):
             keep_special_registers(function)
-        code = Description(function)
         budget = VectorBudget(function)
         files = _files(function, budget)
-        _add_constraints(code, budget)
         if function.is_allocated:
+            code = _described(function, budget)
             assignment = _written_assignment(code, files)
         else:
-            assignment = _allocate(code, files, budget)
+            code, assignment = _allocate_or_reload(function, files, budget)
             check_allocation(code.program, files, assignment)
         if not function.is_allocated or assignment.moves:
             write_assignment(code, assignment)
@@ -86,9 +88,9 @@ def _files(function: Function, budget: VectorBudget) -> dict[str, RegisterFileSp
     }
 
 
-def _add_constraints(code: Description, budget: VectorBudget) -> None:
-    """What the ops do not say: where live-ins arrive, and which instructions overwrite `scc`."""
-    function = code.function
+def _described(function: Function, budget: VectorBudget) -> Description:
+    """With what the ops do not say: where live-ins arrive, and what overwrites `scc`."""
+    code = Description(function)
     if isinstance(function, low.KernelDefOp):
         for op, register in live_in_places(function).items():
             code.values[op.result].pinned = register
@@ -97,6 +99,7 @@ def _add_constraints(code: Description, budget: VectorBudget) -> None:
             step.defs.append(code.program.new_value(SCC))
     if budget.chip.cdna and not function.is_allocated:
         _spare_sources_of_load_runs(code)
+    return code
 
 
 def _spare_sources_of_load_runs(code: Description) -> None:
@@ -127,25 +130,41 @@ def _written_assignment(code: Description, files: Mapping[str, RegisterFileSpec]
     return assignment
 
 
+def _allocate_or_reload(
+    function: Function, files: Mapping[str, RegisterFileSpec], budget: VectorBudget
+) -> tuple[Description, Assignment]:
+    """While SGPRs are short, give up those of the arguments that are live at the peak."""
+    reloads: set[Operation] = set()
+    while True:
+        code = _described(function, budget)
+        try:
+            return code, _allocate(code, files, budget)
+        except OutOfRegisters as shortage:
+            at_peak = set(shortage.live)
+            live = (value for value, plain in code.values.items() if plain in at_peak)
+            loads = [op for op in argument_loads(live) if op not in reloads]
+            if not (loads and can_restructure(function)):
+                raise _refusal(code, shortage, budget) from None
+        for op in loads:
+            reloads.update(reload_at_uses(op))
+
+
 def _allocate(
     code: Description, files: Mapping[str, RegisterFileSpec], budget: VectorBudget
 ) -> Assignment:
     try:
-        try:
-            assignment = allocate(code.program, files)
-        except OutOfRegisters as shortage:
-            if shortage.file != VGPR or budget.most <= budget.chip.vgprs:
-                raise
-            if not move_accumulators(code.program, VGPR, files[AGPR], partial(_agpr_reach, code)):
-                raise
-            assignment = allocate(code.program, files)
-        used = Counter(registers_used(assignment))
-        if used[AGPR] and budget.chip.vector_registers(used[VGPR], used[AGPR]) > budget.most:
-            left = max(budget.most - round_up(used[AGPR], 4), 0)
-            fewer = RegisterFileSpec(VGPR, left, files[VGPR].alignment)
-            assignment = allocate(code.program, {**files, VGPR: fewer})
+        assignment = allocate(code.program, files)
     except OutOfRegisters as shortage:
-        raise _refusal(code, shortage, budget) from None
+        if shortage.file != VGPR or budget.most <= budget.chip.vgprs:
+            raise
+        if not move_accumulators(code.program, VGPR, files[AGPR], partial(_agpr_reach, code)):
+            raise
+        assignment = allocate(code.program, files)
+    used = Counter(registers_used(assignment))
+    if used[AGPR] and budget.chip.vector_registers(used[VGPR], used[AGPR]) > budget.most:
+        left = max(budget.most - round_up(used[AGPR], 4), 0)
+        fewer = RegisterFileSpec(VGPR, left, files[VGPR].alignment)
+        assignment = allocate(code.program, {**files, VGPR: fewer})
     return assignment
 
 
