@@ -40,7 +40,7 @@ def plan_attention(op: AttentionOp, target: Target, options: Options) -> Attenti
     subject = Subject(function, plan.align)
     ranking = rank_plans(subject, target, options)
     ranking = [each for each in ranking if each.plan.warps[1] == 1] or ranking
-    best = from_first_that_compiles(subject, ranking)[0].plan
+    best = from_first_that_compiles(subject, [ranking], options)[0].plan
     assert best.grid is not None
     return AttentionPlan(
         target.name,

@@ -27,7 +27,7 @@ from lowpasses.frontend.contraction import Layer, find_layer
 from lowpasses.plan.attention import plan_attention
 from lowpasses.plan.checks import InvalidConfig
 from lowpasses.plan.options import Options
-from lowpasses.plan.planner import Candidate, Subject, rank_plans
+from lowpasses.plan.planner import Candidate, Subject, rankings
 from lowpasses.plan.trial import from_first_that_compiles
 from lowpasses.plan.why import REFERENCE, SOURCE, WHY, why_note
 from lowpasses.tile.expand import function_of
@@ -98,7 +98,7 @@ class PlanPass(Options, ModulePass):
 
     def _rank(self, subject: Subject, what: str) -> tuple[list[Candidate], Attribute]:
         target = self._target(what)
-        ranking = from_first_that_compiles(subject, rank_plans(subject, target, self))
+        ranking = from_first_that_compiles(subject, rankings(subject, target, self), self)
         return ranking, why_note(ranking, self.compute_units or target.num_sms)
 
     def _function(self, layer: Layer, step: int, name: str) -> func.FuncOp:

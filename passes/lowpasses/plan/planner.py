@@ -62,9 +62,14 @@ class Candidate(NamedTuple):
 
 
 def rank_plans(subject: Subject, target: Target, options: Options) -> list[Candidate]:
-    """The plans that fit, fastest first, from `rank` on.
+    """The plans that fit, fastest first, from `rank` on."""
+    return next(rankings(subject, target, options))
 
-    If none fits, raises the error of the plan that passed the most checks.
+
+def rankings(subject: Subject, target: Target, options: Options) -> Iterator[list[Candidate]]:
+    """Those of the usual plans, and then those of ever wider searches.
+
+    If no plan fits, raises the error of the one that passed the most checks.
     """
     if options.shared_bytes is not None:
         target = replace(target, shared_bytes=min(options.shared_bytes, target.shared_bytes))
@@ -73,11 +78,14 @@ def rank_plans(subject: Subject, target: Target, options: Options) -> list[Candi
     if options.compute_units is not None and options.compute_units < 1:
         raise Error(f"compute_units={options.compute_units} must be positive")
     errors: list[Error] = []
+    fitted = False
     for searches in _searches(subject, target, options, errors):
         if fitting := _shortlist(searches, errors):
             best = sorted(fitting, key=lambda candidate: candidate.estimate.cycles)
-            return best[skipped:] or best[-1:]
-    raise max(errors, key=lambda error: error.passed if isinstance(error, InvalidConfig) else 0)
+            yield best[skipped:] or best[-1:]
+            fitted = True
+    if not fitted:
+        raise max(errors, key=lambda error: error.passed if isinstance(error, InvalidConfig) else 0)
 
 
 def _searches(

@@ -1,6 +1,8 @@
 """Steps down from a plan that runs out of registers, where nothing can spill."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import replace
+from math import inf
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -9,21 +11,30 @@ from lowdialect.errors import Error
 from lowdialect.records import attributes_of
 from lowdialect.tile.control import grid_of
 from lowpasses.pipeline import after_planning
+from lowpasses.plan.options import Options
 from lowpasses.plan.planner import Candidate, Subject
 
-_MOST_TRIALS = 4
+_LEANER = 7 / 8
 
 
-def from_first_that_compiles(subject: Subject, ranking: Sequence[Candidate]) -> list[Candidate]:
-    """Only a risky plan is tried. After one fails, only those with fewer registers are left."""
-    left = list(ranking)
-    for _ in range(_MOST_TRIALS):
-        best = left[0]
-        leaner = [each for each in left if 8 * each.registers <= 7 * best.registers]
-        if not best.is_risky or not leaner or _compiles(subject, best):
-            break
-        left = leaner
-    return left
+def from_first_that_compiles(
+    subject: Subject, rankings: Iterable[list[Candidate]], options: Options
+) -> list[Candidate]:
+    """Only a risky plan is tried. After one fails, only those with fewer registers are left.
+
+    If all fail, the last gives up its pipelining, which keeps several steps' values alive.
+    """
+    most = inf
+    left: list[Candidate] = []
+    for ranking in rankings:
+        while leaner := [each for each in ranking if each.registers <= most]:
+            left = leaner
+            is_safe = most == inf and not left[0].is_risky
+            if is_safe or _compiles(subject, left[0]):
+                return left
+            most = left[0].registers * _LEANER
+    strategy = options.strategy or "identity"
+    return [each._replace(plan=replace(each.plan, strategy=strategy)) for each in left]
 
 
 def _compiles(subject: Subject, candidate: Candidate) -> bool:
