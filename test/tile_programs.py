@@ -24,11 +24,11 @@ import ml_dtypes
 import numpy as np
 
 from lowdialect.dtypes import numpy_dtype
+from lowdialect.errors import Error
 from lowdialect.sim.evaluator.tiles import evaluate_kernel
 from lowdialect.targets.chips import target_named
 from lowdialect.tile.control import GridOp
 from lowdialect.tile.decisions import Schedule, Strategy
-from lowpasses.plan.checks import InvalidConfig
 from lowpasses.plan.options import Options
 from lowpasses.plan.planner import Subject, rank_plans
 from lowtools.text import parse, verify
@@ -133,7 +133,7 @@ def _is_planned(program, target, options):
     grid = next(op for op in parse(program.text, "<random>").walk() if isinstance(op, GridOp))
     try:
         rank_plans(Subject(grid.function, program.align), target_named(target), Options(**options))
-    except InvalidConfig:
+    except Error:
         return False
     return True
 

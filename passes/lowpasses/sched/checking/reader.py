@@ -37,6 +37,9 @@ from lowpasses.sched.checking.windows import slot_indices
 
 _SYNC = (RingStepOp, sched.WaitOp, sched.BarrierOp, sched.ProxyFenceOp)
 _LAST_STORE = "the newest bulk store"
+_WITHOUT_RINGS = 1 << 8
+"""Added to the depth of a loop that no other role follows, so that they wait for it to end. If they
+ran ahead meanwhile, their distance in a nest of loops would not be linear."""
 _BEFORE_A_BRANCH = 1 << 16
 """A depth of pause that goes on before any loop does."""
 
@@ -265,7 +268,9 @@ class _RoleReader:
 
     def _trip(self, op: Operation, body: Block, carried: Sequence[SSAValue]) -> None:
         self._depth += 1
-        self._add(Pause(_site(op), self._depth, is_loop=True))
+        has_rings = any(isinstance(inner, RingStepOp) for inner in body.walk())
+        depth = self._depth if has_rings else _WITHOUT_RINGS + self._depth
+        self._add(Pause(_site(op), depth, is_loop=True))
         self._define(body.args)
         self._block(body)
         self._copy(op, carried, yielded(body))
