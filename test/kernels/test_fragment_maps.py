@@ -265,7 +265,7 @@ def test_a_broadcast_repeats_columns(target, times):
 @pytest.mark.parametrize(
     ("dtype", "ops", "message"),
     [
-        ("i32", "%r = arith.remsi %a, %a : i32", "arith.remsi cannot be applied to each element"),
+        ("i32", "%r = arith.divsi %a, %a : i32", "arith.divsi cannot be applied to each element"),
         (
             "i32",
             "%n = arith.trunci %a : i32 to i8 %m = arith.addi %n, %n : i8 "
