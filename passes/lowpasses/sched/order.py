@@ -64,7 +64,8 @@ class OrderPass(ModulePass):
         shared = program.shared_budget
         if registers is not None and program.target is not None:
             kept = _ADDRESS_REGISTERS + _invariant_registers(loop)
-            registers = max(registers - kept, 0) if strategy == "modulo" else None
+            can_step_down = note(loop.op, marks.FALLBACK, str) not in (None, strategy)
+            registers = max(registers - kept, 0) if strategy == "modulo" or can_step_down else None
         if shared is not None:
             own = sum(buffer.slot_bytes * (buffer.depth or 0) for buffer in buffers)
             shared = max(shared - program.shared_bytes() + own, 0)
