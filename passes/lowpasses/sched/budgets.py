@@ -1,6 +1,6 @@
 """Whether a schedule fits its shared memory, its registers and its block."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from itertools import combinations
 
 from xdsl.ir import Block, Operation, SSAValue
@@ -42,14 +42,9 @@ def _check_shared_memory(program: SchedProgram) -> None:
 def _check_registers(program: SchedProgram, role: RoleView) -> None:
     if (budget := program.register_budget(role)) is None:
         return
-    sizes: dict[SSAValue, int] = {}
-    for op in role.body.walk(region_first=True):
-        if (desc := desc_of(op)) and op.results and not isinstance(op, SliceFragmentOp):
-            sizes[op.results[0]] = desc.vgpr_def
-        sizes.update({target: sizes[source] for target, source in flows(op) if source in sizes})
-
-    def check(op: Operation, live: Sequence[SSAValue]) -> None:
-        if (total := sum(sizes[value] for value in live)) > budget:
+    sizes = _sizes(role)
+    for op, live in _live_after(role.body, sizes, {}):
+        if desc_of(op) and (total := sum(sizes[value] for value in live)) > budget:
             producers = sorted({name_of(v.owner) for v in live if isinstance(v.owner, Operation)})
             raise OpError(
                 op,
@@ -57,18 +52,37 @@ def _check_registers(program: SchedProgram, role: RoleView) -> None:
                 f"the budget is {budget}; use results sooner, or shrink the tile",
             )
 
-    def walk_back(block: Block, live: dict[SSAValue, None]) -> None:
-        for op in reversed(block.ops):
-            if desc_of(op):
-                check(op, list(live))
-            for result in op.results:
-                live.pop(result, None)
-            for inner in (inner for region in op.regions for inner in region.blocks):
-                walk_back(inner, dict(live))
-            used = (value for inner in op.walk() for value in inner.operands)
-            live.update({v: None for v in used if v in sizes and not op.is_ancestor(v.owner)})
 
-    walk_back(role.body, {})
+def registers_through(loop: Operation, role: RoleView) -> int:
+    """Those of the results that are made before a loop, and used in its body or after it."""
+    sizes = _sizes(role)
+    after = next(live for op, live in _live_after(role.body, sizes, {}) if op is loop)
+    inside = (value for op in loop.regions[0].walk() for value in op.operands)
+    kept = {value for value in (*after, *inside) if not loop.is_ancestor(value.owner)}
+    return sum(sizes.get(value, 0) for value in kept)
+
+
+def _sizes(role: RoleView) -> dict[SSAValue, int]:
+    sizes: dict[SSAValue, int] = {}
+    for op in role.body.walk(region_first=True):
+        if (desc := desc_of(op)) and op.results and not isinstance(op, SliceFragmentOp):
+            sizes[op.results[0]] = desc.vgpr_def
+        sizes.update({target: sizes[source] for target, source in flows(op) if source in sizes})
+    return sizes
+
+
+def _live_after(
+    block: Block, sizes: Mapping[SSAValue, int], live: dict[SSAValue, None]
+) -> Iterator[tuple[Operation, list[SSAValue]]]:
+    """From the last op to the first. `live` is what outlives the block."""
+    for op in reversed(block.ops):
+        yield op, list(live)
+        for result in op.results:
+            live.pop(result, None)
+        for inner in (inner for region in op.regions for inner in region.blocks):
+            yield from _live_after(inner, sizes, dict(live))
+        used = (value for inner in op.walk() for value in inner.operands)
+        live.update({v: None for v in used if v in sizes and not op.is_ancestor(v.owner)})
 
 
 def _check_warps(program: SchedProgram, target: Target) -> None:

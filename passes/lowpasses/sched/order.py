@@ -5,7 +5,6 @@ from typing import Literal
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from lowdialect.algorithms.scheduling.model import Schedule
@@ -15,6 +14,7 @@ from lowdialect.errors import Error
 from lowdialect.sched import annotations as marks
 from lowdialect.sched.annotations import note, set_note
 from lowdialect.sched.program import programs
+from lowpasses.sched.budgets import registers_through
 from lowpasses.sched.derive_edges import awaits_order, write_edges
 from lowpasses.sched.loops import Loop, scheduled_loops
 
@@ -63,7 +63,7 @@ class OrderPass(ModulePass):
         registers = program.register_budget(loop.role)
         shared = program.shared_budget
         if registers is not None and program.target is not None:
-            kept = _ADDRESS_REGISTERS + _invariant_registers(loop)
+            kept = _ADDRESS_REGISTERS + registers_through(loop.op, loop.role)
             can_step_down = note(loop.op, marks.FALLBACK, str) not in (None, strategy)
             registers = max(registers - kept, 0) if strategy == "modulo" or can_step_down else None
         if shared is not None:
@@ -82,13 +82,6 @@ class OrderPass(ModulePass):
             )
         except Error as error:
             raise OpError(loop.op, error.message) from None
-
-
-def _invariant_registers(loop: Loop) -> int:
-    """Those of the results that are made before the loop and used throughout it."""
-    producers = {value.owner for op in loop.body.ops for value in op.operands}
-    outside = (op for op in producers if isinstance(op, Operation) and op.parent is not loop.body)
-    return sum(desc.vgpr_def for op in outside if (desc := marks.desc_of(op)))
 
 
 def _record(loop: Loop, strategy: str, schedule: Schedule) -> None:
