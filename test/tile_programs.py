@@ -47,6 +47,7 @@ _F32_NOISE = 2.0**-14
 _FP8_SUM_NOISE = 2.0**-10
 """A GPU's matrix units keep fewer bits when they add products of fp8."""
 _DEEPEST_NESTING = 2
+_SELDOM_ACCEPTED = ("cluster", "alternate", "split_k", "schedule")
 _COMBINE = {"add": "arith.addf", "max": "arith.maximumf", "min": "arith.minimumf"}
 
 
@@ -106,7 +107,8 @@ def with_options(seed, target):
     program = _Products(seed, without, 1).program() if is_product else generate(seed, without)
     choices = _option_choices(target_named(target))
     options = {}
-    for name in draw.sample(list(choices), len(choices)):
+    names = draw.sample(list(choices), len(choices))
+    for name in sorted(names, key=lambda name: is_product and name not in _SELDOM_ACCEPTED):
         more = options | {name: draw.choice(choices[name])}
         if len(more) <= 3 and _is_planned(program, target, more):
             options = more

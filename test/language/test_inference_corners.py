@@ -122,3 +122,39 @@ def test_a_kernel_may_have_more_arguments_than_fit_in_sgprs():
     out = array(np.zeros(64), "f4")
     kernel(*inputs, out)
     np.testing.assert_array_equal(out, sum(inputs))
+
+
+@ll.kernel
+def whole_rows(x, w, out):
+    for m in ll.grid(out.shape[0]):
+        for n in ll.tiles(out.shape[1]):
+            acc = ll.zeros((m, n))
+            for k in ll.tiles(x.shape[1]):
+                acc += x[m, k] @ w[k, n]
+            out[m, n] = acc
+
+
+def test_warpgroups_do_not_alternate_over_a_nest_of_loops():
+    arguments = [normal(64, 64), normal(64, 64), normal(64, 64, dtype="f4")]
+    with pytest.raises(lowtools.Error, match=r"alternate=true does not apply .* nest of loops"):
+        whole_rows.options(target="sm_90a", alternate=True).compile(*arguments)
+
+
+@ll.kernel
+def chained(x, w, v, out):
+    for m, n in ll.grid(*out.shape):
+        acc = ll.zeros((m, n))
+        for j in ll.tiles(w.shape[1]):
+            hidden = ll.zeros((m, j))
+            for k in ll.tiles(x.shape[1]):
+                hidden += ll.tanh(x[m, k]).astype("bf16") @ w[k, j]
+            acc += ll.tanh(hidden).astype("bf16") @ v[j, n]
+        out[m, n] = acc
+
+
+def test_an_inner_pipeline_leaves_room_for_the_outer_accumulator():
+    x, w, v = normal(32, 128), normal(128, 64), normal(64, 64)
+    rounded = np.tanh(*wide(x)).astype(x.dtype)
+    expected = np.tanh(np.matmul(*wide(rounded, w))) @ v.astype("f8")
+    options = {"target": "sm_80", "tile": (256, 64, 64, 32), "warps": (8, 1)}
+    run(chained, [x, w, v], expected, 2e-2, **options)

@@ -14,7 +14,7 @@ from lowdialect.tile.control import SpanLoopOp
 from lowdialect.tile.memory import WritingOp
 from lowdialect.tile.types import Axis, is_tile, tile_of
 from lowpasses.plan.profile import Profile, family_of, held, is_sum
-from lowpasses.tile.program import LOOPS, readers, yielded
+from lowpasses.tile.program import LOOPS, loops_around, readers, yielded
 
 _REVISITS = "the kernel accesses an array again that it has written"
 
@@ -67,6 +67,8 @@ def why_not_alternate(profile: Profile) -> str:
         return "a loop's bound is computed"
     if any(op.parent is program.body for op in profile.copies):
         return "an operand is loaded outside the grid"
+    if any(len(loops_around(op)) > 1 for op in profile.copies):
+        return "an operand is loaded in a nest of loops, whose steps the checker cannot count"
     return ""
 
 
