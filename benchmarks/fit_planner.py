@@ -106,12 +106,11 @@ def time_all(shape: Shape, builds: list[tuple[list[dict[str, object]], bytes]]) 
     import timing
     import torch
 
-    from lowtools.runtime.cuda.arrays import current_stream, placement_of
-    from lowtools.runtime.cuda.launch import PreparedLaunch
+    from lowtools.runtime.arrays import current_stream, placement_of
 
     def launch(kernel, *arrays):
         bound = kernel.abi.bind([placement_of(array).view() for array in arrays])
-        PreparedLaunch(kernel, bound, current_stream(arrays[0], 0))(arrays[0])
+        kernel.prepare(bound, current_stream(arrays[0], 0))(arrays[0])
 
     def operands():
         m, n, k = shape

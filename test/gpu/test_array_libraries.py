@@ -207,7 +207,7 @@ UNGUARDED = """
 import multiprocessing
 import numpy as np
 import lowtools
-from lowtools.runtime.cuda.arrays import DeviceArray
+from lowtools.runtime.arrays import DeviceArray
 
 multiprocessing.set_start_method("forkserver")
 a, c = DeviceArray(np.ones((64, 64), "f2")), DeviceArray(np.ones((64, 64), "f2"))

@@ -4,7 +4,7 @@ import pytest
 
 import lowtools
 from attentions import assert_close, check, operands
-from lowtools.runtime.cuda.arrays import DeviceArray
+from lowtools.runtime.arrays import DeviceArray
 
 pytestmark = pytest.mark.gpu
 

@@ -6,7 +6,7 @@ import pytest
 import lowtools
 import tile_programs
 from example_kernels import CALLS
-from lowtools.runtime.cuda.arrays import DeviceArray
+from lowtools.runtime.arrays import DeviceArray
 
 pytestmark = pytest.mark.gpu
 

@@ -10,7 +10,7 @@ import lowtools
 import sweep
 from lowtools.cli.run import run as low_run
 from lowtools.runtime import tuning
-from lowtools.runtime.cuda.arrays import DeviceArray
+from lowtools.runtime.arrays import DeviceArray
 from products import check, compiled
 
 pytestmark = pytest.mark.gpu

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 import lowtools
-from lowtools.runtime.cuda.driver import checked, device, driver
+from lowtools.runtime.cuda.driver import checked, driver
+from lowtools.runtime.gpus import device
 from products import source
 
 pytestmark = pytest.mark.gpu

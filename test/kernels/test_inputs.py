@@ -2,7 +2,9 @@
 
 import math
 import re
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +15,7 @@ from lowdialect.dtypes import numpy_dtype
 from lowdialect.sim.evaluator.function import evaluate
 from lowtools import text
 from lowtools.cli.run import run
-from lowtools.runtime.cuda import arrays as device_arrays
+from lowtools.runtime import arrays as device_arrays
 from manual import snippets
 
 ROOT = Path(__file__).parents[2]
@@ -381,11 +383,10 @@ def test_on_a_device_each_step_is_launched_in_order_and_prepared_once(monkeypatc
     monkeypatch.setattr(
         device_arrays, "placement_of", lambda *x: placement_of(*x)._replace(ordinal=0)
     )
-    monkeypatch.setattr("lowtools.runtime.cuda.driver.device", lambda ordinal: None)
     monkeypatch.setattr(
-        "lowtools.runtime.cuda.launch.LoadedKernel", lambda image, device: image.name
+        "lowtools.runtime.kernel.load_kernel",
+        lambda image, ordinal: SimpleNamespace(prepare=partial(prepare, image.name)),
     )
-    monkeypatch.setattr("lowtools.runtime.cuda.launch.PreparedLaunch", prepare)
     kernel = lowtools.compile(LAYERS["subviews"], **AMPERE)
     arrays = random_arguments(function_of(LAYERS["subviews"]))
     assert kernel(*arrays, stream=7) is kernel(*arrays, stream=7) is None

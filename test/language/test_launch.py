@@ -3,17 +3,16 @@
 import ctypes
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import lowtools.language as ll
+from fake_cuda import AgreeableDriver
 from lowtools import Error
 from lowtools.language import kernels
 from lowtools.runtime import cache, planned, tuning
-from lowtools.runtime.cuda import arrays, launch
 
 PLANNED = """
 sched.kernel @k(%n: index, %x: memref<16x16xf32>, %out: memref<16x16xf32>) attributes
@@ -32,20 +31,10 @@ def fill(n, x, out, *, value=0):
         out[row, column] = n + value
 
 
-class Driver:
+class Driver(AgreeableDriver):
     def __init__(self):
         self.launches = []
         self.copies = []
-        self.configs = 0
-
-    def __getattr__(self, name):
-        if name.startswith("CU"):
-            return getattr(pytest.importorskip("cuda.bindings.driver"), name)
-        return lambda *arguments: (0, 1)
-
-    def CUlaunchConfig(self):
-        self.configs += 1
-        return SimpleNamespace()
 
     def cuMemAlloc(self, size):
         return 0, SCRATCH
@@ -88,6 +77,7 @@ class Tensor:
 @pytest.fixture
 def torch(monkeypatch):
     fake = SimpleNamespace(Tensor=Tensor, strided="strided", is_grad_enabled=lambda: True, stream=0)
+    fake.version = SimpleNamespace(hip=None)
     fake.nn = SimpleNamespace(Parameter=None)
     fake.autograd = SimpleNamespace(graph=Tensor)
     fake._C = SimpleNamespace(_cuda_getCurrentRawStream=lambda ordinal: fake.stream)
@@ -102,18 +92,11 @@ def cuda(torch, monkeypatch, tmp_path):
     def plan(source, options):
         return PLANNED.replace("GRID", str(1 + dict(options).get("rank", 0)))
 
-    fake = Driver()
-    gpu = SimpleNamespace(name="a GPU", target="sm_80", options={}, shared_bytes=0, context=1)
-    gpu.current = nullcontext
     monkeypatch.setenv(cache.FOLDER_VARIABLE, str(tmp_path))
-    for module in (arrays, launch):
-        monkeypatch.setattr(module, "driver", lambda: fake)
-    for module in (arrays, planned, tuning):
-        monkeypatch.setattr(module, "device", lambda ordinal: gpu)
     for module in (kernels, tuning):
         monkeypatch.setattr(module, "plan", plan)
     monkeypatch.setattr(planned, "warn_of_slowdowns", lambda *arguments: None)
-    yield fake
+    yield from Driver().installed(monkeypatch)
     planned.loaded_kernels.cache_clear()
 
 

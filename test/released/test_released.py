@@ -12,7 +12,7 @@ import products
 from lowdialect.abi import ArrayView
 from lowtools import text
 from lowtools.runtime import cache, planned
-from lowtools.runtime.cuda.image import Image
+from lowtools.runtime.image import Image
 
 STORED = Path(__file__).parent / "Inputs"
 LEVELS = ("tile", "sched", "low")

@@ -117,6 +117,11 @@ class Chip(Target):
         return self.isa is Isa.GFX9
 
     @property
+    def is_generic(self) -> bool:
+        """Whether its code runs on every chip of its `isa`."""
+        return self.name.endswith("-generic")
+
+    @property
     def store_counter(self) -> str:
         return VS.name if VS.name in self.counters else VM.name
 

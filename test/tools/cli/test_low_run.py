@@ -214,7 +214,7 @@ def test_says_what_a_gpu_run_lacks(low_run, finished, monkeypatch):
 
     monkeypatch.setitem(sys.modules, "cuda.bindings", None)
     monkeypatch.setattr(driver, "driver", driver.driver.__wrapped__)
-    monkeypatch.setattr(devices, "device", driver.Device)
+    monkeypatch.setattr(devices, "device", driver.CudaDevice)
     status, _, err = low_run(finished, "--device", "cuda")
     assert status == 1 and "needs cuda-bindings" in err
 

@@ -6,7 +6,7 @@ import sweep
 from lowtools.ops import matmul as products
 from lowtools.ops.matmul_source import Term, layer_source
 from lowtools.runtime import cache
-from lowtools.runtime.cuda.image import Image
+from lowtools.runtime.image import Image
 from lowtools.runtime.planned import build, plan
 
 

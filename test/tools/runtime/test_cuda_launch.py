@@ -1,18 +1,16 @@
 """Loading and launching, with a stand-in for the CUDA driver that records what it is given."""
 
 import ctypes
-from contextlib import nullcontext
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import lowtools
+from fake_cuda import AgreeableDriver
 from lowdialect.errors import Error, SourceWarning
 from lowpasses.nvptx.emit import cubin
 from lowtools.runtime import cache, planned
-from lowtools.runtime.cuda import driver, launch
-from lowtools.runtime.cuda.arrays import DeviceArray, Placement
+from lowtools.runtime.arrays import DeviceArray, Placement
 from sim.small_kernels import SPILLING, needs_ptxas
 
 SOURCE = """
@@ -26,19 +24,9 @@ sched.kernel @k(%n: index, %out: memref<16x16xf32>, %scale: f32)
 """
 
 
-class FakeDriver:
+class FakeDriver(AgreeableDriver):
     def __init__(self):
         self.launched = []
-        self.configs = 0
-
-    def __getattr__(self, name):
-        if name.startswith("CU"):
-            return getattr(pytest.importorskip("cuda.bindings.driver"), name)
-        return lambda *arguments: (0, 1)
-
-    def CUlaunchConfig(self):
-        self.configs += 1
-        return SimpleNamespace()
 
     def cuLaunchKernelEx(self, config, function, parameters, extra):
         _, n, scale = (ctypes.c_void_p * 3).from_address(parameters)
@@ -55,12 +43,7 @@ class FakeArray(DeviceArray):
 @pytest.fixture
 def cuda(monkeypatch, tmp_path):
     monkeypatch.setenv(cache.FOLDER_VARIABLE, str(tmp_path))
-    fake = FakeDriver()
-    gpu = SimpleNamespace(target="sm_80", shared_bytes=0, context=1, current=nullcontext)
-    monkeypatch.setattr(launch, "driver", lambda: fake)
-    monkeypatch.setattr(driver, "device", lambda ordinal: gpu)
-    monkeypatch.setattr(planned, "device", lambda ordinal: gpu)
-    return fake
+    yield from FakeDriver().installed(monkeypatch)
 
 
 def test_new_numbers_are_patched_into_one_prepared_launch(cuda):

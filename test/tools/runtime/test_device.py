@@ -4,10 +4,10 @@ import pytest
 
 from lowdialect.errors import Error
 from lowtools.cli.run import devices
-from lowtools.runtime.cuda.driver import Device
+from lowtools.runtime.cuda.driver import CudaDevice
 
 
-class DescribedDevice(Device):
+class DescribedDevice(CudaDevice):
     def __init__(self, capability):
         self.name = "a GPU"
         self.capability = capability

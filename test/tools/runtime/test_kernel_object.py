@@ -17,7 +17,7 @@ import products
 from lowpasses.nvptx.emit.written_resources import written_resources
 from lowtools.ops.matmul_source import Term, layer_source
 from lowtools.runtime import cache
-from lowtools.runtime.cuda.arrays import using_stream
+from lowtools.runtime.arrays import using_stream
 from lowtools.runtime.planned import plan
 from lowtools.runtime.workers import build_all
 

@@ -1,17 +1,17 @@
 """The timer, against a stand-in for the driver whose clock runs as graphs are replayed."""
 
-from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
 
+from fake_cuda import AgreeableDriver
 from lowdialect.errors import Error
-from lowtools.runtime.cuda import timer
+from lowtools.runtime import timer
 
 OK = (0,)
 
 
-class Driver:
+class Driver(AgreeableDriver):
     CUstream_flags = SimpleNamespace(CU_STREAM_NON_BLOCKING=1)
     CUstreamCaptureMode = SimpleNamespace(CU_STREAM_CAPTURE_MODE_RELAXED=2)
 
@@ -64,10 +64,7 @@ class Driver:
 
 @pytest.fixture
 def driver(monkeypatch):
-    fake = Driver()
-    monkeypatch.setattr(timer, "driver", lambda: fake)
-    monkeypatch.setattr(timer, "device", lambda _: SimpleNamespace(current=nullcontext))
-    return fake
+    yield from Driver().installed(monkeypatch)
 
 
 def test_a_replay_s_own_cost_is_spread_over_many_launches(driver):

@@ -15,7 +15,7 @@ from lowdialect.errors import Error
 from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.builder.language.dtypes import TYPES
 from lowtools.runtime.arguments import wrong_type
-from lowtools.runtime.cuda.arrays import is_array, placement_of
+from lowtools.runtime.arrays import is_array, placement_of
 
 NUMBERS: dict[type, str] = {bool: "index", int: "index", float: "f32"}
 NUMBERS |= {np.dtype(code).type: "index" for code in np.typecodes["AllInteger"]}

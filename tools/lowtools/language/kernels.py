@@ -17,12 +17,12 @@ from lowtools import text
 from lowtools.language.arguments import NUMBERS, check_own_elements, constant_key, placed
 from lowtools.language.captures import Captures
 from lowtools.language.traces import Traces
-from lowtools.runtime.cuda.arrays import HOST, common_device, current_stream, fingerprint
-from lowtools.runtime.cuda.launch import PreparedLaunch
-from lowtools.runtime.cuda.tensors import check_writable, mark_written
+from lowtools.runtime.arrays import HOST, common_device, current_stream, fingerprint
 from lowtools.runtime.kernel import Kernel, compile
 from lowtools.runtime.keywords import Options, as_tuner, compile_pass, frozen
+from lowtools.runtime.launch import PreparedLaunch
 from lowtools.runtime.planned import device_options, loaded_kernels, module_of, plan
+from lowtools.runtime.tensors import check_writable, mark_written
 
 _REMEMBERED_LAUNCHES = 4096
 _REMEMBERED_OPTIONS = 256
@@ -199,7 +199,7 @@ class _KernelCall:
     def prepare(self, stream: int) -> _Launch:
         (loaded,) = loaded_kernels(self.planned(), self.ordinal)
         assert loaded.abi is not None
-        prepared = PreparedLaunch(loaded, loaded.abi.bind(self._given), stream)
+        prepared = loaded.prepare(loaded.abi.bind(self._given), stream)
         written = [(index, self._names[index]) for index in self.trace.written]
         numbers = [(n, each) for n, each in enumerate(loaded.abi.arguments) if each.is_number]
         return _Launch(prepared, written, numbers, self.trace.captures)

@@ -10,11 +10,11 @@ from lowdialect.dtypes import size_of
 from lowdialect.errors import Error
 from lowdialect.tile.attention import OPERANDS, check_shapes
 from lowtools.runtime.arguments import check_type
-from lowtools.runtime.cuda.arrays import HOST, Placement, common_device, empty_like, fingerprint
-from lowtools.runtime.cuda.driver import device
-from lowtools.runtime.cuda.tensors import resolved
+from lowtools.runtime.arrays import HOST, Placement, common_device, empty_like, fingerprint
+from lowtools.runtime.gpus import device
 from lowtools.runtime.kernel import Kernel, compile
 from lowtools.runtime.keywords import Options, as_flag, as_number, frozen
+from lowtools.runtime.tensors import resolved
 
 _DEFAULT_TARGET = "sm_90a"
 _ALIGNMENT = 16

@@ -17,7 +17,7 @@ from lowdialect.errors import Error
 from lowtools.ops.matmul_source import layer_source
 from lowtools.ops.operands import ALIGNMENT, Operand, describe, product_shape
 from lowtools.runtime.arguments import check_type
-from lowtools.runtime.cuda.arrays import (
+from lowtools.runtime.arrays import (
     HOST,
     common_device,
     current_stream,
@@ -27,11 +27,11 @@ from lowtools.runtime.cuda.arrays import (
     placement_of,
     scalar_like,
 )
-from lowtools.runtime.cuda.launch import PreparedLaunch
-from lowtools.runtime.cuda.tensors import check_writable, mark_written, resolved
 from lowtools.runtime.kernel import compile
 from lowtools.runtime.keywords import Options, as_number, as_tuner, frozen
+from lowtools.runtime.launch import PreparedLaunch
 from lowtools.runtime.planned import device_options, loaded_kernels, plan, size_bucket
+from lowtools.runtime.tensors import check_writable, mark_written, resolved
 
 _REMEMBERED_LAUNCHES = 4096
 
@@ -168,4 +168,4 @@ class _Call:
         (kernel,) = loaded_kernels(self._planned(tune), self.ordinal)
         assert kernel.abi is not None
         views = [operand.placement.view() for operand in self._arguments]
-        return PreparedLaunch(kernel, kernel.abi.bind(views), stream)
+        return kernel.prepare(kernel.abi.bind(views), stream)

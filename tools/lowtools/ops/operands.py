@@ -12,7 +12,7 @@ from lowdialect.algorithms.integers import round_up
 from lowdialect.dtypes import dtype_name, size_of
 from lowdialect.errors import Error
 from lowtools.ops.matmul_source import Term
-from lowtools.runtime.cuda.arrays import Placement
+from lowtools.runtime.arrays import Placement
 
 ALIGNMENT = 16
 _BATCH_AXES = "bcdefgh"

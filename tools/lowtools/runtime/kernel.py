@@ -20,17 +20,18 @@ from lowdialect.low.names import spell_value
 from lowdialect.low.predicates import violated
 from lowdialect.signature import Signature
 from lowtools import text
+from lowtools.runtime import arrays as device_arrays
 from lowtools.runtime.arguments import check_type, wrong_type
-from lowtools.runtime.cuda import arrays as device_arrays
-from lowtools.runtime.cuda.arrays import HOST, Placement
-from lowtools.runtime.cuda.tensors import check_writable, mark_written
+from lowtools.runtime.arrays import HOST, Placement
+from lowtools.runtime.gpus import load_kernel
 from lowtools.runtime.keywords import as_tuner, compile_pass
+from lowtools.runtime.tensors import check_writable, mark_written
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from lowdialect.sim.grid import Settings
-    from lowtools.runtime.cuda.launch import LoadedKernel, PreparedLaunch
+    from lowtools.runtime.launch import LoadedKernel, PreparedLaunch
 
 Triple = tuple[int, int, int]
 _REMEMBERED_LAUNCHES = 1024
@@ -46,8 +47,8 @@ def compile(
     """Compile IR text, a file or a module, at any level, with the options of `low-compile`.
 
     `name` picks one of several kernels. A module that is passed in is left as it was. With
-    `tune`, the planner's best few plans are timed on GPU 0, and the fastest is used. They compile
-    in a process pool, or on `tune` itself if that is an executor.
+    `tune`, the planner's best few plans are timed on the first GPU of the target's vendor, and the
+    fastest is used. They compile in a process pool, or on `tune` itself if that is an executor.
     """
     tune = as_tuner(tune)
     check_type("name", name, str | None, "a str or None")
@@ -64,11 +65,12 @@ def compile(
     text.verify(module)
     steps = compile_pass(options)
     if tune:
-        from lowtools.runtime.tuning import check_tunable, tuned_plan
+        from lowtools.runtime.tuning import check_tunable, first_gpu_for, tuned_plan
 
         check_tunable(module)
         given = tuple((key, value) for key, value in vars(steps).items() if key in options)
-        module = text.parse(tuned_plan(text.print_ir(module), given, tune), "<tuned plan>")
+        winner = tuned_plan(text.print_ir(module), given, tune, first_gpu_for(steps.target))
+        module = text.parse(winner, "<tuned plan>")
     steps.apply(Context(), module)
     text.verify(module)
     return Kernel(module, name)
@@ -159,9 +161,9 @@ class Kernel:
             from lowpasses.nvptx.emit.cubin import binary_of
 
             return binary_of(self._ops)
-        from lowpasses.amdgpu.emit.assembly import CodeObjectTarget
+        from lowpasses.amdgpu.emit.assembly import code_object
 
-        return CodeObjectTarget().emit_bytes(Context(), self.module)
+        return code_object(self.module)
 
     @cached_property
     def slowdowns(self) -> tuple[str, ...] | None:
@@ -267,6 +269,8 @@ class Kernel:
         if (contract := self._signature or self._abi) is not None:
             pairs = zip(self._names, contract.arguments, strict=False)
             return {name for name, argument in pairs if argument.written}
+        if not self._is_ptx:  # Its pointers are loaded from memory, and are not followed.
+            return {f"argument {n}" for n in range(self._scalar_parameters().count(False))}
         from lowpasses.nvptx.emit.written_resources import written_resources
 
         return {f"argument {index}" for index in written_resources(self._op)}
@@ -296,12 +300,10 @@ class Kernel:
         grid: Sequence[int] | None,
         stream: int,
     ) -> list[PreparedLaunch]:
-        from lowtools.runtime.cuda.driver import device
-        from lowtools.runtime.cuda.image import Image
-        from lowtools.runtime.cuda.launch import LoadedKernel, PreparedLaunch
+        from lowtools.runtime.image import Image
         from lowtools.runtime.slowdowns import warn_of_slowdowns
 
-        if not self._is_ptx:
+        if self._op.table.back_end is None:
             raise Error(f"a kernel for {self._op.processor.name} runs only in the simulator")
         self._check_call(arguments, grid)
         placements = _placements(self._arrays(arguments))
@@ -316,11 +318,11 @@ class Kernel:
             ]
         if (ordinal := placements[0].ordinal) not in self._loaded:
             images = list(map(Image.of, self._ops))
-            self._loaded[ordinal] = [LoadedKernel(image, device(ordinal)) for image in images]
+            self._loaded[ordinal] = [load_kernel(image, ordinal) for image in images]
             for op, image in zip(self._ops, images, strict=True):
                 warn_of_slowdowns(image, position_of(op))
         pairs = zip(self._loaded[ordinal], launches, strict=True)
-        return [PreparedLaunch(kernel, launch, stream) for kernel, launch in pairs]
+        return [kernel.prepare(launch, stream) for kernel, launch in pairs]
 
     def _check_call(self, arguments: Sequence[Any], grid: Sequence[int] | None) -> None:
         op = self._op
@@ -390,10 +392,12 @@ def _check_grid(grid: object) -> None:
 def _stream_handle(stream: Any) -> int:
     """An integer, or the `CUstream` of cuda-bindings."""
     if isinstance(stream, bool) or not (_is_scalar(stream) or hasattr(stream, "getPtr")):
-        wanted = "a CUDA stream's handle, such as `.cuda_stream` in PyTorch or `.ptr` in CuPy"
+        wanted = (
+            "a CUDA or HIP stream's handle, such as `.cuda_stream` in PyTorch or `.ptr` in CuPy"
+        )
         raise wrong_type("stream", stream, wanted)
     if not 0 <= (handle := int(stream)) < 2**64:
-        raise Error(f"stream is {handle}, which is no CUDA stream's handle")
+        raise Error(f"stream is {handle}, which is no stream's handle")
     return handle
 
 

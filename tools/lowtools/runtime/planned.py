@@ -17,11 +17,11 @@ from lowpasses.compile import CompilePass
 from lowpasses.plan.why import WHY
 from lowtools import text
 from lowtools.runtime import cache
-from lowtools.runtime.cuda.arrays import HOST
-from lowtools.runtime.cuda.driver import device
-from lowtools.runtime.cuda.image import Image
-from lowtools.runtime.cuda.launch import LoadedKernel
+from lowtools.runtime.arrays import HOST
+from lowtools.runtime.gpus import device, load_kernel
+from lowtools.runtime.image import Image
 from lowtools.runtime.keywords import Options, compile_pass
+from lowtools.runtime.launch import LoadedKernel
 from lowtools.runtime.slowdowns import warn_of_slowdowns
 
 _SIMULATED_TARGET = "sm_90a"
@@ -80,7 +80,7 @@ def build(planned: str) -> list[dict[str, Any]]:
         module = module_of(planned)
         CompilePass().apply(Context(), module)
         kernels = [op for op in module.ops if isinstance(op, KernelDefOp)]
-        if not all(kernel.table.back_end == "nvptx" for kernel in kernels):
+        if not all(kernel.table.back_end for kernel in kernels):
             raise Error(f"a kernel for {kernels[0].processor.name} runs only in the simulator")
         return [asdict(Image.of(kernel)) for kernel in kernels]
 
@@ -88,7 +88,7 @@ def build(planned: str) -> list[dict[str, Any]]:
 
 
 def load(images: Iterable[dict[str, Any]], ordinal: int, cubin: bytes = b"") -> list[LoadedKernel]:
-    return [LoadedKernel(Image(**image), device(ordinal), cubin) for image in images]
+    return [load_kernel(Image(**image), ordinal, cubin) for image in images]
 
 
 @functools.cache

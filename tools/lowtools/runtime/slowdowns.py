@@ -9,11 +9,11 @@ import warnings
 from lowdialect.errors import Error, Position, SourceWarning
 from lowpasses.nvptx.emit import cubin
 from lowtools.runtime import cache
-from lowtools.runtime.cuda.image import Image
+from lowtools.runtime.image import Image
 
 
 def warn_of_slowdowns(image: Image, position: Position | None = None) -> None:
-    if (ptxas := cubin.find_ptxas()) is None:
+    if not image.ptx or (ptxas := cubin.find_ptxas()) is None:
         return
 
     def find() -> list[str]:

@@ -20,6 +20,7 @@ from lowdialect.errors import Error
 from lowdialect.locking import serialized
 from lowdialect.signature import Signature
 from lowdialect.sim.evaluator.scalars import Array
+from lowdialect.targets.chips import target_named
 from lowdialect.tile.attention import AttentionOp
 from lowdialect.tile.control import GridOp
 from lowtools import text
@@ -27,12 +28,13 @@ from lowtools.cli.run import arrays, expectation
 from lowtools.cli.run.reference import Plan
 from lowtools.cli.run.tile_reference import reference_of
 from lowtools.runtime import cache
-from lowtools.runtime.cuda.arrays import DeviceArray, scratch_copy, uploaded
-from lowtools.runtime.cuda.driver import device
-from lowtools.runtime.cuda.launch import LoadedKernel, PreparedLaunch
-from lowtools.runtime.cuda.timer import time_launches
+from lowtools.runtime.arrays import DeviceArray, scratch_copy, uploaded
+from lowtools.runtime.device import FIRST_HIP
+from lowtools.runtime.gpus import device
 from lowtools.runtime.keywords import Options
+from lowtools.runtime.launch import LoadedKernel
 from lowtools.runtime.planned import load, plan
+from lowtools.runtime.timer import time_launches
 from lowtools.runtime.workers import build_all
 
 Steps = Sequence[LoadedKernel]
@@ -50,6 +52,10 @@ def check_tunable(module: ModuleOp) -> None:
             raise OpError(
                 op, "only matmuls can be tuned; leave tuning out, and try tile and stages by hand"
             )
+
+
+def first_gpu_for(target: str | None) -> int:
+    return FIRST_HIP if target and target_named(target).vendor == "amdgpu" else 0
 
 
 @lru_cache(maxsize=1024)
@@ -136,7 +142,7 @@ def _race_on(given: Sequence[Given], candidates: Sequence[Steps], ordinal: int) 
 
 def _launch(given: Sequence[Given], steps: Steps, stream: int) -> None:
     for kernel, launch in zip(steps, _signature(steps).bind(given), strict=True):
-        PreparedLaunch(kernel, launch, stream)(None)
+        kernel.prepare(launch, stream)(None)
 
 
 def _shown(items: Any, total: int, doing: str) -> Iterator[Any]:

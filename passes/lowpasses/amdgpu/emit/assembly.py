@@ -28,7 +28,14 @@ from lowpasses.amdgpu.emit.llvm_tools import TRIPLE, assemble
 from lowpasses.amdgpu.emit.metadata import Footprint, descriptor, metadata
 from lowpasses.binary_target import BinaryTarget
 
-__all__ = ["AssemblyTarget", "CodeObjectTarget", "assemble", "emit_assembly", "target_id"]
+__all__ = [
+    "AssemblyTarget",
+    "CodeObjectTarget",
+    "assemble",
+    "code_object",
+    "emit_assembly",
+    "target_id",
+]
 
 _SYMBOL = re.compile(r"[A-Za-z_][A-Za-z0-9_.$]*")
 _S_NOP = 0xBF800000
@@ -48,12 +55,18 @@ _EMITTABLE = (
 )
 
 
-def emit_assembly(module: ModuleOp) -> str:
-    """The module's AMD kernels, as one file for `llvm-mc`."""
+def code_object(module: ModuleOp | low.KernelDefOp) -> bytes:
+    return assemble(emit_assembly(module), target_id(module))
+
+
+def emit_assembly(module: ModuleOp | low.KernelDefOp) -> str:
+    """The module's AMD kernels, or one kernel, as one file for `llvm-mc`."""
     kernels = _kernels(module)
     _check_names(kernels)
     target = f"{TRIPLE}--{target_id(module)}"
-    lines = [f'.amdgcn_target "{target}"', ".amdhsa_code_object_version 6", ".text"]
+    # A generic processor needs version 6, which ROCm loads only from 6.3 on.
+    version = 6 if placed.chip_of(kernels[0]).is_generic else 5
+    lines = [f'.amdgcn_target "{target}"', f".amdhsa_code_object_version {version}", ".text"]
     for number, kernel in enumerate(kernels):
         _check_finished(kernel)
         lines += ("", *_function(kernel, f".L{number}_"))
@@ -64,7 +77,7 @@ def emit_assembly(module: ModuleOp) -> str:
     return "\n".join((*lines, "", *metadata(target, footprints), ""))
 
 
-def target_id(module: ModuleOp) -> str:
+def target_id(module: ModuleOp | low.KernelDefOp) -> str:
     """The processor of the module's AMD kernels, with its features: `gfx942:xnack-`."""
     first, *others = _kernels(module)
     for kernel in others:
@@ -93,7 +106,7 @@ def _target_id(kernel: low.KernelDefOp) -> str:
     )
 
 
-def _kernels(module: ModuleOp) -> list[low.KernelDefOp]:
+def _kernels(module: ModuleOp | low.KernelDefOp) -> list[low.KernelDefOp]:
     kernels = [op for op in module.walk() if isinstance(op, low.KernelDefOp)]
     for kernel in kernels:
         if not placed.is_amd(kernel):
@@ -226,4 +239,4 @@ class CodeObjectTarget(BinaryTarget):
     name = "hsaco"
 
     def emit_bytes(self, ctx: Context, module: ModuleOp) -> bytes:
-        return assemble(emit_assembly(module), target_id(module))
+        return code_object(module)

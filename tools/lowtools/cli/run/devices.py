@@ -10,10 +10,10 @@ from xdsl.ir import Block
 from lowdialect.errors import Error
 from lowdialect.sim.evaluator.scalars import Array
 from lowdialect.sim.grid import Settings
-from lowtools.runtime.cuda.arrays import DeviceArray, uploaded
-from lowtools.runtime.cuda.driver import device
-from lowtools.runtime.cuda.timer import time_launches
+from lowtools.runtime.arrays import DeviceArray, uploaded
+from lowtools.runtime.gpus import device
 from lowtools.runtime.kernel import Kernel
+from lowtools.runtime.timer import time_launches
 
 _PATIENCE = 1.0
 """Seconds before a simulation shows its progress."""
@@ -46,7 +46,7 @@ class Simulator:
 
 
 class Gpu:
-    """An NVIDIA GPU. Arrays are copied to it and back."""
+    """A GPU. Arrays are copied to it and back."""
 
     def __init__(self, ordinal: int = 0) -> None:
         self._device = device(ordinal)

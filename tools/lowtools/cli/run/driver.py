@@ -21,6 +21,7 @@ from lowtools.cli.run import npy
 from lowtools.cli.run.devices import Gpu, Simulator
 from lowtools.cli.run.flags import Flags
 from lowtools.cli.run.trial import Trial, say
+from lowtools.runtime.device import HOST
 from lowtools.runtime.kernel import Callee, Kernel, callees_of
 from lowtools.runtime.keywords import compile_pass
 from lowtools.text.pipeline import located_diagnostics
@@ -30,7 +31,7 @@ from lowtools.text.source import STANDARD_STREAM, source_name
 def run_file(flags: Flags, sources: dict[str, str]) -> None:
     """Compile, run and compare. A fault or a mismatch raises an `Error`, and saves nothing."""
     _check_outputs(flags)
-    device = Gpu() if flags.on_gpu else Simulator()
+    device = Simulator() if flags.ordinal == HOST else Gpu(flags.ordinal)
     options: dict[str, Any] = device.options | flags.options
     compiler = compile_pass(options)
     name = source_name(flags.file)

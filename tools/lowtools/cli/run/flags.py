@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from lowdialect.errors import Error, suggest
+from lowtools.runtime.device import FIRST_HIP, HOST
+
+_DEVICES = {"sim": HOST, "cuda": 0, "hip": FIRST_HIP}
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,8 @@ class Flags:
     file: str
     options: dict[str, list[str]]
     """Those of `low-compile`, the target among them, each as the words that were typed."""
-    on_gpu: bool
+    ordinal: int
+    """Of the GPU, or `HOST` for the simulator."""
     kernel: str | None
     sizes: dict[str, int]
     inputs: dict[str, str]
@@ -51,9 +55,10 @@ def parse_flags(arguments: Sequence[str]) -> Flags:
     """The flags; `--help` prints its text and exits."""
     typed = _build_parser().parse_all(arguments)
     for switch in ("bench", "tune"):
-        if getattr(typed, switch) and typed.device != "cuda":
+        if getattr(typed, switch) and typed.device == "sim":
             raise Error(
-                f"--{switch} times on a GPU, and the simulator has no clock; add --device cuda"
+                f"--{switch} times on a GPU, and the simulator has no clock; "
+                "add --device cuda or --device hip"
             )
     if typed.seed < 0:
         raise Error(f"--seed is {typed.seed}; use 0 or more")
@@ -64,7 +69,7 @@ def parse_flags(arguments: Sequence[str]) -> Flags:
     return Flags(
         file=typed.file,
         options=_options(typed.options, typed.target),
-        on_gpu=typed.device == "cuda",
+        ordinal=_DEVICES[typed.device],
         kernel=typed.kernel and typed.kernel.removeprefix("@"),
         sizes={axis: _integer("--size", size, least=0) for axis, size in sizes.items()},
         inputs=_pairs("--input", "NAME=FILE.npy", typed.input),
@@ -124,7 +129,7 @@ def _integer(flag: str, word: str, least: int | None = None) -> int:
 def _build_parser() -> _RunParser:
     parser = _RunParser(
         prog="low-run",
-        usage="low-run FILE [--target T] [--device sim|cuda] [-O KEY=VALUE]... [flags]",
+        usage="low-run FILE [--target T] [--device sim|cuda|hip] [-O KEY=VALUE]... [flags]",
         description="Compile what needs compiling, run it, and compare the result with NumPy.",
         formatter_class=lambda prog: argparse.HelpFormatter(prog, max_help_position=30, width=100),
     )
@@ -134,8 +139,8 @@ def _build_parser() -> _RunParser:
         add(flag, action="append", default=[], metavar=form, help=meaning)
 
     add("file", metavar="FILE", help="IR at any level; - is standard input")
-    add("--target", metavar="T", help="default: sm_90a, or with --device cuda that GPU's")
-    add("--device", choices=("sim", "cuda"), default="sim", type=str.lower, help="default: sim")
+    add("--target", metavar="T", help="default: sm_90a, or on a GPU that GPU's")
+    add("--device", choices=list(_DEVICES), default="sim", type=str.lower, help="default: sim")
     add(
         "-O",
         dest="options",

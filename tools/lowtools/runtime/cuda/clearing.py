@@ -8,7 +8,7 @@ from functools import cache
 
 from lowdialect import low
 from lowdialect.targets.chips import target_named
-from lowtools.runtime.cuda.image import Image
+from lowtools.runtime.image import Image
 
 THREADS = 128
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from lowdialect.errors import Error
 from lowdialect.targets.nvptx.chips import TARGETS
+from lowtools.runtime.device import Device, DriverCalls, Outcome
 
 _FIRST_WITH_GREEN_CONTEXTS = 12040
 
@@ -34,7 +35,7 @@ def driver() -> Any:
     return bindings
 
 
-def checked(outcome: tuple[Any, ...], doing: str) -> Any:
+def checked(outcome: Outcome, doing: str) -> Any:
     """The value of a driver call, which comes after its status."""
     if outcome[0]:
         _, reason = driver().cuGetErrorString(outcome[0])
@@ -42,15 +43,45 @@ def checked(outcome: tuple[Any, ...], doing: str) -> Any:
     return outcome[1] if len(outcome) > 1 else None
 
 
-class Device:
-    """A GPU, with the primary context that PyTorch and CuPy use too."""
+def _shared_calls(cu: Any) -> DriverCalls:
+    return DriverCalls(
+        allocate=cu.cuMemAlloc,
+        free=cu.cuMemFree,
+        allocate_on_stream=cu.cuMemAllocAsync,
+        free_on_stream=cu.cuMemFreeAsync,
+        fill_words_on_stream=cu.cuMemsetD32Async,
+        upload=cu.cuMemcpyHtoD,
+        download=cu.cuMemcpyDtoH,
+        copy=cu.cuMemcpyDtoD,
+        synchronize=cu.cuCtxSynchronize,
+        create_stream=lambda: cu.cuStreamCreate(int(cu.CUstream_flags.CU_STREAM_NON_BLOCKING)),
+        synchronize_stream=cu.cuStreamSynchronize,
+        destroy_stream=cu.cuStreamDestroy,
+        begin_capture=lambda stream: cu.cuStreamBeginCapture(
+            stream, cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        ),
+        end_capture=cu.cuStreamEndCapture,
+        destroy_graph=cu.cuGraphDestroy,
+        instantiate_graph=lambda graph: cu.cuGraphInstantiate(graph, 0),
+        launch_graph=cu.cuGraphLaunch,
+        destroy_instance=cu.cuGraphExecDestroy,
+        create_event=lambda: cu.cuEventCreate(0),
+        record_event=cu.cuEventRecord,
+        elapsed_milliseconds=cu.cuEventElapsedTime,
+        destroy_event=cu.cuEventDestroy,
+    )
+
+
+class CudaDevice(Device):
+    """An NVIDIA GPU, with the primary context that PyTorch and CuPy use too."""
 
     def __init__(self, ordinal: int) -> None:
         self.ordinal = ordinal
+        self.calls = _shared_calls(driver())
         self._handle = checked(driver().cuDeviceGet(ordinal), f"opening GPU {ordinal}")
         self.context = checked(driver().cuDevicePrimaryCtxRetain(self._handle), "starting CUDA")
         name = checked(driver().cuDeviceGetName(256, self._handle), "naming the GPU")
-        self.name: str = name.partition(b"\0")[0].decode()
+        self.name = name.partition(b"\0")[0].decode()
         self.capability = tuple(self._ask(f"COMPUTE_CAPABILITY_{n}") for n in ("MAJOR", "MINOR"))
         self.num_sms = self._ask("MULTIPROCESSOR_COUNT")
         self.shared_bytes = self._ask("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
@@ -63,17 +94,17 @@ class Device:
 
     @property
     def target(self) -> str:
-        """The best target that it runs: that of its compute capability, or else the oldest."""
+        """That of its compute capability, or else the oldest."""
         oldest = TARGETS[0]
         if self.capability < oldest.compute_capability:
             raise Error(f"{self.name} is older than {oldest.name}, the oldest target")
         own = (chip for chip in TARGETS if chip.compute_capability == self.capability)
         return next(own, oldest).name
 
-    @property
-    def options(self) -> dict[str, int]:
-        """The options of `low-compile` that give this GPU's own limits."""
-        return {"compute_units": self.num_sms, "shared_bytes": self.shared_bytes}
+    def runs(self, processor: str) -> bool:
+        """The driver compiles PTX for any later GPU, unless its target ends in `a`."""
+        is_portable = processor.startswith("sm_") and not processor.endswith("a")
+        return is_portable or processor == self.target
 
     def sms_of(self, stream: int) -> int:
         """How many SMs a stream can use, which in a green context is only some."""
@@ -94,7 +125,5 @@ class Device:
         finally:
             driver().cuCtxPopCurrent()
 
-
-@cache
-def device(ordinal: int) -> Device:
-    return Device(ordinal)
+    def checked(self, outcome: Outcome, doing: str) -> Any:
+        return checked(outcome, doing)

@@ -4,10 +4,21 @@ import sys
 from typing import Any
 
 from lowdialect.errors import Error
+from lowtools.runtime.device import FIRST_HIP
 
 
 def is_torch(array: Any) -> bool:
     return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
+
+
+def first_torch_gpu() -> int:
+    """The ordinal of PyTorch's `cuda:0`. Its ROCm build calls AMD's GPUs `cuda` too."""
+    return FIRST_HIP if sys.modules["torch"].version.hip else 0
+
+
+def torch_stream(ordinal: int) -> int:
+    """PyTorch's current stream on a GPU."""
+    return int(sys.modules["torch"]._C._cuda_getCurrentRawStream(ordinal % FIRST_HIP))
 
 
 def check_plain(tensor: Any, name: str) -> None:

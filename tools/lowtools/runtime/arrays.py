@@ -15,12 +15,16 @@ from lowdialect.abi import ArrayView
 from lowdialect.dtypes import dtype_name, numpy_dtype
 from lowdialect.errors import Error
 from lowtools.runtime.arguments import check_type
-from lowtools.runtime.cuda.driver import checked, device, driver
-from lowtools.runtime.cuda.tensors import check_plain
-from lowtools.runtime.cuda.tensors import is_torch as is_torch
+from lowtools.runtime.device import FIRST_HIP, describe_place
+from lowtools.runtime.device import HOST as HOST
+from lowtools.runtime.gpus import device
+from lowtools.runtime.tensors import check_plain, first_torch_gpu
+from lowtools.runtime.tensors import is_torch as is_torch
 
-HOST = -1
 _ALLOCATION_ALIGNMENT = 256
+
+_plain_tensor_types: dict[type, int] = {}
+"""PyTorch's `Tensor` and `Parameter`, once they are seen, and the ordinal of their first GPU."""
 
 
 class Placement(NamedTuple):
@@ -41,28 +45,26 @@ class DeviceArray:
 
     def __init__(self, host: NDArray[Any], ordinal: int = 0) -> None:
         self._host = host
-        self._device = device(ordinal)
+        self._device = gpu = device(ordinal)
         strides = tuple(stride // host.itemsize for stride in host.strides)
         if min(strides, default=0) < 0:
             raise Error("an array with negative strides cannot be put on a GPU; copy it")
         self._size = ArrayView(0, "i8", host.shape, host.strides).end + host.itemsize - 1
         self._size *= bool(host.size)
-        with self._device.current():
-            memory = checked(driver().cuMemAlloc(max(self._size, 1)), "allocating GPU memory")
-            weakref.finalize(self, driver().cuMemFree, memory)
-            checked(
-                driver().cuMemcpyHtoD(memory, host.ctypes.data, self._size), "copying to the GPU"
-            )
+        with gpu.current():
+            memory = gpu.checked(gpu.calls.allocate(max(self._size, 1)), "allocating GPU memory")
+            weakref.finalize(self, gpu.calls.free, memory)
+            outcome = gpu.calls.upload(memory, host.ctypes.data, self._size)
+            gpu.checked(outcome, "copying to the GPU")
         self.placement = Placement(ordinal, int(memory), host.dtype, host.shape, strides)
 
     def copy_back(self) -> NDArray[Any]:
         """Wait for the GPU, and overwrite the NumPy array, which this gives."""
-        with self._device.current():
-            checked(driver().cuCtxSynchronize(), "running the kernel")
-            outcome = driver().cuMemcpyDtoH(
-                self._host.ctypes.data, self.placement.address, self._size
-            )
-            checked(outcome, "copying from the GPU")
+        gpu = self._device
+        with gpu.current():
+            gpu.checked(gpu.calls.synchronize(), "running the kernel")
+            outcome = gpu.calls.download(self._host.ctypes.data, self.placement.address, self._size)
+            gpu.checked(outcome, "copying from the GPU")
         return self._host
 
 
@@ -76,16 +78,17 @@ def scratch_copy(view: ArrayView, ordinal: int) -> Iterator[ArrayView]:
     """A copy of an array on its GPU, with the same strides and alignment."""
     size = view.end - view.address
     offset = view.address % _ALLOCATION_ALIGNMENT
-    with device(ordinal).current():
-        checked(driver().cuCtxSynchronize(), "waiting for the GPU")
-        memory = checked(driver().cuMemAlloc(offset + size + 1), "allocating GPU memory")
+    gpu = device(ordinal)
+    with gpu.current():
+        gpu.checked(gpu.calls.synchronize(), "waiting for the GPU")
+        memory = gpu.checked(gpu.calls.allocate(offset + size + 1), "allocating GPU memory")
         try:
             copy = view._replace(address=int(memory) + offset)
             if size:
-                checked(driver().cuMemcpyDtoD(copy.address, view.address, size), "copying an array")
+                gpu.checked(gpu.calls.copy(copy.address, view.address, size), "copying an array")
             yield copy
         finally:
-            driver().cuMemFree(memory)
+            gpu.calls.free(memory)
 
 
 def is_cupy(array: Any) -> bool:
@@ -96,13 +99,15 @@ def placement_of(array: Any, name: str = "an argument") -> Placement:
     """Where an array lies. Refuses one whose values are not simply those at its address."""
     if is_torch(array):
         check_plain(array, name)
-        return Placement(
-            array.get_device(), array.data_ptr(), array.dtype, array.shape, array.stride()
-        )
+        torch = sys.modules["torch"]
+        first = first_torch_gpu()
+        _plain_tensor_types.update({torch.Tensor: first, torch.nn.Parameter: first})
+        ordinal = first + array.get_device()
+        return Placement(ordinal, array.data_ptr(), array.dtype, array.shape, array.stride())
     if isinstance(array, DeviceArray):
         return array.placement
     if is_cupy(array):
-        ordinal = array.device.id
+        ordinal = array.device.id + FIRST_HIP * sys.modules["cupy"].cuda.runtime.is_hip
         address = array.data.ptr
     else:
         check_numpy(array, name, "a NumPy, PyTorch or CuPy array")
@@ -123,13 +128,11 @@ def check_numpy(array: Any, name: str, wanted: str) -> None:
 
 def fingerprint(array: Any, name: str) -> tuple[Any, ...]:
     """The fields of `placement_of`, quickly, as the key to a launch that it has checked."""
-    torch = sys.modules.get("torch")
-    kind = type(array)
-    if torch is not None and (kind is torch.Tensor or kind is torch.nn.Parameter):
+    if (first := _plain_tensor_types.get(type(array))) is not None:
         try:
             address = array.data_ptr()
             if address and array.is_cuda and not (array.is_neg() or array.is_conj()):
-                return array.get_device(), address, array.dtype, array.shape, array.stride()
+                return first + array.get_device(), address, array.dtype, array.shape, array.stride()
         except RuntimeError:
             pass  # It has no storage or no strides, which `placement_of` explains.
     return placement_of(array, name)
@@ -138,7 +141,7 @@ def fingerprint(array: Any, name: str) -> tuple[Any, ...]:
 def common_device(placements: tuple[tuple[Any, ...], ...]) -> int:
     """The ordinal that all these placements or fingerprints share."""
     if len(ordinals := {int(placement[0]) for placement in placements}) > 1:
-        places = ("the host" if each == HOST else f"GPU {each}" for each in sorted(ordinals))
+        places = map(describe_place, sorted(ordinals))
         raise Error(f"the arrays are on {' and '.join(places)}; move them all to one")
     return ordinals.pop() if ordinals else HOST
 
@@ -146,9 +149,10 @@ def common_device(placements: tuple[tuple[Any, ...], ...]) -> int:
 def current_stream(array: Any, ordinal: int) -> int:
     """The stream on which the array's own library would run an operation now."""
     if ordinal != HOST and is_torch(array):
-        return int(sys.modules["torch"]._C._cuda_getCurrentRawStream(ordinal))
+        # As `torch_stream`, but every launch comes by here, and a call costs time.
+        return int(sys.modules["torch"]._C._cuda_getCurrentRawStream(ordinal % FIRST_HIP))
     if is_cupy(array):
-        return int(sys.modules["cupy"].cuda.get_current_stream(ordinal).ptr)
+        return int(sys.modules["cupy"].cuda.get_current_stream(ordinal % FIRST_HIP).ptr)
     return 0
 
 

@@ -1,0 +1,1 @@
+"""Launching kernels on an AMD GPU, by `ctypes` on the HIP runtime."""
