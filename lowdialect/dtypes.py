@@ -24,6 +24,7 @@ _ELEMENTS = {
     "f8E4M3FN": _Element(8, "float8_e4m3fn"),
     "f8E4M3FNUZ": _Element(8, "float8_e4m3fnuz"),
     "f8E5M2": _Element(8, "float8_e5m2"),
+    "f8E5M2FNUZ": _Element(8, "float8_e5m2fnuz"),
     "i64": _Element(64, "int64"),
     "i32": _Element(32, "int32"),
     "i16": _Element(16, "int16"),

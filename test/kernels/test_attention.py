@@ -18,7 +18,7 @@ from lowtools.report.replay import loop_groups, replay
 SMALL = {"tile": (64, 64, 64), "grid": (2, 1)}
 UNPIPELINED = {"tile": (64, 32, 32), "grid": (2, 1), "strategy": "identity"}
 OPTIONS = {
-    **dict.fromkeys(("sm_90a", "gfx942", "gfx950", "gfx1100"), SMALL),
+    **dict.fromkeys(("sm_90a", "gfx942", "gfx950", "gfx1100", "gfx1201"), SMALL),
     "gfx11-generic": UNPIPELINED,
 }
 HOPPER = "target=sm_90a grid=2,1 "

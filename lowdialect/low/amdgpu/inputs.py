@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from lowdialect.targets.amdgpu.chips import SGPR, Feature
 
 DISPATCH_POINTER = "amdgpu.dispatch_ptr"
 KERNARG_POINTER = "amdgpu.kernarg_segment_ptr"
+WORKGROUP_IDS = tuple(f"amdgpu.workgroup_id.{axis}" for axis in "xyz")
 
 _POINTER_BYTES = 8
 _KERNARG_LIMIT = 1 << 20
@@ -37,6 +38,8 @@ class Entry:
     user_sgprs: int
     sgprs: int
     """The user SGPRs, and the workgroup ids after them."""
+    workgroup_ids: Sequence[str]
+    """Those that the hardware is asked for, in SGPRs or in trap registers."""
     workitem_axes: int
 
 
@@ -44,14 +47,18 @@ def entry_state(kernel: low.KernelDefOp) -> Entry:
     """Pointers pack from s0, and workgroup ids follow. v0 holds x | y << 10 | z << 20."""
     live_ins = {op.key: op for op in kernel.body.blocks[0].ops if isinstance(op, low.LiveInOp)}
     pointers = [key for key in (DISPATCH_POINTER, KERNARG_POINTER) if key in live_ins]
-    ids = [key for a in "xyz" if (key := f"amdgpu.workgroup_id.{a}") in live_ins or a == "x"]
+    ids = _workgroup_ids(kernel, live_ins)
+    in_sgprs = [] if chip_of(kernel).has(Feature.IDS_IN_TRAP_REGISTERS) else ids
     user_sgprs = 2 * len(pointers)
     if chip_of(kernel).has(Feature.SIXTEEN_SGPRS):
         user_sgprs = 16 - len(ids)
     places = {key: 2 * index for index, key in enumerate(pointers)}
-    places |= {key: user_sgprs + index for index, key in enumerate(ids)}
+    places |= {key: user_sgprs + index for index, key in enumerate(in_sgprs)}
     places |= {key: 0 for key in (*_WORKITEM_AXES, "amdgpu.m0") if key in live_ins}
     for key, op in live_ins.items():
+        if key in WORKGROUP_IDS and key not in places:
+            hint = f"read it with {kernel.table.rows[key].short_name}, or run amdgpu-lower-abi"
+            raise OpError(op, f"on {chip_of(kernel).name} no SGPR holds {key}; {hint}")
         if key not in places:
             raise OpError(
                 op,
@@ -59,7 +66,15 @@ def entry_state(kernel: low.KernelDefOp) -> Entry:
                 "run amdgpu-lower-abi to unpack it",
             )
     axes = max(_WORKITEM_AXES.get(key, 1) for key in places)
-    return Entry(places, user_sgprs, user_sgprs + len(ids), axes)
+    return Entry(places, user_sgprs, user_sgprs + len(in_sgprs), ids, axes)
+
+
+def _workgroup_ids(kernel: low.KernelDefOp, live_ins: Iterable[str]) -> list[str]:
+    """x, and those that the kernel reads."""
+    read = {WORKGROUP_IDS[0], *live_ins}
+    if chip_of(kernel).has(Feature.IDS_IN_TRAP_REGISTERS):
+        read.update(op.key for op in kernel.walk() if isinstance(op, low.RowOp))
+    return [key for key in WORKGROUP_IDS if key in read]
 
 
 def live_in_places(kernel: low.KernelDefOp) -> dict[low.LiveInOp, int]:

@@ -16,7 +16,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.low.amdgpu.placed import chip_of
 from lowdialect.low.functions import Definition
 from lowdialect.targets.amdgpu import hazards
-from lowdialect.targets.amdgpu.chips import LGKM, Chip, no_wait
+from lowdialect.targets.amdgpu.chips import Chip, Feature, no_wait
 from lowdialect.targets.amdgpu.issued import Issued
 from lowdialect.targets.amdgpu.schema import Trait
 
@@ -73,12 +73,11 @@ def _join_loads(some: _Loads, others: _Loads) -> _Loads:
 
 def _after(chip: Chip, loads: _Loads, then: Issued) -> _Loads:
     for load in reversed(loads):
-        if clash := _clash(load, then):
+        if clash := _clash(chip, load, then):
             raise _missing_wait(chip, loads, load, then, clash)
     for counter in chip.counters.values():
-        if counter.wait_row != then.row.key:
-            continue
-        if (count := then.immediates[counter.wait_immediate]) <= counter.limit:
+        count = then.immediates.get(counter.wait_immediate, no_wait(counter))
+        if count <= counter.limit:
             loads = {
                 load: later
                 for load, later in loads.items()
@@ -97,15 +96,18 @@ def _after(chip: Chip, loads: _Loads, then: Issued) -> _Loads:
 
 def _covering(loads: _Loads, load: Issued) -> int:
     """The largest count that proves `load` finished. Scalar loads finish in any order."""
-    unordered = load.row.counter == LGKM.name and any(Trait.SMEM in other.traits for other in loads)
+    queue = (other for other in loads if other.row.counter == load.row.counter)
+    unordered = any(Trait.SMEM in other.traits for other in queue)
     return 0 if unordered else loads[load]
 
 
-def _clash(load: Issued, then: Issued) -> int:
+def _clash(chip: Chip, load: Issued, then: Issued) -> int:
     """The registers of `load` that `then` may not access yet."""
     if not (accessed := load.writes & (then.reads | then.writes)):
         return 0
     if load.row.counter != then.row.counter or Trait.SMEM in load.traits | then.traits:
+        return accessed
+    if Trait.VMEM in load.traits and chip.has(Feature.UNORDERED_RESULTS):
         return accessed
     # A later load in the same queue delivers later, also into the half that it is tied to.
     tied = {result.tied for result in then.row.results.values()}

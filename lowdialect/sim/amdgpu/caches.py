@@ -5,7 +5,7 @@ from typing import NamedTuple
 from lowdialect.sim.ordering import Clock, WaveEvent
 from lowdialect.sim.wave import Wave
 from lowdialect.targets.amdgpu.chips import VM, Chip, Feature
-from lowdialect.targets.amdgpu.coherence import invalidations
+from lowdialect.targets.amdgpu.coherence import invalidations, workgroup_invalidations
 
 
 class _WriteBack(NamedTuple):
@@ -25,6 +25,7 @@ class Caches:
     def __init__(self, wave: Wave, chip: Chip) -> None:
         self.wave = wave
         self._invalidations = invalidations(chip)
+        self._near_invalidations = workgroup_invalidations(chip)
         self._writes_back = chip.has(Feature.WRITE_BACK_L2)
         self._shares_cache = not chip.has(Feature.PAIRED_UNITS)
         self._fresh: dict[str, Clock] = {}
@@ -54,7 +55,7 @@ class Caches:
             arrivals = [r.event for r in records if wave.clock.knows(r.event.agent, r.event.time)]
             if not arrivals:
                 return "the writer finished no buffer_wbl2 before the atomic"
-        for name in self._invalidations[-1 if is_near else 0 :]:
+        for name in self._near_invalidations if is_near else self._invalidations:
             if not any(self._is_fresh(name, event) for event in arrivals):
                 return f"the reader passed no {name} after the {'barrier' if is_near else 'atomic'}"
         return ""

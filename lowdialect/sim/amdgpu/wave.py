@@ -10,10 +10,10 @@ from xdsl.ir import Operation
 from lowdialect.sim.amdgpu.caches import Caches
 from lowdialect.sim.amdgpu.launch import Dispatch
 from lowdialect.sim.amdgpu.register_file import RegisterFile, ValueFile
-from lowdialect.sim.ordering import WaveEvent, label
+from lowdialect.sim.ordering import Clock, WaveEvent, label
 from lowdialect.sim.wave import Mask, Wave, Workgroup
 from lowdialect.targets.amdgpu import hazards
-from lowdialect.targets.amdgpu.chips import EXEC, VM, VS, Chip
+from lowdialect.targets.amdgpu.chips import EXEC, VM, VS, Chip, Feature
 from lowdialect.targets.amdgpu.issued import Issued
 from lowdialect.targets.amdgpu.schema import JUNK, Trait
 from lowdialect.targets.completion import Counter
@@ -37,6 +37,8 @@ class Wavefront(Wave):
         self.masks_writes = False
         """The instruction that is running writes only the active lanes."""
         self.accesses_memory = False
+        self.barrier_phase: Clock | None = None
+        """The phase of the barrier that it has signalled, and not yet waited for."""
         self._shadows: hazards.Shadows = frozenset()
         self.caches = Caches(self, self.chip)
 
@@ -101,6 +103,8 @@ class Wavefront(Wave):
         self.retire(event.counter, self.count_covering(event) + own)
 
     def finishes_before(self, old: WaveEvent, new: WaveEvent) -> bool:
+        if old.counter == VM.name and self.chip.has(Feature.UNORDERED_RESULTS):
+            return False
         return old.counter == new.counter and not any(map(self._is_scalar_load, (old, new)))
 
     def keeps_order(self, old: WaveEvent, new: WaveEvent) -> bool:

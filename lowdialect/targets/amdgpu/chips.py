@@ -17,7 +17,7 @@ from typing import TypeVar
 
 from lowdialect.algorithms.integers import round_up
 from lowdialect.algorithms.op_desc import Queue
-from lowdialect.targets.amdgpu.layouts import MFMA, RDNA3_WMMA
+from lowdialect.targets.amdgpu.layouts import MFMA, RDNA3_WMMA, RDNA4_WMMA
 from lowdialect.targets.atoms import CopyAtom, MemorySpace, MmaAtom
 from lowdialect.targets.completion import Counter
 from lowdialect.targets.target import Target, by_name
@@ -34,12 +34,21 @@ VM = Counter(
 )
 """Global loads, and on CDNA global stores too."""
 LGKM = replace(VM, name="lgkm", queue=Queue.LGKM, wait_immediate="lgkmcnt")
-"""LDS accesses and scalar loads."""
+"""LDS accesses, and before RDNA4 scalar loads too."""
 VS = Counter(
     name="vs", queue=None, limit=62, wait_row="amdgpu.s_waitcnt_vscnt", wait_immediate="vscnt"
 )
 """RDNA's global stores."""
-COUNTERS = (VM, LGKM, VS)
+KM = Counter(
+    name="km", queue=None, limit=30, wait_row="amdgpu.s_wait_kmcnt", wait_immediate="kmcnt"
+)
+"""RDNA4's scalar loads."""
+COUNTERS = (VM, LGKM, VS, KM)
+
+
+def _split(counter: Counter, field: str) -> Counter:
+    """RDNA4 has other names for the counters, and an instruction to wait on each."""
+    return replace(counter, wait_row=f"amdgpu.s_wait_{field}", wait_immediate=field)
 
 
 def no_wait(counter: Counter) -> int:
@@ -54,10 +63,12 @@ class Isa(Enum):
     """CDNA3 and CDNA4: MFMA, AGPRs, loads to LDS and counted wait states."""
     GFX11 = "gfx11"
     """RDNA3 and RDNA3.5: WMMA, and wave32."""
+    GFX12 = "gfx12"
+    """RDNA4: split counters and barriers, and WMMA operands that no lane repeats."""
 
-    def pick(self, *, gfx9: _T, gfx11: _T) -> _T:
+    def pick(self, *, gfx9: _T, gfx11: _T, gfx12: _T) -> _T:
         """This generation's value. There is no default, so a new one must decide at each call."""
-        return {Isa.GFX9: gfx9, Isa.GFX11: gfx11}[self]
+        return {Isa.GFX9: gfx9, Isa.GFX11: gfx11, Isa.GFX12: gfx12}[self]
 
 
 class Feature(Flag):
@@ -67,7 +78,6 @@ class Feature(Flag):
     """Each die has its own L2 cache, which holds stores back until a `buffer_wbl2`."""
     PAIRED_UNITS = auto()
     """A workgroup spreads over two compute units, each with its own first-level cache."""
-    FP8 = auto()
     CDNA4 = auto()
     """MFMAs with twice the K, 16-byte loads to LDS, transposing reads, `v_cvt_pk_bf16_f32`."""
     SLOW_MFMA_RESULTS = auto()
@@ -76,6 +86,12 @@ class Feature(Flag):
     """VALU may read a transcendental's result before it is there."""
     SIXTEEN_SGPRS = auto()
     """A hardware bug: a wave must start with at least 16 SGPRs filled."""
+    UNORDERED_RESULTS = auto()
+    """Global loads count down in order, but may write their registers in any."""
+    IDS_IN_TRAP_REGISTERS = auto()
+    """Workgroup ids arrive in `ttmp9` and `ttmp7`, and in no SGPR."""
+    SCALAR_FLOATS = auto()
+    """The scalar unit computes on floats."""
 
 
 LaneGroups = tuple[tuple[int, ...], ...]
@@ -106,6 +122,10 @@ class Chip(Target):
     """Otherwise `bank_groups` is an estimate."""
     buffer_flags: int
     """Word 3 of a raw buffer descriptor."""
+    offset_limit: int = 1 << 12
+    """The immediate offset of a buffer or global access stays below this."""
+    fp8_types: tuple[str, ...] = ()
+    """What `fp8` and `bf8` mean in its opcodes: the FNUZ types or the OCP ones, if any."""
     successor: str = ""
     """For a processor that LLVM has dropped: the one to name instead."""
 
@@ -124,6 +144,10 @@ class Chip(Target):
     @property
     def store_counter(self) -> str:
         return VS.name if VS.name in self.counters else VM.name
+
+    @property
+    def scalar_counter(self) -> str:
+        return KM.name if KM.name in self.counters else LGKM.name
 
     @property
     def agprs(self) -> int:
@@ -231,6 +255,9 @@ _WMMA = MmaAtom(
     reads_transposed=False,
     flops_per_cycle=1024,
 )
+_WMMA_RDNA4 = replace(_WMMA, operand_copies=1, layouts=RDNA4_WMMA, flops_per_cycle=2048)
+_FNUZ = ("f8E4M3FNUZ", "f8E5M2FNUZ")
+_OCP = ("f8E4M3FN", "f8E5M2")
 _TO_LDS = CopyAtom(
     name="to_lds", completion=VM, alignment=4, partial_vectors=False, needs_all_threads=True
 )
@@ -240,7 +267,8 @@ GFX942 = Chip(
     aliases=("mi300", "mi300x", "mi325x"),
     descriptor_set="amdgpu.cdna3.core",
     isa=Isa.GFX9,
-    features=Feature.WRITE_BACK_L2 | Feature.FP8,
+    features=Feature.WRITE_BACK_L2,
+    fp8_types=_FNUZ,
     wave_sizes=(64,),
     num_sms=304,
     register_file=4 * 512 * 64,
@@ -269,6 +297,7 @@ GFX950 = replace(
     aliases=("mi350x", "mi355x"),
     descriptor_set="amdgpu.cdna4.core",
     features=GFX942.features | Feature.CDNA4 | Feature.SLOW_MFMA_RESULTS,
+    fp8_types=_OCP,
     num_sms=256,
     shared_bytes=160 << 10,
     shared_granule=1280,
@@ -314,9 +343,26 @@ _WITHOUT_SGPR_BUG = GFX11_GENERIC.features & ~Feature.SIXTEEN_SGPRS
 _CDNA3 = replace(GFX942, aliases=())
 _RDNA3 = replace(GFX11_GENERIC, descriptor_set="amdgpu.rdna3.core")
 _RDNA3_5 = replace(
-    GFX11_GENERIC, descriptor_set="amdgpu.rdna3_5.core", features=Feature.PAIRED_UNITS
+    GFX11_GENERIC,
+    descriptor_set="amdgpu.rdna3_5.core",
+    features=Feature.PAIRED_UNITS | Feature.SCALAR_FLOATS,
 )
 GFX1100 = _with_large_file(replace(_RDNA3, name="gfx1100"))
+GFX1150 = replace(_RDNA3_5, name="gfx1150", num_sms=8)
+GFX1151 = _with_large_file(replace(_RDNA3_5, name="gfx1151", num_sms=20))
+GFX1201 = replace(
+    GFX1151,
+    name="gfx1201",
+    descriptor_set="amdgpu.rdna4.core",
+    isa=Isa.GFX12,
+    features=GFX1151.features | Feature.UNORDERED_RESULTS | Feature.IDS_IN_TRAP_REGISTERS,
+    fp8_types=_OCP,
+    num_sms=32,
+    offset_limit=1 << 23,
+    counters=by_name(_split(VM, "loadcnt"), _split(VS, "storecnt"), _split(LGKM, "dscnt"), KM),
+    mma_atoms=(_WMMA_RDNA4,),
+)
+GFX1200 = replace(GFX1201, name="gfx1200", num_sms=16)
 
 CHIPS: Mapping[str, Chip] = {
     chip.name: chip
@@ -331,19 +377,23 @@ CHIPS: Mapping[str, Chip] = {
             name="gfx9-4-generic",
             descriptor_set="amdgpu.gfx9_4.generic.core",
             features=Feature.WRITE_BACK_L2 | Feature.SLOW_MFMA_RESULTS,
+            fp8_types=(),
         ),
         GFX11_GENERIC,
         GFX1100,
         replace(GFX1100, name="gfx1101", features=_WITHOUT_SGPR_BUG),
         replace(_RDNA3, name="gfx1102"),
         replace(_RDNA3, name="gfx1103", features=_WITHOUT_SGPR_BUG),
-        replace(_RDNA3_5, name="gfx1150"),
-        _with_large_file(replace(_RDNA3_5, name="gfx1151")),
+        GFX1150,
+        GFX1151,
         replace(_RDNA3_5, name="gfx1152"),
         replace(_RDNA3_5, name="gfx1153"),
+        GFX1200,
+        GFX1201,
+        replace(GFX1200, name="gfx12-generic", descriptor_set="amdgpu.gfx12.generic.core"),
     )
 }
 """All that `low` code can name. The first of each descriptor set is its default."""
 
-TARGETS = (GFX942, GFX950, GFX1100, GFX11_GENERIC)
+TARGETS = (GFX942, GFX950, GFX1100, GFX11_GENERIC, GFX1150, GFX1151, GFX1200, GFX1201)
 """Those that the option `target` offers."""

@@ -6,7 +6,9 @@ A row's `asm` names registers and immediates in braces, perhaps with a style:
     {x:bits}    a large number in hexadecimal
     {x:named}   ` x:16`, {x:flag} ` x`, {x:count} ` x(3)`; nothing where x has its default
     {x:dpp}     a DPP pattern, such as `row_shr:1`
+    {x:scope}   RDNA4's ` scope:SCOPE_DEV`; {x:load} and {x:store} its ` th:TH_LOAD_NT`
     {exec}      the exec mask, and {lanes} the number of its bits
+    {zero}      a scalar offset of 0, which RDNA4 spells `null`
 """
 
 from __future__ import annotations
@@ -15,12 +17,17 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from lowdialect.targets.amdgpu.chips import AGPR, EXEC, M0, SCC, SGPR, VCC, VGPR, Chip
+from lowdialect.targets.amdgpu.chips import AGPR, EXEC, M0, SCC, SGPR, VCC, VGPR, Chip, Isa
 from lowdialect.targets.amdgpu.lanes import dpp_patterns
 from lowdialect.targets.amdgpu.schema import WORD_MASK
 from lowdialect.targets.rows import Instruction
 
 _FIRST_BIT = {SGPR: 0, M0: 128, SCC: 129, VCC: 130, EXEC: 131, VGPR: 256, AGPR: 512}
+_SYMBOLS = {
+    "scope": ("", " scope:SCOPE_SE", " scope:SCOPE_DEV", " scope:SCOPE_SYS"),
+    "load": ("", " th:TH_LOAD_NT", " th:TH_LOAD_HT"),
+    "store": ("", " th:TH_STORE_NT", " th:TH_STORE_HT"),
+}
 _FIELD = re.compile(r"\{(\w+):?(\w*)\}")
 
 
@@ -82,6 +89,7 @@ class Issued:
     def spell(self, chip: Chip, wave_size: int) -> str:
         waits = any(self.immediates[n] != i.default for n, i in self.row.immediates.items())
         fixed = {"exec": "exec" if wave_size == 64 else "exec_lo", "lanes": str(wave_size)}
+        fixed["zero"] = "null" if chip.isa is Isa.GFX12 else "0"
 
         def field(match: re.Match[str]) -> str:
             name, style = match.groups()
@@ -111,7 +119,7 @@ def _spell_immediate(chip: Chip, name: str, style: str, value: int) -> str:
             return f" {name}({value})"
         case "dpp":
             return dpp_patterns(chip.isa)[value].spelling
-    return str(value)
+    return _SYMBOLS[style][value] if style in _SYMBOLS else str(value)
 
 
 def _union(sets: Iterable[int]) -> int:

@@ -60,7 +60,7 @@ def dpp_patterns(isa: Isa) -> dict[int, Pattern]:
         patterns[0x100 + n] = Pattern(f"row_shl:{n}", partial(_shifted, n, _ROW))
         patterns[0x110 + n] = Pattern(f"row_shr:{n}", partial(_shifted, -n, _ROW))
         patterns[0x120 + n] = Pattern(f"row_ror:{n}", partial(_rotated, -n, _ROW))
-    return patterns | isa.pick(gfx9=_wave_patterns, gfx11=_row_patterns)()
+    return patterns | isa.pick(gfx9=_wave_patterns, gfx11=_row_patterns, gfx12=_row_patterns)()
 
 
 def _wave_patterns() -> dict[int, Pattern]:
@@ -93,7 +93,7 @@ def _with_dpp(
 
 
 def _dpp_rows(chip: Chip) -> Iterator[Instruction]:
-    suffix = chip.isa.pick(gfx9="dpp", gfx11="dpp16")
+    suffix = "dpp" if chip.cdna else "dpp16"
     controls = frozenset(dpp_patterns(chip.isa))
     tail = "{dpp_ctrl:dpp} row_mask:0xf bank_mask:0xf bound_ctrl:1"
     make = partial(
@@ -198,5 +198,5 @@ def rows(chip: Chip) -> Iterator[Instruction]:
     yield from _dpp_rows(chip)
     yield from _crossbar_rows()
     yield from _to_scalar_rows(chip)
-    if chip.isa is Isa.GFX11:
+    if not chip.cdna:
         yield from _permlane_rows(chip)

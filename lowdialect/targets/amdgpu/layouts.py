@@ -30,3 +30,7 @@ RDNA3_OPERAND = Layout.from_bits(register=columns(1, 2, 4, 8), lane=rows(1, 2, 4
 _RDNA3_A = Layout.from_bits(register=columns(1, 2, 4, 8), lane=rows(8, 1, 2, 4, 0))
 _RDNA3_RESULT = Layout.from_bits(register=rows(1, 2, 4), lane=[*columns(1, 2, 4, 8), *rows(8)])
 RDNA3_WMMA = _both_ways(_RDNA3_A, RDNA3_OPERAND, _RDNA3_RESULT)
+
+# RDNA4 splits K between the halves of a wave, and gives a lane neighbouring rows of D as it is.
+_RDNA4_OPERAND = Layout.from_bits(register=columns(1, 2, 4), lane=[*rows(1, 2, 4, 8), *columns(8)])
+RDNA4_WMMA = _both_ways(_RDNA4_OPERAND, _RDNA4_OPERAND, _RDNA3_RESULT)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.targets.amdgpu.chips import EXEC, LGKM, Chip, Feature, Isa
+from lowdialect.targets.amdgpu.chips import EXEC, LGKM, Chip, Feature
 from lowdialect.targets.amdgpu.schema import HALF, V2, Function, Trait, V, row, vector, vgpr
 from lowdialect.targets.numbers import Array
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction, Part
@@ -57,7 +57,7 @@ def _access(chip: Chip, name: str, size: int, meaning: Function, **facts: Any) -
     facts.setdefault("immediates", _OFFSET)
     facts.setdefault("effects", Effect.READS_SHARED if is_read else Effect.WRITES_SHARED)
     renamed = name.replace("read", "load").replace("write", "store").replace("2_b", "_2addr_b")
-    opcode = chip.isa.pick(gfx9=name, gfx11=renamed)
+    opcode = name if chip.cdna else renamed
     registers = ["d", "address"] if is_read else facts["operands"]
     modifiers = "".join(f"{{{immediate}:named}}" for immediate in facts["immediates"])
     passes = len(chip.bank_groups(size, write=not is_read))
@@ -105,7 +105,7 @@ def _halves(chip: Chip) -> Iterator[Instruction]:
         operands={"address": V, "value": vector(chip)},
     )
     # With ECC on, CDNA's loads into half a register clear the other half.
-    if chip.isa is Isa.GFX11:
+    if not chip.cdna:
         yield _access(chip, "ds_load_u16_d16", 2, partial(_read, 2), results={"d": HALF})
         yield _access(
             chip,

@@ -15,7 +15,7 @@ import numpy as np
 
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.targets.amdgpu import buffers
-from lowdialect.targets.amdgpu.chips import EXEC, LGKM, VM, Chip, Feature
+from lowdialect.targets.amdgpu.chips import EXEC, VM, Chip, Feature, Isa
 from lowdialect.targets.amdgpu.schema import (
     FLAG,
     JUNK,
@@ -39,6 +39,8 @@ if TYPE_CHECKING:
     from lowdialect.sim.amdgpu.wave import Wavefront
 
 _DWORD = 4
+_SCOPE = Immediate(0, 3, default=0)
+"""A compute unit, a shader engine, the device or the system."""
 
 
 class _Width(NamedTuple):
@@ -48,7 +50,7 @@ class _Width(NamedTuple):
     high_half: bool = False
 
     def opcode(self, chip: Chip) -> str:
-        return chip.isa.pick(gfx9=self.gfx9, gfx11=self.gfx11)
+        return self.gfx9 if chip.cdna else self.gfx11
 
     @property
     def units(self) -> int:
@@ -74,7 +76,9 @@ class _Addressing:
     """`DATA` stands where a store names its value."""
     locate: Callable[..., tuple[Array, Array]]
     """`locate(wave, size, offset, *operands)` gives addresses, and the lanes that take part."""
-    offset: Immediate
+
+    def offset(self, chip: Chip) -> Immediate:
+        return Immediate(0 if self.is_buffer else -chip.offset_limit, chip.offset_limit - 1, 0)
 
     @property
     def is_buffer(self) -> bool:
@@ -95,17 +99,17 @@ def _from_pair(
 
 def _buffer(suffix: str, asm: str, **offsets: Registers) -> _Addressing:
     operands = {"resource": sgpr(4), **offsets}
-    return _Addressing("buffer", suffix, operands, asm, buffers.locate, Immediate(0, 4095, 0))
+    return _Addressing("buffer", suffix, operands, asm, buffers.locate)
 
 
 def _global(suffix: str, asm: str, locate: Function, **operands: Registers) -> _Addressing:
-    return _Addressing("global", suffix, operands, asm, locate, Immediate(-4096, 4095, 0))
+    return _Addressing("global", suffix, operands, asm, locate)
 
 
 _BUFFER = (
     _buffer("", "DATA{vaddr}, {resource}, {soffset} offen", vaddr=V, soffset=S),
-    _buffer("_vaddr_offset", "DATA{vaddr}, {resource}, 0 offen", vaddr=V),
-    _buffer("_off_zero", "DATAoff, {resource}, 0"),
+    _buffer("_vaddr_offset", "DATA{vaddr}, {resource}, {zero} offen", vaddr=V),
+    _buffer("_off_zero", "DATAoff, {resource}, {zero}"),
 )
 _GLOBAL = (
     _global("_saddr", "{address}, DATA{saddr}", _from_base, address=V, saddr=S2),
@@ -119,19 +123,26 @@ def _addressings(chip: Chip) -> Iterator[_Addressing]:
     for form in _GLOBAL:
         with_m0 = replace(form, operands={**form.operands, "m0": LDS_BASE})
         without_m0 = replace(form, suffix=f"{form.suffix}.no_m0")
-        yield from chip.isa.pick(gfx9=[with_m0, without_m0], gfx11=[form])
+        yield from [with_m0, without_m0] if chip.cdna else [form]
+
+
+def _cache_policy(chip: Chip, verb: str) -> tuple[str, dict[str, Immediate]]:
+    """The spelling and the immediates by which a load or a store steers the caches."""
+    if chip.isa is Isa.GFX12:
+        return f"{{th:{verb}}}{{scope:scope}}", {"th": Immediate(0, 2, 0), "scope": _SCOPE}
+    flags = ("nt", "sc0", "sc1") if chip.cdna else ("glc", "slc", "dlc")
+    return "".join(f"{{{flag}:flag}}" for flag in flags), dict.fromkeys(flags, FLAG)
 
 
 def _access(
     chip: Chip, form: _Addressing, width: _Width, name: str, asm: str, *traits: Trait, **facts: Any
 ) -> Instruction:
-    flags = chip.isa.pick(gfx9=("nt", "sc0", "sc1"), gfx11=("glc", "slc", "dlc"))
+    policy, immediates = _cache_policy(chip, "store" if Trait.STORE in traits else "load")
     return row(
         name,
-        f"{asm}{{offset:named}}{''.join(f'{{{flag}:flag}}' for flag in flags)}"
-        + " lds" * (Trait.TO_LDS in traits and form.is_buffer),
+        f"{asm}{{offset:named}}{policy}" + " lds" * (Trait.TO_LDS in traits and form.is_buffer),
         traits=(Trait.VMEM, *traits),
-        immediates={"offset": form.offset, **dict.fromkeys(flags, FLAG)},
+        immediates={"offset": form.offset(chip), **immediates},
         reads_state=(EXEC,),
         cost=Cost(ResourceKind.GLOBAL_MEM, occupancy=max(width.size, _DWORD), latency=500),
         **facts,
@@ -207,7 +218,7 @@ def _store(chip: Chip, form: _Addressing, width: _Width) -> Instruction:
 
 
 def _atomic_add(chip: Chip, form: _Addressing, kind: str) -> Instruction:
-    """It returns nothing, so it counts as a store. With no flag its scope is the device."""
+    """It returns nothing, so it counts as a store. Its scope is the device."""
     position = 0 if form.is_buffer else 1
     operands = list(form.operands.items())
     operands.insert(position, ("value", V))
@@ -219,14 +230,15 @@ def _atomic_add(chip: Chip, form: _Addressing, kind: str) -> Instruction:
         wave.grid.memory.accumulate(wave.event, addresses[lanes], data)
 
     name = f"{form.space}_atomic_add_{kind}"
-    opcode = chip.isa.pick(gfx9=name.removesuffix("_u32"), gfx11=name)
+    opcode = name.removesuffix("_u32") if chip.cdna else name
+    scope = " scope:SCOPE_DEV" * (chip.isa is Isa.GFX12)
     return row(
         name + form.suffix,
-        f"{opcode} {form.asm.replace('DATA', '{value}, ')}{{offset:named}}",
+        f"{opcode} {form.asm.replace('DATA', '{value}, ')}{{offset:named}}{scope}",
         meaning,
         (Trait.VMEM, Trait.STORE),
         operands=dict(operands),
-        immediates={"offset": form.offset},
+        immediates={"offset": form.offset(chip)},
         effects=Effect.READS_GLOBAL | Effect.WRITES_GLOBAL,
         reads_state=(EXEC,),
         counter=chip.store_counter,
@@ -278,7 +290,7 @@ def _read_part(wave: Wavefront, base: Array, *, offset: int) -> int:
 
 def _scalar_loads(chip: Chip, units: int) -> Iterator[Instruction]:
     name = "s_load_dword" + f"x{units}" * (units > 1)
-    opcode = chip.isa.pick(gfx9=name, gfx11=f"s_load_b{32 * units}")
+    opcode = name if chip.cdna else f"s_load_b{32 * units}"
     head = f"{opcode} {{d}}, {{base}}"
     make = partial(
         row,
@@ -287,7 +299,7 @@ def _scalar_loads(chip: Chip, units: int) -> Iterator[Instruction]:
         results={"d": sgpr(units)},
         immediates={"offset": Immediate(0, 2**20 - 1, default=0)},
         effects=Effect.READS_GLOBAL,
-        counter=LGKM.name,
+        counter=chip.scalar_counter,
         cost=Cost(ResourceKind.SCALAR, occupancy=1, latency=100),
     )
     yield make(name, f"{head}, {{soffset}}{{offset:named}}", operands={"base": S2, "soffset": S})

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from lowdialect.targets.amdgpu.chips import EXEC, SCC, Chip
+from lowdialect.targets.amdgpu.chips import EXEC, SCC, Chip, Feature
 from lowdialect.targets.amdgpu.schema import (
     CONDITION,
     INLINE,
@@ -255,6 +255,24 @@ def _exec_rows() -> Iterator[Instruction]:
     )
 
 
-def rows(_: Chip) -> Iterator[Instruction]:
+def _workgroup_id(axis: int, wave: Wavefront) -> int:
+    if axis:
+        wave.scc = bool(wave.workgroup.id[axis])
+    return wave.workgroup.id[axis]
+
+
+def _workgroup_ids() -> Iterator[Instruction]:
+    """Each has the key of the live-in that it stands for. y and z share a register."""
+    reads = ("s_mov_b32 {d}, ttmp9", "s_and_b32 {d}, ttmp7, 0xffff", "s_lshr_b32 {d}, ttmp7, 16")
+    for axis, asm in enumerate(reads):
+        name = f"workgroup_id.{'xyz'[axis]}"
+        clobbers = (SCC,) if axis else ()
+        meaning = partial(_workgroup_id, axis)
+        yield _salu(name, asm, meaning, results={"d": S}, writes_state=clobbers)
+
+
+def rows(chip: Chip) -> Iterator[Instruction]:
+    if chip.has(Feature.IDS_IN_TRAP_REGISTERS):
+        yield from _workgroup_ids()
     for family in (_arithmetic, _wide_arithmetic, _moves, _exec_rows):
         yield from family()

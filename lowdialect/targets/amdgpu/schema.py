@@ -121,7 +121,7 @@ def vector_row(
     chip: Chip, name: str, asm: str, meaning: Function, *traits: Trait, **facts: Any
 ) -> Instruction:
     """A VALU instruction. A CDNA SIMD takes four cycles over a wave, and an RDNA SIMD one."""
-    cycles = chip.isa.pick(gfx9=4, gfx11=1) * (4 if Trait.TRANSCENDENTAL in traits else 1)
+    cycles = (4 if chip.cdna else 1) * (4 if Trait.TRANSCENDENTAL in traits else 1)
     facts.setdefault("cost", Cost(ResourceKind.VALU, occupancy=cycles, latency=cycles + 4))
     facts.setdefault("results", {"d": V})
     facts.setdefault("reads_state", (EXEC,))

@@ -68,9 +68,15 @@ CDNA4 = _set("cdna4", generic=GFX9_4_GENERIC)
 GFX11_GENERIC = _set("gfx11.generic")
 RDNA3 = _set("rdna3", generic=GFX11_GENERIC)
 RDNA3_5 = _set("rdna3_5", generic=GFX11_GENERIC)
-DESCRIPTOR_SETS = (CDNA3, CDNA4, GFX9_4_GENERIC, RDNA3, RDNA3_5, GFX11_GENERIC)
+GFX12_GENERIC = _set("gfx12.generic")
+RDNA4 = _set("rdna4", generic=GFX12_GENERIC)
+DESCRIPTOR_SETS = (
+    *(CDNA3, CDNA4, GFX9_4_GENERIC),
+    *(RDNA3, RDNA3_5, GFX11_GENERIC),
+    *(RDNA4, GFX12_GENERIC),
+)
 
 UNSUPPORTED_SETS = tuple(
-    f"amdgpu.{name}.core" for name in ("rdna4", "rdna4.gfx125x", "rdna4.gfx1251")
+    f"amdgpu.{name}.core" for name in ("rdna4.gfx125x", "rdna4.gfx1251", "gfx12_5.generic")
 )
 """Sets that Loom has, and we do not."""

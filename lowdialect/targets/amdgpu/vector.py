@@ -161,7 +161,7 @@ def _pure(
 
 def _binary(chip: Chip, name: str, function: Function) -> Iterator[Instruction]:
     """The short encoding takes an SGPR or a constant only as its first source."""
-    opcode = chip.isa.pick(gfx9=name, gfx11=_GFX11_NAMES.get(name, name))
+    opcode = name if chip.cdna else _GFX11_NAMES.get(name, name)
     is_float = name.endswith("f32")
     constants = {f"{name}.src0_inline": INLINE_FLOAT if is_float else INLINE}
     if name not in _WITHOUT_LITERAL:
@@ -352,7 +352,7 @@ def _wide_arithmetic(chip: Chip) -> Iterator[Instruction]:
     add = partial(vector_row, chip, meaning=_add_with_carry, results={"d": V, "carry_out": S2})
     common = "{d}, {carry_out:mask}, {lhs}, {rhs}"
     yield add("v_add_co_u32", f"v_add_co_u32 {common}", operands={"lhs": SV, "rhs": SV})
-    opcode = chip.isa.pick(gfx9="v_addc_co_u32", gfx11="v_add_co_ci_u32")
+    opcode = "v_addc_co_u32" if chip.cdna else "v_add_co_ci_u32"
     yield add(
         "v_add_co_ci_u32",
         f"{opcode} {common}, {{carry:mask}}",

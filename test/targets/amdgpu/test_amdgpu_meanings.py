@@ -5,7 +5,8 @@ import pytest
 
 from lowdialect.dtypes import numpy_dtype
 from lowdialect.sim.ordering import Fault
-from lowdialect.targets.amdgpu import mma
+from lowdialect.targets.amdgpu.chips import CHIPS
+from lowdialect.targets.amdgpu.matrices import Shape
 from targets.amdgpu.snippets import TABLES, run_row
 
 LANES = np.arange(64)
@@ -139,19 +140,26 @@ def in_32x32(lane, t):
     return 8 * (t // 4) + 4 * (lane // 32) + t % 4, lane % 32
 
 
+def on_rdna4(n, t):
+    return n % 16, 8 * (t // 4) + 4 * (n // 16) + t % 4
+
+
 LAYOUTS = [
-    (mma.WMMA_16x16x16, lambda n, t: (n % 16, t), lambda n, t: (2 * t + n // 16, n % 16)),
-    (mma.MFMA_16x16x16, lambda n, t: (n % 16, 4 * (n // 16) + t), in_16x16),
-    (mma.MFMA_32x32x8, lambda n, t: (n % 32, 4 * (n // 32) + t), in_32x32),
-    (mma.MFMA_16x16x32, lambda n, t: (n % 16, 8 * (n // 16) + t), in_16x16),
-    (mma.MFMA_32x32x16, lambda n, t: (n % 32, 8 * (n // 32) + t), in_32x32),
+    ("gfx1100", 16, 16, lambda n, t: (n % 16, t), lambda n, t: (2 * t + n // 16, n % 16)),
+    ("gfx1201", 16, 16, on_rdna4, lambda n, t: (8 * (n // 16) + t, n % 16)),
+    ("gfx950", 16, 16, lambda n, t: (n % 16, 4 * (n // 16) + t), in_16x16),
+    ("gfx950", 32, 8, lambda n, t: (n % 32, 4 * (n // 32) + t), in_32x32),
+    ("gfx950", 16, 32, lambda n, t: (n % 16, 8 * (n // 16) + t), in_16x16),
+    ("gfx950", 32, 16, lambda n, t: (n % 32, 8 * (n // 32) + t), in_32x32),
 ]
 
 
 @pytest.mark.parametrize("dtype", ["f16", "bf16"])
-@pytest.mark.parametrize(("shape", "in_a", "in_d"), LAYOUTS, ids=[s.name for s, *_ in LAYOUTS])
-def test_a_multiply_follows_amds_layouts(shape, in_a, in_d, dtype):
-    processor, key = "gfx1100" if shape.lanes == 32 else "gfx950", f"{shape.name}_{dtype}"
+@pytest.mark.parametrize(("processor", "size", "k", "in_a", "in_d"), LAYOUTS)
+def test_a_multiply_follows_amds_layouts(processor, size, k, in_a, in_d, dtype):
+    chip = CHIPS[processor]
+    shape = Shape(chip.isa, size, k, bits=16, lanes=chip.wave_size)
+    key = f"v_{chip.mma_atoms[0].name}_f32_{shape}_{dtype}"
     row = TABLES[processor].rows[f"amdgpu.{key}"]
     random = np.random.default_rng(1)
     a, b_rows = random.integers(-8, 8, (2, shape.size, shape.k))

@@ -117,7 +117,7 @@ def test_rows_have_looms_names(processor, key, mnemonic, operands):
 
 def test_a_set_that_only_loom_has_is_named_as_such():
     with pytest.raises(Error, match="set of Loom that lowdialect does not support"):
-        descriptor_set("amdgpu.rdna4.core")
+        descriptor_set("amdgpu.rdna4.gfx125x.core")
     with pytest.raises(Error, match=r"no descriptor set .*did you mean"):
         descriptor_set("amdgpu.cdna3.cor")
 

@@ -8,9 +8,15 @@ from lowdialect.layout.conversion import moves_between
 from lowdialect.layout.fragments import filled, transposed
 from lowdialect.layout.linear import COLUMN
 from lowdialect.targets import target_named
-from lowdialect.targets.amdgpu import mma
+from lowdialect.targets.amdgpu import matrices
+from lowdialect.targets.amdgpu.chips import Isa
 
-SHAPES = {"gfx942": mma.MFMA_16x16x16, "gfx950": mma.MFMA_16x16x32, "gfx1100": mma.WMMA_16x16x16}
+SHAPES = {
+    "gfx942": matrices.Shape(Isa.GFX9, 16, 16, bits=16, lanes=64),
+    "gfx950": matrices.Shape(Isa.GFX9, 16, 32, bits=16, lanes=64),
+    "gfx1100": matrices.Shape(Isa.GFX11, 16, 16, bits=16, lanes=32),
+    "gfx1201": matrices.Shape(Isa.GFX12, 16, 16, bits=16, lanes=32),
+}
 
 
 def read_as(shape, layout, first):
@@ -27,7 +33,7 @@ def read_as(shape, layout, first):
 def test_each_result_sums_its_own_row_and_column_over_all_of_k(target, chained):
     shape = SHAPES[target]
     atom = target_named(target).mma_atoms[0]
-    assert atom.instruction == shape.name
+    assert atom.instruction.endswith(str(shape))
     for layouts in atom.layouts:
         acc, lhs, rhs, swapped = layouts.chained() if chained else layouts
         a, b, d = (rhs, lhs, transposed(acc)) if swapped else (lhs, rhs, acc)

@@ -9,8 +9,8 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from lowdialect import low
 from lowdialect.algorithms.backend.waits import QueueUse, plan_waits
 from lowdialect.low.amdgpu.placed import chip_of, span_of
-from lowdialect.targets.amdgpu.chips import LGKM, VM
-from lowdialect.targets.amdgpu.control import WAIT_ROWS
+from lowdialect.targets.amdgpu.chips import LGKM, VM, Feature
+from lowdialect.targets.amdgpu.control import DOUBLE_WAITS, WAIT_ROWS
 from lowdialect.targets.amdgpu.schema import Trait
 from lowdialect.targets.rows import Effect, Instruction
 from lowpasses.amdgpu.backend.functions import BackEndPass, BlockGraph, Function, require_allocated
@@ -19,6 +19,7 @@ MEMORY_ORDERED = "amdgpu.memory_ordered"
 """A function with this attribute already waits wherever data passes through LDS."""
 
 _SHARED = Effect.READS_SHARED | Effect.WRITES_SHARED
+_ARRIVALS = ("amdgpu.s_barrier", "amdgpu.s_barrier_signal")
 _LDS_QUEUES = (LGKM.name, VM.name)
 
 
@@ -48,7 +49,7 @@ class InsertWaitsPass(BackEndPass):
                 row = b.row(counter.wait_row)
                 b.insert(low.instruction(row, (), {counter.wait_immediate: count}))
         for each in flow.blocks:
-            _merge_adjacent_waits(each)
+            _merge_adjacent_waits(each, function.table.rows)
 
 
 def _issues(op: Operation) -> bool:
@@ -61,6 +62,7 @@ class _QueueReader:
     def __init__(self, function: Function) -> None:
         self.rows = function.table.rows
         self.counters = chip_of(function).counters
+        self.loads_overtake = chip_of(function).has(Feature.UNORDERED_RESULTS)
         self.orders_memory = MEMORY_ORDERED not in function.attributes
 
     def access(self, op: Operation) -> QueueUse:
@@ -73,7 +75,7 @@ class _QueueReader:
         row = self.rows[op.key]
         if op.key in WAIT_ROWS:
             return QueueUse(waits=self._counts(op.written_immediates))
-        if Trait.VMEM not in row.traits:
+        if Trait.VMEM not in row.traits or self.loads_overtake:
             # As in LLVM, only a global load may queue behind one that it overwrites.
             needs += written
         elif isinstance(op, low.InstructionOp) and (tied := op.ties.values()):
@@ -94,7 +96,7 @@ class _QueueReader:
 
 
 def _lds_queues_to_drain(row: Instruction) -> list[str]:
-    meets_others = row.key == "amdgpu.s_barrier" or row.effects & _SHARED
+    meets_others = row.key in _ARRIVALS or row.effects & _SHARED
     return [queue for queue in _LDS_QUEUES if queue != row.counter] if meets_others else []
 
 
@@ -103,15 +105,25 @@ def _registers(values: Iterable[SSAValue]) -> list[Hashable]:
     return [(span.kind, number) for span in spans for number in range(span.first, span.end)]
 
 
-def _merge_adjacent_waits(block: Block) -> None:
+def _merge_adjacent_waits(block: Block, rows: Mapping[str, Instruction]) -> None:
     run: dict[str, low.RowOp] = {}
-    for op in filter(_issues, block.ops):
-        if not (isinstance(op, low.RowOp) and op.key in WAIT_ROWS):
-            run = {}
-        elif (earlier := run.setdefault(op.key, op)) is not op:
-            counts = earlier.immediate_values
-            both = {name: min(count, counts[name]) for name, count in op.immediate_values.items()}
-            run[op.key] = merged = low.instruction(op.row, (), both)
-            merged.location = earlier.location
-            Rewriter.replace_op(earlier, merged)
-            block.erase_op(op)
+    for op in list(filter(_issues, block.ops)):
+        if isinstance(op, low.RowOp) and op.key in WAIT_ROWS:
+            run[op.key] = _merged(op.row, run[op.key], op) if op.key in run else op
+            continue
+        for key, (first, second) in DOUBLE_WAITS.items():
+            if first in run and second in run:
+                _merged(rows[key], run.pop(first), run.pop(second))
+        run = {}
+
+
+def _merged(row: Instruction, kept: low.RowOp, dropped: low.RowOp) -> low.RowOp:
+    """Put one wait of `row`, as strong as both, in the place of `kept`."""
+    counts = kept.immediate_values
+    for name, count in dropped.immediate_values.items():
+        counts[name] = min(count, counts.get(name, count))
+    merged = low.instruction(row, (), counts)
+    merged.location = kept.location
+    Rewriter.replace_op(kept, merged)
+    Rewriter.erase_op(dropped)
+    return merged

@@ -9,11 +9,11 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect import low
 from lowdialect.diagnostics import OpError
-from lowdialect.low.amdgpu.inputs import KERNARG_POINTER, KernargSlot, kernarg_layout
+from lowdialect.low.amdgpu.inputs import KERNARG_POINTER, WORKGROUP_IDS, KernargSlot, kernarg_layout
 from lowdialect.low.amdgpu.placed import chip_of
 from lowdialect.low.attributes import dictionary
 from lowdialect.targets.amdgpu.buffers import BASE_BITS, stride_field
-from lowdialect.targets.amdgpu.chips import SGPR, VGPR
+from lowdialect.targets.amdgpu.chips import SGPR, VGPR, Feature
 from lowpasses.amdgpu.backend.functions import BackEndPass, Function, require_no_calls
 
 _DESCRIPTOR = "amdgpu.hal.buffer_descriptor"
@@ -31,7 +31,8 @@ class LowerAbiPass(BackEndPass):
     """Load resources and arguments from the kernarg segment, and record where they lie.
 
     An `sgpr x4` argument is passed as a pointer, and becomes a buffer descriptor. Work-item ids are
-    unpacked from v0, and LDS addresses become constants.
+    unpacked from v0, RDNA4's workgroup ids are read from its trap registers, and LDS addresses
+    become constants.
     """
 
     name = "amdgpu-lower-abi"
@@ -83,6 +84,8 @@ class _Inputs:
         self.ids = {_WORKITEM_IDS.index(op.key): op for op in live_ins if op.key in _WORKITEM_IDS}
         if not any(self.ids):
             self.ids = {}  # On its own, x is all that the hardware puts in v0.
+        are_trapped = chip_of(kernel).has(Feature.IDS_IN_TRAP_REGISTERS)
+        self.trapped_ids = [op for op in live_ins if are_trapped and op.key in WORKGROUP_IDS]
         self.layout = kernarg_layout(kernel)
         self.slots = self._match_slots()
 
@@ -123,6 +126,8 @@ class _Inputs:
         start = next(o for o in self.entry.ops if not isinstance(o, low.LiveInOp | low.ResourceOp))
         b = low.FunctionBuilder(self.kernel, InsertPoint.before(start), self.kernel.location)
         self._unpack_ids(b)
+        for live_in in self.trapped_ids:
+            _replace(live_in, b.value(live_in.key, result_type=live_in.result.type))
         descriptors = self._load_parameters(b)
         for op in reversed(self.resources):
             self.entry.erase_op(op)

@@ -12,7 +12,7 @@ from lowdialect.algorithms.backend.program import MachineStep
 from lowdialect.algorithms.backend.scheduling import Bank, schedule
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.targets.amdgpu.chips import AGPR, COUNTERS, EXEC, SGPR, VGPR
-from lowdialect.targets.amdgpu.control import HINT_CLASSES, WAIT_ROWS
+from lowdialect.targets.amdgpu.control import BARRIER_ROWS, HINT_CLASSES, WAIT_ROWS
 from lowdialect.targets.amdgpu.schema import Trait
 from lowdialect.targets.rows import Effect, Instruction
 from lowpasses.amdgpu.backend.budget import VectorBudget
@@ -27,7 +27,7 @@ from lowpasses.amdgpu.backend.special_registers import (
 
 _LDS_READ, _LDS_WRITE, _GLOBAL_READ, _MMA = range(len(HINT_CLASSES))
 
-_SOFT_BARRIERS = {"amdgpu.s_barrier", *WAIT_ROWS}
+_SOFT_BARRIERS = BARRIER_ROWS | WAIT_ROWS
 _MEMORIES = {
     "global": (Effect.READS_GLOBAL, Effect.WRITES_GLOBAL),
     "shared": (Effect.READS_SHARED, Effect.WRITES_SHARED),

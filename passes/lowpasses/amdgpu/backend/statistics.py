@@ -13,7 +13,7 @@ from lowdialect.algorithms.backend.flow import loops
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.low.amdgpu.placed import instructions
 from lowdialect.targets.amdgpu.chips import Chip
-from lowdialect.targets.amdgpu.control import WAIT_ROWS
+from lowdialect.targets.amdgpu.control import BARRIER_ROWS, WAIT_ROWS
 from lowdialect.targets.amdgpu.schema import Trait
 from lowdialect.targets.rows import Instruction
 from lowpasses.amdgpu.backend.bank_conflicts import bank_conflicts
@@ -24,7 +24,8 @@ from lowpasses.amdgpu.emit.metadata import Footprint
 _KINDS_BY_KEY = {
     **dict.fromkeys(WAIT_ROWS, "wait"),
     "amdgpu.s_waitcnt_depctr": "wait",
-    "amdgpu.s_barrier": "barrier",
+    "amdgpu.s_wait_alu": "wait",
+    **dict.fromkeys(BARRIER_ROWS, "barrier"),
     "amdgpu.s_nop": "nop",
     "amdgpu.v_nop": "nop",
 }

@@ -218,7 +218,7 @@ def branch_count(kernel: low.KernelDefOp, blocks: Container[Block]) -> int:
 
 def _padding(chip: Chip) -> tuple[str, str]:
     """The instruction prefetcher reads past the last kernel's end."""
-    alignment, words, filler = chip.isa.pick(gfx9=(6, 256, _S_NOP), gfx11=(7, 96, _S_CODE_END))
+    alignment, words, filler = (6, 256, _S_NOP) if chip.cdna else (7, 96, _S_CODE_END)
     return f".p2alignl {alignment}, {filler:#x}", f".fill {words}, 4, {filler:#x}"
 
 

@@ -49,8 +49,8 @@ def _assembler_flags(processor: str, *, wave64: bool) -> list[str]:
     if name not in CHIPS:
         raise Error(f"lowdialect knows no AMD processor {name}{suggest(name, CHIPS)}")
     # We name the low half of an RDNA register by the whole register, not as `v0.l`.
-    for_gfx11 = ["-real-true16", f"+wavefrontsize{64 if wave64 else 32}"]
-    features = CHIPS[name].isa.pick(gfx9=[], gfx11=for_gfx11)
+    for_rdna = ["-real-true16", f"+wavefrontsize{64 if wave64 else 32}"]
+    features = [] if CHIPS[name].cdna else for_rdna
     for feature in asserted:
         if not (match := _FEATURE.fullmatch(feature)):
             raise Error(f"{processor} has no feature {feature}; write sramecc or xnack, and + or -")

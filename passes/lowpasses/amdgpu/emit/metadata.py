@@ -69,7 +69,7 @@ def descriptor(footprint: Footprint) -> Iterator[str]:
         "user_sgpr_dispatch_ptr": DISPATCH_POINTER in entry.places,
         "user_sgpr_kernarg_segment_ptr": KERNARG_POINTER in entry.places,
         **{
-            f"system_sgpr_workgroup_id_{axis}": f"amdgpu.workgroup_id.{axis}" in entry.places
+            f"system_sgpr_workgroup_id_{axis}": f"amdgpu.workgroup_id.{axis}" in entry.workgroup_ids
             for axis in "xyz"
         },
         "system_vgpr_workitem_id": entry.workitem_axes - 1,

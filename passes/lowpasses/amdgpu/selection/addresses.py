@@ -24,7 +24,6 @@ from lowpasses.select.values import GlobalArray, Window
 if TYPE_CHECKING:
     from lowpasses.amdgpu.selection.machine import AmdMachine
 
-_IMMEDIATES = 4096
 _EXTENT = MASKED_OFFSET - 1
 """Every buffer has this length, so the range check does nothing but switch masked lanes off."""
 _REACH = _EXTENT - WIDEST_ACCESS
@@ -117,8 +116,8 @@ def _offsets(m: AmdMachine, window: Window, at: Coordinate) -> Offsets:
         else:
             wave += stride * fixed
     # Only a row past the array's end can lie further, and its lanes are masked.
-    far, immediate = divmod(constant % MASKED_OFFSET, _IMMEDIATES)
-    return Offsets(lanes, wave + far * _IMMEDIATES, immediate)
+    far, immediate = divmod(constant % MASKED_OFFSET, m.chip.offset_limit)
+    return Offsets(lanes, wave + far * m.chip.offset_limit, immediate)
 
 
 def _require_in_reach(m: AmdMachine, window: Window, at: Coordinate) -> None:
@@ -181,7 +180,7 @@ def lane_addresses(m: AmdMachine, window: Window, at: Coordinate) -> tuple[SSAVa
         stride = m.stride(window.array, window.axes[axis])
         index = at[axis]
         _, fixed = split(index)
-        if isinstance(stride, int) and 0 <= fixed * stride < _IMMEDIATES - immediate:
+        if isinstance(stride, int) and 0 <= fixed * stride < m.chip.offset_limit - immediate:
             immediate += fixed * stride
             index -= fixed
         if not is_static(index, 0):

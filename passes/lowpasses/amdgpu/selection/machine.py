@@ -18,8 +18,9 @@ from lowdialect.layout.shared import SharedTile
 from lowdialect.low.amdgpu.placed import chip_of
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.program import SchedProgram
-from lowdialect.targets.amdgpu.chips import LGKM, VM, Feature
-from lowdialect.targets.amdgpu.coherence import invalidations
+from lowdialect.targets.amdgpu import control
+from lowdialect.targets.amdgpu.chips import VM, Feature
+from lowdialect.targets.amdgpu.coherence import invalidations, workgroup_invalidations
 from lowdialect.targets.target import Target
 from lowpasses.amdgpu.backend.insert_waits import MEMORY_ORDERED
 from lowpasses.amdgpu.selection import addresses, floats
@@ -130,7 +131,8 @@ class AmdMachine(WaveArithmetic):
 
     def barrier(self, warpgroup: Warpgroup) -> None:
         if warpgroup.config.warpgroup_warps > 1:
-            self.emit("s_barrier")
+            for name in control.barrier(self.chip):
+                self.emit(name)
         else:
             self.scopes.add(low.FenceOp())
 
@@ -141,8 +143,8 @@ class AmdMachine(WaveArithmetic):
             for counter in dict.fromkeys((VM.name, self.chip.store_counter)):
                 self._wait_for(counter)
         super().global_barrier(warpgroup)
-        if has_several and self.chip.has(Feature.PAIRED_UNITS):
-            self.emit(invalidations(self.chip)[-1])
+        for name in workgroup_invalidations(self.chip) if has_several else ():
+            self.emit(name)
 
     def hint(self, op: Operation) -> None:
         match op:
@@ -195,15 +197,15 @@ class AmdMachine(WaveArithmetic):
         """
         if window.gathered:
             address, offset = addresses.lane_addresses(self, window, at)
-            name = f"global_{opcode}{self.chip.isa.pick(gfx9='.no_m0', gfx11='')}"
+            name = f"global_{opcode}{'.no_m0' * self.chip.cdna}"
             with self._on_lanes(mask):
                 return self.emit(name, address, *data, offset=offset)
-        if self.chip.isa.pick(gfx9=False, gfx11=True) and is_static(mask, True):
+        if not self.chip.cdna and is_static(mask, True):
             lanes, base, offset = addresses.global_operands(self, window, at)
             return self.emit(f"global_{opcode}_saddr", lanes, *data, base, offset=offset)
         suffix, operands, offset = addresses.buffer_operands(self, window, at, mask)
         verb, _, bits = opcode.rpartition("_")
-        if bits == "b32" or self.chip.isa.pick(gfx9=True, gfx11=False):
+        if bits == "b32" or self.chip.cdna:
             bits = _DWORDS.get(bits, bits)
         return self.emit(f"buffer_{verb}_{bits}{suffix}", *data, *operands, offset=offset)
 
@@ -237,7 +239,7 @@ class AmdMachine(WaveArithmetic):
         name = "s_load_dword_offset_only" if size == 4 else "s_load_dword.part"
         word = Int(self, self.emit(name, address, offset=0)[0])
         # Scalar loads finish out of order, so no later wait could count on `lgkm` past this one.
-        self._wait_for(LGKM.name)
+        self._wait_for(self.chip.scalar_counter)
         return word if size == 4 else word >> first_bit & (1 << 8 * size) - 1
 
     def store_global(

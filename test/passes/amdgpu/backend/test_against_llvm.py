@@ -19,6 +19,7 @@ from passes.amdgpu.backend.virtual_kernels import SETS, RandomKernel
 LLC = shutil.which("llc-22")
 pytestmark = pytest.mark.skipif(LLC is None, reason="needs llc-22, of Debian's llvm-22")
 
+HAZARD_PASSES = "post-RA-hazard-rec,amdgpu-wait-sgpr-hazards"
 EXEC = ", implicit $exec"
 MODE = ", implicit $mode, implicit $exec"
 SCC = ", implicit-def $scc"
@@ -69,9 +70,21 @@ MACHINE_IR = {
     "s_waitcnt": "S_WAITCNT {counts}",
     "s_waitcnt_depctr": "S_WAITCNT_DEPCTR {depctr}",
 }
+ON_RDNA4 = {
+    "v_wmma_f32_16x16x16_bf16": (
+        "early-clobber {d} = V_WMMA_F32_16X16X16_BF16_w32_twoaddr 8, {a}, 8, {b}, 8, {acc}, 0, 0"
+        + EXEC
+    ),
+    "buffer_load_b128": "{d} = BUFFER_LOAD_DWORDX4_VBUFFER_OFFEN " + BUFFER,
+    "buffer_store_b128": "BUFFER_STORE_DWORDX4_VBUFFER_OFFEN_exact {value}, " + BUFFER,
+    "s_wait_alu": "S_WAITCNT_DEPCTR {depctr}",
+    "s_wait_loadcnt_dscnt": "S_WAIT_LOADCNT_DSCNT {counts}",
+    **{f"s_wait_{c}cnt": f"S_WAIT_{c.upper()}CNT {{{c}cnt}}" for c in ("load", "ds", "km")},
+}
 
 
-def machine_instruction(instruction, lanes):
+def machine_instruction(instruction, kernel):
+    lanes = kernel.wave_size
     name = instruction.row.key.removeprefix("amdgpu.")
     fields = dict(instruction.immediates)
     has_mask = re.search(r"exec|v_cmp|cndmask", name)
@@ -84,10 +97,13 @@ def machine_instruction(instruction, lanes):
         cdna = vm & 15 | 0x70 | lgkm << 8 | vm >> 4 << 14
         rdna = 7 | lgkm << 4 | vm << 10
         fields["counts"] = cdna if lanes == 64 else rdna
+    if name == "s_wait_loadcnt_dscnt":
+        fields["counts"] = fields["loadcnt"] << 8 | fields["dscnt"]
     if "imm32" in fields:
         fields["imm32"] = (fields["imm32"] + 2**31) % 2**32 - 2**31
     exec_name = "$exec" if lanes == 64 else "$exec_lo"
-    return MACHINE_IR[name].format(lanes=lanes, exec=exec_name, **fields)
+    spellings = MACHINE_IR | ON_RDNA4 if "rdna4" in kernel.table.key else MACHINE_IR
+    return spellings[name].format(lanes=lanes, exec=exec_name, **fields)
 
 
 def machine_function(name, kernel, side_exits):
@@ -95,7 +111,7 @@ def machine_function(name, kernel, side_exits):
     blocks = {block: f"bb.{number}" for number, block in enumerate(kernel.body.blocks)}
     lines = [f"---\nname: {name}\nmachineFunctionInfo: {{isEntryFunction: true}}\nbody: |"]
     for block, label in blocks.items():
-        body = [machine_instruction(i, kernel.wave_size) for op in block.ops if (i := issued(op))]
+        body = [machine_instruction(i, kernel) for op in block.ops if (i := issued(op))]
         targets = [f"%{blocks[target]}" for target in block.last_op.successors]
         if isinstance(block.last_op, low.CondBranchOp):
             body.append(f"S_CBRANCH_SCC1 {targets[0]}, implicit $scc")
@@ -107,11 +123,15 @@ def machine_function(name, kernel, side_exits):
 
 
 def waits_and_nops(text):
-    return Counter(re.findall(r"^ +((?:S_WAITCNT|S_NOP|V_NOP).*)", text, re.MULTILINE))
+    return Counter(re.findall(r"^ +((?:S_WAIT|S_NOP|V_NOP).*)", text, re.MULTILINE))
 
 
 def after_llvm(chip, llvm_pass, text):
     target = ["-mtriple=amdgcn-amd-amdhsa", f"-mcpu={chip}", "-x=mir", "-o=-"]
+    # Outside a kernel, LLVM assumes the worst of what the caller did.
+    names = re.findall(r"^name: (\w+)", text, re.MULTILINE)
+    kernels = "".join(f"  define amdgpu_kernel void @{name}() {{ ret void }}\n" for name in names)
+    text = f"--- |\n{kernels}...\n{text}"
     command = [LLC, *target, f"-run-pass={llvm_pass}"]
     done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
@@ -126,7 +146,7 @@ def test_llvm_adds_nothing_to_finished_code(chip, seeds=range(12)):
         for module in modules:
             run_pipeline(module, pipeline)
         kernels = {f"k{n}": module.body.block.first_op for n, module in enumerate(modules)}
-        for llvm_pass, side_exits in (("si-insert-waitcnts", True), ("post-RA-hazard-rec", False)):
+        for llvm_pass, side_exits in (("si-insert-waitcnts", True), (HAZARD_PASSES, False)):
             text = "".join(machine_function(*named, side_exits) for named in kernels.items())
             yield waits_and_nops(after_llvm(chip, llvm_pass, text)) - waits_and_nops(text)
 

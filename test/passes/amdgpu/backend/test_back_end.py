@@ -144,7 +144,7 @@ def exchange_and_multiply(chip):
     k.b.storage(128 * 16, 16)
     for_later = k.load(k.s_mov_b32(imm32=2048))
     k.ds_write_b128(k.at, k.load(k.v_readfirstlane_b32(k.v_mov_b32(imm32=0))))
-    k.s_barrier()
+    k.barrier()
     theirs = k.ds_read_b128(k.op("v_xor_b32.lit", k.at, imm32=64 * 16))
     k.b.insert(low.FenceOp())
     ones = k.b.concat([k.v_mov_b32(imm32=BF16_ONES)] * k.units("a"))
@@ -163,7 +163,7 @@ def test_removing_any_wait_barrier_or_nop_is_a_fault(chip):
     guards = [
         op
         for op in kernel_of(module).walk()
-        if any(word in key for key in keys([op]) for word in ("waitcnt", "barrier", "nop"))
+        if any(word in key for key in keys([op]) for word in ("wait", "barrier", "nop"))
     ]
     assert len(guards) >= 6
     for op in guards:

@@ -7,16 +7,20 @@ from xdsl.dialects.builtin import ModuleOp, UnitAttr
 
 from lowdialect import low
 from lowdialect.sim.launch import simulate_raw
+from lowdialect.targets.amdgpu.chips import CHIPS
+from lowdialect.targets.amdgpu.control import barrier
 
 SETS = {
     "gfx942": "amdgpu.cdna3.core",
     "gfx950": "amdgpu.cdna4.core",
     "gfx1100": "amdgpu.rdna3.core",
+    "gfx1201": "amdgpu.rdna4.core",
 }
 MULTIPLIES = {
     "gfx942": "v_mfma_f32_16x16x16_bf16",
     "gfx950": "v_mfma_f32_16x16x32_bf16",
     "gfx1100": "v_wmma_f32_16x16x16_bf16",
+    "gfx1201": "v_wmma_f32_16x16x16_bf16",
 }
 S = low.reg("amdgpu.sgpr")
 V = low.reg("amdgpu.vgpr")
@@ -39,7 +43,7 @@ class Kernel:
         self.zero, self.one = self.s_mov_b32(imm32=0), self.s_mov_b32(imm32=1)
         self.at = self.op("v_lshlrev_b32.src0_inline", self.tid, imm32=4)
         self.multiply = self.b.row(f"amdgpu.{MULTIPLIES[chip]}")
-        self.wide = "b128" if chip == "gfx1100" else "dwordx4"
+        self.wide = "dwordx4" if CHIPS[chip].cdna else "b128"
 
     def op(self, name, *operands, **immediates):
         results = self.b.op(f"amdgpu.{name}", *operands, **immediates)
@@ -57,6 +61,10 @@ class Kernel:
     def store(self, value, slot):
         offset = self.s_mov_b32(imm32=slot * self.threads * 16)
         self.op(f"buffer_store_{self.wide}", value, self.target, self.at, offset)
+
+    def barrier(self):
+        for name in barrier(CHIPS[self.chip]):
+            self.op(name)
 
     def mma(self, a, b, acc):
         return self.op(MULTIPLIES[self.chip], a, b, acc)
@@ -97,8 +105,9 @@ def matmul_shaped(chip, rows, columns, threads=256, depth=2, tiles=2):
         for values in ((), loaded):  # One barrier frees the buffer, and one publishes it.
             for n, value in enumerate(values):
                 k.ds_write_b128(lds, value, offset=n * stride)
-            k.s_waitcnt(lgkmcnt=0)
-            k.s_barrier()
+            counter = CHIPS[chip].counters["lgkm"]
+            b.op(counter.wait_row, **{counter.wait_immediate: 0})
+            k.barrier()
 
     def fragment(offset):
         """WMMA takes two reads, which are the same in both halves of the wave."""
@@ -153,7 +162,7 @@ class RandomKernel(Kernel):
         first = self.load(self.zero)
         self.ds_write_b128(self.at, first)
         ones = self.v_mov_b32(imm32=BF16_ONES)
-        bases = () if chip == "gfx1100" else (0, 256)
+        bases = (0, 256) if CHIPS[chip].cdna else ()
         self.bases = [self.op("s_mov_b32_m0.imm", imm32=base) for base in bases]
         self.ones = self.b.concat([ones] * self.units("a"))
         scope = [self.tid, self.n, self.one, first, self.s_cmp_lt_i32(self.one, self.n)]

@@ -18,8 +18,8 @@ from lowtools.text import parse, print_ir, run_pipeline
 from products import check, compile_and_check, compiled, operands, source
 from targets.amdgpu.snippets import needs_llvm
 
-CDNA, RDNA = ("gfx942", "gfx950"), ("gfx1100", "gfx11-generic")
-FAMILIES = ("gfx942", "gfx950", "gfx1100")
+CDNA, RDNA = ("gfx942", "gfx950"), ("gfx1100", "gfx11-generic", "gfx1201")
+FAMILIES = ("gfx942", "gfx950", "gfx1100", "gfx1201")
 ROW_MAJOR = ("mk", "kn", "mn")
 LAYOUTS = (("mk", "nk", "mn"), ROW_MAJOR, ("km", "kn", "mn"), ("km", "nk", "nm"))
 STRUCTURES = {
