@@ -127,5 +127,8 @@ def test_a_kernel_s_registers_follow_the_formula(target, parameters, valid_rows,
 
 
 def test_another_target_is_refused_by_name():
-    with pytest.raises(Error, match="no operand on sm_90a; use target=gfx1100 or gfx11-generic or gfx1150 or gfx1151"):
+    with pytest.raises(
+        Error,
+        match="no operand on sm_90a; use target=gfx1100 or gfx11-generic or gfx1150 or gfx1151",
+    ):
         lowtools.compile(source(LAST_TILE, 2), target="sm_90a")
