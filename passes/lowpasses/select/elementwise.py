@@ -153,7 +153,9 @@ class RegionSelector:
                     return first.ssa  # Whatever stores it will round it.
                 return m.widen(m.narrow(first.ssa, first.ssa, dtype), 0, dtype)
             case arith.DivfOp() if FastMathFlag.ALLOW_RECIP in op.fastmath.data:
-                return (first * others[0].apply("reciprocal")).ssa
+                reciprocal = others[0].apply("reciprocal")
+                is_one = first.ssa is float_constant(m, 1)
+                return (reciprocal if is_one else first * reciprocal).ssa
             case _ if op.name in COMPOSED:
                 return COMPOSED[op.name](*operands).ssa
         return first.apply(op.name, *others).ssa

@@ -1,6 +1,6 @@
 """The tile language, and the tracer that turns a function in it into `tile` IR.
 
-`map_region` and `span_at` serve the library's own kernels, and are no part of the public language.
+`map_region` serves the library's own kernels, and is no part of the public language.
 """
 
 from lowpasses.builder.language.arrays import atomic_add

@@ -12,6 +12,7 @@ from typing import Any
 
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import AnyFloat, FloatAttr, IntegerAttr, IntegerType, f32, i1, i32
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from lowdialect.errors import Error
@@ -161,7 +162,9 @@ class Elements:
             case "**", _, [base, exponent]:
                 return self._power(base, exponent, dtype)
             case "sigmoid", _, [x]:
-                return then("/", 1, then("+", then("exp", then("negative", x)), 1))
+                power = then("exp2", then("*", x, -numbers.log2(numbers.e)))
+                quickly = arith.FastMathFlagsAttr([FastMathFlag.ALLOW_RECIP])
+                return self._add(arith.DivfOp, self.cast(1, dtype), then("+", power, 1), quickly)
             case "//" | "%", "f32", [x, y]:
                 return self._float_divmod(x, y)[name == "%"]
             case "//" | "%", _, [_, int(0)]:

@@ -1,0 +1,31 @@
+"""The activations that the library's products take by name. The compiler knows none of them."""
+
+from collections.abc import Callable
+from math import pi, sqrt
+from typing import Any
+
+from lowpasses.builder import language as ll
+
+
+def relu(x: Any) -> Any:
+    return ll.maximum(x, 0)
+
+
+def gelu(x: Any) -> Any:
+    half = x * 0.5
+    return half * ll.erf(x * sqrt(0.5)) + half
+
+
+def gelu_tanh(x: Any) -> Any:
+    """(1 + tanh(v)) / 2 is the sigmoid of 2v."""
+    slope = 2 * sqrt(2 / pi)
+    return x * ll.sigmoid(x * (x * x * (0.044715 * slope) + slope))
+
+
+def silu(x: Any) -> Any:
+    return x * ll.sigmoid(x)
+
+
+ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
+    each.__name__: each for each in (relu, gelu, gelu_tanh, silu)
+}
