@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from lowdialect.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from lowdialect.algorithms.machine_desc import MachineDesc
     from lowdialect.algorithms.op_desc import KOffsetKind, OpDesc, OpRole, ResourceKind
     from lowdialect.algorithms.scheduling.costs import (
         OpCost,
@@ -30,6 +31,7 @@ __all__ = [
     "DynamicTileScheduler",
     "Edge",
     "KOffsetKind",
+    "MachineDesc",
     "MatmulSchedule",
     "OpCost",
     "OpDesc",
@@ -56,6 +58,7 @@ __getattr__ = lazy_exports(
         "DynamicTileScheduler": "lowdialect.algorithms.tiles.dynamic",
         "Edge": "lowdialect.algorithms.scheduling.model",
         "KOffsetKind": "lowdialect.algorithms.op_desc",
+        "MachineDesc": "lowdialect.algorithms.machine_desc",
         "MatmulSchedule": "lowdialect.algorithms.tiles.orders",
         "OpCost": "lowdialect.algorithms.scheduling.costs",
         "OpDesc": "lowdialect.algorithms.op_desc",

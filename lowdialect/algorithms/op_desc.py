@@ -1,13 +1,15 @@
 """`OpDesc`: what the scheduler knows about one tile-sized op."""
 
 from dataclasses import dataclass
-from enum import Enum, IntEnum
+from enum import Enum, IntEnum, StrEnum
 from typing import Self
 
 from lowdialect.errors import Error
 
 KERNEL_TAGS = range(128)
 """The tags that a kernel may give its own ops."""
+ISSUE_PORT = "ISSUE"
+"""The name of a wave's one issue port, beside those of the units."""
 
 
 class ReservedTag(IntEnum):
@@ -23,7 +25,7 @@ class ReservedTag(IntEnum):
 
 
 class ResourceKind(IntEnum):
-    """The hardware unit that an op occupies."""
+    """The hardware unit that an op occupies. A `MachineDesc` may name more."""
 
     GLOBAL_MEM = 0
     LDS = 1
@@ -56,8 +58,11 @@ class KOffsetKind(IntEnum):
     NONE = 255
 
 
-class Queue(Enum):
-    """A wave's in-order queue of unfinished work, which a counted wait drains."""
+class Queue(StrEnum):
+    """A wave's in-order queue of unfinished work, which a counted wait drains.
+
+    A `MachineDesc` may name more, which are plain strings.
+    """
 
     VM = "vm"
     """Global accesses: AMD's `vmcnt`, and NVIDIA's groups of `cp.async`."""
@@ -81,6 +86,33 @@ class Engine(Enum):
     """Completes as one increment of `Queue.MMA`."""
 
 
+def check_name(kind: str, name: object) -> None:
+    """A machine's names are printed as bare words."""
+    if not (isinstance(name, str) and name.isascii() and name.isidentifier()):
+        raise Error(f"{name!r} cannot name a {kind}; use a word of letters, digits and _")
+
+
+def resource_named(name: str) -> ResourceKind | str:
+    """The built-in unit of that name, in any letter case; or else the name itself."""
+    return ResourceKind.__members__.get(name.upper(), name)
+
+
+def queue_named(name: str) -> str:
+    """The built-in queue of that name, in any letter case; or else the name itself."""
+    return _QUEUES.get(name.lower(), name)
+
+
+def unit_of(resource: ResourceKind | str) -> str:
+    """What `Schedule.unit_load` calls it."""
+    return resource if isinstance(resource, str) else ResourceKind(resource).name
+
+
+def spell_unit(unit: str) -> str:
+    """What the IR and reports call it."""
+    return unit.lower() if unit in (*ResourceKind.__members__, ISSUE_PORT) else unit
+
+
+_QUEUES: dict[str, str] = {queue.value: queue for queue in Queue}
 _COUNTS = (
     "vm_cost",
     "lgkm_cost",
@@ -104,7 +136,8 @@ class OpDesc:
     vm_cost: int = 0
     lgkm_cost: int = 0
     wait_value: int = 0
-    resource: ResourceKind = ResourceKind.NONE
+    resource: ResourceKind | str = ResourceKind.NONE
+    """A string is the name of one of a machine's own units."""
     latency: int = 0
     role: OpRole = OpRole.NONE
     channel: int = -1
@@ -117,6 +150,8 @@ class OpDesc:
     engine: Engine = Engine.NONE
     scoreboard: bool = False
     """The back end guards the op's register results, so using them takes no wait here."""
+    queue: str = ""
+    """The op is unfinished until a wait on this queue, which stands in for its engine's."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.tag <= ReservedTag.NONE:
@@ -124,12 +159,19 @@ class OpDesc:
         for name in _COUNTS:
             if (count := getattr(self, name)) < 0:
                 raise Error(f"the op with tag {self.tag} has {name}={count}; use 0 or more")
+        if isinstance(self.resource, str):
+            check_name("unit", self.resource)
+            object.__setattr__(self, "resource", resource_named(self.resource))
+        if self.queue != "":
+            check_name("queue", self.queue)
+            if self.engine is Engine.BULK_LOAD:
+                raise Error("a bulk_load completes on a ring, not on a queue; drop one of the two")
 
     @classmethod
     def op(
         cls,
         tag: int,
-        resource: ResourceKind,
+        resource: ResourceKind | str,
         latency: int,
         role: OpRole,
         *,
@@ -144,6 +186,7 @@ class OpDesc:
         vgpr_kill: int = 0,
         occupancy: int = 0,
         issue: int = 0,
+        queue: str = "",
     ) -> Self:
         """A kernel's op with its costs given explicitly."""
         if tag not in KERNEL_TAGS:
@@ -164,6 +207,7 @@ class OpDesc:
             vgpr_kill=vgpr_kill,
             occupancy=occupancy,
             issue=issue,
+            queue=queue,
         )
 
     @classmethod
@@ -236,14 +280,22 @@ class OpDesc:
         return self.tag != ReservedTag.NONE
 
     @property
-    def increments(self) -> dict[Queue, int]:
+    def unit(self) -> str:
+        """The name of `resource`."""
+        return unit_of(self.resource)
+
+    @property
+    def increments(self) -> dict[str, int]:
         """What the op adds to each queue; empty for an op that no counted wait covers."""
-        increments = {
+        increments: dict[str, int] = {
             Queue.VM: self.vm_cost,
             Queue.LGKM: self.lgkm_cost,
-            Queue.MMA: int(self.engine is Engine.MMA),
-            Queue.STORE: int(self.engine is Engine.BULK_STORE),
+            Queue.MMA: int(self.engine is Engine.MMA and not self.queue),
+            Queue.STORE: int(self.engine is Engine.BULK_STORE and not self.queue),
         }
+        if self.queue:
+            queue = queue_named(self.queue)
+            increments[queue] = increments.get(queue) or 1
         return {queue: count for queue, count in increments.items() if count}
 
     ticks = increments

@@ -3,6 +3,7 @@
 from xdsl.ir import Dialect
 
 from lowdialect.sched.attributes import (
+    Access,
     AccessAttr,
     CursorType,
     DescAttr,
@@ -33,6 +34,7 @@ from lowdialect.sched.grid_steps import (
     SignalOp,
 )
 from lowdialect.sched.indices import AdvanceOp, BlockIdOp, CursorOp, LookupOp, SizeOp, TeamIdOp
+from lowdialect.sched.machine import MachineOp
 from lowdialect.sched.memory_steps import CopyInOp, CopyOutOp, LoadOp, ReadOp, StoreOp, WriteOp
 from lowdialect.sched.part_steps import CopyPartOp, ReadPartOp, WritePartOp
 from lowdialect.sched.steps import BareOp
@@ -65,6 +67,7 @@ Crew = RoleConfig
 """Its released name."""
 
 __all__ = [
+    "Access",
     "AccessAttr",
     "AcquireOp",
     "AdvanceOp",
@@ -96,6 +99,7 @@ __all__ = [
     "Launch",
     "LoadOp",
     "LookupOp",
+    "MachineOp",
     "MapIfOp",
     "MapOp",
     "MapYieldOp",
@@ -169,6 +173,7 @@ Sched = Dialect(
         BufferOp,
         CostOp,
         KernelOp,
+        MachineOp,
         RingOp,
         RoleOp,
         SummaryOp,

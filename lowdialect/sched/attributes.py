@@ -11,7 +11,7 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
-from lowdialect.algorithms.op_desc import OpDesc
+from lowdialect.algorithms.op_desc import OpDesc, queue_named
 from lowdialect.dtypes import size_of
 from lowdialect.errors import Error, suggest
 from lowdialect.layout.fragments import INPUTS, check_is_distributed
@@ -29,6 +29,11 @@ def parse_choice(parser: AttrParser, what: str, choices: tuple[str, ...]) -> str
     if word not in choices:
         parser.raise_error(f"unknown {what} {word}{suggest(word, choices)}", start)
     return word
+
+
+def parse_queue(parser: AttrParser) -> str:
+    """A built-in queue, in any letter case, or the name of one of a machine's own."""
+    return queue_named(parser.parse_identifier())
 
 
 def parse_number(parser: AttrParser, least: int = -_LARGEST) -> int:
@@ -84,6 +89,8 @@ class DescAttr(Data[OpDesc]):
 
     def print_parameter(self, printer: Printer) -> None:
         def spell(value: object) -> str:
+            if isinstance(value, str):
+                return value
             return (value.name if isinstance(value, Enum) else str(value)).lower()
 
         values = {name: getattr(self.data, name) for name in _DEFAULTS}
@@ -93,6 +100,10 @@ class DescAttr(Data[OpDesc]):
 
 def _parse_field_value(parser: AttrParser, name: str) -> Any:
     default = _DEFAULTS[name]
+    if name == "resource":
+        return parser.parse_identifier()  # Only the op's machine can tell whether it has that.
+    if name == "queue":
+        return parse_queue(parser)
     if isinstance(default, Enum):
         members = {member.name.lower(): member for member in type(default)}
         return members[parse_choice(parser, name, tuple(members))]

@@ -12,6 +12,7 @@ from lowdialect.sched.annotations import ACCESS, DESC, EDGES, STRATEGY, desc_of,
 from lowdialect.sched.attributes import AccessAttr
 from lowdialect.sched.control import LOOPS, STRUCTURED
 from lowdialect.sched.indices import LookupOp, SizeOp, TeamIdOp
+from lowdialect.sched.machine import check_on_machine
 from lowdialect.sched.steps import RESERVED_HINT, StepOp, array_writers
 from lowdialect.sched.structure import BufferOp, KernelOp, RingOp, RoleOp
 from lowdialect.sched.sync import SyncOp
@@ -77,8 +78,10 @@ def _check_marks(op: Operation) -> None:
     if isinstance(op, SyncOp | RoleOp | BufferOp | RingOp) or op.has_trait(IsTerminator):
         for mark in {DESC, ACCESS} & op.attributes.keys():
             raise OpError(op, f"{op.name} takes no {mark}; remove it")
-    elif (desc := desc_of(op)) and desc.tag not in KERNEL_TAGS:
-        raise OpError(op, f"tag {desc.tag} is reserved; {RESERVED_HINT}")
+    elif desc := desc_of(op):
+        if desc.tag not in KERNEL_TAGS:
+            raise OpError(op, f"tag {desc.tag} is reserved; {RESERVED_HINT}")
+        check_on_machine(op, desc)
 
 
 def _check_surroundings(op: Operation, schedule: Operation) -> None:

@@ -9,11 +9,13 @@ from typing import NamedTuple, TypeVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation
 
+from lowdialect.algorithms.machine_desc import DEFAULT_MACHINE, PROXY_FENCE, SHARED, MachineDesc
 from lowdialect.algorithms.op_desc import Engine, KOffsetKind, OpDesc, OpRole
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error, suggest
 from lowdialect.sched.annotations import cursors_of, declared_accesses, desc_of, note
 from lowdialect.sched.attributes import Access
+from lowdialect.sched.machine import errors_at, machine_of
 from lowdialect.sched.placement import check_placement, is_scheduled
 from lowdialect.sched.steps import BareOp
 from lowdialect.sched.structure import (
@@ -87,11 +89,12 @@ class SchedProgram:
                 if (first := self._ring_of.setdefault(buffer, name)) != name:
                     raise OpError(ring, f"@{buffer} is already in the ring @{first}; choose one")
         self._channels = {op.storage.channel: name for name, op in self.buffers.items()}
+        self._stated_machine = machine_of(op)
         self._check_memories()
 
     def _check_memories(self) -> None:
         for name, buffer in self.buffers.items():
-            if (memory := buffer.storage.memory) == MemorySpace.SHARED:
+            if (memory := self.memory_of(name)) == MemorySpace.SHARED or self.has_own_machine:
                 continue
             offered = self.target.buffer_memories if self.target else (MemorySpace.SHARED,)
             if memory not in offered:
@@ -117,20 +120,54 @@ class SchedProgram:
         except Error as error:
             raise OpError(self.op, error.message) from None
 
+    @property
+    def has_own_machine(self) -> bool:
+        return self._stated_machine is not DEFAULT_MACHINE
+
+    @cached_property
+    def machine(self) -> MachineDesc:
+        """The `sched.machine` or the default one, with any budget for shared memory."""
+        size = note(self.op, "sched.shared_bytes", int)
+        if size is None and self.target:
+            size = self.target.shared_bytes
+        with errors_at(self.op):
+            machine = self._stated_machine
+            return machine if size is None else machine.with_shared_bytes(size)
+
+    @property
+    def is_one_wave(self) -> bool:
+        """Whether a wait is all that orders its accesses, so that it needs no barrier."""
+        return self._stated_machine.waves == 1
+
+    @property
+    def needs_proxy_fences(self) -> bool:
+        return PROXY_FENCE in self._stated_machine.fences
+
+    def memory_of(self, name: str) -> str:
+        buffer = self.buffers[name]
+        if not self.has_own_machine:
+            return buffer.storage.memory
+        machine = self.machine
+        named = buffer.storage.memory if "memory" in buffer.attributes else None
+        with errors_at(buffer):
+            return machine.memory_for(f"@{name}", named)
+
     @cached_property
     def roles(self) -> list[RoleView]:
-        """The warp-specialised roles of a kernel. A function is one role of several waves."""
+        """The warp-specialised roles of a kernel. A function is one role of all the waves."""
         if isinstance(self.op, KernelOp):
             return [
                 RoleView(op, op.body.block, op.config) for op in self._declared(RoleOp).values()
             ]
         staggered = bool(note(self.op, "sched.staggered", bool))
-        return [RoleView(self.op, self.body, RoleConfig(warps=(4, 1), staggered=staggered))]
+        waves = self._stated_machine.waves
+        if staggered and waves % 2:
+            raise OpError(self.op, f"waves = {waves} has no two halves; drop sched.staggered")
+        return [RoleView(self.op, self.body, RoleConfig(warps=(waves, 1), staggered=staggered))]
 
     @property
     def shared_budget(self) -> int | None:
-        stated = note(self.op, "sched.shared_bytes", int)
-        return stated if stated is not None or not self.target else self.target.shared_bytes
+        return self.machine.memories.get(SHARED)
 
     def register_budget(self, role: RoleView) -> int | None:
         if (stated := note(self.op, "sched.registers", int)) is not None or not self.target:
@@ -168,11 +205,12 @@ class SchedProgram:
             for role in self.roles
         }
 
-    def shared_bytes(self) -> int:
-        """What the buffers whose slot counts are known take."""
+    def bytes_in(self, memory: str) -> int:
+        """What the buffers whose slot counts are known take of a memory."""
         return sum(
             op.slot_bytes * (op.storage.slots or 0) * self.copies(name)
             for name, op in self.buffers.items()
+            if self.memory_of(name) == memory
         )
 
     def slots(self, buffer: str) -> int:

@@ -39,6 +39,7 @@ from lowdialect.sched.annotations import (
     set_accesses,
 )
 from lowdialect.sched.attributes import Access, CursorType, DescAttr, Fragment, FragmentType
+from lowdialect.sched.machine import check_on_machine
 from lowdialect.sched.syntax import parse_accesses, parse_operands, print_position
 from lowdialect.spelling import check_own_names, field_names
 
@@ -140,7 +141,9 @@ class StepOp(IRDLOperation):
 
     def verify_(self) -> None:
         check_own_names(self, (*field_names(*self.RECORDS), ACCESS, DESC, ORDER, STAGE))
-        desc_of(self), self.options, name_of(self)  # Each refuses an attribute of the wrong type.
+        self.options, name_of(self)  # Each refuses an attribute of the wrong type.
+        if desc := desc_of(self):
+            check_on_machine(self, desc)
         writes = sum(access.writes for access in self.accesses)
         self.verify_accesses(len(self.accesses) - writes, writes)
 

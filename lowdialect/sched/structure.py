@@ -27,6 +27,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.errors import suggest
 from lowdialect.records import attributes_of, print_attributes, read_record
 from lowdialect.sched.attributes import DescAttr, Tile, TileAttr
+from lowdialect.sched.machine import check_on_machine, machine_of
 from lowdialect.spelling import check_own_names, field_names
 from lowdialect.targets.atoms import MemorySpace
 
@@ -255,7 +256,7 @@ class Storage:
     channel: int = -1
     """Bare `sched.op`s of this channel access this buffer."""
     memory: str = "shared"
-    """The name of a `MemorySpace`. The target says which of them hold buffers."""
+    """One of the `sched.machine`'s, or a `MemorySpace` in which the target keeps buffers."""
 
 
 @irdl_op_definition
@@ -291,7 +292,9 @@ class BufferOp(NamedOp):
         check_own_names(self, field_names(Storage))
         _require_positive(self, slots=self.storage.slots)
         if (memory := self.storage.memory) not in list(MemorySpace):
-            raise OpError(self, f"unknown memory {memory}{suggest(memory, map(str, MemorySpace))}")
+            known = list(machine_of(self).memories or map(str, MemorySpace))
+            if memory not in known:
+                raise OpError(self, f"unknown memory {memory}{suggest(memory, known)}")
 
     def print(self, printer: Printer) -> None:
         super().print(printer)
@@ -366,6 +369,7 @@ class CostOp(IRDLOperation):
     def verify_(self) -> None:
         if (tag := self.entry.data.tag) not in KERNEL_TAGS:
             raise OpError(self, f"tag {tag} takes no cost; a kernel's own tags are 0 to 127")
+        check_on_machine(self, self.entry.data)
         other = self.prev_op
         while other and not (isinstance(other, CostOp) and other.entry.data.tag == tag):
             other = other.prev_op

@@ -92,13 +92,14 @@ class RoleSummary:
 
 
 class BufferSummary(NamedTuple):
-    """One shared-memory buffer."""
+    """One buffer."""
 
     name: str
     tile: str
     slots: int
     bytes: int
     """Of all its slots and copies."""
+    memory: str = "shared"
 
 
 class RingSummary(NamedTuple):
@@ -146,6 +147,10 @@ class Summary:
     """The checker stopped at its limit."""
     reasons: tuple[str, ...] = ()
     """For each op or loop that misses the target's fastest way, a sentence that says why."""
+    units: tuple[tuple[str, int], ...] = ()
+    """The capacities that a `sched.machine` states. Any other unit's is 1."""
+    memories: tuple[tuple[str, int], ...] = ()
+    """The bytes of each memory of a `sched.machine`, but for shared memory."""
 
 
 @irdl_op_definition

@@ -10,11 +10,12 @@ from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from lowdialect.algorithms.op_desc import OpDesc, Queue
+from lowdialect.algorithms.op_desc import OpDesc, Queue, queue_named
 from lowdialect.diagnostics import OpError
 from lowdialect.records import print_attributes
 from lowdialect.sched.annotations import note
-from lowdialect.sched.attributes import CURSOR, parse_choice, parse_natural
+from lowdialect.sched.attributes import CURSOR, parse_choice, parse_natural, parse_queue
+from lowdialect.sched.machine import errors_at, machine_of
 from lowdialect.sched.syntax import parse_position, print_position
 from lowdialect.spelling import check_own_names
 
@@ -120,14 +121,15 @@ class WaitOp(SyncOp):
     queue_name = prop_def(StringAttr)
     pending = prop_def(IntegerAttr[I64])
 
-    def __init__(self, queue: Queue, pending: int) -> None:
+    def __init__(self, queue: str, pending: int) -> None:
         super().__init__(
-            properties={"queue_name": StringAttr(queue.value), "pending": IntegerAttr(pending, i64)}
+            properties={"queue_name": StringAttr(str(queue)), "pending": IntegerAttr(pending, i64)}
         )
 
     @property
-    def queue(self) -> Queue:
-        return Queue(self.queue_name.data)
+    def queue(self) -> str:
+        """A `Queue`, or the name of one of the machine's own."""
+        return queue_named(self.queue_name.data)
 
     @property
     def desc(self) -> OpDesc:
@@ -135,8 +137,10 @@ class WaitOp(SyncOp):
         return wait(self.pending.value.data)
 
     def verify_(self) -> None:
-        if self.queue_name.data not in _QUEUES:
-            raise OpError(self, f"unknown queue {self.queue_name}; use {', '.join(_QUEUES)}")
+        if not isinstance(self.queue, Queue):
+            machine = machine_of(self)
+            with errors_at(self):
+                machine.check_queue(self.queue)
         if (pending := self.pending.value.data) < 0:
             raise OpError(self, f"pending count {pending} is negative; use 0 to wait for all")
 
@@ -146,12 +150,9 @@ class WaitOp(SyncOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        op = cls(Queue(parse_choice(parser, "queue", _QUEUES)), parse_natural(parser))
+        op = cls(parse_queue(parser), parse_natural(parser))
         op.attributes |= parser.parse_optional_attr_dict()
         return op
-
-
-_QUEUES = tuple(queue.value for queue in Queue)
 
 
 @irdl_op_definition

@@ -70,7 +70,7 @@ class Target(Processor):
         return {each.queue: each for each in self.counters.values() if each.queue}
 
     @property
-    def wait_limits(self) -> dict[Queue, int]:
+    def wait_limits(self) -> dict[str, int]:
         return {queue: counter.limit for queue, counter in self.queues.items()}
 
     def increments(self, rows: Iterable[Instruction]) -> dict[Queue, int]:

@@ -42,9 +42,14 @@ def needs_fence(record: Record, buffer: CheckedBuffer) -> bool:
     return by_engine and record.event.work.engine is Engine.NONE
 
 
+def _is_private(warpgroup: WarpgroupState, buffer: CheckedBuffer) -> bool:
+    """Whether no other wave accesses a wave's copy of the buffer."""
+    return buffer.scope == "wave" or warpgroup.role.is_one_wave
+
+
 def view_of(warpgroup: WarpgroupState, event: Event, buffer: CheckedBuffer) -> Progress:
     """What a warp knows of those that made `event` in its copy of the buffer."""
-    if buffer.scope == "wave":
+    if _is_private(warpgroup, buffer):
         return warpgroup.progress
     views = [warpgroup.knowledge.of(event)] if travels(buffer) else [START]
     if event.warpgroup == warpgroup.index:
@@ -133,10 +138,10 @@ def _hint(
         return "a ring between them" + " that every block of the cluster runs" * is_skipped, []
 
     def waits(issued: Counts) -> str:
-        return " and ".join(f"sched.wait {q.value} {issued[q] - n}" for q, n in old.counts.items())
+        return " and ".join(f"sched.wait {q} {issued[q] - n}" for q, n in old.counts.items())
 
     before_new = {q: count - new.work.counts.get(q, 0) for q, count in warpgroup.issued.items()}
-    if buffer.scope == "wave":
+    if _is_private(warpgroup, buffer):
         return f"{waits(before_new)} first", []
     passed = [meeting for meeting in warpgroup.meetings if meeting.time >= old.time]
     needed = 1 + len(warpgroup.lag)

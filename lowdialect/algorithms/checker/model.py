@@ -5,13 +5,14 @@ A variable is a number. In a `Linear` of a command, the symbols are variables.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from lowdialect.algorithms.checker.linear import Linear
-from lowdialect.algorithms.op_desc import Engine, Queue
+from lowdialect.algorithms.op_desc import Engine
 
 WARPGROUP_ID = 0
 """The variable that says which of its role's warpgroups is running."""
@@ -209,13 +210,13 @@ class WorkCommand(Command):
     """An op that accesses buffers, enters queues, or uses a result that may be in flight."""
 
     accesses: Sequence[CheckedAccess] = ()
-    counts: Mapping[Queue, int] = field(default_factory=dict)
+    counts: Mapping[str, int] = field(default_factory=dict)
     """What it adds to each queue's counter."""
     engine: Engine = Engine.NONE
     scoreboard: bool = False
     """Using a result waits for the op, with no wait in the text."""
     self_fencing: bool = False
-    """A proxy fence is part of its code."""
+    """A proxy fence is part of its code, or its machine needs none."""
     needs: Sequence[int] = ()
     results: Sequence[int] = ()
     """The variables that stand for results in flight: those it uses, and those it gives."""
@@ -238,7 +239,7 @@ class WorkCommand(Command):
 
 @dataclass(eq=False)
 class Wait(Command):
-    queue: Queue
+    queue: str
     pending: int
 
 
@@ -280,11 +281,11 @@ class Drain(RingStep):
 
 @dataclass(eq=False)
 class Exit(Command):
-    last_store: int
-    """The variable that stands for the newest bulk store."""
+    last_stores: Sequence[int]
+    """The variables that stand for the newest bulk store of each queue."""
 
     def uses(self) -> Iterable[int]:
-        return (self.last_store,)
+        return self.last_stores
 
 
 @dataclass(frozen=True, eq=False)
@@ -293,6 +294,8 @@ class Role:
     code: Sequence[Command]
     warpgroups: range
     """Numbered through the block."""
+    is_one_wave: bool = False
+    """All that it has finished is over, with no barrier."""
 
     @cached_property
     def live(self) -> list[frozenset[int]]:
@@ -312,7 +315,10 @@ class Role:
         return live
 
     @cached_property
-    def weakest_waits(self) -> dict[Queue, int]:
+    def weakest_waits(self) -> Counter[str]:
         """No wait tells apart two ops that are older than this."""
-        waits = [each for each in self.code if isinstance(each, Wait)]
-        return {q: max((w.pending for w in waits if w.queue is q), default=0) for q in Queue}
+        weakest = Counter[str]()
+        for wait in self.code:
+            if isinstance(wait, Wait):
+                weakest[wait.queue] = max(weakest[wait.queue], wait.pending)
+        return weakest

@@ -54,7 +54,7 @@ def step(state: State, warpgroup: WarpgroupState, on_unfenced_read: rings.OnUnfe
             return False
         case Wait():
             queue = command.queue
-            warpgroup.finish(queue, warpgroup.issued[queue] - command.pending)
+            warpgroup.finish(queue, warpgroup.issued.get(queue, 0) - command.pending)
         case Fence():
             warpgroup.fence()
         case Barrier():
@@ -134,7 +134,7 @@ def _value(state: State, work: WorkCommand, positions: Sequence[int], variable: 
 
 
 def _exit(warpgroup: WarpgroupState, end: Exit) -> None:
-    if (store := warpgroup.results.get(end.last_store)) is not None:
+    for store in filter(None, map(warpgroup.results.get, end.last_stores)):
         warpgroup.require_finished(store, "early exit", end.site, "frees shared memory")
     if warpgroup.lag:
         raise warpgroup.mismatch()

@@ -2,7 +2,8 @@
 
 All its warps run the same ops, so one record serves for them all. Each warp writes a share of a
 slot and reads all of it. A wait tells a warp of its own share; a barrier or a ring tells it of the
-others'. Even a lone warp needs those, since its lanes hand data to each other.
+others'. Even a GPU's lone warp needs those, since its lanes hand data to each other. The one wave
+of a `sched.machine` does not.
 """
 
 from __future__ import annotations
@@ -23,9 +24,10 @@ from lowdialect.algorithms.checker.model import (
     Unsafe,
     WorkCommand,
 )
-from lowdialect.algorithms.op_desc import Engine, Queue
+from lowdialect.algorithms.op_desc import Engine
 
-Counts = Mapping[Queue, int]
+Counts = Mapping[str, int]
+"""For each queue, a count of entries; 0 where it is left out."""
 
 _MOST_LAG = 4
 """How many barriers apart the two halves of a warpgroup may run."""
@@ -59,11 +61,12 @@ class Progress(NamedTuple):
             return self.has_finished(event)
         return self.fence is not None and self.fence.has_finished(event)
 
-    def queues_holding(self, event: Event) -> list[Queue]:
-        return [queue for queue, count in event.counts.items() if count > self.finished[queue]]
+    def queues_holding(self, event: Event) -> list[str]:
+        finished = self.finished
+        return [queue for queue, count in event.counts.items() if count > finished.get(queue, 0)]
 
 
-START = Progress(0, dict.fromkeys(Queue, 0))
+START = Progress(0, {})
 
 
 class PhaseKey(NamedTuple):
@@ -159,7 +162,7 @@ class WarpgroupState:
         for variable in work.needs:
             if (maker := self.results.get(variable)) is not None:
                 self._use(maker, work)
-        counts = {queue: self.issued[queue] + count for queue, count in work.counts.items()}
+        counts = {queue: self.issued.get(queue, 0) + count for queue, count in work.counts.items()}
         self.issued = {**self.issued, **counts}
         self._advance()
         event = Event(work, self.index, self.progress.time, counts)
@@ -176,9 +179,9 @@ class WarpgroupState:
         for queue, count in maker.counts.items():
             self.finish(queue, count)
 
-    def finish(self, queue: Queue, count: int) -> None:
+    def finish(self, queue: str, count: int) -> None:
         """A queue completes in order, up to `count`."""
-        if count > self.progress.finished[queue]:
+        if count > self.progress.finished.get(queue, 0):
             self._advance({**self.progress.finished, queue: count})
 
     def _advance(self, finished: Counts | None = None) -> None:
@@ -218,6 +221,6 @@ class WarpgroupState:
             raise Unsafe(
                 site,
                 f"{problem}: {site.name} {does} while {other.name} may be in flight; "
-                f"it needs sched.wait {queue.value} {age} first",
+                f"it needs sched.wait {queue} {age} first",
                 (other, f"{other.name} is here"),
             )

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from lowdialect.algorithms.op_desc import ResourceKind
+from lowdialect.algorithms.op_desc import ISSUE_PORT, ResourceKind
 from lowdialect.algorithms.scheduling.body import Body, reachable
-from lowdialect.algorithms.scheduling.model import ISSUE_PORT, EdgeKind
+from lowdialect.algorithms.scheduling.model import EdgeKind
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,9 @@ class Anchoring:
 
 
 def _anchors(body: Body) -> set[int]:
-    loads = body.unit_load
     mma_unit = ResourceKind.MMA_UNIT.name
-    unit = max(loads, key=lambda u: (u == mma_unit, u != ISSUE_PORT, loads[u]), default=None)
+    ranks = {u: (u == mma_unit, u != ISSUE_PORT, body.busy_cycles(u)) for u in body.unit_load}
+    unit = max(ranks, key=ranks.__getitem__, default=None)
     return {op for op, holds in enumerate(body.holds) if unit in holds}
 
 

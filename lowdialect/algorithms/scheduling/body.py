@@ -10,13 +10,12 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from lowdialect import limits
-from lowdialect.algorithms.op_desc import OpDesc, ResourceKind
-from lowdialect.algorithms.scheduling.model import ISSUE_PORT, Buffer, Edge, EdgeKind
+from lowdialect.algorithms.machine_desc import DEFAULT_MACHINE, MachineDesc
+from lowdialect.algorithms.op_desc import ISSUE_PORT, OpDesc, ResourceKind
+from lowdialect.algorithms.scheduling.model import Buffer, Edge, EdgeKind
 from lowdialect.errors import Error, suggest
 
-SERIAL_UNITS = (ResourceKind.MMA_UNIT, ResourceKind.VALU)
-"""Units that an op holds until its result is ready, unless it says otherwise."""
-
+_SERIAL_UNITS = (ResourceKind.MMA_UNIT, ResourceKind.VALU)
 _NAMES_SHOWN = 8
 
 
@@ -40,18 +39,18 @@ class SearchBudget:
         return self.steps <= 0
 
 
+def is_serial(op: OpDesc) -> bool:
+    """Whether `op` holds its unit until its result is ready, unless it states an occupancy."""
+    return op.resource in _SERIAL_UNITS or isinstance(op.resource, str)
+
+
 def occupancy(op: OpDesc) -> int:
     """Cycles for which `op` holds its unit."""
     if op.resource == ResourceKind.NONE:
         return 0
-    if op.occupancy or op.resource in SERIAL_UNITS:
+    if op.occupancy or is_serial(op):
         return op.occupancy or op.latency
     return int(op.latency > 0 or op.resource != ResourceKind.SCALAR)
-
-
-def duration(op: OpDesc) -> int:
-    """Cycles until `op` has its result and has left a serial unit."""
-    return max(op.latency, occupancy(op)) if op.resource in SERIAL_UNITS else op.latency
 
 
 def topological_order(count: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
@@ -90,7 +89,9 @@ class Body:
         edges: Iterable[Sequence[Any]],
         buffers: Iterable[Buffer] = (),
         names: Sequence[str] | None = None,
+        machine: MachineDesc = DEFAULT_MACHINE,
     ) -> None:
+        self.machine = machine
         self.ops = list(ops)
         self.size = len(self.ops)
         self.names = [f"op {op}" for op in range(self.size)] if names is None else list(names)
@@ -117,15 +118,22 @@ class Body:
     @cached_property
     def holds(self) -> list[dict[str, int]]:
         """For each op, the cycles for which it holds its unit and the issue port."""
-        both = (
-            ((ResourceKind(op.resource).name, occupancy(op)), (ISSUE_PORT, op.issue))
-            for op in self.ops
-        )
+        both = (((op.unit, occupancy(op)), (ISSUE_PORT, op.issue)) for op in self.ops)
         return [{unit: cycles for unit, cycles in pair if cycles} for pair in both]
 
     @cached_property
     def unit_load(self) -> dict[str, int]:
         return dict(sum(map(Counter, self.holds), Counter[str]()))
+
+    def capacity(self, unit: str) -> int:
+        return self.machine.capacities.get(unit, 1)
+
+    def busy_cycles(self, unit: str) -> int:
+        """The fewest cycles in which `unit` can do one iteration's work."""
+        return -(-self.unit_load[unit] // self.capacity(unit))
+
+    def memory_of(self, buffer: Buffer) -> str:
+        return self.machine.memory_for(f"buffer {buffer.name}", buffer.memory)
 
     def lags(self, buffer: Buffer) -> dict[int, int]:
         """For each reader, the age in iterations of the oldest slot that it reads."""
@@ -157,6 +165,10 @@ class Body:
         for name, op in zip(self.names, self.ops, strict=True):
             if not isinstance(op, OpDesc):
                 raise Error(f"{name} is a {type(op).__name__}; describe each op with an OpDesc")
+            try:
+                self.machine.check_op(op)
+            except Error as error:
+                raise Error(f"{name} has the {error.message}") from None
 
     def _check_indices(self, subject: str, indices: Iterable[object]) -> None:
         for op in indices:
@@ -189,6 +201,7 @@ class Body:
         for buffer in self.buffers:
             subject = f"buffer {buffer.name}"
             self._check_indices(subject, (*buffer.writers, *buffer.readers))
+            self.memory_of(buffer)  # It refuses a memory that is not there.
             if buffer.slot_bytes < 0:
                 raise Error(f"{subject} has slots of {buffer.slot_bytes} bytes; use 0 or more")
             if buffer.depth is not None and buffer.depth < (least := self.least_slots(buffer)):

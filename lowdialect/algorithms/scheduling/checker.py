@@ -3,10 +3,11 @@
 It shares no code with the schedulers.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations
 from typing import Any
 
+from lowdialect.algorithms.machine_desc import MachineDesc
 from lowdialect.algorithms.op_desc import OpDesc, ResourceKind
 from lowdialect.algorithms.scheduling.model import Buffer, Edge, Schedule
 
@@ -20,13 +21,15 @@ def check_schedule(
     buffers: Sequence[Buffer] = (),
     shared_bytes: int | None = None,
     max_stages: int | None = None,
+    machine: MachineDesc | None = None,
 ) -> list[str]:
     """Everything that is wrong with `schedule`; nothing, if it is sound."""
     if sorted(schedule.order) != list(range(len(ops))):
         return ["the order does not hold each op once"]
+    machine = machine or MachineDesc()
     given = [Edge(*edge) for edge in edges]
     reuses = [edge for buffer in buffers for edge in _reuses(buffer, given, schedule)]
-    faults = [*_broken_edges(ops, given + reuses, schedule), *_clashes(ops, schedule)]
+    faults = [*_broken_edges(ops, given + reuses, schedule), *_clashes(ops, schedule, machine)]
     if interval := schedule.initiation_interval:
         faults += _misshapen_kernel(schedule, interval)
         peak = _pipelined_registers(ops, given, schedule.start, interval)
@@ -37,10 +40,15 @@ def check_schedule(
     for buffer in buffers:
         if buffer.depth not in (None, schedule.depths[buffer.name]):
             faults.append(f"buffer {buffer.name} has lost its depth of {buffer.depth}")
-    shared = sum(buffer.slot_bytes * schedule.depths[buffer.name] for buffer in buffers)
+    sizes = machine.memories
+    usual = next(iter(sizes)) if len(sizes) == 1 and shared_bytes is None else "shared"
+    filled = Counter[str]()
+    for buffer in buffers:
+        filled[buffer.memory or usual] += buffer.slot_bytes * schedule.depths[buffer.name]
     for what, used, limit in (
         ("registers", peak, max_vgpr),
-        ("bytes of shared memory", shared, shared_bytes),
+        ("bytes of shared memory", filled["shared"], shared_bytes),
+        *((f"bytes of {memory}", filled[memory], size) for memory, size in sizes.items()),
         ("stages", max(schedule.stage, default=0) + 1, max_stages),
     ):
         if limit is not None and used > limit:
@@ -81,7 +89,7 @@ def _unit_cycles(op: OpDesc) -> int:
     match op.resource:
         case ResourceKind.NONE:
             return 0
-        case ResourceKind.MMA_UNIT | ResourceKind.VALU:
+        case ResourceKind.MMA_UNIT | ResourceKind.VALU | str():
             return op.occupancy or op.latency
         case ResourceKind.SCALAR:
             return op.occupancy or min(op.latency, 1)
@@ -89,22 +97,24 @@ def _unit_cycles(op: OpDesc) -> int:
             return op.occupancy or 1
 
 
-def _clashes(ops: Sequence[OpDesc], schedule: Schedule) -> Iterator[str]:
-    start = schedule.start
+def _clashes(ops: Sequence[OpDesc], schedule: Schedule, machine: MachineDesc) -> Iterator[str]:
+    """Count the ops that hold each unit as each op starts, those of all iterations included."""
     interval = schedule.initiation_interval
-    uses = [(ResourceKind(op.resource).name, i, _unit_cycles(op)) for i, op in enumerate(ops)]
-    if interval:
-        uses += [("the issue port", index, op.issue) for index, op in enumerate(ops)]
-        yield from (f"op {op} meets itself on {unit}" for unit, op, n in uses if n > interval)
-    else:
-        uses = [use for use in uses if use[0] in ("MMA_UNIT", "VALU")]
-    for (unit, a, a_holds), (other_unit, b, b_holds) in combinations(uses, 2):
-        if unit != other_unit or not a_holds or not b_holds:
-            continue
-        gap = start[b] - start[a]
-        gaps = (gap % interval, gap % interval - interval) if interval else (gap,)
-        if any(-b_holds < gap < a_holds for gap in gaps):
-            yield f"ops {a} and {b} overlap on {unit}"
+    capacities = {"MMA_UNIT": 1, "VALU": 1, **machine.capacities}
+    spans = defaultdict[str, list[tuple[int, int, int]]](list)
+    for index, (op, start) in enumerate(zip(ops, schedule.start, strict=True)):
+        if interval or op.unit in capacities:
+            spans[op.unit].append((index, start, start + _unit_cycles(op)))
+        if interval:
+            spans["the issue port"].append((index, start, start + op.issue))
+    for unit, held in spans.items():
+        for index, now, _ in held:
+            if interval:
+                holders = sum(len(range(a + (now - a) % interval, b, interval)) for _, a, b in held)
+            else:
+                holders = sum(a <= now < b for _, a, b in held)
+            if holders > capacities.get(unit, 1):
+                yield f"{holders} ops overlap on {unit} as op {index} starts"
 
 
 def _misshapen_kernel(schedule: Schedule, interval: int) -> Iterator[str]:

@@ -11,15 +11,16 @@ from lowdialect.errors import Error, suggest
 class OpCost:
     """The fields of `OpDesc` that a target decides. None leaves the op's own value."""
 
-    resource: ResourceKind
+    resource: ResourceKind | str
     latency: int
-    role: OpRole
+    role: OpRole = OpRole.NONE
     vgpr_def: int = 0
     vgpr_kill: int = 0
     occupancy: int | None = None
     issue: int | None = None
     vm_cost: int | None = None
     lgkm_cost: int | None = None
+    queue: str | None = None
 
 
 class TargetCostModel:

@@ -2,25 +2,22 @@
 
 An order's *makespan* comes from visiting its ops in turn. An op starts once its predecessors allow
 and its unit's clock has come; it then moves that clock. The MMA unit and the VALU have a clock
-each. Under a contention penalty, shared and global accesses have a third between them. Issue is
-free, so an op may start before one that precedes it in the order.
+each. A unit that the machine names has as many as its capacity, and an op takes the earliest. Under
+a contention penalty, shared and global accesses have one between them. Issue is free, so an op may
+start before one that precedes it in the order.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.algorithms.scheduling.body import (
-    SERIAL_UNITS,
-    Body,
-    SearchBudget,
-    duration,
-    occupancy,
-)
+from lowdialect.algorithms.scheduling.body import Body, SearchBudget, is_serial, occupancy
 
 _MEMORY_UNITS = (ResourceKind.LDS, ResourceKind.GLOBAL_MEM)
-_MEMORY_CLOCK = len(SERIAL_UNITS)
-_NO_CLOCK = len(SERIAL_UNITS) + 1
+_NO_CLOCK = 0
+"""It stays at 0."""
+_MEMORY_CLOCK = 1
 
 
 class Prefix(NamedTuple):
@@ -32,6 +29,7 @@ class Prefix(NamedTuple):
     ready: tuple[int, ...]
     """When each op's placed predecessors let it start; 0 once it is placed itself."""
     clocks: tuple[int, ...]
+    """Those of one unit are neighbours, the earliest first."""
     makespan: int
     live: int
     peak: int
@@ -42,13 +40,20 @@ class Iteration:
 
     def __init__(self, body: Body, contention_penalty: int = 0) -> None:
         self.body = body
-        self.durations = [duration(op) for op in body.ops]
+        self.durations = [op.latency for op in body.ops]
         self.clock_of = [_NO_CLOCK] * body.size
         self.holds = [0] * body.size
+        self.widths = {_MEMORY_CLOCK: 1}
+        """How many clocks each unit has, by the index of its first."""
+        firsts: dict[str, int] = {}
+        for unit, users in Counter(op.unit for op in body.ops).items():
+            firsts[unit] = 1 + sum(self.widths.values())
+            self.widths[firsts[unit]] = min(body.capacity(unit), users)
         for index, op in enumerate(body.ops):
-            if op.resource in SERIAL_UNITS:
-                self.clock_of[index] = SERIAL_UNITS.index(op.resource)
+            if is_serial(op) or op.unit in body.machine.capacities:
+                self.clock_of[index] = firsts[op.unit]
                 self.holds[index] = occupancy(op)
+                self.durations[index] = max(op.latency, occupancy(op))
             elif op.resource in _MEMORY_UNITS and contention_penalty:
                 self.clock_of[index] = _MEMORY_CLOCK
                 self.holds[index] = contention_penalty
@@ -58,7 +63,8 @@ class Iteration:
             if distance == 0:
                 self.successors[source].append((target, latency))
                 self.needs[target] |= 1 << source
-        self.empty = Prefix((), 0, (0,) * body.size, (0,) * (_NO_CLOCK + 1), 0, 0, 0)
+        clocks = (0,) * (1 + sum(self.widths.values()))
+        self.empty = Prefix((), 0, (0,) * body.size, clocks, 0, 0, 0)
 
     def start(self, prefix: Prefix, op: int) -> int:
         return max(prefix.ready[op], prefix.clocks[self.clock_of[op]])
@@ -71,8 +77,10 @@ class Iteration:
         ready[op] = 0
         for successor, latency in self.successors[op]:
             ready[successor] = max(ready[successor], start + latency)
-        if self.clock_of[op] != _NO_CLOCK:
-            clocks[self.clock_of[op]] = start + self.holds[op]
+        if (first := self.clock_of[op]) != _NO_CLOCK:
+            clocks[first] = start + self.holds[op]
+            if (end := first + self.widths[first]) > first + 1:
+                clocks[first:end] = sorted(clocks[first:end])
         return Prefix(
             order=(*prefix.order, op),
             placed=prefix.placed | 1 << op,
@@ -93,20 +101,21 @@ class Iteration:
         return prefix, starts
 
     def lower_bound(self) -> int:
-        """The longest path, or a unit's first chance to start plus all of its work."""
+        """The longest path, or a unit's first chance to start plus its work over its capacity."""
         soonest = [0] * self.body.size
         for op in self.body.order:
             for successor, latency in self.successors[op]:
                 soonest[successor] = max(soonest[successor], soonest[op] + latency)
         bounds = [start + cycles for start, cycles in zip(soonest, self.durations, strict=True)]
-        for clock in range(_NO_CLOCK):
+        for clock, width in self.widths.items():
             ops = [op for op in self.body.order if self.clock_of[op] == clock]
             if ops and clock == _MEMORY_CLOCK:
                 # The last access may finish before its penalty has passed.
                 last = min(min(self.durations[op], self.holds[op]) for op in ops)
                 bounds.append(sum(self.holds[op] for op in ops[1:]) + last)
             elif ops:
-                bounds.append(min(soonest[op] for op in ops) + sum(self.holds[op] for op in ops))
+                busy = -(-sum(self.holds[op] for op in ops) // width)
+                bounds.append(min(soonest[op] for op in ops) + busy)
         return max(bounds, default=0)
 
 
@@ -186,7 +195,9 @@ class ExactSearch:
                 on_clock[clock].append((start, hold, self.tails[op] - hold))
                 for successor, latency in iteration.successors[op]:
                     soonest[successor] = max(soonest[successor], start + latency)
-        for ops in filter(None, on_clock[:_NO_CLOCK]):
-            starts, holds, tails = zip(*ops, strict=True)
-            bound = max(bound, min(starts) + sum(holds) + min(tails))
+        for clock, width in iteration.widths.items():
+            if on_clock[clock]:
+                starts, holds, tails = zip(*on_clock[clock], strict=True)
+                busy = -(-sum(holds) // width)
+                bound = max(bound, min(starts) + busy + min(tails))
         return bound

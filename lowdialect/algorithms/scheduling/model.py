@@ -5,9 +5,6 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-ISSUE_PORT = "ISSUE"
-"""The name of a wave's one issue port, beside those of `ResourceKind`."""
-
 
 class EdgeKind(StrEnum):
     """The kind of a data dependence."""
@@ -41,7 +38,7 @@ class Edge(NamedTuple):
 
 
 class Buffer(NamedTuple):
-    """A multi-buffered tile of shared memory: each iteration fills the next of `depth` slots.
+    """A multi-buffered tile: each iteration fills the next of `depth` slots.
 
     The FLOW edges from writers to readers are the caller's to give. A depth implies the ANTI edges
     back: at distance `depth`, less the distance at which the reader lags behind the writer. With a
@@ -53,6 +50,8 @@ class Buffer(NamedTuple):
     depth: int | None
     writers: Sequence[int]
     readers: Sequence[int]
+    memory: str | None = None
+    """One of the machine's. None is shared memory, or the only one that it has."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +80,7 @@ class Schedule:
     initiation_interval: int | None = None
     """Cycles between the starts of two iterations; this and the rest come from `modulo` alone."""
     res_mii: int | None = None
-    """The bound on the interval that the busiest unit sets."""
+    """The bound on the interval that the busiest unit sets: its load over its capacity."""
     rec_mii: int | None = None
     """The bound on the interval that the slowest cycle of edges sets."""
 

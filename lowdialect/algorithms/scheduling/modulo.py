@@ -1,14 +1,16 @@
 """Modulo scheduling: iteration i runs op v at start[v] + i * interval, for the least interval.
 
-No interval is below ResMII, the load of the busiest unit, or RecMII, the greatest latency per
-iteration of any cycle of edges. The search begins there. `ModuloPlacement` picks an order for each
-unit; here that order is squeezed to its least interval, and given times with short lifetimes.
+No interval is below ResMII, the greatest load per capacity of any unit, or RecMII, the greatest
+latency per iteration of any cycle of edges. The search begins there. `ModuloPlacement` picks an
+order for each unit; here that order is squeezed to its least interval, and given times with short
+lifetimes.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from lowdialect.algorithms.op_desc import ISSUE_PORT
 from lowdialect.algorithms.scheduling.anchors import Anchoring
 from lowdialect.algorithms.scheduling.body import (
     Arc,
@@ -22,7 +24,6 @@ from lowdialect.algorithms.scheduling.lifetimes import (
     register_peak,
     register_values,
 )
-from lowdialect.algorithms.scheduling.model import ISSUE_PORT
 from lowdialect.algorithms.scheduling.placement import ModuloPlacement, Policy
 from lowdialect.algorithms.scheduling.timing import Network
 from lowdialect.errors import Error
@@ -62,7 +63,7 @@ class ModuloSearch:
         self.anchoring = Anchoring.of(body)
         self.values = register_values(body)
         self.edges = Network(body.order, body.arcs, budget)
-        self.res_mii = max(body.unit_load.values(), default=0)
+        self.res_mii = max(map(body.busy_cycles, body.unit_load), default=0)
         self.rec_mii = self.edges.least_interval(0)
         # One more node, the origin, precedes every op by less than the stages allowed.
         origin = body.size
@@ -118,9 +119,10 @@ class ModuloSearch:
     def _attempt(self, interval: int, evictions: int) -> bool:
         """Whether a pipeline of at most `interval` that fits the registers is now known."""
         soonest = self.network.raised([0] * (self.body.size + 1), interval)
+        capacities = self.body.machine.capacities
         for policy, holds in self._policies(interval):
             trial = ModuloPlacement(
-                holds, self.anchoring, self.arcs, soonest, interval, policy, self.budget
+                holds, capacities, self.anchoring, self.arcs, soonest, interval, policy, self.budget
             )
             if trial.run(evictions):
                 nodes = sorted(self.network.nodes, key=trial.times.__getitem__)
@@ -152,13 +154,16 @@ class ModuloSearch:
                 yield Policy.ADJACENT, turns
 
     def _input_order_arcs(self) -> list[Arc]:
-        """Every unit takes its ops in the body's order, one iteration after another."""
+        """Every unit takes its ops in the body's order, one iteration after another.
+
+        The copies of a unit take whole iterations in turn.
+        """
         arcs = []
         holds = self.body.holds
         for unit in self.body.unit_load:
             ops = [op for op in self.body.order if unit in holds[op]]
             arcs += [Arc(before, after, holds[before][unit], 0) for before, after in pairwise(ops)]
-            arcs.append(Arc(ops[-1], ops[0], holds[ops[-1]][unit], 1))
+            arcs.append(Arc(ops[-1], ops[0], holds[ops[-1]][unit], self.body.capacity(unit)))
         return arcs
 
     def _finish(self, unit_arcs: list[Arc], nodes: Sequence[int], interval: int | None) -> Pipeline:

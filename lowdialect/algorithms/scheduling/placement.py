@@ -15,6 +15,10 @@ forbid it. Those then look for a position again.
 
 A position is named by a *cut*, a cycle: the op goes after all that starts by then, in any
 iteration.
+
+A unit of capacity c has c copies. All run one cyclic order, which lasts c intervals, each copy one
+interval behind the last. So an op moves from copy to copy, and may hold one for longer than an
+interval. Its *turn* is the iteration, from 0 to c - 1, in which the first copy runs it.
 """
 
 from collections import Counter, defaultdict
@@ -23,9 +27,9 @@ from enum import Enum, auto
 from heapq import heappop, heappush
 from typing import NamedTuple
 
+from lowdialect.algorithms.op_desc import ISSUE_PORT
 from lowdialect.algorithms.scheduling.anchors import Anchoring
 from lowdialect.algorithms.scheduling.body import Arc, SearchBudget
-from lowdialect.algorithms.scheduling.model import ISSUE_PORT
 
 
 class Policy(Enum):
@@ -59,6 +63,7 @@ class ModuloPlacement:
     def __init__(
         self,
         holds: Sequence[Mapping[str, int]],
+        capacities: Mapping[str, int],
         anchoring: Anchoring,
         arcs: Sequence[Arc],
         soonest: Sequence[int],
@@ -67,12 +72,16 @@ class ModuloPlacement:
         budget: SearchBudget,
     ) -> None:
         self.holds = holds
+        self.pools = {unit: count for unit, count in capacities.items() if count > 1}
+        self.turns = [0] * len(holds)
+        """On the one unit of `pools` that the op may hold."""
         self.anchoring = anchoring
         self.interval = interval
         self.policy = policy
         self.budget = budget
         # An op lies in the far past until a placed one pushes it.
-        long_ago = 4 * (max(soonest) + interval * (len(holds) + sum(a.distance for a in arcs) + 1))
+        iterations = len(holds) + sum(a.distance for a in arcs) + sum(self.pools.values()) + 1
+        long_ago = 4 * (max(soonest) + interval * iterations)
         self.times = [time - long_ago for time in soonest]
         self.unit_arcs: list[Arc] = []
         self.evictions = Counter[int]()
@@ -139,7 +148,7 @@ class ModuloPlacement:
             self.members[unit].remove(op)
             if self.members[unit]:
                 (before, iteration_before), (after, iteration_after) = self._around(
-                    unit, self.times[op]
+                    unit, self.times[op], self.turns[op]
                 )
                 bridge = Arc(
                     before, after, self.holds[before][unit], iteration_after - iteration_before
@@ -150,12 +159,14 @@ class ModuloPlacement:
     def _unit_push(self, arc: Arc) -> tuple[int, int, bool]:
         return arc.target, arc.latency - arc.distance * self.interval, True
 
-    def _around(self, unit: str, cut: int) -> list[tuple[int, int]]:
+    def _around(self, unit: str, cut: int, turn: int) -> list[tuple[int, int]]:
         """(op, iteration) of what is on `unit` last before `cut`, and first after it."""
         members = self.members[unit]
         times = self.times
         interval = self.interval
         self.budget.steps -= len(members) // 4
+        if unit in self.pools:
+            return self._around_in_pool(unit, cut, turn)
         ages = [(cut - times[op]) % interval for op in members]
         before = members[ages.index(min(ages))]
         after = members[ages.index(max(ages))]
@@ -163,6 +174,37 @@ class ModuloPlacement:
             (before, (cut - times[before]) // interval),
             (after, (cut - times[after]) // interval + 1),
         ]
+
+    def _around_in_pool(self, unit: str, cut: int, turn: int) -> list[tuple[int, int]]:
+        """The same, on the copy that an op of this turn has in iteration 0."""
+        copies = self.pools[unit]
+        latest = []
+        for op in self.members[unit]:
+            ahead = self.turns[op] - turn
+            rounds, age = divmod(
+                cut - self.times[op] - ahead * self.interval, copies * self.interval
+            )
+            latest.append((age, op, ahead + rounds * copies))
+        _, before, iteration_before = min(latest)
+        _, after, iteration_after = max(latest)
+        return [(before, iteration_before), (after, iteration_after + copies)]
+
+    def _turns_to_try(self, op: int, unit: str, wanted: int, cut: int) -> list[int]:
+        """Those that put `op` beside another op: the one that fits best first."""
+        interval = self.interval
+        turns = set[int]()
+        for other in self.members[unit]:
+            end = self.times[other] + self.holds[other][unit]
+            for time in (self.times[other], end - interval, end):
+                turns.add((self.turns[other] - (cut - time) // interval) % self.pools[unit])
+
+        def misfit(turn: int) -> tuple[int, int]:
+            (before, iteration_before), (after, iteration_after) = self._around(unit, cut, turn)
+            free = self.times[before] + iteration_before * interval + self.holds[before][unit]
+            last = self.times[after] + iteration_after * interval - self.holds[op][unit]
+            return max(free - wanted, 0) + max(wanted - last, 0), wanted - free
+
+        return sorted(turns, key=misfit) or [0]
 
     def _aim(self, op: int) -> tuple[int, int]:
         """The time and the cut that `op` would like."""
@@ -185,7 +227,8 @@ class ModuloPlacement:
     def _aim_anchor(self, op: int) -> tuple[int, int]:
         time = 0
         if (last := self.last_anchor) is not None:
-            time = self.times[last] + max(self.holds[last].values())
+            held = (cycles for unit, cycles in self.holds[last].items() if unit not in self.pools)
+            time = self.times[last] + max(held, default=0)
         if bound := self._bound(op, late=True):
             time = min(time, bound[0])
         time = max(time, self.times[op])
@@ -252,13 +295,25 @@ class ModuloPlacement:
         return ahead
 
     def _insert(self, op: int, wanted: int, cut: int) -> _Refusal | None:
+        """Give `op` the position at `cut`, in the first turn that allows it."""
+        if not self.pools or not (pooled := self.pools.keys() & self.holds[op]):
+            return self._insert_in_turn(op, wanted, cut, 0)
+        refusals = []
+        for turn in self._turns_to_try(op, pooled.pop(), wanted, cut):
+            if (refusal := self._insert_in_turn(op, wanted, cut, turn)) is None:
+                return None
+            refusals.append(refusal)
+        too_early, too_late, culprits = zip(*refusals, strict=True)
+        return _Refusal(all(too_early), all(too_late), culprits[0])
+
+    def _insert_in_turn(self, op: int, wanted: int, cut: int, turn: int) -> _Refusal | None:
         times = self.times
         interval = self.interval
         arcs = []
         soonest = times[op]
         for unit, hold in self.holds[op].items():
             if self.members[unit]:
-                (before, iteration_before), (after, iteration_after) = self._around(unit, cut)
+                (before, iteration_before), (after, iteration_after) = self._around(unit, cut, turn)
                 busy = self.holds[before][unit]
                 arcs += [
                     Arc(before, op, busy, -iteration_before),
@@ -274,6 +329,7 @@ class ModuloPlacement:
             return refusal
         self.unit_arcs += arcs
         self.placed.add(op)
+        self.turns[op] = turn
         for unit in self.holds[op]:
             self.members[unit].append(op)
         return None

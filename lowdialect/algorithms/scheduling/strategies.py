@@ -1,10 +1,11 @@
 """`schedule_ops`, the one way in to the op schedulers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from lowdialect.algorithms.machine_desc import DEFAULT_MACHINE, MachineDesc, describe_memory
 from lowdialect.algorithms.op_desc import OpDesc
-from lowdialect.algorithms.scheduling.body import Body, SearchBudget, duration
+from lowdialect.algorithms.scheduling.body import Body, SearchBudget
 from lowdialect.algorithms.scheduling.in_order import ExactSearch, Iteration, Prefix
 from lowdialect.algorithms.scheduling.lifetimes import needed_slots
 from lowdialect.algorithms.scheduling.model import Buffer, Schedule
@@ -28,6 +29,7 @@ def schedule_ops(
     max_stages: int | None = None,
     budget: int | None = None,
     contention_penalty: int = 0,
+    machine: MachineDesc | None = None,
 ) -> Schedule:
     """Order a loop body. `edges` are `Edge`s or tuples (producer, consumer, kind, distance).
 
@@ -39,6 +41,7 @@ def schedule_ops(
     `max_vgpr`, `shared_bytes` and `max_stages` are limits; a limit that cannot be met is an error,
     which calls the ops by their `names`. `budget` bounds a search, in steps of under a microsecond.
     `contention_penalty` sets cycles between any two memory accesses, except under `modulo`.
+    `machine` gives units their capacities, and memories their sizes.
     """
     if (strategy := str(strategy).lower()) not in STRATEGIES:
         raise Error(f"unknown strategy {strategy!r}{suggest(strategy, STRATEGIES)}")
@@ -51,13 +54,20 @@ def schedule_ops(
     ):
         if value is not None and value < least:
             raise Error(f"{name} is {value}; use {least} or more")
-    body = Body(ops, edges, buffers, names)
+    body = Body(ops, edges, buffers, names, _with_shared_bytes(machine, shared_bytes))
     if strategy == "modulo":
         steps = _modulo_steps(body.size) if budget is None else budget
-        return _pipelined(body, max_vgpr, shared_bytes, max_stages, steps)
+        return _pipelined(body, max_vgpr, max_stages, steps)
     iteration = Iteration(body, contention_penalty)
     steps = _EXACT_STEPS if budget is None else budget
-    return _in_order(iteration, strategy, max_vgpr, shared_bytes, SearchBudget(steps))
+    return _in_order(iteration, strategy, max_vgpr, SearchBudget(steps))
+
+
+def _with_shared_bytes(machine: MachineDesc | None, shared_bytes: int | None) -> MachineDesc:
+    if not isinstance(machine, MachineDesc | None):
+        raise Error(f"machine is a {type(machine).__name__}; describe it with a MachineDesc")
+    machine = machine or DEFAULT_MACHINE
+    return machine if shared_bytes is None else machine.with_shared_bytes(int(shared_bytes))
 
 
 def _modulo_steps(ops: int) -> int:
@@ -66,11 +76,7 @@ def _modulo_steps(ops: int) -> int:
 
 
 def _in_order(
-    iteration: Iteration,
-    strategy: str,
-    max_vgpr: int | None,
-    shared_bytes: int | None,
-    budget: SearchBudget,
+    iteration: Iteration, strategy: str, max_vgpr: int | None, budget: SearchBudget
 ) -> Schedule:
     body = iteration.body
     bound = iteration.lower_bound()
@@ -90,7 +96,7 @@ def _in_order(
     # Without overlap, a slot is reused as soon as the order has passed its readers.
     positions = [best.order.index(op) for op in range(body.size)]
     slots = {b.name: b.depth or _slots_in_order(body, b, positions) for b in body.buffers}
-    _check_shared_bytes(body, slots, shared_bytes)
+    _check_memories(body, slots)
     return Schedule(
         order=list(best.order),
         start=iteration.replay(best.order)[1],
@@ -143,18 +149,26 @@ def _register_error(
     )
 
 
-def _shared_bytes(body: Body, slots: dict[str, int]) -> int:
-    return sum(buffer.slot_bytes * slots[buffer.name] for buffer in body.buffers)
+def _bytes_in(body: Body, memory: str, slots: Mapping[str, int]) -> int:
+    return sum(b.slot_bytes * slots[b.name] for b in body.buffers if body.memory_of(b) == memory)
 
 
-def _check_shared_bytes(body: Body, slots: dict[str, int], limit: int | None) -> None:
-    if limit is not None and (need := _shared_bytes(body, slots)) > limit:
+def _overfull(body: Body, slots: Mapping[str, int]) -> str | None:
+    """The first memory that cannot hold so many slots."""
+    sizes = body.machine.memories.items()
+    return next((memory for memory, size in sizes if _bytes_in(body, memory, slots) > size), None)
+
+
+def _check_memories(body: Body, slots: Mapping[str, int]) -> None:
+    if memory := _overfull(body, slots):
         parts = "; ".join(
             f"{b.name} has {slots[b.name]} x {b.slot_bytes} for {body.listing(b.writers)}"
             for b in body.buffers
+            if body.memory_of(b) == memory
         )
         raise Error(
-            f"the buffers need {need} bytes of shared memory, but there are {limit} ({parts}); "
+            f"the buffers need {_bytes_in(body, memory, slots)} bytes of "
+            f"{describe_memory(memory)}, but there are {body.machine.memories[memory]} ({parts}); "
             "use fewer slots or smaller tiles"
         )
 
@@ -165,43 +179,40 @@ def _slot_counts(body: Body, pipeline: Pipeline) -> dict[str, int]:
     return {b.name: b.depth or needed_slots(body, b, start, interval) for b in body.buffers}
 
 
-def _capped(body: Body, wanted: dict[str, int], limit: int) -> Body:
-    """`body` with edges that keep derived slot counts within `limit`; the largest shrink first."""
+def _capped(body: Body, wanted: dict[str, int]) -> Body:
+    """`body` with edges that keep derived slot counts in their memories; the most shrink first."""
     derived = [buffer for buffer in body.buffers if buffer.depth is None]
     least = {buffer.name: body.least_slots(buffer) for buffer in derived}
     slots = dict(wanted)
-    while _shared_bytes(body, slots) > limit:
-        spare = (b for b in derived if b.slot_bytes and slots[b.name] > least[b.name])
+    while memory := _overfull(body, slots):
+        inside = (b for b in derived if body.memory_of(b) == memory)
+        spare = (b for b in inside if b.slot_bytes and slots[b.name] > least[b.name])
         slots[max(spare, key=lambda b: (slots[b.name], b.slot_bytes)).name] -= 1
     caps = [
         edge._replace(latency=max(body.ops[edge.producer].latency, 1))
         for buffer in derived
         for edge in body.reuse_edges(buffer, slots[buffer.name])
     ]
-    return Body(body.ops, body.edges + caps, body.buffers, body.names)
+    return Body(body.ops, body.edges + caps, body.buffers, body.names, body.machine)
 
 
-def _pipelined(
-    body: Body, max_vgpr: int | None, shared_bytes: int | None, max_stages: int | None, steps: int
-) -> Schedule:
+def _pipelined(body: Body, max_vgpr: int | None, max_stages: int | None, steps: int) -> Schedule:
     least = {buffer.name: buffer.depth or body.least_slots(buffer) for buffer in body.buffers}
-    _check_shared_bytes(body, least, shared_bytes)
+    _check_memories(body, least)
     search = stated = ModuloSearch(body, max_vgpr, max_stages, SearchBudget(steps))
     pipeline = search.run()
-    if (
-        shared_bytes is not None
-        and _shared_bytes(body, _slot_counts(body, pipeline)) > shared_bytes
-    ):
-        capped = _capped(body, _slot_counts(body, pipeline), shared_bytes)
+    if _overfull(body, wanted := _slot_counts(body, pipeline)):
+        capped = _capped(body, wanted)
         search = ModuloSearch(capped, max_vgpr, max_stages, SearchBudget(steps))
         pipeline = search.run()
     interval, registers, _, start = pipeline
+    iteration = Iteration(body)
     return Schedule(
         order=kernel_order(search.body, pipeline),
         start=start,
         stage=[time // interval for time in start],
-        makespan=max((t + duration(op) for t, op in zip(start, body.ops, strict=True)), default=0),
-        lower_bound=Iteration(body).lower_bound(),
+        makespan=max(map(sum, zip(start, iteration.durations, strict=True)), default=0),
+        lower_bound=iteration.lower_bound(),
         peak_vgpr=registers,
         # The caps are one choice among several, so their bound proves nothing.
         optimal=interval == stated.bound,

@@ -31,14 +31,14 @@ class TraceSite:
 
     name: str
     kind: OpKind = OpKind.WORK
-    increments: Mapping[Queue, int] = field(default_factory=dict)
+    increments: Mapping[str, int] = field(default_factory=dict)
     """What it adds to the counter of each queue."""
     engine: Engine = Engine.NONE
     scoreboard: bool = False
     """Using a result waits for the op, with no wait in the text."""
     self_fencing: bool = False
-    """A proxy fence is part of its code."""
-    queue: Queue = Queue.VM
+    """A proxy fence is part of its code, or its machine needs none."""
+    queue: str = Queue.VM
     pending: int = 0
     """With `queue`: what a wait leaves unfinished."""
     group: int | None = None

@@ -57,24 +57,26 @@ class DataHazard(NamedTuple):
 class WaitPlan:
     """What to put before each site: its waits, then its fence, then its barriers."""
 
-    waits: dict[tuple[TraceSite, Queue], int] = field(default_factory=dict)
+    waits: dict[tuple[TraceSite, str], int] = field(default_factory=dict)
     fences: set[TraceSite] = field(default_factory=set)
     barriers: Counter[TraceSite] = field(default_factory=Counter)
-    reasons: dict[tuple[TraceSite, Queue | OpKind], DataHazard] = field(default_factory=dict)
+    reasons: dict[tuple[TraceSite, str | OpKind], DataHazard] = field(default_factory=dict)
 
 
-def plan_waits(traces: Iterable[Trace], barriers: int, limits: Mapping[Queue, int]) -> WaitPlan:
+def plan_waits(traces: Iterable[Trace], barriers: int, limits: Mapping[str, int]) -> WaitPlan:
     """The waits, fences and barriers that make `traces` safe.
 
     `barriers` is how many must separate two waves' accesses: 1, or 2 if half the waves lag by one.
+    It is 0 if there is only one wave.
     """
     found = {hazard: None for trace in traces for hazard in _hazards(trace, barriers)}
     # Read-after-write hazards, and then short ones, choose their barriers first.
     hazards = sorted(found, key=lambda h: (h.cause is not HazardCause.READS, len(h.between)))
     plan = WaitPlan()
     _place_barriers(plan, [hazard for hazard in hazards if hazard.barriers])
+    queues = dict.fromkeys([*Queue, *sorted({q for h in hazards for q in h.first.increments})])
     while True:
-        for queue in Queue:
+        for queue in queues:
             waiting = [hazard for hazard in hazards if queue in hazard.first.increments]
             _place_waits(plan, queue, waiting, limits.get(queue))
         if not _drop_covered_barriers(plan, hazards):
@@ -123,7 +125,8 @@ def _hazards(trace: Trace, barriers: int) -> Iterator[DataHazard]:
                 )
         if site.kind is OpKind.EXIT:
             stores = [old for old in range(now) if sites[old].engine is Engine.BULK_STORE]
-            yield from (hazard(old, now, HazardCause.EXITS) for old in stores[-1:])
+            newest = {queue: old for old in stores for queue in sites[old].increments}
+            yield from (hazard(old, now, HazardCause.EXITS) for old in newest.values())
         for access in event.accesses:
             buffer = access.buffer
             if buffer.ring is not None:
@@ -157,7 +160,7 @@ def _conflict(a: SlotAccess, b: SlotAccess) -> bool:
 def _finished_by_use(trace: Trace) -> dict[int, int]:
     """For each event, the first event that uses a scoreboarded result of it or of a later one."""
     finished: dict[int, int] = {}
-    unfinished: defaultdict[Queue, list[int]] = defaultdict(list)
+    unfinished: defaultdict[str, list[int]] = defaultdict(list)
     for now, event in enumerate(trace):
         for old in event.needs:
             for queue in trace[old].site.increments if trace[old].site.scoreboard else ():
@@ -207,7 +210,7 @@ def _deadline(plan: WaitPlan, hazard: DataHazard) -> int:
     return len(hazard.between) - 1
 
 
-def _wait_points(plan: WaitPlan, hazard: DataHazard, queue: Queue) -> dict[TraceSite, int] | None:
+def _wait_points(plan: WaitPlan, hazard: DataHazard, queue: str) -> dict[TraceSite, int] | None:
     """For each site in time, the largest count at which a wait before it would do.
 
     The deadline's site comes last. None if the text already finishes the op in time.
@@ -223,7 +226,7 @@ def _wait_points(plan: WaitPlan, hazard: DataHazard, queue: Queue) -> dict[Trace
         if (
             index < deadline
             and site.kind is OpKind.WAIT
-            and site.queue is queue
+            and site.queue == queue
             and site.pending <= increments
         ):
             return None
@@ -234,10 +237,10 @@ def _wait_points(plan: WaitPlan, hazard: DataHazard, queue: Queue) -> dict[Trace
 
 
 def _place_waits(
-    plan: WaitPlan, queue: Queue, hazards: Sequence[DataHazard], limit: int | None
+    plan: WaitPlan, queue: str, hazards: Sequence[DataHazard], limit: int | None
 ) -> None:
     needs = [(h, points) for h in hazards if (points := _wait_points(plan, h, queue)) is not None]
-    counts = {site: plan.waits.pop((site, q)) for site, q in list(plan.waits) if q is queue}
+    counts = {site: plan.waits.pop((site, q)) for site, q in list(plan.waits) if q == queue}
 
     def unmet() -> Iterator[tuple[DataHazard, dict[TraceSite, int]]]:
         for hazard, points in needs:
@@ -278,13 +281,13 @@ def _drop_covered_barriers(plan: WaitPlan, hazards: Sequence[DataHazard]) -> boo
     return plan.barriers.total() < before
 
 
-def _finished_at(plan: WaitPlan, hazard: DataHazard, queue: Queue) -> int:
+def _finished_at(plan: WaitPlan, hazard: DataHazard, queue: str) -> int:
     """The first index in `between` before whose fence the op has left `queue`."""
     increments = 0
     for index, site in enumerate(hazard.between):
         if plan.waits.get((site, queue), inf) <= increments:
             return index
-        is_wait = site.kind is OpKind.WAIT and site.queue is queue and site.pending <= increments
+        is_wait = site.kind is OpKind.WAIT and site.queue == queue and site.pending <= increments
         if is_wait or index == hazard.done_at:
             return index + 1
         increments += site.increments.get(queue, 0)

@@ -11,9 +11,9 @@ from xdsl.traits import Pure
 from lowdialect.algorithms.op_desc import OpDesc, OpRole, ResourceKind
 from lowdialect.algorithms.scheduling.costs import OpCost, TargetCostModel, cost_model_named
 from lowdialect.diagnostics import OpError
-from lowdialect.errors import Error
 from lowdialect.sched import BareOp, CostOp, DescAttr, KernelOp
 from lowdialect.sched.annotations import DESC, desc_of
+from lowdialect.sched.machine import check_on_machine, errors_at
 from lowdialect.sched.program import SchedProgram, programs
 from lowdialect.sched.steps import StepOp
 
@@ -48,6 +48,7 @@ def _annotated(program: SchedProgram, named: TargetCostModel) -> dict[Operation,
             by_target.append(op)
         elif desc is not None:
             descs[op] = _from_model(op, desc, named)
+            check_on_machine(op, descs[op])
     if by_target:
         from lowpasses.select.costs import measure
 
@@ -75,19 +76,23 @@ def _stated(op: Operation, tag: int) -> OpDesc | None:
 
 def _from_model(op: Operation, desc: OpDesc, named: TargetCostModel) -> OpDesc:
     if (entry := _stated(op, desc.tag)) is not None:
-        optional = (entry.occupancy, entry.issue, entry.vm_cost, entry.lgkm_cost)
         cost = OpCost(
             entry.resource,
             entry.latency,
             entry.role,
             entry.vgpr_def,
             entry.vgpr_kill,
-            *(value or None for value in optional),
+            entry.occupancy or None,
+            entry.issue or None,
+            entry.vm_cost or None,
+            entry.lgkm_cost or None,
+            entry.queue or None,
         )
         named = TargetCostModel({desc.tag: cost})
-        desc = replace(desc, engine=entry.engine, scoreboard=entry.scoreboard)
-    try:
-        return named.annotate(desc)
-    except Error:
+    if desc.tag not in named.costs:
         message = f"tag {desc.tag} has no cost; add `sched.cost <tag = {desc.tag}, resource = ...>`"
-        raise OpError(op, f"{message} to the function or the module") from None
+        raise OpError(op, f"{message} to the function or the module")
+    with errors_at(op):
+        if entry is not None:
+            desc = replace(desc, engine=entry.engine, scoreboard=entry.scoreboard)
+        return named.annotate(desc)

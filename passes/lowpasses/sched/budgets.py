@@ -1,10 +1,11 @@
-"""Whether a schedule fits its shared memory, its registers and its block."""
+"""Whether a schedule fits its memories, its registers and its block."""
 
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 
 from xdsl.ir import Block, Operation, SSAValue
 
+from lowdialect.algorithms.machine_desc import SHARED, describe_memory
 from lowdialect.diagnostics import OpError
 from lowdialect.sched import SliceFragmentOp
 from lowdialect.sched.annotations import desc_of, name_of
@@ -17,25 +18,25 @@ _LARGEST_BLOCK = 1024
 
 
 def check_budgets(program: SchedProgram) -> None:
-    _check_shared_memory(program)
+    for memory, budget in program.machine.memories.items():
+        _check_memory(program, memory, budget)
     for role in program.roles:
         _check_registers(program, role)
     if program.target is not None:
         _check_warps(program, program.target)
 
 
-def _check_shared_memory(program: SchedProgram) -> None:
-    slots = sum(map(program.ring_slots, program.rings.values()))
-    needed = program.shared_bytes() + slots * _BARRIER_BYTES
-    budget = program.shared_budget
-    if budget is not None and needed > budget and program.buffers:
-        largest = max(
-            program.buffers.values(), key=lambda b: b.slot_bytes * program.slots(b.symbol)
-        )
+def _check_memory(program: SchedProgram, memory: str, budget: int) -> None:
+    needed = program.bytes_in(memory)
+    if memory == SHARED:
+        needed += sum(map(program.ring_slots, program.rings.values())) * _BARRIER_BYTES
+    buffers = [op for name, op in program.buffers.items() if program.memory_of(name) == memory]
+    if needed > budget and buffers:
+        largest = max(buffers, key=lambda b: b.slot_bytes * program.slots(b.symbol))
         raise OpError(
             largest,
-            f"the buffers need {needed} bytes of shared memory, but the budget is {budget}; "
-            f"give @{largest.symbol} fewer slots or a smaller tile",
+            f"the buffers need {needed} bytes of {describe_memory(memory)}, but the budget is "
+            f"{budget}; give @{largest.symbol} fewer slots or a smaller tile",
         )
 
 

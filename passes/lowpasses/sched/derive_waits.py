@@ -10,7 +10,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect import sched
-from lowdialect.algorithms.op_desc import Engine, Queue
+from lowdialect.algorithms.op_desc import Engine
 from lowdialect.algorithms.sync.trace import OpKind, Trace, TraceSite
 from lowdialect.algorithms.sync.waits import WaitPlan, plan_waits
 from lowdialect.sched.annotations import FOR, WAITS_DERIVED, desc_of, set_note
@@ -29,7 +29,8 @@ class DeriveWaitsPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for program in programs(op):
             marks = program.op.attributes
-            fences_reads = READS_FENCED not in marks and _engines_overwrite_reads(program)
+            is_unfenced = program.needs_proxy_fences and READS_FENCED not in marks
+            fences_reads = is_unfenced and _engines_overwrite_reads(program)
             if WAITS_DERIVED not in marks or fences_reads:
                 _derive(program)
             marks[WAITS_DERIVED] = UnitAttr()
@@ -57,7 +58,7 @@ def _derive(program: SchedProgram) -> None:
             traces[role].append(trace)
     limits = program.target.wait_limits if program.target else {}
     for role, role_traces in traces.items():
-        barriers = 1 + role.config.staggered
+        barriers = 0 if program.is_one_wave else 1 + role.config.staggered
         plan = plan_waits(role_traces, barriers, limits)
         if WAITS_DERIVED in program.op.attributes:  # Stored with its waits, but not these fences.
             plan = WaitPlan(fences=plan.fences, reasons=plan.reasons)
@@ -73,7 +74,7 @@ def _derive(program: SchedProgram) -> None:
 def _ops_before(plan: WaitPlan) -> dict[TraceSite, list[Operation]]:
     before: defaultdict[TraceSite, list[Operation]] = defaultdict(list)
 
-    def add(site: TraceSite, kind: Queue | OpKind, op: Operation) -> None:
+    def add(site: TraceSite, kind: str | OpKind, op: Operation) -> None:
         set_note(op, FOR, str(plan.reasons[site, kind]))
         before[site].append(op)
 

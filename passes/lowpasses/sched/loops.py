@@ -197,7 +197,8 @@ class Loop:
             readers = {use.op for use in uses if not use.writes}
             fed = frozenset(consumer for producer, consumer in users if producer in readers)
             if self.program.ring_of(name) is None:
-                groups.setdefault((op.storage.slots, fed or name), []).append(name)
+                kind = op.storage.slots, self.program.memory_of(name), fed or name
+                groups.setdefault(kind, []).append(name)
         return {tuple(names): self._as_one_buffer(names) for names in groups.values()}
 
     def _as_one_buffer(self, names: Sequence[str]) -> Buffer:
@@ -209,6 +210,7 @@ class Loop:
             program.storage(names[0]).slots,
             writers=sorted({use.op for use in uses if use.writes}),
             readers=sorted({use.op for use in uses if not use.writes}),
+            memory=program.memory_of(names[0]),
         )
 
     def producers_of(self, values: Iterable[SSAValue]) -> dict[Operation, int]:

@@ -1,19 +1,22 @@
 """`sched-order`: gives each op of a loop a pipeline stage and a position."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from lowdialect.algorithms.scheduling.model import Schedule
+from lowdialect.algorithms.machine_desc import MachineDesc
+from lowdialect.algorithms.op_desc import spell_unit
+from lowdialect.algorithms.scheduling.model import Buffer, Schedule
 from lowdialect.algorithms.scheduling.strategies import schedule_ops
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.sched import annotations as marks
 from lowdialect.sched.annotations import note, set_note
-from lowdialect.sched.program import programs
+from lowdialect.sched.program import SchedProgram, programs
 from lowpasses.sched.budgets import registers_through
 from lowpasses.sched.derive_edges import awaits_order, write_edges
 from lowpasses.sched.loops import Loop, scheduled_loops
@@ -61,14 +64,10 @@ class OrderPass(ModulePass):
         buffers = loop.buffers().values()
         edges = [*loop.written_edges(marks.DERIVED_EDGES), *loop.written_edges(marks.EDGES)]
         registers = program.register_budget(loop.role)
-        shared = program.shared_budget
         if registers is not None and program.target is not None:
             kept = _ADDRESS_REGISTERS + registers_through(loop.op, loop.role)
             can_step_down = note(loop.op, marks.FALLBACK, str) not in (None, strategy)
             registers = max(registers - kept, 0) if strategy == "modulo" or can_step_down else None
-        if shared is not None:
-            own = sum(buffer.slot_bytes * (buffer.depth or 0) for buffer in buffers)
-            shared = max(shared - program.shared_bytes() + own, 0)
         try:
             return schedule_ops(
                 loop.descs,
@@ -77,11 +76,20 @@ class OrderPass(ModulePass):
                 names=loop.names,
                 max_vgpr=registers,
                 buffers=buffers,
-                shared_bytes=shared,
+                machine=_left_to_loop(program, buffers),
                 budget=self.budget,
             )
         except Error as error:
             raise OpError(loop.op, error.message) from None
+
+
+def _left_to_loop(program: SchedProgram, buffers: Collection[Buffer]) -> MachineDesc:
+    """The machine, less the memory that all buffers but these take."""
+    left = {}
+    for memory, size in program.machine.memories.items():
+        own = sum(b.slot_bytes * (b.depth or 0) for b in buffers if b.memory == memory)
+        left[memory] = max(size - program.bytes_in(memory) + own, 0)
+    return replace(program.machine, memories=left)
 
 
 def _record(loop: Loop, strategy: str, schedule: Schedule) -> None:
@@ -103,7 +111,7 @@ def _record(loop: Loop, strategy: str, schedule: Schedule) -> None:
         "lower_bound": schedule.lower_bound,
         "stages": schedule.stages,
         "registers": schedule.peak_vgpr,
-        "load": {unit.lower(): cycles for unit, cycles in schedule.unit_load.items()},
+        "load": {spell_unit(unit): cycles for unit, cycles in schedule.unit_load.items()},
     }
     loop.op.attributes.pop(marks.STRATEGY, None)
     set_note(loop.op, marks.OUTCOME, {k: v for k, v in outcome.items() if v is not None})

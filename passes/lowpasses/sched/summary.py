@@ -10,7 +10,8 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Block, Operation
 
 from lowdialect import sched
-from lowdialect.algorithms.op_desc import OpDesc, OpRole, ResourceKind
+from lowdialect.algorithms.machine_desc import SHARED
+from lowdialect.algorithms.op_desc import OpDesc, OpRole, ResourceKind, spell_unit
 from lowdialect.algorithms.scheduling.body import occupancy
 from lowdialect.errors import Error
 from lowdialect.records import to_value
@@ -73,6 +74,8 @@ class _Summariser:
             roles=tuple(map(self._role, program.roles)),
             partly_checked=marks.PARTLY_CHECKED in program.op.attributes,
             reasons=marks.note(program.op, marks.REASONS, tuple) or (),
+            units=tuple((spell_unit(u), n) for u, n in program.machine.capacities.items()),
+            memories=tuple(each for each in program.machine.memories.items() if each[0] != SHARED),
         )
 
     def _sizes(self) -> dict[str, int]:
@@ -88,7 +91,9 @@ class _Summariser:
     def _buffer(self, op: sched.BufferOp) -> BufferSummary:
         slots = op.storage.slots
         size = op.slot_bytes * (slots or 0) * self.program.copies(op.symbol)
-        return BufferSummary(op.symbol, str(op.tile) if op.slot else "", _or_unknown(slots), size)
+        tile = str(op.tile) if op.slot else ""
+        memory = self.program.memory_of(op.symbol)
+        return BufferSummary(op.symbol, tile, _or_unknown(slots), size, memory)
 
     def _role(self, role: RoleView) -> RoleSummary:
         ops = self._ops[role.op]
@@ -152,7 +157,7 @@ class _Summariser:
             on = op.ring.data if isinstance(op, RingStepOp) else ""
             step = StepSummary(_spelling(op), _mnemonic(op), on, self._reason(op), 0, stage, start)
             if isinstance(op, sched.WaitOp):
-                return step._replace(on=op.queue.value, pending=op.pending.value.data)
+                return step._replace(on=str(op.queue), pending=op.pending.value.data)
             return step
         desc = marks.desc_of(op) or OpDesc.none()
         accesses = (
@@ -162,14 +167,14 @@ class _Summariser:
         return StepSummary(
             name_of(op),
             "work",
-            "" if desc.resource is ResourceKind.NONE else desc.resource.name.lower(),
+            "" if desc.resource is ResourceKind.NONE else spell_unit(desc.unit),
             ", ".join(dict.fromkeys(accesses)),
             stage=stage,
             start=start,
             latency=desc.latency,
             occupancy=occupancy(desc),
             issue=desc.issue,
-            ticks=tuple((queue.value, count) for queue, count in desc.increments.items()),
+            ticks=tuple((str(queue), count) for queue, count in desc.increments.items()),
         )
 
     def _syncs(self, role: RoleView, main: Operation | None) -> Iterator[Sync]:
@@ -245,7 +250,7 @@ def _spelling(op: SyncOp) -> str:
         case RingStepOp():
             return f"{_mnemonic(op)} @{op.ring.data}"
         case sched.WaitOp():
-            return f"wait {op.queue.value} {op.pending.value.data}"
+            return f"wait {op.queue} {op.pending.value.data}"
         case sched.SetPrioOp():
             return f"set_prio {op.priority.value.data}"
         case sched.GroupBarrierOp():

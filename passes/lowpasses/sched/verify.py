@@ -40,6 +40,7 @@ def verify_schedule(program: SchedProgram) -> None:
     check_budgets(program)
     check_preconditions(program, dataflow)
     _check_counts(program)
+    _check_fences(program)
     reader = Reader(program, dataflow)
     rings = list(reader.memories.rings.values())
     try:
@@ -76,12 +77,19 @@ def _report_fences(program: SchedProgram, verdict: Verdict, dataflow: Dataflow) 
         warn(op_of(fault.site), f"{fault.message}; sched-derive-waits adds it")
 
 
+def _check_fences(program: SchedProgram) -> None:
+    for op in () if program.needs_proxy_fences else program.body.walk():
+        if isinstance(op, sched.ProxyFenceOp):
+            hint = 'remove this op, or give the machine fences = ["proxy"]'
+            raise OpError(op, f"the machine has no proxy fence; {hint}")
+
+
 def _check_counts(program: SchedProgram) -> None:
     if (target := program.target) is None:
         return
     for op in program.body.walk():
         if isinstance(op, sched.WaitOp):
             if op.queue not in target.wait_limits:
-                raise OpError(op, f"{target.name} has no {op.queue.value} queue; remove this wait")
+                raise OpError(op, f"{target.name} has no {op.queue} queue; remove this wait")
             if (pending := op.pending.value.data) > (limit := target.wait_limits[op.queue]):
                 raise OpError(op, f"{target.name} cannot encode a count of {pending}; use {limit}")

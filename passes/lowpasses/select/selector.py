@@ -282,13 +282,14 @@ class Selector:
             "vm_cost": increments.get(Queue.VM, 0),
             "lgkm_cost": increments.get(Queue.LGKM, 0),
         }
-        true = replace(desc, engine=lowering.engine, **counts)  # type: ignore[arg-type]
+        true = replace(desc, engine=lowering.engine, queue="", **counts)  # type: ignore[arg-type]
         if true != desc or desc.scoreboard > m.SCOREBOARD:
             raise OpError(
                 op,
                 f"the descriptor of {name_of(op)} is untrue: its instructions have vm_cost = "
                 f"{true.vm_cost}, lgkm_cost = {true.lgkm_cost} and engine = {true.engine.value}; "
-                "restore those, or reduce it to <tag = N> and run sched-annotate",
+                + "it takes no queue; " * bool(desc.queue)
+                + "restore those, or reduce it to <tag = N> and run sched-annotate",
             )
 
     def _slots_of(self, op: StepOp, warpgroup: Warpgroup) -> Iterator[SharedSlot]:
@@ -337,9 +338,8 @@ class Selector:
             value: tile for value in retired if isinstance(tile := self.values[value], RegisterTile)
         }
         ranges = list(dict.fromkeys(each for tile in tiles.values() for each in tile.ranges))
-        renewed = dict(
-            zip(ranges, self.machine.wait(op.queue, op.pending.value.data, *ranges), strict=True)
-        )
+        results = self.machine.wait(Queue(op.queue), op.pending.value.data, *ranges)
+        renewed = dict(zip(ranges, results, strict=True))
         for value, tile in tiles.items():
             units = tuple(unit._replace(range=renewed[unit.range]) for unit in tile.units)
             self._define([value], [replace(tile, units=units)])

@@ -10,7 +10,7 @@ so a barrier takes no time.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -38,6 +38,8 @@ class TimelineEvent:
     start: int
     end: int
     causes: list[Cause]
+    copy: int | None = None
+    """Which of its unit's copies work holds, if the unit has a capacity above 1."""
 
 
 class Cause(NamedTuple):
@@ -70,7 +72,7 @@ def _rings(track: Track) -> set[str]:
 def replay(summary: Summary, tracks: Sequence[Track], iterations: int) -> list[list[TimelineEvent]]:
     """Each track's events, in the order of issue. A deadlock cuts them short."""
     rings = _Rings(summary, tracks)
-    waves = [_RoleReplay(track.loop, rings) for track in tracks]
+    waves = [_RoleReplay(track.loop, rings, dict(summary.units)) for track in tracks]
     runs = [wave.run(iterations if wave.loop.repeats else 1) for wave in waves]
     while sum(next(run, False) for run in runs):
         pass
@@ -133,12 +135,14 @@ class _Rings:
 class _RoleReplay:
     """One role issuing its loop, with the state of its functional units and queues."""
 
-    def __init__(self, loop: LoopSummary, rings: _Rings) -> None:
+    def __init__(self, loop: LoopSummary, rings: _Rings, capacities: Mapping[str, int]) -> None:
         self.loop = loop
+        self._capacities = capacities
         self._rings = rings
         self.events: list[TimelineEvent] = []
         self._clock = 0
-        self._unit_free: defaultdict[str, int] = defaultdict(int)
+        self._unit_free: defaultdict[str, list[int]] = defaultdict(lambda: [0])
+        """For each unit, when each copy that has been used comes free."""
         self._queues: defaultdict[str, list[tuple[TimelineEvent, int]]] = defaultdict(list)
         self._issued: dict[tuple[int, int], TimelineEvent] = {}
         self._edges_into: defaultdict[int, list[Dependence]] = defaultdict(list)
@@ -184,10 +188,16 @@ class _RoleReplay:
         self._clock = max([arrival, *(cause.ready for cause in causes)])
         if step.act != "work":
             return TimelineEvent(step, iteration, arrival, self._clock, causes)
-        start = max(self._clock, self._unit_free[step.on])
+        capacity = self._capacities.get(step.on, 1)
+        free = self._unit_free[step.on]
+        if min(free) > self._clock and len(free) < capacity:
+            free.append(0)
+        copy = free.index(min(free))
+        start = max(self._clock, free[copy])
         self._clock = start + step.issue
-        self._unit_free[step.on] = start + step.occupancy
+        free[copy] = start + step.occupancy
         event = TimelineEvent(step, iteration, start, start + step.latency, causes)
+        event.copy = copy if capacity > 1 else None
         for queue, increments in step.ticks:
             self._queues[queue].append((event, increments))
         return event

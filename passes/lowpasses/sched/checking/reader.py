@@ -16,7 +16,7 @@ from lowdialect import sched
 from lowdialect.algorithms.checker import model
 from lowdialect.algorithms.checker.linear import Linear
 from lowdialect.algorithms.checker.model import Assign, Command, Jump, Pause, Site
-from lowdialect.algorithms.op_desc import Engine, Queue
+from lowdialect.algorithms.op_desc import Engine
 from lowdialect.sched.annotations import cursors_of, desc_of, name_of
 from lowdialect.sched.attributes import Access, FragmentType
 from lowdialect.sched.program import RoleView, SchedProgram
@@ -74,7 +74,9 @@ class Reader:
 
     def roles(self) -> list[model.Role]:
         return [
-            model.Role(role.title, _RoleReader(self).read(role), warpgroups)
+            model.Role(
+                role.title, _RoleReader(self).read(role), warpgroups, self.program.is_one_wave
+            )
             for role, warpgroups in self.memories.warpgroups.items()
         ]
 
@@ -128,6 +130,8 @@ class _RoleReader:
         self._jumps: list[Jump] = []
         """Their targets count pieces until the code is whole."""
         self._depth = 0
+        self._last_stores: set[str] = set()
+        """The queues that its bulk stores enter."""
 
     def read(self, role: RoleView) -> list[Command]:
         program = self._whole.program
@@ -135,7 +139,8 @@ class _RoleReader:
             for op in takewhile(lambda op: op is not role.op, program.body.ops):
                 self._compute(op)
         self._block(role.body)
-        self._add(model.Exit(Site("the end of the role", role.op), self._result(_LAST_STORE)))
+        stores = [self._result((_LAST_STORE, queue)) for queue in sorted(self._last_stores)]
+        self._add(model.Exit(Site("the end of the role", role.op), stores))
         starts = list(accumulate(map(len, self._pieces), initial=0))
         for jump in self._jumps:
             jump.target = starts[jump.target]
@@ -325,15 +330,17 @@ class _RoleReader:
             work.counts = desc.increments
             work.engine = desc.engine
             work.scoreboard = desc.scoreboard
-            work.self_fencing = isinstance(op, sched.ClaimedOp)
+            is_fenced = not self._whole.program.needs_proxy_fences
+            work.self_fencing = is_fenced or isinstance(op, sched.ClaimedOp)
             needs += map(self._result, _lhs_types(op.results))
         if work.counts:
             results += map(self._result, op.results)
             results += (each for a, each in registers.items() if a.writes and work.scoreboard)
         if work.engine is Engine.MMA:
             results += map(self._result, _lhs_types(op.operands))
-        if Queue.STORE in work.counts:
-            results.append(self._result(_LAST_STORE))
+        if work.engine is Engine.BULK_STORE:
+            self._last_stores.update(work.counts)
+            results += (self._result((_LAST_STORE, queue)) for queue in work.counts)
         work.needs = needs
         work.results = results
         if accesses or needs or results or work.counts:

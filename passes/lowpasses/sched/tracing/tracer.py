@@ -216,7 +216,7 @@ class Tracer:
             increments=desc.increments,
             engine=desc.engine,
             scoreboard=desc.scoreboard,
-            self_fencing=isinstance(op, ClaimedOp),
+            self_fencing=isinstance(op, ClaimedOp) or not self.program.needs_proxy_fences,
         )
 
     def _formulas(self) -> Iterator[IndexFormula]:
