@@ -16,7 +16,7 @@ def test_the_sample_is_complete_and_prints_as_written():
     text.verify(module)
     # A summary is the compiler's own record, which is tested with the reports.
     assert set(sched.Sched.operations) - {type(op) for op in module.walk()} <= {sched.SummaryOp}
-    printed = text.print_ir(module.body.block.first_op)
+    printed = "".join(map(text.print_ir, module.ops))
     assert printed == SAMPLE.partition("\n")[2]
 
 

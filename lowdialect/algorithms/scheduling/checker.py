@@ -108,12 +108,15 @@ def _clashes(ops: Sequence[OpDesc], schedule: Schedule, machine: MachineDesc) ->
         if interval:
             spans["the issue port"].append((index, start, start + op.issue))
     for unit, held in spans.items():
-        for index, now, _ in held:
+        capacity = capacities.get(unit, 1)
+        for index, now, end in held:
+            if interval and end - now > capacity * interval:
+                yield f"op {index} meets itself on {unit}"
             if interval:
                 holders = sum(len(range(a + (now - a) % interval, b, interval)) for _, a, b in held)
             else:
                 holders = sum(a <= now < b for _, a, b in held)
-            if holders > capacities.get(unit, 1):
+            if holders > capacity:
                 yield f"{holders} ops overlap on {unit} as op {index} starts"
 
 

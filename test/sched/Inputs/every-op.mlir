@@ -86,3 +86,11 @@ sched.kernel @"my kernel.v2"(%x: memref<?x64xf16>, %y: memref<2x64x64xf32>, %z: 
     sched.group_barrier global_read 2
   }
 }
+sched.machine
+func.func @own() {
+  sched.machine {units = {dma = 2, MXU = 1}, queues = ["dma_in"], memories = {sram = 1024}, waves = 2, fences = ["proxy"]}
+  sched.cost <tag = 0, resource = MXU, queue = dma_in>
+  sched.buffer @t {memory = "sram"}
+  sched.wait dma_in 1
+  func.return
+}

@@ -4,8 +4,9 @@ from collections import Counter
 from typing import Any
 
 from lowdialect import low
+from lowdialect.algorithms.machine_desc import SHARED
 from lowdialect.errors import Error
-from lowdialect.sched.summary import UNKNOWN, LoopSummary, RoleSummary, StepSummary, Summary
+from lowdialect.sched.summary import UNKNOWN, BufferSummary, LoopSummary, RoleSummary, StepSummary, Summary
 from lowpasses.nvptx.emit.cubin import slowdowns_of
 from lowpasses.plan.why import options_of
 from lowtools.report.replay import loop_groups, steady_interval
@@ -45,6 +46,8 @@ def facts_of(subject: Reported) -> tuple[Facts, TileMap | None]:
         "shared_memory": _shared_memory(summary, kernel),
         "roles": [_role(role, intervals) for role in summary.roles],
     }
+    if summary.units or summary.memories:
+        facts["machine"] = _machine(summary)
     if kernel is not None:
         facts["block"] = kernel.workgroup_size
         facts["cluster"] = kernel.cluster_size
@@ -85,15 +88,33 @@ def _tiles(tiles: TileMap, summary: Summary) -> Facts:
     }
 
 
+def _bytes_in(summary: Summary, memory: str) -> int:
+    return sum(buffer.bytes for buffer in summary.buffers if buffer.memory == memory)
+
+
+def _machine(summary: Summary) -> Facts:
+    memories = {
+        name: {"bytes": _bytes_in(summary, name), "budget": size} for name, size in summary.memories
+    }
+    return {"units": dict(summary.units), "memories": memories}
+
+
 def _shared_memory(summary: Summary, kernel: low.KernelDefOp | None) -> Facts:
     """A finished kernel's total also has its barriers and its padding."""
-    total = sum(buffer.bytes for buffer in summary.buffers)
+    total = _bytes_in(summary, SHARED)
     return {
         "bytes": low.storage_layout(kernel).totals.get("workgroup", 0) if kernel else total,
         "budget": _known(summary.shared_budget),
-        "buffers": [each._asdict() | {"slots": _known(each.slots)} for each in summary.buffers],
+        "buffers": list(map(_buffer, summary.buffers)),
         "rings": [ring._asdict() for ring in summary.rings],
     }
+
+
+def _buffer(buffer: BufferSummary) -> Facts:
+    facts = buffer._asdict() | {"slots": _known(buffer.slots)}
+    if buffer.memory == SHARED:
+        del facts["memory"]
+    return facts
 
 
 def _role(role: RoleSummary, intervals: dict[int, float | None]) -> Facts:

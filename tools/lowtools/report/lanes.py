@@ -55,6 +55,7 @@ class _Chart:
         lanes: dict[str, list[TimelineEvent]] = {}
         for event in sorted(events, key=lambda event: event.step.act != "work"):
             name = (event.step.on or "no unit") if event.step.act == "work" else _WAITS
+            name += "" if event.copy is None else f" {event.copy}"
             lanes.setdefault(name, []).append(event)
         for name, members in lanes.items():
             self._add_lane(name, members)

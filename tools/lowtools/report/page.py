@@ -90,6 +90,8 @@ def _cards(facts: Facts) -> Iterator[Html]:
             yield card(peak, "Registers", of(role["registers"]["budget"], "a thread"))
     if (shared := facts["shared_memory"])["bytes"]:
         yield card(f"{shared['bytes']:,}", "Shared memory", of(shared["budget"], "bytes"))
+    for name, memory in facts.get("machine", {}).get("memories", {}).items():
+        yield card(f"{memory['bytes']:,}", name, of(memory["budget"], "bytes"))
     if tiles := facts["tiles"]:
         load = f"{tiles['load']['min']} to {tiles['load']['max']} K steps each"
         yield card(f"{tiles['waves']:.2f}", "Waves", f"on {tiles['blocks']} blocks")
@@ -116,12 +118,15 @@ def _why(why: Facts) -> Iterator[Html]:
 
 def _loads(facts: Facts) -> Iterator[Html]:
     rows = []
+    capacities = facts.get("machine", {}).get("units", {})
     for role in facts["roles"]:
         for loop in role["loops"]:
-            whole = max([loop["replayed_ii"] or 0, *loop["unit_load"].values()])
-            for unit, cycles in loop["unit_load"].items() if loop["replayed_ii"] else ():
+            loads = loop["unit_load"]
+            busy = {unit: loads[unit] / max(capacities.get(unit, 1), 1) for unit in loads}
+            whole = max([loop["replayed_ii"] or 0, *busy.values()])
+            for unit, cycles in busy.items() if loop["replayed_ii"] else ():
                 meter = tag("div.meter", tag("div", style=f"width:{percent(cycles, whole)}"))
-                rows.append((f"@{role['name']}", unit, cycles, meter, f"{cycles / whole:.0%}"))
+                rows.append((f"@{role['name']}", unit, loads[unit], meter, f"{cycles / whole:.0%}"))
     yield tag("h2", "Unit load", tag("small", "in each iteration"))
     yield table(("role", "unit", ">cycles", "", ">busy"), rows)
 
