@@ -37,6 +37,7 @@ from lowdialect.sched.indices import AdvanceOp, BlockIdOp, CursorOp, LookupOp, S
 from lowdialect.sched.machine import MachineOp
 from lowdialect.sched.memory_steps import CopyInOp, CopyOutOp, LoadOp, ReadOp, StoreOp, WriteOp
 from lowdialect.sched.part_steps import CopyPartOp, ReadPartOp, WritePartOp
+from lowdialect.sched.stamp import StampOp
 from lowdialect.sched.steps import BareOp
 from lowdialect.sched.structure import (
     BufferOp,
@@ -122,6 +123,7 @@ __all__ = [
     "SignalOp",
     "SizeOp",
     "SliceFragmentOp",
+    "StampOp",
     "Storage",
     "StoreOp",
     "SummaryOp",
@@ -142,6 +144,7 @@ Sched = Dialect(
         CursorOp,
         LookupOp,
         SizeOp,
+        StampOp,
         TeamIdOp,
         AwaitSignalsOp,
         BareOp,

@@ -13,6 +13,7 @@ from lowdialect.sched.attributes import AccessAttr
 from lowdialect.sched.control import LOOPS, STRUCTURED
 from lowdialect.sched.indices import LookupOp, SizeOp, TeamIdOp
 from lowdialect.sched.machine import check_on_machine
+from lowdialect.sched.stamp import StampOp
 from lowdialect.sched.steps import RESERVED_HINT, StepOp, array_writers
 from lowdialect.sched.structure import BufferOp, KernelOp, RingOp, RoleOp
 from lowdialect.sched.sync import SyncOp
@@ -35,10 +36,10 @@ def check_placement(schedule: Operation) -> None:
             _check_spelling(op)
         if isinstance(op, BufferOp | RingOp) and op.parent_op() is not schedule:
             raise OpError(op, f"{op.name} must stand directly in its kernel or function; move it")
-        if is_scheduled(op) or isinstance(op, StepOp | TeamIdOp):
+        if is_scheduled(op) or isinstance(op, StepOp | TeamIdOp | StampOp):
             _check_marks(op)
             _check_surroundings(op, schedule)
-        if isinstance(schedule, KernelOp) and isinstance(op, StepOp | SizeOp | LookupOp):
+        if isinstance(schedule, KernelOp) and isinstance(op, StepOp | SizeOp | LookupOp | StampOp):
             _check_arrays(op, schedule)
         if isinstance(op, LookupOp):
             lookups.append(op)

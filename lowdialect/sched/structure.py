@@ -186,6 +186,11 @@ class RoleConfig:
     """Its released name."""
 
     @property
+    def lockstep_warps(self) -> int:
+        """How many warps are at the same barrier: a warpgroup, or a staggered half of one."""
+        return self.warpgroup_warps // (1 + self.staggered)
+
+    @property
     def all_warps(self) -> range:
         return range(self.first_warp, self.first_warp + self.teams * self.warpgroup_warps)
 

@@ -46,6 +46,7 @@ PASSES: dict[str, str] = {
     "sched-stagger": "lowpasses.sched.stagger:StaggerPass",
     "sched-derive-waits": "lowpasses.sched.derive_waits:DeriveWaitsPass",
     "sched-verify": "lowpasses.sched.verify:VerifyPass",
+    "sched-stamp": "lowpasses.sched.stamp:StampPass",
     "sched-to-low": "lowpasses.select.to_low:ToLowPass",
     "low-inline": "lowpasses.low.inline:InlinePass",
     "low-unroll": "lowpasses.low.unroll:UnrollPass",

@@ -138,6 +138,13 @@ def block_rows() -> Iterator[Instruction]:
         immediates={"threads": Immediate(32, 1024, choices=frozenset(range(32, 1025, 32)))},
     )
     yield ordering("bar.warp.sync", "bar.warp.sync -1;", lambda warp: warp.require_all_lanes())
+    # The simulator has no time, so there a warp's clock counts its instructions.
+    yield ordering(
+        "clock",
+        "mov.u32 {d}, %clock;",
+        lambda warp: np.full(warp.size, warp.steps, np.uint32),
+        results={"d": B32},
+    )
 
 
 def cluster_rows() -> Iterator[Instruction]:

@@ -380,6 +380,10 @@ class Machine(Arithmetic):
     def hint(self, op: Operation) -> None:
         """A priority, a schedule barrier or a group barrier."""
 
+    def clock(self) -> SSAValue:
+        """The low 32 bits of a cycle counter that all of a block's waves share."""
+        raise OpError(self.program.op, f"a kernel for {self.target.name} cannot read a clock")
+
     def header(self) -> dict[str, Any]:
         """Further clauses of the kernel."""
         return {}

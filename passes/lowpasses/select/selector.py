@@ -33,6 +33,7 @@ from lowpasses.sched.cursors import CursorFamilies
 from lowpasses.select.carried import Carrier
 from lowpasses.select.machine import Lowering
 from lowpasses.select.scalars import lookup
+from lowpasses.select.stamps import stamp
 from lowpasses.select.values import (
     Cursor,
     GlobalArray,
@@ -183,6 +184,9 @@ class Selector:
                     self._checked_step(op, warpgroup)
                 case SyncOp():
                     self._sync(op, warpgroup)
+                case sched.StampOp():
+                    at, condition = map(self.index, op.operands[1:])
+                    stamp(m, warpgroup, op.site.value.data, self.array(op.log), at, condition)
                 case _:
                     self._pure(op, warpgroup)
         return []

@@ -80,7 +80,8 @@ def _resident_blocks(program: SchedProgram, launch: Launch) -> int:
 def _abi(selector: Selector) -> Abi:
     m = selector.machine
     launch = selector.machine.launch
-    written = array_writers(m.program.op)
+    logs = (op.log for op in m.program.op.walk() if isinstance(op, sched.StampOp))
+    written = {*array_writers(m.program.op), *logs}
 
     def argument(value: BlockArgument) -> ArrayArgument:
         index = value.index

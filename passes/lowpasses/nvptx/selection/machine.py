@@ -242,6 +242,9 @@ class NvptxMachine(Machine):
             return super().proxy_fence(op)
         self.emit("fence.proxy.async")
 
+    def clock(self) -> SSAValue:
+        return self.emit("clock")[0]
+
     def ring_step(self, op: RingStepOp, cursor: Cursor, warpgroup: Warpgroup) -> None:
         self.rings.step(op, cursor)
 
