@@ -63,6 +63,16 @@ class Sync(NamedTuple):
     copies: int = 1
 
 
+class NestedStep(NamedTuple):
+    """An op outside the main loop, under `depth` branches and loops that do not hold that loop.
+
+    Such a branch or loop is a step too: its name is `if`, `else` or `loop`, and its act `control`.
+    """
+
+    step: StepSummary
+    depth: int = 0
+
+
 @dataclass(frozen=True)
 class LoopSummary:
     """One innermost loop: its ops, its dependences and how it was scheduled."""
@@ -89,6 +99,9 @@ class RoleSummary:
     loops: tuple[LoopSummary, ...] = ()
     """The main loop comes first."""
     syncs: tuple[Sync, ...] = ()
+    before: tuple[NestedStep, ...] = ()
+    after: tuple[NestedStep, ...] = ()
+    """The ops around the main loop, without their costs. Its short loop is left out."""
 
 
 class BufferSummary(NamedTuple):

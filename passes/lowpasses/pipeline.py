@@ -34,8 +34,12 @@ def after_planning(module: ModuleOp, until: Level = "low") -> Iterator[ModulePas
     yield StageConversionsPass()
     yield from (AnnotatePass(), DeriveRingsPass(), DeriveEdgesPass())
     yield from (OrderPass(), PipelinePass(), StaggerPass(), DeriveWaitsPass(), VerifyPass())
-    if until == "sched":
-        return
+    if until != "sched":
+        yield from after_scheduling(module)
+
+
+def after_scheduling(module: ModuleOp) -> Iterator[ModulePass]:
+    """From finished op schedules to finished kernels."""
     yield ToLowPass()
     functions = [op for op in module.ops if isinstance(op, KernelDefOp | FuncDefOp)]
     if any(isinstance(op, CallOp) for function in functions for op in function.walk()):

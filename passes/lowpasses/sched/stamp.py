@@ -41,8 +41,8 @@ class StampedKernel(NamedTuple):
     program: SchedProgram
     log: int
     """The index of the argument that holds them."""
-    sites: list[Operation | None]
-    """For site n, at n - 1: the op that it follows; None after index arithmetic, or at the start."""
+    sites: dict[sched.StampOp, Operation | None]
+    """The op that each stamp follows; None after index arithmetic, or at the start of a role."""
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class _Stamper:
     def __init__(self, log: SSAValue, capacity: int) -> None:
         self._log = log
         self._capacity = capacity
-        self.sites: list[Operation | None] = []
+        self.sites: dict[sched.StampOp, Operation | None] = {}
 
     def stamp_role(self, body: Block, block: Sequence[int]) -> None:
         ops = list(body.ops)
@@ -137,11 +137,11 @@ class _Stamper:
         def constant(value: int) -> SSAValue:
             return code.insert(arith.ConstantOp(IntegerAttr(value, INDEX))).result
 
-        matches = [
+        along_x, along_y = [
             code.insert(arith.CmpiOp(code.insert(sched.BlockIdOp(axis)), constant(index), "eq"))
             for axis, index in enumerate(block)
         ]
-        self._chosen = code.insert(arith.AndIOp(*matches)).result
+        self._chosen = code.insert(arith.AndIOp(along_x, along_y)).result
         self._chosen.name_hint = "chosen"
         self._one = constant(1)
         self._last = constant(self._capacity)
@@ -149,8 +149,8 @@ class _Stamper:
         self._stamp_ops(ops, at, in_innermost_loop=False)
 
     def _stamp(self, point: InsertPoint, at: SSAValue, follows: Operation | None) -> SSAValue:
-        self.sites.append(follows)
-        stamp = sched.StampOp(len(self.sites), self._log, at, self._chosen)
+        stamp = sched.StampOp(len(self.sites) + 1, self._log, at, self._chosen)
+        self.sites[stamp] = follows
         onward = arith.AddiOp(at, self._one)
         onward.result.name_hint = "logged"
         if follows is not None:

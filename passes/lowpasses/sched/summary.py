@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import MemRefType
@@ -17,12 +17,14 @@ from lowdialect.errors import Error
 from lowdialect.records import to_value
 from lowdialect.sched import annotations as marks
 from lowdialect.sched.annotations import name_of, note
+from lowdialect.sched.control import STRUCTURED
 from lowdialect.sched.program import RoleView, SchedProgram, schedulable
 from lowdialect.sched.summary import (
     UNKNOWN,
     BufferSummary,
     Dependence,
     LoopSummary,
+    NestedStep,
     RingSummary,
     RoleSummary,
     StepSummary,
@@ -41,6 +43,22 @@ _NAMES_SHOWN = 4
 def summarise(program: SchedProgram) -> Summary:
     """`program` may be at any step from `tile-to-sched` to its finished schedule."""
     return _Summariser(program).summary()
+
+
+class PlacedStep(NamedTuple):
+    """An op, and where it stands in its role."""
+
+    step: StepSummary
+    place: str
+    """Relative to the main loop, as in `Sync`."""
+    loop: int | None
+    """Which of the role's `loops` it is in."""
+
+
+def placed_steps(program: SchedProgram) -> dict[Operation, PlacedStep]:
+    """The scheduled ops of each role, with its lookups and stamps."""
+    summariser = _Summariser(program)
+    return {op: step for role in program.roles for op, step in summariser.placed(role)}
 
 
 class _Summariser:
@@ -95,12 +113,19 @@ class _Summariser:
         memory = self.program.memory_of(op.symbol)
         return BufferSummary(op.symbol, tile, _or_unknown(slots), size, memory)
 
-    def _role(self, role: RoleView) -> RoleSummary:
+    def _loops(self, role: RoleView) -> list[Operation]:
+        """The innermost loops, the main one first."""
         ops = self._ops[role.op]
         around = dict.fromkeys(loop for op in ops if (loop := _loop_around(op, role)))
         innermost = [a for a in around if not any(a is not b and a.is_ancestor(b) for b in around)]
         loops = [loop for loop in innermost if not _is_fallback(loop)]
-        loops.sort(key=lambda loop: marks.OUTCOME not in loop.attributes)
+        return sorted(loops, key=lambda loop: marks.OUTCOME not in loop.attributes)
+
+    def _role(self, role: RoleView) -> RoleSummary:
+        ops = self._ops[role.op]
+        loops = self._loops(role)
+        outline = list(self._outline(role.body, loops[0], 0)) if loops else [None]
+        middle = outline.index(None)
         summaries = [self._loop(role, loop) for loop in loops]
         if ops and not loops:
             summaries = [LoopSummary(tuple(map(self._step, ops)), repeats=False)]
@@ -111,8 +136,28 @@ class _Summariser:
             role.config.staggered,
             _or_unknown(self.program.register_budget(role)),
             tuple(summaries),
-            tuple(self._syncs(role, loops[0] if loops else None)),
+            tuple(self._syncs(role)),
+            tuple(filter(None, outline[:middle])),
+            tuple(filter(None, outline[middle:])),
         )
+
+    def _outline(self, block: Block, main: Operation, depth: int) -> Iterator[NestedStep | None]:
+        """None stands for the main loop."""
+        for op in block.ops:
+            if op is main:
+                yield None
+            elif _is_reported(op):
+                yield NestedStep(StepSummary(*self._step(op)[:4]), depth)
+            elif isinstance(op, STRUCTURED):
+                words = ("if", "else") if isinstance(op, scf.IfOp) else ("loop", "")
+                for word, region in zip(words, op.regions, strict=False):
+                    if not region.blocks or any(map(_is_fallback, region.ops)):
+                        continue
+                    if region.is_ancestor(main) or _has_fallback(op):
+                        yield from self._outline(region.block, main, depth)
+                    elif inner := list(self._outline(region.block, main, depth + 1)):
+                        yield from [NestedStep(StepSummary(word, "control"), depth)] * bool(word)
+                        yield from inner
 
     def _loop(self, role: RoleView, loop: Operation) -> LoopSummary:
         ops = [op for op in self._ops[role.op] if loop.is_ancestor(op)]
@@ -177,18 +222,26 @@ class _Summariser:
             ticks=tuple((str(queue), count) for queue, count in desc.increments.items()),
         )
 
-    def _syncs(self, role: RoleView, main: Operation | None) -> Iterator[Sync]:
-        found = Counter[tuple[str, str, str]]()
-        outside = "before the loop" if main else "body"
-        for op in self._ops[role.op]:
-            if main is not None and main.is_ancestor(op):
+    def placed(self, role: RoleView) -> Iterator[tuple[Operation, PlacedStep]]:
+        loops = self._loops(role)
+        outside = "before the loop" if loops else "body"
+        for op in role.body.walk():
+            if not (_is_reported(op) or isinstance(op, sched.LookupOp | sched.StampOp)):
+                continue
+            loop = _loop_around(op, role)
+            if loops and loops[0].is_ancestor(op):
                 outside = "after the loop"
                 here = "loop"
             else:
-                loop = _loop_around(op, role)
                 here = "short loop" if loop and _is_fallback(loop) else outside
-            if isinstance(op, SyncOp) and op.desc.role is not OpRole.FENCE:  # Not a mere hint.
-                found[_spelling(op), here, self._reason(op)] += 1
+            yield op, PlacedStep(self._step(op), here, loops.index(loop) if loop in loops else None)
+
+    def _syncs(self, role: RoleView) -> Iterator[Sync]:
+        found = Counter(
+            (step.name, place, step.detail)
+            for op, (step, place, _) in self.placed(role)
+            if isinstance(op, SyncOp) and op.desc.role is not OpRole.FENCE  # Not a mere hint.
+        )
         return (Sync(*key, copies) for key, copies in found.items())
 
     def _reason(self, op: SyncOp) -> str:
@@ -236,9 +289,16 @@ def _is_fallback(loop: Operation) -> bool:
     branch = loop.parent_op()
     if not isinstance(branch, scf.IfOp) or loop.parent_region() is not branch.false_region:
         return False
+    if not isinstance(loop, scf.ForOp | scf.WhileOp):
+        return False
     pipeline: Block = branch.true_region.block
     has_outcome = any(marks.OUTCOME in op.attributes for op in pipeline.ops)
     return has_outcome and marks.OUTCOME not in loop.attributes
+
+
+def _has_fallback(op: Operation) -> bool:
+    blocks = op.false_region.blocks if isinstance(op, scf.IfOp) else ()
+    return any(_is_fallback(inner) for block in blocks for inner in block.ops)
 
 
 def _mnemonic(op: SyncOp) -> str:

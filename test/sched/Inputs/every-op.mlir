@@ -53,6 +53,8 @@ sched.kernel @"my kernel.v2"(%x: memref<?x64xf16>, %y: memref<2x64x64xf32>, %z: 
     sched.write_part(%gathered, %m, %m, %y[%i, %i, %i]) {atomic = true}
     sched.copy_part(%rows, %m, %x[%i, %i]) writes @b[%at]
     %id = sched.lookup %ids[%i] : memref<8xi32>
+    %log, %chosen = "test.op"() : () -> (memref<4x64xi32>, i1)
+    sched.stamp 3 to %log[%i] if %chosen : memref<4x64xi32>
     %single = sched.zero : !sched.fragment<1x1xi32, coalesced>
     %number = sched.extract(%single) : index
     %top = sched.reduce(%sum) {kind = "max"} : !sched.fragment<64x1xf32, row>

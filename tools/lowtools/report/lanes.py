@@ -5,18 +5,24 @@ from typing import NamedTuple
 
 from lowdialect.sched.summary import Summary
 from lowtools.report.brief import describe_warps
-from lowtools.report.markup import COLORS, Html, percent, tag, tick_step
+from lowtools.report.lane_figure import AXIS, BAR, GAP, HEADING, lane_figure
+from lowtools.report.markup import COLORS, Html, percent, tag
 from lowtools.report.replay import Cause, TimelineEvent, Track, replay, stage_count
 
 # In pixels.
-_AXIS = 20
-_HEADING = 24
-_BAR = 22
 _FLIGHT = 3
-_GAP = 8
 _MOST_FLIGHTS = 16
 _MOST_EVENTS = 4000
 _WAITS = "waits"
+_MEANINGS = {
+    "work": "holds its unit, colored by iteration",
+    "flight": "in flight",
+    "stall": "stalled",
+    "instant": "no stall",
+    "flow": "data",
+    "wait": "waited for",
+    "reuse": "reuse",
+}
 
 
 class _Position(NamedTuple):
@@ -26,22 +32,35 @@ class _Position(NamedTuple):
 
 def draw_lanes(summary: Summary, tracks: Sequence[Track]) -> Html:
     """Draw the timeline, with enough iterations to fill the pipeline and every ring."""
-    stages = [stage_count(track.loop) for track in tracks] + [ring.slots for ring in summary.rings]
-    steps = sum(len(track.loop.steps) for track in tracks)
-    iterations = max(min(max(stages) + 3, 12, _MOST_EVENTS // max(steps, 1)), 4)
-    runs = replay(summary, tracks, iterations)
+    runs = _drawn_replay(summary, tracks)
     chart = _Chart([event for events in runs for event in events])
     for track, events in zip(tracks, runs, strict=True):
         chart.add_role(track, events)
     return chart.finish()
 
 
+def drawn_cycles(summary: Summary, tracks: Sequence[Track]) -> int:
+    """How many cycles the picture of `draw_lanes` is wide."""
+    return _extent([event for events in _drawn_replay(summary, tracks) for event in events])
+
+
+def _drawn_replay(summary: Summary, tracks: Sequence[Track]) -> list[list[TimelineEvent]]:
+    stages = [stage_count(track.loop) for track in tracks] + [ring.slots for ring in summary.rings]
+    steps = sum(len(track.loop.steps) for track in tracks)
+    iterations = max(min(max(stages) + 3, 12, _MOST_EVENTS // max(steps, 1)), 4)
+    return replay(summary, tracks, iterations)
+
+
+def _extent(events: Sequence[TimelineEvent]) -> int:
+    ends = (max(event.end, event.start + event.step.occupancy) for event in events)
+    return max([1, *ends]) * 101 // 100
+
+
 class _Chart:
     def __init__(self, events: Sequence[TimelineEvent]) -> None:
-        ends = (max(event.end, event.start + event.step.occupancy) for event in events)
-        self._extent = max([1, *ends]) * 101 // 100
+        self._extent = _extent(events)
         self._featured = max((event.iteration for event in events), default=0) // 2
-        self._height = _AXIS
+        self._height = AXIS
         self._labels: list[Html] = []
         self._marks: list[Html] = []
         self._positions: dict[TimelineEvent, _Position] = {}
@@ -51,7 +70,7 @@ class _Chart:
     def add_role(self, track: Track, events: Sequence[TimelineEvent]) -> None:
         heading = tag("b", f"@{track.role.name}"), " ", describe_warps(track.role)
         self._labels.append(tag("div.role", *heading, style=f"top:{self._height}px"))
-        self._height += _HEADING
+        self._height += HEADING
         lanes: dict[str, list[TimelineEvent]] = {}
         for event in sorted(events, key=lambda event: event.step.act != "work"):
             name = (event.step.on or "no unit") if event.step.act == "work" else _WAITS
@@ -68,14 +87,14 @@ class _Chart:
             self._positions[event] = _Position(len(self._positions), top)
             marks.append(self._bar(event))
             if event.step.act == "work" and event.step.latency > event.step.occupancy:
-                self._flights[event] = top + _BAR + 1 + _FLIGHT * _free_row(landings, event)
+                self._flights[event] = top + BAR + 1 + _FLIGHT * _free_row(landings, event)
                 style = f"{self._span(event.start, event.end)};top:{self._flights[event]}px"
                 flight = f"div.flight.c{event.iteration % COLORS}"
                 marks.append(tag(flight, style=style, data_iteration=event.iteration))
-        height = _BAR + _FLIGHT * len(landings)
+        height = BAR + _FLIGHT * len(landings)
         self._labels.append(tag("div.name", name, style=f"top:{top}px"))
         self._marks += [tag("div.lane", style=f"top:{top - 2}px;height:{height + 4}px"), *marks]
-        self._height += height + _GAP
+        self._height += height + GAP
 
     def _bar(self, event: TimelineEvent) -> Html:
         step = event.step
@@ -107,9 +126,9 @@ class _Chart:
         return tag(
             f"line.edge.{kind}{'.featured' * self._is_featured(cause, event)}",
             x1=percent(cause.ready, self._extent),
-            y1=self._flights[cause.event] + 1 if has_landed else source.top + _BAR // 2,
+            y1=self._flights[cause.event] + 1 if has_landed else source.top + BAR // 2,
             x2=percent(event.start if is_work else event.end, self._extent),
-            y2=target.top + _BAR // 2,
+            y2=target.top + BAR // 2,
             data_from=source.number,
             data_to=target.number,
         )
@@ -124,17 +143,10 @@ class _Chart:
         )
 
     def finish(self) -> Html:
-        ticks = (
-            tag("div.tick", cycle, style=f"left:{percent(cycle, self._extent)}")
-            for cycle in range(0, self._extent * 24 // 25, tick_step(self._extent, 12))
-        )
         edges = (self._edge(cause, event) for event in self._positions for cause in event.causes)
-        height = f"height:{self._height}px"
-        canvas = tag("div.canvas", *ticks, *self._marks, tag("svg", *edges), style=height)
-        labels = tag("div.labels", tag("div.unit", "model cycles"), *self._labels)
-        zoom = tag("input.zoom", type="range", min=0, max=5, step=0.1, value=0)
-        chart = tag("div.chart", labels, tag("div.scroll", canvas))
-        return tag("figure.lanes", chart, tag("figcaption", *_key(), tag("label", "zoom ", zoom)))
+        marks = [*self._marks, tag("svg", *edges)]
+        window = range(self._extent)
+        return lane_figure("model cycles", window, self._height, self._labels, marks, _MEANINGS)
 
 
 def _free_row(landings: list[int], event: TimelineEvent) -> int:
@@ -161,16 +173,3 @@ def _details(event: TimelineEvent) -> Iterator[str]:
     for cause in sorted(event.causes, key=lambda cause: -cause.ready)[:4]:
         earlier = f"{cause.event.step.name} of iteration {cause.event.iteration}"
         yield f"after {earlier} ({cause.kind}), ready at {cause.ready}"
-
-
-def _key() -> Iterator[Html]:
-    meanings = {
-        "work": "holds its unit, colored by iteration",
-        "flight": "in flight",
-        "stall": "stalled",
-        "instant": "no stall",
-        "flow": "data",
-        "wait": "waited for",
-        "reuse": "reuse",
-    }
-    return (tag("span", tag(f"i.key.{kind}.c0"), text) for kind, text in meanings.items())

@@ -8,8 +8,9 @@ from typing import Any
 
 from lowtools.report.brief import describe_outcome, describe_plan
 from lowtools.report.facts import Facts, facts_of
-from lowtools.report.lanes import draw_lanes
+from lowtools.report.lanes import draw_lanes, drawn_cycles
 from lowtools.report.markup import Html, percent, table, tag
+from lowtools.report.measured_lanes import measured_figures, measured_totals
 from lowtools.report.replay import loop_groups
 from lowtools.report.subjects import Reported
 from lowtools.report.tile_map import draw_tile_map
@@ -53,10 +54,16 @@ def _kernel(subject: Reported) -> Iterator[Html]:
     yield tag("p.plan", describe_plan(summary.plan))
     yield from (tag("p.note", note) for note in facts["notes"])
     yield tag("div.cards", *_cards(facts))
-    for tracks in loop_groups(summary):
+    groups = loop_groups(summary)
+    if measured := subject.measured:
+        yield from measured_figures(measured, drawn_cycles(summary, groups[0]) if groups else 0)
+    for tracks in groups:
         outcome = next((t.loop for t in tracks if t.loop.outcome), tracks[0].loop)
-        heading = tag("h2", "Op schedule", tag("small", describe_outcome(outcome)))
+        title = "Op schedule" + ", as the model has it" * bool(measured)
+        heading = tag("h2", title, tag("small", describe_outcome(outcome)))
         yield tag("section", heading, draw_lanes(summary, tracks))
+    if measured:
+        yield from measured_totals(measured)
     if tiles is not None:
         remarks = "; ".join(tiles.remarks)
         heading = tag("h2", "Tile map", tag("small", remarks))

@@ -13,6 +13,7 @@ from lowdialect.sched.summary import Summary
 from lowdialect.tile.control import grid_of
 from lowpasses.sched.summary import summarise
 from lowpasses.tile.library import SWAP_M_AND_N
+from lowtools.report.measurement import Measurement
 
 
 class Reported(NamedTuple):
@@ -26,6 +27,7 @@ class Reported(NamedTuple):
     """What could not be read."""
     is_tile_program: bool = False
     """Its source holds a `tile.grid`, so its axes need not be a matmul's."""
+    measured: Measurement | None = None
 
     @property
     def notes(self) -> tuple[str, ...]:

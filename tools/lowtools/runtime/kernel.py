@@ -65,15 +65,21 @@ def compile(
     text.verify(module)
     steps = compile_pass(options)
     if tune:
-        from lowtools.runtime.tuning import check_tunable, first_gpu_for, tuned_plan
-
-        check_tunable(module)
-        given = tuple((key, value) for key, value in vars(steps).items() if key in options)
-        winner = tuned_plan(text.print_ir(module), given, tune, first_gpu_for(steps.target))
-        module = text.parse(winner, "<tuned plan>")
+        module = tuned_module(module, options, tune)
     steps.apply(Context(), module)
     text.verify(module)
     return Kernel(module, name)
+
+
+def tuned_module(module: ModuleOp, options: Mapping[str, Any], tune: bool | Executor) -> ModuleOp:
+    """A new module with the plan that is fastest on GPU 0."""
+    from lowtools.runtime.tuning import check_tunable, first_gpu_for, tuned_plan
+
+    check_tunable(module)
+    steps = compile_pass(options)
+    given = tuple((key, value) for key, value in vars(steps).items() if key in options)
+    winner = tuned_plan(text.print_ir(module), given, tune, first_gpu_for(steps.target))
+    return text.parse(winner, "<tuned plan>")
 
 
 class Kernel:

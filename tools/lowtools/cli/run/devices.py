@@ -69,6 +69,19 @@ class Gpu:
             if isinstance(copy, DeviceArray):
                 copy.copy_back()
 
+    def run_warm(self, kernel: Kernel, arrays: Sequence[Array], logs: Sequence[Array]) -> None:
+        """Fill `logs`, the last arguments, in a launch that follows another on the same arrays.
+
+        So it finds the caches as a timed launch does. `arrays` stay as they are.
+        """
+        copies = self._upload(arrays)
+        discarded = self._upload(logs)
+        kept = [DeviceArray(log, self._device.ordinal) for log in logs]
+        kernel(*copies, *discarded)
+        kernel(*copies, *kept)
+        for copy in kept:
+            copy.copy_back()
+
     def time(
         self,
         kernel: Kernel,

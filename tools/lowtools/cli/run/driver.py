@@ -15,14 +15,18 @@ from lowdialect.errors import Error, suggest
 from lowdialect.low import KernelDefOp
 from lowdialect.targets.chips import target_named
 from lowdialect.tile.control import AXES, grid_of
+from lowpasses.compile import CompilePass
 from lowtools import text
 from lowtools.cli.diagnostics import write_output
 from lowtools.cli.run import npy
 from lowtools.cli.run.devices import Gpu, Simulator
 from lowtools.cli.run.flags import Flags
+from lowtools.cli.run.traced import traced_calls
 from lowtools.cli.run.trial import Trial, say
+from lowtools.report.page import page
+from lowtools.report.subjects import Reported
 from lowtools.runtime.device import HOST
-from lowtools.runtime.kernel import Callee, Kernel, callees_of
+from lowtools.runtime.kernel import Callee, Kernel, callees_of, tuned_module
 from lowtools.runtime.keywords import compile_pass
 from lowtools.text.pipeline import located_diagnostics
 from lowtools.text.source import STANDARD_STREAM, source_name
@@ -41,7 +45,10 @@ def run_file(flags: Flags, sources: dict[str, str]) -> None:
     if is_planned := _is_planned(module):
         compiler = replace(compiler, target=None)
     with located_diagnostics(compiler.name):
-        compiler.apply(Context(), module)
+        if flags.trace:
+            replace(compiler, until="sched").apply(Context(), module)
+            scheduled = module.clone()
+        (CompilePass() if flags.trace else compiler).apply(Context(), module)
     text.verify(module)
 
     ops = [callee.steps[0] for callee in _chosen_kernels(module, flags)]
@@ -54,21 +61,34 @@ def run_file(flags: Flags, sources: dict[str, str]) -> None:
         kernels = [Kernel(module, op.symbol) for op in ops]
     trials = [Trial(kernel, op.symbol, flags) for kernel, op in zip(kernels, ops, strict=True)]
     _check_sizes(trials, flags)
+    if flags.trace:
+        if flags.tune:
+            scheduled = tuned_module(fresh, options, True)
+            CompilePass(until="sched").apply(Context(), scheduled)
+        traced = traced_calls(scheduled, ops, flags.trace_block)
+    measured: list[Reported] = []
     for index, trial in enumerate(trials):
         if index:
             say("")
         trial.run(device)
+        if flags.trace and isinstance(device, Gpu):
+            measured += trial.trace(device, traced[index])
     files = {path: npy.encoded(trials[0].array(key)) for key, path in flags.outputs.items()}
     for path, data in files.items():
         write_output(path, data)
+    if measured:
+        write_output(flags.trace_file, page(measured).encode())
+        say(f"\nthe timeline is in {flags.trace_file}")
 
 
 def _check_outputs(flags: Flags) -> None:
     """A mistyped path should not cost a long run, or leave only some of the files written."""
-    paths = [os.path.realpath(path) for path in flags.outputs.values()]
-    for typed, path in zip(flags.outputs.values(), paths, strict=True):
+    outputs = [("--output", path) for path in flags.outputs.values()]
+    outputs += [("--trace-file", flags.trace_file)] * flags.trace
+    paths = [os.path.realpath(typed) for _, typed in outputs]
+    for (flag, typed), path in zip(outputs, paths, strict=True):
         if typed == STANDARD_STREAM or os.path.isdir(path):
-            raise Error(f"--output needs the name of a file, but got {typed}")
+            raise Error(f"{flag} needs the name of a file, but got {typed}")
         if not os.path.isdir(os.path.dirname(path)):
             raise Error(f"cannot write {typed}: its folder does not exist")
         if paths.count(path) > 1:

@@ -33,6 +33,13 @@ class Flags:
     show_schedule: bool
     bench: bool
     tune: bool
+    trace: bool
+    trace_file: str
+    trace_block: tuple[int, ...]
+
+    @property
+    def is_timed(self) -> bool:
+        return self.bench or self.trace
 
 
 class _RunParser(argparse.ArgumentParser):
@@ -54,12 +61,19 @@ class _RunParser(argparse.ArgumentParser):
 def parse_flags(arguments: Sequence[str]) -> Flags:
     """The flags; `--help` prints its text and exits."""
     typed = _build_parser().parse_all(arguments)
+    if typed.trace and typed.device != "cuda":
+        raise Error("--trace reads the clock of an NVIDIA GPU; add --device cuda")
     for switch in ("bench", "tune"):
         if getattr(typed, switch) and typed.device == "sim":
             raise Error(
                 f"--{switch} times on a GPU, and the simulator has no clock; "
                 "add --device cuda or --device hip"
             )
+    if not typed.trace and (typed.trace_file, typed.trace_block) != (None, None):
+        raise Error("--trace-file and --trace-block say how to trace; add --trace")
+    block = _integers("--trace-block", typed.trace_block or "0", least=0)
+    if len(block) > 2:
+        raise Error(f"--trace-block takes X or X,Y, but got {typed.trace_block!r}")
     if typed.seed < 0:
         raise Error(f"--seed is {typed.seed}; use 0 or more")
     sizes = _pairs(
@@ -77,10 +91,13 @@ def parse_flags(arguments: Sequence[str]) -> Flags:
         seed=typed.seed,
         scalars=[_integer("--arg", word) for word in words if "=" not in word],
         numbers=_pairs("--arg", "NAME=NUMBER", (word for word in words if "=" in word)),
-        grid=typed.grid and [_integer("--grid", n, least=1) for n in re.split("[,xX]", typed.grid)],
+        grid=typed.grid and _integers("--grid", typed.grid, least=1),
         show_schedule=typed.show_schedule,
         bench=typed.bench,
         tune=typed.tune,
+        trace=typed.trace,
+        trace_file=typed.trace_file or "trace.html",
+        trace_block=(*block, 0)[:2],
     )
 
 
@@ -126,6 +143,10 @@ def _integer(flag: str, word: str, least: int | None = None) -> int:
     return number
 
 
+def _integers(flag: str, words: str, least: int) -> list[int]:
+    return [_integer(flag, word, least) for word in re.split("[,xX]", words)]
+
+
 def _build_parser() -> _RunParser:
     parser = _RunParser(
         prog="low-run",
@@ -150,7 +171,7 @@ def _build_parser() -> _RunParser:
         help="an option of low-compile, such as tile=128,256,64",
     )
     add("--kernel", metavar="NAME", help="the kernel to run; default: all")
-    add("--show-schedule", action="store_true", help="print the plan and each role's main loop")
+    add("--show-schedule", action="store_true", help="print the plan and each role's ops")
     add_list("--size", "AXIS=SIZE", "the size of a `?` axis, such as m=100")
     add_list("--input", "NAME=FILE.npy", "fill an argument, given by name or index, from a file")
     add_list("--output", "NAME=FILE.npy", "save an argument, if the run succeeds")
@@ -161,4 +182,7 @@ def _build_parser() -> _RunParser:
     add(
         "--tune", action="store_true", help="time the best few plans on the GPU, and use the winner"
     )
+    add("--trace", action="store_true", help="time each op and wait of one block on the GPU")
+    add("--trace-file", metavar="FILE.html", help="the page that draws them; default: trace.html")
+    add("--trace-block", metavar="X[,Y]", help="the block to trace; default: 0")
     return parser

@@ -1,6 +1,7 @@
 """One kernel's runs: their arguments, the launches, and the comparisons with its source."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
@@ -19,8 +20,11 @@ from lowtools.cli.run.flags import Flags, parse_number
 from lowtools.cli.run.reference import Reference
 from lowtools.cli.run.sizes import Case, Tiling, further_cases
 from lowtools.cli.run.tile_reference import reference_of
+from lowtools.cli.run.traced import TracedCall
 from lowtools.report.brief import brief
-from lowtools.report.subjects import finished_subject
+from lowtools.report.measurement import Measurement
+from lowtools.report.stalls import describe_cost, describe_measurement
+from lowtools.report.subjects import Reported, finished_subject
 from lowtools.runtime.kernel import Kernel, callees_of, signature_of
 
 _AFFORDABLE_STEPS = 600
@@ -52,9 +56,15 @@ class Trial:
         self._free_axes: set[str] = set()
         if self._signature is not None:
             asked = self._subject.as_in_source(flags.sizes) | self._signature.static_sizes()
-            defaults = self._reference.default_sizes(timed=flags.bench) if self._reference else {}
+            defaults = (
+                self._reference.default_sizes(timed=flags.is_timed) if self._reference else {}
+            )
             self._sizes = arrays.choose_sizes(
-                self._signature.arguments, self._given, asked, timed=flags.bench, defaults=defaults
+                self._signature.arguments,
+                self._given,
+                asked,
+                timed=flags.is_timed,
+                defaults=defaults,
             )
             given = "".join(self._signature.arguments[index].axes for index in self._given)
             self._free_axes = set(self._sizes) - {*asked, *given}
@@ -75,6 +85,10 @@ class Trial:
         say(f"@{self._name} for {self._op.processor.name}{shape and ', '}{shape}")
         if flags.show_schedule:
             say("\n".join(f"{brief(finished_subject(step))}\n" for step in self._steps))
+        else:
+            for step in self._steps:
+                for reason in finished_subject(step).summary.reasons:
+                    say(f"note: {reason}")
         if isinstance(device, Simulator):  # Loading it onto a GPU warns by itself.
             for message in self._kernel.slowdowns or ():
                 warn(self._op, message)
@@ -86,6 +100,34 @@ class Trial:
         if flags.bench and isinstance(device, Gpu):
             seconds = device.time(self._kernel, self._arrays, flags.scalars, flags.grid)
             say(self._speed(seconds))
+
+    def trace(self, device: Gpu, traced: TracedCall) -> list[Reported]:
+        """Check the stamped kernels as the plain ones were, time both, and read the stamps."""
+        flags = self._flags
+        made = self._make_arrays()
+        expected = self._expected(made)
+        plain_seconds = device.time(self._kernel, made, (), None)
+        traced_seconds = device.time(traced.kernel, [*made, *traced.empty_logs()], (), None)
+        logs = traced.empty_logs()
+        device.run_warm(traced.kernel, made, logs)
+        device.run(traced.kernel, [*made, *traced.empty_logs()], (), None)
+        if self._reference is not None:
+            try:
+                list(self._comparisons(made, expected, self._noise(self._sizes)))
+            except Error as error:
+                error.notes += ((None, "in the traced run"),)
+                raise
+            say("the traced run agrees with NumPy")
+        blank = Measurement(device.name, flags.trace_block, (), plain_seconds, traced_seconds)
+        say(describe_cost(blank))
+        subjects = []
+        for step, groups in zip(self._steps, traced.read(logs), strict=True):
+            measured = replace(blank, groups=groups)
+            say(f"\n{describe_measurement(step.symbol, measured)}")
+            subjects.append(finished_subject(step)._replace(measured=measured))
+        if not any(each.measured and each.measured.groups for each in subjects):
+            raise OpError(self._op, "the traced block ran no op, so there is nothing to draw")
+        return subjects
 
     def _first_run(self, device: Simulator | Gpu) -> list[str]:
         """The run that the flags describe, whose arrays are saved and timed. Gives its verdicts."""
