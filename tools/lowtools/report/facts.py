@@ -6,7 +6,14 @@ from typing import Any
 from lowdialect import low
 from lowdialect.algorithms.machine_desc import SHARED
 from lowdialect.errors import Error
-from lowdialect.sched.summary import UNKNOWN, BufferSummary, LoopSummary, RoleSummary, StepSummary, Summary
+from lowdialect.sched.summary import (
+    UNKNOWN,
+    BufferSummary,
+    LoopSummary,
+    RoleSummary,
+    StepSummary,
+    Summary,
+)
 from lowpasses.nvptx.emit.cubin import slowdowns_of
 from lowpasses.plan.why import options_of
 from lowtools.report.replay import loop_groups, steady_interval
