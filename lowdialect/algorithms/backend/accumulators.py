@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 
 from lowdialect.algorithms.backend import liveness
 from lowdialect.algorithms.backend.flow import reverse_post_order
+from lowdialect.algorithms.backend.lifetime import Lifetime
 from lowdialect.algorithms.backend.program import (
     MachineFunction,
     MachineStep,
@@ -26,16 +27,16 @@ def move_accumulators(
     it works on a copy in `home`; slices and concats are copies already.
     """
     lifetimes = liveness.lifetimes(program)
-    rows: list[tuple[int, int]] = []  # Size and busy slots of each range taken in `second`.
+    rows: list[tuple[int, Lifetime]] = []  # Size and busy slots of each range taken in `second`.
     moved: set[RegisterRange] = set()
     for chain in _chains(program, home, reach):
         size = chain[0].size
-        busy = 0
+        busy = Lifetime()
         for unit in (unit for value in chain for unit in value.units):
-            busy |= lifetimes[unit]
-        shared = (k for k, row in enumerate(rows) if row[0] == size and not row[1] & busy)
-        if (k := next(shared, None)) is not None:
-            rows[k] = size, rows[k][1] | busy
+            busy.absorb(lifetimes[unit])
+        shared = (row for taken, row in rows if taken == size and not row.shared_with(busy))
+        if (row := next(shared, None)) is not None:
+            row.absorb(busy)
         elif sum(taken for taken, _ in rows) + size <= second.capacity:
             rows.append((size, busy))
         else:

@@ -8,9 +8,11 @@ A bundle keeps its registers for life, so the only moves are those of copies tha
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from lowdialect.algorithms.backend import liveness
 from lowdialect.algorithms.backend.coalescing import Bundle, Bundles
+from lowdialect.algorithms.backend.lifetime import Lifetime, most_at_once
 from lowdialect.algorithms.backend.moves import find_moves
 from lowdialect.algorithms.backend.program import (
     Assignment,
@@ -51,7 +53,7 @@ def allocate(program: MachineFunction, files: Mapping[str, RegisterFileSpec]) ->
         if needed > files[file].capacity:
             peak, slot = peaks[file]
             mine = (value for value in program.values if value.file == file)
-            live = [v for v in mine if any(lifetimes[unit] >> slot & 1 for unit in v.units)]
+            live = [v for v in mine if any(lifetimes[unit].has(slot) for unit in v.units)]
             step = list(program.steps())[slot // 2]
             raise OutOfRegisters(file, files[file].capacity, needed, peak, step, live)
 
@@ -76,7 +78,7 @@ def registers_used(assignment: Assignment) -> dict[str, int]:
     return dict(sorted(ends))
 
 
-def _copy_tied_operands(program: MachineFunction, lifetimes: Sequence[int]) -> bool:
+def _copy_tied_operands(program: MachineFunction, lifetimes: Sequence[Lifetime]) -> bool:
     """Give a copy to each tie whose operand is needed later, pinned, or tied twice."""
     values_before = len(program.values)
     writing = 1
@@ -86,7 +88,7 @@ def _copy_tied_operands(program: MachineFunction, lifetimes: Sequence[int]) -> b
             taken: list[RegisterRange] = []
             for index in step.ties.values():
                 value = step.uses[index]
-                outlives = any(lifetimes[unit] >> writing & 1 for unit in value.units)
+                outlives = any(lifetimes[unit].has(writing) for unit in value.units)
                 if outlives or value.pinned is not None or value in taken:
                     rewritten.append(program.copy_operand(step, index, value.file))
                 taken.append(value)
@@ -97,14 +99,14 @@ def _copy_tied_operands(program: MachineFunction, lifetimes: Sequence[int]) -> b
 
 
 def _peaks(
-    program: MachineFunction, lifetimes: Sequence[int], contents: Sequence[int]
+    program: MachineFunction, lifetimes: Sequence[Lifetime], contents: Sequence[int]
 ) -> dict[str, tuple[int, int]]:
     """For each file, the most contents that are live at once, and a slot where they are."""
-    merged: dict[str, dict[int, int]] = defaultdict(lambda: defaultdict(int))
+    merged: dict[str, dict[int, Lifetime]] = defaultdict(lambda: defaultdict(Lifetime))
     for value in program.values:
         for unit in value.units:
-            merged[value.file][contents[unit]] |= lifetimes[unit]
-    return {file: liveness.most_at_once(masks.values()) for file, masks in merged.items()}
+            merged[value.file][contents[unit]].absorb(lifetimes[unit])
+    return {file: most_at_once(each.values()) for file, each in merged.items()}
 
 
 def _place_file(
@@ -119,7 +121,7 @@ def _place_file(
         partners[source].append((target, -bundles.distance(copy)))
 
     goal = min(peak + _GOOD_ENOUGH, file.capacity)
-    order = sorted(mine, key=lambda b: (-len(b.columns), liveness.first_slot(b.columns[0].busy)))
+    order = sorted(mine, key=lambda b: (-len(b.columns), b.columns[0].busy.first))
     attempts = []
     for _ in range(_ATTEMPTS):
         starts = _first_fit(sorted(order, key=lambda b: b.pinned is None), partners)
@@ -134,32 +136,47 @@ def _place_file(
 def _first_fit(
     order: Iterable[Bundle], partners: Mapping[Bundle, Sequence[tuple[Bundle, int]]]
 ) -> dict[Bundle, int]:
-    busy: list[int] = []
+    file = _Occupancy()
     starts: dict[Bundle, int] = {}
     for bundle in order:
-        masks = [column.busy for column in bundle.columns]
+        lifetimes = [column.busy for column in bundle.columns]
         if (start := bundle.pinned) is None:
             preferred = (
                 starts[other] + d for other, d in partners.get(bundle, ()) if other in starts
             )
-            last = len(busy) - len(masks)
+            last = file.used - len(lifetimes)
             hints = [at for at in preferred if 0 <= at <= last and at % bundle.alignment == 0]
-            ascending = range(0, len(busy) + bundle.alignment, bundle.alignment)
-            busy += [0] * (bundle.alignment + len(masks))
-            start = _first_free(busy, masks, [*hints, *ascending])
-            del busy[last + len(masks) :]
-        busy += [0] * (start + len(masks) - len(busy))
-        for register, mask in enumerate(masks, start):
-            busy[register] |= mask
+            ascending = range(0, file.used + bundle.alignment, bundle.alignment)
+            start = file.first_free(lifetimes, chain(hints, ascending))
+        file.take(start, lifetimes)
         starts[bundle] = start
     return starts
 
 
-def _first_free(busy: Sequence[int], masks: Sequence[int], candidates: Iterable[int]) -> int:
-    first = masks[0]
-    return next(
-        start
-        for start in candidates
-        if not busy[start] & first
-        and not any(busy[register] & mask for register, mask in enumerate(masks, start))
-    )
+class _Occupancy:
+    """When each register of a file is taken."""
+
+    def __init__(self) -> None:
+        self.used = 0
+        self._pages = defaultdict[int, dict[int, int]](lambda: defaultdict(int))
+        """By page, and then by register."""
+
+    def first_free(self, lifetimes: Sequence[Lifetime], candidates: Iterable[int]) -> int:
+        wanted = [
+            (self._pages[page], column, bits)
+            for column, lifetime in enumerate(lifetimes)
+            for page, bits in lifetime.items()
+        ]
+        first_page, _, first_bits = wanted[0]  # This alone rules out most candidates.
+        return next(
+            start
+            for start in candidates
+            if not first_page[start] & first_bits
+            and not any(busy[start + column] & bits for busy, column, bits in wanted)
+        )
+
+    def take(self, start: int, lifetimes: Sequence[Lifetime]) -> None:
+        self.used = max(self.used, start + len(lifetimes))
+        for register, lifetime in enumerate(lifetimes, start):
+            for page, bits in lifetime.items():
+                self._pages[page][register] |= bits

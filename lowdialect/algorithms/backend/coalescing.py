@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from lowdialect.algorithms.backend.flow import loops
+from lowdialect.algorithms.backend.lifetime import Lifetime
 from lowdialect.algorithms.backend.program import (
     MachineFunction,
     RegisterFileSpec,
@@ -21,23 +22,26 @@ from lowdialect.algorithms.backend.program import (
 )
 
 
-@dataclass(slots=True)
 class Column:
-    """One register of a bundle: when it is live, as a bit mask, and with which contents."""
+    """One register of a bundle: when it is live, and with which contents."""
 
-    busy: int
-    by_content: dict[int, int]
+    __slots__ = ("busy", "by_content")
+
+    def __init__(self, lifetime: Lifetime, content: int) -> None:
+        self.busy = Lifetime(lifetime)
+        self.by_content = {(content, page): bits for page, bits in lifetime.items()}
 
     def clashes(self, other: Column) -> bool:
-        if both := self.busy & other.busy:
-            for content in self.by_content.keys() & other.by_content.keys():
-                both &= ~(self.by_content[content] & other.by_content[content])
-        return bool(both)
+        if both := self.busy.shared_with(other.busy):
+            for key in self.by_content.keys() & other.by_content.keys():
+                if (page := key[1]) in both:
+                    both[page] &= ~(self.by_content[key] & other.by_content[key])
+        return any(both.values())
 
     def absorb(self, other: Column) -> None:
-        self.busy |= other.busy
-        for content, slots in other.by_content.items():
-            self.by_content[content] = self.by_content.get(content, 0) | slots
+        self.busy.absorb(other.busy)
+        for key, bits in other.by_content.items():
+            self.by_content[key] = self.by_content.get(key, 0) | bits
 
 
 @dataclass(eq=False, slots=True)
@@ -59,12 +63,12 @@ class Bundles:
         self,
         program: MachineFunction,
         files: Mapping[str, RegisterFileSpec],
-        lifetimes: Sequence[int],
+        lifetimes: Sequence[Lifetime],
         contents: Sequence[int],
     ) -> None:
         self.of: dict[RegisterRange, Bundle] = {}
         for value in program.values:
-            columns = [Column(lifetimes[u], {contents[u]: lifetimes[u]}) for u in value.units]
+            columns = [Column(lifetimes[u], contents[u]) for u in value.units]
             alignment = files[value.file].alignment(value.size)
             self.of[value] = Bundle(value.file, columns, {value: 0}, alignment, value.pinned)
         for step in program.steps():

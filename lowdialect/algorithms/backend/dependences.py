@@ -48,14 +48,17 @@ class Lineage:
 
     def __init__(self, program: MachineFunction) -> None:
         self.sources: dict[RegisterRange, set[RegisterRange]] = {}
-        """For the result of a copy, all values that it is taken from, however indirectly."""
+        """For the result of a copy, the values that first made its bits."""
         self.replaces: dict[RegisterRange, RegisterRange] = {}
         """For a value that ends up on a back edge, the block argument that it becomes."""
+        makers = [value for value in program.values for _ in value.units]
         for step in program.steps():
             if step.kind is StepKind.COPY:
-                for piece in step.transfers():
-                    known = self.sources.setdefault(piece.target, set())
-                    known.update((piece.source,), self.sources.get(piece.source, ()))
+                read = iter(step.read_units())
+                for value in step.defs:
+                    for unit in value.units:
+                        makers[unit] = makers[next(read)]
+                    self.sources[value] = {makers[unit] for unit in value.units}
         for number, block in reversed(list(enumerate(program.blocks))):
             if block[-1].kind is StepKind.JUMP and program.successors[number][0] <= number:
                 self.replaces.update(zip(block[-1].uses, block[-1].defs, strict=True))
@@ -80,13 +83,15 @@ def find_dependences(
     before: list[set[int]] = [set() for _ in steps]
     makers: dict[RegisterRange, int] = {}
     users: dict[RegisterRange, list[int]] = defaultdict(list)
+    since_tie: dict[RegisterRange, list[int]] = defaultdict(list)
     for index, step in enumerate(steps):
         before[index].update(makers[value] for value in step.uses if value in makers)
-        families = [(value, *lineage.sources.get(value, ())) for value in step.uses]
+        families = [lineage.sources.get(value, (value,)) for value in step.uses]
         for operand in step.ties.values():
-            before[index].update(*(users[relative] for relative in families[operand]))
-        for relative in chain.from_iterable(families):
-            users[relative].append(index)
+            before[index].update(*(since_tie.pop(source, ()) for source in families[operand]))
+        for source in chain.from_iterable(families):
+            users[source].append(index)
+            since_tie[source].append(index)
         makers.update(dict.fromkeys(step.defs, index))
     _order_state(facts, before)
     _free_carried_registers(steps, users, lineage, before)

@@ -2,12 +2,12 @@
 
 It tracks each *unit*, one register of a value, so the low half of a range is free once its slice
 has been used. Time is cut into *slots*: step `i` of the whole program reads in slot `2i` and writes
-in slot `2i + 1`. A unit's lifetime is a Python integer with a bit for each slot, so `a & b` tells
-whether two of them meet.
+in slot `2i + 1`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
+from lowdialect.algorithms.backend.lifetime import Lifetime
 from lowdialect.algorithms.backend.program import MachineFunction, MachineStep, StepKind
 
 
@@ -38,28 +38,28 @@ def _exposed_and_defined(block: Sequence[MachineStep]) -> tuple[set[int], set[in
     return exposed, defined
 
 
-def lifetimes(program: MachineFunction) -> list[int]:
+def lifetimes(program: MachineFunction) -> list[Lifetime]:
     """For each unit, the slots in which it holds a register."""
-    masks = [0] * program.unit_count
-    ends: dict[int, int] = {}  # For each live unit, the bit above the last slot of its range.
-    above = 1 << 2 * sum(map(len, program.blocks))
+    found = [Lifetime() for _ in range(program.unit_count)]
+    ends: dict[int, int] = {}  # For each live unit, the slot after the last of its range.
+    after = 2 * sum(map(len, program.blocks))
     for block, live in zip(reversed(program.blocks), reversed(live_outs(program)), strict=True):
         for unit in ends.keys() - live:
-            masks[unit] |= ends.pop(unit) - above
-        ends.update(dict.fromkeys(live - ends.keys(), above))
+            found[unit].add(after, ends.pop(unit))
+        ends.update(dict.fromkeys(live - ends.keys(), after))
         for step in reversed(block):
-            writing = above >> 1
+            writing = after - 1
             for value in step.defs:
                 for unit in value.units:
-                    masks[unit] |= ends.pop(unit, above) - writing
+                    found[unit].add(writing, ends.pop(unit, after))
             for unit in _spared_units(step):
-                ends.setdefault(unit, above)
+                ends.setdefault(unit, after)
             for unit in step.read_units():
                 ends.setdefault(unit, writing)
-            above >>= 2
+            after -= 2
     for unit, end in ends.items():
-        masks[unit] |= end - 1
-    return masks
+        found[unit].add(0, end)
+    return found
 
 
 def _spared_units(step: MachineStep) -> list[int]:
@@ -81,30 +81,3 @@ def contents(program: MachineFunction) -> list[int]:
             for target, source in zip(targets, step.read_units(), strict=True):
                 origin[target] = origin[source]
     return origin
-
-
-def most_at_once(masks: Iterable[int]) -> tuple[int, int]:
-    """The most lifetimes that share a slot, and the first such slot.
-
-    All slots are counted at once, in binary: `planes[k]` holds bit k of every slot's count.
-    """
-    planes: list[int] = []
-    for carry in masks:
-        for k, plane in enumerate(planes):
-            planes[k] = plane ^ carry
-            carry = plane & carry
-            if not carry:
-                break
-        if carry:
-            planes.append(carry)
-    count = 0
-    slots = -1
-    for k in reversed(range(len(planes))):
-        if slots & planes[k]:
-            count |= 1 << k
-            slots &= planes[k]
-    return count, first_slot(slots)
-
-
-def first_slot(mask: int) -> int:
-    return (mask & -mask).bit_length() - 1

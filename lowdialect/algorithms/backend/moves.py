@@ -1,10 +1,11 @@
 """Parallel-move resolution: turns copies between allocated values into single-register moves."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from itertools import count
 
+from lowdialect.algorithms.backend.lifetime import Lifetime
 from lowdialect.algorithms.backend.program import (
     MachineFunction,
     MachineStep,
@@ -17,21 +18,21 @@ from lowdialect.algorithms.backend.program import (
 
 
 def find_moves(
-    program: MachineFunction, locations: Mapping[RegisterRange, int], lifetimes: Sequence[int]
+    program: MachineFunction, locations: Mapping[RegisterRange, int], lifetimes: Sequence[Lifetime]
 ) -> dict[MachineStep, list[Move]]:
     """The moves of each copy whose ends lie apart."""
 
     @cache
-    def occupancy() -> dict[Register, int]:
-        busy: dict[Register, int] = {}
+    def occupancy() -> dict[Register, Lifetime]:
+        busy = defaultdict[Register, Lifetime](Lifetime)
         for value, start in locations.items():
             for number, unit in enumerate(value.units, start):
-                busy[value.file, number] = busy.get((value.file, number), 0) | lifetimes[unit]
+                busy[value.file, number].absorb(lifetimes[unit])
         return busy
 
     def idle_register(position: int, file: str) -> Register:
-        slots = 3 << 2 * position
-        return next((file, n) for n in count() if not occupancy().get((file, n), 0) & slots)
+        slots = 2 * position, 2 * position + 1
+        return next((file, n) for n in count() if not any(map(occupancy()[file, n].has, slots)))
 
     moves = {}
     for position, step in enumerate(program.steps()):

@@ -11,6 +11,8 @@ from lowdialect.algorithms.backend.program import (
 )
 
 _PLENTY = 1 << 30
+_REACH = 2048
+"""The most steps that one may pass. It bounds the work of each decision."""
 
 
 def without_slices(program: MachineFunction) -> dict[MachineStep, MachineStep]:
@@ -68,7 +70,9 @@ class Room:
 
     def allows(self, front: int, position: int) -> bool:
         """Whether the step at `position` may go next; `front` is the first that has not gone."""
-        return position == front or self._growth(position) <= min(self.spare[front:position])
+        if not 0 < position - front <= _REACH:
+            return position == front
+        return self._growth(position) <= min(self.spare[front:position])
 
     def take(self, front: int, position: int) -> None:
         if position > front and (growth := self._growth(position)):

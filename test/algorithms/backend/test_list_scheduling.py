@@ -3,7 +3,8 @@ from collections import defaultdict
 
 from algorithms.backend.random_programs import Writer, label, random_program, run
 from lowdialect.algorithms.backend.dependences import SchedulingBarrier, StepFacts
-from lowdialect.algorithms.backend.liveness import contents, lifetimes, most_at_once
+from lowdialect.algorithms.backend.lifetime import Lifetime, most_at_once
+from lowdialect.algorithms.backend.liveness import contents, lifetimes
 from lowdialect.algorithms.backend.program import StepKind
 from lowdialect.algorithms.backend.scheduling import Bank, schedule
 
@@ -94,7 +95,7 @@ def state_sources(program, facts):
 def vector_peak(program):
     masks = lifetimes(program)
     origins = contents(program)
-    merged = defaultdict(int)
+    merged = defaultdict(Lifetime)
     for unit in (unit for value in program.values if value.file == "v" for unit in value.units):
-        merged[origins[unit]] |= masks[unit]
+        merged[origins[unit]].absorb(masks[unit])
     return most_at_once(merged.values())[0]

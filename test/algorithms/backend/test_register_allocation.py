@@ -4,10 +4,10 @@ from dataclasses import replace
 import pytest
 
 from algorithms.backend.random_programs import FILES, Writer, label, random_program, run
+from lowdialect.algorithms.backend import lifetime
 from lowdialect.algorithms.backend.accumulators import move_accumulators
 from lowdialect.algorithms.backend.allocation import OutOfRegisters, allocate, registers_used
 from lowdialect.algorithms.backend.allocation_check import Misplaced, check_allocation
-from lowdialect.algorithms.backend.liveness import most_at_once
 from lowdialect.algorithms.backend.moves import sequence_moves
 from lowdialect.algorithms.backend.program import RegisterFileSpec
 
@@ -27,7 +27,7 @@ def move_count(assignment):
 
 
 @pytest.mark.parametrize("second_file", [False, True])
-def test_allocated_programs_compute_what_virtual_ones_do(second_file):
+def test_allocated_programs_compute_what_virtual_ones_do(second_file, short_pages):
     for seed in range(150):
         program = random_program(seed)
         labels = label(program)
@@ -151,9 +151,25 @@ def test_moves_in_order_do_what_they_would_do_at_once():
         assert [held["v", number] for number in range(6)] == sources
 
 
-def test_the_peak_equals_a_count_slot_by_slot():
+@pytest.fixture
+def short_pages(monkeypatch):
+    monkeypatch.setattr(lifetime, "PAGE", 6)
+    monkeypatch.setattr(lifetime, "_FULL", 63)
+
+
+def test_lifetimes_behave_as_sets_of_slots(short_pages):
     rng = random.Random(2)
     for _ in range(100):
-        masks = [rng.getrandbits(20) | 1 << rng.randrange(20) for _ in range(rng.randint(1, 30))]
-        counts = [sum(mask >> slot & 1 for mask in masks) for slot in range(20)]
-        assert most_at_once(masks) == (max(counts), counts.index(max(counts)))
+        sets = [set() for _ in range(rng.randint(2, 30))]
+        paged = [lifetime.Lifetime() for _ in sets]
+        for slots, each in [*zip(sets, paged, strict=True)] * 2:
+            start = rng.randrange(30)
+            stop = start + rng.choice([1, 3, 15])
+            slots.update(range(start, stop))
+            each.add(start, stop)
+        counts = [sum(slot in slots for slots in sets) for slot in range(50)]
+        assert lifetime.most_at_once(paged) == (max(counts), counts.index(max(counts)))
+        assert bool(paged[0].shared_with(paged[1])) == bool(sets[0] & sets[1])
+        paged[0].absorb(paged[1])
+        assert {slot for slot in range(50) if paged[0].has(slot)} == sets[0] | sets[1]
+        assert paged[0].first == min(sets[0] | sets[1])

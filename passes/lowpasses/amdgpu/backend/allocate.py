@@ -108,7 +108,7 @@ def _spare_sources_of_load_runs(code: Description) -> None:
         sources: list[RegisterRange] = []
         for step in block:
             if step in code.rows and code.rows[step].traits & _REPLAYED and step.defs:
-                step.spares = sources = [*sources, *step.uses]
+                step.spares = sources = list(dict.fromkeys((*sources, *step.uses)))
             elif step.kind is StepKind.INSTRUCTION:
                 sources = []
 
