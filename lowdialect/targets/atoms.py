@@ -55,13 +55,15 @@ class MmaAtom:
     """The operands' element types, all of one width."""
     mixes_dtypes: bool = False
     """The lhs and the rhs may differ in type."""
+    precision: str = ""
+    """If it drops bits of its operands: the `precision` by which a plan allows that."""
 
     lhs_memories: tuple[MemorySpace, ...] = (MemorySpace.REGISTERS,)
     rhs_memory: MemorySpace = MemorySpace.REGISTERS
     operand_copies: int = 1
     """How many lanes hold each element of an operand."""
     needs_k_major: bool = False
-    """Both operands must have K contiguous."""
+    """An operand that it reads from shared memory must have K contiguous."""
     reads_transposed: bool = True
     """It reads shared memory as fast with M or N contiguous as with K. If not, such an operand is
     copied through registers, and transposed on the way."""

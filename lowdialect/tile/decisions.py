@@ -8,6 +8,7 @@ Schedule = Literal[
 ]
 Structure = Literal["single_buffer", "ping_pong", "four_wave", "multistage", "warp_specialized"]
 Strategy = Literal["identity", "greedy", "exact", "modulo"]
+Precision = Literal["f32", "tf32"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Plan:
     """Each product is computed as its transpose."""
     strip: int = 0
     """If not 0, an accumulator with a constant width is multiplied so many columns at a time."""
+    precision: Precision = "f32"
+    """How much of an f32 operand a product must keep."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from lowdialect.algorithms.op_desc import Queue
 from lowdialect.targets.atoms import CopyAtom, Issuer, MemorySpace, MmaAtom
 from lowdialect.targets.completion import MBARRIER, Counter
-from lowdialect.targets.nvptx.layouts import M16N16K16
+from lowdialect.targets.nvptx.layouts import M16N16K8, M16N16K16
 from lowdialect.targets.target import Target, by_name
 
 
@@ -64,6 +64,34 @@ _WGMMA_FP8 = replace(
     accumulator_precision=14,  # The tensor core drops the lower bits as it aligns the products.
     flops_per_cycle=8192,
 )
+_WGMMA_I8 = replace(
+    _WGMMA,
+    shape=(16, 16, 32),
+    dtypes=("i8",),
+    lhs_memories=(MemorySpace.SHARED,),
+    needs_k_major=True,
+    accumulator_dtype="i32",
+    flops_per_cycle=8192,
+)
+_WGMMA_TF32 = replace(
+    _WGMMA,
+    name="wgmma_tf32",
+    shape=(16, 16, 8),
+    layouts=(M16N16K8,),
+    dtypes=("f32",),
+    precision="tf32",
+    needs_k_major=True,
+    flops_per_cycle=2048,
+)
+_MMA_SYNC_TF32 = replace(
+    _MMA_SYNC,
+    name="mma_sync_tf32",
+    shape=(16, 16, 8),
+    layouts=(M16N16K8,),
+    dtypes=("f32",),
+    precision="tf32",
+    flops_per_cycle=1024,
+)
 
 _CP_ASYNC = CopyAtom(name="cp_async", completion=CP_ASYNC_GROUPS, alignment=4)
 _TMA_LOAD = CopyAtom(
@@ -90,7 +118,7 @@ SM_80 = PtxChip(
     register_file=65536,
     max_registers=255,
     counters=by_name(CP_ASYNC_GROUPS),
-    mma_atoms=(_MMA_SYNC,),
+    mma_atoms=(_MMA_SYNC, _MMA_SYNC_TF32),
     copy_atoms=(_CP_ASYNC,),
     structures=_ONE_ROLE,
     waits_across_blocks=True,
@@ -108,7 +136,7 @@ SM_90A = replace(
     shared_bytes=227 * 1024,
     num_sms=132,
     counters=by_name(CP_ASYNC_GROUPS, WGMMA_GROUPS, TMA_STORE_GROUPS),
-    mma_atoms=(_WGMMA, _WGMMA_FP8, _MMA_SYNC),
+    mma_atoms=(_WGMMA, _WGMMA_FP8, _MMA_SYNC, _WGMMA_I8, _WGMMA_TF32, _MMA_SYNC_TF32),
     copy_atoms=(_TMA_LOAD, _TMA_STORE, _CP_ASYNC),
     structures=("warp_specialized", *_ONE_ROLE),
     max_cluster=8,
@@ -126,7 +154,7 @@ SM_100A = replace(
     extended_ptx_version="8.6",
     num_sms=148,
     counters=by_name(CP_ASYNC_GROUPS, TMA_STORE_GROUPS),
-    mma_atoms=(_MMA_SYNC,),
+    mma_atoms=(_MMA_SYNC, _MMA_SYNC_TF32),
     claims="cancel",
 )
 

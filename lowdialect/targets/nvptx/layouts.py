@@ -11,3 +11,12 @@ _ACROSS_FIRST = Layout.from_bits(register=[*columns(1, 8), *rows(8)], lane=_LANE
 
 M16N16K16 = MmaLayouts(acc=_DOWN_FIRST, lhs=_DOWN_FIRST, rhs=_ACROSS_FIRST)
 """Two `mma.m16n8k16` side by side. A warp's part of a `wgmma` has the same `acc` and `lhs`."""
+
+_WORD_LANES = [*columns(1, 2), *rows(1, 2, 4)]
+
+M16N16K8 = MmaLayouts(
+    acc=_DOWN_FIRST,
+    lhs=Layout.from_bits(register=[*rows(8), *columns(4)], lane=_WORD_LANES),
+    rhs=Layout.from_bits(register=[*columns(4), *rows(8)], lane=_WORD_LANES),
+)
+"""The same for tf32, where a register holds one element in place of two."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.dtypes import numpy_dtype
-from lowdialect.targets.numbers import Array, bits_of, floats, unpack
+from lowdialect.targets.numbers import Array, bits_of, floats, signed
 from lowdialect.targets.nvptx.bulk import swizzled
 from lowdialect.targets.nvptx.chips import WGMMA_GROUPS
 from lowdialect.targets.nvptx.schema import B64, FLAG, b32, ordering, row
@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 
 _DTYPES = ("bf16", "f16")
 BYTE_FLOATS = {"f8E4M3FN": "e4m3", "f8E5M2": "e5m2"}
+K_MAJOR_TYPES = {**BYTE_FLOATS, "i8": "s8", "tf32": "tf32"}
+"""PTX's names for the types that `wgmma` cannot transpose."""
+_TF32_BITS = np.uint32(0xFFFFE000)
+"""The tensor core ignores the rest of an f32, and so rounds towards zero."""
 SWIZZLE_MODES = {0: 0, 128: 1, 64: 2, 32: 3}
 """A descriptor's top two bits, by the bytes of a swizzled row."""
 
@@ -34,30 +38,36 @@ def _accumulator_layout(columns: int) -> tuple[Array, Array]:
     return lane // 4 + 8 * (register // 2 % 2), 8 * (register // 4) + 2 * (lane % 4) + register % 2
 
 
-def _lhs_matrix(registers: Array, dtype: str) -> Array:
-    """A 16 x 16 operand; its items lie as a 16-column accumulator's registers do."""
-    matrix = np.empty((16, 16), np.float32)
-    matrix[_accumulator_layout(16)] = unpack(registers, dtype).T
-    return matrix
+def _elements(words: Array, dtype: str) -> Array:
+    """The numbers in the rows of a contiguous matrix of 32-bit words."""
+    if dtype == "tf32":
+        return floats(words & _TF32_BITS)
+    return words.view(numpy_dtype(dtype)).astype(np.int32 if dtype == "i8" else np.float32)
+
+
+def _register_operand(registers: Array, rows: int, dtype: str) -> Array:
+    """`rows` by 32 bytes. Each register is 8 rows by 16 bytes, and they go down first."""
+    blocks = registers.reshape(2, rows // 8, 8, 4)
+    return _elements(np.ascontiguousarray(blocks.transpose(1, 2, 0, 3)).reshape(rows, 8), dtype)
 
 
 def _accumulate(lhs: Array, rhs_rows: Array, accumulator: Array | None) -> Array:
     product = (lhs @ rhs_rows.T)[_accumulator_layout(len(rhs_rows))]
+    if product.dtype.kind == "i":
+        return (product if accumulator is None else product + signed(accumulator)).view(np.uint32)
     return bits_of(product if accumulator is None else product + floats(accumulator))
 
 
 def _mma_sync(dtype: str, warp: Warp, a: Array, b: Array, c: Array) -> Array:
     warp.require_all_lanes()
-    # Lane 4n + q holds k = 2q, 2q + 1, 2q + 8 and 2q + 9 of column n.
-    rhs_rows = unpack(b, dtype).reshape(8, 4, 2, 2).swapaxes(1, 2).reshape(8, 16)
-    return _accumulate(_lhs_matrix(a, dtype), rhs_rows, c)
+    return _accumulate(_register_operand(a, 16, dtype), _register_operand(b, 8, dtype), c)
 
 
 def warp_rows() -> Iterator[Instruction]:
-    for dtype in _DTYPES:
+    for dtype, k in (("bf16", 16), ("f16", 16), ("tf32", 8)):
         yield row(
-            f"mma.m16n8k16.{dtype}",
-            f"mma.sync.aligned.m16n8k16.row.col.f32.{dtype}.{dtype}.f32 "
+            f"mma.m16n8k{k}.{dtype}",
+            f"mma.sync.aligned.m16n8k{k}.row.col.f32.{dtype}.{dtype}.f32 "
             "{d}, {a}, {b}, {c};",
             partial(_mma_sync, dtype),
             results={"d": b32(4, tied="c")},
@@ -87,7 +97,7 @@ def _shared_operand(warp: Warp, descriptor: Array, rows: range, dtype: str, flip
     """Read `rows` (along M or N) by 32 bytes (along K) through a matrix descriptor."""
     chunks = _operand_chunks(warp.uniform(descriptor), rows, flip)
     data = warp.workgroup.shared.read(warp.event, chunks.ravel(), 16)
-    matrix = data.view(numpy_dtype(dtype)).reshape(len(chunks), -1).astype(np.float32)
+    matrix = _elements(data.view(np.uint32).reshape(len(chunks), -1), dtype)
     return matrix.T if flip else matrix
 
 
@@ -116,7 +126,7 @@ def _wgmma(
     if "transpose_a" in flips:
         lhs = _shared_operand(warp, a, range(first, first + 16), dtype, flips["transpose_a"])
     else:
-        lhs = _lhs_matrix(a, dtype)
+        lhs = _register_operand(a, 16, dtype)
     rhs_rows = _shared_operand(warp, b, range(columns), dtype, flips["transpose_b"])
     return _accumulate(lhs, rhs_rows, c[0] if c else None)
 
@@ -150,33 +160,41 @@ def _wgmma_row(columns: int, dtype: str, from_registers: bool, fresh: bool) -> I
     )
 
 
-def _wgmma_fp8(
+def _wgmma_k_major(
     columns: int, dtypes: tuple[str, str], warp: Warp, a: Array, b: Array, *c: Array
 ) -> Array:
-    """The result of an fp8 `wgmma`. The hardware accumulates in about 14 bits; this keeps all."""
+    """The hardware accumulates fp8 in about 14 bits; this keeps all."""
     first = _start_wgmma(warp)
-    lhs = _shared_operand(warp, a, range(first, first + 16), dtypes[0], 0)
+    if a.ndim > 1:
+        lhs = _register_operand(a, 16, dtypes[0])
+    else:
+        lhs = _shared_operand(warp, a, range(first, first + 16), dtypes[0], 0)
     rhs_rows = _shared_operand(warp, b, range(columns), dtypes[1], 0)
     return _accumulate(lhs, rhs_rows, c[0] if c else None)
 
 
-def _wgmma_fp8_row(columns: int, lhs: str, rhs: str, fresh: bool) -> Instruction:
-    """An fp8 `wgmma`. It goes twice as far along K as a 16-bit one, and cannot transpose."""
-    name = f"m64n{columns}k32"
-    types = f"{BYTE_FLOATS[lhs]}.{BYTE_FLOATS[rhs]}"
+def _wgmma_k_major_row(
+    columns: int, lhs: str, rhs: str, from_registers: bool, fresh: bool
+) -> Instruction:
+    """A `wgmma` on 8-bit or tf32 operands. It also takes 32 bytes of K, but cannot transpose."""
+    shape = f"m64n{columns}k{8 if lhs == 'tf32' else 32}"
+    types = ".".join(K_MAJOR_TYPES[each] for each in (lhs, rhs))
+    result, signs = ("s32", "") if lhs == "i8" else ("f32", ", 1, 1")
     return replace(
-        _wgmma_row(columns, "f16", False, fresh),
-        key=f"nvptx.wgmma.{name}.{types}{'.zero' * fresh}",
-        asm=f"wgmma.mma_async.sync.aligned.{name}.f32.{types} {{d}}, {{a}}, {{b}}, "
-        f"{int(not fresh)}, 1, 1;",
-        meaning=partial(_wgmma_fp8, columns, (lhs, rhs)),
+        _wgmma_row(columns, "f16", from_registers, fresh),
+        key=f"nvptx.wgmma.{shape}.{types}{'.rs' * from_registers}{'.zero' * fresh}",
+        asm=f"wgmma.mma_async.sync.aligned.{shape}.{result}.{types} {{d}}, {{a}}, {{b}}, "
+        f"{int(not fresh)}{signs};",
+        meaning=partial(_wgmma_k_major, columns, (lhs, rhs)),
         immediates={},
     )
 
 
 def warpgroup_rows() -> Iterator[Instruction]:
-    for fp8_form in product(range(16, 257, 16), BYTE_FLOATS, BYTE_FLOATS, (False, True)):
-        yield _wgmma_fp8_row(*fp8_form)
+    operands = [(lhs, rhs, False) for lhs, rhs in product(BYTE_FLOATS, BYTE_FLOATS)]
+    operands += [("i8", "i8", False), ("tf32", "tf32", False), ("tf32", "tf32", True)]
+    for columns, each, fresh in product(range(16, 257, 16), operands, (False, True)):
+        yield _wgmma_k_major_row(columns, *each, fresh)
     for form in product(range(8, 257, 8), _DTYPES, (False, True), (False, True)):
         yield _wgmma_row(*form)
     yield ordering("wgmma.fence", "wgmma.fence.sync.aligned;", _fence)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import LocationAttr, f32, i1
+from xdsl.dialects.builtin import LocationAttr, f32, i1, i32
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.traits import is_side_effect_free
 
@@ -23,6 +23,7 @@ from lowdialect.algorithms.op_desc import OpDesc
 from lowdialect.records import attributes_of
 from lowdialect.sched.annotations import DESC, EDGES, NAME, STRATEGY, set_note
 from lowdialect.sched.attributes import Access, Fragment, NamedEdge, Tile
+from lowdialect.sched.fragment_steps import fragment_of
 from lowdialect.sched.steps import StepOp, StepOptions
 from lowdialect.sched.structure import Launch, RingConfig, RoleConfig, Storage
 from lowpasses.builder.arith import ArithCode, FlooringCode
@@ -230,7 +231,8 @@ class KernelBuilder:
 
         `function` takes an element of each tile and gives ops; the last one's result counts.
         """
-        body = Block(arg_types=[f32] * len(tiles))
+        kinds = [i32 if fragment_of(tile).dtype == "i32" else f32 for tile in tiles]
+        body = Block(arg_types=kinds)
         ops = function(*body.args)
         body.add_ops([*ops, sched.MapYieldOp(ops[-1])])
         gives = [tiles[0].type]

@@ -18,7 +18,7 @@ def matmul(
     extents = [out.shape[out_axes.index(letter)] for letter in letters]
     for *batch, m, n in ll.grid(*extents, size=[1] * (len(letters) - 2) + [None, None]):
         at = dict(zip(letters, (*batch, m, n), strict=True)) | {UNIT_AXIS: 0}
-        acc = ll.zeros((m, n))
+        acc = ll.zeros((m, n), "i32" if lhs.dtype == "i8" else "f32")
         for k in ll.tiles(lhs.shape[lhs_axes.index("k")]):
             a = load(lhs, lhs_axes, at | {"k": k}, "mk")
             b = load(rhs, rhs_axes, at | {"k": k}, "kn")

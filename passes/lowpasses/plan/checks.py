@@ -91,7 +91,14 @@ def _check_types(config: KernelConfig) -> None:
     products = config.profile.products
     if plan.promote and not any(each.atom.needs_promotion for each in products):
         dtypes = [held(each.operands[0]).dtype for each in products] or ["none"]
-        raise Error(f"promote=true is for 8-bit operands, not {dtypes[0]}; drop it")
+        wanted = "fp8" if dtypes[0] == "i8" else "8-bit"
+        raise Error(f"promote=true is for {wanted} operands, not {dtypes[0]}; drop it")
+    if plan.precision != "f32":
+        option = f"precision={plan.precision}"
+        if all(atom.precision != plan.precision for atom in config.target.mma_atoms):
+            raise Error(f"{config.target.name} has no atom for {plan.precision}; drop {option}")
+        if all(held(each.operands[0]).dtype != "f32" for each in products):
+            _refuse(option, "it has no product of f32")
     if plan.swap and not products:
         _refuse("swap=true", "it has no product")
 

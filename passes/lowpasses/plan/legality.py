@@ -90,7 +90,7 @@ def accumulating_loop(profile: Profile) -> SpanLoopOp | None:
     if loop.parent_op() is not profile.program.grid or len(loop.results) != 1:
         return None
     first = loop.firsts[0].owner
-    if not isinstance(first, FullOp) or first.value != 0 or first.tile.dtype != "f32":
+    if not isinstance(first, FullOp) or first.value != 0:
         return None
     if any(isinstance(op, WritingOp) for op in loop.body.block.ops):
         return None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from lowdialect.tile.decisions import Schedule, Strategy, Structure
+from lowdialect.tile.decisions import Precision, Schedule, Strategy, Structure
 
 
 @dataclass(frozen=True)
@@ -30,3 +30,4 @@ class Options:
     compute_units: int | None = None
     shared_bytes: int | None = None
     strip: int | None = None
+    precision: Precision | None = None

@@ -28,6 +28,7 @@ from lowpasses.plan.profile import Profile, held_axes
 from lowpasses.plan.streaming_model import estimate_streaming
 from lowpasses.plan.work import Work, Workload
 from lowpasses.tile.bulk import unfit_operands
+from lowpasses.tile.choose_atoms import swapping_frees_an_atom
 from lowpasses.tile.indices import LEAST_STEP
 from lowpasses.tile.program import TileProgram
 from lowpasses.tile.rewrites import UP_TO_LAYOUTS
@@ -155,6 +156,7 @@ def _profile(
         align,
         promote=promote,
         swap=swap,
+        precision=options.precision or "f32",
     )
     grid.attributes |= attributes_of(plan)
     UP_TO_LAYOUTS[0].rewrite(TileProgram(grid))
@@ -215,6 +217,8 @@ class Search:
             return False
         if profile.main is None or profile.keeps_rows or len(profile.products) > 1:
             return False
+        if swapping_frees_an_atom(profile.main.op, profile.program):
+            return True
         if profile.main.atom.issuer is Issuer.WARPGROUP:
             return self.workload.extent(profile.main.axes[0]) <= _SMALL_M
         arrays = profile.program.arrays

@@ -87,10 +87,11 @@ class RegisterUse:
     def _operands(self, product: Mma) -> int:
         """One slice of fragments is multiplied while the next loads. Quadrants take all of K."""
         atom = product.atom
-        if atom.reads_shared:
-            return 0
         geometry = self.geometry
         rows, cols, tile_k = map(geometry.own, product.axes)
+        if atom.reads_shared:
+            words = rows * tile_k * atom.element_bits // 32
+            return words // geometry.threads * self.transfers.loads_lhs(product)
         warps_m, warps_n = geometry.warps
         if geometry.has_quadrants:
             held_k = tile_k * 3 // 4

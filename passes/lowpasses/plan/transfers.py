@@ -17,10 +17,10 @@ from lowdialect.targets.atoms import CopyAtom
 from lowdialect.targets.completion import MBARRIER
 from lowdialect.tile.compute import RelayoutOp, RepeatOp, TileReduceOp, TileSliceOp
 from lowdialect.tile.memory import AccessOp, TileLoadOp, TileStoreOp, WritingOp
-from lowdialect.tile.types import is_tile, tile_of
+from lowdialect.tile.types import FLOATS, is_tile, tile_of
 from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.plan.geometry import Geometry
-from lowpasses.plan.profile import family_of, held, held_axes, is_transposed
+from lowpasses.plan.profile import Mma, family_of, held, held_axes, is_transposed
 from lowpasses.tile.bulk import REGISTERS, why_array_is_unfit
 from lowpasses.tile.program import untransposed
 
@@ -88,6 +88,14 @@ class Transfers:
     @cached_property
     def bulk(self) -> list[TileLoadOp]:
         return [op for op, transfer in self.copies.items() if transfer.is_bulk]
+
+    def loads_lhs(self, product: Mma) -> bool:
+        """Whether an atom that could read its lhs in place takes it from registers, to turn it."""
+        op = product.operands[0].owner
+        is_turned = (
+            isinstance(op, TileLoadOp) and op in self.copies and self.copies[op].column_major
+        )
+        return is_turned and product.atom.reads_shared and product.atom.needs_k_major
 
     def is_private(self, transfer: TileTransfer) -> bool:
         """Whether each warpgroup has its own buffer. Only a ring can join warpgroups."""
@@ -171,8 +179,8 @@ class Transfers:
             return f"{atom.name} neither adds nor scatters"
         if reason := why_array_is_unfit(op, atom, self.profile.indices):
             return reason
-        if facts.vector < WIDEST_ACCESS or facts.dtype not in (*_HALVES, "f32"):
-            return f"%{facts.name} has no rows of f16, bf16 or f32 in whole 16 bytes"
+        if facts.vector < WIDEST_ACCESS or facts.dtype not in (*FLOATS, "i32"):
+            return f"%{facts.name} has no rows of floats or i32 in whole 16 bytes"
         if op.array in self.profile.ordered:
             return f"the work item accesses %{facts.name} again"
         if not geometry.is_specialised or self.plan.split_k > 1:

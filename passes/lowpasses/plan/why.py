@@ -58,7 +58,8 @@ def options_of(plan: Mapping[str, Any], swapped: bool) -> str:
 def plan_note(plan: Plan | AttentionPlan) -> dict[str, Any]:
     """The `tile.plan` attribute."""
     stated = {key: value for key, value in vars(plan).items() if value is not None}
-    return {key: value for key, value in stated.items() if value or key not in ("swap", "strip")}
+    unstated = {("swap", False), ("strip", 0), ("precision", "f32")}
+    return {key: value for key, value in stated.items() if (key, value) not in unstated}
 
 
 def reasons_in(config: KernelConfig) -> list[str]:

@@ -5,6 +5,7 @@ from lowdialect.layout.fragments import offsets
 from lowdialect.layout.linear import Vector
 from lowdialect.layout.mma import MmaLayouts
 from lowdialect.sched.attributes import Fragment
+from lowdialect.targets.atoms import MmaAtom
 from lowpasses.select.elements import registers_of
 from lowpasses.select.floats import Float, float_constant
 from lowpasses.select.machine import Machine
@@ -20,11 +21,13 @@ def check_product(step: Step, acc: Fragment, lhs: Fragment, rhs: Fragment) -> No
         )
 
 
-def matching_layouts(m: Machine, step: Step, *fragments: Fragment) -> MmaLayouts:
-    """Those of the target's first atom in which it can multiply an `acc`, `lhs` and `rhs`."""
+def matching_layouts(
+    m: Machine, step: Step, *fragments: Fragment, atom: MmaAtom | None = None
+) -> MmaLayouts:
+    """Those in which an atom, by default the first, can multiply an `acc`, `lhs` and `rhs`."""
     check_product(step, *fragments)
     blocks = [m.block_of(fragment) for fragment in fragments]
-    for layouts in m.target.mma_atoms[0].layouts:
+    for layouts in (atom or m.target.mma_atoms[0]).layouts:
         try:
             if layouts.takes(*blocks):
                 return layouts

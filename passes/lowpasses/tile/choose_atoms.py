@@ -27,6 +27,7 @@ _EXACT_K = 1024
 class ChooseAtomsPass(KernelPass):
     """Give each `tile.dot` the best MMA atom for its type, and the reason if there is a better.
 
+    An atom that drops bits of f32 is taken only if the plan's `precision` names it.
     8-bit operands that no atom takes are widened to f16, which is exact. Under `promote`, a product
     of fp8 starts from zero, and a map adds it to the accumulator in true f32.
     """
@@ -60,16 +61,46 @@ def _choose(dot: DotOp, program: TileProgram) -> None:
     if bit_width(tile_of(dot.lhs).dtype) == 8 and (reason := _why_not_narrow(dot, program)):
         dot = _widened(dot, program)
         reason = f"its operands are widened to f16, since {reason}"
-    best, *_ = atoms = mma_atoms_for(program.target, tile_of(dot.lhs).dtype)
-    is_specialised = program.plan.structure == "warp_specialized"
-    atom = next(each for each in atoms if is_specialised or not each.reads_shared)
-    if atom is not best:
-        reason = reason or f"{best.name} needs structure=warp_specialized"
+    atoms = _allowed_atoms(dot, program)
+    obstacles = [_why_not(each, dot, program, swap=program.plan.swap) for each in atoms]
+    atom = atoms[obstacles.index("")]
+    reason = reason or obstacles[0]
     if atom is FMA:
         reason = "no matrix instruction is exact to f32"
     decide(dot, atom=atom.name, **({"reason": reason} if reason else {}))
     if atom.needs_promotion and program.plan.promote and dot.acc is not None:
         _add_afterwards(dot, "promote")
+
+
+def swapping_frees_an_atom(dot: DotOp, program: TileProgram) -> bool:
+    """Whether the best atom takes the transposed product, but not this one."""
+    best = _allowed_atoms(dot, program)[0]
+    plain, swapped = (_why_not(best, dot, program, swap=swap) for swap in (False, True))
+    return bool(plain) and not swapped
+
+
+def _allowed_atoms(dot: DotOp, program: TileProgram) -> list[MmaAtom]:
+    atoms = mma_atoms_for(program.target, tile_of(dot.lhs).dtype)
+    return [atom for atom in atoms if atom.precision in ("", program.plan.precision)]
+
+
+def _why_not(atom: MmaAtom, dot: DotOp, program: TileProgram, *, swap: bool) -> str:
+    """An lhs that the atom cannot read in place may go through registers, but an rhs may not."""
+    if atom.reads_shared and program.plan.structure != "warp_specialized":
+        return f"{atom.name} needs structure=warp_specialized"
+    if atom.needs_k_major and (reason := _why_not_k_major(dot, int(not swap), program)):
+        return f"{reason}, which {atom.name} needs under swap={str(swap).lower()}"
+    return ""
+
+
+def _why_not_k_major(dot: DotOp, side: int, program: TileProgram) -> str:
+    """An operand that is no plain load is written to shared memory with K contiguous."""
+    operand = dot.operands[side]
+    if (load := plain_load(operand, program)) is None:
+        return ""
+    facts = program.arrays[load.array]
+    k = (1 - side) ^ _turns(operand) % 2
+    return "" if load.axes[k] == facts.inner else f"the K of %{facts.name} is not contiguous"
 
 
 def _why_not_narrow(dot: DotOp, program: TileProgram) -> str:
@@ -79,13 +110,11 @@ def _why_not_narrow(dot: DotOp, program: TileProgram) -> str:
         return f"{program.target.name} has no atom for {dtype}"
     if program.plan.structure != "warp_specialized":
         return f"{dtype} needs structure=warp_specialized"
-    for operand, k in ((dot.lhs, 1), (dot.rhs, 0)):
+    for side, operand in enumerate(dot.operands[:2]):
         if (load := plain_load(operand, program)) is None:
             return f"only a plain load takes {dtype} to shared memory"
-        facts = program.arrays[load.array]
-        is_turned = _turns(operand) % 2
-        if load.axes[k ^ is_turned] != facts.inner:
-            return f"the K of %{facts.name} is not contiguous"
+        if reason := _why_not_k_major(dot, side, program):
+            return reason
         if reason := why_array_is_unfit(load, copy_atom, Indices(program)):
             return reason
     return ""

@@ -35,7 +35,7 @@ def matmul_function(
     lhs, rhs, *results = map(ArrayFacts.of, arrays, axes)
     if lhs.dtype != rhs.dtype and {lhs.dtype, rhs.dtype} != _EIGHT_BIT_FLOATS:
         raise Error(f"%{lhs.name} holds {lhs.dtype} but %{rhs.name} {rhs.dtype}; use one type")
-    if lhs.dtype not in (known := (*_RESULT_TYPES, *sorted(_EIGHT_BIT_FLOATS))):
+    if lhs.dtype not in (known := (*_RESULT_TYPES, *sorted(_EIGHT_BIT_FLOATS), "i8")):
         raise Error(f"a matmul multiplies operands of {', '.join(known)}, not {lhs.dtype}")
     for array in results:
         if array.dtype not in _RESULT_TYPES:

@@ -17,7 +17,12 @@ _LDS = ResourceKind.LDS
 _LOADS = {"tma": copies.emit_tma_load, "cp_async": copies.emit_cp_async}
 _PART_LOADS = {"cp_async": copies.emit_cp_async_part}
 _STORES = {"tma": copies.emit_tma_store}
-_MMAS = {"wgmma": multiplies.emit_wgmma, "mma_sync": multiplies.emit_mma_sync}
+_MMAS = {
+    "wgmma": multiplies.emit_wgmma,
+    "wgmma_tf32": multiplies.emit_wgmma,
+    "mma_sync": multiplies.emit_mma_sync,
+    "mma_sync_tf32": multiplies.emit_mma_sync,
+}
 _CLAIMS = {
     "counter": Lowering(claims.claim_by_counter, _GLOBAL, OpRole.GLOBAL_LOAD),
     "cancel": Lowering(claims.claim_by_cancelling, _GLOBAL, OpRole.GLOBAL_LOAD, MBARRIER),

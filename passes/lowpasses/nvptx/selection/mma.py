@@ -14,7 +14,9 @@ from lowdialect.layout.linear import Coordinate, Layout
 from lowdialect.layout.mma import columns, rows
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.control import LOOPS
-from lowdialect.targets.nvptx.mma import BYTE_FLOATS, SWIZZLE_MODES
+from lowdialect.targets.atoms import MemorySpace, MmaAtom
+from lowdialect.targets.nvptx.layouts import M16N16K8
+from lowdialect.targets.nvptx.mma import K_MAJOR_TYPES, SWIZZLE_MODES
 from lowpasses.builder.integers import split
 from lowpasses.select import memory
 from lowpasses.select.elements import packed, registers_of
@@ -32,6 +34,9 @@ _GROUP_ROWS = 64
 
 def _moves_matrices(m: NvptxMachine, fragment: Fragment, slot: SharedSlot) -> bool:
     """Whether `ldmatrix` or `stmatrix` can move a fragment's blocks as four 8 x 8 matrices."""
+    if fragment.use != "acc" and m.block_of(fragment) in M16N16K8[1:3]:
+        # An f32 moves as two halves, which a transposing load would part.
+        return slot.dtype == "f32" and not slot.tile.column_major
     is_blocked = fragment.use in ("acc", "lhs", "rhs") and m.block_of(fragment) in m.mma
     return is_blocked and slot.dtype in ("f16", "bf16")
 
@@ -42,12 +47,14 @@ def _matrices(
     """The form and the address for each block. Eight lanes name the lines of each matrix."""
     (slot,) = step.slots
     lines = (columns if slot.tile.column_major else rows)(1, 2, 4)
-    lanes = Layout.from_bits(lane=[*lines, *layout.digits("register").bits[1:3]])
+    in_register = 4 // slot.tile.element_bytes
+    matrices = layout.digits("register").bits[in_register - 1 :][:2]
+    lanes = Layout.from_bits(lane=[*lines, *matrices])
     warp_row, warp_column = layout(warp=step.warpgroup.warp)
     lane_row, lane_column = lanes(lane=m.lane)
     top = lane_row + (origin[0] + warp_row)
     left = lane_column + (origin[1] + warp_column)
-    for row, column in offsets(layout)[::_BLOCK_ELEMENTS]:
+    for row, column in offsets(layout)[:: 4 * in_register]:
         address = slot.address + slot.tile.address(top + row, left + column)
         yield f"x4{'.trans' * slot.tile.column_major}", *split(address)
 
@@ -79,17 +86,28 @@ def emit_stmatrix(m: NvptxMachine, step: Step) -> list[Value]:
     return []
 
 
-def _check_operand_type(step: Step, *dtypes: str) -> None:
-    if len(set(dtypes)) > 1 or dtypes[0] not in ("f16", "bf16"):
-        raise step.refuse(f"multiplies two f16 or two bf16 operands, not {' and '.join(dtypes)}")
+def _atom_for(m: NvptxMachine, step: Step, acc: Fragment, *operands: Fragment) -> MmaAtom:
+    """Of the target's atoms with the op's name, the one that takes these types."""
+    name = step.op.options.atom or m.target.mma_atoms[0].name
+    named = [atom for atom in m.target.mma_atoms if atom.name == name]
+    dtypes = [each.dtype for each in operands]
+    for atom in named:
+        if {*dtypes} <= {*atom.dtypes} and (atom.mixes_dtypes or dtypes[0] == dtypes[1]):
+            if acc.dtype != atom.accumulator_dtype:
+                raise step.refuse(f"adds products of {dtypes[0]} to {atom.accumulator_dtype}")
+            return atom
+    pairs = " or ".join(f"two {dtype}" for dtype in reversed(named[0].dtypes))
+    raise step.refuse(f"multiplies {pairs} operands, not {' and '.join(dtypes)}")
 
 
 def emit_mma_sync(m: NvptxMachine, step: Step) -> list[Value]:
     if step.slots:
         raise step.refuse("by mma_sync takes both operands as fragments; use sched.load")
     acc, lhs, rhs = step.all_of(RegisterTile)
-    matching_layouts(m, step, acc.fragment, lhs.fragment, rhs.fragment)
-    _check_operand_type(step, lhs.fragment.dtype, rhs.fragment.dtype)
+    check_product(step, acc.fragment, lhs.fragment, rhs.fragment)
+    atom = _atom_for(m, step, acc.fragment, lhs.fragment, rhs.fragment)
+    matching_layouts(m, step, acc.fragment, lhs.fragment, rhs.fragment, atom=atom)
+    name = f"mma.m16n8k{atom.shape[2]}.{atom.precision or lhs.fragment.dtype}"
     warps_m, warps_n = step.warpgroup.config.warps
     blocks_m = acc.fragment.rows // (_SIDE * warps_m)
     blocks_n = acc.fragment.cols // (_SIDE * warps_n)
@@ -97,16 +115,14 @@ def emit_mma_sync(m: NvptxMachine, step: Step) -> list[Value]:
         m.join(acc.units[4 * n : 4 * n + 4]) if acc.units else m.zeros(4)
         for n in range(2 * blocks_m * blocks_n)
     ]
-    for k in range(lhs.fragment.cols // _SIDE):
+    for k in range(lhs.fragment.cols // atom.shape[2]):
         rights = [m.join(rhs.units[4 * k * blocks_n + 2 * n :][:2]) for n in range(2 * blocks_n)]
         for row in range(blocks_m):
             left = m.join(lhs.units[4 * (k * blocks_m + row) :][:4])
             # Turning at the end of each row keeps one operand in the reuse cache.
             for col in range(2 * blocks_n)[:: -1 if row % 2 else 1]:
                 at = 2 * row * blocks_n + col
-                (accumulators[at],) = m.emit(
-                    f"mma.m16n8k16.{lhs.fragment.dtype}", left, rights[col], accumulators[at]
-                )
+                (accumulators[at],) = m.emit(name, left, rights[col], accumulators[at])
     return [step.result(units_of(*accumulators))]
 
 
@@ -133,6 +149,19 @@ def _outlives_a_loop(value: SSAValue, user: Operation) -> bool:
     return outer is not None and not outer.is_ancestor(value.owner)
 
 
+def _check_wgmma_operands(
+    m: NvptxMachine, step: Step, atom: MmaAtom, acc: RegisterTile, held: list[RegisterTile]
+) -> None:
+    if held and atom.precision and m.block_of(held[0].fragment) != atom.layouts[0].lhs:
+        raise step.refuse(f"by {atom.name} takes an lhs with layout<{atom.layouts[0].lhs}>")
+    if acc.fragment.layout or (held and held[0].fragment.layout and not atom.precision):
+        raise step.refuse("by wgmma takes fragments with no layout stated; use sched.convert")
+    is_turned = atom.needs_k_major and any(slot.tile.column_major for slot in step.slots)
+    if is_turned or (held and MemorySpace.REGISTERS not in atom.lhs_memories):
+        operands = f"{atom.element_bits}-bit operands"
+        raise step.refuse(f"by {atom.name} takes {operands} from buffers whose K is contiguous")
+
+
 def emit_wgmma(m: NvptxMachine, step: Step) -> list[Value]:
     acc, *held = step.all_of(RegisterTile)
     first_rows = step.indices
@@ -148,14 +177,9 @@ def emit_wgmma(m: NvptxMachine, step: Step) -> list[Value]:
     rhs = Fragment(acc.fragment.cols, last.tile.cols, last.dtype, "rhs")
     shapes = held[0].fragment if held else in_buffer, rhs
     check_product(step, acc.fragment, *shapes)
-    if acc.fragment.layout or shapes[0].layout:
-        raise step.refuse("by wgmma takes fragments with no layout stated; use sched.convert")
-    is_fp8 = all(shape.dtype in BYTE_FLOATS for shape in shapes)
-    if not is_fp8:
-        _check_operand_type(step, *(shape.dtype for shape in shapes))
-    elif held or any(slot.tile.column_major for slot in step.slots):
-        raise step.refuse("by wgmma takes 8-bit operands from buffers whose K is contiguous")
-    if rhs.cols % (atom_k := _SIDE * (1 + is_fp8)):
+    atom = _atom_for(m, step, acc.fragment, *shapes)
+    _check_wgmma_operands(m, step, atom, acc, held)
+    if rhs.cols % (atom_k := atom.shape[2]):
         raise step.refuse(f"by wgmma needs a K that is a multiple of {atom_k}, not {rhs.cols}")
     tile_n = acc.fragment.cols
     blocks_m = acc.fragment.rows // _GROUP_ROWS
@@ -176,11 +200,11 @@ def emit_wgmma(m: NvptxMachine, step: Step) -> list[Value]:
         for number, (row, k) in enumerate(steps)
     ]
     rights = [_descriptor(m, step.slots[-1], first_rows[-1], 0, k) for _, k in steps]
-    name = f"wgmma.m64n{tile_n}k16.{shapes[0].dtype}{'.rs' * bool(held)}"
-    if is_fp8:
-        types = ".".join(BYTE_FLOATS[shape.dtype] for shape in shapes)
-        name = f"wgmma.m64n{tile_n}k{atom_k}.{types}"
+    types = shapes[0].dtype
+    if atom.needs_k_major:
+        types = ".".join(K_MAJOR_TYPES[atom.precision or shape.dtype] for shape in shapes)
         flips = {}
+    name = f"wgmma.m64n{tile_n}k{atom_k}.{types}{'.rs' * bool(held)}"
     m.emit("wgmma.fence")
     for (row, _), left, right in zip(steps, lefts, rights, strict=True):
         accumulators[row] = list(

@@ -1,7 +1,7 @@
 """A `tile.dot`, as the MMA ops of its atom and the loads that feed them."""
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import f32
+from xdsl.dialects.builtin import f32, i32
 from xdsl.ir import SSAValue
 
 from lowdialect import sched
@@ -53,9 +53,9 @@ class Multiplier:
         if is_local and readers(source) == [op] and holders == [source]:
             return piece
         m = tiles.map_builder(acc, rect)
-        return m.finish(
-            "copy", m.region.add(arith.MulfOp(m.element(piece, f32), m.region.constant(1.0, f32)))
-        )
+        kind, times = (i32, arith.MuliOp) if op.tile.dtype == "i32" else (f32, arith.MulfOp)
+        same = times(m.element(piece, kind), m.region.constant(1.0, kind))
+        return m.finish("copy", m.region.add(same))
 
     def _mma(self, name: str, acc: SSAValue, *operands: Value, reads: list[Slot]) -> SSAValue:
         how = {"reads": reads, "gives": [acc.type], "atom": self.atom.name}
@@ -65,8 +65,11 @@ class Multiplier:
         """The atom reads its operands where they lie."""
         operands: list[Value] = []
         slots = []
-        for operand, first in zip(self.product.operands, (rect.row, rect.col), strict=True):
-            if operand in self.tiles.in_buffers:
+        for side, operand in enumerate(self.product.operands):
+            first = rect[side]
+            if not side and self.role.config.transfers.loads_lhs(self.product):
+                operands.append(self._fragment(0, Rect(first, 0, rect.rows, self.tile_k)))
+            elif operand in self.tiles.in_buffers:
                 slot, row = self._slot(operand, first)
                 operands.append(row)
                 slots.append(slot)
@@ -105,7 +108,10 @@ class Multiplier:
         if operand not in self.tiles.in_buffers:
             return self.tiles.piece(operand, rect)
         slot, row = self._slot(operand, rect.row)
-        layout = self.tiles.geometry.mma.chained().rhs if is_chained else None
+        usual = self.tiles.geometry.mma
+        layout = usual.chained().rhs if is_chained else None
+        if self.atom.layouts and usual not in self.atom.layouts:
+            layout = self.atom.layouts[0].rhs if side else self.atom.layouts[0].lhs
         shape = Fragment(
             rect.rows, rect.cols, held(operand).dtype, "rhs" if side else "lhs", layout
         )

@@ -1,7 +1,7 @@
 """The reduction of split-K and stream-K: sums the parts of a tile that several blocks computed.
 
-Partial sums stay in f32 and are added in a fixed order, so every run gives the same bits. A warp
-shares with, and signals to, only the same warp of the other blocks, so no barrier is needed.
+Partial sums keep their 32 bits and are added in a fixed order, so every run gives the same bits. A
+warp shares with, and signals to, only the same warp of the other blocks, so no barrier is needed.
 
 No block relies on another being resident, which a green context, MPS or a kernel on another stream
 can prevent. A block waits only for a short time. If that runs out, it leaves its partial sums in
@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects import arith
+from xdsl.dialects.builtin import i32
 from xdsl.ir import Operation, SSAValue
 
 from lowdialect import sched
@@ -48,7 +49,7 @@ Finish = Callable[[Sequence[Piece]], None]
 
 
 def _add(a: SSAValue, b: SSAValue) -> Sequence[Operation]:
-    return [arith.AddfOp(a, b)]
+    return [arith.AddiOp(a, b) if a.type == i32 else arith.AddfOp(a, b)]
 
 
 class SplitKReduction:
@@ -159,7 +160,7 @@ class SplitKReduction:
         """A strip's shape, row and column. The builder is inside a loop over the strips."""
         first = self.b.nonnegative(first)
         for piece in pieces:
-            strip = Fragment(piece.shape.rows, width, "f32", "acc")
+            strip = Fragment(piece.shape.rows, width, piece.shape.dtype, "acc")
             with self.b.loop("strip", first, piece.shape.cols // width, stride) as number:
                 yield strip, piece.row, piece.col + number * width
 
@@ -174,7 +175,7 @@ class SplitKReduction:
         b = self.b
         splits = self.walk.splits
         batch = max(size for size in range(1, min(at_once, 8) + 1) if splits % size == 0)
-        total = b.variable(b.zero(strip.rows, strip.cols), "total")
+        total = b.variable(b.step(sched.ZeroOp, "zero", gives=[strip])[0], "total")
         with b.loop("rank", 0, splits, batch) as rank:
             for part in [self._gather(rank + each, strip, row, col) for each in range(batch)]:
                 total.value = b.map("add", _add, total.value, part)
