@@ -33,7 +33,7 @@ class SimulatedGpu(Gpu):
     name = "a simulated GPU"
     options = {"target": "sm_90a"}  # noqa: RUF012
 
-    def __init__(self):
+    def __init__(self, ordinal):
         pass
 
     def run(self, kernel, arrays, scalars, grid):
