@@ -32,6 +32,10 @@ _ELEMENTS = {
     "ui8": _Element(8, "uint8"),
     "i1": _Element(8, "bool"),
 }
+OCP_FLOATS = ("f8E4M3FN", "f8E5M2")
+FNUZ_FLOATS = ("f8E4M3FNUZ", "f8E5M2FNUZ")
+"""CDNA3's encoding of fp8: a bias one greater, no infinity, and NaN in the place of -0."""
+EIGHT_BIT_FLOATS = (*OCP_FLOATS, *FNUZ_FLOATS)
 _BY_ARRAY_NAME = {element.array_name: name for name, element in _ELEMENTS.items()}
 
 
@@ -45,6 +49,11 @@ def bit_width(dtype: str) -> int:
 def size_of(dtype: str, count: int = 1) -> int:
     """The bytes that `count` packed elements take."""
     return -(-count * bit_width(dtype) // 8)
+
+
+def multiply_together(lhs: str, rhs: str) -> bool:
+    """Whether a product takes these as they are: one type, or the two fp8 of one encoding."""
+    return lhs == rhs or {lhs, rhs} in ({*OCP_FLOATS}, {*FNUZ_FLOATS})
 
 
 def dtype_name(array_dtype: object) -> str:

@@ -41,6 +41,12 @@ class MmaLayouts(NamedTuple):
         )
         return self._replace(lhs=reorder.compose(self.lhs), rhs=reorder.compose(self.rhs))
 
+    def for_bits(self, bits: int) -> MmaLayouts:
+        """For operands of so many bits. Two bytes along K lie where one 16-bit element does."""
+        return (
+            self._replace(lhs=_in_bytes(self.lhs), rhs=_in_bytes(self.rhs)) if bits == 8 else self
+        )
+
     def takes(self, acc: Layout, lhs: Layout, rhs: Layout) -> bool:
         """Whether these are its own layouts, but for one reordering of K in both operands."""
         if acc != self.acc or lhs.shape != self.lhs.shape:
@@ -48,6 +54,13 @@ class MmaLayouts(NamedTuple):
         reorder = lhs.compose(self.lhs.inverse)
         keeps_rows = list(reorder.digits("row").bits) == rows(*_powers_below(lhs.shape[ROW]))
         return keeps_rows and (lhs, rhs) == (reorder.compose(self.lhs), reorder.compose(self.rhs))
+
+
+def _in_bytes(operand: Layout) -> Layout:
+    def doubled(name: str) -> list[Vector]:
+        return [(row, 2 * column) for row, column in operand.digits(name).bits]
+
+    return Layout.from_bits(register=[*columns(1), *doubled("register")], lane=doubled("lane"))
 
 
 def _powers_below(extent: int) -> list[int]:

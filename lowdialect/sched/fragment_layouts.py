@@ -7,7 +7,7 @@ from math import gcd
 
 from xdsl.dialects.builtin import MemRefType
 
-from lowdialect.dtypes import bit_width
+from lowdialect.dtypes import EIGHT_BIT_FLOATS, bit_width
 from lowdialect.errors import Error
 from lowdialect.layout import fragments
 from lowdialect.layout.linear import COLUMN, ROW, Digits, Layout
@@ -52,7 +52,8 @@ def block_of(fragment: Fragment, mma: MmaLayouts) -> Layout:
         return fragment.layout
     if fragment.use == "acc":
         return mma.acc
-    if bit_width(fragment.dtype) != 32:
+    if (bits := bit_width(fragment.dtype)) != 32:
+        mma = mma.for_bits(bits)
         return mma.lhs if fragment.use == "lhs" else mma.rhs
     # Scalar multiply-adds: a lane needs all of K, for the rows that its accumulator has.
     by_rows = mma.acc if fragment.use == "lhs" else fragments.transposed(mma.acc)
@@ -68,8 +69,8 @@ def layout_of(fragment: Fragment, mma: MmaLayouts, warps: tuple[int, int]) -> La
     lanes = mma.acc.size("lane")
     if fragment.layout is not None and fragment.layout.size("lane") != lanes:
         raise Error(f"needs a layout of {lanes} lanes, not {fragment.layout.size('lane')}")
-    if fragment.dtype not in ("f32", "f16", "bf16", "i32"):
-        raise Error(f"needs a fragment of f32, f16, bf16 or i32, not {fragment}")
+    if fragment.dtype not in ("f32", "f16", "bf16", "i32", "i8", *EIGHT_BIT_FLOATS):
+        raise Error(f"needs a fragment of f32, f16, bf16, fp8, i8 or i32, not {fragment}")
     layout = _distributed(fragment, mma, warps)
     if layout.size("register") * bit_width(fragment.dtype) % 32:
         count = layout.size("register")

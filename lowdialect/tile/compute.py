@@ -21,13 +21,12 @@ from xdsl.irdl import (
 from xdsl.traits import Pure
 
 from lowdialect.diagnostics import OpError
+from lowdialect.dtypes import multiply_together
 from lowdialect.records import read_record
 from lowdialect.tile.base import ValueOp, spans_around
 from lowdialect.tile.control import TileYieldOp
 from lowdialect.tile.decisions import OpDecisions
 from lowdialect.tile.types import Axis, TileValue, TileValueType, is_tile, tile_of
-
-_EIGHT_BIT_FLOATS = ("f8E4M3FN", "f8E5M2")
 
 
 class TileResultOp(ValueOp):
@@ -63,10 +62,9 @@ class DotOp(TileResultOp):
         rhs = tile_of(self.rhs)
         if lhs.cols != rhs.rows:
             raise OpError(self, f"cannot multiply {lhs} by {rhs}: {lhs.cols} is not {rhs.rows}")
-        dtypes = {lhs.dtype, rhs.dtype}
         if lhs.dtype in ("i32", "i1"):
             raise OpError(self, f"a product takes floats or i8, not {lhs.dtype}")
-        if len(dtypes) > 1 and dtypes != {*_EIGHT_BIT_FLOATS}:
+        if not multiply_together(lhs.dtype, rhs.dtype):
             raise OpError(self, f"cannot multiply {lhs.dtype} by {rhs.dtype}; give both one type")
         self.require(TileValue(lhs.rows, rhs.cols, "i32" if lhs.dtype == "i8" else "f32"))
         if self.acc is not None:

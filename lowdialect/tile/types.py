@@ -10,13 +10,14 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
+from lowdialect.dtypes import EIGHT_BIT_FLOATS
 from lowdialect.errors import suggest
 
 Axis = int | str
 """A constant size, or the name of the loop whose spans give the size."""
 Shape = tuple[Axis, Axis]
 
-FLOATS = ("f32", "f16", "bf16", "f8E4M3FN", "f8E5M2")
+FLOATS = ("f32", "f16", "bf16", *EIGHT_BIT_FLOATS)
 INTEGERS = ("i32", "i8")
 ELEMENTS = (*FLOATS, *INTEGERS, "i1")
 ARRAY_ELEMENTS = (*ELEMENTS, "i64", "i16", "ui8")

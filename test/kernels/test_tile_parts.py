@@ -123,7 +123,9 @@ def test_a_promise_narrows_a_plain_access(target):
 
 @pytest.mark.parametrize("target", ["sm_80", *TARGETS])
 @pytest.mark.parametrize("vector", [1, 8])
-@pytest.mark.parametrize("dtype", ["f8E4M3FN", "f8E5M2", "i8", "ui8", "i1", "i16", "i64"])
+@pytest.mark.parametrize(
+    "dtype", ["f8E4M3FN", "f8E5M2", "f8E4M3FNUZ", "f8E5M2FNUZ", "i8", "ui8", "i1", "i16", "i64"]
+)
 def test_every_element_type_is_read_and_written(target, dtype, vector):
     shape = (16, 16)
     kind = numpy_dtype(dtype)

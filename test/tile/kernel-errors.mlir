@@ -20,7 +20,7 @@ func.func @f(%n: index, %a: tensor<4xf32>) {
 
 // -----
 
-// expected-error @+1 {{argument 1 is memref<4xf64>, but a kernel's arrays hold f32, f16, bf16, f8E4M3FN, f8E5M2, i32, i8, i1, i64, i16, ui8}}
+// expected-error @+1 {{argument 1 is memref<4xf64>, but a kernel's arrays hold f32, f16, bf16, f8E4M3FN, f8E5M2, f8E4M3FNUZ, f8E5M2FNUZ, i32, i8, i1, i64, i16, ui8}}
 func.func @f(%n: index, %a: memref<4xf64>) {
   tile.grid %i: index to %n {
   }

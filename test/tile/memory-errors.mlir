@@ -130,7 +130,7 @@ func.func @f(%v: memref<?xi32>, %n: index) {
 // -----
 
 func.func @f(%a: memref<4xf64>, %n: index) {
-  // expected-error @+1 {{a tile program's arrays hold f32, f16, bf16, f8E4M3FN, f8E5M2, i32, i8, i1, i64, i16, ui8, not f64}}
+  // expected-error @+1 {{a tile program's arrays hold f32, f16, bf16, f8E4M3FN, f8E5M2, f8E4M3FNUZ, f8E5M2FNUZ, i32, i8, i1, i64, i16, ui8, not f64}}
   %r = tile.load %a[%n] : index
   return
 }

@@ -18,6 +18,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
 from lowdialect.diagnostics import OpError
+from lowdialect.dtypes import EIGHT_BIT_FLOATS, dtype_name
 from lowdialect.sim.evaluator.arguments import checked_arguments
 from lowdialect.sim.evaluator.scalars import Array, apply_scalar_op, dtype_of, rounded
 from lowdialect.sim.evaluator.sharing import Elements, SharingCheck
@@ -28,7 +29,6 @@ from lowdialect.tile.types import Axis, SpanType, is_tile, span_of
 DEFAULT_STEP = 64
 
 _finfo: Any = ml_dtypes.finfo
-_EIGHT_BIT_FLOATS = (ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2)
 _REDUCTIONS = {"add": np.add, "max": np.maximum, "min": np.minimum}
 
 
@@ -261,7 +261,7 @@ def _index(value: int | Array) -> Array:
 
 def _saturated(value: Array, dtype: np.dtype[Any]) -> Array:
     """`value`, clipped to the finite numbers of `dtype` if that is an 8-bit float."""
-    if dtype.type not in _EIGHT_BIT_FLOATS or value.dtype == dtype or value.dtype.kind == "b":
+    if dtype_name(dtype) not in EIGHT_BIT_FLOATS or value.dtype == dtype or value.dtype.kind == "b":
         return value
     largest = int(_finfo(dtype).max)
     wide = value.astype(np.int64 if value.dtype.kind == "i" else np.float64)

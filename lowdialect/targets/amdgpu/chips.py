@@ -17,6 +17,7 @@ from typing import TypeVar
 
 from lowdialect.algorithms.integers import round_up
 from lowdialect.algorithms.op_desc import Queue
+from lowdialect.dtypes import FNUZ_FLOATS, OCP_FLOATS
 from lowdialect.targets.amdgpu.layouts import MFMA, RDNA3_WMMA, RDNA4_WMMA
 from lowdialect.targets.atoms import CopyAtom, MemorySpace, MmaAtom
 from lowdialect.targets.completion import Counter
@@ -162,6 +163,11 @@ class Chip(Target):
         """A SIMD's vector registers, for waves of the default size."""
         return self.register_file // (self.schedulers * self.wave_size)
 
+    def reads_transposed(self, element_bytes: int) -> bool:
+        """Whether LDS can give a multiply such elements with M or N contiguous."""
+        atoms = (atom for atom in self.mma_atoms if atom.element_bits == 8 * element_bytes)
+        return next(atoms, self.mma_atoms[0]).reads_transposed
+
     def capacity(self, kind: str) -> int:
         return {SGPR: self.sgprs, VGPR: self.vgprs, AGPR: self.agprs}.get(kind, 1)
 
@@ -256,8 +262,21 @@ _WMMA = MmaAtom(
     flops_per_cycle=1024,
 )
 _WMMA_RDNA4 = replace(_WMMA, operand_copies=1, layouts=RDNA4_WMMA, flops_per_cycle=2048)
-_FNUZ = ("f8E4M3FNUZ", "f8E5M2FNUZ")
-_OCP = ("f8E4M3FN", "f8E5M2")
+
+
+def _for_bytes(atom: MmaAtom, dtypes: tuple[str, ...], instruction: str, k: int = 0) -> MmaAtom:
+    """`atom` for 8-bit operands, of which a read of LDS holds twice as many."""
+    return replace(
+        atom,
+        shape=(*atom.shape[:2], k or 2 * atom.shape[2]),
+        dtypes=dtypes,
+        mixes_dtypes=True,
+        instruction=instruction,
+        reads_transposed=False,
+        flops_per_cycle=2 * atom.flops_per_cycle,
+    )
+
+
 _TO_LDS = CopyAtom(
     name="to_lds", completion=VM, alignment=4, partial_vectors=False, needs_all_threads=True
 )
@@ -268,7 +287,7 @@ GFX942 = Chip(
     descriptor_set="amdgpu.cdna3.core",
     isa=Isa.GFX9,
     features=Feature.WRITE_BACK_L2,
-    fp8_types=_FNUZ,
+    fp8_types=FNUZ_FLOATS,
     wave_sizes=(64,),
     num_sms=304,
     register_file=4 * 512 * 64,
@@ -286,7 +305,7 @@ GFX942 = Chip(
     bank_groups_documented=True,
     buffer_flags=0x00027000,
     counters=by_name(VM, replace(LGKM, limit=14)),
-    mma_atoms=(_MFMA,),
+    mma_atoms=(_MFMA, _for_bytes(_MFMA, FNUZ_FLOATS, "v_mfma_f32_16x16x32")),
     copy_atoms=(_TO_LDS,),
     # Its loads to LDS move only 4 bytes a lane, so a copy through registers is the default.
     structures=("single_buffer", "multistage", "four_wave", "ping_pong"),
@@ -297,7 +316,7 @@ GFX950 = replace(
     aliases=("mi350x", "mi355x"),
     descriptor_set="amdgpu.cdna4.core",
     features=GFX942.features | Feature.CDNA4 | Feature.SLOW_MFMA_RESULTS,
-    fp8_types=_OCP,
+    fp8_types=OCP_FLOATS,
     num_sms=256,
     shared_bytes=160 << 10,
     shared_granule=1280,
@@ -305,7 +324,7 @@ GFX950 = replace(
     banks=64,
     wide_read_groups=(_quads(0, 12, 20, 24), _quads(4, 8, 16, 28)),
     bank_groups_documented=False,
-    mma_atoms=(_MFMA_CDNA4,),
+    mma_atoms=(_MFMA_CDNA4, _for_bytes(_MFMA_CDNA4, OCP_FLOATS, "v_mfma_f32_16x16x128", k=128)),
     structures=("multistage", "single_buffer", "four_wave", "ping_pong"),
 )
 # On RDNA a workgroup spreads over the four SIMDs of a pair of compute units, which count as one.
@@ -356,11 +375,11 @@ GFX1201 = replace(
     descriptor_set="amdgpu.rdna4.core",
     isa=Isa.GFX12,
     features=GFX1151.features | Feature.UNORDERED_RESULTS | Feature.IDS_IN_TRAP_REGISTERS,
-    fp8_types=_OCP,
+    fp8_types=OCP_FLOATS,
     num_sms=32,
     offset_limit=1 << 23,
     counters=by_name(_split(VM, "loadcnt"), _split(VS, "storecnt"), _split(LGKM, "dscnt"), KM),
-    mma_atoms=(_WMMA_RDNA4,),
+    mma_atoms=(_WMMA_RDNA4, _for_bytes(_WMMA_RDNA4, OCP_FLOATS, "v_wmma_f32_16x16x16")),
 )
 GFX1200 = replace(GFX1201, name="gfx1200", num_sms=16)
 
@@ -378,6 +397,7 @@ CHIPS: Mapping[str, Chip] = {
             descriptor_set="amdgpu.gfx9_4.generic.core",
             features=Feature.WRITE_BACK_L2 | Feature.SLOW_MFMA_RESULTS,
             fp8_types=(),
+            mma_atoms=(_MFMA,),
         ),
         GFX11_GENERIC,
         GFX1100,

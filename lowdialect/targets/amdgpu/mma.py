@@ -24,7 +24,8 @@ from lowdialect.targets.rows import Cost, Effect, Instruction
 if TYPE_CHECKING:
     from lowdialect.sim.amdgpu.wave import Wavefront
 
-_BYTE_FLOATS = ("fp8", "bf8")
+BYTE_FLOATS = ("fp8", "bf8")
+"""What opcodes call the two `Chip.fp8_types`."""
 _MODIFIERS = {
     "f8f6f4": (("cbsz", "blgp"), "{cbsz:named}{blgp:named}"),
     **dict.fromkeys(
@@ -64,7 +65,7 @@ class _Multiply:
                 return self.chip.fp8_types[flag]
             return f"{'i' if flag else 'ui'}{self.shape.bits}"
         name = self.types.split("_")[-side]
-        return self.chip.fp8_types[_BYTE_FLOATS.index(name)] if name in _BYTE_FLOATS else name
+        return self.chip.fp8_types[BYTE_FLOATS.index(name)] if name in BYTE_FLOATS else name
 
     def run(self, names: tuple[str, ...], wave: Wavefront, *values: Array, **flags: int) -> Array:
         shape = self.shape
@@ -149,7 +150,7 @@ def _kinds(chip: Chip) -> Iterator[tuple[str, str, int]]:
     """The result, the operands and their bits, for each family of 16 or 8 bits."""
     yield from (("f32", types, 16) for types in ("f16", "bf16"))
     yield "i32", "i8" if chip.cdna else "iu8", 8
-    for pair in product(_BYTE_FLOATS, repeat=2) if chip.fp8_types else ():
+    for pair in product(BYTE_FLOATS, repeat=2) if chip.fp8_types else ():
         yield "f32", "_".join(pair), 8
 
 
@@ -171,7 +172,7 @@ def _on_gfx9(chip: Chip) -> Iterator[_Multiply]:
             for kind in _kinds(chip):
                 dense, sparse = _with_sparse(sized(size, 128, *kind))
                 # A dense fp8 multiply of twice the K does not exist; `f8f6f4` has four times.
-                yield from [sparse] if dense.types.startswith(_BYTE_FLOATS) else [dense, sparse]
+                yield from [sparse] if dense.types.startswith(BYTE_FLOATS) else [dense, sparse]
             widest = replace(sized(size, 256, "f32", "f8f6f4", 8), cycles=2 * size)
             yield from (widest, replace(widest, scaled=True))
 

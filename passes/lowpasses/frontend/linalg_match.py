@@ -13,7 +13,7 @@ from lowpasses.frontend.buffers import element_of, name_of, shape_of
 Axes = tuple[int | None, ...]
 """For each axis of an array, the axis of another that moves along it; None if it stays at 0."""
 
-_ELEMENTS = ("f32", "f16", "bf16", "f8E4M3FN", "f8E5M2")
+_ELEMENTS = ("f32", "f16", "bf16", "f8E4M3FN", "f8E5M2", "f8E4M3FNUZ", "f8E5M2FNUZ")
 _MATMUL_BODY = "out + lhs * rhs, with arith.mulf, arith.addf and any arith.extf"
 
 

@@ -157,6 +157,7 @@ class ProductDrafts(Drafts):
         arrays = {op: profile.program.arrays[op.array] for op in profile.copies}
         if not self.is_specialised and any(each.vector < 4 for each in arrays.values()):
             tile_ks = (line // 2,)  # Each element is loaded by itself; more would spill.
+        tile_ks = sorted({max(k, atom.shape[2]) for k in tile_ks}, reverse=True)
         if atom.resource is ResourceKind.VALU:
             # Each product is an instruction, so a step must be small.
             tile_ms = (64,)

@@ -29,7 +29,6 @@ from lowpasses.plan.streaming_model import estimate_streaming
 from lowpasses.plan.work import Work, Workload
 from lowpasses.tile.bulk import unfit_operands
 from lowpasses.tile.choose_atoms import swapping_frees_an_atom
-from lowpasses.tile.indices import LEAST_STEP
 from lowpasses.tile.program import TileProgram
 from lowpasses.tile.rewrites import UP_TO_LAYOUTS
 
@@ -143,7 +142,9 @@ def _profile(
             else "nothing, since every size is stated"
         )
         raise Error(f"tile takes {wanted}, not {len(options.tile)} numbers")
-    tile = (LEAST_STEP,) * len(free)
+    # Until a tile is chosen, it has sizes that suit every atom.
+    any_step = max(atom.shape[2] for atom in target.mma_atoms)
+    tile = options.tile if options.tile and min(options.tile) > 0 else (any_step,) * len(free)
     promote = options.promote is not False
     plan = Plan(
         target.name,

@@ -51,7 +51,9 @@ def zero(m: Machine, step: Step) -> list[Value]:
     is_operand = fragment.use in ("lhs", "rhs")
     size = (m.block_of(fragment) if is_operand else step.layout).size("register")
     blocks = step.layout.size("register") // size
-    return [step.result(units_of(*(m.zeros(size // 2) for _ in range(blocks))))]
+    return [
+        step.result(units_of(*(m.zeros(size_of(fragment.dtype, size) // 4) for _ in range(blocks))))
+    ]
 
 
 def slice_(m: Machine, step: Step) -> list[Value]:

@@ -1,6 +1,6 @@
 """A fragment's elements: where each lies, and its value in a register or as memory holds it.
 
-A fragment of f32 or i32 has an element in each register, and one of a 16-bit type has two.
+A fragment of f32 or i32 has an element in each register, and narrower elements are packed.
 """
 
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ def registers_of(m: Machine, tile: RegisterTile) -> Sequence[Unit]:
 
 def check_converts(step: Step, held: str, stored: str) -> None:
     """Refuse to move between a fragment of `held` and memory of `stored`, unless they are alike."""
-    choices = _INTEGERS if held == "i32" else _FLOATS
+    choices = _INTEGERS if held in _INTEGERS else _FLOATS
     if stored not in choices:
         raise step.refuse(f"converts {held} to and from {', '.join(choices)}, not {stored}")
 
@@ -91,8 +91,12 @@ def _words(m: Machine, fields: Sequence[SSAValue], bits: int) -> Sequence[Unit]:
 
 def packed(m: Machine, units: Sequence[Unit], held: str, run: range, dtype: str) -> SSAValue:
     """A run of the elements in registers of the type `held`, as an array of `dtype` has them."""
-    if held == dtype and not _is_word(dtype) and len(run) > 1:
-        return m.join(units[run.start // 2 : run.stop // 2])
+    word, byte = divmod(size_of(held, run.start), 4)
+    if held == dtype and (size := size_of(held, len(run))) >= 4:
+        return m.join(units[word : word + size // 4])
+    if held == dtype and size_of(held) == 1:
+        with m.counting():
+            return m.ssa(Int(m, m.join([units[word]])) >> 8 * byte)
     return m.join(rounded(m, [widened(m, units, number, held) for number in run], dtype))
 
 
@@ -100,8 +104,11 @@ def unpacked(
     m: Machine, loaded: Sequence[SSAValue], length: int, dtype: str, wanted: str
 ) -> Sequence[Unit]:
     """Loads of `length` elements of `dtype` each, as the registers of a fragment of `wanted`."""
-    if dtype == wanted and (_is_word(dtype) or length > 1):
+    if dtype == wanted and size_of(dtype, length) >= 4:
         return units_of(*loaded)
+    if dtype == wanted and size_of(dtype) == 1:
+        with m.counting():
+            return _words(m, loaded, 8 * length)
     if dtype == wanted:
         return units_of(*map(m.pack, loaded[::2], loaded[1::2]))
     wide = {

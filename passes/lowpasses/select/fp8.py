@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
+from lowdialect.dtypes import FNUZ_FLOATS
 from lowpasses.select.floats import Float, float_constant
 from lowpasses.select.machine import Machine
 
 _MANTISSA_BITS = 23
 _BIAS = 127
 _EXPONENT = 0x7F800000
+_SIGN = 0x80000000
 _E4M3_NAN_AS_NUMBER = 480.0
 
 
@@ -23,7 +25,12 @@ class _Format(NamedTuple):
     largest: float
 
 
-FORMATS = {"f8E4M3FN": _Format(3, 7, 448.0), "f8E5M2": _Format(2, 15, 57344.0)}
+FORMATS = {
+    "f8E4M3FN": _Format(3, 7, 448.0),
+    "f8E5M2": _Format(2, 15, 57344.0),
+    "f8E4M3FNUZ": _Format(3, 8, 240.0),
+    "f8E5M2FNUZ": _Format(2, 16, 57344.0),
+}
 
 
 def decode(m: Machine, word: SSAValue, byte: int, dtype: str) -> SSAValue:
@@ -34,9 +41,13 @@ def decode(m: Machine, word: SSAValue, byte: int, dtype: str) -> SSAValue:
     if dtype == "f8E5M2":  # It is the upper half of an f16.
         return m.widen(m.compute("and", top, 0xFF000000), 1, "f16")
     # With the fields moved to an f32's, only the bias is wrong, for subnormals too.
-    fields = m.compute("and", m.compute("sar", top, 4), 0x87F00000)
-    value = Float(m, fields) * 2.0 ** (_BIAS - FORMATS[dtype].bias)
+    mantissa_bits, bias, _ = FORMATS[dtype]
+    kept = _SIGN | 0x7F << _MANTISSA_BITS - mantissa_bits
+    fields = m.compute("and", m.compute("sar", top, mantissa_bits + 1), kept)
+    value = Float(m, fields) * 2.0 ** (_BIAS - bias)
     nan = Float(m, float_constant(m, float("nan")))
+    if dtype in FNUZ_FLOATS:
+        return m.choose(m.compute("eq", fields, _SIGN), nan.ssa, value.ssa)
     return value.apply("math.absf").below(_E4M3_NAN_AS_NUMBER, value, nan).ssa
 
 
@@ -52,7 +63,8 @@ def round_to(m: Machine, value: SSAValue, dtype: str) -> SSAValue:
     """The nearest value of `dtype`, as an f32."""
     if (pair := m.narrow_fp8(value, value, dtype)) is not None:
         return decode(m, pair, 0, dtype)
-    return _rounded_magnitude(m, value, dtype).apply("math.copysign", Float(m, value)).ssa
+    rounded = _rounded_magnitude(m, value, dtype).apply("math.copysign", Float(m, value))
+    return (rounded + 0.0 if dtype in FNUZ_FLOATS else rounded).ssa  # -0 + 0 is 0.
 
 
 def _rounded_magnitude(m: Machine, value: SSAValue, dtype: str) -> Float:
@@ -70,4 +82,8 @@ def _encode(m: Machine, value: SSAValue, dtype: str) -> SSAValue:
     rebiased = _rounded_magnitude(m, value, dtype) * 2.0 ** (bias - _BIAS)
     fields = m.compute("shr", rebiased.ssa, _MANTISSA_BITS - mantissa_bits)
     sign = m.compute("and", m.compute("shr", value, 24), 0x80)
-    return m.compute("or", m.compute("min", fields, 0x7F), sign)  # Only a NaN exceeds 0x7F.
+    # Only a NaN's fields exceed 0x7F.
+    if dtype in FNUZ_FLOATS:
+        number = m.choose(m.compute("eq", fields, 0), 0, m.compute("or", fields, sign))
+        return m.choose(m.compute("gt", fields, 0x7F), 0x80, number)
+    return m.compute("or", m.compute("min", fields, 0x7F), sign)

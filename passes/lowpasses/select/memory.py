@@ -145,7 +145,7 @@ def load(m: Machine, step: Step) -> list[Value]:
     if isinstance(start := step.indices[slot.tile.contiguous], int):
         length = gcd(length, start)
     elif size_of(fragment.dtype) == 4:
-        length = 1  # Only a 16-bit operand is promised to start at a whole run.
+        length = 1  # Only a narrow operand is promised to start at a whole run.
     addresses = [
         slot.address + slot.tile.address(top + row, left + column)
         for row, column in coordinates(m, step, step.layout)[::length]

@@ -1,5 +1,6 @@
 """What all multiplies share, and the multiply of f32 operands by scalar fused multiply-adds."""
 
+from lowdialect.dtypes import bit_width
 from lowdialect.errors import Error
 from lowdialect.layout.fragments import offsets
 from lowdialect.layout.linear import Vector
@@ -27,7 +28,8 @@ def matching_layouts(
     """Those in which an atom, by default the first, can multiply an `acc`, `lhs` and `rhs`."""
     check_product(step, *fragments)
     blocks = [m.block_of(fragment) for fragment in fragments]
-    for layouts in (atom or m.target.mma_atoms[0]).layouts:
+    bits = bit_width(fragments[1].dtype)
+    for layouts in (each.for_bits(bits) for each in (atom or m.target.mma_atoms[0]).layouts):
         try:
             if layouts.takes(*blocks):
                 return layouts

@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import f16, i32
 from xdsl.ir import SSAValue
 
 from lowdialect.diagnostics import OpError
-from lowdialect.dtypes import bit_width
+from lowdialect.dtypes import EIGHT_BIT_FLOATS, bit_width
 from lowdialect.errors import suggest
 from lowdialect.targets.atoms import FMA, MmaAtom
 from lowdialect.targets.target import Target
@@ -28,8 +28,9 @@ class ChooseAtomsPass(KernelPass):
     """Give each `tile.dot` the best MMA atom for its type, and the reason if there is a better.
 
     An atom that drops bits of f32 is taken only if the plan's `precision` names it.
-    8-bit operands that no atom takes are widened to f16, which is exact. Under `promote`, a product
-    of fp8 starts from zero, and a map adds it to the accumulator in true f32.
+    8-bit operands that no atom takes are widened to f16, which is exact; but fp8 in an encoding
+    other than the target's own is refused. Under `promote`, a product of fp8 starts from zero, and
+    a map adds it to the accumulator in true f32.
     """
 
     name = "tile-choose-atoms"
@@ -57,6 +58,7 @@ def mma_atom_of(dot: DotOp, target: Target) -> MmaAtom:
 
 
 def _choose(dot: DotOp, program: TileProgram) -> None:
+    _check_encoding(dot, program.target)
     reason = ""
     if bit_width(tile_of(dot.lhs).dtype) == 8 and (reason := _why_not_narrow(dot, program)):
         dot = _widened(dot, program)
@@ -103,12 +105,32 @@ def _why_not_k_major(dot: DotOp, side: int, program: TileProgram) -> str:
     return "" if load.axes[k] == facts.inner else f"the K of %{facts.name} is not contiguous"
 
 
+def _check_encoding(dot: DotOp, target: Target) -> None:
+    own = [each for each in EIGHT_BIT_FLOATS if mma_atoms_for(target, each)]
+    if (dtype := tile_of(dot.lhs).dtype) in EIGHT_BIT_FLOATS and own and dtype not in own:
+        cause = f"{target.name} multiplies {' and '.join(own)}, and {dtype} is another encoding"
+        raise OpError(dot, f"{cause}; convert the operands to one of those, or to f16")
+
+
 def _why_not_narrow(dot: DotOp, program: TileProgram) -> str:
     dtype = tile_of(dot.lhs).dtype
-    copy_atom = ring_atom(program.target)
-    if not mma_atoms_for(program.target, dtype) or copy_atom is None:
+    if not (atoms := mma_atoms_for(program.target, dtype)):
         return f"{program.target.name} has no atom for {dtype}"
-    if program.plan.structure != "warp_specialized":
+    if atoms[0].reads_shared:
+        return _why_not_in_place(dot, program)
+    if any(plain_load(operand, program) is None for operand in dot.operands[:2]):
+        return f"only a plain load takes {dtype} to shared memory"
+    tile_k = Indices(program, program.sizes).step(tile_of(dot.lhs).cols)
+    if tile_k % (atom_k := atoms[0].shape[2]):
+        return f"{atoms[0].name} takes {dtype} in steps of {atom_k} along K"
+    return ""
+
+
+def _why_not_in_place(dot: DotOp, program: TileProgram) -> str:
+    """For an atom that reads shared memory by itself."""
+    dtype = tile_of(dot.lhs).dtype
+    copy_atom = ring_atom(program.target)
+    if program.plan.structure != "warp_specialized" or copy_atom is None:
         return f"{dtype} needs structure=warp_specialized"
     for side, operand in enumerate(dot.operands[:2]):
         if (load := plain_load(operand, program)) is None:

@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
+from lowdialect.dtypes import EIGHT_BIT_FLOATS, multiply_together
 from lowdialect.errors import Error
 from lowdialect.records import to_attribute
 from lowdialect.tile.attention import AXES as ATTENTION_AXES
@@ -25,7 +26,6 @@ from lowpasses.select.elementwise import check_region
 SWAP_M_AND_N = str.maketrans("mn", "nm")
 HEAD_DIMS = (64, 128)
 _RESULT_TYPES = ("f32", "f16", "bf16")
-_EIGHT_BIT_FLOATS = {"f8E4M3FN", "f8E5M2"}
 
 
 def matmul_function(
@@ -33,9 +33,9 @@ def matmul_function(
 ) -> FuncOp:
     """A function with the arguments of the block that `arrays` belong to, located at `at`."""
     lhs, rhs, *results = map(ArrayFacts.of, arrays, axes)
-    if lhs.dtype != rhs.dtype and {lhs.dtype, rhs.dtype} != _EIGHT_BIT_FLOATS:
+    if not multiply_together(lhs.dtype, rhs.dtype):
         raise Error(f"%{lhs.name} holds {lhs.dtype} but %{rhs.name} {rhs.dtype}; use one type")
-    if lhs.dtype not in (known := (*_RESULT_TYPES, *sorted(_EIGHT_BIT_FLOATS), "i8")):
+    if lhs.dtype not in (known := (*_RESULT_TYPES, *EIGHT_BIT_FLOATS, "i8")):
         raise Error(f"a matmul multiplies operands of {', '.join(known)}, not {lhs.dtype}")
     for array in results:
         if array.dtype not in _RESULT_TYPES:

@@ -160,7 +160,7 @@ func.func @two_types(%a: memref<8x8xf16>, %b: memref<8x8xbf16>, %c: memref<8x8xf
 // -----
 
 func.func @integers(%a: memref<8x8xi8>, %c: memref<8x8xi32>) {
-  // expected-error @+1 {{%a holds i8, but a matmul's arrays hold f32, f16, bf16, f8E4M3FN or f8E5M2}}
+  // expected-error @+1 {{%a holds i8, but a matmul's arrays hold f32, f16, bf16, f8E4M3FN, f8E5M2, f8E4M3FNUZ or f8E5M2FNUZ}}
   linalg.matmul ins(%a, %a : memref<8x8xi8>, memref<8x8xi8>) outs(%c : memref<8x8xi32>)
   return
 }

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import gcd
 from typing import TYPE_CHECKING
+
+from xdsl.ir import SSAValue
 
 from lowdialect.layout.copies import TiledCopy
 from lowdialect.layout.linear import ROW
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
     from lowpasses.amdgpu.selection.machine import AmdMachine
 
 _LOADS_TO_LDS = {16: "buffer_load_lds_dwordx4", 4: "buffer_load_lds_dword"}
+_INTERLEAVINGS = (0x05010400, 0x07030602)
+"""Selectors of `v_perm_b32` that alternate two registers' bytes: the lower two, and the upper."""
 
 
 def _lds_access(m: AmdMachine, step: Step, window: Window) -> int:
@@ -90,14 +94,17 @@ def read(m: AmdMachine, step: Step) -> Sequence[Value]:
     are contiguous, and so can transpose them."""
     fragment = step.op.fragment
     facts = step.window.array.facts
-    is_copy = fragment.use == "copy" and fragment.dtype == facts.dtype and facts.element_bytes == 2
-    must_transpose = step.window.contiguous == ROW and not m.target.mma_atoms[0].reads_transposed
-    if not is_copy or not must_transpose or fragment.cols % 2:
+    is_copy = fragment.use == "copy" and fragment.dtype == facts.dtype and facts.element_bytes <= 2
+    must_transpose = step.window.contiguous == ROW and not m.chip.reads_transposed(
+        facts.element_bytes
+    )
+    in_a_word = max(4 // facts.element_bytes, 1)
+    if not is_copy or not must_transpose or fragment.cols % in_a_word:
         return memory.read(m, step)
     widest = min(step.window.widest, TRANSPOSED_LINES * facts.element_bytes)
     plain = memory.tiled_copy(m, step, fragment.rows, fragment.cols, widest)
     share = fragment.bytes // (plain.vector * plain.threads)
-    lines = gcd(max(share & -share, 2), fragment.cols, CHUNK // facts.element_bytes)
+    lines = gcd(max(share & -share, in_a_word), fragment.cols, CHUNK // facts.element_bytes)
     copy = TiledCopy.of(plain.tile, plain.vector, plain.threads, lines)
     return [memory.read_for_copy(m, step, copy)]
 
@@ -113,10 +120,25 @@ def store(m: AmdMachine, step: Step) -> Sequence[Value]:
     units = iter(tile.units)
     for (row, column), exists in copy.blocks(step.warpgroup.thread):
         lines = [[m.join([next(units)]) for _ in range(words)] for _ in range(copy.lines)]
-        for element in range(copy.vector // 2):
-            word, half = divmod(element, 2)
-            pairs = zip(lines[::2], lines[1::2], strict=True)
-            data = m.join(units_of(*(pack_halves(m, a[word], b[word], half) for a, b in pairs)))
+        for element, data in enumerate(_transposed(m, lines, copy)):
             address = slot.address + slot.tile.address(row + element, column)
-            m.store_shared(address, data, 2 * copy.lines, exists)
+            m.store_shared(address, data, copy.tile.element_bytes * copy.lines, exists)
     return []
+
+
+def _transposed(
+    m: AmdMachine, lines: Sequence[Sequence[SSAValue]], copy: TiledCopy
+) -> Iterator[SSAValue]:
+    """For each element of a vector, the registers that hold it from all `lines`."""
+    elements = copy.vector // copy.tile.element_bytes
+    if copy.tile.element_bytes == 1:
+        # Two lines of bytes, interleaved, are one line of 16-bit elements.
+        selectors = _INTERLEAVINGS[: -(-elements // 2)]
+        lines = [
+            [m.value("v_perm_b32", b, a, m.constant(selector)) for selector in selectors]
+            for (a,), (b,) in zip(lines[::2], lines[1::2], strict=True)
+        ]
+    for element in range(elements):
+        word, half = divmod(element, 2)
+        pairs = zip(lines[::2], lines[1::2], strict=True)
+        yield m.join(units_of(*(pack_halves(m, a[word], b[word], half) for a, b in pairs)))

@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING
 
 from xdsl.ir import SSAValue
 
+from lowdialect.dtypes import size_of
 from lowdialect.layout.fragments import contiguous_registers, offsets
 from lowdialect.layout.linear import COLUMN
 from lowdialect.layout.mma import rows
+from lowdialect.targets.amdgpu.mma import BYTE_FLOATS
 from lowpasses.amdgpu.selection.swizzles import TRANSPOSED_ITEMS, transposing_lanes
 from lowpasses.select import memory
 from lowpasses.select.mma import matching_layouts
-from lowpasses.select.values import RegisterTile, Step, Value, units_of
+from lowpasses.select.values import RegisterTile, Step, Unit, Value, units_of
 
 if TYPE_CHECKING:
     from lowpasses.amdgpu.selection.machine import AmdMachine
@@ -49,36 +51,67 @@ def emit_ds_read(m: AmdMachine, step: Step) -> list[Value]:
     return [step.result(units_of(*data))]
 
 
+def _instruction(m: AmdMachine, step: Step, a: str, b: str) -> tuple[str, dict[str, int]]:
+    """The row that multiplies an A and a B of these types, and its immediates."""
+    atom = next((each for each in m.target.mma_atoms if a in each.dtypes), None)
+    if atom is None:
+        known = ", ".join(dtype for each in m.target.mma_atoms for dtype in each.dtypes)
+        raise step.refuse(f"on {m.target.name} multiplies {known}, not {a}")
+    if a != b and not (atom.mixes_dtypes and b in atom.dtypes):
+        raise step.refuse(f"multiplies operands of one type, not {a} and {b}")
+    if a not in m.chip.fp8_types:
+        return f"{atom.instruction}_{a}", {}
+    a_format, b_format = map(m.chip.fp8_types.index, (a, b))
+    if f"amdgpu.{atom.instruction}_f8f6f4" in m.rows:
+        return f"{atom.instruction}_f8f6f4", {"cbsz": a_format, "blgp": b_format}
+    return f"{atom.instruction}_{BYTE_FLOATS[a_format]}_{BYTE_FLOATS[b_format]}", {}
+
+
+def _operand(tile: RegisterTile, blocks_k: int, block_words: int, number: int) -> list[Unit]:
+    """The registers of one row of blocks, along all of K."""
+    stride = tile.count // blocks_k
+    starts = range(number * block_words, tile.count, stride)
+    return [unit for start in starts for unit in tile.units[start : start + block_words]]
+
+
 def emit_mma(m: AmdMachine, step: Step) -> list[Value]:
-    """MFMA or WMMA."""
+    """MFMA or WMMA. An instruction may take part of a block along K, or several blocks."""
     if step.slots:
         raise step.refuse(f"on {m.target.name} takes both operands as fragments; use sched.load")
     acc, lhs, rhs = step.all_of(RegisterTile)
-    if (dtype := lhs.fragment.dtype) != rhs.fragment.dtype:
-        raise step.refuse(f"multiplies operands of one type, not {dtype} and {rhs.fragment.dtype}")
+    dtypes = [lhs.fragment.dtype, rhs.fragment.dtype]
+    instruction, modifiers = _instruction(m, step, *dtypes)
     layouts = matching_layouts(m, step, acc.fragment, lhs.fragment, rhs.fragment)
-    instruction = f"{m.target.mma_atoms[0].instruction}_{dtype}"
+    if layouts.swapped:
+        instruction, modifiers = _instruction(m, step, *reversed(dtypes))
     acc_words = layouts.acc.size("register")
-    block_words = layouts.lhs.size("register") // 2
+    block_words = size_of(dtypes[0], layouts.lhs.size("register")) // 4
     taken = m.rows[f"amdgpu.{instruction}"].operands["a"].units
     blocks_k = lhs.fragment.cols // layouts.lhs.shape[COLUMN]
+    if blocks_k * block_words % taken:
+        least = layouts.lhs.shape[COLUMN] * taken // block_words
+        raise step.refuse(
+            f"of {dtypes[0]} needs a multiple of {least} for K, not {lhs.fragment.cols}"
+        )
     blocks_m = lhs.count // (block_words * blocks_k)
     blocks_n = rhs.count // (block_words * blocks_k)
+    lefts = [_operand(lhs, blocks_k, block_words, row) for row in range(blocks_m)]
+    rights = [_operand(rhs, blocks_k, block_words, col) for col in range(blocks_n)]
     blocks = list(product(range(blocks_m), range(blocks_n)))
     totals = {block: acc.units[acc_words * n :][:acc_words] for n, block in enumerate(blocks)}
     # The operand with more blocks goes in the outer loop, so that each of them is soon done with.
     if blocks_n >= blocks_m:
         blocks.sort(key=lambda block: block[1])
-    for k, first in product(range(blocks_k), range(0, block_words, taken)):
+    for first in range(0, blocks_k * block_words, taken):
         joined: dict[tuple[str, int], SSAValue] = {}
         for row, col in blocks:
-            for tile, number in ((lhs, k * blocks_m + row), (rhs, k * blocks_n + col)):
-                if (key := (tile.fragment.use, number)) not in joined:
-                    joined[key] = m.join(tile.units[block_words * number + first :][:taken])
-            operands = [joined["lhs", k * blocks_m + row], joined["rhs", k * blocks_n + col]]
+            for key, units in ((("lhs", row), lefts[row]), (("rhs", col), rights[col])):
+                if key not in joined:
+                    joined[key] = m.join(units[first : first + taken])
+            operands = [joined["lhs", row], joined["rhs", col]]
             if layouts.swapped:
                 operands.reverse()
             old = [m.join(totals[row, col])] if totals[row, col] else []
             name = instruction + ".acc_zero" * (not old)
-            totals[row, col] = units_of(*m.emit(name, *operands, *old))
+            totals[row, col] = units_of(*m.emit(name, *operands, *old, **modifiers))
     return [step.result([unit for block in totals.values() for unit in block])]

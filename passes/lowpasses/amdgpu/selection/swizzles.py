@@ -18,6 +18,7 @@ TRANSPOSED_LINES = 4
 TRANSPOSED_ITEMS = 4
 """How many neighbours along K a lane gets from one `ds_read_b64_tr_b16`."""
 _ELEMENT = 2
+"""Accesses are stated for 16-bit operands. Those of 8-bit ones reach the same bytes."""
 _LINES_OF_A_PERIOD = 32
 
 
@@ -45,15 +46,15 @@ def swizzled(chip: Chip, mma: MmaLayouts, tile: SharedTile) -> SharedTile:
         offsets = (line * tile.width + at * _ELEMENT % tile.width for line, at in starts)
         return {offset // CHUNK * CHUNK for offset in offsets}
 
-    accesses = [chunks(access) for access in _accesses(chip, mma, tile.column_major)]
+    accesses = [chunks(access) for access in _accesses(chip, mma, tile)]
     flips = find_swizzle(tile.bank_row, _LINES_OF_A_PERIOD * tile.width, accesses)
     return replace(tile, flips=flips)
 
 
-def _accesses(chip: Chip, mma: MmaLayouts, column_major: bool) -> Iterator[_LdsAccess]:
+def _accesses(chip: Chip, mma: MmaLayouts, tile: SharedTile) -> Iterator[_LdsAccess]:
     """Those that a swizzle must spread, the most frequent first. A plain copy needs none."""
-    reads_transposed = chip.mma_atoms[0].reads_transposed
-    if not column_major:
+    reads_transposed = chip.reads_transposed(tile.element_bytes)
+    if not tile.column_major:
         yield _LdsAccess(CHUNK, mma.lhs)
         yield _LdsAccess(CHUNK, mma.rhs)
         if not reads_transposed:

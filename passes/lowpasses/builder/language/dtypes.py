@@ -8,7 +8,7 @@ import numpy as np
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute
 
-from lowdialect.dtypes import bit_width, dtype_name
+from lowdialect.dtypes import bit_width, dtype_name, multiply_together
 from lowdialect.errors import Error, suggest
 from lowdialect.tile.memory import loaded_type
 from lowdialect.tile.types import ARRAY_ELEMENTS, FLOATS
@@ -18,6 +18,7 @@ TYPES: dict[str, Attribute] = {
     for each in (
         *(builtin.f32, builtin.f16, builtin.bf16),
         *(builtin.Float8E4M3FNType(), builtin.Float8E5M2Type()),
+        *(builtin.Float8E4M3FNUZType(), builtin.Float8E5M2FNUZType()),
         *(builtin.i64, builtin.i32, builtin.i16, builtin.i8, builtin.i1),
         builtin.IntegerType(8, builtin.Signedness.UNSIGNED),
     )
@@ -79,7 +80,7 @@ def product_types(lhs: str, rhs: str) -> tuple[str, str]:
             hint = 'convert with .astype("i8") or .astype("f32")'
             raise Error(f"@ takes floats or i8, not {lhs} and {rhs}; {hint}")
         return "i8", "i8"
-    if lhs == rhs or (len(floats) == 2 and BITS[lhs] == BITS[rhs] == 8):
+    if multiply_together(lhs, rhs):
         return lhs, rhs
     narrow, wide = sorted((lhs, rhs), key=BITS.__getitem__)
     if BITS[wide] <= 8:

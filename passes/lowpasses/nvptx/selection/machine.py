@@ -368,11 +368,11 @@ class NvptxMachine(Machine):
         return self.emit(f"cvt.rn.{dtype}x2.f32", high, low)[0]
 
     def narrow_fp8(self, low: SSAValue, high: SSAValue, dtype: str) -> SSAValue | None:
-        name = f"cvt.rn.satfinite.{BYTE_FLOATS[dtype]}x2.f32"
+        name = f"cvt.rn.satfinite.{BYTE_FLOATS.get(dtype)}x2.f32"
         return self.emit(name, high, low)[0] if f"nvptx.{name}" in self.rows else None
 
     def widen_fp8(self, word: SSAValue, half: int, dtype: str) -> SSAValue | None:
-        key = f"nvptx.cvt.rn.f16x2.{BYTE_FLOATS[dtype]}x2.{('low', 'high')[half]}"
+        key = f"nvptx.cvt.rn.f16x2.{BYTE_FLOATS.get(dtype)}x2.{('low', 'high')[half]}"
         return self.pure(key, word) if key in self.rows else None
 
     def widen(self, pair: SSAValue, half: int, dtype: str) -> SSAValue:
