@@ -14,7 +14,7 @@ make one. Three rules let any correct kernel agree with the evaluator:
 
 import random
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from math import gcd, sqrt
 from string import ascii_letters
@@ -23,7 +23,7 @@ from typing import NamedTuple, get_args
 import ml_dtypes
 import numpy as np
 
-from lowdialect.dtypes import numpy_dtype
+from lowdialect.dtypes import FNUZ_FLOATS, OCP_FLOATS, numpy_dtype
 from lowdialect.errors import Error
 from lowdialect.sim.evaluator.tiles import evaluate_kernel
 from lowdialect.targets.chips import target_named
@@ -65,6 +65,20 @@ class Program:
         """The option of `low-compile` that the arrays meet."""
         return tuple(map(_alignment, self.inputs.values()))
 
+    def for_target(self, target):
+        """With the encoding of fp8 that the target multiplies."""
+        if getattr(target_named(target), "fp8_types", ()) != FNUZ_FLOATS:
+            return self
+        text = self.text
+        inputs = dict(self.inputs)
+        for old, new in zip(OCP_FLOATS, FNUZ_FLOATS, strict=True):
+            text = text.replace(old, new)
+            for name, array in inputs.items():
+                if isinstance(array, np.ndarray) and array.dtype == numpy_dtype(old):
+                    inputs[name] = _copy(array).view(numpy_dtype(new))
+                    inputs[name][...] = array.astype("f4")
+        return replace(self, text=text, inputs=inputs)
+
     def arguments(self):
         return [_copy(each) for each in self.inputs.values()]
 
@@ -105,6 +119,7 @@ def with_options(seed, target):
     without = draw.choice([(), ("gather", "shifted load", "unaligned", "computed operand")])
     is_product = draw.random() < 0.5
     program = _Products(seed, without, 1).program() if is_product else generate(seed, without)
+    program = program.for_target(target)
     choices = _option_choices(target_named(target))
     options = {}
     names = draw.sample(list(choices), len(choices))

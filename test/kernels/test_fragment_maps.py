@@ -139,7 +139,7 @@ def test_rounding_to_fp8_saturates(target):
         f"%n = arith.truncf %a : f32 to {dtype} %r = arith.extf %n : {dtype} to f32": (
             a.clip(-largest, largest).astype(numpy_dtype(dtype)).astype("f4")
         )
-        for dtype, largest in (("f8E4M3FN", 448), ("f8E5M2", 57344))
+        for dtype, largest in (("f8E4M3FN", 448), ("f8E5M2", 57344), ("f8E4M3FNUZ", 240))
     }
     check(target, cases, a)
 

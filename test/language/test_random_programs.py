@@ -23,7 +23,9 @@ def check(program, target, options):
 def test_a_program_agrees_with_the_evaluator(seed):
     """Every fourth has random options."""
     target = TARGETS[seed % len(TARGETS)]
-    program, options = with_options(seed, target) if seed % 4 == 3 else (generate(seed), {})
+    program, options = (
+        with_options(seed, target) if seed % 4 == 3 else (generate(seed).for_target(target), {})
+    )
     check(program, target, options)
 
 

@@ -47,7 +47,9 @@ def test_each_operand_keeps_its_own_format(target):
     first, second = FP8[target][0]
     text = source((16, 32, 32), dtype=first, out="f32")
     text = text.replace(f"32x32x{first}", f"32x32x{second}")
-    a, b, c = (aligned((rows, 32), numpy_dtype(t)) for rows, t in ((16, first), (32, second), (16, "f32")))
+    a, b, c = (
+        aligned((rows, 32), numpy_dtype(t)) for rows, t in ((16, first), (32, second), (16, "f32"))
+    )
     a.view(np.uint8)[...] = np.arange(512).reshape(16, 32)
     a[np.isnan(a)] = 0
     b[...] = 3 * np.eye(32)
@@ -56,7 +58,8 @@ def test_each_operand_keeps_its_own_format(target):
 
 
 @pytest.mark.parametrize(
-    ("target", "dtype"), [("gfx942", "f8E4M3FN"), ("gfx950", "f8E5M2FNUZ"), ("gfx1201", "f8E4M3FNUZ")]
+    ("target", "dtype"),
+    [("gfx942", "f8E4M3FN"), ("gfx950", "f8E5M2FNUZ"), ("gfx1201", "f8E4M3FNUZ")],
 )
 def test_the_other_encoding_is_refused_by_name(target, dtype):
     own = " and ".join(FP8[target][0])
@@ -66,5 +69,7 @@ def test_the_other_encoding_is_refused_by_name(target, dtype):
 
 @pytest.mark.parametrize(("target", "dtype"), [("gfx950", "f8E4M3FN"), ("gfx1151", "f8E5M2FNUZ")])
 def test_fp8_is_widened_where_no_atom_fits(target, dtype):
-    kernel = compile_and_check((16, 16, 32), f"target={target} tile=16,16,32 warps=1,1", dtype=dtype)
+    kernel = compile_and_check(
+        (16, 16, 32), f"target={target} tile=16,16,32 warps=1,1", dtype=dtype
+    )
     assert all("_f16" in name for name in multiplies(kernel))
