@@ -28,6 +28,7 @@ from lowdialect.low.predicates import Predicate
 from lowdialect.low.symbols import find_symbol
 from lowdialect.low.target import TargetOp
 from lowdialect.targets import sets
+from lowdialect.targets.chips import architecture_of
 from lowdialect.targets.rows import DescriptorSet, Processor
 
 Triple = tuple[int, int, int]
@@ -118,6 +119,11 @@ class LowFunction(LowOp):
     @property
     def processor(self) -> Processor:
         return self.processor_of(self.target_record)
+
+    @property
+    def architecture(self) -> str:
+        """What assemblers and drivers call the processor."""
+        return architecture_of(self.processor)
 
     def processor_of(self, record: TargetOp | None) -> Processor:
         """The processor that `record` names; with no record, the set's default."""

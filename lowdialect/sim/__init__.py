@@ -11,9 +11,15 @@ from lowdialect.lazy import lazy_exports
 if TYPE_CHECKING:
     from lowdialect.sim.grid import Settings
     from lowdialect.sim.ordering import Fault
+    from lowdialect.sim.wave import Wave
 
-__all__ = ["Fault", "Settings"]
+__all__ = ["Fault", "Settings", "Wave"]
 
 __getattr__ = lazy_exports(
-    __name__, {"Fault": "lowdialect.sim.ordering", "Settings": "lowdialect.sim.grid"}
+    __name__,
+    {
+        "Fault": "lowdialect.sim.ordering",
+        "Settings": "lowdialect.sim.grid",
+        "Wave": "lowdialect.sim.wave",
+    },
 )

@@ -42,6 +42,9 @@ class MmaAtom:
 
     name: str
     """What a schedule calls it, as in `{atom = "wgmma"}`."""
+    emitter: str = ""
+    """Which of the vendor's ways to write it out serves it. Left out, that of its own name, which a
+    renamed copy keeps."""
     shape: tuple[int, int, int]
     """The least M, N and K that each warp multiplies at a time."""
     layouts: tuple[MmaLayouts, ...] = ()
@@ -82,6 +85,9 @@ class MmaAtom:
     """For a whole SM."""
     stalls_on_issue: bool = False
     """Its unit idles while the warps that feed it issue copies, loads and stores."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "emitter", self.emitter or self.name)
 
     @property
     def element_bits(self) -> int:
@@ -135,6 +141,8 @@ class CopyAtom:
 
     name: str
     """What a schedule calls it, as in `{atom = "tma"}`."""
+    emitter: str = ""
+    """As for an `MmaAtom`."""
     source: MemorySpace = MemorySpace.GLOBAL
     destination: MemorySpace = MemorySpace.SHARED
     issuer: Issuer = Issuer.WARP
@@ -147,6 +155,9 @@ class CopyAtom:
     """A row may end inside one of its accesses."""
     needs_all_threads: bool = False
     """Every thread must take part in each copy, as in `buffer_load ... lds`."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "emitter", self.emitter or self.name)
 
     @property
     def atom(self) -> str:

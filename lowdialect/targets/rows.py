@@ -6,7 +6,7 @@ the emitter and the simulator read the same row, so they cannot disagree.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, Flag, auto
 from functools import cached_property
@@ -134,7 +134,8 @@ class Instruction:
     """The name in the short syntax, where it is not derived from the key; "" for none."""
     pseudo: bool = False
     """No assembler knows it; a pass replaces it before emission."""
-    wave_sizes: tuple[int, ...] = (32, 64)
+    wave_sizes: Sequence[int] = range(1, 1025)
+    """Those in which it runs; left out, any."""
     traits: frozenset[str] = frozenset()
     """Facts that only the row's own back end reads, such as its class in a hazard table."""
 

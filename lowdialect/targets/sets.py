@@ -4,6 +4,7 @@ from functools import cache
 from importlib import import_module
 from types import ModuleType
 
+from lowdialect.entry_points import find_with_plugins
 from lowdialect.errors import Error, suggest
 from lowdialect.locking import serialized
 from lowdialect.targets.rows import DescriptorSet
@@ -40,7 +41,7 @@ def register_descriptor_set(table: DescriptorSet) -> None:
 
 
 def descriptor_set(key: str) -> DescriptorSet:
-    if (table := _find(key)) is None:
+    if (table := find_with_plugins(lambda: _find(key))) is None:
         vendor = key.partition(".")[0]
         if _built_in(vendor) and key in getattr(_module(vendor), "UNSUPPORTED_SETS", ()):
             raise Error(

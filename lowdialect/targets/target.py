@@ -11,6 +11,7 @@ from lowdialect.targets.atoms import CopyAtom, MemorySpace, MmaAtom
 from lowdialect.targets.completion import Counter
 from lowdialect.targets.rates import H100_RATES, Rates
 from lowdialect.targets.rows import Instruction, Processor
+from lowdialect.targets.sets import descriptor_set
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -56,9 +57,9 @@ class Target(Processor):
     """What the planner ranks plans by. A chip that has not been timed borrows the H100's."""
 
     @property
-    def vendor(self) -> str:
-        """`nvptx` or `amdgpu`."""
-        return self.descriptor_set.partition(".")[0]
+    def vendor(self) -> str | None:
+        """`nvptx` or `amdgpu`; None if no back end of ours serves its descriptor set."""
+        return descriptor_set(self.descriptor_set).back_end
 
     @property
     def wave_size(self) -> int:

@@ -32,7 +32,7 @@ def test_a_package_exports_what_is_listed(package):
 def test_the_manual_and_the_embedded_compiler_import_only_what_is_public():
     pages = [name for name in PAGES if name != "architecture.md"]  # It is about the internals.
     programs = [text for name in pages for text in snippets(name, "python")]
-    programs += [path.read_text() for path in ROOT.glob("examples/embed/pointwise/*.py")]
+    programs += [path.read_text() for path in ROOT.glob("examples/embed/*/*.py")]
     imported = {
         f"{node.module}.{alias.name}"
         for program in programs

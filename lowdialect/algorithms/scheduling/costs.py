@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from lowdialect.algorithms.op_desc import KERNEL_TAGS, OpDesc, OpRole, ResourceKind
+from lowdialect.entry_points import find_with_plugins
 from lowdialect.errors import Error, suggest
 
 
@@ -65,6 +66,6 @@ def register_cost_model(name: str, model: TargetCostModel) -> None:
 
 
 def cost_model_named(name: str) -> TargetCostModel:
-    if name not in _registered:
+    if (model := find_with_plugins(lambda: _registered.get(name))) is None:
         raise Error(f"no cost model named {name} is registered{suggest(name, _registered)}")
-    return _registered[name]
+    return model

@@ -22,7 +22,8 @@ def is_amd(function: LowFunction) -> bool:
 
 
 def chip_of(function: LowFunction) -> Chip:
-    return CHIPS[function.processor.name]
+    processor = function.processor
+    return processor if isinstance(processor, Chip) else CHIPS[processor.name]
 
 
 def is_placed(function: Definition) -> bool:

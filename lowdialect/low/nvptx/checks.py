@@ -8,6 +8,7 @@ from lowdialect import low
 from lowdialect.diagnostics import OpError
 from lowdialect.low.types import spell_type
 from lowdialect.targets.nvptx.chips import CHIPS
+from lowdialect.targets.target import Target
 
 TENSOR_MAP = "nvptx.tensor_map"
 """The `source_type` of a resource that is a tensor map, passed by value."""
@@ -39,7 +40,8 @@ def _check_launch(kernel: low.KernelDefOp) -> None:
     if (threads := prod(kernel.workgroup_size or ())) > processor.max_workgroup_size:
         cause = f"workgroup_size makes {threads} threads"
         raise OpError(kernel, f"{cause}, but {processor.name} has {processor.max_workgroup_size}")
-    most = CHIPS[processor.name].max_cluster if processor.name in CHIPS else 1
+    chip = processor if isinstance(processor, Target) else CHIPS.get(processor.name)
+    most = chip.max_cluster if chip else 1
     if (blocks := prod(kernel.cluster_size or ())) > most:
         cause = f"cluster_size makes {blocks} blocks"
         raise OpError(kernel, f"{cause}, but a cluster of {processor.name} has at most {most}")

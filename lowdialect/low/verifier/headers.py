@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from xdsl.ir import Operation
 
 from lowdialect.diagnostics import OpError
+from lowdialect.entry_points import find_with_plugins
 from lowdialect.errors import suggest
 from lowdialect.low.functions import (
     CHOICES,
@@ -40,13 +41,17 @@ _NEEDS = {
 
 
 def check_record(record: TargetOp) -> None:
-    known = {chip.name: chip for table in all_descriptor_sets() for chip in table.processors}
-    if (name := record.processor.data) not in known:
-        raise OpError(record, f"lowdialect has no processor {name}{suggest(name, known)}")
+    name = record.processor.data
+    if (processor := find_with_plugins(lambda: _processors().get(name))) is None:
+        raise OpError(record, f"lowdialect has no processor {name}{suggest(name, _processors())}")
     for key in record.facts:
         if key not in OVERRIDES:
             raise OpError(record, f"a target has no fact {key}{suggest(key, OVERRIDES)}")
-    _check_wave_size(record, known[name])
+    _check_wave_size(record, processor)
+
+
+def _processors() -> dict[str, Processor]:
+    return {chip.name: chip for table in all_descriptor_sets() for chip in table.processors}
 
 
 def _check_wave_size(record: TargetOp, processor: Processor) -> None:

@@ -27,6 +27,7 @@ from lowdialect.sched.program import RoleView, SchedProgram
 from lowdialect.sched.steps import StepOp
 from lowdialect.sched.sync import RingStepOp
 from lowdialect.targets.atoms import CopyAtom, MemorySpace, MmaAtom
+from lowdialect.targets.chips import set_key_of
 from lowdialect.targets.completion import SCOREBOARD, Completion
 from lowdialect.targets.rows import Instruction
 from lowdialect.targets.target import Target
@@ -84,7 +85,7 @@ class Machine(Arithmetic):
         self.launch = program.op.launch
         self.mma = mma_layouts_of(program)
         self.entry = Block()
-        self.kernel = low.KernelDefOp(program.op.symbol, target.descriptor_set, Region(self.entry))
+        self.kernel = low.KernelDefOp(program.op.symbol, set_key_of(target), Region(self.entry))
         self.rows = self.kernel.table.rows
         self.scopes = Scopes(self.entry, program.op.location)
         self.issued: list[Instruction] = []

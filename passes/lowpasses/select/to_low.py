@@ -47,7 +47,7 @@ def _select(program: SchedProgram) -> low.KernelDefOp:
     abi = _abi(selector)
     kernel = low.KernelDefOp(
         m.kernel.symbol,
-        m.target.descriptor_set,
+        m.kernel.descriptor_set.data,
         m.kernel.detach_region(0),
         workgroup_size=(program.warps * m.target.wave_size, 1, 1),
         cluster_size=(*launch.cluster, 1) if launch.cluster != (1, 1) else None,

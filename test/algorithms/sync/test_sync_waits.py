@@ -27,7 +27,7 @@ def random_trace(rng):
         buffer = rng.choice(STORES)
         writes = rng.random() < 0.5
         access = SlotAccess(buffer, rng.randrange(buffer.slots), rng.choice([None, 0, 1]), writes)
-        increments = rng.choice([{}, {Queue.VM: 1}, {Queue.VM: 3}, {Queue.LGKM: 2}])
+        increments = rng.choice([{}, {Queue.VM: 1}, {Queue.VM: 3}, {Queue.LGKM: 2}, {"own": 1}])
         site = TraceSite(
             f"op{number}", increments=increments, scoreboard=bool(increments) and rng.random() < 0.3
         )
@@ -68,13 +68,15 @@ def instruction(step, number):
     return model.WorkCommand(where, accesses, *how, needs=step.needs, results=[number])
 
 
-def is_safe(trace, added, staggered):
+def is_safe(trace, added, barriers):
+    """No barrier is for one wave, and two are for a staggered role."""
+    staggered = barriers == 2
     code = [instruction(TraceEvent(TraceSite("lag", OpKind.BARRIER, group=1)), None)] * staggered
     for number, step in enumerate(trace):
         code += [instruction(TraceEvent(site), None) for at, site in added if at is step.site]
         code.append(instruction(step, number))
     try:
-        check([model.Role("all", code, range(1))], [], steps=10_000)
+        check([model.Role("all", code, range(1), barriers == 0)], [], steps=10_000)
     except model.Unsafe:
         return False
     return True
@@ -83,10 +85,10 @@ def is_safe(trace, added, staggered):
 def test_a_plan_is_safe_and_nothing_in_it_is_needless():
     for seed in range(300):
         trace = random_trace(random.Random(seed))
-        staggered = seed % 3 == 0
-        added = additions(plan_waits([trace], 1 + staggered, {}))
-        assert is_safe(trace, added, staggered), seed
+        barriers = seed % 3
+        added = additions(plan_waits([trace], barriers, {}))
+        assert is_safe(trace, added, barriers), seed
         for place, (at, site) in enumerate(added):
             weaker = [(at, replace(site, pending=site.pending + 1))] * (site.kind is OpKind.WAIT)
             mutant = [*added[:place], *weaker, *added[place + 1 :]]
-            assert not is_safe(trace, mutant, staggered), (seed, at.name, site.name)
+            assert not is_safe(trace, mutant, barriers), (seed, at.name, site.name)

@@ -7,7 +7,7 @@ name and then renamed, so other processes see all of it or none. One that is dam
 import hashlib
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,10 @@ from typing import Any
 
 import lowdialect
 import lowpasses
+from lowdialect.entry_points import load_plugins
 from lowdialect.errors import Error
+from lowdialect.targets.chips import registered_targets
+from lowdialect.targets.sets import descriptor_set
 from lowtools.cli.diagnostics import write_output
 
 FORMAT = 1
@@ -30,7 +33,7 @@ def folder() -> Path:
 
 def remembered(kind: str, key: Sequence[object], make: Callable[[], Any]) -> Any:
     """What `make` gave for this key, with this compiler. Its result must be plain JSON."""
-    name = _digest([FORMAT, _compiler_version(), *key])
+    name = _digest([FORMAT, _compiler_version(), *key, *_outside_targets(key)])
     path = folder() / kind / f"{name}.json"
     with suppress(OSError, ValueError, KeyError, TypeError):
         entry = json.loads(path.read_bytes())
@@ -42,6 +45,16 @@ def remembered(kind: str, key: Sequence[object], make: Callable[[], Any]) -> Any
         path.parent.mkdir(parents=True, exist_ok=True)
         write_output(path, json.dumps(entry).encode())
     return value
+
+
+def _outside_targets(key: Sequence[object]) -> Iterator[str]:
+    """The registered targets that `key` names. Their records may change under the same name."""
+    load_plugins()
+    for target in registered_targets():
+        if target.name.lower() in json.dumps(key).lower():
+            yield repr(target)
+            rows = descriptor_set(target.descriptor_set).rows.values()
+            yield from (repr((row.key, row.asm, row.cost, row.effects)) for row in rows)
 
 
 def _digest(value: object) -> str:

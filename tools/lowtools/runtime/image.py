@@ -34,7 +34,7 @@ class Image:
     def of(kernel: KernelDefOp) -> Image:
         shared = Image(
             kernel.exported_name,
-            kernel.processor.name,
+            kernel.architecture,
             "",
             kernel.workgroup_size or (1, 1, 1),
             kernel.cluster_size or (1, 1, 1),

@@ -99,7 +99,7 @@ def _target_id(kernel: low.KernelDefOp) -> str:
     asserted = record.facts.get("features", ()) if record and chip.cdna else ()
     if not isinstance(asserted, list | tuple):
         raise OpError(kernel, f"features is {asserted}; write a list, such as [sramecc, -xnack]")
-    return chip.name + "".join(
+    return kernel.architecture + "".join(
         f":{name}{'-' if f'-{name}' in asserted else '+'}"
         for name in ("sramecc", "xnack")
         if name in asserted or f"-{name}" in asserted

@@ -24,10 +24,12 @@ _MMAS = {"mfma": multiplies.emit_mma, "wmma": multiplies.emit_mma}
 def atoms_of(target: Target) -> Lowerings:
     own: Lowerings = {
         **_OWN,
-        sched.CopyInOp: {a.name: Lowering.of_copy(a, *_LOADS[a.name]) for a in target.load_atoms},
-        sched.CopyPartOp: {
-            a.name: Lowering.of_copy(a, *_PART_LOADS[a.name]) for a in target.load_atoms
+        sched.CopyInOp: {
+            a.name: Lowering.of_copy(a, *_LOADS[a.emitter]) for a in target.load_atoms
         },
-        sched.MmaOp: {a.name: Lowering.of_mma(a, _MMAS[a.name]) for a in target.mma_atoms},
+        sched.CopyPartOp: {
+            a.name: Lowering.of_copy(a, *_PART_LOADS[a.emitter]) for a in target.load_atoms
+        },
+        sched.MmaOp: {a.name: Lowering.of_mma(a, _MMAS[a.emitter]) for a in target.mma_atoms},
     }
     return with_common_atoms(own)

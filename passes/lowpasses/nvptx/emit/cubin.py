@@ -49,7 +49,7 @@ class CubinTarget(BinaryTarget):
 
 def binary_of(kernels: Sequence[KernelDefOp]) -> bytes:
     """One cubin of all the kernels. Warns of its slowdowns."""
-    cubin = assemble(emit_ptx(kernels), kernels[0].processor.name)
+    cubin = assemble(emit_ptx(kernels), kernels[0].architecture)
     for message in cubin.slowdowns:
         warn(kernels[0], message)
     return cubin.code
@@ -60,7 +60,7 @@ def slowdowns_of(kernel: KernelDefOp) -> tuple[str, ...] | None:
     if kernel.table.back_end != "nvptx":
         return None
     try:
-        return assemble(emit_ptx([kernel]), kernel.processor.name).slowdowns
+        return assemble(emit_ptx([kernel]), kernel.architecture).slowdowns
     except Error:
         return None
 

@@ -43,7 +43,7 @@ def nvptx_kernels(module: ModuleOp) -> list[low.KernelDefOp]:
     if not kernels:
         raise Error("the module has no low.kernel.def; run -p 'low-compile{target=sm_90a}' first")
     for kernel in kernels:
-        if kernel.table.back_end != "nvptx" or kernel.processor.name not in CHIPS:
+        if kernel.table.back_end != "nvptx" or kernel.architecture not in CHIPS:
             raise OpError(kernel, f"a kernel for {kernel.processor.name} has no PTX form")
         if kernel.processor != kernels[0].processor:
             raise OpError(kernel, f"one PTX file has one target, here {kernels[0].processor.name}")
@@ -61,9 +61,10 @@ def emit_ptx(kernels: Sequence[low.KernelDefOp]) -> str:
     for kernel in kernels:
         if names.setdefault(entry_name(kernel), kernel) is not kernel:
             raise OpError(kernel, f"two kernels are both {entry_name(kernel)} in PTX; rename one")
-    chip = CHIPS[kernels[0].processor.name]
+    chip = CHIPS[kernels[0].architecture]
     bodies = [PtxBody(kernel) for kernel in kernels]
-    is_extended = not {kernel.table.key for kernel in kernels} <= {s.key for s in DESCRIPTOR_SETS}
+    ours = [table.instructions for table in DESCRIPTOR_SETS]
+    is_extended = any(kernel.table.instructions not in ours for kernel in kernels)
     version = chip.extended_ptx_version if is_extended else chip.ptx_version
     lines = [f".version {version}", f".target {chip.name}", ".address_size 64", ""]
     if alignment := max(body.storage.alignments.get("workgroup", 0) for body in bodies):

@@ -17,12 +17,7 @@ _LDS = ResourceKind.LDS
 _LOADS = {"tma": copies.emit_tma_load, "cp_async": copies.emit_cp_async}
 _PART_LOADS = {"cp_async": copies.emit_cp_async_part}
 _STORES = {"tma": copies.emit_tma_store}
-_MMAS = {
-    "wgmma": multiplies.emit_wgmma,
-    "wgmma_tf32": multiplies.emit_wgmma,
-    "mma_sync": multiplies.emit_mma_sync,
-    "mma_sync_tf32": multiplies.emit_mma_sync,
-}
+_MMAS = {"wgmma": multiplies.emit_wgmma, "mma_sync": multiplies.emit_mma_sync}
 _CLAIMS = {
     "counter": Lowering(claims.claim_by_counter, _GLOBAL, OpRole.GLOBAL_LOAD),
     "cancel": Lowering(claims.claim_by_cancelling, _GLOBAL, OpRole.GLOBAL_LOAD, MBARRIER),
@@ -36,14 +31,16 @@ _STMATRIX: Lowerings = {
 
 def atoms_of(target: Target) -> Lowerings:
     own: Lowerings = {
-        sched.CopyInOp: {a.name: Lowering.of_copy(a, _LOADS[a.name]) for a in target.load_atoms},
+        sched.CopyInOp: {a.name: Lowering.of_copy(a, _LOADS[a.emitter]) for a in target.load_atoms},
         sched.CopyPartOp: {
-            a.name: Lowering.of_copy(a, _PART_LOADS[a.name], parts.async_obstacle)
+            a.name: Lowering.of_copy(a, _PART_LOADS[a.emitter], parts.async_obstacle)
             for a in target.load_atoms
-            if a.name in _PART_LOADS
+            if a.emitter in _PART_LOADS
         },
-        sched.MmaOp: {a.name: Lowering.of_mma(a, _MMAS[a.name]) for a in target.mma_atoms},
-        sched.CopyOutOp: {a.name: Lowering.of_copy(a, _STORES[a.name]) for a in target.store_atoms},
+        sched.MmaOp: {a.name: Lowering.of_mma(a, _MMAS[a.emitter]) for a in target.mma_atoms},
+        sched.CopyOutOp: {
+            a.name: Lowering.of_copy(a, _STORES[a.emitter]) for a in target.store_atoms
+        },
         sched.LoadOp: {"ldmatrix": Lowering(multiplies.emit_ldmatrix, _LDS, OpRole.FRAGMENT_LOAD)},
         sched.WriteOp: {"direct": Lowering(stores.write, _GLOBAL, OpRole.NONE)},
         sched.WritePartOp: {"direct": Lowering(stores.write_part, _GLOBAL, OpRole.NONE)},

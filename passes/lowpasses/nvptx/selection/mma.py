@@ -107,7 +107,8 @@ def emit_mma_sync(m: NvptxMachine, step: Step) -> list[Value]:
     check_product(step, acc.fragment, lhs.fragment, rhs.fragment)
     atom = _atom_for(m, step, acc.fragment, lhs.fragment, rhs.fragment)
     matching_layouts(m, step, acc.fragment, lhs.fragment, rhs.fragment, atom=atom)
-    name = f"mma.m16n8k{atom.shape[2]}.{atom.precision or lhs.fragment.dtype}"
+    stem = atom.instruction or f"mma.m16n8k{atom.shape[2]}"
+    name = f"{stem}.{atom.precision or lhs.fragment.dtype}"
     warps_m, warps_n = step.warpgroup.config.warps
     blocks_m = acc.fragment.rows // (_SIDE * warps_m)
     blocks_n = acc.fragment.cols // (_SIDE * warps_n)

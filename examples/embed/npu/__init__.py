@@ -1,0 +1,1 @@
+"""A small accelerator that lowdialect schedules, checks and simulates."""
