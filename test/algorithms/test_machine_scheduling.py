@@ -38,6 +38,7 @@ def random_body(rng, size, longest=30):
     ops = [
         op(rng.choice(names), rng.randint(1, longest), rng.randint(1, longest)) for _ in range(size)
     ]
+    ops = [replace(desc, queue=rng.choice(["", "in", "in", "out"])) for desc in ops]
     hidden = rng.sample(range(size), size)
     edges = []
     for _ in range(rng.randint(0, size)):
@@ -45,7 +46,7 @@ def random_body(rng, size, longest=30):
         edges.append((first, second, "FLOW", 0))
         if rng.random() < 0.3:
             edges.append((second, first, "ANTI", rng.randint(1, 3)))
-    return ops, edges, MachineDesc(units=units)
+    return ops, edges, MachineDesc(units=units, queues=["in", "out"])
 
 
 def makespans(ops, edges, machine):
@@ -57,11 +58,14 @@ def makespans(ops, edges, machine):
             continue
         for copies in product(*choices):
             start = {}
+            done = {}
             free = {}
             for v in order:
                 copy = ops[v].unit, copies[v]
-                start[v] = max([free.get(copy, 0), *(start[a] + ops[a].latency for a in before[v])])
+                start[v] = max([free.get(copy, 0), *(done[a] for a in before[v])])
                 free[copy] = start[v] + ops[v].occupancy
+                ahead = [done[a] for a in done if ops[v].queue and ops[a].queue == ops[v].queue]
+                done[v] = max([start[v] + ops[v].latency, *ahead])
             yield max(start[v] + max(ops[v].latency, ops[v].occupancy) for v in order)
 
 
@@ -103,6 +107,18 @@ def test_the_checker_sees_a_unit_over_its_capacity(strategy):
     s = schedule(ops, [], strategy, MachineDesc(units={"dma": 3}))
     faults = check_schedule(ops, [], s, machine=MachineDesc(units={"dma": 2}))
     assert faults and all("3 ops overlap on dma" in fault for fault in faults)
+
+
+def test_a_quick_op_behind_a_slow_one_in_its_queue_is_slow_too():
+    machine = MachineDesc(units={"dma": 2, "mxu": 1}, queues=["in", "other"])
+    edges = [(1, 2, "FLOW", 0)]
+    ops = [op("dma", 500, 10, queue="in"), op("dma", 20, 10, queue="in"), op("mxu", 50)]
+    assert [schedule(ops, edges, s, machine).makespan for s in ("identity", "exact")] == [550, 500]
+    s = schedule(ops, edges, "modulo", machine)
+    assert s.initiation_interval == 50 and s.start[2] - s.start[1] >= 450
+    apart = schedule([replace(ops[0], queue="other"), *ops[1:]], edges, "modulo", machine)
+    assert apart.start[2] - apart.start[1] == 20
+    assert "the times break" in check_schedule(ops, edges, apart, machine=machine)[0]
 
 
 class TestMemories:

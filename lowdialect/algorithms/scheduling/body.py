@@ -125,6 +125,15 @@ class Body:
     def unit_load(self) -> dict[str, int]:
         return dict(sum(map(Counter, self.holds), Counter[str]()))
 
+    @cached_property
+    def queues(self) -> dict[str, list[int]]:
+        """The ops that name each queue."""
+        members: dict[str, list[int]] = {}
+        for index, op in enumerate(self.ops):
+            if op.queue:
+                members.setdefault(op.queue, []).append(index)
+        return members
+
     def capacity(self, unit: str) -> int:
         return self.machine.capacities.get(unit, 1)
 

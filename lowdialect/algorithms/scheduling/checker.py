@@ -80,9 +80,24 @@ def _broken_edges(ops: Sequence[OpDesc], edges: list[Edge], schedule: Schedule) 
         edge = f"the {kind} edge from op {source} to op {target} at distance {distance}"
         if (stage[target] + distance, position[target]) <= (stage[source], position[source]):
             yield f"the order breaks {edge}"
-        ready = start[source] + (ops[source].latency if latency is None else latency)
-        if interval and start[target] + distance * interval < ready:
+        if not interval:
+            continue
+        ready = (
+            _finish(ops, source, schedule, interval) if latency is None else start[source] + latency
+        )
+        if start[target] + distance * interval < ready:
             yield f"the times break {edge}"
+
+
+def _finish(ops: Sequence[OpDesc], op: int, schedule: Schedule, interval: int) -> int:
+    """When iteration 0's op is done, and all that its queue took in the pass up to it."""
+    index = schedule.order.index(op)
+    ends = [schedule.start[op] + ops[op].latency]
+    for position, other in enumerate(schedule.order):
+        if ops[op].queue and ops[other].queue == ops[op].queue:
+            iteration = schedule.stage[op] - schedule.stage[other] - (position > index)
+            ends.append(schedule.start[other] + iteration * interval + ops[other].latency)
+    return max(ends)
 
 
 def _unit_cycles(op: OpDesc) -> int:

@@ -4,7 +4,8 @@ An order's *makespan* comes from visiting its ops in turn. An op starts once its
 and its unit's clock has come; it then moves that clock. The MMA unit and the VALU have a clock
 each. A unit that the machine names has as many as its capacity, and an op takes the earliest. Under
 a contention penalty, shared and global accesses have one between them. Issue is free, so an op may
-start before one that precedes it in the order.
+start before one that precedes it in the order. An op that names a queue finishes no sooner than the
+one before it there.
 """
 
 from collections import Counter
@@ -29,7 +30,7 @@ class Prefix(NamedTuple):
     ready: tuple[int, ...]
     """When each op's placed predecessors let it start; 0 once it is placed itself."""
     clocks: tuple[int, ...]
-    """Those of one unit are neighbours, the earliest first."""
+    """Those of one unit are neighbours, the earliest first. Each queue's come last."""
     makespan: int
     live: int
     peak: int
@@ -63,7 +64,16 @@ class Iteration:
             if distance == 0:
                 self.successors[source].append((target, latency))
                 self.needs[target] |= 1 << source
-        clocks = (0,) * (1 + sum(self.widths.values()))
+        unit_clocks = 1 + sum(self.widths.values())
+        queues = enumerate(body.queues.values(), unit_clocks)
+        self.queue_of = {op: clock for clock, members in queues for op in members}
+        """The clock that says when an op's queue runs empty."""
+        self.waiters: dict[int, list[int]] = {op: [] for op in self.queue_of}
+        """The ops that wait for one of those to finish, by an edge with no latency of its own."""
+        for edge in body.edges:
+            if edge.producer in self.waiters and edge.distance == 0 and edge.latency is None:
+                self.waiters[edge.producer].append(edge.consumer)
+        clocks = (0,) * (unit_clocks + len(body.queues))
         self.empty = Prefix((), 0, (0,) * body.size, clocks, 0, 0, 0)
 
     def start(self, prefix: Prefix, op: int) -> int:
@@ -81,6 +91,10 @@ class Iteration:
             clocks[first] = start + self.holds[op]
             if (end := first + self.widths[first]) > first + 1:
                 clocks[first:end] = sorted(clocks[first:end])
+        if (queue := self.queue_of.get(op)) is not None:
+            clocks[queue] = max(clocks[queue], start + desc.latency)
+            for waiter in self.waiters[op]:
+                ready[waiter] = max(ready[waiter], clocks[queue])
         return Prefix(
             order=(*prefix.order, op),
             placed=prefix.placed | 1 << op,
@@ -131,7 +145,7 @@ class ExactSearch:
         kills = any(op.vgpr_kill for op in ops)
         # An op that moves no clock and cannot raise the peak loses nothing by going at once.
         self.is_free = [
-            clock == _NO_CLOCK and not (kills and op.vgpr_def)
+            clock == _NO_CLOCK and not op.queue and not (kills and op.vgpr_def)
             for op, clock in zip(ops, iteration.clock_of, strict=True)
         ]
         self.tails = list(iteration.durations)

@@ -7,14 +7,17 @@ from lowdialect.algorithms.machine_desc import DEFAULT_MACHINE, MachineDesc, des
 from lowdialect.algorithms.op_desc import OpDesc
 from lowdialect.algorithms.scheduling.body import Body, SearchBudget
 from lowdialect.algorithms.scheduling.in_order import ExactSearch, Iteration, Prefix
-from lowdialect.algorithms.scheduling.lifetimes import needed_slots
+from lowdialect.algorithms.scheduling.lifetimes import needed_slots, register_peak
 from lowdialect.algorithms.scheduling.model import Buffer, Schedule
 from lowdialect.algorithms.scheduling.modulo import ModuloSearch, Pipeline, kernel_order
+from lowdialect.algorithms.scheduling.queues import queued_latencies, slowed, slowest_latencies
 from lowdialect.errors import Error, suggest
 
 STRATEGIES = ("identity", "greedy", "exact", "modulo")
 
 _EXACT_STEPS = 1_000_000
+_QUEUE_ROUNDS = 3
+"""How many searches may find their queues slower than they assumed, before the worst is."""
 
 
 def schedule_ops(
@@ -196,16 +199,43 @@ def _capped(body: Body, wanted: dict[str, int]) -> Body:
     return Body(body.ops, body.edges + caps, body.buffers, body.names, body.machine)
 
 
+def _restarted(search: ModuloSearch, body: Body, steps: int) -> ModuloSearch:
+    return ModuloSearch(body, search.max_vgpr, search.max_stages, SearchBudget(steps))
+
+
+def _within_memories(search: ModuloSearch, steps: int) -> tuple[ModuloSearch, Pipeline]:
+    """A pipeline whose derived slot counts fit, and the search that found it."""
+    pipeline = search.run()
+    if _overfull(search.body, wanted := _slot_counts(search.body, pipeline)):
+        search = _restarted(search, _capped(search.body, wanted), steps)
+        pipeline = search.run()
+    return search, pipeline
+
+
+def _within_queues(stated: ModuloSearch, steps: int) -> tuple[ModuloSearch, Pipeline]:
+    """The same, for one in which no queue holds an op back for longer than was assumed."""
+    body = stated.body
+    trial = stated
+    for _ in range(_QUEUE_ROUNDS):
+        search, pipeline = _within_memories(trial, steps)
+        if not body.queues:
+            return search, pipeline
+        order = kernel_order(search.body, pipeline)
+        found = queued_latencies(body, order, pipeline.start, pipeline.interval)
+        if all(latency <= trial.body.ops[op].latency for op, latency in found.items()):
+            return search, pipeline
+        trial = _restarted(stated, slowed(trial.body, found), steps)
+    return _within_memories(_restarted(stated, slowed(body, slowest_latencies(body)), steps), steps)
+
+
 def _pipelined(body: Body, max_vgpr: int | None, max_stages: int | None, steps: int) -> Schedule:
     least = {buffer.name: buffer.depth or body.least_slots(buffer) for buffer in body.buffers}
     _check_memories(body, least)
-    search = stated = ModuloSearch(body, max_vgpr, max_stages, SearchBudget(steps))
-    pipeline = search.run()
-    if _overfull(body, wanted := _slot_counts(body, pipeline)):
-        capped = _capped(body, wanted)
-        search = ModuloSearch(capped, max_vgpr, max_stages, SearchBudget(steps))
-        pipeline = search.run()
+    stated = ModuloSearch(body, max_vgpr, max_stages, SearchBudget(steps))
+    search, pipeline = _within_queues(stated, steps)
     interval, registers, _, start = pipeline
+    if body.queues:  # The search may have assumed longer latencies.
+        registers, _ = register_peak(stated.values, start, interval)
     iteration = Iteration(body)
     return Schedule(
         order=kernel_order(search.body, pipeline),
@@ -217,7 +247,7 @@ def _pipelined(body: Body, max_vgpr: int | None, max_stages: int | None, steps: 
         # The caps are one choice among several, so their bound proves nothing.
         optimal=interval == stated.bound,
         exhausted=search.was_cut_short,
-        depths=_slot_counts(body, pipeline),
+        depths=_slot_counts(search.body, pipeline),
         unit_load=body.unit_load,
         initiation_interval=interval,
         res_mii=stated.res_mii,
