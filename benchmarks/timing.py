@@ -121,7 +121,7 @@ def _check(
 ) -> float:
     """Check the very graph that is timed, so that work left out of the capture shows as NaN."""
     for output, _ in checked:
-        output.fill_(math.nan)
+        output.fill_(math.nan if output.is_floating_point() else torch.iinfo(output.dtype).min)
     graph.replay()
     return max(relative_error(output, expected) for output, expected in checked)
 

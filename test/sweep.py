@@ -100,3 +100,42 @@ def case(seed, largest):
     if is_byte and "tile" in plan:
         plan = plan | {"promote": False}
     return Case(arrays, plan | {"activation": activation}, ACTIVATIONS[activation](expected))
+
+
+TYPES = ("i8", "tf32", "fp8 out")
+
+
+def typed_case(kind, seed, largest, target="sm_90a"):
+    """One of `TYPES`, with a batch that shares `b`. Every sum is exact, so `check` is too."""
+    choose, numbers = random.Random(f"{kind} {seed}"), np.random.default_rng(seed)
+    m, n, k = (choose.randint(1, largest) for _ in "mnk")
+    batch = choose.choice([(), (), (2,)])
+    step = choose.choice([16, 16, 16, 1])
+    dtype = {"i8": "i8", "tf32": "f32", "fp8 out": choose.choice(["bf16", "f8E4M3FN"])}[kind]
+    top = 128 if kind == "i8" else 9
+
+    def array(rows, cols, element, batches, by_column):
+        lines, length = (cols, rows) if by_column else (rows, cols)
+        whole = aligned((*batches, lines, -(-length // step) * step), numpy_dtype(element), 0)
+        whole[...] = numbers.integers(-top, top, whole.shape)
+        return whole[..., :length].swapaxes(-1, -2) if by_column else whole[..., :length]
+
+    out = {"i8": "i32", "tf32": "f32", "fp8 out": choose.choice(["f8E4M3FN", "f8E5M2"])}[kind]
+    n = choose.choice([n, -(-n // step) * step])
+    arrays = {
+        "a": array(m, k, dtype, batch, choose.random() < 0.2),
+        "b": array(k, n, dtype, (), choose.random() < 0.6),
+        "out": array(m, n, out, batch, choose.random() < 0.2),
+    }
+    expected = arrays["a"].astype("d") @ arrays["b"].astype("d")
+    if choose.random() < 0.4:
+        shape = choose.choice([(n,), (*batch, 1, n), (*batch, m, n)])
+        arrays["bias"] = numbers.integers(-9, 9, shape).astype("i4" if kind == "i8" else "f4")
+        expected += arrays["bias"]
+    activation = choose.choice([None, None, "relu"])
+    expected = ACTIVATIONS[activation](expected)
+    if out == "f8E4M3FN":
+        expected = expected.clip(-448, 448)
+    settings = {"target": target, "activation": activation}
+    settings |= {"precision": "tf32"} if kind == "tf32" else {}
+    return Case(arrays, settings, expected)

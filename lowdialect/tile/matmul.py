@@ -32,14 +32,14 @@ class _Axes:
 
 @irdl_op_definition
 class MatmulOp(IRDLOperation):
-    """out = epilogue(lhs x rhs, further arrays), accumulated in f32 and rounded once.
+    """out = epilogue(lhs x rhs, further arrays), accumulated in f32 or i32 and rounded once.
 
     `tile.matmul %a, %b, %c, %bias {axes = ["mk", "nk", "mn", "n"], target = "sm_90a", ...} {...}`
 
     `axes` has a letter for each axis of each array; any letter but m, n and k is a batch, and
     "1" is an input's axis of size 1. The optional region takes an element of the accumulator and
     of each further array, and yields the output's element, which the store rounds. To add to the
-    output, name it again as a further array.
+    output, name it again as a further array. With `axes` alone, it is a source for `tile-plan`.
     """
 
     name = "tile.matmul"
@@ -48,9 +48,9 @@ class MatmulOp(IRDLOperation):
     epilogue = region_def()
 
     def __init__(
-        self, arrays: Sequence[SSAValue], axes: Sequence[str], plan: Plan, epilogue: Region
+        self, arrays: Sequence[SSAValue], axes: Sequence[str], plan: Plan | None, epilogue: Region
     ) -> None:
-        attributes = attributes_of(_Axes(tuple(axes))) | attributes_of(plan)
+        attributes = attributes_of(_Axes(tuple(axes))) | (attributes_of(plan) if plan else {})
         super().__init__(operands=[arrays], attributes=attributes, regions=[epilogue])
 
     @property
@@ -58,16 +58,18 @@ class MatmulOp(IRDLOperation):
         return read_record(_Axes, self).axes
 
     @property
-    def plan(self) -> Plan:
-        return read_record(Plan, self)
+    def plan(self) -> Plan | None:
+        is_planned = any(name in self.attributes for name in field_names(Plan))
+        return read_record(Plan, self) if is_planned else None
 
     def verify_(self) -> None:
         check_own_names(self, field_names(_Axes, Plan))
         if isinstance(function := self.parent_op(), FuncOp):
             check_own_names(function, field_names(Call))
-        if not 3 <= len(self.arrays) == len(self.axes) == len(self.plan.align):
+        plan = self.plan
+        if not 3 <= len(self.arrays) == len(self.axes) == len(plan.align if plan else self.axes):
             raise OpError(self, "tile.matmul takes lhs, rhs and out, with axes and align for each")
-        if len(self.plan.tile) != 3 or self.plan.swap:
+        if plan and (len(plan.tile) != 3 or plan.swap):
             raise OpError(
                 self, "tile.matmul takes a tile of M, N and K; to swap, exchange its axes"
             )

@@ -107,6 +107,37 @@ def test_a_random_call_is_right(seed):
     case.check()
 
 
+@pytest.mark.parametrize("kind", sweep.TYPES)
+@pytest.mark.parametrize("seed", range(24))
+def test_a_random_call_on_other_types_is_right(kind, seed):
+    case = sweep.typed_case(kind, seed, 700, "sm_90a" if seed % 4 else "sm_80")
+    arrays = {name: DeviceArray(array) for name, array in case.arrays.items()}
+    lowtools.matmul(**arrays, **case.settings)
+    arrays["out"].copy_back()
+    case.check()
+
+
+@pytest.mark.parametrize("target", ["sm_90a", "sm_80"])
+def test_tf32_cuts_its_operands_as_the_simulator_does(target):
+    a = np.random.default_rng(0).standard_normal((64, 32), "f4")
+    b = np.eye(32, dtype="f4")
+    out = lowtools.matmul(DeviceArray(a), DeviceArray(b), target=target, precision="tf32")
+    assert np.array_equal(out.copy_back(), lowtools.matmul(a, b, target=target, precision="tf32"))
+
+
+@pytest.mark.parametrize("options", [{"split_k": 3}, {"schedule": "stream_k"}, {"tune": True}])
+def test_i8_is_exact_however_k_is_split(torch, options, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOWDIALECT_CACHE", str(tmp_path))
+    a, b = torch.randint(-128, 128, (2, 304, 4096), device="cuda", dtype=torch.int8)
+    assert torch.equal(lowtools.matmul(a, b.T, **options), (a.double() @ b.double().T).int())
+
+
+def test_tuning_allows_for_the_rounding_of_tf32(torch, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOWDIALECT_CACHE", str(tmp_path))
+    a, b = integers(torch, 2, 256, 256).float()
+    assert torch.equal(lowtools.matmul(a, b, precision="tf32", tune=True), a @ b)
+
+
 def integers(torch, *shape):
     return torch.randint(-3, 4, shape, device="cuda").bfloat16()
 

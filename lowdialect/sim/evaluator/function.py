@@ -22,8 +22,9 @@ from xdsl.utils.hints import isa
 from lowdialect.diagnostics import OpError
 from lowdialect.sim.evaluator.arguments import checked_arguments
 from lowdialect.sim.evaluator.attention import attend
+from lowdialect.sim.evaluator.matmul import multiply
 from lowdialect.sim.evaluator.scalars import Array, apply_scalar_op, dtype_of, rounded, widened
-from lowdialect.tile import AttentionOp
+from lowdialect.tile import AttentionOp, MatmulOp
 
 _Values = dict[SSAValue, Array]
 _VIEWS = (
@@ -60,6 +61,8 @@ def _memrefs_written(op: Operation) -> list[SSAValue]:
     targets: Sequence[SSAValue] = op.outputs if isinstance(op, LinalgStructuredOperation) else ()
     if isinstance(op, BroadcastOp | AttentionOp | memref.CopyOp):
         targets = op.operands[-1:]
+    elif isinstance(op, MatmulOp):
+        targets = op.arrays[2:3]
     return [target for target in targets if isinstance(target.type, MemRefType)]
 
 
@@ -99,6 +102,8 @@ def _run(op: Operation, values: _Values) -> None:
         case AttentionOp(options=how):
             q, k, v, out = operands
             out[...] = rounded(attend(q, k, v, how.causal, how.scale), out.dtype)
+        case MatmulOp():
+            multiply(op, operands)
         case BroadcastOp():
             spread = np.expand_dims(operands[0], op.dimensions.get_values())
             _bind(

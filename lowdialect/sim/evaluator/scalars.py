@@ -22,9 +22,11 @@ from xdsl.ir import Attribute, Operation
 from xdsl.utils.hints import isa
 
 from lowdialect.diagnostics import OpError
+from lowdialect.dtypes import EIGHT_BIT_FLOATS, dtype_name
 
 Array = NDArray[Any]
 
+_finfo: Any = ml_dtypes.finfo
 _DTYPES: dict[str, type[np.generic]] = {
     "f64": np.float64,
     "f32": np.float32,
@@ -140,6 +142,15 @@ def rounded(value: Array, dtype: np.dtype[Any]) -> Array:
         misleading = (single != value) & (single.view(np.uint32) % 2 == 0)
         value = np.where(misleading, np.nextafter(single, toward), single)
     return value.astype(dtype)
+
+
+def saturated(value: Array, dtype: np.dtype[Any]) -> Array:
+    """`value`, clipped to the finite numbers of `dtype` if that is an 8-bit float."""
+    if dtype_name(dtype) not in EIGHT_BIT_FLOATS or value.dtype == dtype or value.dtype.kind == "b":
+        return value
+    largest = int(_finfo(dtype).max)
+    wide = value.astype(np.int64 if value.dtype.kind == "i" else np.float64)
+    return np.asarray(np.clip(wide, -largest, largest))
 
 
 def apply_scalar_op(op: Operation, operands: Sequence[Array]) -> Array:

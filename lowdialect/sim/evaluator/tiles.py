@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple, cast
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike
 from xdsl.dialects import func, scf
@@ -18,9 +17,8 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
 from lowdialect.diagnostics import OpError
-from lowdialect.dtypes import EIGHT_BIT_FLOATS, dtype_name
 from lowdialect.sim.evaluator.arguments import checked_arguments
-from lowdialect.sim.evaluator.scalars import Array, apply_scalar_op, dtype_of, rounded
+from lowdialect.sim.evaluator.scalars import Array, apply_scalar_op, dtype_of, rounded, saturated
 from lowdialect.sim.evaluator.sharing import Elements, SharingCheck
 from lowdialect.tile import compute, control, memory
 from lowdialect.tile.base import ValueOp
@@ -28,7 +26,6 @@ from lowdialect.tile.types import Axis, SpanType, is_tile, span_of
 
 DEFAULT_STEP = 64
 
-_finfo: Any = ml_dtypes.finfo
 _REDUCTIONS = {"add": np.add, "max": np.maximum, "min": np.minimum}
 
 
@@ -194,7 +191,7 @@ class _Evaluator:
     ) -> None:
         window = _window(array, subscripts)
         inside = tile.reshape(window.shape)[*window.in_tile, ...]
-        new = rounded(_saturated(inside, array.dtype), array.dtype)
+        new = rounded(saturated(inside, array.dtype), array.dtype)
         if isinstance(op, memory.AtomicAddOp):
             self._sharing.note(op, "adds to", op.array, window.in_array)
             np.add.at(array, cast(Any, window.in_array), new)
@@ -250,22 +247,13 @@ def _apply(op: Operation, operands: Sequence[Array]) -> Array:
     if op.dialect_name() not in ("arith", "math"):
         raise _unknown(op)
     if op.name in ("arith.truncf", "arith.sitofp", "arith.uitofp"):
-        operands = [_saturated(operands[0], dtype_of(op.result_types[0], op))]
+        operands = [saturated(operands[0], dtype_of(op.result_types[0], op))]
     result = apply_scalar_op(op, operands)
     return _index(result) if isinstance(op.result_types[0], IndexType) else result
 
 
 def _index(value: int | Array) -> Array:
     return np.asarray(value).astype(np.int32)
-
-
-def _saturated(value: Array, dtype: np.dtype[Any]) -> Array:
-    """`value`, clipped to the finite numbers of `dtype` if that is an 8-bit float."""
-    if dtype_name(dtype) not in EIGHT_BIT_FLOATS or value.dtype == dtype or value.dtype.kind == "b":
-        return value
-    largest = int(_finfo(dtype).max)
-    wide = value.astype(np.int64 if value.dtype.kind == "i" else np.float64)
-    return np.asarray(np.clip(wide, -largest, largest))
 
 
 def _unknown(op: Operation) -> OpError:

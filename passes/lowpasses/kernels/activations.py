@@ -1,7 +1,7 @@
 """The activations that the library's products take by name. The compiler knows none of them."""
 
 from collections.abc import Callable
-from math import pi, sqrt
+from math import e, log2, pi, sqrt
 from typing import Any
 
 from lowpasses.builder import language as ll
@@ -17,13 +17,13 @@ def gelu(x: Any) -> Any:
 
 
 def gelu_tanh(x: Any) -> Any:
-    """(1 + tanh(v)) / 2 is the sigmoid of 2v."""
-    slope = 2 * sqrt(2 / pi)
-    return x * ll.sigmoid(x * (x * x * (0.044715 * slope) + slope))
+    """(1 + tanh(v)) / 2 is the sigmoid of 2v. The constants take in the change to base two."""
+    slope = -2 * sqrt(2 / pi) * log2(e)
+    return ll.quick_divide(x, ll.exp2(x * (x * x * (0.044715 * slope) + slope)) + 1)
 
 
 def silu(x: Any) -> Any:
-    return x * ll.sigmoid(x)
+    return ll.quick_divide(x, ll.exp2(x * -log2(e)) + 1)
 
 
 ACTIVATIONS: dict[str, Callable[[Any], Any]] = {

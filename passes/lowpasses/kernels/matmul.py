@@ -1,6 +1,6 @@
 """The library's matmul, which `tile.matmul` expands to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from xdsl.ir import Block
@@ -18,7 +18,7 @@ def matmul(
     extents = [out.shape[out_axes.index(letter)] for letter in letters]
     for *batch, m, n in ll.grid(*extents, size=[1] * (len(letters) - 2) + [None, None]):
         at = dict(zip(letters, (*batch, m, n), strict=True)) | {UNIT_AXIS: 0}
-        acc = ll.zeros((m, n), "i32" if lhs.dtype == "i8" else "f32")
+        acc = ll.zeros((m, n), accumulator_type(lhs.dtype))
         for k in ll.tiles(lhs.shape[lhs_axes.index("k")]):
             a = load(lhs, lhs_axes, at | {"k": k}, "mk")
             b = load(rhs, rhs_axes, at | {"k": k}, "kn")
@@ -37,3 +37,18 @@ def load(array: Any, axes: str, at: Mapping[str, Any], wanted: str) -> Any:
     if found == wanted[0]:
         return tile[:, None]
     return tile.T if found == wanted[::-1] else tile
+
+
+def accumulator_type(dtype: Any) -> str:
+    return "i32" if dtype == "i8" else "f32"
+
+
+def scaled_and_biased(
+    acc: Any, *extras: Any, has_bias: bool, activation: Callable[[Any], Any] | None
+) -> Any:
+    """The epilogue of `lowtools.matmul`. `extras` are the scales, and then any bias."""
+    for scale in extras[: len(extras) - has_bias]:
+        acc = acc * scale
+    if has_bias:
+        acc = acc + extras[-1]
+    return activation(acc) if activation else acc

@@ -71,6 +71,8 @@ class PlanPass(Options, ModulePass):
         for op in source.walk():
             if isinstance(op, AttentionOp) and op.plan is None:
                 return [self._planned_attention(op, _fresh(stem, taken))]
+            if isinstance(op, MatmulOp) and op.plan is None:
+                return [self._planned_matmul(op, _fresh(stem, taken))]
         if (layer := find_layer(source)) is None:
             return []
         steps = len(layer.contractions)
@@ -94,6 +96,19 @@ class PlanPass(Options, ModulePass):
             plan = plan_attention(source, self._target("attention"), self)
         assert function.body.block.first_op is not None
         function.body.block.first_op.attributes |= attributes_of(plan)
+        return function
+
+    def _planned_matmul(self, source: MatmulOp, name: str) -> func.FuncOp:
+        function = _renamed(function_of(source), name)
+        op = function.body.block.first_op
+        assert isinstance(op, MatmulOp)
+        with _located(source):
+            promised = _alignments(function.args, self.align)
+        align = [promised[function.args.index(array)] for array in op.arrays]
+        planned, why = self.plan_matmul(source, op.arrays, op.axes, align, op.epilogue.clone())
+        planned.location = source.location
+        Rewriter.replace_op(op, planned)
+        function.attributes[WHY] = why
         return function
 
     def _rank(self, subject: Subject, what: str) -> tuple[list[Candidate], Attribute]:

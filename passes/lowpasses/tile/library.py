@@ -17,10 +17,11 @@ from lowdialect.tile.attention import AttentionOp, AttentionPlan
 from lowdialect.tile.control import AXES
 from lowdialect.tile.decisions import Plan
 from lowdialect.tile.elements import element_type
+from lowdialect.tile.types import FLOATS
 from lowpasses.arrays import ArrayFacts
 from lowpasses.builder.language import trace
 from lowpasses.kernels.attention import attention
-from lowpasses.kernels.matmul import matmul
+from lowpasses.kernels.matmul import accumulator_type, matmul
 from lowpasses.select.elementwise import check_region
 
 SWAP_M_AND_N = str.maketrans("mn", "nm")
@@ -38,7 +39,7 @@ def matmul_function(
     if lhs.dtype not in (known := (*_RESULT_TYPES, *EIGHT_BIT_FLOATS, "i8")):
         raise Error(f"a matmul multiplies operands of {', '.join(known)}, not {lhs.dtype}")
     for array in results:
-        if array.dtype not in _RESULT_TYPES:
+        if array.dtype not in (*FLOATS, accumulator_type(lhs.dtype)):
             raise Error(f"%{array.name} holds {array.dtype}; use f32, f16 or bf16")
     for block in epilogue.blocks:
         check_region(block)

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import lowtools
-from lowtools import text
 from lowtools.cli.run.expectation import expected_arrays
 from lowtools.ops import matmul as products
 from lowtools.ops.matmul_source import Term, layer_source
@@ -107,7 +106,7 @@ def test_the_reference_repeats_a_product_along_such_an_axis(integers):
         Term("b", "f32", "kn", (4, 5), None),
         Term("out", "f32", "bmn", (3, 2, 5), None),
     ]
-    (function,) = text.parse(layer_source(terms, None)).ops
+    (function,) = layer_source(terms, None).ops
     a, b, out = (integers(*term.shape, dtype="f4") for term in terms)
     assert_equal(expected_arrays(function, [a, b, out], ())[2], np.broadcast_to(a @ b, out.shape))
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from lowdialect.dtypes import dtype_name
 from lowdialect.errors import Error
+from lowtools import text
 from lowtools.ops.matmul_source import layer_source
 from lowtools.ops.operands import ALIGNMENT, Operand, describe, product_shape
 from lowtools.runtime.arguments import check_type
@@ -56,7 +57,8 @@ def matmul(
     Leading axes are batches. They, `bias` and `scale` (numbers or arrays; `scale` may be a tuple
     of them) broadcast as in NumPy, and an operand with one axis is a vector. The strides give the
     layout, so pass `w.T` for weights stored N x K. Without `out`, the result has `a`'s type, or
-    bf16 for 8-bit operands. `out` may also be the bias or a scale.
+    bf16 for 8-bit operands. `out` may also be the bias or a scale, or hold fp8. Products of i8 are
+    summed in i32, which with no `scale` is also the result's type.
 
     NumPy arrays run in the simulator; PyTorch and CuPy arrays run on their GPU. `options` are those
     of `low-compile`, and `tune` is as for `lowtools.compile`.
@@ -74,7 +76,7 @@ def matmul(
     if is_given := out is not None:
         check_writable(out, "out")
     else:
-        out = empty_like(a, *_result(lhs[3], rhs[3], lhs[2]))
+        out = empty_like(a, *_result(lhs[3], rhs[3], lhs[2], scale is None))
     extras = {} if scale is None and bias is None else _extras(a, scale, bias)
     given = frozen(options) if options else ()
     stream = current_stream(a, lhs[0])
@@ -119,9 +121,12 @@ def _extras(like: Any, scale: Any, bias: Any) -> dict[str, Any]:
 
 @lru_cache(maxsize=1024)
 def _result(
-    lhs: Sequence[int], rhs: Sequence[int], dtype: object
+    lhs: Sequence[int], rhs: Sequence[int], dtype: object, is_unscaled: bool
 ) -> tuple[tuple[int, ...], str | None]:
-    return product_shape(lhs, rhs), "bf16" if dtype_name(dtype).startswith("f8") else None
+    name = dtype_name(dtype)
+    if name == "i8" and is_unscaled:
+        return product_shape(lhs, rhs), "i32"
+    return product_shape(lhs, rhs), "bf16" if name == "i8" or name.startswith("f8") else None
 
 
 class _Call:
@@ -158,7 +163,7 @@ class _Call:
             return plan(source, options)
         from lowtools.runtime.tuning import tuned_plan
 
-        return tuned_plan(source, options, tune, self.ordinal)
+        return tuned_plan(text.print_ir(source), options, tune, self.ordinal)
 
     def simulate(self, tune: bool | Executor) -> None:
         run: Callable[..., object] = _simulated(self._planned(tune))

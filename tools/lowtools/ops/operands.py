@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from lowdialect.algorithms.integers import round_up
 from lowdialect.dtypes import dtype_name, size_of
 from lowdialect.errors import Error
-from lowtools.ops.matmul_source import Term
+from lowtools.ops.matmul_source import BATCH_AXES, Term
 from lowtools.runtime.arrays import Placement
 
 ALIGNMENT = 16
-_BATCH_AXES = "bcdefgh"
 _RESULT_TYPES = ("f32", "f16", "bf16")
 _MATRIX_AXES = {"a": "mk", "b": "kn", "out": "mn"}
 
@@ -54,10 +53,10 @@ def describe(placements: Mapping[str, Placement]) -> tuple[list[Operand], dict[s
         raise Error(f"out has shape {list(out.shape)}, but the product has {list(shape)}")
     rows = "m" * (len(a.shape) > 1)
     columns = "n" * (len(b.shape) > 1)
-    if (batch_rank := len(shape) - len(rows + columns)) > len(_BATCH_AXES):
-        raise Error(f"a product has at most {len(_BATCH_AXES)} batch axes; reshape the arrays")
+    if (batch_rank := len(shape) - len(rows + columns)) > len(BATCH_AXES):
+        raise Error(f"a product has at most {len(BATCH_AXES)} batch axes; reshape the arrays")
     _check_types({name: dtype_name(each.dtype) for name, each in placements.items()})
-    batches = _BATCH_AXES[:batch_rank]
+    batches = BATCH_AXES[:batch_rank]
     result = batches + rows + columns
     sizes = {"m": 1, "n": 1, "k": a.shape[-1]} | dict(zip(result, shape, strict=True))
     letters = {"a": f"{batches}{rows}k", "b": f"{batches}k{columns}"}
@@ -65,6 +64,8 @@ def describe(placements: Mapping[str, Placement]) -> tuple[list[Operand], dict[s
         name: _strides_by_letter(name, each, letters.get(name, result), sizes)
         for name, each in placements.items()
     }
+    if 0 not in sizes.values():
+        _merge_batches(batches, strides, sizes)
     operands = []
     for name, each in placements.items():
         operand = _operand(name, each, strides[name], sizes)
@@ -83,9 +84,28 @@ def _check_types(dtypes: Mapping[str, str]) -> None:
     if a != b and not (a.startswith("f8") and b.startswith("f8")):
         raise Error(f"a holds {a} but b holds {b}; give both one type")
     for name, dtype in dtypes.items():
-        if dtype not in _RESULT_TYPES and not (name in ("a", "b") and dtype.startswith("f8")):
+        whole = "i8" if name in ("a", "b") else "i32" if a == "i8" else None
+        is_fp8 = name in _MATRIX_AXES and dtype.startswith("f8")
+        if dtype not in (*_RESULT_TYPES, whole) and not is_fp8:
             raise Error(f"{name} holds {dtype}; use f32, f16 or bf16")
-        size_of(dtype)
+
+
+def _merge_batches(batches: str, strides: dict[str, dict[str, int]], sizes: dict[str, int]) -> None:
+    """Make part of M each batch axis that `b` lacks, so that one tile of `b` serves many rows."""
+    for letter in batches[::-1] * len(batches):  # Merging one axis may let another follow.
+        if letter in strides["b"] or letter not in strides["a"]:
+            continue
+        for inner, outer in (("m", letter), (letter, "m")):
+            is_even = all(
+                each.get(outer, 0) == each.get(inner, 0) * sizes[inner] for each in strides.values()
+            )
+            if sizes[outer] == 1 or (is_even and sizes[inner] > 1):
+                for name, each in strides.items():
+                    strides[name] = {
+                        "m" if x == inner else x: step for x, step in each.items() if x != outer
+                    }
+                sizes["m"] *= sizes.pop(letter)
+                break
 
 
 def _strides_by_letter(
@@ -148,8 +168,8 @@ def _unit_strides(
         return {row: 1, column: round_up(sizes[row], ALIGNMENT)}  # One row, contiguous along K.
     found = {column: strides.get(column, 1)}
     if row not in strides:
-        # The usual pitch lets M = 1 share a kernel with other Ms, but fp8 needs one for TMA.
-        is_padded = name == "b" or dtype.startswith("f8")
+        # The usual pitch lets M = 1 share a kernel with other Ms, but bytes need one for TMA.
+        is_padded = name == "b" or size_of(dtype) == 1
         found[row] = round_up(sizes[column] * found[column], ALIGNMENT if is_padded else 1)
     return found
 

@@ -174,7 +174,7 @@ class _Trial:
         self._inputs = reference.make_arrays(sizes, {}, seed=0)
         self._first = {n: self._inputs[n].copy() for n, x in enumerate(arguments) if x.written}
         self._expected: list[Array] = []
-        self._noise = reference.noise(arguments, sizes)
+        self._noise = reference.noise(arguments, sizes) + expectation.precision_noise(options)
         self._on_gpu = uploaded(self._inputs, self._ordinal)
 
     @serialized  # Waiting for the GPU is an error while another thread captures a graph on it.

@@ -1,6 +1,6 @@
 """The tile language, and the tracer that turns a function in it into `tile` IR.
 
-`map_region` serves the library's own kernels, and is no part of the public language.
+`map_region` and `quick_divide` serve the library's kernels, and are no part of the public language.
 """
 
 from lowpasses.builder.language.arrays import atomic_add
@@ -17,6 +17,7 @@ from lowpasses.builder.language.functions import (
     maximum,
     min,
     minimum,
+    quick_divide,
     rsqrt,
     sigmoid,
     sqrt,
@@ -46,6 +47,7 @@ __all__ = [
     "maximum",
     "min",
     "minimum",
+    "quick_divide",
     "rsqrt",
     "sigmoid",
     "span_at",

@@ -163,8 +163,10 @@ class Elements:
                 return self._power(base, exponent, dtype)
             case "sigmoid", _, [x]:
                 power = then("exp2", then("*", x, -numbers.log2(numbers.e)))
+                return then("quick_divide", 1, then("+", power, 1))
+            case "quick_divide", _, [x, y]:
                 quickly = arith.FastMathFlagsAttr([FastMathFlag.ALLOW_RECIP])
-                return self._add(arith.DivfOp, self.cast(1, dtype), then("+", power, 1), quickly)
+                return self._add(arith.DivfOp, self.cast(x, dtype), self.cast(y, dtype), quickly)
             case "//" | "%", "f32", [x, y]:
                 return self._float_divmod(x, y)[name == "%"]
             case "//" | "%", _, [_, int(0)]:

@@ -125,6 +125,11 @@ def sigmoid(x: Any) -> Any:
     return _elementwise("sigmoid", lambda x: 1 / (1 + np.exp(-x)), x)
 
 
+def quick_divide(x: Any, y: Any) -> Any:
+    """`x` times the hardware's reciprocal of `y`: within 2 ulp, but 0 for a `y` past 2^126."""
+    return _elementwise("quick_divide", np.divide, x, y)
+
+
 def _tile(given: Any, user: str) -> Value:
     if not isinstance(value := operand_of(given), Value) or not value.axes:
         raise Error(f"{user} takes a tile, not {value}")

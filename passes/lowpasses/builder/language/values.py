@@ -46,7 +46,10 @@ from lowpasses.builder.language.emitter import checked_i32, emitter
 Axes = tuple[Axis, ...]
 
 _BITWISE = ("&", "|", "^", "~")
-_FLOAT_FUNCTIONS = ("/", "exp", "exp2", "log", "log2", "sqrt", "rsqrt", "tanh", "erf", "sigmoid")
+_FLOAT_FUNCTIONS = (
+    *("/", "quick_divide", "exp", "exp2", "log", "log2"),
+    *("sqrt", "rsqrt", "tanh", "erf", "sigmoid"),
+)
 
 
 def _operator(name: str, *, reflected: bool = False) -> Callable[[Value, Any], Value]:

@@ -21,15 +21,17 @@ from xdsl.utils.hints import isa
 
 from lowdialect.abi import ArrayArgument
 from lowdialect.diagnostics import OpError
-from lowdialect.dtypes import bit_width, numpy_dtype
+from lowdialect.dtypes import numpy_dtype
 from lowdialect.sim.evaluator.function import evaluate
 from lowdialect.sim.evaluator.scalars import Array, dtype_of
-from lowdialect.tile import AttentionOp
+from lowdialect.tile import AttentionOp, MatmulOp
 
 _finfo: Any = ml_dtypes.finfo
 F32_EPS = 2.0**-23
 FP8_SUM_EPS = 2.0**-15
 """Matrix units keep fewer bits when they add products of fp8."""
+_TF32_NOISE = 2.0**-8
+"""Each factor loses up to 2^-10 of itself, always towards zero, and terms may cancel."""
 
 
 class Comparison(NamedTuple):
@@ -61,6 +63,8 @@ def overwritten_arguments(source: FuncOp, count: int) -> set[int]:
 def _only_writes(op: Operation, array: BlockArgument) -> bool:
     if isinstance(op, AttentionOp):
         return array not in op.operands[:3]
+    if isinstance(op, MatmulOp):
+        return array not in (*op.arrays[:2], *op.arrays[3:])
     if isinstance(op, BroadcastOp):
         return op.input is not array
     if not isinstance(op, LinalgStructuredOperation):
@@ -99,7 +103,7 @@ def noise_of(
     """The `noise` of this module's formula."""
     kept = {axis for argument in arguments if argument.written for axis in argument.axes}
     terms = prod(size for axis, size in sizes.items() if axis.islower() and axis not in kept)
-    has_fp8 = any(bit_width(each.dtype) == 8 and not each.written for each in arguments)
+    has_fp8 = any(each.dtype.startswith("f8") and not each.written for each in arguments)
     # Matrix units truncate after every few terms, so the error can grow with the sum's length.
     summing = (FP8_SUM_EPS if has_fp8 else F32_EPS) * (16 + terms / 8)
     if has_exact_sums:
@@ -109,6 +113,11 @@ def noise_of(
             values = arguments[source.args.index(op.operands[2])]
             return float(_finfo(numpy_dtype(values.dtype)).eps)
     return summing + 2 * max(list(_roundings(source))[:-1], default=0.0)
+
+
+def precision_noise(plan: Mapping[str, Any]) -> float:
+    """What a plan adds to the `noise` by cutting the operands of its products short."""
+    return _TF32_NOISE if plan.get("precision") == "tf32" else 0.0
 
 
 def _roundings(source: FuncOp) -> Iterator[float]:

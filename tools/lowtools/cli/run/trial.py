@@ -293,8 +293,9 @@ class Trial:
         """`is_exact` says which steps add without rounding; by default none does."""
         assert self._reference is not None
         steps = zip_longest(self._sized_steps(sizes), is_exact)
+        cutting = expectation.precision_noise(self._subject.summary.plan)
         return sum(
-            self._reference.noise(step.arguments, own, has_exact_sums=bool(flag))
+            self._reference.noise(step.arguments, own, has_exact_sums=bool(flag)) + cutting
             for (step, own), flag in steps
         )
 
