@@ -20,6 +20,10 @@ from lowdialect.errors import Error
 
 SWIZZLES = (0, 1, 2, 4, 8)
 
+CLAIM_BYTES = 16
+CLAIM_SLOTS = 2
+"""In shared memory, so that a block can make one claim while it reads the one before."""
+
 
 class RasterOrder(IntEnum):
     """The axis along which consecutive claims run, before any swizzle."""

@@ -103,9 +103,9 @@ def _check_types(config: KernelConfig) -> None:
         _refuse("swap=true", "it has no product")
 
 
-def _specialised_option(plan: Plan) -> str:
-    """The option, if any, that only a warp-specialised kernel has."""
-    if plan.schedule in ("dynamic", "stream_k"):
+def _specialised_option(plan: Plan, target: Target) -> str:
+    """The option, if any, that only a warp-specialised kernel has on this target."""
+    if plan.schedule in ("dynamic", "stream_k") and "warp_specialized" in target.structures:
         return f"schedule={plan.schedule}"
     if prod(plan.cluster) > 1:
         return f"cluster={_show(plan.cluster)}"
@@ -133,7 +133,9 @@ def _check_structure(config: KernelConfig) -> None:
         )
     if plan.alternate and not any(each.issuer is Issuer.WARPGROUP for each in target.mma_atoms):
         raise Error(f"{target.name} has no warpgroups to alternate; drop alternate=true")
-    if (option := _specialised_option(plan)) and not config.is_specialised:
+    if plan.schedule == "dynamic" and not target.claims:
+        raise Error(f"{target.name} has no schedule=dynamic; use schedule=grouped")
+    if (option := _specialised_option(plan, target)) and not config.is_specialised:
         if "warp_specialized" not in target.structures:
             raise Error(f"{target.name} has no {option}; use schedule=grouped")
         raise Error(f"{option} needs structure=warp_specialized, not {plan.structure}")

@@ -7,6 +7,7 @@ of stores, and then to a second slot for the loader's other tiles.
 from collections.abc import Mapping
 from functools import cached_property
 
+from lowdialect.algorithms.tiles.dynamic import CLAIM_BYTES, CLAIM_SLOTS
 from lowdialect.tile.memory import AccessOp, TileLoadOp, WritingOp
 from lowpasses.plan.profile import Profile
 from lowpasses.plan.transfers import Transfers
@@ -59,6 +60,8 @@ class SharedMemory:
         barriers = _BARRIER_BYTES + _BYTES_PER_SLOT * max(stages - _BARRIER_SLOTS, 0)
         single = (op for op in transfers.copies if op not in self.streamed)
         total = sum(map(self._slot_bytes, single)) + barriers * transfers.geometry.is_specialised
+        if transfers.plan.schedule == "dynamic" and not transfers.geometry.is_specialised:
+            total += CLAIM_SLOTS * CLAIM_BYTES
         return total + sum(map(transfers.slot_bytes, transfers.trips.values()))
 
     def stages_beside(self, slots: int) -> int:

@@ -3,7 +3,7 @@
 from lowdialect import sched
 from lowdialect.algorithms.op_desc import OpRole, ResourceKind
 from lowdialect.targets.target import Target
-from lowpasses.amdgpu.selection import copies
+from lowpasses.amdgpu.selection import claims, copies
 from lowpasses.amdgpu.selection import mma as multiplies
 from lowpasses.select.atoms import with_common_atoms
 from lowpasses.select.machine import Lowering, Lowerings
@@ -15,6 +15,8 @@ _OWN: Lowerings = {
     sched.ReadOp: {"direct": Lowering(copies.read, _GLOBAL, OpRole.GLOBAL_LOAD)},
     sched.StoreOp: {"direct": Lowering(copies.store, _LDS, OpRole.SHARED_STORE)},
     sched.LoadOp: {"ds_read": Lowering(multiplies.emit_ds_read, _LDS, OpRole.FRAGMENT_LOAD)},
+    sched.ClaimOp: {"counter": Lowering(claims.emit_claim, _GLOBAL, OpRole.GLOBAL_LOAD)},
+    sched.ClaimedOp: {"": Lowering(claims.emit_claimed, _LDS, OpRole.FRAGMENT_LOAD)},
 }
 _LOADS = {"to_lds": (copies.copy_to_lds, copies.obstacle_to_copy)}
 _PART_LOADS = {"to_lds": (copies.copy_part_to_lds, copies.obstacle_to_copy_part)}

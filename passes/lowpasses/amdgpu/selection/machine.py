@@ -158,18 +158,22 @@ class AmdMachine(WaveArithmetic):
 
     def signal(self, counter: Window, *, returning: bool) -> Index:
         """The release and acquire are those that LLVM puts around an atomic of agent scope."""
-        _, operands, offset = addresses.buffer_operands(self, counter, (0, 0), equal(self.lane, 0))
-        one = self.scopes.add(low.CopyOp(self.vector(1))).results[0]
         if self.chip.has(Feature.WRITE_BACK_L2):
             self.emit("buffer_wbl2")
         self._wait_for(self.chip.store_counter)
-        (earlier,) = self.emit("buffer_atomic_add_rtn", one, *operands, offset=offset)
+        earlier = self.add_one(counter, equal(self.lane, 0))
         if not returning:
             return 0
         self._wait_for(VM.name)
         for name in invalidations(self.chip):
             self.emit(name)
         return self.from_first_lane(earlier)
+
+    def add_one(self, counter: Window, mask: Index) -> SSAValue:
+        """An atomic in the lanes of `mask`, which get the old count. It orders nothing."""
+        _, operands, offset = addresses.buffer_operands(self, counter, (0, 0), mask)
+        one = self.scopes.add(low.CopyOp(self.vector(1))).results[0]
+        return self.emit("buffer_atomic_add_rtn", one, *operands, offset=offset)[0]
 
     # Memory.
 

@@ -7,34 +7,28 @@ from typing import TYPE_CHECKING
 
 from lowdialect.abi import TIMED_OUT
 from lowdialect.algorithms.integers import Index, minimum, select
-from lowdialect.algorithms.tiles.dynamic import ticket_cluster
+from lowdialect.algorithms.tiles.dynamic import CLAIM_BYTES
 from lowpasses.builder.integers import Int, split
-from lowpasses.select.values import Step, Value, units_of
+from lowpasses.select.claims import claim_slot, claim_words
+from lowpasses.select.values import SharedSlot, Step, Value, units_of
 from lowpasses.select.workspace import counter_word
 
 if TYPE_CHECKING:
     from lowpasses.nvptx.selection.machine import NvptxMachine
 
-_CLAIM_BYTES = 16
 
-
-def _check_slot(step: Step) -> None:
-    (slot,) = step.slots
-    if slot.ring is None or slot.tile.lines * slot.tile.line_bytes != _CLAIM_BYTES:
+def _ring_slot(step: Step) -> SharedSlot:
+    if (slot := claim_slot(step)).ring is None:
         raise step.refuse("needs a buffer of 1x4xi32 in a ring")
+    return slot
 
 
 def claim_by_counter(m: NvptxMachine, step: Step) -> list[Value]:
-    """The launched clusters start on the first tickets, so the counter hands out the rest."""
-    _check_slot(step)
-    clusters_m, clusters_n = step.indices
-    (slot,) = step.slots
+    slot = _ring_slot(step)
     blocks = prod(m.launch.cluster)
-    ticket = m.count_once(counter_word(m, step, 0, 0)) + prod(m.launch.grid) // blocks
-    words = (*ticket_cluster(ticket, clusters_m), 0, select(ticket < clusters_m * clusters_n, 1, 0))
-    claim = m.join(units_of(*map(m.ssa, words)))
+    claim = m.join(units_of(*claim_words(m, step, m.count_once(counter_word(m, step, 0, 0)))))
     if blocks == 1:
-        m.store_shared(slot.address, claim, _CLAIM_BYTES, m.elected)
+        m.store_shared(slot.address, claim, CLAIM_BYTES, m.elected)
         return []
     with m.when(m.lane < blocks):
         m.emit(
@@ -46,8 +40,7 @@ def claim_by_counter(m: NvptxMachine, step: Step) -> list[Value]:
 
 
 def claim_by_cancelling(m: NvptxMachine, step: Step) -> list[Value]:
-    _check_slot(step)
-    (slot,) = step.slots
+    slot = _ring_slot(step)
     with m.when(m.elected):
         name = f"clc.try_cancel{'.multicast' * (prod(m.launch.cluster) > 1)}"
         m.emit(name, slot.address, m.rings.full_barrier(slot.ring or "", slot.number))
@@ -55,8 +48,7 @@ def claim_by_cancelling(m: NvptxMachine, step: Step) -> list[Value]:
 
 
 def read_claim(m: NvptxMachine, step: Step) -> list[Value]:
-    _check_slot(step)
-    base, offset = split(step.slots[0].address)
+    base, offset = split(_ring_slot(step).address)
     (claim,) = m.emit("ld.shared.v4.b32", base, offset=offset)
     if is_cancelled := m.target.claims == "cancel":
         (claim,) = m.emit("clc.decode", claim)

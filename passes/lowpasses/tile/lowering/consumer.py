@@ -174,10 +174,13 @@ class Consumer(Walker):
             self.b, tile_walk(config.plan, self.items.tiles()), item, origin, finish
         )
         strips = Strips(*config.strips)
-        if config.plan.schedule == "stream_k":
+        late = partial(finish, from_registers=True)
+        if config.plan.schedule == "stream_k" and not config.target.waits_across_blocks:
+            reduction.without_waiting(whole, strips, late)
+        elif config.plan.schedule == "stream_k":
             rects = self.storer.pieces(self.profile.writes[0], tiles.parts(total))
             pieces = [Piece(tiles.piece(total, rect), rect.row, rect.col) for rect in rects]
-            reduction.into_last_piece(whole, pieces, strips, partial(finish, from_registers=True))
+            reduction.into_last_piece(whole, pieces, strips, late)
         elif config.splits_wait:
             reduction.in_shares(whole, strips)
         else:

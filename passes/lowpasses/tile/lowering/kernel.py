@@ -18,7 +18,7 @@ def build_kernel(config: KernelConfig, source: str) -> sched.KernelOp:
     bulk = config.transfers.bulk
     b = KernelBuilder(program.body.args, program.grid.location, unsigned_division=True)
     if config.plan.schedule == "dynamic":
-        declare_claims(b, config.plan)
+        declare_claims(b, config)
     _declare_buffers(b, config)
     _declare_rings(b, config)
     loader_registers = config.registers.split[0]
@@ -27,7 +27,7 @@ def build_kernel(config: KernelConfig, source: str) -> sched.KernelOp:
             loader = Loader(RoleBuilder(b, config), bulk)
             loader.open_cursors()
             loader.block(program.body)
-    if config.plan.schedule == "dynamic":
+    if config.plan.schedule == "dynamic" and config.is_specialised:
         with b.role(
             "scheduler", RoleConfig(first_warp=1, registers=loader_registers, first_block=True)
         ):

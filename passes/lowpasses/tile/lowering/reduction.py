@@ -91,18 +91,28 @@ class SplitKReduction:
             self._add_earlier_pieces(totals, pieces)
             self.finish([p._replace(acc=t.value) for t, p in zip(totals, pieces, strict=True)])
 
+        b.branch(ends_tile & (item.split > 0), poll)
+        b.branch(b.index(finishes.value) > 0, end_tile, lambda: self._hand_on(whole, strips, late))
+
+    def without_waiting(self, whole: Sequence[Piece], strips: Strips, late: Finish) -> None:
+        """For stream-K where no block can wait: the last piece to arrive adds the others."""
+        is_whole = equal(self.item.splits, 1)
+        self.b.branch(
+            is_whole, lambda: self.finish(whole), lambda: self._hand_on(whole, strips, late)
+        )
+
+    def _hand_on(self, whole: Sequence[Piece], strips: Strips, late: Finish) -> None:
+        """Publish a piece of stream-K. If it is the last to arrive, sum the tile."""
+        splits = self.item.splits
+
         def reduce_late() -> None:
             for shape, row, col in self._strips(whole, strips.width, 0, 1):
-                last = Piece(self._gather(item.splits - 1, shape, row, col), row, col)
-                total = b.variable(last.acc, "total")
+                last = Piece(self._gather(splits - 1, shape, row, col), row, col)
+                total = self.b.variable(last.acc, "total")
                 self._add_earlier_pieces([total], [last])
                 late([last._replace(acc=total.value)])
 
-        def hand_on() -> None:
-            b.branch(equal(self._arrive(whole) % TIMED_OUT, item.splits), reduce_late)
-
-        b.branch(ends_tile & (item.split > 0), poll)
-        b.branch(b.index(finishes.value) > 0, end_tile, hand_on)
+        self.b.branch(equal(self._arrive(whole) % TIMED_OUT, splits), reduce_late)
 
     def in_shares(self, pieces: Sequence[Piece], strips: Strips) -> None:
         """For splits that should run together: each reduces some strips, if all arrive in time."""

@@ -5,9 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from math import prod
 
+from xdsl.ir import SSAValue
+
 from lowdialect import sched
 from lowdialect.algorithms.integers import Index, ceil_div, select
-from lowdialect.algorithms.tiles.dynamic import RasterOrder, claimed_tile, ticket_cluster
+from lowdialect.algorithms.tiles.dynamic import (
+    CLAIM_SLOTS,
+    RasterOrder,
+    claimed_tile,
+    ticket_cluster,
+)
 from lowdialect.algorithms.tiles.orders import MatmulSchedule, TileWalk, WorkItem
 from lowdialect.algorithms.tiles.paired import PairedWalk
 from lowdialect.sched.attributes import Tile
@@ -15,12 +22,10 @@ from lowdialect.sched.indices import INDEX
 from lowdialect.sched.structure import RingConfig, Storage
 from lowdialect.tile.decisions import Plan
 from lowpasses.builder.kernel import KernelBuilder, Slot
-from lowpasses.plan.config import tile_order
+from lowpasses.plan.config import KernelConfig, tile_order
 from lowpasses.tile.lowering.items import WorkItems
 
 Body = Callable[[WorkItem], None]
-
-_CLAIM_SLOTS = 2
 
 
 def tile_walk(plan: Plan, tiles: Sequence[Index]) -> TileWalk:
@@ -81,17 +86,21 @@ def _each_paired(items: WorkItems, body: Callable[[WorkItem, Index], None]) -> N
         body(_whole(row, 0), batch)
 
 
-def declare_claims(b: KernelBuilder, plan: Plan) -> None:
+def declare_claims(b: KernelBuilder, config: KernelConfig) -> None:
     """For `dynamic`: one warp claims a cluster's tiles, and a ring tells every role of each.
 
     The throttle keeps it one claim ahead of the loader. So every role works on an item before it
     fetches the next: a loader that fetched first would wait for a claim that only it can set off.
+
+    A kernel of one role needs no ring: it claims its next item as it starts on one.
     """
-    is_clustered = prod(plan.cluster) > 1
-    b.buffer("claim", Tile(1, 4, "i32"), Storage(_CLAIM_SLOTS))
+    b.buffer("claim", Tile(1, 4, "i32"), Storage(CLAIM_SLOTS))
+    if not config.is_specialised:
+        return
+    is_clustered = prod(config.plan.cluster) > 1
     b.ring("claims", RingConfig(("claim",), reach="broadcast" if is_clustered else "block"))
     b.ring(
-        "throttle", RingConfig(slots=_CLAIM_SLOTS, reach="first_block" if is_clustered else "block")
+        "throttle", RingConfig(slots=CLAIM_SLOTS, reach="first_block" if is_clustered else "block")
     )
 
 
@@ -99,6 +108,12 @@ def _clusters(items: WorkItems) -> tuple[Index, Index]:
     m, n, _ = items.tiles()
     cm, cn, _ = items.config.plan.cluster
     return ceil_div(m, cm), ceil_div(n, cn)
+
+
+def _claim(items: WorkItems, cursor: SSAValue) -> None:
+    slot = Slot("claim", cursor)
+    atom = items.config.target.claims
+    items.b.step(sched.ClaimOp, "claim", *_clusters(items), writes=[slot], atom=atom)
 
 
 def _each_claimed(items: WorkItems, body: Body, *, loads: bool) -> None:
@@ -114,7 +129,9 @@ def _each_claimed(items: WorkItems, body: Body, *, loads: bool) -> None:
     fetched = b.cursor("fetched")
     order = RasterOrder.AlongM if plan.raster_dim else RasterOrder.AlongN
     with b.loop_while(claim[2]):
-        if loads:
+        if not items.config.is_specialised:
+            _claim(items, fetched.value)
+        elif loads:
             b.add(sched.AcquireOp("throttle", fetched.value))
             b.add(sched.CommitOp("throttle", fetched.value))
         coordinate = b.index(claim[0].value), b.index(claim[1].value)
@@ -135,14 +152,7 @@ def make_claims(items: WorkItems) -> None:
     def request(_: WorkItem) -> None:
         b.add(sched.AwaitOp("throttle", asked.value))
         b.add(sched.ReleaseOp("throttle", asked.value))
-        slot = Slot("claim", asked.value)
-        b.step(
-            sched.ClaimOp,
-            "claim",
-            *_clusters(items),
-            writes=[slot],
-            atom=items.config.target.claims,
-        )
+        _claim(items, asked.value)
         b.advance(asked)
 
     _each_claimed(items, request, loads=False)
