@@ -20,11 +20,13 @@ READS_FENCED = "sched.reads_fenced"
 SCHED_NAMES = (
     "sched.access",
     "sched.as_written",
+    "sched.compiled_order",
     "sched.derived_edges",
     "sched.desc",
     "sched.edges",
     "sched.fallback",
     "sched.for",
+    "sched.keep_order",
     "sched.name",
     "sched.order",
     "sched.outcome",

@@ -48,6 +48,11 @@ OUTCOME = "sched.outcome"
 AS_WRITTEN = "sched.as_written"
 """On a loop that is not to be scheduled, such as a pipeline's stand-in for short trip counts."""
 
+COMPILED_ORDER = "sched.compiled_order"
+"""On an ordered loop or a finished kernel: digests of the order that the compiler chose."""
+KEEP_ORDER = "sched.keep_order"
+"""On a kernel, loop or branch: our back end may not interleave the instructions of its ops."""
+
 RINGS_DERIVED = "sched.rings_derived"
 WAITS_DERIVED = "sched.waits_derived"
 """On a kernel or function: its waits are there, and are now only checked."""

@@ -33,6 +33,8 @@ class Target(Processor):
     """Of `max_registers`, so many are AGPRs."""
     spills: bool = True
     """A kernel that needs more registers still compiles, and keeps the rest in memory."""
+    orders_instructions: bool = False
+    """Our own back end orders its instructions, and no vendor's compiler does."""
     register_group: int = 0
     """If not 0, groups of so many warps can trade registers, by `setmaxnreg`."""
     counters: Mapping[str, Counter]

@@ -103,6 +103,7 @@ class Chip(Target):
     """A target with what only AMD's rows, back end and emitter ask about."""
 
     spills: bool = False
+    orders_instructions: bool = True
     claims: str = "counter"
     isa: Isa
     features: Feature

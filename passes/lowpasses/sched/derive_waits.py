@@ -16,6 +16,7 @@ from lowdialect.algorithms.sync.waits import WaitPlan, plan_waits
 from lowdialect.sched.annotations import FOR, WAITS_DERIVED, desc_of, set_note
 from lowdialect.sched.program import RoleView, SchedProgram, programs
 from lowdialect.spelling import READS_FENCED
+from lowpasses.sched.edits import record_blocks
 from lowpasses.sched.stagger import end_of
 from lowpasses.sched.tracing.tracer import Tracer
 
@@ -33,6 +34,8 @@ class DeriveWaitsPass(ModulePass):
             fences_reads = is_unfenced and _engines_overwrite_reads(program)
             if WAITS_DERIVED not in marks or fences_reads:
                 _derive(program)
+            if WAITS_DERIVED not in marks:
+                record_blocks(program)
             marks[WAITS_DERIVED] = UnitAttr()
             if fences_reads:
                 marks[READS_FENCED] = UnitAttr()

@@ -19,6 +19,7 @@ from lowdialect.sched.annotations import note, set_note
 from lowdialect.sched.program import SchedProgram, programs
 from lowpasses.sched.budgets import registers_through
 from lowpasses.sched.derive_edges import awaits_order, write_edges
+from lowpasses.sched.edits import record_marks
 from lowpasses.sched.loops import Loop, scheduled_loops
 
 _ADDRESS_REGISTERS = 16
@@ -97,6 +98,7 @@ def _record(loop: Loop, strategy: str, schedule: Schedule) -> None:
         set_note(loop.ops[index], marks.STAGE, schedule.stage[index])
         set_note(loop.ops[index], marks.ORDER, position)
         set_note(loop.ops[index], marks.START, schedule.start[index])
+    record_marks(loop.program, loop.op, loop.ops)
     for names, buffer in loop.buffers().items():
         for name in names:
             set_note(loop.program.buffers[name], "slots", schedule.depths[buffer.name])

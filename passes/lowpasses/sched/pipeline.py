@@ -10,6 +10,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.limits import UNROLLED_OPS
 from lowdialect.sched.annotations import EDGES, ORDER, STAGE, name_of, note
 from lowdialect.sched.program import programs
+from lowpasses.sched.edits import keep_edited_marks
 from lowpasses.sched.expander import Staged, expand
 from lowpasses.sched.loops import Loop, scheduled_loops
 
@@ -24,6 +25,7 @@ class PipelinePass(ModulePass):
         loops = [loop for program in programs(op) for loop in scheduled_loops(program)]
         ordered = [loop for loop in loops if any(ORDER in op.attributes for op in loop.ops)]
         for loop, staged in [(loop, _checked_stages(loop)) for loop in ordered]:
+            keep_edited_marks(loop.program, loop.op, loop.ops)
             if staged != [Staged(op, 0) for op in loop.ops]:
                 expand(loop, staged)
             else:

@@ -14,7 +14,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from lowdialect import low, sched
 from lowdialect.algorithms.integers import Index, equal, maximum, minimum, select
 from lowdialect.algorithms.op_desc import Queue
-from lowdialect.diagnostics import OpError
+from lowdialect.diagnostics import OpError, warn
 from lowdialect.dtypes import size_of
 from lowdialect.errors import Error
 from lowdialect.layout.linear import Layout
@@ -30,6 +30,7 @@ from lowpasses.builder.arith import BINARY_OPS
 from lowpasses.builder.integers import Int, bounded, compare
 from lowpasses.builder.signs import Signs
 from lowpasses.sched.cursors import CursorFamilies
+from lowpasses.sched.edits import keeps_order
 from lowpasses.select.carried import Carrier
 from lowpasses.select.machine import Lowering
 from lowpasses.select.scalars import lookup
@@ -169,6 +170,7 @@ class Selector:
     def _block(self, block: Block, warpgroup: Warpgroup) -> list[Value]:
         """Gives what the block's terminator yields."""
         m = self.machine
+        is_fenced = self._needs_fences(block)
         for op in block.ops:
             if isinstance(op, scf.YieldOp | scf.ConditionOp):
                 return [self.values[value] for value in op.operands]
@@ -182,6 +184,8 @@ class Selector:
                     self._define(op.results, self._while(op, warpgroup))
                 case StepOp():
                     self._checked_step(op, warpgroup)
+                    if is_fenced:
+                        m.scopes.add(low.FenceOp())
                 case SyncOp():
                     self._sync(op, warpgroup)
                 case sched.StampOp():
@@ -190,6 +194,16 @@ class Selector:
                 case _:
                     self._pure(op, warpgroup)
         return []
+
+    def _needs_fences(self, block: Block) -> bool:
+        """An edited order is kept, unless the block's own hints ask for another."""
+        if not keeps_order(self.program, block):
+            return False
+        hint = next((op for op in block.ops if isinstance(op, sched.GroupBarrierOp)), None)
+        if hint is not None:
+            cause = "the order of this block's ops was edited, but its hints may undo that"
+            warn(hint, f"{cause}; remove each sched.group_barrier to keep the order")
+        return hint is None
 
     def _pure(self, op: Operation, warpgroup: Warpgroup | None) -> None:
         value: Value

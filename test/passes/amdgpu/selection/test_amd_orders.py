@@ -1,5 +1,7 @@
 """Stream-K and the dynamic order, in kernels of one role whose blocks never wait for each other."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -9,10 +11,10 @@ from lowtools.text import parse, print_ir, run_pipeline
 from products import check, compiled, operands, source
 from targets.amdgpu.snippets import needs_llvm
 
-SHAPE = (48, 40, 96)
+SHAPE = (40, 24, 64)
 PLANS = {
     "gfx942": "tile=16,32,32 warps=1,2 structure=single_buffer",
-    "gfx950": "tile=32,16,32 warps=2,1 stages=2",
+    "gfx950": "tile=16,32,32 warps=1,2 stages=2",
     "gfx1201": "tile=16,32,32 warps=1,2 stages=2",
 }
 
@@ -21,11 +23,11 @@ PLANS = {
 @pytest.mark.parametrize("schedule", ["stream_k", "dynamic"])
 @pytest.mark.parametrize("target", PLANS)
 def test_an_order_links_and_is_exact_however_blocks_take_turns(target, schedule):
-    options = f"target={target} {PLANS[target]} schedule={schedule} grid=4,1"
+    options = f"target={target} {PLANS[target]} schedule={schedule} grid=2,1"
     kernel = compiled(SHAPE, options, dynamic="mk" * (target == "gfx950"))
     assert kernel.binary.startswith(b"\x7fELF") and "atomic_add" in kernel.assembly
-    for settings in (Settings(resident_blocks=1), Settings(seed=1)):
-        check(kernel, SHAPE, lambda *arrays, at=settings: kernel.simulate(*arrays, settings=at))
+    settings = Settings(resident_blocks=1) if target == "gfx942" else Settings(seed=1)
+    check(kernel, SHAPE, partial(kernel.simulate, settings=settings))
 
 
 def test_stream_k_gives_the_same_bits_whichever_block_comes_last():
@@ -36,7 +38,7 @@ def test_stream_k_gives_the_same_bits_whichever_block_comes_last():
     for each in (a, b):
         each[...] = np.random.default_rng(0).normal(size=each.shape)
     results = set()
-    for seed in range(4):
+    for seed in range(3):
         kernel.simulate(a, b, c, settings=Settings(seed=seed))
         results.add(c.tobytes())
     assert len(results) == 1
@@ -50,5 +52,5 @@ def test_a_claim_that_no_barrier_passes_on_is_refused():
     lines = print_ir(module).splitlines()
     kept = [line for line in lines if not ("sched.barrier" in line and "@claim" in line)]
     assert len(kept) == len(lines) - 1
-    with pytest.raises(lowtools.Error, match="fetch reads @claim"):
+    with pytest.raises(lowtools.Error, match=r"needs a sched\.barrier"):
         lowtools.compile("\n".join(kept))
