@@ -97,7 +97,10 @@ class ElementwiseOp(StepOp):
         tiles = [value.type.data for value in inputs if isinstance(value.type, FragmentType)]
         if any(isinstance(value.type, FragmentType) for value in inputs[len(tiles) :]):
             raise self.misuse("its fragments come before its scalars")
-        if any(replace(tile, dtype=self.fragment.dtype) != self.fragment for tile in tiles):
+        shape = self.fragment
+        if isinstance(self, MapOp) and shape.use == "lhs" and tiles and tiles[0].use == "acc":
+            shape = replace(shape, use="acc")
+        if any(replace(tile, dtype=shape.dtype) != shape for tile in tiles):
             raise OpError(
                 self, f"the fragments of {self.name} must all have its result's shape and layout"
             )
@@ -125,7 +128,8 @@ class MapOp(ElementwiseOp):
     """An elementwise op: applies its region of `arith` and `math` ops to fragments of f32 or i32.
 
     Scalars may follow the fragments: an `i1`, an `f32` argument of the kernel, or an `index`, which
-    arrives as an i32.
+    arrives as an i32. A region that rounds to f16 or bf16 after each operation may turn `acc`
+    fragments straight into an `lhs`, where the target computes on pairs of that type.
     """
 
     name = "sched.map"

@@ -42,6 +42,8 @@ class Target(Processor):
     mma_atoms: tuple[MmaAtom, ...]
     """The best comes first, here and in `copy_atoms`."""
     copy_atoms: tuple[CopyAtom, ...]
+    paired_dtypes: tuple[str, ...] = ()
+    """The 16-bit floats of which one instruction adds or multiplies two."""
     buffer_memories: tuple[MemorySpace, ...] = (MemorySpace.SHARED,)
     """Where a `sched.buffer` may lie."""
     structures: tuple[str, ...]

@@ -31,6 +31,7 @@ _AXIS_NAMES = {
     "d": "the head dimension",
 }
 _LARGEST_SCALE = 2.0**24
+_LARGEST_HEAD = 256
 
 
 def check_shapes(shapes: Sequence[Sequence[int]]) -> dict[str, int]:
@@ -50,6 +51,13 @@ def check_shapes(shapes: Sequence[Sequence[int]]) -> dict[str, int]:
         heads = f"{sizes['h']} query heads cannot share {sizes['g']} key heads evenly"
         raise Error(f"{heads}; use a multiple of {sizes['g']}")
     return sizes
+
+
+def check_head_dim(size: int) -> None:
+    if size % 8 or not 0 < size <= _LARGEST_HEAD:
+        takes = f"a multiple of 8 up to {_LARGEST_HEAD}"
+        hint = "; pad it with zeros" * (size < _LARGEST_HEAD)
+        raise Error(f"head_dim is {size}, but attention takes {takes}{hint}")
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,30 @@ from lowdialect.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from lowtools.ops.attention import attention
+    from lowtools.ops.block_scaled import block_scaled_matmul
+    from lowtools.ops.gated import gated_matmul
+    from lowtools.ops.grouped import grouped_matmul
     from lowtools.ops.matmul import matmul
+    from lowtools.ops.norms import layer_norm, rms_norm, softmax
+    from lowtools.ops.quantized import PackedWeights, pack_weights, quantized_matmul
     from lowtools.runtime.kernel import Kernel, compile
 
-__all__ = ["Error", "Kernel", "attention", "compile", "matmul"]
+__all__ = [
+    "Error",
+    "Kernel",
+    "PackedWeights",
+    "attention",
+    "block_scaled_matmul",
+    "compile",
+    "gated_matmul",
+    "grouped_matmul",
+    "layer_norm",
+    "matmul",
+    "pack_weights",
+    "quantized_matmul",
+    "rms_norm",
+    "softmax",
+]
 
 __getattr__ = lazy_exports(
     __name__,
@@ -18,6 +38,15 @@ __getattr__ = lazy_exports(
         "Kernel": "lowtools.runtime.kernel",
         "attention": "lowtools.ops.attention",
         "compile": "lowtools.runtime.kernel",
+        "gated_matmul": "lowtools.ops.gated",
+        "grouped_matmul": "lowtools.ops.grouped",
+        "block_scaled_matmul": "lowtools.ops.block_scaled",
+        "PackedWeights": "lowtools.ops.quantized",
+        "pack_weights": "lowtools.ops.quantized",
+        "quantized_matmul": "lowtools.ops.quantized",
+        "rms_norm": "lowtools.ops.norms",
+        "layer_norm": "lowtools.ops.norms",
+        "softmax": "lowtools.ops.norms",
         "matmul": "lowtools.ops.matmul",
     },
 )

@@ -195,6 +195,26 @@ def _narrow_floats() -> Iterator[Instruction]:
             )
 
 
+def paired_rows() -> Iterator[Instruction]:
+    """Arithmetic on both halves of a register, and the logic that makes such pairs."""
+
+    def on_pairs(function: Function, dtype: str, a: Array, b: Array) -> Array:
+        low, high = function(unpack(a, dtype), unpack(b, dtype)).T.copy()
+        return pack_pair(bits_of(low), bits_of(high), dtype)
+
+    for dtype in ("bf16", "f16"):
+        for name in ("add.rn", "sub.rn", "mul.rn"):
+            meaning = partial(on_pairs, _FLOAT_BINARY[name], dtype)
+            yield _pure(f"{name}.{dtype}x2", meaning, B32, B32, B32)
+    yield row(
+        "lop3.and_or.b32",
+        "lop3.b32 {d}, {a}, {b}, {c}, 0xEA;",
+        lambda _, a, b, c: a & b | c,
+        results={"d": B32},
+        operands={"a": B32, "b": B32, "c": B32},
+    )
+
+
 def _round_to_bytes(dtype: str, _: object, high: Array, low: Array) -> Array:
     """`.satfinite` clamps an infinity too, and every NaN becomes 0x7F."""
     kind = numpy_dtype(dtype)

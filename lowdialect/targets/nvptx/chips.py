@@ -139,6 +139,7 @@ SM_90A = replace(
     mma_atoms=(_WGMMA, _WGMMA_FP8, _MMA_SYNC, _WGMMA_I8, _WGMMA_TF32, _MMA_SYNC_TF32),
     copy_atoms=(_TMA_LOAD, _TMA_STORE, _CP_ASYNC),
     structures=("warp_specialized", *_ONE_ROLE),
+    paired_dtypes=("f16", "bf16"),
     max_cluster=8,
     register_group=4,
     claims="counter",

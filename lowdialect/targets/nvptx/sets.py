@@ -21,6 +21,7 @@ _AMPERE: tuple[Family, ...] = (arithmetic.rows, memory.rows, barriers.block_rows
 _CLUSTERS: tuple[Family, ...] = (
     *_AMPERE,
     arithmetic.fp8_rows,
+    arithmetic.paired_rows,
     barriers.cluster_rows,
     memory.matrix_stores,
     bulk.rows,

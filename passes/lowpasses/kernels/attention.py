@@ -3,34 +3,79 @@
 For each query it keeps the largest scaled score so far, its `peak`, and two sums that are both
 weighted by 2^(score - peak): the `total` of the weights, and the weighted values. When the peak
 rises, both decay by the same factor, so their quotient at the end is the softmax.
+
+`names` says what the further arguments are:
+
+    bias       added to the scaled scores
+    lengths    the keys that each sequence has
+    pages      for each sequence, where its pages of keys and values lie
+    window     a query sees only so many keys, its own included
+    period     the rows are those of several heads, each of so many queries
+    splits     so many work items share a head's keys; each stores its sums, `peaks` and `totals`
+    lse        for the logarithm of each query's total
 """
 
-from math import e, inf, log2
+from math import e, gcd, inf, log, log2
+from operator import index
 from typing import Any
 
 from lowpasses.builder import language as ll
 
-_HUGE = 2.0**100
-"""Stands for infinity, so that a query that sees no key never computes inf - inf or 0 / 0."""
+LOWEST = -3.4028234e38
+"""Stands for minus infinity, so that a query that sees no key never computes inf - inf."""
+LEAST_TOTAL = 2.0**-100
+RUN = 128
+"""A window or a split starts on a multiple of so many keys, so that no tile straddles two pages."""
 
 
 def attention(
-    queries: Any, keys: Any, values: Any, out: Any, *, scale: float, causal: bool, group: int
+    queries: Any,
+    keys: Any,
+    values: Any,
+    out: Any,
+    *extras: Any,
+    scale: float,
+    causal: bool,
+    group: int,
+    softcap: float | None = None,
+    names: tuple[str, ...] = (),
 ) -> None:
     """The arrays are [batch, heads, length, head_dim]. `group` query heads share a key head."""
-    ahead = keys.shape[2] - queries.shape[2]
-    for b, h, m in ll.grid(*queries.shape[:3], size=(1, 1, None)):
+    given = dict(zip(names, extras, strict=True))
+    splits = given.get("splits", 1)
+    page = index(keys.shape[2]) if "pages" in given else 0
+    for b, part, m in ll.grid(
+        *(out if "splits" in given else queries).shape[:3], size=(1, 1, None)
+    ):
+        h = part // splits
+        length = given["pages"].shape[1] * page if page else keys.shape[2]
+        if "lengths" in given:
+            length = ll.minimum(ll.maximum(given["lengths"][b], 0), length)
+        ahead = length - given.get("period", queries.shape[2])
+        first, stop = _keys_seen(m, length, ahead, part % splits, causal, given)
+        own = (m.ids % given["period"] if "period" in given else m.ids)[:, None] + ahead
         q = queries[b, h, m, :]
         acc = ll.zeros((m, values.shape[3]))
-        peak = ll.full((m, 1), -_HUGE)
+        peak = ll.full((m, 1), LOWEST)
         total = ll.zeros((m, 1))
-        for j in ll.tiles(m.stop + ahead if causal else keys.shape[2]):
-            k = keys[b, h // group, j, :]
-            v = values[b, h // group, j, :]
+        for j in ll.tiles(first, stop, size=gcd(page, RUN) if page else None):
+            at = b, h // group, j
+            if page:
+                at = given["pages"][b, j.start // page], h // group, ll.span_at(j.start % page, j)
+            k = keys[*at, :]
+            v = values[*at, :]
             qk = q @ k.T
-            scores = qk * (scale * log2(e))
+            if softcap is None:
+                scores = qk * (scale * log2(e))
+            else:
+                scores = ll.tanh(qk * (scale / softcap)) * (softcap * log2(e))
+            if "bias" in given:
+                scores += given["bias"][b, h, m, j] * log2(e)
             if causal:
-                scores = ll.where(j.ids[None, :] <= m.ids[:, None] + ahead, scores, -inf)
+                is_seen = j.ids[None, :] <= own
+                if "window" in given:
+                    is_seen &= j.ids[None, :] > own - given["window"]
+                scores = ll.where(is_seen, scores, -inf)
             new_peak = ll.maximum(peak, ll.max(scores, axis=1, keepdims=True))
             decay = ll.exp2(peak - new_peak)
             exp = ll.exp2(scores - new_peak)
@@ -39,4 +84,28 @@ def attention(
             pv = rescale + exp.astype(v.dtype) @ v
             acc = pv
             peak = new_peak
-        out[b, h, m, :] = acc / ll.maximum(total, 1 / _HUGE)
+        if "splits" in given:
+            out[b, part, m, :] = acc
+            given["peaks"][b, part, m, None] = peak
+            given["totals"][b, part, m, None] = total
+        else:
+            out[b, h, m, :] = acc / ll.maximum(total, LEAST_TOTAL)
+        if "lse" in given:
+            given["lse"][b, h, m, None] = (peak + ll.log2(total)) * log(2)
+
+
+def _keys_seen(
+    m: Any, length: Any, ahead: Any, split: Any, causal: bool, given: dict[str, Any]
+) -> tuple[Any, Any]:
+    """The range of keys that a work item walks."""
+    is_packed = "period" in given
+    first = 0
+    stop = m.stop + ahead if causal and not is_packed else length
+    if "window" in given:
+        earliest = ahead if is_packed else m.start + ahead
+        first = ll.maximum(earliest + 1 - given["window"], 0) // RUN * RUN
+    if "splits" not in given:
+        return first, stop
+    share = ((stop - first - 1) // (RUN * given["splits"]) + 1) * RUN
+    first += split * share
+    return first, ll.minimum(first + share, stop)

@@ -191,7 +191,7 @@ class _Model:
     def _depth(self) -> int:
         """The slots that can fill while one is read. Each product of a chain has its own."""
         in_step = sum(each.op.parent is self.main.op.parent for each in self.profile.products)
-        return self.plan.stages * in_step - 1
+        return self.plan.stages * (in_step if self.profile.is_chain else 1) - 1
 
     def _step_limits(self) -> dict[str, float]:
         """The cycles that each resource needs for one step."""

@@ -84,10 +84,20 @@ class Drafts:
             sizes = self.profile.steps(tile)
             return prod(axis if isinstance(axis, int) else sizes[axis] for axis in shape)
 
-        tiles = list(product(*map(steps, free)))
+        leaders = {axis: self._leader(axis) for axis in free}
+        own = list(dict.fromkeys(leaders.values()))
+        choices = (dict(zip(own, each, strict=True)) for each in product(*map(steps, own)))
+        tiles = [tuple(chosen[leaders[axis]] for axis in free) for chosen in choices]
         most = max(min(map(elements, tiles)), 8192)
         least = min(max(map(elements, tiles)), most) // 16
         return [tile for tile in tiles if least <= elements(tile) <= most]
+
+    def _leader(self, axis: str) -> str:
+        """Loops that walk the same range as one of the main tile's take the same steps."""
+        spans = self.profile.program.spans
+        main = (each for each in self.profile.free_axes if each in self.profile.main_shape)
+        alike = (each for each in main if spans[each][2:] == spans[axis][2:])
+        return axis if axis in self.profile.main_shape else next(alike, axis)
 
     def warps(self, tile: Tile) -> list[tuple[Pair, bool]]:
         """Each with whether it alternates."""
@@ -243,9 +253,12 @@ class ProductDrafts(Drafts):
             return
         items = self._items(draft)
         num_sms = self.workload.num_sms
-        splits = min(
-            usable_sms(num_sms, draft.cluster) // items, self.k // (4 * tile_k), _MOST_SPLITS
+        loop = legality.accumulating_loop(self.profile)
+        assert loop is not None
+        steps = self.workload.extent(loop.span.axis) // Work(self.workload, draft).step(
+            loop.span.axis
         )
+        splits = min(usable_sms(num_sms, draft.cluster) // items, steps // 4, _MOST_SPLITS)
         if splits > 1:
             yield options.schedule or "grouped", splits
         elif options.schedule is None and self.is_specialised and items % num_sms:

@@ -117,10 +117,14 @@ class Geometry:
         """How much of an axis one warpgroup has."""
         return self.padded(axis) // self.shares.get(axis, 1)
 
+    def is_rounded(self, axis: Axis) -> bool:
+        """Whether even a whole tile has padding along an axis."""
+        return self.padded(axis) > self.indices.step(axis)
+
     def overhangs(self, axis: Axis) -> bool:
         """Whether a tile can have padding along an axis, in some block of some cluster."""
         step = self.indices.step(axis)
-        if self.padded(axis) > step or not self.indices.is_even(axis):
+        if self.is_rounded(axis) or not self.indices.is_even(axis):
             return True
         pairs = zip(self.profile.grid_axes, self.plan.cluster, strict=False)
         blocks = next((count for name, count in pairs if name == axis), 1)
@@ -132,7 +136,7 @@ class Geometry:
         if (along := held_axes(op)[side]) < 0 or not self.overhangs(axis):
             return False
         span = op.subscripts[along]
-        is_rounded = isinstance(axis, str) and self.padded(axis) > self.indices.step(axis)
+        is_rounded = isinstance(axis, str) and self.is_rounded(axis)
         return is_tile(span) or is_rounded or not self.indices.ends_with(span, op.array, along)
 
     def may_stray(self, op: AccessOp) -> bool:

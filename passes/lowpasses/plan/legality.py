@@ -1,6 +1,6 @@
 """Which transformations a kernel allows. Each function gives the reason against one, or nothing."""
 
-from xdsl.dialects import scf
+from xdsl.dialects import arith, math, scf
 from xdsl.ir import BlockArgument, SSAValue
 
 from lowdialect.tile.compute import (
@@ -13,7 +13,7 @@ from lowdialect.tile.compute import (
 from lowdialect.tile.control import SpanLoopOp
 from lowdialect.tile.memory import WritingOp
 from lowdialect.tile.types import Axis, is_tile, tile_of
-from lowpasses.plan.profile import Profile, family_of, held, is_sum
+from lowpasses.plan.profile import Profile, family_of, held
 from lowpasses.tile.program import LOOPS, loops_around, readers, yielded
 
 _REVISITS = "the kernel accesses an array again that it has written"
@@ -105,7 +105,16 @@ def _adds_to(total: SSAValue, start: SSAValue) -> bool:
         return True
     if isinstance(op, DotOp):
         return op.acc is not None and _adds_to(op.acc, start)
-    return isinstance(op, TileMapOp) and is_sum(op) and any(_adds_to(x, start) for x in op.inputs)
+    return isinstance(op, TileMapOp) and any(_adds_to(each, start) for each in _addends(op))
+
+
+def _addends(op: TileMapOp) -> list[SSAValue]:
+    """The inputs that a map only adds to something else."""
+    last = op.yielded.owner
+    if not isinstance(last, arith.AddfOp | math.FmaOp):
+        return []
+    terms = last.operands[2:] if isinstance(last, math.FmaOp) else last.operands
+    return [op.inputs[x.index] for x in terms if isinstance(x, BlockArgument) and x.has_one_use()]
 
 
 def why_no_split(profile: Profile) -> str:

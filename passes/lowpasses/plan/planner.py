@@ -16,7 +16,7 @@ from lowdialect.layout.linear import ROW
 from lowdialect.records import attributes_of
 from lowdialect.targets.atoms import Issuer
 from lowdialect.targets.target import Target
-from lowdialect.tile.compute import DotOp
+from lowdialect.tile.compute import DotOp, RelayoutOp
 from lowdialect.tile.control import grid_of
 from lowdialect.tile.decisions import Plan, Structure
 from lowpasses.plan.checks import InvalidConfig, check_numbers, checked_config
@@ -216,10 +216,12 @@ class Search:
         profile = self.profile
         if options.tile or options.warps or options.cluster or options.grid:
             return False
-        if profile.main is None or profile.keeps_rows or len(profile.products) > 1:
+        if profile.main is None or profile.keeps_rows or profile.is_chain:
             return False
         if swapping_frees_an_atom(profile.main.op, profile.program):
             return True
+        if isinstance(profile.main.operands[1].owner, RelayoutOp) and self.drafts.is_specialised:
+            return True  # Only the left operand can be computed in registers.
         if profile.main.atom.issuer is Issuer.WARPGROUP:
             return self.workload.extent(profile.main.axes[0]) <= _SMALL_M
         arrays = profile.program.arrays
@@ -263,7 +265,7 @@ class Search:
                 is_direct and not config.geometry.has_quadrants and len(self.profile.products) == 1
             )
             return min(4 if is_plain else 2, memory.stages_beside(1))
-        if len(self.profile.products) > 1:
+        if self.profile.is_chain:
             # A short ring keeps the warpgroups of a chain out of step, so one's maps run under
             # another's products.
             return min(memory.stages_beside(1), 2)

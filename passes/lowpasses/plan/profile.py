@@ -29,9 +29,11 @@ from lowdialect.tile.compute import (
 from lowdialect.tile.memory import AccessOp, TileLoadOp, WritingOp
 from lowdialect.tile.types import Axis, Shape, SpanType, TileValue, is_tile, span_of, tile_of
 from lowpasses.plan.liveness import Liveness
+from lowpasses.select.pairs import paired_form
 from lowpasses.tile.aliasing import revisited_arrays
 from lowpasses.tile.bulk import ring_atom, unfit_operands, why_array_is_unfit, why_loader_cannot
 from lowpasses.tile.choose_atoms import mma_atom_of
+from lowpasses.tile.fuse_maps import is_edge, masked_input
 from lowpasses.tile.indices import Indices
 from lowpasses.tile.program import (
     LOOPS,
@@ -134,6 +136,12 @@ class Profile:
         """Whether all its arithmetic is adding up products, and an epilogue."""
         eager = (op for op in self.program.all_of(TileMapOp) if op not in self.lazy)
         return not self.reshapings and all(is_sum(op) for op in eager)
+
+    @cached_property
+    def is_chain(self) -> bool:
+        """Whether an operand of one product comes from the result of another."""
+        operands = (operand for each in self.products for operand in each.operands)
+        return any(isinstance(each.owner, DotOp) for each in self.sources.behind(operands))
 
     @cached_property
     def main_shape(self) -> Shape:
@@ -254,9 +262,22 @@ class Profile:
             elif is_read or isinstance(op, TileMapOp):
                 first, *others = readers(op.results[0]) or [op]
                 feeds = first in found or _stores(first, op.results[0])
+                feeds |= self.paired_source(first) is not None
                 if feeds and not others and first.parent is op.parent:
                     found.add(op)
         return found
+
+    def paired_source(self, op: Operation) -> TileMapOp | None:
+        """For a conversion to an `lhs`: the map behind any edge's mask, if pairs can compute it."""
+        if not isinstance(op, RelayoutOp) or family_of(op.result) != "lhs":
+            return None
+        source = untransposed(op.source).owner
+        if isinstance(source, TileMapOp) and is_edge(source):
+            source = untransposed(source.inputs[masked_input(source) or 0]).owner
+        is_offered = op.tile.dtype in self.program.target.paired_dtypes
+        if not (is_offered and isinstance(source, TileMapOp) and paired_form(source.body.block)):
+            return None
+        return source if all(is_tile(each) and family_of(each) for each in source.inputs) else None
 
     def lazy_ops(self, value: SSAValue) -> list[Operation]:
         """Those that a use of `value` runs."""

@@ -116,7 +116,7 @@ class RegisterUse:
         """The `setmaxnreg` counts of loader and consumer; zeros if there is nothing to gain."""
         if (stated := self.profile.program.grid.budget.registers) is not None:
             return stated
-        is_chain = len(self.profile.products) > 1
+        is_chain = self.profile.is_chain
         is_ample = self.needed <= self.at_launch and not is_chain
         if is_ample or not self.loader_warps or self.at_launch == self.target.max_registers:
             return 0, 0

@@ -112,11 +112,12 @@ class Transfers:
         is_k_major = held_axes(op)[ROW] != self.arrays[op.array].inner
         column_major = not is_k_major and all(atom.reads_transposed for atom in atoms)
         parts = 1 + geometry.has_quadrants
+        dtype = self.arrays[op.array].dtype
         reasons: list[str] = []
         for atom in self._offered(op, self.target.load_atoms):
             is_bulk = atom.completion == MBARRIER
             rows = geometry.padded(tile.rows) if is_bulk else geometry.own(tile.rows) // parts
-            slot = Tile(rows, geometry.padded(tile.cols), tile.dtype)
+            slot = Tile(rows, geometry.padded(tile.cols), dtype)
             reason = self._why_not_copy(op, atom, slot)
             if not reason and not is_k_major and not column_major:
                 reason = f"{atoms[0].name} needs K contiguous, and {atom.name} cannot transpose"
@@ -125,7 +126,7 @@ class Transfers:
                 return TileTransfer(atom, reasons[0], slot, column_major, parts)
             reasons.append(reason)
         self._refuse_stated(op, reasons)
-        slot = Tile(geometry.own(tile.rows) // parts, geometry.padded(tile.cols), tile.dtype)
+        slot = Tile(geometry.own(tile.rows) // parts, geometry.padded(tile.cols), dtype)
         reasons.append(
             _STATED if self.target.load_atoms else f"{self.target.name} has no copy atom"
         )
@@ -148,6 +149,8 @@ class Transfers:
         geometry = self.geometry
         if atom.completion == MBARRIER:
             needs_roles = f"{atom.name} needs structure=warp_specialized"
+            if 1 in (slot.rows, slot.cols) and slot.bytes % _SWIZZLED_ROW:
+                return f"{atom.name} copies a vector in multiples of {_SWIZZLED_ROW} bytes"
             return self.profile.why_not_bulk[op] or needs_roles * (not geometry.is_specialised)
         if self.plan.structure == "single_buffer":
             return "structure=single_buffer keeps the next step in registers"
@@ -186,8 +189,9 @@ class Transfers:
         if not geometry.is_specialised or self.plan.split_k > 1:
             return f"{atom.name} needs structure=warp_specialized, and no split_k"
         starts_early = any(map(geometry.indices.may_start_before_zero, op.subscripts))
-        if starts_early or geometry.is_cut(op, ROW) or geometry.is_cut(op, COLUMN):
-            return f"{atom.name} stops only at the end of %{facts.name}, and a span may not"
+        cuts = (held(op.value).shape[side] for side in (ROW, COLUMN) if geometry.is_cut(op, side))
+        if starts_early or any(isinstance(axis, int) or geometry.is_rounded(axis) for axis in cuts):
+            return f"{atom.name} stops only at the ends of %{facts.name}, and the tile does not"
         return ""
 
     def _staging(self, op: WritingOp) -> Tile:
@@ -234,6 +238,8 @@ class Transfers:
         if isinstance(op, TileReduceOp):
             return None if family_of(op.result) == "shares" else self._reduction_trip(op)
         assert isinstance(op, RelayoutOp | TileSliceOp | RepeatOp)
+        if family_of(op.source) == "shared":
+            return None
         if family_of(op.source) == "shares":
             return self._across_warps(geometry.fragment(held(op.source)), COLUMN, geometry.warps[1])
         old = self.facing(op)

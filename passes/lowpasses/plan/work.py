@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from math import ceil, prod
 
-from xdsl.dialects import scf
+from xdsl.dialects import arith, scf
 from xdsl.ir import Operation
 
 from lowdialect.errors import Error
@@ -35,6 +35,15 @@ def instructions(op: Operation) -> int:
     )
 
 
+def _guess(profile: Profile, axis: str) -> int:
+    """A loop from `start` to `min(start + c, ...)` is taken to cover all `c`."""
+    _, _, start, stop = profile.program.spans[axis]
+    for end in stop.owner.operands if isinstance(stop.owner, arith.MinSIOp) else ():
+        if isinstance(end.owner, arith.AddiOp) and end.owner.lhs is start:
+            return profile.indices.static(end.owner.rhs) or ASSUMED_SIZE
+    return ASSUMED_SIZE
+
+
 class Workload:
     """The extents of a kernel's loops: static, expected or assumed."""
 
@@ -51,7 +60,7 @@ class Workload:
         lengths = {axis: profile.indices.length(axis) for axis in profile.program.spans}
         self.is_guess = expect is None and None in map(lengths.get, free)
         self.extents = {
-            axis: max(guesses.get(axis, ASSUMED_SIZE) if length is None else length, 1)
+            axis: max(guesses.get(axis, _guess(profile, axis)) if length is None else length, 1)
             for axis, length in lengths.items()
         }
         grid = profile.program.grid

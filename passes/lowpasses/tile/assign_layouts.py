@@ -46,6 +46,7 @@ from lowpasses.tile.program import (
 )
 from lowpasses.tile.rewriting import remove_unused, retype
 from lowpasses.tile.stated_layouts import check_stated_layouts
+from lowpasses.tile.streamed_operands import OperandStreamer
 
 _LARGEST_HELD_K = 256
 """An lhs with a longer K takes too many registers to stay in them through a loop."""
@@ -187,6 +188,7 @@ class _Server:
         """The loads in `stated` were given their layouts, so they are never made again."""
         self.program = program
         self.copies: dict[tuple[SSAValue, TileLayout], SSAValue] = {}
+        self.streamer = OperandStreamer(program, self._as)
         self.repeatable: set[SSAValue] = set()
         for op in program.ops:
             is_read = isinstance(op, TileLoadOp) and op.array not in program.written
@@ -200,6 +202,8 @@ class _Server:
     def serve(self, op: Operation) -> None:
         if isinstance(op, TileReduceOp):
             self._convert_result(op)
+        if isinstance(op, DotOp):
+            self._stream(op)
         for user, position, layout in self._needs(op):
             value = user.operands[position]
             if (
@@ -208,6 +212,15 @@ class _Server:
                 and wanted.family != "shares"
             ):
                 user.operands[position] = self._as(value, wanted)
+
+    def _stream(self, dot: DotOp) -> None:
+        assert dot.tile.layout is not None
+        is_swapped = dot.tile.layout.transposed
+        operand = dot.operands[is_swapped]
+        is_half = bit_width(tile_of(operand).dtype) == 16
+        if is_half and operand in self.repeatable and self.streamer.can_stream(operand, dot):
+            layout = TileLayout("lhs", is_swapped)
+            dot.operands[is_swapped] = self.streamer.streamed(operand, layout, dot)
 
     def _convert_result(self, op: TileReduceOp) -> None:
         """A coalesced vector lies as its parent does, and a reduction's parent is its source."""

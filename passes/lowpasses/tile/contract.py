@@ -18,6 +18,8 @@ from lowpasses.tile.sources import Sources
 _LOG2_E = log2(e)
 _WHOLE_NUMBERS = 2.0**24
 """From here on, two neighbouring f32 are at least 2 apart."""
+_LARGEST_DIVISOR = 2.0**126
+_QUICKLY = arith.FastMathFlagsAttr([FastMathFlag.ALLOW_RECIP])
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class ContractPass(KernelPass):
         sources = Sources(program)
         for outer in program.all_of(TileMapOp):
             for op in list(outer.body.block.ops):
-                if isinstance(op, math.ExpOp) and op.result.type == f32:
+                if isinstance(op, math.ExpOp | math.Exp2Op) and op.result.type == f32:
                     _fold_shift(op, outer, sources)
             for op in list(outer.body.block.ops):
                 if isinstance(op, arith.AddfOp | arith.SubfOp) and op.result.type == f32:
@@ -88,10 +90,7 @@ def _share_reciprocal(op: arith.DivfOp, outer: TileMapOp) -> None:
     """
     if _is_broadcast(op.rhs, outer) and not _is_broadcast(op.lhs, outer):
         one = insert(arith.ConstantOp(FloatAttr(1.0, f32)), before=op)
-        reciprocal = insert(
-            arith.DivfOp(one, op.rhs, arith.FastMathFlagsAttr([FastMathFlag.ALLOW_RECIP])),
-            before=op,
-        )
+        reciprocal = insert(arith.DivfOp(one, op.rhs, _QUICKLY), before=op)
         Rewriter.replace_op(op, [], insert(arith.MulfOp(op.lhs, reciprocal), before=op).results)
 
 
@@ -105,12 +104,15 @@ def _is_softmax(difference: arith.SubfOp, outer: TileMapOp, sources: Sources) ->
     return is_peak and any(isinstance(each.owner, DotOp) for each in scores)
 
 
-def _fold_shift(op: math.ExpOp, outer: TileMapOp, sources: Sources) -> None:
+def _fold_shift(op: math.ExpOp | math.Exp2Op, outer: TileMapOp, sources: Sources) -> None:
     """exp(x - peak) is exp2(x * c - peak * c), where `peak * c` is computed once for each line.
 
     That product is rounded, which costs as much as the rounding that a product's result has
     already. But x == peak would miss 1 by far if the peak is huge, as a mask of -1e9 makes it.
     There c is 1, which is exact, and x is either the peak or far from it.
+
+    If x is scaled, its product is never rounded, while that of the peak was. A huge peak then
+    shrinks c until that error is at most a few doublings, which all of the line's weights share.
     """
     difference = op.operand.owner
     if not isinstance(difference, arith.SubfOp) or not _is_softmax(difference, outer, sources):
@@ -122,13 +124,20 @@ def _fold_shift(op: math.ExpOp, outer: TileMapOp, sources: Sources) -> None:
     def constant(value: float) -> SSAValue:
         return add(arith.ConstantOp(FloatAttr(value, f32)))
 
-    peak = difference.rhs
-    is_small = add(arith.CmpfOp(add(math.AbsFOp(peak)), constant(_WHOLE_NUMBERS), "olt"))
-    factor = add(arith.SelectOp(is_small, constant(_LOG2_E), constant(1.0)))
-    shift = add(arith.MulfOp(add(arith.NegfOp(peak)), factor))
-    element = difference.lhs
+    element, peak = difference.operands
+    base = _LOG2_E if isinstance(op, math.ExpOp) else 1.0
+    size = add(math.AbsFOp(peak))
     if isinstance(scaled := element.owner, arith.MulfOp) and _is_uniform(scaled.rhs, outer):
+        size = add(arith.MaxnumfOp(size, constant(_WHOLE_NUMBERS)))
+        size = add(arith.MinnumfOp(size, constant(_LARGEST_DIVISOR)))
+        factor = add(arith.DivfOp(constant(base * _WHOLE_NUMBERS), size, _QUICKLY))
         element = scaled.lhs
-        factor = add(arith.MulfOp(scaled.rhs, factor))
-    power = add(math.Exp2Op(add(math.FmaOp(element, factor, shift))))
+        slope = add(arith.MulfOp(scaled.rhs, factor))
+    elif base == 1:
+        return
+    else:
+        is_small = add(arith.CmpfOp(size, constant(_WHOLE_NUMBERS), "olt"))
+        factor = slope = add(arith.SelectOp(is_small, constant(base), constant(1.0)))
+    shift = add(arith.MulfOp(add(arith.NegfOp(peak)), factor))
+    power = add(math.Exp2Op(add(math.FmaOp(element, slope, shift))))
     Rewriter.replace_op(op, [], [power])

@@ -97,8 +97,13 @@ def _kind(op: TileMapOp) -> Literal["plain", "edge", "mask"]:
     """An edge cuts other tiles than a kernel's own mask does, so each gets its own branch."""
     if masked_input(op) is None:
         return "plain"
-    is_edge = any(isinstance(untransposed(each).owner, InsideOp) for each in op.inputs)
-    return "edge" if is_edge else "mask"
+    return "edge" if is_edge(op) else "mask"
+
+
+def is_edge(op: TileMapOp) -> bool:
+    """Whether a map only fills a tile's padding."""
+    has_edge = any(isinstance(untransposed(each).owner, InsideOp) for each in op.inputs)
+    return has_edge and masked_input(op) is not None
 
 
 def _fused(inner: TileMapOp | FullOp, outer: TileMapOp) -> TileMapOp:

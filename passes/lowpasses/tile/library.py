@@ -13,7 +13,7 @@ from lowdialect.dtypes import EIGHT_BIT_FLOATS, multiply_together
 from lowdialect.errors import Error
 from lowdialect.records import to_attribute
 from lowdialect.tile.attention import AXES as ATTENTION_AXES
-from lowdialect.tile.attention import AttentionOp, AttentionPlan
+from lowdialect.tile.attention import AttentionOp, AttentionPlan, check_head_dim
 from lowdialect.tile.control import AXES
 from lowdialect.tile.decisions import Plan
 from lowdialect.tile.elements import element_type
@@ -25,7 +25,6 @@ from lowpasses.kernels.matmul import accumulator_type, matmul
 from lowpasses.select.elementwise import check_region
 
 SWAP_M_AND_N = str.maketrans("mn", "nm")
-HEAD_DIMS = (64, 128)
 _RESULT_TYPES = ("f32", "f16", "bf16")
 
 
@@ -54,8 +53,7 @@ def attention_function(op: AttentionOp) -> FuncOp:
         raise Error(f"q, k and v must all be f16 or all bf16, not {' and '.join(sorted(dtypes))}")
     if out.dtype not in _RESULT_TYPES:
         raise Error(f"out holds {out.dtype}; use f16, bf16 or f32")
-    if (head_dim := sizes["d"]) not in HEAD_DIMS:
-        raise Error(f"head_dim is {head_dim}, but attention takes 64 or 128; pad it with zeros")
+    check_head_dim(head_dim := sizes["d"])
     options = op.options
     scale = 1 / sqrt(head_dim) if options.scale is None else options.scale
     constants = {"scale": scale, "causal": options.causal, "group": sizes["h"] // sizes["g"]}

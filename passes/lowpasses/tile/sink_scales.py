@@ -18,7 +18,7 @@ from lowpasses.tile.fuse_maps import fuse_maps, masked_input
 from lowpasses.tile.program import KernelPass, TileProgram, users
 from lowpasses.tile.rewriting import RegionBuilder, insert, mapped, replace
 
-_LEAST_FACTOR = 2.0**-100
+_LEAST_FACTOR = 2.0**-24
 """A smaller one might be flushed to zero, and turn a mask's infinity into NaN."""
 
 

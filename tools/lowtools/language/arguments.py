@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from math import gcd
 from typing import Any, NamedTuple
 
@@ -40,11 +41,11 @@ class ArgumentKind(NamedTuple):
             strides[inner] = 1
         return ArgumentKind(given.dtype, tuple(strides))
 
-    @property
-    def type(self) -> Attribute:
+    def type(self, sizes: Mapping[int, int]) -> Attribute:
+        """`sizes` has those that are static, by axis."""
         if self.strides is None:
             return f32 if self.dtype == "f32" else IndexType()
-        shape = [DYNAMIC_INDEX] * len(self.strides)
+        shape = [sizes.get(axis, DYNAMIC_INDEX) for axis in range(len(self.strides))]
         if self.strides in ((), (1,)):
             return MemRefType(TYPES[self.dtype], shape)
         return MemRefType(TYPES[self.dtype], shape, StridedLayoutAttr(self.strides))

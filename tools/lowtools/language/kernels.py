@@ -16,7 +16,7 @@ from lowpasses.builder.language.tracer import argument_names
 from lowtools import text
 from lowtools.language.arguments import NUMBERS, check_own_elements, constant_key, placed
 from lowtools.language.captures import Captures
-from lowtools.language.traces import Traces
+from lowtools.language.traces import StaticAxes, Traces
 from lowtools.runtime.arrays import HOST, common_device, current_stream, fingerprint
 from lowtools.runtime.kernel import Kernel, compile
 from lowtools.runtime.keywords import Options, as_tuner, compile_pass, frozen
@@ -49,12 +49,13 @@ class _Launch(NamedTuple):
 class TileKernel:
     """A function in the tile language, with the options that it is compiled with."""
 
-    def __init__(self, function: Callable[..., None]) -> None:
+    def __init__(self, function: Callable[..., None], static: StaticAxes | None = None) -> None:
+        """It is compiled for the sizes of the `static` axes, besides those that it needs."""
         source_of(function)  # Its file may change before the first call.
         update_wrapper(self, function)
         self._function = function
         self._count = function.__code__.co_argcount
-        self._traces = Traces(function)
+        self._traces = Traces(function, static or {})
         self._options: Options = ()
         self._tune: bool | Executor = False
         self._launches: dict[Hashable, _Launch] = {}

@@ -21,6 +21,9 @@ from lowtools.runtime.kernel import Kernel
 
 _REMEMBERED_TRACES = 256
 
+StaticAxes = Mapping[int, Sequence[int]]
+"""By the number of an argument."""
+
 
 class Trace:
     """A kernel as `tile` IR."""
@@ -55,8 +58,9 @@ class Trace:
 
 
 class Traces:
-    def __init__(self, function: Callable[..., None]) -> None:
+    def __init__(self, function: Callable[..., None], static: StaticAxes) -> None:
         self._function = function
+        self._static = static
         self._found: dict[Hashable, list[Trace]] = {}
         self._count = 0
 
@@ -79,7 +83,11 @@ class Traces:
         constants: Mapping[str, Any],
         shapes: Sequence[Sequence[int]],
     ) -> Trace:
-        function = trace(self._function, [kind.type for kind in kinds], constants, shapes)
+        types = [
+            kind.type({axis: shapes[n][axis] for axis in self._static.get(n, ())})
+            for n, kind in enumerate(kinds)
+        ]
+        function = trace(self._function, types, constants, shapes)
         new = Trace(function, Captures([self._function, *constants.values()]))
         self._count += 1
         if self._count % _REMEMBERED_TRACES == 0:

@@ -1,23 +1,38 @@
-"""`lowtools.attention`: writes the source that its arrays describe, and runs its kernel."""
+"""`lowtools.attention`: checks its arguments, and chooses how the work is dealt out."""
 
-from collections.abc import Hashable, Sequence
-from functools import lru_cache
-from math import gcd, isfinite
-from typing import Any
+from math import isfinite
+from numbers import Integral
+from typing import Any, NamedTuple
 
-from lowdialect.abi import ArrayView
-from lowdialect.dtypes import size_of
 from lowdialect.errors import Error
-from lowdialect.tile.attention import OPERANDS, check_shapes
-from lowtools.runtime.arguments import check_type
-from lowtools.runtime.arrays import HOST, Placement, common_device, empty_like, fingerprint
-from lowtools.runtime.gpus import device
-from lowtools.runtime.kernel import Kernel, compile
-from lowtools.runtime.keywords import Options, as_flag, as_number, frozen
+from lowdialect.targets import target_named
+from lowdialect.tile.attention import check_head_dim, check_shapes
+from lowpasses.kernels import attention as kernels
+from lowpasses.kernels.merge_splits import MOST_SPLITS, merge_splits
+from lowtools.ops.library import (
+    FLOATS,
+    HALVES,
+    LibraryKernel,
+    broadcast,
+    checked,
+    dtype_of,
+    is_view,
+    result,
+)
+from lowtools.ops.plain_attention import run_plain
+from lowtools.runtime.arguments import check_type, wrong_type
+from lowtools.runtime.arrays import empty_like, fingerprint
+from lowtools.runtime.keywords import as_flag, as_number
+from lowtools.runtime.planned import device_options
 from lowtools.runtime.tensors import resolved
 
-_DEFAULT_TARGET = "sm_90a"
-_ALIGNMENT = 16
+_ATTENTION = LibraryKernel(kernels.attention)
+_MERGE = LibraryKernel(merge_splits)
+_FEW_QUERIES = 16
+_PACKED_ROWS = (16, 64)
+_EXPECTED_LENGTH = 4096
+_EXPECTED_HEADS = 64
+_ITEMS_PER_SM = 4
 
 
 def attention(
@@ -29,6 +44,12 @@ def attention(
     target: str | None = None,
     *,
     out: Any = None,
+    window: int | None = None,
+    softcap: float | None = None,
+    bias: Any = None,
+    key_lengths: Any = None,
+    page_table: Any = None,
+    return_lse: bool = False,
     **options: Any,
 ) -> Any:
     """softmax(scale * q @ k^T) @ v on [batch, heads, length, head_dim], into `out` if given.
@@ -36,86 +57,156 @@ def attention(
     `k` and `v` may have fewer heads; consecutive query heads then share one. With `causal`, the
     last query sees every key, and each query before it one key fewer. NumPy arrays run in the
     simulator; PyTorch and CuPy arrays run on their GPU. `options` are those of `low-compile`.
+    `docs/attention.md` explains the other arguments.
     """
     if scale is not None and not isfinite(scale := as_number("scale", scale, "a number or None")):
         raise Error(f"scale is {scale!r}; give a finite number, or None")
     causal = as_flag("causal", causal)
+    return_lse = as_flag("return_lse", return_lse)
     if target is not None:
         check_type("target", target, str, "a str or None")
     q = resolved(q)
     k = resolved(k)
     v = resolved(v)
-    inputs = _kind(q, "q"), _kind(k, "k"), _kind(v, "v")
-    if out is None:
-        out = empty_like(q, tuple(inputs[0].shape))
-    _kernel_for((*inputs, _kind(out, "out")), causal, scale, target, frozen(options))(q, k, v, out)
-    return out
+    shapes = fingerprint(q, "q")[3], fingerprint(k, "k")[3], fingerprint(v, "v")[3]
+    is_plain = window is softcap is bias is key_lengths is page_table is None and not return_lse
+    is_plain &= shapes[1][-1:] == shapes[2][-1:]
+    if is_plain and (options or len(shapes[0]) != 4 or shapes[0][2] > _FEW_QUERIES):
+        return run_plain(q, k, v, out, causal, scale, target, options)
+
+    sizes = _checked_sizes(q, k, v, is_paged=page_table is not None)
+    extras = _extras(sizes, k, window, bias, key_lengths, page_table)
+    out = result(out, q, (*q.shape[:3], v.shape[3]))
+    if return_lse:
+        extras["lse"] = empty_like(q, tuple(q.shape[:3]), "f32")
+    constants = {
+        "scale": sizes["d"] ** -0.5 if scale is None else scale,
+        "causal": (causal and sizes["m"] > 1) or window is not None,
+        "group": sizes["h"] // sizes["g"],
+        "softcap": _checked_softcap(softcap),
+    }
+    call = _Attending(q, k, v, out, extras, constants, target, options)
+    if 0 not in out.shape:
+        call.run_packed() if sizes["m"] <= _FEW_QUERIES else call.run(_EXPECTED_LENGTH)
+    return (out, extras["lse"]) if return_lse else out
 
 
-def _kind(array: Any, name: str) -> Placement:
-    """What the kernel depends on: of the address, only its alignment."""
-    ordinal, address, dtype, shape, strides = fingerprint(array, name)
-    return Placement(ordinal, address % _ALIGNMENT, dtype, shape, strides)
-
-
-@lru_cache(maxsize=4096)
-def _kernel_for(
-    arrays: tuple[Placement, ...],
-    causal: bool,
-    scale: float | None,
-    target: str | None,
-    options: Options,
-) -> Kernel:
-    views = [array.view() for array in arrays]
-    check_shapes([view.shape for view in views])
-    known: dict[str, Hashable] = {"target": target or _DEFAULT_TARGET}
-    known["align"] = tuple(gcd(view.address, _ALIGNMENT) for view in views)
-    if (ordinal := common_device(arrays)) != HOST:
-        gpu = device(ordinal)
-        known["target"] = target or gpu.target
-        known |= gpu.options
-    return _compiled(_source(views, causal, scale), tuple((known | dict(options)).items()))
-
-
-@lru_cache(maxsize=256)
-def _compiled(source: str, options: Options) -> Kernel:
-    given: dict[str, Any] = dict(options)
-    try:
-        return compile(source, **given)
-    except Error as error:
-        raise Error(error.message) from None  # The user never saw the source that it points into.
-
-
-def _is_plain(view: ArrayView) -> bool:
-    """Whether it has elements, in contiguous and aligned rows."""
-    steps = zip(view.shape[:-1], view.strides, strict=False)
-    pitches = (stride * size_of(view.dtype) for size, stride in steps if size > 1)
-    is_aligned = gcd(view.address, *pitches) % _ALIGNMENT == 0
-    return view.strides[-1] == 1 and is_aligned and 0 not in view.shape
-
-
-def _memref(name: str, view: ArrayView, *, is_general: bool) -> str:
-    size_of(view.dtype)
-    if min(view.strides) < 0:
-        raise Error(f"{name} has negative strides; copy it")
-    steps = zip(view.shape, view.strides, strict=True)
-    if name == "out" and all(view.shape) and any(size > 1 and not step for size, step in steps):
-        raise Error("out has a stride of 0, so its elements overlap; give it its own memory")
-    if is_general:
-        return f"memref<?x{view.shape[1]}x?x{view.shape[3]}x{view.dtype}, strided<[?, ?, ?, 1]>>"
-    return f"memref<{'x'.join(map(str, view.shape))}x{view.dtype}, strided<{list(view.strides)}>>"
-
-
-def _source(views: Sequence[ArrayView], causal: bool, scale: float | None) -> str:
-    """Plain arrays share one kernel for all batches, lengths and strides."""
-    is_general = all(map(_is_plain, views))
-    arguments = ", ".join(
-        f"%{name}: {_memref(name, view, is_general=is_general)}"
-        for name, view in zip(OPERANDS, views, strict=True)
+def _checked_sizes(q: Any, k: Any, v: Any, *, is_paged: bool) -> dict[str, int]:
+    """By their letters in `tile.attention`."""
+    checked(q, "q", HALVES, ("batch", "heads", "length", "head_dim"))
+    checked(
+        k, "k", [dtype_of(q)], ("pages" if is_paged else "batch", "heads", "length", "head_dim")
     )
-    scaled = "" if scale is None else f", scale = {float(scale):.17e}"
-    return f"""
-    func.func @attention({arguments}) {{
-      tile.attention %q, %k, %v, %out {{causal = {str(causal).lower()}{scaled}}}
-      return
-    }}"""
+    checked(v, "v", [dtype_of(q)], (*k.shape[:3], "head_dim"))
+    keys = (q.shape[0], *k.shape[1:]) if is_paged else k.shape
+    sizes = check_shapes([q.shape, keys, keys, q.shape])
+    check_head_dim(q.shape[3])
+    check_head_dim(v.shape[3])
+    return sizes
+
+
+def _extras(
+    sizes: dict[str, int], k: Any, window: Any, bias: Any, lengths: Any, pages: Any
+) -> dict[str, Any]:
+    """The kernel's further inputs, by its names for them."""
+    extras = {}
+    keys = sizes["n"]
+    if pages is not None:
+        extras["pages"] = checked(pages, "page_table", ["i32"], (sizes["b"], "pages"))
+        if not keys:
+            raise Error("a page holds at least one key, but those of k and v hold none")
+        keys *= pages.shape[1]
+    if lengths is not None:
+        extras["lengths"] = checked(lengths, "key_lengths", ["i32"], (sizes["b"],))
+    if bias is not None:
+        shape = sizes["b"], sizes["h"], sizes["m"], keys
+        extras["bias"] = broadcast(checked(bias, "bias", FLOATS), "bias", shape)
+    if window is not None:
+        if isinstance(window, bool) or not isinstance(window, Integral):
+            raise wrong_type("window", window, "an int or None")
+        if int(window) < 1:
+            raise Error(f"window is {window}, but a query sees at least its own key")
+        extras["window"] = min(int(window), max(keys, 1))
+    return extras
+
+
+def _checked_softcap(softcap: Any) -> float | None:
+    if softcap is None:
+        return None
+    if not (isfinite(cap := as_number("softcap", softcap, "a number or None")) and cap > 0):
+        raise Error(f"softcap is {softcap!r}; give a positive, finite number, or None")
+    return cap
+
+
+class _Attending(NamedTuple):
+    """One launch of the kernel."""
+
+    q: Any
+    k: Any
+    v: Any
+    out: Any
+    extras: dict[str, Any]
+    constants: dict[str, Any]
+    target: str | None
+    options: dict[str, Any]
+
+    def run(self, rows: int, items: int = _EXPECTED_HEADS, keys: int = _EXPECTED_LENGTH) -> None:
+        """The sizes are what the planner is told, so that all calls of a kind share a kernel."""
+        is_paged = "pages" in self.extras  # A page sets the step along the keys.
+        expect = (rows, items) if is_paged else (rows, keys, items)
+        options: dict[str, Any] = {"expect": expect, **self.options}
+        if len(tile := list(self.options.get("tile") or ())) == 3:
+            options["tile"] = tile[: 1 if is_paged else 2]
+            options["strip"] = tile[2] * (tile[2] < self.v.shape[3])
+        arguments = self.q, self.k, self.v, self.out, *self.extras.values()
+        _ATTENTION(arguments, self.constants | {"names": tuple(self.extras)}, self.target, options)
+
+    def run_packed(self) -> None:
+        """For few queries: heads that share keys share a tile, and work items split the keys."""
+        packed = self._packed()
+        batch, heads, rows, _ = packed.q.shape
+        expected = next((each for each in _PACKED_ROWS if rows <= each), _PACKED_ROWS[-1])
+        wanted = self._num_sms() * _ITEMS_PER_SM
+        runs = -(-self._keys_seen() // kernels.RUN)
+        splits = min(wanted // (batch * heads * -(-rows // expected)), runs, MOST_SPLITS)
+        if splits < 2:
+            return packed.run(expected, wanted)
+        shapes = (batch, heads * splits, rows), (batch, heads, splits, rows)
+        sums = empty_like(self.q, (*shapes[0], self.v.shape[3]), "f32")
+        peaks = empty_like(self.q, shapes[0], "f32")
+        totals = empty_like(self.q, shapes[0], "f32")
+        extras = dict(packed.extras, splits=splits, peaks=peaks, totals=totals)
+        lse = [extras.pop("lse")] if "lse" in extras else []
+        packed._replace(out=sums, extras=extras).run(expected, wanted, 8 * kernels.RUN)
+        parts = sums.reshape(*shapes[1], -1), peaks.reshape(shapes[1]), totals.reshape(shapes[1])
+        _MERGE((*parts, packed.out, *lse), {}, self.target, {"expect": (_EXPECTED_HEADS,)})
+
+    def _packed(self) -> "_Attending":
+        """Itself, where the strides of `out` or of a bias keep the heads apart."""
+        batch, heads, length, _ = self.q.shape
+        group = self.constants["group"]
+
+        def packed(array: Any) -> Any:
+            return array.reshape(batch, heads // group, group * length, *array.shape[3:])
+
+        if ("bias" in self.extras and length > 1) or not is_view(out := packed(self.out), self.out):
+            return self
+        extras = {
+            name: packed(each) if name in ("bias", "lse") else each
+            for name, each in self.extras.items()
+        }
+        return self._replace(
+            q=packed(self.q),
+            out=out,
+            extras=extras | {"period": length},
+            constants=self.constants | {"group": 1},
+        )
+
+    def _keys_seen(self) -> int:
+        """At most, by the queries of one sequence."""
+        keys = self.k.shape[2] * (self.extras["pages"].shape[1] if "pages" in self.extras else 1)
+        return int(min(keys, self.extras.get("window", keys) + self.q.shape[2]))
+
+    def _num_sms(self) -> int:
+        known: dict[str, Any] = device_options(fingerprint(self.q, "q")[0]) | self.options
+        return known.get("compute_units") or target_named(self.target or known["target"]).num_sms

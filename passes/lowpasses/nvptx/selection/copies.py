@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from lowpasses.nvptx.selection.machine import NvptxMachine
 
 _LONGEST_BOX = 256
+_BOX_ALIGNMENT = 128
+"""Bytes, of the shared address of a box with no swizzle."""
 
 
 def _check_copy(step: Step, alignment: int) -> None:
@@ -62,15 +64,20 @@ def _boxes(
     else:
         lines //= shares
         first_line = share * lines
-    if lines % 8 or (panels * lines * shares * layout.width) != layout.lines * layout.line_bytes:
+    is_vector = layout.lines == 1 and layout.width == _BOX_ALIGNMENT
+    if (lines % 8 and not is_vector) or (
+        panels * lines * shares * layout.width
+    ) != layout.lines * layout.line_bytes:
         raise step.refuse(f"cannot cut {layout.lines} lines into {shares} shares of eights")
-    box_lines = max(size for size in range(8, _LONGEST_BOX + 1, 8) if lines % size == 0)
+    box_lines = max(
+        (size for size in range(8, _LONGEST_BOX + 1, 8) if lines % size == 0), default=1
+    )
     box = tuple(
         size or 1
         for size in window.offsets(layout.oriented(box_lines, box_width))
         if isinstance(size, int)
     )
-    swizzle = layout.width if layout.width > WIDEST_ACCESS else 0
+    swizzle = layout.width if layout.width > WIDEST_ACCESS and not is_vector else 0
     config = Parameter(Kind.TENSOR_MAP, window.array.argument or 0, box=box, swizzle=swizzle)
     tensor = m.tensor_map(config, f"{facts.name}_map")
     order = sorted(range(len(box)), key=lambda axis: (axis != inner, -axis))

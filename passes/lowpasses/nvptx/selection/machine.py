@@ -367,6 +367,13 @@ class NvptxMachine(Machine):
     def narrow(self, low: SSAValue, high: SSAValue, dtype: str) -> SSAValue:
         return self.emit(f"cvt.rn.{dtype}x2.f32", high, low)[0]
 
+    def pair_op(self, name: str, dtype: str, a: SSAValue, b: SSAValue) -> SSAValue:
+        return self.emit(f"{_FLOAT_ROWS[name]}.{dtype}x2", a, b)[0]
+
+    def and_or(self, a: SSAValue, b: SSAValue, c: SSAValue) -> SSAValue:
+        """`ptxas` does not join the two where both `b` and `c` are constants."""
+        return self.pure("nvptx.lop3.and_or.b32", a, b, c)
+
     def narrow_fp8(self, low: SSAValue, high: SSAValue, dtype: str) -> SSAValue | None:
         name = f"cvt.rn.satfinite.{BYTE_FLOATS.get(dtype)}x2.f32"
         return self.emit(name, high, low)[0] if f"nvptx.{name}" in self.rows else None

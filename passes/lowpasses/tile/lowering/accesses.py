@@ -24,7 +24,7 @@ class TileAccess(NamedTuple):
 
 def valid_lines(role: RoleBuilder, axis: Axis) -> Index:
     """How much of a tile is no padding along an axis. It may be more than the tile has."""
-    is_rounded = role.geometry.padded(axis) > role.geometry.indices.step(axis)
+    is_rounded = role.geometry.is_rounded(axis)
     return role.scalars.length(axis) if is_rounded else role.scalars.remaining(axis)
 
 

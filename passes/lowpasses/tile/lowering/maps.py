@@ -37,6 +37,8 @@ class MapBuilder:
         """The piece starts at `offsets` in the block's tile."""
         self.role = role
         self.result = fragment
+        self.operand: Fragment | None = None
+        """If given, the map yields a 16-bit float, and gives this `lhs` in place of `fragment`."""
         self.offsets = offsets
         self.region = RegionBuilder()
         self.fragments: list[SSAValue] = []
@@ -97,7 +99,7 @@ class MapBuilder:
         if isinstance(element.type, IntegerType) and element.type != i32:
             widen = arith.ExtUIOp if element.type == i1 else arith.ExtSIOp
             element = self.region.add(widen(element, i32))
-        elif element.type not in (f32, i32):
+        elif element.type not in (f32, i32) and self.operand is None:
             element = self.region.add(arith.ExtFOp(element, f32))
         self.region.block.add_op(sched.MapYieldOp(element))
         remove_unused(self.region.block)
@@ -105,7 +107,9 @@ class MapBuilder:
         operands = [*condition, *self.fragments, *self.scalars]
         kind = sched.MapIfOp if condition else sched.MapOp
         regions = [Region(self.region.block)]
-        return self.role.step(kind, name, *operands, gives=[self.result], regions=regions)[0]
+        return self.role.step(
+            kind, name, *operands, gives=[self.operand or self.result], regions=regions
+        )[0]
 
 
 def lower_map(
@@ -131,6 +135,7 @@ def lower_map(
         isinstance(result.owner, arith.TruncFOp)
         and result.owner.input.type == f32
         and _rounds_later(op)
+        and m.operand is None
     ):
         result = result.owner.input
     return m.finish(name, result, cuts)

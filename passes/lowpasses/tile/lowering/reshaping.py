@@ -17,8 +17,9 @@ from lowdialect.tile.types import tile_of
 from lowpasses.builder.kernel import Slot
 from lowpasses.plan.geometry import Rect
 from lowpasses.plan.profile import family_of, held, is_transposed
+from lowpasses.tile.lowering.maps import lower_map
 from lowpasses.tile.lowering.tiles import InBuffer, Tiles
-from lowpasses.tile.program import hint_of
+from lowpasses.tile.program import hint_of, untransposed
 
 Reshaping = RelayoutOp | TileSliceOp | RepeatOp
 _NAN_WINS = {"max": "maximum", "min": "minimum"}
@@ -40,6 +41,10 @@ def reduce(tiles: Tiles, op: TileReduceOp) -> None:
 def reshape(tiles: Tiles, op: Reshaping) -> None:
     geometry = tiles.geometry
     transfers = tiles.role.config.transfers
+    if family_of(op.source) == "shared":
+        return _keep(tiles, op, _load(tiles, op))
+    if family_of(op.result) == "lhs" and (pairs := _in_pairs(tiles, op)):
+        return _keep(tiles, op, pairs)
     source = tiles.whole(op.source)
     if is_transposed(tile_of(op.source)) != is_transposed(op.tile):
         (source,) = tiles.b.step(
@@ -60,6 +65,29 @@ def reshape(tiles: Tiles, op: Reshaping) -> None:
         _keep(tiles, op, tiles.b.step(BroadcastOp, "repeated", narrow, gives=[wide])[0])
     else:
         _keep(tiles, op, _move(tiles, op, source, geometry.converted(op.source, op.result)))
+
+
+def _load(tiles: Tiles, op: Reshaping) -> SSAValue:
+    (slot,), row = tiles.in_buffers[op.source]
+    gives = [tiles.geometry.fragment(held(op.result))]
+    return tiles.role.step(sched.LoadOp, f"load_{slot.buffer}", row, 0, reads=[slot], gives=gives)[
+        0
+    ]
+
+
+def _in_pairs(tiles: Tiles, op: Reshaping) -> SSAValue | None:
+    """One map that computes an operand and packs it, where the target has such arithmetic."""
+    geometry = tiles.geometry
+    source = tiles.role.profile.paired_source(op)
+    if source is None or op in tiles.role.config.transfers.trips:
+        return None
+    if source.result is not untransposed(op.source) and geometry.overhangs(held(op.result).cols):
+        return None  # The mask between them has work to do.
+    rect = geometry.whole(held(op.result))
+    m = tiles.map_builder(source.result, rect)
+    m.operand = geometry.converted(op.source, op.result)
+    name = hint_of(source.result) or "operand"
+    return lower_map(source, m, name, lambda each: tiles.piece(each, rect))
 
 
 def _keep(tiles: Tiles, op: Reshaping | TileReduceOp, result: SSAValue) -> None:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from xdsl.ir import SSAValue
 
 from lowdialect import sched
+from lowdialect.algorithms.integers import Index
 from lowdialect.sched.part_steps import Writing
 from lowdialect.tile.compute import TileMapOp
 from lowdialect.tile.memory import AtomicAddOp, TileLoadOp, WritingOp
 from lowpasses.builder.kernel import Slot
 from lowpasses.plan.geometry import Rect, cut
+from lowpasses.plan.profile import held
 from lowpasses.tile.lowering.tiles import Tiles
 from lowpasses.tile.program import untransposed
 
@@ -39,11 +41,23 @@ class Storer:
             for vector in vectors:
                 tiles.prefetched[vector, tiles.fit(vector, rect)] = tiles.piece(vector, rect)
         is_staged = not from_registers and self.transfers.stores[op].tile is not None
-        if is_staged:
-            self._stage(op, pieces)
-        for rect in () if is_staged else pieces:
-            self._write(op, self._values(op, rect), rect)
+
+        def write_all() -> None:
+            for rect in pieces:
+                self._write(op, self._values(op, rect), rect)
+
+        can_stage = is_staged and self._is_whole(op)
+        self.role.b.branch(can_stage, lambda: self._stage(op, pieces), write_all)
         tiles.prefetched.clear()
+
+    def _is_whole(self, op: WritingOp) -> Index:
+        """A bulk copy stops only at the array's end, so it takes no tile that a loop cuts short."""
+        geometry = self.role.geometry
+        is_whole: Index = True
+        for side, axis in enumerate(held(op.value).shape):
+            if geometry.is_cut(op, side):
+                is_whole &= self.role.scalars.remaining(axis) >= geometry.padded(axis)
+        return is_whole
 
     def _values(self, op: WritingOp, rect: Rect) -> SSAValue:
         self._stored += 1

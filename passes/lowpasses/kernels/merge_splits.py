@@ -1,0 +1,24 @@
+"""The second kernel of an attention whose keys are split: it joins the splits' sums."""
+
+from math import log
+from typing import Any
+
+from lowpasses.builder import language as ll
+from lowpasses.kernels.attention import LEAST_TOTAL
+
+MOST_SPLITS = 64
+
+
+def merge_splits(sums: Any, peaks: Any, totals: Any, out: Any, *lse: Any) -> None:
+    """The first three arrays have an axis of splits before their rows."""
+    for b, h, m in ll.grid(*out.shape[:3], size=(1, 1, 1)):
+        for s in ll.tiles(sums.shape[2], size=MOST_SPLITS):
+            parts = sums[b, h, s, m, :]
+            own_peaks = peaks[b, h, s, m, None]
+            own_totals = totals[b, h, s, m, None]
+            peak = ll.max(own_peaks, axis=0)
+            decay = ll.exp2(own_peaks - peak)
+            total = ll.sum(own_totals * decay, axis=0)
+            out[b, h, m, :] = ll.sum(parts * decay, axis=0) / ll.maximum(total, LEAST_TOTAL)
+            for each in lse:
+                each[b, h, m, None] = (peak + ll.log2(total)) * log(2)

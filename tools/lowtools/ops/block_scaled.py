@@ -1,0 +1,37 @@
+"""`lowtools.block_scaled_matmul`."""
+
+from typing import Any
+
+from lowpasses.kernels import block_scaled
+from lowtools.ops.library import LibraryKernel, checked, result, row_class
+
+_KERNEL = LibraryKernel(block_scaled.block_scaled_matmul, {1: (0, 1)})
+_FP8 = ("f8E4M3FN", "f8E5M2", "f8E4M3FNUZ", "f8E5M2FNUZ")
+
+
+def block_scaled_matmul(
+    a: Any,
+    b: Any,
+    a_scale: Any,
+    b_scale: Any,
+    *,
+    out: Any = None,
+    target: str | None = None,
+    **options: Any,
+) -> Any:
+    """The product of fp8 `a` [M, K] and `b` [K, N], whose blocks are scaled first.
+
+    The scales are f32, [M, K / 128] and [K / 128, N / 128], each quotient rounded up. Without
+    `out`, the result is bf16.
+    """
+    a = checked(a, "a", _FP8, ("M", "K"))
+    m, k = a.shape
+    b = checked(b, "b", _FP8, (k, "N"))
+    n = b.shape[1]
+    blocks_k, blocks_n = (-(-size // block_scaled.BLOCK) for size in (k, n))
+    a_scale = checked(a_scale, "a_scale", ["f32"], (m, blocks_k))
+    b_scale = checked(b_scale, "b_scale", ["f32"], (blocks_k, blocks_n))
+    out = result(out, a, (m, n), "bf16")
+    if m and n:
+        _KERNEL((a, b, a_scale, b_scale, out), {}, target, {"expect": (row_class(m),)} | options)
+    return out

@@ -1,0 +1,38 @@
+"""`lowtools.grouped_matmul`."""
+
+from typing import Any
+
+from lowdialect.errors import Error
+from lowpasses.kernels import grouped
+from lowtools.ops.library import FLOATS, LibraryKernel, checked, dtype_of, result
+
+_KERNEL = LibraryKernel(grouped.grouped_matmul, {1: (0, 1, 2)})
+_FEW_ROWS = 16
+"""Up to so many rows for each group, the time goes to reading the weights."""
+_HEIGHTS = (64, 128)
+
+
+def grouped_matmul(
+    x: Any, w: Any, ends: Any, *, out: Any = None, target: str | None = None, **options: Any
+) -> Any:
+    """Rows `ends[e - 1]:ends[e]` of `x` [M, K] times `w[e]`, for `w` [E, K, N] in either layout.
+
+    `ends` is read only on the device. Rows after the last group give zeros.
+    """
+    x = checked(x, "x", FLOATS, ("M", "K"))
+    w = checked(w, "w", [dtype_of(x)], ("E", x.shape[1], "N"))
+    groups, k, n = w.shape
+    ends = checked(ends, "ends", ["i32"], (groups,))
+    if not groups:
+        raise Error("w has no groups; give it at least one")
+    out = result(out, x, (x.shape[0], n))
+    if 0 in out.shape:
+        return out
+    has_many = x.shape[0] > _FEW_ROWS * groups and dtype_of(x) != "f32"
+    height = _HEIGHTS[has_many]
+    if len(tile := list(options.get("tile") or ())) == 3:
+        height = tile[0]
+        options["tile"] = tile[1:]
+    options = {"expect": (n, k, groups * 8 if has_many else groups)} | options
+    _KERNEL((x, w, ends, out), {"height": height}, target, options)
+    return out

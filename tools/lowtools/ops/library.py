@@ -1,0 +1,103 @@
+"""What the calls of the library's kernels share: checks and views of arrays, and the launch."""
+
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from lowdialect.dtypes import dtype_name
+from lowdialect.errors import Error
+from lowtools.language.kernels import TileKernel
+from lowtools.language.traces import StaticAxes
+from lowtools.runtime.arguments import check_type
+from lowtools.runtime.arrays import empty_like, fingerprint, is_cupy
+from lowtools.runtime.tensors import is_torch, resolved
+
+HALVES = ("f16", "bf16")
+FLOATS = ("f32", *HALVES)
+_ROW_CLASSES = (16, 32, 64, 128, 512, 4096)
+
+
+class LibraryKernel:
+    """A kernel of `lowpasses.kernels`, whose errors point at no line of its source."""
+
+    def __init__(self, function: Callable[..., None], static: StaticAxes | None = None) -> None:
+        self._kernel = TileKernel(function, static)
+
+    def __call__(
+        self,
+        arguments: Sequence[Any],
+        constants: Mapping[str, Any],
+        target: str | None,
+        options: Mapping[str, Any],
+    ) -> None:
+        if target is not None:
+            check_type("target", target, str, "a str or None")
+        try:
+            self._kernel.options(target=target, **options)(*arguments, **constants)
+        except Error as error:
+            raise Error(error.message) from None
+
+
+def row_class(rows: int) -> int:
+    """What the planner is told of a number of rows. All those of one class share a kernel."""
+    return next((each for each in _ROW_CLASSES if rows <= each), _ROW_CLASSES[-1])
+
+
+def dtype_of(array: Any) -> str:
+    return dtype_name(array.dtype)
+
+
+def checked(array: Any, name: str, dtypes: Collection[str], shape: Sequence[Any] = (...,)) -> Any:
+    """An input. `shape` has sizes, words for those that are free, and maybe a leading `...`."""
+    array = resolved(array)
+    _, _, dtype, found, _ = fingerprint(array, name)
+    if dtype_name(dtype) not in dtypes:
+        raise Error(f"{name} holds {dtype_name(dtype)}; use {' or '.join(dtypes)}")
+    is_open = bool(shape) and shape[0] is ...
+    sizes = shape[is_open:]
+    pairs = zip(found[::-1], sizes[::-1], strict=False)
+    has_rank = len(found) >= len(sizes) if is_open else len(found) == len(sizes)
+    if not has_rank or any(isinstance(wanted, int) and size != wanted for size, wanted in pairs):
+        wanted = ", ".join("..." if each is ... else str(each) for each in shape)
+        raise Error(f"{name} has shape {list(found)}, but must be [{wanted}]")
+    return array
+
+
+def result(out: Any, like: Any, shape: Sequence[int], dtype: str | None = None) -> Any:
+    """`out` if it is given, or else a new array."""
+    if out is None:
+        return empty_like(like, tuple(shape), dtype)
+    fingerprint(out, "out")
+    checked(out, "out", FLOATS, shape)
+    return out
+
+
+def as_rows(array: Any) -> Any:
+    """With all axes but the last merged. It is a copy if their strides do not allow a view."""
+    shape = array.shape
+    return array if len(shape) == 2 else array.reshape(prod(shape[:-1]), shape[-1])
+
+
+def written_rows(array: Any, name: str) -> Any:
+    rows = as_rows(array)
+    if 0 not in array.shape and not is_view(rows, array):
+        raise Error(f"the leading axes of {name} do not lie one within another; pass a dense array")
+    return rows
+
+
+def is_view(reshaped: Any, array: Any) -> bool:
+    return reshaped is array or bool(fingerprint(reshaped, "")[1] == fingerprint(array, "")[1])
+
+
+def broadcast(array: Any, name: str, shape: Sequence[int]) -> Any:
+    """A view, with a stride of 0 along each axis that is repeated."""
+    pairs = zip(array.shape[::-1], shape[::-1], strict=False)
+    if len(array.shape) > len(shape) or any(size not in (1, wanted) for size, wanted in pairs):
+        found = list(array.shape)
+        raise Error(f"{name} has shape {found}, which does not broadcast to {list(shape)}")
+    if is_torch(array):
+        return array.expand(shape)
+    return (sys.modules["cupy"] if is_cupy(array) else np).broadcast_to(array, shape)
