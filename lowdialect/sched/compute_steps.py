@@ -97,10 +97,9 @@ class ElementwiseOp(StepOp):
         tiles = [value.type.data for value in inputs if isinstance(value.type, FragmentType)]
         if any(isinstance(value.type, FragmentType) for value in inputs[len(tiles) :]):
             raise self.misuse("its fragments come before its scalars")
-        shape = self.fragment
-        if isinstance(self, MapOp) and shape.use == "lhs" and tiles and tiles[0].use == "acc":
-            shape = replace(shape, use="acc")
-        if any(replace(tile, dtype=shape.dtype) != shape for tile in tiles):
+        is_operand = isinstance(self, MapOp) and self.fragment.use == "lhs"
+        shapes = [self.fragment, *[replace(self.fragment, use="acc")] * is_operand]
+        if any(replace(tile, dtype=self.fragment.dtype) not in shapes for tile in tiles):
             raise OpError(
                 self, f"the fragments of {self.name} must all have its result's shape and layout"
             )
@@ -119,7 +118,7 @@ class ElementwiseOp(StepOp):
 
 def _element_type(value: SSAValue) -> str:
     if isinstance(value.type, FragmentType):
-        return value.type.data.dtype
+        return "i32" if value.type.data.dtype == "i16" else value.type.data.dtype
     return "i32" if isinstance(value.type, IndexType) else str(value.type)
 
 
@@ -129,7 +128,7 @@ class MapOp(ElementwiseOp):
 
     Scalars may follow the fragments: an `i1`, an `f32` argument of the kernel, or an `index`, which
     arrives as an i32. A region that rounds to f16 or bf16 after each operation may turn `acc`
-    fragments straight into an `lhs`, where the target computes on pairs of that type.
+    fragments, and an `lhs` of i16, into an `lhs`, where the target computes on pairs of that type.
     """
 
     name = "sched.map"

@@ -69,7 +69,15 @@ def layout_of(fragment: Fragment, mma: MmaLayouts, warps: tuple[int, int]) -> La
     lanes = mma.acc.size("lane")
     if fragment.layout is not None and fragment.layout.size("lane") != lanes:
         raise Error(f"needs a layout of {lanes} lanes, not {fragment.layout.size('lane')}")
-    if fragment.dtype not in ("f32", "f16", "bf16", "i32", "i8", *EIGHT_BIT_FLOATS):
+    is_words = (fragment.dtype, fragment.use) == ("i16", "lhs")
+    if not is_words and fragment.dtype not in (
+        "f32",
+        "f16",
+        "bf16",
+        "i32",
+        "i8",
+        *EIGHT_BIT_FLOATS,
+    ):
         raise Error(f"needs a fragment of f32, f16, bf16, fp8, i8 or i32, not {fragment}")
     layout = _distributed(fragment, mma, warps)
     if layout.size("register") * bit_width(fragment.dtype) % 32:

@@ -27,12 +27,12 @@ def grouped_matmul(x: Any, w: Any, ends: Any, out: Any, *, height: int) -> None:
             group = ll.where(start_of(later) // height + later <= slot, later, group)
         start = start_of(group)
         first = ll.maximum(start + (slot - start // height - group) * height, 0)
-        if group < groups:
-            for m in ll.tiles(first, ll.minimum(first + height, start_of(group + 1)), size=height):
+        stop = ll.where(group < groups, start_of(group + 1), rows)
+        for m in ll.tiles(first, ll.minimum(first + height, stop), size=height):
+            if group < groups:
                 acc = ll.zeros((m, n))
                 for k in ll.tiles(w.shape[1]):
                     acc += x[m, k] @ w[group, k, n]
                 out[m, n] = acc
-        else:
-            for rest in ll.tiles(first, ll.minimum(first + height, rows), size=8):
-                out[rest, n] = 0
+            else:
+                out[m, n] = 0

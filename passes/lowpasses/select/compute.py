@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache, partial, reduce
+from functools import cache, reduce
 
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Block, Region, SSAValue
@@ -23,7 +23,7 @@ from lowpasses.select.elementwise import RegionSelector, Scalar, check_region
 from lowpasses.select.floats import Float, float_constant
 from lowpasses.select.int_ops import Truth
 from lowpasses.select.machine import Machine
-from lowpasses.select.pairs import PairSelector, paired_form
+from lowpasses.select.pairs import map_to_operand
 from lowpasses.select.values import RegisterTile, Step, Unit, Value, units_of
 
 _COMBINERS = {
@@ -101,26 +101,9 @@ def _check_map(step: Step) -> None:
     check_region(step.op.regions[0].block)
 
 
-def _map_to_operand(m: Machine, step: Step) -> list[Value]:
-    """From `acc` fragments to an `lhs`, two elements at a time."""
-    tiles = step.all_of(RegisterTile)
-    dtype = step.op.fragment.dtype
-    form = paired_form(step.op.regions[0].block)
-    if form is None or dtype not in m.target.paired_dtypes or len(tiles) < len(step.values):
-        raise step.refuse(f"cannot compute this `lhs` in pairs of {dtype}; use sched.convert")
-    _check_words(step, *(tile.fragment for tile in tiles))
-    if not all(same_threads(tile.layout, step.layout) for tile in tiles):
-        raise step.refuse("gives an `lhs` only where no element leaves its lane; use sched.convert")
-    register = cache(lambda unit: m.join([unit]))
-    held = [dict(zip(offsets(x.layout), registers_of(m, x), strict=True)) for x in tiles]
-    elements = [[register(units[at]) for units in held] for at in offsets(step.layout)]
-    emit = partial(PairSelector(m, dtype).emit, form)
-    return [step.result(units_of(*map(emit, elements[::2], elements[1::2])))]
-
-
 def map_(m: Machine, step: Step) -> list[Value]:
     if step.op.fragment.use == "lhs" and size_of(step.op.fragment.dtype) == 2:
-        return _map_to_operand(m, step)
+        return map_to_operand(m, step)
     _check_map(step)
     register = cache(lambda unit: m.join([unit]))
     return [step.result(units_of(*_mapped(m, step, step.values, register)))]

@@ -115,6 +115,4 @@ def unpacked(
         data: [widened(m, units_of(data), number, dtype) for number in range(length)]
         for data in dict.fromkeys(loaded)
     }
-    for data, (low, *others) in wide.items() if dtype == "i16" and length == 2 else ():
-        m.unpacked_from[low.range, others[0].range] = data
     return rounded(m, [unit for data in loaded for unit in wide[data]], wanted)

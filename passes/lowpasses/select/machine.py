@@ -95,8 +95,6 @@ class Machine(Arithmetic):
         """For each argument, the elements that the code takes its rows to be a multiple of."""
         self.largest_strides: dict[int, int] = {}
         """For each argument, the largest run-time stride that the code's offsets allow."""
-        self.unpacked_from: dict[tuple[SSAValue, SSAValue], SSAValue] = {}
-        """The register that two 16-bit integers were widened from."""
         self._inputs: dict[str, SSAValue] = {}
         self._last_input: Operation | None = None
         self._removable: list[Operation] = []
@@ -342,12 +340,6 @@ class Machine(Arithmetic):
     def pack(self, low: SSAValue, high: SSAValue) -> SSAValue:
         """Two zero-extended 16-bit values, in the halves of one register."""
         return self.compute("or", low, self.compute("shl", high, 16))
-
-    def low_halves(self, low: SSAValue, high: SSAValue) -> SSAValue:
-        """`pack`, of the low halves of any two integers."""
-        return self.unpacked_from.get((low, high)) or self.pack(
-            self.compute("and", low, 0xFFFF), high
-        )
 
     def and_or(self, a: SSAValue, b: SSAValue, c: SSAValue) -> SSAValue:
         return self.compute("or", self.compute("and", a, b), c)

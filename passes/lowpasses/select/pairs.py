@@ -17,7 +17,10 @@ from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import Block, BlockArgument, SSAValue
 
 from lowdialect.dtypes import numpy_dtype
+from lowdialect.layout.fragments import offsets, same_threads
+from lowpasses.select.elements import registers_of, rounded
 from lowpasses.select.machine import Machine
+from lowpasses.select.values import RegisterTile, Step, Value, units_of
 
 _MANTISSA_BITS = {"f16": 10, "bf16": 7}
 _ARITHMETIC = ("arith.addf", "arith.subf", "arith.mulf")
@@ -100,25 +103,47 @@ class PairSelector:
     def __init__(self, m: Machine, dtype: str) -> None:
         self.m = m
         self.dtype = dtype
-        self._narrow = cache(m.narrow)
 
-    def emit(self, term: PairTerm, low: Sequence[SSAValue], high: Sequence[SSAValue]) -> SSAValue:
-        """`low` and `high` have the region's arguments for the two elements."""
+    def emit(self, term: PairTerm, pairs: Sequence[SSAValue]) -> SSAValue:
+        """`pairs` has a register for each of the region's arguments."""
         m = self.m
         match term:
             case PairOperation(name, lhs, rhs):
-                operands = (self.emit(each, low, high) for each in (lhs, rhs))
-                return m.pair_op(name, self.dtype, *operands)
+                return m.pair_op(name, self.dtype, self.emit(lhs, pairs), self.emit(rhs, pairs))
             case BitField(argument, shift, mask, minus):
                 power = 1 << _MANTISSA_BITS[self.dtype]
                 with m.counting():
-                    word = m.low_halves(low[argument], high[argument])
-                    word = m.compute("shr", word, shift) if shift else word
+                    word = m.compute("shr", pairs[argument], shift) if shift else pairs[argument]
                     raised = m.and_or(word, m.constant(mask * _BOTH_HALVES), self._both(power))
                 return m.pair_op("arith.subf", self.dtype, raised, self._both(power + minus))
             case BlockArgument():
-                return self._narrow(low[term.index], high[term.index], self.dtype)
+                return pairs[term.index]
         return self._both(term)
 
     def _both(self, number: float) -> SSAValue:
         return self.m.constant(int(np.full(2, number, numpy_dtype(self.dtype)).view(np.int32)[0]))
+
+
+def map_to_operand(m: Machine, step: Step) -> list[Value]:
+    """A `sched.map` that gives an `lhs`."""
+    tiles = step.all_of(RegisterTile)
+    dtype = step.op.fragment.dtype
+    form = paired_form(step.op.regions[0].block)
+    if form is None or dtype not in m.target.paired_dtypes or len(tiles) < len(step.values):
+        raise step.refuse(f"cannot compute this `lhs` in pairs of {dtype}; use sched.convert")
+    if not all(same_threads(tile.layout, step.layout) for tile in tiles):
+        raise step.refuse("gives an `lhs` only where no element leaves its lane; use sched.convert")
+    selector = PairSelector(m, dtype)
+    inputs = zip(*(_pairs_of(m, step, tile) for tile in tiles), strict=True)
+    return [step.result(units_of(*(selector.emit(form, pairs) for pairs in inputs)))]
+
+
+def _pairs_of(m: Machine, step: Step, tile: RegisterTile) -> list[SSAValue]:
+    """The elements of an input, packed as those of the result are."""
+    if tile.fragment.use == "lhs":
+        return [m.join([unit]) for unit in registers_of(m, tile)]
+    units = dict(zip(offsets(tile.layout), registers_of(m, tile), strict=True))
+    ordered = [units[offset] for offset in offsets(step.layout)]
+    dtype = "i16" if tile.fragment.dtype == "i32" else step.op.fragment.dtype
+    pack = cache(lambda *pair: m.join(rounded(m, pair, dtype)))
+    return list(map(pack, ordered[::2], ordered[1::2]))

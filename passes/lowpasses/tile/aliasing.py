@@ -2,6 +2,7 @@
 
 from itertools import combinations
 
+from xdsl.dialects import scf
 from xdsl.ir import SSAValue
 
 from lowdialect.tile.compute import TileMapOp
@@ -32,7 +33,17 @@ def _conflict(first: AccessOp, second: AccessOp, indices: Indices) -> bool:
     for pair in zip(first.subscripts, second.subscripts, strict=True):
         if None not in (constants := set(map(indices.static, pair))) and len(constants) == 2:
             return False
+    if _are_alternatives(first, second):
+        return False
     return not (isinstance(second, TileStoreOp) and _updates_in_place(first, second))
+
+
+def _are_alternatives(first: AccessOp, second: AccessOp) -> bool:
+    """Whether they take the same elements, in the two arms of one branch."""
+    branch = first.parent_op()
+    are_arms = isinstance(branch, scf.IfOp) and second.parent_op() is branch
+    is_same = first.subscripts == second.subscripts and not any(map(is_tile, first.subscripts))
+    return are_arms and first.parent is not second.parent and is_same and not _may_return(first)
 
 
 def _updates_in_place(load: AccessOp, store: TileStoreOp) -> bool:

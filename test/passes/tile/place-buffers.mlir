@@ -22,7 +22,7 @@ func.func @bulk(%x: !halves, %out: !floats) attributes {tile.axes = ["mm", "mm"]
 // CHECK-NEXT:  %b = tile.load %x[%m, %m] {buffer = "a", atom = "tma"}
 // CHECK:       tile.store {{.*}} {atom = "tma", buffer = "results"}
 
-// A TMA store would pass the end of a span that stops before the array does, and cannot add.
+// TMA stores the whole tiles of a span that stops before the array does. It cannot add.
 func.func @plain_stores(%x: !halves, %out: !floats, %sums: !floats, %size: index) {
   tile.grid %m: !tile.span<m> to %size attributes {target = "sm_90a", structure = "warp_specialized", tile = [64], warps = [4, 1], stages = 2, strategy = "modulo", schedule = "grouped", align = [16, 16, 16, 16], grid = [1, 1]} {
     %a = tile.load %x[%m, %m] : !lhs
@@ -34,7 +34,7 @@ func.func @plain_stores(%x: !halves, %out: !floats, %sums: !floats, %size: index
   return
 }
 // CHECK-LABEL: @plain_stores
-// CHECK:       tile.store {{.*}} {atom = "registers", reason = "tma stops only at the end of %out, and a span may not"}
+// CHECK:       tile.store {{.*}} {atom = "tma", buffer = "results"}
 // CHECK-NEXT:  tile.atomic_add {{.*}} {atom = "registers", reason = "tma neither adds nor scatters"}
 
 // Each operand takes the best atom that its array allows.

@@ -13,7 +13,7 @@ func.func @roomy(%x: !halves, %out: !halves, %size: index) {
     tile.for %n: !tile.span<n> = %zero to %size {
       %b = tile.load %x[%m, %n] : !rhs
       %product = tile.dot %a, %b {atom = "wgmma"} : !acc
-      tile.store %product, %out[%m, %n]
+      tile.store %product, %out[%m, %n] {atom = "registers"}
       tile.yield
     }
   }
@@ -31,7 +31,7 @@ func.func @tight(%x: !halves, %out: !halves, %size: index) {
     tile.for %n: !tile.span<n> = %zero to %size {
       %b = tile.load %x[%m, %n] : !rhs
       %product = tile.dot %a, %b {atom = "wgmma"} : !acc
-      tile.store %product, %out[%m, %n]
+      tile.store %product, %out[%m, %n] {atom = "registers"}
       tile.yield
     }
   }
@@ -50,7 +50,7 @@ func.func @stated(%x: !halves, %out: !halves, %size: index) {
     tile.for %n: !tile.span<n> = %zero to %size {
       %b = tile.load %x[%m, %n] {slots = 6} : !rhs
       %product = tile.dot %a, %b {atom = "wgmma"} : !acc
-      tile.store %product, %out[%m, %n]
+      tile.store %product, %out[%m, %n] {atom = "registers"}
       tile.yield
     }
   }
@@ -70,7 +70,7 @@ func.func @branch(%x: !halves, %out: !halves, %size: index) {
       scf.if %is_wanted {
         %b = tile.load %x[%m, %n] : !rhs
         %product = tile.dot %a, %b {atom = "mma_sync"} : !acc
-        tile.store %product, %out[%m, %n]
+        tile.store %product, %out[%m, %n] {atom = "registers"}
       }
       tile.yield
     }

@@ -4,6 +4,8 @@ from math import isfinite
 from numbers import Integral
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from lowdialect.errors import Error
 from lowdialect.targets import target_named
 from lowdialect.tile.attention import check_head_dim, check_shapes
@@ -71,7 +73,8 @@ def attention(
     shapes = fingerprint(q, "q")[3], fingerprint(k, "k")[3], fingerprint(v, "v")[3]
     is_plain = window is softcap is bias is key_lengths is page_table is None and not return_lse
     is_plain &= shapes[1][-1:] == shapes[2][-1:]
-    if is_plain and (options or len(shapes[0]) != 4 or shapes[0][2] > _FEW_QUERIES):
+    has_few = len(shapes[0]) == 4 and shapes[0][2] <= _FEW_QUERIES
+    if is_plain and (not has_few or "align" in options or np.size(options.get("tile", ())) == 3):
         return run_plain(q, k, v, out, causal, scale, target, options)
 
     sizes = _checked_sizes(q, k, v, is_paged=page_table is not None)
@@ -155,7 +158,7 @@ class _Attending(NamedTuple):
         is_paged = "pages" in self.extras  # A page sets the step along the keys.
         expect = (rows, items) if is_paged else (rows, keys, items)
         options: dict[str, Any] = {"expect": expect, **self.options}
-        if len(tile := list(self.options.get("tile") or ())) == 3:
+        if len(tile := np.ravel(self.options.get("tile", ())).tolist()) == 3:
             options["tile"] = tile[: 1 if is_paged else 2]
             options["strip"] = tile[2] * (tile[2] < self.v.shape[3])
         arguments = self.q, self.k, self.v, self.out, *self.extras.values()

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from lowdialect.errors import Error
 from lowpasses.kernels import grouped
 from lowtools.ops.library import FLOATS, LibraryKernel, checked, dtype_of, result
@@ -30,7 +32,7 @@ def grouped_matmul(
         return out
     has_many = x.shape[0] > _FEW_ROWS * groups and dtype_of(x) != "f32"
     height = _HEIGHTS[has_many]
-    if len(tile := list(options.get("tile") or ())) == 3:
+    if len(tile := np.ravel(options.get("tile", ())).tolist()) == 3:
         height = tile[0]
         options["tile"] = tile[1:]
     options = {"expect": (n, k, groups * 8 if has_many else groups)} | options

@@ -38,7 +38,7 @@ def _moves_matrices(m: NvptxMachine, fragment: Fragment, slot: SharedSlot) -> bo
         # An f32 moves as two halves, which a transposing load would part.
         return slot.dtype == "f32" and not slot.tile.column_major
     is_blocked = fragment.use in ("acc", "lhs", "rhs") and m.block_of(fragment) in m.mma
-    return is_blocked and slot.dtype in ("f16", "bf16")
+    return is_blocked and slot.dtype in ("f16", "bf16", "i16")
 
 
 def _matrices(
@@ -75,7 +75,11 @@ def emit_stmatrix(m: NvptxMachine, step: Step) -> list[Value]:
     (tile,) = step.all_of(RegisterTile)
     (slot,) = step.slots
     # Warps hold copies of an operand, and `stmatrix` has no mask to leave them out.
-    if tile.fragment.use != "acc" or not _moves_matrices(m, tile.fragment, slot):
+    if (
+        tile.fragment.use != "acc"
+        or slot.dtype == "i16"
+        or not _moves_matrices(m, tile.fragment, slot)
+    ):
         return memory.store(m, step)
     memory.check_fills_slot(step, tile.fragment)
     units = registers_of(m, tile)

@@ -47,7 +47,7 @@ class MapBuilder:
     def element(self, piece: SSAValue, kind: Attribute) -> SSAValue:
         """A narrow float is held as an f32, and a narrow integer as an i32."""
         wide = replace(self.result, dtype=fragment_of(piece).dtype)
-        if fragment_of(piece) != wide:
+        if fragment_of(piece) not in (wide, replace(wide, use="lhs")):
             (piece,) = self.role.b.step(BroadcastOp, "spread", piece, gives=[wide])
         is_integer = isinstance(kind, IntegerType)
         element = self.region.block.insert_arg(i32 if is_integer else kind, len(self.fragments))

@@ -1,6 +1,8 @@
 """The ops that move elements between lanes: conversions, slices, repeats and reductions."""
 
-from xdsl.ir import SSAValue
+from dataclasses import replace
+
+from xdsl.ir import Operation, SSAValue
 
 from lowdialect import sched
 from lowdialect.sched.attributes import Fragment
@@ -12,14 +14,15 @@ from lowdialect.sched.fragment_steps import (
     TransposeFragmentOp,
     fragment_of,
 )
-from lowdialect.tile.compute import RelayoutOp, RepeatOp, TileReduceOp, TileSliceOp
+from lowdialect.tile.compute import RelayoutOp, RepeatOp, TileMapOp, TileReduceOp, TileSliceOp
+from lowdialect.tile.memory import TileLoadOp
 from lowdialect.tile.types import tile_of
 from lowpasses.builder.kernel import Slot
 from lowpasses.plan.geometry import Rect
 from lowpasses.plan.profile import family_of, held, is_transposed
 from lowpasses.tile.lowering.maps import lower_map
 from lowpasses.tile.lowering.tiles import InBuffer, Tiles
-from lowpasses.tile.program import hint_of, untransposed
+from lowpasses.tile.program import hint_of, readers, untransposed
 
 Reshaping = RelayoutOp | TileSliceOp | RepeatOp
 _NAN_WINS = {"max": "maximum", "min": "minimum"}
@@ -43,8 +46,8 @@ def reshape(tiles: Tiles, op: Reshaping) -> None:
     transfers = tiles.role.config.transfers
     if family_of(op.source) == "shared":
         return _keep(tiles, op, _load(tiles, op))
-    if family_of(op.result) == "lhs" and (pairs := _in_pairs(tiles, op)):
-        return _keep(tiles, op, pairs)
+    if paired := _paired_map(tiles, op):
+        return _keep(tiles, op, _in_pairs(tiles, op, paired))
     source = tiles.whole(op.source)
     if is_transposed(tile_of(op.source)) != is_transposed(op.tile):
         (source,) = tiles.b.step(
@@ -68,24 +71,31 @@ def reshape(tiles: Tiles, op: Reshaping) -> None:
 
 
 def _load(tiles: Tiles, op: Reshaping) -> SSAValue:
+    """Words that only paired maps read stay packed, two to a register."""
     (slot,), row = tiles.in_buffers[op.source]
-    gives = [tiles.geometry.fragment(held(op.result))]
-    return tiles.role.step(sched.LoadOp, f"load_{slot.buffer}", row, 0, reads=[slot], gives=gives)[
-        0
-    ]
+    fragment = tiles.geometry.fragment(held(op.result))
+    paired = {_paired_map(tiles, each) for each in tiles.role.profile.reshapings}
+    load = op.source.owner
+    is_words = isinstance(load, TileLoadOp) and load.array_dtype == "i16" and fragment.use == "acc"
+    if is_words and paired.issuperset(readers(op.result)):
+        fragment = replace(fragment, dtype="i16", use="lhs")
+    name = f"load_{slot.buffer}"
+    return tiles.role.step(sched.LoadOp, name, row, 0, reads=[slot], gives=[fragment])[0]
 
 
-def _in_pairs(tiles: Tiles, op: Reshaping) -> SSAValue | None:
-    """One map that computes an operand and packs it, where the target has such arithmetic."""
-    geometry = tiles.geometry
+def _paired_map(tiles: Tiles, op: Operation) -> TileMapOp | None:
+    """The map that computes an operand and packs it, where the target has such arithmetic."""
     source = tiles.role.profile.paired_source(op)
     if source is None or op in tiles.role.config.transfers.trips:
         return None
-    if source.result is not untransposed(op.source) and geometry.overhangs(held(op.result).cols):
-        return None  # The mask between them has work to do.
-    rect = geometry.whole(held(op.result))
+    is_masked = source.result is not untransposed(op.operands[0])
+    return None if is_masked and tiles.geometry.overhangs(held(op.results[0]).cols) else source
+
+
+def _in_pairs(tiles: Tiles, op: Reshaping, source: TileMapOp) -> SSAValue:
+    rect = tiles.geometry.whole(held(op.result))
     m = tiles.map_builder(source.result, rect)
-    m.operand = geometry.converted(op.source, op.result)
+    m.operand = tiles.geometry.converted(op.source, op.result)
     name = hint_of(source.result) or "operand"
     return lower_map(source, m, name, lambda each: tiles.piece(each, rect))
 
