@@ -34,10 +34,11 @@ def as_tf32(array):
         ("F", {}, ".s32.s8.s8"),
         ("F", {"tile": (64, 32, 32), "split_k": 2}, ".s32.s8.s8"),
         ("F", {"tile": (64, 32, 32), "schedule": "stream_k", "compute_units": 3}, ".s32.s8.s8"),
-        ("C", {}, ".f32.f16.f16"),
+        ("C", {}, ".s32.s8.s8"),
+        ("C", {"tile": (64, 48, 32)}, ".f32.f16.f16"),
     ],
 )
-def test_i8_is_exact_and_native_where_k_is_contiguous(order, options, instruction):
+def test_i8_is_exact_and_native_unless_the_rhs_lies_the_wrong_way(order, options, instruction):
     x = RANDOM.integers(-128, 128, (70, 176), "i1")
     w = np.asarray(RANDOM.integers(-128, 128, (176, 48), "i1"), order=order)
     out = np.zeros((70, 48), "i4")

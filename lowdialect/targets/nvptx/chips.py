@@ -68,7 +68,6 @@ _WGMMA_I8 = replace(
     _WGMMA,
     shape=(16, 16, 32),
     dtypes=("i8",),
-    lhs_memories=(MemorySpace.SHARED,),
     needs_k_major=True,
     accumulator_dtype="i32",
     flops_per_cycle=8192,

@@ -192,7 +192,7 @@ def _wgmma_k_major_row(
 
 def warpgroup_rows() -> Iterator[Instruction]:
     operands = [(lhs, rhs, False) for lhs, rhs in product(BYTE_FLOATS, BYTE_FLOATS)]
-    operands += [("i8", "i8", False), ("tf32", "tf32", False), ("tf32", "tf32", True)]
+    operands += [(each, each, rs) for each, rs in product(("i8", "tf32"), (False, True))]
     for columns, each, fresh in product(range(16, 257, 16), operands, (False, True)):
         yield _wgmma_k_major_row(columns, *each, fresh)
     for form in product(range(8, 257, 8), _DTYPES, (False, True), (False, True)):

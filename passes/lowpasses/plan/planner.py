@@ -128,10 +128,10 @@ def _shortlist(searches: Sequence[Search], errors: list[Error]) -> list[Candidat
     return fitting
 
 
-def _profile(
+def _simplified(
     function: FuncOp, align: tuple[int, ...], target: Target, options: Options, swap: bool
-) -> Profile:
-    """Of a copy of the function, with the structure that suits it and its layouts assigned."""
+) -> TileProgram:
+    """A copy of the function, with the structure that suits it."""
     grid = grid_of(function.clone())
     assert grid is not None
     free = [str(span.axis) for span in grid.spans if span.size is None]
@@ -163,9 +163,14 @@ def _profile(
     UP_TO_LAYOUTS[0].rewrite(TileProgram(grid))
     structure = options.structure or _structure(TileProgram(grid), options)
     grid.attributes |= attributes_of(replace(plan, structure=structure))
+    return TileProgram(grid)
+
+
+def _profile(program: TileProgram) -> Profile:
+    """Assigns the layouts of a simplified program."""
     for step in UP_TO_LAYOUTS[1:]:
-        step.rewrite(TileProgram(grid))
-    return Profile(TileProgram(grid))
+        step.rewrite(TileProgram(program.grid))
+    return Profile(TileProgram(program.grid))
 
 
 def _structure(program: TileProgram, options: Options) -> Structure:
@@ -197,9 +202,11 @@ class Search:
         if swapped and subject.exchanged:
             function = subject.exchanged()
             expect = expect and (*expect[1::-1], *expect[2:])
-        self.profile = _profile(
+        program = _simplified(
             function, subject.align, target, options, swapped and not subject.exchanged
         )
+        self._swap_frees_an_atom = swapping_frees_an_atom(program)
+        self.profile = _profile(program)
         self.workload = Workload(self.profile, expect, options.compute_units or target.num_sms)
         self.drafts = (ProductDrafts if self.profile.main else Drafts)(
             self.workload, target, options
@@ -218,7 +225,7 @@ class Search:
             return False
         if profile.main is None or profile.keeps_rows or profile.is_chain:
             return False
-        if swapping_frees_an_atom(profile.main.op, profile.program):
+        if self._swap_frees_an_atom:
             return True
         if isinstance(profile.main.operands[1].owner, RelayoutOp) and self.drafts.is_specialised:
             return True  # Only the left operand can be computed in registers.

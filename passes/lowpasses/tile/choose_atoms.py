@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import EIGHT_BIT_FLOATS, bit_width
 from lowdialect.errors import suggest
-from lowdialect.targets.atoms import FMA, MmaAtom
+from lowdialect.targets.atoms import FMA, MemorySpace, MmaAtom
 from lowdialect.targets.target import Target
 from lowdialect.tile.compute import DotOp
 from lowdialect.tile.types import tile_of
@@ -74,11 +74,14 @@ def _choose(dot: DotOp, program: TileProgram) -> None:
         _add_afterwards(dot, "promote")
 
 
-def swapping_frees_an_atom(dot: DotOp, program: TileProgram) -> bool:
-    """Whether the best atom takes the transposed product, but not this one."""
-    best = _allowed_atoms(dot, program)[0]
-    plain, swapped = (_why_not(best, dot, program, swap=swap) for swap in (False, True))
-    return bool(plain) and not swapped
+def swapping_frees_an_atom(program: TileProgram) -> bool:
+    """Before atoms are chosen: whether a product's best one takes only the transposed product."""
+    for dot in program.all_of(DotOp):
+        for best in _allowed_atoms(dot, program)[:1]:
+            plain, swapped = (_why_not(best, dot, program, swap=swap) for swap in (False, True))
+            if plain and not swapped:
+                return True
+    return False
 
 
 def _allowed_atoms(dot: DotOp, program: TileProgram) -> list[MmaAtom]:
@@ -90,9 +93,13 @@ def _why_not(atom: MmaAtom, dot: DotOp, program: TileProgram, *, swap: bool) -> 
     """An lhs that the atom cannot read in place may go through registers, but an rhs may not."""
     if atom.reads_shared and program.plan.structure != "warp_specialized":
         return f"{atom.name} needs structure=warp_specialized"
-    if atom.needs_k_major and (reason := _why_not_k_major(dot, int(not swap), program)):
-        return f"{reason}, which {atom.name} needs under swap={str(swap).lower()}"
-    return ""
+    if not atom.needs_k_major:
+        return ""
+    reasons = [_why_not_k_major(dot, side, program) for side in range(2)]
+    if MemorySpace.REGISTERS not in atom.lhs_memories or all(reasons):
+        return reasons[0] or reasons[1]
+    reason = reasons[not swap]
+    return reason and f"{reason}, which {atom.name} takes only under swap={str(not swap).lower()}"
 
 
 def _why_not_k_major(dot: DotOp, side: int, program: TileProgram) -> str:
@@ -117,7 +124,7 @@ def _why_not_narrow(dot: DotOp, program: TileProgram) -> str:
     if not (atoms := mma_atoms_for(program.target, dtype)):
         return f"{program.target.name} has no atom for {dtype}"
     if atoms[0].reads_shared:
-        return _why_not_in_place(dot, program)
+        return _why_not_in_place(atoms[0], dot, program)
     if any(plain_load(operand, program) is None for operand in dot.operands[:2]):
         return f"only a plain load takes {dtype} to shared memory"
     tile_k = Indices(program, program.sizes).step(tile_of(dot.lhs).cols)
@@ -126,20 +133,18 @@ def _why_not_narrow(dot: DotOp, program: TileProgram) -> str:
     return ""
 
 
-def _why_not_in_place(dot: DotOp, program: TileProgram) -> str:
+def _why_not_in_place(atom: MmaAtom, dot: DotOp, program: TileProgram) -> str:
     """For an atom that reads shared memory by itself."""
     dtype = tile_of(dot.lhs).dtype
     copy_atom = ring_atom(program.target)
     if program.plan.structure != "warp_specialized" or copy_atom is None:
         return f"{dtype} needs structure=warp_specialized"
-    for side, operand in enumerate(dot.operands[:2]):
+    for operand in dot.operands[:2]:
         if (load := plain_load(operand, program)) is None:
             return f"only a plain load takes {dtype} to shared memory"
-        if reason := _why_not_k_major(dot, side, program):
-            return reason
         if reason := why_array_is_unfit(load, copy_atom, Indices(program)):
             return reason
-    return ""
+    return _why_not(atom, dot, program, swap=program.plan.swap)
 
 
 def _turns(value: SSAValue) -> int:

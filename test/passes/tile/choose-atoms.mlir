@@ -78,7 +78,35 @@ func.func @promoted(%x: !quarters, %out: !floats, %size: index) {
 // CHECK-NEXT:  tile.map %[[FRESH]], %acc
 // CHECK:       arith.addf
 
-// i8 is multiplied as f16, and added up in i32.
+// Under `precision`, wgmma takes f32 if the rhs has K contiguous, however the lhs lies.
+func.func @tf32(%x: !floats, %out: !floats, %size: index) {
+  tile.grid %m: !tile.span<m> to %size attributes {target = "sm_90a", structure = "warp_specialized", tile = [64], warps = [4, 1], stages = 2, strategy = "modulo", schedule = "grouped", align = [16, 16, 16], grid = [1, 1], precision = "tf32"} {
+    %a = tile.load %x[%m, %m] : !float
+    %turned = tile.transpose %a : !float
+    %by_group = tile.dot %turned, %turned : !float
+    %by_warp = tile.dot %a, %a, %by_group : !float
+    tile.store %by_warp, %out[%m, %m]
+  }
+  return
+}
+// CHECK-LABEL: @tf32
+// CHECK:       %by_group = tile.dot %turned, %turned {atom = "wgmma_tf32"}
+// CHECK-NEXT:  {atom = "mma_sync_tf32", reason = "the K of %x is not contiguous, which wgmma_tf32 takes only under swap=true"}
+
+// wgmma adds products of i8 straight to i32.
+func.func @native_integers(%x: memref<?x?xi8>, %out: memref<?x?xi32>, %size: index) {
+  tile.grid %m: !tile.span<m> to %size attributes {target = "sm_90a", structure = "warp_specialized", tile = [64], warps = [4, 1], stages = 2, strategy = "modulo", schedule = "grouped", align = [16, 16, 16], grid = [1, 1]} {
+    %a = tile.load %x[%m, %m] : !tile.tile<m x m x i8>
+    %turned = tile.transpose %a : !tile.tile<m x m x i8>
+    %product = tile.dot %a, %turned : !tile.tile<m x m x i32>
+    tile.store %product, %out[%m, %m]
+  }
+  return
+}
+// CHECK-LABEL: @native_integers
+// CHECK:       %product = tile.dot %a, %turned {atom = "wgmma"} : !tile.tile<m x m x i32>
+
+// With no atom for it, i8 is multiplied as f16, and added up in i32.
 func.func @integers(%x: memref<?x?xi8>, %out: memref<?x?xi32>, %size: index) {
   tile.grid %m: !tile.span<m> to %size attributes {target = "sm_80", structure = "multistage", tile = [64], warps = [4, 1], stages = 2, strategy = "modulo", schedule = "grouped", align = [16, 16, 16], grid = [1, 1]} {
     %a = tile.load %x[%m, %m] : !tile.tile<m x m x i8>
