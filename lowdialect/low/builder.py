@@ -59,7 +59,8 @@ def instruction(
         names = ", ".join(row.operands)
         raise Error(f"{row.key} takes {expected} operands ({names}), not {len(operands)}")
     written = {}
-    for name, value in immediates.items():
+    for given, value in immediates.items():
+        name = row.aliases.get(given, given)
         if (spec := row.immediates.get(name)) is None:
             raise Error(f"{row.key} has no immediate {name}{suggest(name, row.immediates)}")
         if value != spec.default:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, StringAttr, SymbolRefAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
@@ -32,8 +32,11 @@ _made = 0
 
 
 @lru_cache(maxsize=8192)
-def _immediate_dict(entries: tuple[tuple[str, int], ...]) -> DictionaryAttr:
-    return DictionaryAttr({name: integer(value) for name, value in sorted(entries)})
+def _immediate_dict(entries: tuple[tuple[str, int | str], ...]) -> DictionaryAttr:
+    def attribute(value: int | str) -> Attribute:
+        return SymbolRefAttr(value) if isinstance(value, str) else integer(value)
+
+    return DictionaryAttr({name: attribute(value) for name, value in sorted(entries)})
 
 
 def _properties(key: str, immediates: Mapping[str, int]) -> dict[str, Attribute]:
@@ -116,7 +119,14 @@ class RowOp(LowOp):
     def written_immediates(self) -> dict[str, int]:
         if (immediates := self.immediates) is None:
             return {}
-        return {name: attr.value.data for name, attr in immediates.data.items()}  # type: ignore[attr-defined]
+        entries = immediates.data.items()
+        return {name: attr.value.data for name, attr in entries if isinstance(attr, IntegerAttr)}
+
+    @property
+    def symbols(self) -> dict[str, str]:
+        """The immediates that are written `@name`."""
+        entries = self.immediates.data.items() if self.immediates else ()
+        return {name: a.root_reference.data for name, a in entries if isinstance(a, SymbolRefAttr)}
 
     @property
     def immediate_values(self) -> dict[str, int]:

@@ -212,6 +212,12 @@ class LocalMemory(AddressSpace):
             _report_unfenced(event, *found)
         self.cells.write(event, at, data)
 
+    def atomic(self, event: WaveEvent, address: int) -> NDArray[np.uint32]:
+        """The live 32-bit word at `address`. Updates race only with ordinary accesses."""
+        event.atomic = True
+        self.read(event, np.array([address]), 4)
+        return self.cells.data[address : address + 4].view(np.uint32)
+
     def _locate(self, event: WaveEvent, starts: Addresses, size: int, align: int) -> Addresses:
         if (outside := (starts < 0) | (starts > self.size - size)).any():
             raise Fault(

@@ -60,6 +60,8 @@ class Immediate:
     """Written by name in the short syntax, although it has no default."""
     choices: frozenset[int] | None = None
     """Where only some values of the range can be encoded."""
+    is_symbol: bool = False
+    """It is written `@name`, and the linker gives it a value."""
 
     @property
     def positional(self) -> bool:
@@ -132,6 +134,10 @@ class Instruction:
     """The immediate whose bits are the result, in a row that only makes a constant."""
     mnemonic: str | None = None
     """The name in the short syntax, where it is not derived from the key; "" for none."""
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """Former names of its immediates, each with today's."""
+    once_reversed: bool = False
+    """Stored IR may have its two operands the other way round. The first is half written."""
     pseudo: bool = False
     """No assembler knows it; a pass replaces it before emission."""
     wave_sizes: Sequence[int] = range(1, 1025)
@@ -140,10 +146,12 @@ class Instruction:
     """Facts that only the row's own back end reads, such as its class in a hazard table."""
 
     @property
-    def short_name(self) -> str:
-        if self.mnemonic is not None:
-            return self.mnemonic
+    def derived_name(self) -> str:
         return self.key.partition(".")[2].replace(".", "_")
+
+    @property
+    def short_name(self) -> str:
+        return self.derived_name if self.mnemonic is None else self.mnemonic
 
 
 @dataclass(frozen=True)
@@ -199,6 +207,13 @@ class DescriptorSet:
     @cached_property
     def rows_by_short_name(self) -> Mapping[str, Instruction]:
         return {row.short_name: row for row in self.rows.values() if row.short_name}
+
+    def row_spoken_as(self, word: str) -> Instruction | None:
+        """A row with a mnemonic of its own also answers to the name that its key gives."""
+        if (row := self.rows_by_short_name.get(word)) is not None:
+            return row
+        spoken = (row for row in self.rows.values() if row.mnemonic)
+        return next((row for row in spoken if row.derived_name == word), None)
 
     @cached_property
     def classes(self) -> Mapping[str, RegisterClass]:

@@ -54,7 +54,8 @@ def issued(op: Operation, storage: StorageLayout | None = None) -> Issued | None
     if isinstance(op, low.RowOp):
         row = op.row
         values = zip((*row.results, *row.operands), (*op.results, *op.operands), strict=True)
-        return Issued(row, {name: span_of(v) for name, v in values}, op.written_immediates, op)
+        registers = {name: span_of(value) for name, value in values}
+        return Issued(row, registers, op.written_immediates, op)
     if isinstance(op, low.StorageAddressOp):
         return _address_move(op, storage)
     return None

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from math import inf
 from typing import TypeVar
 
 from xdsl.ir import Block, Operation
@@ -17,6 +18,7 @@ from lowdialect.low.amdgpu.placed import chip_of
 from lowdialect.low.functions import Definition
 from lowdialect.targets.amdgpu import hazards
 from lowdialect.targets.amdgpu.chips import Chip, Feature, no_wait
+from lowdialect.targets.amdgpu.control import waited_for
 from lowdialect.targets.amdgpu.issued import Issued
 from lowdialect.targets.amdgpu.schema import Trait
 
@@ -75,29 +77,27 @@ def _after(chip: Chip, loads: _Loads, then: Issued) -> _Loads:
     for load in reversed(loads):
         if clash := _clash(chip, load, then):
             raise _missing_wait(chip, loads, load, then, clash)
-    for counter in chip.counters.values():
-        count = then.immediates.get(counter.wait_immediate, no_wait(counter))
-        if count <= counter.limit:
-            loads = {
-                load: later
-                for load, later in loads.items()
-                if load.row.counter != counter.name or count > _covering(loads, load)
-            }
+    if counts := waited_for(chip, then.row, then.immediates):
+        loads = {
+            load: later
+            for load, later in loads.items()
+            if counts.get(load.row.counter or "", inf) > _covering(loads, load)
+        }
     if (queue := then.row.counter) is not None:
         most = no_wait(chip.counters[queue])
         loads = {
             load: min(later + 1, most) if load.row.counter == queue else later
             for load, later in loads.items()
         }
-        if then.writes:
+        if then.writes or Trait.UNORDERED in then.traits:
             loads[then] = 0
     return loads
 
 
 def _covering(loads: _Loads, load: Issued) -> int:
-    """The largest count that proves `load` finished. Scalar loads finish in any order."""
+    """The largest count that proves `load` finished. Some loads finish in any order."""
     queue = (other for other in loads if other.row.counter == load.row.counter)
-    unordered = any(Trait.SMEM in other.traits for other in queue)
+    unordered = any(Trait.UNORDERED in other.traits for other in queue)
     return 0 if unordered else loads[load]
 
 
@@ -105,7 +105,7 @@ def _clash(chip: Chip, load: Issued, then: Issued) -> int:
     """The registers of `load` that `then` may not access yet."""
     if not (accessed := load.writes & (then.reads | then.writes)):
         return 0
-    if load.row.counter != then.row.counter or Trait.SMEM in load.traits | then.traits:
+    if load.row.counter != then.row.counter or Trait.UNORDERED in load.traits | then.traits:
         return accessed
     if Trait.VMEM in load.traits and chip.has(Feature.UNORDERED_RESULTS):
         return accessed

@@ -148,10 +148,10 @@ def _row_named(r: LowReader, mnemonic: str) -> Instruction | None:
         table = descriptor_set(r.set_key)
     except Error as error:
         r.fail(error.message)
-    rows = table.rows_by_short_name
-    if mnemonic in rows or r.parser.ctx.get_optional_dialect(mnemonic.partition(".")[0]):
-        return rows.get(mnemonic)
-    hint = suggest(mnemonic, [*rows, *asm.OPS_BY_SHORT_NAME])
+    row = table.row_spoken_as(mnemonic)
+    if row or r.parser.ctx.get_optional_dialect(mnemonic.partition(".")[0]):
+        return row
+    hint = suggest(mnemonic, [*table.rows_by_short_name, *asm.OPS_BY_SHORT_NAME])
     r.fail(f"{table.key} has no instruction {mnemonic}{hint}")
 
 

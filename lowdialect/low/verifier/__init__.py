@@ -18,6 +18,7 @@ from lowdialect.low.verifier import descriptors, headers, structure
 from lowdialect.low.verifier.consumption import check_consumption
 from lowdialect.low.verifier.dominance import check_dominance
 from lowdialect.low.verifier.halves import check_halves
+from lowdialect.low.verifier.older_forms import update_operand_order
 from lowdialect.low.verifier.shape import check_blocks, check_shape, shaped_ops
 
 __all__ = ["verify_op"]
@@ -47,6 +48,7 @@ def _verify_function(function: LowFunction, nested: bool) -> None:
         if type(op) is ForOp:
             structure.check_step(op)
     headers.check_contents(function, ops, machine)
+    update_operand_order(ops, machine.table)
     descriptors.check_placement(function, ops, machine)
     check_consumption(function, ops)
     check_halves(ops, machine.table)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import IntegerAttr, i1
+from xdsl.dialects.builtin import IntegerAttr, SymbolRefAttr, i1
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from lowdialect.diagnostics import OpError
@@ -21,6 +21,7 @@ from lowdialect.low.instructions import (
 from lowdialect.low.names import spell_value
 from lowdialect.low.registers import AssumeOp, LiveInOp
 from lowdialect.low.types import RegType, same_type, spell_type
+from lowdialect.low.verifier.older_forms import update_spelling
 from lowdialect.targets.rows import DescriptorSet, Immediate, Instruction, Processor, Registers
 
 
@@ -70,6 +71,7 @@ def check_type(op: Operation, type: Attribute, table: DescriptorSet) -> None:
 def check_row(op: RowOp, table: DescriptorSet) -> Instruction:
     if (row := table.rows.get(op.key)) is None:
         raise OpError(op, no_such_row(table, op.key))
+    update_spelling(op, row)
     if isinstance(op, ConstOp) and not is_constant_row(row):
         raise OpError(op, f"{op.key} does more than put an immediate in a register; use low.op")
     passed = max(len(op.operands) - len(row.operands), 0) if row.passes_through else 0
@@ -106,6 +108,10 @@ def _check_immediates(op: RowOp, row: Instruction) -> None:
         if (spec := row.immediates.get(name)) is None:
             hint = suggest(name, row.immediates) or "; remove it"
             raise OpError(op, f"{op.key} has no immediate {name}{hint}")
+        if spec.is_symbol:
+            if isinstance(attr, SymbolRefAttr):
+                continue
+            raise OpError(op, f"immediate {name} of {op.key} must be {_spell_range(spec)}")
         if not isinstance(attr, IntegerAttr) or attr.type == i1:
             cause = f"immediate {name} of {op.key} must be an integer, not {to_plain(attr)!r}"
             raise OpError(op, f"{cause}; write a float as its bits")
@@ -118,6 +124,8 @@ def _check_immediates(op: RowOp, row: Instruction) -> None:
 
 
 def _spell_range(spec: Immediate) -> str:
+    if spec.is_symbol:
+        return "a symbol, such as @name"
     if spec.choices is None:
         return f"in {spec.low} .. {spec.high}"
     runs: list[list[int]] = []

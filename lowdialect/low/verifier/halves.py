@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from xdsl.ir import Operation, SSAValue
 
 from lowdialect.diagnostics import OpError
-from lowdialect.low.control import BranchOp, ConditionOp, ForOp, WhileOp, YieldOp
+from lowdialect.low.control import BranchOp, ConditionOp, ForOp, ReturnOp, WhileOp, YieldOp
 from lowdialect.low.instructions import InstructionOp, RowOp
 from lowdialect.low.names import spell_value
 from lowdialect.low.registers import AssumeOp, ConcatOp, SliceOp, TransferOp, register_type
@@ -13,8 +13,16 @@ from lowdialect.targets.rows import DescriptorSet, Part
 
 
 def check_halves(ops: Sequence[Operation], table: DescriptorSet) -> None:
-    """Follow each half-written unit through the ops that only pass registers along."""
-    seen: set[tuple[SSAValue, int]] = set()
+    for (value, _), writer in half_written(ops, table).items():
+        for use in value.uses:
+            _check_read(use.operation, use.index, writer)
+
+
+def half_written(
+    ops: Sequence[Operation], table: DescriptorSet
+) -> dict[tuple[SSAValue, int], RowOp]:
+    """Each such unit with its writer, followed through the ops that only pass registers along."""
+    seen: dict[tuple[SSAValue, int], RowOp] = {}
     for writer in ops:
         if not isinstance(writer, RowOp):
             continue
@@ -27,20 +35,29 @@ def check_halves(ops: Sequence[Operation], table: DescriptorSet) -> None:
         ]
         while stack:
             if (half := stack.pop()) not in seen:
-                seen.add(half)
+                seen[half] = writer
                 for use in half[0].uses:
-                    _check_read(use.operation, use.index, writer)
                     stack += _passed_to(use.operation, use.index, half[1])
+    return seen
 
 
 def _check_read(op: Operation, index: int, writer: RowOp) -> None:
-    if not isinstance(op, InstructionOp):
+    if isinstance(op, ReturnOp):
+        does = "the function returns"
+    elif isinstance(op, InstructionOp) and _reads_whole(op, index):
+        does = f"{op.key} reads"
+    else:
         return
+    name = spell_value(op.operands[index], f"operand {index}")
+    cause = f"{does} all of {name}, but only its low 16 bits were written"
+    raise OpError(op, f"{cause}; convert or pack it first", [(writer, "they are written here")])
+
+
+def _reads_whole(op: InstructionOp, index: int) -> bool:
     specs = list(op.row.operands.values())
-    if index < len(specs) and specs[index].part is Part.WHOLE and not _keeps_high_half(op, index):
-        name = spell_value(op.operands[index], f"operand {index}")
-        cause = f"{op.key} reads all of {name}, but only its low 16 bits were written"
-        raise OpError(op, f"{cause}; convert or pack it first", [(writer, "they are written here")])
+    return (
+        index < len(specs) and specs[index].part is Part.WHOLE and not _keeps_high_half(op, index)
+    )
 
 
 def _keeps_high_half(op: InstructionOp, index: int) -> bool:

@@ -30,6 +30,8 @@ class Caches:
         self._shares_cache = not chip.has(Feature.PAIRED_UNITS)
         self._fresh: dict[str, Clock] = {}
         """For each cache, what the wave knew when it last invalidated it."""
+        self.scalar_stores: list[WaveEvent] = []
+        """Those that only the scalar cache holds."""
 
     def invalidate(self, name: str) -> None:
         self._fresh[name] = self.wave.release()
@@ -45,6 +47,8 @@ class Caches:
     def hide(self, write: WaveEvent) -> str:
         """Why a load may miss a store that is ordered before it, if it may."""
         wave = self.wave
+        if write in write.wave.caches.scalar_stores:  # type: ignore[attr-defined]
+            return "the writer passed no s_dcache_wb after it"
         home = write.wave.workgroup
         is_near = home is wave.workgroup
         if write.wave is wave or (is_near and self._shares_cache):

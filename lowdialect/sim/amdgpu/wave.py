@@ -57,6 +57,13 @@ class Wavefront(Wave):
             raise self.fault(hazard.describe(), [(first, f"{label(first)} issues here")])
         self._shadows = hazards.advance(self.chip, self._shadows, instruction)
 
+    def exit(self) -> None:
+        if self.launch.is_placed and self.caches.scalar_stores:
+            store = self.caches.scalar_stores[-1].op
+            problem = "ends with a store still in the scalar cache; put s_dcache_wb before this"
+            raise self.fault(problem, [(store, f"{label(store)} stores here")])
+        super().exit()
+
     def condition(self) -> bool:
         if self.scc is None:
             raise self.fault("reads scc, which nothing has written")
@@ -77,12 +84,12 @@ class Wavefront(Wave):
         self.active = lanes
         return bool(lanes.any())
 
-    def _is_scalar_load(self, event: WaveEvent) -> bool:
-        return Trait.SMEM in self.launch.rows[event.op].traits
+    def _is_unordered(self, event: WaveEvent) -> bool:
+        return Trait.UNORDERED in self.launch.rows[event.op].traits
 
     def _in_order(self, queue: Iterable[WaveEvent]) -> bool:
-        """Scalar loads finish in any order, so while one is in a queue no count but 0 tells."""
-        return not any(map(self._is_scalar_load, queue))
+        """While a scalar or a flat access is in a queue, no count but 0 tells."""
+        return not any(map(self._is_unordered, queue))
 
     def wait(self, counter: Counter, count: int) -> None:
         waits = count <= counter.limit
@@ -105,13 +112,13 @@ class Wavefront(Wave):
     def finishes_before(self, old: WaveEvent, new: WaveEvent) -> bool:
         if old.counter == VM.name and self.chip.has(Feature.UNORDERED_RESULTS):
             return False
-        return old.counter == new.counter and not any(map(self._is_scalar_load, (old, new)))
+        return old.counter == new.counter and not any(map(self._is_unordered, (old, new)))
 
     def keeps_order(self, old: WaveEvent, new: WaveEvent) -> bool:
         """A wave's loads and stores reach an address in order, even where they count apart."""
         if old.counter in _GLOBAL_QUEUES:
             return new.counter in _GLOBAL_QUEUES
-        return old.counter is not None and old.counter == new.counter
+        return old.counter is not None and self.finishes_before(old, new)
 
     def hides(self, write: WaveEvent, read: WaveEvent) -> str:
         return self.caches.hide(write) if read.counter == VM.name else ""

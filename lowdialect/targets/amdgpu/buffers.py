@@ -36,8 +36,7 @@ def descriptor(chip: Chip, base: int, extent: int, cache_swizzle_stride: int = 0
     return address | extent << 64 | chip.buffer_flags << 96
 
 
-def _open(wave: Wavefront, resource: Array) -> tuple[int, int]:
-    """A descriptor's base and length."""
+def base_and_extent(wave: Wavefront, resource: Array) -> tuple[int, int]:
     low, high, extent, flags = resource.ravel().tolist()
     wanted = wave.chip.buffer_flags
     if not flags & _FORMAT_BITS or (flags ^ wanted) & _RANGE_CHECK_BITS:
@@ -58,7 +57,7 @@ def locate(
     Chips disagree on whether `soffset` counts in the range check, and on what an access that is
     partly in range does. So an access whose outcome depends on either is a fault.
     """
-    base, extent = _open(wave, resource)
+    base, extent = base_and_extent(wave, resource)
     checked = (offsets[0].astype(np.int64) if offsets else 0 * wave.lane) + offset
     whole = checked + (integer(offsets[1]) if len(offsets) > 1 else 0)
     inside = wave.active & (checked < extent)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from lowdialect.algorithms.op_desc import ResourceKind
@@ -22,6 +22,7 @@ DOUBLE_WAITS = {
 WAIT_ROWS = frozenset(DOUBLE_WAITS).union(
     counter.wait_row for chip in CHIPS.values() for counter in chip.counters.values()
 )
+_IDLE = "amdgpu.s_wait_idle"
 BARRIER_ROWS = frozenset(f"amdgpu.s_barrier{half}" for half in ("", "_signal", "_wait"))
 
 HINT_CLASSES = ("LDS read", "LDS write", "global read", "MMA")
@@ -36,6 +37,21 @@ def barrier(chip: Chip) -> tuple[str, ...]:
 
 def _ordering(name: str, asm: str, meaning: Function, *traits: Trait, **facts: Any) -> Instruction:
     return row(name, asm, meaning, traits, effects=Effect.ORDERS, **facts)
+
+
+def waited_for(chip: Chip, row: Instruction, immediates: Mapping[str, int]) -> dict[str, int]:
+    """For each counter that an instruction waits on, how many operations it leaves in flight."""
+    if row.key == _IDLE:
+        return dict.fromkeys(chip.counters, 0)
+    if row.key not in WAIT_ROWS:
+        return {}
+    counts = ((each, immediates.get(each.wait_immediate)) for each in chip.counters.values())
+    return {each.name: n for each, n in counts if n is not None and n <= each.limit}
+
+
+def _wait_for_all(wave: Wavefront) -> None:
+    for counter in wave.chip.counters.values():
+        wave.wait(counter, 0)
 
 
 def _wait(wave: Wavefront, **counts: int) -> None:
@@ -101,6 +117,7 @@ def alu_wait(chip: Chip) -> str:
 
 
 def _rdna_rows(chip: Chip) -> Iterator[Instruction]:
+    yield _ordering("s_wait_idle", "s_wait_idle", _wait_for_all)
     yield _ordering(
         alu_wait(chip),
         f"{alu_wait(chip)} {{depctr:bits}}",

@@ -25,8 +25,8 @@ that pair is *watched* for the rest of the wave: after an ALU writes to it, a re
 `s_wait_alu`, unless a buffer access or a scalar load lies between. Only SALU may read a result of
 VALU at once.
 
-The numbers are those of LLVM 22's hazard recogniser. Its rules for VALU that writes `exec` or half
-a CDNA register, and for an MFMA whose C is not its D, are absent, because no row does those.
+The numbers are those of LLVM 22's hazard recogniser. Its rules for VALU that writes `exec`, and for
+an MFMA whose C is not its D, are absent, because no row does those.
 """
 
 from __future__ import annotations
@@ -105,7 +105,7 @@ def _required(chip: Chip, first: Issued, then: Issued) -> Iterator[int]:
         yield from _after_mfma(chip, first, then)
     elif Trait.VALU in first.traits:
         yield from _after_valu(first, then)
-    if first.writes & then.reads & _M0_BITS and Trait.TO_LDS in then.traits:
+    if first.writes & then.reads & _M0_BITS and Trait.USES_M0 in then.traits:
         yield 1
     # DPP reads its destination too, for the lanes that it may leave alone.
     if Trait.DPP in then.traits and first.writes & (then.reads | then.writes):
@@ -125,12 +125,15 @@ def _after_valu(first: Issued, then: Issued) -> Iterator[int]:
             yield 5
         if Trait.VALU in then.traits:
             yield 4 if passed & then.bits("lane") else 2
+    is_valu = then.traits & _FORWARDED_TO
+    if Trait.SELECTS_HALVES in first.traits and is_valu and first.writes & (passed | then.writes):
+        yield 1
     if passed & VECTOR_BITS:
         if Trait.MFMA in then.traits:
             yield 2
         if Trait.READS_LANE in then.traits:
             yield 1
-        if then.traits & _FORWARDED_TO and Trait.TRANSCENDENTAL in first.traits - then.traits:
+        if is_valu and Trait.TRANSCENDENTAL in first.traits - then.traits:
             yield 1
 
 

@@ -7,7 +7,8 @@ A row's `asm` names registers and immediates in braces, perhaps with a style:
     {x:named}   ` x:16`, {x:flag} ` x`, {x:count} ` x(3)`; nothing where x has its default
     {x:dpp}     a DPP pattern, such as `row_shr:1`
     {x:scope}   RDNA4's ` scope:SCOPE_DEV`; {x:load} and {x:store} its ` th:TH_LOAD_NT`
-    {exec}      the exec mask, and {lanes} the number of its bits
+                The other styles of `_SYMBOLS` likewise give each value a word.
+    {exec}      the exec mask, {vcc} that register, and {lanes} the number of their bits
     {zero}      a scalar offset of 0, which RDNA4 spells `null`
 """
 
@@ -27,6 +28,11 @@ _SYMBOLS = {
     "scope": ("", " scope:SCOPE_SE", " scope:SCOPE_DEV", " scope:SCOPE_SYS"),
     "load": ("", " th:TH_LOAD_NT", " th:TH_LOAD_HT"),
     "store": ("", " th:TH_STORE_NT", " th:TH_STORE_HT"),
+    "system": ("", "", "", " sc1"),
+    "part": ("BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"),
+    "unused": ("UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"),
+    "sext": ("", "sext("),
+    "close": ("", ")"),
 }
 _FIELD = re.compile(r"\{(\w+):?(\w*)\}")
 
@@ -86,9 +92,10 @@ class Issued:
         """The registers of those operands and results among `names` that the row has."""
         return _union(self.registers[name].bits for name in names if name in self.registers)
 
-    def spell(self, chip: Chip, wave_size: int) -> str:
-        waits = any(self.immediates[n] != i.default for n, i in self.row.immediates.items())
-        fixed = {"exec": "exec" if wave_size == 64 else "exec_lo", "lanes": str(wave_size)}
+    def spell(self, chip: Chip, wave_size: int, symbols: Mapping[str, str] = {}) -> str:
+        waits = any(self.immediates.get(n) != i.default for n, i in self.row.immediates.items())
+        fixed = {name: name + "_lo" * (wave_size == 32) for name in ("exec", "vcc")}
+        fixed |= {"lanes": str(wave_size), **symbols}
         fixed["zero"] = "null" if chip.isa is Isa.GFX12 else "0"
 
         def field(match: re.Match[str]) -> str:

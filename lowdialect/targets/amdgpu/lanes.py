@@ -111,10 +111,20 @@ def _dpp_rows(chip: Chip) -> Iterator[Instruction]:
         yield make(f"{name}.{suffix}", asm, meaning, Trait.DPP, operands={"lhs": V, "rhs": V})
 
 
-def _permute(wave: Wavefront, address: Array, value: Array, offset: int) -> Array:
+def _named_lanes(wave: Wavefront, address: Array, offset: int) -> Any:
     reach = wave.chip.wave_sizes[0]
-    source = wave.lane // reach * reach + (address.astype(np.int64) + offset) // 4 % reach
-    return _gather(wave, value, source)
+    return wave.lane // reach * reach + (address.astype(np.int64) + offset) // 4 % reach
+
+
+def _pull(wave: Wavefront, address: Array, value: Array, offset: int) -> Array:
+    return _gather(wave, value, _named_lanes(wave, address, offset))
+
+
+def _push(wave: Wavefront, address: Array, value: Array, offset: int) -> Array:
+    """Of several lanes that send to one, the highest wins. A lane that gets nothing has zero."""
+    result = np.zeros(wave.size, np.uint32)
+    result[_named_lanes(wave, address, offset)[wave.active]] = value[wave.active]
+    return result
 
 
 def _swizzle(wave: Wavefront, value: Array, offset: int) -> Array:
@@ -135,13 +145,14 @@ def _crossbar_rows() -> Iterator[Instruction]:
         counter=LGKM.name,
         cost=Cost(ResourceKind.LDS, occupancy=4, latency=64),
     )
-    yield make(
-        "ds_bpermute_b32",
-        "ds_bpermute_b32 {d}, {address}, {value}{offset:named}",
-        _permute,
-        operands={"address": V, "value": V},
-        immediates={"offset": Immediate(0, 0xFFFF, default=0)},
-    )
+    for name, meaning in (("ds_bpermute_b32", _pull), ("ds_permute_b32", _push)):
+        yield make(
+            name,
+            f"{name} {{d}}, {{address}}, {{value}}{{offset:named}}",
+            meaning,
+            operands={"address": V, "value": V},
+            immediates={"offset": Immediate(0, 0xFFFF, default=0)},
+        )
     yield make(
         "ds_swizzle_b32",
         "ds_swizzle_b32 {d}, {value}{offset:named}",

@@ -10,7 +10,18 @@ import numpy as np
 
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.targets.amdgpu.chips import EXEC, LGKM, Chip, Feature
-from lowdialect.targets.amdgpu.schema import HALF, V2, Function, Trait, V, row, vector, vgpr
+from lowdialect.targets.amdgpu.schema import (
+    HALF,
+    LDS_BASE,
+    V2,
+    Function,
+    Trait,
+    V,
+    integer,
+    row,
+    vector,
+    vgpr,
+)
 from lowdialect.targets.numbers import Array
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction, Part
 
@@ -58,14 +69,16 @@ def _access(chip: Chip, name: str, size: int, meaning: Function, **facts: Any) -
     facts.setdefault("effects", Effect.READS_SHARED if is_read else Effect.WRITES_SHARED)
     renamed = name.replace("read", "load").replace("write", "store").replace("2_b", "_2addr_b")
     opcode = name if chip.cdna else renamed
-    registers = ["d", "address"] if is_read else facts["operands"]
+    named = (*facts.get("results", ()), *facts["operands"])
+    registers = [register for register in named if register not in ("low", "m0")]
+    traits = [Trait.LDS, *facts.pop("traits", ()), *[Trait.STORE] * (not is_read)]
     modifiers = "".join(f"{{{immediate}:named}}" for immediate in facts["immediates"])
     passes = len(chip.bank_groups(size, write=not is_read))
     return row(
         name,
         f"{opcode} {', '.join(f'{{{register}}}' for register in registers)}{modifiers}",
         meaning,
-        (Trait.LDS,) if is_read else (Trait.LDS, Trait.STORE),
+        traits,
         reads_state=(EXEC,),
         counter=LGKM.name,
         cost=Cost(ResourceKind.LDS, occupancy=passes, latency=64),
@@ -111,15 +124,33 @@ def _halves(chip: Chip) -> Iterator[Instruction]:
             chip,
             "ds_load_u16_d16_hi",
             2,
-            lambda wave, address, low, offset: _read(2, wave, address, offset) << 16 | low & 0xFFFF,
+            lambda wave, low, address, offset: _read(2, wave, address, offset) << 16 | low & 0xFFFF,
             results={"d": vgpr(tied="low")},
-            operands={"address": V, "low": HALF},
+            operands={"low": HALF, "address": V},
+            once_reversed=True,
         )
+
+
+def _read_by_lane(wave: Wavefront, m0: Array, offset: int) -> Array:
+    return _read(4, wave, integer(m0) % 2**16 + 4 * wave.lane, offset)
+
+
+def _write_by_lane(wave: Wavefront, value: Array, m0: Array, offset: int) -> None:
+    _write(4, wave, integer(m0) % 2**16 + 4 * wave.lane, value, offset)
+
+
+def _by_lane(chip: Chip) -> Iterator[Instruction]:
+    """These need no address: lane l has the word at m0 + offset + 4 * l."""
+    make = partial(_access, chip, size=4, traits=[Trait.USES_M0])
+    base = {"m0": LDS_BASE}
+    yield make("ds_read_addtid_b32", meaning=_read_by_lane, results={"d": V}, operands=base)
+    yield make("ds_write_addtid_b32", meaning=_write_by_lane, operands={"value": V, **base})
 
 
 def rows(chip: Chip) -> Iterator[Instruction]:
     yield from _bytes(chip)
     yield from _halves(chip)
+    yield from _by_lane(chip)
     for size in (4, 8, 16):
         yield from _whole_registers(chip, size)
     if chip.has(Feature.CDNA4):

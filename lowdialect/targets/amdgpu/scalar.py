@@ -20,6 +20,7 @@ from lowdialect.targets.amdgpu.schema import (
     Trait,
     integer,
     row,
+    sign_extended,
 )
 from lowdialect.targets.numbers import Array
 from lowdialect.targets.rows import Effect, Instruction, OperandForm, Registers
@@ -48,6 +49,16 @@ def _choosing(prefers_first: Function) -> Function:
     return lambda a, b: (a, True) if prefers_first(a, b) else (b, False)
 
 
+def _field(value: int, where: int) -> int:
+    """`where` has the offset in its low five bits, and the width from bit 16."""
+    return value >> where % 32 & (1 << (where >> 16 & 0x7F)) - 1
+
+
+def _signed_field(value: int, where: int) -> int:
+    width = where >> 16 & 0x7F
+    return int(sign_extended(_field(_signed(value), where), width)) if width else 0
+
+
 # Each gives its result and the new scc.
 _SETTING_SCC: dict[str, Function] = {
     "s_add_u32": _carrying(operator.add),
@@ -62,6 +73,8 @@ _SETTING_SCC: dict[str, Function] = {
     "s_lshl_b32": _testing(lambda a, b: a << b % 32),
     "s_lshr_b32": _testing(lambda a, b: a >> b % 32),
     "s_ashr_i32": _testing(lambda a, b: _signed(a) >> b % 32),
+    "s_bfe_u32": _testing(_field),
+    "s_bfe_i32": _testing(_signed_field),
 }
 _LEAVING_SCC: dict[str, Function] = {
     "s_mul_i32": operator.mul,
@@ -79,7 +92,7 @@ _COMMUTING = ("s_add_", "s_mul_", "s_and_", "s_or_", "s_xor_")
 _add_with_carry = _carrying(lambda a, b, carry: a + b + carry)
 
 
-def _salu(name: str, asm: str, meaning: Function, **facts: Any) -> Instruction:
+def scalar_row(name: str, asm: str, meaning: Function, **facts: Any) -> Instruction:
     return row(name, asm, meaning, (Trait.SALU,), **facts)
 
 
@@ -109,7 +122,7 @@ def _binary(
     constants = {f"{name}.rhs_inline": INLINE, f"{name}.lit": WORD}
     sides = ("rhs", "lhs") if name.startswith(_COMMUTING) else ("rhs",)
     forms = [OperandForm(f"amdgpu.{key}", side, "imm32") for side in sides for key in constants]
-    make: Function = partial(_salu, meaning=meaning, results={"d": result}, **facts)
+    make: Function = partial(scalar_row, meaning=meaning, results={"d": result}, **facts)
     yield make(name, f"{head}, {{rhs}}", operands={"lhs": lhs, "rhs": S}, forms=tuple(forms))
     for key, kind in constants.items():
         yield make(
@@ -132,7 +145,7 @@ def _arithmetic() -> Iterator[Instruction]:
 def _wide_arithmetic() -> Iterator[Instruction]:
     """Register pairs, and a 64-bit add whose carry is a value that no pass can lose track of."""
     for name, function in _ON_PAIRS.items():
-        yield _salu(
+        yield scalar_row(
             name,
             f"{name} {{d}}, {{lhs}}, {{rhs}}",
             partial(_setting_scc, _testing(function, 64)),
@@ -140,17 +153,25 @@ def _wide_arithmetic() -> Iterator[Instruction]:
             operands={"lhs": S2, "rhs": S2},
             writes_state=(SCC,),
         )
+    for name, test in (("s_cmp_eq_u64", operator.eq), ("s_cmp_lg_u64", operator.ne)):
+        yield scalar_row(
+            name,
+            f"{name} {{lhs}}, {{rhs}}",
+            partial(_plain, test),
+            results={"d": CONDITION},
+            operands={"lhs": S2, "rhs": S2},
+        )
     for name, shift in (("s_lshl_b64", operator.lshift), ("s_lshr_b64", operator.rshift)):
         shifted = _testing(lambda a, b, shift=shift: shift(a, b % 64), 64)
         yield from _binary(name, partial(_setting_scc, shifted), S2, S2, writes_state=(SCC,))
-    yield _salu(
+    yield scalar_row(
         "s_add_u32.carry",
         "s_add_u32 {d}, {lhs}, {rhs}",
         partial(_plain, _SETTING_SCC["s_add_u32"]),
         results={"d": S, "carry": CONDITION},
         operands={"lhs": S, "rhs": S},
     )
-    yield _salu(
+    yield scalar_row(
         "s_addc_u32.carry",
         "s_addc_u32 {d}, {lhs}, {rhs}",
         partial(_setting_scc, _add_with_carry),
@@ -165,8 +186,10 @@ def _moves() -> Iterator[Instruction]:
     for name, result in (("s_mov_b32", S), ("s_mov_b32_m0.imm", LDS_BASE)):
         asm = "s_mov_b32 {d}, {imm32:bits}"
         literal = {"imm32": WORD}
-        yield _salu(name, asm, same, results={"d": result}, immediates=literal, constant="imm32")
-    yield _salu(
+        yield scalar_row(
+            name, asm, same, results={"d": result}, immediates=literal, constant="imm32"
+        )
+    yield scalar_row(
         "s_mov_b32_m0",
         "s_mov_b32 {d}, {source}",
         same,
@@ -175,21 +198,21 @@ def _moves() -> Iterator[Instruction]:
         forms=(OperandForm("amdgpu.s_mov_b32_m0.imm", "source", "imm32"),),
     )
     for bits, kind in ((32, S), (64, S2)):
-        yield _salu(
+        yield scalar_row(
             f"s_mov_b{bits}_copy",
             f"s_mov_b{bits} {{d}}, {{source}}",
             same,
             results={"d": kind},
             operands={"source": kind},
         )
-        yield _salu(
+        yield scalar_row(
             f"s_cselect_b{bits}",
             f"s_cselect_b{bits} {{d}}, {{if_true}}, {{if_false}}",
             lambda _, if_true, if_false, condition: if_true if condition[0] else if_false,
             results={"d": kind},
             operands={"if_true": kind, "if_false": kind, "condition": CONDITION},
         )
-    yield _salu(
+    yield scalar_row(
         "s_cselect_b64.mask",
         "s_cselect_b64 {d}, -1, 0",
         lambda _, condition: -int(condition[0]),
@@ -200,7 +223,7 @@ def _moves() -> Iterator[Instruction]:
         ("", "{rhs}", {"operands": {"lhs": S, "rhs": S}}),
         (".lit", "{imm32:bits}", {"operands": {"lhs": S}, "immediates": {"imm32": WORD}}),
     ):
-        yield _salu(
+        yield scalar_row(
             f"s_add_u32_m0{suffix}",
             f"s_add_u32 {{d}}, {{lhs}}, {rhs}",
             partial(_setting_scc, _SETTING_SCC["s_add_u32"]),
@@ -217,7 +240,7 @@ def _save_and_narrow(wave: Wavefront, mask: Array) -> tuple[int, bool]:
 
 def _exec_rows() -> Iterator[Instruction]:
     """Loom names these `b64` in either wave size; in wave32 they are spelled on `exec_lo`."""
-    writer = partial(_salu, effects=Effect.ORDERS | Effect.CONVERGENT, writes_state=(EXEC,))
+    writer = partial(scalar_row, effects=Effect.ORDERS | Effect.CONVERGENT, writes_state=(EXEC,))
     yield writer(
         "s_and_saveexec_b64",
         "s_and_saveexec_b{lanes} {d:mask}, {mask:mask}",
@@ -245,7 +268,7 @@ def _exec_rows() -> Iterator[Instruction]:
         "s_mov_b{lanes} {exec}, -1",
         lambda wave: wave.set_exec(wave.active | True),
     )
-    yield _salu(
+    yield scalar_row(
         "s_mov_b64_exec_read",
         "s_mov_b{lanes} {d:mask}, {exec}",
         lambda wave: wave.mask_of(wave.active),
@@ -268,7 +291,7 @@ def _workgroup_ids() -> Iterator[Instruction]:
         name = f"workgroup_id.{'xyz'[axis]}"
         clobbers = (SCC,) if axis else ()
         meaning = partial(_workgroup_id, axis)
-        yield _salu(name, asm, meaning, results={"d": S}, writes_state=clobbers)
+        yield scalar_row(name, asm, meaning, results={"d": S}, writes_state=clobbers)
 
 
 def rows(chip: Chip) -> Iterator[Instruction]:

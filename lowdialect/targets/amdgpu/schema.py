@@ -4,8 +4,8 @@ Rows keep Loom's names and operand classes. What Loom has no name for follows it
 says what differs from the plain row, as in `.lit`, `.src0_sgpr` and `.acc_zero`.
 
 A row's `reads_state` and `writes_state` hold only what no operand or result names. So `scc` is
-clobbered both by a row that lists it there and by one that has an `scc` result. No row uses `vcc`:
-a lane mask is `sgpr x2` in either wave size, and in wave32 its upper register holds junk.
+clobbered both by a row that lists it there and by one that has an `scc` result. No value is in
+`vcc`: a lane mask is `sgpr x2` in either wave size, and in wave32 its upper register holds junk.
 """
 
 from collections.abc import Callable, Iterable
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.targets.amdgpu.chips import AGPR, EXEC, M0, SCC, SGPR, VCC, VGPR, Chip
+from lowdialect.targets.amdgpu.chips import AGPR, EXEC, M0, SCC, SGPR, VCC, VGPR, Chip, Isa
 from lowdialect.targets.numbers import Array
 from lowdialect.targets.rows import Cost, Immediate, Instruction, Part, RegisterClass, Registers
 
@@ -32,14 +32,22 @@ class Trait(StrEnum):
     VALU = "valu"
     """Matrix instructions and `v_accvgpr_*` too."""
     SMEM = "smem"
-    """A scalar load, which may finish out of order."""
+    """A scalar load or store."""
+    UNORDERED = "unordered"
+    """It may overtake others of its counter, and be overtaken."""
     VMEM = "vmem"
-    """A buffer or global access."""
+    """A buffer, global or flat access."""
+    FLAT = "flat"
+    """It counts on LDS's counter too."""
     LDS = "lds"
     """A `ds_*` instruction."""
     STORE = "store"
     """It writes memory: its `value` operand, or else what it loads, into LDS."""
     TO_LDS = "to_lds"
+    USES_M0 = "uses_m0"
+    """Unlike CDNA's global accesses, which take an `m0` only because Loom's do."""
+    SELECTS_HALVES = "selects_halves"
+    """It has `op_sel` or `dst_sel`, and so CDNA cannot forward its result."""
     MFMA = "mfma"
     WMMA = "wmma"
     TRANSCENDENTAL = "transcendental"
@@ -108,6 +116,12 @@ def integer(registers: Array) -> int:
     return int.from_bytes(registers.tobytes(), "little")
 
 
+def sign_extended(value: Any, bits: int) -> Any:
+    """The low `bits` of a number or of registers, with their sign spread over 32."""
+    sign = 1 << bits - 1
+    return ((value & 2 * sign - 1) ^ sign) - sign & WORD_MASK
+
+
 def row(
     name: str, asm: str, meaning: Function, traits: Iterable[Trait] = (), **facts: Any
 ) -> Instruction:
@@ -126,6 +140,12 @@ def vector_row(
     facts.setdefault("results", {"d": V})
     facts.setdefault("reads_state", (EXEC,))
     return row(name, asm, meaning, (Trait.VALU, *traits), **facts)
+
+
+def through_vcc(chip: Chip, move: str, use: str) -> str:
+    """The spelling of a row that fills `vcc`, which holds no value, and then reads it."""
+    wait = ["s_wait_alu depctr_sa_sdst(0)"] * (chip.isa is Isa.GFX12)
+    return "\n  ".join([move, *wait, use])
 
 
 def changes_nothing(*_operands: object, **_immediates: object) -> None:

@@ -5,21 +5,30 @@ from __future__ import annotations
 from itertools import chain
 
 from lowdialect.targets.amdgpu import (
+    atomics,
     buffers,
     coherence,
     control,
+    division,
+    environment,
     lanes,
     lds,
     memory,
     mma,
+    multiply_add,
     scalar,
+    scalar_memory,
     vector,
 )
 from lowdialect.targets.amdgpu.chips import CHIPS, SGPR
 from lowdialect.targets.amdgpu.schema import JUNK, LDS_BASE, S2, S, V, register_classes
 from lowdialect.targets.rows import DescriptorSet, LiveIn
 
-_FAMILIES = (scalar, vector, lanes, buffers, memory, coherence, lds, mma, control)
+_FAMILIES = (
+    *(scalar, vector, multiply_add, division, lanes, mma),
+    *(buffers, scalar_memory, memory, atomics, coherence, lds),
+    *(control, environment),
+)
 _UNPACKED = tuple(f"amdgpu.workitem_id.{letter}" for letter in "xyz")
 _PACKED = ("amdgpu.workitem_id.packed.xy", "amdgpu.workitem_id.packed.xyz")
 

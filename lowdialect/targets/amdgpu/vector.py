@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -12,9 +12,11 @@ import numpy as np
 
 from lowdialect.targets.amdgpu.chips import AGPR, SGPR, VGPR, Chip, Feature, Isa
 from lowdialect.targets.amdgpu.schema import (
+    FLAG,
     HALF,
     INLINE,
     INLINE_FLOAT,
+    JUNK,
     S2,
     SV,
     V2,
@@ -24,6 +26,7 @@ from lowdialect.targets.amdgpu.schema import (
     S,
     Trait,
     V,
+    sign_extended,
     vector_row,
     vgpr,
     word,
@@ -36,6 +39,8 @@ if TYPE_CHECKING:
 
 _LOW24 = 2**24 - 1
 _SHIFT = Immediate(0, 31)
+_PARTS = ((0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16), (0, 32))
+"""The first bit and the width that each selector of SDWA names."""
 
 
 def _wide(a: Array) -> Array:
@@ -54,8 +59,8 @@ def _multiply_24(a: Array, b: Array) -> Array:
     return (a & _LOW24) * (b & _LOW24)
 
 
-def _flushed(values: Array) -> Array:
-    return np.where(abs(values) < np.finfo(np.float32).tiny, values * 0, values)
+def flushed(values: Array) -> Array:
+    return np.where(abs(values) < np.finfo(values.dtype).tiny, values * 0, values)
 
 
 def _saturated(dtype: type[np.int32 | np.uint32], a: Array) -> Array:
@@ -76,12 +81,14 @@ def _permute_bytes(high: Array, low: Array, selector: Array) -> Array:
     return result
 
 
-def _fused_halves(*operands: Array) -> Array:
-    a, b, c = (unpack(operand, "f16").astype(np.float64) for operand in operands)
-    return (a * b + c).astype(np.float16).view(np.uint32)[:, 0]
+def _field(value: Array, offset: Array, width: Array) -> Any:
+    return value >> offset & (1 << width % 32) - 1
 
 
-_fused = _on_floats(lambda a, b, c: a.astype(np.float64) * b + c)
+def _signed_field(value: Array, offset: Array, width: Array) -> Any:
+    bits = int(width[0]) % 32
+    return sign_extended((signed(value) >> int(offset[0])).view(np.uint32), bits) if bits else 0
+
 
 BINARY: dict[str, Function] = {
     "v_add_u32": operator.add,
@@ -112,8 +119,6 @@ _NOT_COMMUTING = ("v_sub", "v_lsh", "v_ash")
 _GFX11_NAMES = {f"v_{name}_u32": f"v_{name}_nc_u32" for name in ("add", "sub", "subrev")}
 
 _TERNARY: dict[str, Function] = {
-    "v_fma_f32": _fused,
-    "v_pk_fma_f16": _fused_halves,
     "v_max3_f32": _on_floats(lambda a, b, c: np.fmax(np.fmax(a, b), c)),
     "v_mad_u32_u24": lambda a, b, c: _multiply_24(a, b) + c,
     "v_add3_u32": lambda a, b, c: a + b + c,
@@ -140,7 +145,7 @@ _UNARY: dict[str, Function] = {
 }
 
 
-def _pure(
+def pure_row(
     chip: Chip,
     name: str,
     function: Function,
@@ -169,7 +174,7 @@ def _binary(chip: Chip, name: str, function: Function) -> Iterator[Instruction]:
     sides = ("lhs",) if name.startswith(_NOT_COMMUTING) else ("lhs", "rhs")
     forms = [OperandForm(f"amdgpu.{key}", side, "imm32") for side in sides for key in constants]
     first = SV if is_float or name in _GFX11_NAMES else V
-    make = partial(_pure, chip, asm=f"{opcode} {{d}}, {{lhs}}, {{rhs}}")
+    make = partial(pure_row, chip, asm=f"{opcode} {{d}}, {{lhs}}, {{rhs}}")
     mnemonic = opcode if name == "v_sub_u32" else None
     yield make(name, function, {"lhs": first, "rhs": V}, forms=tuple(forms), mnemonic=mnemonic)
     if first is V:
@@ -235,36 +240,78 @@ def _comparisons(chip: Chip, name: str, opcode: str, test: Function) -> Iterator
         )
 
 
-def _select(wave: Wavefront, *operands: Array, **constants: int) -> Array:
-    if_false = word(constants["if_false"]) if "if_false" in constants else operands[0]
-    if_true = word(constants["if_true"]) if "if_true" in constants else operands[-2]
-    return np.where(wave.lanes_of(operands[-1]), if_true, if_false)
+def _select(sides: Sequence[str], wave: Wavefront, *operands: Array, **constants: int) -> Array:
+    *registers, mask = operands
+    if_false, if_true = (word(constants[x]) if x in constants else registers.pop(0) for x in sides)
+    return np.where(wave.lanes_of(mask), if_true, if_false)
+
+
+def _selection(chip: Chip, suffix: str, *sides: str, **facts: Any) -> Instruction:
+    """`sides` name the sources for false and for true. Each is a register, or a constant."""
+    inline = replace(INLINE, named=True)
+    constants = {"false_value": inline, "true_value": inline, "imm32": replace(WORD, named=True)}
+    return vector_row(
+        chip,
+        f"v_cndmask_b32{suffix}",
+        f"v_cndmask_b32_e64 {{d}}, {{{sides[0]}:bits}}, {{{sides[1]}:bits}}, {{mask:mask}}",
+        partial(_select, sides),
+        *[Trait.LITERAL] * sides.count("imm32"),
+        operands={**{side: V for side in sides if side not in constants}, "mask": S2},
+        immediates={side: constants[side] for side in sides if side in constants},
+        **facts,
+    )
 
 
 def _selections(chip: Chip) -> Iterator[Instruction]:
-    operands = {"if_false": V, "if_true": V, "mask": S2}
-    asm = "v_cndmask_b32_e64 {d}, {if_false:bits}, {if_true:bits}, {mask:mask}"
-    sides = {"v_cndmask_b32.src0_inline": "if_false", "v_cndmask_b32.src1_inline": "if_true"}
-    forms = tuple(OperandForm(f"amdgpu.{key}", side, side) for key, side in sides.items())
-    yield vector_row(chip, "v_cndmask_b32", asm, _select, operands=operands, forms=forms)
-    for key, side in sides.items():
-        others = {name: kind for name, kind in operands.items() if name != side}
-        inline = {side: replace(INLINE, named=True)}
-        yield vector_row(chip, key, asm, _select, operands=others, immediates=inline)
+    make = partial(_selection, chip)
+    forms = (
+        OperandForm("amdgpu.v_cndmask_b32.src0_inline", "if_false", "false_value"),
+        OperandForm("amdgpu.v_cndmask_b32.src1_inline", "if_true", "true_value"),
+    )
+    yield make("", "if_false", "if_true", forms=forms)
+    yield make(".src0_inline", "false_value", "if_true", aliases={"if_false": "false_value"})
+    yield make(".src1_inline", "if_false", "true_value", aliases={"if_true": "true_value"})
+    if not chip.cdna:
+        yield make(".src0_lit_src1_inline", "imm32", "true_value")
+        yield make(".src1_lit_src0_inline", "false_value", "imm32")
 
 
-def _three_sources(chip: Chip) -> Iterator[Instruction]:
+def _with_literal(function: Function, position: int, *values: Array) -> Any:
+    *sources, literal = values
+    sources.insert(position, literal)
+    return function(*sources)
+
+
+def three_sources(
+    chip: Chip, name: str, function: Function, *traits: Trait
+) -> Iterator[Instruction]:
+    """The row, and on RDNA a form for each source with a literal in its place."""
+    yield pure_row(chip, name, function, dict.fromkeys("abc", SV), *traits)
+    for position, source in enumerate(() if chip.cdna else "abc"):
+        yield pure_row(
+            chip,
+            f"{name}.src{position}_lit",
+            partial(_with_literal, function, position),
+            dict.fromkeys("abc".replace(source, ""), SV),
+            Trait.LITERAL,
+            *traits,
+            asm=f"{name} {{d}}, {{a}}, {{b}}, {{c}}".replace(f"{{{source}}}", "{imm32:bits}"),
+            immediates={"imm32": WORD},
+        )
+
+
+def _ternary(chip: Chip) -> Iterator[Instruction]:
     for name, function in _TERNARY.items():
-        yield _pure(chip, name, function, dict.fromkeys("abc", SV))
+        yield from three_sources(chip, name, function)
     for name, combine in _SHIFTING.items():
-        yield _pure(
+        yield pure_row(
             chip,
             name,
             lambda value, shift, other, combine=combine: combine(value << shift % 32, other),
             {"value": SV, "shift": SV, "other": SV},
             forms=(OperandForm(f"amdgpu.{name}.shift_imm", "shift", "shift"),),
         )
-        yield _pure(
+        yield pure_row(
             chip,
             f"{name}.shift_imm",
             lambda value, other, shift, combine=combine: combine(value << shift, other),
@@ -272,36 +319,74 @@ def _three_sources(chip: Chip) -> Iterator[Instruction]:
             asm=f"{name} {{d}}, {{value}}, {{shift}}, {{other}}",
             immediates={"shift": _SHIFT},
         )
-    yield _pure(
-        chip,
-        "v_bfe_u32.offset_width_inline",
-        lambda value, offset, width: value >> offset & (1 << width % 32) - 1,
-        {"value": SV},
-        asm="v_bfe_u32 {d}, {value}, {offset}, {width}",
-        immediates={"offset": Immediate(0, 31, named=True), "width": Immediate(0, 32, named=True)},
+
+
+def _bit_fields(chip: Chip) -> Iterator[Instruction]:
+    where = {"offset": Immediate(0, 31, named=True), "width": Immediate(0, 32, named=True)}
+    make = partial(pure_row, chip)
+    for name, field in (("v_bfe_u32", _field), ("v_bfe_i32", _signed_field)):
+        asm = f"{name} {{d}}, {{value}}, {{offset}}, {{width}}"
+        yield make(f"{name}.offset_width_inline", field, {"value": SV}, asm=asm, immediates=where)
+    yield make(
+        "v_bfe_u32.offset_0_width_16_low16",
+        lambda value: value & 0xFFFF,
+        {"value": HALF},
+        asm="v_bfe_u32 {d}, {value}, 0, 16",
     )
-    yield _pure(
+    for suffix, source, shift in (
+        ("vop3_imm", SV, INLINE),
+        ("src0_16_low16", HALF, Immediate(16, 16, default=16)),
+    ):
+        yield make(
+            f"v_lshlrev_b32.{suffix}",
+            lambda value, shift: value << shift % 32,
+            {"value": source},
+            asm="v_lshlrev_b32 {d}, {imm32}, {value}",
+            immediates={"imm32": shift},
+        )
+    if chip.cdna:
+        yield _sub_dword_move(chip)
+
+
+def _move_part(source: Array, *immediates: Array) -> Any:
+    """The result's other bits are zero, or zero below and the sign above, or left as they were."""
+    dst_sel, dst_unused, src0_sel, src0_sext = (int(each[0]) for each in immediates)
+    first, bits = _PARTS[src0_sel]
+    value = sign_extended(source >> first, bits) if src0_sext else source >> first & 2**bits - 1
+    first, bits = _PARTS[dst_sel]
+    written = 2**bits - 1 << first
+    if dst_unused == 1:
+        return sign_extended(value, bits) << first
+    return value << first & written | (JUNK & ~written if dst_unused else 0)
+
+
+def _sub_dword_move(chip: Chip) -> Instruction:
+    part = Immediate(0, len(_PARTS) - 1, default=len(_PARTS) - 1)
+    unused = Immediate(0, 2, default=0)
+    return pure_row(
         chip,
-        "v_fmac_f32",
-        lambda acc, a, b: _fused(a, b, acc),
-        {"acc": V, "a": SV, "b": V},
-        asm="v_fmac_f32 {d}, {a}, {b}",
-        results={"d": vgpr(tied="acc")},
+        "v_mov_b32_sdwa",
+        _move_part,
+        {"source": SV},
+        Trait.SELECTS_HALVES,
+        asm="v_mov_b32_sdwa {d}, {src0_sext:sext}{source}{src0_sext:close} "
+        "dst_sel:{dst_sel:part} dst_unused:{dst_unused:unused} src0_sel:{src0_sel:part}",
+        immediates={"dst_sel": part, "dst_unused": unused, "src0_sel": part, "src0_sext": FLAG},
     )
 
 
 def _one_source(chip: Chip) -> Iterator[Instruction]:
     for name, function in _UNARY.items():
-        yield _pure(chip, name, function, {"source": SV})
+        yield pure_row(chip, name, function, {"source": SV})
     for name, function in _TRANSCENDENTAL.items():
         # These take denormals for zero, and give none, whatever the kernel's mode.
-        flushing = _on_floats(lambda a, function=function: _flushed(function(_flushed(a))))
-        yield _pure(chip, name, flushing, {"source": SV}, Trait.TRANSCENDENTAL)
+        flushing = _on_floats(lambda a, function=function: flushed(function(flushed(a))))
+        yield pure_row(chip, name, flushing, {"source": SV}, Trait.TRANSCENDENTAL)
 
 
 def _narrow_floats(chip: Chip) -> Iterator[Instruction]:
     """RDNA's short encodings reach the halves of only 128 registers, hence `_e64`."""
-    yield _pure(
+    yield pure_row(
         chip,
         "v_cvt_f16_f32",
         lambda a: floats(a).astype(np.float16).view(np.uint16),
@@ -309,16 +394,16 @@ def _narrow_floats(chip: Chip) -> Iterator[Instruction]:
         asm="v_cvt_f16_f32_e64 {d}, {source}",
         results={"d": HALF},
     )
-    yield _pure(
+    yield pure_row(
         chip,
         "v_cvt_f32_f16",
         lambda a: bits_of(unpack(a, "f16")[:, 0]),
         {"source": HALF},
         asm="v_cvt_f32_f16_e64 {d}, {source}",
     )
-    yield _pure(chip, "v_pack_b32_f16", _pack_halves, {"low": HALF, "high": HALF})
+    yield pure_row(chip, "v_pack_b32_f16", _pack_halves, {"low": HALF, "high": HALF})
     if chip.has(Feature.CDNA4):
-        yield _pure(
+        yield pure_row(
             chip,
             "v_cvt_pk_bf16_f32",
             _round_to_bf16,
@@ -408,6 +493,6 @@ def rows(chip: Chip) -> Iterator[Instruction]:
         yield from _binary(chip, name, function)
     for relation in _relations():
         yield from _comparisons(chip, *relation)
-    families = (_selections, _three_sources, _one_source, _narrow_floats, _wide_arithmetic, _moves)
-    for family in families:
+    families = (_selections, _ternary, _bit_fields, _one_source, _narrow_floats, _wide_arithmetic)
+    for family in (*families, _moves):
         yield from family(chip)

@@ -10,6 +10,7 @@ from lowdialect.low.amdgpu.checks import check_kernel
 from lowdialect.sim.grid import Settings
 from lowdialect.sim.launch import simulate_raw
 from lowdialect.sim.ordering import Fault
+from lowdialect.targets.amdgpu import environment
 from lowdialect.targets.amdgpu.chips import AGPR, CHIPS, M0, SCC, SGPR, VGPR
 from targets.amdgpu.snippets import TABLES, kernel_of, module, run
 
@@ -422,20 +423,24 @@ def every_row_once(table, wave_size):
         zero = b.const(f"amdgpu.{makers.get(kind, 'v_accvgpr_write_b32.src0_inline')}", 0)
         return b.concat([zero] * wanted.units) if wanted.units > 1 else zero
 
-    rows = [row for row in table.rows.values() if wave_size in row.wave_sizes]
+    chip = table.processors[0]
+    outside = {row.key for row in environment.rows(chip)}
+    rows = [r for r in table.rows.values() if wave_size in r.wave_sizes and r.key not in outside]
     for row in (table.rows["amdgpu.ds_write_b128"], *rows):
         operands = [operand(*each) for each in row.operands.items()]
         required = {name: i.low for name, i in row.immediates.items() if i.default is None}
         b.op(row.key, *operands, **required)
         b.op("amdgpu.s_mov_b64_exec.full")
-        b.op("amdgpu.s_waitcnt", vmcnt=0, lgkmcnt=0)
-        if "amdgpu.s_waitcnt_vscnt" in table.rows:
-            b.op("amdgpu.s_waitcnt_vscnt", vscnt=0)
+        if row.counter:
+            counter = chip.counters[row.counter]
+            b.op(counter.wait_row, **{counter.wait_immediate: 0})
     b.return_()
     return b.function, {row.key for row in rows}
 
 
-@pytest.mark.parametrize(("processor", "wave_size"), [("gfx950", 64), ("gfx1100", 32)])
+@pytest.mark.parametrize(
+    ("processor", "wave_size"), [("gfx950", 64), ("gfx1100", 32), ("gfx1201", 32)]
+)
 def test_every_row_runs(processor, wave_size):
     kernel, keys = every_row_once(TABLES[processor], wave_size)
     ran = set()

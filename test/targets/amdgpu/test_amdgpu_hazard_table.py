@@ -105,6 +105,20 @@ def test_wmma_on_the_last_result_needs_a_vector_instruction_between():
     assert hint("gfx1100", first, "v_mov_b32 v99", then) is None
 
 
+def test_rdna4_waits_for_an_sgpr_once_valu_has_read_its_pair():
+    watch = "v_mov_b32_copy v0 s5"
+    by_salu = "s_mov_b32 s4"
+    by_valu = "v_readfirstlane_b32 s4 v0"
+    scalar_read = "s_mov_b32_copy s9 s4"
+    vector_read = "v_mov_b32_copy v1 s4"
+    assert hint("gfx1201", by_salu, vector_read) is None
+    assert hint("gfx1201", watch, by_salu, scalar_read) == "s_wait_alu 0xff9e"
+    assert hint("gfx1201", watch, by_valu, vector_read) == "s_wait_alu 0xf19f"
+    assert hint("gfx1201", watch, by_valu, scalar_read) is None
+    assert hint("gfx1201", watch, by_salu, "buffer_load_dword v2 s0 v0 s8", vector_read) is None
+    assert hint("gfx1201", f"{WMMA} v16 v0 v8 v16", f"{WMMA} v32 v0 v16 v32") == "v_nop"
+
+
 def test_a_transcendental_result_needs_a_wait_on_rdna3():
     first, then, other = "v_exp_f32 v1 v0", "v_add_f32 v2 v1 v1", "v_mov_b32 v9"
     assert hint("gfx1100", first, *[other] * 5, then) == "s_waitcnt_depctr 0xfff"

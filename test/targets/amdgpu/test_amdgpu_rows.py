@@ -40,7 +40,8 @@ def assemble_lines(lines, chip, wave_size):
         text=True,
     )
     assert not done.stderr
-    assert done.stdout.count("; encoding:") == len(lines)
+    instructions = [each for line in lines for each in line.splitlines() if not each.endswith(":")]
+    assert done.stdout.count("; encoding:") == len(instructions)
 
 
 @needs_llvm
@@ -51,7 +52,11 @@ def assemble_lines(lines, chip, wave_size):
 def test_every_row_assembles(processor, wave_size):
     chip, rows = CHIPS[processor], TABLES[processor].rows.values()
     real = [row for row in rows if not row.pseudo and wave_size in row.wave_sizes]
-    lines = [instance(row, extreme).spell(chip, wave_size) for row in real for extreme in (0, 1)]
+    lines = [
+        instance(row, extreme).spell(chip, wave_size, {"symbol": "data"})
+        for row in real
+        for extreme in (0, 1)
+    ]
     assemble_lines(lines, chip, wave_size)
 
 

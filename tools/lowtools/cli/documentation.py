@@ -155,6 +155,8 @@ def _registers(specs: Sequence[Registers]) -> str:
 
 
 def _immediate(spec: Immediate) -> str:
+    if spec.is_symbol:
+        return "@symbol"
     span = f"{_number(spec.low)} .. {_number(spec.high)}"
     default = "" if spec.default is None else f", default {spec.default}"
     return "some of " * bool(spec.choices) + span + default

@@ -22,7 +22,7 @@ from lowdialect.targets.rows import Effect
 from lowpasses.amdgpu.backend.functions import BlockGraph
 
 _WIDTH = re.compile(r"(2?)_[bu](\d+)")
-"""In a row's key: whether it makes two accesses, and the bits of each."""
+"""In a row's key: whether it makes two accesses, and the bits of each, if not 32."""
 
 
 def bank_conflicts(kernel: low.KernelDefOp) -> dict[Operation, int | None]:
@@ -34,9 +34,11 @@ def bank_conflicts(kernel: low.KernelDefOp) -> dict[Operation, int | None]:
     found: dict[Operation, int | None] = {}
     for op in (op for block in flow.blocks for op in block.ops if isinstance(op, low.RowOp)):
         row = op.row
-        if Trait.LDS in row.traits and row.effects & (Effect.READS_SHARED | Effect.WRITES_SHARED):
-            twice, bits = _WIDTH.findall(row.key)[0]
-            addresses = [wave.value(op.operands[0]) for wave in waves]
+        is_access = row.effects & (Effect.READS_SHARED | Effect.WRITES_SHARED)
+        if Trait.LDS in row.traits and is_access and "address" in row.operands:
+            twice, bits = next(iter(_WIDTH.findall(row.key)), ("", 32))
+            address = op.operands[list(row.operands).index("address")]
+            addresses = [wave.value(address) for wave in waves]
             passes = [
                 chip.bank_conflicts(each[0].tolist(), int(bits) // 8, write=not op.results)
                 for each in addresses

@@ -10,7 +10,8 @@ from lowdialect import low
 from lowdialect.algorithms.backend.waits import QueueUse, plan_waits
 from lowdialect.low.amdgpu.placed import chip_of, span_of
 from lowdialect.targets.amdgpu.chips import LGKM, VM, Feature
-from lowdialect.targets.amdgpu.control import DOUBLE_WAITS, WAIT_ROWS
+from lowdialect.targets.amdgpu.control import DOUBLE_WAITS, WAIT_ROWS, waited_for
+from lowdialect.targets.amdgpu.scalar_memory import WRITE_BACK
 from lowdialect.targets.amdgpu.schema import Trait
 from lowdialect.targets.rows import Effect, Instruction
 from lowpasses.amdgpu.backend.functions import BackEndPass, BlockGraph, Function, require_allocated
@@ -19,6 +20,7 @@ MEMORY_ORDERED = "amdgpu.memory_ordered"
 """A function with this attribute already waits wherever data passes through LDS."""
 
 _SHARED = Effect.READS_SHARED | Effect.WRITES_SHARED
+_SCALAR_STORE = {Trait.SMEM, Trait.STORE}
 _ARRIVALS = ("amdgpu.s_barrier", "amdgpu.s_barrier_signal")
 _LDS_QUEUES = (LGKM.name, VM.name)
 
@@ -28,7 +30,8 @@ class InsertWaitsPass(BackEndPass):
     """Wait before each instruction that accesses a register whose load is still in flight.
 
     Without `amdgpu.memory_ordered`, a wave also finishes its LDS accesses before a barrier, and
-    before it reaches LDS through the other counter. Adjacent waits become one.
+    before it reaches LDS through the other counter. Adjacent waits become one. A function with
+    scalar stores ends in `s_dcache_wb`.
     """
 
     name = "amdgpu-insert-waits"
@@ -36,13 +39,17 @@ class InsertWaitsPass(BackEndPass):
     def run(self, function: Function) -> None:
         require_allocated(function, self.name)
         chip = chip_of(function)
+        _write_back_scalar_stores(function)
         flow = BlockGraph(function)
         reader = _QueueReader(function)
-        ops = [[op for op in block.ops if _issues(op)] for block in flow.blocks]
-        accesses = [[reader.access(op) for op in block] for block in ops]
+        ops = [
+            [(op, access) for op in block.ops if _issues(op) for access in reader.accesses(op)]
+            for block in flow.blocks
+        ]
+        accesses = [[access for _, access in block] for block in ops]
         largest = {name: counter.limit for name, counter in chip.counters.items()}
         for (block, index), counts in plan_waits(accesses, flow.successors, largest).items():
-            op = ops[block][index]
+            op, _ = ops[block][index]
             b = low.FunctionBuilder(function, InsertPoint.before(op), op.location)
             for name, count in counts.items():
                 counter = chip.counters[name]
@@ -61,8 +68,8 @@ class _QueueReader:
 
     def __init__(self, function: Function) -> None:
         self.rows = function.table.rows
-        self.counters = chip_of(function).counters
-        self.loads_overtake = chip_of(function).has(Feature.UNORDERED_RESULTS)
+        self.chip = chip_of(function)
+        self.loads_overtake = self.chip.has(Feature.UNORDERED_RESULTS)
         self.orders_memory = MEMORY_ORDERED not in function.attributes
 
     def access(self, op: Operation) -> QueueUse:
@@ -73,9 +80,9 @@ class _QueueReader:
         if not isinstance(op, low.RowOp):
             return QueueUse(needs, written)
         row = self.rows[op.key]
-        if op.key in WAIT_ROWS:
-            return QueueUse(waits=self._counts(op.written_immediates))
-        if Trait.VMEM not in row.traits or self.loads_overtake:
+        if waits := waited_for(self.chip, row, op.written_immediates):
+            return QueueUse(waits=waits)
+        if Trait.VMEM not in row.traits or Trait.FLAT in row.traits or self.loads_overtake:
             # As in LLVM, only a global load may queue behind one that it overwrites.
             needs += written
         elif isinstance(op, low.InstructionOp) and (tied := op.ties.values()):
@@ -84,15 +91,26 @@ class _QueueReader:
         if self.orders_memory:
             needs += (("lds", queue) for queue in _lds_queues_to_drain(row))
             delivers += [("lds", row.counter)] if row.effects & _SHARED else []
-        return QueueUse(needs, written, row.counter, delivers, ordered=Trait.SMEM not in row.traits)
+        return QueueUse(
+            needs, written, row.counter, delivers, ordered=Trait.UNORDERED not in row.traits
+        )
 
-    def _counts(self, immediates: Mapping[str, int]) -> dict[str, int]:
-        return {
-            name: count
-            for name, counter in self.counters.items()
-            if (count := immediates.get(counter.wait_immediate)) is not None
-            and count <= counter.limit
-        }
+    def accesses(self, op: Operation) -> list[QueueUse]:
+        """A flat access joins LDS's queue as well as its own."""
+        access = self.access(op)
+        if isinstance(op, low.RowOp) and Trait.FLAT in self.rows[op.key].traits:
+            return [access, QueueUse(queue=LGKM.name, delivers=access.delivers, ordered=False)]
+        return [access]
+
+
+def _write_back_scalar_stores(function: Function) -> None:
+    """What is still in the scalar cache when a wave ends may never reach memory."""
+    rows = function.table.rows
+    ops = list(function.walk())
+    if any(isinstance(op, low.RowOp) and rows[op.key].traits >= _SCALAR_STORE for op in ops):
+        for end in (op for op in ops if isinstance(op, low.ReturnOp)):
+            if not (isinstance(end.prev_op, low.RowOp) and end.prev_op.key == WRITE_BACK):
+                low.FunctionBuilder(function, InsertPoint.before(end), end.location).op(WRITE_BACK)
 
 
 def _lds_queues_to_drain(row: Instruction) -> list[str]:

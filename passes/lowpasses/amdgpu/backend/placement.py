@@ -152,13 +152,17 @@ def _half_written_units(code: Description) -> set[int]:
     """Those whose high 16 bits may be undefined, so that no instruction may read them whole."""
     halves: set[int] = set()
     passing = [step for step in code.program.steps() if step.kind is not StepKind.INSTRUCTION]
+    kept: list[tuple[int, int]] = []  # Units, each with the one whose high half it keeps.
     for step, row in code.rows.items():
-        for value, spec in zip(step.defs, row.results.values(), strict=False):
+        for index, (value, spec) in enumerate(zip(step.defs, row.results.values(), strict=False)):
             if spec.part is Part.LOW16 and spec.tied is None:
                 halves.update(value.units)
+            elif spec.part is Part.LOW16:
+                kept += zip(value.units, step.uses[step.ties[index]].units, strict=True)
     known = 0
     while known < len(halves):
         known = len(halves)
+        halves.update(target for target, source in kept if source in halves)
         for step in passing:
             targets = (unit for value in step.defs for unit in value.units)
             halves.update(t for t, s in zip(targets, step.read_units(), strict=True) if s in halves)

@@ -7,7 +7,7 @@ its types name, once `lowdialect.low.amdgpu.checks` has found no fault with them
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import IO
@@ -23,6 +23,7 @@ from lowdialect.errors import Error
 from lowdialect.low.amdgpu import placed
 from lowdialect.low.amdgpu.checks import check_kernel
 from lowdialect.targets.amdgpu.chips import Chip
+from lowdialect.targets.amdgpu.environment import PROGRAM_COUNTER
 from lowdialect.targets.amdgpu.schema import Trait
 from lowpasses.amdgpu.emit.llvm_tools import TRIPLE, assemble
 from lowpasses.amdgpu.emit.metadata import Footprint, descriptor, metadata
@@ -131,6 +132,17 @@ def _check_names(kernels: Sequence[low.KernelDefOp]) -> None:
         taken |= {name, f"{name}.kd"}
 
 
+def _check_symbols(ops: Iterable[Operation]) -> None:
+    has_origin = False
+    for op in (op for op in ops if isinstance(op, low.RowOp)):
+        has_origin |= op.key == PROGRAM_COUNTER
+        for name in op.symbols.values():
+            if not _SYMBOL.fullmatch(name):
+                raise OpError(op, f"{name!r} is no symbol for a code object; rename it")
+            if not has_origin:
+                raise OpError(op, f"{op.key} counts from an s_getpc_b64; put one above it")
+
+
 def _check_finished(kernel: low.KernelDefOp) -> None:
     def unfinished(op: Operation, what: str, pass_name: str) -> OpError:
         return OpError(op, f"{what} cannot be emitted; run {pass_name}, or amdgpu-finish")
@@ -151,6 +163,7 @@ def _check_finished(kernel: low.KernelDefOp) -> None:
 def _function(kernel: low.KernelDefOp, label_prefix: str) -> Iterator[str]:
     code = placed.instructions(kernel)
     check_kernel(kernel, code)
+    _check_symbols(code)
     name = kernel.exported_name
     chip = placed.chip_of(kernel)
     wave_size = kernel.wave_size
@@ -163,7 +176,9 @@ def _function(kernel: low.KernelDefOp, label_prefix: str) -> Iterator[str]:
         assert block is not None
         if block in targets:
             yield f"{labels[block]}:"
-        yield from (f"  {code[op].spell(chip, wave_size)}" for op in block.ops if op in code)
+        for op in filter(code.__contains__, block.ops):
+            symbols = op.symbols if isinstance(op, low.RowOp) else {}
+            yield f"  {code[op].spell(chip, wave_size, symbols)}"
         yield from (f"  {jump}" for jump in _jumps(exits[block], following, labels))
     yield from (f"{label_prefix}end:", f".size {name}, {label_prefix}end-{name}")
 

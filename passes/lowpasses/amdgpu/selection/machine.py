@@ -259,7 +259,9 @@ class AmdMachine(WaveArithmetic):
         base, constant = split(address)
         offset = constant % _LDS_IMMEDIATES
         lanes = self.vector(operand(base + (constant - offset)))
-        return self.emit(name, lanes, *data, offset=offset)
+        is_completing = "low" in self.rows[f"amdgpu.{name}"].operands
+        operands = (*data, lanes) if is_completing else (lanes, *data)
+        return self.emit(name, *operands, offset=offset)
 
     def load_shared(self, address: Index, size: int) -> SSAValue:
         return self.access_shared(f"ds_read_{_loaded_bits(size)}", address)[0]

@@ -14,7 +14,7 @@ import pytest
 from lowdialect import low
 from lowdialect.low.amdgpu.placed import issued
 from lowtools.text import run_pipeline
-from passes.amdgpu.backend.virtual_kernels import SETS, RandomKernel
+from passes.amdgpu.backend.virtual_kernels import SETS, Kernel, RandomKernel
 
 LLC = shutil.which("llc-22")
 pytestmark = pytest.mark.skipif(LLC is None, reason="needs llc-22, of Debian's llvm-22")
@@ -65,6 +65,20 @@ MACHINE_IR = {
     "buffer_load_lds_dword": "BUFFER_LOAD_DWORD_LDS_OFFEN " + BUFFER + ", implicit $m0",
     "ds_read_b128": "{d} = DS_READ_B128_gfx9 {address}, {offset}, 0" + EXEC,
     "ds_write_b128": "DS_WRITE_B128_gfx9 {address}, {value}, {offset}, 0" + EXEC,
+    "flat_load_u8": "{d} = FLAT_LOAD_UBYTE {address}, 0, 0" + EXEC + ", implicit $flat_scr",
+    "ds_write_addtid_b32": "DS_WRITE_ADDTID_B32 {value}, 0, 0, implicit $m0" + EXEC,
+    "s_sendmsg": "S_SENDMSG {message}" + EXEC + ", implicit $m0",
+    "v_mov_b32_sdwa": "{d} = V_MOV_B32_sdwa 0, {source}, 0, {dst_sel}, 0, 6" + EXEC,
+    "v_mad_mixhi_f16.f16lo_f32_f32": "{d} = V_FMA_MIXHI_F16 8, {a}, 0, {b}, 0, {c}, 0, {acc}, 0, 0"
+    + MODE,
+    "v_mfma_f32_16x16x4_f32": MFMA % "16X16X4F32",
+    "v_mfma_scale_f32_32x32x64_f8f6f4": (
+        "{d} = V_MFMA_SCALE_F32_32X32X64_F8F6F4_f8_f8_vgprcd_e64 {a}, {b}, {acc}, 0, 0, "
+        "{a_scale}, {b_scale}, 0, 0" + MODE
+    ),
+    "v_smfmac_f32_16x16x128_fp8_fp8": (
+        "{d} = V_SMFMAC_F32_16X16X128_FP8_FP8_e64 {a}, {b}, {index}, 0, 0, {acc}" + MODE
+    ),
     "s_nop": "S_NOP {extra}",
     "v_nop": "V_NOP_e32 implicit $exec",
     "s_waitcnt": "S_WAITCNT {counts}",
@@ -138,17 +152,41 @@ def after_llvm(chip, llvm_pass, text):
     return done.stdout
 
 
+def added_after(pipeline, chip, modules):
+    """By LLVM: the waits, and then the wait states."""
+    for module in modules:
+        run_pipeline(module, pipeline)
+    kernels = {f"k{n}": module.body.block.first_op for n, module in enumerate(modules)}
+    for llvm_pass, side_exits in (("si-insert-waitcnts", True), (HAZARD_PASSES, False)):
+        text = "".join(machine_function(*named, side_exits) for named in kernels.items())
+        yield waits_and_nops(after_llvm(chip, llvm_pass, text)) - waits_and_nops(text)
+
+
+def check_llvm_adds_nothing(chip, modules, needed):
+    unfinished = added_after("amdgpu-lower-abi,amdgpu-allocate", chip, modules)
+    assert all(added.total() >= needed for added in unfinished)
+    assert list(added_after("amdgpu-finish", chip, modules)) == [{}, {}]
+
+
 @pytest.mark.parametrize("chip", SETS)
 def test_llvm_adds_nothing_to_finished_code(chip, seeds=range(12)):
-    modules = [RandomKernel(chip, seed).finish() for seed in seeds]
+    check_llvm_adds_nothing(chip, [RandomKernel(chip, seed).finish() for seed in seeds], 5)
 
-    def added_after(pipeline):
-        for module in modules:
-            run_pipeline(module, pipeline)
-        kernels = {f"k{n}": module.body.block.first_op for n, module in enumerate(modules)}
-        for llvm_pass, side_exits in (("si-insert-waitcnts", True), (HAZARD_PASSES, False)):
-            text = "".join(machine_function(*named, side_exits) for named in kernels.items())
-            yield waits_and_nops(after_llvm(chip, llvm_pass, text)) - waits_and_nops(text)
 
-    assert all(added.total() >= 5 for added in added_after("amdgpu-lower-abi,amdgpu-allocate"))
-    assert list(added_after("amdgpu-finish")) == [{}, {}]
+def test_llvm_adds_nothing_to_a_chain_of_rows_that_only_people_write():
+    k = Kernel("gfx950", threads=64)
+    b = k.b
+    quad = k.load(k.zero)
+    wide = b.concat([quad, k.load(k.one)])
+    m0 = k.op("s_mov_b32_m0.imm", imm32=0)
+    k.ds_write_addtid_b32(k.tid, m0)
+    k.s_sendmsg(k.op("s_mov_b32_m0.imm", imm32=1), message=1)
+    x = k.v_mov_b32_sdwa(k.flat_load_u8(b.slice(quad, 0, 2), m0), dst_sel=5)
+    x = k.op("v_mad_mixhi_f16.f16lo_f32_f32", x, k.tid, k.tid, k.tid)
+    x = k.v_add_u32(x, x)
+    acc = b.concat([quad] * 4)
+    acc = k.v_mfma_scale_f32_32x32x64_f8f6f4(wide, wide, acc, x, x)
+    acc = k.v_smfmac_f32_16x16x128_fp8_fp8(b.slice(acc, 0, 4), quad, wide, b.slice(acc, 9))
+    acc = k.v_mfma_f32_16x16x4_f32(x, x, acc)
+    k.store(acc, 0)
+    check_llvm_adds_nothing("gfx950", [k.finish()], 3)
