@@ -143,8 +143,8 @@ def _by_lane(chip: Chip) -> Iterator[Instruction]:
     """These need no address: lane l has the word at m0 + offset + 4 * l."""
     make = partial(_access, chip, size=4, traits=[Trait.USES_M0])
     base = {"m0": LDS_BASE}
-    yield make("ds_read_addtid_b32", meaning=_read_by_lane, results={"d": V}, operands=base)
     yield make("ds_write_addtid_b32", meaning=_write_by_lane, operands={"value": V, **base})
+    yield make("ds_read_addtid_b32", meaning=_read_by_lane, results={"d": V}, operands=base)
 
 
 def rows(chip: Chip) -> Iterator[Instruction]:
