@@ -56,6 +56,12 @@ class SourceWarning(Diagnostic, UserWarning):
     severity = "warning"
 
 
+class SourceNote(SourceWarning):
+    """A remark on the input that is no fault of it. `--verify-diagnostics` need not expect it."""
+
+    severity = "note"
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The tail of an "unknown name" message: the nearest names, or all of a short list."""
     names = sorted(known)

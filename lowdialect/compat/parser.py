@@ -126,7 +126,10 @@ class MlirParser(LocationParser, ResourceParser):
             dialect_name in self._complete_dialects and issubclass(op_type, UnregisteredOp)
         ):
             return op_type
-        self.raise_error(f"unknown op {name}{self._hint_for_op(name)}", self._op_start)
+        hint = self._hint_for_op(name)
+        if op_type:
+            hint += f" (`{dialect_name}` is lowdialect's, and takes no unregistered op)"
+        self.raise_error(f"unknown op {name}{hint}", self._op_start)
 
     def _hint_for_op(self, name: str) -> str:
         dialect_name, dot, _ = name.partition(".")

@@ -25,7 +25,7 @@ from lowdialect.dtypes import multiply_together
 from lowdialect.records import read_record
 from lowdialect.tile.base import ValueOp, spans_around
 from lowdialect.tile.control import TileYieldOp
-from lowdialect.tile.decisions import OpDecisions
+from lowdialect.tile.decisions import OpDecisions, Promotion
 from lowdialect.tile.types import Axis, TileValue, TileValueType, is_tile, tile_of
 
 
@@ -50,7 +50,7 @@ class DotOp(TileResultOp):
 
     name = "tile.dot"
     USAGE: ClassVar[str] = "%sum = tile.dot %a, %b, %acc : !tile.tile<m x n x f32>"
-    RECORDS: ClassVar[tuple[type, ...]] = (OpDecisions,)
+    RECORDS: ClassVar[tuple[type, ...]] = (OpDecisions, Promotion)
 
     lhs = operand_def(TileValueType)
     rhs = operand_def(TileValueType)

@@ -62,3 +62,11 @@ class OpDecisions:
     slots: int | None = None
     role: Literal["", "loader"] = ""
     ring: str = ""
+
+
+@dataclass(frozen=True)
+class Promotion:
+    """On `tile.dot`."""
+
+    promoted: bool = False
+    """The plan's `promote` has moved its accumulator to the map that follows."""

@@ -100,11 +100,12 @@ def test_a_step_down_from_modulo_has_its_reason(notes):
     assert note.startswith("a loop steps down from modulo to identity: no schedule within")
 
 
-def test_low_run_shows_the_reasons_with_the_schedule(tmp_path, capsys):
+@pytest.mark.parametrize("flags", [[], ["--show-schedule"]])
+def test_low_run_shows_the_reasons_once(tmp_path, capsys, flags):
     ir = in_place.ir(normal(16, 32), normal(32, 32))
     (path := tmp_path / "in.mlir").write_text(ir.replace("memref<?x", "memref<16x"))
-    assert run.run([str(path), "--target", "sm_90a", "--show-schedule"]) == 0
-    assert "note: tile.load of %x goes by registers: the kernel" in capsys.readouterr().out
+    assert run.run([str(path), "--target", "sm_90a", *flags]) == 0
+    assert capsys.readouterr().out.count("note: tile.load of %x goes by registers: the kernel") == 1
 
 
 def line_of(error):

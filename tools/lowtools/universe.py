@@ -11,6 +11,8 @@ from typing import Any
 
 from xdsl.universe import Universe
 
+from lowtools.clashes import YieldingUniverse
+
 DIALECTS = {
     "tile": "lowdialect.tile:Tile",
     "sched": "lowdialect.sched:Sched",
@@ -68,6 +70,7 @@ TARGETS: dict[str, str] = {
     "cubin": "lowpasses.nvptx.emit.cubin:CubinTarget",
     "amdgpu-asm": "lowpasses.amdgpu.emit.assembly:AssemblyTarget",
     "hsaco": "lowpasses.amdgpu.emit.assembly:CodeObjectTarget",
+    "schedule": "lowtools.report.formats:ScheduleTarget",
     "report": "lowtools.report.formats:ReportTarget",
     "timeline": "lowtools.report.formats:TimelineTarget",
 }
@@ -86,9 +89,11 @@ def _loaders(homes: Mapping[str, str]) -> dict[str, Callable[[], Any]]:
     return {name: partial(_load, home) for name, home in homes.items()}
 
 
-UNIVERSE = Universe(
+OURS = Universe(
     all_dialects=_loaders(DIALECTS),
     all_passes=_loaders(PASSES),
     all_targets=_loaders(TARGETS),
     all_frontends=_loaders(FRONTENDS),
 )
+UNIVERSE = YieldingUniverse(OURS)
+"""What the tools of other packages get."""

@@ -1,8 +1,9 @@
 """`tile-plan`: puts a copy with its whole plan beside each source function."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from math import gcd
 
@@ -14,8 +15,8 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect import low, sched
-from lowdialect.diagnostics import OpError
-from lowdialect.errors import Error
+from lowdialect.diagnostics import OpError, position_of
+from lowdialect.errors import Error, SourceNote
 from lowdialect.records import attributes_of
 from lowdialect.targets.chips import all_targets, target_named
 from lowdialect.targets.target import Target
@@ -55,11 +56,22 @@ class PlanPass(Options, ModulePass):
         }
         if wanted and not any(planned.values()):
             _check_earlier_plans(op, wanted)
+        self._note_ignored_options(op)
         for source, functions in planned.items():
             for function in reversed(functions):
                 source.attributes[REFERENCE] = UnitAttr()
                 function.attributes[SOURCE] = StringAttr(source.sym_name.data)
                 Rewriter.insert_op(function, InsertPoint.after(source))
+
+    def _note_ignored_options(self, module: ModuleOp) -> None:
+        names = (field.name for field in fields(Options) if field.name != "target")
+        if not (given := [name for name in names if getattr(self, name) is not None]):
+            return
+        for op in filter(_planned_target, module.walk()):
+            message = (
+                f"this is already planned, so it compiles as written; ignoring {', '.join(given)}"
+            )
+            warnings.warn(SourceNote(message, position_of(op)), stacklevel=2)
 
     def _planned(self, source: func.FuncOp, taken: set[str]) -> list[func.FuncOp]:
         """A function for each of the source's kernels."""

@@ -33,6 +33,8 @@ WHY = "tile.why"
 _RIVALS_KEPT = 4
 _NOT_CHOSEN = ("target", "structure", "strategy", "align", "grid")
 """These are the same for all candidates, or follow from the rest."""
+_ADDED_BY_EDITS = ("cluster", "split_k", "alternate", "swap")
+"""An op's own plan may lack these."""
 
 
 def why_note(ranking: Sequence[Candidate], num_sms: int) -> Attribute:
@@ -60,6 +62,22 @@ def plan_note(plan: Plan | AttentionPlan) -> dict[str, Any]:
     stated = {key: value for key, value in vars(plan).items() if value is not None}
     unstated = {("swap", False), ("strip", 0), ("precision", "f32")}
     return {key: value for key, value in stated.items() if (key, value) not in unstated}
+
+
+def plan_note_after_edits(expanded: Mapping[str, Any] | None, plan: Plan) -> dict[str, Any]:
+    """The note of a kernel. `expanded` is that of the op which its grid came from, if any.
+
+    The grid's plan may have been edited since, and counts. Only the op's order of `align`, and the
+    end of attention's `tile`, are not in it.
+    """
+    now = plan_note(plan)
+    if expanded is None:
+        return now
+    defaults = {field.name: field.default for field in fields(Plan)}
+    stated = {key: value for key, value in now.items() if key in expanded}
+    added = {key: now[key] for key in _ADDED_BY_EDITS if now.get(key, False) != defaults[key]}
+    tile = (*plan.tile, *tuple(expanded.get("tile", ()))[len(plan.tile) :])
+    return stated | added | {"tile": tile, "align": expanded.get("align", plan.align)}
 
 
 def reasons_in(config: KernelConfig) -> list[str]:

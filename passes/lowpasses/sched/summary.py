@@ -35,6 +35,7 @@ from lowdialect.sched.summary import (
 )
 from lowdialect.sched.sync import INSTRUCTION_CLASSES, RingStepOp, SyncOp
 from lowpasses.plan.why import PLAN, WHY
+from lowpasses.sched.built_plan import outcome_as_built, plan_as_built
 from lowpasses.sched.loops import Loop
 
 _NAMES_SHOWN = 4
@@ -78,10 +79,12 @@ class _Summariser:
 
     def summary(self) -> Summary:
         program = self.program
+        roles = tuple(map(self._role, program.roles))
+        loops = [loop for role in roles for loop in role.loops]
         return Summary(
             target=program.target.name if program.target else "",
             sizes=tuple(self._sizes().items()),
-            plan=_record(program.op, PLAN, dict, {}),
+            plan=plan_as_built(program, _record(program.op, PLAN, dict, {}), loops),
             why=_record(program.op, WHY, Why, Why()),
             shared_budget=_or_unknown(program.shared_budget),
             buffers=tuple(map(self._buffer, program.buffers.values())),
@@ -89,7 +92,7 @@ class _Summariser:
                 RingSummary(name, program.ring_slots(ring), ring.config.buffers)
                 for name, ring in program.rings.items()
             ),
-            roles=tuple(map(self._role, program.roles)),
+            roles=roles,
             partly_checked=marks.PARTLY_CHECKED in program.op.attributes,
             reasons=marks.note(program.op, marks.REASONS, tuple) or (),
             units=tuple((spell_unit(u), n) for u, n in program.machine.capacities.items()),
@@ -164,7 +167,9 @@ class _Summariser:
         ops.sort(key=lambda op: note(op, marks.ORDER, int) or 0)  # Not yet pipelined.
         steps = tuple(map(self._step, ops))
         edges = tuple(dict.fromkeys(self._edges(role, loop, ops, steps)))
-        return LoopSummary(steps, edges, _record(loop, marks.OUTCOME, dict, {}))
+        unordered = {"status": "unordered"} if marks.STRATEGY in loop.attributes else {}
+        outcome = outcome_as_built(_record(loop, marks.OUTCOME, dict, unordered), steps)
+        return LoopSummary(steps, edges, outcome)
 
     def _edges(
         self,

@@ -10,9 +10,11 @@ from xdsl.ir import SSAValue
 from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import EIGHT_BIT_FLOATS, bit_width
 from lowdialect.errors import suggest
+from lowdialect.records import read_record
 from lowdialect.targets.atoms import FMA, MemorySpace, MmaAtom
 from lowdialect.targets.target import Target
 from lowdialect.tile.compute import DotOp
+from lowdialect.tile.decisions import Promotion
 from lowdialect.tile.types import tile_of
 from lowpasses.tile.bulk import plain_load, ring_atom, why_array_is_unfit
 from lowpasses.tile.indices import Indices
@@ -37,8 +39,7 @@ class ChooseAtomsPass(KernelPass):
 
     def rewrite(self, program: TileProgram) -> None:
         for dot in program.all_of(DotOp):
-            if not dot.placement.atom:
-                _choose(dot, program)
+            _promote(dot if dot.placement.atom else _choose(dot, program), program)
 
 
 def mma_atoms_for(target: Target, dtype: str) -> list[MmaAtom]:
@@ -57,7 +58,7 @@ def mma_atom_of(dot: DotOp, target: Target) -> MmaAtom:
     return atoms[name]
 
 
-def _choose(dot: DotOp, program: TileProgram) -> None:
+def _choose(dot: DotOp, program: TileProgram) -> DotOp:
     _check_encoding(dot, program.target)
     reason = ""
     if bit_width(tile_of(dot.lhs).dtype) == 8 and (reason := _why_not_narrow(dot, program)):
@@ -70,8 +71,19 @@ def _choose(dot: DotOp, program: TileProgram) -> None:
     if atom is FMA:
         reason = "no matrix instruction is exact to f32"
     decide(dot, atom=atom.name, **({"reason": reason} if reason else {}))
-    if atom.needs_promotion and program.plan.promote and dot.acc is not None:
-        _add_afterwards(dot, "promote")
+    return dot
+
+
+def _promote(dot: DotOp, program: TileProgram) -> None:
+    if read_record(Promotion, dot).promoted and not program.plan.promote:
+        raise OpError(
+            dot,
+            "this product is already promoted, so promote = false would change nothing; "
+            "edit the plan at until=tile",
+        )
+    is_wanted = program.plan.promote and dot.acc is not None
+    if is_wanted and mma_atom_of(dot, program.target).needs_promotion:
+        decide(_add_afterwards(dot, "promote"), promoted=True)
 
 
 def swapping_frees_an_atom(program: TileProgram) -> bool:

@@ -13,7 +13,7 @@ from lowdialect.records import attributes_of, read_record
 from lowdialect.sched import KernelOp
 from lowdialect.sched.annotations import REASONS, note, set_note
 from lowpasses.plan.checks import config_of
-from lowpasses.plan.why import PLAN, SOURCE, WHY, plan_note, reasons_in
+from lowpasses.plan.why import PLAN, SOURCE, WHY, plan_note_after_edits, reasons_in
 from lowpasses.tile.infer import InferPass
 from lowpasses.tile.lowering.kernel import build_kernel
 from lowpasses.tile.program import TileProgram, planned_grids
@@ -43,7 +43,7 @@ def _kernel(program: TileProgram) -> KernelOp:
     function = program.function
     config = config_of(program)
     kernel = build_kernel(config, note(function, SOURCE, str) or "")
-    set_note(kernel, PLAN, function.attributes.get(PLAN) or plan_note(program.plan))
+    set_note(kernel, PLAN, plan_note_after_edits(note(function, PLAN, dict), program.plan))
     kernel.attributes |= attributes_of(read_record(Call, function))
     if WHY in function.attributes:
         kernel.attributes[WHY] = function.attributes[WHY]

@@ -92,7 +92,7 @@ def test_pipelines_as_people_type_them(pipeline):
         ("cse dce", "expected a comma between passes"),
         ("builtin.module(cse", r"expected '\)' at the end"),
         ("cse{", "expected an option or '}'"),
-        ("func.func(cse)", r"drop the func\.func"),
+        ("func.func(cse", r"expected '\)' at the end"),
     ],
 )
 def test_malformed_pipelines(pipeline, message):

@@ -9,7 +9,7 @@ from typing import Any
 from lowdialect.targets.rows import DescriptorSet, Immediate, Instruction, Registers
 from lowdialect.targets.sets import all_descriptor_sets
 from lowtools.cli.opt.help import docstring_of, options_of
-from lowtools.universe import UNIVERSE
+from lowtools.universe import OURS
 
 COMMAND = "python -m lowtools.cli.documentation > docs/reference.md"
 
@@ -30,10 +30,10 @@ def reference() -> str:
         "## Ops",
         *_ops(),
         "## Passes",
-        *_configurables(UNIVERSE.all_passes),
+        *_configurables(OURS.all_passes),
         "## Output formats",
         "`-t mlir`, the default, prints the IR itself.",
-        *_configurables(UNIVERSE.all_targets),
+        *_configurables(OURS.all_targets),
         "## Instructions",
         _INSTRUCTIONS,
         *_instructions(),
@@ -53,7 +53,7 @@ def _code(names: Iterable[str]) -> str:
 
 
 def _ops() -> Iterator[str]:
-    for name, load in UNIVERSE.all_dialects.items():
+    for name, load in OURS.all_dialects.items():
         yield f"### The `{name}` dialect"
         for op in load().operations:
             yield f"#### `{op.name}`"

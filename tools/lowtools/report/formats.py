@@ -1,4 +1,4 @@
-"""`-t report` and `-t timeline`."""
+"""`-t schedule`, `-t report` and `-t timeline`."""
 
 import json
 from dataclasses import dataclass
@@ -8,11 +8,27 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.target import Target
 
+from lowtools.report.brief import brief, printable
 from lowtools.report.facts import facts_of
 from lowtools.report.page import page
 from lowtools.report.subjects import subjects_of
 
 _REPORT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class ScheduleTarget(Target):
+    """Each kernel's plan, buffers and roles on one screen, with every wait and its reason."""
+
+    name = "schedule"
+
+    def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
+        views = []
+        for subject in subjects_of(module):
+            target = f" for {subject.target}" * bool(subject.target)
+            sizes = subject.spelled_sizes
+            views.append(f"@{subject.name}{target}{sizes and ', '}{sizes}\n{brief(subject)}\n")
+        output.write(printable("\n".join(views)))
 
 
 @dataclass(frozen=True)

@@ -48,8 +48,7 @@ def page(subjects: Sequence[Reported]) -> str:
 def _kernel(subject: Reported) -> Iterator[Html]:
     summary = subject.summary
     facts, tiles = facts_of(subject)
-    sizes = facts["sizes"].items()
-    shape = " ".join(f"{axis}={'?' if size is None else size}" for axis, size in sizes)
+    shape = subject.spelled_sizes
     yield tag("h1", f"@{subject.name}", *(tag("small", t) for t in (subject.target, shape) if t))
     yield tag("p.plan", describe_plan(summary.plan))
     yield from (tag("p.note", note) for note in facts["notes"])
@@ -89,7 +88,7 @@ def _cards(facts: Facts) -> Iterator[Html]:
     for role, loop in [pair for pair in pairs if pair[1]["strategy"]][:1]:
         if loop["ii"] is not None:
             yield card(loop["ii"], "II", f"ResMII {loop['res_mii']}, RecMII {loop['rec_mii']}")
-        else:
+        elif loop["makespan"] is not None:
             yield card(loop["makespan"], "Makespan", f"bound {loop['lower_bound']}")
         if loop["replayed_ii"]:
             yield card(f"{loop['replayed_ii']:g}", "With its waits", "cycles an iteration")

@@ -38,6 +38,11 @@ class Reported(NamedTuple):
     def target(self) -> str:
         return self.summary.target if self.kernel is None else self.kernel.processor.name
 
+    @property
+    def spelled_sizes(self) -> str:
+        sizes = self.as_in_source(dict(self.summary.sizes)).items()
+        return " ".join(f"{axis}={'?' if size < 0 else size}" for axis, size in sizes)
+
     def as_in_source(self, sizes: Mapping[str, int]) -> dict[str, int]:
         """The kernel's sizes under the letters that its source has for them, or the reverse."""
         table = SWAP_M_AND_N if self.summary.why.swapped else {}

@@ -66,6 +66,7 @@ def compile(
     steps = compile_pass(options)
     if tune:
         module = tuned_module(module, options, tune)
+        steps = compile_pass({})
     steps.apply(Context(), module)
     text.verify(module)
     return Kernel(module, name)

@@ -33,6 +33,8 @@ def unmet_expectations(text: str, filename: str, diagnostics: Sequence[Diagnosti
     produced = [(each.severity, each.position, each.message) for each in diagnostics]
     if any(expected.kind == "note" for expected in waiting):
         produced += [("note", at, note) for each in diagnostics for at, note in each.notes]
+    else:
+        produced = [each for each in produced if each[0] != "note"]
     faults = []
     for kind, at, message in produced:
         if met := next((each for each in waiting if each.matches(kind, at, message)), None):

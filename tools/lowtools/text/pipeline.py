@@ -13,6 +13,7 @@ from lowdialect.diagnostics import position_of
 from lowdialect.errors import Error
 from lowdialect.locking import serialized
 from lowtools.runtime.arguments import check_type
+from lowtools.text.nesting import NestedPass
 from lowtools.text.options import configure, look_up
 from lowtools.text.registry import everything, new_context
 from lowtools.text.specs import parse_specs
@@ -35,9 +36,11 @@ def run_pipeline(module: ModuleOp, pipeline: str, ctx: Context | None = None) ->
 
 def parse_pipeline(pipeline: str) -> list[ModulePass]:
     known = everything().all_passes
-    return [
-        configure(look_up("pass", name, known), options) for name, options in parse_specs(pipeline)
-    ]
+    passes: list[ModulePass] = []
+    for anchors, (name, options) in parse_specs(pipeline):
+        each = configure(look_up("pass", name, known), options)
+        passes.append(NestedPass(each, anchors) if anchors else each)
+    return passes
 
 
 def verify_after(last: ModulePass, module: ModuleOp) -> None:

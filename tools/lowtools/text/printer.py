@@ -29,7 +29,13 @@ def print_ir(module: Operation, *, generic: bool = False, locations: bool = Fals
 class TextTarget(MLIRTarget):
     """The IR itself, as text."""
 
+    elide_derived: bool = False
+
     def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
+        if self.elide_derived:
+            from lowpasses.sched.elision import without_derived
+
+            module = without_derived(module)
         printer = (colored_printer() if self.syntax_highlight else FaithfulPrinter)(
             output,
             print_generic_format=self.print_generic_format,

@@ -6,18 +6,18 @@ from xdsl.context import Context
 from xdsl.universe import Universe
 
 from lowdialect.locking import serialized
-from lowtools.universe import UNIVERSE
+from lowtools.universe import OURS
 
 
 @cache
 def everything() -> Universe:
-    """Ours first, then the rest. Ours are added here because a bare checkout has no entry point."""
+    """Ours win a clash. They are added here also because a bare checkout has no entry point."""
     installed = Universe.get_multiverse()
     return Universe(
-        all_dialects=UNIVERSE.all_dialects | installed.all_dialects,
-        all_passes=UNIVERSE.all_passes | installed.all_passes,
-        all_targets=UNIVERSE.all_targets | installed.all_targets,
-        all_frontends=UNIVERSE.all_frontends | installed.all_frontends,
+        all_dialects=installed.all_dialects | OURS.all_dialects,
+        all_passes=installed.all_passes | OURS.all_passes,
+        all_targets=installed.all_targets | OURS.all_targets,
+        all_frontends=installed.all_frontends | OURS.all_frontends,
     )
 
 

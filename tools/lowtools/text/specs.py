@@ -6,6 +6,7 @@ from typing import NamedTuple, NoReturn
 from lowdialect.errors import Error
 
 _NAME = r"[\w.-]+"
+_ANCHOR = r"(?:any|\w+\.[\w.]+)\s*\("
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'[^']*'"""
 _WORD = r"""[^\s,;{}()\[\]="']+"""
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "f": "\f", "v": "\v"}
@@ -18,22 +19,25 @@ class Spec(NamedTuple):
     options: list[tuple[str, list[str]]]
 
 
-def parse_specs(text: str) -> list[Spec]:
-    """Split a pipeline into its passes. Any `builtin.module(...)` around them is dropped."""
+def parse_specs(text: str) -> list[tuple[tuple[str, ...], Spec]]:
+    """Split a pipeline into its passes, each after the names of the ops that it is nested on.
+
+    An outermost `builtin.module(...)` is the input itself, so it is left out.
+    """
     reader = _SpecReader(text)
     specs = []
-    wrappers = 0
+    anchors: list[str] = []
     while not reader.at_end():
-        if reader.take(r"builtin\.module\s*\("):
-            wrappers += 1
+        if opening := reader.take(_ANCHOR):
+            anchors.append(opening.removesuffix("(").strip())
             continue
-        if not (wrappers and reader.sees(r"\)")):
-            specs.append(reader.spec())
-        while wrappers and reader.take(r"\)"):
-            wrappers -= 1
+        if not (anchors and reader.sees(r"\)")):
+            specs.append((tuple(anchors[anchors[:1] == ["builtin.module"] :]), reader.spec()))
+        while anchors and reader.take(r"\)"):
+            anchors.pop()
         if not reader.at_end():
             reader.expect(",", "a comma between passes, or options in {braces}")
-    if wrappers:
+    if anchors:
         reader.fail("')'")
     return specs
 
@@ -77,8 +81,6 @@ class _SpecReader:
         if name == "mlir-opt" and (inner := self.take(r"\[[^\]]*\]")):  # xDSL's shorthand.
             flags = ["--mlir-print-op-generic", "--allow-unregistered-dialect", "-p"]
             return Spec(name, [("arguments", [*flags, f"builtin.module({inner[1:-1]})"])])
-        if "." in name and self.sees(r"\("):
-            raise Error(f"passes run on the whole module; drop the {name}(...) around them")
         options = []
         if self.take(r"\{"):
             while not self.take(r"\}"):

@@ -180,6 +180,7 @@ def _choose_target(flags: Namespace) -> Target:
             "print_properties_as_attributes": flags.print_no_properties,
             "print_debuginfo": flags.print_debuginfo,
             "syntax_highlight": flags.syntax_highlight,
+            "elide_derived": flags.elide_derived,
         }
         return dataclasses.replace(target, **{key: True for key, on in switches.items() if on})
     return target

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from lowdialect.errors import Error, suggest
+from lowtools.cli.long_flags import with_two_dashes
 from lowtools.text.source import STANDARD_STREAM
 
 _SWITCHES = {
@@ -16,6 +17,7 @@ _SWITCHES = {
     "--print-op-generic": "print every op in the generic form",
     "--print-no-properties": "print properties as attributes",
     "--print-debuginfo": "print the location of every op",
+    "--elide-derived": "print no descriptors, edges or rankings that can be derived again",
     "--syntax-highlight": "print the IR in color",
     "--allow-unregistered-dialect": "accept ops of unknown dialects, in the generic form",
     "--no-implicit-module": "require a builtin.module around the input",
@@ -28,11 +30,15 @@ class _OptParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise Error(f"{message}; see low-opt --help")
 
+    @property
+    def flags(self) -> list[str]:
+        return list(self._option_string_actions)
+
 
 def parse_flags(arguments: Sequence[str]) -> argparse.Namespace:
     """The flags; `--help` and `--version` print their text and exit."""
     parser = _build_parser()
-    flags, unknown = parser.parse_known_args(arguments)
+    flags, unknown = parser.parse_known_args(with_two_dashes(arguments, parser.flags))
     if unknown and unknown[0].startswith("-"):
         flag = unknown[0].partition("=")[0]
         raise Error(f"unknown flag {flag}{suggest(flag, _SWITCHES) or '; see low-opt --help'}")
@@ -61,7 +67,7 @@ def _own_version() -> str:
         return "(not installed)"
 
 
-def _build_parser() -> argparse.ArgumentParser:
+def _build_parser() -> _OptParser:
     parser = _OptParser(
         prog="low-opt",
         usage="low-opt [FILE] [-p PIPELINE] [-t FORMAT] [-o OUT] [flags]",
@@ -85,6 +91,9 @@ def _build_parser() -> argparse.ArgumentParser:
     add("-f", "--frontend", metavar="FORMAT", help="input format; default: MLIR text")
     for switch, meaning in _SWITCHES.items():
         add(switch, action="store_true", help=meaning)
+    for name in ("print-op-generic", "print-debuginfo"):  # As mlir-opt spells them.
+        dest = name.replace("-", "_")
+        add(f"--mlir-{name}", dest=dest, action="store_true", help=argparse.SUPPRESS)
     add("-v", "--version", action="store_true", help="print the version")
     add(
         "-h",

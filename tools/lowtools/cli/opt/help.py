@@ -11,22 +11,20 @@ from xdsl.utils.arg_spec import ArgSpecConvertible
 from lowtools.text.options import describe, is_required, look_up, option_types
 from lowtools.text.printer import TextTarget
 from lowtools.text.registry import everything
-from lowtools.universe import UNIVERSE
+from lowtools.universe import OURS
 
 _Loaders = Mapping[str, Callable[[], type[ArgSpecConvertible]]]
 
 
 def overview(flags: str) -> str:
     """`flags`, then our passes and formats with a line each, then the names of all others."""
-    formats: _Loaders = {"mlir": lambda: TextTarget, **UNIVERSE.all_targets}
+    formats: _Loaders = {"mlir": lambda: TextTarget, **OURS.all_targets}
     known = everything()
     sections = (
         flags.rstrip(),
-        _summaries("passes (--help NAME lists a pass's options)", UNIVERSE.all_passes),
+        _summaries("passes (--help NAME lists a pass's options)", OURS.all_passes),
         _summaries("output formats", formats),
-        _names(
-            "passes from xDSL and other packages", known.all_passes.keys() - UNIVERSE.all_passes
-        ),
+        _names("passes from xDSL and other packages", known.all_passes.keys() - OURS.all_passes),
         _names("output formats from xDSL and other packages", known.all_targets.keys() - formats),
     )
     return "\n\n".join(sections)

@@ -43,7 +43,7 @@ def run_file(flags: Flags, sources: dict[str, str]) -> None:
     module = text.parse(source, name)
     text.verify(module)
     if is_planned := _is_planned(module):
-        compiler = replace(compiler, target=None)
+        compiler = CompilePass()
     with located_diagnostics(compiler.name):
         if flags.trace:
             replace(compiler, until="sched").apply(Context(), module)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from lowdialect.errors import Error, suggest
+from lowtools.cli.long_flags import with_two_dashes
 from lowtools.runtime.device import FIRST_HIP, HOST
 
 _DEVICES = {"sim": HOST, "cuda": 0, "hip": FIRST_HIP}
@@ -47,7 +48,9 @@ class _RunParser(argparse.ArgumentParser):
         raise Error(f"{message}; see low-run --help")
 
     def parse_all(self, arguments: Sequence[str]) -> argparse.Namespace:
-        typed, unknown = self.parse_known_args(arguments)
+        typed, unknown = self.parse_known_args(
+            with_two_dashes(arguments, self._option_string_actions)
+        )
         if unknown and unknown[0].startswith("-"):
             flag = unknown[0].partition("=")[0]
             hint = suggest(flag, self._option_string_actions) or "; see low-run --help"

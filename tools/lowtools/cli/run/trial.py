@@ -21,7 +21,7 @@ from lowtools.cli.run.reference import Reference
 from lowtools.cli.run.sizes import Case, Tiling, further_cases
 from lowtools.cli.run.tile_reference import reference_of
 from lowtools.cli.run.traced import TracedCall
-from lowtools.report.brief import brief
+from lowtools.report.brief import brief, printable
 from lowtools.report.measurement import Measurement
 from lowtools.report.stalls import describe_cost, describe_measurement
 from lowtools.report.subjects import Reported, finished_subject
@@ -32,8 +32,7 @@ _AFFORDABLE_STEPS = 600
 
 
 def say(text: str) -> None:
-    """Print it now. Names from the input cannot steer the terminal."""
-    print("".join(c if c.isprintable() or c == "\n" else "?" for c in text), flush=True)
+    print(printable(text), flush=True)
 
 
 class Trial:
