@@ -10,8 +10,8 @@ def test_long_flags_take_one_dash_and_short_ones_keep_their_values():
     assert typed.print_op_generic and typed.passes == ["cse", "dce"] and typed.target == "timeline"
     assert opt.parse_flags(["-mlir-print-debuginfo"]).print_debuginfo
     assert opt.parse_flags(["--", "-shrink"]).input_file == "-shrink"
-    typed = run.parse_flags(["in.mlir", "-show-schedule", "-seed", "3", "-Ostages=2"])
-    assert typed.show_schedule and typed.seed == 3 and typed.options == {"stages": ["2"]}
+    typed = run.parse_flags(["in.mlir", "-show-schedule", "-seed", "3", "-Otarget=sm_80"])
+    assert typed.show_schedule and typed.seed == 3 and typed.options == {"target": ["sm_80"]}
 
 
 def test_a_misspelt_long_flag_is_not_taken_for_a_pass():

@@ -13,9 +13,9 @@ def with_two_dashes(arguments: Sequence[str], flags: Iterable[str]) -> list[str]
     end = arguments.index("--") if "--" in arguments else len(arguments)
 
     def respelt(argument: str) -> str:
-        name = argument.partition("=")[0]
-        has_one_dash = name.startswith("-") and not name.startswith("--")
-        is_long = has_one_dash and get_close_matches(f"-{name}", long_flags, cutoff=_NEAR)
-        return f"-{argument}" if is_long else argument
+        name = f"-{argument.partition('=')[0]}"
+        # Two letters in common tell a long flag from `-Otarget`, and one dash from two.
+        alike = [flag for flag in long_flags if flag[:4] == name[:4]]
+        return f"-{argument}" if get_close_matches(name, alike, cutoff=_NEAR) else argument
 
     return [*map(respelt, arguments[:end]), *arguments[end:]]
