@@ -15,7 +15,7 @@ from lowdialect.targets.nvptx import chips as nvptx
 from lowdialect.targets.rows import Processor
 from lowdialect.targets.sets import descriptor_set, register_descriptor_set
 from lowdialect.targets.target import Target
-from lowdialect.targets.target_checks import check_against_base, check_target
+from lowdialect.targets.target_checks import OUR_CHIPS, check_against_base, check_target
 
 
 class _Registered(NamedTuple):
@@ -27,6 +27,10 @@ class _Registered(NamedTuple):
 
 
 _registered: dict[Processor, _Registered] = {}
+
+# Our records are copies of each other, so only now can each be marked as an original.
+for _chip in OUR_CHIPS:
+    object.__setattr__(_chip, "architecture", _chip.name)
 
 
 def registered_targets() -> list[Target]:

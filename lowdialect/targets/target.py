@@ -19,6 +19,9 @@ class Target(Processor):
     """A processor that tile programs compile for. An SM is what AMD calls a compute unit."""
 
     aliases: tuple[str, ...] = ()
+    architecture: str = ""
+    """The chip of ours that assemblers and drivers are told. A copy of that chip's record keeps it.
+    Left out, it is the first that runs the descriptor set."""
     descriptor_set: str
     """The key of its instruction table."""
     num_sms: int

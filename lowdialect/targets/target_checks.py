@@ -11,6 +11,8 @@ from lowdialect.targets.nvptx import chips as nvptx
 from lowdialect.targets.rows import DescriptorSet
 from lowdialect.targets.target import Target
 
+OUR_CHIPS: tuple[Target, ...] = (*nvptx.TARGETS, *amdgpu.CHIPS.values())
+
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
 _COUNTS = (
     "shared_bytes",
@@ -60,14 +62,22 @@ def _check_atoms(target: Target, field: str, kind: type[MmaAtom | CopyAtom]) -> 
             )
 
 
+def _base_of(target: Target, table: DescriptorSet) -> Target:
+    """The chip that `target` was copied from, unless the set is for other chips of ours."""
+    listed = [chip for chip in OUR_CHIPS if chip in table.processors]
+    chips = listed or [chip for chip in OUR_CHIPS if chip.vendor == table.back_end]
+    named = [chip for chip in chips if chip.name == target.architecture]
+    if not (named or listed):
+        names = ", ".join(chip.name for chip in chips)
+        raise Error(
+            f"{target.name} must say what runs {table.key}; set architecture to one of {names}"
+        )
+    return (named or listed)[0]
+
+
 def check_against_base(target: Target, table: DescriptorSet) -> Target:
     """For a set that one of our back ends finishes. Gives the chip whose instructions it has."""
-    base = table.processors[0]
-    if not isinstance(base, Target) or base not in (*nvptx.TARGETS, *amdgpu.CHIPS.values()):
-        raise Error(
-            f"{table.key} does not say which of our chips runs it; "
-            "keep the processors of the set that you copied"
-        )
+    base = _base_of(target, table)
     if isinstance(base, amdgpu.Chip) != isinstance(target, amdgpu.Chip):
         raise Error(f"{target.name} is no record for {table.key}; copy that of {base.name}")
     for field in ("wave_sizes", "structures"):

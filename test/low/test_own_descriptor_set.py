@@ -1,5 +1,7 @@
 """A descriptor set made from nothing goes to neither of our back ends, whatever it looks like."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -49,3 +51,26 @@ def test_it_is_left_alone_and_runs(source):
 def test_its_owner_must_emit_it(source, form):
     with pytest.raises(lowtools.Error, match=r"own\..* has no back end here"):
         getattr(lowtools.compile(source), form)
+
+
+def test_its_meanings_can_block_on_barriers_and_on_state_of_their_own(monkeypatch):
+    def relay(wave, a):
+        """The waves take turns, from the last to the first, and then meet."""
+        done = wave.workgroup.state.setdefault("done", [])
+        yield from wave.until(lambda: len(done) == 2 - wave.index, lambda: "the next wave")
+        done.append(wave.index)
+        barrier = wave.workgroup.barrier(1)
+        yield from barrier.wait(wave, barrier.arrive(wave, wave.uniform(a)))
+        SEEN.append(tuple(done))
+
+    monkeypatch.setattr("lowdialect.targets.sets._registered", {})
+    registers = rows.RegisterClass("own.r", 32, per_lane=True)
+    chip = rows.Processor("narrow", (4,), 1024)
+    row = replace(NOTE, meaning=relay)
+    register_descriptor_set(rows.DescriptorSet("own.narrow", (chip,), (registers,), lambda: [row]))
+    kernel = lowtools.compile(SOURCE.format(key="own.narrow").replace("(32,", "(12,"))
+    SEEN.clear()
+    kernel.simulate(3, grid=[1])
+    assert SEEN == [(2, 1, 0)] * 3
+    with pytest.raises(lowtools.Error, match="deadlock"):
+        kernel.simulate(4, grid=[1])

@@ -30,6 +30,7 @@ FAULTS = {
     "sched.op <tag = 0, tag = 1>": "tag is given twice",
     "sched.op <tag = 0, latncy = 1>": "unknown field latncy; did you mean latency",
     "sched.op <tag = 0, resource = gpu>": "unknown resource gpu",
+    '"test.op"() {sched.desc = #sched.desc<tag = 0, queue = q>} : () -> ()': "unknown queue q",
     "sched.op <tag = 256>": "tag 256 is out of range",
     "sched.op <tag = 0, latency = -1>": "-1 is out of range; use 0 to 2147483647",
     "sched.op <tag = 0, channel = -2>": "use -1 to",

@@ -22,6 +22,7 @@ from lowdialect.targets import (
     register_target,
     target_named,
 )
+from lowdialect.targets.chips import all_targets, architecture_of
 from lowtools import text
 from lowtools.runtime import cache
 
@@ -167,3 +168,19 @@ def test_the_disk_cache_tells_two_records_of_one_name_apart(monkeypatch, tmp_pat
         register_target(replace(SM_80, name="mine", shared_bytes=size))
         found.append(cache.remembered("kernels", ['target = "mine"'], lambda run=run: run))
     assert found == [0, 1, 0]
+
+
+def test_a_set_may_list_the_new_target_as_its_processor():
+    mine = replace(SM_80, name="mine", descriptor_set="mine.core")
+    ampere = descriptor_set(SM_80.descriptor_set)
+    register_descriptor_set(replace(ampere, key="mine.core", processors=(mine,)))
+    with pytest.raises(lowtools.Error, match="set architecture to one of sm_80, "):
+        register_target(replace(mine, architecture=""))
+    register_target(mine)
+    assert ".target sm_80" in lowtools.compile(SOURCE, target="mine", **SMALL).assembly
+
+
+def test_each_of_our_targets_can_be_copied():
+    for ours in all_targets():
+        register_target(copy := replace(ours, name=f"my_{ours.name}"))
+        assert architecture_of(copy) == ours.name

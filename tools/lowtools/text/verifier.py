@@ -18,6 +18,8 @@ def verify(module: Operation) -> None:
     check_type("module", module, Operation, "an op, such as `parse` gives")
     for each in module.walk():
         check_namespaced_names(each)
+        if "sched.desc" in each.attributes and each.dialect_name() != "sched":
+            _check_descriptor(each)
     try:
         module.verify()
     except Error:
@@ -31,6 +33,15 @@ def verify(module: Operation) -> None:
         raise OpError(op, cause if op.name in cause else f"{op.name}: {cause}") from error
     for region in module.regions:
         check_definitions_come_first(region, set())
+
+
+def _check_descriptor(op: Operation) -> None:
+    """The verifier of another dialect's op knows nothing of units and queues."""
+    from lowdialect.sched import DescAttr
+    from lowdialect.sched.machine import check_on_machine
+
+    if isinstance(desc := op.attributes["sched.desc"], DescAttr):
+        check_on_machine(op, desc.data)
 
 
 def one_line(message: str) -> str:
