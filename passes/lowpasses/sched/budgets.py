@@ -1,13 +1,13 @@
 """Whether a schedule fits its memories, its registers and its block."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 
 from xdsl.ir import Block, Operation, SSAValue
 
 from lowdialect.algorithms.machine_desc import SHARED, describe_memory
 from lowdialect.diagnostics import OpError
-from lowdialect.sched import SliceFragmentOp
+from lowdialect.sched import BufferOp, SliceFragmentOp
 from lowdialect.sched.annotations import desc_of, name_of
 from lowdialect.sched.control import flows
 from lowdialect.sched.program import RoleView, SchedProgram
@@ -37,7 +37,16 @@ def _check_memory(program: SchedProgram, memory: str, budget: int) -> None:
             largest,
             f"the buffers need {needed} bytes of {describe_memory(memory)}, but the budget is "
             f"{budget}; give @{largest.symbol} fewer slots or a smaller tile",
+            _unstated_waves(program, buffers),
         )
+
+
+def _unstated_waves(program: SchedProgram, buffers: Sequence[BufferOp]) -> list[tuple[Operation, str]]:
+    if program.target or program.has_own_machine:
+        return []
+    cause = f"with no sched.machine there are {program.warps} waves"
+    copied = (op for op in buffers if program.copies(op.symbol) > 1)
+    return [(op, f"each wave has its own @{op.symbol}, and {cause}") for op in copied]
 
 
 def _check_registers(program: SchedProgram, role: RoleView) -> None:

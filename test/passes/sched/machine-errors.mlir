@@ -17,6 +17,17 @@ sched.op writes @a[0], @b[0] <tag = 0, latency = 1>
 
 // -----
 
+// With no machine, the error says where its four waves come from.
+func.func @four_waves() attributes {sched.shared_bytes = 16384} {
+  // expected-error @+2 {{the buffers need 32768 bytes of shared memory}}
+  // expected-note @+1 {{with no sched.machine there are 4 waves}}
+  sched.buffer @t {slots = 1, scope = "wave"} : 64x64xf16
+  sched.op "fill" writes @t[0] <tag = 0, latency = 1>
+  return
+}
+
+// -----
+
 // A loop gets what the other buffers leave.
 func.func @no_slot_fits(%n: index) {
   sched.machine {memories = {sram = 12288}}
