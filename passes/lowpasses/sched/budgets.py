@@ -41,7 +41,9 @@ def _check_memory(program: SchedProgram, memory: str, budget: int) -> None:
         )
 
 
-def _unstated_waves(program: SchedProgram, buffers: Sequence[BufferOp]) -> list[tuple[Operation, str]]:
+def _unstated_waves(
+    program: SchedProgram, buffers: Sequence[BufferOp]
+) -> list[tuple[Operation, str]]:
     if program.target or program.has_own_machine:
         return []
     cause = f"with no sched.machine there are {program.warps} waves"
