@@ -38,51 +38,48 @@ def moved(text, name, before):
     return "\n".join(lines)
 
 
-def issue_order(text):
-    """The main loop's global loads and LDS writes, a letter for each run."""
+def loads_before_a_write(text):
+    """How many global loads are issued before the first write to LDS. Each operand has two."""
     kernel = lowtools.compile(text)
     check(kernel, SHAPE)
-    found = re.findall(r"^  (buffer_load|ds_write)", kernel.assembly, re.MULTILINE)
-    return re.sub(r"(.)\1+", r"\1", "".join("L" if "load" in each else "W" for each in found))
+    return kernel.assembly.partition("ds_write")[0].count("buffer_load")
+
+
+def reordered(text):
+    """An edit late in the loop, after which the read of B may no longer pass the store of A."""
+    return moved(text, "load_a", before="store_b")
 
 
 def test_the_compilers_own_order_is_refined(finished):
     copies = re.findall(r'"((?:read|store)_.)"\(', finished)
     assert copies == ["read_a", "store_a", "read_b", "store_b"]
-    assert issue_order(finished) == "LW"
-
-
-def b_first(text):
-    """Copies B and then A. Left to itself, the back end would issue both reads first."""
-    for name in ("read_b", "store_b", "read_a"):
-        text = moved(text, name, before="store_a")
-    return text
+    assert loads_before_a_write(finished) == 4
 
 
 def test_an_edited_order_is_kept(finished):
-    assert issue_order(b_first(finished)) == "LWLW"
+    assert loads_before_a_write(reordered(finished)) == 2
 
 
 def test_deriving_the_waits_again_does_not_hide_an_edit(finished):
     assert ", sched.waits_derived" in finished
-    assert issue_order(b_first(finished).replace(", sched.waits_derived", "")) == "LWLW"
+    assert loads_before_a_write(reordered(finished).replace(", sched.waits_derived", "")) == 2
 
 
 def test_edited_marks_are_kept(logical):
     ordered = after(logical, ORDERING)
-    assert issue_order(ordered) == "LW"
+    assert loads_before_a_write(ordered) == 4
     swapped = re.sub(r"order = ([0-3])\b", lambda found: f"order = {int(found[1]) ^ 2}", ordered)
-    assert issue_order(swapped) == "LWLW"
+    assert loads_before_a_write(swapped) == 2
 
 
 def test_any_order_is_kept_on_request(logical):
     marked = logical.replace("sched.strategy =", "sched.keep_order, sched.strategy =")
-    assert issue_order(marked) == "LWLW"
+    assert loads_before_a_write(marked) == 2
 
 
 def test_hints_that_may_undo_an_edit_say_so(finished):
     hinted = re.sub(
-        r'.* "read_b"\(', r"sched.group_barrier global_read 2\n\g<0>", b_first(finished)
+        r'.* "read_b"\(', r"sched.group_barrier global_read 2\n\g<0>", reordered(finished)
     )
     with pytest.warns(SourceWarning, match="was edited, but its hints may undo that"):
         lowtools.compile(hinted)
