@@ -257,7 +257,8 @@ def contests() -> Iterator[Contest]:
 def measure(contest: Contest, options: dict[str, Any]) -> str:
     torch.manual_seed(0)
     contenders = {"ours": partial(contest.ours, **options), "peer": contest.peer}
-    ours, peer = race(contenders, argument_sets(contest.arguments), contest.reference).values()
+    sets = argument_sets(contest.arguments)
+    ours, peer = race(contenders, sets, contest.reference, {"peer": 3}).values()
     if isinstance(ours, Exception):
         return f"failed: {ours}"
     if isinstance(peer, Exception):

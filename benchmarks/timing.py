@@ -47,11 +47,13 @@ def race(
     contenders: Mapping[str, Launch],
     sets: Sequence[Arguments],
     reference: Callable[..., torch.Tensor],
+    roundings: Mapping[str, int] = {},
 ) -> dict[str, Timing | Exception]:
     """Check, then time, each contender. One that fails gets its exception, and the rest go on.
 
     A contender is called with one set's tensors; `reference` gets its inputs and gives float32.
-    A contender that cannot write into the set's output returns its own.
+    A contender that cannot write into the set's output returns its own. `roundings` has those that
+    round a result to 16 bits more than once.
     """
     launches = [*sets] * math.ceil(MIN_LAUNCHES / len(sets))
     checked = [(sets[i][-1], reference(*sets[i][:-1])) for i in sorted({0, len(sets) - 1})]
@@ -63,7 +65,7 @@ def race(
             made: dict[int, torch.Tensor] = {}
             graph = _capture(partial(_keeping_result, launch, made), launches)
             own = [(made.get(id(output), output), expected) for output, expected in checked]
-            errors[name] = _check(graph, own)
+            errors[name] = _check(graph, own, roundings.get(name, 1))
             graphs[name] = graph
         except Exception as failure:
             results[name] = failure
@@ -83,13 +85,15 @@ def shuffled_seconds(launches: Sequence[Launch], sets: Sequence[Arguments]) -> l
     return seconds
 
 
-def relative_error(result: torch.Tensor, expected: torch.Tensor) -> float:
+def relative_error(result: torch.Tensor, expected: torch.Tensor, roundings: int = 1) -> float:
     """The error over all elements; `WrongResult` if any one is off by more than rounding."""
     difference = (result.float() - expected).abs()
     typical = expected.square().mean().sqrt()
     # The second term allows for cancellation, and for cuBLAS's split-K partials in 16 bits.
     nearby = expected.square().mean(-1, keepdim=True).sqrt().clamp(min=float(typical))
-    wrong = ~(difference <= expected.abs() * 2**-7 + nearby * 2**-5)  # True for NaN too.
+    wrong = ~(
+        difference <= expected.abs() * roundings * 2**-7 + nearby * 2**-5
+    )  # True for NaN too.
     if count := int(wrong.sum()):
         first = tuple(wrong.nonzero()[0].tolist())
         example = f"{first} is {float(result[first]):g}, not {float(expected[first]):g}"
@@ -117,13 +121,15 @@ def _capture(launch: Launch, launches: Sequence[Arguments]) -> torch.cuda.CUDAGr
 
 
 def _check(
-    graph: torch.cuda.CUDAGraph, checked: Sequence[tuple[torch.Tensor, torch.Tensor]]
+    graph: torch.cuda.CUDAGraph,
+    checked: Sequence[tuple[torch.Tensor, torch.Tensor]],
+    roundings: int,
 ) -> float:
     """Check the very graph that is timed, so that work left out of the capture shows as NaN."""
     for output, _ in checked:
         output.fill_(math.nan if output.is_floating_point() else torch.iinfo(output.dtype).min)
     graph.replay()
-    return max(relative_error(output, expected) for output, expected in checked)
+    return max(relative_error(output, expected, roundings) for output, expected in checked)
 
 
 def _median_seconds(graphs: Mapping[str, torch.cuda.CUDAGraph]) -> dict[str, float]:

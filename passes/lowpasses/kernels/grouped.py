@@ -1,35 +1,48 @@
 """A product for each group of consecutive rows, as in a mixture of experts.
 
-Each group is cut into tiles of `height` rows, and each tile gets a numbered *slot*. Group g's slots
-begin at `start // height + g`. That leaves room for its short last tile, and needs no sum over the
-earlier groups, so a work item finds its group by bisection. At most one slot of a group is empty.
+A first, tiny kernel cuts each group into tiles of `height` rows and lists them. The product then
+takes its work items from that list, so they are balanced however uneven the groups are. The rows
+after the last group count as one more, whose results are zero.
 """
 
-from operator import index
 from typing import Any
 
 from lowpasses.builder import language as ll
 
 
-def grouped_matmul(x: Any, w: Any, ends: Any, out: Any, *, height: int) -> None:
-    """The rows after the last group count as one more, whose results are zero."""
-    groups = index(w.shape[0])
-    rows = x.shape[0]
+def list_tiles(ends: Any, table: Any, count: Any, rows: Any, *, height: int) -> None:
+    """Each row of `table` gets a tile's group, its first row and its end."""
+    groups = ends.shape[0]
 
-    def start_of(group: Any) -> Any:
+    def end_of(group: Any) -> Any:
         """Before the first entry of `ends`, a load gives 0."""
-        return ll.minimum(ll.maximum(ends[group - 1], 0), rows)
+        return ll.minimum(ll.maximum(ends[group], 0), rows)
 
-    for slot, n in ll.grid(rows // height + groups + 1, w.shape[2], size=(1, None)):
-        group = 0
-        for bit in reversed(range(groups.bit_length())):
-            later = ll.minimum(group + (1 << bit), groups)
-            group = ll.where(start_of(later) // height + later <= slot, later, group)
-        start = start_of(group)
-        first = ll.maximum(start + (slot - start // height - group) * height, 0)
-        stop = ll.where(group < groups, start_of(group + 1), rows)
-        for m in ll.tiles(first, ll.minimum(first + height, stop), size=height):
-            if group < groups:
+    def tiles_in(start: Any, stop: Any) -> Any:
+        return (ll.maximum(stop - start, 0) + height - 1) // height
+
+    for group in ll.grid(groups + 1, size=1):
+        start = end_of(group - 1)
+        stop = ll.where(group < groups, end_of(group), rows)
+        slot = 0
+        for earlier in ll.tiles(group, size=256):
+            slot += ll.sum(tiles_in(end_of(earlier.ids - 1), end_of(earlier)), axis=0)
+        for own in ll.tiles(tiles_in(start, stop), size=256):
+            slots = ll.span_at(slot + own.start, own)
+            first = start + own.ids * height
+            table[slots, 0] = group
+            table[slots, 1] = first
+            table[slots, 2] = stop
+        if group == groups:
+            count[0] = ll.minimum(slot + tiles_in(start, stop), table.shape[0])
+
+
+def grouped_matmul(x: Any, w: Any, table: Any, count: Any, out: Any, *, height: int) -> None:
+    for slot, n in ll.grid(count[0], w.shape[2], size=(1, None)):
+        group = table[slot, 0]
+        first = ll.maximum(table[slot, 1], 0)
+        for m in ll.tiles(first, ll.minimum(first + height, table[slot, 2]), size=height):
+            if group < w.shape[0]:
                 acc = ll.zeros((m, n))
                 for k in ll.tiles(w.shape[1]):
                     acc += x[m, k] @ w[group, k, n]

@@ -6,13 +6,11 @@ from typing import Any
 from lowpasses.builder import language as ll
 from lowpasses.kernels.attention import LEAST_TOTAL
 
-MOST_SPLITS = 64
 
-
-def merge_splits(sums: Any, peaks: Any, totals: Any, out: Any, *lse: Any) -> None:
-    """The first three arrays have an axis of splits before their rows."""
+def merge_splits(sums: Any, peaks: Any, totals: Any, out: Any, *lse: Any, most: int) -> None:
+    """The first three arrays have an axis of at most `most` splits before their rows."""
     for b, h, m in ll.grid(*out.shape[:3], size=(1, 1, 1)):
-        for s in ll.tiles(sums.shape[2], size=MOST_SPLITS):
+        for s in ll.tiles(sums.shape[2], size=most):
             parts = sums[b, h, s, m, :]
             own_peaks = peaks[b, h, s, m, None]
             own_totals = totals[b, h, s, m, None]

@@ -8,16 +8,18 @@ A *step* is one trip of the loop around the main product.
 """
 
 from collections.abc import Iterable
-from math import ceil, prod
+from math import ceil, inf, prod
 from typing import NamedTuple
 
 from lowdialect.layout.linear import COLUMN
 from lowdialect.targets.rates import Rates
-from lowdialect.tile.memory import TileLoadOp, WritingOp
+from lowdialect.tile.compute import FullOp, TileMapOp
+from lowdialect.tile.memory import AccessOp, WritingOp
 from lowpasses.arrays import ArrayFacts
 from lowpasses.plan.config import KernelConfig
-from lowpasses.plan.profile import Mma, family_of, held, held_axes
+from lowpasses.plan.profile import Mma, family_of, held, held_axes, moved
 from lowpasses.plan.work import Work, instructions
+from lowpasses.tile.fuse_maps import is_edge
 
 LANES = 128
 """The elementwise instructions of an SM in one cycle."""
@@ -26,6 +28,10 @@ LANES = 128
 _EXPOSED = 0.1
 """The share of a lone warpgroup's elementwise instructions that delays its next product."""
 _RESHAPING_LATENCY = 300
+_PAIRED = 3
+"""The instructions for each element of a map that computes in pairs, with its share of the rest."""
+_UNHIDDEN = 0.6
+"""The stalls between those instructions, for a lone warpgroup."""
 _CUT_COST = 1
 """The cycles that the pipeline loses for each byte of a tile that the loader's one warp copies."""
 
@@ -211,13 +217,29 @@ class _Model:
             "loads": self.stage_bytes * self.sharing / min(rates.sm_load, 4 * narrowest),
             "requests": asked * self.sharing / rates.sm_request,
             "cache": self._cache_bytes() * self.busy / rates.cache_bandwidth,
+            "operands": self._computed_operands(),
             "latency": max(rates.load_latency / max(self._depth(), 0.5), rates.least_step),
         }
+
+    def _computed_operands(self) -> float:
+        """The cycles of a step's instructions that make operands in registers."""
+        profile = self.profile
+        if not profile.streams_operands:
+            return 0
+        paired = set(map(profile.paired_source, profile.reshapings))
+        maps = (op for op in profile.program.all_of(TileMapOp) if op.parent is self.main.op.parent)
+        issued = sum(
+            self.work.elements(op) * (_PAIRED if op in paired else instructions(op))
+            for op in maps
+            if not is_edge(op)
+        )
+        warpgroups = max(prod(self.plan.warps) // self.config.target.schedulers, 1)
+        return issued / LANES * (1 + _UNHIDDEN / warpgroups)
 
     def _between_products(self) -> float:
         """The cycles of a work item's maps and reductions that no other warps' products hide."""
         profile = self.profile
-        if profile.only_accumulates:
+        if profile.only_accumulates or (profile.streams_operands and not profile.is_chain):
             return 0
         work = self.work
         eager = (op for op in profile.program.ops if op not in profile.lazy)
@@ -306,12 +328,14 @@ class _Model:
             1 + rates.odd_rows * shortness * _straddles(operand.facts, rates)
         )
 
-    def _real_elements(self, op: TileLoadOp | WritingOp) -> float:
-        tile = held(op.value if isinstance(op, WritingOp) else op.result)
+    def _real_elements(self, op: AccessOp) -> float:
+        tile = held(moved(op))
         return prod(map(self.work.real, tile.shape)) * self.work.trips(op)
 
     def _epilogue(self) -> float:
-        return sum(map(self._store, self.profile.writes)) + self.rates.tile
+        """A branch that only fills with a constant is taken to be rare."""
+        usual = (op for op in self.profile.writes if not isinstance(op.value.owner, FullOp))
+        return sum(map(self._store, usual)) + self.rates.tile
 
     def _store(self, op: WritingOp) -> float:
         rates = self.rates
@@ -319,7 +343,9 @@ class _Model:
         out = transfers.arrays[op.array]
         inputs = [each for each in self.profile.lazy_loads(op.value) if 1 not in each.tile.shape]
         results = self._real_elements(op)
-        moved = sum(transfers.arrays[each.array].element_bytes for each in (op, *inputs)) * results
+        touched = (
+            sum(transfers.arrays[each.array].element_bytes for each in (op, *inputs)) * results
+        )
         is_staged = transfers.stores[op].tile is not None
         pieces = transfers.pieces(op) if is_staged else 1
         rate = rates.store
@@ -330,7 +356,7 @@ class _Model:
         if is_staged:
             rate *= 1 + rates.staged * self.config.memory.slots[op] / pieces
         arithmetic = sum(map(instructions, self.profile.lazy_ops(op.value))) * results / LANES
-        storing = moved / rate * (1 + rates.odd_results * _straddles(out, rates))
+        storing = touched / rate * (1 + rates.odd_results * _straddles(out, rates))
         return (storing + arithmetic) / self.plan.split_k + rates.piece * pieces
 
     def _memory_bytes(self) -> float:
@@ -341,6 +367,9 @@ class _Model:
         m, n, k = map(workload.extent, self.main.axes)
         row = k * self.main.atom.element_bits // 8
         batches = workload.batches
+        is_plain = len(self.operands) <= 2 and self.profile.grid_axes[0] is not None
+        if not is_plain and not self.profile.is_chain:
+            return self._each_once()
         once: float = sum(
             prod(map(workload.extent, held(op.value).shape)) * arrays[op.array].element_bytes
             for op in self.profile.writes
@@ -356,6 +385,21 @@ class _Model:
         streamed = self.busy * (1 + self.waves % 1) * (self.plan.schedule == "stream_k")
         missed = streamed * self._cache_bytes() * self.steps * rates.unshared
         return (lhs + n * m / band) * row * batches + once + missed
+
+    def _each_once(self) -> float:
+        """The bytes of the loop's arrays, where the blocks that share a tile run together."""
+        work = self.work
+        loads = (op for op in self.profile.loads if op.parent is self.main.op.parent)
+        total = 0.0
+        for op in (*loads, *self.profile.writes):
+            shape = held(moved(op)).shape
+            tiles = prod(
+                work.tiles(axis) for axis in self.profile.grid_axes if axis and axis in shape
+            )
+            facts = self.config.transfers.arrays[op.array]
+            elements = self._real_elements(op) * tiles * work.workload.batches
+            total += min(elements, prod(size or inf for size in facts.shape)) * facts.element_bytes
+        return total
 
     def _apart(self) -> float:
         """The share of the operands that each block of a cluster fetches for itself."""
@@ -382,8 +426,8 @@ class _Model:
         )
         step += self._cache_bytes() * rates.cache_energy
         straddling = sum(map(self._straddling_results, self.profile.writes))
-        moved = traffic * rates.memory_energy + straddling * rates.cache_energy
-        return (step * self.steps * self.items + moved) / self.num_sms
+        carried = traffic * rates.memory_energy + straddling * rates.cache_energy
+        return (step * self.steps * self.items + carried) / self.num_sms
 
     def _straddling_results(self, op: WritingOp) -> float:
         """The extra bytes of cache traffic. As with loads, narrow pieces waste the most."""

@@ -53,10 +53,11 @@ class Drafts:
         promotes = self.base.promote and any(
             each.atom.needs_promotion for each in self.profile.products
         )
+        is_serial = promotes and self.profile.only_accumulates
         base = replace(
             self.base,
             stages=either(options.stages, [1])[0],
-            strategy=options.strategy or ("identity" if promotes else "modulo"),
+            strategy=options.strategy or ("identity" if is_serial else "modulo"),
             swizzle=either(options.swizzle, [8])[0],
             promote=either(options.promote, [promotes])[0],
             strip=either(options.strip, [self.strip()])[0],
@@ -77,7 +78,7 @@ class Drafts:
         free = self.profile.free_axes
 
         def steps(axis: str) -> list[int]:
-            powers = [1 << bit for bit in range(12, -1, -1)] if axis in shape else [32, 8, 1]
+            powers = [1 << bit for bit in range(13, -1, -1)] if axis in shape else [32, 8, 1]
             return [step for step in powers if step < 2 * self.workload.extent(axis)]
 
         def elements(tile: Tile) -> int:
@@ -140,9 +141,9 @@ class ProductDrafts(Drafts):
         ]
         self._can_split = not legality.why_no_split(self.profile)
         self._can_share = not legality.why_not_shared(self.profile, self.main.axes[0])
-        self._can_alternate = self.profile.only_accumulates and not legality.why_not_alternate(
-            self.profile
-        )
+        # Alternating warpgroups would have room only for narrow multiplies of each of several.
+        is_plain = self.profile.only_accumulates and len(self.profile.products) == 1
+        self._can_alternate = is_plain and not legality.why_not_alternate(self.profile)
 
     def product_tile(self, tile: Tile) -> Triple:
         steps = self.profile.steps(tile)

@@ -34,6 +34,7 @@ from lowpasses.tile.rewrites import UP_TO_LAYOUTS
 
 _MAX_STAGES = 16
 _AMPLE_RING_BYTES = 140 << 10
+_COMPUTED_RING_BYTES = 128 << 10
 _SHORTLIST = 160
 _SMALL_M = 256
 _RISK = 1.25
@@ -235,9 +236,12 @@ class Search:
         return any(held_axes(op)[ROW] == arrays[op.array].inner for op in profile.writes)
 
     def guess(self, draft: Plan) -> float:
-        if min(*draft.tile, *draft.cluster, draft.split_k) < 1 or self.profile.main is None:
+        if min(*draft.tile, *draft.cluster, draft.split_k) < 1:
             return 0
-        return rough_cycles(Work(self.workload, draft), self.target.rates)
+        work = Work(self.workload, draft)
+        if self.profile.main is None:  # Long runs along the contiguous axis come first.
+            return -work.step(self.profile.main_shape[1])
+        return rough_cycles(work, self.target.rates)
 
     def complete(self, draft: Plan) -> Candidate:
         """Add the stages and the grid."""
@@ -272,10 +276,15 @@ class Search:
                 is_direct and not config.geometry.has_quadrants and len(self.profile.products) == 1
             )
             return min(4 if is_plain else 2, memory.stages_beside(1))
+        if self.profile.is_chain and config.geometry.warpgroups == 1:
+            return min(memory.stages_beside(1), _MAX_STAGES)
         if self.profile.is_chain:
             # A short ring keeps the warpgroups of a chain out of step, so one's maps run under
             # another's products.
             return min(memory.stages_beside(1), 2)
+        if self.profile.streams_operands:
+            # Where the operands are computed, a deeper ring only delays the first of them.
+            return min(memory.stages_beside(1), max(_COMPUTED_RING_BYTES // memory.stage_bytes, 4))
         # With a staging slot for every piece, the TMA stores overlap with the next tile's loop.
         tight, roomy, whole = map(memory.stages_beside, (1, 2, memory.most_pieces))
         if whole >= 4 and whole * memory.stage_bytes >= _AMPLE_RING_BYTES:

@@ -144,6 +144,11 @@ class Profile:
         return any(isinstance(each.owner, DotOp) for each in self.sources.behind(operands))
 
     @cached_property
+    def streams_operands(self) -> bool:
+        """Whether some are computed in registers, from tiles in shared memory."""
+        return any(family_of(op.operands[0]) == "shared" for op in self.reshapings)
+
+    @cached_property
     def main_shape(self) -> Shape:
         """That of the main product's result, or else of the tile that is moved most often."""
         if self.main is not None:
@@ -179,6 +184,12 @@ class Profile:
         """All that the bounds of loops and the conditions of branches depend on."""
         nested = (op for op in self.program.ops if isinstance(op, (*LOOPS, scf.IfOp)))
         return self.sources.behind(value for op in nested for value in controls(op))
+
+    @cached_property
+    def varying_loads(self) -> set[TileLoadOp]:
+        """Those that take other elements in each work item."""
+        arguments = set(self.program.grid.body.block.args)
+        return {op for op in self.loads if arguments & self.sources.addressing(op)}
 
     @cached_property
     def keeps_rows(self) -> bool:

@@ -6,6 +6,8 @@ once in each trip of a loop, so that takes large tiles or many blocks on an SM.
 
 from math import ceil, prod
 
+from xdsl.ir import SSAValue
+
 from lowdialect.targets.rates import Rates
 from lowdialect.tile.memory import AccessOp
 from lowpasses.plan.config import KernelConfig
@@ -13,6 +15,10 @@ from lowpasses.plan.cost_model import LANES, Estimate, soft_maximum
 from lowpasses.plan.profile import held, held_axes, moved
 from lowpasses.plan.work import Work, instructions
 
+_KEPT_BYTES = 400 << 10
+"""Where the blocks of an SM read so much twice, none of it is still in a cache."""
+_CACHED = 0.02
+"""The cost of a byte that all work items read, beside one from memory."""
 _SECTOR = 32
 """The bytes that the cache fetches at least."""
 
@@ -39,14 +45,28 @@ def estimate_streaming(config: KernelConfig, work: Work, rates: Rates) -> Estima
     )
     issued += sum(work.trips(op) * (geometry.registers(held(moved(op))) + 8) for op in accesses)
     totals = {
-        "memory": work.items
-        * sum(_bytes(op, config, work, rates) for op in accesses)
-        / rates.memory_bandwidth,
+        "memory": work.items * _item_bytes(config, work, rates) / rates.memory_bandwidth,
         "latency": waves * waits,
         "instructions": waves * issued * geometry.threads / LANES * ceil(blocks / num_sms),
     }
     cycles = soft_maximum(totals.values(), rates.sharpness) + rates.start
     return Estimate(round(cycles), waves, max(totals, key=totals.__getitem__))
+
+
+def _item_bytes(config: KernelConfig, work: Work, rates: Rates) -> float:
+    """An array that is read again comes from the cache, the more so the less an SM has in hand."""
+    firsts: dict[SSAValue, float] = {}
+    again = 0.0
+    for op in config.profile.loads:
+        if op not in config.profile.varying_loads:
+            firsts[op.array] = _bytes(op, config, work, rates) * _CACHED
+        elif op.array in firsts:
+            again += _bytes(op, config, work, rates)
+        else:
+            firsts[op.array] = _bytes(op, config, work, rates)
+    missed = min(again * config.blocks_per_sm / _KEPT_BYTES, 1)
+    written = sum(_bytes(op, config, work, rates) for op in config.profile.writes)
+    return sum(firsts.values()) + again * missed + written
 
 
 def _bytes(op: AccessOp, config: KernelConfig, work: Work, rates: Rates) -> float:

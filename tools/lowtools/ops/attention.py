@@ -1,5 +1,6 @@
 """`lowtools.attention`: checks its arguments, and chooses how the work is dealt out."""
 
+from functools import lru_cache
 from math import isfinite
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from lowdialect.errors import Error
 from lowdialect.targets import target_named
 from lowdialect.tile.attention import check_head_dim, check_shapes
 from lowpasses.kernels import attention as kernels
-from lowpasses.kernels.merge_splits import MOST_SPLITS, merge_splits
+from lowpasses.kernels.merge_splits import merge_splits
 from lowtools.ops.library import (
     FLOATS,
     HALVES,
@@ -34,7 +35,10 @@ _FEW_QUERIES = 16
 _PACKED_ROWS = (16, 64)
 _EXPECTED_LENGTH = 4096
 _EXPECTED_HEADS = 64
-_ITEMS_PER_SM = 4
+_ITEMS_PER_SM = 1
+_SPLIT_CLASSES = (16, 64)
+_ALONE = 0.8
+"""The time of a block that has the memory to itself, beside that of one among all."""
 
 
 def attention(
@@ -141,6 +145,19 @@ def _checked_softcap(softcap: Any) -> float | None:
     return cap
 
 
+@lru_cache(maxsize=1024)
+def _best_splits(items: int, runs: int, resident: int) -> int:
+    """For `items` rows of tiles, each with so many runs of keys, and `resident` blocks."""
+
+    def time(splits: int) -> float:
+        """In runs. A work item's start takes about one, and the merge two."""
+        waves = -(-items * splits // resident)
+        by_blocks = waves * (-(-runs // splits) + 1) * _ALONE
+        return max(by_blocks, items * (runs + splits) / resident) + 2 * (splits > 1)
+
+    return min(range(1, min(max(runs, 1), _SPLIT_CLASSES[-1]) + 1), key=time)
+
+
 class _Attending(NamedTuple):
     """One launch of the kernel."""
 
@@ -171,7 +188,7 @@ class _Attending(NamedTuple):
         expected = next((each for each in _PACKED_ROWS if rows <= each), _PACKED_ROWS[-1])
         wanted = self._num_sms() * _ITEMS_PER_SM
         runs = -(-self._keys_seen() // kernels.RUN)
-        splits = min(wanted // (batch * heads * -(-rows // expected)), runs, MOST_SPLITS)
+        splits = _best_splits(batch * heads * -(-rows // expected), runs, wanted)
         if splits < 2:
             return packed.run(expected, wanted)
         shapes = (batch, heads * splits, rows), (batch, heads, splits, rows)
@@ -182,7 +199,10 @@ class _Attending(NamedTuple):
         lse = [extras.pop("lse")] if "lse" in extras else []
         packed._replace(out=sums, extras=extras).run(expected, wanted, 8 * kernels.RUN)
         parts = sums.reshape(*shapes[1], -1), peaks.reshape(shapes[1]), totals.reshape(shapes[1])
-        _MERGE((*parts, packed.out, *lse), {}, self.target, {"expect": (_EXPECTED_HEADS,)})
+        most = next(each for each in _SPLIT_CLASSES if splits <= each)
+        _MERGE(
+            (*parts, packed.out, *lse), {"most": most}, self.target, {"expect": (_EXPECTED_HEADS,)}
+        )
 
     def _packed(self) -> "_Attending":
         """Itself, where the strides of `out` or of a bias keep the heads apart."""

@@ -7,11 +7,14 @@ import numpy as np
 from lowdialect.errors import Error
 from lowpasses.kernels import grouped
 from lowtools.ops.library import FLOATS, LibraryKernel, checked, dtype_of, result
+from lowtools.runtime.arrays import empty_like
 
+_LIST = LibraryKernel(grouped.list_tiles)
 _KERNEL = LibraryKernel(grouped.grouped_matmul, {1: (0, 1, 2)})
 _FEW_ROWS = 16
 """Up to so many rows for each group, the time goes to reading the weights."""
 _HEIGHTS = (64, 128)
+_LISTED = 64
 
 
 def grouped_matmul(
@@ -36,5 +39,8 @@ def grouped_matmul(
         height = tile[0]
         options["tile"] = tile[1:]
     options = {"expect": (n, k, groups * 8 if has_many else groups)} | options
-    _KERNEL((x, w, ends, out), {"height": height}, target, options)
+    table = empty_like(ends, (x.shape[0] // height + groups + 1, 3))
+    count = empty_like(ends, (1,))
+    _LIST((ends, table, count, x.shape[0]), {"height": height}, target, {"expect": (_LISTED,)})
+    _KERNEL((x, w, table, count, out), {"height": height}, target, options)
     return out

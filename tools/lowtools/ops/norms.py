@@ -11,7 +11,7 @@ from lowtools.runtime.keywords import as_number
 _RMS_NORM = LibraryKernel(norms.rms_norm)
 _LAYER_NORM = LibraryKernel(norms.layer_norm)
 _SOFTMAX = LibraryKernel(norms.softmax)
-_LENGTH_CLASSES = (128, 1024, 4096)
+_LENGTH_CLASSES = (128, 512, 1024, 2048, 4096, 8192)
 _EXPECTED_ELEMENTS = 1 << 25
 
 
