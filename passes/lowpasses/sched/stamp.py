@@ -3,10 +3,15 @@
 Each group of warps appends to its own row of the log. Its position there is an index that every
 loop and branch carries, so a stamp costs a read of the clock and one store. An op is taken to start
 where the stamp before it stands.
+
+`ptxas` moves nothing across a read of the clock, so stamps slow code down even where they store
+nothing. So a role has two copies of its code, and only the chosen block runs the stamped one. In a
+persistent kernel, which ends with its slowest block, that holds only for the first work items.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from typing import NamedTuple
 
@@ -14,7 +19,7 @@ from xdsl.builder import Builder
 from xdsl.context import Context
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IntegerAttr, MemRefType, ModuleOp, i32
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -29,10 +34,17 @@ from lowdialect.sched.control import LOOPS, STRUCTURED, is_innermost
 from lowdialect.sched.indices import INDEX
 from lowdialect.sched.program import SchedProgram, programs, schedulable
 from lowdialect.sched.stamp import STAMP_WORDS
+from lowdialect.sched.summary import StepSummary
+from lowpasses.sched.summary import PlacedStep, placed_steps
 from lowpasses.sched.verify import verify_hand_written
 
 _MOST_STAMPS = 1 << 20
 _LOG_ALIGNMENT = 4 * STAMP_WORDS
+
+INDICES = StepSummary("indices", "work")
+"""The arithmetic that finds a work item."""
+ITEM_END = StepSummary("end of the item", "work")
+PLAIN_ITEM = StepSummary("a work item without stamps", "item")
 
 
 class StampedKernel(NamedTuple):
@@ -41,21 +53,22 @@ class StampedKernel(NamedTuple):
     program: SchedProgram
     log: int
     """The index of the argument that holds them."""
-    sites: dict[sched.StampOp, Operation | None]
-    """The op that each stamp follows; None after index arithmetic, or at the start of a role."""
+    sites: dict[int, PlacedStep]
+    """For each stamp's site, what ends there."""
 
 
 @dataclass(frozen=True)
 class StampPass(ModulePass):
     """Make one block of each finished schedule log the clock after every op and wait.
 
-    `block` is its x and y. The log is a new temporary of the kernel, with room for `capacity`
-    stamps from each group of warps; later ones are dropped.
+    `block` is its x and y. After its first `items` work items, it logs only the end of each. The
+    log is a new temporary of the kernel, with room for `capacity` stamps from each group of warps.
     """
 
     name = "sched-stamp"
 
     block: tuple[int, ...] = (0, 0)
+    items: int = 2
     capacity: int = 1 << 15
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
@@ -64,6 +77,8 @@ class StampPass(ModulePass):
     def stamp(self, module: ModuleOp) -> list[StampedKernel]:
         if len(self.block) > 2 or not all(0 <= index < 2**31 for index in self.block):
             raise Error(f"a block is an x and a y of 0 or more, not {list(self.block)}")
+        if not 0 < self.items < 2**31:
+            raise Error(f"items is {self.items}; use 1 to 2^31 - 1")
         if not 0 < self.capacity <= _MOST_STAMPS:
             raise Error(f"capacity is {self.capacity}; use 1 to {_MOST_STAMPS}")
         sources: dict[object, list[SchedProgram]] = {}
@@ -80,9 +95,9 @@ class StampPass(ModulePass):
         stamped = []
         for step, program in enumerate(steps):
             log = [_add_temporary(program, each) for each in types][step]
-            stamper = _Stamper(program.body.args[log], self.capacity)
+            stamper = _Stamper(self, program.body.args[log], placed_steps(program))
             for role in program.roles:
-                stamper.stamp_role(role.body, (*self.block, 0, 0)[:2])
+                stamper.stamp_role(role.body)
             stamped.append(StampedKernel(program, log, stamper.sites))
         return stamped
 
@@ -122,15 +137,26 @@ def _is_timed(op: Operation) -> bool:
     return isinstance(op, sched.LookupOp) or (desc is not None and desc.role is not OpRole.FENCE)
 
 
+def _is_work_loop(op: Operation) -> bool:
+    """Whether this outermost loop passes no tile from one trip to the next, and holds others."""
+    passes_tiles = any(isinstance(each, sched.FragmentType) for each in op.operand_types)
+    return isinstance(op, LOOPS) and not passes_tiles and not is_innermost(op)
+
+
 class _Stamper:
     """Adds the stamps of one kernel."""
 
-    def __init__(self, log: SSAValue, capacity: int) -> None:
+    def __init__(
+        self, options: StampPass, log: SSAValue, placed: dict[Operation, PlacedStep]
+    ) -> None:
+        self._options = options
         self._log = log
-        self._capacity = capacity
-        self.sites: dict[sched.StampOp, Operation | None] = {}
+        self._placed = placed
+        self._plain_arms = set[Block]()
+        self._stamped_items = set[Block]()
+        self.sites: dict[int, PlacedStep] = {}
 
-    def stamp_role(self, body: Block, block: Sequence[int]) -> None:
+    def stamp_role(self, body: Block) -> None:
         ops = list(body.ops)
         code = Builder(InsertPoint.at_start(body))
 
@@ -139,22 +165,58 @@ class _Stamper:
 
         along_x, along_y = [
             code.insert(arith.CmpiOp(code.insert(sched.BlockIdOp(axis)), constant(index), "eq"))
-            for axis, index in enumerate(block)
+            for axis, index in enumerate((*self._options.block, 0, 0)[:2])
         ]
         self._chosen = code.insert(arith.AndIOp(along_x, along_y)).result
         self._chosen.name_hint = "chosen"
+        has_loop = any(
+            step.place == "loop" for op, step in self._placed.items() if body.is_ancestor(op)
+        )
+        self._place = "before the loop" if has_loop else "body"
+        self._zero = constant(0)
         self._one = constant(1)
-        self._last = constant(self._capacity)
-        at = self._stamp(code.insertion_point, constant(0), None)
+        self._last = constant(self._options.capacity)
+        if any(map(_is_work_loop, ops)):
+            wanted = constant(self._options.items)
+            items = code.insert(arith.SelectOp(self._chosen, wanted, self._zero)).result
+            at = self._stamp(code.insertion_point, self._zero, INDICES)
+            ops = [self._fork_items(op, items) if _is_work_loop(op) else op for op in ops]
+        else:
+            stamped = _fork(body, ops, self._chosen).true_region.block
+            at = self._stamp(InsertPoint.at_start(stamped), self._zero, INDICES)
         self._stamp_ops(ops, at, in_innermost_loop=False)
 
-    def _stamp(self, point: InsertPoint, at: SSAValue, follows: Operation | None) -> SSAValue:
-        stamp = sched.StampOp(len(self.sites) + 1, self._log, at, self._chosen)
-        self.sites[stamp] = follows
+    def _fork_items(self, loop: Operation, items: SSAValue) -> Operation:
+        """Have the loop count `items` down, and run a plain copy of its body from zero on."""
+        body = loop.regions[-1].block
+
+        def count_down(block: Block, left: SSAValue) -> SSAValue:
+            if block is not body:
+                return left
+            *ops, _ = block.ops
+            code = Builder(InsertPoint.at_start(block))
+            is_stamped = code.insert(arith.CmpiOp(left, self._zero, "sgt")).result
+            fewer = code.insert(arith.SubiOp(left, self._one))
+            left = code.insert(arith.MaxSIOp(fewer, self._zero)).result
+            fork = _fork(block, ops, is_stamped)
+            self._stamped_items.add(fork.true_region.block)
+            self._plain_arms.add(fork.false_region.block)
+            return left
+
+        return _carrying(loop, items, count_down)
+
+    def _stamp(self, point: InsertPoint, at: SSAValue, ends: Operation | StepSummary) -> SSAValue:
+        site = len(self.sites) + 1
+        stamp = sched.StampOp(site, self._log, at, self._chosen)
+        if isinstance(ends, Operation):
+            self.sites[site] = self._placed[ends]
+            stamp.location = ends.location
+            if self.sites[site].place == "loop":
+                self._place = "after the loop"
+        else:
+            self.sites[site] = PlacedStep(ends, self._place, None)
         onward = arith.AddiOp(at, self._one)
         onward.result.name_hint = "logged"
-        if follows is not None:
-            stamp.location = follows.location
         Rewriter.insert_op([stamp, onward], point)
         return onward.result
 
@@ -166,37 +228,64 @@ class _Stamper:
         for op in ops:
             is_timed = _is_timed(op)
             if has_divided and not in_innermost_loop and (is_timed or isinstance(op, STRUCTURED)):
-                at = self._stamp(InsertPoint.before(op), at, None)
+                at = self._stamp(InsertPoint.before(op), at, INDICES)
                 has_divided = False
             if is_timed:
                 at = self._stamp(InsertPoint.after(op), at, op)
             elif isinstance(op, STRUCTURED):
-                at = self._carry(op, at, in_innermost_loop=in_innermost_loop)
+                is_inner = in_innermost_loop or (isinstance(op, LOOPS) and is_innermost(op))
+                stamp_block = partial(self._stamp_block, in_innermost_loop=is_inner)
+                at = _carrying(op, at, stamp_block).results[-1]
             has_divided |= isinstance(op, arith.DivUIOp | arith.RemUIOp)
         return at
 
-    def _carry(self, op: Operation, at: SSAValue, *, in_innermost_loop: bool) -> SSAValue:
-        """Replace a loop or a branch by one that also passes the position on."""
-        is_loop = isinstance(op, LOOPS)
-        in_innermost_loop |= is_loop and is_innermost(op)
-        for region in op.regions:
-            if not region.blocks:
-                region.add_block(Block([scf.YieldOp()]))
-            block = region.block
-            *ops, end = block.ops
-            inner = block.insert_arg(INDEX, len(block.args)) if is_loop else at
-            if is_loop and region is op.regions[0]:
-                first = Builder(InsertPoint.at_start(block))
-                inner = first.insert(arith.MinSIOp(inner, self._last)).result
-            inner = self._stamp_ops(ops, inner, in_innermost_loop=in_innermost_loop)
-            end.operands = [*end.operands, inner]
-        wider = op.create(
-            operands=[*op.operands, *[at] * is_loop],
-            result_types=[*op.result_types, INDEX],
-            properties=op.properties,
-            attributes=op.attributes,
-            regions=[op.detach_region(region) for region in op.regions],
-        )
-        wider.location = op.location
-        Rewriter.replace_op(op, wider, wider.results[:-1])
-        return wider.results[-1]
+    def _stamp_block(self, block: Block, at: SSAValue, *, in_innermost_loop: bool) -> SSAValue:
+        *ops, end = block.ops
+        if block in self._plain_arms:
+            return self._stamp(InsertPoint.before(end), at, PLAIN_ITEM)
+        owner = block.parent_op()
+        if isinstance(owner, LOOPS) and block is owner.regions[0].block:
+            at = Builder(InsertPoint.at_start(block)).insert(arith.MinSIOp(at, self._last)).result
+        at = self._stamp_ops(ops, at, in_innermost_loop=in_innermost_loop)
+        if block in self._stamped_items:
+            return self._stamp(InsertPoint.before(end), at, ITEM_END)
+        return at
+
+
+def _fork(block: Block, ops: Sequence[Operation], condition: SSAValue) -> scf.IfOp:
+    """Move `ops`, which end a block, into a branch whose other arm is a copy of them."""
+    end = block.last_op if isinstance(block.last_op, scf.YieldOp) else None
+    yielded = scf.YieldOp(*end.operands) if end else scf.YieldOp()
+    arm = Region(Block([*map(block.detach_op, ops), yielded]))
+    fork = scf.IfOp(condition, yielded.operand_types, arm, arm.clone())
+    Rewriter.insert_op(fork, InsertPoint(block, end))
+    if end:
+        end.operands = fork.results
+    return fork
+
+
+def _carrying(
+    op: Operation, index: SSAValue, through: Callable[[Block, SSAValue], SSAValue]
+) -> Operation:
+    """Replace a loop or a branch by one that passes one more index on, as its last result.
+
+    `through` takes each block with the index as it enters, and gives the index as it leaves.
+    """
+    is_loop = isinstance(op, LOOPS)
+    for region in op.regions:
+        if not region.blocks:
+            region.add_block(Block([scf.YieldOp()]))
+        block = region.block
+        leaving = through(block, block.insert_arg(INDEX, len(block.args)) if is_loop else index)
+        assert block.last_op is not None
+        block.last_op.operands = [*block.last_op.operands, leaving]
+    wider = op.create(
+        operands=[*op.operands, *[index] * is_loop],
+        result_types=[*op.result_types, INDEX],
+        properties=op.properties,
+        attributes=op.attributes,
+        regions=[op.detach_region(region) for region in op.regions],
+    )
+    wider.location = op.location
+    Rewriter.replace_op(op, wider, wider.results[:-1])
+    return wider

@@ -57,7 +57,7 @@ class PlacedStep(NamedTuple):
 
 
 def placed_steps(program: SchedProgram) -> dict[Operation, PlacedStep]:
-    """The scheduled ops of each role, with its lookups and stamps."""
+    """The scheduled ops of each role, with its lookups."""
     summariser = _Summariser(program)
     return {op: step for role in program.roles for op, step in summariser.placed(role)}
 
@@ -231,7 +231,7 @@ class _Summariser:
         loops = self._loops(role)
         outside = "before the loop" if loops else "body"
         for op in role.body.walk():
-            if not (_is_reported(op) or isinstance(op, sched.LookupOp | sched.StampOp)):
+            if not (_is_reported(op) or isinstance(op, sched.LookupOp)):
                 continue
             loop = _loop_around(op, role)
             if loops and loops[0].is_ancestor(op):

@@ -82,13 +82,17 @@ def test_counts_every_op_of_each_role_and_draws_the_epilogue(trace):
     assert "copy_out0, run 1, after the loop" in page
 
 
+def test_later_work_items_are_one_bar_each(trace):
+    status, out, _ = trace(SOURCE, "-O", PLAN, "--trace-items", "1")
+    assert status == 0 and runs_of(out, "loop", "copy_a") == [5]
+    assert "a work item without stamps, run 0" in Path("trace.html").read_text()
+
+
 def test_each_warpgroup_has_its_lane(trace):
-    plan = PLAN.replace("tile=64,", "tile=128,").replace("warps=4,1", "warps=8,1")
+    plan = "tile=128,16,64 warps=8,1 stages=3 cluster=1,1,1 split_k=1 schedule=dynamic"
     status, out, _ = trace(SOURCE, "-O", plan)
     assert status == 0 and Path("trace.html").exists()
-    assert re.findall(r"^  (warps? [\d-]+):", out, re.MULTILINE) == [
-        *("warp 0", "warps 4-7", "warps 8-11")
-    ]
+    assert re.findall(r"^  (warps [\d-]+):", out, re.MULTILINE) == ["warps 4-7", "warps 8-11"]
 
 
 def test_traces_a_tile_program_with_numbers_on_a_target_with_no_rings(trace):

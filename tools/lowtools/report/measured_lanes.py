@@ -35,7 +35,7 @@ def measured_figures(measured: Measurement, model_cycles: int) -> Iterator[Html]
     if window := _epilogue(leader):
         remark = f"from the end of a main loop of {leader.title} to the start of the next"
         yield _section("Measured epilogue", remark, _figure(measured, window))
-    longest = max(leader.main_loops, key=len)
+    longest = max(reversed(leader.main_loops), key=len)  # The first starts with cold caches.
     middle = (longest[0].start + longest[-1].end - model_cycles) // 2
     start = min(iteration_starts(longest), key=lambda start: abs(start - middle))
     remark = f"{leader.interval:,.0f} cycles an iteration; on the scale of the model below"
@@ -75,9 +75,11 @@ def _work_in_loop(group: WarpGroupLog) -> int:
 def _epilogue(group: WarpGroupLog) -> range:
     """The middle one of the gaps after its main loops, with an iteration on either side."""
     loops = group.main_loops
-    chosen = (len(loops) - 1) // 2
+    chosen = max(len(loops) - 2, 0) // 2
     start = loops[chosen][-1].end
-    end = loops[chosen + 1][0].start if loops[chosen + 1 :] else group.spans[-1].end
+    later = (span for span in group.spans if span.start >= start)
+    onward = (span.start for span in later if span.op.loop == 0 or span.is_plain_item)
+    end = next(onward, group.spans[-1].end)
     margin = round(group.interval or 0)
     return range(max(start - margin, 0), end + margin) if end > start else range(0)
 
@@ -98,7 +100,7 @@ def _figure(measured: Measurement, window: range, *, joined: bool = False) -> Ht
                 if spans[-1].end > window.start and spans[0].start < window.stop
             )
             top += BAR + GAP
-    meanings = _MEANINGS | ({"loop": "a whole loop"} if joined else {})
+    meanings = _MEANINGS | ({"loop": "a whole loop or work item"} if joined else {})
     return lane_figure("SM cycles", window, top, labels, marks, meanings)
 
 
@@ -123,7 +125,7 @@ def _bar(spans: Sequence[MeasuredSpan], window: range, top: int) -> Html:
     tip = [f"cycles {start:,} to {end:,}: {end - start:,}"]
     if len(spans) == 1:
         step = first.op.step
-        kind = "stall" if first.is_wait else "work"
+        kind = "loop" if first.is_plain_item else "stall" if first.is_wait else "work"
         label = step.name
         tip = [f"{label}, run {first.visit}, {first.op.place}", *tip]
         tip += [f"for {step.detail}" if first.is_wait else step.detail] * bool(step.detail)

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from lowdialect import sched
 from lowdialect.sched.stamp import STAMP_WORDS
-from lowdialect.sched.summary import StepSummary
-from lowpasses.sched.stamp import StampedKernel
-from lowpasses.sched.summary import PlacedStep, placed_steps
+from lowpasses.sched.stamp import ITEM_END, PLAIN_ITEM, StampedKernel
+from lowpasses.sched.summary import PlacedStep
 
 _CLOCK_PERIOD = 1 << 32
 
@@ -33,7 +32,12 @@ class MeasuredSpan(NamedTuple):
 
     @property
     def is_wait(self) -> bool:
-        return self.op.step.act != "work"
+        return self.op.step.act != "work" and not self.is_plain_item
+
+    @property
+    def is_plain_item(self) -> bool:
+        """It is no op, but a whole work item that ran without stamps."""
+        return self.op.step == PLAIN_ITEM
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,13 @@ class WarpGroupLog:
         return [spans for spans in self.stretches if spans[0].op.loop == 0]
 
     @property
+    def item_cycles(self) -> tuple[int, float] | None:
+        """Those of the last work item with stamps, and the mean of those without, if both ran."""
+        ends = [span.end for span in self.spans if span.op.step == ITEM_END]
+        plain = [span.end - span.start for span in self.spans if span.is_plain_item]
+        return (ends[-1] - ends[-2], fmean(plain)) if plain and len(ends) > 1 else None
+
+    @property
     def interval(self) -> float | None:
         """The mean cycles of an iteration of the main loop."""
         loops = self.main_loops
@@ -82,7 +93,7 @@ class OpTotal(NamedTuple):
     mean: float
     most: int
     share: float
-    """Of the role's cycles."""
+    """Of the cycles that the role's stamps cover."""
 
 
 @dataclass(frozen=True)
@@ -112,9 +123,10 @@ def iteration_starts(spans: Sequence[MeasuredSpan]) -> list[int]:
 
 
 def op_totals(groups: Sequence[WarpGroupLog]) -> list[OpTotal]:
-    """In the order of the text."""
-    spans = sorted((span for group in groups for span in group.spans), key=lambda span: span.site)
-    whole = sum(group.cycles for group in groups) or 1
+    """In the order of the text. Work items without stamps are left out."""
+    spans = [span for group in groups for span in group.spans if not span.is_plain_item]
+    spans.sort(key=lambda span: span.site)
+    whole = sum(span.end - span.start for span in spans) or 1
     totals = []
     for _, same in groupby(spans, lambda span: span.site):
         runs = list(same)
@@ -133,7 +145,6 @@ def read_log(kernel: StampedKernel, log: NDArray[np.int32], capacity: int) -> li
     # The clock wraps, but a block's warps all start within far less than half of its period.
     leads = (first_clocks - first_clocks[0] + _CLOCK_PERIOD // 2) % _CLOCK_PERIOD
     origin = int(first_clocks[leads.argmin()])
-    ops = _ops_of_sites(kernel)
     groups = []
     for role in kernel.program.roles:
         assert isinstance(role.op, sched.RoleOp)
@@ -142,21 +153,10 @@ def read_log(kernel: StampedKernel, log: NDArray[np.int32], capacity: int) -> li
             sites, clocks = rows[first].T
             written = int(np.argmin(sites != 0)) if 0 in sites else capacity
             times = np.cumsum(np.diff(clocks[:written], prepend=origin) % _CLOCK_PERIOD)
-            if spans := list(_spans(ops, sites[1:written].tolist(), times.tolist())):
+            if spans := list(_spans(kernel.sites, sites[1:written].tolist(), times.tolist())):
                 warps = range(first, first + size)
                 groups.append(WarpGroupLog(role.op.symbol, warps, spans, written == capacity))
     return groups
-
-
-def _ops_of_sites(kernel: StampedKernel) -> dict[int, PlacedStep]:
-    placed = placed_steps(kernel.program)
-    ops = {}
-    for stamp, follows in kernel.sites.items():
-        op = placed[follows or stamp]
-        if follows is None:
-            op = op._replace(step=StepSummary("indices", "work"))
-        ops[stamp.site.value.data] = op
-    return ops
 
 
 def _spans(

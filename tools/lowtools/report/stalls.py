@@ -18,7 +18,11 @@ def describe_cost(measured: Measurement) -> str:
 
 def describe_group(group: WarpGroupLog) -> str:
     interval = f", {group.interval:,.0f} an iteration" if group.interval else ""
-    return f"{group.title}: {group.cycles:,} cycles{interval}"
+    items = group.item_cycles
+    compared = (
+        f"; a work item takes {items[0]:,} with stamps and {items[1]:,.0f} without" if items else ""
+    )
+    return f"{group.title}: {group.cycles:,} cycles{interval}{compared}"
 
 
 def modelled_cycles(step: StepSummary) -> int | None:

@@ -65,7 +65,7 @@ def run_file(flags: Flags, sources: dict[str, str]) -> None:
         if flags.tune:
             scheduled = tuned_module(fresh, options, True)
             CompilePass(until="sched").apply(Context(), scheduled)
-        traced = traced_calls(scheduled, ops, flags.trace_block)
+        traced = traced_calls(scheduled, ops, flags)
     measured: list[Reported] = []
     for index, trial in enumerate(trials):
         if index:

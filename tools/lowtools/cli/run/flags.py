@@ -37,6 +37,7 @@ class Flags:
     trace: bool
     trace_file: str
     trace_block: tuple[int, ...]
+    trace_items: int
 
     @property
     def is_timed(self) -> bool:
@@ -72,8 +73,8 @@ def parse_flags(arguments: Sequence[str]) -> Flags:
                 f"--{switch} times on a GPU, and the simulator has no clock; "
                 "add --device cuda or --device hip"
             )
-    if not typed.trace and (typed.trace_file, typed.trace_block) != (None, None):
-        raise Error("--trace-file and --trace-block say how to trace; add --trace")
+    if not typed.trace and any((typed.trace_file, typed.trace_block, typed.trace_items)):
+        raise Error("--trace-file, --trace-block and --trace-items say how to trace; add --trace")
     block = _integers("--trace-block", typed.trace_block or "0", least=0)
     if len(block) > 2:
         raise Error(f"--trace-block takes X or X,Y, but got {typed.trace_block!r}")
@@ -101,6 +102,7 @@ def parse_flags(arguments: Sequence[str]) -> Flags:
         trace=typed.trace,
         trace_file=typed.trace_file or "trace.html",
         trace_block=(*block, 0)[:2],
+        trace_items=_integer("--trace-items", typed.trace_items or "2", least=1),
     )
 
 
@@ -188,4 +190,5 @@ def _build_parser() -> _RunParser:
     add("--trace", action="store_true", help="time each op and wait of one block on the GPU")
     add("--trace-file", metavar="FILE.html", help="the page that draws them; default: trace.html")
     add("--trace-block", metavar="X[,Y]", help="the block to trace; default: 0")
+    add("--trace-items", metavar="N", help="how many of its work items to trace; default: 2")
     return parser

@@ -12,6 +12,7 @@ from lowdialect import low, sched
 from lowdialect.diagnostics import OpError
 from lowpasses.pipeline import after_scheduling
 from lowpasses.sched.stamp import StampedKernel, StampPass
+from lowtools.cli.run.flags import Flags
 from lowtools.report.measurement import WarpGroupLog, read_log
 from lowtools.runtime.kernel import Kernel, callees_of
 
@@ -33,10 +34,10 @@ class TracedCall(NamedTuple):
 
 
 def traced_calls(
-    scheduled: ModuleOp, kernels: Sequence[low.KernelDefOp], block: tuple[int, ...]
+    scheduled: ModuleOp, kernels: Sequence[low.KernelDefOp], flags: Flags
 ) -> list[TracedCall]:
     """A call for each of `kernels`, which were selected from `scheduled`. That gets the stamps."""
-    stamping = StampPass(block)
+    stamping = StampPass(flags.trace_block, flags.trace_items)
     stamped = {_symbol(each): each for each in stamping.stamp(scheduled)}
     for kernel in kernels:
         if kernel.symbol not in stamped:

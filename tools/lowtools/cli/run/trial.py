@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 
 import numpy as np
@@ -51,6 +52,7 @@ class Trial:
         self._read_numbers()
         self._reference = self._find_reference()
         self._arrays: list[Array] = []
+        self._first_expected: list[Array] = []
         self._sizes: dict[str, int] = {}
         self._free_axes: set[str] = set()
         if self._signature is not None:
@@ -103,16 +105,19 @@ class Trial:
     def trace(self, device: Gpu, traced: TracedCall) -> list[Reported]:
         """Check the stamped kernels as the plain ones were, time both, and read the stamps."""
         flags = self._flags
-        made = self._make_arrays()
-        expected = self._expected(made)
-        plain_seconds = device.time(self._kernel, made, (), None)
-        traced_seconds = device.time(traced.kernel, [*made, *traced.empty_logs()], (), None)
+        made = self._make_arrays()  # As they were before the first run.
+        plain = partial(device.time, self._kernel, made, (), None)
+        stamped = partial(device.time, traced.kernel, [*made, *traced.empty_logs()], (), None)
+        # A busy GPU's clock drifts, and this order favours neither.
+        first, second, third, fourth = plain(), stamped(), stamped(), plain()
+        plain_seconds = (first + fourth) / 2
+        traced_seconds = (second + third) / 2
         logs = traced.empty_logs()
         device.run_warm(traced.kernel, made, logs)
         device.run(traced.kernel, [*made, *traced.empty_logs()], (), None)
         if self._reference is not None:
             try:
-                list(self._comparisons(made, expected, self._noise(self._sizes)))
+                list(self._comparisons(made, self._first_expected, self._noise(self._sizes)))
             except Error as error:
                 error.notes += ((None, "in the traced run"),)
                 raise
@@ -135,7 +140,7 @@ class Trial:
                 check_products(self._op, step.products(sizes))
         self._arrays = self._make_arrays()
         self._say_numbers()
-        expected = self._expected(self._arrays)
+        expected = self._first_expected = self._expected(self._arrays)
         untested = list(self._untested(expected))
         device.run(self._kernel, self._arrays, self._flags.scalars, self._flags.grid)
         say(f"ran on {device.name}" if isinstance(device, Gpu) else f"ran in {device.name}")
