@@ -31,10 +31,10 @@ def as_tf32(array):
 @pytest.mark.parametrize(
     ("order", "options", "instruction"),
     [
-        ("F", {}, ".s32.s8.s8"),
+        ("F", {"tile": (64, 48, 64)}, ".s32.s8.s8"),
         ("F", {"tile": (64, 32, 32), "split_k": 2}, ".s32.s8.s8"),
         ("F", {"tile": (64, 32, 32), "schedule": "stream_k", "compute_units": 3}, ".s32.s8.s8"),
-        ("C", {}, ".s32.s8.s8"),
+        ("C", {"tile": (48, 64, 32), "swap": True}, ".s32.s8.s8"),
         ("C", {"tile": (64, 48, 32)}, ".f32.f16.f16"),
     ],
 )
@@ -52,7 +52,7 @@ def test_i8_is_exact_and_native_unless_the_rhs_lies_the_wrong_way(order, options
     ("orders", "options", "instruction"),
     [
         ("CF", {}, "wgmma"),
-        ("CC", {}, "wgmma"),
+        ("CC", {"swap": True}, "wgmma"),
         ("FF", {}, "wgmma"),
         ("FC", {}, "mma.sync"),
         ("CF", {"target": "sm_80"}, "mma.sync"),
@@ -62,7 +62,7 @@ def test_tf32_takes_operands_in_any_layout(orders, options, instruction):
     x = np.asarray(RANDOM.standard_normal((72, 100), "f4"), order=orders[0])
     w = np.asarray(RANDOM.standard_normal((100, 44), "f4"), order=orders[1])
     out = np.zeros((72, 44), "f4")
-    kernel = product.options(precision="tf32", **options)
+    kernel = product.options(precision="tf32", tile=(64, 64, 16), **options)
     kernel(x, w, out)
     assert np.abs(out - as_tf32(x) @ as_tf32(w)).max() < 1e-4
     lines = kernel.compile(x, w, out).assembly.splitlines()

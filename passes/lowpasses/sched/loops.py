@@ -242,6 +242,9 @@ class Loop:
                 if self.descs[producer].scoreboard and not distance:
                     # To outlive the next load it would have to move, and a move waits for it.
                     yield Edge(consumer, producer, EdgeKind.ANTI, 1, 0)
+                elif isinstance(maker, sched.LoadOp) and self.descs[consumer].engine is Engine.MMA:
+                    # wgmma reads it as it runs, so a move of the next would wait for the product.
+                    yield Edge(consumer, producer, EdgeKind.ANTI, distance + 1, 0)
 
     def _latency(self, producer: int, consumer: int) -> int | None:
         first = self.descs[producer]

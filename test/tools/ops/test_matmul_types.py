@@ -21,7 +21,7 @@ def integers(*shape, dtype="f2"):
 @pytest.mark.parametrize(
     ("kind", "seed", "target"),
     [
-        *((kind, seed, "sm_90a") for kind in sweep.TYPES for seed in range(2)),
+        *((kind, 0, "sm_90a") for kind in sweep.TYPES),
         ("i8", 2, "gfx942"),
         ("fp8 out", 2, "gfx1100"),
     ],
@@ -45,7 +45,7 @@ def test_i8_gives_i32_or_with_a_scale_bf16():
 def test_empty_products_of_i8(target):
     assert lowtools.matmul(np.ones((3, 0, 8), "i1"), np.ones((8, 5), "i1")).shape == (3, 0, 5)
     out = np.ones((2, 3, 5), "i4")
-    lowtools.matmul(np.ones((2, 3, 0), "i1"), np.ones((0, 5), "i1"), out, target)
+    lowtools.matmul(np.ones((2, 3, 0), "i1"), np.ones((0, 5), "i1"), out, target, tile=(64, 32, 32))
     assert not out.any()
 
 

@@ -278,6 +278,8 @@ class _RoleReader:
         self._add(Pause(_site(op), depth, is_loop=True))
         self._define(body.args)
         self._block(body)
+        if replaced := [self._result(each) for each in _lhs_types(yielded(body))]:
+            self._add(model.WorkCommand(_site(body.last_op or op), needs=replaced))
         self._copy(op, carried, yielded(body))
         self._depth -= 1
 

@@ -174,6 +174,9 @@ class Tracer:
         used = controls_of(op) if is_control else [v for o in op.walk() for v in o.operands]
         awaited: list[Hashable] = [value for value in used if value in self._asynchronous]
         awaited += _operand_types(op.results) if desc_of(op) else ()
+        if isinstance(op, scf.YieldOp) and isinstance(op.parent_op(), LOOPS):
+            # The end of a trip moves these into the registers of the values that they replace.
+            awaited += _operand_types(op.operands)
         accesses = [(access, self._buffer(access.buffer)) for access in self.program.accesses(op)]
         site = self._describe(op)
         is_step = site.kind is not OpKind.WORK or bool(site.increments or accesses)
