@@ -34,6 +34,8 @@ _UNHIDDEN = 0.6
 """The stalls between those instructions, for a lone warpgroup."""
 _CUT_COST = 1
 """The cycles that the pipeline loses for each byte of a tile that the loader's one warp copies."""
+_TURNED = 16
+"""The elements that plain loads take from a tile's columns in a cycle: two lanes share a bank."""
 
 
 class Estimate(NamedTuple):
@@ -217,7 +219,7 @@ class _Model:
             "loads": self.stage_bytes * self.sharing / min(rates.sm_load, 4 * narrowest),
             "requests": asked * self.sharing / rates.sm_request,
             "cache": self._cache_bytes() * self.busy / rates.cache_bandwidth,
-            "operands": self._computed_operands(),
+            "operands": max(self._computed_operands(), self._turned_operand()),
             "latency": max(rates.load_latency / max(self._depth(), 0.5), rates.least_step),
         }
 
@@ -235,6 +237,14 @@ class _Model:
         )
         warpgroups = max(prod(self.plan.warps) // self.config.target.schedulers, 1)
         return issued / LANES * (1 + _UNHIDDEN / warpgroups)
+
+    def _turned_operand(self) -> float:
+        """A warpgroup that loads its lhs element by element cannot multiply meanwhile."""
+        if not self.config.transfers.loads_lhs(self.main):
+            return 0
+        tile_m, _, tile_k = self.tile
+        warpgroups = prod(self.config.geometry.groups)
+        return (self.multiplies + tile_m * tile_k / _TURNED) / warpgroups + self.rates.barrier
 
     def _between_products(self) -> float:
         """The cycles of a work item's maps and reductions that no other warps' products hide."""
