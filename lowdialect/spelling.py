@@ -17,6 +17,9 @@ from lowdialect.errors import suggest
 READS_FENCED = "sched.reads_fenced"
 """On a schedule or a finished kernel whose threads read what TMA overwrites: it has its fences."""
 
+IMPORTED = "nvptx.imported"
+"""On a kernel that another compiler made: what is harmless, though unpromised, only warns."""
+
 SCHED_NAMES = (
     "sched.access",
     "sched.as_written",

@@ -24,7 +24,7 @@ from lowdialect.sim.interpreter import Program
 from lowdialect.sim.memory import GlobalMemory, LocalMemory, UnwrittenRead
 from lowdialect.sim.ordering import Clock, Fault, label
 from lowdialect.sim.vendors import wave_class_of
-from lowdialect.sim.wave import TURN, Blocking, Cluster, Triple, Until, Wave, Workgroup
+from lowdialect.sim.wave import RANK_SHIFT, TURN, Blocking, Cluster, Triple, Until, Wave, Workgroup
 
 _PARAMETER_SPACE = 1 << 32
 _USUAL_ROOM = 132
@@ -249,7 +249,7 @@ class Grid:
         cluster = Cluster(self)
         wave_class = wave_class_of(self.kernel)
         for rank, (z, y, x) in enumerate(product(*map(range, self.cluster_shape[::-1]))):
-            shared = LocalMemory("shared", self.storage_bytes("workgroup"))
+            shared = LocalMemory("shared", self.storage_bytes("workgroup"), rank << RANK_SHIFT)
             place = (origin[0] + x, origin[1] + y, origin[2] + z)
             workgroup = Workgroup(cluster, place, rank, shared)
             waves = range(-(-self.threads // self.wave_size))
@@ -280,7 +280,8 @@ def _check_exit(workgroup: Workgroup) -> None:
     for wave in workgroup.waves:
         clock.join(wave.clock)
     for event in workgroup.shared.cells.unordered_with(clock):
-        if event.bulk or event.wave.workgroup is not workgroup:
+        is_asynchronous = event.bulk or event.agent != event.wave.agent
+        if is_asynchronous or event.wave.workgroup is not workgroup:
             raise Fault(
                 event.op,
                 f"race: {workgroup} can exit while {event} still accesses its shared memory; "

@@ -115,7 +115,7 @@ class Program:
             case low.ResourceOp():
                 return self._define(op, lambda _: self.grid.resource(op.position))
             case low.StorageAddressOp():
-                return self._define(op, lambda _: self._storage_offset(op, op.operands[0]))
+                return self._define(op, lambda wave: self._storage_address(wave, op))
             case low.SpillOp():
                 return lambda wave: self._spill(wave, op)
             case low.ReloadOp():
@@ -198,8 +198,9 @@ class Program:
     def _filled(self, value: SSAValue, data: Any) -> Lanes:
         return self._shaper(value)(data)
 
-    def _storage_offset(self, op: StorageAccess, storage: SSAValue) -> int:
-        return self.grid.storage.ranges[storage].offset + op.start
+    def _storage_address(self, wave: Wave, op: StorageAccess) -> int:
+        space, offset, _ = self.grid.storage.ranges[op.operands[0]]
+        return offset + op.start + wave.workgroup.shared.base * (space == "workgroup")
 
     def _slot(self, wave: Wave, op: StorageAccess, units: Lanes) -> tuple[AddressSpace, Lanes]:
         """Where each lane keeps registers that are shaped like `units`."""

@@ -1,6 +1,6 @@
 """Running a kernel on NumPy arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from lowdialect.abi import (
     Abi,
     ArrayArgument,
     ArrayView,
+    BoundLaunch,
     Given,
     TensorMap,
     Value,
@@ -107,16 +108,32 @@ def simulate_raw(
     settings: Settings | None = None,
 ) -> None:
     """Run a kernel with no launch contract: an array for each resource, then its scalars."""
+    arrays = {f"buffer {n}": x for n, x in enumerate(parameters) if not isinstance(x, int)}
+
+    def bind(addresses: Mapping[str, int]) -> BoundLaunch:
+        pairs = enumerate(parameters)
+        values = (x if isinstance(x, int) else addresses[f"buffer {n}"] for n, x in pairs)
+        return BoundLaunch(grid, tuple(values))
+
+    simulate_bound(kernel, arrays, bind, settings)
+
+
+def simulate_bound(
+    kernel: KernelDefOp,
+    arrays: Mapping[str, NDArray[Any]],
+    bind: Callable[[Mapping[str, int]], BoundLaunch],
+    settings: Settings | None = None,
+) -> None:
+    """Run the launch that `bind` makes of the arrays' simulated addresses."""
     memory = GlobalMemory()
-    values: list[int] = []
-    for index, array in enumerate(parameters):
-        if isinstance(array, int):
-            values.append(array)
-        elif (twin := _twin(_checked(array), parameters[:index])) is not None:
-            values.append(values[twin])
+    addresses: dict[str, int] = {}
+    for name, array in arrays.items():
+        if twin := _twin(name, _checked(array), {each: arrays[each] for each in addresses}):
+            addresses[name] = addresses[twin]
         else:
-            values.append(_map(memory, f"buffer {index}", array, writable=array.flags.writeable))
-    _run(kernel, grid, values, memory, settings)
+            addresses[name] = _map(memory, name, array, writable=array.flags.writeable)
+    grid, parameters = bind(addresses)
+    _run(kernel, grid, [_provide(memory, value) for value in parameters], memory, settings)
 
 
 def _checked(array: NDArray[Any]) -> NDArray[Any]:
@@ -125,19 +142,16 @@ def _checked(array: NDArray[Any]) -> NDArray[Any]:
     return array
 
 
-def _twin(array: NDArray[Any], earlier: Sequence[NDArray[Any] | int]) -> int | None:
+def _twin(name: str, array: NDArray[Any], earlier: Mapping[str, NDArray[Any]]) -> str | None:
     """The earlier parameter that is the same array. Each other one gets a copy of its own, so
     arrays that overlap only in part would not see each other's writes."""
-    for index, other in enumerate(earlier):
-        if isinstance(other, int) or not np.shares_memory(array, other):
+    for key, other in earlier.items():
+        if not np.shares_memory(array, other):
             continue
         if array.__array_interface__ == other.__array_interface__:
-            return index
+            return key
         if array.flags.writeable or other.flags.writeable:
-            raise Error(
-                f"buffer {len(earlier)} overlaps buffer {index} in part; "
-                "pass one array for both, or a copy"
-            )
+            raise Error(f"{name} overlaps {key} in part; pass one array for both, or a copy")
     return None
 
 

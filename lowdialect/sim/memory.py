@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lowdialect.diagnostics import warn
-from lowdialect.sim.ordering import Clock, Fault, WaveEvent, label
-from lowdialect.spelling import READS_FENCED
+from lowdialect.sim.ordering import FENCED, Clock, Fault, WaveEvent, label
+from lowdialect.spelling import IMPORTED, READS_FENCED
 
 Bytes = NDArray[np.uint8]
 Addresses = NDArray[np.int64]
 
 
 class _History(NamedTuple):
-    """A byte's last ordinary write, and the reads and atomic updates since."""
+    """A byte's last ordinary write, and the reads, atomic updates and repeats of it since."""
 
     write: WaveEvent | None
     reads: tuple[WaveEvent, ...]
@@ -29,13 +29,13 @@ _UNORDERED = "no wait and barrier come between the two"
 
 
 class Cells:
-    """A run of bytes, each with its history of accesses.
+    """A run of bytes, or of tensor memory's words, each with its history of accesses.
 
     Bytes that were accessed alike share a history, so an access is checked once for each history
     rather than once for each byte.
     """
 
-    def __init__(self, data: Bytes, describe: Callable[[int], str], *, given: bool) -> None:
+    def __init__(self, data: NDArray[Any], describe: Callable[[int], str], *, given: bool) -> None:
         self.data = data
         self.describe = describe
         self._histories = [_History(None, ()), _History(None, ())]
@@ -60,14 +60,30 @@ class Cells:
         self._history_of[at] = after
         return self.data[at]
 
-    def write(self, event: WaveEvent, at: Addresses, data: Bytes) -> None:
+    def check_write(
+        self, event: WaveEvent, at: Addresses, does: str, data: NDArray[Any] | None = None
+    ) -> tuple[WaveEvent, ...]:
+        """Refuse a race. Gives the unordered stores that are let off, as `data` repeats them."""
         before = self._history_of[at]
+        repeated: dict[WaveEvent, None] = {}
         for number in _distinct(before):
             for other, did in self._accesses(number):
                 if other is not event and (missing := _missing_order(other, event)):
-                    byte = int(at[before == number][0])
-                    raise self._race(other, did, event, "overwrites", byte, missing)
-        self._history_of[at] = self._remember(event, ())
+                    here = before == number
+                    is_same = data is not None and (self.data[at] == data)[here].all()
+                    if not (is_same and _may_repeat(other, event)):
+                        raise self._race(other, did, event, does, int(at[here][0]), missing)
+                    repeated[other] = None
+        return tuple(repeated)
+
+    def forget(self, at: Addresses) -> None:
+        self._history_of[at] = _UNWRITTEN
+
+    def write(self, event: WaveEvent, at: Addresses, data: NDArray[Any]) -> None:
+        if repeated := self.check_write(event, at, "overwrites", data):
+            cause = f"several warps store the same value to one address by {label(event.op)}"
+            warn(event.op, f"{cause}; PTX counts that as a race, though a harmless one")
+        self._history_of[at] = self._remember(event, repeated)
         self.data[at] = data
         if (lost := self.data[at] != data).any():
             where = self.describe(int(at[lost][0]))
@@ -95,7 +111,7 @@ class Cells:
         if write is not None:
             yield write, "wrote"
         for read in reads:
-            yield read, _did(read)
+            yield read, "wrote" if write and read.op is write.op else _did(read)
 
     def _remember(self, write: WaveEvent | None, reads: tuple[WaveEvent, ...]) -> int:
         self._histories.append(_History(write, reads))
@@ -149,6 +165,13 @@ def _stands_for(new: WaveEvent, old: WaveEvent) -> bool:
     return not old.unfinished or old.counter == new.counter
 
 
+def _may_repeat(old: WaveEvent, new: WaveEvent) -> bool:
+    """Whether these are one plain store in two warps of a block. Triton leaves some unmasked."""
+    is_plain = old.agent == old.wave.agent and not (old.unfinished or old.bulk or old.atomic)
+    is_twin = old.op is new.op and old.wave.workgroup is new.wave.workgroup
+    return is_plain and is_twin and IMPORTED in new.wave.grid.kernel.attributes
+
+
 def _missing_for_read(write: WaveEvent, read: WaveEvent) -> str:
     return _missing_order(write, read, fenced=read.bulk) or read.wave.hides(write, read)
 
@@ -163,14 +186,13 @@ def _missing_order(old: WaveEvent, new: WaveEvent, *, fenced: bool = False) -> s
     if not wave.clock.knows(old.agent, old.time):
         return _UNORDERED
     if fenced and _lacks_fence(old, new):
-        return "the writer passed no fence before its barrier"
+        return "no fence.proxy.async comes between the two"
     return ""
 
 
 def _lacks_fence(old: WaveEvent, new: WaveEvent) -> bool:
     """Whether an asynchronous unit's access `new` may overtake the ordinary access `old`."""
-    fences = ((old.agent, "proxy"), (old.agent, old.fence))
-    return not old.bulk and not any(new.wave.clock.knows(fence, old.time) for fence in fences)
+    return not old.bulk and not new.wave.clock.knows((old.agent, FENCED), old.time)
 
 
 class AddressSpace:
@@ -195,9 +217,13 @@ def _check_aligned(event: WaveEvent, starts: Addresses, align: int, space: str) 
 
 
 class LocalMemory(AddressSpace):
-    """A workgroup's shared memory, or a wave's private memory. It starts unwritten."""
+    """A workgroup's shared memory, or a wave's private memory. It starts unwritten.
 
-    def __init__(self, space: str, size: int) -> None:
+    An access may give an offset, or an address from `base`.
+    """
+
+    def __init__(self, space: str, size: int, base: int = 0) -> None:
+        self.base = base
         self.space = space
         self.size = size
         data = np.zeros(size, np.uint8)
@@ -219,6 +245,8 @@ class LocalMemory(AddressSpace):
         return self.cells.data[address : address + 4].view(np.uint32)
 
     def _locate(self, event: WaveEvent, starts: Addresses, size: int, align: int) -> Addresses:
+        if self.base:
+            starts = np.where(starts >= self.base, starts - self.base, starts)
         if (outside := (starts < 0) | (starts > self.size - size)).any():
             raise Fault(
                 event.op,

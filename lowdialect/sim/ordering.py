@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from lowdialect.sim.wave import Wave
 
 NEVER = inf
+FENCED = "fenced"
+"""A clock's entry `(agent, FENCED)` says how much of that agent's work a proxy fence follows."""
 
 
 class Fault(OpError):
@@ -54,8 +56,6 @@ class WaveEvent:
     """The queue that it waits in."""
     bulk: bool = False
     """It is in the async proxy, as TMA and `wgmma` are, which sees stores only after a fence."""
-    fence: str = "proxy"
-    """The weakest kind of fence that shows this store to the async proxy."""
     closes_group: bool = False
     atomic: bool = False
     """It updates memory in one indivisible step."""

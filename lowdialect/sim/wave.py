@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 Mask = NDArray[np.bool_]
 Triple = tuple[int, int, int]
 _T = TypeVar("_T")
+RANK_SHIFT = 24
+"""From this bit up, a shared address holds its block's rank in the cluster, as on the hardware."""
 
 
 class Until(NamedTuple):
@@ -181,8 +183,12 @@ class Wave:
     def event(self) -> WaveEvent:
         """The instruction that is running, as memory will remember it."""
         if self._event is None:
-            self._event = WaveEvent(self.op, self, self.agent, self.clock[self.agent])
+            self._event = self.plain_event()
         return self._event
+
+    def plain_event(self) -> WaveEvent:
+        """An access that is over at once, even if the running instruction is asynchronous."""
+        return WaveEvent(self.op, self, self.agent, self.clock[self.agent])
 
     def fault(self, problem: str, notes: Iterable[tuple[Operation, str]] = ()) -> Fault:
         return Fault(self.op, f"{label(self.op)} in {self} {problem}", notes)
@@ -199,11 +205,6 @@ class Wave:
         self.clock[self.agent] += 1
         return snapshot
 
-    def fence(self, kind: str) -> None:
-        """A proxy fence: show this wave's stores so far to TMA and `wgmma`."""
-        self.clock[self.agent, kind] = self.clock[self.agent]
-        self.clock[self.agent] += 1
-
     def until(
         self, ready: Callable[[], bool], subject: Callable[[], str], *, times_out: bool = False
     ) -> Blocking[None]:
@@ -218,6 +219,12 @@ class Wave:
         """Come to know all that waves have released at the atomic variable at `address`."""
         self.clock.join(self.grid.memory.released.get(address, Clock()))
 
+    def publish(self, addresses: Iterable[int]) -> None:
+        """Release what this wave has done and seen at the atomic variables at `addresses`."""
+        known = self.release()
+        for address in addresses:
+            self.grid.memory.released.setdefault(address, Clock()).join(known)
+
     def atomic_add(self, address: int, value: int, *, acquires: bool = True) -> int:
         """Add to a 32-bit word of global memory, with release order. Returns its old value."""
         word = self.grid.memory.atomic(self.event, address)
@@ -225,7 +232,7 @@ class Wave:
         word += np.uint32(value)
         if acquires:
             self.acquire(address)
-        self.grid.memory.released.setdefault(address, Clock()).join(self.release())
+        self.publish([address])
         return old
 
     def thread_id(self, axis: int) -> Lanes:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from lowtools.ops.norms import layer_norm, rms_norm, softmax
     from lowtools.ops.quantized import PackedWeights, pack_weights, quantized_matmul
     from lowtools.runtime.kernel import Kernel, compile
+    from lowtools.runtime.triton import from_triton
 
 __all__ = [
     "Error",
@@ -22,6 +23,7 @@ __all__ = [
     "attention",
     "block_scaled_matmul",
     "compile",
+    "from_triton",
     "gated_matmul",
     "grouped_matmul",
     "layer_norm",
@@ -38,6 +40,7 @@ __getattr__ = lazy_exports(
         "Kernel": "lowtools.runtime.kernel",
         "attention": "lowtools.ops.attention",
         "compile": "lowtools.runtime.kernel",
+        "from_triton": "lowtools.runtime.triton",
         "gated_matmul": "lowtools.ops.gated",
         "grouped_matmul": "lowtools.ops.grouped",
         "block_scaled_matmul": "lowtools.ops.block_scaled",

@@ -1,6 +1,6 @@
 """The simulator's `mbarrier`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -29,19 +29,38 @@ class MBarrier:
         """Count as a read, which must follow the initialisation and precede the block's exit."""
         self.workgroup.shared.read(event, np.array([self.address]), 8)
 
-    def arrive(self, warp: Wave, expected_bytes: int = 0) -> None:
-        self._access(WaveEvent(warp.op, warp, warp.agent, warp.clock[warp.agent]))
-        if self.arrived == self.arrivals:
-            raise warp.fault(f"is one arrival too many at {self}")
-        self.arrived += 1
-        self._gathering.join(warp.release())
+    def invalidate(self, warp: Wave) -> None:
+        self.workgroup.shared.write(
+            warp.event, np.array([self.address]), np.zeros((1, 8), np.uint8)
+        )
+        del self.workgroup.state[self.address]
+
+    def arrive(self, warp: Wave, expected_bytes: int = 0, count: int = 1) -> None:
+        self._access(warp.plain_event())
+        self._count(warp, count)
         self.landed(-expected_bytes)
 
+    def arrive_after(self, work: WaveEvent) -> None:
+        """The arrival that the hardware makes once `work` is over, as for `tcgen05.commit`."""
+        self._access(work)
+        self._count(work.wave, 1)
+        self._gathering.join(Clock({work.agent: work.time}))
+        self.landed(0)
+
+    def _count(self, warp: Wave, arrivals: int) -> None:
+        if self.arrived + arrivals > self.arrivals:
+            raise warp.fault(f"is one arrival too many at {self}")
+        self.arrived += arrivals
+        self._gathering.join(warp.release())
+
     def transfer(self, warp: Wave) -> WaveEvent:
-        """The event of a bulk copy that completes in the current phase."""
-        event = WaveEvent(warp.op, warp, self.agent, len(self.phases) + 1, bulk=True)
+        """The event of a bulk copy that completes in the current phase.
+
+        Only its data moves in the async proxy, so `mbarrier.init` needs no proxy fence.
+        """
+        event = WaveEvent(warp.op, warp, self.agent, len(self.phases) + 1)
         self._access(event)
-        return event
+        return replace(event, bulk=True)
 
     def landed(self, size: int) -> None:
         self.owed_bytes -= size

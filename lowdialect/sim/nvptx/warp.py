@@ -1,13 +1,15 @@
 """The simulator's NVIDIA warp."""
 
+from collections import Counter
+from collections.abc import Hashable
+
 import numpy as np
 
 from lowdialect.low.nvptx.checks import check_kernel
 from lowdialect.sim.nvptx.mbarrier import MBarrier
-from lowdialect.sim.ordering import Clock, WaveEvent
-from lowdialect.sim.wave import Wave, Workgroup
-
-_RANK_SHIFT = 24
+from lowdialect.sim.nvptx.tensor_memory import MultiplyEvent, TensorMemory
+from lowdialect.sim.ordering import FENCED, NEVER, Clock, WaveEvent
+from lowdialect.sim.wave import RANK_SHIFT, Wave, Workgroup
 
 
 class Warp(Wave):
@@ -25,6 +27,13 @@ class Warp(Wave):
         self.initialised = Clock()
         """What this warp knew at its last `fence.mbarrier_init`."""
         self.cluster_phase: Clock | None = None
+        self._commits = Counter[int]()
+        """How often each lane has run `tcgen05.commit`."""
+
+    def exit(self) -> None:
+        super().exit()
+        if not self.workgroup.running and TensorMemory in self.workgroup.state:
+            self.tensor_memory().check_exit()
 
     def lanes(self) -> list[int]:
         """The active lanes, for instructions that each thread performs on its own."""
@@ -49,12 +58,56 @@ class Warp(Wave):
         if len(ends) > pending:
             self.retire(counter, len(queue) - ends[-1 - pending])
 
-    def bulk_write(self) -> WaveEvent:
-        """The event of a TMA store's write. A wait covers only its read, so this never ends."""
-        return WaveEvent(self.op, self, self.agent, self.event.time, bulk=True)
+    def enqueue(self, queue: str) -> WaveEvent:
+        """An access of this instruction that lasts until a wait retires it from `queue`."""
+        self.queues[queue].append(event := WaveEvent(self.op, self, self.agent, NEVER, queue))
+        return event
+
+    def fence(self) -> None:
+        """A proxy fence: it shows TMA and the tensor cores all that is ordered before it."""
+        for workgroup in self.workgroup.cluster.workgroups:
+            for wave in workgroup.waves:
+                if wave.agent in self.clock:
+                    self.clock[wave.agent, FENCED] = self.clock[wave.agent]
+        self.clock[self.agent] += 1
+
+    def tensor_memory(self, workgroup: Workgroup | None = None) -> TensorMemory:
+        workgroup = workgroup or self.workgroup
+        if TensorMemory not in workgroup.state:
+            workgroup.state[TensorMemory] = TensorMemory(workgroup)
+        memory: TensorMemory = workgroup.state[TensorMemory]
+        return memory
+
+    def cta_group(self, size: int) -> list[Workgroup]:
+        """The blocks that a tcgen05 instruction spans: this one, or its pair in rank order."""
+        if (usual := self.grid.state.setdefault("cta_group", size)) != size:
+            raise self.fault(f"has cta_group::{size}, but the kernel also has cta_group::{usual}")
+        first = self.workgroup.rank // size * size
+        return [self.peer(rank) for rank in range(first, first + size)]
+
+    def multiply_events(self, lane: int, chain: Hashable) -> tuple[WaveEvent, WaveEvent]:
+        """A `tcgen05.mma`'s accesses to shared and to tensor memory.
+
+        Each thread's multiplies are an agent, whose time counts that thread's commits.
+        """
+        pipeline = self.agent, lane
+        time = self._commits[lane] + 1
+        on_shared = WaveEvent(self.op, self, pipeline, time, bulk=True)
+        return on_shared, MultiplyEvent(self.op, self, pipeline, time, chain=chain)
+
+    def commit_multiplies(self, lane: int) -> WaveEvent:
+        """The event that is over when all of a thread's multiplies so far are."""
+        self._commits[lane] += 1
+        return WaveEvent(self.op, self, (self.agent, lane), self._commits[lane])
+
+    def keeps_order(self, old: WaveEvent, new: WaveEvent) -> bool:
+        if not (isinstance(old, MultiplyEvent) and isinstance(new, MultiplyEvent)):
+            return False
+        return old.agent == new.agent and old.chain == new.chain
 
     def initialise_mbarrier(self, address: int, arrivals: int) -> None:
         workgroup = self.workgroup
+        _, address = self.resolve(address)
         workgroup.shared.write(self.event, np.array([address]), np.zeros((1, 8), np.uint8))
         workgroup.state[address] = MBarrier(workgroup, address, arrivals, self.grid.new_agent())
 
@@ -69,14 +122,18 @@ class Warp(Wave):
 
     def peer(self, rank: int) -> Workgroup:
         workgroups = self.workgroup.cluster.workgroups
-        if rank >= len(workgroups):
+        if not 0 <= rank < len(workgroups):
             raise self.fault(f"names block {rank} of a cluster of {len(workgroups)}")
         return workgroups[rank]
 
+    def peers(self, mask: int) -> list[Workgroup]:
+        """The blocks of a multicast."""
+        return [self.peer(rank) for rank in range(16) if mask >> rank & 1]
+
     def resolve(self, address: int) -> tuple[Workgroup, int]:
-        """The block that a cluster address lies in, and the address within that block."""
-        rank, offset = divmod(address, 1 << _RANK_SHIFT)
-        return self.peer(rank - 1) if rank else self.workgroup, offset
+        """The block that a shared address lies in, and the offset within that block."""
+        rank, offset = divmod(address, 1 << RANK_SHIFT)
+        return self.peer(rank), offset
 
     def address_in(self, rank: int, address: int) -> int:
-        return (rank + 1 << _RANK_SHIFT) + address % (1 << _RANK_SHIFT)
+        return (rank << RANK_SHIFT) + address % (1 << RANK_SHIFT)

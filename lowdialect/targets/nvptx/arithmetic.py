@@ -10,23 +10,24 @@ import numpy as np
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.dtypes import numpy_dtype
 from lowdialect.targets.numbers import Array, bits_of, floats, pack_pair, signed, unpack
-from lowdialect.targets.nvptx.mma import BYTE_FLOATS
+from lowdialect.targets.nvptx.operands import BYTE_FLOATS
 from lowdialect.targets.nvptx.schema import B32, B64, PRED, WORD, row
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction, OperandForm, Registers
 
 Function = Callable[..., Any]
-_SPECIAL = Cost(ResourceKind.VALU, occupancy=8, latency=20)
+SPECIAL = Cost(ResourceKind.VALU, occupancy=8, latency=20)
+SHUFFLE = Cost(ResourceKind.LDS, occupancy=2, latency=25)
 
 
 def _wide(a: Array) -> Array:
     return a.astype(np.uint64)
 
 
-def _on_signed(function: Function) -> Function:
+def on_signed(function: Function) -> Function:
     return lambda *operands: function(*map(signed, operands))
 
 
-def _on_floats(function: Function) -> Function:
+def on_floats(function: Function) -> Function:
     return lambda *operands: function(*map(floats, operands))
 
 
@@ -37,8 +38,8 @@ _INTEGER: dict[str, Function] = {
     "mul.hi.u32": lambda a, b: _wide(a) * b >> 32,
     "div.u32": operator.floordiv,
     "rem.u32": operator.mod,
-    "min.s32": _on_signed(np.minimum),
-    "max.s32": _on_signed(np.maximum),
+    "min.s32": on_signed(np.minimum),
+    "max.s32": on_signed(np.maximum),
     "and.b32": operator.and_,
     "or.b32": operator.or_,
     "xor.b32": operator.xor,
@@ -46,7 +47,12 @@ _INTEGER: dict[str, Function] = {
     "shr.u32": operator.rshift,
     "shr.s32": lambda a, b: signed(a) >> np.minimum(b, 31),
 }
-_RELATIONS = ("eq", "ne", "lt", "le", "gt", "ge")
+RELATIONS = ("eq", "ne", "lt", "le", "gt", "ge")
+FLOAT_RELATIONS: dict[str, Function] = {
+    **{relation: getattr(operator, relation) for relation in RELATIONS},
+    "ne": lambda a, b: (a < b) | (a > b),
+}
+"""Each is false if an operand is a NaN."""
 _FLOAT_BINARY: dict[str, Function] = {
     "add.rn": operator.add,
     "sub.rn": operator.sub,
@@ -69,10 +75,10 @@ _FLOAT_SPECIAL: dict[str, Function] = {
 }
 
 
-def _pure(
+def pure(
     name: str, function: Function, result: Registers, *operands: Registers, **facts: Any
 ) -> Instruction:
-    names = "abc"[: len(operands)]
+    names = "abce"[: len(operands)]
     return row(
         name,
         f"{name} {{d}}, {', '.join(f'{{{n}}}' for n in names)};",
@@ -88,7 +94,7 @@ def _with_immediate(
 ) -> Iterator[Instruction]:
     """A binary instruction, and its `.imm` form, whose second operand is a constant."""
     form = OperandForm(f"nvptx.{name}.imm", "b", "imm")
-    yield _pure(name, function, result, operand, operand, forms=(form,))
+    yield pure(name, function, result, operand, operand, forms=(form,))
     yield row(
         f"{name}.imm",
         f"{name} {{d}}, {{a}}, {{imm}};",
@@ -116,15 +122,15 @@ def _integers() -> Iterator[Instruction]:
     yield _constant("pred", PRED, Immediate(0, 1))
     for name, function in _INTEGER.items():
         yield from _with_immediate(name, function, B32)
-    for relation in _RELATIONS:
+    for relation in RELATIONS:
         compare = getattr(operator, relation)
-        yield from _with_immediate(f"setp.{relation}.s32", _on_signed(compare), PRED)
+        yield from _with_immediate(f"setp.{relation}.s32", on_signed(compare), PRED)
         yield from _with_immediate(f"setp.{relation}.u32", compare, PRED)
-    yield _pure("mad.lo.s32", lambda a, b, c: a * b + c, B32, B32, B32, B32)
-    yield _pure("selp.b32", lambda a, b, c: np.where(c, a, b), B32, B32, B32, PRED)
+    yield pure("mad.lo.s32", lambda a, b, c: a * b + c, B32, B32, B32, B32)
+    yield pure("selp.b32", lambda a, b, c: np.where(c, a, b), B32, B32, B32, PRED)
     for name in ("and", "or", "xor"):
-        yield _pure(f"{name}.pred", _INTEGER[f"{name}.b32"], PRED, PRED, PRED)
-    yield _pure("not.pred", operator.invert, PRED, PRED)
+        yield pure(f"{name}.pred", _INTEGER[f"{name}.b32"], PRED, PRED, PRED)
+    yield pure("not.pred", operator.invert, PRED, PRED)
 
 
 def _addresses() -> Iterator[Instruction]:
@@ -134,9 +140,9 @@ def _addresses() -> Iterator[Instruction]:
     yield from _with_immediate("add.s64", operator.add, B64, B64)
     yield from _with_immediate("mul.wide.s32", product, B64)
     yield from _with_immediate("mul.lo.s64", operator.mul, B64, B64)
-    yield _pure("mad.wide.s32", lambda a, b, c: product(a, b) + c, B64, B32, B32, B64)
-    yield _pure("cvt.u64.u32", _wide, B64, B32)
-    yield _pure("cvt.u32.u64", lambda a: a, B32, B64)
+    yield pure("mad.wide.s32", lambda a, b, c: product(a, b) + c, B64, B32, B32, B64)
+    yield pure("cvt.u64.u32", _wide, B64, B32)
+    yield pure("cvt.u32.u64", lambda a: a, B32, B64)
     yield row(
         "mov.b64.pack",
         "mov.b64 {d}, {{{low}, {high}}};",
@@ -146,29 +152,25 @@ def _addresses() -> Iterator[Instruction]:
     )
 
 
+def float_row(name: str, function: Function, arity: int, **facts: Any) -> Instruction:
+    def meaning(*operands: Array) -> Array:
+        return bits_of(function(*map(floats, operands)))
+
+    return pure(f"{name}.f32", meaning, B32, *[B32] * arity, **facts)
+
+
 def _floats() -> Iterator[Instruction]:
-    def arithmetic(name: str, function: Function, arity: int, **facts: Any) -> Instruction:
-        def meaning(*operands: Array) -> Array:
-            return bits_of(_on_floats(function)(*operands))
-
-        return _pure(f"{name}.f32", meaning, B32, *[B32] * arity, **facts)
-
     for name, function in _FLOAT_BINARY.items():
-        yield arithmetic(name, function, 2)
+        yield float_row(name, function, 2)
     for name, function in _FLOAT_SPECIAL.items():
-        yield arithmetic(name, function, 1, cost=_SPECIAL)
-    yield arithmetic("neg", operator.neg, 1)
-    yield arithmetic("abs", np.abs, 1)
-    yield arithmetic("fma.rn", lambda a, b, c: a.astype(np.float64) * b + c, 3)
-    for relation in _RELATIONS:
-        compare = getattr(operator, relation) if relation != "ne" else _ordered_unequal
-        yield _pure(f"setp.{relation}.f32", _on_floats(compare), PRED, B32, B32)
-    yield _pure("cvt.rn.f32.s32", lambda a: bits_of(signed(a)), B32, B32)
-    yield _pure("cvt.rzi.s32.f32", _truncate, B32, B32)
-
-
-def _ordered_unequal(a: Array, b: Array) -> Any:
-    return (a < b) | (a > b)
+        yield float_row(name, function, 1, cost=SPECIAL)
+    yield float_row("neg", operator.neg, 1)
+    yield float_row("abs", np.abs, 1)
+    yield float_row("fma.rn", lambda a, b, c: a.astype(np.float64) * b + c, 3)
+    for relation, compare in FLOAT_RELATIONS.items():
+        yield pure(f"setp.{relation}.f32", on_floats(compare), PRED, B32, B32)
+    yield pure("cvt.rn.f32.s32", lambda a: bits_of(signed(a)), B32, B32)
+    yield pure("cvt.rzi.s32.f32", _truncate, B32, B32)
 
 
 def _truncate(a: Array) -> Any:
@@ -183,7 +185,7 @@ def _narrow_floats() -> Iterator[Instruction]:
         return bits_of(np.ascontiguousarray(unpack(a, dtype)[:, half]))
 
     for dtype in ("bf16", "f16"):
-        yield _pure(f"cvt.rn.{dtype}x2.f32", partial(round_pair, dtype), B32, B32, B32)
+        yield pure(f"cvt.rn.{dtype}x2.f32", partial(round_pair, dtype), B32, B32, B32)
         for half, name in enumerate(("low", "high")):
             yield row(
                 f"cvt.f32.{dtype}.{name}",
@@ -264,7 +266,6 @@ def _shuffles() -> Iterator[Instruction]:
             raise wave.fault("must be run by all 32 lanes")
         return a[source(lane)]
 
-    cost = Cost(ResourceKind.LDS, occupancy=2, latency=25)
     for mode, source in sources.items():
         yield row(
             f"shfl.{mode}.b32",
@@ -274,7 +275,7 @@ def _shuffles() -> Iterator[Instruction]:
             operands={"a": B32},
             immediates={"lane": Immediate(0, 31)},
             effects=Effect.CONVERGENT,
-            cost=cost,
+            cost=SHUFFLE,
         )
     yield row(
         "shfl.idx.b32.reg",
@@ -283,7 +284,7 @@ def _shuffles() -> Iterator[Instruction]:
         results={"d": B32},
         operands={"a": B32, "lane": B32},
         effects=Effect.CONVERGENT,
-        cost=cost,
+        cost=SHUFFLE,
     )
 
 

@@ -14,21 +14,24 @@ from lowdialect.targets.rows import Effect, Immediate, Instruction
 
 if TYPE_CHECKING:
     from lowdialect.sim.nvptx.warp import Warp
-    from lowdialect.sim.wave import Blocking
+    from lowdialect.sim.wave import Blocking, HardwareBarrier
 
 _COUNT = Immediate(0, 2**20 - 1)
-_INIT_FENCE = "mbarrier_init"
 
 
 def _initialise(warp: Warp, address: Array, count: int, offset: int) -> None:
-    warp.event.fence = _INIT_FENCE
     for lane in warp.lanes():
         warp.initialise_mbarrier(int(address[lane]) + offset, count)
 
 
-def _arrive(warp: Warp, address: Array, offset: int, bytes: int = 0) -> None:
+def _invalidate(warp: Warp, address: Array, offset: int) -> None:
     for lane in warp.lanes():
-        warp.mbarrier(int(address[lane]) + offset).arrive(warp, bytes)
+        warp.mbarrier(int(address[lane]) + offset).invalidate(warp)
+
+
+def _arrive(warp: Warp, address: Array, offset: int, bytes: int = 0, count: int = 1) -> None:
+    for lane in warp.lanes():
+        warp.mbarrier(int(address[lane]) + offset).arrive(warp, bytes, count)
 
 
 def _wait(warp: Warp, address: Array, parity: Array, offset: int) -> Blocking[None]:
@@ -44,6 +47,13 @@ def _mbarriers() -> Iterator[Instruction]:
         operands={"address": B32},
         immediates={"count": Immediate(1, _COUNT.high), "offset": OFFSET},
     )
+    yield ordering(
+        "mbarrier.inval",
+        "mbarrier.inval.shared::cta.b64 [{address}+{offset}];",
+        _invalidate,
+        operands={"address": B32},
+        immediates={"offset": OFFSET},
+    )
     # The `.cluster` forms reach other blocks. `.publish` and `.acquire` also order ordinary
     # accesses across the cluster, which passing data needs and releasing a slot does not.
     scopes = {
@@ -58,6 +68,13 @@ def _mbarriers() -> Iterator[Instruction]:
             _arrive,
             operands={"address": B32},
             immediates={"offset": OFFSET},
+        )
+        yield ordering(
+            f"mbarrier.arrive.count{suffix}",
+            f"mbarrier.arrive{scope}.b64 _, [{{address}}+{{offset}}], {{count}};",
+            _arrive,
+            operands={"address": B32},
+            immediates={"count": Immediate(1, _COUNT.high), "offset": OFFSET},
         )
         yield ordering(
             f"mbarrier.arrive.expect_tx{suffix}",
@@ -83,16 +100,23 @@ def _sync_block(warp: Warp) -> Blocking[None]:
     yield from barrier.wait(warp, barrier.arrive(warp, warp.workgroup.running))
 
 
-def _sync_named(warp: Warp, number: Array, threads: int) -> Blocking[None]:
+def _named_barrier(warp: Warp, number: Array) -> HardwareBarrier:
     warp.require_all_lanes()
     if (which := warp.uniform(number)) > 15:
         raise warp.fault(f"names barrier {which}, but a block has only 16")
-    barrier = warp.workgroup.barrier(which)
+    return warp.workgroup.barrier(which)
+
+
+def _sync_named(warp: Warp, number: Array, threads: int) -> Blocking[None]:
+    barrier = _named_barrier(warp, number)
     yield from barrier.wait(warp, barrier.arrive(warp, threads // warp.size))
 
 
+def _arrive_named(warp: Warp, number: Array, threads: int) -> None:
+    _named_barrier(warp, number).arrive(warp, threads // warp.size)
+
+
 def _fence_initialisation(warp: Warp) -> None:
-    warp.fence(_INIT_FENCE)
     warp.initialised = warp.release()
 
 
@@ -130,13 +154,15 @@ def _map_address(warp: Warp, address: Array, rank: Array) -> Array:
 
 def block_rows() -> Iterator[Instruction]:
     yield ordering("bar.sync", "bar.sync 0;", _sync_block)
-    yield ordering(
-        "bar.sync.named",
-        "bar.sync {number}, {threads};",
-        _sync_named,
-        operands={"number": B32},
-        immediates={"threads": Immediate(32, 1024, choices=frozenset(range(32, 1025, 32)))},
-    )
+    threads = Immediate(32, 1024, choices=frozenset(range(32, 1025, 32)))
+    for action, meaning in (("sync", _sync_named), ("arrive", _arrive_named)):
+        yield ordering(
+            f"bar.{action}.named",
+            f"bar.{action} {{number}}, {{threads}};",
+            meaning,
+            operands={"number": B32},
+            immediates={"threads": threads},
+        )
     yield ordering("bar.warp.sync", "bar.warp.sync -1;", lambda warp: warp.require_all_lanes())
     # The simulator has no time, so there a warp's clock counts its instructions.
     yield ordering(
@@ -163,9 +189,10 @@ def cluster_rows() -> Iterator[Instruction]:
         partial(_arrive_cluster, relaxed=True),
     )
     yield ordering("barrier.cluster.wait", "barrier.cluster.wait;", _wait_cluster)
-    yield ordering(
-        "fence.proxy.async", "fence.proxy.async.shared::cta;", lambda warp: warp.fence("proxy")
-    )
+    for suffix, space in (("", ".shared::cta"), (".all", "")):
+        yield ordering(
+            f"fence.proxy.async{suffix}", f"fence.proxy.async{space};", lambda warp: warp.fence()
+        )
     yield ordering(
         "fence.mbarrier_init",
         "fence.mbarrier_init.release.cluster;",

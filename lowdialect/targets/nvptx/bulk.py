@@ -1,4 +1,4 @@
-"""The tensor memory accelerator (TMA), cluster stores and cluster launch control."""
+"""The tensor memory accelerator (TMA) and cluster launch control."""
 
 from __future__ import annotations
 
@@ -13,22 +13,27 @@ from lowdialect.abi import TensorMap
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.targets.numbers import Array, signed
 from lowdialect.targets.nvptx.chips import TMA_STORE_GROUPS
-from lowdialect.targets.nvptx.memory import group_rows
-from lowdialect.targets.nvptx.schema import B32, B64, OFFSET, b32, changes_nothing, ordering, row
-from lowdialect.targets.rows import Cost, Effect, Instruction
+from lowdialect.targets.nvptx.operands import CHUNK, swizzled
+from lowdialect.targets.nvptx.schema import (
+    B32,
+    B64,
+    b32,
+    changes_nothing,
+    ordering,
+    row,
+    with_mask,
+)
+from lowdialect.targets.nvptx.tensor_maps import read_tensor_map
+from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction, Registers
 
 if TYPE_CHECKING:
     from lowdialect.sim.nvptx.warp import Warp
-    from lowdialect.sim.wave import Blocking, Workgroup
+    from lowdialect.sim.wave import Blocking
 
 _COST = Cost(ResourceKind.GLOBAL_MEM, occupancy=64, latency=900)
-_CHUNK = 16
-
-
-def swizzled(addresses: Array, width: int) -> Array:
-    """Where bytes go under a swizzle of `width`-byte rows: bits 7 and up flip bits 4 and up."""
-    flips: Array = addresses >> 7 & max(width // _CHUNK - 1, 0)
-    return np.asarray(addresses ^ flips << 4)
+_RANKS = range(1, 6)
+_WRITES = "bulk writes"
+"""The queue of what TMA stores write, which outlasts what they read."""
 
 
 class _Box:
@@ -36,6 +41,8 @@ class _Box:
 
     def __init__(self, warp: Warp, map_address: int, shared: int, origin: Sequence[int]) -> None:
         tensor = warp.grid.tensor_map(map_address)
+        if tensor is None and warp.grid.memory.holds(map_address):
+            tensor = read_tensor_map(warp, map_address)
         if tensor is None or len(tensor.box) != len(origin):
             raise warp.fault(f"is given no tensor map of rank {len(origin)}")
         _check_map(warp, tensor, shared, origin[0])
@@ -44,18 +51,18 @@ class _Box:
         self.inside = ((index >= 0) & (index < np.c_[list(tensor.shape)])).all(axis=0)
         self.elements = tensor.address + np.array(tensor.strides) @ index[:, self.inside]
         self.size = self.inside.size * self.element_bytes
-        self.chunks = swizzled(shared + np.arange(0, self.size, _CHUNK), tensor.swizzle)
+        self.chunks = swizzled(shared + np.arange(0, self.size, CHUNK), tensor.swizzle)
 
 
 def _check_map(warp: Warp, tensor: TensorMap, shared: int, first: int) -> None:
     row_bytes = tensor.box[0] * tensor.strides[0]
     rules = {
         "its shared address must be a multiple of 128": shared % 128 == 0,
-        "a box must start on a multiple of 16 bytes": first * tensor.strides[0] % _CHUNK == 0,
+        "a box must start on a multiple of 16 bytes": first * tensor.strides[0] % CHUNK == 0,
         "a box's rows must fill the swizzle": tensor.swizzle in (0, row_bytes),
         "a box may span at most 256 elements on an axis": max(tensor.box) <= 256,
         "the tensor's address and strides must be multiples of 16": not any(
-            value % _CHUNK for value in (tensor.address, *tensor.strides[1:])
+            value % CHUNK for value in (tensor.address, *tensor.strides[1:])
         ),
     }
     for rule, holds in rules.items():
@@ -63,23 +70,31 @@ def _check_map(warp: Warp, tensor: TensorMap, shared: int, first: int) -> None:
             raise warp.fault(f"breaks a rule of TMA: {rule}")
 
 
-def _receivers(warp: Warp, mask: int) -> list[Workgroup]:
-    return [warp.peer(rank) for rank in range(16) if mask >> rank & 1]
-
-
 def _load(
-    rank: int, multicast: bool, warp: Warp, to: Array, tensor: Array, barrier: Array, *rest: Array
+    rank: int,
+    multicast: bool,
+    pair: bool,
+    warp: Warp,
+    to: Array,
+    tensor: Array,
+    barrier: Array,
+    *rest: Array,
 ) -> None:
     for lane in warp.lanes():
         origin = [int(signed(axis)[lane]) for axis in rest[:rank]]
-        box = _Box(warp, int(tensor[lane]), int(to[lane]), origin)
+        home, offset = warp.resolve(int(to[lane]))
+        owner, _ = warp.resolve(int(barrier[lane]))
+        box = _Box(warp, int(tensor[lane]), offset, origin)
         data = np.zeros((box.inside.size, box.element_bytes), np.uint8)
-        blocks = _receivers(warp, int(rest[rank][lane])) if multicast else [warp.workgroup]
-        for workgroup in blocks:
-            signal = warp.mbarrier(int(barrier[lane]), workgroup)
+        if not multicast and owner.rank >> pair != home.rank >> pair:
+            raise warp.fault(f"writes to {home}, and so cannot signal an mbarrier in {owner}")
+        for workgroup in warp.peers(int(rest[rank][lane])) if multicast else [home]:
+            # In a pair, the signal goes to the block with the parity of the barrier's.
+            signalled = warp.peer(workgroup.rank & ~1 | owner.rank & 1) if pair else workgroup
+            signal = warp.mbarrier(int(barrier[lane]), signalled)
             event = signal.transfer(warp)
             data[box.inside] = warp.grid.memory.read(event, box.elements, box.element_bytes)
-            workgroup.shared.write(event, box.chunks, data.reshape(-1, _CHUNK))
+            workgroup.shared.write(event, box.chunks, data.reshape(-1, CHUNK))
             signal.landed(box.size)
 
 
@@ -90,56 +105,95 @@ def _store(warp: Warp, tensor: Array, source: Array, *origin: Array) -> None:
         if min(coordinates) < 0:
             raise warp.fault("breaks a rule of TMA: a store may not start at a negative index")
         box = _Box(warp, int(tensor[lane]), int(source[lane]), coordinates)
-        data = warp.workgroup.shared.read(warp.event, box.chunks, _CHUNK).reshape(
+        data = warp.workgroup.shared.read(warp.event, box.chunks, CHUNK).reshape(
             -1, box.element_bytes
         )
-        warp.grid.memory.write(warp.bulk_write(), box.elements, data[box.inside])
+        write = warp.enqueue(_WRITES)
+        write.bulk = True
+        warp.grid.memory.write(write, box.elements, data[box.inside])
 
 
-def _transfers(rank: int) -> Iterator[Instruction]:
+def _commit_stores(warp: Warp) -> None:
+    warp.commit_group()
+    warp.enqueue(_WRITES).closes_group = True
+
+
+def _wait_for_stores(queues: Sequence[str], warp: Warp, pending: int) -> None:
+    for queue in queues:
+        warp.wait_groups(queue, pending)
+
+
+def _tensor_operand(rank: int) -> tuple[str, dict[str, Registers]]:
+    """The text of a tensor map with its coordinates, and the operands that those are."""
     axes = {f"at{axis}": B32 for axis in range(rank)}
-    tensor = f"[{{tensor}}, {{{{{', '.join(f'{{{name}}}' for name in axes)}}}}}]"
-    load = f"cp.async.bulk.tensor.{rank}d.shared::cluster.global.mbarrier::complete_tx::bytes"
-    for multicast, hinted in product((False, True), repeat=2):
-        name = load + ".multicast::cluster" * multicast + ".L2::cache_hint" * hinted
-        asm = f"{name} [{{to}}], {tensor}, [{{barrier}}]"
-        asm += ", mask" * multicast + ", {policy}" * hinted + ";"
-        extra = {"blocks": B32} if multicast else {}
-        yield row(
-            f"tma.load.{rank}d{'.multicast' * multicast}{'.hinted' * hinted}",
-            f"{{{{ .reg .b16 mask; cvt.u16.u32 mask, {{blocks}}; {asm} }}}}" if multicast else asm,
-            partial(_load, rank, multicast),
-            operands={"to": B32, "tensor": B64, "barrier": B32, **axes, **extra}
-            | ({"policy": B64} if hinted else {}),
-            effects=Effect.READS_GLOBAL | Effect.WRITES_SHARED,
-            cost=_COST,
-        )
-    yield row(
-        f"tma.store.{rank}d",
-        f"cp.async.bulk.tensor.{rank}d.global.shared::cta.bulk_group {tensor}, [{{source}}];",
-        _store,
-        operands={"tensor": B64, "source": B32, **axes},
-        effects=Effect.READS_SHARED | Effect.WRITES_GLOBAL,
-        counter=TMA_STORE_GROUPS.name,
+    return f"[{{tensor}}, {{{{{', '.join(f'{{{name}}}' for name in axes)}}}}}]", axes
+
+
+def _load_row(
+    rank: int, multicast: bool, hinted: bool, *, space: str = "cluster", pair: bool = False
+) -> Instruction:
+    tensor, axes = _tensor_operand(rank)
+    asm = f"cp.async.bulk.tensor.{rank}d{'.cta_group::2' * pair}.shared::{space}.global"
+    asm += ".mbarrier::complete_tx::bytes"
+    asm += ".multicast::cluster" * multicast + ".L2::cache_hint" * hinted
+    asm += f" [{{to}}], {tensor}, [{{barrier}}]"
+    asm += ", mask" * multicast + ", {policy}" * hinted + ";"
+    return row(
+        f"tma.load.{rank}d{'.multicast' * multicast}{'.hinted' * hinted}{'.pair' * pair}",
+        with_mask(asm) if multicast else asm,
+        partial(_load, rank, multicast, pair),
+        operands={"to": B32, "tensor": B64, "barrier": B32, **axes}
+        | ({"blocks": B32} if multicast else {})
+        | ({"policy": B64} if hinted else {}),
+        effects=Effect.READS_GLOBAL | Effect.WRITES_SHARED,
         cost=_COST,
     )
 
 
-def _store_in_cluster(warp: Warp, address: Array, value: Array, offset: int) -> None:
-    for lane in warp.lanes():
-        workgroup, at = warp.resolve(int(address[lane]) + offset)
-        data = np.ascontiguousarray(value[:, lane]).view(np.uint8)[None]
-        workgroup.shared.write(warp.event, np.array([at]), data)
+def cluster_loads(*, pair: bool = False) -> Iterator[Instruction]:
+    """A `.pair` load may signal a barrier in the other block of its destination's pair."""
+    for form in product(_RANKS, (False, True), (False, True)):
+        yield _load_row(*form, pair=pair)
+
+
+def block_loads() -> Iterator[Instruction]:
+    """For a chip on which `ptxas` makes a load to `.shared::cluster` call a slow routine."""
+    for rank, hinted in product(_RANKS, (False, True)):
+        yield _load_row(rank, False, hinted, space="cta")
+
+
+def _stores() -> Iterator[Instruction]:
+    counter = TMA_STORE_GROUPS
+    for rank in _RANKS:
+        tensor, axes = _tensor_operand(rank)
+        yield row(
+            f"tma.store.{rank}d",
+            f"cp.async.bulk.tensor.{rank}d.global.shared::cta.bulk_group {tensor}, [{{source}}];",
+            _store,
+            operands={"tensor": B64, "source": B32, **axes},
+            effects=Effect.READS_SHARED | Effect.WRITES_GLOBAL,
+            counter=counter.name,
+            cost=_COST,
+        )
+    yield ordering(
+        "tma.store.commit_group",
+        "cp.async.bulk.commit_group;",
+        _commit_stores,
+        counter=counter.name,
+    )
+    # The plain wait frees the source. Only `.written` says that the destination has the data.
+    waits = (("", ".read", [counter.name]), (".written", "", [counter.name, _WRITES]))
+    for suffix, modifier, queues in waits:
+        yield ordering(
+            f"tma.store.wait_group{suffix}",
+            f"cp.async.bulk.wait_group{modifier} {{pending}};",
+            partial(_wait_for_stores, queues),
+            immediates={counter.wait_immediate: Immediate(0, counter.limit)},
+        )
 
 
 def rows() -> Iterator[Instruction]:
-    for rank in (2, 3, 4, 5):
-        yield from _transfers(rank)
-    yield from group_rows(
-        TMA_STORE_GROUPS,
-        "cp.async.bulk.commit_group;",
-        "cp.async.bulk.wait_group.read {pending};",
-    )
+    yield from _stores()
     yield row(
         "createpolicy.evict_first",
         "createpolicy.fractional.L2::evict_first.b64 {d}, 1.0;",
@@ -151,14 +205,6 @@ def rows() -> Iterator[Instruction]:
         "prefetch.tensormap [{tensor}];",
         changes_nothing,
         operands={"tensor": B64},
-    )
-    yield row(
-        "st.cluster.v4.b32",
-        "st.shared::cluster.v4.b32 [{address}+{offset}], {value};",
-        _store_in_cluster,
-        operands={"address": B32, "value": b32(4)},
-        immediates={"offset": OFFSET},
-        effects=Effect.WRITES_SHARED,
     )
 
 
@@ -172,7 +218,8 @@ def _try_cancel(multicast: bool, warp: Warp, to: Array, barrier: Array) -> Block
         response = np.array([[*origin, 1] if origin else [0, 0, 0, 0]], np.uint32).view(np.uint8)
         for workgroup in warp.workgroup.cluster.workgroups if multicast else [warp.workgroup]:
             signal = warp.mbarrier(int(barrier[lane]), workgroup)
-            workgroup.shared.write(signal.transfer(warp), np.array([int(to[lane])]), response)
+            _, offset = warp.resolve(int(to[lane]))
+            workgroup.shared.write(signal.transfer(warp), np.array([offset]), response)
             signal.landed(response.size)
 
 

@@ -15,9 +15,9 @@ class PtxChip(Target):
 
     compute_capability: tuple[int, int]
     ptx_version: str
-    """The oldest PTX ISA with all its instructions. A driver refuses any newer than itself."""
+    """The oldest PTX ISA with all that we select. A driver refuses any newer than itself."""
     extended_ptx_version: str
-    """What the instructions of a descriptor set that a user registers may rely on."""
+    """For a kernel with a row that asks for it, or on a descriptor set that a user registers."""
 
 
 def _groups(name: str, instruction: str, queue: Queue, limit: int) -> Counter:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lowdialect.abi import TIMED_OUT
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.targets.completion import Counter
-from lowdialect.targets.numbers import Array, signed
+from lowdialect.targets.numbers import Array, bits_of, floats, signed
 from lowdialect.targets.nvptx.chips import CP_ASYNC_GROUPS
-from lowdialect.targets.nvptx.schema import B32, B64, OFFSET, PRED, b32, ordering, row
+from lowdialect.targets.nvptx.schema import B32, B64, OFFSET, PRED, b32, ordering, row, vector
 from lowdialect.targets.rows import Cost, Effect, Immediate, Instruction
 
 if TYPE_CHECKING:
@@ -102,7 +101,7 @@ def _store_matrices(
 
 
 def _matrix_forms() -> Iterator[tuple[int, bool, str]]:
-    for count in (2, 4):
+    for count in (1, 2, 4):
         for transposed in (False, True):
             yield count, transposed, f"x{count}{'.trans' * transposed}"
 
@@ -111,7 +110,8 @@ def _matrix_loads() -> Iterator[Instruction]:
     for count, transposed, form in _matrix_forms():
         yield row(
             f"ldmatrix.{form}",
-            f"ldmatrix.sync.aligned.m8n8.{form}.shared.b16 {{d}}, [{{address}}+{{offset}}];",
+            f"ldmatrix.sync.aligned.m8n8.{form}.shared.b16 {vector('d', count)}, "
+            "[{address}+{offset}];",
             partial(_load_matrices, count, transposed),
             results={"d": b32(count)},
             operands={"address": B32},
@@ -125,7 +125,8 @@ def matrix_stores() -> Iterator[Instruction]:
     for count, transposed, form in _matrix_forms():
         yield row(
             f"stmatrix.{form}",
-            f"stmatrix.sync.aligned.m8n8.{form}.shared.b16 [{{address}}+{{offset}}], {{value}};",
+            f"stmatrix.sync.aligned.m8n8.{form}.shared.b16 [{{address}}+{{offset}}], "
+            f"{vector('value', count)};",
             partial(_store_matrices, count, transposed),
             operands={"address": B32, "value": b32(count)},
             immediates={"offset": OFFSET},
@@ -148,20 +149,46 @@ def _copy(size: int, warp: Warp, to: Array, source: Array, *valid: Array, **offs
     warp.workgroup.shared.write(warp.event, targets, data[warp.active])
 
 
-def group_rows(counter: Counter, commit: str, wait: str) -> Iterator[Instruction]:
-    """The `commit_group` and `wait_group` of a counter, given their assembly."""
-    yield ordering(
-        counter.commit_row.removeprefix("nvptx."),
-        commit,
-        lambda warp: warp.commit_group(),
-        counter=counter.name,
-    )
-    yield ordering(
-        counter.wait_row.removeprefix("nvptx."),
-        wait,
-        lambda warp, pending: warp.wait_groups(counter.name, pending),
-        immediates={counter.wait_immediate: Immediate(0, counter.limit)},
-    )
+def _by_block(warp: Warp, addresses: Array) -> Iterator[tuple[AddressSpace, Array]]:
+    """The shared memory of each block that lanes name, and which lanes do."""
+    homes = {lane: warp.resolve(int(addresses[lane]))[0] for lane in warp.lanes()}
+    for block in dict.fromkeys(homes.values()):
+        yield block.shared, np.array([homes.get(lane) is block for lane in range(warp.size)])
+
+
+def _load_in_cluster(size: int, warp: Warp, address: Array, offset: int) -> Array:
+    at = _at(address, offset)
+    parts = [warp.load(memory, at, size, lanes) for memory, lanes in _by_block(warp, at)]
+    return np.asarray(np.bitwise_or.reduce(parts))
+
+
+def _store_in_cluster(size: int, warp: Warp, address: Array, value: Array, offset: int) -> None:
+    at = _at(address, offset)
+    for memory, lanes in _by_block(warp, at):
+        warp.store(memory, at, value, size, lanes)
+
+
+def cluster_accesses() -> Iterator[Instruction]:
+    """Loads and stores that reach the shared memory of any block of the cluster."""
+    for width, size in _WIDTHS.items():
+        data = b32(-(-size // 4))
+        yield row(
+            f"ld.cluster.{width}",
+            f"ld.shared::cluster.{width} {{d}}, [{{address}}+{{offset}}];",
+            partial(_load_in_cluster, size),
+            results={"d": data},
+            operands={"address": B32},
+            immediates={"offset": OFFSET},
+            effects=Effect.READS_SHARED,
+        )
+        yield row(
+            f"st.cluster.{width}",
+            f"st.shared::cluster.{width} [{{address}}+{{offset}}], {{value}};",
+            partial(_store_in_cluster, size),
+            operands={"address": B32, "value": data},
+            immediates={"offset": OFFSET},
+            effects=Effect.WRITES_SHARED,
+        )
 
 
 def _async_copies() -> Iterator[Instruction]:
@@ -179,8 +206,18 @@ def _async_copies() -> Iterator[Instruction]:
                 counter=CP_ASYNC_GROUPS.name,
                 cost=_cost("global", size),
             )
-    yield from group_rows(
-        CP_ASYNC_GROUPS, "cp.async.commit_group;", "cp.async.wait_group {pending};"
+    counter = CP_ASYNC_GROUPS
+    yield ordering(
+        "cp.async.commit_group",
+        "cp.async.commit_group;",
+        lambda warp: warp.commit_group(),
+        counter=counter.name,
+    )
+    yield ordering(
+        "cp.async.wait_group",
+        "cp.async.wait_group {pending};",
+        lambda warp, pending: warp.wait_groups(counter.name, pending),
+        immediates={counter.wait_immediate: Immediate(0, counter.limit)},
     )
 
 
@@ -192,6 +229,66 @@ def _atomic_add(warp: Warp, address: Array, value: Array, offset: int) -> Blocki
         at = int(address[lane]) + offset
         old[lane] = warp.atomic_add(at, int(value[lane]), acquires=bool(warp.op.results))
     return old
+
+
+_Update = Callable[..., Any]
+_UPDATES: dict[str, _Update] = {
+    "add.u32": np.add,
+    "add.f32": lambda old, value: bits_of(floats(old) + floats(value)),
+    "min.u32": np.minimum,
+    "max.u32": np.maximum,
+    "min.s32": lambda old, value: np.minimum(signed(old), signed(value)),
+    "max.s32": lambda old, value: np.maximum(signed(old), signed(value)),
+    "and.b32": np.bitwise_and,
+    "or.b32": np.bitwise_or,
+    "xor.b32": np.bitwise_xor,
+    "exch.b32": lambda _, value: value,
+    "cas.b32": lambda old, expected, value: np.where(old == expected, value, old),
+}
+
+
+def _update(
+    order: str, update: _Update | None, warp: Warp, address: Array, *values: Array, offset: int
+) -> Blocking[Array]:
+    """An atomic on each lane's word, which gives the old value. With no `update` it only reads."""
+    yield from warp.take_turn()
+    memory = warp.grid.memory
+    places = {lane: int(address[lane]) + offset for lane in warp.lanes()}
+    old = np.zeros(warp.size, np.uint32)
+    for lane, at in places.items():
+        word = memory.atomic(warp.event, at, updates=update is not None)
+        old[lane] = word[0]
+        if update:
+            word[:] = update(word, *(value[lane : lane + 1] for value in values))
+    if order in ("acquire", "acq_rel"):
+        for at in places.values():
+            warp.acquire(at)
+    if order in ("release", "acq_rel"):
+        warp.publish(places.values())
+    return old
+
+
+def _ordered_atomics() -> Iterator[Instruction]:
+    facts = {"results": {"d": B32}, "immediates": {"offset": OFFSET}, "cost": _cost("global", 4)}
+    for order in ("relaxed", "acquire", "release", "acq_rel"):
+        for name, update in _UPDATES.items():
+            values = ("expected", "value") if name == "cas.b32" else ("value",)
+            yield ordering(
+                f"atom.{order}.{name}",
+                f"atom.{order}.gpu.global.{name} {{d}}, [{{address}}+{{offset}}], "
+                f"{', '.join(f'{{{value}}}' for value in values)};",
+                partial(_update, order, update),
+                operands={"address": B64, **dict.fromkeys(values, B32)},
+                **facts,
+            )
+    for order in ("relaxed", "acquire"):
+        yield ordering(
+            f"ld.{order}.b32",
+            f"ld.{order}.gpu.global.b32 {{d}}, [{{address}}+{{offset}}];",
+            partial(_update, order, None),
+            operands={"address": B64},
+            **facts,
+        )
 
 
 def _reduce(
@@ -294,5 +391,5 @@ def rows() -> Iterator[Instruction]:
     for space in _ADDRESS:
         for width in _WIDTHS:
             yield from _loads_and_stores(space, width)
-    for family in (_matrix_loads, _async_copies, _atomics, _reductions):
+    for family in (_matrix_loads, _async_copies, _atomics, _ordered_atomics, _reductions):
         yield from family()

@@ -25,6 +25,9 @@ WORD = Immediate(-(2**31), 2**32 - 1)
 OFFSET = Immediate(-(2**31), 2**31 - 1, default=0)
 FLAG = Immediate(0, 1, default=0)
 
+EXTENDED = frozenset({"extended"})
+"""The traits of a row that needs its chip's `extended_ptx_version`."""
+
 ALU = Cost(ResourceKind.VALU, occupancy=2, latency=6)
 CONTROL = Cost(ResourceKind.SCALAR, occupancy=1, latency=1)
 
@@ -42,3 +45,13 @@ def ordering(name: str, asm: str, meaning: Callable[..., Any], **facts: Any) -> 
 
 def changes_nothing(*_operands: object, **_immediates: object) -> None:
     """The meaning of an instruction that affects only speed, or only other launches."""
+
+
+def with_mask(asm: str) -> str:
+    """Gives an instruction the 16-bit `mask` that it names, from the operand `blocks`."""
+    return f"{{{{ .reg .b16 mask; cvt.u16.u32 mask, {{blocks}}; {asm} }}}}"
+
+
+def vector(name: str, units: int) -> str:
+    """The pattern of an operand that PTX wants in braces even if it is one register."""
+    return f"{{{{{{{name}}}}}}}" if units == 1 else f"{{{name}}}"

@@ -7,7 +7,17 @@ from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from lowdialect.targets.nvptx import arithmetic, barriers, bulk, chips, memory, mma
+from lowdialect.targets.nvptx import (
+    arithmetic,
+    barriers,
+    bulk,
+    chips,
+    memory,
+    mma,
+    more_arithmetic,
+    tcgen05,
+    tensor_maps,
+)
 from lowdialect.targets.nvptx.schema import B32, REGISTER_CLASSES
 from lowdialect.targets.rows import DescriptorSet, Instruction, LiveIn
 from lowdialect.targets.target import Target
@@ -17,14 +27,23 @@ if TYPE_CHECKING:
 
 Family = Callable[[], Iterable[Instruction]]
 
-_AMPERE: tuple[Family, ...] = (arithmetic.rows, memory.rows, barriers.block_rows, mma.warp_rows)
+_AMPERE: tuple[Family, ...] = (
+    arithmetic.rows,
+    more_arithmetic.rows,
+    memory.rows,
+    barriers.block_rows,
+    mma.warp_rows,
+)
 _CLUSTERS: tuple[Family, ...] = (
     *_AMPERE,
     arithmetic.fp8_rows,
     arithmetic.paired_rows,
+    more_arithmetic.bf16_sums,
     barriers.cluster_rows,
     memory.matrix_stores,
+    memory.cluster_accesses,
     bulk.rows,
+    tensor_maps.rows,
 )
 
 _PER_AXIS: dict[str, Callable[[int, Warp], object]] = {
@@ -35,10 +54,18 @@ _PER_AXIS: dict[str, Callable[[int, Warp], object]] = {
 }
 
 
+_PER_CLUSTER_AXIS: dict[str, Callable[[int, Warp], object]] = {
+    "cluster_ctaid": lambda axis, warp: warp.workgroup.id[axis] % warp.grid.cluster_shape[axis],
+    "cluster_nctaid": lambda axis, warp: warp.grid.cluster_shape[axis],
+    "clusterid": lambda axis, warp: warp.workgroup.id[axis] // warp.grid.cluster_shape[axis],
+    "nclusterid": lambda axis, warp: warp.grid.shape[axis] // warp.grid.cluster_shape[axis],
+}
+
+
 def _live_ins(*, clusters: bool) -> dict[str, LiveIn]:
     meanings: dict[str, Callable[[Warp], object]] = {
         f"{name}.{letter}": partial(meaning, axis)
-        for name, meaning in _PER_AXIS.items()
+        for name, meaning in (_PER_AXIS | (_PER_CLUSTER_AXIS if clusters else {})).items()
         for axis, letter in enumerate("xyz")
     }
     meanings["laneid"] = lambda warp: warp.threads % warp.size
@@ -63,6 +90,16 @@ def _set(chip: Target, *families: Family) -> DescriptorSet:
 
 
 SM_80 = _set(chips.SM_80, *_AMPERE)
-SM_90A = _set(chips.SM_90A, *_CLUSTERS, mma.warpgroup_rows)
-SM_100A = _set(chips.SM_100A, *_CLUSTERS, bulk.launch_control_rows)
+SM_90A = _set(chips.SM_90A, *_CLUSTERS, bulk.cluster_loads, mma.warpgroup_rows)
+SM_100A = _set(
+    chips.SM_100A,
+    *_CLUSTERS,
+    bulk.cluster_loads,
+    partial(bulk.cluster_loads, pair=True),
+    bulk.launch_control_rows,
+    mma.fp8_warp_rows,
+    tcgen05.rows,
+    more_arithmetic.packed_f32,
+    more_arithmetic.float_reductions,
+)
 DESCRIPTOR_SETS = (SM_80, SM_90A, SM_100A)

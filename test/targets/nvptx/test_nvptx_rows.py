@@ -68,11 +68,17 @@ def kernel_of(table, rows):
     return b.function
 
 
+def kernels_of(table, rows):
+    """In batches, and apart by CTA group, of which a kernel may have only one."""
+    groups = [[row for row in rows if row.key.endswith(".pair") == pair] for pair in (False, True)]
+    batches = (group[at : at + _BATCH] for group in groups for at in range(0, len(group), _BATCH))
+    return [kernel_of(table, batch) for batch in batches]
+
+
 @needs_ptxas
 @each_set
 def test_every_row_assembles(table):
-    rows = list(filter(is_sampled, table.rows.values()))
-    kernels = [kernel_of(table, rows[at : at + _BATCH]) for at in range(0, len(rows), _BATCH)]
+    kernels = kernels_of(table, list(filter(is_sampled, table.rows.values())))
     assert assemble(emit_ptx(kernels), table.processors[0].name).code.startswith(b"\x7fELF")
 
 
@@ -94,8 +100,8 @@ def test_keys_and_short_names_are_unique(table):
 @needs_ptxas
 @each_set
 def test_no_older_ptx_version_serves(table):
-    rows = [row for row in table.rows.values() if "wgmma.m64" not in row.key]
-    ptx = emit_ptx([kernel_of(table, rows[at : at + _BATCH]) for at in range(0, len(rows), _BATCH)])
+    rows = [row for row in table.rows.values() if "wgmma.m64" not in row.key and not row.traits]
+    ptx = emit_ptx(kernels_of(table, rows))
     version = re.match(r"\.version (\S+)", ptx)[1]
     older = {"7.4": "7.3", "8.0": "7.8", "8.6": "8.5"}[version]
     with pytest.raises(Error, match=r"requires PTX ISA \.version|does not support \.target"):

@@ -189,9 +189,9 @@ class Kernel:
         the arguments. `grid` is for a hand-written kernel with no `workgroup_count`; `stream` is a
         handle.
         """
-        _check_grid(grid)
+        check_grid(grid)
         if stream is not None:
-            stream = _stream_handle(stream)
+            stream = stream_handle(stream)
         if self._signature is not None:
             arguments = self._completed(self._signature, arguments, stream)
         arrays = self._arrays(arguments)
@@ -228,7 +228,7 @@ class Kernel:
         from lowdialect.sim.launch import simulate, simulate_raw, simulate_steps
 
         check_type("settings", settings, Settings | None, "a lowdialect.sim.Settings or None")
-        _check_grid(grid)
+        check_grid(grid)
         for name, array in self._arrays(arguments).items():
             device_arrays.check_numpy(
                 array, name, "an array, as the simulator takes NumPy arrays of numbers"
@@ -391,12 +391,12 @@ def _is_scalar(argument: object) -> bool:
     return isinstance(argument, Integral)
 
 
-def _check_grid(grid: object) -> None:
+def check_grid(grid: object) -> None:
     if grid is not None and not (isinstance(grid, Sequence) and all(map(_is_scalar, grid))):
         raise Error(f"grid takes a list of integers, such as [4, 2], not {grid!r}")
 
 
-def _stream_handle(stream: Any) -> int:
+def stream_handle(stream: Any) -> int:
     """An integer, or the `CUstream` of cuda-bindings."""
     if isinstance(stream, bool) or not (_is_scalar(stream) or hasattr(stream, "getPtr")):
         wanted = (

@@ -1,5 +1,6 @@
 """Parsing IR text into a module, with every failure turned into a located `Error`."""
 
+import re
 import sys
 
 from xdsl.context import Context
@@ -17,15 +18,20 @@ from lowtools.text.verifier import one_line
 # An unknown op in one of these is a typo. MLIR has an `amdgpu` dialect too, with other ops.
 _COMPLETE_DIALECTS = {"tile", "sched", "low"}
 _PYTHON_FRAMES_PER_LEVEL = 15
+_PTX_START = re.compile(r"(?:\s|//[^\n]*|/\*.*?\*/)*+\.version\b", re.DOTALL)
 
 
 @serialized
 def parse_module(text: str, filename: str, ctx: Context, *, implicit_module: bool) -> ModuleOp:
-    """Parse `text` with the dialects of `ctx`, or raise an `Error` at the fault."""
+    """Parse `text` with the dialects of `ctx`, or import it if it is PTX. An `Error` says where."""
     if (depth := limits.NESTING.value) > limits.NESTING.default:
         frames = min(depth * _PYTHON_FRAMES_PER_LEVEL, 2**31 - 1)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
     text = tidy(text)
+    if filename.endswith(".ptx") or _PTX_START.match(text):
+        from lowpasses.nvptx.importer.kernel import import_ptx
+
+        return import_ptx(text, filename)
     lines = Lines(text, filename)
     try:
         parser = MlirParser(ctx, text, filename, lines, _COMPLETE_DIALECTS)

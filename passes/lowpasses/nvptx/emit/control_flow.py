@@ -59,6 +59,8 @@ class PtxBody:
         self.storage = low.storage_layout(kernel)
         self.kinds: list[str] = []
         """Each register's PTX type."""
+        self.traits = set[str]()
+        """Those of all its rows."""
         self.blocks = [PtxBlock("")]
         self._registers: dict[SSAValue, RegisterIds] = {}
         self._labels = 0
@@ -181,6 +183,7 @@ class PtxBody:
 
     def _instruction(self, op: low.InstructionOp | low.ConstOp, guard: RegisterIds = ()) -> None:
         row = op.row
+        self.traits |= row.traits
         ties = op.ties
         self._move([op.results[at] for at in ties], [op.operands[at] for at in ties.values()])
         taken_over = {operand: op.results[result] for result, operand in ties.items()}

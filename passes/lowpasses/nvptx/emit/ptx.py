@@ -17,6 +17,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.low.nvptx.checks import TENSOR_MAP
 from lowdialect.targets.nvptx.chips import CHIPS
+from lowdialect.targets.nvptx.schema import EXTENDED
 from lowdialect.targets.nvptx.sets import DESCRIPTOR_SETS
 from lowpasses.nvptx.emit.control_flow import PtxBody, Statement
 
@@ -65,6 +66,7 @@ def emit_ptx(kernels: Sequence[low.KernelDefOp]) -> str:
     bodies = [PtxBody(kernel) for kernel in kernels]
     ours = [table.instructions for table in DESCRIPTOR_SETS]
     is_extended = any(kernel.table.instructions not in ours for kernel in kernels)
+    is_extended |= any(body.traits >= EXTENDED for body in bodies)
     version = chip.extended_ptx_version if is_extended else chip.ptx_version
     lines = [f".version {version}", f".target {chip.name}", ".address_size 64", ""]
     if alignment := max(body.storage.alignments.get("workgroup", 0) for body in bodies):

@@ -19,7 +19,7 @@ from lowdialect.layout.linear import Coordinate
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.program import RoleView, SchedProgram
 from lowdialect.sched.sync import RingStepOp
-from lowdialect.targets.nvptx.mma import BYTE_FLOATS
+from lowdialect.targets.nvptx.operands import BYTE_FLOATS
 from lowdialect.targets.target import Target
 from lowpasses.builder.integers import RELATIONS, UNSIGNED_RELATIONS, Int, Operand, bounded, split
 from lowpasses.nvptx.selection.atoms import atoms_of

@@ -16,7 +16,7 @@ from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.control import LOOPS
 from lowdialect.targets.atoms import MemorySpace, MmaAtom
 from lowdialect.targets.nvptx.layouts import M16N16K8
-from lowdialect.targets.nvptx.mma import K_MAJOR_TYPES, SWIZZLE_MODES
+from lowdialect.targets.nvptx.operands import K_MAJOR_TYPES, SWIZZLE_MODES
 from lowpasses.builder.integers import split
 from lowpasses.select import memory
 from lowpasses.select.elements import packed, registers_of
