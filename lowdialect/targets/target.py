@@ -28,6 +28,8 @@ class Target(Processor):
     """The default for the option `compute_units`."""
     schedulers: int = 4
     """An SM's warp schedulers (AMD's SIMDs), each with its own matrix unit."""
+    threads_per_sm: int = 2048
+    """The most that an SM holds at once."""
     register_file: int
     """The 32-bit registers of an SM."""
     max_registers: int

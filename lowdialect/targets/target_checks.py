@@ -19,6 +19,7 @@ _COUNTS = (
     "max_workgroup_size",
     "num_sms",
     "schedulers",
+    "threads_per_sm",
     "register_file",
     "max_registers",
     "max_cluster",

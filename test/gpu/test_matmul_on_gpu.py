@@ -55,6 +55,10 @@ def torch():
         ((256, 256, 192), AMPERE + "tile=128,128,32 structure=four_wave", {}),
         ((256, 256, 192), AMPERE + "tile=128,128,32 structure=ping_pong grid=1,1", {}),
         ((128, 128, 512), AMPERE + "tile=64,64,32 split_k=2", {}),
+        ((300, 520, 200), "target=sm_86", {}),
+        ((300, 520, 208), "target=sm_89", {"dtype": "f8E4M3FN", "out": "f32"}),
+        ((512, 512, 1024), "target=sm_89 tile=128,128,128", {"dtype": "f8E5M2"}),
+        ((144, 208, 88), "target=sm_89", {"dtype": "f8E5M2", "out": "f32", "axes": BY_COLUMN}),
     ],
 )
 def test_layouts_and_structures(shape, options, problem):

@@ -43,6 +43,14 @@ _MMA_SYNC = MmaAtom(
     flops_per_cycle=2048,
     stalls_on_issue=True,
 )
+_MMA_SYNC_FP8 = replace(
+    _MMA_SYNC,
+    shape=(16, 16, 32),
+    dtypes=("f8E4M3FN", "f8E5M2"),
+    mixes_dtypes=True,
+    accumulator_precision=14,  # PTX promises none, so assume that of Hopper's fp8 `wgmma`.
+    flops_per_cycle=4096,
+)
 _WGMMA = MmaAtom(
     name="wgmma",
     shape=(16, 16, 16),
@@ -104,6 +112,12 @@ _TMA_STORE = replace(
 )
 _ONE_ROLE = ("multistage", "single_buffer", "four_wave", "ping_pong")
 
+
+def _at_half_rate(*atoms: MmaAtom) -> tuple[MmaAtom, ...]:
+    """The tensor cores of the graphics chips do at most half of what an A100's do."""
+    return tuple(replace(atom, flops_per_cycle=atom.flops_per_cycle // 2) for atom in atoms)
+
+
 SM_80 = PtxChip(
     name="sm_80",
     aliases=("sm80", "a100"),
@@ -122,6 +136,30 @@ SM_80 = PtxChip(
     structures=_ONE_ROLE,
     waits_across_blocks=True,
     folds_y=True,
+)
+
+SM_86 = replace(
+    SM_80,
+    name="sm_86",
+    aliases=("sm86", "a10", "a40", "rtx3090"),
+    descriptor_set="nvptx.sm86.core",
+    compute_capability=(8, 6),
+    shared_bytes=99 * 1024,
+    num_sms=82,
+    threads_per_sm=1536,
+    mma_atoms=_at_half_rate(_MMA_SYNC, _MMA_SYNC_TF32),
+)
+
+SM_89 = replace(
+    SM_86,
+    name="sm_89",
+    aliases=("sm89", "l4", "l40s", "rtx4090"),
+    descriptor_set="nvptx.sm89.core",
+    compute_capability=(8, 9),
+    ptx_version="7.8",
+    extended_ptx_version="8.4",
+    num_sms=128,
+    mma_atoms=_at_half_rate(_MMA_SYNC, _MMA_SYNC_FP8, _MMA_SYNC_TF32),
 )
 
 SM_90A = replace(
@@ -158,6 +196,21 @@ SM_100A = replace(
     claims="cancel",
 )
 
-TARGETS = (SM_80, SM_90A, SM_100A)
+SM_120A = replace(
+    SM_100A,
+    name="sm_120a",
+    aliases=("sm_120", "sm120", "sm120a", "rtx5090"),
+    descriptor_set="nvptx.sm120a.core",
+    compute_capability=(12, 0),
+    ptx_version="8.7",
+    extended_ptx_version="8.7",
+    shared_bytes=SM_89.shared_bytes,
+    num_sms=170,
+    threads_per_sm=SM_89.threads_per_sm,
+    mma_atoms=SM_89.mma_atoms,
+    max_cluster=1,  # A cluster pays only by multicast, which is slow here.
+)
+
+TARGETS = (SM_80, SM_86, SM_89, SM_90A, SM_100A, SM_120A)
 """The first also runs on every later GPU. A name that ends in `a` serves one capability alone."""
 CHIPS = {chip.name: chip for chip in TARGETS}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -18,7 +19,7 @@ from lowdialect.targets.nvptx import (
     tcgen05,
     tensor_maps,
 )
-from lowdialect.targets.nvptx.schema import B32, REGISTER_CLASSES
+from lowdialect.targets.nvptx.schema import B32, EXTENDED, REGISTER_CLASSES
 from lowdialect.targets.rows import DescriptorSet, Instruction, LiveIn
 from lowdialect.targets.target import Target
 
@@ -77,6 +78,11 @@ def _live_ins(*, clusters: bool) -> dict[str, LiveIn]:
     }
 
 
+def _extended(family: Family) -> Family:
+    """So that only the kernels with these rows need a newer driver."""
+    return lambda: (replace(row, traits=EXTENDED) for row in family())
+
+
 def _set(chip: Target, *families: Family) -> DescriptorSet:
     return DescriptorSet(
         key=chip.descriptor_set,
@@ -90,6 +96,8 @@ def _set(chip: Target, *families: Family) -> DescriptorSet:
 
 
 SM_80 = _set(chips.SM_80, *_AMPERE)
+SM_86 = _set(chips.SM_86, *_AMPERE)
+SM_89 = _set(chips.SM_89, *_AMPERE, _extended(arithmetic.fp8_rows), _extended(mma.fp8_warp_rows))
 SM_90A = _set(chips.SM_90A, *_CLUSTERS, bulk.cluster_loads, mma.warpgroup_rows)
 SM_100A = _set(
     chips.SM_100A,
@@ -102,4 +110,12 @@ SM_100A = _set(
     more_arithmetic.packed_f32,
     more_arithmetic.float_reductions,
 )
-DESCRIPTOR_SETS = (SM_80, SM_90A, SM_100A)
+SM_120A = _set(
+    chips.SM_120A,
+    *_CLUSTERS,
+    bulk.block_loads,
+    bulk.launch_control_rows,
+    mma.fp8_warp_rows,
+    more_arithmetic.packed_f32,
+)
+DESCRIPTOR_SETS = (SM_80, SM_86, SM_89, SM_90A, SM_100A, SM_120A)

@@ -23,7 +23,6 @@ from lowpasses.plan.shared_memory import SharedMemory
 from lowpasses.plan.transfers import Transfers
 
 _MOST_BLOCKS = 4
-_MOST_THREADS = 2048
 """Of an SM."""
 
 
@@ -102,7 +101,9 @@ class KernelConfig:
         registers = min(round_up(self.registers.needed * 5 // 4, 8), target.max_registers)
         threads = round_up(self.registers.block_warps, target.schedulers) * target.wave_size
         by_registers = target.register_file // (registers * threads)
-        most = _MOST_BLOCKS if self.profile.products else _MOST_THREADS // threads
+        most = target.threads_per_sm // threads
+        if self.profile.products:
+            most = min(most, _MOST_BLOCKS)
         return max(min(by_registers, target.shared_bytes // max(self.memory.bytes, 1), most), 1)
 
     @property

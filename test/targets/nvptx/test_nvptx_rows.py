@@ -103,6 +103,6 @@ def test_no_older_ptx_version_serves(table):
     rows = [row for row in table.rows.values() if "wgmma.m64" not in row.key and not row.traits]
     ptx = emit_ptx(kernels_of(table, rows))
     version = re.match(r"\.version (\S+)", ptx)[1]
-    older = {"7.4": "7.3", "8.0": "7.8", "8.6": "8.5"}[version]
+    older = {"7.4": "7.3", "7.8": "7.7", "8.0": "7.8", "8.6": "8.5", "8.7": "8.6"}[version]
     with pytest.raises(Error, match=r"requires PTX ISA \.version|does not support \.target"):
         assemble(ptx.replace(version, older, 1), table.processors[0].name)

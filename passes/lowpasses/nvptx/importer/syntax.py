@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
+from bisect import bisect
 from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import suppress
@@ -123,6 +124,8 @@ class _PtxParser:
         self._registers = ChainMap[str, tuple[str, int, int]]()
         """By name, or by `stem<` for a range: its scope's suffix, its bits and its count."""
         self._origin: tuple[int, ...] = ()
+        self._inline_marks = [m.start() for m in re.finditer("// (begin|end) inline asm", text)]
+        self._marks_at_origin = 0
 
     @property
     def _next(self) -> str:
@@ -282,14 +285,22 @@ class _PtxParser:
             elif self._accept(".reg"):
                 self._declare_registers(scopes[-1][0])
             elif self._accept(".loc"):
-                self._origin = self._number(), self._number(), self._number()
-                self._skip_line()
+                self._locate()
             elif self._next in (".shared", ".local", ".param"):
                 self._declare(entry.variables)
             elif self._next == ".pragma":
                 self._skip_item()
             elif not self._accept(";"):
                 self._statement(entry)
+
+    def _locate(self) -> None:
+        """LLVM counts on through the lines of inline assembly, so only its first `.loc` is true."""
+        marks = bisect(self._inline_marks, self._offset)
+        origin = self._number(), self._number(), self._number()
+        if marks % 2 == 0 or marks != self._marks_at_origin:
+            self._origin = origin
+        self._marks_at_origin = marks
+        self._skip_line()
 
     def _declare_registers(self, suffix: str) -> None:
         bits = self._bits()

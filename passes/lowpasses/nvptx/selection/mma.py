@@ -15,7 +15,7 @@ from lowdialect.layout.mma import columns, rows
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.control import LOOPS
 from lowdialect.targets.atoms import MemorySpace, MmaAtom
-from lowdialect.targets.nvptx.layouts import M16N16K8
+from lowdialect.targets.nvptx.layouts import M16N16K8, M16N16K16
 from lowdialect.targets.nvptx.operands import K_MAJOR_TYPES, SWIZZLE_MODES
 from lowpasses.builder.integers import split
 from lowpasses.select import memory
@@ -37,6 +37,9 @@ def _moves_matrices(m: NvptxMachine, fragment: Fragment, slot: SharedSlot) -> bo
     if fragment.use != "acc" and m.block_of(fragment) in M16N16K8[1:3]:
         # An f32 moves as two halves, which a transposing load would part.
         return slot.dtype == "f32" and not slot.tile.column_major
+    if fragment.use != "acc" and m.block_of(fragment) in M16N16K16.for_bits(8)[1:3]:
+        # Bytes move in pairs, which a transposing load would not turn.
+        return slot.tile.element_bytes == 1 and not slot.tile.column_major
     is_blocked = fragment.use in ("acc", "lhs", "rhs") and m.block_of(fragment) in m.mma
     return is_blocked and slot.dtype in ("f16", "bf16", "i16")
 
@@ -48,7 +51,7 @@ def _matrices(
     (slot,) = step.slots
     lines = (columns if slot.tile.column_major else rows)(1, 2, 4)
     in_register = 4 // slot.tile.element_bytes
-    matrices = layout.digits("register").bits[in_register - 1 :][:2]
+    matrices = layout.digits("register").bits[in_register.bit_length() - 1 :][:2]
     lanes = Layout.from_bits(lane=[*lines, *matrices])
     warp_row, warp_column = layout(warp=step.warpgroup.warp)
     lane_row, lane_column = lanes(lane=m.lane)
@@ -112,7 +115,10 @@ def emit_mma_sync(m: NvptxMachine, step: Step) -> list[Value]:
     atom = _atom_for(m, step, acc.fragment, lhs.fragment, rhs.fragment)
     matching_layouts(m, step, acc.fragment, lhs.fragment, rhs.fragment, atom=atom)
     stem = atom.instruction or f"mma.m16n8k{atom.shape[2]}"
-    name = f"{stem}.{atom.precision or lhs.fragment.dtype}"
+    types = atom.precision or lhs.fragment.dtype
+    if atom.element_bits == 8:
+        types = ".".join(K_MAJOR_TYPES[each.fragment.dtype] for each in (lhs, rhs))
+    name = f"{stem}.{types}"
     warps_m, warps_n = step.warpgroup.config.warps
     blocks_m = acc.fragment.rows // (_SIDE * warps_m)
     blocks_n = acc.fragment.cols // (_SIDE * warps_n)

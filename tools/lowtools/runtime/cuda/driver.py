@@ -104,7 +104,10 @@ class CudaDevice(Device):
     def runs(self, processor: str) -> bool:
         """The driver compiles PTX for any later GPU, unless its target ends in `a`."""
         is_portable = processor.startswith("sm_") and not processor.endswith("a")
-        return is_portable or processor == self.target
+        is_later = any(
+            x.name == processor and x.compute_capability > self.capability for x in TARGETS
+        )
+        return (is_portable and not is_later) or processor == self.target
 
     def sms_of(self, stream: int) -> int:
         """How many SMs a stream can use, which in a green context is only some."""
