@@ -72,6 +72,7 @@ def follow(tmp_path, monkeypatch, capfd):
     (tmp_path / "kernel.loom").write_text(snippets("low.md", "mlir")[0])  # "Your AMD kernel".
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LOWDIALECT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "triton"))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
 
     def run(command):
@@ -106,6 +107,8 @@ def follow(tmp_path, monkeypatch, capfd):
 def test_a_page_runs(name, follow):
     if any("-t hsaco" in text for text in snippets(name, "sh")) and not shutil.which("ld.lld-22"):
         pytest.skip("needs LLVM 22")
+    if any("import triton" in text for text in snippets(name, "python")):
+        pytest.importorskip("triton")
     follow(name, on_gpu=False)
 
 

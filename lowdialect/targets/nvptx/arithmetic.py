@@ -198,16 +198,7 @@ def _narrow_floats() -> Iterator[Instruction]:
 
 
 def paired_rows() -> Iterator[Instruction]:
-    """Arithmetic on both halves of a register, and the logic that makes such pairs."""
-
-    def on_pairs(function: Function, dtype: str, a: Array, b: Array) -> Array:
-        low, high = function(unpack(a, dtype), unpack(b, dtype)).T.copy()
-        return pack_pair(bits_of(low), bits_of(high), dtype)
-
-    for dtype in ("bf16", "f16"):
-        for name in ("add.rn", "sub.rn", "mul.rn"):
-            meaning = partial(on_pairs, _FLOAT_BINARY[name], dtype)
-            yield _pure(f"{name}.{dtype}x2", meaning, B32, B32, B32)
+    """The logic that makes a pair of 16-bit floats from two bit fields."""
     yield row(
         "lop3.and_or.b32",
         "lop3.b32 {d}, {a}, {b}, {c}, 0xEA;",

@@ -141,7 +141,7 @@ SM_80 = PtxChip(
 SM_86 = replace(
     SM_80,
     name="sm_86",
-    aliases=("sm86", "a10", "a40", "rtx3090"),
+    aliases=("sm86", "rtx3090"),
     descriptor_set="nvptx.sm86.core",
     compute_capability=(8, 6),
     shared_bytes=99 * 1024,
@@ -153,7 +153,7 @@ SM_86 = replace(
 SM_89 = replace(
     SM_86,
     name="sm_89",
-    aliases=("sm89", "l4", "l40s", "rtx4090"),
+    aliases=("sm89", "rtx4090"),
     descriptor_set="nvptx.sm89.core",
     compute_capability=(8, 9),
     ptx_version="7.8",

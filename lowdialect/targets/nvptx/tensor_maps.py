@@ -37,20 +37,20 @@ _MAP = np.dtype(
 )
 
 
-def read_tensor_map(warp: Warp, address: int) -> TensorMap:
-    """The map that a kernel has published at a global address."""
+def read_tensor_map(warp: Warp, address: int) -> TensorMap | None:
+    """The map that a kernel has published at a global address, if those bytes are one."""
     data = warp.grid.memory.read(warp.plain_event(), np.array([address]), _SIZE, align=64)
     fields = {
         name: data[0, : _MAP.itemsize].view(_MAP)[name][0].tolist() for name in _MAP.names or ()
     }
     rank, type, interleave, swizzle, fill = (fields[name][0] for name in _CODES)
-    axes = slice(min(rank, 4) + 1)
+    if any(fields[name][0] > most for name, most in _CODES.items()):
+        return None
+    axes = slice(rank + 1)
     is_dense = set(fields["element_stride"][axes]) == {1} and not (interleave or fill)
-    if not is_dense or type >= len(_ELEMENT_BYTES) or swizzle >= len(MAP_SWIZZLES):
-        cause = "one that strides, interleaves, rounds, packs or fills with NaN"
-        raise warp.fault(
-            f"is given no tensor map at {address:#x}, or {cause}, which is not simulated"
-        )
+    if not is_dense or type >= len(_ELEMENT_BYTES):
+        cause = "strides, interleaves, rounds, packs or fills with NaN"
+        raise warp.fault(f"is given a tensor map that {cause}, which is not simulated")
     return TensorMap(
         fields["global_address"][0],
         f"i{8 * _ELEMENT_BYTES[type]}",
