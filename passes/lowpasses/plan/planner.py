@@ -224,10 +224,10 @@ class Search:
         profile = self.profile
         if options.tile or options.warps or options.cluster or options.grid:
             return False
-        if profile.main is None or profile.keeps_rows or profile.is_chain:
-            return False
         if self._swap_frees_an_atom:
             return True
+        if profile.main is None or profile.keeps_rows or profile.is_chain:
+            return False
         if isinstance(profile.main.operands[1].owner, RelayoutOp) and self.drafts.is_specialised:
             return True  # Only the left operand can be computed in registers.
         if profile.main.atom.issuer is Issuer.WARPGROUP:

@@ -10,6 +10,7 @@ from lowtools.cli.run.expectation import expected_arrays
 from lowtools.ops.matmul_source import Term, layer_source
 from lowtools.ops.operands import describe
 from lowtools.runtime.arrays import placement_of
+from lowtools.runtime.planned import plan
 
 RANDOM = np.random.default_rng(0)
 
@@ -116,3 +117,9 @@ def test_the_reference_saturates_an_fp8_out():
     a = np.full((1, 1), 30, "f4")
     out = np.zeros((1, 1), ml_dtypes.float8_e4m3fn)
     assert expected_arrays(function, [a, a, out], ())[2].item() == 448
+
+
+def test_the_planner_swaps_i8_to_keep_it_native():
+    shapes = [("a", "i8", "mk"), ("b", "i8", "kn"), ("out", "i32", "mn")]
+    source = layer_source([Term(*each, (1024, 1024), None) for each in shapes], None)
+    assert 'axes = ["km", "nk", "nm"]' in plan(source, (("target", "sm_90a"),))
