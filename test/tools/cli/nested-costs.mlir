@@ -10,3 +10,12 @@ func.func @f() {
   sched.op "load" <tag = 0>
   return
 }
+
+// -----
+
+// expected-note @unknown {{sched-annotate is nested, so it saw only one func.func}}
+func.func @g() {
+  // expected-error @below {{tag 1 has no cost}}
+  sched.op "load" <tag = 1>
+  return
+}

@@ -80,6 +80,9 @@ def _apply_alone(inner: ModulePass, ctx: Context, op: Operation) -> None:
     alone = ModuleOp([*inherited, op], dict(outer.attributes))
     try:
         inner.apply(ctx, alone)
+    except Error as error:
+        error.notes += ((None, f"{inner.name} is nested, so it saw only one {op.name}"),)
+        raise
     finally:
         made = [each for each in alone.ops if each not in inherited]
         for each in made:
