@@ -264,6 +264,7 @@ _WMMA = MmaAtom(
     flops_per_cycle=1024,
 )
 _WMMA_RDNA4 = replace(_WMMA, operand_copies=1, layouts=RDNA4_WMMA, flops_per_cycle=2048)
+_I8 = ("i8",)
 
 
 def _for_bytes(atom: MmaAtom, dtypes: tuple[str, ...], instruction: str, k: int = 0) -> MmaAtom:
@@ -272,13 +273,20 @@ def _for_bytes(atom: MmaAtom, dtypes: tuple[str, ...], instruction: str, k: int 
         atom,
         shape=(*atom.shape[:2], k or 2 * atom.shape[2]),
         dtypes=dtypes,
-        mixes_dtypes=True,
+        mixes_dtypes=len(dtypes) > 1,
+        accumulator_dtype="i32" if dtypes == _I8 else "f32",
         instruction=instruction,
         reads_transposed=False,
         flops_per_cycle=2 * atom.flops_per_cycle,
     )
 
 
+_MFMA_I8 = _for_bytes(_MFMA, _I8, "v_mfma_i32_16x16x32")
+_WMMA_RDNA4_I8 = _for_bytes(_WMMA_RDNA4, _I8, "v_wmma_i32_16x16x16")
+# RDNA3 multiplies i8 no faster than f16.
+_WMMA_I8 = replace(
+    _for_bytes(_WMMA, _I8, _WMMA_RDNA4_I8.instruction), flops_per_cycle=_WMMA.flops_per_cycle
+)
 _TO_LDS = CopyAtom(
     name="to_lds", completion=VM, alignment=4, partial_vectors=False, needs_all_threads=True
 )
@@ -307,7 +315,7 @@ GFX942 = Chip(
     bank_groups_documented=True,
     buffer_flags=0x00027000,
     counters=by_name(VM, replace(LGKM, limit=14)),
-    mma_atoms=(_MFMA, _for_bytes(_MFMA, FNUZ_FLOATS, "v_mfma_f32_16x16x32")),
+    mma_atoms=(_MFMA, _for_bytes(_MFMA, FNUZ_FLOATS, "v_mfma_f32_16x16x32"), _MFMA_I8),
     copy_atoms=(_TO_LDS,),
     # Its loads to LDS move only 4 bytes a lane, so a copy through registers is the default.
     structures=("single_buffer", "multistage", "four_wave", "ping_pong"),
@@ -326,7 +334,11 @@ GFX950 = replace(
     banks=64,
     wide_read_groups=(_quads(0, 12, 20, 24), _quads(4, 8, 16, 28)),
     bank_groups_documented=False,
-    mma_atoms=(_MFMA_CDNA4, _for_bytes(_MFMA_CDNA4, OCP_FLOATS, "v_mfma_f32_16x16x128", k=128)),
+    mma_atoms=(
+        _MFMA_CDNA4,
+        _for_bytes(_MFMA_CDNA4, OCP_FLOATS, "v_mfma_f32_16x16x128", k=128),
+        _for_bytes(_MFMA_CDNA4, _I8, "v_mfma_i32_16x16x64"),
+    ),
     structures=("multistage", "single_buffer", "four_wave", "ping_pong"),
 )
 # On RDNA a workgroup spreads over the four SIMDs of a pair of compute units, which count as one.
@@ -349,7 +361,7 @@ GFX11_GENERIC = Chip(
     shared_pool=128 << 10,
     buffer_flags=0x31027000,
     counters=by_name(VM, VS, LGKM),
-    mma_atoms=(_WMMA,),
+    mma_atoms=(_WMMA, _WMMA_I8),
     copy_atoms=(),
     structures=("multistage", "single_buffer"),
 )
@@ -381,7 +393,11 @@ GFX1201 = replace(
     num_sms=32,
     offset_limit=1 << 23,
     counters=by_name(_split(VM, "loadcnt"), _split(VS, "storecnt"), _split(LGKM, "dscnt"), KM),
-    mma_atoms=(_WMMA_RDNA4, _for_bytes(_WMMA_RDNA4, OCP_FLOATS, "v_wmma_f32_16x16x16")),
+    mma_atoms=(
+        _WMMA_RDNA4,
+        _for_bytes(_WMMA_RDNA4, OCP_FLOATS, "v_wmma_f32_16x16x16"),
+        _WMMA_RDNA4_I8,
+    ),
 )
 GFX1200 = replace(GFX1201, name="gfx1200", num_sms=16)
 
@@ -399,7 +415,7 @@ CHIPS: Mapping[str, Chip] = {
             descriptor_set="amdgpu.gfx9_4.generic.core",
             features=Feature.WRITE_BACK_L2 | Feature.SLOW_MFMA_RESULTS,
             fp8_types=(),
-            mma_atoms=(_MFMA,),
+            mma_atoms=(_MFMA, _MFMA_I8),
         ),
         GFX11_GENERIC,
         GFX1100,

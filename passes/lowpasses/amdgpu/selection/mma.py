@@ -59,6 +59,8 @@ def _instruction(m: AmdMachine, step: Step, a: str, b: str) -> tuple[str, dict[s
         raise step.refuse(f"on {m.target.name} multiplies {known}, not {a}")
     if a != b and not (atom.mixes_dtypes and b in atom.dtypes):
         raise step.refuse(f"multiplies operands of one type, not {a} and {b}")
+    if a == "i8" and not m.chip.cdna:
+        return f"{atom.instruction}_iu8", {"a_signed": 1, "b_signed": 1}
     if a not in m.chip.fp8_types:
         return f"{atom.instruction}_{a}", {}
     a_format, b_format = map(m.chip.fp8_types.index, (a, b))

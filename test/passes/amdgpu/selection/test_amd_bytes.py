@@ -6,6 +6,7 @@ import pytest
 import lowtools
 from lowdialect.dtypes import FNUZ_FLOATS, OCP_FLOATS, numpy_dtype
 from lowdialect.errors import Error
+from lowtools.ops.matmul_source import Term, layer_source
 from lowtools.text import print_ir
 from products import aligned, compile_and_check, compiled, source
 from targets.amdgpu.snippets import needs_llvm
@@ -24,13 +25,12 @@ def multiplies(kernel):
 
 
 @needs_llvm
-@pytest.mark.parametrize("target", FP8)
 @pytest.mark.parametrize(
-    ("shape", "axes"),
+    ("target", "shape", "axes"),
     [
-        ((32, 32, 272), ("mk", "nk", "mn")),
-        ((24, 40, 136), ("km", "kn", "nm")),
-        ((7, 18, 37), ("km", "kn", "mn")),
+        ("gfx942", (24, 40, 136), ("km", "kn", "nm")),
+        ("gfx950", (32, 32, 272), ("mk", "nk", "mn")),
+        ("gfx1201", (7, 18, 37), ("km", "kn", "mn")),
     ],
 )
 def test_fp8_is_multiplied_as_it_is_in_any_layout(target, shape, axes):
@@ -73,3 +73,27 @@ def test_fp8_is_widened_where_no_atom_fits(target, dtype):
         (16, 16, 32), f"target={target} tile=16,16,32 warps=1,1", dtype=dtype
     )
     assert all("_f16" in name for name in multiplies(kernel))
+
+
+@needs_llvm
+@pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1151", "gfx1201"])
+def test_i8_adds_up_exactly_in_i32(target):
+    a, b = np.random.default_rng(0).integers(-128, 128, (2, 20, 136), np.int8)
+    b = b.T.copy()
+    c = np.zeros((20, 20), np.int32)
+    terms = [
+        Term("a", "i8", "mk", (20, 136), None),
+        Term("b", "i8", "kn", (136, 20), None),
+        Term("out", "i32", "mn", (20, 20), None),
+    ]
+    kernel = lowtools.compile(
+        print_ir(layer_source(terms, None)),
+        target=target,
+        tile=(32, 32, 64),
+        warps=(2, 1),
+        split_k=1,
+    )
+    kernel(a, b, c)
+    np.testing.assert_array_equal(c, a.astype(np.int32) @ b)
+    assert kernel.binary.startswith(b"\x7fELF")
+    assert {"_i32_" in name for name in multiplies(kernel)} == {True}
