@@ -1,5 +1,7 @@
 """`lowtools.matmul` on i8 and tf32, into fp8, and on batches that share `b`."""
 
+from functools import partial
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from lowtools.runtime.arrays import placement_of
 from lowtools.runtime.planned import plan
 
 RANDOM = np.random.default_rng(0)
+matmul = partial(lowtools.matmul, compute_units=2)  # Idle blocks take long to simulate.
 
 
 def integers(*shape, dtype="f2"):
@@ -29,24 +32,24 @@ def integers(*shape, dtype="f2"):
 )
 def test_a_random_call_is_right(kind, seed, target):
     case = sweep.typed_case(kind, seed, 60, target)
-    lowtools.matmul(**case.arrays, **case.settings)
+    matmul(**case.arrays, **case.settings)
     case.check()
 
 
 def test_i8_gives_i32_or_with_a_scale_bf16():
     a = np.full((2, 1104), -128, "i1")
     a[:, 0] = 1
-    found = lowtools.matmul(a, a.T)
+    found = matmul(a, a.T)
     assert found.dtype == np.int32 and (found == 1103 * 2**14 + 1).all()  # Too long for f32.
-    scaled = lowtools.matmul(a, a.T, scale=2.0**-14)
+    scaled = matmul(a, a.T, scale=2.0**-14)
     assert scaled.dtype == ml_dtypes.bfloat16 and (scaled == 1104).all()
 
 
 @pytest.mark.parametrize("target", ["sm_90a", "gfx942"])
 def test_empty_products_of_i8(target):
-    assert lowtools.matmul(np.ones((3, 0, 8), "i1"), np.ones((8, 5), "i1")).shape == (3, 0, 5)
+    assert matmul(np.ones((3, 0, 8), "i1"), np.ones((8, 5), "i1")).shape == (3, 0, 5)
     out = np.ones((2, 3, 5), "i4")
-    lowtools.matmul(np.ones((2, 3, 0), "i1"), np.ones((0, 5), "i1"), out, target, tile=(64, 32, 32))
+    matmul(np.ones((2, 3, 0), "i1"), np.ones((0, 5), "i1"), out, target)
     assert not out.any()
 
 
@@ -64,7 +67,7 @@ def test_empty_products_of_i8(target):
 def test_a_mistake_is_refused(arguments, message):
     square = np.ones((16, 16), "i1")
     with pytest.raises(lowtools.Error, match=message):
-        lowtools.matmul(**{"a": square, "b": square} | arguments)
+        matmul(**{"a": square, "b": square} | arguments)
 
 
 def by_position(array):
