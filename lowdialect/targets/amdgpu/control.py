@@ -111,16 +111,12 @@ def _split_counter_rows(chip: Chip) -> Iterator[Instruction]:
     yield _ordering("s_barrier_wait", "s_barrier_wait -1", _await_barrier)
 
 
-def alu_wait(chip: Chip) -> str:
-    """RDNA's instruction that waits for results of the ALUs."""
-    return "s_wait_alu" if chip.isa is Isa.GFX12 else "s_waitcnt_depctr"
-
-
 def _rdna_rows(chip: Chip) -> Iterator[Instruction]:
     yield _ordering("s_wait_idle", "s_wait_idle", _wait_for_all)
+    alu_wait = "s_wait_alu" if chip.isa is Isa.GFX12 else "s_waitcnt_depctr"
     yield _ordering(
-        alu_wait(chip),
-        f"{alu_wait(chip)} {{depctr:bits}}",
+        alu_wait,
+        f"{alu_wait} {{depctr:bits}}",
         changes_nothing,
         immediates={"depctr": Immediate(0, 0xFFFF, named=True)},
     )

@@ -24,7 +24,7 @@ _NAN_SCALE = 0xFF
 
 
 @dataclass(frozen=True)
-class Shape:
+class MatrixShape:
     """One MFMA or WMMA shape: `size` x `k` by `k` x `size`, of `bits` an element."""
 
     isa: Isa

@@ -16,7 +16,7 @@ import numpy as np
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.dtypes import numpy_dtype
 from lowdialect.targets.amdgpu.chips import Chip, Feature, Isa
-from lowdialect.targets.amdgpu.matrices import Shape, items_of
+from lowdialect.targets.amdgpu.matrices import MatrixShape, items_of
 from lowdialect.targets.amdgpu.schema import FLAG, JUNK, Trait, V, vector, vector_row
 from lowdialect.targets.numbers import Array, bits_of, floats, unpack
 from lowdialect.targets.rows import Cost, Effect, Instruction
@@ -40,7 +40,7 @@ class _Multiply:
     """One opcode."""
 
     chip: Chip
-    shape: Shape
+    shape: MatrixShape
     result: str
     types: str
     """The end of the opcode, such as `bf16` or `fp8_bf8`."""
@@ -161,7 +161,7 @@ def _with_sparse(dense: _Multiply) -> tuple[_Multiply, _Multiply]:
 
 def _on_gfx9(chip: Chip) -> Iterator[_Multiply]:
     def sized(size: int, lane_bits: int, result: str, types: str, bits: int) -> _Multiply:
-        shape = Shape(chip.isa, size, lane_bits * 64 // (size * bits), bits, lanes=64)
+        shape = MatrixShape(chip.isa, size, lane_bits * 64 // (size * bits), bits, lanes=64)
         return _Multiply(chip, shape, result, types, cycles=size)
 
     for size in (16, 32):
@@ -183,7 +183,7 @@ def _wmma_kinds(chip: Chip) -> list[tuple[str, str, int]]:
 
 def _on_gfx11(chip: Chip) -> Iterator[_Multiply]:
     for lanes, (result, types, bits) in product(chip.wave_sizes, _wmma_kinds(chip)):
-        shape = Shape(chip.isa, 16, 16, bits, lanes)
+        shape = MatrixShape(chip.isa, 16, 16, bits, lanes)
         yield _Multiply(chip, shape, result, types, cycles=16 if bits == 4 else 32)
 
 
@@ -191,7 +191,7 @@ def _on_gfx12(chip: Chip) -> Iterator[_Multiply]:
     """Only in wave32."""
     for result, types, bits in _wmma_kinds(chip):
         for k in (16, 32) if bits == 4 else (16,):
-            shape = Shape(chip.isa, 16, k, bits, lanes=32)
+            shape = MatrixShape(chip.isa, 16, k, bits, lanes=32)
             yield from _with_sparse(_Multiply(chip, shape, result, types, cycles=max(bits, 8)))
 
 

@@ -116,7 +116,7 @@ BINARY: dict[str, Function] = {
 }
 _WITHOUT_LITERAL = ("v_mul_lo_u32", "v_mul_hi_u32")
 _NOT_COMMUTING = ("v_sub", "v_lsh", "v_ash")
-_GFX11_NAMES = {f"v_{name}_u32": f"v_{name}_nc_u32" for name in ("add", "sub", "subrev")}
+_RDNA_NAMES = {f"v_{name}_u32": f"v_{name}_nc_u32" for name in ("add", "sub", "subrev")}
 
 _TERNARY: dict[str, Function] = {
     "v_max3_f32": _on_floats(lambda a, b, c: np.fmax(np.fmax(a, b), c)),
@@ -166,14 +166,14 @@ def pure_row(
 
 def _binary(chip: Chip, name: str, function: Function) -> Iterator[Instruction]:
     """The short encoding takes an SGPR or a constant only as its first source."""
-    opcode = name if chip.cdna else _GFX11_NAMES.get(name, name)
+    opcode = name if chip.cdna else _RDNA_NAMES.get(name, name)
     is_float = name.endswith("f32")
     constants = {f"{name}.src0_inline": INLINE_FLOAT if is_float else INLINE}
     if name not in _WITHOUT_LITERAL:
         constants[f"{name}.lit"] = WORD
     sides = ("lhs",) if name.startswith(_NOT_COMMUTING) else ("lhs", "rhs")
     forms = [OperandForm(f"amdgpu.{key}", side, "imm32") for side in sides for key in constants]
-    first = SV if is_float or name in _GFX11_NAMES else V
+    first = SV if is_float or name in _RDNA_NAMES else V
     make = partial(pure_row, chip, asm=f"{opcode} {{d}}, {{lhs}}, {{rhs}}")
     mnemonic = opcode if name == "v_sub_u32" else None
     yield make(name, function, {"lhs": first, "rhs": V}, forms=tuple(forms), mnemonic=mnemonic)

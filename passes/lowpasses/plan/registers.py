@@ -15,6 +15,7 @@ from lowpasses.plan.transfers import Transfers
 ADDRESS_REGISTERS = 32
 """For addresses, counters, and vectors of a few registers each."""
 _SMALL_VECTOR = 4
+_TIGHT = 7 / 8
 _SUBTILE_REGISTERS = 32
 _LOADER_REGISTERS = (40, 24)
 
@@ -136,7 +137,10 @@ class RegisterUse:
     @property
     def is_risky(self) -> bool:
         """Whether the kernel might not compile, since maps and conversions take registers too."""
-        if self.target.spills or self.profile.only_accumulates:
+        if self.target.spills:
             return False
+        if self.profile.only_accumulates:
+            # With no AGPRs, the gaps between accumulators and operands count against one limit.
+            return not self.target.accumulator_registers and self.needed > _TIGHT * self.budget
         ordinary = self.target.max_registers - self.target.accumulator_registers
         return 2 * self.needed > min(self.budget, ordinary)

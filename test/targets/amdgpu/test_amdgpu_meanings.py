@@ -6,7 +6,7 @@ import pytest
 from lowdialect.dtypes import numpy_dtype
 from lowdialect.sim.ordering import Fault
 from lowdialect.targets.amdgpu.chips import CHIPS
-from lowdialect.targets.amdgpu.matrices import Shape
+from lowdialect.targets.amdgpu.matrices import MatrixShape
 from targets.amdgpu.snippets import TABLES, run_row
 
 LANES = np.arange(64)
@@ -158,7 +158,7 @@ LAYOUTS = [
 @pytest.mark.parametrize(("processor", "size", "k", "in_a", "in_d"), LAYOUTS)
 def test_a_multiply_follows_amds_layouts(processor, size, k, in_a, in_d, dtype):
     chip = CHIPS[processor]
-    shape = Shape(chip.isa, size, k, bits=16, lanes=chip.wave_size)
+    shape = MatrixShape(chip.isa, size, k, bits=16, lanes=chip.wave_size)
     key = f"v_{chip.mma_atoms[0].name}_f32_{shape}_{dtype}"
     row = TABLES[processor].rows[f"amdgpu.{key}"]
     random = np.random.default_rng(1)

@@ -12,10 +12,10 @@ from lowdialect.targets.amdgpu import matrices
 from lowdialect.targets.amdgpu.chips import Isa
 
 SHAPES = {
-    "gfx942": matrices.Shape(Isa.GFX9, 16, 16, bits=16, lanes=64),
-    "gfx950": matrices.Shape(Isa.GFX9, 16, 32, bits=16, lanes=64),
-    "gfx1100": matrices.Shape(Isa.GFX11, 16, 16, bits=16, lanes=32),
-    "gfx1201": matrices.Shape(Isa.GFX12, 16, 16, bits=16, lanes=32),
+    "gfx942": matrices.MatrixShape(Isa.GFX9, 16, 16, bits=16, lanes=64),
+    "gfx950": matrices.MatrixShape(Isa.GFX9, 16, 32, bits=16, lanes=64),
+    "gfx1100": matrices.MatrixShape(Isa.GFX11, 16, 16, bits=16, lanes=32),
+    "gfx1201": matrices.MatrixShape(Isa.GFX12, 16, 16, bits=16, lanes=32),
 }
 
 
