@@ -19,6 +19,7 @@ from lowtools.ops.library import (
     broadcast,
     checked,
     dtype_of,
+    for_helper,
     is_view,
     result,
 )
@@ -201,7 +202,10 @@ class _Attending(NamedTuple):
         parts = sums.reshape(*shapes[1], -1), peaks.reshape(shapes[1]), totals.reshape(shapes[1])
         most = next(each for each in _SPLIT_CLASSES if splits <= each)
         _MERGE(
-            (*parts, packed.out, *lse), {"most": most}, self.target, {"expect": (_EXPECTED_HEADS,)}
+            (*parts, packed.out, *lse),
+            {"most": most},
+            self.target,
+            for_helper(self.options, _EXPECTED_HEADS),
         )
 
     def _packed(self) -> "_Attending":

@@ -6,7 +6,7 @@ import numpy as np
 
 from lowdialect.errors import Error
 from lowpasses.kernels import grouped
-from lowtools.ops.library import FLOATS, LibraryKernel, checked, dtype_of, result
+from lowtools.ops.library import FLOATS, LibraryKernel, checked, dtype_of, for_helper, result
 from lowtools.runtime.arrays import empty_like
 
 _LIST = LibraryKernel(grouped.list_tiles)
@@ -41,6 +41,8 @@ def grouped_matmul(
     options = {"expect": (n, k, groups * 8 if has_many else groups)} | options
     table = empty_like(ends, (x.shape[0] // height + groups + 1, 3))
     count = empty_like(ends, (1,))
-    _LIST((ends, table, count, x.shape[0]), {"height": height}, target, {"expect": (_LISTED,)})
+    _LIST(
+        (ends, table, count, x.shape[0]), {"height": height}, target, for_helper(options, _LISTED)
+    )
     _KERNEL((x, w, table, count, out), {"height": height}, target, options)
     return out

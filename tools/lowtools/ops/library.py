@@ -46,6 +46,12 @@ def row_class(rows: int) -> int:
     return next((each for each in _ROW_CLASSES if rows <= each), _ROW_CLASSES[-1])
 
 
+def for_helper(options: Mapping[str, Any], *expect: int) -> dict[str, Any]:
+    """Of a call's options, a small kernel beside the main one takes only the device's limits."""
+    limits = {name: options[name] for name in ("compute_units", "shared_bytes") if name in options}
+    return {"expect": expect, **limits}
+
+
 def dtype_of(array: Any) -> str:
     return dtype_name(array.dtype)
 
