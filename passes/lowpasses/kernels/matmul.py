@@ -46,7 +46,7 @@ def accumulator_type(dtype: Any) -> str:
 def scaled_and_biased(
     acc: Any, *extras: Any, has_bias: bool, activation: Callable[[Any], Any] | None
 ) -> Any:
-    """The epilogue of `lowtools.matmul`. `extras` are the scales, and then any bias."""
+    """A layer's epilogue. `extras` are the scales, and then any bias."""
     for scale in extras[: len(extras) - has_bias]:
         acc = acc * scale
     if has_bias:
