@@ -13,12 +13,12 @@ from triton.language.extra import libdevice
 def plain_matmul(a, b, c, m, n, k, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
     rows = tl.program_id(0) * BM + tl.arange(0, BM)[:, None]
     cols = tl.program_id(1) * BN + tl.arange(0, BN)[None, :]
-    acc = tl.zeros((BM, BN), tl.float32)
+    acc = tl.zeros((BM, BN), tl.int32 if a.dtype.element_ty == tl.int8 else tl.float32)
     for start in range(0, k, BK):
         ks = start + tl.arange(0, BK)
         lhs = tl.load(a + rows * k + ks[None, :], (rows < m) & (ks[None, :] < k), 0.0)
         rhs = tl.load(b + ks[:, None] * n + cols, (ks[:, None] < k) & (cols < n), 0.0)
-        acc = tl.dot(lhs, rhs, acc)
+        acc = tl.dot(lhs, rhs, acc, out_dtype=acc.dtype)
     tl.store(c + rows * n + cols, acc, (rows < m) & (cols < n))
 
 

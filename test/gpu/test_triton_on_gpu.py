@@ -21,6 +21,7 @@ ANYWHERE = ("plain", "plain tf32", "attention", "f16 rows", "bf16 rows", "i8 sca
 KERNELS = [
     *((name, capability) for name in ANYWHERE for capability in (80, 90)),
     ("small tma", 80),
+    *(("plain i8", capability) for capability in (80, 90, 100)),
     ("plain fp8", 89),
     *((name, 90) for name in ("plain fp8", "tma", "clustered tma", "own maps", "tma attention")),
     *((name, 100) for name in ("plain", "tma", "attention 128", "plain fp8", "plain tf32")),

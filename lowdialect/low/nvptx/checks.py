@@ -7,6 +7,7 @@ from xdsl.ir import Operation, SSAValue
 from lowdialect import low
 from lowdialect.diagnostics import OpError
 from lowdialect.low.types import spell_type
+from lowdialect.spelling import IMPORTED
 from lowdialect.targets.nvptx.chips import CHIPS
 from lowdialect.targets.target import Target
 
@@ -32,6 +33,8 @@ def check_plain_launch(kernel: low.KernelDefOp) -> None:
     for op in kernel.body.blocks[0].ops:
         if isinstance(op, low.ResourceOp) and op.source == TENSOR_MAP:
             hint = "give the kernel an abi_layout that describes it, as compiled kernels have"
+            if IMPORTED in kernel.attributes:
+                hint = "PTX does not hold it, but from_triton reads it from Triton's metadata"
             raise OpError(op, f"a launch cannot tell this tensor map's box; {hint}")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, partial
 from itertools import product, starmap
 from typing import TYPE_CHECKING
@@ -62,6 +63,11 @@ def _mma_sync(types: Types, warp: Warp, a: Array, b: Array, c: Array) -> Array:
     return _accumulate(_register_operand(a, 16, types[0]), _register_operand(b, 8, types[1]), c)
 
 
+def _saturating_mma_sync(warp: Warp, a: Array, b: Array, c: Array) -> Array:
+    product = signed(_mma_sync(_I8, warp, a, b, np.zeros_like(c))).astype(np.int64)
+    return np.asarray((product + signed(c)).clip(-(2**31), 2**31 - 1))
+
+
 def _mma_sync_row(types: Types) -> Instruction:
     element_bytes = ELEMENT_BYTES[types[0]]
     shape = f"m16n8k{K_BYTES // element_bytes}"
@@ -77,7 +83,13 @@ def _mma_sync_row(types: Types) -> Instruction:
 
 
 def warp_rows() -> Iterator[Instruction]:
-    return map(_mma_sync_row, (*_HALVES, _TF32))
+    yield from map(_mma_sync_row, (*_HALVES, _TF32))
+    yield replace(
+        _mma_sync_row(_I8),
+        key="nvptx.mma.m16n8k32.s8.s8.satfinite",
+        asm="mma.sync.aligned.m16n8k32.row.col.satfinite.s32.s8.s8.s32 {d}, {a}, {b}, {c};",
+        meaning=_saturating_mma_sync,
+    )
 
 
 def fp8_warp_rows() -> Iterator[Instruction]:

@@ -1,4 +1,4 @@
-"""The arithmetic that other compilers' PTX has, and that our own selection does without."""
+"""The wider arithmetic that imported PTX needs: 64 bits, bit fields, packed floats, collectives."""
 
 from __future__ import annotations
 

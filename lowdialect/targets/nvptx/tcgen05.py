@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.targets.numbers import Array, bits_of, floats
+from lowdialect.targets.numbers import Array
 from lowdialect.targets.nvptx.mma import shared_operand
 from lowdialect.targets.nvptx.operands import K_BYTES, elements
 from lowdialect.targets.nvptx.schema import (
@@ -254,8 +254,8 @@ def _multiply(
             total = lhs @ rhs_rows.T * (1 if shape.negate_a == shape.negate_b else -1)
             at = memory.locate(warp, d, *accumulator_cells(group, shape.m, shape.n))
             if accumulates:
-                total += floats(memory.cells.read(on_tensor, at))
-            memory.cells.write(on_tensor, at, bits_of(total))
+                total += memory.cells.read(on_tensor, at).view(total.dtype)
+            memory.cells.write(on_tensor, at, total.view(np.uint32))
 
 
 def _commit(group: int, warp: Warp, barrier: Array, *mask: Array, offset: int) -> None:

@@ -21,12 +21,17 @@ ALLOCATIONS = (32, 64, 128, 256, 512)
 DESCRIPTOR_VERSION = 1 << 46
 """What `tcgen05.mma` wants set in a `MatrixDescriptor`, and `wgmma` does not."""
 
-KINDS = {"f16": {0: "f16", 1: "bf16"}, "f8f6f4": {0: "e4m3", 1: "e5m2"}, "tf32": {2: "tf32"}}
+KINDS = {
+    "f16": {0: "f16", 1: "bf16"},
+    "f8f6f4": {0: "e4m3", 1: "e5m2"},
+    "tf32": {2: "tf32"},
+    "i8": {1: "s8"},
+}
 """For each `.kind`, the operand types by their codes in an instruction descriptor."""
 SHAPES = {"32x32b": 1, "16x32bx2": 1, "16x64b": 1, "16x128b": 2, "16x256b": 4}
 """The shapes of `tcgen05.ld` and `tcgen05.st`, and the registers that `.x1` of each moves."""
 
-_F32_ACCUMULATOR = 1
+_ACCUMULATORS = {"f32": 1, "s32": 2}
 _FIELDS = {
     "accumulator": (4, 2),
     "a": (7, 3),
@@ -42,7 +47,7 @@ _FIELDS = {
 
 
 class InstructionDescriptor(NamedTuple):
-    """The `idesc` of a dense `tcgen05.mma` into f32. `m` counts both blocks of a pair."""
+    """The `idesc` of a dense `tcgen05.mma` into f32 or s32. `m` counts both blocks of a pair."""
 
     a: str
     b: str
@@ -59,7 +64,7 @@ class InstructionDescriptor(NamedTuple):
     def bits(self) -> int:
         codes = {name: code for types in KINDS.values() for code, name in types.items()}
         fields = self._asdict() | {
-            "accumulator": _F32_ACCUMULATOR,
+            "accumulator": _ACCUMULATORS["s32" if self.a == "s8" else "f32"],
             "a": codes[self.a],
             "b": codes[self.b],
             "m": self.m >> 4,
@@ -74,13 +79,14 @@ class InstructionDescriptor(NamedTuple):
         fields = {name: bits >> first & (1 << size) - 1 for name, (first, size) in _FIELDS.items()}
         if stray := bits ^ sum(fields[name] << first for name, (first, _) in _FIELDS.items()):
             raise ValueError(f"its bits {stray:#x} must be 0 for a dense multiply")
-        if (code := fields.pop("accumulator")) != _F32_ACCUMULATOR:
-            raise ValueError(f"its accumulator has type {code}, but only f32 (1) is simulated")
+        wanted = "s32" if kind == "i8" else "f32"
+        if (code := fields.pop("accumulator")) != _ACCUMULATORS[wanted]:
+            raise ValueError(f"its accumulator has type {code}, but only {wanted} is simulated")
         types = KINDS[kind]
         codes = fields.pop("a"), fields.pop("b")
         if not types.keys() >= set(codes):
             known = ", ".join(f"{name} ({code})" for code, name in types.items())
-            raise ValueError(f"its operands have types {codes}, but kind::{kind} has {known}")
+            raise ValueError(f"its operands have types {codes}, but kind::{kind} has {known} here")
         m = fields.pop("m") << 4
         n = fields.pop("n") << 3
         flags = {name: bool(flag) for name, flag in fields.items()}

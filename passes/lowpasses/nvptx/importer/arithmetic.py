@@ -84,6 +84,11 @@ def _move(t: Translation, match: Match, d: Operand, a: Operand) -> None:
     t.write(d, t.extended(value, "u32", 64) if bits > width_of(value) == 32 else value)
 
 
+@RULES(r"mov\.b128")
+def _join_halves(t: Translation, _: Match, d: Operand, a: Operand) -> None:
+    t.write(d, t.joined(packed(t, [t.read(half, 64) for half in t.items(a, 2)], 64)))
+
+
 @RULES(r"cvta(\.to)?\.(global|param)\.u64")
 def _same_address(t: Translation, _: Match, d: Operand, a: Operand) -> None:
     t.write(d, t.read(a, 64))

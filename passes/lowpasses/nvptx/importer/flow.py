@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from lowdialect.algorithms.ssa import FlowNode
 from lowpasses.nvptx.importer.syntax import (
     Address,
-    Entry,
     Operand,
+    PtxEntry,
     PtxFile,
+    PtxStatement,
     Register,
-    Statement,
     Vector,
 )
 
@@ -25,8 +25,8 @@ _WITHOUT_RESULT = ("bar.", "barrier.", "tcgen05.dealloc", "nanosleep")
 class StatementBlock:
     """Statements with no branch among them."""
 
-    statements: list[Statement] = field(default_factory=list)
-    branch: Statement | None = None
+    statements: list[PtxStatement] = field(default_factory=list)
+    branch: PtxStatement | None = None
     successors: list[int] = field(default_factory=list)
     """Of two, the first is taken where the branch's guard holds. With none, the kernel ends."""
 
@@ -48,26 +48,26 @@ def _registers(operands: Iterable[Operand | None]) -> Iterator[Register]:
             yield from _registers((operand.base, operand.coordinates))
 
 
-def _has_result(statement: Statement) -> bool:
+def _has_result(statement: PtxStatement) -> bool:
     is_register = any(isinstance(each, Register | Vector) for each in statement.operands[:1])
     return is_register and not statement.opcode.startswith(_WITHOUT_RESULT)
 
 
-def written_by(statement: Statement) -> list[Register]:
+def written_by(statement: PtxStatement) -> list[Register]:
     return list(_registers(statement.operands[: _has_result(statement)]))
 
 
-def read_by(statement: Statement) -> list[Register]:
+def read_by(statement: PtxStatement) -> list[Register]:
     """A guarded instruction passes its result's old value on, and `wgmma` may add to it."""
     adds = statement.opcode.startswith("wgmma.") and statement.operands[3:4] != (0,)
     skipped = _has_result(statement) and not (statement.guard or adds)
     return list(_registers((statement.guard, *statement.operands[skipped:])))
 
 
-def blocks_of(file: PtxFile, entry: Entry) -> list[StatementBlock]:
+def blocks_of(file: PtxFile, entry: PtxEntry) -> list[StatementBlock]:
     """The first block is empty, so that nothing jumps to it."""
     statements = [each for x in _without_spins(file, entry) for each in _plain(file, entry, x)]
-    statements.append(Statement(entry.offset, ":", (_END,)))
+    statements.append(PtxStatement(entry.offset, ":", (_END,)))
     targets = {each.operands[0] for each in statements if each.opcode == "bra"}
     blocks = [StatementBlock(), StatementBlock()]
     starts: dict[Operand, int] = {}
@@ -92,7 +92,7 @@ def blocks_of(file: PtxFile, entry: Entry) -> list[StatementBlock]:
     return blocks
 
 
-def _plain(file: PtxFile, entry: Entry, statement: Statement) -> Iterator[Statement]:
+def _plain(file: PtxFile, entry: PtxEntry, statement: PtxStatement) -> Iterator[PtxStatement]:
     """Spells every way to leave a block as `bra`."""
     match statement.opcode, statement.operands:
         case "ret" | "ret.uni" | "exit", ():
@@ -112,7 +112,7 @@ def _plain(file: PtxFile, entry: Entry, statement: Statement) -> Iterator[Statem
             yield statement
 
 
-def _without_spins(file: PtxFile, entry: Entry) -> Iterator[Statement]:
+def _without_spins(file: PtxFile, entry: PtxEntry) -> Iterator[PtxStatement]:
     """A loop around `try_wait` loses its way back, since our wait blocks by itself."""
     statements = list(entry.statements)
     for at, statement in enumerate(statements):
@@ -127,8 +127,8 @@ def _without_spins(file: PtxFile, entry: Entry) -> Iterator[Statement]:
 
 
 def _after_spin(
-    wait: Statement, before: Statement, after: Sequence[Statement]
-) -> Sequence[Statement] | None:
+    wait: PtxStatement, before: PtxStatement, after: Sequence[PtxStatement]
+) -> Sequence[PtxStatement] | None:
     """What is left of the two statements after `wait`, if they only repeat it until it holds."""
     done = next(iter(wait.operands), None)
     if before.opcode != ":" or wait.guard or not isinstance(done, Register):

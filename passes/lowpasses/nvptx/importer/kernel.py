@@ -18,7 +18,14 @@ from lowdialect.spelling import IMPORTED
 from lowdialect.targets.nvptx.chips import TARGETS, PtxChip
 from lowpasses.nvptx.importer import arithmetic, memory, mma, sync
 from lowpasses.nvptx.importer.flow import StatementBlock, blocks_of, read_by, written_by
-from lowpasses.nvptx.importer.syntax import Address, Entry, PtxFile, Statement, Variable, parse_ptx
+from lowpasses.nvptx.importer.syntax import (
+    Address,
+    PtxEntry,
+    PtxFile,
+    PtxStatement,
+    PtxVariable,
+    parse_ptx,
+)
 from lowpasses.nvptx.importer.translation import Rule, Translation, type_for
 
 _RULES = [rule for each in (sync, mma, memory, arithmetic) for rule in each.RULES.patterns]
@@ -42,7 +49,9 @@ def import_ptx(text: str, filename: str) -> ModuleOp:
     return module
 
 
-def import_entry(file: PtxFile, entry: Entry, shared_bytes: int | None = None) -> low.KernelDefOp:
+def import_entry(
+    file: PtxFile, entry: PtxEntry, shared_bytes: int | None = None
+) -> low.KernelDefOp:
     """`shared_bytes` is the size of dynamic shared memory, which PTX leaves to the launch."""
     chip = _chip_of(file)
     slots = parameter_slots(entry)
@@ -64,9 +73,9 @@ def import_entry(file: PtxFile, entry: Entry, shared_bytes: int | None = None) -
     kernel.location = file.lines.location(entry.offset)
     kernel.attributes[IMPORTED] = UnitAttr()
     t = Translation(file, builder)
-    for parameter, slot in pairs:
+    for number, (parameter, slot) in enumerate(pairs):
         t.parameters[parameter.name] = parameter
-        t.symbols[parameter.name] = partial(_parameter, builder, parameter, slot)
+        t.symbols[parameter.name] = partial(_parameter, builder, parameter, slot, f"arg{number}")
     _reserve_shared(t, entry, chip.shared_bytes, shared_bytes)
     _BodyBuilder(t, entry).build()
     for op in list(kernel.walk(reverse=True)):
@@ -88,7 +97,7 @@ def _chip_of(file: PtxFile) -> PtxChip:
     raise file.error(file.target_offset, f"{cause}; the targets are {known}")
 
 
-def _triple(file: PtxFile, entry: Entry, directive: str) -> list[int] | None:
+def _triple(file: PtxFile, entry: PtxEntry, directive: str) -> list[int] | None:
     if (sizes := entry.directives.get(directive)) is None:
         return None
     if not 0 < len(sizes) <= 3 or not all(0 < size < 2**31 for size in sizes):
@@ -96,7 +105,7 @@ def _triple(file: PtxFile, entry: Entry, directive: str) -> list[int] | None:
     return [*sizes, 1, 1][:3]
 
 
-def parameter_slots(entry: Entry) -> list[ParameterSlot]:
+def parameter_slots(entry: PtxEntry) -> list[ParameterSlot]:
     """Tensor maps and pointers are resources. A pointer says `.ptr`, or goes through `cvta`."""
     converted = {x.operands[-1:] for x in entry.statements if x.opcode == "cvta.to.global.u64"}
     pointers = {
@@ -115,29 +124,31 @@ def parameter_slots(entry: Entry) -> list[ParameterSlot]:
     return slots
 
 
-def _is_map(parameter: Variable) -> bool:
+def _is_map(parameter: PtxVariable) -> bool:
     return (parameter.bits, parameter.length) == (
         8,
         _TENSOR_MAP_BYTES,
     ) and parameter.alignment >= 64
 
 
-def _argument_type(file: PtxFile, parameter: Variable) -> low.RegType:
+def _argument_type(file: PtxFile, parameter: PtxVariable) -> low.RegType:
     if parameter.length != 1 or parameter.bits not in (8, 16, 32, 64):
         cause = f"cannot import the parameter {parameter.name}"
         raise file.error(parameter.offset, f"{cause}: it is no number, pointer or tensor map")
     return type_for(parameter.bits)
 
 
-def _parameter(builder: low.FunctionBuilder, parameter: Variable, slot: ParameterSlot) -> SSAValue:
+def _parameter(
+    builder: low.FunctionBuilder, parameter: PtxVariable, slot: ParameterSlot, name: str
+) -> SSAValue:
     """A resource exists only once it is used, so a launch needs none of the last unused ones."""
     if not slot.is_resource:
         return builder.arguments[slot.position]
     source = TENSOR_MAP if _is_map(parameter) else "hal.buffer"
-    return builder.resource(slot.position, type_for(64), source)
+    return builder.resource(slot.position, type_for(64), source, name=name)
 
 
-def _reserve_shared(t: Translation, entry: Entry, most: int, dynamic: int | None) -> None:
+def _reserve_shared(t: Translation, entry: PtxEntry, most: int, dynamic: int | None) -> None:
     """All arrays of dynamic shared memory are one, which follows the static ones."""
     b = t.builder
     shared = [each for each in entry.variables.values() if ".shared" in each.words]
@@ -172,7 +183,7 @@ def _rule_for(opcode: str, operands: int) -> tuple[Rule | None, re.Match[str]]:
 class _BodyBuilder:
     """Builds the blocks in an order in which lanes that branch apart meet again."""
 
-    def __init__(self, t: Translation, entry: Entry) -> None:
+    def __init__(self, t: Translation, entry: PtxEntry) -> None:
         self._t = t
         self._entry = entry
         self._sources = blocks_of(t.file, entry)
@@ -196,7 +207,7 @@ class _BodyBuilder:
             self._block(plan, self._sources[plan.number])
         self._t.values = {}
         with self._t.inside(first):
-            self._t.start(Statement(self._entry.offset, ".entry"))
+            self._t.start(PtxStatement(self._entry.offset, ".entry"))
             self._jump(self._sources[start.number].successors[0])
 
     def _block(self, plan: SsaBlock, source: StatementBlock) -> None:
@@ -237,7 +248,7 @@ class _BodyBuilder:
             self._jump(target)
         return block
 
-    def _statement(self, statement: Statement) -> None:
+    def _statement(self, statement: PtxStatement) -> None:
         t = self._t
         rule, match = _rule_for(statement.opcode, len(statement.operands))
         if rule is None:

@@ -16,13 +16,14 @@ _GROUP = r"cta_group::(?P<group>[12])"
 def _row_name(t: Translation, match: Match, suffix: str = "") -> str:
     """The row with this opcode. Its key has the family, the shape, and one type or both."""
     family, shape, a, b = match.groups()
+    suffix = ".satfinite" * ("satfinite" in match[0]) + suffix
     for name in (f"{family}.{shape}.{a}.{b}{suffix}", f"{family}.{shape}.{a}{suffix}"):
         if t.has(name) and t.builder.row(f"nvptx.{name}").asm.startswith(f"{match[0]} "):
             return name
     raise t.refuse()
 
 
-@RULES(r"(mma)\.sync\.aligned\.(\w+)\.row\.col\.\w+\.(\w+)\.(\w+)\.\w+")
+@RULES(r"(mma)\.sync\.aligned\.(\w+)\.row\.col(?:\.satfinite)?\.\w+\.(\w+)\.(\w+)\.\w+")
 def _mma_sync(t: Translation, match: Match, d: Operand, a: Operand, b: Operand, c: Operand) -> None:
     t.write_vector(d, t.value(_row_name(t, match), *map(t.read_vector, (a, b, c))))
 

@@ -130,3 +130,22 @@ def _wait(
     base, offset = t.address(at)
     t.emit(f"mbarrier.wait{'.acquire' * bool(match[1])}", base, t.read(parity), offset=offset)
     t.write(done, t.constant(1, 1))
+
+
+@RULES(
+    r"clusterlaunchcontrol\.try_cancel\.async\.shared::cta\.mbarrier::complete_tx::bytes"
+    r"(\.multicast::cluster::all)?\.b128"
+)
+def _try_cancel(t: Translation, match: Match, to: Operand, barrier: Operand) -> None:
+    name = f"clc.try_cancel{'.multicast' * bool(match[1])}"
+    t.emit(name, t.whole_address(to), t.whole_address(barrier))
+
+
+@RULES(
+    r"clusterlaunchcontrol\.query_cancel\.(?:is_canceled\.pred|get_first_ctaid::([xyz])\.b32)\.b128"
+)
+def _query_cancel(t: Translation, match: Match, d: Operand, response: Operand) -> None:
+    *block, is_cancelled = t.units(t.value("clc.decode", t.read(response)))
+    t.write(
+        d, block["xyz".index(match[1])] if match[1] else t.value("setp.ne.s32", is_cancelled, 0)
+    )

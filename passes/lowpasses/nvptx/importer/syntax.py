@@ -16,7 +16,7 @@ from lowdialect.errors import Error, Position
 
 _COMMENT = r"//[^\n]*|/\*.*?\*/"
 _TOKEN = re.compile(rf'{_COMMENT}|("(?:[^"\\\n]|\\.)*"|(?:[\w$%.]|::)+|\S)', re.DOTALL)
-_TYPE = re.compile(r"\.(?:pred|(?:[busf]|bf)(8|16|32|64)(x2)?)")
+_TYPE = re.compile(r"\.(?:pred|(?:[busf]|bf)(8|16|32|64|128)(x2)?)")
 _NUMBERED = re.compile(r"(.*?)(\d{1,9})")
 _MOST_NESTED = 4
 _LINKAGES = (".visible", ".extern", ".weak", ".common")
@@ -48,7 +48,7 @@ Operand = Register | Address | Vector | int | str
 
 
 @dataclass(frozen=True)
-class Statement:
+class PtxStatement:
     """An instruction, or with the opcode ":" the label that is its one operand."""
 
     offset: int
@@ -60,7 +60,7 @@ class Statement:
     """The file number, line and column of the last `.loc`."""
 
 
-class Variable(NamedTuple):
+class PtxVariable(NamedTuple):
     """A parameter, or an array in some state space."""
 
     name: str
@@ -74,15 +74,15 @@ class Variable(NamedTuple):
 
 
 @dataclass
-class Entry:
+class PtxEntry:
     """A kernel."""
 
     name: str
     offset: int
-    parameters: list[Variable] = field(default_factory=list)
+    parameters: list[PtxVariable] = field(default_factory=list)
     directives: dict[str, list[int]] = field(default_factory=dict)
-    variables: dict[str, Variable] = field(default_factory=dict)
-    statements: list[Statement] = field(default_factory=list)
+    variables: dict[str, PtxVariable] = field(default_factory=dict)
+    statements: list[PtxStatement] = field(default_factory=list)
     tables: dict[str, list[Operand]] = field(default_factory=dict)
     """The labels of each `.branchtargets`."""
 
@@ -92,7 +92,7 @@ class PtxFile:
     lines: Lines
     target: str = ""
     target_offset: int = 0
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[PtxEntry] = field(default_factory=list)
     files: dict[int, str] = field(default_factory=dict)
 
     def error(self, offset: int, message: str) -> Error:
@@ -120,7 +120,7 @@ class _PtxParser:
         self._tokens.append(("", len(text.rstrip())))
         self._at = 0
         self._file = PtxFile(Lines(text, filename))
-        self._variables: dict[str, Variable] = {}
+        self._variables: dict[str, PtxVariable] = {}
         self._registers = ChainMap[str, tuple[str, int, int]]()
         """By name, or by `stem<` for a range: its scope's suffix, its bits and its count."""
         self._origin: tuple[int, ...] = ()
@@ -221,7 +221,7 @@ class _PtxParser:
         else:
             raise self._expected("a directive such as .entry")
 
-    def _declare(self, variables: dict[str, Variable]) -> None:
+    def _declare(self, variables: dict[str, PtxVariable]) -> None:
         variable = self._variable()
         variables[variable.name] = variable
         if self._next == "=":
@@ -230,11 +230,11 @@ class _PtxParser:
 
     def _bits(self) -> int:
         if not (match := _TYPE.fullmatch(self._next)):
-            raise self._expected("a scalar type of at most 64 bits")
+            raise self._expected("a scalar type")
         self._take()
         return int(match[1] or 1) * (2 if match[2] else 1)
 
-    def _variable(self) -> Variable:
+    def _variable(self) -> PtxVariable:
         offset = self._offset
         words = set[str]()
         alignment = 1
@@ -253,11 +253,11 @@ class _PtxParser:
         if self._accept("["):
             count = None if self._next == "]" else self._number()
             self._expect("]")
-        return Variable(name, offset, bits, count, alignment, frozenset(words))
+        return PtxVariable(name, offset, bits, count, alignment, frozenset(words))
 
     def _entry(self) -> None:
         offset = self._offset
-        entry = Entry(self._name(), offset, variables=dict(self._variables))
+        entry = PtxEntry(self._name(), offset, variables=dict(self._variables))
         if self._accept("("):
             while not self._accept(")"):
                 if entry.parameters:
@@ -270,7 +270,7 @@ class _PtxParser:
         self._body(entry)
         self._file.entries.append(entry)
 
-    def _body(self, entry: Entry) -> None:
+    def _body(self, entry: PtxEntry) -> None:
         """Braces open a scope, whose names get the brace's place as a suffix."""
         scopes = [("", 0)]
         self._registers = ChainMap()
@@ -314,7 +314,7 @@ class _PtxParser:
             if not self._accept(","):
                 return self._expect(";")
 
-    def _statement(self, entry: Entry) -> None:
+    def _statement(self, entry: PtxEntry) -> None:
         offset = self._offset
         guard = self._operand(_MOST_NESTED) if self._accept("@") else None
         if guard is not None and not (isinstance(guard, Register) and guard.bits == 1):
@@ -324,13 +324,13 @@ class _PtxParser:
             if self._accept(".branchtargets"):
                 entry.tables[opcode] = list(self._operands(";"))
             else:
-                entry.statements.append(Statement(offset, ":", (opcode,)))
+                entry.statements.append(PtxStatement(offset, ":", (opcode,)))
             return
         if opcode.partition(".")[0] == "call":
             hint = "inline the function, or drop the assertion or print that makes the call"
             raise self._file.error(offset, f"cannot import {opcode}; {hint}")
         operands = tuple(self._operands(";"))
-        entry.statements.append(Statement(offset, opcode, operands, guard, self._origin))
+        entry.statements.append(PtxStatement(offset, opcode, operands, guard, self._origin))
 
     def _operands(self, end: str, depth: int = 0) -> Iterator[Operand]:
         more = self._next != end
@@ -367,7 +367,7 @@ class _PtxParser:
         return name if found is None else Register(name + found[0], found[1], negated)
 
 
-def _localise_labels(statements: list[Statement], suffix: str, start: int) -> None:
+def _localise_labels(statements: list[PtxStatement], suffix: str, start: int) -> None:
     inner = statements[start:]
     local = {each.operands[0] for each in inner if each.opcode == ":"}
     for place, each in enumerate(inner, start):

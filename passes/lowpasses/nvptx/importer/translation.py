@@ -22,9 +22,9 @@ from lowpasses.nvptx.importer.syntax import (
     Address,
     Operand,
     PtxFile,
+    PtxStatement,
+    PtxVariable,
     Register,
-    Statement,
-    Variable,
     Vector,
 )
 
@@ -49,7 +49,7 @@ class Rules:
 
 
 def type_for(bits: int) -> low.RegType:
-    return low.reg(f"nvptx.{_CLASSES[bits]}")
+    return low.reg("nvptx.b32", 4) if bits == 128 else low.reg(f"nvptx.{_CLASSES[bits]}")
 
 
 def bits_in(type: str) -> int:
@@ -59,7 +59,8 @@ def bits_in(type: str) -> int:
 
 
 def width_of(value: SSAValue) -> int:
-    return bits_in(low.register_type(value).kind.partition(".")[2])
+    type = low.register_type(value)
+    return bits_in(type.kind.partition(".")[2]) * type.count
 
 
 class Translation:
@@ -68,11 +69,11 @@ class Translation:
     def __init__(self, file: PtxFile, builder: low.FunctionBuilder) -> None:
         self.file = file
         self.builder = builder
-        self.statement = Statement(0, "")
+        self.statement = PtxStatement(0, "")
         self.values: dict[str, SSAValue] = {}
         self.symbols: dict[str, Callable[[], SSAValue]] = {}
         """Makes the address of each variable, at the kernel's start."""
-        self.parameters: dict[str, Variable] = {}
+        self.parameters: dict[str, PtxVariable] = {}
         self.read_anywhere: set[str] = set()
         self.merged: set[str] = set()
         """The registers that are the argument of some block."""
@@ -82,7 +83,7 @@ class Translation:
         self._wholes: dict[tuple[SSAValue, ...], SSAValue] = {}
         """Ranges that were cut into registers in this block, and that nothing has used since."""
 
-    def start(self, statement: Statement) -> None:
+    def start(self, statement: PtxStatement) -> None:
         self.statement = statement
         self.builder.location = self.file.lines.location(statement.offset)
 
@@ -138,6 +139,8 @@ class Translation:
         return self._made[key]
 
     def constant(self, number: int, bits: int) -> SSAValue:
+        if bits == 128:
+            return self.joined([self.constant(number >> 32 * word, 32) for word in range(4)])
         key = f"nvptx.mov.{_CLASSES[bits]}"
         number = _wrapped(number, bits)
         value = self._once((key, number), lambda: self.builder.const(key, number))
@@ -180,8 +183,11 @@ class Translation:
             case str() if (key := f"nvptx.{operand[1:]}") in self.builder.table.live_ins:
                 return self.builder.live_in(key, name=operand[1:])
             case str():
-                known = "a register, a parameter, shared memory, or a special register of ours"
-                raise self.refuse(f"{operand} is not {known}")
+                if operand.startswith("%"):
+                    raise self.refuse(
+                        f"{operand} is neither declared nor a special register of ours"
+                    )
+                raise self.refuse(f"{operand} is no parameter, and no variable in shared memory")
             case Vector((only,)):
                 return self.read(only, bits)
         raise self.refuse("it has a vector or an address in the place of a register")

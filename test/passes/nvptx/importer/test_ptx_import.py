@@ -165,7 +165,8 @@ def test_warps_may_repeat_one_store_of_one_value_and_get_a_warning():
         ("selp.b32 %r0, %r1;", "no form of it with 2 operands"),
         ("add.s32 %r0, %d1, %r2;", "operand a has the wrong width"),
         ("add.s64 %r0, %d1, %d2;", "does not fit %r0"),
-        ("mov.u32 %r0, %smid;", "%smid is not a register"),
+        ("mov.u32 %r0, %smid;", "%smid is neither declared nor"),
+        (".local .b8 stack[8]; mov.u32 %r0, stack;", "no variable in shared memory"),
         ("add.s32 %r9, %r1, %r2;", "no declared register"),
         ("bar.sync 1, %t;", "thread count must be a constant"),
         ("bar.sync 1, 33;", "cannot be 33"),
@@ -220,6 +221,6 @@ def test_low_run_takes_a_kernel_in_the_style_of_nvcc(tmp_path, capsys):
       add.s32 %r2, %r2, %r5; st.global.u32 [%rd3], %r2;
     }""")
     np.save(data := tmp_path / "data.npy", np.arange(64, dtype=np.int32))
-    flags = f"--input 0={data} --output 0={data} --arg 100 --grid 1".split()
+    flags = f"--input arg1={data} --output 0={data} --arg 100 --grid 1".split()
     assert low_run([str(tmp_path / "reverse.ptx"), *flags]) == 0, capsys.readouterr()
     assert np.load(data).tolist() == list(range(163, 99, -1))
