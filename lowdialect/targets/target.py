@@ -62,6 +62,8 @@ class Target(Processor):
     max_grid: tuple[int, int] = (2**31 - 1, 65535)
     folds_y: bool = False
     """A grid that follows the arrays' sizes may pass the limit along y; see `Abi.folds_y`."""
+    prefers_occupancy: bool = False
+    """A kernel of one role takes more than two stages only if that costs it no resident block."""
     rates: Rates = H100_RATES
     """What the planner ranks plans by. A chip that has not been timed borrows the H100's."""
 

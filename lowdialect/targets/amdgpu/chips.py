@@ -104,6 +104,7 @@ class Chip(Target):
 
     spills: bool = False
     orders_instructions: bool = True
+    prefers_occupancy: bool = True
     claims: str = "counter"
     isa: Isa
     features: Feature
@@ -363,7 +364,8 @@ GFX11_GENERIC = Chip(
     counters=by_name(VM, VS, LGKM),
     mma_atoms=(_WMMA, _WMMA_I8),
     copy_atoms=(),
-    structures=("multistage", "single_buffer"),
+    # The next step's tiles wait in registers, so a second slot would only cost occupancy.
+    structures=("single_buffer", "multistage"),
 )
 
 

@@ -120,6 +120,7 @@ _RDNA_NAMES = {f"v_{name}_u32": f"v_{name}_nc_u32" for name in ("add", "sub", "s
 
 _TERNARY: dict[str, Function] = {
     "v_max3_f32": _on_floats(lambda a, b, c: np.fmax(np.fmax(a, b), c)),
+    "v_min3_f32": _on_floats(lambda a, b, c: np.fmin(np.fmin(a, b), c)),
     "v_mad_u32_u24": lambda a, b, c: _multiply_24(a, b) + c,
     "v_add3_u32": lambda a, b, c: a + b + c,
     "v_and_or_b32": lambda a, b, c: a & b | c,
@@ -375,6 +376,19 @@ def _sub_dword_move(chip: Chip) -> Instruction:
     )
 
 
+def _newer_floats(chip: Chip) -> Iterator[Instruction]:
+    """CDNA's arithmetic on pairs of registers, and IEEE 754-2019's extrema, which keep a NaN."""
+    pairs = dict.fromkeys("ab", Registers((SGPR, VGPR), 2))
+    for name in ("add", "mul") if chip.cdna else ():
+        function = BINARY[f"v_{name}_f32"]
+        key = f"v_pk_{name}_f32"
+        yield pure_row(chip, key, function, pairs, Trait.SELECTS_HALVES, results={"d": V2})
+    if chip.has(Feature.CDNA4) or chip.isa is Isa.GFX12:
+        for name, pick in (("v_maximum3_f32", np.maximum), ("v_minimum3_f32", np.minimum)):
+            function = _on_floats(lambda a, b, c, pick=pick: pick(pick(a, b), c))
+            yield pure_row(chip, name, function, dict.fromkeys("abc", SV))
+
+
 def _one_source(chip: Chip) -> Iterator[Instruction]:
     for name, function in _UNARY.items():
         yield pure_row(chip, name, function, {"source": SV})
@@ -494,5 +508,5 @@ def rows(chip: Chip) -> Iterator[Instruction]:
     for relation in _relations():
         yield from _comparisons(chip, *relation)
     families = (_selections, _ternary, _bit_fields, _one_source, _narrow_floats, _wide_arithmetic)
-    for family in (*families, _moves):
+    for family in (*families, _newer_floats, _moves):
         yield from family(chip)

@@ -270,12 +270,19 @@ class Search:
         memory = config.memory
         if config.plan.structure == "single_buffer" or not memory.streamed:
             return 1
+        if self.target.prefers_occupancy and self.profile.is_chain:
+            return 1  # Each product's operand is copied while the other product runs.
         if not config.transfers.bulk:
             is_direct = all(each.atom for each in config.transfers.copies.values())
             is_plain = (
                 is_direct and not config.geometry.has_quadrants and len(self.profile.products) == 1
             )
-            return min(4 if is_plain else 2, memory.stages_beside(1))
+            stages = min(4 if is_plain else 2, memory.stages_beside(1))
+            while self.target.prefers_occupancy and stages > 2:
+                if config.restaged(stages).blocks_per_sm == config.restaged(2).blocks_per_sm:
+                    break
+                stages -= 1
+            return stages
         if self.profile.is_chain and config.geometry.warpgroups == 1:
             return min(memory.stages_beside(1), _MAX_STAGES)
         if self.profile.is_chain:

@@ -165,6 +165,9 @@ def reduce_(m: Machine, step: Step) -> list[Value]:
     totals = []
     for offset in offsets(step.layout):
         own = [m.join([unit]) for unit in lines[offset]]
+        if tile.fragment.dtype == "f32" and (total := m.reduce_floats(kind, own)) is not None:
+            totals.append(total)
+            continue
         chains = [reduce(combine, own[at::_CHAINS]) for at in range(_CHAINS)[: len(own)]]
         totals.append(reduce(combine, chains))
     for bit, stride in enumerate(source.digits("lane").bits):

@@ -333,6 +333,10 @@ class Machine(Arithmetic):
     def shared_tile(self, rows: int, cols: int, element_bytes: int, by_column: bool) -> SharedTile:
         return SharedTile(rows, cols, element_bytes, by_column).swizzled_as_tma()
 
+    def buffer_tile(self, buffer: str, tile: SharedTile) -> SharedTile:
+        """A buffer's layout. `tile` suits loads in the usual layouts."""
+        return tile
+
     def alignment_of(self, tile: SharedTile) -> int:
         """TMA and wgmma swizzle whole addresses, in a pattern that repeats after eight lines."""
         return 8 * tile.width
@@ -484,6 +488,10 @@ class Machine(Arithmetic):
     @abstractmethod
     def float_op(self, name: str, *operands: SSAValue) -> SSAValue | None:
         """An f32 op by its `arith` or `math` name; None if the target has no such op."""
+
+    def reduce_floats(self, kind: str, values: Sequence[SSAValue]) -> SSAValue | None:
+        """A `sched.reduce` of one lane's values, if the target has better than two at a time."""
+        return None
 
     @abstractmethod
     def float_compare(self, relation: str, a: SSAValue, b: SSAValue) -> SSAValue:

@@ -121,7 +121,8 @@ class Selector:
     def _slot_tile(self, name: str) -> SharedTile:
         tile = self.program.buffers[name].tile
         by_column = self.program.storage(name).column_major
-        return self.machine.shared_tile(tile.rows, tile.cols, size_of(tile.dtype), by_column)
+        usual = self.machine.shared_tile(tile.rows, tile.cols, size_of(tile.dtype), by_column)
+        return self.machine.buffer_tile(name, usual)
 
     def select_kernel(self) -> None:
         self.reserve_buffers()

@@ -47,6 +47,7 @@ def test_scalar_arithmetic(key, operands, result, scc):
     ("key", "operands", "immediates", "result"),
     [
         ("v_lshlrev_b32", (33, 3), {}, 6),
+        ("v_min3_f32", (f32(np.nan), f32(2), f32(-1)), {}, f32(-1)),
         ("v_ashrrev_i32.src0_inline", (0x80000000,), {"imm32": 30}, ALL - 1),
         ("v_sub_f32.lit", (f32(1),), {"imm32": f32(10)}, f32(9)),
         ("v_subrev_u32.src0_inline", (10,), {"imm32": 3}, 7),

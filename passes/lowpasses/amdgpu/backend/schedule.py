@@ -80,7 +80,9 @@ def _banks(code: Description) -> list[Bank]:
     scalars = budget.chip.sgprs - 4 * _SLACK
 
     def affordable(peak: int) -> int:
-        return min(budget.affordable(peak), vectors) - _SLACK
+        # Past the VGPRs, accumulators go to AGPRs, and each use by other than an MFMA needs a move.
+        most = min(vectors, budget.chip.vgprs) if peak <= budget.chip.vgprs - _SLACK else vectors
+        return min(budget.affordable(peak), most) - _SLACK
 
     return [
         Bank((VGPR, AGPR), vectors - _SLACK // 2, affordable, _VECTOR_HEADROOM),

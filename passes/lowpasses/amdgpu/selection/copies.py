@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import gcd
 from typing import TYPE_CHECKING
 
@@ -106,7 +107,9 @@ def read(m: AmdMachine, step: Step) -> Sequence[Value]:
     share = fragment.bytes // (plain.vector * plain.threads)
     lines = gcd(max(share & -share, in_a_word), fragment.cols, CHUNK // facts.element_bytes)
     copy = TiledCopy.of(plain.tile, plain.vector, plain.threads, lines)
-    return [memory.read_for_copy(m, step, copy)]
+    order = m.k_orders.get(step.op)
+    fetched = copy._replace(layout=order.fetched(copy.layout)) if order else copy
+    return [replace(memory.read_for_copy(m, step, fetched), layout=copy.layout, copy=copy)]
 
 
 def store(m: AmdMachine, step: Step) -> Sequence[Value]:

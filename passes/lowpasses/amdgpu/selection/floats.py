@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from xdsl.ir import SSAValue
 
+from lowdialect.low import RowOp
 from lowpasses.amdgpu.selection.arithmetic import WaveArithmetic, is_uniform
 from lowpasses.select.floats import float_constant
 
@@ -50,7 +51,32 @@ def _magnitude(m: WaveArithmetic, a: SSAValue) -> SSAValue:
 
 
 def _keeping_nan(name: str, m: WaveArithmetic, a: SSAValue, b: SSAValue) -> SSAValue:
-    return m.choose(m.compare_lanes("uno_f32", a, b), _NAN, _commuting(name)(m, a, b))
+    """`name` is `max` or `min`."""
+    if f"amdgpu.v_{name}imum3_f32" in m.rows:
+        return _three_sources(f"v_{name}imum3_f32", m, a, b, b)
+    return m.choose(m.compare_lanes("uno_f32", a, b), _NAN, _commuting(f"v_{name}_f32")(m, a, b))
+
+
+def _in_threes(name: str, m: WaveArithmetic, values: Sequence[SSAValue]) -> SSAValue:
+    waiting = list(values)
+    while len(waiting) > 1:
+        taken = [*waiting[:3], waiting[1]][:3]
+        waiting = [*waiting[3:], _three_sources(name, m, *taken)]
+    return waiting[0]
+
+
+def extremum(m: WaveArithmetic, kind: str, values: Sequence[SSAValue]) -> SSAValue | None:
+    """The `max`, `min`, `maximum` or `minimum` of a lane's values, where threes save work."""
+    if f"amdgpu.v_{kind}3_f32" in m.rows:
+        return _in_threes(f"v_{kind}3_f32", m, values)
+    if kind not in ("maximum", "minimum") or len(values) < 3:
+        return None
+    # `v_max3_f32` drops a NaN. A sum of squares keeps one, and never makes one.
+    sums = [_multiply(m, each, each) for each in values[:2]]
+    for index, each in enumerate(values[2:]):
+        sums[index % 2] = _fma(m, each, each, sums[index % 2])
+    found = _in_threes(f"v_{kind[:3]}3_f32", m, values)
+    return m.choose(m.compare_lanes("uno_f32", sums[0], sums[1]), _NAN, found)
 
 
 def _divide(m: WaveArithmetic, a: SSAValue, b: SSAValue) -> SSAValue:
@@ -80,8 +106,8 @@ FLOAT_OPS: dict[str, Callable[..., SSAValue]] = {
     "arith.mulf": _multiply,
     "arith.divf": _divide,
     "arith.negf": _negate,
-    "arith.maximumf": partial(_keeping_nan, "v_max_f32"),
-    "arith.minimumf": partial(_keeping_nan, "v_min_f32"),
+    "arith.maximumf": partial(_keeping_nan, "max"),
+    "arith.minimumf": partial(_keeping_nan, "min"),
     "arith.maxnumf": _commuting("v_max_f32"),
     "arith.minnumf": _commuting("v_min_f32"),
     "math.fma": _fma,
@@ -104,8 +130,15 @@ def pack_halves(m: WaveArithmetic, low: SSAValue, high: SSAValue, half: int) -> 
 
 def _round_high_half(m: WaveArithmetic, value: SSAValue) -> SSAValue:
     """To the nearest bf16, and on a tie to the even one."""
+    # A power is never negative, and quiet if it is NaN. So one unsigned minimum gives every NaN a
+    # payload that the rounding cannot carry out of.
+    is_power = isinstance(value.owner, RowOp) and value.owner.key == "amdgpu.v_exp_f32"
+    if is_power:
+        value = m.binary("v_min_u32", _NAN, value)
     is_odd = m.value("v_bfe_u32.offset_width_inline", value, offset=16, width=1)
     rounded = m.value("v_add3_u32", value, is_odd, m.constant(0x7FFF))
+    if is_power:
+        return rounded
     return m.choose(m.compare_lanes("uno_f32", value, value), _NAN, rounded)
 
 

@@ -13,7 +13,7 @@ from lowdialect import low, sched
 from lowdialect.algorithms.integers import Index, equal, round_up
 from lowdialect.algorithms.op_desc import Queue
 from lowdialect.diagnostics import OpError
-from lowdialect.layout.linear import Coordinate
+from lowdialect.layout.linear import Coordinate, Layout
 from lowdialect.layout.shared import SharedTile
 from lowdialect.low.amdgpu.placed import chip_of
 from lowdialect.sched.attributes import Fragment
@@ -26,6 +26,8 @@ from lowpasses.amdgpu.backend.insert_waits import MEMORY_ORDERED
 from lowpasses.amdgpu.selection import addresses, floats
 from lowpasses.amdgpu.selection.arithmetic import WaveArithmetic, is_lane_mask
 from lowpasses.amdgpu.selection.atoms import atoms_of
+from lowpasses.amdgpu.selection.k_orders import KOrder, k_orders, stated_block
+from lowpasses.amdgpu.selection.packing import pack_pairs
 from lowpasses.amdgpu.selection.recompute import recompute_to_fit
 from lowpasses.amdgpu.selection.swizzles import swizzled
 from lowpasses.arrays import ArrayFacts
@@ -96,6 +98,7 @@ class AmdMachine(WaveArithmetic):
         super().sweep()
         threads = self.program.warps * self.target.wave_size
         recompute_to_fit(self.entry, self._removable, self.chip, threads)
+        pack_pairs(self.kernel)
 
     @contextmanager
     def when(self, truth: Index, *, hoisting: bool = True) -> Iterator[None]:
@@ -187,6 +190,21 @@ class AmdMachine(WaveArithmetic):
 
     def shared_tile(self, rows: int, cols: int, element_bytes: int, by_column: bool) -> SharedTile:
         return swizzled(self.chip, self.mma, SharedTile(rows, cols, element_bytes, by_column))
+
+    def buffer_tile(self, buffer: str, tile: SharedTile) -> SharedTile:
+        """Transposing reads follow the order of K, so a stated one needs its own swizzle."""
+        block = self._stated_blocks[buffer] if tile.column_major else None
+        if block is None or block.shape != self.mma.lhs.shape:
+            return tile
+        return swizzled(self.chip, self.mma._replace(lhs=block, rhs=block), tile.unswizzled())
+
+    @cached_property
+    def _stated_blocks(self) -> dict[str, Layout | None]:
+        return {buffer: stated_block(self, buffer) for buffer in self.program.buffers}
+
+    @cached_property
+    def k_orders(self) -> dict[Operation, KOrder]:
+        return {} if self.chip.reads_transposed(2) else k_orders(self)
 
     def alignment_of(self, tile: SharedTile) -> int:
         return tile.bank_row
@@ -293,6 +311,9 @@ class AmdMachine(WaveArithmetic):
 
     def float_op(self, name: str, *operands: SSAValue) -> SSAValue | None:
         return floats.FLOAT_OPS[name](self, *operands) if name in floats.FLOAT_OPS else None
+
+    def reduce_floats(self, kind: str, values: Sequence[SSAValue]) -> SSAValue | None:
+        return floats.extremum(self, kind, values)
 
     def float_compare(self, relation: str, a: SSAValue, b: SSAValue) -> SSAValue:
         return self.compare_lanes(f"o{relation}_f32", a, b)

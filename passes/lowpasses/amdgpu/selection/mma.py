@@ -5,6 +5,7 @@ A fragment's registers hold its blocks one after another: down the rows first, a
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -36,6 +37,11 @@ def _can_read_transposed(m: AmdMachine, step: Step) -> bool:
 
 
 def emit_ds_read(m: AmdMachine, step: Step) -> list[Value]:
+    if step.op in m.k_orders:
+        usual = m.layout_of(step.op, replace(step.op.fragment, layout=None), step.warpgroup)
+        (loaded,) = memory.load(m, replace(step, layout=usual))
+        assert isinstance(loaded, RegisterTile)
+        return [step.result(loaded.units)]
     if not _can_read_transposed(m, step):
         return memory.load(m, step)
     (slot,) = step.slots

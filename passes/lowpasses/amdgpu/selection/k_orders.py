@@ -1,0 +1,114 @@
+"""Buffers that hold K in the order in which their readers want it.
+
+After a chained product, a lane wants two runs of four along K (see `MmaLayouts.chained`). From a
+plain tile those are 8-byte reads, and no swizzle of 16-byte chunks spreads 16 of those over the
+banks. But a tile that is transposed on its way into LDS has a row of memory for each K, so its
+threads can fetch the rows in any order at no cost. The readers then load it as they do any operand.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import MemRefType
+from xdsl.ir import BlockArgument, Operation
+
+from lowdialect import sched
+from lowdialect.layout import fragments
+from lowdialect.layout.linear import COLUMN, ROW, Layout, Vector
+from lowdialect.sched.control import constant_of, flows, reached
+from lowpasses.arrays import ArrayFacts
+from lowpasses.select.machine import Machine
+
+
+class KOrder(NamedTuple):
+    """A permutation of the low bits of K."""
+
+    steps: tuple[int, ...]
+    """For each bit of a position in the buffer, its step along K."""
+
+    def fetched(self, layout: Layout) -> Layout:
+        """What a copy must fetch, if `layout` says where in the buffer it stores."""
+
+        def along_k(at: Vector) -> Vector:
+            low = sum(step for bit, step in enumerate(self.steps) if at[COLUMN] >> bit & 1)
+            return at[ROW], at[COLUMN] >> len(self.steps) << len(self.steps) | low
+
+        return fragments.mapped(layout, along_k)
+
+
+def stated_block(m: Machine, buffer: str) -> Layout | None:
+    """The layout of 16-bit operands that every load of a buffer states, if there is one."""
+    blocks = set(map(_stated_by, _users(m, buffer, False)))
+    return blocks.pop() if len(blocks) == 1 else None
+
+
+def k_orders(m: Machine) -> dict[Operation, KOrder]:
+    """The reads and the loads of each buffer that can have its own order."""
+    ops = list(m.program.body.walk())
+    links = [(source, target) for op in ops for target, source in flows(op)]
+    feeders = defaultdict[str, list[sched.ReadOp]](list)
+    for read in (op for op in ops if isinstance(op, sched.ReadOp) and op.fragment.use == "copy"):
+        users = (use.operation for value in reached(read.results, links) for use in value.uses)
+        for buffer in {access.buffer for op in users for access in m.program.accesses(op)}:
+            feeders[buffer].append(read)
+    every = [read for reads in feeders.values() for read in reads]
+    found: dict[Operation, KOrder] = {}
+    for buffer, reads in feeders.items():
+        is_own = all(every.count(read) == 1 and _transposes(m, read) for read in reads)
+        if is_own and (order := _wanted_order(m, buffer)):
+            found |= dict.fromkeys((*reads, *_users(m, buffer, False)), order)
+    return found
+
+
+def _transposes(m: Machine, read: sched.ReadOp) -> bool:
+    """Whether the array is contiguous along the tile's rows, so that no vector lies along K."""
+    array = next(value for value in read.operands if isinstance(value.type, MemRefType))
+    assert isinstance(array, BlockArgument)
+    facts = ArrayFacts.of(array, m.launch.axes[array.index])
+    along_rows = read.options.axes[ROW] if read.options.axes else len(facts.shape) - 2
+    return facts.inner == along_rows and facts.element_bytes == 2
+
+
+def _users(m: Machine, buffer: str, writes: bool) -> Iterator[Operation]:
+    for op in m.program.body.walk():
+        if any((each.buffer, each.writes) == (buffer, writes) for each in m.program.accesses(op)):
+            yield op
+
+
+def _stated_by(op: Operation) -> Layout | None:
+    if not isinstance(op, sched.LoadOp) or op.fragment.dtype not in ("f16", "bf16"):
+        return None
+    return op.fragment.layout if op.fragment.use in ("lhs", "rhs") else None
+
+
+def _stores_copy(op: Operation) -> bool:
+    stored = op.operands[0].type if isinstance(op, sched.StoreOp) else None
+    return isinstance(stored, sched.FragmentType) and stored.data.use == "copy"
+
+
+def _wanted_order(m: Machine, buffer: str) -> KOrder | None:
+    tile = m.program.buffers[buffer].tile
+    stated = stated_block(m, buffer)
+    is_plain = (tile.rows * tile.cols).bit_count() == 1 and not m.program.storage(
+        buffer
+    ).column_major
+    if stated is None or not is_plain or not all(map(_stores_copy, _users(m, buffer, True))):
+        return None
+    loads = [op for op in _users(m, buffer, False) if isinstance(op, sched.LoadOp)]
+    span = stated.shape[COLUMN]
+    starts = [constant_of(op.values[COLUMN]) for op in loads]
+    if any(start is None or start % span for start in starts):
+        return None
+    usual = {m.block_of(replace(op.fragment, layout=None)) for op in loads}
+    if len(usual) > 1 or (plain := usual.pop()) == stated or plain.shape != stated.shape:
+        return None
+    steps = {
+        a[COLUMN]: b[COLUMN]
+        for name in ("register", "lane")
+        for a, b in zip(plain.digits(name).bits, stated.digits(name).bits, strict=False)
+    }
+    order = KOrder(tuple(steps.get(1 << bit, 0) for bit in range(span.bit_length() - 1)))
+    is_permutation = sorted(order.steps) == [1 << bit for bit in range(len(order.steps))]
+    return order if is_permutation and order.fetched(plain) == stated else None

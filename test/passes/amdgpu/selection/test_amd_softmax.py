@@ -1,0 +1,46 @@
+"""What makes a chain of products short on AMD: packed pairs, extrema in threes, and K's order."""
+
+import numpy as np
+import pytest
+
+import attentions
+import lowtools.language as ll
+from lowdialect.dtypes import numpy_dtype
+from lowpasses.amdgpu.backend.statistics import statistics
+
+FAMILIES = ("gfx942", "gfx950", "gfx1201")
+
+
+@pytest.mark.parametrize("target", FAMILIES[:2])
+def test_attention_packs_its_softmax_and_has_no_bank_conflicts(target):
+    arrays = attentions.operands(queries=32, keys=100)
+    kernel = attentions.check(arrays, f"target={target} tile=32,32,64 warps=2,1")
+    assert statistics(kernel._op)["lds_bank_conflicts"]["extra_passes"] == 0
+    assert all(f"v_pk_{name}_f32" in kernel.assembly for name in ("add", "mul", "fma"))
+    assert "ds_read_b64 " not in kernel.assembly
+
+
+@ll.kernel
+def extrema(x, largest, least, powers):
+    for m in ll.grid(x.shape[0], size=(4,)):
+        rows = x[m, :]
+        largest[m] = ll.max(rows, axis=1)
+        least[m] = ll.min(rows, axis=1)
+        powers[m, :] = ll.exp2(rows)
+
+
+@pytest.mark.parametrize("target", FAMILIES)
+def test_extrema_and_rounded_powers_keep_every_nan_and_make_none(target):
+    x = np.random.default_rng(0).integers(-9, 9, (4, 512)).astype("f4")
+    x[0, :3] = np.inf, -np.inf, 3e38
+    x.view("u4")[1, 2] = 0xFFFFFFFF
+    x.view("u4")[2, 511] = 0x7FFFFFFF
+    largest, least = np.zeros((2, 4), "f4")
+    powers = np.zeros(x.shape, numpy_dtype("bf16"))
+    kernel = extrema.options(target=target, warps=(1, 1)).compile(x, largest, least, powers)
+    kernel(x, largest, least, powers)
+    assert "3_f32" in kernel.assembly
+    np.testing.assert_array_equal(largest, x.max(axis=1))
+    np.testing.assert_array_equal(least, x.min(axis=1))
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal(powers.astype("f4"), np.exp2(x))
