@@ -65,6 +65,31 @@ func.func @shifted(%x: !array, %size: index) {
 // CHECK-NEXT:  %[[EXPONENT:.*]] = math.fma %e, %[[FACTOR]], %[[SHIFT]]
 // CHECK-NEXT:  math.exp2 %[[EXPONENT]]
 
+// A scaled score's product is not rounded as its peak's was, so a huge peak shrinks both.
+func.func @scaled(%x: !array, %size: index) {
+  tile.grid %m: !tile.span<m> to %size attributes {target = "sm_80", structure = "multistage", tile = [64], warps = [4, 1], stages = 2, strategy = "modulo", schedule = "grouped", align = [16, 16], grid = [1, 1]} {
+    %l = tile.load %x[%m, %m] : !square
+    %a = tile.dot %l, %l : !square
+    %peaks = tile.reduce %a {kind = "max", axis = 0} : !row
+    %b = tile.map %a, %peaks : !square {
+    ^bb0(%e: f32, %peak: f32):
+      %scale = arith.constant 0.3 : f32
+      %score = arith.mulf %e, %scale : f32
+      %d = arith.subf %score, %peak : f32
+      %y = math.exp2 %d : f32
+      tile.yield %y : f32
+    }
+    tile.store %b, %x[%m, %m]
+  }
+  return
+}
+// CHECK-LABEL: @scaled
+// CHECK:       math.absf %peak
+// CHECK:       %[[SHRINK:.*]] = arith.divf
+// CHECK-NEXT:  %[[SLOPE:.*]] = arith.mulf %scale, %[[SHRINK]]
+// CHECK:       %[[SHIFT:.*]] = arith.mulf %{{.*}}, %[[SHRINK]]
+// CHECK-NEXT:  math.fma %e, %[[SLOPE]], %[[SHIFT]]
+
 // Loaded numbers may be exact, and so keep their exact difference.
 func.func @loaded(%x: !array, %size: index) {
   tile.grid %m: !tile.span<m> to %size attributes {target = "sm_80", structure = "multistage", tile = [64], warps = [4, 1], stages = 2, strategy = "modulo", schedule = "grouped", align = [16, 16], grid = [1, 1]} {

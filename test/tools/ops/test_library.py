@@ -28,6 +28,8 @@ CASES = {
     "split keys": (calls.attention, DECODE | {"extras": ["key_lengths", "return_lse"]}),
     "window": (calls.attention, PREFILL | {"dims": (40, 24), "extras": ["window", "softcap"]}),
 }
+SMALL_PLANS = {"window": {"tile": (32, 32)}, "grouped": {"tile": (32, 32, 32)}}
+"""AMD's back end takes many seconds for the large tiles that these would get."""
 ONE_VENDOR = {
     "whole tiles": (calls.grouped, {"counts": [140], "spare": 0, "n": 64, "k": 64}),
     "zeros": (calls.quantized, {"m": 20, "n": 64, "groups": 3, "group": 32, "zeros": True}),
@@ -47,7 +49,8 @@ ONE_VENDOR = {
 )
 def test_a_kernel_is_right_at_ragged_sizes(case, target):
     maker, sizes = (CASES | ONE_VENDOR)[case]
-    drawn(maker, 0, **sizes).check(target=target, **FEW_SMS)
+    small = SMALL_PLANS.get(case, {}) if target == "gfx942" else {}
+    drawn(maker, 0, **sizes).check(target=target, **FEW_SMS, **small)
 
 
 @pytest.mark.parametrize(("target", "dtype"), [("sm_90a", "f8E4M3FN"), ("gfx942", "f8E4M3FNUZ")])
