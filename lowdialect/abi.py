@@ -262,7 +262,8 @@ class Call:
     """A kernel's part in a call of its source function.
 
     All kernels of a source take the same arguments: those that the caller passes, then dense
-    arrays that the launcher allocates (results and temporaries), and then views.
+    arrays that the launcher allocates (results and temporaries), then constants, and then views.
+    A formula is one that `lowdialect.formulas` evaluates.
     """
 
     step: int = 0
@@ -274,6 +275,17 @@ class Call:
     view_bases: tuple[int, ...] = ()
     view_offsets: tuple[int, ...] = ()
     """For each view, the argument that it lies in, and how many elements in it starts."""
+    view_shifts: tuple[str, ...] = ()
+    """If there are any: for each view, a formula to add to its offset."""
+    view_strides: tuple[str, ...] = ()
+    """A formula for each `?` stride of each view."""
+    sizes: tuple[str, ...] = ()
+    """If there are any: a formula for each `?` size of each argument."""
+    constants: tuple[str, ...] = ()
+    """The `memref.global` of the module that holds each constant."""
+    guards: tuple[str, ...] = ()
+    guard_messages: tuple[str, ...] = ()
+    """Formulas that must hold, and what to say of each that does not."""
 
 
 @dataclass(frozen=True)
@@ -299,7 +311,8 @@ class Abi:
     @property
     def passed(self) -> int:
         """How many of the arguments come from the caller."""
-        return len(self.arguments) - self.call.allocated - len(self.call.view_bases)
+        call = self.call
+        return len(self.arguments) - call.allocated - len(call.constants) - len(call.view_bases)
 
     def wrong_count(self, wanted: int, given: int) -> Error:
         """The error for a call that needs the first `wanted` arguments."""
@@ -432,12 +445,20 @@ class Abi:
         if any(axis.axis not in {"", *letters} or axis.per < 1 for axis in self.grid):
             raise ValueError("the grid follows no argument's axis")
         call = self.call
-        passed = range(self.passed)
+        wholes = range(len(self.arguments) - len(call.view_bases))
+        open_sizes = sum(each.shape.count(DYNAMIC) for each in self.arguments)
+        open_strides = sum(each.strides.count(DYNAMIC) for each in self.arguments[len(wholes) :])
+        texts = *call.view_shifts, *call.view_strides, *call.sizes, *call.constants, *call.guards
         if not (
             0 <= call.step < call.steps
             and min(call.allocated, self.passed, *call.view_offsets) >= 0
             and len(call.view_bases) == len(call.view_offsets)
-            and all(n in passed and not self.arguments[n].is_number for n in call.view_bases)
+            and len(call.view_shifts) in (0, len(call.view_bases))
+            and len(call.view_strides) == open_strides
+            and len(call.sizes) in (0, open_sizes)
+            and len(call.guards) == len(call.guard_messages)
+            and all(isinstance(each, str) for each in texts)
+            and all(n in wholes and not self.arguments[n].is_number for n in call.view_bases)
             and not any(each.is_number for each in self.arguments[self.passed :])
             and all(0 <= index < self.passed + call.allocated for index in call.returns)
         ):

@@ -37,11 +37,17 @@ from lowdialect.compat.linalg_bodies import (
     convert,
     multiply_add,
     parse_operands,
+    parse_results,
+    pool,
+    shifted_multiply_add,
 )
-from lowdialect.compat.linalg_map import MapReader
+from lowdialect.compat.linalg_generic import GenericReader
+from lowdialect.compat.linalg_map import MapReader, ReduceReader
+from lowdialect.compat.linalg_softmax import SoftmaxOp
+from lowdialect.compat.linalg_windows import windowed
 from lowdialect.errors import Error, suggest
 
-# The loops in order, then the subscripts of both inputs and the output.
+# The loops in order, then the subscripts of the inputs and the output.
 _CONTRACTIONS = {
     "linalg.dot": "k: k,k,",
     "linalg.matvec": "mk: mk,k,m",
@@ -51,7 +57,16 @@ _CONTRACTIONS = {
     "linalg.batch_vecmat": "bnk: bk,bkn,bn",
     "linalg.batch_matmul": "bmnk: bmk,bkn,bmn",
     "linalg.batch_reduce_matmul": "bmnk: bmk,bkn,mn",
+    "linalg.mmt4d": "MNKmnk: MKmk,NKnk,MNmn",
+    "linalg.batch_mmt4d": "bMNKmnk: bMKmk,bNKnk,bMNmn",
+    "linalg.quantized_matmul": "mnk: mk,kn,,,mn",
+    "linalg.quantized_batch_matmul": "bmnk: bmk,bkn,,,bmn",
     "linalg.contract": None,
+    # Before MLIR 22 gave `linalg.matmul` its `indexing_maps`.
+    "linalg.matmul_transpose_a": "mnk: km,kn,mn",
+    "linalg.matmul_transpose_b": "mnk: mk,nk,mn",
+    "linalg.batch_matmul_transpose_a": "bmnk: bkm,bkn,bmn",
+    "linalg.batch_matmul_transpose_b": "bmnk: bmk,bnk,bmn",
 }
 _ELEMENTWISE = {
     f"linalg.{kind.removesuffix('_signed')}": kind
@@ -66,9 +81,10 @@ _SPELLED_BY_MAPS_AND_BODY = ("indexing_maps", "linalg.memoized_indexing_maps", "
 @cache
 def reader_of(op_name: str) -> type[Operation] | None:
     """A stand-in for the op's class, with the two entry points that xDSL's parser calls."""
-    if op_name == MapReader.name:
-        return MapReader
-    if op_name not in NAMED_OPS:
+    for reader in (GenericReader, MapReader, ReduceReader, SoftmaxOp):
+        if op_name == reader.name:
+            return reader
+    if op_name not in NAMED_OPS and not windowed(op_name):
         return None
 
     class NamedOpReader(Operation):
@@ -112,6 +128,9 @@ class _Written:
         default_maps = self._default_maps()
         extra = {k: v for k, v in self.attributes.items() if k not in _SPELLED_BY_MAPS_AND_BODY}
         named = _XDSL_OPS.get(self.name)
+        if windowed(self.name) or len(self.inputs) == 4:
+            named = None
+            extra = {k: v for k, v in extra.items() if k not in ("strides", "dilations")}
         if (
             named is not None
             and maps in (None, default_maps)
@@ -149,7 +168,14 @@ class _Written:
     def _standard_body(self) -> Region:
         signed = self._keyword("cast", ("cast_signed", "cast_unsigned")) != "cast_unsigned"
         compute: Callable[..., SSAValue]
-        if self.name in _CONTRACTIONS:
+        window = windowed(self.name)
+        if "quantized" in self.name or (window and window.has_zero_points):
+            arity = 4
+            compute = shifted_multiply_add
+        elif window and window.pools_by:
+            arity = 2
+            compute = partial(pool, window.pools_by)
+        elif window or self.name in _CONTRACTIONS:
             arity = 2
             compute = partial(multiply_add, signed=signed)
         elif self.name in ("linalg.fill", "linalg.copy"):
@@ -188,6 +214,8 @@ class _Written:
         return [indexing.data for indexing in maps]
 
     def _default_maps(self) -> list[AffineMap] | None:
+        if window := windowed(self.name):
+            return window.maps(self.attributes)
         if self.name in _CONTRACTIONS:
             subscripts = _CONTRACTIONS[self.name]
             return _maps_of(subscripts) if subscripts else None
@@ -244,12 +272,7 @@ def _parse_custom_form(name: str, parser: Parser) -> Operation:
     if parser.parse_optional_keyword("attrs"):  # Where xDSL prints them.
         parser.parse_punctuation("=")
     attributes |= parser.parse_optional_attr_dict()
-    result_types: list[Attribute] = []
-    if parser.parse_optional_punctuation("->"):
-        listed = parser.parse_optional_comma_separated_list(
-            parser.Delimiter.PAREN, parser.parse_type
-        )
-        result_types.extend([parser.parse_type()] if listed is None else listed)
+    result_types = parse_results(parser)
     if len(outputs) != 1:
         raise Error(f"{name} takes one output, but has {len(outputs)}")
     return _Written(name, inputs, outputs[0], result_types, attributes).to_op()

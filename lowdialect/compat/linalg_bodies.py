@@ -81,6 +81,16 @@ def parse_operands(keyword: str, parser: Parser, *, optional: bool = False) -> S
     return parser.resolve_operands(operands, types, start)
 
 
+def parse_results(parser: Parser) -> list[Attribute]:
+    """Nothing, `-> type` or `-> (type, type)`."""
+    if not parser.parse_optional_punctuation("->"):
+        return []
+    listed = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_type)
+    if listed is None:
+        listed = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+    return [*listed]
+
+
 def body(elements: Sequence[Attribute], compute: Callable[..., SSAValue]) -> Region:
     """A region that yields `compute` of one element of each operand."""
     block = Block(arg_types=elements)
@@ -93,6 +103,18 @@ def multiply_add(lhs: SSAValue, rhs: SSAValue, total: SSAValue, *, signed: bool)
     """One step of a contraction, with both factors cast to the type of the sum first."""
     factors = [convert(factor, total, signed=signed) for factor in (lhs, rhs)]
     return FUNCTIONS["add"](total, FUNCTIONS["mul"](*factors))
+
+
+def shifted_multiply_add(*elements: SSAValue) -> SSAValue:
+    """The same for quantised factors, which come with their zero points."""
+    lhs, rhs, lhs_zero, rhs_zero, total = (convert(x, elements[-1], signed=True) for x in elements)
+    factors = FUNCTIONS["sub"](lhs, lhs_zero), FUNCTIONS["sub"](rhs, rhs_zero)
+    return multiply_add(*factors, total, signed=True)
+
+
+def pool(how: str, element: SSAValue, _: SSAValue, total: SSAValue) -> SSAValue:
+    """One step of a pooling. Its second input only gives the window's shape."""
+    return FUNCTIONS[how](total, convert(element, total, signed="unsigned" not in how))
 
 
 def convert(value: SSAValue, like: SSAValue, *, signed: bool) -> SSAValue:

@@ -1,9 +1,12 @@
-"""`linalg.map`, which xDSL lacks. It is read as the `linalg.generic` that it stands for."""
+"""`linalg.map` and `linalg.reduce`, each read as the `linalg.generic` that it stands for.
+
+xDSL lacks the first, and its `linalg.reduce` has one input and no short form.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from xdsl.dialects.builtin import UNKNOWN_LOC, AffineMapAttr, MemRefType, TensorType
+from xdsl.dialects.builtin import UNKNOWN_LOC, AffineMapAttr, DenseArrayBase, MemRefType, TensorType
 from xdsl.dialects.linalg.attrs import IteratorTypeAttr
 from xdsl.dialects.linalg.ops import GenericOp, YieldOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
@@ -22,10 +25,7 @@ class MapReader(Operation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Any:
-        payload = None
-        if parser.parse_optional_punctuation("{"):
-            payload = parser.parse_identifier(), parser.parse_optional_attr_dict()
-            parser.parse_punctuation("}")
+        payload = _parse_payload(parser)
         attributes = parser.parse_optional_attr_dict()
         inputs = parse_operands("ins", parser, optional=True)
         operands = [*inputs, *parse_operands("outs", parser)]
@@ -33,7 +33,9 @@ class MapReader(Operation):
         if len(operands) != len(inputs) + 1:
             raise Error(f"linalg.map takes one output, but has {len(operands) - len(inputs)}")
         if payload is not None:
-            return _generic(operands, _short_body(parser, *payload, operands), attributes)
+            return _generic(
+                operands, _short_body(parser, *payload, operands, slice(-1)), attributes
+            )
         arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_argument)
         return _generic(operands, parser.parse_region(arguments), attributes)
 
@@ -48,21 +50,92 @@ class MapReader(Operation):
         return op
 
 
+class ReduceReader(Operation):
+    """The same for `linalg.reduce`."""
+
+    name = "linalg.reduce"
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Any:
+        payload = _parse_payload(parser)
+        attributes = parser.parse_optional_attr_dict()
+        operands = [*parse_operands("ins", parser), *parse_operands("outs", parser)]
+        parser.parse_keyword("dimensions")
+        parser.parse_punctuation("=")
+        axes = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer)
+        attributes |= parser.parse_optional_attr_dict()
+        if payload is not None:  # Its op takes the total first.
+            body = _short_body(parser, *payload, operands, slice(None, None, -1))
+            return _reduction(operands, axes, body, attributes)
+        arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_argument)
+        return _reduction(operands, axes, parser.parse_region(arguments), attributes)
+
+    @classmethod
+    def create(cls, **parts: Any) -> Any:
+        given = {**parts["properties"], **parts["attributes"]}
+        axes = given.pop("dimensions", None)
+        if len(parts["regions"]) != 1 or not isinstance(axes, DenseArrayBase):
+            raise Error("linalg.reduce takes one region, and dimensions = array<i64: ...>")
+        op = _reduction(parts["operands"], axes.get_values(), parts["regions"][0], given)
+        op.location = parts["location"] or UNKNOWN_LOC
+        return op
+
+
+def _parse_payload(parser: Parser) -> tuple[str, dict[str, Attribute]] | None:
+    if not parser.parse_optional_punctuation("{"):
+        return None
+    payload = parser.parse_identifier(), parser.parse_optional_attr_dict()
+    parser.parse_punctuation("}")
+    return payload
+
+
+def _reduction(
+    operands: Sequence[SSAValue],
+    axes: Sequence[float],
+    body: Region,
+    attributes: Mapping[str, Attribute],
+) -> Operation:
+    count, odd = divmod(len(operands), 2)
+    if odd or not count:
+        raise Error("linalg.reduce takes an output for each input")
+    rank = _shaped(operands[0]).get_num_dims()
+    if list(axes) != [axis for axis in range(rank) if axis in axes]:
+        raise Error(f"dimensions must be axes below {rank}, in ascending order")
+    whole = AffineMap.identity(rank)
+    kept = AffineMap(rank, 0, tuple(x for n, x in enumerate(whole.results) if n not in axes))
+    kinds = IteratorTypeAttr.parallel(), IteratorTypeAttr.reduction()
+    generic = GenericOp(
+        operands[:count],
+        operands[count:],
+        body,
+        [AffineMapAttr(whole)] * count + [AffineMapAttr(kept)] * count,
+        [kinds[axis in axes] for axis in range(rank)],
+        [each.type for each in operands[count:] if isinstance(each.type, TensorType)],
+    )
+    generic.attributes.update(attributes)
+    return generic
+
+
 def _shaped(operand: SSAValue) -> MemRefType | TensorType[Attribute]:
     if not isa(operand.type, MemRefType | TensorType):
-        raise Error(f"linalg.map takes ranked memrefs or tensors, not {operand.type}")
+        raise Error(f"this op takes ranked memrefs or tensors, not {operand.type}")
     return operand.type
 
 
 def _short_body(
-    parser: Parser, name: str, properties: Mapping[str, Attribute], operands: Sequence[SSAValue]
+    parser: Parser,
+    name: str,
+    properties: Mapping[str, Attribute],
+    operands: Sequence[SSAValue],
+    taken: slice,
 ) -> Region:
-    """`{ arith.addf }` is a body of that one op, on an element of each input."""
+    """`{ arith.addf }` is a body of that one op, on an element of each `taken` operand."""
     block = Block(arg_types=[_shaped(operand).get_element_type() for operand in operands])
     if (kind := parser.ctx.get_optional_op(name)) is None:
         raise Error(f"unknown op {name}")
-    *elements, out = block.args
-    op = kind.create(operands=elements, result_types=[out.type], properties=properties)
+    op = kind.create(
+        operands=block.args[taken], result_types=block.arg_types[-1:], properties=properties
+    )
     block.add_ops([op, YieldOp(*op.results)])
     return Region(block)
 

@@ -1,14 +1,34 @@
-"""What xDSL lacks of `memref`: one op, and the custom syntax of two others."""
+"""What xDSL lacks of `memref`: one op, and the custom syntax of three others."""
 
 from typing import Any, Self
 
+from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import AffineMapAttr, MemRefType
-from xdsl.ir import Operation
+from xdsl.dialects.builtin import (
+    AffineMapAttr,
+    Builtin,
+    DenseResourceAttr,
+    IntegerAttr,
+    MemRefType,
+    StringAttr,
+    TensorType,
+    UnitAttr,
+)
+from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import AffineDimExpr
-from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def, result_def
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    prop_def,
+    result_def,
+    traits_def,
+)
 from xdsl.parser import Parser
 from xdsl.printer import Printer
+from xdsl.traits import SymbolOpInterface
+from xdsl.utils.hints import isa
 
 from lowdialect.diagnostics import OpError
 
@@ -60,6 +80,56 @@ class MemRefTransposeOp(IRDLOperation):
         )
 
 
+@irdl_op_definition
+class MemRefGlobalOp(IRDLOperation):
+    """As xDSL's, but its value may be a resource. It is read in MLIR's custom form too.
+
+    `memref.global "private" constant @w : memref<2xf32> = dense<[1.0, 2.0]>`
+    """
+
+    name = "memref.global"
+
+    sym_name = prop_def(StringAttr)
+    sym_visibility = opt_prop_def(StringAttr)
+    type = prop_def(MemRefType)
+    initial_value = opt_prop_def()
+    constant = opt_prop_def(UnitAttr)
+    alignment = opt_prop_def(IntegerAttr)
+
+    traits = traits_def(SymbolOpInterface())
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        properties: dict[str, Attribute] = {}
+        if (visibility := parser.parse_optional_str_literal()) is not None:
+            properties["sym_visibility"] = StringAttr(visibility)
+        if parser.parse_optional_keyword("constant"):
+            properties["constant"] = UnitAttr()
+        properties["sym_name"] = parser.parse_symbol_name()
+        parser.parse_punctuation(":")
+        kind = properties["type"] = parser.parse_type()
+        if isa(kind, MemRefType) and parser.parse_optional_punctuation("="):
+            properties["initial_value"] = _parse_elements(parser, kind)
+        attributes = parser.parse_optional_attr_dict()
+        properties |= {key: attributes.pop(key) for key in ["alignment"] if key in attributes}
+        return cls.create(properties=properties, attributes=attributes)
+
+
+def _parse_elements(parser: Parser, like: MemRefType) -> Attribute:
+    """A constant array without its type."""
+    kind: Any = TensorType(like.element_type, like.shape)
+    if parser.parse_optional_keyword("uninitialized"):
+        return UnitAttr()
+    if parser.parse_optional_keyword("dense_resource"):
+        table = Builtin.get_interface(OpAsmDialectInterface)
+        assert table is not None
+        with parser.in_angle_brackets():
+            handle = parser._parse_dialect_resource_handle("builtin", table)
+        return DenseResourceAttr.from_params(handle, kind)
+    parser.parse_keyword("dense")
+    return parser.parse_dense_int_or_fp_elements_attr(kind)
+
+
 def _with_syntax(kind: type[Operation], operands: int) -> type[Operation]:
     """A stand-in for `kind` that reads `%a : type to type`, or `%a, %b : type to type`."""
 
@@ -89,6 +159,7 @@ def _with_syntax(kind: type[Operation], operands: int) -> type[Operation]:
 
 
 READERS: dict[str, type[Operation]] = {
+    MemRefGlobalOp.name: MemRefGlobalOp,
     MemRefTransposeOp.name: MemRefTransposeOp,
     memref.CastOp.name: _with_syntax(memref.CastOp, operands=1),
     memref.CopyOp.name: _with_syntax(memref.CopyOp, operands=2),

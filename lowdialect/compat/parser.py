@@ -121,6 +121,11 @@ class MlirParser(LocationParser, ResourceParser):
 
             if name in READERS:
                 return READERS[name]
+        if dialect_name in ("arith", "math"):
+            from lowdialect.compat.arith import MISSING_OPS
+
+            if name in MISSING_OPS:
+                return MISSING_OPS[name]
         op_type = self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack)
         if op_type and not (
             dialect_name in self._complete_dialects and issubclass(op_type, UnregisteredOp)

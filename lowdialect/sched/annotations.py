@@ -36,6 +36,8 @@ FOR = "sched.for"
 
 REASONS = "tile.reasons"
 """On a kernel: a sentence for each op or loop that misses the target's fastest way."""
+SOURCE_OPS = "tile.ops"
+"""On a kernel that was cut from a function: the ops of that which it computes."""
 FALLBACK = "sched.fallback"
 """On a loop: the strategy to take if its own finds no schedule."""
 STRATEGY = "sched.strategy"

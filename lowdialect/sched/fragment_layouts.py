@@ -42,6 +42,8 @@ def mma_layouts_of(program: SchedProgram) -> MmaLayouts:
 def _has_contiguous_columns(op: WriteOp) -> bool:
     assert isinstance(op.array.type, MemRefType)
     strides = op.array.type.get_strides() or ()
+    if len(strides) < 2:
+        return False
     row_stride, column_stride = (strides[axis] for axis in op.options.axes or (-2, -1))
     return row_stride == 1 and column_stride != 1
 

@@ -160,6 +160,8 @@ class Summary:
     """The checker stopped at its limit."""
     reasons: tuple[str, ...] = ()
     """For each op or loop that misses the target's fastest way, a sentence that says why."""
+    source_ops: tuple[str, ...] = ()
+    """The ops of a `linalg` function that this kernel computes."""
     units: tuple[tuple[str, int], ...] = ()
     """The capacities that a `sched.machine` states. Any other unit's is 1."""
     memories: tuple[tuple[str, int], ...] = ()

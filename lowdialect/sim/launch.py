@@ -90,9 +90,11 @@ def simulate_steps(
 def with_views(signature: Signature, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
     """The arrays that each step takes: these, and then the signature's views of them."""
     every = list(arrays)
-    for base, offset, view in signature.views():
+    placed = signature.views(_views(signature.arguments, arrays))
+    for base, view in zip(signature.call.view_bases, placed, strict=True):
         whole = arrays[base]
-        element_bytes = arrays[base].itemsize
+        element_bytes = whole.itemsize
+        offset = (view.address - whole.ctypes.data) // element_bytes
         # NumPy's own `as_strided` cannot describe bf16 or fp8.
         words = whole.view(f"u{element_bytes}")
         start = as_strided(words, (offset + 1,), (element_bytes,))[offset:]

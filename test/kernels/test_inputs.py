@@ -387,8 +387,10 @@ def test_on_a_device_each_step_is_launched_in_order_and_prepared_once(monkeypatc
         "lowtools.runtime.kernel.load_kernel",
         lambda image, ordinal: SimpleNamespace(prepare=partial(prepare, image.name)),
     )
-    kernel = lowtools.compile(LAYERS["subviews"], **AMPERE)
-    arrays = random_arguments(function_of(LAYERS["subviews"]))
+    source = LAYERS["subviews"].replace("ins(%a, %second", "ins(%b, %second")
+    source = source.replace("56xf32>) {", "56xf32>, %b: !ma) {")
+    kernel = lowtools.compile(source, **AMPERE)
+    arrays = random_arguments(function_of(source))
     assert kernel(*arrays, stream=7) is kernel(*arrays, stream=7) is None
     assert launched == [("subviews_kernel0", 7), ("subviews_kernel1", 7)] * 2
     assert len(prepared) == 2

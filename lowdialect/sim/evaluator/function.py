@@ -1,38 +1,47 @@
 """Runs a source function in NumPy, to say what its kernel should compute.
 
-This is the independent check on lowering, so it shares no code with it. A contraction is summed
+This is the independent check on lowering, so it shares no code with it. A sum is made
 in float64 and rounded once, whatever the type of the add in its body. Any other op is rounded to
 its own result type.
 """
 
 from collections.abc import Sequence
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from xdsl.dialects import bufferization, memref, tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, MemRefType, TensorType
-from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.dialects import bufferization, cf, memref, tensor
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    AffineMapAttr,
+    DenseArrayBase,
+    MemRefType,
+    TensorType,
+)
+from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
-from xdsl.dialects.linalg.ops import BroadcastOp, IndexOp
-from xdsl.ir import BlockArgument, Operation, SSAValue
-from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
+from xdsl.dialects.linalg.ops import BroadcastOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.traits import SymbolTable
 from xdsl.utils.hints import isa
 
+from lowdialect.compat.constants import global_elements
+from lowdialect.compat.linalg_softmax import SoftmaxOp
 from lowdialect.diagnostics import OpError
 from lowdialect.sim.evaluator.arguments import checked_arguments
 from lowdialect.sim.evaluator.attention import attend
+from lowdialect.sim.evaluator.linalg import Values, apply_element_op, run_body, run_linalg
 from lowdialect.sim.evaluator.matmul import multiply
-from lowdialect.sim.evaluator.scalars import Array, apply_scalar_op, dtype_of, rounded, widened
+from lowdialect.sim.evaluator.scalars import Array, dtype_of, rounded
 from lowdialect.tile import AttentionOp, MatmulOp
 
-_Values = dict[SSAValue, Array]
 _VIEWS = (
     *(f"memref.{x}" for x in ("cast", "subview", "transpose", "collapse_shape", "expand_shape")),
     *(f"tensor.{x}" for x in ("cast", "extract_slice", "collapse_shape", "expand_shape")),
     "memref.assume_alignment",
+    "tensor.reshape",
 )
-_WIDENING = ("arith.extf", "arith.extsi")
 
 
 def evaluate(func: FuncOp, arrays: Sequence[ArrayLike]) -> list[Array]:
@@ -44,7 +53,7 @@ def evaluate(func: FuncOp, arrays: Sequence[ArrayLike]) -> list[Array]:
     block = func.body.block
     targets = {_root(target) for op in block.ops for target in _memrefs_written(op)}
     written = [arg for arg in block.args if arg in targets]
-    values: _Values = {arg: x.copy() if arg in written else x for arg, x in given.items()}
+    values: Values = {arg: x.copy() if arg in written else x for arg, x in given.items()}
     with np.errstate(all="ignore"):
         for op in block.ops:
             if not isinstance(op, ReturnOp):
@@ -59,8 +68,10 @@ def evaluate(func: FuncOp, arrays: Sequence[ArrayLike]) -> list[Array]:
 
 def _memrefs_written(op: Operation) -> list[SSAValue]:
     targets: Sequence[SSAValue] = op.outputs if isinstance(op, LinalgStructuredOperation) else ()
-    if isinstance(op, BroadcastOp | AttentionOp | memref.CopyOp):
+    if isinstance(op, BroadcastOp | SoftmaxOp | AttentionOp | memref.CopyOp):
         targets = op.operands[-1:]
+    elif isinstance(op, CallOp):
+        targets = op.operands
     elif isinstance(op, MatmulOp):
         targets = op.arrays[2:3]
     return [target for target in targets if isinstance(target.type, MemRefType)]
@@ -72,7 +83,29 @@ def _root(value: SSAValue) -> SSAValue:
     return value
 
 
-def _view(op: Operation, whole: Array) -> Array:
+def _mixed(static: DenseArrayBase[Any], values: Sequence[SSAValue], known: Values) -> list[int]:
+    """A list in which each `?` is the next of `values`."""
+    given = iter(values)
+    return [int(known[next(given)] if n == DYNAMIC_INDEX else n) for n in static.get_values()]
+
+
+def _window(
+    op: memref.SubviewOp | tensor.ExtractSliceOp | tensor.InsertSliceOp, whole: Array, known: Values
+) -> Array:
+    sizes = _mixed(op.static_sizes, op.sizes, known)
+    firsts = _mixed(op.static_offsets, op.offsets, known)
+    spans = zip(firsts, sizes, _mixed(op.static_strides, op.strides, known), strict=True)
+    subscripts: Any = (
+        *(slice(first, first + size * step, step) for first, size, step in spans),
+        ...,
+    )
+    part: Array = whole[subscripts]
+    if list(part.shape) != sizes or min(firsts, default=0) < 0:
+        raise OpError(op, f"this slice does not lie in an array of shape {list(whole.shape)}")
+    return part
+
+
+def _view(op: Operation, whole: Array, known: Values) -> Array:
     """The same memory, so that a write through a memref's view reaches the memref."""
     result = op.results[0].type
     if op.name.endswith((".cast", ".assume_alignment")):
@@ -80,25 +113,56 @@ def _view(op: Operation, whole: Array) -> Array:
     if isinstance(permutation := op.properties.get("permutation"), AffineMapAttr):
         return whole.transpose(permutation.data.eval(range(whole.ndim), ()))
     assert isa(result, MemRefType | TensorType)
-    if len(op.operands) > 1 or DYNAMIC_INDEX in result.get_shape():
-        raise OpError(op, f"the reference evaluates {op.name} only with static sizes and offsets")
-    if isinstance(op, memref.SubviewOp | tensor.ExtractSliceOp):
-        lists = (op.static_offsets, op.static_sizes, op.static_strides)
-        spans = zip(*(each.get_values() for each in lists), strict=True)
-        whole = whole[*(slice(first, first + size * step, step) for first, size, step in spans)]
-    if whole.size != prod(result.get_shape()):
+    shape = list(result.get_shape())
+    match op:
+        case memref.SubviewOp() | tensor.ExtractSliceOp():
+            whole = _window(op, whole, known)
+            stated = zip(op.static_sizes.get_values(), whole.shape, strict=True)
+            sizes = iter([size for number, size in stated if number == DYNAMIC_INDEX])
+            shape = [next(sizes) if size == DYNAMIC_INDEX else size for size in shape]
+        case memref.ExpandShapeOp() | tensor.ExpandShapeOp():
+            shape = _mixed(op.static_output_shape, op.operands[1:], known)
+        case memref.CollapseShapeOp() | tensor.CollapseShapeOp():
+            shape = [prod(whole.shape[x.value.data] for x in group) for group in op.reassociation]
+        case tensor.ReshapeOp():
+            shape = known[op.shape].tolist()
+    if whole.size != prod(shape):
         raise OpError(op, f"this {op.name} has {whole.size} elements, which is not {result}")
-    part = whole.reshape(result.get_shape())
+    part = whole.reshape(shape)
     if isinstance(result, MemRefType) and part.size and not np.may_share_memory(part, whole):
         raise OpError(op, f"the reference evaluates {op.name} only on contiguous axes")
     return part
 
 
-def _run(op: Operation, values: _Values) -> None:
+def _padded(op: tensor.PadOp, values: Values) -> Array:
+    source = values[op.source]
+    low = _mixed(op.static_low, op.low, values)
+    high = _mixed(op.static_high, op.high, values)
+    shape = [sum(each) for each in zip(low, source.shape, high, strict=True)]
+    (padding,) = run_body(op, np.indices(shape, sparse=True), values)
+    result = np.broadcast_to(padding, shape).copy()
+    result[*(slice(n, n + size) for n, size in zip(low, source.shape, strict=True))] = source
+    return result
+
+
+def _softmax(array: Array, axis: int) -> Array:
+    wide = array.astype(np.float64)
+    powers = np.exp(wide - wide.max(axis, keepdims=True, initial=-np.inf))
+    return rounded(powers / powers.sum(axis, keepdims=True), array.dtype)
+
+
+def _call(op: CallOp, operands: Sequence[Array]) -> list[Array]:
+    callee = SymbolTable.lookup_symbol(op, op.callee)
+    if not isinstance(callee, FuncOp):
+        raise OpError(op, f"the reference finds no function {op.callee}")
+    return evaluate(callee, operands)
+
+
+def _run(op: Operation, values: Values) -> None:
     operands = [values[operand] for operand in op.operands]
     match op:
         case LinalgStructuredOperation():
-            _bind(op.outputs, op.results, _run_linalg(op, values), values)
+            _bind(op.outputs, op.results, run_linalg(op, values), values)
         case AttentionOp(options=how):
             q, k, v, out = operands
             out[...] = rounded(attend(q, k, v, how.causal, how.scale), out.dtype)
@@ -111,21 +175,39 @@ def _run(op: Operation, values: _Values) -> None:
             )
         case memref.CopyOp():
             operands[1][...] = operands[0]
-        case tensor.ExtractOp() | memref.LoadOp() | bufferization.CloneOp() if len(operands) == 1:
-            values[op.results[0]] = operands[0].copy()
+        case SoftmaxOp():
+            _bind([op.output], op.results, [_softmax(operands[0], op.dimension.value.data)], values)
+        case bufferization.CloneOp():
+            values[op.output] = operands[0].copy()
+        case tensor.ConcatOp():
+            values[op.result] = np.concatenate(operands, op.dim.value.data)
+        case tensor.PadOp():
+            values[op.result] = _padded(op, values)
+        case tensor.InsertSliceOp():
+            values[op.result] = operands[1].copy()
+            part = _window(op, values[op.result], values)
+            part[...] = operands[0].reshape(part.shape)
+        case tensor.FromElementsOp():
+            values[op.result] = np.reshape(operands, op.result.type.get_shape())
+        case tensor.SplatOp():
+            values[op.result] = np.full_like(_allocate(op, operands[1:]), operands[0])
+        case memref.GetGlobalOp():
+            values[op.memref] = global_elements(op, op.name_.root_reference.data)
+        case cf.AssertOp():
+            if not operands[0]:
+                raise OpError(op, f"this cf.assert fails: {op.msg.data}")
+        case CallOp():
+            values.update(zip(op.results, _call(op, operands), strict=True))
         case _ if op.name in _VIEWS:
-            values[op.results[0]] = _view(op, operands[0])
+            values[op.results[0]] = _view(op, operands[0], values)
         case _ if op.name in ("tensor.empty", "memref.alloc", "memref.alloca"):
             values[op.results[0]] = _allocate(op, operands)
-        case _ if op.name in ("tensor.dim", "memref.dim") and 0 <= operands[1] < operands[0].ndim:
-            values[op.results[0]] = np.asarray(operands[0].shape[operands[1]], np.int64)
         case _ if op.name != "memref.dealloc":
-            result = apply_scalar_op(op, operands)
-            values[op.results[0]] = result
+            values[op.results[0]] = apply_element_op(op, operands)
 
 
 def _bind(
-    outputs: Sequence[SSAValue], results: Sequence[SSAValue], new: Sequence[Array], values: _Values
+    outputs: Sequence[SSAValue], results: Sequence[SSAValue], new: Sequence[Array], values: Values
 ) -> None:
     """An op on tensors has results; one on memrefs changes its outputs."""
     tensors = iter(results)
@@ -142,138 +224,3 @@ def _allocate(op: Operation, operands: Sequence[Array]) -> Array:
     sizes = iter(operands)
     shape = [int(next(sizes)) if size == DYNAMIC_INDEX else size for size in buffer.get_shape()]
     return np.zeros(shape, dtype_of(buffer.get_element_type(), op))
-
-
-def _run_linalg(op: LinalgStructuredOperation, values: _Values) -> list[Array]:
-    """The new contents of each output."""
-    indexed = [
-        _indexed(op, values[operand], each.data)
-        for operand, each in zip(op.operands, op.get_indexing_maps(), strict=True)
-    ]
-    arrays = [array for array, _ in indexed]
-    subscripts = [loops for _, loops in indexed]
-    if any(
-        x.ndim != values[out].ndim
-        for x, out in zip(arrays[::-1], list(op.outputs)[::-1], strict=False)
-    ):
-        raise OpError(op, "the reference cannot index an output by a constant")
-    sizes = _loop_sizes(op, arrays, subscripts)
-    if len(_yielded(op)) != len(op.outputs):
-        raise OpError(op, f"the body must yield {len(op.outputs)} values, one per output")
-    if any(len(loops) < len(sizes) for loops in subscripts[len(op.inputs) :]):
-        return [_contract(op, arrays, subscripts)]
-    return _map_elements(op, arrays, subscripts, sizes, values)
-
-
-def _yielded(op: LinalgStructuredOperation) -> Sequence[SSAValue]:
-    terminator = op.body.block.last_op
-    return terminator.operands if terminator else ()
-
-
-def _indexed(op: Operation, array: Array, indexing: AffineMap) -> tuple[Array, list[int]]:
-    """`array` at 0 wherever its index is 0, and the loop that moves along each other dimension."""
-    fixed = [index == AffineConstantExpr(0) for index in indexing.results]
-    loops = [index.position for index in indexing.results if isinstance(index, AffineDimExpr)]
-    if len(set(loops)) != fixed.count(False):
-        rule = "each result must be a different loop, or 0"
-        raise OpError(op, f"the reference cannot index by {indexing}: {rule}")
-    return array[*(0 if is_fixed else slice(None) for is_fixed in fixed), ...], loops
-
-
-def _loop_sizes(
-    op: Operation, arrays: Sequence[Array], subscripts: Sequence[list[int]]
-) -> list[int]:
-    sizes: dict[int, int] = {}
-    for index, (array, loops) in enumerate(zip(arrays, subscripts, strict=True)):
-        for loop, size in zip(loops, array.shape, strict=True):
-            if sizes.setdefault(loop, size) != size:
-                found = f"{size} in operand {index}, but {sizes[loop]} in an earlier one"
-                raise OpError(op, f"the size of loop d{loop} is {found}")
-    return [sizes[loop] for loop in sorted(sizes)]
-
-
-def _map_elements(
-    op: LinalgStructuredOperation,
-    arrays: Sequence[Array],
-    subscripts: Sequence[list[int]],
-    sizes: Sequence[int],
-    outer: _Values,
-) -> list[Array]:
-    """Run the body once, on arrays that have one axis per loop."""
-
-    def along_loops(array: Array, loops: Sequence[int]) -> Array:
-        absent = tuple(loop for loop in range(len(sizes)) if loop not in loops)
-        return np.expand_dims(
-            array.transpose(sorted(range(len(loops)), key=loops.__getitem__)), absent
-        )
-
-    block = op.body.block
-    values = outer.copy()
-    values.update(zip(block.args, map(along_loops, arrays, subscripts), strict=True))
-    for inner in list(block.ops)[:-1]:
-        if isinstance(inner, IndexOp) and 0 <= (loop := inner.dim.value.data) < len(sizes):
-            result = along_loops(np.arange(sizes[loop]), [loop])
-        else:
-            result = apply_scalar_op(inner, [values[operand] for operand in inner.operands])
-        values[inner.results[0]] = result
-    return [
-        np.broadcast_to(values[value], sizes).transpose(loops).copy()
-        for value, loops in zip(_yielded(op), subscripts[len(op.inputs) :], strict=True)
-    ]
-
-
-def _contract(
-    op: LinalgStructuredOperation, arrays: Sequence[Array], subscripts: Sequence[list[int]]
-) -> Array:
-    factors = _factors(op)
-    terms: list[Array | list[int]] = []
-    for factor in factors:
-        index, array = _cast_input(op, factor, arrays)
-        terms += [widened(array, factor.type), subscripts[index]]
-    used = {loop for loops in terms[1::2] for loop in loops}
-    if not {loop for loops in subscripts for loop in loops} <= {*used, *subscripts[-1]}:
-        raise _not_a_contraction(op)
-    old = arrays[-1]
-    products = np.einsum(*terms, [loop for loop in subscripts[-1] if loop in used], optimize=True)
-    repeated = [axis for axis, loop in enumerate(subscripts[-1]) if loop not in used]
-    products = np.expand_dims(products, repeated)
-    return rounded(np.asarray(widened(old, op.body.block.args[-1].type) + products), old.dtype)
-
-
-def _factors(op: LinalgStructuredOperation) -> Sequence[SSAValue]:
-    """The a and b of a body that yields `out + a * b`."""
-    if len(op.outputs) == 1:
-        out = op.body.block.args[-1]
-        total = _skip(_yielded(op)[0], ("arith.truncf",)).owner
-        if isinstance(total, Operation):
-            terms = [_skip(term, _WIDENING) for term in total.operands]
-            if total.name == "math.fma" and terms[2] is out:
-                return total.operands[:2]
-            if total.name in ("arith.addf", "arith.addi") and terms.count(out) == 1:
-                product = terms[1 - terms.index(out)].owner
-                if isinstance(product, Operation) and product.name in ("arith.mulf", "arith.muli"):
-                    return product.operands
-    raise _not_a_contraction(op)
-
-
-def _skip(value: SSAValue, casts: Sequence[str]) -> SSAValue:
-    while isinstance(value.owner, Operation) and value.owner.name in casts:
-        value = value.owner.operands[0]
-    return value
-
-
-def _cast_input(
-    op: LinalgStructuredOperation, value: SSAValue, arrays: Sequence[Array]
-) -> tuple[int, Array]:
-    """Which input `value` comes from, and that whole input after the casts on the way."""
-    if isinstance(value, BlockArgument):
-        if value.block is op.body.block and value.index < len(op.inputs):
-            return value.index, arrays[value.index]
-    elif isinstance(cast := value.owner, Operation) and len(cast.operands) == 1:
-        index, array = _cast_input(op, cast.operands[0], arrays)
-        return index, apply_scalar_op(cast, [array])
-    raise _not_a_contraction(op)
-
-
-def _not_a_contraction(op: Operation) -> OpError:
-    return OpError(op, "the reference evaluates a reduction only if it is `out + lhs * rhs`")

@@ -12,6 +12,7 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import (
     AnyFloat,
     DenseIntOrFPElementsAttr,
+    DenseResourceAttr,
     FloatAttr,
     IndexType,
     IntegerAttr,
@@ -21,6 +22,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.hints import isa
 
+from lowdialect.compat.constants import elements_of
 from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import EIGHT_BIT_FLOATS, dtype_name
 
@@ -61,6 +63,7 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
     "arith.subf": np.subtract,
     "arith.mulf": np.multiply,
     "arith.divf": np.divide,
+    "arith.remf": np.fmod,
     "arith.negf": np.negative,
     "arith.maximumf": np.maximum,
     "arith.minimumf": np.minimum,
@@ -86,6 +89,8 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
     "math.absf": np.abs,
     "math.absi": np.abs,
     "math.erf": np.vectorize(math.erf, otypes=[np.float64]),
+    "math.erfc": np.vectorize(math.erfc, otypes=[np.float64]),
+    "math.clampf": lambda x, low, high: np.maximum(np.minimum(x, high), low),
     "math.fma": lambda x, y, z: x * y + z,
     "math.powf": np.power,
     "math.fpowi": np.power,
@@ -97,6 +102,7 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
         for names in (
             ("ceil", "floor", "trunc", "copysign", "sqrt", "cbrt"),
             ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p"),
+            ("isnan", "isinf", "isfinite"),
             ("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
             ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
         )
@@ -109,7 +115,7 @@ _UNSIGNED_MEANINGS: dict[str, Callable[..., Any]] = {
     "arith.maxui": np.maximum,
     "arith.minui": np.minimum,
     "arith.shrui": np.right_shift,
-    **dict.fromkeys(("arith.extui", "arith.uitofp"), _unchanged),
+    **dict.fromkeys(("arith.extui", "arith.uitofp", "arith.index_castui"), _unchanged),
 }
 _RELATIONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 
@@ -167,6 +173,8 @@ def apply_scalar_op(op: Operation, operands: Sequence[Array]) -> Array:
             result = constant.value.data
         case arith.ConstantOp(value=DenseIntOrFPElementsAttr() as dense):
             result = np.reshape(dense.get_values(), dense.get_shape())
+        case arith.ConstantOp(value=DenseResourceAttr() as resource):
+            return elements_of(op, resource)
         case arith.CmpfOp():
             result = _compare_floats(
                 arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data], *wide
@@ -177,6 +185,8 @@ def apply_scalar_op(op: Operation, operands: Sequence[Array]) -> Array:
             result = _RELATIONS[predicate[-2:]](*compared)
         case arith.FPToSIOp():
             result = _truncated(wide[0], dtype_of(scalars[-1], op))
+        case arith.FPToUIOp():
+            result = np.trunc(np.nan_to_num(wide[0])).clip(0, 2.0**62).astype(np.int64)
         case arith.BitcastOp():
             return np.asarray(operands[0]).view(dtype_of(scalars[-1], op))
         case _ if op.name in _UNSIGNED_MEANINGS:
@@ -216,5 +226,5 @@ def _compare_floats(predicate: str, left: Array, right: Array) -> object:
 
 
 def _unknown(op: Operation) -> OpError:
-    known = "it knows linalg contractions and elementwise ops, with scalar arith and math inside"
+    known = "it knows linalg ops with scalar arith and math inside, and views"
     return OpError(op, f"the reference cannot evaluate {op.name}; {known}")

@@ -1,360 +1,505 @@
-"""A function as a graph of whole arrays, in which memrefs and tensors look the same.
+"""Reads a function into a graph of arrays, in which memrefs and tensors look the same.
 
-Reading runs the function on symbols. A tensor stands for a node, and a memref for whichever node
-was last written to it. Ops that only move elements (fill, copy, broadcast, transpose) make no
-node: they give another `Use` of the same one, with its axes rearranged. So `x @ w.T + bias` is
-three `InitialValue`s, a `Product` and an `Elementwise`, however many ops and buffers spell it.
+Reading runs the function on symbols. A tensor stands for its contents, and a memref for whatever
+was last written to it. So `x @ w.T + bias` is three given nodes, a product and a sum, however many
+ops and buffers spell it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import reduce
+from typing import Any, NamedTuple
 
-from xdsl.dialects import bufferization, func, memref, tensor
-from xdsl.dialects.builtin import MemRefType, TensorType
+from xdsl.dialects import arith, bufferization, cf, func, memref, tensor
+from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, MemRefType, TensorType
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
-from xdsl.dialects.linalg.ops import BroadcastOp, IndexOp, YieldOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.linalg.ops import BroadcastOp
+from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
+from xdsl.traits import SymbolTable
 from xdsl.utils.hints import isa
 
+from lowdialect.compat.constants import elements_of
+from lowdialect.compat.linalg_softmax import SoftmaxOp
+from lowdialect.compat.memref import MemRefTransposeOp
 from lowdialect.diagnostics import OpError
 from lowpasses.frontend.buffers import (
     SourceBuffer,
-    View,
-    argument_buffer,
-    dense_like,
+    dense_buffer,
+    dtype_of,
     element_of,
-    is_view,
     name_of,
+    passed_type,
     shape_of,
-    view_of,
 )
-from lowpasses.frontend.linalg_match import Axes, check_multiply_add, operand_axes, summed_loops
-
-SUPPORTED = (
-    "a function may hold matmuls, elementwise ops on their results, fills, copies, broadcasts, "
-    "transposes, allocations and static views of its arguments"
+from lowpasses.frontend.contents import (
+    ArrayViewing,
+    Box,
+    Contents,
+    Reshaping,
+    Slicing,
+    Transposing,
+    joined,
 )
-_SCALAR_DIALECTS = ("arith", "math")
+from lowpasses.frontend.expressions import Expr, Read, Undefined
+from lowpasses.frontend.graph import Home, Node, NodeMaker
+from lowpasses.frontend.indices import (
+    AffineIndex,
+    Subscripts,
+    counters,
+    fixed,
+    loops_over,
+    strided,
+    unflattened,
+)
+from lowpasses.frontend.preconditions import Preconditions
+from lowpasses.frontend.reductions import Reducer, softmax
+from lowpasses.frontend.scalars import as_index, as_size, index_value, splat_of
+from lowpasses.frontend.sizes import Shape, Size, dense_strides, product, symbolic
+from lowpasses.frontend.structured import ElementReader, StructuredReader, yielded
 
-
-class Use(NamedTuple):
-    """A node as an op reads it: perhaps transposed or broadcast."""
-
-    node: Node
-    axes: Axes
-    """For each axis of the node, the user's."""
-
-    def through(self, outer: Axes) -> Use:
-        """The same use, as seen by whatever uses the user along `outer`."""
-        return Use(self.node, tuple(None if axis is None else outer[axis] for axis in self.axes))
-
-
-@dataclass(eq=False)
-class Node:
-    """A whole array's value in the graph."""
-
-    op: Operation
-    value: SSAValue
-    """Has the node's name, shape and element type."""
-    order: int
-    """A node comes after all that it uses."""
-
-    @property
-    def whole(self) -> Use:
-        return Use(self, tuple(range(len(shape_of(self.value)))))
-
-    @property
-    def last_product(self) -> Product | None:
-        """The latest of the matmuls that this depends on."""
-        return None
+_SUPPORTED = "a function may hold linalg, arith and math ops, allocations, copies and views"
+_ON_ELEMENTS = ("tensor.extract", "memref.load", "tensor.dim", "memref.dim", "affine.apply")
+_ALLOCATIONS = ("tensor.empty", "memref.alloc", "memref.alloca")
+_CASTS = ("tensor.cast", "memref.cast", "memref.assume_alignment")
+_Slices = memref.SubviewOp | tensor.ExtractSliceOp | tensor.InsertSliceOp
+_Reshapes = (
+    memref.AlterShapeOperation | tensor.CollapseShapeOp | tensor.ExpandShapeOp | tensor.ReshapeOp
+)
 
 
 @dataclass(eq=False)
-class InitialValue(Node):
-    """The contents of a buffer when the function is called."""
-
-    buffer: SourceBuffer
-
-
-@dataclass(eq=False)
-class Unwritten(Node):
-    """The undefined contents of a new or a freed buffer."""
+class _Allocation:
+    contents: Contents
+    writer: Operation | None = None
+    """The last op that wrote to it."""
+    argument: SourceBuffer | None = None
 
 
-@dataclass(eq=False)
-class Elementwise(Node):
-    """An elementwise op: `body` computes `result` from one element of each input."""
+class _MemRef(NamedTuple):
+    allocation: _Allocation
+    views: tuple[ArrayViewing, ...] = ()
 
-    body: Sequence[Operation]
-    result: SSAValue
-    inputs: Mapping[SSAValue, Use]
+    def read(self) -> Contents:
+        return reduce(lambda whole, view: view.of(whole), self.views, self.allocation.contents)
 
-    def __post_init__(self) -> None:
-        products = filter(None, (use.node.last_product for use in self.inputs.values()))
-        self._last_product = max(products, key=lambda product: product.order, default=None)
-
-    @property
-    def last_product(self) -> Product | None:
-        return self._last_product
-
-
-@dataclass(eq=False)
-class Product(Node):
-    """A matmul: `start` plus the product of `factors`. K is the axis one past its last."""
-
-    factors: tuple[Use, Use]
-    start: Use
-
-    @property
-    def last_product(self) -> Product:
-        return self
+    def write(self, op: Operation, contents: Contents) -> None:
+        if self.views:
+            outer = _MemRef(self.allocation, self.views[:-1])
+            outer.write(op, self.views[-1].into(outer.read(), contents))
+        else:
+            self.allocation.contents = contents
+            self.allocation.writer = op
 
 
-class Output(NamedTuple):
-    """A buffer that the caller sees, its final contents, and the op that wrote them."""
-
-    buffer: SourceBuffer
-    contents: Use
-    op: Operation
+def read_function(function: func.FuncOp) -> ArrayGraph:
+    """Reading shows which sizes are equal. Reading again gives those one symbol."""
+    preconditions = Preconditions()
+    while True:
+        solved = len(preconditions.solved)
+        preconditions.guards.clear()
+        graph = ArrayGraph(function, preconditions)
+        if len(preconditions.solved) == solved:
+            return graph
 
 
 class ArrayGraph:
     """The graph of a verified function. An op that it cannot follow is an `OpError`."""
 
-    def __init__(self, function: func.FuncOp) -> None:
-        if len(function.body.blocks) != 1:
-            raise OpError(function, f"a branch is not supported; {SUPPORTED}")
-        block = function.body.block
-        self.arguments = [argument_buffer(function, argument) for argument in block.args]
+    def __init__(self, function: func.FuncOp, preconditions: Preconditions) -> None:
+        self.preconditions = preconditions
+        self.maker = NodeMaker()
+        self.arguments: list[SourceBuffer] = []
         self.returned: list[SourceBuffer] = []
-        self._nodes = 0
-        self._values: dict[SSAValue, Use] = {}
-        self._buffers: dict[SSAValue, SourceBuffer] = {}
-        self._contents: dict[SourceBuffer, Use] = {}
-        self._writers: dict[SourceBuffer, Operation] = {}
-        self._views: dict[View, SourceBuffer] = {}
-        self._accessed: dict[SourceBuffer, Operation] = {}
-        for argument, buffer in zip(block.args, self.arguments, strict=True):
-            self._give(function, argument, buffer)
-        for op in block.ops:
+        self.outputs: list[Node] = []
+        """What the caller sees. Each has its home."""
+        self._values: dict[SSAValue, Contents | _MemRef] = {}
+        self._constants: dict[Attribute, Contents] = {}
+        self._calls: list[func.FuncOp] = []
+        given = [self._argument(function, argument) for argument in function.args]
+        results = self._call(function, given)
+        for each in given:
+            if isinstance(each, _MemRef) and (written := each.allocation).writer:
+                assert written.argument is not None
+                self._output(written.writer, written.argument, written.contents)
+        self._return(function, results)
+
+    def _argument(self, function: Operation, argument: BlockArgument) -> Contents | _MemRef:
+        name = name_of(argument)
+        kind = passed_type(function, argument, name)
+        shape = tuple(
+            self.preconditions.argument_size(argument.index, axis) if size < 0 else size
+            for axis, size in enumerate(kind.get_shape())
+        )
+        strides = dense_strides(shape)
+        if is_memref := isinstance(argument.type, MemRefType):
+            strides = tuple(
+                symbolic(f"stride({argument.index}, {axis})") if step is None else step
+                for axis, step in enumerate(kind.get_strides() or ())
+            )
+        if any(isinstance(step, int) and step < 0 for step in strides):
+            raise OpError(function, f"%{name} needs a layout of strides that are not negative")
+        buffer = SourceBuffer(name, str(kind.element_type), shape, strides, kind)
+        self.arguments.append(buffer)
+        contents = self._given(function, buffer)
+        return _MemRef(_Allocation(contents, None, buffer)) if is_memref else contents
+
+    def _given(self, op: Operation, buffer: SourceBuffer) -> Contents:
+        loops = loops_over(buffer.shape)
+        home = Home(buffer, strided(counters(loops), buffer.strides))
+        node = self.maker.add(Node(op, buffer.name, buffer.dtype, loops, None, home))
+        return Contents(loops, Read(buffer.dtype, node, counters(loops)))
+
+    def _call(
+        self, function: func.FuncOp, arguments: Sequence[Contents | _MemRef]
+    ) -> Sequence[SSAValue]:
+        if len(function.body.blocks) != 1:
+            raise OpError(function, f"a branch is not supported; {_SUPPORTED}")
+        self._calls.append(function)
+        self._values.update(zip(function.args, arguments, strict=True))
+        *ops, last = function.body.block.ops
+        for op in ops:
             self._read(op)
-        self._check_views()
+        self._calls.pop()
+        return last.operands
 
-    @property
-    def outputs(self) -> list[Output]:
-        return [
-            Output(buffer, contents, op)
-            for buffer, op in self._writers.items()
-            if buffer.root in self.arguments or buffer in self.returned
-            if _given_whole(contents := self._contents[buffer]) is not buffer
-        ]
+    def _return(self, function: func.FuncOp, results: Sequence[SSAValue]) -> None:
+        op = function.body.block.last_op or function
+        made: dict[object, SourceBuffer] = dict(zip(function.args, self.arguments, strict=True))
+        for value in results:
+            held = self._value(op, value)
+            key: object = value
+            writer = value.owner if isinstance(value.owner, Operation) else op
+            if isinstance(held, _MemRef):
+                if held.allocation.argument and held.views:
+                    raise OpError(op, "a view cannot be returned; return the whole argument")
+                key = held
+                writer = held.allocation.writer or op
+                made |= {key: held.allocation.argument} if held.allocation.argument else {}
+            if key not in made:
+                name = name_of(value, "result")
+                kind = passed_type(op, value, name)
+                contents = self._get(op, value)
+                made[key] = dense_buffer(name, contents.dtype, contents.shape)
+                made[key].stated = MemRefType(kind.element_type, kind.shape)
+                self._output(writer, made[key], contents)
+            self.returned.append(made[key])
 
-    def _next_order(self) -> int:
-        self._nodes += 1
-        return self._nodes
+    def _output(self, op: Operation, buffer: SourceBuffer, contents: Contents) -> None:
+        pieces = list(contents.pieces(strided(counters(contents.loops), buffer.strides)))
+        for part, address in [x for x in pieces if not isinstance(x[0].value, Undefined)] or pieces:
+            home = Home(buffer, address)
+            if not _is_there(part.value, home):
+                node = Node(op, buffer.name, buffer.dtype, part.loops, part.value, home)
+                self.outputs.append(self.maker.add(node))
 
-    def _give(self, op: Operation, value: SSAValue, buffer: SourceBuffer) -> None:
-        given = InitialValue(op, value, self._next_order(), buffer)
-        contents = self._contents.setdefault(buffer, given.whole)
-        if isinstance(value.type, MemRefType):
-            self._buffers[value] = buffer
-        else:
-            self._values[value] = contents
-
-    def _get(self, op: Operation, value: SSAValue) -> Use:
-        if value in self._buffers:
-            self._accessed.setdefault(self._buffers[value], op)
-            return self._contents[self._buffers[value]]
+    def _value(self, op: Operation, value: SSAValue) -> Contents | _MemRef:
         if value not in self._values:
             raise OpError(op, f"{op.name} uses a value that is not defined before it")
         return self._values[value]
 
-    def _set(self, op: Operation, value: SSAValue, contents: Use) -> None:
+    def _get(self, op: Operation, value: SSAValue) -> Contents:
+        held = self._value(op, value)
+        return held.read() if isinstance(held, _MemRef) else held
+
+    def _set(self, op: Operation, value: SSAValue, contents: Contents) -> None:
         """Write a memref, or define anything else."""
-        if (buffer := self._buffers.get(value)) is None:
-            self._values[value] = contents
+        stated = shape_of(value)
+        if dtype_of(op, value) != contents.dtype or len(stated) != len(contents.shape):
+            found = f"{len(contents.shape)} axes of {contents.dtype}"
+            raise OpError(op, f"{op.name} gives {found}, which is not {value.type}")
+        pairs = zip(stated, contents.shape, strict=True)
+        self._same_shape(op, contents.shape, [own if n < 0 else n for n, own in pairs])
+        if value.owner is not op and isinstance(held := self._value(op, value), _MemRef):
+            self._same_shape(op, contents.shape, held.read().shape)
+            held.write(op, contents)
+        elif isinstance(value.type, MemRefType):
+            self._values[value] = _MemRef(_Allocation(contents))
         else:
-            self._contents[buffer] = contents
-            self._writers[buffer] = op
-            self._accessed.setdefault(buffer, op)
+            self._values[value] = contents
+
+    def _same_shape(self, op: Operation, found: Shape, wanted: Sequence[Size]) -> None:
+        if len(found) != len(wanted):
+            raise OpError(op, f"{op.name} needs {len(wanted)} axes here, not {len(found)}")
+        for axis, sizes in enumerate(zip(found, wanted, strict=True)):
+            self.preconditions.equal(op, *sizes, f"axis {axis} is both {{}} and {{}}")
+
+    def _size(self, op: Operation, value: Expr) -> Size:
+        if (size := as_size(value)) is None:
+            rule = "sizes come from constants and from the sizes of the arguments"
+            raise OpError(op, f"a size of {op.name} depends on data, but {rule}")
+        return size
+
+    def _mixed(
+        self, op: Operation, static: DenseArrayBase[Any] | Sequence[int], values: Sequence[SSAValue]
+    ) -> list[Expr]:
+        """A list in which each `?` is the next of `values`."""
+        numbers = static.get_values() if isinstance(static, DenseArrayBase) else static
+        if numbers.count(DYNAMIC_INDEX) != len(values):
+            raise OpError(op, f"{op.name} needs an operand for each size that is not static")
+        given = iter(values)
+        return [
+            self._get(op, next(given)).value
+            if number == DYNAMIC_INDEX
+            else index_value("i32", fixed(int(number)))
+            for number in numbers
+        ]
+
+    def _sizes(
+        self, op: Operation, static: DenseArrayBase[Any] | Sequence[int], values: Sequence[SSAValue]
+    ) -> Shape:
+        return tuple(self._size(op, each) for each in self._mixed(op, static, values))
 
     def _read(self, op: Operation) -> None:
         match op:
             case LinalgStructuredOperation():
                 self._structured(op)
-            case BroadcastOp():
-                added = op.dimensions.get_values()
-                kept = tuple(axis for axis in range(len(shape_of(op.init))) if axis not in added)
-                self._set(op, (*op.results, op.init)[0], self._get(op, op.input).through(kept))
+            case BroadcastOp() | SoftmaxOp():
+                new = self._broadcast(op) if isinstance(op, BroadcastOp) else self._softmax(op)
+                self._set(op, (*op.results, op.operands[1])[0], new)
             case memref.CopyOp():
                 self._set(op, op.destination, self._get(op, op.source))
-            case tensor.EmptyOp() | memref.AllocOp() | memref.AllocaOp():
-                self._allocate(op, op.results[0])
-            case bufferization.CloneOp():
-                self._allocate(op, op.output)
-                self._set(op, op.output, self._get(op, op.input))
             case memref.DeallocOp() if self._is_local(op.memref):
-                self._set(op, op.memref, Unwritten(op, op.memref, self._next_order()).whole)
-            case memref.CastOp() | memref.AssumeAlignmentOp() if _keeps_elements(op):
-                self._buffers[op.results[0]] = self._buffer(op, op.operands[0])
-            case tensor.CastOp() if _keeps_elements(op):
-                self._set(op, op.dest, self._get(op, op.source))
-            case tensor.ExtractOp() | memref.LoadOp() if len(op.operands) == 1:
-                self._set(op, op.results[0], self._get(op, op.operands[0]))
-            case tensor.DimOp() | memref.DimOp():
-                # Sizes only shape new arrays, which the ops that write them pin down anyway.
-                self._set(op, op.result, self._elementwise(op, op.result, [op], op.result, {}))
-            case func.ReturnOp():
-                self._return(op)
-            case _ if is_view(op):
-                self._view(op)
-            case _ if _is_elementwise(op):
-                inputs = {operand: self._get(op, operand) for operand in op.operands}
-                for result in op.results:
-                    self._set(op, result, self._elementwise(op, result, [op], result, inputs))
+                self._set(op, op.memref, _undefined(op, op.memref, self._get(op, op.memref).shape))
+            case cf.AssertOp():
+                self._assert(op)
+            case func.CallOp():
+                self._inline(op)
+            case arith.CmpfOp() | arith.CmpiOp():  # On tensors, xDSL gives these a scalar type.
+                self._values[op.result] = self._on_tensors(op)
+            case _ if (views := self._views(op)) is not None:
+                self._view(op, views)
+            case _ if len(op.results) == 1 and (contents := self._result(op)) is not None:
+                self._set(op, op.results[0], contents)
             case _:
-                raise OpError(op, f"this {op.name} is not supported; {SUPPORTED}")
+                raise OpError(op, f"this {op.name} is not supported; {_SUPPORTED}")
 
-    def _buffer(self, op: Operation, value: SSAValue) -> SourceBuffer:
-        if value not in self._buffers:
-            raise OpError(op, f"{op.name} needs an argument or an allocation, or a view of one")
-        return self._buffers[value]
+    def _result(self, op: Operation) -> Contents | None:
+        result = op.results[0]
+        match op:
+            case arith.ConstantOp():
+                return self._constant(op, op.value)
+            case memref.GetGlobalOp():
+                found = SymbolTable.lookup_symbol(op, op.name_)
+                if found is None or not {"constant", "initial_value"} <= {*found.properties}:
+                    raise OpError(op, f"{op.name_} is not a constant; pass it as an argument")
+                return self._constant(op, found.properties["initial_value"])
+            case bufferization.CloneOp():
+                return self._get(op, op.input)
+            case tensor.SplatOp():
+                shape = self._sizes(op, shape_of(result), op.operands[1:])
+                return Contents(loops_over(shape), self._get(op, op.input).value)
+            case tensor.FromElementsOp():
+                return self._from_elements(op)
+            case tensor.ConcatOp():
+                return self._concatenated(op)
+            case tensor.PadOp():
+                return self._padded(op)
+            case tensor.InsertSliceOp():
+                destination = _MemRef(_Allocation(self._get(op, op.dest)))
+                views = self._slice(op, destination.read(), op.source)
+                source = self._get(op, op.source)
+                self._same_shape(op, source.shape, views[-1].shape)
+                destination._replace(views=views).write(op, source)
+                return destination.read()
+            case _ if op.name in _ALLOCATIONS:
+                return _undefined(op, result, self._sizes(op, shape_of(result), op.operands))
+            case _ if op.name in _ON_ELEMENTS:
+                return Contents((), ElementReader(self.maker, self._get, op, "", ()).result_of(op))
+        return self._on_tensors(op) if op.dialect_name() in ("arith", "math") else None
 
     def _is_local(self, value: SSAValue) -> bool:
-        return value in self._buffers and self._buffers[value].root not in self.arguments
+        held = self._values.get(value)
+        return isinstance(held, _MemRef) and held.allocation.argument is None
 
-    def _allocate(self, op: Operation, value: SSAValue) -> None:
-        if isinstance(value.type, MemRefType):
-            self._buffers[value] = dense_like(value, name_of(value, "result"))
-        self._set(op, value, Unwritten(op, value, self._next_order()).whole)
-
-    def _view(self, op: Operation) -> None:
-        source = op.operands[0]
+    def _constant(self, op: Operation, data: Attribute) -> Contents:
         result = op.results[0]
-        whole = self._buffers.get(source) or _given_whole(self._get(op, source))
-        if whole is None or whole.root not in self.arguments:
-            hint = "reshape or slice the array outside the function"
-            raise OpError(op, f"{op.name} is supported only on an argument; {hint}")
-        view = view_of(op, whole)
-        name = name_of(result, f"{whole.name}_view")
-        self._give(op, result, self._views.setdefault(view, SourceBuffer(name, view.type, view)))
+        if (splat := splat_of(op, data, result)) is not None:
+            return Contents(loops_over(shape_of(result)), splat)
+        if data not in self._constants:
+            name = name_of(result, "constant")
+            kind = passed_type(op, result, name)
+            elements_of(op, data)
+            buffer = dense_buffer(name, str(kind.element_type), kind.get_shape())
+            buffer.data = data
+            self._constants[data] = self._given(op, buffer)
+        return self._constants[data]
+
+    def _on_tensors(self, op: Operation) -> Contents:
+        """An `arith` or `math` op, on scalars or on tensors of one shape."""
+        arrays = [self._get(op, operand) for operand in op.operands]
+        loops = max((each.loops for each in arrays), key=len, default=())
+        reader = ElementReader(
+            self.maker, self._get, op, name_of(op.results[0], "temporary"), loops
+        )
+        for operand, array in zip(op.operands, arrays, strict=True):
+            if array.loops:
+                self._same_shape(op, array.shape, [loop.extent for loop in loops])
+                reader.known[operand] = array.at(counters(loops))
+        return Contents(loops, reader.result_of(op))
+
+    def _assert(self, op: cf.AssertOp) -> None:
+        holds = as_size(self._get(op, op.arg).value)
+        if holds is None:
+            raise OpError(op, "this cf.assert depends on data, but a launch can check only sizes")
+        if holds == 0:
+            raise OpError(op, f"this cf.assert always fails: {op.msg.data}")
+        if not isinstance(holds, int):
+            self.preconditions.guard(op, str(holds), op.msg.data)
+
+    def _inline(self, op: func.CallOp) -> None:
+        callee = SymbolTable.lookup_symbol(op, op.callee)
+        if not isinstance(callee, func.FuncOp) or callee.is_declaration or callee in self._calls:
+            raise OpError(op, f"{op.callee} must have a body here, and must not call itself")
+        results = self._call(callee, [self._value(op, operand) for operand in op.operands])
+        self._values.update(zip(op.results, [self._value(op, x) for x in results], strict=True))
 
     def _structured(self, op: LinalgStructuredOperation) -> None:
-        if summed := summed_loops(op):
-            if len(summed) > 1:
-                hint = "a matmul has one, so collapse them first"
-                raise OpError(op, f"this op has {len(summed)} reduction loops; {hint}")
-            check_multiply_add(op)
         results = iter(op.results)
-        targets = [out if out in self._buffers else next(results, out) for out in op.outputs]
+        targets = [x if isinstance(x.type, MemRefType) else next(results, x) for x in op.outputs]
         if len(op.results) != sum(isinstance(out.type, TensorType) for out in op.outputs):
             raise OpError(op, f"{op.name} must have a result for each tensor in its outs")
-        written = [self._output(op, number, target) for number, target in enumerate(targets)]
+        operands = list(zip(op.operands, op.get_indexing_maps(), strict=True))
+        for out, own in operands[len(op.inputs) :]:
+            others = (indexing for each, indexing in operands if each is out)
+            if isinstance(out.type, MemRefType) and any(each != own for each in others):
+                cause = f"%{name_of(out, 'operand')} is both an input and the output"
+                raise OpError(op, f"{cause}; write to another buffer")
+        reader = StructuredReader(op, self.maker, self._get, self.preconditions)
+        written = [reader.output(n, name_of(x, "temporary")) for n, x in enumerate(targets)]
         for target, contents in zip(targets, written, strict=True):
             self._set(op, target, contents)
 
-    def _output(self, op: LinalgStructuredOperation, number: int, target: SSAValue) -> Use:
-        axes = operand_axes(op, number)
-        out = self._buffers.get(target)
-        own = axes[len(op.inputs) + number]
-        for operand, other in zip(op.inputs, axes, strict=False):
-            if out and self._buffers.get(operand) is out and other != own:
-                cause = f"%{out.name} is both an input and the output"
-                raise OpError(op, f"{cause}; write to another buffer")
-        uses = [self._get(op, v).through(a) for v, a in zip(op.operands, axes, strict=True)]
-        if summed_loops(op):
-            return Product(op, target, self._next_order(), (uses[0], uses[1]), uses[2]).whole
-        result, body = _slice(op, number)
-        elements = dict[SSAValue, Use](zip(op.body.block.args, uses, strict=True))
-        own_ops = set(body)
-        inputs = {
-            value: elements.get(value) or self._get(op, value)
-            for value in (result, *(operand for inner in body for operand in inner.operands))
-            if value.owner not in own_ops
-        }
-        return self._elementwise(op, target, body, result, inputs) if body else inputs[result]
+    def _broadcast(self, op: BroadcastOp) -> Contents:
+        source = self._get(op, op.input)
+        loops = self._get(op, op.init).loops
+        kept = [loop for axis, loop in enumerate(loops) if axis not in op.dimensions.get_values()]
+        self._same_shape(op, source.shape, [loop.extent for loop in kept])
+        return Contents(loops, source.at(counters(kept)))
 
-    def _elementwise(
-        self,
-        op: Operation,
-        value: SSAValue,
-        body: Sequence[Operation],
-        result: SSAValue,
-        inputs: Mapping[SSAValue, Use],
-    ) -> Use:
-        return Elementwise(op, value, self._next_order(), body, result, inputs).whole
+    def _softmax(self, op: SoftmaxOp) -> Contents:
+        source = self._get(op, op.input)
+        self._same_shape(op, source.shape, self._get(op, op.output).shape)
+        axis = op.dimension.value.data
+        own = source.loops
+        (over,) = loops_over([own[axis].extent], "reduced")
+        along = source.at(counters((*own[:axis], over, *own[axis + 1 :])))
+        name = name_of((*op.results, op.output)[0], "softmax")
+        reducer = Reducer(self.maker, op, name, own, (*own[:axis], over, *own[axis:]))
+        return Contents(own, softmax(reducer, source.at(counters(own)), along))
 
-    def _return(self, op: func.ReturnOp) -> None:
-        made: dict[SSAValue, SourceBuffer] = {}
-        for value in op.operands:
-            buffer = made.get(value) or self._buffers.get(value)
-            if buffer is None:
-                contents = self._get(op, value)
-                buffer = _given_whole(contents)
-                if buffer is None or buffer in self._writers:
-                    buffer = made[value] = dense_like(value, name_of(value, "result"))
-                    self._contents[buffer] = contents
-                    self._writers[buffer] = value.owner if isa(value.owner, Operation) else op
-            if buffer.view:
-                raise OpError(op, "a view cannot be returned; return the whole argument")
-            self.returned.append(buffer)
+    def _from_elements(self, op: tensor.FromElementsOp) -> Contents:
+        shape = shape_of(op.result)
+        one = loops_over([1] * len(shape))
+        boxes = [
+            Box(
+                tuple(index.offset for index in unflattened(fixed(place), shape)),
+                Contents(one, self._get(op, element).value),
+            )
+            for place, element in enumerate(op.elements)
+        ]
+        return joined(self.maker, op, shape, boxes) if boxes else _undefined(op, op.result, shape)
 
-    def _check_views(self) -> None:
-        """Each view is followed on its own, which is right only if no write reaches another."""
-        for written in self._writers:
-            for other, op in self._accessed.items():
-                if other is not written and other.root is written.root:
-                    mine = written.extent()
-                    theirs = other.extent()
-                    if mine is None or theirs is None or mine.overlaps(theirs):
-                        cause = f"%{other.name} may overlap %{written.name}, which is written"
-                        raise OpError(op, f"{cause}; use one view, or views that lie apart")
+    def _concatenated(self, op: tensor.ConcatOp) -> Contents:
+        axis = op.dim.value.data
+        parts = [self._get(op, operand) for operand in op.operands]
+        before, after = parts[0].shape[:axis], parts[0].shape[axis + 1 :]
+        boxes = []
+        length: Size = 0
+        for part in parts:
+            self._same_shape(op, part.shape, (*before, part.shape[axis], *after))
+            boxes.append(Box((*[0] * len(before), length, *[0] * len(after)), part))
+            length = length + part.shape[axis]
+        return joined(self.maker, op, (*before, length, *after), boxes)
+
+    def _padded(self, op: tensor.PadOp) -> Contents:
+        source = self._get(op, op.source)
+        low = self._sizes(op, op.static_low, op.low)
+        high = self._sizes(op, op.static_high, op.high)
+        for amount in (*low, *high):
+            self.preconditions.at_most(op, 0, amount, "padding must not be negative")
+        loops = loops_over(a + size + b for a, size, b in zip(low, source.shape, high, strict=True))
+        reader = ElementReader(self.maker, self._get, op, "padding", loops)
+        places = (index_value("i32", loop.index) for loop in loops)
+        reader.known.update(zip(op.region.block.args, places, strict=True))
+        padding = Contents(loops, reader[yielded(op, 1)[0]])
+        inner = Slicing(self.maker, op, tuple(map(fixed, low)), source.shape, (1,) * len(low))
+        return inner.into(padding, source)
+
+    def _views(self, op: Operation) -> tuple[ArrayViewing, ...] | None:
+        if op.name in _CASTS:
+            return ()
+        if isinstance(op, MemRefTransposeOp):
+            return (Transposing(op.permutation.data.eval(range(len(shape_of(op.result))), ())),)
+        if isinstance(op, memref.SubviewOp | tensor.ExtractSliceOp):
+            return self._slice(op, self._get(op, op.source), op.result)
+        if not isinstance(op, _Reshapes):
+            return None
+        source = self._get(op, op.operands[0]).shape
+        shape = self._reshaped(op, source)
+        complaint = f"{op.name} cannot make {{1}} elements of {{0}}"
+        self.preconditions.equal(op, product(source), product(shape), complaint)
+        return (Reshaping(shape),)
+
+    def _reshaped(self, op: _Reshapes, source: Shape) -> Shape:
+        stated = shape_of(op.results[0])
+        if DYNAMIC_INDEX not in stated:
+            return stated
+        if isinstance(op, tensor.ReshapeOp):
+            sizes = self._get(op, op.shape)
+            return tuple(self._size(op, sizes.at((fixed(n),))) for n in range(len(stated)))
+        groups = [[axis.value.data for axis in group] for group in op.reassociation]
+        if not isinstance(op, tensor.ExpandShapeOp | memref.ExpandShapeOp):
+            return tuple(product(source[axis] for axis in group) for group in groups)
+        shape = self._sizes(op, op.static_output_shape, op.operands[1:])
+        for size, group in zip(source, groups, strict=False):
+            parts = product(shape[axis] for axis in group)
+            self.preconditions.equal(op, size, parts, "an axis of {} cannot be cut into {}")
+        return shape
+
+    def _slice(self, op: _Slices, whole: Contents, part: SSAValue) -> tuple[Slicing, Reshaping]:
+        starts: Subscripts = tuple(map(as_index, self._mixed(op, op.static_offsets, op.offsets)))
+        sizes = self._sizes(op, op.static_sizes, op.sizes)
+        steps = self._sizes(op, op.static_strides, op.strides)
+        shown = ", ".join(map(str, shape_of(op.operands[isinstance(op, tensor.InsertSliceOp)])))
+        outside = (
+            f"this slice must be a part of the shape [{shown.replace(str(DYNAMIC_INDEX), '?')}]"
+        )
+        if not len(starts) == len(sizes) == len(steps) == len(whole.shape):
+            raise OpError(op, outside)
+        for start, size, step, bound in zip(starts, sizes, steps, whole.shape, strict=True):
+            self.preconditions.at_most(op, 1, step, "a slice's stride must be positive")
+            self.preconditions.at_most(op, 0, size, outside)
+            if not start.parts:
+                self.preconditions.at_most(op, 0, start.offset, outside)
+                self.preconditions.at_most(op, start.offset + (size - 1) * step + 1, bound, outside)
+        wanted = list(shape_of(part))
+        kept = []
+        for size, stated in zip(sizes, op.static_sizes.get_values(), strict=True):
+            if wanted[:1] == [stated] or stated != 1:
+                kept.append(size)
+                wanted = wanted[1:]
+        return Slicing(self.maker, op, starts, sizes, steps), Reshaping(tuple(kept))
+
+    def _view(self, op: Operation, views: Sequence[ArrayViewing]) -> None:
+        source = self._value(op, op.operands[0])
+        whole = source if isinstance(source, _MemRef) else _MemRef(_Allocation(source))
+        view = whole._replace(views=(*whole.views, *views))
+        if element_of(op.results[0]) != element_of(op.operands[0]):
+            raise OpError(op, f"{op.name} must keep the element type {element_of(op.operands[0])}")
+        self._set(op, op.results[0], view.read())  # This checks its shape.
+        if isa(op.results[0].type, MemRefType):
+            self._values[op.results[0]] = view
 
 
-def _keeps_elements(cast: Operation) -> bool:
-    source = cast.operands[0]
-    result = cast.results[0]
-    shapes = shape_of(source), shape_of(result)
-    return (
-        element_of(source) == element_of(result)
-        and len(shapes[0]) == len(shapes[1])
-        and all(a == b or min(a, b) < 0 for a, b in zip(*shapes, strict=True))
-    )
+def _undefined(op: Operation, like: SSAValue, shape: Shape) -> Contents:
+    return Contents(loops_over(shape), Undefined(dtype_of(op, like), op))
 
 
-def _is_elementwise(op: Operation) -> bool:
-    """Whether `op` is `arith` or `math`, on scalars or on tensors of one shape.
-
-    xDSL gives a comparison of tensors a scalar type.
-    """
-    shapes = {shape_of(value) for value in (*op.operands, *op.results)} - {()}
-    is_even = all(shapes <= {shape_of(result)} for result in op.results)
-    return op.dialect_name() in _SCALAR_DIALECTS and is_even
-
-
-def _given_whole(use: Use) -> SourceBuffer | None:
-    return use.node.buffer if isinstance(use.node, InitialValue) and use == use.node.whole else None
-
-
-def _slice(op: LinalgStructuredOperation, output: int) -> tuple[SSAValue, list[Operation]]:
-    """What the body yields for an output, and the ops that this depends on."""
-    *ops, last = op.body.block.ops
-    if not isinstance(last, YieldOp) or len(last.operands) != len(op.outputs):
-        raise OpError(op, f"the body must yield {len(op.outputs)} values, one per output")
-    _check_scalar(ops)
-    needed = {last.operands[output]}
-    body = []
-    for inner in reversed(ops):
-        if needed.intersection(inner.results):
-            needed.update(inner.operands)
-            body.append(inner)
-    return last.operands[output], body[::-1]
-
-
-def _check_scalar(ops: Iterable[Operation]) -> None:
-    for op in ops:
-        if op.dialect_name() not in _SCALAR_DIALECTS and not isinstance(op, IndexOp):
-            raise OpError(op, f"{op.name} cannot be applied to each element; use arith and math")
+def _is_there(value: Expr, home: Home) -> bool:
+    """Whether storing it would change nothing."""
+    if not (isinstance(value, Read) and value.node.is_given and value.node.home):
+        return False
+    address: AffineIndex = strided(value.subscripts, value.node.home.buffer.strides)
+    return Home(value.node.home.buffer, address) == home

@@ -1,141 +1,175 @@
-"""Composing the bodies of elementwise ops into one epilogue region.
-
-Everything in the region is f32: a 16-bit intermediate of the source keeps its extra bits, and the
-store rounds once. Casts therefore vanish, unless one body both narrows a value and widens it
-again, which can only be meant as a rounding. A cast of a constant is folded, with its rounding.
-"""
+"""Cuts a graph into kernels. A fusion that leads nowhere is forbidden, and the cut is redone."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from xdsl.dialects import arith, math
-from xdsl.dialects.builtin import (
-    AnyFloat,
-    DenseIntOrFPElementsAttr,
-    FloatAttr,
-    IntegerAttr,
-    LocationAttr,
-    bf16,
-    f16,
-    f32,
-    i1,
-)
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.utils.hints import isa
-
-from lowdialect.diagnostics import OpError
-from lowdialect.tile import TileYieldOp
-from lowpasses.frontend.buffers import element_of
-from lowpasses.select.elementwise import check_region
-
-Element = SSAValue | float
-"""A constant stays a number until an op needs it, so that exponents and zeros can be seen."""
-
-_COMPUTED = (f32, f16, bf16, i1)
-_LARGEST_EXPONENT = 8
+from lowdialect.abi import ArrayView
+from lowdialect.dtypes import size_of
+from lowpasses.frontend.attention import AttentionFinder, absorbed_by
+from lowpasses.frontend.dataflow import ArrayGraph
+from lowpasses.frontend.expressions import Expr, Fold, Load, Read, all_of, rewritten
+from lowpasses.frontend.graph import Node, NodeMaker, live_nodes
+from lowpasses.frontend.groups import NoKernel, Partition, Restraints
+from lowpasses.frontend.indices import AffineIndex, Dimension, Loops, counters
+from lowpasses.frontend.nests import Nest, Store
+from lowpasses.frontend.sizes import is_natural
+from lowpasses.frontend.worth import is_used_once
 
 
-class EpilogueBuilder:
-    """Builds an epilogue: scalar f32 ops on one element of the accumulator."""
+class FusedNest(NamedTuple):
+    nest: Nest
+    nodes: list[Node]
+    """All that it computes."""
 
-    def __init__(self, location: LocationAttr) -> None:
-        self._block = Block(arg_types=[f32])
-        self._location = location
-        self._constants: dict[str, SSAValue] = {}
-        self.accumulator: SSAValue = self._block.args[0]
-        self.accumulator.name_hint = "sum"
 
-    def argument(self, name: str, element: Attribute) -> SSAValue:
-        """An element of a further array."""
-        value = self._block.insert_arg(element, len(self._block.args))
-        value.name_hint = f"{name}_element"
-        return self._add(arith.ExtFOp(value, f32)) if element in (f16, bf16) else value
+def cut_into_kernels(graph: ArrayGraph, *, modest: bool) -> list[FusedNest]:
+    """With `modest`, a kernel has one reduction or product at most, and an elementwise epilogue."""
+    return _Cutter(graph, modest=modest).kernels()
 
-    def plus(self, value: SSAValue, addend: Element) -> SSAValue:
-        return value if addend == 0 else self._add(arith.AddfOp(value, self._ssa(addend)))
 
-    def apply(self, op: Operation, operands: Sequence[Element]) -> Element:
-        """`op`, on f32 elements."""
-        self._location = op.location
-        match op, operands:
-            case arith.ConstantOp(), _:
-                return _number(op)
-            case arith.ExtFOp() | arith.TruncFOp() | arith.SIToFPOp(), [float() as number]:
-                element = element_of(op.results[0])
-                assert isinstance(element, AnyFloat)
-                return FloatAttr(number, element).value.data  # The attribute rounds to its type.
-            case math.PowFOp() | math.FPowIOp(), [base, exponent]:
-                _check_types(op, op.results)
-                return self._power(op, self._ssa(base), exponent)
-        if op.dialect_name() in ("arith", "math"):
-            _check_types(op, (*op.operands, *op.results))
-        if isinstance(op, arith.TruncFOp) and _is_widened_again(op):
-            narrow = arith.TruncFOp.create(
-                operands=[self._ssa(operands[0])], result_types=[op.result.type]
+class _Cutter:
+    def __init__(self, graph: ArrayGraph, *, modest: bool) -> None:
+        self._outputs = graph.outputs
+        self._nodes = live_nodes(graph.maker.nodes, graph.outputs)
+        self._modest = modest
+        self._restraints = Restraints()
+        self._plain_products: dict[Node, Fold] = {}
+        """What each attention was before it was found."""
+        self._copies: dict[tuple[Expr, Loops], Node] = {}
+        if modest:
+            self._restraints.elementwise_only.update(node for node in self._nodes if node.fold)
+            return
+        finder = AttentionFinder(self._nodes)
+        for node in self._nodes:
+            if node.fold and (attention := finder.attention(node)):
+                self._plain_products[node] = node.fold
+                node.absorbed = absorbed_by(node, attention)
+                node.value = attention
+
+    def kernels(self) -> list[FusedNest]:
+        while True:
+            self._settle_operands()
+            try:
+                partition = Partition(live_nodes(self._nodes, self._outputs), self._restraints)
+                nests = partition.nests()
+            except NoKernel as failure:
+                self._restrain(failure.folds)
+                continue
+            hasty = dict.fromkeys(store.buffer for store in _hasty_stores(nests))
+            if not hasty:
+                return [FusedNest(nest, partition.computed_by(nest)) for nest in nests]
+            for output in self._outputs:
+                if output.home and output.home.buffer in hasty:
+                    self._write_last(output)
+
+    def _copy(self, value: Expr, loops: Loops, user: Node) -> Read:
+        """A read of `value` from memory, in which it lies in the order of `loops`."""
+        read = NodeMaker().read_of(user.op, user.name, value, loops)
+        if isinstance(value, Read):
+            read.node.op, read.node.name = value.node.op, value.node.name
+        assert read.node.value is not None
+        node = self._copies.setdefault((read.node.value, read.node.loops), read.node)
+        if node in self._nodes[self._nodes.index(user) :]:
+            self._nodes.remove(node)
+        if node not in self._nodes:
+            self._nodes.insert(self._nodes.index(user), node)
+        self._restraints.stored.add(node)
+        return Read(read.dtype, node, read.subscripts)
+
+    def _settle_operands(self) -> None:
+        """An operand is loaded, unless it is cheap and no two tiles would compute it."""
+        restraints = self._restraints
+        is_cheap: dict[Node, bool] = {}
+        for node in live_nodes(self._nodes, self._outputs):
+            is_cheap[node] = not (node.fold or node.parts or node in restraints.stored) and all(
+                is_cheap.get(each, False) for each in node.needs
             )
-            return self._add(arith.ExtFOp(self._add(narrow), f32))
-        if isinstance(op, arith.ExtFOp | arith.TruncFOp):
-            return operands[0]
-        if isinstance(op, arith.SelectOp) and isinstance(operands[0], float):
-            return operands[1 if operands[0] else 2]
-        types = [i1 if element_of(result) == i1 else f32 for result in op.results]
-        values = [self._ssa(operand) for operand in operands]
-        return self._add(op.create(operands=values, result_types=types, properties=op.properties))
+            if node.fold is None or not node.fold.multiplies:
+                continue
+            may_compute = node.fold.how == "dot" and node not in restraints.elementwise_only
+            for factor in _operands(node.fold):
+                source = factor.node
+                if source.value is None:
+                    continue
+                if not is_cheap.get(source):
+                    restraints.stored.add(source)
+                elif may_compute and is_used_once(factor, node):
+                    restraints.computes_operands.add(node)
+                else:
+                    whole = Read(source.dtype, source, counters(source.loops))
+                    copy = self._copy(whole, source.loops, node).node
+                    _replace(node, factor, Read(factor.dtype, copy, factor.subscripts))
 
-    def finish(self, result: Element) -> Region:
-        """The finished region, which is empty if the result is the accumulator itself."""
-        if result is self.accumulator and len(self._block.args) == 1:
-            return Region()
-        self._block.add_op(TileYieldOp(self._ssa(result)))
-        check_region(self._block)
-        return Region(self._block)
+    def _restrain(self, folds: Sequence[Node]) -> None:
+        """One step towards a kernel for each of `folds` alone, with operands laid out to suit."""
+        restraints = self._restraints
+        if free := [node for node in folds if node not in restraints.elementwise_only]:
+            restraints.elementwise_only.update(free)
+            return
+        assert not restraints.alone.issuperset(folds), "a lone reduction always has a kernel"
+        for node in folds:
+            assert node.fold is not None
+            if node in self._plain_products:
+                node.value = self._plain_products.pop(node)
+                node.absorbed = []
+                restraints.elementwise_only.remove(node)
+                continue
+            restraints.alone.add(node)
+            for factor in _operands(node.fold) if node.fold.multiplies else ():
+                if not all(index.is_linear for index in factor.subscripts):
+                    _replace(node, factor, self._copy(factor, node.loops + node.fold.over, node))
 
-    def _add(self, op: Operation) -> SSAValue:
-        op.location = self._location
-        self._block.add_op(op)
-        return op.results[0]
-
-    def _ssa(self, element: Element) -> SSAValue:
-        if isinstance(element, SSAValue):
-            return element
-        if (key := element.hex()) not in self._constants:
-            self._constants[key] = self._add(arith.ConstantOp(FloatAttr(element, f32)))
-        return self._constants[key]
-
-    def _power(self, op: Operation, base: SSAValue, exponent: Element) -> Element:
-        if isinstance(exponent, SSAValue) or exponent % 1 or abs(exponent) > _LARGEST_EXPONENT:
-            raise OpError(
-                op,
-                f"{op.name} needs a constant whole exponent from -{_LARGEST_EXPONENT} to "
-                f"{_LARGEST_EXPONENT}; write other powers with math.sqrt, or math.exp and math.log",
-            )
-        if not exponent:
-            return 1.0
-        power = base
-        for digit in f"{abs(int(exponent)):b}"[1:]:
-            power = self._add(arith.MulfOp(power, power))
-            if digit == "1":
-                power = self._add(arith.MulfOp(power, base))
-        return power if exponent > 0 else self._add(arith.DivfOp(self._ssa(1.0), power))
+    def _write_last(self, output: Node) -> None:
+        assert output.value is not None and output not in self._restraints.last
+        output.value = self._copy(output.value, output.loops, output)
+        self._restraints.last.add(output)
 
 
-def _number(op: arith.ConstantOp) -> float:
-    if isa(op.value, FloatAttr | IntegerAttr):
-        return float(op.value.value.data)
-    if isa(op.value, DenseIntOrFPElementsAttr) and len(op.value) and op.value.is_splat():
-        first = op.value.get_values()[0]
-        if not isinstance(first, tuple):
-            return float(first)
-    raise OpError(op, "a constant array must hold one number throughout; pass it as an argument")
+def _operands(fold: Fold) -> list[Read]:
+    factors = [term for each in all_of(Fold, [fold]) if each.how == "dot" for term in each.terms]
+    return [each for each in (*factors, fold.terms[1]) if isinstance(each, Read)]
 
 
-def _check_types(op: Operation, values: Sequence[SSAValue]) -> None:
-    for element in map(element_of, values):
-        if element not in _COMPUTED:
-            raise OpError(op, f"{op.name} works on {element} here; use f32, f16 or bf16")
+def _replace(node: Node, old: Expr, new: Expr) -> None:
+    assert node.value is not None
+    (node.value,) = rewritten([node.value], {}, lambda part: new if part is old else part)
 
 
-def _is_widened_again(op: arith.TruncFOp) -> bool:
-    is_in_body = op.result.type in (f16, bf16)
-    return is_in_body and any(isinstance(use.operation, arith.ExtFOp) for use in op.result.uses)
+def _hasty_stores(nests: Sequence[Nest]) -> Iterator[Store]:
+    """Those that overwrite what the caller passed while it is still needed."""
+    for place, nest in enumerate(nests):
+        folded = all_of(Load, [term for fold in nest.folds for term in fold.terms])
+        for store in nest.stores:
+            for reader in nests[place:]:
+                for load in reader.loads:
+                    if load.buffer is not store.buffer or not load.node.is_given:
+                        continue
+                    in_place = reader is nest and load.address == store.address
+                    if not (in_place and load not in folded) and _may_meet(load, store):
+                        yield store
+
+
+def _may_meet(load: Load, store: Store) -> bool:
+    first = load.address.bounds()
+    second = store.address.bounds()
+    if (
+        first
+        and second
+        and (is_natural(first[0] - second[1] - 1) or is_natural(second[0] - first[1] - 1))
+    ):
+        return False
+    views = [_static_view(each, load.dtype) for each in (load.address, store.address)]
+    return views[0] is None or views[1] is None or views[0].overlaps(views[1])
+
+
+def _static_view(address: AffineIndex, dtype: str) -> ArrayView | None:
+    axes = [(loop.extent, step) for loop, step in address.parts if isinstance(loop, Dimension)]
+    static = [
+        (size, step) for size, step in axes if isinstance(size, int) and isinstance(step, int)
+    ]
+    if not address.is_linear or static != axes or not isinstance(address.offset, int):
+        return None
+    shape = tuple(size for size, _ in static)
+    return ArrayView(address.offset * size_of(dtype), dtype, shape, tuple(x for _, x in static))

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from math import gcd
 
 from xdsl.context import Context
 from xdsl.dialects import func
@@ -15,16 +14,20 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect import low, sched
+from lowdialect.compat.constants import constant_global
 from lowdialect.diagnostics import OpError, position_of
 from lowdialect.errors import Error, SourceNote
 from lowdialect.records import attributes_of
+from lowdialect.sched.annotations import SOURCE_OPS, set_note
 from lowdialect.targets.chips import all_targets, target_named
 from lowdialect.targets.target import Target
 from lowdialect.tile import AttentionOp, GridOp, MatmulOp
 from lowdialect.tile.control import grid_of
 from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
-from lowpasses.frontend.buffers import SourceBuffer
-from lowpasses.frontend.contraction import Layer, find_layer
+from lowpasses.frontend.layer import Layer, LayerKernel
+from lowpasses.frontend.matmuls import as_matmul
+from lowpasses.frontend.programs import tile_program
+from lowpasses.frontend.sources import described, has_linalg, is_inlined
 from lowpasses.plan.attention import plan_attention
 from lowpasses.plan.checks import InvalidConfig
 from lowpasses.plan.options import Options
@@ -60,7 +63,8 @@ class PlanPass(Options, ModulePass):
         for source, functions in planned.items():
             for function in reversed(functions):
                 source.attributes[REFERENCE] = UnitAttr()
-                function.attributes[SOURCE] = StringAttr(source.sym_name.data)
+                if isinstance(function, func.FuncOp):
+                    function.attributes[SOURCE] = StringAttr(source.sym_name.data)
                 Rewriter.insert_op(function, InsertPoint.after(source))
 
     def _note_ignored_options(self, module: ModuleOp) -> None:
@@ -73,7 +77,7 @@ class PlanPass(Options, ModulePass):
             )
             warnings.warn(SourceNote(message, position_of(op)), stacklevel=2)
 
-    def _planned(self, source: func.FuncOp, taken: set[str]) -> list[func.FuncOp]:
+    def _planned(self, source: func.FuncOp, taken: set[str]) -> Sequence[Operation]:
         """A function for each of the source's kernels."""
         stem = f"{source.sym_name.data}_kernel"
         if uses_q_buffer(source):
@@ -85,11 +89,31 @@ class PlanPass(Options, ModulePass):
                 return [self._planned_attention(op, _fresh(stem, taken))]
             if isinstance(op, MatmulOp) and op.plan is None:
                 return [self._planned_matmul(op, _fresh(stem, taken))]
-        if (layer := find_layer(source)) is None:
+        if is_inlined(source) or not has_linalg(source):
             return []
-        steps = len(layer.contractions)
-        names = [_fresh(stem + str(step) * (steps > 1), taken) for step in range(steps)]
-        return [self._function(layer, step, name) for step, name in enumerate(names)]
+        layer = Layer(source)
+        try:
+            return self._planned_layer(layer, stem, taken)
+        except Error:
+            # Fusion only makes a function fast, and must not decide whether it compiles.
+            if self.target is None or layer.is_modest:
+                raise
+        return self._planned_layer(Layer(source, modest=True), stem, taken)
+
+    def _planned_layer(self, layer: Layer, stem: str, taken: set[str]) -> list[Operation]:
+        """The constants that its kernels take, and a function for each of those."""
+        functions = [self._function(layer, kernel) for kernel in layer.kernels]
+        constants = [
+            constant_global(_fresh(f"{stem}_{buffer.name}", taken), buffer.type, buffer.data)
+            for buffer in layer.constants
+            if buffer.data is not None
+        ]
+        letters_suffice = not any(map(grid_of, functions))
+        call = layer.call([x.sym_name.data for x in constants], letters_suffice=letters_suffice)
+        for step, function in enumerate(functions):
+            function.sym_name = StringAttr(_fresh(stem + str(step) * (call.steps > 1), taken))
+            function.attributes = attributes_of(replace(call, step=step)) | function.attributes
+        return [*constants, *functions]
 
     def _planned_grid(self, source: GridOp, name: str) -> func.FuncOp:
         function = _renamed(source.function, name)
@@ -128,23 +152,43 @@ class PlanPass(Options, ModulePass):
         ranking = from_first_that_compiles(subject, rankings(subject, target, self), self)
         return ranking, why_note(ranking, self.compute_units or target.num_sms)
 
-    def _function(self, layer: Layer, step: int, name: str) -> func.FuncOp:
+    def _function(self, layer: Layer, kernel: LayerKernel) -> func.FuncOp:
         """Each of a layer's functions takes all its buffers, so that one list serves them all."""
-        found, buffers = layer.contractions[step], layer.buffers
-        body, names = Block(arg_types=[buffer.type for buffer in buffers]), set[str]()
-        for buffer, argument in zip(buffers, body.args, strict=True):
+        body = Block(arg_types=[buffer.type for buffer in layer.buffers])
+        names = set[str]()
+        for buffer, argument in zip(layer.buffers, body.args, strict=True):
             argument.name_hint = _fresh(buffer.name, names)
-        at = found.product.op
-        arrays = [body.args[buffers.index(operand.buffer)] for operand in found.operands]
-        align = [self._promised_alignment(at, layer, operand.buffer) for operand in found.operands]
-        axes = [operand.axes for operand in found.operands]
-        matmul, why = self.plan_matmul(at, arrays, axes, align, found.epilogue)
-        body.add_ops([matmul, func.ReturnOp()])
-        function = func.FuncOp(name, (body.arg_types, ()), Region(body))
-        function.attributes |= attributes_of(layer.call(step)) | {WHY: why}
-        for op in (function, *body.ops):
-            op.location = at.location
+        with _located(kernel.main):
+            align = layer.alignments(kernel, self.align)
+        if (found := as_matmul(kernel)) is None:
+            options = self._options_for(layer, kernel)
+            with _located(kernel.main):
+                function = tile_program(layer, kernel, body)
+                ranking, why = options._rank(Subject(function, align), "this kernel")
+            grid = grid_of(function)
+            assert grid is not None
+            grid.attributes |= attributes_of(ranking[0].plan)
+        else:
+            places = list(map(layer.buffers.index, found.buffers))
+            arrays = [body.args[place] for place in places]
+            promised = [align[place] for place in places]
+            matmul, why = self.plan_matmul(
+                kernel.main, arrays, found.axes, promised, found.epilogue
+            )
+            body.add_ops([matmul, func.ReturnOp()])
+            function = func.FuncOp("matmul", (body.arg_types, ()), Region(body))
+            for op in (function, *body.ops):
+                op.location = kernel.main.location
+        function.attributes[WHY] = why
+        set_note(function, SOURCE_OPS, list(dict.fromkeys(map(described, kernel.ops))))
         return function
+
+    def _options_for(self, layer: Layer, kernel: LayerKernel) -> "PlanPass":
+        """A plan's options are for a function's products, if it has any."""
+        if kernel.form.kind == "product" or all(x.form.kind != "product" for x in layer.kernels):
+            return self
+        limits = {"compute_units": self.compute_units, "shared_bytes": self.shared_bytes}
+        return PlanPass(target=self.target, rank=self.rank, **limits)  # type: ignore[arg-type]
 
     def plan_matmul(
         self,
@@ -173,20 +217,6 @@ class PlanPass(Options, ModulePass):
             names = ", ".join(target.name for target in all_targets())
             raise Error(f"planning {what} needs a target; add target= with one of {names}")
         return target_named(self.target)
-
-    def _promised_alignment(self, at: Operation, layer: Layer, buffer: SourceBuffer) -> int:
-        """`align` has one number for all arguments, or one for each."""
-        align = self.align or (WIDEST_ACCESS,)
-        if buffer in layer.allocated:
-            # The launcher aligns what it allocates, but cannot help a row's length.
-            return min(align) if None in (buffer.type.get_strides() or ()) else WIDEST_ACCESS
-        position = layer.arguments.index(buffer.root) * (len(align) > 1)
-        if position >= len(align):
-            raise OpError(at, "align takes one number, or one for each argument of the function")
-        extent = buffer.extent()
-        return (
-            gcd(align[position], extent.address) if extent and extent.address else align[position]
-        )
 
 
 def matmul_subject(

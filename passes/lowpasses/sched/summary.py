@@ -94,6 +94,7 @@ class _Summariser:
             ),
             roles=roles,
             partly_checked=marks.PARTLY_CHECKED in program.op.attributes,
+            source_ops=marks.note(program.op, marks.SOURCE_OPS, tuple) or (),
             reasons=marks.note(program.op, marks.REASONS, tuple) or (),
             units=tuple((spell_unit(u), n) for u, n in program.machine.capacities.items()),
             memories=tuple(each for each in program.machine.memories.items() if each[0] != SHARED),

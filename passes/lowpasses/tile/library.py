@@ -43,7 +43,7 @@ def matmul_function(
     for block in epilogue.blocks:
         check_region(block)
     constants = {"axes": axes, "epilogue": epilogue.first_block}
-    return _traced(matmul, at, arrays, [array.type for array in arrays], axes, constants)
+    return traced(matmul, at, arrays, [array.type for array in arrays], axes, constants)
 
 
 def attention_function(op: AttentionOp) -> FuncOp:
@@ -61,7 +61,7 @@ def attention_function(op: AttentionOp) -> FuncOp:
         MemRefType(element_type(each.dtype), [sizes.get(x, DYNAMIC_INDEX) for x in each.axes])
         for each in (*inputs, out)
     ]
-    return _traced(attention, op, op.arrays, types, ATTENTION_AXES, constants)
+    return traced(attention, op, op.arrays, types, ATTENTION_AXES, constants)
 
 
 def grid_plan(op: AttentionOp, plan: AttentionPlan) -> Plan:
@@ -102,7 +102,7 @@ def by_argument(arrays: Sequence[SSAValue], align: Sequence[int]) -> tuple[int, 
     return tuple(given.get(argument, 1) for argument in block.args)
 
 
-def _traced(
+def traced(
     kernel: Callable[..., None],
     at: Operation,
     arrays: Sequence[SSAValue],
@@ -110,15 +110,16 @@ def _traced(
     axes: Sequence[str],
     constants: dict[str, Any],
 ) -> FuncOp:
+    """`kernel` on `arrays`, as a function with the arguments of the block that they belong to."""
     original = arrays[0].owner
     assert isinstance(original, Block)
     body = Block(arg_types=original.arg_types)
     for old, new in zip(original.args, body.args, strict=True):
         new.name_hint = old.name_hint
-    traced = trace(kernel, types, constants).body.block
-    for parameter, array in zip(traced.args, arrays, strict=True):
+    made = trace(kernel, types, constants).body.block
+    for parameter, array in zip(made.args, arrays, strict=True):
         parameter.replace_all_uses_with(body.args[original.args.index(array)])
-    body.add_ops([traced.detach_op(op) for op in list(traced.ops)])
+    body.add_ops([made.detach_op(op) for op in list(made.ops)])
     function = FuncOp(kernel.__name__, (body.arg_types, ()), Region(body))
     function.attributes[AXES] = to_attribute(_letters(original, arrays, axes))
     for op in function.walk():

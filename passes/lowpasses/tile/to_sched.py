@@ -11,7 +11,7 @@ from xdsl.rewriter import Rewriter
 from lowdialect.abi import Call
 from lowdialect.records import attributes_of, read_record
 from lowdialect.sched import KernelOp
-from lowdialect.sched.annotations import REASONS, note, set_note
+from lowdialect.sched.annotations import REASONS, SOURCE_OPS, note, set_note
 from lowpasses.plan.checks import config_of
 from lowpasses.plan.why import PLAN, SOURCE, WHY, plan_note_after_edits, reasons_in
 from lowpasses.tile.infer import InferPass
@@ -45,8 +45,7 @@ def _kernel(program: TileProgram) -> KernelOp:
     kernel = build_kernel(config, note(function, SOURCE, str) or "")
     set_note(kernel, PLAN, plan_note_after_edits(note(function, PLAN, dict), program.plan))
     kernel.attributes |= attributes_of(read_record(Call, function))
-    if WHY in function.attributes:
-        kernel.attributes[WHY] = function.attributes[WHY]
+    kernel.attributes |= {k: v for k, v in function.attributes.items() if k in (WHY, SOURCE_OPS)}
     if reasons := reasons_in(config):
         set_note(kernel, REASONS, reasons)
     return kernel

@@ -5,29 +5,9 @@
 func.func @other_op(%a: !m, %c: !m, %v: f32) {
   %i = arith.constant 0 : index
   linalg.matmul ins(%a, %a : !m, !m) outs(%c : !m)
-  // expected-error @+1 {{this memref.store is not supported; a function may hold matmuls}}
+  // expected-error @+1 {{this memref.store is not supported; a function may hold linalg}}
   memref.store %v, %c[%i, %i] : !m
   return
-}
-
-// -----
-
-!m = memref<8x8xf32>
-func.func @write_without_a_matmul(%a: !m, %c: !m, %d: !m) {
-  linalg.matmul ins(%a, %a : !m, !m) outs(%c : !m)
-  // expected-error @+1 {{what this leaves in %d comes from no matmul}}
-  linalg.exp ins(%a : !m) outs(%d : !m)
-  return
-}
-
-// -----
-
-!t = tensor<8x8xf32>
-func.func @prologue(%a: !t) -> !t {
-  // expected-error @+1 {{this computes an operand of a matmul; pass it as an argument}}
-  %b = math.exp %a : !t
-  %c = linalg.matmul ins(%a, %b : !t, !t) outs(%a : !t) -> !t
-  return %c : !t
 }
 
 // -----
@@ -43,86 +23,9 @@ func.func @unwritten(%a: !t) -> !t {
 
 // -----
 
-!m = memref<8x8xf32>
-func.func @overwrites_its_operand(%a: !m, %b: !m) {
-  %sums = memref.alloc() : !m
-  memref.copy %b, %sums : !m to !m
-  // expected-error @+1 {{a kernel would overwrite %a while this still needs it}}
-  linalg.matmul ins(%a, %b : !m, !m) outs(%sums : !m)
-  memref.copy %sums, %a : !m to !m
-  return
-}
-
-// -----
-
-!t = tensor<8x8xf32>
-func.func @sum_read_two_ways(%a: !t) -> !t {
-  %c = linalg.matmul ins(%a, %a : !t, !t) outs(%a : !t) -> !t
-  %turned = linalg.transpose ins(%c : !t) outs(%a : !t) permutation = [1, 0]
-  // expected-error @+1 {{each element of %y must come from one element of the matmul}}
-  %y = arith.addf %c, %turned : !t
-  return %y : !t
-}
-
-// -----
-
-!t = tensor<8x8xf32>
-func.func @unknown_function(%a: !t) -> !t {
-  %c = linalg.matmul ins(%a, %a : !t, !t) outs(%a : !t) -> !t
-  %y = linalg.map ins(%c : !t) outs(%c : !t) (%x: f32, %unused: f32) {
-    // expected-error @+1 {{math.sin cannot be applied to each element; use arith.addf}}
-    %sine = math.sin %x : f32
-    linalg.yield %sine : f32
-  }
-  return %y : !t
-}
-
-// -----
-
-!t = tensor<8x8xf32>
-func.func @any_power(%a: !t) -> !t {
-  %c = linalg.matmul ins(%a, %a : !t, !t) outs(%a : !t) -> !t
-  // expected-error @+1 {{math.powf needs a constant whole exponent from -8 to 8}}
-  %y = math.powf %c, %a : !t
-  return %y : !t
-}
-
-// -----
-
-!t = tensor<8x8xf32>
-func.func @rounding_to_a_byte(%a: !t) -> !t {
-  %c = linalg.matmul ins(%a, %a : !t, !t) outs(%a : !t) -> !t
-  // expected-error @+1 {{arith.truncf works on f8E5M2 here; use f32, f16 or bf16}}
-  %narrow = arith.truncf %c : !t to tensor<8x8xf8E5M2>
-  %y = arith.extf %narrow : tensor<8x8xf8E5M2> to !t
-  return %y : !t
-}
-
-// -----
-
-!t = tensor<2x2xf32>
-func.func @table(%a: !t) -> !t {
-  // expected-error @+1 {{a constant array must hold one number throughout; pass it as an argument}}
-  %bias = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : !t
-  %c = linalg.matmul ins(%a, %a : !t, !t) outs(%bias : !t) -> !t
-  return %c : !t
-}
-
-// -----
-
-!t = tensor<8x8xf32>
-func.func @view_of_a_product(%a: !t) -> tensor<64xf32> {
-  %c = linalg.matmul ins(%a, %a : !t, !t) outs(%a : !t) -> !t
-  // expected-error @+1 {{tensor.collapse_shape is supported only on an argument}}
-  %y = tensor.collapse_shape %c [[0, 1]] : !t into tensor<64xf32>
-  return %y : tensor<64xf32>
-}
-
-// -----
-
 !t = tensor<8x8xf32>
 func.func @past_the_end(%a: !t) -> !t {
-  // expected-error @+1 {{this slice must be a non-empty part of the shape [8, 8]}}
+  // expected-error @+1 {{this slice must be a part of the shape [8, 8]}}
   %b = tensor.extract_slice %a[0, 1] [8, 8] [1, 1] : !t to !t
   %c = linalg.matmul ins(%a, %b : !t, !t) outs(%a : !t) -> !t
   return %c : !t
@@ -130,20 +33,8 @@ func.func @past_the_end(%a: !t) -> !t {
 
 // -----
 
-!top = memref<8x8xf32, strided<[8, 1]>>
-!middle = memref<8x8xf32, strided<[8, 1], offset: 32>>
-func.func @overlapping_views(%whole: memref<16x8xf32>) {
-  %top = memref.subview %whole[0, 0] [8, 8] [1, 1] : memref<16x8xf32> to !top
-  %middle = memref.subview %whole[4, 0] [8, 8] [1, 1] : memref<16x8xf32> to !middle
-  // expected-error @+1 {{%top may overlap %middle, which is written}}
-  linalg.matmul ins(%top, %top : !top, !top) outs(%middle : !middle)
-  return
-}
-
-// -----
-
 !t = tensor<8x8xf32>
-// expected-error @+1 {{@dead has no effect; return a matmul's result}}
+// expected-error @+1 {{@dead has no effect; return what it computes}}
 func.func @dead(%a: !t) {
   %c = linalg.matmul ins(%a, %a : !t, !t) outs(%a : !t) -> !t
   return
@@ -151,16 +42,67 @@ func.func @dead(%a: !t) {
 
 // -----
 
-func.func @two_types(%a: memref<8x8xf16>, %b: memref<8x8xbf16>, %c: memref<8x8xf32>) {
-  // expected-error @+1 {{%a holds f16 but %b bf16; use one type}}
-  linalg.matmul ins(%a, %b : memref<8x8xf16>, memref<8x8xbf16>) outs(%c : memref<8x8xf32>)
-  return
+!t = tensor<8xi32>
+func.func @unknown_function(%a: !t) -> !t {
+  %y = linalg.map ins(%a : !t) outs(%a : !t) (%x: i32, %unused: i32) {
+    // expected-error @+1 {{math.ctpop cannot be applied to each element}}
+    %ones = math.ctpop %x : i32
+    linalg.yield %ones : i32
+  }
+  return %y : !t
 }
 
 // -----
 
-func.func @integers(%a: memref<8x8xi8>, %c: memref<8x8xi32>) {
-  // expected-error @+1 {{%a holds i8, but a matmul's arrays hold f32, f16, bf16, f8E4M3FN, f8E5M2, f8E4M3FNUZ or f8E5M2FNUZ}}
-  linalg.matmul ins(%a, %a : memref<8x8xi8>, memref<8x8xi8>) outs(%c : memref<8x8xi32>)
-  return
+!t = tensor<8xi64>
+func.func @wide_integer(%a: !t) -> !t {
+  // expected-error @+1 {{4294967296 does not fit in the 32 bits in which integers are computed}}
+  %large = arith.constant dense<4294967296> : !t
+  %y = linalg.add ins(%a, %large : !t, !t) outs(%a : !t) -> !t
+  return %y : !t
+}
+
+// -----
+
+func.func @size_from_data(%count: tensor<i32>, %v: f32) -> tensor<?xf32> {
+  %n = tensor.extract %count[] : tensor<i32>
+  %size = arith.index_cast %n : i32 to index
+  // expected-error @+1 {{a size of tensor.empty depends on data}}
+  %empty = tensor.empty(%size) : tensor<?xf32>
+  %y = linalg.fill ins(%v : f32) outs(%empty : tensor<?xf32>) -> tensor<?xf32>
+  return %y : tensor<?xf32>
+}
+
+// -----
+
+!t = tensor<8xf32>
+func.func @guard_on_data(%a: !t, %flag: i1) -> !t {
+  // expected-error @+1 {{this cf.assert depends on data, but a launch can check only sizes}}
+  cf.assert %flag, "the flag is set"
+  %y = linalg.exp ins(%a : !t) outs(%a : !t) -> !t
+  return %y : !t
+}
+
+// -----
+
+!t = tensor<8xf32>
+func.func @weights_left_out(%a: !t) -> !t {
+  // expected-error @+1 {{the resource __elided__ has no data}}
+  %w = arith.constant dense_resource<__elided__> : !t
+  %y = linalg.add ins(%a, %w : !t, !t) outs(%a : !t) -> !t
+  return %y : !t
+}
+
+// -----
+
+!t = tensor<8xf32>
+func.func @several_points_write_one_element(%a: tensor<8x8xf32>, %y: !t) -> !t {
+  // expected-error @+1 {{an output's map must name each parallel loop once}}
+  %r = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>],
+                       iterator_types = ["parallel", "parallel"]}
+      ins(%a : tensor<8x8xf32>) outs(%y : !t) {
+  ^bb0(%x: f32, %old: f32):
+    linalg.yield %x : f32
+  } -> !t
+  return %r : !t
 }

@@ -185,12 +185,12 @@ def test_an_unknown_op_is_located_and_leaves_the_outputs_alone():
     assert not c.any()
 
 
-def test_another_reduction_is_refused():
+def test_any_other_reduction_runs_in_order():
     func = function(
         "%a: memref<2xf32>, %c: memref<f32>",
         "linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> ()>], "
         'iterator_types = ["reduction"]} ins(%a : memref<2xf32>) outs(%c : memref<f32>) {',
-        "^bb0(%x: f32, %m: f32): %y = arith.maximumf %x, %m : f32 linalg.yield %y : f32 }",
+        "^bb0(%x: f32, %m: f32): %y = arith.subf %x, %m : f32 linalg.yield %y : f32 }",
     )
-    with pytest.raises(Error, match="a reduction only if"):
-        evaluate(func, [np.zeros(2, "f4"), np.zeros((), "f4")])
+    evaluate(func, [np.array([10, 100], "f4"), total := np.ones((), "f4")])
+    assert total == 100 - (10 - 1)

@@ -78,7 +78,7 @@ def test_a_kernel_that_reads_an_overwritten_output_fails(low_run):
     )
     printed = text.print_ir(adding.module)
     assert low_run(printed)[0] == 0
-    status, _, err = low_run(printed.replace("linalg.generic", f"{fill}\nlinalg.generic"))
+    status, _, err = low_run(printed.replace("linalg.generic", f"{fill}\nlinalg.generic", 1))
     assert status == 1 and " is nan, but" in err
 
 

@@ -29,6 +29,8 @@ def printable(text: str) -> str:
 def brief(subject: Reported) -> str:
     summary = subject.summary
     lines = [line for note in subject.notes for line in _wrapped(f"note: {note}")]
+    if len(summary.source_ops) > 1:
+        lines += _listed("computes: ", summary.source_ops)
     if summary.plan:
         lines += _wrapped(f"plan: {describe_plan(summary.plan)}")
     if summary.buffers:

@@ -30,7 +30,7 @@ def facts_of(subject: Reported) -> tuple[Facts, TileMap | None]:
     notes = list(subject.notes)
     tiles = None
     try:
-        if subject.is_tile_program:
+        if subject.is_tile_program or (summary.source_ops and "k" not in dict(summary.sizes)):
             raise Error("only a matmul's is drawn")
         tiles = tile_map(summary) if "schedule" in summary.plan else None
     except Error as error:
@@ -47,6 +47,7 @@ def facts_of(subject: Reported) -> tuple[Facts, TileMap | None]:
         "level": "sched" if kernel is None else "low",
         "target": subject.target or None,
         "sizes": {axis: _known(size) for axis, size in sizes.items()},
+        "source_ops": list(summary.source_ops) or None,
         "plan": summary.plan or None,
         "why": _why(summary),
         "tiles": tiles and _tiles(tiles, summary),

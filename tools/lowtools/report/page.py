@@ -51,6 +51,8 @@ def _kernel(subject: Reported) -> Iterator[Html]:
     shape = subject.spelled_sizes
     yield tag("h1", f"@{subject.name}", *(tag("small", t) for t in (subject.target, shape) if t))
     yield tag("p.plan", describe_plan(summary.plan))
+    if summary.source_ops:
+        yield tag("p.plan", f"computes {', '.join(summary.source_ops)}")
     yield from (tag("p.note", note) for note in facts["notes"])
     yield tag("div.cards", *_cards(facts))
     groups = loop_groups(summary)

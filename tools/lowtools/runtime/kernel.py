@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from lowdialect import low
 from lowdialect.abi import DYNAMIC, Abi, ArrayArgument, BoundLaunch, Call, Given
+from lowdialect.compat.constants import global_elements
 from lowdialect.diagnostics import OpError, position_of
 from lowdialect.errors import Error, suggest
 from lowdialect.low.names import spell_value
@@ -90,7 +91,7 @@ class Kernel:
     current stream, with no copy. A hand-written kernel takes an array for each resource, and then
     an integer for each argument.
 
-    A function with several matmuls has a kernel for each, and a call runs them in order. `assembly`
+    A function may have several kernels, and a call runs them in order. `assembly`
     and `binary` then hold them all, while `name`, `grid` and `block` are those of the first.
     """
 
@@ -108,6 +109,7 @@ class Kernel:
         described = enumerate(self._abi.arguments if self._abi else ())
         self._numbers: dict[int, ArrayArgument] = {n: x for n, x in described if x.is_number}
         self._loaded: dict[int, list[LoadedKernel]] = {}
+        self._constants: dict[int, Sequence[Any]] = {}
         self._launches: dict[tuple[object, ...], list[PreparedLaunch]] = {}
         self._allocations: dict[tuple[object, ...], list[tuple[tuple[int, ...], str]]] = {}
 
@@ -285,9 +287,23 @@ class Kernel:
     def _completed(
         self, signature: Signature, arguments: tuple[Any, ...], stream: int | None
     ) -> tuple[Any, ...]:
-        """The caller's arrays, and then the results and temporaries."""
+        """The caller's arrays, then the results and temporaries, and then the constants."""
         if len(arguments) == len(signature.arguments):
             return arguments
+        if len(arguments) != signature.passed + signature.call.allocated:
+            arguments = (*arguments, *self._allocated(signature, arguments, stream))
+        if not signature.call.constants:
+            return arguments
+        ordinal = _placements(self._arrays(arguments))[0].ordinal
+        if ordinal not in self._constants:
+            host = [global_elements(self._op, name) for name in signature.call.constants]
+            on_gpu = ordinal != HOST
+            self._constants[ordinal] = device_arrays.uploaded(host, ordinal) if on_gpu else host
+        return *arguments, *self._constants[ordinal]
+
+    def _allocated(
+        self, signature: Signature, arguments: tuple[Any, ...], stream: int | None
+    ) -> list[Any]:
         named = self._arrays(arguments)
         if len(arguments) != signature.passed or not named:
             raise signature.steps[0].wrong_count(signature.passed, len(arguments))
@@ -299,7 +315,7 @@ class Kernel:
             wanted = self._allocations[key] = signature.to_allocate(self._views(arguments))
         # A library may hand a freed temporary out again at once, but only in its stream's order.
         with device_arrays.using_stream(like, stream):
-            return *arguments, *(device_arrays.empty_like(like, *each) for each in wanted)
+            return [device_arrays.empty_like(like, *each) for each in wanted]
 
     def _prepare(
         self,

@@ -171,6 +171,7 @@ class _Trial:
         asked |= signature.static_sizes()
         defaults = reference.default_sizes(timed=True)
         sizes = arrays.choose_sizes(arguments, {}, asked, timed=True, defaults=defaults)
+        sizes = signature.derived_sizes(sizes)
         self._inputs = reference.make_arrays(sizes, {}, seed=0)
         self._first = {n: self._inputs[n].copy() for n, x in enumerate(arguments) if x.written}
         self._expected: list[Array] = []

@@ -150,6 +150,32 @@ class LoopTracer:
         self._unset[slot] = reason
 
 
+def run_loop(
+    loop: LoopIterator,
+    names: Sequence[str] | str,
+    firsts: Sequence[Value],
+    body: Callable[[Any, Sequence[Value]], Sequence[Value]],
+) -> list[Value]:
+    """A loop for code that builds a kernel and has no `for`. It gives what the loop carries.
+
+    `body` takes the counters and the carried tiles, and gives the next ones, of the same types.
+    """
+    code = emitter()
+    with code.inside(block := Block(), loop.control):
+        counters = loop.counters(block, names)
+        arguments = [block.insert_arg(each.ssa.type, len(block.args)) for each in firsts]
+        lasts = body(counters, _like(firsts, arguments))
+    op = code.add(loop.op(block, [each.ssa for each in firsts], [each.ssa for each in lasts]))
+    if isinstance(loop, GridIterator):
+        code.grid = code.statement
+    return _like(firsts, op.results)
+
+
+def _like(models: Sequence[Value], tiles: Sequence[SSAValue]) -> list[Value]:
+    pairs = zip(models, tiles, strict=True)
+    return [Value(tile, model.axes, model.element) for model, tile in pairs]
+
+
 def branch(variables: Variables, condition: SSAValue, bodies: Sequence[Callable[[], None]]) -> None:
     """Trace the two bodies of an `if`."""
     before = SavedState(variables)

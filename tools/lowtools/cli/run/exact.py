@@ -32,8 +32,10 @@ _FP8_INTEGERS = 2**13
 def factors_of(signature: Signature, step: Abi) -> list[int]:
     """The arguments that a step multiplies. Empty unless the caller gives all of them."""
     found = [index for index, each in enumerate(step.arguments) if "k" in each.axes]
-    is_given = not any(
-        other.arguments[index].written for other in signature.steps for index in found
+    roots = [*range(len(signature.arguments)), *signature.call.view_bases]
+    is_given = all(
+        roots[index] < signature.passed and not signature.arguments[roots[index]].written
+        for index in found
     )
     return found if is_given and len(found) <= 2 else []
 

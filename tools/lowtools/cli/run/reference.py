@@ -6,6 +6,7 @@ from typing import Any
 from xdsl.dialects.func import FuncOp
 
 from lowdialect.abi import Abi, ArrayArgument
+from lowdialect.compat.constants import global_elements
 from lowdialect.signature import Signature
 from lowdialect.sim.evaluator.scalars import Array
 from lowdialect.tile import AttentionOp
@@ -16,7 +17,7 @@ Plan = Mapping[str, Any]
 
 
 class Reference:
-    """A source of matmuls or of attention. `TileReference` is that of a tile program."""
+    """A source of `linalg` ops or of attention. `TileReference` is that of a tile program."""
 
     is_product = True
     """Its sizes say how many multiply-adds it does."""
@@ -35,7 +36,10 @@ class Reference:
         arguments = self.signature.arguments
         unread = expectation.overwritten_arguments(self.source, len(arguments))
         poisoned = {index for index in unread if arguments[index].written}
-        return arrays.make_arrays(arguments, sizes, given, poisoned, seed)
+        names = self.signature.call.constants
+        places = range(len(arguments) - len(names), len(arguments))
+        constants = {n: global_elements(self.source, x) for n, x in zip(places, names, strict=True)}
+        return arrays.make_arrays(arguments, sizes, {**given, **constants}, poisoned, seed)
 
     @property
     def has_factors(self) -> bool:

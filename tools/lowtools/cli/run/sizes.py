@@ -15,6 +15,8 @@ _USUAL_STAGES = 4
 """These stand in for a plan that was deleted."""
 _ROWS_OF_TILES = 3
 _COLUMNS_OF_TILES = 2
+_WHOLE_ROWS = 16
+"""Rows of a multiple of so many elements are aligned with no padding, which a view would miss."""
 _SMALL_SIDE = 17
 """The tolerance goes by the largest result, so an output needs more than a few elements."""
 
@@ -105,8 +107,12 @@ def further_cases(
             wished |= {axis: max(size, wished.get(axis, 0)) for axis, size in sizes.items()}
     cases: list[Case] = []
     for purpose, wished in wishes.items():
-        sizes = {**first, **wished}
-        if sizes != first and all(sizes != case.sizes for case in cases):
+        sizes = signature.derived_sizes({**first, **wished})
+        if (
+            sizes != first
+            and signature.allows(sizes)
+            and all(sizes != case.sizes for case in cases)
+        ):
             cases.append(Case(purpose, sizes))
     return cases
 
@@ -120,6 +126,7 @@ class _Chooser:
         self._signature = signature
         self._tiling = tiling
         self._first = first
+        self._free = free
         self._loop = [axis for axis in tiling.loop_axes if axis in free]
         in_order = sorted(set(tiling.item_axes), key=lambda axis: (axis not in tiling.sides, axis))
         self._output_axes = [axis for axis in in_order if axis in free]
@@ -140,6 +147,9 @@ class _Chooser:
             yield Case("many ragged tiles", self._tiles(_ROWS_OF_TILES, steps=2))
         if self._output_axes and tiling.items_at_once:
             yield Case("several items for a block", self._more_tiles_than(tiling.items_at_once))
+
+        if self._signature.call.sizes:  # Its kernels' axes may only follow from the free ones.
+            yield Case("other sizes", {x: self._first[x] + self._multiple(x) for x in self._free})
 
     def _tiles(self, rows: int, steps: int) -> dict[str, int]:
         """`rows` tiles along the first free axis, and `steps` in the loop."""
@@ -173,11 +183,13 @@ class _Chooser:
 
     def _multiple(self, axis: str) -> int:
         """What the size must be a multiple of, where the axis is contiguous."""
+        innermost = {each.axes[-1:] for each in self._signature.every_argument}
         return lcm(
+            _WHOLE_ROWS if self._signature.call.sizes and axis in innermost else 1,
             *(
                 own.multiple
                 for step in self._signature.steps
                 for own, joined in zip(step.arguments, self._signature.arguments, strict=False)
                 if (axis, 1) in zip(joined.axes, own.strides, strict=True)
-            )
+            ),
         )

@@ -67,6 +67,7 @@ class Trial:
                 timed=flags.is_timed,
                 defaults=defaults,
             )
+            self._sizes = self._signature.derived_sizes(self._sizes)
             given = "".join(self._signature.arguments[index].axes for index in self._given)
             self._free_axes = set(self._sizes) - {*asked, *given}
         for key in flags.outputs:
@@ -217,6 +218,9 @@ class Trial:
         say("\n".join(missed) or "every loop and branch ran")
 
     def _spelled(self, sizes: Mapping[str, int]) -> str:
+        if self._signature is not None and self._signature.call.view_bases:
+            own = "".join(each.axes for each in self._signature.arguments[: self._signature.passed])
+            sizes = {axis: size for axis, size in sizes.items() if axis in own}
         named = self._subject.as_in_source(sizes)
         return " ".join(f"{axis}={size}" for axis, size in named.items())
 
@@ -331,9 +335,8 @@ class Trial:
         """Each kernel's contract, and the signature's sizes under its own letters."""
         if self._signature is None:
             return []
-        shapes = [tuple(joined[x] for x in each.axes) for each in self._signature.arguments]
-        shapes += [view.shape for _, _, view in self._signature.views()]
-        sizes = [size for shape in shapes for size in shape]
+        joined = self._signature.static_sizes() | dict(joined)
+        sizes = [joined[x] for each in self._signature.every_argument for x in each.axes]
         return [
             (step, dict(zip("".join(a.axes for a in step.arguments), sizes, strict=True)))
             for step in self._signature.steps

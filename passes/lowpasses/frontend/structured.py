@@ -1,0 +1,329 @@
+"""What a linalg op computes, judged by its indexing maps and body and never by its name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+from xdsl.dialects import arith, math, memref, tensor
+from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
+from xdsl.dialects.linalg.attrs import IteratorType
+from xdsl.dialects.linalg.ops import IndexOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir.affine import (
+    AffineBinaryOpExpr,
+    AffineBinaryOpKind,
+    AffineConstantExpr,
+    AffineDimExpr,
+    AffineExpr,
+    AffineSymExpr,
+)
+
+from lowdialect.diagnostics import OpError
+from lowpasses.frontend.buffers import name_of
+from lowpasses.frontend.contents import Box, Contents, joined
+from lowpasses.frontend.expressions import Carried, Expr, Fold, Read
+from lowpasses.frontend.graph import NodeMaker
+from lowpasses.frontend.indices import (
+    AffineIndex,
+    Dimension,
+    Loops,
+    Subscripts,
+    counters,
+    fixed,
+    loops_over,
+)
+from lowpasses.frontend.preconditions import Preconditions
+from lowpasses.frontend.reductions import COMBINERS, Reducer
+from lowpasses.frontend.scalars import as_index, index_value, scalar_op, splat_of
+from lowpasses.frontend.sizes import Shape, Size
+
+
+def affine_index(
+    op: Operation, formula: AffineExpr, dims: Subscripts, symbols: Subscripts = ()
+) -> AffineIndex:
+    match formula:
+        case AffineConstantExpr():
+            return fixed(formula.value)
+        case AffineDimExpr():
+            return dims[formula.position]
+        case AffineSymExpr():
+            return symbols[formula.position]
+    assert isinstance(formula, AffineBinaryOpExpr)
+    left = affine_index(op, formula.lhs, dims, symbols)
+    right = affine_index(op, formula.rhs, dims, symbols)
+    if formula.kind is AffineBinaryOpKind.Add:
+        return left + right
+    if formula.kind is AffineBinaryOpKind.Mul and not (left.parts and right.parts):
+        return right * left.offset if right.parts else left * right.offset
+    if right.parts or (isinstance(right.offset, int) and right.offset < 1):
+        raise OpError(op, f"{formula} is not affine; multiply and divide by positive sizes only")
+    if formula.kind is AffineBinaryOpKind.Mod:
+        return left % right.offset
+    is_ceiling = formula.kind is AffineBinaryOpKind.CeilDiv
+    return (left + (right.offset - 1) * is_ceiling) // right.offset
+
+
+class ElementReader:
+    """Follows scalar ops. Each that works on data becomes a node over the loops that it needs."""
+
+    def __init__(
+        self,
+        maker: NodeMaker,
+        outer: Callable[[Operation, SSAValue], Contents],
+        op: Operation,
+        name: str,
+        loops: Loops | None,
+    ) -> None:
+        """`outer` gives what is defined outside `op`. With no `loops`, nothing becomes a node."""
+        self._maker = maker
+        self._outer = outer
+        self._op = op
+        self._name = name
+        self._loops = loops
+        self.known: dict[SSAValue, Expr] = {}
+        self.indices: Subscripts = ()
+        """What `linalg.index` gives."""
+
+    def __getitem__(self, value: SSAValue) -> Expr:
+        if not (isinstance(op := value.owner, Operation) and self._op.is_ancestor(op)):
+            return self.known.get(value) or self._outer(self._op, value).value
+        for inner in slice_of(value, self._op):
+            if inner.results[0] not in self.known:
+                self.known[inner.results[0]] = self.result_of(inner)
+        return self.known[value]
+
+    def result_of(self, op: Operation) -> Expr:
+        def operand(value: SSAValue) -> Expr:
+            return self.known.get(value) or self._outer(op, value).value
+
+        match op:
+            case arith.ConstantOp() if (constant := splat_of(op, op.value, op.result)) is not None:
+                return constant
+            case IndexOp() if 0 <= op.dim.value.data < len(self.indices):
+                return index_value("i32", self.indices[op.dim.value.data])
+            case tensor.ExtractOp() | memref.LoadOp():
+                subscripts = tuple(as_index(operand(each)) for each in op.operands[1:])
+                if len(subscripts) != len((array := self._outer(op, op.operands[0])).shape):
+                    raise OpError(op, f"{op.name} needs {len(array.shape)} indices")
+                return array.at(subscripts)
+            case tensor.DimOp() | memref.DimOp():
+                shape = self._outer(op, op.operands[0]).shape
+                axes = {fixed(axis): size for axis, size in enumerate(shape)}
+                if (size := axes.get(as_index(operand(op.operands[1])))) is None:
+                    raise OpError(op, f"{op.name} needs a constant axis below {len(shape)}")
+                return index_value("i32", fixed(size))
+            case _ if op.name == "affine.apply":
+                formula = op.properties["map"].data  # type: ignore[attr-defined]
+                given = tuple(as_index(operand(each)) for each in op.operands)
+                index = affine_index(op, formula.results[0], given, given[formula.num_dims :])
+                return index_value("i32", index)
+        return self.held(scalar_op(op, list(map(operand, op.operands))))
+
+    def held(self, value: Expr) -> Expr:
+        """`value` as a read of its own node, if it works on data."""
+        if self._loops is None or not any(isinstance(each, Read) for each in value.operands):
+            return value
+        return self._maker.read_of(self._op, self._name, value, self._loops)
+
+
+def slice_of(value: SSAValue, outer: Operation) -> list[Operation]:
+    """The ops of a body that a value depends on, in order."""
+    needed = {value}
+    found = []
+    for op in reversed(outer.regions[0].block.ops):
+        if needed.intersection(op.results):
+            needed.update(op.operands)
+            found.append(op)
+    return found[::-1]
+
+
+def yielded(op: Operation, count: int) -> Sequence[SSAValue]:
+    """The results of a body, which must have no effects."""
+    *ops, last = op.regions[0].block.ops
+    if not last.name.endswith(".yield") or len(last.operands) != count:
+        raise OpError(op, f"the body must yield {count} values, one per output")
+    for inner in ops:
+        if inner.regions or not (inner.results or inner.name == "cf.assert"):
+            raise OpError(inner, f"{inner.name} cannot be applied to each element")
+    return last.operands
+
+
+class StructuredReader:
+    """Reads one op with indexing maps."""
+
+    def __init__(
+        self,
+        op: LinalgStructuredOperation,
+        maker: NodeMaker,
+        outer: Callable[[Operation, SSAValue], Contents],
+        preconditions: Preconditions,
+    ) -> None:
+        self._op = op
+        self._maker = maker
+        self._outer = outer
+        self._block: Block = op.body.block
+        self._maps = [each.data.results for each in op.get_indexing_maps()]
+        kinds = enumerate(op.get_iterator_types())
+        self._reduced = [loop for loop, kind in kinds if kind.data != IteratorType.PARALLEL]
+        self._arrays = [outer(op, operand) for operand in op.operands]
+        self._yielded = yielded(op, len(op.outputs))
+        self._extents = self._loop_extents(preconditions)
+
+    def _loop_extents(self, preconditions: Preconditions) -> Shape:
+        op = self._op
+        known: dict[int, tuple[Size, str]] = {}
+        others = []
+        for index, (formulas, array) in enumerate(zip(self._maps, self._arrays, strict=True)):
+            name = f"%{hint}" if (hint := name_of(op.operands[index])) else f"operand {index}"
+            for formula, size in zip(formulas, array.shape, strict=True):
+                if not isinstance(formula, AffineDimExpr):
+                    others.append((formula, size, name))
+                    continue
+                loop = formula.position
+                first, owner = known.setdefault(loop, (size, name))
+                axis = "K" if self._reduced == [loop] else f"loop d{loop}"
+                complaint = f"{axis} is {{}} in {owner} but {{}} in {name}; make them equal"
+                preconditions.equal(op, first, size, complaint)
+        shape = tuple(known[loop][0] for loop in sorted(known))
+        for formula, size, name in others:
+            ends = affine_index(op, formula, counters(loops_over(shape))).bounds()
+            if ends and not _divisions(formula):
+                preconditions.at_most(op, ends[1] + 1, size, f"{formula} runs out of {name}")
+        return shape
+
+    def output(self, number: int, name: str) -> Contents:
+        """The new contents of one of the op's outputs."""
+        place = len(self._op.inputs) + number
+        shape = self._arrays[place].shape
+        self._check_output(place)
+        boxes = self._shared_boxes(place)
+        if boxes is None:
+            return self._part(place, name, (0,) * len(shape), shape)
+        parts = [Box(origin, self._part(place, name, origin, size)) for origin, size in boxes]
+        return joined(self._maker, self._op, shape, parts)
+
+    def _check_output(self, place: int) -> None:
+        pairs = zip(self._maps[place], self._arrays[place].shape, strict=True)
+        named = [x for x, size in pairs if (x, size) != (AffineConstantExpr(0), 1)]
+        parallel = set(range(len(self._extents))).difference(self._reduced)
+        if len(named) != len(parallel) or set(named) != set(map(AffineDimExpr, parallel)):
+            found = self._op.get_indexing_maps().data[place].data
+            rule = "an output's map must name each parallel loop once"
+            raise OpError(self._op, f"{rule}, unlike {found}")
+
+    def _shared_boxes(self, place: int) -> list[tuple[Shape, Shape]] | None:
+        """Where only this op uses a concatenation of equal parts, it is applied to each part.
+
+        The parts then share a kernel, and a rotary embedding never assembles its rotated halves.
+        """
+        own = self._maps[place]
+        for operand, formulas, array in zip(
+            self._op.inputs, self._maps, self._arrays, strict=False
+        ):
+            is_even = len({box.contents.shape for box in array.boxes}) == 1
+            is_turned = len(formulas) == len(set(own)) == len(own) and set(formulas) == set(own)
+            if is_even and is_turned and _is_read_once(operand) and not self._reduced:
+                order = list(map(formulas.index, own))
+                return [
+                    (tuple(origin[n] for n in order), tuple(part.shape[n] for n in order))
+                    for origin, part in array.boxes
+                ]
+        return None
+
+    def _part(self, place: int, name: str, origin: Shape, shape: Shape) -> Contents:
+        own = loops_over(shape)
+        over = loops_over((self._extents[loop] for loop in self._reduced), "reduced")
+        by_loop: dict[int, tuple[Dimension, Size]] = {
+            formula.position: (loop, first)
+            for formula, loop, first in zip(self._maps[place], own, origin, strict=True)
+            if isinstance(formula, AffineDimExpr)
+        }
+        by_loop |= {number: (loop, 0) for number, loop in zip(self._reduced, over, strict=True)}
+        in_order = [by_loop[number] for number in sorted(by_loop)]
+        indices = tuple(loop.index + first for loop, first in in_order)
+        loops = tuple(loop for loop, _ in in_order) if over else own
+        elements: dict[SSAValue, Expr] = {
+            argument: array.at(tuple(affine_index(self._op, x, indices) for x in formulas))
+            for argument, formulas, array in zip(
+                self._block.args, self._maps, self._arrays, strict=True
+            )
+            if argument.first_use or over
+        }
+        number = place - len(self._op.inputs)
+        if not over:
+            return Contents(own, self._reader(name, own, indices, elements)[self._yielded[number]])
+        if (step := self._combination(number)) is None:
+            return Contents(own, self._scanned(number, name, own, over, indices, elements))
+        combiner, terms = step
+        reader = self._reader(name, loops, indices, elements)
+        reducer = Reducer(self._maker, self._op, name, own, loops)
+        start = elements[self._block.args[place]]
+        return Contents(own, reducer.reduced(combiner, start, [reader[each] for each in terms]))
+
+    def _reader(
+        self, name: str, loops: Loops | None, indices: Subscripts, known: Mapping[SSAValue, Expr]
+    ) -> ElementReader:
+        reader = ElementReader(self._maker, self._outer, self._op, name, loops)
+        reader.known |= known
+        reader.indices = indices
+        return reader
+
+    @property
+    def _totals(self) -> Sequence[SSAValue]:
+        return self._block.args[len(self._op.inputs) :]
+
+    def _totals_behind(self, value: SSAValue) -> list[int]:
+        used = {value, *(each for op in slice_of(value, self._op) for each in op.operands)}
+        return [number for number, total in enumerate(self._totals) if total in used]
+
+    def _combination(self, number: int) -> tuple[str, Sequence[SSAValue]] | None:
+        """If a step is `total + x`, `max(total, x)` or the like: the op, and x or its factors."""
+        total = self._totals[number]
+        op = self._yielded[number].owner
+        op = op.input.owner if isinstance(op, arith.TruncFOp) else op
+        if not isinstance(op, Operation):
+            return None
+        name = "addf" if isinstance(op, math.FmaOp) else op.name.partition(".")[2]
+        choices = op.operands[2:] if isinstance(op, math.FmaOp) else op.operands
+        own = [each for each in choices if _unwidened(each) is total]
+        terms = [each for each in op.operands if each not in own]
+        is_logic = name in ("andi", "ori")
+        if name not in COMBINERS or len(own) != 1 or is_logic != (str(total.type) == "i1"):
+            return None
+        is_whole = len(terms) == len(op.operands) - 1
+        return (name, terms) if is_whole and not any(map(self._totals_behind, terms)) else None
+
+    def _scanned(
+        self,
+        number: int,
+        name: str,
+        own: Loops,
+        over: Loops,
+        indices: Subscripts,
+        elements: Mapping[SSAValue, Expr],
+    ) -> Expr:
+        """Any other body runs once for each element, in order."""
+        carried = [number]
+        for each in carried:
+            carried += (x for x in self._totals_behind(self._yielded[each]) if x not in carried)
+        firsts = [elements[self._totals[each]] for each in carried]
+        places = enumerate(zip(carried, firsts, strict=True))
+        totals = {self._totals[each]: Carried(first.dtype, n) for n, (each, first) in places}
+        reader = self._reader(name, None, indices, {**elements, **totals})
+        terms = (*firsts, *(reader[self._yielded[each]] for each in carried))
+        return self._maker.read_of(self._op, name, Fold(firsts[0].dtype, "scan", over, terms), own)
+
+
+def _is_read_once(value: SSAValue) -> bool:
+    return sum(not isinstance(use.operation, tensor.DimOp) for use in value.uses) == 1
+
+
+def _divisions(formula: AffineExpr) -> list[AffineExpr]:
+    linear = AffineBinaryOpKind.Add, AffineBinaryOpKind.Mul
+    return [x for x in formula.dfs() if isinstance(x, AffineBinaryOpExpr) and x.kind not in linear]
+
+
+def _unwidened(value: SSAValue) -> SSAValue:
+    while isinstance(value.owner, arith.ExtFOp):
+        value = value.owner.input
+    return value

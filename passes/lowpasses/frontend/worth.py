@@ -1,0 +1,72 @@
+"""Whether a fusion that is possible also pays. Costs count elements that come from the L2 cache."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from lowpasses.frontend.expressions import Expr
+from lowpasses.frontend.forms import Form
+from lowpasses.frontend.graph import Node
+from lowpasses.frontend.indices import Loops, extents
+from lowpasses.frontend.nests import Nest
+from lowpasses.frontend.sizes import guess, guessed_count
+
+_LAUNCH = 2**20
+"""What one more kernel costs, however little it does."""
+_ROUND_TRIP = 4
+"""What it costs to write an element to DRAM and to read it back."""
+_SCATTERED = 16
+"""What it costs to store an element apart from its neighbours."""
+_TILE_M = 128
+_TILE_N = 256
+_MOST_LOADS = 48
+_TILES_TO_FILL = 128
+
+
+def points(loops: Loops) -> int:
+    return guessed_count(extents(loops))
+
+
+def repeats_work(nests: Sequence[Nest]) -> bool:
+    """Whether the nests compute more elements of some reduction than it has."""
+    computed = Counter[Node]()
+    for nest in nests:
+        for fold in nest.folds:
+            if fold.origin is not None:
+                computed[fold.origin] += points(nest.loops if fold.multiplies else nest.rows)
+    return any(count > points(node.loops) for node, count in computed.items())
+
+
+def product_cost(nest: Nest, form: Form) -> float:
+    """For each element of one product. An epilogue that cuts M or N short makes tiles small."""
+    assert form.row and form.column
+    fold = nest.folds[-1]
+    rows = min(max(guess(form.row.extent), 1), _TILE_M)
+    columns = min(max(guess(form.column.extent), 1) * len(nest.folds), _TILE_N)
+    is_dense = all(1 in map(x.address.factor, (form.row, form.column)) for x in nest.stores)
+    return points(fold.over) * (1 / rows + 1 / columns) + _SCATTERED * (not is_dense)
+
+
+def pays(nest: Nest, form: Form, cost_alone: float) -> bool:
+    """`cost_alone` is the `product_cost` of its product with no epilogue."""
+    size = points(nest.loops)
+    if len(nest.loads) > _MOST_LOADS:
+        return False
+    if form.kind in ("product", "attention"):
+        return (product_cost(nest, form) - cost_alone - _ROUND_TRIP) * size <= _LAUNCH
+    if form.kind == "reduce":  # The block that reduces a row also writes all that follows from it.
+        written = size // max(points(nest.rows), 1)
+        return size <= _LAUNCH or written <= _ROUND_TRIP * max(points(x.over) for x in nest.folds)
+    return True
+
+
+def siblings_pay(nest: Nest) -> bool:
+    """A lone product may split K to fill the GPU. Several in one kernel cannot."""
+    size = points(nest.loops)
+    is_tiny = all(size * points(x.over) <= _LAUNCH * _TILE_M // 8 for x in nest.folds)
+    is_large = size >= _TILES_TO_FILL * _TILE_M * _TILE_M // 2
+    return is_tiny or is_large or not any(fold.multiplies for fold in nest.folds)
+
+
+def is_used_once(factor: Expr, product: Node) -> bool:
+    """Whether one tile takes all uses of an element of a factor, and so computes it only once."""
+    return points(tuple(x for x in product.loops if x not in factor.loops)) <= _TILE_M
