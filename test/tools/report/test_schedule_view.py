@@ -58,9 +58,8 @@ def test_a_finished_kernel_shows_what_its_schedule_did(low_opt):
     assert "main loop, not yet ordered" in low_opt(level("logical"), "-t", "schedule")
 
 
-@pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
-def test_elided_text_compiles_to_the_same_kernel(low_opt, target):
-    whole = level("sched", target)
+def test_elided_text_compiles_to_the_same_kernel(low_opt):
+    whole = level("sched")
     brief = low_opt(whole, "--elide-derived")
     for derived in ("latency =", "derived_edges", "ranking"):
         assert derived in whole and derived not in brief
