@@ -78,12 +78,20 @@ class AttentionFinder:
         if fold is None or (fold.how, fold.over) != ("add", (key,)) or key in total.loops:
             return None
         summed = element_at(fold.terms[0], total.node.loops, total.subscripts)
-        if not (isinstance(power, Apply) and power.name == "exp") or self._inlined(summed) != power:
+        if not (isinstance(power, Apply) and power.name == "exp"):
+            return None
+        if not _are_equal(self._inlined(summed), power):
             return None
         match power.operands[0]:
             case Apply(name="subf", arguments=(score, peak)) if key not in peak.loops:
                 return score
         return power.operands[0]
+
+
+def _are_equal(first: Expr, second: Expr) -> bool:
+    """A reshape leaves 0 for a loop of one step, where an elementwise op leaves its counter."""
+    units = {loop: fixed(0) for loop in first.loops | second.loops if loop.extent == 1}
+    return len(set(rewritten([first, second], units))) == 1
 
 
 def _inverted(value: Expr) -> Read | None:

@@ -19,7 +19,14 @@ from lowpasses.frontend.graph import Home, Node
 from lowpasses.frontend.indices import counters, extents, flattened, unflattened
 from lowpasses.frontend.nests import Nest, Store
 from lowpasses.frontend.sizes import guess
-from lowpasses.frontend.worth import pays, points, product_cost, repeats_work, siblings_pay
+from lowpasses.frontend.worth import (
+    is_short_map,
+    pays,
+    points,
+    product_cost,
+    repeats_work,
+    siblings_pay,
+)
 
 _MOST_RECOMPUTED_LOADS = 16
 
@@ -260,7 +267,7 @@ class Partition:
             len({any(fold.multiplies for fold in each.folds) for each in (first, second)}) == 1
         )
         shares_loads = len(both.loads) < len(first.loads) + len(second.loads)
-        return is_even and shares_loads and siblings_pay(both)
+        return is_even and (shares_loads or is_short_map(both)) and siblings_pay(both)
 
     def nests(self) -> list[Nest]:
         """The function's kernels, in order."""

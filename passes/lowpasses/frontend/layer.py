@@ -89,7 +89,8 @@ class Layer:
             if root in self.arguments:
                 promised = align[self.arguments.index(root) * (len(align) > 1)]
             else:  # The launcher aligns what it allocates, but cannot help a row's length.
-                is_open = not all(isinstance(step, int) for step in buffer.strides)
+                pitch = known_divisor(*(x for x in buffer.strides if not isinstance(x, int)))
+                is_open = pitch * size_of(buffer.dtype) % WIDEST_ACCESS
                 promised = min(align) if is_open else WIDEST_ACCESS
             axes = list(zip(buffer.shape, buffer.strides, strict=True))
             steps = [size if step == 1 else step for size, step in axes if size != 1]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from math import prod
 
 from lowpasses.frontend.expressions import Expr
 from lowpasses.frontend.forms import Form
@@ -18,6 +19,8 @@ _SCATTERED = 16
 """What it costs to store an element apart from its neighbours."""
 _TILE_M = 128
 _TILE_N = 256
+_LEAST_TILE = 64
+_LEAST_SPLIT_K = 1024
 _MOST_LOADS = 48
 _TILES_TO_FILL = 128
 
@@ -51,6 +54,8 @@ def pays(nest: Nest, form: Form, cost_alone: float) -> bool:
     size = points(nest.loops)
     if len(nest.loads) > _MOST_LOADS:
         return False
+    if form.kind == "product" and len(nest.folds) > 1 and _needs_split(nest, form):
+        return False
     if form.kind in ("product", "attention"):
         return (product_cost(nest, form) - cost_alone - _ROUND_TRIP) * size <= _LAUNCH
     if form.kind == "reduce":  # The block that reduces a row also writes all that follows from it.
@@ -59,12 +64,29 @@ def pays(nest: Nest, form: Form, cost_alone: float) -> bool:
     return True
 
 
-def siblings_pay(nest: Nest) -> bool:
+def _is_tiny(nest: Nest) -> bool:
+    return all(points(nest.loops + x.over) <= _LAUNCH * _TILE_M // 8 for x in nest.folds)
+
+
+def _needs_split(nest: Nest, form: Form) -> bool:
     """A lone product may split K to fill the GPU. Several in one kernel cannot."""
-    size = points(nest.loops)
-    is_tiny = all(size * points(x.over) <= _LAUNCH * _TILE_M // 8 for x in nest.folds)
-    is_large = size >= _TILES_TO_FILL * _TILE_M * _TILE_M // 2
-    return is_tiny or is_large or not any(fold.multiplies for fold in nest.folds)
+    sides = (
+        (guess(x.extent), _LEAST_TILE if x in (form.row, form.column) else 1) for x in nest.loops
+    )
+    tiles = prod(-(-extent // side) for extent, side in sides)
+    is_long = points(nest.folds[-1].over) >= _LEAST_SPLIT_K
+    return tiles < _TILES_TO_FILL and is_long
+
+
+def siblings_pay(nest: Nest) -> bool:
+    """Whether products that only share an operand are better in one kernel."""
+    is_large = points(nest.loops) >= _TILES_TO_FILL * _TILE_M * _TILE_M // 2
+    return _is_tiny(nest) or is_large or not any(fold.multiplies for fold in nest.folds)
+
+
+def is_short_map(nest: Nest) -> bool:
+    """Whether it costs less than its launch."""
+    return not nest.folds and points(nest.loops) <= _LAUNCH
 
 
 def is_used_once(factor: Expr, product: Node) -> bool:
