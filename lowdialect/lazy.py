@@ -3,9 +3,12 @@
 import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
+from typing import Any
 
 
-def lazy_exports(package: str, homes: Mapping[str, str]) -> Callable[[str], object]:
+def lazy_exports(
+    package: str, homes: Mapping[str, str], wrap: Callable[[Any], object] = lambda value: value
+) -> Callable[[str], object]:
     """Make a module-level `__getattr__` from a map of exported name to defining module."""
 
     def load(name: str) -> object:
@@ -13,7 +16,7 @@ def lazy_exports(package: str, homes: Mapping[str, str]) -> Callable[[str], obje
 
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        value = getattr(serialized(import_module)(homes[name]), name)
+        value = wrap(getattr(serialized(import_module)(homes[name]), name))
         setattr(sys.modules[package], name, value)  # So that later uses wait for no lock.
         return value
 

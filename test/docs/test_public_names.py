@@ -3,6 +3,7 @@
 import ast
 import re
 from importlib import import_module
+from importlib.util import find_spec
 
 import pytest
 
@@ -13,6 +14,7 @@ SECTION = page("python.md").partition("## What is public")[2]
 PUBLIC = {
     module: set(re.findall(r"`(\w+)`", names))
     for module, names in re.findall(r"^\| `(low[\w.]+)` \|(.*)", SECTION, re.MULTILINE)
+    if module != "lowtools.torch" or find_spec("torch")
 }
 
 

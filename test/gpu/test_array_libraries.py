@@ -67,12 +67,12 @@ def test_a_hand_written_kernel_bumps_only_what_it_writes(torch):
     assert (x._version, y._version, y.tolist()) == (0, 2, [5] * 8)
 
 
-def test_an_output_inside_a_graph_is_refused(torch, integers, call):
-    a, out = integers(64, 64), integers(64, 64).requires_grad_() * 2
-    with torch.no_grad():
-        call(a, a, out)
-    with pytest.raises(lowtools.Error, match="out is part of an autograd graph"):
-        call(a, a, out)
+def test_an_overwritten_output_sends_no_gradient_to_its_old_source(torch, integers, square_kernel):
+    a, source = integers(64, 64), integers(64, 64).requires_grad_()
+    assert not torch.autograd.grad(lowtools.matmul(a, a, source * 2).sum(), source)[0].any()
+    square_kernel(a, a, out := source * 2)
+    with pytest.raises(lowtools.Error, match="has no gradient"):
+        out.sum().backward()
 
 
 def test_parameters_and_inference_tensors_are_plain(torch, integers):
@@ -119,12 +119,13 @@ def test_tensors_without_plain_memory_are_refused(torch, integers, square_kernel
         ("has no memory", a.to("meta")),
         ("has no memory", freed),
         ("has no memory", torch._efficientzerotensor(64, 64, dtype=a.dtype, device="cuda")),
-        ("is on cpu", a.cpu()),
     ]
     for message, b in wrong:
         for launch in (lowtools.matmul, square_kernel):
             with pytest.raises(lowtools.Error, match=f"^b {message}"):
                 launch(a, b, out)
+    with pytest.raises(lowtools.Error, match=r"^the arrays are on"):
+        lowtools.matmul(a, a.cpu(), out)
     with pytest.raises(lowtools.Error, match=r"^a has no memory"):
         torch.vmap(lambda x: lowtools.matmul(x, a))(integers(2, 64, 64))
     with pytest.raises(lowtools.Error, match=r"^k is a TwoTensor"):

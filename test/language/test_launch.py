@@ -59,7 +59,7 @@ class Tensor:
     dtype = "torch.float32"
     shape = (16, 16)
     is_cuda = True
-    is_nested = requires_grad = is_leaf = False
+    is_cpu = is_nested = requires_grad = False
     is_neg = is_conj = get_device = storage_offset = staticmethod(lambda: 0)
     stride = staticmethod(lambda: (16, 1))
     numel = staticmethod(lambda: 256)
@@ -76,11 +76,14 @@ class Tensor:
 
 @pytest.fixture
 def torch(monkeypatch):
-    fake = SimpleNamespace(Tensor=Tensor, strided="strided", is_grad_enabled=lambda: True, stream=0)
+    fake = SimpleNamespace(Tensor=Tensor, strided="strided", stream=0)
     fake.version = SimpleNamespace(hip=None)
     fake.nn = SimpleNamespace(Parameter=None)
-    fake.autograd = SimpleNamespace(graph=Tensor)
-    fake._C = SimpleNamespace(_cuda_getCurrentRawStream=lambda ordinal: fake.stream)
+    fake.autograd = SimpleNamespace(graph=Tensor, forward_ad=SimpleNamespace(_current_level=-1))
+    fake.compiler = SimpleNamespace(is_dynamo_compiling=bool)
+    fake._C = SimpleNamespace(
+        _len_torch_dispatch_stack=int, _cuda_getCurrentRawStream=lambda ordinal: fake.stream
+    )
     monkeypatch.setitem(sys.modules, "torch", fake)
     return fake
 
@@ -134,9 +137,6 @@ def test_each_launch_checks_and_marks_what_it_writes(cuda):
         kernel(2**31, x, out)
     with pytest.raises(Error, match="out overlaps x"):
         kernel(0, x, Tensor(4096 + 512))
-    out.requires_grad = True
-    with pytest.raises(Error, match="out is part of an autograd graph"):
-        kernel(0, x, out)
     assert len(cuda.launches) == 2
 
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from lowdialect.errors import Error
 from lowdialect.lazy import lazy_exports
+from lowtools.routing import with_operator
 
 if TYPE_CHECKING:
     from lowtools.ops.attention import attention
@@ -52,4 +53,5 @@ __getattr__ = lazy_exports(
         "softmax": "lowtools.ops.norms",
         "matmul": "lowtools.ops.matmul",
     },
+    with_operator,
 )

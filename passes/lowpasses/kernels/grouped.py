@@ -49,3 +49,12 @@ def grouped_matmul(x: Any, w: Any, table: Any, count: Any, out: Any, *, height: 
                 out[m, n] = acc
             else:
                 out[m, n] = 0
+
+
+def weight_gradient(x: Any, grad: Any, ends: Any, out: Any) -> None:
+    """For each group, its rows of `x`, transposed, times those of `grad`."""
+    for group, k, n in ll.grid(*out.shape, size=(1, None, None)):
+        acc = ll.zeros((k, n))
+        for m in ll.tiles(ll.maximum(ends[group - 1], 0), ll.minimum(ends[group], x.shape[0])):
+            acc += x[m, k].T @ grad[m, n]
+        out[group, k, n] = acc

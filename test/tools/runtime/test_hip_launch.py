@@ -21,7 +21,7 @@ from lowdialect.targets.chips import target_named
 from lowpasses.amdgpu.emit import assembly
 from lowtools import Error
 from lowtools.cli.run import run as low_run
-from lowtools.ops import attention, matmul
+from lowtools.ops import matmul, plain_attention
 from lowtools.runtime import arrays, cache, gpus, planned, tuning
 from lowtools.runtime.arrays import DeviceArray
 from lowtools.runtime.device import FIRST_HIP
@@ -55,8 +55,8 @@ def forget_gpus():
     arrays._plain_tensor_types.clear()
     for cached in (driver.runtime, gpus.device, planned.loaded_kernels, tuning.tuned_plan):
         cached.cache_clear()
-    attention._kernel_for.cache_clear()
-    attention._compiled.cache_clear()
+    plain_attention._kernel_for.cache_clear()
+    plain_attention._compiled.cache_clear()
     gc.collect(0)
 
 
@@ -216,7 +216,7 @@ class Tensor:
     __torch_dispatch__ = None
     layout = "strided"
     is_cuda = True
-    is_nested = requires_grad = False
+    is_cpu = is_nested = requires_grad = False
     is_neg = is_conj = storage_offset = staticmethod(lambda: 0)
 
     def __init__(self, host, index=0):
@@ -256,8 +256,11 @@ def torch(gpu, request, monkeypatch):
     fake = SimpleNamespace(Tensor=Tensor, on_gpu=Tensor, strided="strided", uint8=np.uint8)
     fake.version = SimpleNamespace(hip="6.3")
     fake.nn = SimpleNamespace(Parameter=None)
-    fake.autograd = SimpleNamespace(graph=Tensor)
-    fake._C = SimpleNamespace(_cuda_getCurrentRawStream=streams.__getitem__)
+    fake.autograd = SimpleNamespace(graph=Tensor, forward_ad=SimpleNamespace(_current_level=-1))
+    fake.compiler = SimpleNamespace(is_dynamo_compiling=bool)
+    fake._C = SimpleNamespace(
+        _len_torch_dispatch_stack=int, _cuda_getCurrentRawStream=streams.__getitem__
+    )
     fake.use_new_stream = lambda: streams.update({0: new_stream(gpu)})
     monkeypatch.setitem(sys.modules, "torch", fake)
     yield fake

@@ -76,11 +76,15 @@ def placed(argument: Any, name: str) -> tuple[Given, int | None]:
         raise Error(f"{error.message}; constants are keyword-only parameters")
     placement = placement_of(argument, name)
     view = placement.view()
-    if view.dtype not in TYPES:
-        raise Error(f"{name} holds {view.dtype}, but a kernel's arrays hold {', '.join(TYPES)}")
+    check_dtype(view, name)
     if min(_strides_that_matter(view).values(), default=0) < 0:
         raise Error(f"{name} has negative strides; copy it")
     return view, placement.ordinal
+
+
+def check_dtype(view: ArrayView, name: str) -> None:
+    if view.dtype not in TYPES:
+        raise Error(f"{name} holds {view.dtype}, but a kernel's arrays hold {', '.join(TYPES)}")
 
 
 def check_own_elements(view: ArrayView, name: str) -> None:

@@ -9,7 +9,7 @@ from concurrent.futures import Executor
 from functools import update_wrapper
 from typing import Any, NamedTuple
 
-from lowdialect.abi import ArrayArgument, ArrayView
+from lowdialect.abi import ArrayArgument, ArrayView, Given
 from lowdialect.errors import Error
 from lowpasses.builder.language.syntax import source_of
 from lowpasses.builder.language.tracer import argument_names
@@ -18,11 +18,12 @@ from lowtools.language.arguments import NUMBERS, check_own_elements, constant_ke
 from lowtools.language.captures import Captures
 from lowtools.language.traces import StaticAxes, Traces
 from lowtools.runtime.arrays import HOST, common_device, current_stream, fingerprint
+from lowtools.runtime.dispatch import is_traced_by_dynamo, needs_operator, register_kernel
 from lowtools.runtime.kernel import Kernel, compile
 from lowtools.runtime.keywords import Options, as_tuner, compile_pass, frozen
 from lowtools.runtime.launch import PreparedLaunch
 from lowtools.runtime.planned import device_options, loaded_kernels, module_of, plan
-from lowtools.runtime.tensors import check_writable, mark_written
+from lowtools.runtime.tensors import mark_written
 
 _REMEMBERED_LAUNCHES = 4096
 _REMEMBERED_OPTIONS = 256
@@ -41,7 +42,7 @@ class _Launch(NamedTuple):
     """All that a repeated call needs."""
 
     prepared: PreparedLaunch
-    written: list[tuple[int, str]]
+    written: list[int]
     numbers: list[tuple[int, ArrayArgument]]
     captures: Captures
 
@@ -60,6 +61,8 @@ class TileKernel:
         self._tune: bool | Executor = False
         self._launches: dict[Hashable, _Launch] = {}
         self._with_options: dict[Hashable, TileKernel] = {}
+        self._name = register_kernel(self, f"{function.__module__}.{function.__qualname__}")
+        self._named = self  # A copy with other options keeps the name's owner alive.
 
     def __repr__(self) -> str:
         return f"<kernel {self._function.__name__}>"
@@ -71,6 +74,8 @@ class TileKernel:
         the planner's best few plans are timed on the first call's arrays, or on copies of those
         that are written.
         """
+        if is_traced_by_dynamo():
+            return self._as_operator().options(tune=tune, **options)  # type: ignore[no-any-return]
         key = frozen(options), self._tune if tune is None else as_tuner(tune)
         if (other := self._with_options.get(key)) is None:
             merged = dict(self._options) | dict(key[0])
@@ -85,20 +90,36 @@ class TileKernel:
 
     def ir(self, /, *arguments: Any, **constants: Any) -> str:
         """The `tile` IR as text, which `low-opt` and `low-run` take."""
-        return text.print_ir(_KernelCall(self, *self._bound(arguments, constants)).trace.module)
+        return text.print_ir(_KernelCall(self, *self.bound(arguments, constants)).trace.module)
 
     def compile(self, /, *arguments: Any, **constants: Any) -> Kernel:
         """The finished kernel, for arrays like these. Nothing is written."""
-        call = _KernelCall(self, *self._bound(arguments, constants))
+        call = _KernelCall(self, *self.bound(arguments, constants))
         if self._tune:
             return compile(module_of(call.planned()))
         options: dict[str, Any] = dict(call.options)
         return compile(call.trace.module, **options)
 
     def __call__(self, /, *arguments: Any, **constants: Any) -> None:
-        """Run it: NumPy arrays in the simulator, and PyTorch's and CuPy's on their GPU."""
+        """Run it: arrays of the host in the simulator, and any others on their GPU."""
+        if needs_operator((*arguments, *constants.values())):
+            self._as_operator()(*arguments, **constants)
+        else:
+            self.launch(arguments, constants)
+
+    def _as_operator(self) -> Any:
+        from lowtools.torch.kernels import KernelOperator
+
+        return KernelOperator(self._name, {"tune": self._tune is not False, **dict(self._options)})
+
+    def written(self, given: Sequence[Given], constants: Mapping[str, Any]) -> list[int]:
+        """The places of the arrays that a call with such arguments writes."""
+        return self._traces.trace_for(given, constants).written
+
+    def launch(self, arguments: Sequence[Any], constants: Mapping[str, Any]) -> None:
+        """A call that PyTorch need not know of."""
         if len(arguments) < self._count:
-            arguments, constants = self._bound(arguments, constants)
+            arguments, constants = self.bound(arguments, constants)
         key: tuple[object, ...] = ()
         like = None
         try:
@@ -115,27 +136,25 @@ class TileKernel:
             launch = self._launches.get(key)
         except (Error, TypeError):
             _KernelCall(
-                self, *self._bound(arguments, constants)
+                self, *self.bound(arguments, constants)
             )  # It says which argument is at fault.
             raise
         if launch is None or not launch.captures.are_current():
-            call = _KernelCall(self, *self._bound(arguments, constants))
+            call = _KernelCall(self, *self.bound(arguments, constants))
             if call.ordinal == HOST:
                 return call.simulate()
             launch = call.prepare(current_stream(like, call.ordinal))
             _remember(self._launches, key, launch, _REMEMBERED_LAUNCHES)
         prepared, written, numbers, _ = launch
-        for index, name in written:
-            check_writable(arguments[index], name)
         if numbers:
             prepared.with_numbers(like, {n: number.bits(arguments[n]) for n, number in numbers})
         else:
             prepared(like)
-        for index, _name in written:
+        for index in written:
             mark_written(arguments[index])
         return None
 
-    def _bound(
+    def bound(
         self, arguments: Sequence[Any], keywords: Mapping[str, Any]
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The positional arguments and the constants, with their defaults."""
@@ -201,6 +220,5 @@ class _KernelCall:
         (loaded,) = loaded_kernels(self.planned(), self.ordinal)
         assert loaded.abi is not None
         prepared = loaded.prepare(loaded.abi.bind(self._given), stream)
-        written = [(index, self._names[index]) for index in self.trace.written]
         numbers = [(n, each) for n, each in enumerate(loaded.abi.arguments) if each.is_number]
-        return _Launch(prepared, written, numbers, self.trace.captures)
+        return _Launch(prepared, self.trace.written, numbers, self.trace.captures)

@@ -11,6 +11,8 @@ from lowtools.runtime.arrays import empty_like
 
 _LIST = LibraryKernel(grouped.list_tiles)
 _KERNEL = LibraryKernel(grouped.grouped_matmul, {1: (0, 1, 2)})
+_WEIGHT_GRADIENT = LibraryKernel(grouped.weight_gradient, {3: (0, 1, 2)})
+_EXPECTED_GROUP = 512
 _FEW_ROWS = 16
 """Up to so many rows for each group, the time goes to reading the weights."""
 _HEIGHTS = (64, 128)
@@ -46,3 +48,12 @@ def grouped_matmul(
     )
     _KERNEL((x, w, table, count, out), {"height": height}, target, options)
     return out
+
+
+def grouped_weight_gradient(
+    x: Any, grad: Any, ends: Any, *, out: Any, target: str | None = None, **options: Any
+) -> None:
+    """The gradient of `w` in a `grouped_matmul`, from that of its result."""
+    if 0 not in out.shape:
+        options = {"expect": (*out.shape[1:], _EXPECTED_GROUP, out.shape[0])} | options
+        _WEIGHT_GRADIENT((x, grad, ends, out), {}, target, options)

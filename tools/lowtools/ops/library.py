@@ -36,7 +36,7 @@ class LibraryKernel:
         if target is not None:
             check_type("target", target, str, "a str or None")
         try:
-            self._kernel.options(target=target, **options)(*arguments, **constants)
+            self._kernel.options(target=target, **options).launch(arguments, constants)
         except Error as error:
             raise Error(error.message) from None
 

@@ -32,7 +32,7 @@ from lowtools.runtime.kernel import compile
 from lowtools.runtime.keywords import Options, as_number, as_tuner, frozen
 from lowtools.runtime.launch import PreparedLaunch
 from lowtools.runtime.planned import device_options, loaded_kernels, plan, size_bucket
-from lowtools.runtime.tensors import check_writable, mark_written, resolved
+from lowtools.runtime.tensors import mark_written, resolved
 
 _REMEMBERED_LAUNCHES = 4096
 
@@ -73,9 +73,7 @@ def matmul(
     b = resolved(b)
     lhs = fingerprint(a, "a")
     rhs = fingerprint(b, "b")
-    if is_given := out is not None:
-        check_writable(out, "out")
-    else:
+    if not (is_given := out is not None):
         out = empty_like(a, *_result(lhs[3], rhs[3], lhs[2], scale is None))
     extras = {} if scale is None and bias is None else _extras(a, scale, bias)
     given = frozen(options) if options else ()

@@ -37,7 +37,8 @@ def run_plain(
     inputs = _kind(q, "q"), _kind(k, "k"), _kind(v, "v")
     if out is None:
         out = empty_like(q, tuple(inputs[0].shape))
-    _kernel_for((*inputs, _kind(out, "out")), causal, scale, target, frozen(options))(q, k, v, out)
+    kernel = _kernel_for((*inputs, _kind(out, "out")), causal, scale, target, frozen(options))
+    kernel.launch((q, k, v, out), None)
     return out
 
 

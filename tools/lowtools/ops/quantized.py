@@ -1,5 +1,6 @@
 """`lowtools.pack_weights` and `lowtools.quantized_matmul`."""
 
+from collections.abc import Sequence
 from math import gcd
 from typing import Any, NamedTuple
 
@@ -23,11 +24,11 @@ from lowtools.runtime.arrays import empty_like, is_array
 from lowtools.runtime.keywords import as_number
 
 _KERNEL = LibraryKernel(quantized.quantized_matmul, {0: (1,), 1: (0, 1, 2), 3: (1,)})
-_VERSION = 1
+VERSION = 1
 _INTEGERS = ("ui8", "i8", "i16", "i32", "i64")
 _LEAST_GROUP = 16
 _WIDEST_PLANE = 64
-_ROW_PITCH = 8
+ROW_PITCH = 8
 """Elements. Rows of scales start on multiples of 16 bytes, so that bulk copies take them."""
 
 
@@ -49,30 +50,45 @@ def pack_weights(q: Any, scales: Any, zeros: Any = None, bits: int = 4) -> Packe
 
     `zeros` is a number, or broadcasts to the scales. Left out, it is half the range.
     """
-    if type(bits) is not int or bits not in (4, 8):
-        raise Error(f"bits must be 4 or 8, not {bits!r}")
     q = checked(q, "q", _INTEGERS, ("K", "N"))
     k, n = q.shape
     scales = checked(scales, "scales", FLOATS, ("K / group", n))
-    count = scales.shape[0]
+    group = checked_group(q.shape, scales.shape, bits)
+    if k and n and not 0 <= (least := int(q.min())) <= (most := int(q.max())) < 1 << bits:
+        found = least if least < 0 else most
+        raise Error(f"q holds {found}, but {bits} bits hold 0 to {(1 << bits) - 1}")
+    words = _words(q, bits, group)
+    own_scales = _aligned(scales, dtype_of(scales))
+    return PackedWeights(
+        VERSION, bits, (k, n), group, words, own_scales, _zeros(zeros, scales, bits)
+    )
+
+
+def checked_group(shape: Sequence[int], scales_shape: Sequence[int], bits: int) -> int:
+    """How many rows of weights share a row of scales."""
+    if type(bits) is not int or bits not in (4, 8):
+        raise Error(f"bits must be 4 or 8, not {bits!r}")
+    if not len(shape) == len(scales_shape) == 2:
+        raise Error(f"q and scales have shapes {[*shape]} and {[*scales_shape]}; pass matrices")
+    k = shape[0]
+    count = scales_shape[0]
     group = k // count if count else _WIDEST_PLANE
     if group * count != k or group % _LEAST_GROUP or not group:
         wanted = f"equal groups of a multiple of {_LEAST_GROUP}"
         raise Error(f"{count} rows of scales do not cut K = {k} into {wanted}")
-    if k and n and not 0 <= (least := int(q.min())) <= (most := int(q.max())) < 1 << bits:
-        found = least if least < 0 else most
-        raise Error(f"q holds {found}, but {bits} bits hold 0 to {(1 << bits) - 1}")
-    words = _words(q, bits, gcd(group, _WIDEST_PLANE))
-    own_scales = _aligned(scales, dtype_of(scales))
-    return PackedWeights(
-        _VERSION, bits, (k, n), group, words, own_scales, _zeros(zeros, scales, bits)
-    )
+    return group
 
 
-def _words(q: Any, bits: int, width: int) -> Any:
-    k, n = q.shape
+def words_shape(shape: Sequence[int], bits: int, group: int) -> tuple[int, int, int]:
+    k, n = shape
+    width = gcd(group, _WIDEST_PLANE)
+    return -(-k // (quantized.WORD_BITS // bits * width)), n, width
+
+
+def _words(q: Any, bits: int, group: int) -> Any:
+    k = q.shape[0]
+    steps, n, width = words_shape(q.shape, bits, group)
     planes = quantized.WORD_BITS // bits
-    steps = -(-k // (planes * width))
     levels = empty_like(q, (steps * planes * width, n), "i16")
     levels[:k] = q
     levels[k:] = 0
@@ -86,17 +102,21 @@ def _words(q: Any, bits: int, width: int) -> Any:
 
 def _aligned(array: Any, dtype: str) -> Any:
     rows, n = array.shape
-    copy = empty_like(array, (rows, round_up(n, _ROW_PITCH)), dtype)[:, :n]
+    copy = empty_like(array, (rows, round_up(n, ROW_PITCH)), dtype)[:, :n]
     copy[...] = array.detach() if hasattr(array, "detach") else array
     return copy
 
 
-def _zeros(zeros: Any, scales: Any, bits: int) -> Any:
+def shared_zero(zeros: Any, bits: int) -> float:
     if zeros is None:
         return 1 << bits - 1
+    number = as_number("zeros", zeros, "a number, an array or None")
+    return int(number) if number.is_integer() and 0 <= number < 1 << bits else number
+
+
+def _zeros(zeros: Any, scales: Any, bits: int) -> Any:
     if not is_array(zeros):
-        number = as_number("zeros", zeros, "a number, an array or None")
-        return int(number) if number.is_integer() and 0 <= number < 1 << bits else number
+        return shared_zero(zeros, bits)
     zeros = broadcast(checked(zeros, "zeros", (*_INTEGERS, *FLOATS)), "zeros", scales.shape)
     return _aligned(zeros, dtype_of(zeros if dtype_of(zeros) in FLOATS else scales))
 
@@ -106,9 +126,9 @@ def quantized_matmul(
 ) -> Any:
     """`x` [..., K] times the weights from `pack_weights`, which are rounded to `x`'s type."""
     check_type("packed", packed, PackedWeights, "what pack_weights gives")
-    if packed.version != _VERSION:
+    if packed.version != VERSION:
         found = f"these weights are packed in format {packed.version}"
-        raise Error(f"{found}, but this release reads format {_VERSION}; pack them again")
+        raise Error(f"{found}, but this release reads format {VERSION}; pack them again")
     k, n = packed.shape
     x = checked(x, "x", HALVES, (..., k))
     out = result(out, x, (*x.shape[:-1], n))

@@ -24,9 +24,10 @@ from lowtools import text
 from lowtools.runtime import arrays as device_arrays
 from lowtools.runtime.arguments import check_type, wrong_type
 from lowtools.runtime.arrays import HOST, Placement
+from lowtools.runtime.dispatch import needs_operator, register_kernel
 from lowtools.runtime.gpus import load_kernel
 from lowtools.runtime.keywords import as_tuner, compile_pass
-from lowtools.runtime.tensors import check_writable, mark_written
+from lowtools.runtime.tensors import mark_written
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -84,6 +85,13 @@ def tuned_module(module: ModuleOp, options: Mapping[str, Any], tune: bool | Exec
     return text.parse(winner, "<tuned plan>")
 
 
+class KernelEffects(NamedTuple):
+    allocated: list[tuple[tuple[int, ...], str]]
+    """The shape and type of each array that is added to the arguments."""
+    written: list[int]
+    returned: Sequence[int]
+
+
 class Kernel:
     """A finished kernel. Call it with the source function's arguments.
 
@@ -102,6 +110,7 @@ class Kernel:
         self._chosen = name
         self._ops = _find_kernels(module, name)
         self._op = self._ops[0]
+        self._name = register_kernel(self, self._op.exported_name)
         self._abi = _abi_of(self._ops[0])
         self._signature = (
             signature_of(self._ops) if self._abi and self._abi.call != Call() else None
@@ -194,6 +203,27 @@ class Kernel:
         check_grid(grid)
         if stream is not None:
             stream = stream_handle(stream)
+        if not needs_operator(arguments):
+            return self.launch(arguments, grid, stream)
+        from lowtools.torch.kernels import call_compiled
+
+        return call_compiled(self._name, list(arguments), grid, stream)
+
+    def effects(self, given: Sequence[Given]) -> KernelEffects:
+        """What a call with such arguments does, for a caller that must say so beforehand."""
+        signature = self._signature
+        is_short = signature is not None and len(given) == signature.passed
+        names = self._names or [f"argument {n}" for n in range(len(given))]
+        return KernelEffects(
+            signature.to_allocate(given) if signature and is_short else [],
+            [place for place, name in enumerate(names) if name in self._written],
+            signature.call.returns if signature else (),
+        )
+
+    def launch(
+        self, arguments: tuple[Any, ...], grid: Sequence[int] | None, stream: int | None = None
+    ) -> Any:
+        """A call that PyTorch need not know of."""
         if self._signature is not None:
             arguments = self._completed(self._signature, arguments, stream)
         arrays = self._arrays(arguments)
@@ -209,8 +239,6 @@ class Kernel:
             if len(self._launches) >= _REMEMBERED_LAUNCHES:
                 self._launches.clear()
             launches = self._launches[key] = self._prepare(arguments, grid, stream)
-        for name in self._written:
-            check_writable(arrays[name], name)
         if self._numbers:
             bits = {n: number.bits(arguments[n]) for n, number in self._numbers.items()}
             for launch in launches:

@@ -13,7 +13,6 @@ from lowdialect.diagnostics import position_of
 from lowdialect.errors import Error
 from lowdialect.locking import serialized
 from lowdialect.low import KernelDefOp
-from lowpasses.compile import CompilePass
 from lowpasses.plan.why import WHY
 from lowtools import text
 from lowtools.runtime import cache
@@ -73,18 +72,21 @@ def plan(source: str | ModuleOp, options: Options) -> str:
     return printed
 
 
-def build(planned: str) -> list[dict[str, Any]]:
-    """Each kernel's `Image`, as plain data. This may run in another process."""
+def build(planned: str, options: Options = ()) -> list[dict[str, Any]]:
+    """Each kernel's `Image`, as plain data. This may run in another process.
+
+    With `options`, the text may be a source that is yet to be planned.
+    """
 
     def make() -> list[dict[str, Any]]:
         module = module_of(planned)
-        CompilePass().apply(Context(), module)
+        compile_pass(dict(options)).apply(Context(), module)
         kernels = [op for op in module.ops if isinstance(op, KernelDefOp)]
         if not all(kernel.table.back_end for kernel in kernels):
             raise Error(f"a kernel for {kernels[0].processor.name} runs only in the simulator")
         return [asdict(Image.of(kernel)) for kernel in kernels]
 
-    return list(cache.remembered("kernels", [planned], make))
+    return list(cache.remembered("kernels", [planned, *options], make))
 
 
 def load(images: Iterable[dict[str, Any]], ordinal: int, cubin: bytes = b"") -> list[LoadedKernel]:

@@ -1,4 +1,4 @@
-"""What a PyTorch tensor means beyond its address and strides: lazy signs, wrappers and autograd."""
+"""What a PyTorch tensor means beyond its address and strides: lazy signs, wrappers and versions."""
 
 import sys
 from typing import Any
@@ -21,7 +21,7 @@ def torch_stream(ordinal: int) -> int:
     return int(sys.modules["torch"]._C._cuda_getCurrentRawStream(ordinal % FIRST_HIP))
 
 
-def check_plain(tensor: Any, name: str) -> None:
+def check_plain(tensor: Any, name: str, *, may_be_on_cpu: bool = False) -> None:
     """Refuse a tensor whose values are not simply the bytes at its address."""
     torch = sys.modules["torch"]
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
@@ -40,11 +40,8 @@ def check_plain(tensor: Any, name: str) -> None:
             f"{name} has no memory of its own, as on the meta device, under torch.func or after "
             "its storage is freed; pass a tensor that holds its values"
         )
-    if not tensor.is_cuda:
-        raise Error(
-            f"{name} is on {tensor.device}, but a PyTorch tensor must be on a GPU; "
-            "for the simulator, pass NumPy arrays"
-        )
+    if not (tensor.is_cuda or (may_be_on_cpu and tensor.is_cpu)):
+        raise Error(f"{name} is on {tensor.device}; move it to a GPU")
 
 
 def _has_memory(tensor: Any) -> bool:
@@ -59,16 +56,6 @@ def _has_memory(tensor: Any) -> bool:
 def resolved(array: Any) -> Any:
     """An input, or a copy of it if PyTorch has yet to apply its sign."""
     return array.resolve_neg() if is_torch(array) and array.is_neg() else array
-
-
-def check_writable(array: Any, name: str) -> None:
-    """Autograd would go on sending gradients to what the tensor was computed from."""
-    is_tracked = is_torch(array) and array.requires_grad and sys.modules["torch"].is_grad_enabled()
-    if is_tracked and not array.is_leaf:
-        raise Error(
-            f"{name} is part of an autograd graph, and the kernel that overwrites it records no "
-            "gradients; write to another tensor, or call under torch.no_grad()"
-        )
 
 
 def mark_written(array: Any) -> None:

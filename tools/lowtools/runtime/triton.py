@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from lowdialect.abi import ArrayView, BoundLaunch, TensorMap, Value, Workspace
+from lowdialect.abi import ArrayView, BoundLaunch, Given, TensorMap, Value, Workspace
 from lowdialect.dtypes import size_of
 from lowdialect.errors import Error, Position
 from lowdialect.low import ResourceOp
@@ -24,8 +24,8 @@ from lowtools import text
 from lowtools.runtime import arrays as device_arrays
 from lowtools.runtime.arguments import check_type, wrong_type
 from lowtools.runtime.gpus import load_kernel
-from lowtools.runtime.kernel import Kernel, Triple, check_grid, stream_handle
-from lowtools.runtime.tensors import check_writable, mark_written
+from lowtools.runtime.kernel import Kernel, KernelEffects, Triple, check_grid, stream_handle
+from lowtools.runtime.tensors import mark_written
 
 if TYPE_CHECKING:
     from lowdialect.sim.grid import Settings
@@ -226,8 +226,14 @@ class TritonKernel(Kernel):
     def __reduce__(self) -> tuple[object, ...]:
         return _from_text, (text.print_ir(self.module, locations=True), self._contract)
 
-    def __call__(
-        self, *arguments: Any, grid: Sequence[int] | None = None, stream: int | None = None
+    def effects(self, given: Sequence[Given]) -> KernelEffects:
+        has_constants = len(given) == len(self._contract.arguments)
+        passed = self._contract.arguments if has_constants else self._contract.named(given)
+        written = [place for place, each in enumerate(passed) if each.name in self._written]
+        return KernelEffects([], written, ())
+
+    def launch(
+        self, arguments: tuple[Any, ...], grid: Sequence[int] | None, stream: int | None = None
     ) -> None:
         from lowtools.runtime.image import Image
 
@@ -242,12 +248,9 @@ class TritonKernel(Kernel):
         launch = self._bind(given, grid, addresses)
         if ordinal not in self._loaded:
             self._loaded[ordinal] = [load_kernel(Image.of(self._op), ordinal)]
-        written = {name: arrays[name] for name in self._written}
-        for name, array in written.items():
-            check_writable(array, name)
         self._loaded[ordinal][0].prepare(launch, stream_handle(stream))(first)
-        for array in written.values():
-            mark_written(array)
+        for name in self._written:
+            mark_written(arrays[name])
 
     def simulate(
         self, *arguments: Any, grid: Sequence[int] | None = None, settings: Settings | None = None

@@ -10,9 +10,12 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from lowdialect.errors import Error
+from lowtools.runtime import cache
+from lowtools.runtime.keywords import Options
 from lowtools.runtime.planned import build
 
 Images = list[dict[str, Any]]
@@ -33,10 +36,17 @@ def build_all(plans: Sequence[str], executor: bool | Executor) -> Iterator[Image
         ) from error
 
 
-def _build_in_process(planned: str) -> Images:
+def build_elsewhere(source: str, options: Options) -> Images:
+    """What `build` gives. Unless the cache has that, a new process makes it."""
+    make = partial(_build_in_process, source, options)
+    return list(cache.remembered("kernels", [source, *options], make))
+
+
+def _build_in_process(planned: str, options: Options = ()) -> Images:
     command = [sys.executable, "-P", "-m", __name__]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-    done = subprocess.run(command, input=planned.encode(), capture_output=True, env=environment)
+    request = pickle.dumps((planned, options))
+    done = subprocess.run(command, input=request, capture_output=True, env=environment)
     if done.returncode:
         output = done.stderr.decode(errors="replace")
         raise Error(f"compiling a plan ended with status {done.returncode}\n{output}".strip())
@@ -48,7 +58,7 @@ def _build_in_process(planned: str) -> Images:
 
 def _main() -> None:
     try:
-        outcome: Images | Error = build(sys.stdin.buffer.read().decode())
+        outcome: Images | Error = build(*pickle.load(sys.stdin.buffer))
     except Error as error:
         outcome = error
     pickle.dump(outcome, sys.stdout.buffer)

@@ -1,0 +1,89 @@
+"""Which nodes of a graph our compiler takes, and why the others stay with Inductor."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from lowpasses.arrays import WIDEST_ACCESS
+from lowtools.torch.compiler.attention import ATTENTIONS
+from lowtools.torch.compiler.function import FunctionWriter
+from lowtools.torch.compiler.lowering import OpKind, element_of_tensor, kind_of, lower, name_of_op
+from lowtools.torch.compiler.regions import tensor_inputs
+from lowtools.torch.compiler.sizes import NoLowering, memory_order, shape_of_tensor
+
+
+class GraphSupport:
+    def __init__(self, nodes: Sequence[Any], symbols: Mapping[Any, Any]) -> None:
+        self.kinds: dict[Any, OpKind] = {}
+        self.free: set[Any] = set()
+        """Nodes that follow from constants and positions alone, such as a causal mask."""
+        self.reasons: dict[Any, str] = {}
+        self._symbols = list(symbols)
+        is_functional = True
+        for node in nodes:
+            if node.op != "call_function":
+                continue
+            # A region may run later than its nodes did, and must not see a write in between.
+            is_functional &= not (
+                hasattr(node.target, "_schema") and node.target._schema.is_mutable
+            )
+            try:
+                if not is_functional:
+                    raise NoLowering("it writes in place, or follows an op that does")
+                self.kinds[node] = self._checked_kind(node)
+            except NoLowering as refusal:
+                self.reasons[node] = str(refusal)
+
+    def _checked_kind(self, node: Any) -> OpKind:
+        inputs = tensor_inputs(node)
+        if name_of_op(node) == "getitem":
+            if node.args[0] not in self.kinds:
+                raise NoLowering(self.reasons.get(node.args[0], "it has no lowering"))
+            kind = kind_of(node)
+        else:
+            kind = kind_of(node)
+            self._check(node, inputs, kind)
+        if kind in (OpKind.VIEW, OpKind.POINTWISE) and self.free.issuperset(inputs):
+            self.free.add(node)
+        return kind
+
+    def _check(self, node: Any, inputs: Sequence[Any], kind: OpKind) -> None:
+        """Its lowering is tried, on arguments of a function that is then dropped."""
+        results = node.meta["val"]
+        if name_of_op(node) in ATTENTIONS:
+            if any(user.args[1] and user.users for user in node.users):
+                raise NoLowering("the backward pass needs its statistics")
+            results = results[0]
+        results = list(results) if isinstance(results, tuple | list) else [results]
+        tensors = [*results, *(each.meta["val"] for each in inputs)]
+        if not all(torch.is_tensor(each) and each.layout == torch.strided for each in tensors):
+            raise NoLowering("it does not work on dense tensors")
+        if len({each.device for each in tensors}) > 1 or results[0].device.type not in (
+            "cpu",
+            "cuda",
+        ):
+            raise NoLowering("its tensors are not all on one GPU")
+        if any(0 in shape_of_tensor(each) for each in tensors):
+            raise NoLowering("it has an empty tensor")
+        bound = [each.meta["val"] for each in inputs if each not in self.free]
+        if bound and any(each.dtype == torch.int64 for each in (*bound, *results)):
+            raise NoLowering("it works on 64-bit integers, and our kernels have 32")
+        code = FunctionWriter(self._symbols)
+        values = {
+            each: code.argument(shape_of_tensor(value), element_of_tensor(value))
+            for each, value in zip(inputs, tensors[len(results) :], strict=True)
+        }
+        lower(code, node, values)
+        if kind is OpKind.PRODUCT and name_of_op(node) not in ATTENTIONS:
+            _check_rows([*results, *(each.meta["val"] for each in node.args[-2:])])
+
+
+def _check_rows(matrices: Sequence[Any]) -> None:
+    """Without bulk copies our products run at half of cuBLAS's speed."""
+    for matrix in matrices:
+        length = shape_of_tensor(matrix)[memory_order(matrix)[-1]]
+        if isinstance(length, int) and length * matrix.element_size() % WIDEST_ACCESS:
+            raise NoLowering(
+                f"rows of {length} elements are not a multiple of {WIDEST_ACCESS} bytes"
+            )
