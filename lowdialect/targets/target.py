@@ -63,7 +63,7 @@ class Target(Processor):
     folds_y: bool = False
     """A grid that follows the arrays' sizes may pass the limit along y; see `Abi.folds_y`."""
     prefers_occupancy: bool = False
-    """A kernel of one role takes more than two stages only if that costs it no resident block."""
+    """Resident blocks come before a third stage, and before the last of a loop's overlap."""
     rates: Rates = H100_RATES
     """What the planner ranks plans by. A chip that has not been timed borrows the H100's."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from xdsl.context import Context
@@ -21,6 +22,7 @@ from lowpasses.sched.budgets import registers_through
 from lowpasses.sched.derive_edges import awaits_order, write_edges
 from lowpasses.sched.edits import record_marks
 from lowpasses.sched.loops import Loop, scheduled_loops
+from lowpasses.sched.occupancy import leaner_if_it_pays
 
 _ADDRESS_REGISTERS = 16
 """Registers of a kernel's budget that are left for addresses and counters."""
@@ -62,13 +64,21 @@ class OrderPass(ModulePass):
 
     def _schedule(self, loop: Loop, strategy: str) -> Schedule:
         program = loop.program
+        registers = program.register_budget(loop.role)
+        if registers is None or program.target is None:
+            return self._within(loop, strategy, registers)
+        kept = _ADDRESS_REGISTERS + registers_through(loop.op, loop.role)
+        can_step_down = note(loop.op, marks.FALLBACK, str) not in (None, strategy)
+        registers = max(registers - kept, 0) if strategy == "modulo" or can_step_down else None
+        best = self._within(loop, strategy, registers)
+        if strategy != "modulo":
+            return best
+        return leaner_if_it_pays(program, best, kept, partial(self._within, loop, strategy))
+
+    def _within(self, loop: Loop, strategy: str, registers: int | None) -> Schedule:
+        program = loop.program
         buffers = loop.buffers().values()
         edges = [*loop.written_edges(marks.DERIVED_EDGES), *loop.written_edges(marks.EDGES)]
-        registers = program.register_budget(loop.role)
-        if registers is not None and program.target is not None:
-            kept = _ADDRESS_REGISTERS + registers_through(loop.op, loop.role)
-            can_step_down = note(loop.op, marks.FALLBACK, str) not in (None, strategy)
-            registers = max(registers - kept, 0) if strategy == "modulo" or can_step_down else None
         try:
             return schedule_ops(
                 loop.descs,

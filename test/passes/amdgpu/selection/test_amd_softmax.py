@@ -20,6 +20,12 @@ def test_attention_packs_its_softmax_and_has_no_bank_conflicts(target):
     assert "ds_read_b64 " not in kernel.assembly
 
 
+def test_a_loop_gives_up_a_little_overlap_for_another_resident_block():
+    arrays = attentions.operands(queries=128, keys=128, depth=128)
+    kernel = attentions.compiled(arrays, "target=gfx1201 tile=128,32,128 warps=8,1")
+    assert statistics(kernel._op)["occupancy"]["waves_per_simd"] >= 8
+
+
 @ll.kernel
 def extrema(x, largest, least, powers):
     for m in ll.grid(x.shape[0], size=(4,)):
