@@ -92,8 +92,8 @@ def lower(code: Elements, value: Apply, operands: Sequence[Element]) -> Element:
     if name.startswith("cmp"):
         return x.compare(name.partition(".")[2], *others).element
     if name == "uitofp":
-        signed = x.converted("f32")
-        return x.apply("<", 0).choose(signed + 2**32, signed).element
+        high = x.op(arith.ShRUIOp, 16).converted("f32")
+        return high.apply("fma", 2**16, x.apply("&", 2**16 - 1).converted("f32")).element
     if name == "fptoui" and BITS[value.dtype] == 32:
         high = (x - 2**31).converted("i32").apply("^", -(2**31))
         return x.apply("<", 2**31).choose(x.converted("i32"), high).element

@@ -9,13 +9,15 @@ from lowdialect.abi import ArrayView
 from lowdialect.dtypes import size_of
 from lowpasses.frontend.attention import AttentionFinder, absorbed_by
 from lowpasses.frontend.dataflow import ArrayGraph
+from lowpasses.frontend.elements import held_type
 from lowpasses.frontend.expressions import Expr, Fold, Load, Read, all_of, rewritten
 from lowpasses.frontend.graph import Node, NodeMaker, live_nodes
 from lowpasses.frontend.groups import NoKernel, Partition, Restraints
-from lowpasses.frontend.indices import AffineIndex, Dimension, Loops, counters
+from lowpasses.frontend.indices import AffineIndex, Dimension, Loops, counters, loops_over
 from lowpasses.frontend.nests import Nest, Store
-from lowpasses.frontend.sizes import is_natural
-from lowpasses.frontend.worth import is_used_once
+from lowpasses.frontend.parts import distributed
+from lowpasses.frontend.sizes import floor_quotient, is_natural
+from lowpasses.frontend.worth import is_used_once, shares_of
 
 
 class FusedNest(NamedTuple):
@@ -31,8 +33,9 @@ def cut_into_kernels(graph: ArrayGraph, *, modest: bool) -> list[FusedNest]:
 
 class _Cutter:
     def __init__(self, graph: ArrayGraph, *, modest: bool) -> None:
-        self._outputs = graph.outputs
-        self._nodes = live_nodes(graph.maker.nodes, graph.outputs)
+        nodes = list(distributed(live_nodes(graph.maker.nodes, graph.outputs)))
+        self._outputs = [part for output in graph.outputs for part in output.parts or [output]]
+        self._nodes = live_nodes(nodes, self._outputs)
         self._modest = modest
         self._restraints = Restraints()
         self._plain_products: dict[Node, Fold] = {}
@@ -47,6 +50,22 @@ class _Cutter:
                 self._plain_products[node] = node.fold
                 node.absorbed = absorbed_by(node, attention)
                 node.value = attention
+        for node in live_nodes(self._nodes, self._outputs):
+            if node.fold and (count := shares_of(node.fold, node.loops)) > 1:
+                self._share_out(node, node.fold, count)
+
+    def _share_out(self, node: Node, fold: Fold, count: int) -> None:
+        """Reduce `count` parts of the first loop side by side, and then their results."""
+        first, *others = fold.over
+        share = Dimension("parallel", "share", count)
+        (inner,) = loops_over([floor_quotient(first.extent, count)], "reduced")
+        terms = rewritten(fold.terms, {first: share.index * inner.extent + inner.index})
+        partial = Fold(held_type(fold.dtype), fold.how, (inner, *others), tuple(terms))
+        partials = self._copy(partial, (*node.loops, share), node)
+        (outer,) = loops_over([count], "reduced")
+        node.value = Fold(
+            fold.dtype, fold.how, (outer,), (*rewritten([partials], {share: outer.index}),)
+        )
 
     def kernels(self) -> list[FusedNest]:
         while True:

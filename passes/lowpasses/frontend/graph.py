@@ -15,6 +15,7 @@ from xdsl.ir import Operation
 from lowdialect.diagnostics import OpError
 from lowpasses.frontend.buffers import SourceBuffer
 from lowpasses.frontend.expressions import (
+    Apply,
     Expr,
     Fold,
     Read,
@@ -23,8 +24,16 @@ from lowpasses.frontend.expressions import (
     postorder,
     rewritten,
 )
-from lowpasses.frontend.indices import AffineIndex, Loops, counters, extents, loops_over
-from lowpasses.frontend.sizes import Shape
+from lowpasses.frontend.indices import (
+    AffineIndex,
+    Dimension,
+    Loops,
+    counters,
+    extents,
+    flattened,
+    loops_over,
+)
+from lowpasses.frontend.sizes import Shape, guess
 
 
 class Home(NamedTuple):
@@ -86,11 +95,25 @@ class NodeMaker:
     def read_of(self, op: Operation, name: str, value: Expr, loops: Loops) -> Read:
         """A read of a node that holds `value`. Its axes are the `loops` that `value` depends on."""
         used = [loop for loop in loops if loop in value.loops]
+        if isinstance(value, Apply):
+            used = _as_operand_lies(value, used)
         own = loops_over(extents(used))
         (value,) = rewritten([value], dict(zip(used, counters(own), strict=True)))
         if (node := self._known.get((value, own))) is None:
             node = self._known[value, own] = self.add(Node(op, name, value.dtype, own, value))
         return Read(value.dtype, node, counters(used))
+
+
+def _as_operand_lies(value: Apply, loops: list[Dimension]) -> list[Dimension]:
+    """The order of the first operand that has all the loops. So no elementwise op transposes."""
+    for read in value.operands:
+        if isinstance(read, Read) and read.loops.issuperset(loops):
+            place = flattened(read.subscripts, read.node.shape)
+            if place.is_linear:
+                return sorted(
+                    loops, key=lambda loop: (-guess(place.factor(loop)), loop.extent != 1)
+                )
+    return loops
 
 
 def live_nodes(nodes: Iterable[Node], outputs: Iterable[Node]) -> list[Node]:

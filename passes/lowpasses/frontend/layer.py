@@ -89,12 +89,15 @@ class Layer:
             if root in self.arguments:
                 promised = align[self.arguments.index(root) * (len(align) > 1)]
             else:  # The launcher aligns what it allocates, but cannot help a row's length.
-                pitch = known_divisor(*(x for x in buffer.strides if not isinstance(x, int)))
+                steps = *buffer.strides, *buffer.shape[-1:]
+                pitch = known_divisor(*(x for x in steps if not isinstance(x, int)))
                 is_open = pitch * size_of(buffer.dtype) % WIDEST_ACCESS
                 promised = min(align) if is_open else WIDEST_ACCESS
             axes = list(zip(buffer.shape, buffer.strides, strict=True))
-            steps = [size if step == 1 else step for size, step in axes if size != 1]
-            doubtful: list[Size] = [each for each in steps if not (trusts or isinstance(each, int))]
+            lengths = [size if step == 1 else step for size, step in axes if size != 1]
+            doubtful: list[Size] = [
+                each for each in lengths if not (trusts or isinstance(each, int))
+            ]
             if buffer.base is None:  # Its type has a `?` for a pitch that we know, too.
                 stated_strides = zip(buffer.strides, buffer.type.get_strides() or (), strict=True)
                 doubtful += (x for x, own in stated_strides if own is None and not trusts)

@@ -1,6 +1,7 @@
 """The nodes of a sum, a maximum or a minimum. A sum of products may be one for a matrix unit."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from math import inf
 
 from xdsl.ir import Operation
@@ -8,8 +9,9 @@ from xdsl.ir import Operation
 from lowdialect.tile.types import FLOATS
 from lowpasses.frontend.expressions import Apply, Combiner, Constant, Expr, Fold, Read, element_at
 from lowpasses.frontend.graph import NodeMaker
-from lowpasses.frontend.indices import Loops, Quotient, flattened
+from lowpasses.frontend.indices import Loops, Quotient, extents, flattened
 from lowpasses.frontend.scalars import applied
+from lowpasses.frontend.sizes import guessed_count
 
 COMBINERS: dict[str, Combiner] = {
     **dict.fromkeys(("addf", "addi"), "add"),
@@ -83,12 +85,19 @@ class Reducer:
 
         That copy usually fuses with its producer: attention stores its heads side by side.
         """
-        if isinstance(factor, Read):
-            parts = flattened(factor.subscripts, factor.node.shape).walk()
-            cut = (part.dividend.loops for part in parts if isinstance(part, Quotient))
-            if factor.node.is_given or all(loops.isdisjoint(self._over) for loops in cut):
-                return factor
+        if isinstance(factor, Read) and (factor.node.is_given or self._is_even(factor)):
+            return factor
         return self._maker.read_of(self._op, self._name, factor, (*self._own, *self._over))
+
+    def _is_even(self, factor: Read) -> bool:
+        """Windows that overlap count as even, since a copy of them would be larger."""
+        place = flattened(factor.subscripts, factor.node.shape)
+        cut = (part.dividend.loops for part in place.walk() if isinstance(part, Quotient))
+        if not all(loops.isdisjoint(self._over) for loops in cut):
+            return False
+        pairs = pairwise(loop for loop in self._over if loop.extent != 1)
+        is_one_run = all(place.factor(a) == place.factor(b) * b.extent for a, b in pairs)
+        return is_one_run or guessed_count(extents(factor.loops)) > guessed_count(factor.node.shape)
 
 
 def _unwidened(value: Expr, casts: Sequence[str]) -> Expr:

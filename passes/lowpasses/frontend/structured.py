@@ -20,12 +20,11 @@ from xdsl.ir.affine import (
 
 from lowdialect.diagnostics import OpError
 from lowpasses.frontend.buffers import name_of
-from lowpasses.frontend.contents import Box, Contents, joined
+from lowpasses.frontend.contents import Contents
 from lowpasses.frontend.expressions import Carried, Expr, Fold, Read
 from lowpasses.frontend.graph import NodeMaker
 from lowpasses.frontend.indices import (
     AffineIndex,
-    Dimension,
     Loops,
     Subscripts,
     counters,
@@ -191,17 +190,6 @@ class StructuredReader:
                 preconditions.at_most(op, ends[1] + 1, size, f"{formula} runs out of {name}")
         return shape
 
-    def output(self, number: int, name: str) -> Contents:
-        """The new contents of one of the op's outputs."""
-        place = len(self._op.inputs) + number
-        shape = self._arrays[place].shape
-        self._check_output(place)
-        boxes = self._shared_boxes(place)
-        if boxes is None:
-            return self._part(place, name, (0,) * len(shape), shape)
-        parts = [Box(origin, self._part(place, name, origin, size)) for origin, size in boxes]
-        return joined(self._maker, self._op, shape, parts)
-
     def _check_output(self, place: int) -> None:
         pairs = zip(self._maps[place], self._arrays[place].shape, strict=True)
         named = [x for x, size in pairs if (x, size) != (AffineConstantExpr(0), 1)]
@@ -211,37 +199,20 @@ class StructuredReader:
             rule = "an output's map must name each parallel loop once"
             raise OpError(self._op, f"{rule}, unlike {found}")
 
-    def _shared_boxes(self, place: int) -> list[tuple[Shape, Shape]] | None:
-        """Where only this op uses a concatenation of equal parts, it is applied to each part.
-
-        The parts then share a kernel, and a rotary embedding never assembles its rotated halves.
-        """
-        own = self._maps[place]
-        for operand, formulas, array in zip(
-            self._op.inputs, self._maps, self._arrays, strict=False
-        ):
-            is_even = len({box.contents.shape for box in array.boxes}) == 1
-            is_turned = len(formulas) == len(set(own)) == len(own) and set(formulas) == set(own)
-            if is_even and is_turned and _is_read_once(operand) and not self._reduced:
-                order = list(map(formulas.index, own))
-                return [
-                    (tuple(origin[n] for n in order), tuple(part.shape[n] for n in order))
-                    for origin, part in array.boxes
-                ]
-        return None
-
-    def _part(self, place: int, name: str, origin: Shape, shape: Shape) -> Contents:
-        own = loops_over(shape)
+    def output(self, number: int, name: str) -> Contents:
+        """The new contents of one of the op's outputs."""
+        place = len(self._op.inputs) + number
+        self._check_output(place)
+        own = self._arrays[place].loops
         over = loops_over((self._extents[loop] for loop in self._reduced), "reduced")
-        by_loop: dict[int, tuple[Dimension, Size]] = {
-            formula.position: (loop, first)
-            for formula, loop, first in zip(self._maps[place], own, origin, strict=True)
+        by_loop = {
+            formula.position: loop
+            for formula, loop in zip(self._maps[place], own, strict=True)
             if isinstance(formula, AffineDimExpr)
         }
-        by_loop |= {number: (loop, 0) for number, loop in zip(self._reduced, over, strict=True)}
-        in_order = [by_loop[number] for number in sorted(by_loop)]
-        indices = tuple(loop.index + first for loop, first in in_order)
-        loops = tuple(loop for loop, _ in in_order) if over else own
+        by_loop.update(zip(self._reduced, over, strict=True))
+        loops = tuple(by_loop[each] for each in sorted(by_loop))
+        indices = counters(loops)
         elements: dict[SSAValue, Expr] = {
             argument: array.at(tuple(affine_index(self._op, x, indices) for x in formulas))
             for argument, formulas, array in zip(
@@ -249,7 +220,6 @@ class StructuredReader:
             )
             if argument.first_use or over
         }
-        number = place - len(self._op.inputs)
         if not over:
             return Contents(own, self._reader(name, own, indices, elements)[self._yielded[number]])
         if (step := self._combination(number)) is None:
@@ -312,10 +282,6 @@ class StructuredReader:
         reader = self._reader(name, None, indices, {**elements, **totals})
         terms = (*firsts, *(reader[self._yielded[each]] for each in carried))
         return self._maker.read_of(self._op, name, Fold(firsts[0].dtype, "scan", over, terms), own)
-
-
-def _is_read_once(value: SSAValue) -> bool:
-    return sum(not isinstance(use.operation, tensor.DimOp) for use in value.uses) == 1
 
 
 def _divisions(formula: AffineExpr) -> list[AffineExpr]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from math import prod
 
-from lowpasses.frontend.expressions import Expr
+from lowpasses.frontend.expressions import Expr, Fold
 from lowpasses.frontend.forms import Form
 from lowpasses.frontend.graph import Node
 from lowpasses.frontend.indices import Loops, extents
@@ -23,6 +23,8 @@ _LEAST_TILE = 64
 _LEAST_SPLIT_K = 1024
 _MOST_LOADS = 48
 _TILES_TO_FILL = 128
+_ROWS_TO_FILL = 4096
+_LONG_ROW = 2**15
 
 
 def points(loops: Loops) -> int:
@@ -87,6 +89,16 @@ def siblings_pay(nest: Nest) -> bool:
 def is_short_map(nest: Nest) -> bool:
     """Whether it costs less than its launch."""
     return not nest.folds and points(nest.loops) <= _LAUNCH
+
+
+def shares_of(fold: Fold, rows: Loops) -> int:
+    """Into how many parts to cut a reduction whose rows are too few to fill the GPU."""
+    length = fold.over[0].extent
+    is_long = points(fold.over) >= _LONG_ROW and points(fold.over) * points(rows) >= 4 * _LAUNCH
+    if fold.how not in ("add", "max", "min") or not (is_long and isinstance(length, int)):
+        return 1
+    most = min(_ROWS_TO_FILL // max(points(rows), 1), points(fold.over) * 8 // _LONG_ROW)
+    return next((count for count in range(most, 3, -1) if length % count == 0), 1)
 
 
 def is_used_once(factor: Expr, product: Node) -> bool:
