@@ -43,12 +43,6 @@ class FaithfulPrinter(ResourcePrinter):
         super().print_op(op)
         self.print_generic_format = was_generic
 
-    def print_op_with_default_format(self, op: Operation) -> None:
-        super().print_op_with_default_format(op)
-        if self.print_debuginfo:  # xDSL prints locations after custom syntax only.
-            self.print_string(" ")
-            self.print_attribute(op.location)
-
 
 def _is_long_list(array: ArrayAttr[Attribute]) -> bool:
     """A loop's edges read best one to a line."""
