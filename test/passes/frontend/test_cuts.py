@@ -2,6 +2,8 @@
 
 from linalg_programs import Code, Open, llama_block
 from lowpasses.frontend.layer import Layer
+from lowtools import text
+from lowtools.runtime.planned import plan
 from random_linalg import source_function
 
 
@@ -34,3 +36,11 @@ def test_a_result_with_static_rows_is_aligned_whatever_the_arguments_are():
     x = code.argument((Open(2), Open(3), 8), "f32")
     layer = Layer(source_function(code.finished(x + 1)))
     assert sorted(layer.alignments(layer.kernels[0], [4]))[-2:] == [4, 16]
+
+
+def test_a_plan_with_more_axes_than_the_alphabet_reads_back():
+    code = Code()
+    arrays = [code.argument((2, 2, 2, 2), "f32") for _ in range(8)]
+    planned = plan(code.finished(arrays[0] + 1), (("target", "sm_80"),))
+    assert not planned.isascii()
+    text.verify(text.parse(planned))
