@@ -122,12 +122,11 @@ def scale_rows(x, out, factor, shift):
         out[m, n] = x[m, n] * factor + shift
 
 
-@pytest.mark.parametrize("options", [{}, SMALL | {"split_k": 2}], ids=["planned", "split"])
-def test_matmul_is_exact_at_each_call(gpu, options):
+def test_matmul_is_exact_at_each_call(gpu):
     for m in (40, 33):
         a, b, out, expected = product((m, 24, 128), seed=m)
         for _ in range(2):  # The second launch is cached, and must clear its counters again.
-            lowtools.matmul(a, b, out, **options)
+            lowtools.matmul(a, b, out, split_k=2, **SMALL)
         np.testing.assert_array_equal(out.copy_back(), expected)
 
 

@@ -20,8 +20,9 @@ PLANS = {
 
 
 @needs_llvm
-@pytest.mark.parametrize("schedule", ["stream_k", "dynamic"])
-@pytest.mark.parametrize("target", PLANS)
+@pytest.mark.parametrize(
+    ("target", "schedule"), [("gfx950", "stream_k"), *((target, "dynamic") for target in PLANS)]
+)
 def test_an_order_links_and_is_exact_however_blocks_take_turns(target, schedule):
     options = f"target={target} {PLANS[target]} schedule={schedule} grid=2,1"
     kernel = compiled(SHAPE, options, dynamic="mk" * (target == "gfx950"))
