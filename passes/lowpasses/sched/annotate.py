@@ -42,7 +42,7 @@ def _annotated(program: SchedProgram, named: TargetCostModel) -> dict[Operation,
     for op in program.body.walk():
         desc = desc_of(op)
         is_tile_op = isinstance(op, StepOp) and not (isinstance(op, BareOp) or op.has_trait(Pure))
-        if not (_is_logical(desc) if desc else is_tile_op):
+        if not (is_logical(desc) if desc else is_tile_op):
             continue
         if isinstance(op, StepOp) and is_tile_op and isinstance(program.op, KernelOp):
             by_target.append(op)
@@ -59,7 +59,7 @@ def _annotated(program: SchedProgram, named: TargetCostModel) -> dict[Operation,
     return descs
 
 
-def _is_logical(desc: OpDesc) -> bool:
+def is_logical(desc: OpDesc) -> bool:
     return desc.resource is ResourceKind.NONE and desc.role is OpRole.NONE and not desc.latency
 
 

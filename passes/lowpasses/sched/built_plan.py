@@ -1,9 +1,12 @@
 """What is still true of a schedule's `tile.plan` and `sched.outcome`, which no edit updates."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lowdialect import sched
+from lowdialect.algorithms.machine_desc import MachineDesc
+from lowdialect.algorithms.op_desc import ISSUE_PORT, spell_unit
 from lowdialect.sched.control import LOOPS, is_innermost
 from lowdialect.sched.program import SchedProgram
 from lowdialect.sched.summary import LoopSummary, StepSummary
@@ -41,17 +44,49 @@ def _streamed_slots(program: SchedProgram) -> set[int]:
     return (slots - {0, 1}) or (slots - {0})
 
 
-def outcome_as_built(outcome: Mapping[str, Any], steps: Sequence[StepSummary]) -> dict[str, Any]:
+def outcome_as_built(loop: LoopSummary, machine: MachineDesc) -> dict[str, Any]:
     """The scheduler's figures, unless the loop is no longer the one that they were found for."""
+    outcome = dict(loop.outcome)
     interval = outcome.get("ii", 0)
     load = outcome.get("load")
     if not (isinstance(interval, int) and isinstance(load, dict)):
-        return dict(outcome)
-    work = [step for step in steps if step.act == "work"]
+        return outcome
+    work = [step for step in loop.steps if step.act == "work"]
+    holds = _is_placed(work, interval)
+    if holds and any(step.on or step.latency for step in work):  # Logical ops have no costs.
+        found = _unit_load(work)
+        bound = _resource_bound(found, machine)
+        is_same_load = found == load and outcome.get("res_mii", bound) == bound
+        holds = is_same_load and _edges_hold(loop, interval)
+    return outcome if holds else {"strategy": outcome.get("strategy", ""), "status": "edited"}
+
+
+def _is_placed(work: Sequence[StepSummary], interval: int) -> bool:
     cycles = [step.start - step.stage * interval for step in work]
     # Only a modulo schedule issues its ops in the order of their start cycles.
     is_in_order = not interval or cycles == sorted(cycles)
-    is_placed = is_in_order and all(step.start >= 0 for step in work)
-    if is_placed and sum(step.issue for step in work) == load.get("issue", 0):
-        return dict(outcome)
-    return {"strategy": outcome.get("strategy", ""), "status": "edited"}
+    return is_in_order and all(step.start >= 0 for step in work)
+
+
+def _unit_load(work: Sequence[StepSummary]) -> dict[str, int]:
+    load = Counter[str]()
+    for step in work:
+        load[step.on] += step.occupancy
+        load[spell_unit(ISSUE_PORT)] += step.issue
+    return dict(+load)
+
+
+def _resource_bound(load: Mapping[str, int], machine: MachineDesc) -> int:
+    capacities = {spell_unit(unit): count for unit, count in machine.capacities.items()}
+    return max((-(-cycles // capacities.get(unit, 1)) for unit, cycles in load.items()), default=0)
+
+
+def _edges_hold(loop: LoopSummary, interval: int) -> bool:
+    """A schedule with no interval says nothing about the edges between iterations."""
+    for edge in loop.edges:
+        producer = loop.steps[edge.producer]
+        consumer = loop.steps[edge.consumer]
+        is_timed = producer.act == consumer.act == "work" and (interval or not edge.distance)
+        if is_timed and consumer.start + edge.distance * interval < producer.start + edge.latency:
+            return False
+    return True

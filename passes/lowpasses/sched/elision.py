@@ -12,10 +12,10 @@ from xdsl.rewriter import Rewriter
 from lowdialect import sched
 from lowdialect.algorithms.op_desc import OpDesc
 from lowdialect.errors import Error
-from lowdialect.sched.annotations import DERIVED_EDGES, DESC, OUTCOME
+from lowdialect.sched.annotations import DERIVED_EDGES, DESC, OUTCOME, desc_of
 from lowdialect.sched.attributes import DescAttr
 from lowpasses.plan.why import WHY
-from lowpasses.sched.annotate import AnnotatePass
+from lowpasses.sched.annotate import AnnotatePass, is_logical
 from lowpasses.sched.derive_edges import DeriveEdgesPass
 
 _IDENTITY = ("tag", "stage", "subtile", "k_offset", "channel")
@@ -34,6 +34,17 @@ def without_derived(module: ModuleOp) -> ModuleOp:
     _reduce(brief, DERIVED_EDGES, dict.fromkeys(loops), DeriveEdgesPass())
     _reduce(brief, DESC, dict(_logical_descriptors(brief)), AnnotatePass())
     return brief
+
+
+def with_costs(module: ModuleOp) -> ModuleOp:
+    """The module, or a copy in which logical ops have the costs that a compile would give them."""
+    descs = (desc_of(op) for op in module.walk())
+    if not any(desc and is_logical(desc) for desc in descs):
+        return module
+    costed = module.clone()
+    with suppress(Error):  # Costs that only a named model has stay unknown.
+        AnnotatePass().apply(Context(), costed)
+    return costed
 
 
 def _logical_descriptors(module: ModuleOp) -> Iterator[tuple[Operation, DescAttr]]:

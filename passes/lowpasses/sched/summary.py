@@ -36,6 +36,7 @@ from lowdialect.sched.summary import (
 from lowdialect.sched.sync import INSTRUCTION_CLASSES, RingStepOp, SyncOp
 from lowpasses.plan.why import PLAN, WHY
 from lowpasses.sched.built_plan import outcome_as_built, plan_as_built
+from lowpasses.sched.derive_edges import awaits_order
 from lowpasses.sched.loops import Loop
 
 _NAMES_SHOWN = 4
@@ -168,9 +169,12 @@ class _Summariser:
         ops.sort(key=lambda op: note(op, marks.ORDER, int) or 0)  # Not yet pipelined.
         steps = tuple(map(self._step, ops))
         edges = tuple(dict.fromkeys(self._edges(role, loop, ops, steps)))
-        unordered = {"status": "unordered"} if marks.STRATEGY in loop.attributes else {}
-        outcome = outcome_as_built(_record(loop, marks.OUTCOME, dict, unordered), steps)
-        return LoopSummary(steps, edges, outcome)
+        is_unordered = isinstance(loop, scf.ForOp) and awaits_order(Loop(self.program, role, loop))
+        outcome = _record(
+            loop, marks.OUTCOME, dict, {"status": "unordered"} if is_unordered else {}
+        )
+        recorded = LoopSummary(steps, edges, outcome)
+        return LoopSummary(steps, edges, outcome_as_built(recorded, self.program.machine))
 
     def _edges(
         self,
@@ -200,7 +204,10 @@ class _Summariser:
                 for found in view.derived_edges():
                     ends = [view.ops[found.producer], view.ops[found.consumer]]
                     if all(end in indices for end in ends):
-                        yield dependence([indices[end] for end in ends], found)
+                        # The distance counts trips of the loop, in which each op has its own lag.
+                        distance = found.distance + _lag(ends[0]) - _lag(ends[1])
+                        places = [indices[end] for end in ends]
+                        yield dependence(places, found._replace(distance=distance))
 
     def _step(self, op: Operation) -> StepSummary:
         stage, start = (_or_unknown(note(op, mark, int)) for mark in (marks.STAGE, marks.START))
@@ -279,6 +286,11 @@ class _Summariser:
 
 def _is_reported(op: Operation) -> bool:
     return isinstance(op, SyncOp) or (marks.DESC in op.attributes and schedulable(op) is not None)
+
+
+def _lag(op: Operation) -> int:
+    """How many iterations late the op runs. One that has its order is not yet pipelined."""
+    return 0 if marks.ORDER in op.attributes else note(op, marks.STAGE, int) or 0
 
 
 def _loop_around(op: Operation, role: RoleView) -> Operation | None:

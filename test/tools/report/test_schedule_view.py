@@ -64,6 +64,7 @@ def test_elided_text_compiles_to_the_same_kernel(low_opt):
     for derived in ("latency =", "derived_edges", "ranking"):
         assert derived in whole and derived not in brief
     assert lowtools.compile(brief).assembly == lowtools.compile(whole).assembly
+    assert low_opt(brief, "-t", "schedule") == low_opt(whole, "-t", "schedule")
 
 
 def test_what_was_edited_is_not_elided(low_opt):
@@ -103,6 +104,51 @@ def test_a_reordered_loop_loses_the_figures_of_its_old_order(low_opt):
     view = low_opt(edited, "-t", "schedule")
     assert "main loop, edited since its modulo schedule" in view and "II " not in view
     assert "None" not in low_opt(edited, "-t", "timeline")
+
+
+STREAM = """
+func.func @stream(%n: index) {
+  sched.machine {units = {dma = 2, mxu = 1}, queues = ["dma_in"]}
+  sched.cost <tag = 0, resource = dma, latency = 200, occupancy = 100, queue = dma_in>
+  sched.cost <tag = 1, resource = mxu, latency = 40>
+  sched.buffer @t : 64x64xf16
+  %c1 = arith.constant 1 : index
+  %start = sched.cursor
+  %end = scf.for %i = %c1 to %n step %c1 iter_args(%at = %start) -> (!sched.cursor) {
+    sched.op "load" writes @t[%at] <tag = 0>
+    sched.op "use" reads @t[%at] <tag = 1>
+    %next = sched.advance %at by %c1
+    scf.yield %next : !sched.cursor
+  }
+  return
+}
+"""
+
+
+@pytest.mark.parametrize("flags", [(), ("--elide-derived",)])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("dma = 2,", "dma = 1,"),
+        ("dma = 2,", "dma = 4,"),
+        ("occupancy = 100", "occupancy = 190"),
+        ("latency = 200", "latency = 900"),
+    ],
+)
+def test_an_edited_machine_or_cost_drops_the_old_figures(low_opt, flags, old, new):
+    scheduled = low_opt(STREAM, "-p", "low-compile", *flags)
+    assert "II 50 cycles" in low_opt(scheduled, "-t", "schedule")
+    assert "edited since its modulo" in low_opt(replaced(scheduled, old, new), "-t", "schedule")
+
+
+def test_waits_and_barriers_of_the_input_are_no_edit(low_opt):
+    source = replaced(STREAM, '(sched.op "use")', r"sched.wait dma_in 0\n sched.barrier\n \1")
+    assert "modulo schedule, II" in low_opt(source, "-p", "low-compile", "-t", "schedule")
+
+
+def test_a_function_that_is_still_to_be_scheduled_says_so(low_opt):
+    view = low_opt(STREAM, "-t", "schedule")
+    assert "main loop, not yet ordered" in view and "dma, latency 200" in view
 
 
 def test_python_warns_of_options_that_planned_text_ignores():

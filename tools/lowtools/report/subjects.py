@@ -11,6 +11,7 @@ from lowdialect.errors import Error
 from lowdialect.sched.program import programs
 from lowdialect.sched.summary import Summary
 from lowdialect.tile.control import grid_of
+from lowpasses.sched.elision import with_costs
 from lowpasses.sched.summary import summarise
 from lowpasses.tile.library import SWAP_M_AND_N
 from lowtools.report.measurement import Measurement
@@ -53,7 +54,7 @@ class Reported(NamedTuple):
 def subjects_of(module: ModuleOp) -> list[Reported]:
     found = [
         Reported(_name(each.op), summarise(each), is_tile_program=_has_tile_source(each.op))
-        for each in programs(module)
+        for each in programs(with_costs(module))
     ]
     found += [finished_subject(op) for op in module.ops if isinstance(op, low.KernelDefOp)]
     if not found:
