@@ -19,6 +19,7 @@ from lowdialect.diagnostics import OpError, position_of
 from lowdialect.errors import Error, SourceNote
 from lowdialect.records import attributes_of
 from lowdialect.sched.annotations import SOURCE_OPS, set_note
+from lowdialect.sched.program import programs
 from lowdialect.targets.chips import all_targets, target_named
 from lowdialect.targets.target import Target
 from lowdialect.tile import AttentionOp, GridOp, MatmulOp
@@ -76,6 +77,11 @@ class PlanPass(Options, ModulePass):
                 f"this is already planned, so it compiles as written; ignoring {', '.join(given)}"
             )
             warnings.warn(SourceNote(message, position_of(op)), stacklevel=2)
+        for program in programs(module):
+            if not isinstance(program.op, sched.KernelOp):
+                hint = "; give its loop a sched.strategy" * ("strategy" in given)
+                message = f"this schedule has no plan; ignoring {', '.join(given)}{hint}"
+                warnings.warn(SourceNote(message, position_of(program.op)), stacklevel=2)
 
     def _planned(self, source: func.FuncOp, taken: set[str]) -> Sequence[Operation]:
         """A function for each of the source's kernels."""

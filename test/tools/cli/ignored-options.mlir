@@ -13,3 +13,11 @@ sched.kernel @k() attributes {target = "sm_80", grid = [1, 1], axes = [], align 
 sched.kernel @k() attributes {target = "sm_80", grid = [1, 1], axes = [], align = []} {
   sched.role @r {}
 }
+
+// -----
+
+// expected-note @below {{this schedule has no plan; ignoring stages, swap}}
+func.func @f() {
+  sched.op <tag = 0, latency = 1>
+  return
+}

@@ -24,6 +24,12 @@ _SWITCHES = {
     "--disable-verify": "do not verify the IR",
     "--shrink": "exit with 0 only if a pass raises ShrinkException, for test-case reducers",
 }
+_MLIR_SWITCHES = {
+    "--mlir-print-op-generic": "print_op_generic",
+    "--mlir-print-debuginfo": "print_debuginfo",
+    "--mlir-print-ir-after-all": "print_between_passes",
+    "--mlir-timing": "time_passes",
+}
 
 
 class _OptParser(argparse.ArgumentParser):
@@ -41,7 +47,7 @@ def parse_flags(arguments: Sequence[str]) -> argparse.Namespace:
     flags, unknown = parser.parse_known_args(with_two_dashes(arguments, parser.flags))
     if unknown and unknown[0].startswith("-"):
         flag = unknown[0].partition("=")[0]
-        raise Error(f"unknown flag {flag}{suggest(flag, _SWITCHES) or '; see low-opt --help'}")
+        raise Error(f"unknown flag {flag}{_hint(flag)}")
     if unknown:
         hint = "give one input file, and put quotes around a pipeline that has spaces"
         raise Error(f"unexpected argument {unknown[0]}; {hint}")
@@ -56,6 +62,14 @@ def parse_flags(arguments: Sequence[str]) -> argparse.Namespace:
         print(describe_named(flags.help) if flags.help else overview(parser.format_help()))
         parser.exit()
     return flags
+
+
+def _hint(flag: str) -> str:
+    from lowtools.text.registry import everything
+
+    if (name := flag.lstrip("-")) in everything().all_passes:
+        return f"; to run that pass, use -p {name}"
+    return suggest(flag, _SWITCHES) or "; see low-opt --help"
 
 
 def _own_version() -> str:
@@ -91,9 +105,8 @@ def _build_parser() -> _OptParser:
     add("-f", "--frontend", metavar="FORMAT", help="input format; default: MLIR text")
     for switch, meaning in _SWITCHES.items():
         add(switch, action="store_true", help=meaning)
-    for name in ("print-op-generic", "print-debuginfo"):  # As mlir-opt spells them.
-        dest = name.replace("-", "_")
-        add(f"--mlir-{name}", dest=dest, action="store_true", help=argparse.SUPPRESS)
+    for switch, dest in _MLIR_SWITCHES.items():
+        add(switch, dest=dest, action="store_true", help=argparse.SUPPRESS)
     add("-v", "--version", action="store_true", help="print the version")
     add(
         "-h",
