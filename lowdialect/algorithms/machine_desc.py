@@ -45,7 +45,7 @@ class MachineDesc:
         _check_names("queues", "queue", self.queues)
         _check_names("fences", "fence", self.fences)
         if type(self.waves) is not int or self.waves < 1:
-            raise Error(f"waves is {self.waves}; use a whole number, 1 or more")
+            raise Error(f"waves is {self.waves!r}; use a whole number, 1 or more")
         for name in self.units:
             if name.upper() in (ISSUE_PORT, ResourceKind.NONE.name):
                 raise Error(f"the name {name} is reserved; call the unit something else")
@@ -61,7 +61,12 @@ class MachineDesc:
         return {unit_of(resource_named(name)): count for name, count in self.units.items()}
 
     def with_shared_bytes(self, size: int) -> "MachineDesc":
-        """The same machine with shared memory, of `size` bytes or the fewer that it states."""
+        """The same machine, whose shared memory has `size` bytes or the fewer that it states."""
+        if self.memories and SHARED not in self.memories:
+            raise Error(
+                f"shared_bytes limits shared memory, but the machine has only "
+                f"{', '.join(self.memories)}; drop it, and give the bytes in `memories`"
+            )
         size = min(size, self.memories.get(SHARED, size))
         return replace(self, memories={**self.memories, SHARED: size})
 
@@ -105,7 +110,7 @@ def _check_sizes(key: str, kind: str, sizes: object, least: int) -> None:
     for name, size in sizes.items():
         check_name(kind, name)
         if type(size) is not int or size < least:
-            raise Error(f"{kind} {name} is given {size}; use a whole number, {least} or more")
+            raise Error(f"{kind} {name} is given {size!r}; use a whole number, {least} or more")
 
 
 def _check_names(key: str, kind: str, names: object) -> None:

@@ -31,9 +31,14 @@ def parse_choice(parser: AttrParser, what: str, choices: tuple[str, ...]) -> str
     return word
 
 
+def _parse_name(parser: AttrParser) -> str:
+    """Of a unit or a queue: bare, or in quotes as `sched.machine` lists its queues."""
+    return parser.parse_optional_str_literal() or parser.parse_identifier()
+
+
 def parse_queue(parser: AttrParser) -> str:
     """A built-in queue, in any letter case, or the name of one of a machine's own."""
-    return queue_named(parser.parse_identifier())
+    return queue_named(_parse_name(parser))
 
 
 def parse_number(parser: AttrParser, least: int = -_LARGEST) -> int:
@@ -101,7 +106,7 @@ class DescAttr(Data[OpDesc]):
 def _parse_field_value(parser: AttrParser, name: str) -> Any:
     default = _DEFAULTS[name]
     if name == "resource":
-        return parser.parse_identifier()  # Only the op's machine can tell whether it has that.
+        return _parse_name(parser)  # Only the op's machine can tell whether it has that.
     if name == "queue":
         return parse_queue(parser)
     if isinstance(default, Enum):

@@ -86,6 +86,9 @@ def check_against_base(target: Target, table: DescriptorSet) -> Target:
         for value in (value for value in getattr(target, field) if value not in offered):
             known = ", ".join(map(str, offered))
             raise Error(f"{field} of {target.name} has {value}, but {base.name} has only {known}")
+    for field in ("max_workgroup_size", "max_registers"):  # No assembler takes more.
+        if (value := getattr(target, field)) > (most := getattr(base, field)):
+            raise Error(f"{field} of {target.name} is {value}, but {base.name} has only {most}")
     _check_emitters(base, target.mma_atoms, base.mma_atoms)
     _check_emitters(base, target.load_atoms, base.load_atoms)
     _check_emitters(base, target.store_atoms, base.store_atoms)

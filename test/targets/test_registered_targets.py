@@ -120,6 +120,14 @@ def test_a_target_with_no_back_end_is_planned_and_then_left_to_its_owner():
         text.run_pipeline(module, "low-compile")
 
 
+def test_the_planner_keeps_to_a_smaller_block():
+    register_target(replace(SM_80, name="narrow", max_workgroup_size=64))
+    a = np.ones((32, 32), "f2")
+    assert (lowtools.matmul(a, a, target="narrow", warps=(2, 1)) == 32).all()
+    with pytest.raises(lowtools.Error, match="128 threads, but a block has at most 64; use fewer"):
+        lowtools.matmul(a, a, target="narrow", warps=(2, 2))
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -129,6 +137,7 @@ def test_a_target_with_no_back_end_is_planned_and_then_left_to_its_owner():
         ({"descriptor_set": "nvptx.sm08.core"}, "no descriptor set nvptx.sm08.core"),
         ({"descriptor_set": "amdgpu.cdna3.core"}, "copy that of gfx942"),
         ({"wave_sizes": (64,)}, "has 64, but sm_80 has only 32"),
+        ({"max_registers": 512}, "max_registers of mine is 512, but sm_80 has only 255"),
         ({"mma_atoms": ()}, "needs a first MMA atom"),
         ({"counters": {}}, "cp_async completes on cp.async, which is not among"),
         ({"mma_atoms": (replace(MMA_SYNC, emitter="mxu"),)}, "emitter mxu, which sm_80 lacks"),

@@ -24,7 +24,6 @@ from lowpasses.plan.registers import ADDRESS_REGISTERS
 from lowpasses.tile.program import TileProgram
 
 _WIDEST_SWIZZLE = 1 << 16
-_LARGEST_BLOCK = 1024
 _SWIZZLED_ELEMENTS = 64
 
 
@@ -162,10 +161,11 @@ def _check_roles(config: KernelConfig, option: str) -> None:
 
 def _check_warpgroups(config: KernelConfig) -> None:
     plan = config.plan
-    if (threads := config.registers.block_warps * config.target.wave_size) > _LARGEST_BLOCK:
+    most = config.target.max_workgroup_size
+    if (threads := config.registers.block_warps * config.target.wave_size) > most:
         raise Error(
             f"tile={_show(plan.tile)} on warps={_show(plan.warps)} makes {threads} threads, "
-            f"but a block has at most {_LARGEST_BLOCK}; use fewer warps or a smaller tile"
+            f"but a block has at most {most}; use fewer warps or a smaller tile"
         )
     for axis in config.geometry.shares:
         _refuse(f"warps={_show(plan.warps)}", legality.why_not_shared(config.profile, axis))

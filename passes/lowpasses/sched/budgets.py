@@ -14,7 +14,6 @@ from lowdialect.sched.program import RoleView, SchedProgram
 from lowdialect.targets.target import Target
 
 _BARRIER_BYTES = 16
-_LARGEST_BLOCK = 1024
 
 
 def check_budgets(program: SchedProgram) -> None:
@@ -101,8 +100,8 @@ def _check_warps(program: SchedProgram, target: Target) -> None:
     for first, second in combinations(program.roles, 2):
         if set(first.config.all_warps) & set(second.config.all_warps):
             raise OpError(second.op, f"{second.title} shares warps with {first.title}; move one")
-    if (threads := program.warps * target.wave_size) > _LARGEST_BLOCK:
-        raise OpError(program.op, f"the roles take {threads} threads; a block has {_LARGEST_BLOCK}")
+    if (threads := program.warps * target.wave_size) > (most := target.max_workgroup_size):
+        raise OpError(program.op, f"the roles take {threads} threads; a block has {most}")
     if not any(role.config.registers for role in program.roles):
         return
     if not (group := target.register_group):

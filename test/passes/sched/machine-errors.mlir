@@ -17,6 +17,22 @@ sched.op writes @a[0], @b[0] <tag = 0, latency = 1>
 
 // -----
 
+// A budget for shared memory must not move @t out of sram, and so past that one's budget.
+// expected-error @below {{shared_bytes limits shared memory, but the machine has only sram}}
+func.func @no_shared_memory() attributes {sched.shared_bytes = 65536} {
+  sched.machine {memories = {sram = 100}}
+  sched.buffer @t {slots = 1} : 64x64xf16
+  sched.op "fill" writes @t[0] <tag = 0, latency = 1>
+  return
+}
+
+// -----
+
+// expected-error @below {{unit dma is given '2'; use a whole number}}
+sched.machine {units = {dma = "2"}}
+
+// -----
+
 // With no machine, the error says where its four waves come from.
 func.func @four_waves() attributes {sched.shared_bytes = 16384} {
   // expected-error @+2 {{the buffers need 32768 bytes of shared memory}}
