@@ -1,9 +1,16 @@
-"""Ops of `arith` and `math` that xDSL lacks."""
+"""Ops of `arith` and `math` that xDSL lacks, or has only for a truth that is a scalar."""
 
-from typing import Self
+from typing import Any, Self
 
-from xdsl.dialects.arith import FastMathFlagsAttr
-from xdsl.dialects.builtin import TensorType, i1
+from xdsl.dialects.arith import (
+    CMPF_COMPARISON_OPERATIONS,
+    CMPI_COMPARISON_OPERATIONS,
+    CmpfOp,
+    CmpiOp,
+    FastMathFlagsAttr,
+    SelectOp,
+)
+from xdsl.dialects.builtin import IntegerAttr, TensorType, i1
 from xdsl.ir import Attribute, Operation
 from xdsl.irdl import (
     IRDLOperation,
@@ -25,6 +32,7 @@ _ARITIES = {
     "arith.remf": 2,
     "math.clampf": 3,
 }
+_WITH_TRUTHS: dict[type[Operation], int] = {CmpfOp: 2, CmpiOp: 2, SelectOp: 3}
 
 
 class _ScalarOp(IRDLOperation):
@@ -33,12 +41,14 @@ class _ScalarOp(IRDLOperation):
     inputs = var_operand_def()
     result = result_def()
     fastmath = opt_prop_def(FastMathFlagsAttr)
+    predicate = opt_prop_def(IntegerAttr)
 
     traits = traits_def(Pure())
 
     def verify_(self) -> None:
-        arity = _ARITIES[self.name]
-        if len(self.inputs) != arity or len(set(self.inputs.types)) > 1:
+        arity = ({kind.name: n for kind, n in _WITH_TRUTHS.items()} | _ARITIES)[self.name]
+        alike = set(self.inputs.types[self.name == SelectOp.name :])
+        if len(self.inputs) != arity or len(alike) > 1:
             raise OpError(self, f"{self.name} takes {arity} operands of one type")
 
     @classmethod
@@ -75,4 +85,57 @@ def _defined(op_name: str) -> type[Operation]:
     return MissingOp
 
 
+def _reader(kind: type[Operation]) -> type[Operation]:
+    """A stand-in for xDSL's op, which gives one of ours where the truths are a tensor."""
+    on_tensors = _defined(kind.name)
+
+    class TruthReader(Operation):
+        name = kind.name
+
+        @classmethod
+        def parse(cls, parser: Parser) -> Any:
+            if kind is SelectOp:
+                return cls.create(**_parse_select(parser))
+            op = kind.parse(parser)
+            if not isa(given := op.operands[0].type, TensorType):
+                return op
+            parts = {"properties": op.properties, "attributes": op.attributes}
+            truths = [TensorType(i1, given.shape)]
+            new = cls.create(operands=op.operands, result_types=truths, **parts)
+            op.drop_all_references()
+            return new
+
+        @classmethod
+        def create(cls, **parts: Any) -> Any:
+            conditions = [each.type for each in parts["operands"][:1]]
+            truths = conditions if kind is SelectOp else parts["result_types"]
+            is_shaped = any(isinstance(each, TensorType) for each in truths)
+            return (on_tensors if is_shaped else kind).create(**parts)
+
+    return TruthReader
+
+
+def predicate_of(op: Operation) -> str:
+    """That of a comparison, on scalars or on tensors."""
+    names = CMPF_COMPARISON_OPERATIONS if op.name == CmpfOp.name else CMPI_COMPARISON_OPERATIONS
+    number = op.properties.get("predicate")
+    if not (isinstance(number, IntegerAttr) and 0 <= number.value.data < len(names)):
+        raise OpError(op, f"{op.name} needs a predicate from 0 to {len(names) - 1}")
+    return names[number.value.data]
+
+
+def _parse_select(parser: Parser) -> dict[str, Any]:
+    condition = parser.parse_operand()
+    names = []
+    for _ in range(2):
+        parser.parse_punctuation(",")
+        names.append(parser.parse_unresolved_operand())
+    attributes = parser.parse_optional_attr_dict()
+    parser.parse_punctuation(":")
+    result = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)[-1]
+    operands = [condition, *(parser.resolve_operand(name, result) for name in names)]
+    return {"operands": operands, "result_types": [result], "attributes": attributes}
+
+
 MISSING_OPS = {name: _defined(name) for name in _ARITIES}
+MISSING_OPS |= {kind.name: _reader(kind) for kind in _WITH_TRUTHS}

@@ -121,6 +121,10 @@ class MlirParser(LocationParser, ResourceParser):
 
             if name in READERS:
                 return READERS[name]
+        if name == "tensor.generate":
+            from lowdialect.compat.tensor import GenerateOp
+
+            return GenerateOp
         if dialect_name in ("arith", "math"):
             from lowdialect.compat.arith import MISSING_OPS
 

@@ -28,6 +28,7 @@ from xdsl.utils.hints import isa
 
 from lowdialect.compat.constants import global_elements
 from lowdialect.compat.linalg_softmax import SoftmaxOp
+from lowdialect.compat.tensor import GenerateOp
 from lowdialect.diagnostics import OpError
 from lowdialect.sim.evaluator.arguments import checked_arguments
 from lowdialect.sim.evaluator.attention import attend
@@ -187,6 +188,9 @@ def _run(op: Operation, values: Values) -> None:
             values[op.result] = operands[1].copy()
             part = _window(op, values[op.result], values)
             part[...] = operands[0].reshape(part.shape)
+        case GenerateOp():
+            result = values[op.result] = _allocate(op, operands)
+            (result[...],) = run_body(op, np.indices(result.shape, sparse=True), values)
         case tensor.FromElementsOp():
             values[op.result] = np.reshape(operands, op.result.type.get_shape())
         case tensor.SplatOp():

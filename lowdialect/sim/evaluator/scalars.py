@@ -22,6 +22,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.hints import isa
 
+from lowdialect.compat.arith import predicate_of
 from lowdialect.compat.constants import elements_of
 from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import EIGHT_BIT_FLOATS, dtype_name
@@ -175,12 +176,10 @@ def apply_scalar_op(op: Operation, operands: Sequence[Array]) -> Array:
             result = np.reshape(dense.get_values(), dense.get_shape())
         case arith.ConstantOp(value=DenseResourceAttr() as resource):
             return elements_of(op, resource)
-        case arith.CmpfOp():
-            result = _compare_floats(
-                arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data], *wide
-            )
-        case arith.CmpiOp():
-            predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
+        case _ if op.name == "arith.cmpf":
+            result = _compare_floats(predicate_of(op), *wide)
+        case _ if op.name == "arith.cmpi":
+            predicate = predicate_of(op)
             compared = map(_unsigned, operands) if predicate.startswith("u") else wide
             result = _RELATIONS[predicate[-2:]](*compared)
         case arith.FPToSIOp():

@@ -23,6 +23,7 @@ from xdsl.utils.hints import isa
 from lowdialect.compat.constants import elements_of
 from lowdialect.compat.linalg_softmax import SoftmaxOp
 from lowdialect.compat.memref import MemRefTransposeOp
+from lowdialect.compat.tensor import GenerateOp
 from lowdialect.diagnostics import OpError
 from lowpasses.frontend.buffers import (
     SourceBuffer,
@@ -266,7 +267,7 @@ class ArrayGraph:
                 self._assert(op)
             case func.CallOp():
                 self._inline(op)
-            case arith.CmpfOp() | arith.CmpiOp():  # On tensors, xDSL gives these a scalar type.
+            case arith.CmpfOp() | arith.CmpiOp():  # xDSL's own give a scalar type on tensors too.
                 self._values[op.result] = self._on_tensors(op)
             case _ if (views := self._views(op)) is not None:
                 self._view(op, views)
@@ -290,6 +291,8 @@ class ArrayGraph:
             case tensor.SplatOp():
                 shape = self._sizes(op, shape_of(result), op.operands[1:])
                 return Contents(loops_over(shape), self._get(op, op.input).value)
+            case GenerateOp():
+                return self._generated(op, self._sizes(op, shape_of(result), op.operands))
             case tensor.FromElementsOp():
                 return self._from_elements(op)
             case tensor.ConcatOp():
@@ -419,13 +422,20 @@ class ArrayGraph:
         high = self._sizes(op, op.static_high, op.high)
         for amount in (*low, *high):
             self.preconditions.at_most(op, 0, amount, "padding must not be negative")
-        loops = loops_over(a + size + b for a, size, b in zip(low, source.shape, high, strict=True))
-        reader = ElementReader(self.maker, self._get, op, "padding", loops)
-        places = (index_value("i32", loop.index) for loop in loops)
-        reader.known.update(zip(op.region.block.args, places, strict=True))
-        padding = Contents(loops, reader[yielded(op, 1)[0]])
+        sides = zip(low, source.shape, high, strict=True)
+        padding = self._generated(op, tuple(before + size + after for before, size, after in sides))
         inner = Slicing(self.maker, op, tuple(map(fixed, low)), source.shape, (1,) * len(low))
         return inner.into(padding, source)
+
+    def _generated(self, op: Operation, shape: Shape) -> Contents:
+        """What a body that takes an element's indices gives."""
+        loops = loops_over(shape)
+        reader = ElementReader(
+            self.maker, self._get, op, name_of(op.results[0], "temporary"), loops
+        )
+        places = (index_value("i32", loop.index) for loop in loops)
+        reader.known.update(zip(op.regions[0].block.args, places, strict=True))
+        return Contents(loops, reader[yielded(op, 1)[0]])
 
     def _views(self, op: Operation) -> tuple[ArrayViewing, ...] | None:
         if op.name in _CASTS:

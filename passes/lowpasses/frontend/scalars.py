@@ -11,6 +11,7 @@ from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.utils.hints import isa
 
+from lowdialect.compat.arith import predicate_of
 from lowdialect.diagnostics import OpError
 from lowdialect.tile.types import FLOATS
 from lowpasses.frontend.buffers import dtype_of, element_of
@@ -83,10 +84,8 @@ def _known_index(value: Expr) -> AffineIndex | None:
 
 def scalar_op(op: Operation, operands: Sequence[Expr]) -> Expr:
     name = op.name.partition(".")[2]
-    if isinstance(op, arith.CmpfOp):
-        name += f".{arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data]}"
-    elif isinstance(op, arith.CmpiOp):
-        name += f".{arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]}"
+    if name in ("cmpf", "cmpi"):
+        name += f".{predicate_of(op)}"
     elif isinstance(op, arith.ExtFOp) and _undoes_truncation(op):
         name = "extf.rounded"
     elif isinstance(op, arith.DivfOp) and _allows_reciprocal(op):

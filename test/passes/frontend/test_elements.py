@@ -60,3 +60,45 @@ def test_the_functions_of_integers(dtype):
     found = run_layer(Layer(function), arrays)
     for name, got, expected in zip(results, found, evaluate(function, arrays), strict=True):
         np.testing.assert_allclose(got, expected, rtol=1e-7 * (name == "uitofp"), err_msg=name)
+
+
+MASKED_ARGMAX = """
+!t = tensor<4x8xf32>
+func.func @f(%a: !t, %first: i32) -> tensor<4xi64> {
+  %ramp = tensor.generate {
+  ^bb0(%i: index, %j: index):
+    %whole = arith.index_cast %j : index to i32
+    %step = arith.sitofp %whole : i32 to f32
+    tensor.yield %step : f32
+  } : !t
+  %is_large = arith.cmpf ogt, %a, %ramp : !t
+  %kept = arith.select %is_large, %a, %ramp : tensor<4x8xi1>, !t
+  %row = arith.index_cast %first : i32 to index
+  %moved = tensor.extract_slice %a[%row, 0] [1, 8] [1, 1] : !t to tensor<8xf32>
+  %x = tensor.insert_slice %moved into %kept[%row, 0] [1, 8] [1, 1] : tensor<8xf32> into !t
+  %least = arith.constant dense<0xFF800000> : tensor<4xf32>
+  %zeros = arith.constant dense<0> : tensor<4xi64>
+  %top, %where = linalg.reduce ins(%x, %x : !t, !t)
+      outs(%least, %zeros : tensor<4xf32>, tensor<4xi64>) dimensions = [1]
+    (%v: f32, %unused: f32, %best: f32, %place: i64) {
+      %j = linalg.index 1 : index
+      %here = arith.index_cast %j : index to i64
+      %larger = arith.maximumf %v, %best : f32
+      %wins = arith.cmpf ogt, %v, %best : f32
+      %chosen = arith.select %wins, %here, %place : i64
+      linalg.yield %larger, %chosen : f32, i64
+    }
+  return %where : tensor<4xi64>
+}
+"""
+
+
+def test_an_argmax_of_masked_rows_of_which_data_picks_one():
+    a = np.random.default_rng(1).uniform(-20, 9, (4, 8)).astype("f4")
+    masked = np.maximum(a, np.arange(8))
+    masked[2] = a[2]
+    function = source_function(MASKED_ARGMAX)
+    arrays = [a, np.array(2, "i4")]
+    for (found,) in (run_layer(Layer(function), arrays), evaluate(function, arrays)):
+        np.testing.assert_array_equal(found, masked.argmax(axis=1))
+    assert len(set(masked.argmax(axis=1))) > 1
