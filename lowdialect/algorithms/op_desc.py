@@ -84,6 +84,12 @@ class Engine(Enum):
     """Completes as one increment of `Queue.STORE`."""
     MMA = "mma"
     """Completes as one increment of `Queue.MMA`."""
+    TENSOR_MMA = "tensor_mma"
+    """tcgen05. Its role's commit or release of a ring that it accesses arrives once it is over."""
+
+    @property
+    def completes_on_rings(self) -> bool:
+        return self in (Engine.BULK_LOAD, Engine.TENSOR_MMA)
 
 
 def check_name(kind: str, name: object) -> None:
@@ -164,8 +170,9 @@ class OpDesc:
             object.__setattr__(self, "resource", resource_named(self.resource))
         if self.queue != "":
             check_name("queue", self.queue)
-            if self.engine is Engine.BULK_LOAD:
-                raise Error("a bulk_load completes on a ring, not on a queue; drop one of the two")
+            if self.engine.completes_on_rings:
+                cause = f"a {self.engine.value} completes on a ring, not on a queue"
+                raise Error(f"{cause}; drop one of the two")
 
     @classmethod
     def op(

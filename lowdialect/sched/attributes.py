@@ -21,6 +21,8 @@ _DEFAULTS: dict[str, Any] = {field.name: field.default for field in fields(OpDes
 _MAY_BE_NEGATIVE = {"channel": -1}
 _LARGEST = 2**31 - 1
 _LARGEST_SIDE = 4096
+TENSOR_ROWS = 128
+"""Tensor memory has a lane for each of so many rows."""
 
 
 def parse_choice(parser: AttrParser, what: str, choices: tuple[str, ...]) -> str:
@@ -229,6 +231,11 @@ class Tile:
     @property
     def bytes(self) -> int:
         return size_of(self.dtype, self.rows * self.cols)
+
+    @property
+    def tensor_columns(self) -> int:
+        """Those that it takes in tensor memory, where blocks of 128 rows lie side by side."""
+        return -(-self.rows // TENSOR_ROWS) * -(-size_of(self.dtype, self.cols) // 4)
 
     @staticmethod
     def parse(parser: AttrParser) -> Tile:

@@ -57,6 +57,25 @@ class MmaOp(StepOp):
 
 
 @irdl_op_definition
+class MmaIntoOp(StepOp):
+    """Multiplies two slots, M x K and N x K, into a slot of tensor memory, as `tcgen05.mma` does.
+
+    It adds to that slot if `adds` is positive. All three buffers are in rings, since the role's
+    release or commit of each arrives only once the multiply is over. Where the operands' rings
+    have `reach = "pair"`, it multiplies for both blocks, each of which holds half of the rhs.
+    """
+
+    name = "sched.mma_into"
+    USAGE: ClassVar[str] = "sched.mma_into(%adds) reads @lhs[%at], @rhs[%at] writes @acc[%item]"
+    TAG: ClassVar[int] = 26
+    READS: ClassVar[int] = 2
+    WRITES: ClassVar[int] = 1
+
+    adds = operand_def(IndexType)
+    cursors = var_operand_def(CursorType)
+
+
+@irdl_op_definition
 class ZeroOp(StepOp):
     """An accumulator of zeros."""
 

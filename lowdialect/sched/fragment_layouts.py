@@ -25,10 +25,14 @@ _FMA_RUN = 4
 def mma_layouts_of(program: SchedProgram) -> MmaLayouts:
     """The layouts that `acc`, `lhs` and `rhs` name in a kernel: those of the target's first atom.
 
+    A kernel with a buffer in tensor memory has those of the atoms that use it.
+
     MFMA and WMMA can compute the transposed product instead. That form is taken where it widens
     the stores of a kernel that writes only column-major arrays and has none of `FRAGMENT_STEPS`.
     """
     assert program.target is not None
+    if program.tensor_buffers and program.target.tensor_atoms:
+        return program.target.tensor_atoms[0].layouts[0]
     by_row, *others = program.target.mma_atoms[0].layouts
     ops = list(program.body.walk()) if others else []
     writes = [op for op in ops if isinstance(op, WriteOp)]

@@ -15,6 +15,8 @@ from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error, suggest
 from lowdialect.sched.annotations import cursors_of, declared_accesses, desc_of, note
 from lowdialect.sched.attributes import Access
+from lowdialect.sched.compute_steps import MmaIntoOp
+from lowdialect.sched.grid_steps import ClaimedOp
 from lowdialect.sched.machine import errors_at, machine_of
 from lowdialect.sched.placement import check_placement, is_scheduled
 from lowdialect.sched.steps import BareOp
@@ -251,6 +253,36 @@ class SchedProgram:
             }
             for role in self.roles
         }
+
+    @cached_property
+    def tensor_buffers(self) -> list[str]:
+        """Those in a target's tensor memory."""
+        names = self.buffers if self.target else ()
+        return [name for name in names if self.memory_of(name) == MemorySpace.TENSOR]
+
+    def is_self_fencing(self, op: Operation) -> bool:
+        """Whether the engines see its accesses with no proxy fence."""
+        in_tensor_memory = any(each.buffer in self.tensor_buffers for each in self.accesses(op))
+        return not self.needs_proxy_fences or isinstance(op, ClaimedOp) or in_tensor_memory
+
+    @cached_property
+    def _multiplied(self) -> dict[tuple[str, bool], list[Operation]]:
+        found: dict[tuple[str, bool], list[Operation]] = {}
+        for role in self.roles:
+            for op in role.body.walk():
+                is_multiply = (desc := desc_of(op)) and desc.engine is Engine.TENSOR_MMA
+                for access in self.accesses(op) if is_multiply or isinstance(op, MmaIntoOp) else ():
+                    side = self.ring_of(access.buffer) or "", access.writes
+                    found.setdefault(side, []).append(role.op)
+        return found
+
+    def multipliers(self, ring: str, *, producing: bool) -> list[Operation]:
+        """The roles on one side of a ring whose arrivals wait for their multiplies."""
+        return self._multiplied.get((ring, producing), [])
+
+    def needs_drain(self, ring: RingOp) -> bool:
+        """Whether a release can still arrive when the block's roles have ended."""
+        return ring.config.spans_blocks or bool(self.multipliers(ring.symbol, producing=False))
 
     def bulk_copied(self, commit: CommitOp) -> list[str]:
         """The buffers whose bytes a commit expects (`mbarrier.arrive.expect_tx`).

@@ -321,11 +321,16 @@ class RingConfig:
     buffers: tuple[str, ...] = ()
     slots: int | None = None
     """Only for a ring with no buffers, which passes bare signals."""
-    reach: Literal["block", "cluster", "broadcast", "first_block"] = "block"
+    reach: Literal["block", "cluster", "broadcast", "first_block", "pair"] = "block"
     """`cluster`: each block's copies may land in all, so a release goes to all. `broadcast`: the
-    first block fills the slots of all. `first_block`: the other blocks skip the ring's ops."""
+    first block fills the slots of all. `first_block`: the other blocks skip the ring's ops.
+    `pair`: each of two blocks fills its own slots, and the first multiplies from those of both."""
     exclusive: bool = False
     """One warpgroup, not every warpgroup, takes each position."""
+
+    @property
+    def spans_blocks(self) -> bool:
+        return self.reach in ("cluster", "broadcast", "pair")
 
 
 @irdl_op_definition

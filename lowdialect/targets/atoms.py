@@ -24,6 +24,8 @@ class MemorySpace(StrEnum):
     REGISTERS = "registers"
     ACCUMULATOR_REGISTERS = "accumulator_registers"
     """CDNA's AGPRs, which only matrix instructions compute in."""
+    TENSOR = "tensor"
+    """Blackwell's tensor memory, which holds accumulators and left operands."""
 
 
 class Issuer(Enum):
@@ -99,8 +101,12 @@ class MmaAtom:
 
     @property
     def warps(self) -> int:
-        """How many warps along M share one instruction."""
-        return _WARPGROUP_WARPS if self.issuer is Issuer.WARPGROUP else 1
+        """How many warps along M share the result of one instruction."""
+        return 1 if self.issuer is Issuer.WARP else _WARPGROUP_WARPS
+
+    @property
+    def uses_tensor_memory(self) -> bool:
+        return self.accumulator_memory is MemorySpace.TENSOR
 
     @property
     def reads_shared(self) -> bool:

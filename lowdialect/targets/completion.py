@@ -1,7 +1,8 @@
 """Completion: how a wave learns that an asynchronous instruction has finished.
 
 There are three ways: a counter, as AMD's `vmcnt` or the groups of `cp.async`; a barrier in shared
-memory, as for TMA loads; and the scoreboard, where using a result is all the waiting there is.
+memory, as for TMA loads and tcgen05; and the scoreboard, where using a result is all the waiting
+there is.
 """
 
 from dataclasses import dataclass
@@ -35,6 +36,15 @@ class MemoryBarrier(Completion):
         return Engine.BULK_LOAD
 
 
+@dataclass(frozen=True)
+class CommittedBarrier(Completion):
+    """A later `tcgen05.commit` of the same thread arrives on an mbarrier once it is over."""
+
+    @property
+    def engine(self) -> Engine:
+        return Engine.TENSOR_MMA
+
+
 @dataclass(frozen=True, kw_only=True)
 class Counter(Completion):
     """An in-order count of a wave's unfinished work. A wait for `n` leaves the newest `n`."""
@@ -62,3 +72,4 @@ class Counter(Completion):
 
 SCOREBOARD = Scoreboard()
 MBARRIER = MemoryBarrier()
+COMMITTED_MBARRIER = CommittedBarrier()

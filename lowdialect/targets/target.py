@@ -45,12 +45,15 @@ class Target(Processor):
     counters: Mapping[str, Counter]
     """By name."""
     mma_atoms: tuple[MmaAtom, ...]
-    """The best comes first, here and in `copy_atoms`."""
+    """The best comes first, here and in `copy_atoms`. Those that use tensor memory come last,
+    since a kernel takes either only those or none of them."""
     copy_atoms: tuple[CopyAtom, ...]
     paired_dtypes: tuple[str, ...] = ()
     """The 16-bit floats of which one instruction adds or multiplies two."""
     buffer_memories: tuple[MemorySpace, ...] = (MemorySpace.SHARED,)
     """Where a `sched.buffer` may lie."""
+    tensor_columns: int = 0
+    """Those of an SM's tensor memory, each of 128 words."""
     structures: tuple[str, ...]
     """The values that the option `structure` may take."""
     max_cluster: int = 1
@@ -75,6 +78,11 @@ class Target(Processor):
     @property
     def wave_size(self) -> int:
         return self.wave_sizes[0]
+
+    @property
+    def tensor_atoms(self) -> list[MmaAtom]:
+        """The MMA atoms that accumulate in tensor memory."""
+        return [atom for atom in self.mma_atoms if atom.uses_tensor_memory]
 
     @property
     def queues(self) -> dict[Queue, Counter]:

@@ -83,6 +83,7 @@ class AttentionPlan:
     strategy: Strategy
     grid: tuple[int, int]
     align: tuple[int, ...]
+    tensor_memory: bool = False
 
 
 @irdl_op_definition

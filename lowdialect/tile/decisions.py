@@ -39,6 +39,8 @@ class Plan:
     """If not 0, an accumulator with a constant width is multiplied so many columns at a time."""
     precision: Precision = "f32"
     """How much of an f32 operand a product must keep."""
+    tensor_memory: bool = False
+    """A warp of their own issues the products, which accumulate in tensor memory."""
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,9 @@ def _check_order(state: State, old: Record, new: Record, buffer: CheckedBuffer) 
     first = old.event.work
     second = new.event.work
     note = (first.site, f"{first.site.name} is here")
+    is_pipelined = first.engine is second.engine is Engine.TENSOR_MMA and old.writes and new.writes
+    if is_pipelined and old.event.warpgroup == warpgroup.index:
+        return  # One thread's multiplies into one accumulator run in order.
     if not view.has_finished(old.event):
         does = f"{'overwrites' if new.writes else 'reads'} @{buffer.name}"
         hint, notes = _hint(state, old.event, buffer, new.event)
@@ -133,7 +136,7 @@ def _hint(
 ) -> tuple[str, list[tuple[Site, str]]]:
     """What would order two events: a wait for the first, then a barrier, or two if staggered."""
     warpgroup = state.warpgroups[new.warpgroup]
-    if old.warpgroup != warpgroup.index or old.work.engine is Engine.BULK_LOAD:
+    if old.warpgroup != warpgroup.index or old.work.engine.completes_on_rings:
         is_skipped = any(ring.skipped_by for ring, _ in state.phases)
         return "a ring between them" + " that every block of the cluster runs" * is_skipped, []
 

@@ -79,6 +79,8 @@ class Ring:
     """Other blocks release it too, so a producer must see every release before it exits."""
     skipped_by: frozenset[int] = frozenset()
     """The warpgroups that run its ops in a cluster's first block, but not in the others."""
+    released_by_engine: bool = False
+    """A release arrives once a multiply is over, which may be after its role has ended."""
 
     def parties(self, *, producing: bool) -> set[int]:
         """Who must give up each position. If `exclusive`, a role goes by its first warpgroup."""

@@ -124,7 +124,7 @@ def give(
     warpgroup.held = {other: at for other, at in warpgroup.held.items() if other != key}
     _require_turn(state, warpgroup, step, position)
     _finish_accesses(state, warpgroup, step, position, on_unfenced_read)
-    if step.producing and ring.spans_blocks:
+    if step.producing and (ring.spans_blocks or ring.released_by_engine):
         warpgroup.undrained = {**warpgroup.undrained, ring: step.site}
     own = Knowledge({warpgroup.index: warpgroup.progress})
     news = warpgroup.knowledge
@@ -196,7 +196,9 @@ def arrive(state: State, warpgroup: WarpgroupState, arrival: Arrival) -> None:
     step, position, knowledge = arrival
     ring = step.ring
     phase = _require_turn(state, warpgroup, step, position)
-    copy = _promised_copy(state, warpgroup, step, position) if step.producing else None
+    copy = None
+    if step.producing:
+        copy = _promised_copy(state, warpgroup, step, position) or _multiply(state, ring, position)
     phase = Phase(
         phase.position,
         phase.arrived | {_party(warpgroup, ring)},
@@ -233,6 +235,13 @@ def _promised_copy(
             message = f"commit before landing: {step.site.name} {problem}"
             raise Unsafe(step.site, f"{message}; {hint}", (copy, f"{copy.name} is here"))
     return copies[step.promised[0]] if step.promised else None
+
+
+def _multiply(state: State, ring: Ring, position: int) -> Site | None:
+    """One that writes the position, and so is in flight until somebody awaits that."""
+    records = (record for _, records in state.records_in(ring) for record in records)
+    works = (each.event.work for each in records if each.position == position and each.writes)
+    return next((work.site for work in works if work.engine is Engine.TENSOR_MMA), None)
 
 
 def _forget(state: State, ring: Ring, position: int) -> None:

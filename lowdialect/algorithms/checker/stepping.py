@@ -113,8 +113,9 @@ def _work(state: State, warpgroup: WarpgroupState, work: WorkCommand) -> None:
         buffer = access.buffer
         if buffer.ring is not None:
             position = held[access]
-        elif work.engine is Engine.BULK_LOAD:
-            raise Unsafe(work.site, f"a bulk copy lands on a ring; put @{buffer.name} in one")
+        elif work.engine.completes_on_rings:
+            what = "a bulk copy lands" if work.engine is Engine.BULK_LOAD else "this multiply ends"
+            raise Unsafe(work.site, f"{what} on a ring; put @{buffer.name} in one")
         else:
             own = access.position.substituted(warpgroup.values)
             position = locate(state, memory_of(buffer, warpgroup), own)
@@ -141,9 +142,10 @@ def _exit(warpgroup: WarpgroupState, end: Exit) -> None:
     for (ring, position, producing), site in warpgroup.held.items():
         raise rings.never_given_up(site, ring, position, producing)
     for ring, site in warpgroup.undrained.items():
+        other = "another block" if ring.spans_blocks else "a multiply"
         raise Unsafe(
             site,
-            f"early exit: another block can still release what {site.name} commits; "
+            f"early exit: {other} can still release what {site.name} commits; "
             f"end the role with sched.drain @{ring.name}",
         )
 

@@ -52,8 +52,8 @@ class Progress(NamedTuple):
     """Its progress at its last proxy fence."""
 
     def has_finished(self, event: Event) -> bool:
-        if event.time > self.time or event.work.engine is Engine.BULK_LOAD:
-            return False  # A bulk copy lands on a ring's barrier, unseen by the warp that began it.
+        if event.time > self.time or event.work.engine.completes_on_rings:
+            return False  # It lands on a ring's barrier, unseen by the warp that began it.
         return not self.queues_holding(event)
 
     def has_fenced(self, event: Event) -> bool:

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 from lowdialect.algorithms.op_desc import Queue
 from lowdialect.targets.atoms import CopyAtom, Issuer, MemorySpace, MmaAtom
-from lowdialect.targets.completion import MBARRIER, Counter
-from lowdialect.targets.nvptx.layouts import M16N16K8, M16N16K16
+from lowdialect.targets.completion import COMMITTED_MBARRIER, MBARRIER, Counter
+from lowdialect.targets.nvptx.layouts import M16N16K8, M16N16K16, TENSOR_BLOCKS
+from lowdialect.targets.nvptx.tensor_layouts import COLUMNS
 from lowdialect.targets.target import Target, by_name
 
 
@@ -98,6 +99,37 @@ _MMA_SYNC_TF32 = replace(
     dtypes=("f32",),
     precision="tf32",
     flops_per_cycle=1024,
+)
+_TCGEN05 = MmaAtom(
+    name="tcgen05",
+    shape=(32, 16, 16),
+    max_n=256,
+    lhs_memories=(MemorySpace.SHARED, MemorySpace.TENSOR),
+    rhs_memory=MemorySpace.SHARED,
+    accumulator_memory=MemorySpace.TENSOR,
+    layouts=(TENSOR_BLOCKS,),
+    issuer=Issuer.THREAD,
+    completion=COMMITTED_MBARRIER,
+    flops_per_cycle=8192,
+)
+_TCGEN05_FP8 = replace(
+    _TCGEN05,
+    shape=(32, 16, 32),
+    dtypes=("f8E4M3FN", "f8E5M2"),
+    mixes_dtypes=True,
+    lhs_memories=(MemorySpace.SHARED,),
+    flops_per_cycle=16384,
+)
+_TCGEN05_I8 = replace(_TCGEN05_FP8, dtypes=("i8",), mixes_dtypes=False, accumulator_dtype="i32")
+_TCGEN05_TF32 = replace(
+    _TCGEN05,
+    name="tcgen05_tf32",
+    shape=(32, 16, 8),
+    dtypes=("f32",),
+    precision="tf32",
+    lhs_memories=(MemorySpace.SHARED,),
+    needs_k_major=True,  # To transpose 32 bits, it needs a swizzle that we do not lay out.
+    flops_per_cycle=4096,
 )
 
 _CP_ASYNC = CopyAtom(name="cp_async", completion=CP_ASYNC_GROUPS, alignment=4)
@@ -192,7 +224,9 @@ SM_100A = replace(
     extended_ptx_version="8.6",
     num_sms=148,
     counters=by_name(CP_ASYNC_GROUPS, TMA_STORE_GROUPS),
-    mma_atoms=(_MMA_SYNC, _MMA_SYNC_TF32),
+    mma_atoms=(_MMA_SYNC, _MMA_SYNC_TF32, _TCGEN05, _TCGEN05_FP8, _TCGEN05_I8, _TCGEN05_TF32),
+    buffer_memories=(MemorySpace.SHARED, MemorySpace.TENSOR),
+    tensor_columns=COLUMNS,
     claims="cancel",
 )
 
@@ -208,6 +242,8 @@ SM_120A = replace(
     num_sms=170,
     threads_per_sm=SM_89.threads_per_sm,
     mma_atoms=SM_89.mma_atoms,
+    buffer_memories=SM_89.buffer_memories,
+    tensor_columns=0,
     max_cluster=1,  # A cluster pays only by multicast, which is slow here.
 )
 

@@ -20,3 +20,11 @@ M16N16K8 = MmaLayouts(
     rhs=Layout.from_bits(register=[*columns(4), *rows(8)], lane=_WORD_LANES),
 )
 """The same for tf32, where a register holds one element in place of two."""
+
+
+def _twice_as_tall(block: Layout) -> Layout:
+    return Layout.from_bits(register=[*block.digits("register").bits, *rows(16)], lane=_LANES)
+
+
+TENSOR_BLOCKS = M16N16K16._replace(acc=_twice_as_tall(_DOWN_FIRST), lhs=_twice_as_tall(_DOWN_FIRST))
+"""Under tcgen05 a warp has 32 rows, its lanes of tensor memory, and moves them 16 at a time."""

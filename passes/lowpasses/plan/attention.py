@@ -51,6 +51,7 @@ def plan_attention(op: AttentionOp, target: Target, options: Options) -> Attenti
         best.strategy,
         best.grid,
         tuple(facts.align for facts in map(ArrayFacts.of, op.arrays, AXES, align)),
+        best.tensor_memory,
     )
 
 

@@ -12,9 +12,10 @@ from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.layout.linear import COLUMN
 from lowdialect.layout.shared import SharedTile
-from lowdialect.targets.atoms import Issuer, MemorySpace
+from lowdialect.targets.atoms import Issuer, MemorySpace, MmaAtom
 from lowdialect.targets.target import Target
 from lowdialect.tile.decisions import Plan
+from lowdialect.tile.memory import TileLoadOp
 from lowdialect.tile.types import Axis
 from lowpasses.plan import legality
 from lowpasses.plan.config import KernelConfig, static_tiles, tile_order
@@ -157,6 +158,53 @@ def _check_roles(config: KernelConfig, option: str) -> None:
     if plan.warps[0] % warps_m or prod(plan.warps) % group:
         groups = f"groups of {group}{' along M' * (warps_m > 1)}"
         raise Error(f"warps={_show(plan.warps)} must come in {groups}; try warps=8,1")
+
+
+def _check_tensor_roles(config: KernelConfig) -> None:
+    plan = config.plan
+    profile = config.profile
+    if plan.tensor_memory:
+        _refuse("tensor_memory=true", legality.why_no_tensor_memory(profile))
+        if reason := legality.why_plan_has_no_tensor_memory(profile, plan):
+            raise Error(f"{reason}; change that, or set tensor_memory=false")
+    for product in profile.products:
+        if product.atom.uses_tensor_memory != plan.tensor_memory:
+            wanted = f"tensor_memory={str(not plan.tensor_memory).lower()}"
+            raise OpError(product.op, f"{product.atom.name} needs a plan with {wanted}")
+    for each in profile.accumulations:
+        if not each.starts_from_zero:
+            raise OpError(each.first, "a sum in tensor memory starts from zeros; add this later")
+
+
+def _check_tensor_buffers(config: KernelConfig) -> None:
+    plan = config.plan
+    tensor = config.tensor
+    for product in config.profile.products if plan.tensor_memory else ():
+        cols = config.geometry.padded(product.axes[1])
+        if (max_n := product.atom.max_n) and cols > max_n:
+            raise Error(f"{product.atom.name} multiplies at most {max_n} columns, not {cols}")
+        for op in (each.owner for each in product.operands):
+            if isinstance(op, TileLoadOp) and op in config.transfers.copies:
+                _check_multiplied_copy(config, op, product.atom)
+    if tensor.columns > tensor.capacity:
+        raise Error(
+            f"tile={_show(plan.tile)} needs {tensor.columns} columns of tensor memory, but "
+            f"{config.target.name} has {tensor.capacity}; shrink the tile"
+        )
+
+
+def _check_multiplied_copy(config: KernelConfig, op: TileLoadOp, atom: MmaAtom) -> None:
+    transfer = config.transfers.copies[op]
+    facts = config.transfers.arrays[op.array]
+    if not transfer.is_bulk or transfer.tile is None:
+        raise OpError(op, f"only TMA loads an operand for {atom.name}; set tensor_memory=false")
+    line_bytes = transfer.tile.rows * facts.element_bytes
+    step_bytes = atom.shape[2] * facts.element_bytes
+    if transfer.column_major and line_bytes % step_bytes:
+        raise Error(
+            f"{atom.name} reads %{facts.name} in lines of a multiple of {step_bytes} bytes, but "
+            f"tile={_show(config.plan.tile)} gives each block {line_bytes}; widen the tile"
+        )
 
 
 def _check_warpgroups(config: KernelConfig) -> None:
@@ -313,7 +361,8 @@ def _check_registers(config: KernelConfig) -> None:
     budget = min(registers.budget, target.max_registers - idle)
     for product in config.profile.products:
         _, cols = config.geometry.part_shape(held(product.op.result))
-        if product.atom.max_n and (one := cols // 2 + ADDRESS_REGISTERS) > registers.at_launch:
+        is_one = product.atom.issuer is Issuer.WARPGROUP
+        if is_one and (one := cols // 2 + ADDRESS_REGISTERS) > registers.at_launch:
             raise Error(
                 f"one multiply of {cols} columns needs {one} registers, but a block of "
                 f"{registers.block_warps} warps starts with {registers.at_launch}; "
@@ -346,6 +395,7 @@ def _check_shared_memory(config: KernelConfig) -> None:
 _CHECKS: tuple[Callable[[KernelConfig], None], ...] = (
     lambda config: check_numbers(config.plan),
     _check_types,
+    _check_tensor_roles,
     _check_structure,
     _check_warpgroups,
     _check_tile,
@@ -353,6 +403,7 @@ _CHECKS: tuple[Callable[[KernelConfig], None], ...] = (
     _check_order,
     _check_grid,
     _check_alternate,
+    _check_tensor_buffers,
     _check_registers,
     _check_shared_memory,
 )

@@ -20,6 +20,7 @@ from lowpasses.plan.legality import accumulating_loop
 from lowpasses.plan.profile import Profile, held
 from lowpasses.plan.registers import ADDRESS_REGISTERS, RegisterUse
 from lowpasses.plan.shared_memory import SharedMemory
+from lowpasses.plan.tensor_buffers import TensorBuffers
 from lowpasses.plan.transfers import Transfers
 
 _MOST_BLOCKS = 4
@@ -53,8 +54,12 @@ class KernelConfig:
         return SharedMemory(self.transfers, self.plan.stages)
 
     @cached_property
+    def tensor(self) -> TensorBuffers:
+        return TensorBuffers(self.transfers)
+
+    @cached_property
     def registers(self) -> RegisterUse:
-        return RegisterUse(self.transfers)
+        return RegisterUse(self.transfers, self.tensor)
 
     def restaged(self, stages: int) -> KernelConfig:
         """The same with other stages, on which only its shared memory depends."""
@@ -83,7 +88,7 @@ class KernelConfig:
     def multicast(self, op: TileLoadOp) -> int | None:
         """The side of the cluster, M (0) or N (1), whose blocks share a bulk copy."""
         sides = (side for side in self.profile.shared_by[op] if self.plan.cluster[side] > 1)
-        return next(sides, None)
+        return None if self.transfers.is_paired else next(sides, None)
 
     @property
     def product_tile(self) -> tuple[int, int, int]:

@@ -152,6 +152,8 @@ class _Model:
         self.tile = config.product_tile
         self.operands = _operands(work)
         self.stage_bytes = sum(each.lines * each.line_bytes for each in self.operands)
+        if config.transfers.is_paired:
+            self.stage_bytes = config.memory.stage_bytes
         is_streamed = plan.schedule == "stream_k"
         self.items = work.items * plan.split_k
         blocks = min(prod(plan.grid or (self.items,)), self.num_sms * config.blocks_per_sm)
@@ -175,8 +177,8 @@ class _Model:
             + self._cut_tiles()
         )
         epilogue = self._epilogue()
-        # Another warpgroup, or another block on the same SM, multiplies during an epilogue.
-        is_hidden = plan.alternate or self.sharing > 1
+        # Another warpgroup, role, or block on the same SM multiplies during an epilogue.
+        is_hidden = plan.alternate or self.sharing > 1 or self.config.tensor.is_double_buffered
         item = (
             soft_maximum((loop, epilogue), rates.step_sharpness) if is_hidden else loop + epilogue
         )

@@ -9,7 +9,9 @@ from math import prod
 from typing import TypeVar
 
 from lowdialect.algorithms.op_desc import ResourceKind
+from lowdialect.algorithms.tiles.dynamic import SWIZZLES
 from lowdialect.layout.linear import ROW
+from lowdialect.sched.attributes import TENSOR_ROWS
 from lowdialect.targets.atoms import Issuer
 from lowdialect.targets.target import Target
 from lowdialect.tile.decisions import Plan, Schedule
@@ -18,6 +20,7 @@ from lowpasses.plan.cost_model import usable_sms
 from lowpasses.plan.geometry import QUADRANT_WARPS
 from lowpasses.plan.options import Options
 from lowpasses.plan.profile import held_axes
+from lowpasses.plan.transfers import PAIR
 from lowpasses.plan.work import Work, Workload
 
 _T = TypeVar("_T")
@@ -31,6 +34,7 @@ _MOST_SPLITS = 32
 _OTHER_STEPS = (64, 32)
 """For a span that is no axis of the main product."""
 _STRIP = 32
+_LEAST_ROWS = 64
 
 
 def either(given: _T | None, choices: Sequence[_T]) -> Sequence[_T]:
@@ -264,6 +268,54 @@ class ProductDrafts(Drafts):
             yield options.schedule or "grouped", splits
         elif options.schedule is None and self.is_specialised and items % num_sms:
             yield "stream_k", 1
+
+
+class TensorDrafts(ProductDrafts):
+    """For products that accumulate in tensor memory."""
+
+    def __iter__(self) -> Iterator[Plan]:
+        is_in_turns = not (self.profile.only_accumulates or self.options.strategy)
+        for draft in super().__iter__():
+            yield replace(draft, strategy="identity") if is_in_turns else draft
+
+    def product_tiles(self) -> list[Triple]:
+        """One block of rows, so that the accumulator has room for a second slot."""
+        tiles = (tile for tile in super().product_tiles() if tile[0] == _LEAST_ROWS)
+        return list(dict.fromkeys((TENSOR_ROWS, n, k) for _, n, k in tiles))
+
+    def warps(self, tile: Tile) -> list[tuple[Pair, bool]]:
+        return [(self.options.warps or legality.TENSOR_WARPS, bool(self.options.alternate))]
+
+    def clusters(self, tile: Tile) -> Sequence[Triple]:
+        """A pair saves what a multicast would, and half of the rhs's shared memory too."""
+        return [shape for shape in super().clusters(tile) if shape in ((1, 1, 1), PAIR)]
+
+    def strip(self) -> int:
+        """A map reads a product a strip at a time."""
+        is_wide = any(int(width) > _STRIP for width in self.profile.strip_axes)
+        fits = not any(int(width) % _STRIP for width in self.profile.strip_axes)
+        return _STRIP * (is_wide and fits and not self.profile.only_accumulates)
+
+    def orders(self, draft: Plan) -> Iterator[tuple[Schedule, int]]:
+        if self._takes_claims(draft):
+            yield "dynamic", 1
+        else:
+            yield from super().orders(draft)
+
+    def _takes_claims(self, draft: Plan) -> bool:
+        """Cluster launch control needs no workspace, and suits any SMs that happen to be free."""
+        options = self.options
+        profile = self.profile
+        if options.schedule or options.grid or (options.split_k or 1) > 1:
+            return False
+        if self.target.claims != "cancel" or profile.batches or self.workload.triangular:
+            return False
+        if legality.why_grid_is_unknown(profile) or draft.swizzle not in SWIZZLES:
+            return False
+        items = self._items(draft)
+        return items > self.workload.num_sms and (
+            Work(self.workload, draft).tiles(profile.grid_axes[1] or 1) <= self.target.max_grid[1]
+        )
 
 
 class LastResort(ProductDrafts):

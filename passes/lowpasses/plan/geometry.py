@@ -52,7 +52,8 @@ class Geometry:
         self.plan = plan
         self.target = target
         self.indices = Indices(profile.program, profile.steps(plan.tile))
-        self.mma = target.mma_atoms[0].layouts[0]
+        atoms = target.tensor_atoms if plan.tensor_memory else target.mma_atoms
+        self.mma = atoms[0].layouts[0]
         grouped = [each.atom for each in profile.products if each.atom.issuer is Issuer.WARPGROUP]
         self.by_warpgroup = bool(grouped)
         self.warps = (grouped[0].warps, 1) if grouped else plan.warps

@@ -3,6 +3,8 @@
 from xdsl.dialects import arith, math, scf
 from xdsl.ir import BlockArgument, SSAValue
 
+from lowdialect.layout.linear import ROW
+from lowdialect.sched.attributes import TENSOR_ROWS
 from lowdialect.tile.compute import (
     DotOp,
     FullOp,
@@ -11,11 +13,14 @@ from lowdialect.tile.compute import (
     TileSliceOp,
 )
 from lowdialect.tile.control import SpanLoopOp
-from lowdialect.tile.memory import WritingOp
+from lowdialect.tile.decisions import Plan
+from lowdialect.tile.memory import TileLoadOp, WritingOp
 from lowdialect.tile.types import Axis, is_tile, tile_of
-from lowpasses.plan.profile import Profile, family_of, held
+from lowpasses.plan.profile import Mma, Profile, family_of, held, held_axes
+from lowpasses.tile.bulk import is_conditional
 from lowpasses.tile.program import LOOPS, loops_around, readers, yielded
 
+TENSOR_WARPS = (4, 1)
 _REVISITS = "the kernel accesses an array again that it has written"
 
 
@@ -79,6 +84,53 @@ def why_no_quadrants(profile: Profile) -> str:
         return "a tile is reduced, sliced or converted"
     if any(family_of(operand) != "shared" for operand in profile.main.operands):
         return "an operand stays in registers"
+    return ""
+
+
+def why_no_tensor_memory(profile: Profile) -> str:
+    """One warp issues all products. As a loader does, it runs ahead of the warps that compute."""
+    program = profile.program
+    if not program.target.tensor_atoms:
+        return f"{program.target.name} has no tensor memory"
+    if not profile.products:
+        return "it has no product"
+    reasons = (*profile.unfit_operands, *(_why_not_issued(profile, x) for x in profile.products))
+    return next(filter(None, reasons), "")
+
+
+def _why_not_issued(profile: Profile, product: Mma) -> str:
+    program = profile.program
+    dtype = held(product.operands[0]).dtype
+    atoms = [atom for atom in program.target.tensor_atoms if dtype in atom.dtypes]
+    if not any(atom.precision in ("", program.plan.precision) for atom in atoms):
+        return f"no multiply into tensor memory is exact to {dtype}"
+    if any(map(profile.sources.is_computed_data, profile.sources.steering(product.op))):
+        return "a loop or a branch around a product depends on computed data"
+    for operand in product.operands:
+        if isinstance(op := operand.owner, TileLoadOp) and op in profile.copies:
+            facts = program.arrays[op.array]
+            if reason := profile.why_not_bulk[op]:
+                return f"TMA cannot load %{facts.name}, since {reason}"
+            if atoms[0].needs_k_major and held_axes(op)[ROW] == facts.inner:
+                return f"the K of %{facts.name} is not contiguous"
+        elif family_of(operand) == "shared" and is_conditional(product.op, op):  # type: ignore[arg-type]
+            return "a computed operand is used in a branch; compute it there"
+    return ""
+
+
+def why_plan_has_no_tensor_memory(profile: Profile, plan: Plan) -> str:
+    """One warpgroup reads the accumulators, and has a thread for each lane of tensor memory."""
+    if plan.structure != "warp_specialized":
+        return "tensor memory needs structure=warp_specialized"
+    if plan.warps != TENSOR_WARPS or plan.alternate:
+        return "tensor memory needs warps=4,1, and no alternate"
+    steps = profile.steps(plan.tile)
+    for axis in (each.axes[0] for each in profile.products):
+        if axis in profile.free_axes and steps[str(axis)] % TENSOR_ROWS:
+            side = str(axis).upper()
+            return f"tensor memory needs a tile whose {side} is a multiple of {TENSOR_ROWS}"
+    if plan.strategy != "identity" and not profile.only_accumulates:
+        return "with tensor memory, products and maps take turns in order, by strategy=identity"
     return ""
 
 

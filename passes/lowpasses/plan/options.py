@@ -31,3 +31,4 @@ class Options:
     shared_bytes: int | None = None
     strip: int | None = None
     precision: Precision | None = None
+    tensor_memory: bool | None = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import chain
 from math import prod
 from typing import NamedTuple
 
@@ -22,7 +23,8 @@ from lowdialect.tile.decisions import Plan, Structure
 from lowpasses.plan.checks import InvalidConfig, check_numbers, checked_config
 from lowpasses.plan.config import KernelConfig, static_tiles, tile_order
 from lowpasses.plan.cost_model import Estimate, estimate, rough_cycles, usable_sms
-from lowpasses.plan.drafts import Drafts, LastResort, ProductDrafts
+from lowpasses.plan.drafts import Drafts, LastResort, ProductDrafts, TensorDrafts
+from lowpasses.plan.legality import why_no_tensor_memory
 from lowpasses.plan.options import Options
 from lowpasses.plan.profile import Profile, held_axes
 from lowpasses.plan.streaming_model import estimate_streaming
@@ -78,10 +80,13 @@ def rankings(subject: Subject, target: Target, options: Options) -> Iterator[lis
         raise Error(f"rank={skipped} is negative; the best plan has rank=0")
     if options.compute_units is not None and options.compute_units < 1:
         raise Error(f"compute_units={options.compute_units} must be positive")
+    if options.tensor_memory and not target.tensor_atoms:
+        raise Error(f"{target.name} has no tensor memory; drop tensor_memory=true")
     errors: list[Error] = []
     fitted = False
-    for searches in _searches(subject, target, options, errors):
-        if fitting := _shortlist(searches, errors):
+    others = (_shortlist(each, errors) for each in _searches(subject, target, options, errors))
+    for fitting in chain([_in_tensor_memory(subject, target, options)], others):
+        if fitting:
             best = sorted(fitting, key=lambda candidate: candidate.estimate.cycles)
             yield best[skipped:] or best[-1:]
             fitted = True
@@ -89,16 +94,31 @@ def rankings(subject: Subject, target: Target, options: Options) -> Iterator[lis
         raise max(errors, key=lambda error: error.passed if isinstance(error, InvalidConfig) else 0)
 
 
+def _in_tensor_memory(subject: Subject, target: Target, options: Options) -> list[Candidate]:
+    """Where the options leave it open. Why none fits is no error, since other plans may."""
+    if options.tensor_memory is not None or not target.tensor_atoms:
+        return []
+    try:
+        searches = _both_ways(subject, target, replace(options, tensor_memory=True))
+    except Error:
+        return []
+    return _shortlist([each for each in searches if not why_no_tensor_memory(each.profile)], [])
+
+
+def _both_ways(subject: Subject, target: Target, options: Options) -> list[Search]:
+    usual = Search(subject, target, options, swapped=bool(options.swap))
+    if options.swap is None and usual.gains_from_swapping():
+        return [usual, Search(subject, target, options, swapped=True)]
+    return [usual]
+
+
 def _searches(
     subject: Subject, target: Target, options: Options, errors: Sequence[Error]
 ) -> Iterator[list[Search]]:
     """The plans that are usually fastest; then, while none has fitted, ever less usual ones."""
-    usual = Search(subject, target, options, swapped=bool(options.swap))
-    if options.swap is None and usual.gains_from_swapping():
-        yield [usual, Search(subject, target, options, swapped=True)]
-    else:
-        yield [usual]
-    if usual.profile.main is None:
+    usual, *swapped = _both_ways(subject, target, options)
+    yield [usual, *swapped]
+    if usual.profile.main is None or options.tensor_memory:
         return
     yield [usual.widened()]
     # One more stage is not worth a slower structure, so that stays an error.
@@ -159,6 +179,7 @@ def _simplified(
         promote=promote,
         swap=swap,
         precision=options.precision or "f32",
+        tensor_memory=bool(options.tensor_memory),
     )
     grid.attributes |= attributes_of(plan)
     UP_TO_LAYOUTS[0].rewrite(TileProgram(grid))
@@ -178,7 +199,7 @@ def _structure(program: TileProgram, options: Options) -> Structure:
     structures = program.target.structures
     has_products = bool(program.all_of(DotOp))
     needs_roles = options.schedule in ("dynamic", "stream_k") or prod(options.cluster or ()) > 1
-    needs_roles |= bool(options.alternate)
+    needs_roles |= bool(options.alternate or options.tensor_memory)
     if "warp_specialized" in structures and (
         needs_roles or (has_products and not unfit_operands(program))
     ):
@@ -209,7 +230,8 @@ class Search:
         self._swap_frees_an_atom = swapping_frees_an_atom(program)
         self.profile = _profile(program)
         self.workload = Workload(self.profile, expect, options.compute_units or target.num_sms)
-        self.drafts = (ProductDrafts if self.profile.main else Drafts)(
+        with_products = TensorDrafts if options.tensor_memory else ProductDrafts
+        self.drafts = (with_products if self.profile.main else Drafts)(
             self.workload, target, options
         )
 
@@ -230,7 +252,7 @@ class Search:
             return False
         if isinstance(profile.main.operands[1].owner, RelayoutOp) and self.drafts.is_specialised:
             return True  # Only the left operand can be computed in registers.
-        if profile.main.atom.issuer is Issuer.WARPGROUP:
+        if profile.main.atom.issuer is not Issuer.WARP:
             return self.workload.extent(profile.main.axes[0]) <= _SMALL_M
         arrays = profile.program.arrays
         return any(held_axes(op)[ROW] == arrays[op.array].inner for op in profile.writes)
@@ -294,7 +316,8 @@ class Search:
             return min(memory.stages_beside(1), max(_COMPUTED_RING_BYTES // memory.stage_bytes, 4))
         # With a staging slot for every piece, the TMA stores overlap with the next tile's loop.
         tight, roomy, whole = map(memory.stages_beside, (1, 2, memory.most_pieces))
-        if whole >= 4 and whole * memory.stage_bytes >= _AMPLE_RING_BYTES:
+        is_ample = whole >= 4 and whole * memory.stage_bytes >= _AMPLE_RING_BYTES
+        if is_ample and not config.tensor.is_double_buffered:
             return min(whole, _MAX_STAGES)
         return min(max(roomy, min(tight, 4)), _MAX_STAGES)
 

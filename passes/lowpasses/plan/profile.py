@@ -30,6 +30,7 @@ from lowdialect.tile.memory import AccessOp, TileLoadOp, WritingOp
 from lowdialect.tile.types import Axis, Shape, SpanType, TileValue, is_tile, span_of, tile_of
 from lowpasses.plan.liveness import Liveness
 from lowpasses.select.pairs import paired_form
+from lowpasses.tile.accumulations import Accumulation, accumulations
 from lowpasses.tile.aliasing import revisited_arrays
 from lowpasses.tile.bulk import ring_atom, unfit_operands, why_array_is_unfit, why_loader_cannot
 from lowpasses.tile.choose_atoms import mma_atom_of
@@ -105,6 +106,20 @@ class Profile:
         operands = (rhs, lhs) if is_transposed(dot.tile) else (lhs, rhs)
         axes = (*held(dot.result).shape, tile_of(dot.lhs).cols)
         return Mma(dot, mma_atom_of(dot, self.program.target), operands, axes)
+
+    @cached_property
+    def accumulations(self) -> list[Accumulation]:
+        """Those in tensor memory, under a plan that has it."""
+        return accumulations(self.program) if self.program.plan.tensor_memory else []
+
+    def only_reader(self, total: SSAValue) -> Operation | None:
+        """The one op that needs a sum, itself or through lazy ones, if it stands beside it."""
+        found = readers(total)
+        while len(found) == 1 and found[0] in self.lazy:
+            found = readers(found[0].results[0])
+        is_simple = len(found) == 1 and isinstance(found[0], WritingOp | TileMapOp)
+        beside = {each.parent for each in (*found, *readers(total))} == {total.owner.parent}
+        return found[0] if is_simple and beside else None
 
     def side_of(self, value: SSAValue) -> int:
         """0 for the M x K operand of a product, and 1 for the N x K one."""

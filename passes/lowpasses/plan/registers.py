@@ -10,6 +10,7 @@ from lowdialect.tile.compute import TileReduceOp
 from lowdialect.tile.memory import WritingOp
 from lowpasses.plan.geometry import Rect
 from lowpasses.plan.profile import Mma, family_of, held
+from lowpasses.plan.tensor_buffers import TensorBuffers
 from lowpasses.plan.transfers import Transfers
 
 ADDRESS_REGISTERS = 32
@@ -21,13 +22,16 @@ _LOADER_REGISTERS = (40, 24)
 
 
 class RegisterUse:
-    def __init__(self, transfers: Transfers) -> None:
+    def __init__(self, transfers: Transfers, tensor: TensorBuffers) -> None:
+        self.tensor = tensor
         self.transfers = transfers
         self.geometry = transfers.geometry
         self.profile = transfers.profile
         self.plan = transfers.plan
         self.target = transfers.target
-        self.loader_warps = self.target.register_group * bool(transfers.bulk)
+        self.loader_warps = self.target.register_group * (
+            bool(transfers.bulk) or self.plan.tensor_memory
+        )
         self.block_warps = prod(self.plan.warps) * (1 + self.plan.alternate) + self.loader_warps
         self.at_launch = self.target.registers_for(self.block_warps)
 
@@ -36,8 +40,19 @@ class RegisterUse:
         values = {value for group in self.profile.live_sets for value in group}
         by_type = {tile: self.geometry.registers(tile) for tile in set(map(held, values))}
         sizes = {value: by_type[held(value)] for value in values}
+        sizes |= self._in_tensor_memory()
         is_small = {v: 1 in held(v).shape and n <= _SMALL_VECTOR for v, n in sizes.items()}
         return {value: 0 if is_small[value] else size for value, size in sizes.items()}
+
+    def _in_tensor_memory(self) -> dict[SSAValue, int]:
+        """A partial sum there takes none, and a total only the piece that is being read."""
+        geometry = self.geometry
+        sizes = {value: 0 for each in self.profile.accumulations for value in each.values[:-1]}
+        for total, reader in self.tensor.readers.items():
+            is_stored = isinstance(reader, WritingOp)
+            piece = self.transfers.piece(reader) if is_stored else geometry.part_shape(held(total))  # type: ignore[arg-type]
+            sizes[total] = geometry.registers(held(total), Rect(0, 0, *piece))
+        return sizes
 
     def _total(self, values: frozenset[SSAValue] | set[SSAValue]) -> int:
         return sum(self._sizes[value] for value in values)

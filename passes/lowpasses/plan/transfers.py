@@ -15,15 +15,17 @@ from lowdialect.layout.linear import COLUMN, ROW
 from lowdialect.sched.attributes import Fragment, Tile
 from lowdialect.targets.atoms import CopyAtom
 from lowdialect.targets.completion import MBARRIER
-from lowdialect.tile.compute import RelayoutOp, RepeatOp, TileReduceOp, TileSliceOp
+from lowdialect.tile.compute import DotOp, RelayoutOp, RepeatOp, TileReduceOp, TileSliceOp
 from lowdialect.tile.memory import AccessOp, TileLoadOp, TileStoreOp, WritingOp
 from lowdialect.tile.types import FLOATS, is_tile, tile_of
 from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.plan.geometry import Geometry
 from lowpasses.plan.profile import Mma, family_of, held, held_axes, is_transposed
 from lowpasses.tile.bulk import REGISTERS, why_array_is_unfit
-from lowpasses.tile.program import untransposed
+from lowpasses.tile.program import readers, untransposed
 
+PAIR = (2, 1, 1)
+"""The cluster whose blocks can multiply as one."""
 _SWIZZLED_ROW = 128
 _STAGED_ROWS = 64
 _HALVES = ("f16", "bf16")
@@ -89,6 +91,32 @@ class Transfers:
     def bulk(self) -> list[TileLoadOp]:
         return [op for op, transfer in self.copies.items() if transfer.is_bulk]
 
+    @cached_property
+    def is_paired(self) -> bool:
+        """Whether the two blocks of a cluster multiply as one, and each loads half of every rhs."""
+        if not self.plan.tensor_memory or self.plan.cluster != PAIR:
+            return False
+        profile = self.profile
+        lefts, rights = (
+            {each.operands[side].owner for each in profile.products} for side in (0, 1)
+        )
+        only_multiplied = (
+            isinstance(x, DotOp) for op in profile.copies for x in readers(op.result)
+        )
+        if lefts & rights or lefts | rights != set(profile.copies) or not all(only_multiplied):
+            return False
+        return all(0 in profile.shared_by[op] for op in profile.copies if op in rights)
+
+    def is_halved(self, op: TileLoadOp) -> bool:
+        return self.is_paired and bool(self.profile.side_of(op.result))
+
+    @cached_property
+    def handed_over(self) -> list[RelayoutOp]:
+        """The computed operands that pass through shared memory to the warp that multiplies."""
+        owners = (x.owner for each in self.profile.products for x in each.operands)
+        found = (op for op in owners if isinstance(op, RelayoutOp) and self.plan.tensor_memory)
+        return [op for op in dict.fromkeys(found) if family_of(op.result) == "shared"]
+
     def loads_lhs(self, product: Mma) -> bool:
         """Whether an atom that could read its lhs in place takes it from registers, to turn it."""
         op = product.operands[0].owner
@@ -117,7 +145,7 @@ class Transfers:
         for atom in self._offered(op, self.target.load_atoms):
             is_bulk = atom.completion == MBARRIER
             rows = geometry.padded(tile.rows) if is_bulk else geometry.own(tile.rows) // parts
-            slot = Tile(rows, geometry.padded(tile.cols), dtype)
+            slot = Tile(rows >> self.is_halved(op), geometry.padded(tile.cols), dtype)
             reason = self._why_not_copy(op, atom, slot)
             if not reason and not is_k_major and not column_major:
                 reason = f"{atoms[0].name} needs K contiguous, and {atom.name} cannot transpose"

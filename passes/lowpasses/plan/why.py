@@ -15,7 +15,11 @@ from lowdialect.tile.decisions import Plan
 from lowdialect.tile.memory import AccessOp, TileLoadOp
 from lowdialect.tile.types import is_tile
 from lowpasses.plan.config import KernelConfig
-from lowpasses.plan.legality import why_not_shared
+from lowpasses.plan.legality import (
+    why_no_tensor_memory,
+    why_not_shared,
+    why_plan_has_no_tensor_memory,
+)
 from lowpasses.plan.planner import Candidate
 from lowpasses.plan.profile import family_of
 from lowpasses.tile.bulk import REGISTERS
@@ -33,7 +37,7 @@ WHY = "tile.why"
 _RIVALS_KEPT = 4
 _NOT_CHOSEN = ("target", "structure", "strategy", "align", "grid")
 """These are the same for all candidates, or follow from the rest."""
-_ADDED_BY_EDITS = ("cluster", "split_k", "alternate", "swap")
+_ADDED_BY_EDITS = ("cluster", "split_k", "alternate", "swap", "tensor_memory")
 """An op's own plan may lack these."""
 
 
@@ -60,7 +64,7 @@ def options_of(plan: Mapping[str, Any], swapped: bool) -> str:
 def plan_note(plan: Plan | AttentionPlan) -> dict[str, Any]:
     """The `tile.plan` attribute."""
     stated = {key: value for key, value in vars(plan).items() if value is not None}
-    unstated = {("swap", False), ("strip", 0), ("precision", "f32")}
+    unstated = {("swap", False), ("strip", 0), ("precision", "f32"), ("tensor_memory", False)}
     return {key: value for key, value in stated.items() if (key, value) not in unstated}
 
 
@@ -84,6 +88,8 @@ def reasons_in(config: KernelConfig) -> list[str]:
     """The `tile.reasons` attribute."""
     program = config.profile.program
     found = []
+    if config.target.tensor_atoms and config.profile.products and not config.plan.tensor_memory:
+        found.append(f"the products accumulate in registers: {_why_in_registers_alone(config)}")
     is_alone = config.geometry.by_warpgroup and config.geometry.warpgroups == 1
     if is_alone and (reason := why_not_shared(config.profile, config.profile.main_shape[0])):
         found.append(f"one warpgroup computes the whole tile: {reason}")
@@ -98,6 +104,15 @@ def reasons_in(config: KernelConfig) -> list[str]:
             way = f"by {atom}" if atom else "through shared memory"
             found.append(f"{op.name}{f' of %{name}' * bool(name)} goes {way}: {reason}")
     return list(dict.fromkeys(found))
+
+
+def _why_in_registers_alone(config: KernelConfig) -> str:
+    """Why the plan lacks `tensor_memory`, as far as the plan itself shows."""
+    reason = why_no_tensor_memory(config.profile)
+    reason = reason or why_plan_has_no_tensor_memory(config.profile, config.plan)
+    return (
+        reason or "the plan has tensor_memory=false; set it to true to see what stands against it"
+    )
 
 
 def _name_of(op: ValueOp, program: TileProgram) -> str:

@@ -22,6 +22,7 @@ def check_budgets(program: SchedProgram) -> None:
     for role in program.roles:
         _check_registers(program, role)
     if program.target is not None:
+        _check_tensor_memory(program, program.target)
         _check_warps(program, program.target)
 
 
@@ -37,6 +38,20 @@ def _check_memory(program: SchedProgram, memory: str, budget: int) -> None:
             f"the buffers need {needed} bytes of {describe_memory(memory)}, but the budget is "
             f"{budget}; give @{largest.symbol} fewer slots or a smaller tile",
             _unstated_waves(program, buffers),
+        )
+
+
+def _check_tensor_memory(program: SchedProgram, target: Target) -> None:
+    columns = {
+        name: program.buffers[name].tile.tensor_columns * program.slots(name)
+        for name in program.tensor_buffers
+    }
+    if (needed := sum(columns.values())) > target.tensor_columns:
+        largest = max(columns, key=columns.__getitem__)
+        raise OpError(
+            program.buffers[largest],
+            f"the buffers need {needed} columns of tensor memory, but {target.name} has "
+            f"{target.tensor_columns}; give @{largest} fewer slots or a smaller tile",
         )
 
 

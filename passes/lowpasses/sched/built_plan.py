@@ -39,6 +39,7 @@ def _streamed_slots(program: SchedProgram) -> set[int]:
     loops = (op for op in program.body.walk() if isinstance(op, LOOPS) and is_innermost(op))
     accesses = (access for loop in loops for op in loop.walk() for access in program.accesses(op))
     names = {access.buffer for access in accesses if access.writes and access.cursor is not None}
+    names -= set(program.tensor_buffers)
     slots = {program.buffers[name].storage.slots or 0 for name in names & program.buffers.keys()}
     # Beside deeper buffers, one slot is that of a tile which is not loaded ahead.
     return (slots - {0, 1}) or (slots - {0})

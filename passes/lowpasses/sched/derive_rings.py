@@ -84,11 +84,11 @@ def _bracket(uses: dict[_SlotUse, list[Operation]]) -> None:
 
 
 def _drain(program: SchedProgram, role: RoleView, uses: dict[_SlotUse, list[Operation]]) -> None:
-    """Make a producer that other blocks signal wait for them before it exits."""
+    """Make a producer that other blocks or multiplies signal wait for them before it exits."""
     families = CursorFamilies(role.body)
     produced = {use.ring: use.cursor for use in uses if use.producing}
     for ring, cursor in produced.items():
-        if program.rings[ring].config.reach in ("cluster", "broadcast"):
+        if program.needs_drain(program.rings[ring]):
             values = (result for op in role.body.ops for result in op.results)
             kin = [value for value in values if families.of(value) is families.of(cursor)]
             if not kin:

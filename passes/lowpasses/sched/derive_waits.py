@@ -47,7 +47,7 @@ def _engines_overwrite_reads(program: SchedProgram) -> bool:
     written: set[str] = set()
     for op in program.body.walk():
         by_engine = (desc := desc_of(op)) is not None and desc.engine is not Engine.NONE
-        if not isinstance(op, sched.ClaimedOp):
+        if by_engine or not program.is_self_fencing(op):
             names = (access.buffer for access in program.accesses(op) if access.writes == by_engine)
             (written if by_engine else read).update(names)
     return not read.isdisjoint(written)

@@ -251,8 +251,9 @@ class Loop:
         second = self.descs[consumer]
         if first.resource is second.resource is ResourceKind.MMA_UNIT and first.occupancy:
             return first.occupancy  # One multiply follows another down the same pipe.
-        if first.engine is Engine.BULK_LOAD and isinstance(self.ops[consumer], CommitOp):
-            return first.issue  # The ring, not the commit, waits for the copy.
+        arrivals = CommitOp | ReleaseOp if first.engine is Engine.TENSOR_MMA else CommitOp
+        if first.engine.completes_on_rings and isinstance(self.ops[consumer], arrivals):
+            return first.issue  # The ring, not the arrival, waits for the engine.
         return None
 
     @cached_property

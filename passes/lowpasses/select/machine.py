@@ -48,10 +48,12 @@ class Lowering(NamedTuple):
     completion: Completion = SCOREBOARD
     obstacle: Callable[[Any, Step], str] | None = None
     """Says what a step lacks for this atom, if anything. It may not depend on an index's value."""
+    uses_tensor_memory: bool = False
 
     @classmethod
     def of_mma(cls, atom: MmaAtom, emit: Emitter) -> Lowering:
-        return cls(emit, atom.resource, OpRole.COMPUTE, atom.completion)
+        role = OpRole.COMPUTE
+        return cls(emit, atom.resource, role, atom.completion, None, atom.uses_tensor_memory)
 
     @classmethod
     def of_copy(
@@ -119,7 +121,12 @@ class Machine(Arithmetic):
             raise OpError(
                 op, f"{self.target.name} has no atom {name} for this{suggest(name, atoms)}"
             )
-        return [atoms[name]] if name else list(atoms.values())
+        is_tensor = any(each.buffer in self.program.tensor_buffers for each in op.accesses)
+        named = [atoms[name]] if name else atoms.values()
+        if not (fitting := [each for each in named if each.uses_tensor_memory == is_tensor]):
+            does = "cannot access" if is_tensor else "needs a buffer in"
+            raise OpError(op, f"{op.name}{f' by {name}' * bool(name)} {does} tensor memory")
+        return fitting
 
     def layout_of(self, op: Operation, fragment: Fragment, warpgroup: Warpgroup) -> Layout:
         try:
@@ -379,6 +386,12 @@ class Machine(Arithmetic):
 
     def begin(self) -> None:
         """Emit what comes before any role, once the buffers have their addresses."""
+
+    def end(self) -> None:
+        """Emit what comes after all roles."""
+
+    def tensor_address(self, buffer: str, slot: Index) -> Index:
+        raise OpError(self.program.buffers[buffer], f"{self.target.name} has no tensor memory")
 
     def run_roles(self, emit: Callable[[RoleView], object]) -> None:
         roles = self.program.roles

@@ -112,7 +112,8 @@ class Selector:
 
     def reserve_buffers(self) -> None:
         program = self.program
-        tiles = {name: self._slot_tile(name) for name in program.buffers}
+        shared = (name for name in program.buffers if name not in program.tensor_buffers)
+        tiles = {name: self._slot_tile(name) for name in shared}
         aligned = {name: self.machine.alignment_of(tile) for name, tile in tiles.items()}
         for name in sorted(aligned, key=lambda name: -aligned[name]):
             size = program.buffers[name].tile.bytes * self._slots(name) * program.copies(name)
@@ -131,6 +132,7 @@ class Selector:
             if not isinstance(op, NamedOp | sched.CostOp):
                 self._pure(op, None)
         self.machine.run_roles(lambda role: self._block(role.body, self.warpgroup_of(role)))
+        self.machine.end()
         self.machine.scopes.add(low.ReturnOp())
         self.machine.sweep()
 
@@ -328,10 +330,12 @@ class Selector:
                 "wave": warpgroup.id * warpgroup.config.warpgroup_warps + warpgroup.warp,
             }
             owner = owners.get(self.program.storage(name).scope, 0)
-            address = self._addresses[name] + owner * (slots * tile.bytes) + number * tile.bytes
-            yield SharedSlot(
-                self._slot_tile(name), tile.dtype, address, self.program.ring_of(name), number
-            )
+            if is_tensor := name in self.program.tensor_buffers:
+                address = self.machine.tensor_address(name, number)
+            else:
+                address = self._addresses[name] + owner * (slots * tile.bytes) + number * tile.bytes
+            ring = self.program.ring_of(name)
+            yield SharedSlot(self._slot_tile(name), tile.dtype, address, ring, number, is_tensor)
 
     def _sync(self, op: SyncOp, warpgroup: Warpgroup) -> None:
         m = self.machine

@@ -109,6 +109,7 @@ class SharedSlot(NamedTuple):
     address: Index
     ring: str | None
     number: Index
+    in_tensor_memory: bool = False
 
 
 @dataclass(frozen=True)

@@ -58,13 +58,14 @@ def why_loader_cannot(op: TileLoadOp, sources: Sources) -> str:
     """Nothing, if a role that computes nothing can run ahead with this load."""
     if any(map(sources.is_computed_data, sources.addressing(op))):
         return "its address, or a loop or branch around it, depends on computed data"
-    if any(_is_conditional(reader, op) for reader in readers(op.result)):
+    if any(is_conditional(reader, op) for reader in readers(op.result)):
         return "it is used in a branch, which might leave its slot unreleased; load it there"
     return ""
 
 
-def _is_conditional(reader: Operation, load: Operation) -> bool:
-    between = enclosing(reader)[len(enclosing(load)) :]
+def is_conditional(reader: Operation, maker: Operation) -> bool:
+    """Whether a branch lies between an op and one that reads its result."""
+    between = enclosing(reader)[len(enclosing(maker)) :]
     return any(isinstance(outer, scf.IfOp) for outer in between)
 
 

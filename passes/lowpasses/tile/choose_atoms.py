@@ -10,12 +10,13 @@ from xdsl.ir import SSAValue
 from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import EIGHT_BIT_FLOATS, bit_width
 from lowdialect.errors import suggest
-from lowdialect.records import read_record
+from lowdialect.records import read_record, to_attribute
 from lowdialect.targets.atoms import FMA, MemorySpace, MmaAtom
 from lowdialect.targets.target import Target
-from lowdialect.tile.compute import DotOp
+from lowdialect.tile.compute import DotOp, FullOp
 from lowdialect.tile.decisions import Promotion
 from lowdialect.tile.types import tile_of
+from lowpasses.tile.accumulations import Accumulation, accumulations
 from lowpasses.tile.bulk import plain_load, ring_atom, why_array_is_unfit
 from lowpasses.tile.indices import Indices
 from lowpasses.tile.program import KernelPass, TileProgram, untransposed
@@ -32,7 +33,8 @@ class ChooseAtomsPass(KernelPass):
     An atom that drops bits of f32 is taken only if the plan's `precision` names it.
     8-bit operands that no atom takes are widened to f16, which is exact; but fp8 in an encoding
     other than the target's own is refused. Under `promote`, a product of fp8 starts from zero, and
-    a map adds it to the accumulator in true f32.
+    a map adds it to the accumulator in true f32. Under `tensor_memory`, every sum of products
+    starts from zero, and a map adds what it had started from.
     """
 
     name = "tile-choose-atoms"
@@ -40,11 +42,21 @@ class ChooseAtomsPass(KernelPass):
     def rewrite(self, program: TileProgram) -> None:
         for dot in program.all_of(DotOp):
             _promote(dot if dot.placement.atom else _choose(dot, program), program)
+        if program.plan.tensor_memory:
+            for each in reversed(accumulations(TileProgram(program.grid))):
+                _start_from_zero(each)
 
 
 def mma_atoms_for(target: Target, dtype: str) -> list[MmaAtom]:
     """The best comes first."""
     return [atom for atom in (*target.mma_atoms, FMA) if dtype in atom.dtypes]
+
+
+def _planned_atoms(program: TileProgram, dtype: str) -> list[MmaAtom]:
+    """Those that accumulate where the plan says."""
+    atoms = mma_atoms_for(program.target, dtype)
+    is_tensor = program.plan.tensor_memory
+    return [atom for atom in atoms if atom.uses_tensor_memory == is_tensor or atom is FMA]
 
 
 def mma_atom_of(dot: DotOp, target: Target) -> MmaAtom:
@@ -59,13 +71,15 @@ def mma_atom_of(dot: DotOp, target: Target) -> MmaAtom:
 
 
 def _choose(dot: DotOp, program: TileProgram) -> DotOp:
-    _check_encoding(dot, program.target)
+    _check_encoding(dot, program)
     reason = ""
     if bit_width(tile_of(dot.lhs).dtype) == 8 and (reason := _why_not_narrow(dot, program)):
         dot = _widened(dot, program)
         reason = f"its operands are widened to f16, since {reason}"
     atoms = _allowed_atoms(dot, program)
     obstacles = [_why_not(each, dot, program, swap=program.plan.swap) for each in atoms]
+    if all(obstacles):
+        raise OpError(dot, f"tensor_memory=true does not apply, since {obstacles[0]}")
     atom = atoms[obstacles.index("")]
     reason = reason or obstacles[0]
     if atom is FMA:
@@ -86,6 +100,26 @@ def _promote(dot: DotOp, program: TileProgram) -> None:
         decide(_add_afterwards(dot, "promote"), promoted=True)
 
 
+def _start_from_zero(sum_: Accumulation) -> None:
+    """Only a multiply writes an accumulator in tensor memory, and its first adds to nothing."""
+    start = sum_.start
+    if start is None or sum_.starts_from_zero:
+        return
+    tile = tile_of(sum_.total)
+    is_float = tile.dtype == "f32"
+    zeros = FullOp([], tile, {"value": to_attribute(0.0 if is_float else 0)})
+    sum_.first.operands[sum_.position] = insert(zeros, before=sum_.first).result
+    plus = arith.AddfOp if is_float else arith.AddiOp
+    uses = list(sum_.total.uses)
+    assert sum_.last.next_op is not None
+    total = mapped(
+        [start, sum_.total], tile, lambda e, a, b: e.add(plus(a, b)), before=sum_.last.next_op
+    )
+    total.name_hint = "added"
+    for use in uses:
+        use.operation.operands[use.index] = total
+
+
 def swapping_frees_an_atom(program: TileProgram) -> bool:
     """Before atoms are chosen: whether a product's best one takes only the transposed product."""
     for dot in program.all_of(DotOp):
@@ -97,7 +131,7 @@ def swapping_frees_an_atom(program: TileProgram) -> bool:
 
 
 def _allowed_atoms(dot: DotOp, program: TileProgram) -> list[MmaAtom]:
-    atoms = mma_atoms_for(program.target, tile_of(dot.lhs).dtype)
+    atoms = _planned_atoms(program, tile_of(dot.lhs).dtype)
     return [atom for atom in atoms if atom.precision in ("", program.plan.precision)]
 
 
@@ -124,8 +158,9 @@ def _why_not_k_major(dot: DotOp, side: int, program: TileProgram) -> str:
     return "" if load.axes[k] == facts.inner else f"the K of %{facts.name} is not contiguous"
 
 
-def _check_encoding(dot: DotOp, target: Target) -> None:
-    own = [each for each in EIGHT_BIT_FLOATS if mma_atoms_for(target, each)]
+def _check_encoding(dot: DotOp, program: TileProgram) -> None:
+    target = program.target
+    own = [each for each in EIGHT_BIT_FLOATS if _planned_atoms(program, each)]
     if (dtype := tile_of(dot.lhs).dtype) in EIGHT_BIT_FLOATS and own and dtype not in own:
         cause = f"{target.name} multiplies {' and '.join(own)}, and {dtype} is another encoding"
         raise OpError(dot, f"{cause}; convert the operands to one of those, or to f16")
@@ -133,7 +168,7 @@ def _check_encoding(dot: DotOp, target: Target) -> None:
 
 def _why_not_narrow(dot: DotOp, program: TileProgram) -> str:
     dtype = tile_of(dot.lhs).dtype
-    if not (atoms := mma_atoms_for(program.target, dtype)):
+    if not (atoms := _planned_atoms(program, dtype)):
         return f"{program.target.name} has no atom for {dtype}"
     if atoms[0].reads_shared:
         return _why_not_in_place(atoms[0], dot, program)

@@ -91,6 +91,7 @@ def grid_plan(op: AttentionOp, plan: AttentionPlan) -> Plan:
         by_argument(op.arrays, plan.align),
         plan.grid,
         strip=strip * (strip < op.sizes["d"]),
+        tensor_memory=plan.tensor_memory,
     )
 
 

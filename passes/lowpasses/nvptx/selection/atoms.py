@@ -5,7 +5,7 @@ from lowdialect.algorithms.op_desc import OpRole, ResourceKind
 from lowdialect.targets.completion import MBARRIER
 from lowdialect.targets.sets import descriptor_set
 from lowdialect.targets.target import Target
-from lowpasses.nvptx.selection import claims, copies, stores
+from lowpasses.nvptx.selection import claims, copies, stores, tensor_memory
 from lowpasses.nvptx.selection import mma as multiplies
 from lowpasses.select import parts
 from lowpasses.select.atoms import with_common_atoms
@@ -30,6 +30,7 @@ _STMATRIX: Lowerings = {
 
 
 def atoms_of(target: Target) -> Lowerings:
+    in_registers = [atom for atom in target.mma_atoms if not atom.uses_tensor_memory]
     own: Lowerings = {
         sched.CopyInOp: {a.name: Lowering.of_copy(a, _LOADS[a.emitter]) for a in target.load_atoms},
         sched.CopyPartOp: {
@@ -37,7 +38,7 @@ def atoms_of(target: Target) -> Lowerings:
             for a in target.load_atoms
             if a.emitter in _PART_LOADS
         },
-        sched.MmaOp: {a.name: Lowering.of_mma(a, _MMAS[a.emitter]) for a in target.mma_atoms},
+        sched.MmaOp: {a.name: Lowering.of_mma(a, _MMAS[a.emitter]) for a in in_registers},
         sched.CopyOutOp: {
             a.name: Lowering.of_copy(a, _STORES[a.emitter]) for a in target.store_atoms
         },
@@ -51,4 +52,16 @@ def atoms_of(target: Target) -> Lowerings:
         sched.ClaimedOp: {"": _READ_CLAIM} if target.claims else {},
         **(_STMATRIX if _STMATRIX_ROW in descriptor_set(target.descriptor_set).rows else {}),
     }
-    return with_common_atoms(own)
+    return with_common_atoms(_with_tensor_memory(own, target) if target.tensor_atoms else own)
+
+
+def _with_tensor_memory(own: Lowerings, target: Target) -> Lowerings:
+    load = Lowering(tensor_memory.emit_load, _LDS, OpRole.FRAGMENT_LOAD, uses_tensor_memory=True)
+    store = Lowering(tensor_memory.emit_store, _LDS, OpRole.SHARED_STORE, uses_tensor_memory=True)
+    multiply = tensor_memory.emit_tcgen05_mma
+    return {
+        **own,
+        sched.LoadOp: {**own[sched.LoadOp], "tcgen05": load},
+        sched.StoreOp: {**own[sched.StoreOp], "tcgen05": store},
+        sched.MmaIntoOp: {a.name: Lowering.of_mma(a, multiply) for a in target.tensor_atoms},
+    }

@@ -119,6 +119,9 @@ def emit_tma_load(m: NvptxMachine, step: Step) -> list[Value]:
     barrier = m.rings.full_barrier(slot.ring, slot.number)
     policy = [m.pure("nvptx.createpolicy.evict_first")] if step.op.options.streaming else []
     form = ".multicast" * bool(along) + ".hinted" * bool(policy)
+    if m.program.rings[slot.ring].config.reach == "pair":
+        barrier = m.rings.in_block(barrier, 0)
+        form += ".pair"
     with m.when(m.elected):
         for address, tensor, origin in _boxes(m, step, share, shares):
             m.emit(

@@ -24,6 +24,7 @@ from lowdialect.targets.target import Target
 from lowpasses.builder.integers import RELATIONS, UNSIGNED_RELATIONS, Int, Operand, bounded, split
 from lowpasses.nvptx.selection.atoms import atoms_of
 from lowpasses.nvptx.selection.rings import Rings
+from lowpasses.nvptx.selection.tensor_memory import TensorAllocation
 from lowpasses.select.machine import Machine
 from lowpasses.select.values import Cursor, Warpgroup, Window
 
@@ -77,6 +78,7 @@ class NvptxMachine(Machine):
         self.atoms = atoms_of(target)
         self.has_clusters = "nvptx.mapa" in self.rows
         self.rings = Rings(self)
+        self.tensor_memory = TensorAllocation(self)
 
     def emit(self, name: str, *operands: SSAValue | Index, **imm: int) -> Sequence[SSAValue]:
         values = (v if isinstance(v, SSAValue) else self.ssa(v) for v in operands)
@@ -173,9 +175,17 @@ class NvptxMachine(Machine):
         elif self.program.rings or self.launch.cluster != (1, 1):
             raise OpError(self.program.op, f"{self.target.name} has neither rings nor clusters")
         self.rings.initialise()
+        # Before the next launch may start, whose blocks could otherwise take the columns.
+        self.tensor_memory.allocate()
         if self.overlaps_launch:
             self.emit("griddepcontrol.wait")
             self.emit("griddepcontrol.launch_dependents")
+
+    def end(self) -> None:
+        self.tensor_memory.free()
+
+    def tensor_address(self, buffer: str, slot: Index) -> Index:
+        return self.tensor_memory.address(buffer, slot)
 
     def run_roles(self, emit: Callable[[RoleView], object]) -> None:
         """`ptxas` trades registers only where each group of warps has its own arm of an if/else."""

@@ -93,10 +93,11 @@ def emit_stmatrix(m: NvptxMachine, step: Step) -> list[Value]:
     return []
 
 
-def _atom_for(m: NvptxMachine, step: Step, acc: Fragment, *operands: Fragment) -> MmaAtom:
+def atom_for(m: NvptxMachine, step: Step, acc: Fragment, *operands: Fragment) -> MmaAtom:
     """Of the target's atoms with the op's name, the one that takes these types."""
-    name = step.op.options.atom or m.target.mma_atoms[0].name
-    named = [atom for atom in m.target.mma_atoms if atom.name == name]
+    offered = m.target.tensor_atoms if isinstance(step.op, sched.MmaIntoOp) else m.target.mma_atoms
+    name = step.op.options.atom or offered[0].name
+    named = [atom for atom in offered if atom.name == name]
     dtypes = [each.dtype for each in operands]
     for atom in named:
         if {*dtypes} <= {*atom.dtypes} and (atom.mixes_dtypes or dtypes[0] == dtypes[1]):
@@ -112,7 +113,7 @@ def emit_mma_sync(m: NvptxMachine, step: Step) -> list[Value]:
         raise step.refuse("by mma_sync takes both operands as fragments; use sched.load")
     acc, lhs, rhs = step.all_of(RegisterTile)
     check_product(step, acc.fragment, lhs.fragment, rhs.fragment)
-    atom = _atom_for(m, step, acc.fragment, lhs.fragment, rhs.fragment)
+    atom = atom_for(m, step, acc.fragment, lhs.fragment, rhs.fragment)
     matching_layouts(m, step, acc.fragment, lhs.fragment, rhs.fragment, atom=atom)
     stem = atom.instruction or f"mma.m16n8k{atom.shape[2]}"
     types = atom.precision or lhs.fragment.dtype
@@ -137,7 +138,9 @@ def emit_mma_sync(m: NvptxMachine, step: Step) -> list[Value]:
     return [step.result(units_of(*accumulators))]
 
 
-def _descriptor(m: NvptxMachine, slot: SharedSlot, first: Index, row: int, k: int) -> SSAValue:
+def matrix_descriptor(
+    m: NvptxMachine, slot: SharedSlot, first: Index, row: int, k: int, flags: int = 0
+) -> SSAValue:
     """Describes the operand that starts `row` rows after row `first`, at column `k`."""
     layout = slot.tile.unswizzled()
     start = slot.address + layout.address(first, 0)
@@ -145,7 +148,8 @@ def _descriptor(m: NvptxMachine, slot: SharedSlot, first: Index, row: int, k: in
     leading = layout.panel_bytes >> 4 if layout.column_major else 1
     # In a cluster, a shared address has higher bits set.
     low_word = m.ssa((base & 0x3FFFF) >> 4 | leading << 16)
-    high_word = m.constant(SWIZZLE_MODES[layout.width] << 30 | m.alignment_of(layout) >> 4)
+    swizzle = SWIZZLE_MODES[layout.width] << 30
+    high_word = m.constant(swizzle | flags >> 32 | m.alignment_of(layout) >> 4)
     descriptor = m.pure("nvptx.mov.b64.pack", low_word, high_word)
     return m.pure("nvptx.add.s64.imm", descriptor, imm=offset >> 4) if offset else descriptor
 
@@ -188,7 +192,7 @@ def emit_wgmma(m: NvptxMachine, step: Step) -> list[Value]:
     rhs = Fragment(acc.fragment.cols, last.tile.cols, last.dtype, "rhs")
     shapes = held[0].fragment if held else in_buffer, rhs
     check_product(step, acc.fragment, *shapes)
-    atom = _atom_for(m, step, acc.fragment, *shapes)
+    atom = atom_for(m, step, acc.fragment, *shapes)
     _check_wgmma_operands(m, step, atom, acc, held)
     if rhs.cols % (atom_k := atom.shape[2]):
         raise step.refuse(f"by wgmma needs a K that is a multiple of {atom_k}, not {rhs.cols}")
@@ -207,10 +211,10 @@ def emit_wgmma(m: NvptxMachine, step: Step) -> list[Value]:
     lefts = [
         m.join(held[0].units[4 * number :][:4])
         if held
-        else _descriptor(m, step.slots[0], first_rows[0], row * _GROUP_ROWS, k)
+        else matrix_descriptor(m, step.slots[0], first_rows[0], row * _GROUP_ROWS, k)
         for number, (row, k) in enumerate(steps)
     ]
-    rights = [_descriptor(m, step.slots[-1], first_rows[-1], 0, k) for _, k in steps]
+    rights = [matrix_descriptor(m, step.slots[-1], first_rows[-1], 0, k) for _, k in steps]
     types = shapes[0].dtype
     if atom.needs_k_major:
         types = ".".join(K_MAJOR_TYPES[atom.precision or shape.dtype] for shape in shapes)

@@ -28,6 +28,13 @@ class _Ring(NamedTuple):
     reach: str
     by_lanes: bool
     """Ordinary loads or stores access the slots."""
+    orders_tensor_memory: bool
+    """Multiplies into tensor memory access the slots, or they lie there."""
+
+    @property
+    def publishes(self) -> bool:
+        """Whether it orders ordinary accesses between blocks, which takes the cluster's scope."""
+        return self.reach == "broadcast" and not self.orders_tensor_memory
 
     def offset(self, slot: Index, *, full: bool) -> Index:
         return (slot + self.slots * (not full)) * _BARRIER
@@ -77,10 +84,13 @@ class Rings:
                     raise OpError(step, f'a multicast needs @{op.symbol} to have reach = "cluster"')
                 by_lanes |= bool(names) and engine is Engine.NONE
         address = self.m.reserve(op.symbol, 2 * slots * _BARRIER, _BARRIER)
-        return _Ring(address, slots, ring_config.reach if self.blocks > 1 else "block", by_lanes)
+        reach = ring_config.reach if self.blocks > 1 else "block"
+        is_tensor = any(name in program.tensor_buffers for name in ring_config.buffers)
+        is_tensor |= bool(program.multipliers(op.symbol, producing=False))
+        return _Ring(address, slots, reach, by_lanes, is_tensor)
 
     def _arrivals(self, op: sched.RingOp, *, producing: bool) -> int:
-        from_all = not producing and op.config.reach in ("cluster", "broadcast")
+        from_all = op.config.reach in (("pair",) if producing else ("cluster", "broadcast"))
         return max(
             1,
             sum(
@@ -94,24 +104,51 @@ class Rings:
     def full_barrier(self, name: str, slot: Index) -> Index:
         return self._rings[name].address + self._rings[name].offset(slot, full=True)
 
+    def in_block(self, address: Index, rank: Index) -> Index:
+        """The same shared address in another block of the cluster."""
+        m = self.m
+        return Int(m, m.pure("nvptx.mapa", m.ssa(address), m.ssa(rank)))
+
     def step(self, op: RingStepOp, cursor: Cursor) -> None:
         ring = self._rings[op.ring.data]
         with self.m.when(ring.reach != "first_block" or self.m.is_first_block):
             match op:
                 case sched.AcquireOp():
-                    self._wait(ring, cursor.advanced(-ring.slots), full=False)
+                    self._take(ring, cursor.advanced(-ring.slots), full=False)
                 case sched.AwaitOp():
-                    self._wait(ring, cursor, full=True)
+                    self._take(ring, cursor, full=True)
                 case sched.DrainOp():
                     for back in range(ring.slots, 0, -1):
                         self._wait(ring, cursor.advanced(-back), full=False)
+                case _ if self._follows_multiplies(op):
+                    self._arrive_after_multiplies(ring, cursor.slot(ring.slots), full=op.PRODUCES)
                 case _:
                     self._arrive(ring, cursor.slot(ring.slots), op)
+
+    def _take(self, ring: _Ring, cursor: Cursor, *, full: bool) -> None:
+        self._wait(ring, cursor, full=full)
+        if ring.orders_tensor_memory:
+            self.m.emit("tcgen05.fence.after_thread_sync")
+
+    def _follows_multiplies(self, op: RingStepOp) -> bool:
+        roles = self.m.program.multipliers(op.ring.data, producing=op.PRODUCES)
+        return any(role.is_ancestor(op) for role in roles)
+
+    def _arrive_after_multiplies(self, ring: _Ring, slot: Index, *, full: bool) -> None:
+        """`tcgen05.commit` follows the multiplies of its own thread, the elected one."""
+        m = self.m
+        base, offset = split(ring.address + ring.offset(slot, full=full))
+        blocks = [(1 << self.blocks) - 1] * (ring.reach in ("cluster", "broadcast", "pair"))
+        name = f"tcgen05.commit{'.multicast' * len(blocks)}{m.tensor_memory.suffix}"
+        if ring.by_lanes:
+            m.emit("bar.warp.sync")
+        with m.when(m.elected):
+            m.emit(name, base, *blocks, offset=offset)
 
     def _wait(self, ring: _Ring, cursor: Cursor, *, full: bool) -> None:
         """Positions before 0 are in an odd phase, and a fresh barrier lets an odd parity pass."""
         base, offset = split(ring.address + ring.offset(cursor.slot(ring.slots), full=full))
-        scope = ".acquire" * (ring.reach == "broadcast")
+        scope = ".acquire" * ring.publishes
         self.m.emit(f"mbarrier.wait{scope}", base, cursor.phase(ring.slots), offset=offset)
 
     def _arrive(self, ring: _Ring, slot: Index, op: RingStepOp) -> None:
@@ -122,13 +159,15 @@ class Rings:
         address = ring.address
         lanes = self.m.elected
         scope = ""
+        if ring.orders_tensor_memory and ring.by_lanes:
+            m.emit("tcgen05.fence.before_thread_sync")
         if ring.by_lanes:
             m.emit("bar.warp.sync")
-        if ring.reach == "broadcast" or (ring.reach == "cluster" and not full):
-            to_all = full or ring.reach == "cluster"
+        if ring.reach in ("broadcast", "pair") or (ring.reach == "cluster" and not full):
+            to_all = ring.reach == ("broadcast" if full else "cluster")
             rank, lanes = (m.lane % self.blocks, m.lane < self.blocks) if to_all else (0, lanes)
-            address = Int(m, m.pure("nvptx.mapa", m.ssa(address), m.ssa(rank)))
-            scope = ".publish" if ring.reach == "broadcast" else ".cluster"
+            address = self.in_block(address, rank)
+            scope = ".publish" if ring.publishes else ".cluster"
         base, offset = split(address + ring.offset(slot, full=full))
         with m.when(lanes):
             if copied:

@@ -4,14 +4,17 @@ They lack its `first_block` roles, and skip the ops of its `first_block` rings.
 """
 
 from collections.abc import Mapping, Sequence
+from math import prod
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Operation, SSAValue
 
 from lowdialect import sched
+from lowdialect.algorithms.op_desc import Engine
 from lowdialect.diagnostics import OpError
-from lowdialect.sched.annotations import name_of
+from lowdialect.sched.annotations import desc_of, name_of
+from lowdialect.sched.attributes import Access
 from lowdialect.sched.program import RoleView, SchedProgram
 from lowdialect.sched.steps import BareOp, StepOp
 from lowdialect.sched.sync import RingStepOp
@@ -34,6 +37,37 @@ def check_cluster(program: SchedProgram, dataflow: Dataflow) -> None:
     _check_blocks_agree(program, dataflow)
 
 
+def check_pairs(program: SchedProgram) -> None:
+    """tcgen05 spans either one block or two, throughout a kernel."""
+    pairs = [ring for ring in program.rings.values() if ring.config.reach == "pair"]
+    if pairs and (blocks := prod(cluster_of(program))) != 2:
+        raise OpError(pairs[0], f'reach = "pair" needs a cluster of 2 blocks, not {blocks}')
+    for op in program.body.walk():
+        for access in program.accesses(op):
+            ring = program.rings.get(program.ring_of(access.buffer) or "")
+            reach = ring.config.reach if ring else "block"
+            if isinstance(op, sched.MmaIntoOp):
+                _check_multiplied(op, access, reach, is_paired=bool(pairs))
+            elif reach == "pair" and not _is_bulk_load(op):
+                message = f"{name_of(op)} accesses @{access.buffer}, whose ring has"
+                raise OpError(op, f'{message} reach = "pair"; only TMA and sched.mma_into may')
+
+
+def _is_bulk_load(op: Operation) -> bool:
+    return (desc := desc_of(op)) is not None and desc.engine is Engine.BULK_LOAD
+
+
+def _check_multiplied(op: Operation, access: Access, reach: str, *, is_paired: bool) -> None:
+    if is_paired:
+        allowed = ["broadcast" if access.writes else "pair"]
+    else:
+        allowed = ["block"] if access.writes else ["block", "cluster"]
+    if reach not in allowed:
+        blocks = "both blocks of a pair" if is_paired else "its own block only"
+        message = f"{name_of(op)} multiplies for {blocks}, so the ring of @{access.buffer} needs"
+        raise OpError(op, f'{message} reach = "{allowed[0]}", not "{reach}"')
+
+
 def _check_parties(program: SchedProgram, ring: sched.RingOp) -> None:
     reach = ring.config.reach
     for producing in (True, False):
@@ -47,6 +81,12 @@ def _check_parties(program: SchedProgram, ring: sched.RingOp) -> None:
                 ring,
                 f"early exit: the other blocks may exit before @{ring.symbol} reaches them; "
                 'await it in a role that every block has, or give it reach = "first_block"',
+            )
+        if reach == "pair" and alone != ([] if producing else roles):
+            raise OpError(
+                ring,
+                f"both blocks of a pair fill @{ring.symbol}, and only the first reads it; "
+                "give first_block = true to its consumer alone",
             )
         if alone and reach in ("block", "cluster"):
             raise OpError(
@@ -74,7 +114,8 @@ def _check_write(program: SchedProgram, role: RoleView, op: Operation, buffer: s
     """A write must land in just the blocks that its buffer's ring says it does."""
     name = name_of(op)
     if _is_broadcast(program, buffer):
-        if isinstance(op, StepOp) and not isinstance(op, sched.ClaimOp | BareOp):
+        is_for_all = isinstance(op, sched.ClaimOp | sched.MmaIntoOp | BareOp)
+        if isinstance(op, StepOp) and not is_for_all:
             raise OpError(
                 op,
                 f"{name} writes @{buffer} in its own block only, but its ring has "

@@ -41,8 +41,9 @@ class Memories:
             [self.warpgroups[role] for role in program.parties(op, producing=True)],
             [self.warpgroups[role] for role in program.parties(op, producing=False)],
             exclusive=op.config.exclusive,
-            spans_blocks=op.config.reach in ("cluster", "broadcast"),
+            spans_blocks=op.config.spans_blocks,
             skipped_by=self._skipping(op),
+            released_by_engine=bool(program.multipliers(name, producing=False)),
         )
 
     def _skipping(self, ring: RingOp) -> frozenset[int]:

@@ -11,7 +11,7 @@ from lowdialect.sched.annotations import name_of
 from lowdialect.sched.program import SchedProgram
 from lowdialect.sched.steps import BareOp, StepOp
 from lowdialect.sched.sync import RingStepOp
-from lowpasses.sched.checking.clusters import check_cluster, cluster_of
+from lowpasses.sched.checking.clusters import check_cluster, check_pairs, cluster_of
 from lowpasses.sched.checking.dataflow import Dataflow, condition_of, controls, is_pure, yielded
 
 
@@ -26,6 +26,7 @@ def check_preconditions(program: SchedProgram, dataflow: Dataflow) -> None:
             _check_drain(program, op)
         if isinstance(op, StepOp) and not isinstance(op, BareOp):
             _check_scopes(program, op)
+    check_pairs(program)
     if prod(cluster_of(program)) > 1:
         check_cluster(program, dataflow)
 

@@ -332,8 +332,7 @@ class _RoleReader:
             work.counts = desc.increments
             work.engine = desc.engine
             work.scoreboard = desc.scoreboard
-            is_fenced = not self._whole.program.needs_proxy_fences
-            work.self_fencing = is_fenced or isinstance(op, sched.ClaimedOp)
+            work.self_fencing = self._whole.program.is_self_fencing(op)
             needs += map(self._result, _lhs_types(op.results))
         if work.counts:
             results += map(self._result, op.results)

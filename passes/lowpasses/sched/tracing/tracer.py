@@ -41,7 +41,6 @@ from lowdialect.sched.control import (
     loops_around,
     reached,
 )
-from lowdialect.sched.grid_steps import ClaimedOp
 from lowdialect.sched.program import RoleView, SchedProgram
 from lowpasses.sched.tracing.focus import Focus, focuses
 from lowpasses.sched.tracing.symbolic import IndexFormula, Value
@@ -219,7 +218,7 @@ class Tracer:
             increments=desc.increments,
             engine=desc.engine,
             scoreboard=desc.scoreboard,
-            self_fencing=isinstance(op, ClaimedOp) or not self.program.needs_proxy_fences,
+            self_fencing=self.program.is_self_fencing(op),
         )
 
     def _formulas(self) -> Iterator[IndexFormula]:

@@ -55,7 +55,10 @@ def _copy_to_ring(role: RoleBuilder, op: TileLoadOp, *, by_threads: bool) -> Non
     atom, _, tile, *_ = config.transfers.copies[op]
     assert atom is not None and tile is not None
     (slot,) = slots_of(role, op)
-    where, limits, how = tile_access(role, op, (0, 0), (tile.rows, tile.cols), _ALONG_K)
+    first_row: Index = 0
+    if config.transfers.is_halved(op):
+        first_row = role.b.block_id("xy".index(launch_axes(config.plan)[0])) % 2 * tile.rows
+    where, limits, how = tile_access(role, op, (first_row, 0), (tile.rows, tile.cols), _ALONG_K)
     how |= {"channel": role.profile.side_of(op.result), "writes": [slot]}
     if by_threads:
         atom = next(each for each in config.target.load_atoms if each.completion != MBARRIER)

@@ -1,6 +1,6 @@
 """The roles that compute on no tile: the loader, and the scheduler that claims work items."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from xdsl.ir import Operation, SSAValue
 
@@ -11,18 +11,15 @@ from lowpasses.tile.lowering.work import each_item, make_claims
 from lowpasses.tile.program import carried, enclosing
 
 
-class Loader(Walker):
-    """Runs the slice of the program that its loads depend on."""
+class SliceWalker(Walker):
+    """Runs only some ops of the program, and the slice that gives the values which they need."""
 
-    def __init__(self, role: RoleBuilder, loads: Iterable[TileLoadOp]) -> None:
+    def __init__(self, role: RoleBuilder, ops: Iterable[Operation], needed: set[SSAValue]) -> None:
         super().__init__(role)
         program = self.profile.program
-        self.rings: dict[str, list[TileLoadOp]] = {}
-        self.needed = self.profile.sources.behind(program.grid.extents)
+        self.needed = needed | self.profile.sources.behind(program.grid.extents)
         self.slice: set[Operation] = {program.grid}
-        for op in loads:
-            self.rings.setdefault(op.placement.ring, []).append(op)
-            self.needed |= self.profile.sources.addressing(op)
+        for op in ops:
             self.slice |= {op, *enclosing(op)}
         for nest in program.ops:
             for values, _ in carried(nest):
@@ -35,6 +32,15 @@ class Loader(Walker):
 
     def keeps(self, value: SSAValue) -> bool:
         return value in self.needed
+
+
+class Loader(SliceWalker):
+    def __init__(self, role: RoleBuilder, loads: Sequence[TileLoadOp]) -> None:
+        addressing = map(role.profile.sources.addressing, loads)
+        super().__init__(role, loads, set[SSAValue]().union(*addressing))
+        self.rings: dict[str, list[TileLoadOp]] = {}
+        for op in loads:
+            self.rings.setdefault(op.placement.ring, []).append(op)
 
     def lower(self, op: Operation) -> None:
         """A ring's copies start together, where the last of them stands."""

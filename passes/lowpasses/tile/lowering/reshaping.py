@@ -105,7 +105,9 @@ def _keep(tiles: Tiles, op: Reshaping | TileReduceOp, result: SSAValue) -> None:
 
 
 def _store(tiles: Tiles, op: Reshaping, source: SSAValue) -> Slot:
-    slot = Slot(op.placement.buffer, 0)
+    is_handed_over = op in tiles.role.config.transfers.handed_over
+    assert op.parent is not None
+    slot = Slot(op.placement.buffer, tiles.role.cursors[op.parent].value if is_handed_over else 0)
     tiles.role.step(sched.StoreOp, f"store_{slot.buffer}", source, writes=[slot])
     return slot
 

@@ -37,6 +37,14 @@ class InBuffer(NamedTuple):
     """Of this warpgroup's share."""
 
 
+class InTensorMemory(NamedTuple):
+    """A sum of products that has arrived."""
+
+    slot: Slot
+    is_written: Index
+    """If no product ran, the slot holds anything, and the sum is zero."""
+
+
 class Tiles:
     def __init__(self, role: RoleBuilder) -> None:
         self.role = role
@@ -44,6 +52,7 @@ class Tiles:
         self.geometry = role.geometry
         self.held: dict[SSAValue, dict[Rect, SSAValue]] = {}
         self.in_buffers: dict[SSAValue, InBuffer] = {}
+        self.in_tensor_memory: dict[SSAValue, InTensorMemory] = {}
         self.shifts: dict[Axis, Index] = {}
         """While split-K finishes one strip: where that lies. Pieces then count from there."""
         self.prefetched: dict[tuple[SSAValue, Rect], SSAValue] = {}
@@ -115,6 +124,8 @@ class Tiles:
         assert isinstance(op, Operation)
         name = hint_of(value) or op.name.removeprefix("tile.")
         with self.b.located(op.location):
+            if value in self.in_tensor_memory:
+                return self._load_sum(value, rect)
             if isinstance(op, TileLoadOp):
                 return self._read(op, rect)
             if isinstance(op, FullOp) and str(op.value) in ("0", "0.0"):
@@ -130,6 +141,22 @@ class Tiles:
             element = m.positional(value)
             assert element is not None
             return m.finish(name, element)
+
+    def _load_sum(self, value: SSAValue, rect: Rect) -> SSAValue:
+        slot, is_written = self.in_tensor_memory[value]
+        piece = self.b.variable(self.zero(value, rect), "piece")
+
+        def load() -> None:
+            (piece.value,) = self.role.step(
+                sched.LoadOp,
+                f"load_{slot.buffer}",
+                *rect[:2],
+                reads=[slot],
+                gives=[piece.value.type],
+            )
+
+        self.b.branch(is_written, load)
+        return piece.value
 
     def _read(self, op: TileLoadOp, rect: Rect) -> SSAValue:
         where, limits, how = self.access(op, rect)

@@ -71,6 +71,10 @@ class Walker(ABC):
     @abstractmethod
     def grid(self) -> None: ...
 
+    def run(self) -> None:
+        self.open_cursors()
+        self.block(self.profile.program.body)
+
     def open_cursors(self) -> None:
         """A ring's position counts on from one work item to the next."""
         for op in self.config.transfers.bulk:
