@@ -87,7 +87,7 @@ class ClaimWatch(Watch):
         if op.key.startswith("nvptx.mbarrier.wait"):
             self._waits[wave] = wave.uniform(operands[1]) & 1
         elif op.key == "nvptx.ld.shared.v4.b32":
-            at = wave.uniform(operands[0]) + op.immediate_values["offset"]
+            _, at = wave.resolve(wave.uniform(operands[0]) + op.immediate_values["offset"])
             response = wave.workgroup.shared.cells.data[at : at + 16].view(np.uint32).tolist()
             self.fetches[wave.workgroup.id[:2], wave.index].append(
                 (at, self._waits[wave], response)
