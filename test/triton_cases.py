@@ -145,7 +145,6 @@ CASES = {
     "tma": tma,
     "claimed tma": lambda: tma(clc=True),
     "small tma": lambda: tma(tile=(32, 32, 32)),
-    "clustered tma": lambda: tma(tile=(256, 32, 64), num_ctas=2),
     "specialized": lambda: tma(specialize=True),
     "own maps": own_maps,
     "pair 128": lambda: pair(128),

@@ -92,7 +92,7 @@ def tma_attention(q, k, v, out, length, scale, SPECIALIZE: tl.constexpr):
     queries = q.load([row, 0])
     peak = tl.full((BM,), float("-inf"), tl.float32)
     total = tl.zeros((BM,), tl.float32)
-    acc = tl.zeros(out.block_shape, tl.float32)
+    acc = tl.zeros(queries.shape, tl.float32)
     for start in tl.range(0, length, k.block_shape[0], warp_specialize=SPECIALIZE):
         scores = tl.dot(queries, k.load([start, 0]).T) * scale
         higher = tl.maximum(peak, tl.max(scores, 1))

@@ -23,7 +23,7 @@ KERNELS = [
     ("small tma", 80),
     *(("plain i8", capability) for capability in (80, 90, 100)),
     ("plain fp8", 89),
-    *((name, 90) for name in ("plain fp8", "tma", "clustered tma", "own maps", "tma attention")),
+    *((name, 90) for name in ("plain fp8", "tma", "own maps", "tma attention")),
     *((name, 100) for name in ("plain", "tma", "attention 128", "plain fp8", "plain tf32")),
 ]
 

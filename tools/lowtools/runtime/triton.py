@@ -96,7 +96,7 @@ class _Argument:
     def is_array(self) -> bool:
         return self.type.startswith(("*", "tensordesc"))
 
-    def parameters(self, given: Any) -> list[Value]:
+    def parameters(self, given: Any, flags: int) -> list[Value]:
         """The PTX parameters that it becomes. `given` is a number, or an array's view."""
         if not self.is_array:
             return [self._bits(given)]
@@ -109,9 +109,9 @@ class _Argument:
             return [given.address]
         if len(given.shape) != (rank := descriptor[2].count(",") + 1):
             raise Error(f"{self.name} has {len(given.shape)} axes, but its descriptor has {rank}")
-        return self._descriptor(given)
+        return self._descriptor(given, flags)
 
-    def _descriptor(self, view: ArrayView) -> list[Value]:
+    def _descriptor(self, view: ArrayView, flags: int) -> list[Value]:
         if view.strides[-1] != 1 or not prod(view.shape):
             raise Error(f"{self.name} is a descriptor, so it needs elements, and contiguous rows")
         strides = tuple(stride * size_of(view.dtype) for stride in reversed(view.strides))
@@ -119,8 +119,8 @@ class _Argument:
         for stride in strides[1:]:
             self._check_divides(f"a stride of {self.name} in bytes", stride, _TMA_ALIGNMENT)
         sizes = [*view.shape, *view.strides]
-        if not self.box:  # With no TMA it is a pointer, then flags for NaN padding and for tf32.
-            return [view.address, *sizes, 0, 0, *sizes]
+        if not self.box:  # With no TMA it is a pointer, with flags for NaN padding and so on.
+            return [view.address, *sizes, *[0] * flags, *sizes]
         shape = view.shape[::-1]
         tensor = TensorMap(view.address, view.dtype, shape, strides, self.box[::-1], self.swizzle)
         return [tensor, *sizes]
@@ -200,16 +200,17 @@ class _Contract:
 
     def bind(self, given: Mapping[_Argument, Any], grid: Triple, resources: int) -> BoundLaunch:
         """`resources` is how many the kernel has, since it drops the last ones if it uses none."""
-        values = [x for argument, value in given.items() for x in argument.parameters(value)]
-        if not len(values) <= len(self.slots) <= len(values) + 2:
-            cause = (
-                f"the arguments make {len(values)} parameters, but the PTX has {len(self.slots)}"
-            )
+        for flags in (2, 1):  # Triton 3.6 has no flag for tf32.
+            values = [x for each, value in given.items() for x in each.parameters(value, flags)]
+            if len(values) + 2 == len(self.slots):
+                break
+        else:
+            cause = f"the arguments do not make the {len(self.slots)} parameters of the PTX"
             raise Error(f"{cause}; this release of Triton passes them in a way that is not known")
         # Triton adds two pointers: to scratch memory, and to a profiler's.
         scratch = self.scratch_bytes * prod(grid)
         values += [Workspace(scratch, zeroed=False) if scratch else 0, 0]
-        pairs = list(zip(self.slots, values, strict=False))
+        pairs = list(zip(self.slots, values, strict=True))
         pointers = [value for slot, value in pairs if slot.is_resource][:resources]
         return BoundLaunch(grid, (*pointers, *(x for slot, x in pairs if not slot.is_resource)))
 
