@@ -128,7 +128,8 @@ class KernelConfig:
         width = self.geometry.acc_block[1]
         rows, _ = self.geometry.part_shape(held(self.profile.main.op.result))
         each = rows * width // self.geometry.threads
-        return width, max((self.registers.budget - ADDRESS_REGISTERS) // each, 1)
+        # A small running total fits among the registers that are set aside for addresses.
+        return width, max((self.registers.budget - max(ADDRESS_REGISTERS, each)) // each, 1)
 
 
 def static_tiles(profile: Profile, plan: Plan) -> tuple[int | None, int | None]:

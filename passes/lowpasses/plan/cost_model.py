@@ -36,6 +36,8 @@ _CUT_COST = 1
 """The cycles that the pipeline loses for each byte of a tile that the loader's one warp copies."""
 _TURNED = 16
 """The elements that plain loads take from a tile's columns in a cycle: two lanes share a bank."""
+_SHARED_PORT = 0.7
+"""The share of those loads that another warpgroup's products do not hide, as timed for i8."""
 
 
 class Estimate(NamedTuple):
@@ -241,12 +243,13 @@ class _Model:
         return issued / LANES * (1 + _UNHIDDEN / warpgroups)
 
     def _turned_operand(self) -> float:
-        """A warpgroup that loads its lhs element by element cannot multiply meanwhile."""
+        """The cycles of a step whose lhs is loaded element by element, and then multiplied."""
         if not self.config.transfers.loads_lhs(self.main):
             return 0
         tile_m, _, tile_k = self.tile
         warpgroups = prod(self.config.geometry.groups)
-        return (self.multiplies + tile_m * tile_k / _TURNED) / warpgroups + self.rates.barrier
+        loads = tile_m * tile_k / _TURNED
+        return self.multiplies + loads * (_SHARED_PORT if warpgroups > 1 else 1)
 
     def _between_products(self) -> float:
         """The cycles of a work item's maps and reductions that no other warps' products hide."""
