@@ -8,10 +8,11 @@ import argparse
 import multiprocessing
 import os
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, wait
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from threading import Barrier, Lock
 
@@ -130,15 +131,23 @@ def compiled_block(block: nn.Module, inputs: list[Tensor], by: str) -> Callable[
     return compiled
 
 
+def share(barrier: Barrier, lock: Lock) -> None:
+    """Each process waits at `compiled_all` once, and has `turn` while it times."""
+    global compiled_all, turn
+    compiled_all, turn = barrier, lock
+    torch.set_grad_enabled(False)
+
+
 def warm_inductor(name: str) -> None:
     """Fills Inductor's cache while another process times our compile."""
-    with torch.no_grad():
+    try:
         compiled_block(*made(name), "inductor")
+    finally:
+        compiled_all.wait()
 
 
-def measure(name: str, profile: bool, ready: Barrier, turn: Lock) -> tuple[float, float, float]:
+def measure(name: str, profile: bool) -> tuple[float, float, float]:
     """Inductor's microseconds and ours, and the seconds of our first call."""
-    torch.set_grad_enabled(False)
     try:
         block, inputs = made(name)
         expected = block.float()(*(each.float() for each in inputs))
@@ -147,7 +156,7 @@ def measure(name: str, profile: bool, ready: Barrier, turn: Lock) -> tuple[float
         ours = compiled_block(block, inputs, "lowdialect")
         cold = time.perf_counter() - start
     finally:
-        ready.wait()
+        compiled_all.wait()
     compiled = {"inductor": compiled_block(block, inputs, "inductor"), "lowdialect": ours}
     contenders = {by: partial(lambda f, *given: f(*given[:-1]), f) for by, f in compiled.items()}
     # One set of inputs will do: a block's own weights and activations flush the cache.
@@ -159,6 +168,7 @@ def measure(name: str, profile: bool, ready: Barrier, turn: Lock) -> tuple[float
     for result in results.values():
         if isinstance(result, Exception):
             raise result
+    print(f"{name}: {results}; compiled in {cold:.1f} s", file=sys.stderr)
     return results["inductor"].seconds * 1e6, results["lowdialect"].seconds * 1e6, cold
 
 
@@ -177,16 +187,15 @@ def main() -> None:
     parser.add_argument("--profile", action="store_true", help="list each kernel's time too")
     arguments = parser.parse_args()
     names = arguments.blocks
-    context = multiprocessing.get_context("fork")  # No GPU is open yet.
-    with tempfile.TemporaryDirectory() as caches, context.Manager() as manager:
+    context = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as caches:
         for variable in ("LOWDIALECT_CACHE", "TORCHINDUCTOR_CACHE_DIR", "CUDA_CACHE_PATH"):
             os.environ[variable] = os.path.join(caches, variable)
-        ready = manager.Barrier(len(names) + 1)
-        turn = manager.Lock()
-        with ProcessPoolExecutor(2 * len(names), context) as pool:
-            jobs = [pool.submit(measure, name, arguments.profile, ready, turn) for name in names]
-            wait([pool.submit(warm_inductor, name) for name in names])
-            ready.wait()
+        shared = context.Barrier(2 * len(names)), context.Lock()
+        with ProcessPoolExecutor(2 * len(names), context, share, shared) as pool:
+            jobs = [pool.submit(measure, name, arguments.profile) for name in names]
+            for name in names:
+                pool.submit(warm_inductor, name)
     print("| Block | Inductor's µs | Our µs | Ratio | Our cold compile, s |")
     print("|---|---:|---:|---:|---:|")
     ratios = []

@@ -61,6 +61,7 @@ def cut(monkeypatch):
     torch.compiler.reset()
     torch.manual_seed(0)
     monkeypatch.setattr(launch, "compile", evaluator)
+    launch.REGIONS.clear()
     yield cut
     launch.REGIONS.clear()
 
@@ -156,6 +157,13 @@ def test_a_region_that_fails_stays_with_a_warning(cut, monkeypatch):
     x = randn(8, 8)
     with pytest.warns(match="to Inductor: no plan fits"):
         assert torch.equal(cut(lambda x: x @ x)(x), x @ x)
+
+
+def test_opcheck_passes_for_a_region(cut):
+    from lowtools.torch.compiler.launch import REGIONS
+
+    cut(lambda x: x @ x)(x := randn(8, 8))
+    torch.library.opcheck(torch.ops.lowdialect.region, (*REGIONS, [x]))
 
 
 def test_regions_give_gradients(cut):

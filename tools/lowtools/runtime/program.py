@@ -37,18 +37,23 @@ class LoadedProgram:
             self._launches.clear()
             self._allocations.clear()
         like = arguments[0]
-        shapes = tuple(each.shape for each in arguments)
+        places = tuple(map(_place, arguments))
+        shapes = tuple(place[3] for place in places)
         if (wanted := self._allocations.get(shapes)) is None:
             wanted = self._allocations[shapes] = self._signature.to_allocate(_views(arguments))
         arrays = [*arguments, *(empty_like(like, *each) for each in wanted)]
         stream = current_stream(like, self._ordinal)
-        key = stream, *(fingerprint(each, "an argument") for each in arrays)
+        key = stream, *places, *map(_place, arrays[len(arguments) :])
         if (launches := self._launches.get(key)) is None:
             pairs = zip(self._kernels, self._signature.bind(_views(arrays)), strict=True)
             launches = self._launches[key] = [x.prepare(launch, stream) for x, launch in pairs]
         for launch in launches:
             launch(like)
         return [arrays[index] for index in self._signature.call.returns]
+
+
+def _place(array: Any) -> tuple[Any, ...]:
+    return fingerprint(array, "an argument")
 
 
 def _views(arrays: Sequence[Any]) -> list[Any]:

@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
-from torch._guards import detect_fake_mode
 from torch._inductor.custom_graph_pass import CustomGraphPass
 from torch._inductor.pattern_matcher import stable_topological_sort
 from torch.fx.node import map_arg
@@ -115,8 +114,7 @@ def _compile_all(placed: Sequence[PlacedRegion]) -> dict[str, str]:
 def _call(graph: Any, target: Any, *arguments: Any, **keywords: Any) -> Any:
     node = graph.call_function(target, arguments, keywords)
     values = map_arg(arguments, lambda each: each.meta["val"])
-    with detect_fake_mode([each.meta.get("val") for each in graph.find_nodes(op="placeholder")]):
-        node.meta["val"] = target(*values, **keywords)
+    node.meta["val"] = target(*values, **keywords)
     return node
 
 
@@ -127,10 +125,11 @@ def _insert_call(
         return node if order == sorted(order) else _call(graph, _ATEN.permute.default, node, order)
 
     region = placed.region
-    with graph.inserting_before(region.nodes[-1]):
+    example = region.outputs[0].meta["val"]
+    with graph.inserting_before(region.nodes[-1]), example.fake_mode:
         inputs = [permuted(node, memory_order(node.meta["val"])) for node in region.inputs]
         if own := placed.compiled.source.symbols:
-            kind = {"dtype": torch.int8, "device": region.outputs[0].meta["val"].device}
+            kind = {"dtype": torch.int8, "device": example.device}
             shape = [*(symbols[each] for each in own), 0]
             inputs.insert(0, _call(graph, _ATEN.empty.memory_format, shape, **kind))
         call = _call(graph, torch.ops.lowdialect.region.default, placed.name, inputs)

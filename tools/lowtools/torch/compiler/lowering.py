@@ -79,7 +79,7 @@ def lower(code: FunctionWriter, node: Any, values: Mapping[Any, Any]) -> Any:
         return values[node.args[0]][node.args[1]]
 
     def given(each: Any) -> Any:
-        if isinstance(value := each.meta["val"], torch.SymInt | int):
+        if isinstance(value := each.meta.get("val"), torch.SymInt | int):
             return size_of_value(value)
         if each not in values:
             raise NoLowering("it takes a number that is known only at run time")

@@ -38,6 +38,11 @@ def tensor_inputs(node: Any) -> list[Any]:
     return [each for each in node.all_input_nodes if isinstance(each.meta.get("val"), kinds)]
 
 
+def factors_of(product: Any) -> list[Any]:
+    """A bias comes before them, and maybe a dtype after."""
+    return [each for each in product.args if isinstance(each, torch.fx.Node)][-2:]
+
+
 def find_regions(
     nodes: Sequence[Any], kinds: Mapping[Any, OpKind], free: set[Any]
 ) -> list[GraphRegion]:
@@ -47,7 +52,7 @@ def find_regions(
     regions = list(dict.fromkeys(homes.values()))
     for region in regions:
         _complete(region, order, kinds, free, homes)
-    return [region for region in regions if region.outputs]
+    return [region for region in regions if region.inputs and region.outputs]
 
 
 def _homes(nodes: Sequence[Any], kinds: Mapping[Any, OpKind]) -> dict[Any, GraphRegion]:
@@ -65,7 +70,7 @@ def _homes(nodes: Sequence[Any], kinds: Mapping[Any, OpKind]) -> dict[Any, Graph
             continue
         joined = [homes[each] for each in inputs if each in homes and levels[each] == level]
         if kind is OpKind.PRODUCT and not isinstance(node.meta["val"], tuple | list):
-            earlier = siblings.setdefault((bases[node.args[-2]], level), [])
+            earlier = siblings.setdefault((bases[factors_of(node)[0]], level), [])
             joined = [homes[each] for each in earlier if len(earlier) < _MOST_SIBLINGS]
             earlier.append(node)
         if not joined and kind is OpKind.POINTWISE:

@@ -9,8 +9,11 @@ from lowpasses.arrays import WIDEST_ACCESS
 from lowtools.torch.compiler.attention import ATTENTIONS
 from lowtools.torch.compiler.function import FunctionWriter
 from lowtools.torch.compiler.lowering import OpKind, element_of_tensor, kind_of, lower, name_of_op
-from lowtools.torch.compiler.regions import tensor_inputs
+from lowtools.torch.compiler.regions import factors_of, tensor_inputs
 from lowtools.torch.compiler.sizes import NoLowering, memory_order, shape_of_tensor
+
+_ON_POSITIONS = ("iota", "full", "add", "sub")
+"""What may give 64-bit integers, since positions and their differences fit in 32 bits."""
 
 
 class GraphSupport:
@@ -52,7 +55,7 @@ class GraphSupport:
         """Its lowering is tried, on arguments of a function that is then dropped."""
         results = node.meta["val"]
         if name_of_op(node) in ATTENTIONS:
-            if any(user.args[1] and user.users for user in node.users):
+            if any(user.args[1] for user in node.users):
                 raise NoLowering("the backward pass needs its statistics")
             results = results[0]
         results = list(results) if isinstance(results, tuple | list) else [results]
@@ -67,7 +70,8 @@ class GraphSupport:
         if any(0 in shape_of_tensor(each) for each in tensors):
             raise NoLowering("it has an empty tensor")
         bound = [each.meta["val"] for each in inputs if each not in self.free]
-        if bound and any(each.dtype == torch.int64 for each in (*bound, *results)):
+        is_position = not bound and (kind is OpKind.VIEW or name_of_op(node) in _ON_POSITIONS)
+        if not is_position and any(each.dtype == torch.int64 for each in (*bound, *results)):
             raise NoLowering("it works on 64-bit integers, and our kernels have 32")
         code = FunctionWriter(self._symbols)
         values = {
@@ -76,7 +80,7 @@ class GraphSupport:
         }
         lower(code, node, values)
         if kind is OpKind.PRODUCT and name_of_op(node) not in ATTENTIONS:
-            _check_rows([*results, *(each.meta["val"] for each in node.args[-2:])])
+            _check_rows([*results, *(each.meta["val"] for each in factors_of(node))])
 
 
 def _check_rows(matrices: Sequence[Any]) -> None:
