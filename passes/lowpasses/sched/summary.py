@@ -13,6 +13,7 @@ from lowdialect import sched
 from lowdialect.algorithms.machine_desc import SHARED
 from lowdialect.algorithms.op_desc import OpDesc, OpRole, ResourceKind, spell_unit
 from lowdialect.algorithms.scheduling.body import occupancy
+from lowdialect.algorithms.scheduling.model import Edge
 from lowdialect.errors import Error
 from lowdialect.records import to_value
 from lowdialect.sched import annotations as marks
@@ -194,20 +195,35 @@ class _Summariser:
             if isinstance(op, RingStepOp) or not isinstance(op, SyncOp)
         }
         named = {note(op, marks.NAME, str): index for op, index in indices.items()}
-        for attribute in (marks.DERIVED_EDGES, marks.EDGES):
-            for edge in marks.edges_of(loop, attribute):
-                if edge.producer in named and edge.consumer in named:
-                    yield dependence([named[edge.producer], named[edge.consumer]], edge)
-        if marks.DERIVED_EDGES not in loop.attributes and isinstance(loop, scf.ForOp):
-            with suppress(Error):  # A loop that runs as written need not be fit for scheduling.
-                view = Loop(self.program, role, loop)
-                for found in view.derived_edges():
-                    ends = [view.ops[found.producer], view.ops[found.consumer]]
-                    if all(end in indices for end in ends):
-                        # The distance counts trips of the loop, in which each op has its own lag.
-                        distance = found.distance + _lag(ends[0]) - _lag(ends[1])
-                        places = [indices[end] for end in ends]
-                        yield dependence(places, found._replace(distance=distance))
+        written = [
+            dependence([named[edge.producer], named[edge.consumer]], edge)
+            for attribute in (marks.DERIVED_EDGES, marks.EDGES)
+            for edge in marks.edges_of(loop, attribute)
+            if edge.producer in named and edge.consumer in named
+        ]
+        yield from written
+        is_listed = marks.DERIVED_EDGES in loop.attributes
+        joined = {(edge.producer, edge.consumer) for edge in written}
+        for ends, found in self._present_edges(role, loop):
+            if all(end in indices for end in ends):
+                edge = dependence([indices[end] for end in ends], found)
+                # The list is older than the slot counts that ordering derived, and so their reuse.
+                is_reuse = edge.kind == "anti" and (edge.producer, edge.consumer) not in joined
+                if is_reuse or not is_listed:
+                    yield edge
+
+    def _present_edges(
+        self, role: RoleView, loop: Operation
+    ) -> Iterator[tuple[list[Operation], Edge]]:
+        """Those of the loop as it stands, each with its two ops."""
+        if not isinstance(loop, scf.ForOp):
+            return
+        with suppress(Error):  # A loop that runs as written need not be fit for scheduling.
+            view = Loop(self.program, role, loop)
+            for edge in view.derived_edges():
+                ends = [view.ops[edge.producer], view.ops[edge.consumer]]
+                # The distance counts trips of the loop, in which each op has its own lag.
+                yield ends, edge._replace(distance=edge.distance + _lag(ends[0]) - _lag(ends[1]))
 
     def _step(self, op: Operation) -> StepSummary:
         stage, start = (_or_unknown(note(op, mark, int)) for mark in (marks.STAGE, marks.START))

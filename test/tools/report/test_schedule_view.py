@@ -146,6 +146,14 @@ def test_waits_and_barriers_of_the_input_are_no_edit(low_opt):
     assert "modulo schedule, II" in low_opt(source, "-p", "low-compile", "-t", "schedule")
 
 
+def test_the_replay_keeps_a_derived_slot_until_it_is_read(low_opt):
+    """With one slot, a load of 200 cycles and its use of 40 take turns."""
+    out = low_opt(
+        STREAM, "-p", "sched-annotate,sched-order{strategy=identity},low-compile", "-t", "report"
+    )
+    assert json.loads(out)["kernels"][0]["roles"][0]["loops"][0]["replayed_ii"] == 240
+
+
 def test_a_function_that_is_still_to_be_scheduled_says_so(low_opt):
     view = low_opt(STREAM, "-t", "schedule")
     assert "main loop, not yet ordered" in view and "dma, latency 200" in view
