@@ -154,8 +154,8 @@ class RegisterUse:
         """Whether the kernel might not compile, since maps and conversions take registers too."""
         if self.target.spills:
             return False
-        if self.profile.only_accumulates:
-            # With no AGPRs, the gaps between accumulators and operands count against one limit.
-            return not self.target.accumulator_registers and self.needed > _TIGHT * self.budget
         ordinary = self.target.max_registers - self.target.accumulator_registers
+        if self.profile.only_accumulates:
+            # Where AGPRs add nothing, the gaps between ranges count against one limit.
+            return _TIGHT * self.budget < self.needed and self.budget <= ordinary
         return 2 * self.needed > min(self.budget, ordinary)

@@ -13,6 +13,7 @@ _LDS = ResourceKind.LDS
 
 _OWN: Lowerings = {
     sched.ReadOp: {"direct": Lowering(copies.read, _GLOBAL, OpRole.GLOBAL_LOAD)},
+    sched.ReadPartOp: {"direct": Lowering(copies.read_part, _GLOBAL, OpRole.GLOBAL_LOAD)},
     sched.StoreOp: {"direct": Lowering(copies.store, _LDS, OpRole.SHARED_STORE)},
     sched.LoadOp: {"ds_read": Lowering(multiplies.emit_ds_read, _LDS, OpRole.FRAGMENT_LOAD)},
     sched.ClaimOp: {"counter": Lowering(claims.emit_claim, _GLOBAL, OpRole.GLOBAL_LOAD)},

@@ -112,6 +112,14 @@ def read(m: AmdMachine, step: Step) -> Sequence[Value]:
     return [replace(memory.read_for_copy(m, step, fetched), layout=copy.layout, copy=copy)]
 
 
+def read_part(m: AmdMachine, step: Step) -> Sequence[Value]:
+    if (order := m.k_orders.get(step.op)) is None:
+        return parts.read_part(m, step)
+    (fetched,) = parts.read_part(m, replace(step, layout=order.fetched(step.layout)))
+    assert isinstance(fetched, RegisterTile)
+    return [step.result(fetched.units)]
+
+
 def store(m: AmdMachine, step: Step) -> Sequence[Value]:
     (tile,) = step.all_of(RegisterTile)
     (slot,) = step.slots

@@ -6,13 +6,13 @@ banks. But a tile that is transposed on its way into LDS has a row of memory for
 threads can fetch the rows in any order at no cost. The readers then load it as they do any operand.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import MemRefType
-from xdsl.ir import BlockArgument, Operation
+from xdsl.ir import Block, BlockArgument, Operation
 
 from lowdialect import sched
 from lowdialect.layout import fragments
@@ -46,24 +46,39 @@ def stated_block(m: Machine, buffer: str) -> Layout | None:
 
 def k_orders(m: Machine) -> dict[Operation, KOrder]:
     """The reads and the loads of each buffer that can have its own order."""
-    ops = list(m.program.body.walk())
-    links = [(source, target) for op in ops for target, source in flows(op)]
-    feeders = defaultdict[str, list[sched.ReadOp]](list)
-    for read in (op for op in ops if isinstance(op, sched.ReadOp) and op.fragment.use == "copy"):
-        users = (use.operation for value in reached(read.results, links) for use in value.uses)
-        for buffer in {access.buffer for op in users for access in m.program.accesses(op)}:
-            feeders[buffer].append(read)
-    every = [read for reads in feeders.values() for read in reads]
+    backward = [link for op in m.program.body.walk() for link in flows(op)]
+    forward = [(source, target) for target, source in backward]
     found: dict[Operation, KOrder] = {}
-    for buffer, reads in feeders.items():
-        is_own = all(every.count(read) == 1 and _transposes(m, read) for read in reads)
-        if is_own and (order := _wanted_order(m, buffer)):
+    for buffer in m.program.buffers:
+        stores = list(_users(m, buffer, True))
+        order = _wanted_order(m, buffer)
+        if order is None or not all(isinstance(op, sched.StoreOp) for op in stores):
+            continue
+        stored = reached((op.operands[0] for op in stores), backward)
+        owners = (value.owner for value in stored)
+        reads = [op for op in owners if isinstance(op, Operation) and not op.regions]
+        # Whatever else used these tiles would see them in the wrong order.
+        users = {use.operation for value in reached(stored, forward) for use in value.uses}
+        is_own = all(op in stores or any(flows(op)) for op in users)
+        is_read = all(
+            isinstance(value.owner, Block) or _is_read(m, value.owner) for value in stored
+        )
+        if is_own and is_read:
             found |= dict.fromkeys((*reads, *_users(m, buffer, False)), order)
     return found
 
 
-def _transposes(m: Machine, read: sched.ReadOp) -> bool:
-    """Whether the array is contiguous along the tile's rows, so that no vector lies along K."""
+def _is_read(m: Machine, op: Operation) -> bool:
+    """Whether it only passes a tile on, or reads one whose vectors do not lie along K."""
+    if isinstance(op, sched.ReadPartOp):
+        gathers = any(isinstance(each.type, sched.FragmentType) for each in op.operands)
+        return not gathers and _transposes(m, op)
+    if isinstance(op, sched.ReadOp):
+        return op.fragment.use == "copy" and _transposes(m, op)
+    return isinstance(op, scf.ForOp | scf.IfOp | scf.WhileOp)
+
+
+def _transposes(m: Machine, read: sched.ReadOp | sched.ReadPartOp) -> bool:
     array = next(value for value in read.operands if isinstance(value.type, MemRefType))
     assert isinstance(array, BlockArgument)
     facts = ArrayFacts.of(array, m.launch.axes[array.index])
@@ -83,18 +98,13 @@ def _stated_by(op: Operation) -> Layout | None:
     return op.fragment.layout if op.fragment.use in ("lhs", "rhs") else None
 
 
-def _stores_copy(op: Operation) -> bool:
-    stored = op.operands[0].type if isinstance(op, sched.StoreOp) else None
-    return isinstance(stored, sched.FragmentType) and stored.data.use == "copy"
-
-
 def _wanted_order(m: Machine, buffer: str) -> KOrder | None:
     tile = m.program.buffers[buffer].tile
     stated = stated_block(m, buffer)
     is_plain = (tile.rows * tile.cols).bit_count() == 1 and not m.program.storage(
         buffer
     ).column_major
-    if stated is None or not is_plain or not all(map(_stores_copy, _users(m, buffer, True))):
+    if stated is None or not is_plain:
         return None
     loads = [op for op in _users(m, buffer, False) if isinstance(op, sched.LoadOp)]
     span = stated.shape[COLUMN]

@@ -20,6 +20,12 @@ def test_attention_packs_its_softmax_and_has_no_bank_conflicts(target):
     assert "ds_read_b64 " not in kernel.assembly
 
 
+def test_causal_attention_whose_values_are_read_in_part_has_no_bank_conflicts():
+    arrays = attentions.operands(queries=40, keys=50)
+    kernel = attentions.check(arrays, "target=gfx942 tile=32,32,64 warps=2,1", causal=True)
+    assert statistics(kernel._op)["lds_bank_conflicts"]["extra_passes"] == 0
+
+
 def test_a_loop_gives_up_a_little_overlap_for_another_resident_block():
     arrays = attentions.operands(queries=128, keys=128, depth=128)
     kernel = attentions.compiled(arrays, "target=gfx1201 tile=128,32,128 warps=8,1")
