@@ -36,7 +36,15 @@ from lowdialect.sched.grid_steps import (
 )
 from lowdialect.sched.indices import AdvanceOp, BlockIdOp, CursorOp, LookupOp, SizeOp, TeamIdOp
 from lowdialect.sched.machine import MachineOp
-from lowdialect.sched.memory_steps import CopyInOp, CopyOutOp, LoadOp, ReadOp, StoreOp, WriteOp
+from lowdialect.sched.memory_steps import (
+    CopyInOp,
+    CopyOutOp,
+    LoadOp,
+    ReadOp,
+    StoreBackOp,
+    StoreOp,
+    WriteOp,
+)
 from lowdialect.sched.part_steps import CopyPartOp, ReadPartOp, WritePartOp
 from lowdialect.sched.stamp import StampOp
 from lowdialect.sched.steps import BareOp
@@ -127,6 +135,7 @@ __all__ = [
     "SliceFragmentOp",
     "StampOp",
     "Storage",
+    "StoreBackOp",
     "StoreOp",
     "SummaryOp",
     "TeamIdOp",
@@ -169,6 +178,7 @@ Sched = Dialect(
         SignalOp,
         SliceFragmentOp,
         StoreOp,
+        StoreBackOp,
         WriteOp,
         MapYieldOp,
         ZeroOp,

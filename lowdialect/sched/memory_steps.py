@@ -121,3 +121,21 @@ class StoreOp(StepOp):
 
     tile = operand_def(FragmentType)
     cursors = var_operand_def(CursorType)
+
+
+@irdl_op_definition
+class StoreBackOp(StepOp):
+    """Replaces part of an accumulator in tensor memory, which its role holds in order to read it.
+
+    The ring must have one slot and one consumer. Its producer's next multiply can add to the tile.
+    """
+
+    name = "sched.store_back"
+    USAGE: ClassVar[str] = "sched.store_back(%tile, %row, %col) reads @acc[%at]"
+    TAG: ClassVar[int] = 27
+    READS: ClassVar[int] = 1
+
+    tile = operand_def(FragmentType)
+    row = operand_def(IndexType)
+    col = operand_def(IndexType)
+    cursors = var_operand_def(CursorType)

@@ -14,12 +14,13 @@ from lowdialect.layout.linear import ROW
 from lowdialect.sched.attributes import TENSOR_ROWS
 from lowdialect.targets.atoms import Issuer
 from lowdialect.targets.target import Target
+from lowdialect.tile.compute import TileMapOp
 from lowdialect.tile.decisions import Plan, Schedule
 from lowpasses.plan import legality
 from lowpasses.plan.cost_model import usable_sms
 from lowpasses.plan.geometry import QUADRANT_WARPS
 from lowpasses.plan.options import Options
-from lowpasses.plan.profile import held_axes
+from lowpasses.plan.profile import held, held_axes
 from lowpasses.plan.transfers import PAIR
 from lowpasses.plan.work import Work, Workload
 
@@ -292,9 +293,11 @@ class TensorDrafts(ProductDrafts):
 
     def strip(self) -> int:
         """A map reads a product a strip at a time."""
-        is_wide = any(int(width) > _STRIP for width in self.profile.strip_axes)
+        widths = {width for width in self.profile.strip_axes if int(width) > _STRIP}
         fits = not any(int(width) % _STRIP for width in self.profile.strip_axes)
-        return _STRIP * (is_wide and fits and not self.profile.only_accumulates)
+        totals = (x.total for x in self.profile.accumulations if held(x.total).cols in widths)
+        is_mapped = any(isinstance(self.profile.only_reader(x), TileMapOp) for x in totals)
+        return _STRIP * (is_mapped and fits)
 
     def orders(self, draft: Plan) -> Iterator[tuple[Schedule, int]]:
         if self._takes_claims(draft):

@@ -6,7 +6,7 @@ from math import prod
 from xdsl.ir import Operation, SSAValue
 
 from lowdialect.layout.linear import COLUMN
-from lowdialect.tile.compute import TileReduceOp
+from lowdialect.tile.compute import TileMapOp, TileReduceOp
 from lowdialect.tile.memory import WritingOp
 from lowpasses.plan.geometry import Rect
 from lowpasses.plan.profile import Mma, family_of, held
@@ -64,7 +64,9 @@ class RegisterUse:
         storing = max(map(self._while_storing, self.profile.writes), default=0)
         reducing = max(map(self._while_reducing, self.transfers.trips), default=0)
         operands = max(map(self._operands, self.profile.products), default=0)
-        return max(peak, storing, reducing) + operands + self._copies() + ADDRESS_REGISTERS
+        scalings = (op for each in self.profile.accumulations for op in each.scalings)
+        scaling = max(map(self._while_scaling, scalings), default=0)
+        return max(peak, storing, reducing, scaling) + operands + self._copies() + ADDRESS_REGISTERS
 
     @property
     def accumulator(self) -> int:
@@ -87,6 +89,10 @@ class RegisterUse:
         total = sum(geometry.registers(each) if 1 in each.shape else piece for each in loaded)
         total += piece * (self.plan.schedule == "stream_k")
         return total + self._total(self.profile.liveness.at[op][0])
+
+    def _while_scaling(self, op: TileMapOp) -> int:
+        piece = self.geometry.registers(held(op.result), Rect(0, 0, *self.tensor.scaled_piece(op)))
+        return piece + self._total(self.profile.liveness.at[op][0])
 
     def _while_reducing(self, op: Operation) -> int:
         """Across warps, each thread loads every warp's result for the lines that it holds."""

@@ -97,6 +97,8 @@ class Transfers:
         if not self.plan.tensor_memory or self.plan.cluster != PAIR:
             return False
         profile = self.profile
+        if any(each.scalings for each in profile.accumulations):
+            return False
         lefts, rights = (
             {each.operands[side].owner for each in profile.products} for side in (0, 1)
         )

@@ -13,7 +13,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect import sched
 from lowdialect.diagnostics import OpError
-from lowdialect.sched.annotations import RINGS_DERIVED, cursors_of, name_of
+from lowdialect.sched.annotations import ORDER, RINGS_DERIVED, STAGE, cursors_of, name_of
 from lowdialect.sched.program import RoleView, SchedProgram, programs
 from lowpasses.sched.cursors import CursorFamilies
 from lowpasses.sched.stagger import end_of
@@ -79,6 +79,8 @@ def _bracket(uses: dict[_SlotUse, list[Operation]]) -> None:
         take, give = (kind(ring, cursor, offset) for kind in kinds)
         take.location = ops[0].location
         give.location = ops[-1].location
+        for new, old in ((take, ops[0]), (give, ops[-1])):
+            new.attributes |= {k: v for k, v in old.attributes.items() if k in (STAGE, ORDER)}
         Rewriter.insert_op(take, InsertPoint.before(ops[0]))
         Rewriter.insert_op(give, InsertPoint.after(ops[-1]))
 

@@ -63,5 +63,6 @@ def _with_tensor_memory(own: Lowerings, target: Target) -> Lowerings:
         **own,
         sched.LoadOp: {**own[sched.LoadOp], "tcgen05": load},
         sched.StoreOp: {**own[sched.StoreOp], "tcgen05": store},
+        sched.StoreBackOp: {"tcgen05": store},
         sched.MmaIntoOp: {a.name: Lowering.of_mma(a, multiply) for a in target.tensor_atoms},
     }

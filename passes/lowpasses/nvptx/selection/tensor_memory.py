@@ -104,7 +104,7 @@ def _column(slot: SharedSlot, row: int, column: int) -> int:
 
 
 def _moves(
-    step: Step, fragment: Fragment, top: int = 0, left: int = 0
+    step: Step, fragment: Fragment
 ) -> Iterator[tuple[str, Index, int, list[tuple[int, int]]]]:
     """For each instruction: its form, its address, and the first element of each register."""
     (slot,) = step.slots
@@ -116,6 +116,10 @@ def _moves(
     if not is_usual or fragment.dtype != slot.dtype:
         wanted = "an `acc` or a 16-bit `lhs`, of its buffer's type and with no layout stated"
         raise step.refuse(f"in tensor memory moves {wanted}, not `{fragment.use}` {fragment}")
+    top, left = step.indices or (0, 0)
+    if not (isinstance(top, int) and isinstance(left, int)) or top % TENSOR_ROWS or left % 2:
+        origin = f"a multiple of {TENSOR_ROWS} and an even column"
+        raise step.refuse(f"in tensor memory starts at constants: {origin}")
     shape = _SHAPE_BY_BYTES[size]
     own_lanes = slot.address + step.warpgroup.warp * (_WARP_LANES << LANE_SHIFT)
     for block in range(0, fragment.rows, TENSOR_ROWS):
@@ -132,13 +136,9 @@ def _moves(
 
 
 def emit_load(m: NvptxMachine, step: Step) -> list[Value]:
-    top, left = step.indices
     fragment = step.op.fragment
-    if not (isinstance(top, int) and isinstance(left, int)) or top % TENSOR_ROWS or left % 2:
-        origin = f"a multiple of {TENSOR_ROWS} and an even column"
-        raise step.refuse(f"from tensor memory starts at constants: {origin}")
     units: dict[tuple[int, ...], Unit] = {}
-    for form, base, offset, elements in _moves(step, fragment, top, left):
+    for form, base, offset, elements in _moves(step, fragment):
         loaded = m.emit(f"tcgen05.ld.{form}", base, offset=offset)
         units |= zip(elements, units_of(*loaded), strict=True)
     m.emit("tcgen05.wait.ld")
@@ -149,7 +149,8 @@ def emit_load(m: NvptxMachine, step: Step) -> list[Value]:
 
 def emit_store(m: NvptxMachine, step: Step) -> list[Value]:
     (tile,) = step.all_of(RegisterTile)
-    check_fills_slot(step, tile.fragment)
+    if not step.indices:
+        check_fills_slot(step, tile.fragment)
     moves = list(_moves(step, tile.fragment))
     firsts = offsets(tile.layout)[:: 4 // size_of(tile.fragment.dtype)]
     units = dict(zip(firsts, registers_of(m, tile), strict=True))

@@ -24,6 +24,8 @@ def check_preconditions(program: SchedProgram, dataflow: Dataflow) -> None:
             _check_progress(op, dataflow)
         if isinstance(op, sched.DrainOp):
             _check_drain(program, op)
+        if isinstance(op, sched.StoreBackOp):
+            _check_store_back(program, op)
         if isinstance(op, StepOp) and not isinstance(op, BareOp):
             _check_scopes(program, op)
     check_pairs(program)
@@ -52,6 +54,16 @@ def _check_scopes(program: SchedProgram, op: StepOp) -> None:
                 f"the warps of {name_of(op)} share one slot, but @{access.buffer} has scope "
                 '"wave"; give it scope "team", or drop the scope',
             )
+
+
+def _check_store_back(program: SchedProgram, op: sched.StoreBackOp) -> None:
+    """It counts as a read, which is safe if nobody else can be reading the slot."""
+    buffer = op.accesses[0].buffer
+    ring = program.rings.get(program.ring_of(buffer) or "")
+    consumers = program.parties(ring, producing=False) if ring else []
+    if sum(role.config.teams for role in consumers) != 1 or program.slots(buffer) != 1:
+        message = f"{name_of(op)} changes @{buffer} in place"
+        raise OpError(op, f"{message}, so that needs one slot, in a ring with one consumer")
 
 
 def _check_waves_agree(program: SchedProgram, dataflow: Dataflow) -> None:

@@ -47,6 +47,9 @@ def _spans(op: Operation) -> Iterator[tuple[str, str, SSAValue | None, int]]:
         case sched.StoreOp(tile=SSAValue(type=FragmentType(data=fragment))):
             yield op.accesses[0].buffer, "row", None, fragment.rows
             yield op.accesses[0].buffer, "column", None, fragment.cols
+        case sched.StoreBackOp(tile=SSAValue(type=FragmentType(data=fragment))):
+            yield op.accesses[0].buffer, "row", op.row, fragment.rows
+            yield op.accesses[0].buffer, "column", op.col, fragment.cols
         case sched.MmaOp():
             operands = ((op.lhs, op.fragment.rows), (op.rhs, op.fragment.cols))
             in_shared = (pair for pair in operands if isinstance(pair[0].type, IndexType))

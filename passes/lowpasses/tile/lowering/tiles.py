@@ -120,12 +120,12 @@ class Tiles:
         )
 
     def _compute(self, value: SSAValue, rect: Rect) -> SSAValue:
+        if value in self.in_tensor_memory:
+            return self._load_sum(value, rect)
         op = value.owner
         assert isinstance(op, Operation)
         name = hint_of(value) or op.name.removeprefix("tile.")
         with self.b.located(op.location):
-            if value in self.in_tensor_memory:
-                return self._load_sum(value, rect)
             if isinstance(op, TileLoadOp):
                 return self._read(op, rect)
             if isinstance(op, FullOp) and str(op.value) in ("0", "0.0"):

@@ -54,6 +54,8 @@ class Walker(ABC):
         self.profile = role.profile
         self.scalars = role.scalars
         self.items = WorkItems(role.scalars, role.config)
+        self.counters: dict[Operation, Index] = {}
+        """For each loop that has been entered: the trips before this one."""
         self._item: WorkItem | None = None
 
     @abstractmethod
@@ -145,6 +147,7 @@ class Walker(ABC):
         strategy = self.strategy(body)
         edges: list[NamedEdge] = []
         with self.b.loop(name, 0, trips, strategy=strategy, edges=edges) as counter:
+            self.counters[op] = counter
             self._count(op, skipped + counter)
             self._bind_all(body.args[1:], carried)
             self._run(body, carried)
