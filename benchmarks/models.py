@@ -68,7 +68,7 @@ class LlamaBlock(nn.Module):
             k = cache[0].index_copy_(2, last, k)
             v = cache[1].index_copy_(2, last, v)
         mixed = functional.scaled_dot_product_attention(
-            q, k, v, is_causal=not cache, enable_gqa=True
+            q, k, v, is_causal=len(cache) == 0, enable_gqa=True
         )
         x = x + self.out(mixed.transpose(1, 2).flatten(2))
         normed = self.norms[1](x)
