@@ -30,12 +30,16 @@ def test_a_program_agrees_with_the_evaluator(seed):
 
 
 @pytest.mark.parametrize(
-    ("seed", "target"),
+    ("seed", "target", "has_options"),
     [
-        pytest.param(25, "sm_90a", id="a loader passes a loop that it has no part in"),
-        pytest.param(187, "gfx950", id="an exact schedule would run out of registers"),
+        pytest.param(25, "sm_90a", True, id="a loader passes a loop that it has no part in"),
+        pytest.param(
+            276, "sm_90a", False, id="a pipelined loop stores a tile that may be cut short"
+        ),
+        pytest.param(425, "gfx950", False, id="a second product's atom has a long K"),
+        pytest.param(187, "gfx950", True, id="an exact schedule would run out of registers"),
     ],
 )
-def test_a_program_that_was_once_refused(seed, target):
-    program, options = with_options(seed, target)
+def test_a_program_that_was_once_refused(seed, target, has_options):
+    program, options = with_options(seed, target) if has_options else (generate(seed), {})
     check(program, target, options)

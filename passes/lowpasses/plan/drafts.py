@@ -159,7 +159,8 @@ class ProductDrafts(Drafts):
         """Each of `product_tiles`, for the axes that are free."""
         found: dict[Tile, None] = {}
         for triple, other in product(self.product_tiles(), _OTHER_STEPS):
-            steps = dict(zip(self.main.axes, triple, strict=True))
+            steps = {each.axes[2]: max(other, each.atom.shape[2]) for each in self.profile.products}
+            steps |= zip(self.main.axes, triple, strict=True)
             found[tuple(steps.get(axis, other) for axis in self.profile.free_axes)] = None
         return list(found)
 

@@ -36,7 +36,7 @@ from lowpasses.tile.rewrites import UP_TO_LAYOUTS
 
 _MAX_STAGES = 16
 _AMPLE_RING_BYTES = 140 << 10
-_COMPUTED_RING_BYTES = 128 << 10
+_COMPUTED_RING_BYTES = 112 << 10
 _SHORTLIST = 160
 _SMALL_M = 256
 _RISK = 1.25
@@ -306,7 +306,7 @@ class Search:
                 stages -= 1
             return stages
         if self.profile.is_chain and config.geometry.warpgroups == 1:
-            return min(memory.stages_beside(1), _MAX_STAGES)
+            return min(config.restaged(2 * _MAX_STAGES).memory.stages_beside(1), 2 * _MAX_STAGES)
         if self.profile.is_chain:
             # A short ring keeps the warpgroups of a chain out of step, so one's maps run under
             # another's products.

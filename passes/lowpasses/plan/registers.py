@@ -16,6 +16,8 @@ from lowpasses.plan.transfers import Transfers
 ADDRESS_REGISTERS = 32
 """For addresses, counters, and vectors of a few registers each."""
 _SMALL_VECTOR = 4
+_SLACK = 16
+"""What the maps of a loop may take beyond the estimate."""
 _TIGHT = 7 / 8
 _SUBTILE_REGISTERS = 32
 _LOADER_REGISTERS = (40, 24)
@@ -146,7 +148,8 @@ class RegisterUse:
         total = self.at_launch * groups
         shares = [(own, (total - own) // (groups - 1) // 8 * 8) for own in _LOADER_REGISTERS]
         # Overlapping a chain of products takes all that a loader with no masks can spare.
-        if is_chain and not any(self.geometry.is_cut(op, COLUMN) for op in self.transfers.bulk):
+        is_mapped = not self.profile.only_accumulates and self.needed + _SLACK > shares[0][1]
+        if (is_chain or is_mapped) and not any(self.geometry.is_cut(op, COLUMN) for op in self.transfers.bulk):
             return shares[-1]
         return next((share for share in shares if share[1] >= self.needed), shares[-1])
 
@@ -154,6 +157,11 @@ class RegisterUse:
     def budget(self) -> int:
         """Of a thread that computes."""
         return self.split[1] or self.at_launch
+
+    @property
+    def is_tight(self) -> bool:
+        """Whether independent products have no room for two fresh results at once."""
+        return not self.profile.is_chain and self.needed + self.accumulator > self.budget
 
     @property
     def is_risky(self) -> bool:

@@ -57,7 +57,8 @@ class SharedMemory:
         """Barriers, trips through shared memory, and one slot of each tile that is not streamed."""
         transfers = self.transfers
         stages = min(self.stages, self.capacity // max(self.stage_bytes, 1))
-        barriers = _BARRIER_BYTES + _BYTES_PER_SLOT * max(stages - _BARRIER_SLOTS, 0)
+        rings = len(self.streamed) if transfers.profile.is_chain else 1
+        barriers = _BARRIER_BYTES + _BYTES_PER_SLOT * max(stages * rings - _BARRIER_SLOTS, 0)
         single = (op for op in transfers.copies if op not in self.streamed)
         total = sum(map(self._slot_bytes, single)) + barriers * transfers.geometry.is_specialised
         if transfers.plan.schedule == "dynamic" and not transfers.geometry.is_specialised:

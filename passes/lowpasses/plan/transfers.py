@@ -22,7 +22,7 @@ from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.plan.geometry import Geometry
 from lowpasses.plan.profile import Mma, family_of, held, held_axes, is_transposed
 from lowpasses.tile.bulk import REGISTERS, why_array_is_unfit
-from lowpasses.tile.program import readers, untransposed
+from lowpasses.tile.program import LOOPS, readers, untransposed
 
 PAIR = (2, 1, 1)
 """The cluster whose blocks can multiply as one."""
@@ -219,7 +219,10 @@ class Transfers:
         if not geometry.is_specialised or self.plan.split_k > 1:
             return f"{atom.name} needs structure=warp_specialized, and no split_k"
         starts_early = any(map(geometry.indices.may_start_before_zero, op.subscripts))
-        cuts = (held(op.value).shape[side] for side in (ROW, COLUMN) if geometry.is_cut(op, side))
+        cuts = [held(op.value).shape[side] for side in (ROW, COLUMN) if geometry.is_cut(op, side)]
+        loop = op.parent_op()
+        if cuts and isinstance(loop, LOOPS) and self.profile.is_schedulable(loop.body.block):
+            return "a span may be cut short, and a pipelined loop has no branch for that"
         if starts_early or any(isinstance(axis, int) or geometry.is_rounded(axis) for axis in cuts):
             return f"{atom.name} stops only at the ends of %{facts.name}, and the tile does not"
         return ""

@@ -10,6 +10,7 @@ from lowdialect.algorithms.op_desc import Engine, OpDesc, Queue, ResourceKind
 from lowdialect.diagnostics import OpError
 from lowdialect.sched.annotations import DESC, NAME, desc_of
 from lowdialect.sched.control import constant_of
+from lowdialect.sched.fragment_steps import BroadcastOp
 from lowdialect.sched.program import SchedProgram
 from lowdialect.sched.steps import StepOp
 from lowdialect.targets.rows import Instruction
@@ -55,7 +56,16 @@ def _signature(op: StepOp) -> Hashable:
     )
     arrays = tuple(value for value in op.operands if not isinstance(value.owner, Operation))
     body = tuple(inner.name for inner in op.walk())
-    return body, options, operands, arrays, op.result_types, tuple(a.buffer for a in op.accesses)
+    spread = tuple(v.owner.operand_types for v in op.operands if isinstance(v.owner, BroadcastOp))
+    return (
+        body,
+        spread,
+        options,
+        operands,
+        arrays,
+        op.result_types,
+        tuple(a.buffer for a in op.accesses),
+    )
 
 
 def _stand_in(selector: Selector, user: StepOp, value: SSAValue, warpgroup: Warpgroup) -> Value:
@@ -65,6 +75,9 @@ def _stand_in(selector: Selector, user: StepOp, value: SSAValue, warpgroup: Warp
     if not isinstance(value.type, sched.FragmentType):
         constant = constant_of(value)
         return m.block_id(0) if constant is None else constant
+    if isinstance(value.owner, BroadcastOp):  # Its elements repeat, and so does work on them.
+        _run(selector, value.owner, warpgroup)
+        return selector.values[value]
     if (fragment := value.type.data).use != "copy":
         tile = RegisterTile(fragment, m.layout_of(user, fragment, warpgroup), ())
         return replace(tile, units=units_of(m.zeros(tile.count)))

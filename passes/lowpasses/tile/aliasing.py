@@ -1,13 +1,15 @@
 """Which arrays a work item may access twice at one element, so that its accesses need an order."""
 
 from itertools import combinations
+from math import inf
 
-from xdsl.dialects import scf
+from xdsl.dialects import arith, scf
 from xdsl.ir import SSAValue
 
 from lowdialect.tile.compute import TileMapOp
+from lowdialect.tile.control import RangeOp, StartOp
 from lowdialect.tile.memory import AccessOp, AtomicAddOp, TileLoadOp, TileStoreOp
-from lowdialect.tile.types import is_tile, tile_of
+from lowdialect.tile.types import SpanType, is_tile, span_of, tile_of
 from lowpasses.tile.indices import Indices
 from lowpasses.tile.program import loops_around, readers
 
@@ -33,9 +35,34 @@ def _conflict(first: AccessOp, second: AccessOp, indices: Indices) -> bool:
     for pair in zip(first.subscripts, second.subscripts, strict=True):
         if None not in (constants := set(map(indices.static, pair))) and len(constants) == 2:
             return False
+        if _lie_apart(*pair, indices):
+            return False
     if _are_alternatives(first, second):
         return False
     return not (isinstance(second, TileStoreOp) and _updates_in_place(first, second))
+
+
+def _lie_apart(first: SSAValue, second: SSAValue, indices: Indices) -> bool:
+    """Whether two spans are at constant distances from one of the grid, and so never meet."""
+    if not all(isinstance(each.type, SpanType) for each in (first, second)):
+        return False
+    (base, at), (other, other_at) = (_offset(each, indices) for each in (first, second))
+    is_alike = span_of(first).axis == span_of(second).axis == span_of(base).axis
+    step = (span_of(base).size or inf) if is_alike else inf
+    return (
+        base is other
+        and base.owner is indices.program.grid.body.block
+        and abs(at - other_at) >= step
+    )
+
+
+def _offset(span: SSAValue, indices: Indices) -> tuple[SSAValue, int]:
+    """The span that another starts at a constant distance from, or else itself."""
+    start = span.owner.start.owner if isinstance(span.owner, RangeOp) else None
+    if isinstance(start, arith.AddiOp) and isinstance(start.lhs.owner, StartOp):
+        distance = indices.static(start.rhs)
+        return (span, 0) if distance is None else (start.lhs.owner.span, distance)
+    return span, 0
 
 
 def _are_alternatives(first: AccessOp, second: AccessOp) -> bool:

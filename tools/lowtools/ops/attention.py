@@ -36,9 +36,9 @@ _FEW_QUERIES = 16
 _PACKED_ROWS = (16, 64)
 _EXPECTED_LENGTH = 4096
 _EXPECTED_HEADS = 64
-_ITEMS_PER_SM = 1
+_BLOCKS_WITHOUT_RINGS = 2
 _SPLIT_CLASSES = (16, 64)
-_ALONE = 0.8
+_ALONE = 0.5
 """The time of a block that has the memory to itself, beside that of one among all."""
 
 
@@ -152,11 +152,12 @@ def _best_splits(items: int, runs: int, resident: int) -> int:
 
     def time(splits: int) -> float:
         """In runs. A work item's start takes about one, and the merge two."""
-        waves = -(-items * splits // resident)
-        by_blocks = waves * (-(-runs // splits) + 1) * _ALONE
-        return max(by_blocks, items * (runs + splits) / resident) + 2 * (splits > 1)
+        length = -(-runs // splits)
+        waves, rest = divmod(items * splits, resident)
+        last = max(length * _ALONE, rest * runs / splits / resident) + 1 if rest else 0
+        return round(waves * (length + 1) + last + 2 * (splits > 1), 3)
 
-    return min(range(1, min(max(runs, 1), _SPLIT_CLASSES[-1]) + 1), key=time)
+    return min(range(min(max(runs, 1), _SPLIT_CLASSES[-1]), 0, -1), key=time)
 
 
 class _Attending(NamedTuple):
@@ -187,7 +188,7 @@ class _Attending(NamedTuple):
         packed = self._packed()
         batch, heads, rows, _ = packed.q.shape
         expected = next((each for each in _PACKED_ROWS if rows <= each), _PACKED_ROWS[-1])
-        wanted = self._num_sms() * _ITEMS_PER_SM
+        wanted = self._resident()
         runs = -(-self._keys_seen() // kernels.RUN)
         splits = _best_splits(batch * heads * -(-rows // expected), runs, wanted)
         if splits < 2:
@@ -234,6 +235,9 @@ class _Attending(NamedTuple):
         keys = self.k.shape[2] * (self.extras["pages"].shape[1] if "pages" in self.extras else 1)
         return int(min(keys, self.extras.get("window", keys) + self.q.shape[2]))
 
-    def _num_sms(self) -> int:
+    def _resident(self) -> int:
+        """The blocks that keep the memory busy. With bulk copies, one for each SM is enough."""
         known: dict[str, Any] = device_options(fingerprint(self.q, "q")[0]) | self.options
-        return known.get("compute_units") or target_named(self.target or known["target"]).num_sms
+        target = target_named(self.target or known["target"])
+        per_sm = 1 if "warp_specialized" in target.structures else _BLOCKS_WITHOUT_RINGS
+        return (known.get("compute_units") or target.num_sms) * per_sm

@@ -11,20 +11,23 @@ from lowdialect.sched.compute_steps import ElementwiseOp
 from lowpasses.tile.program import users
 
 
-def register_edges(body: Block) -> list[NamedEdge]:
+def register_edges(body: Block, *, one_at_a_time: bool) -> list[NamedEdge]:
     """A product that starts from zero waits until its last result has been used up.
 
     A second result would take as many registers again, and a move for each, and `ptxas` would then
     serialise the wgmmas. It also waits for the maps that rescale other accumulators, so that the
-    products of a chain start back to back.
+    products of a chain start back to back. With `one_at_a_time`, all such products take turns in the
+    same registers.
     """
     products = [op for op in body.ops if isinstance(op, sched.MmaOp)]
     rescales = [op.acc.owner for op in products if isinstance(op.acc.owner, ElementwiseOp)]
+    zeros = {op.result for op in body.ops if isinstance(op, sched.ZeroOp)}
+    fresh = [op for op in products if op.acc in zeros]
+    before = fresh[-1:] + fresh[:-1] if one_at_a_time else fresh
     return [
-        NamedEdge(name_of(user), name_of(fresh), "anti", distance=1)
-        for fresh in products
-        if isinstance(fresh.acc.owner, sched.ZeroOp) and fresh.acc.owner.parent is body
-        for user in dict.fromkeys([*_last_users(fresh.result), *rescales])
+        NamedEdge(name_of(user), name_of(op), "anti", distance=int(not last.is_before_in_block(op)))
+        for op, last in zip(fresh, before, strict=True)
+        for user in dict.fromkeys([*_last_users(last.result), *(rescales if last is op else ())])
         if user.parent is body
     ]
 

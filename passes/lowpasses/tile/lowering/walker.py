@@ -151,7 +151,8 @@ class Walker(ABC):
             self._count(op, skipped + counter)
             self._bind_all(body.args[1:], carried)
             self._run(body, carried)
-            edges += register_edges(self.b.block) if strategy else ()
+            if strategy:
+                edges += register_edges(self.b.block, one_at_a_time=self.config.registers.is_tight)
         if strategy not in ("", "identity") and not self.profile.only_accumulates:
             # The planner's estimate of the registers may not hold once the loop is pipelined.
             assert self.b.block.last_op is not None
