@@ -99,7 +99,7 @@ def grouped(random, counts=None, spare=None, n=None, k=None, layout=None):
 
 
 def block_scaled(random, m=None, n=None, k=None, layout=None, dtype="f8E4M3FN"):
-    m, n, k = pick(random, m, 1, 70, 300), pick(random, n, 128, 200), pick(random, k, 272, 1024)
+    m, n, k = pick(random, m, 1, 70, 600), pick(random, n, 128, 328), pick(random, k, 272, 1024)
     a = normal(random, (m, k), dtype)
     is_nk = pick(random, layout, "nk", "nk", "kn") == "nk"
     b = normal(random, (n, k), dtype).T if is_nk else normal(random, (k, n), dtype)

@@ -16,12 +16,18 @@ class Point(NamedTuple):
 
 
 def coalesce(
-    blocks: Sequence[Sequence[Point]], successors: Sequence[Sequence[int]]
+    blocks: Sequence[Sequence[Point]],
+    successors: Sequence[Sequence[int]],
+    reuses: Sequence[Sequence[tuple[int, int]]] = (),
 ) -> dict[int, int]:
-    """For each register that a move reads or writes, the register whose name it takes."""
+    """For each register that a move reads or writes, the register whose name it takes.
+
+    Each of `reuses` has further pairs, which are joined only if all of them can be.
+    """
     points = [point for block in blocks for point in block]
     moves = [pair for p in points if p.is_move for pair in zip(p.uses, p.defs, strict=True)]
-    spans = _live_spans(blocks, successors, {register for pair in moves for register in pair})
+    wanted = {register for pairs in (moves, *reuses) for pair in pairs for register in pair}
+    spans = _live_spans(blocks, successors, wanted)
     leaders = {register: register for register in spans}
 
     def leader(register: int) -> int:
@@ -30,12 +36,19 @@ def coalesce(
             register = leaders[register]
         return register
 
-    # Last first: a loop's back edge matters more than its entry.
-    for source, target in reversed(moves):
+    def join(source: int, target: int) -> None:
         first, second = sorted((leader(source), leader(target)))
         if first != second and not spans[first] & spans[second]:
             leaders[second] = first
             spans[first] |= spans[second]
+
+    # Last first: a loop's back edge matters more than its entry.
+    for pair in reversed(moves):
+        join(*pair)
+    for pairs in reuses:
+        if not any(spans[leader(old)] & spans[leader(new)] for old, new in pairs):
+            for pair in pairs:
+                join(*pair)
     return {register: leader(register) for register in leaders}
 
 

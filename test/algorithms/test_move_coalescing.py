@@ -60,3 +60,10 @@ def test_a_loop_carried_value_gets_one_name():
 def test_an_early_write_keeps_its_result_apart_from_its_operand():
     body = [Point([1], [2], writes_early=True), Point([2], [1], is_move=True)]
     assert coalesce([[Point(defs=[1])], body], [[1], [1]]) == {1: 1, 2: 2}
+
+
+def test_a_range_is_reused_only_if_all_of_it_is_dead():
+    reuse = [[(0, 2), (1, 3)]]
+    dead = [Point(defs=[0, 1]), Point(uses=[0, 1]), Point(defs=[2, 3]), Point(uses=[2, 3])]
+    assert coalesce([dead], [[]], reuse) == {0: 0, 1: 1, 2: 0, 3: 1}
+    assert coalesce([[*dead, Point(uses=[1])]], [[]], reuse) == {0: 0, 1: 1, 2: 2, 3: 3}

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import lowtools
 from library_calls import MAKERS, attention, drawn
 
 torch = pytest.importorskip("torch")
@@ -45,3 +46,16 @@ def test_a_kernel_takes_cupy_arrays(maker):
     if (call := next(filter(has_plain_types, calls), None)) is None:
         pytest.skip("CuPy has no arrays of fp8")
     call.check(cupy.asarray, cupy.asnumpy)
+
+
+def test_wild_indices_write_nothing_outside_the_result():
+    wild = torch.tensor([2**31 - 1, -(2**31), 150, -1, 1000, 7], dtype=torch.int32, device="cuda")
+    x = torch.ones(200, 64, dtype=torch.float16, device="cuda")
+    guarded = torch.full((3, 200, 64), 5.0, dtype=torch.float16, device="cuda")
+    lowtools.grouped_matmul(x, x[:64].expand(6, 64, 64).contiguous(), wild, out=guarded[1])
+    assert set(guarded[::2].unique().tolist()) == {5}
+    assert set(guarded[1].unique().tolist()) <= {0, 64}
+    pages = x[:32].view(2, 1, 16, 64)
+    table = wild.expand(6, 6).contiguous()
+    out = lowtools.attention(x[:6, None, None], pages, pages, key_lengths=wild, page_table=table)
+    assert not out.any()

@@ -89,7 +89,9 @@ def test_an_atom_that_an_edit_chose(notes):
     ],
 )
 def test_each_trip_through_shared_memory_has_its_reason(notes, call, note):
-    (trip,) = (each for each in notes(call().ir()) if "goes through shared memory" in each)
+    (trip,) = (
+        each for each in notes(call().ir(), "target=sm_80") if "goes through shared memory" in each
+    )
     assert re.match(note, trip)
 
 

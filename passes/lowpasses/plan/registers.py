@@ -149,7 +149,9 @@ class RegisterUse:
         shares = [(own, (total - own) // (groups - 1) // 8 * 8) for own in _LOADER_REGISTERS]
         # Overlapping a chain of products takes all that a loader with no masks can spare.
         is_mapped = not self.profile.only_accumulates and self.needed + _SLACK > shares[0][1]
-        if (is_chain or is_mapped) and not any(self.geometry.is_cut(op, COLUMN) for op in self.transfers.bulk):
+        if (is_chain or is_mapped) and not any(
+            self.geometry.is_cut(op, COLUMN) for op in self.transfers.bulk
+        ):
             return shares[-1]
         return next((share for share in shares if share[1] >= self.needed), shares[-1])
 

@@ -59,6 +59,10 @@ def test_blocks_are_scaled(target, dtype):
     drawn(calls.block_scaled, 0, **sizes).check(target=target, **FEW_SMS)
 
 
+def test_many_rows_take_two_blocks_of_columns_at_once():
+    drawn(calls.block_scaled, 0, m=513, n=264, k=144, layout="nk").check(**FEW_SMS)
+
+
 if SEEDS := range(int(os.environ.get("LIBRARY_SEEDS", "0"))):
 
     @pytest.mark.parametrize("seed", SEEDS)

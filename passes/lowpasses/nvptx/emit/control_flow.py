@@ -13,6 +13,7 @@ from lowdialect.algorithms.coalescing import Point
 from lowdialect.diagnostics import OpError
 from lowdialect.low.nvptx.checks import TENSOR_MAP, check_kernel
 from lowdialect.low.storage import StorageAccess
+from lowdialect.targets.nvptx.chips import WGMMA_GROUPS
 from lowdialect.targets.rows import Effect
 
 RegisterIds = tuple[int, ...]
@@ -62,6 +63,9 @@ class PtxBody:
         self.traits = set[str]()
         """Those of all its rows."""
         self.blocks = [PtxBlock("")]
+        self.reuses: list[list[tuple[int, int]]] = []
+        """Accumulators that had better have one name, if one is dead before the next starts."""
+        self._fresh: dict[tuple[Block | None, int], RegisterIds] = {}
         self._registers: dict[SSAValue, RegisterIds] = {}
         self._labels = 0
         self._starts = {block: self._labelled("block") for block in kernel.body.blocks}
@@ -185,6 +189,8 @@ class PtxBody:
         row = op.row
         self.traits |= row.traits
         ties = op.ties
+        if row.counter == WGMMA_GROUPS.name and op.results and not ties:
+            self._note_fresh(op)
         self._move([op.results[at] for at in ties], [op.operands[at] for at in ties.values()])
         taken_over = {operand: op.results[result] for result, operand in ties.items()}
         operands = [taken_over.get(at, value) for at, value in enumerate(op.operands)]
@@ -195,6 +201,13 @@ class PtxBody:
             (*self._all(operands), *guard), self._all(op.results), writes_early=not _is_simple(op)
         )
         self._add(Statement(point, "@{guard} " * bool(guard) + row.asm, fields, row.effects))
+
+    def _note_fresh(self, op: Operation) -> None:
+        """`ptxas` keeps a range of registers for each name of an accumulator, even a dead one."""
+        new = self.registers(op.results[0])
+        if old := self._fresh.get(key := (op.parent, len(new))):
+            self.reuses.append(list(zip(old, new, strict=True)))
+        self._fresh[key] = new
 
     def _resource(self, op: low.ResourceOp) -> None:
         name = f"resource{op.position}"

@@ -120,7 +120,7 @@ class _BodyPrinter:
             for each, number in numbers.items()
         ]
         self._leaders = coalesce(
-            [[s.point for s in each.statements] for each in blocks], successors
+            [[s.point for s in each.statements] for each in blocks], successors, body.reuses
         )
         self._names: dict[int, str] = {}
         self._counts = Counter[str]()

@@ -16,8 +16,8 @@ def register_edges(body: Block, *, one_at_a_time: bool) -> list[NamedEdge]:
 
     A second result would take as many registers again, and a move for each, and `ptxas` would then
     serialise the wgmmas. It also waits for the maps that rescale other accumulators, so that the
-    products of a chain start back to back. With `one_at_a_time`, all such products take turns in the
-    same registers.
+    products of a chain start back to back. With `one_at_a_time`, all such products take turns in
+    the same registers.
     """
     products = [op for op in body.ops if isinstance(op, sched.MmaOp)]
     rescales = [op.acc.owner for op in products if isinstance(op.acc.owner, ElementwiseOp)]
