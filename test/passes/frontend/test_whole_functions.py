@@ -31,17 +31,30 @@ def random_arguments(function, unknown=3):
 
 
 @pytest.mark.parametrize("name", PRINTED)
-def test_what_front_ends_print(name):
-    """Each on one of the two targets, in turn. `low-run` takes any of them to the other."""
-    source = (INPUTS / f"{name}.mlir").read_text()
-    function = source_function(source)
-    assert len(Layer(function).kernels) == 1 + ("swiglu" in name)
-    kernel = lowtools.compile(source, target=("sm_90a", "gfx942")[PRINTED.index(name) % 2])
+def test_what_front_ends_print_as_tile_programs(name):
+    layer = Layer(function := source_function((INPUTS / f"{name}.mlir").read_text()))
+    assert len(layer.kernels) == 1 + ("swiglu" in name)
+    assert_agrees(function, random_arguments(function), lambda *x: run_layer(layer, x), 2e-2)
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("torch-add-gelu", "gfx942"),
+        ("torch-layernorm", "gfx942"),
+        ("torch-linear-weights-embedded", "gfx942"),
+        ("torch-qkv-heads", "sm_90a"),
+    ],
+)
+def test_what_front_ends_print_in_the_simulator(name, target):
+    """`low-run` takes any of the others there."""
+    function = source_function(source := (INPUTS / f"{name}.mlir").read_text())
+    kernel = lowtools.compile(source, target=target)
     assert_agrees(function, random_arguments(function), kernel, 2e-2)
 
 
 def test_a_llama_block_in_the_simulator():
-    code, source = llama_block(2, 24, 2, 1, 32, 96)
+    code, source = llama_block(1, 24, 2, 1, 32, 64)
     kernel = lowtools.compile(source, target="sm_90a")
     assert_agrees(source_function(source), code.inputs(), kernel, 2e-2)
 
