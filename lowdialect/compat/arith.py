@@ -64,11 +64,12 @@ class _ScalarOp(IRDLOperation):
             properties["fastmath"] = FastMathFlagsAttr(FastMathFlagsAttr.parse_parameter(parser))
         attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
-        given = result = parser.parse_type()
+        given = parser.parse_type()
+        result: Attribute = given
         if parser.parse_optional_keyword("to"):
             result = parser.parse_type()
         elif cls.name in _TESTS:
-            result = TensorType(i1, given.shape) if isa(given, TensorType) else i1
+            result = _truths(given)
         return cls.create(
             operands=[parser.resolve_operand(name, given) for name in names],
             result_types=[result],
@@ -124,16 +125,21 @@ def predicate_of(op: Operation) -> str:
     return names[number.value.data]
 
 
+def _truths(like: Attribute) -> Attribute:
+    return TensorType(i1, like.shape) if isa(like, TensorType) else i1
+
+
 def _parse_select(parser: Parser) -> dict[str, Any]:
-    condition = parser.parse_operand()
-    names = []
-    for _ in range(2):
-        parser.parse_punctuation(",")
-        names.append(parser.parse_unresolved_operand())
+    bare = parser.Delimiter.NONE
+    start = parser.pos
+    names = parser.parse_comma_separated_list(bare, parser.parse_unresolved_operand)
     attributes = parser.parse_optional_attr_dict()
     parser.parse_punctuation(":")
-    result = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)[-1]
-    operands = [condition, *(parser.resolve_operand(name, result) for name in names)]
+    *stated, result = parser.parse_comma_separated_list(bare, parser.parse_type)
+    # xDSL leaves the condition's type out, even after a comparison of tensors.
+    known = (each.type for each in parser.ssa_values.get(names[0].operand_name, ()))
+    condition = next(iter(stated), None) or next((x for x in known if x == _truths(result)), i1)
+    operands = parser.resolve_operands(names, [condition, result, result], start)
     return {"operands": operands, "result_types": [result], "attributes": attributes}
 
 

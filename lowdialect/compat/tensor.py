@@ -27,8 +27,8 @@ class GenerateOp(IRDLOperation):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         sizes = []
-        while (size := parser.parse_optional_operand()) is not None:
-            sizes.append(size)
+        while (size := parser.parse_optional_unresolved_operand()) is not None:
+            sizes.append(parser.resolve_operand(size, IndexType()))
             parser.parse_optional_punctuation(",")
         body = parser.parse_region()
         attributes = parser.parse_optional_attr_dict()

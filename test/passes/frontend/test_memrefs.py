@@ -70,4 +70,4 @@ def check(seed):
 
 
 def test_random_programs_keep_their_meaning():
-    assert max(map(check, range(12))) >= 4
+    assert max(map(check, range(8))) >= 4

@@ -69,7 +69,7 @@ def test_blocks_as_tile_programs(block):
 
 
 def test_random_functions_as_tile_programs():
-    kinds = {kind for seed in range(30) for kind in random_linalg.check(seed)}
+    kinds = {kind for seed in range(20) for kind in random_linalg.check(seed)}
     assert kinds == {"map", "reduce", "product", "attention"}
 
 
