@@ -1,1 +1,10 @@
-"""The front end: finds the matmuls and epilogues in a function of `linalg` ops."""
+"""The front end: cuts a function of `linalg` ops into kernels. `layer.Layer` runs the steps.
+
+| Step | Modules | Gives |
+|---|---|---|
+| Read | `dataflow`, `structured`, `reductions`, `contents`, `scalars` | a `graph` of `expressions` |
+| Rewrite | `parts`, `attention` | the same graph, with larger nodes |
+| Group | `fusion`, `groups`, `worth` | a loop nest for each kernel (`nests`, `forms`) |
+| Place | `layer`, `operands` | temporaries, views, and the launch's formulas |
+| Write | `matmuls`; `programs`, `scopes`; `elements`, `functions` | `tile` IR |
+"""
