@@ -13,7 +13,10 @@ from products import check, compiled
 
 _HOPPER = "target=sm_90a tile=64,32,16 warps=4,1 stages=2 "
 _WHOLE_TILES = _HOPPER + "schedule=grouped split_k=1 "
+_BLACKWELL = "target=sm_100a tile=128,16,16 stages=1 schedule=grouped split_k=1 "
 KERNELS = {
+    "tensor": ((8, 48, 16), _BLACKWELL + "cluster=1,1,1 grid=1,1"),
+    "pair": ((136, 48, 16), _BLACKWELL + "cluster=2,1,1 grid=1,2"),
     "persistent": ((128, 32, 80), _WHOLE_TILES + "cluster=1,1,1 grid=1,1"),
     "cluster": ((256, 32, 48), _WHOLE_TILES + "cluster=2,1,1 grid=1,2"),
     "split_k": ((64, 32, 64), _HOPPER + "cluster=1,1,1 schedule=grouped split_k=2 grid=2,1"),
@@ -55,6 +58,27 @@ def drains(op):
 
 def waits_for_full(op):
     return not in_loader(op)
+
+
+def precedes(key):
+    """For a wait on a ring that tensor memory takes part in: what it lets go ahead."""
+
+    def test(op):
+        for other in op.parent.walk():
+            name = getattr(other, "key", "")
+            if op.is_before_in_block(op.parent.find_ancestor_op_in_block(other)) and re.match(
+                r"nvptx.(mbarrier.wait|tcgen05.(mma|ld)|tma.load)", name
+            ):
+                return name.startswith(f"nvptx.{key}")
+        return False
+
+    return test
+
+
+def frees(op):
+    return follows("tcgen05.fence.before_thread_sync")(op) and not any(
+        "tcgen05.alloc" in getattr(other, "key", "") for other in op.prev_op.prev_op.walk()
+    )
 
 
 def retires_accumulators(op):
@@ -130,6 +154,25 @@ DELETIONS = {
     "release": ("persistent", "mbarrier.arrive", anywhere, "deadlock", "mbarrier.wait"),
     "cp.async wait": ("multistage", "cp.async.wait_group", anywhere, "race", "ldmatrix cp.async"),
     "block barrier": ("multistage", "bar.sync", anywhere, "race", "ldmatrix cp.async"),
+    "wait for operands": (
+        *("tensor", "mbarrier.wait", precedes("tcgen05.mma")),
+        *("race", "tcgen05.mma tma.load"),
+    ),
+    "wait for a stage": ("pair", "mbarrier.wait", precedes("tma.load"), "race", "tma.load"),
+    "wait for a sum": (
+        "tensor",
+        "mbarrier.wait",
+        precedes("tcgen05.ld"),
+        "race|nothing",
+        "tcgen05.ld",
+    ),
+    "wait for an accumulator": (
+        *("pair", "mbarrier.wait", precedes("mbarrier.wait")),
+        *("race|too many", "tcgen05"),
+    ),
+    "wait for a load": ("tensor", "tcgen05.wait.ld", anywhere, "no wait has covered", "tcgen05.ld"),
+    "commit": ("tensor", "tcgen05.commit", anywhere, "deadlock", "mbarrier.wait"),
+    "barrier before freeing": ("tensor", "bar.sync", frees, "race|not allocated", "tcgen05"),
     "poll of split-K": ("split_k", "poll.ge.u32", anywhere, "race", "ld.global st.global"),
     "poll of stream-K": ("stream_k", "poll.ge.u32", anywhere, "race", "ld.global st.global"),
 }

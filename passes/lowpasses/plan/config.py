@@ -11,6 +11,7 @@ from lowdialect.algorithms.integers import round_up
 from lowdialect.algorithms.tiles.orders import MatmulSchedule
 from lowdialect.sched.structure import RoleConfig
 from lowdialect.targets.target import Target
+from lowdialect.tile.compute import DotOp
 from lowdialect.tile.control import SpanLoopOp
 from lowdialect.tile.decisions import Plan
 from lowdialect.tile.memory import TileLoadOp
@@ -84,6 +85,10 @@ class KernelConfig:
         """The loop that split-K or stream-K deals out, if the plan has either."""
         is_split = self.plan.split_k > 1 or self.plan.schedule == "stream_k"
         return accumulating_loop(self.profile) if is_split else None
+
+    @property
+    def early_products(self) -> list[DotOp]:
+        return self.tensor.early(self.memory.slots)
 
     def multicast(self, op: TileLoadOp) -> int | None:
         """The side of the cluster, M (0) or N (1), whose blocks share a bulk copy."""

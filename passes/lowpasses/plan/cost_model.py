@@ -267,7 +267,9 @@ class _Model:
         waits += sum(map(work.trips, self.config.transfers.trips)) * 2 * self.rates.barrier
         warps = prod(self.plan.warps) * (1 + self.plan.alternate) * self.sharing
         groups = max(warps // self.config.target.schedulers, 1)
-        return issued / LANES * _EXPOSED * self.sharing / groups + waits * self.sharing
+        takes_turns = self.plan.tensor_memory and not self.config.early_products
+        exposed = 1 if takes_turns and profile.is_chain else _EXPOSED
+        return issued / LANES * exposed * self.sharing / groups + waits * self.sharing
 
     def _cut_tiles(self) -> float:
         """Where a loop ends inside a tile, the loader's one warp copies that tile by itself."""

@@ -120,18 +120,19 @@ def _why_not_issued(profile: Profile, product: Mma) -> str:
 
 def why_plan_has_no_tensor_memory(profile: Profile, plan: Plan) -> str:
     """One warpgroup reads the accumulators, and has a thread for each lane of tensor memory."""
-    if plan.structure != "warp_specialized":
-        return "tensor memory needs structure=warp_specialized"
-    if plan.warps != TENSOR_WARPS or plan.alternate:
-        return "tensor memory needs warps=4,1, and no alternate"
     steps = profile.steps(plan.tile)
-    for axis in (each.axes[0] for each in profile.products):
-        if axis in profile.free_axes and steps[str(axis)] % TENSOR_ROWS:
-            side = str(axis).upper()
-            return f"tensor memory needs a tile whose {side} is a multiple of {TENSOR_ROWS}"
-    if plan.strategy != "identity" and not profile.only_accumulates:
-        return "with tensor memory, products and maps take turns in order, by strategy=identity"
-    return ""
+    rows = {str(each.axes[0]) for each in profile.products}
+    short = [axis for axis in profile.free_axes if axis in rows and steps[axis] % TENSOR_ROWS]
+    is_met = {
+        "structure=warp_specialized": plan.structure == "warp_specialized",
+        f"a tile whose {' and '.join(short).upper()} is a multiple of {TENSOR_ROWS}": not short,
+        "warps=4,1": plan.warps == TENSOR_WARPS,
+        "alternate=false": not plan.alternate,
+        # Another order of the maps could wait for a product that waits for them.
+        "strategy=identity": plan.strategy == "identity" or profile.only_accumulates,
+    }
+    lacking = ", and ".join(rule for rule, holds in is_met.items() if not holds)
+    return lacking and f"tensor memory needs {lacking}"
 
 
 def accumulating_loop(profile: Profile) -> SpanLoopOp | None:

@@ -305,6 +305,8 @@ class Search:
                     break
                 stages -= 1
             return stages
+        if self.profile.is_chain and config.plan.tensor_memory:
+            return min(memory.stages_beside(1), 4)  # The maps set the pace, and not the loads.
         if self.profile.is_chain and config.geometry.warpgroups == 1:
             return min(config.restaged(2 * _MAX_STAGES).memory.stages_beside(1), 2 * _MAX_STAGES)
         if self.profile.is_chain:

@@ -37,7 +37,8 @@ def plan_as_built(
 def _streamed_slots(program: SchedProgram) -> set[int]:
     """The slots of the buffers that innermost loops fill, a position in each iteration."""
     loops = (op for op in program.body.walk() if isinstance(op, LOOPS) and is_innermost(op))
-    accesses = (access for loop in loops for op in loop.walk() for access in program.accesses(op))
+    ops = (op for loop in loops for op in loop.walk() if not isinstance(op, sched.ClaimOp))
+    accesses = (access for op in ops for access in program.accesses(op))
     names = {access.buffer for access in accesses if access.writes and access.cursor is not None}
     names -= set(program.tensor_buffers)
     slots = {program.buffers[name].storage.slots or 0 for name in names & program.buffers.keys()}

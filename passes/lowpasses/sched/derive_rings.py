@@ -96,6 +96,8 @@ def _drain(program: SchedProgram, role: RoleView, uses: dict[_SlotUse, list[Oper
             if not kin:
                 message = f"{role.title} must drain @{ring} as it ends, but has no cursor there"
                 raise OpError(role.op, f"{message}; make the cursor in the role, outside its loops")
-            drain = sched.DrainOp(ring, kin[-1])
+            # A cursor that nothing uses afterwards is not advanced past its last position.
+            filled = (use.offset + 1 for use in uses if use[:2] == (ring, kin[-1]))
+            drain = sched.DrainOp(ring, kin[-1], max(filled, default=0))
             drain.location = role.op.location
             Rewriter.insert_op(drain, end_of(role))

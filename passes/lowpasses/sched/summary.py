@@ -286,7 +286,8 @@ class _Summariser:
         """In the form of `sched.for`: the earlier ops, the later ones, and what those do."""
         ring = self.program.ring(op)
         if isinstance(op, sched.DrainOp):
-            return "other blocks' releases -> the end of the role (frees the ring)"
+            releasers = "other blocks'" if ring.config.spans_blocks else "the multiplies'"
+            return f"{releasers} releases -> the end of the role (frees the ring)"
         writers, readers = (
             _listing(
                 self._users.get((ring.symbol, writes))

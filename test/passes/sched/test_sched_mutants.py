@@ -9,7 +9,7 @@ from lowdialect import sched
 from lowdialect.sim.grid import Settings
 from lowdialect.sim.ordering import Fault
 from lowtools import text
-from products import operands
+from products import operands, source
 from schedules import STRUCTURES, after, fault, generated, mutated, mutations
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -34,6 +34,14 @@ def test_the_checker_rejects_every_mutant(structure):
 @pytest.mark.parametrize("name", ["single_buffer", "four_wave", "ping_pong"])
 def test_the_checker_rejects_every_mutant_of_an_example(name):
     assert list(survivors(after("low-compile", (EXAMPLES / f"{name}.mlir").read_text()))) == []
+
+
+@pytest.mark.parametrize("blocks", [1, 2])
+def test_the_checker_rejects_every_mutant_with_tensor_memory(blocks):
+    options = f"target=sm_100a tile=128,32,16 stages=2 cluster={blocks},1,1 grid=1,{blocks}"
+    module = after(f"low-compile{{{options} until=sched}}", source((256, 64, 64), dynamic="k"))
+    assert any(isinstance(op, sched.MmaIntoOp) for op in module.walk())
+    assert list(survivors(module)) == []
 
 
 def simulated_fault(module, shape):

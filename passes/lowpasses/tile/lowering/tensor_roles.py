@@ -95,7 +95,7 @@ class ProductIssuer(SliceWalker):
         self.products = {each.op: each for each in self.profile.products}
         self.sums = {value: each for each in sums for value in each.values}
         self.written: dict[SSAValue, Index] = {}
-        self.early = self.config.tensor.early(self.config.memory.slots)
+        self.early = self.config.early_products
         self._early_steps: set[Operation | None] = set()
 
     def open_cursors(self) -> None:
