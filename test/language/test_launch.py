@@ -76,7 +76,7 @@ class Tensor:
 
 @pytest.fixture
 def torch(monkeypatch):
-    fake = SimpleNamespace(Tensor=Tensor, strided="strided", stream=0)
+    fake = SimpleNamespace(Tensor=Tensor, strided="strided", is_grad_enabled=bool, stream=0)
     fake.version = SimpleNamespace(hip=None)
     fake.nn = SimpleNamespace(Parameter=None)
     fake.autograd = SimpleNamespace(graph=Tensor, forward_ad=SimpleNamespace(_current_level=-1))

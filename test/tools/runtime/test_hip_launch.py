@@ -256,6 +256,7 @@ def torch(gpu, request, monkeypatch):
     fake.version = SimpleNamespace(hip="6.3")
     fake.nn = SimpleNamespace(Parameter=None)
     fake.autograd = SimpleNamespace(graph=Tensor, forward_ad=SimpleNamespace(_current_level=-1))
+    fake.is_grad_enabled = bool
     fake.compiler = SimpleNamespace(is_dynamo_compiling=bool)
     fake._C = SimpleNamespace(
         _len_torch_dispatch_stack=int, _cuda_getCurrentRawStream=streams.__getitem__

@@ -69,10 +69,12 @@ def matmul(
         check_type("target", target, str, "a str or None")
     if tune is not False:
         tune = as_tuner(tune)
-    a = resolved(a)
-    b = resolved(b)
-    lhs = fingerprint(a, "a")
-    rhs = fingerprint(b, "b")
+    try:
+        lhs = fingerprint(a, "a")
+        rhs = fingerprint(b, "b")
+    except Error:  # A lazily negated view is rare, so only a refusal pays for the search.
+        lhs = fingerprint(a := resolved(a), "a")
+        rhs = fingerprint(b := resolved(b), "b")
     if not (is_given := out is not None):
         out = empty_like(a, *_result(lhs[3], rhs[3], lhs[2], scale is None))
     extras = {} if scale is None and bias is None else _extras(a, scale, bias)

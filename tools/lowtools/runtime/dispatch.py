@@ -37,9 +37,10 @@ def needs_operator(arguments: Iterable[Any]) -> bool:
         or torch.autograd.forward_ad._current_level >= 0
     )
     tensor = torch.Tensor
+    records = torch.is_grad_enabled()
     for each in arguments:
         if type(each) is tensor or isinstance(each, tensor):
-            if is_watched or each.is_cpu or (each.requires_grad and torch.is_grad_enabled()):
+            if is_watched or each.is_cpu or (records and each.requires_grad):
                 return True
         elif isinstance(each, tuple) and needs_operator(each):
             return True
