@@ -2,7 +2,7 @@
 
 | Step | Modules | Gives |
 |---|---|---|
-| Read | `dataflow`, `structured`, `reductions`, `contents`, `scalars` | a `graph` of `expressions` |
+| Read | `dataflow`, `structured`, `reductions`, `contents`, `scalars` | `graph`, `expressions` |
 | Rewrite | `parts`, `attention` | the same graph, with larger nodes |
 | Group | `fusion`, `groups`, `worth` | a loop nest for each kernel (`nests`, `forms`) |
 | Place | `layer`, `operands` | temporaries, views, and the launch's formulas |
