@@ -75,7 +75,7 @@ class HipRuntime:
         try:
             return ctypes.CFUNCTYPE(result, *parameters)((name, self._library))
         except AttributeError:
-            raise Error(f"{self._library._name} has no {name}; install ROCm 6 or later") from None
+            raise Error(f"this HIP runtime has no {name}; install ROCm 6 or later") from None
 
     def _plain(self, name: str, *parameters: type) -> DriverCall:
         function = self._function(name, *parameters)
