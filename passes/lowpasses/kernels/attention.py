@@ -1,7 +1,7 @@
 """The library's attention, which `tile.attention` expands to: an online softmax over tiles of keys.
 
 For each query it keeps the largest scaled score so far, its `peak`, and two sums that are both
-weighted by 2^(score - peak): the `total` of the weights, and the weighted values. When the peak
+weighted by exp(score - peak): the `total` of the weights, and the weighted values. When the peak
 rises, both decay by the same factor, so their quotient at the end is the softmax.
 
 `names` says what the further arguments are:
@@ -15,7 +15,8 @@ rises, both decay by the same factor, so their quotient at the end is the softma
     lse        for the logarithm of each query's total
 """
 
-from math import e, gcd, inf, log, log2
+from collections.abc import Callable
+from math import e, gcd, inf, log2
 from operator import index
 from typing import Any
 
@@ -26,6 +27,18 @@ LOWEST = -3.4028234e38
 LEAST_TOTAL = 2.0**-100
 RUN = 128
 """A window or a split starts on a multiple of so many keys, so that no tile straddles two pages."""
+
+
+def score_units(*, has_bias: bool) -> tuple[float, Callable[[Any], Any]]:
+    """What scores are multiplied by, and the exponential that then gives their weights.
+
+    Base two saves a multiply. But masks are often the lowest f32, which log2(e) would overflow.
+    """
+    return (1.0, ll.exp) if has_bias else (log2(e), ll.exp2)
+
+
+def log_sum_exp(peak: Any, total: Any, unit: float) -> Any:
+    return peak * (1 / unit) + ll.log(total)
 
 
 def attention(
@@ -43,6 +56,7 @@ def attention(
     """The arrays are [batch, heads, length, head_dim]. `group` query heads share a key head."""
     given = dict(zip(names, extras, strict=True))
     splits = given.get("splits", 1)
+    unit, power = score_units(has_bias="bias" in given)
     page = index(keys.shape[2]) if "pages" in given else 0
     for b, part, m in ll.grid(
         *(out if "splits" in given else queries).shape[:3], size=(1, 1, None)
@@ -66,19 +80,19 @@ def attention(
             v = values[*at, :]
             qk = q @ k.T
             if softcap is None:
-                scores = qk * (scale * log2(e))
+                scores = qk * (scale * unit)
             else:
-                scores = ll.tanh(qk * (scale / softcap)) * (softcap * log2(e))
+                scores = ll.tanh(qk * (scale / softcap)) * (softcap * unit)
             if "bias" in given:
-                scores += given["bias"][b, h, m, j] * log2(e)
+                scores += given["bias"][b, h, m, j]
             if causal:
                 is_seen = j.ids[None, :] <= own
                 if "window" in given:
                     is_seen &= j.ids[None, :] > own - given["window"]
                 scores = ll.where(is_seen, scores, -inf)
             new_peak = ll.maximum(peak, ll.max(scores, axis=1, keepdims=True))
-            decay = ll.exp2(peak - new_peak)
-            exp = ll.exp2(scores - new_peak)
+            decay = power(peak - new_peak)
+            exp = power(scores - new_peak)
             total = total * decay + ll.sum(exp, axis=1, keepdims=True)
             rescale = acc * decay
             pv = rescale + exp.astype(v.dtype) @ v
@@ -91,7 +105,7 @@ def attention(
         else:
             out[b, h, m, :] = acc / ll.maximum(total, LEAST_TOTAL)
         if "lse" in given:
-            given["lse"][b, h, m, None] = (peak + ll.log2(total)) * log(2)
+            given["lse"][b, h, m, None] = log_sum_exp(peak, total, unit)
 
 
 def _keys_seen(

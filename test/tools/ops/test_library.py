@@ -105,6 +105,21 @@ def test_huge_scores_give_the_mean_of_the_values(queries, sign):
     np.testing.assert_allclose(calls.wide(out), calls.wide(v).mean(), rtol=2**-7)
 
 
+@pytest.mark.parametrize(("queries", "keys"), [(4, 40), (4, 600)], ids=["whole", "split"])
+def test_a_bias_may_be_any_finite_f32(queries, keys):
+    """A row that is masked with the lowest f32 weighs all keys alike; only -inf hides them."""
+    most = np.finfo("f4").max
+    q = held(np.zeros((1, 1, queries, 16)), "f16")
+    v = normal(np.random.default_rng(0), (1, 1, keys, 16), "f16")
+    bias = held(np.array([-most, 0, -most, -np.inf])[:, None] * np.ones(keys), "f32")
+    bias[1, 7] = most
+    bias[2, 9] = 0
+    out, lse = lowtools.attention(q, v, v, bias=bias, return_lse=True, **FEW_SMS)
+    values = calls.wide(v[0, 0])
+    np.testing.assert_allclose(out[0, 0], [values.mean(0), *values[[7, 9]], [0] * 16], atol=1e-3)
+    np.testing.assert_allclose(lse[0, 0], [-most, most, 0, -np.inf], atol=1e-5)
+
+
 WILD = np.array([2**31 - 1, -(2**31), -1, 1000], np.int32)
 
 
@@ -146,6 +161,12 @@ def test_packed_weights_keep_their_format():
 
 X = np.ones((4, 32), "f2")
 Q = np.ones((1, 2, 4, 16), "f2")
+ENDS = np.ones(1, "i4")
+
+
+def multiply_with(**parts):
+    packed = lowtools.pack_weights(np.ones((32, 4), "u1"), X.T[:2])
+    return lowtools.quantized_matmul(X, packed._replace(**parts))
 
 
 @pytest.mark.parametrize(
@@ -160,6 +181,17 @@ Q = np.ones((1, 2, 4, 16), "f2")
         (lambda: lowtools.pack_weights(np.full((32, 4), 16), X.T[:1]), "q holds 16, but 4 bits"),
         (lambda: lowtools.pack_weights(np.ones((32, 4), "u1"), X.T[:3]), "do not cut K = 32"),
         (lambda: lowtools.quantized_matmul(X, X), "packed must be what pack_weights gives"),
+        (lambda: multiply_with(bits=3), "bits must be 4 or 8, not 3"),
+        (lambda: multiply_with(scales=X.T[:1]), "packed.group is 16, but packed.scales has"),
+        (lambda: multiply_with(words=np.ones((1, 2, 16), "i2")), "but must be [1, 4, 16]"),
+        (lambda: multiply_with(zeros=X.T[:1]), "packed.zeros has shape [1, 4]"),
+        (lambda: lowtools.grouped_matmul(X, X.T[None], ENDS, tile=(0, 8, 8)), "tile has 0 rows"),
+        (lambda: lowtools.grouped_matmul(X, X.T[None], ENDS, tile=(8.0, 8, 8)), "option tile"),
+        (lambda: lowtools.attention(Q, Q, Q, tile=[1, [2]]), "option tile"),
+        (lambda: lowtools.attention(Q, Q, Q, compute_units="all"), "option compute_units"),
+        (lambda: lowtools.attention(Q, Q, Q, softcap=1e-40), "scale / softcap is too large"),
+        (lambda: lowtools.attention(Q, Q[:, ::-1], Q), "k has negative strides"),
+        (lambda: lowtools.rms_norm(X, X[0], residual=X[::-1]), "residual has negative strides"),
         (lambda: lowtools.rms_norm(X, X[0], residual_out=X), "so it needs a residual"),
         (lambda: lowtools.layer_norm(X, eps=-1), "eps is -1"),
         (lambda: lowtools.softmax(X, out=X[:2]), "out has shape [2, 32], but must be [4, 32]"),

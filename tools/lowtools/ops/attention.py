@@ -1,11 +1,10 @@
 """`lowtools.attention`: checks its arguments, and chooses how the work is dealt out."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from math import isfinite
 from numbers import Integral
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from lowdialect.errors import Error
 from lowdialect.targets import target_named
@@ -21,6 +20,7 @@ from lowtools.ops.library import (
     dtype_of,
     for_helper,
     is_view,
+    parsed_options,
     result,
 )
 from lowtools.ops.plain_attention import run_plain
@@ -32,6 +32,7 @@ from lowtools.runtime.tensors import resolved
 
 _ATTENTION = LibraryKernel(kernels.attention)
 _MERGE = LibraryKernel(merge_splits)
+_KEYWORDS = {"pages": "page_table", "lengths": "key_lengths"}
 _FEW_QUERIES = 16
 _PACKED_ROWS = (16, 64)
 _EXPECTED_LENGTH = 4096
@@ -79,7 +80,7 @@ def attention(
     is_plain = window is softcap is bias is key_lengths is page_table is None and not return_lse
     is_plain &= shapes[1][-1:] == shapes[2][-1:]
     has_few = len(shapes[0]) == 4 and shapes[0][2] <= _FEW_QUERIES
-    if is_plain and (not has_few or "align" in options or np.size(options.get("tile", ())) == 3):
+    if is_plain and (not has_few or "align" in options or len(_given_tile(options)) == 3):
         return run_plain(q, k, v, out, causal, scale, target, options)
 
     sizes = _checked_sizes(q, k, v, is_paged=page_table is not None)
@@ -87,16 +88,21 @@ def attention(
     out = result(out, q, (*q.shape[:3], v.shape[3]))
     if return_lse:
         extras["lse"] = empty_like(q, tuple(q.shape[:3]), "f32")
+    scale = sizes["d"] ** -0.5 if scale is None else scale
     constants = {
-        "scale": sizes["d"] ** -0.5 if scale is None else scale,
+        "scale": scale,
         "causal": (causal and sizes["m"] > 1) or window is not None,
         "group": sizes["h"] // sizes["g"],
-        "softcap": _checked_softcap(softcap),
+        "softcap": _checked_softcap(softcap, scale),
     }
     call = _Attending(q, k, v, out, extras, constants, target, options)
     if 0 not in out.shape:
         call.run_packed() if sizes["m"] <= _FEW_QUERIES else call.run(_EXPECTED_LENGTH)
     return (out, extras["lse"]) if return_lse else out
+
+
+def _given_tile(options: dict[str, Any]) -> Sequence[int]:
+    return parsed_options(options).tile or ()
 
 
 def _checked_sizes(q: Any, k: Any, v: Any, *, is_paged: bool) -> dict[str, int]:
@@ -138,11 +144,13 @@ def _extras(
     return extras
 
 
-def _checked_softcap(softcap: Any) -> float | None:
+def _checked_softcap(softcap: Any, scale: float) -> float | None:
     if softcap is None:
         return None
     if not (isfinite(cap := as_number("softcap", softcap, "a number or None")) and cap > 0):
         raise Error(f"softcap is {softcap!r}; give a positive, finite number, or None")
+    if abs(scale) > cap * -kernels.LOWEST:
+        raise Error(f"softcap is {softcap!r}, so scale / softcap is too large for f32")
     return cap
 
 
@@ -177,11 +185,13 @@ class _Attending(NamedTuple):
         is_paged = "pages" in self.extras  # A page sets the step along the keys.
         expect = (rows, items) if is_paged else (rows, keys, items)
         options: dict[str, Any] = {"expect": expect, **self.options}
-        if len(tile := np.ravel(self.options.get("tile", ())).tolist()) == 3:
+        if len(tile := _given_tile(self.options)) == 3:
             options["tile"] = tile[: 1 if is_paged else 2]
             options["strip"] = tile[2] * (tile[2] < self.v.shape[3])
         arguments = self.q, self.k, self.v, self.out, *self.extras.values()
-        _ATTENTION(arguments, self.constants | {"names": tuple(self.extras)}, self.target, options)
+        constants = self.constants | {"names": tuple(self.extras)}
+        names = (_KEYWORDS.get(name, name) for name in ("q", "k", "v", "out", *self.extras))
+        _ATTENTION(arguments, constants, self.target, options, names)
 
     def run_packed(self) -> None:
         """For few queries: heads that share keys share a tile, and work items split the keys."""
@@ -204,7 +214,7 @@ class _Attending(NamedTuple):
         most = next(each for each in _SPLIT_CLASSES if splits <= each)
         _MERGE(
             (*parts, packed.out, *lse),
-            {"most": most},
+            {"most": most, "has_bias": "bias" in extras},
             self.target,
             for_helper(self.options, _EXPECTED_HEADS),
         )
@@ -237,7 +247,8 @@ class _Attending(NamedTuple):
 
     def _resident(self) -> int:
         """The blocks that keep the memory busy. With bulk copies, one for each SM is enough."""
-        known: dict[str, Any] = device_options(fingerprint(self.q, "q")[0]) | self.options
+        known: dict[str, Any] = device_options(fingerprint(self.q, "q")[0])
+        num_sms = parsed_options(self.options).compute_units or known.get("compute_units")
         target = target_named(self.target or known["target"])
         per_sm = 1 if "warp_specialized" in target.structures else _BLOCKS_WITHOUT_RINGS
-        return (known.get("compute_units") or target.num_sms) * per_sm
+        return (num_sms or target.num_sms) * per_sm

@@ -2,11 +2,17 @@
 
 from typing import Any
 
-import numpy as np
-
 from lowdialect.errors import Error
 from lowpasses.kernels import grouped
-from lowtools.ops.library import FLOATS, LibraryKernel, checked, dtype_of, for_helper, result
+from lowtools.ops.library import (
+    FLOATS,
+    LibraryKernel,
+    checked,
+    dtype_of,
+    for_helper,
+    parsed_options,
+    result,
+)
 from lowtools.runtime.arrays import empty_like
 
 _LIST = LibraryKernel(grouped.list_tiles)
@@ -37,8 +43,9 @@ def grouped_matmul(
         return out
     has_many = x.shape[0] > _FEW_ROWS * groups and dtype_of(x) != "f32"
     height = _HEIGHTS[has_many]
-    if len(tile := np.ravel(options.get("tile", ())).tolist()) == 3:
-        height = tile[0]
+    if len(tile := parsed_options(options).tile or ()) == 3:
+        if (height := tile[0]) < 1:
+            raise Error(f"tile has {height} rows, but must have at least one")
         options["tile"] = tile[1:]
     options = {"expect": (n, k, groups * 8 if has_many else groups)} | options
     table = empty_like(ends, (x.shape[0] // height + groups + 1, 3))

@@ -1,7 +1,9 @@
 """What the calls of the library's kernels share: checks and views of arrays, and the launch."""
 
+import re
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -9,21 +11,26 @@ import numpy as np
 
 from lowdialect.dtypes import dtype_name
 from lowdialect.errors import Error
+from lowpasses.builder.language.tracer import argument_names
+from lowpasses.compile import CompilePass
 from lowtools.language.kernels import TileKernel
 from lowtools.language.traces import StaticAxes
 from lowtools.runtime.arguments import check_type
 from lowtools.runtime.arrays import empty_like, fingerprint, is_cupy
+from lowtools.runtime.keywords import Options, compile_pass, frozen
 from lowtools.runtime.tensors import is_torch, resolved
 
 HALVES = ("f16", "bf16")
 FLOATS = ("f32", *HALVES)
 _ROW_CLASSES = (16, 32, 64, 128, 512, 4096)
+_NAMED_ARRAY = re.compile(r"^\w+|(?<=overlaps )\w+")
 
 
 class LibraryKernel:
     """A kernel of `lowpasses.kernels`, whose errors point at no line of its source."""
 
     def __init__(self, function: Callable[..., None], static: StaticAxes | None = None) -> None:
+        self._function = function
         self._kernel = TileKernel(function, static)
 
     def __call__(
@@ -32,13 +39,27 @@ class LibraryKernel:
         constants: Mapping[str, Any],
         target: str | None,
         options: Mapping[str, Any],
+        names: Iterable[str] = (),
     ) -> None:
+        """`names` are the caller's for the arguments, which errors use."""
         if target is not None:
             check_type("target", target, str, "a str or None")
         try:
             self._kernel.options(target=target, **options).launch(arguments, constants)
         except Error as error:
-            raise Error(error.message) from None
+            own = dict(zip(argument_names(self._function, len(arguments)), names, strict=False))
+            message = _NAMED_ARRAY.sub(lambda word: own.get(word[0], word[0]), error.message)
+            raise Error(message) from None
+
+
+def parsed_options(options: Mapping[str, Any]) -> CompilePass:
+    """Checked, for a call that reads some of them itself."""
+    return _parsed(frozen(options))
+
+
+@lru_cache(maxsize=256)
+def _parsed(options: Options) -> CompilePass:
+    return compile_pass({name: value for name, value in options if name != "tune"})
 
 
 def row_class(rows: int) -> int:

@@ -42,7 +42,8 @@ def rms_norm(
     out = result(out, x, x.shape)
     if 0 not in x.shape:
         arguments = as_rows(x), weight, written_rows(out, "out"), eps, *more
-        _RMS_NORM(arguments, {}, target, _expecting(x, options))
+        names = "x", "weight", "out", "eps", "residual", "residual_out"
+        _RMS_NORM(arguments, {}, target, _expecting(x, options), names)
     return out
 
 
@@ -67,7 +68,8 @@ def layer_norm(
     out = result(out, x, x.shape)
     if 0 not in x.shape:
         arguments = as_rows(x), written_rows(out, "out"), eps, *given.values()
-        _LAYER_NORM(arguments, {"names": tuple(given)}, target, _expecting(x, options))
+        names = "x", "out", "eps", *given
+        _LAYER_NORM(arguments, {"names": tuple(given)}, target, _expecting(x, options), names)
     return out
 
 

@@ -130,6 +130,7 @@ def quantized_matmul(
         found = f"these weights are packed in format {packed.version}"
         raise Error(f"{found}, but this release reads format {VERSION}; pack them again")
     k, n = packed.shape
+    _check_parts(packed)
     x = checked(x, "x", HALVES, (..., k))
     out = result(out, x, (*x.shape[:-1], n))
     rows = written_rows(out, "out")
@@ -140,3 +141,15 @@ def quantized_matmul(
     options = {"expect": (row_class(rows.shape[0]), n)} | options
     _KERNEL((as_rows(x), packed.words, packed.scales, rows, *zeros), constants, target, options)
     return out
+
+
+def _check_parts(packed: PackedWeights) -> None:
+    """They may have been stored or replaced, and a kernel reads zeros past an array's end."""
+    scales = checked(packed.scales, "packed.scales", FLOATS, ("K / group", packed.shape[1]))
+    if (group := checked_group(packed.shape, scales.shape, packed.bits)) != packed.group:
+        raise Error(f"packed.group is {packed.group}, but packed.scales has groups of {group}")
+    checked(packed.words, "packed.words", ["i16"], words_shape(packed.shape, packed.bits, group))
+    if is_array(packed.zeros):
+        checked(packed.zeros, "packed.zeros", FLOATS, scales.shape)
+    else:
+        as_number("packed.zeros", packed.zeros, "a number or an array")
