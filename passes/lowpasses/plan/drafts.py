@@ -294,11 +294,14 @@ class TensorDrafts(ProductDrafts):
 
     def strip(self) -> int:
         """A map reads a product a strip at a time."""
-        widths = {width for width in self.profile.strip_axes if int(width) > _STRIP}
-        fits = not any(int(width) % _STRIP for width in self.profile.strip_axes)
-        totals = (x.total for x in self.profile.accumulations if held(x.total).cols in widths)
-        is_mapped = any(isinstance(self.profile.only_reader(x), TileMapOp) for x in totals)
-        return _STRIP * (is_mapped and fits)
+        profile = self.profile
+        totals = (
+            x.total for x in profile.accumulations if held(x.total).cols in profile.strip_axes
+        )
+        is_mapped = any(isinstance(profile.only_reader(x), TileMapOp) for x in totals)
+        fixed = (x for x in profile.strip_axes if x not in profile.free_axes)
+        steps = (self.profile.steps(self.base.tile).get(str(x)) or int(x) for x in fixed)
+        return _STRIP * (is_mapped and not any(step % _STRIP for step in steps))
 
     def orders(self, draft: Plan) -> Iterator[tuple[Schedule, int]]:
         if self._takes_claims(draft):

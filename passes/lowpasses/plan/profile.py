@@ -214,9 +214,13 @@ class Profile:
 
     @cached_property
     def strip_axes(self) -> set[Axis]:
-        """The constant widths of accumulators that can be held in strips of columns."""
+        """The widths of accumulators that can be held in strips of columns.
+
+        Only constant ones, unless the strips are loaded from tensor memory.
+        """
+        takes_spans = self.program.plan.tensor_memory
         widths: set[Axis] = {
-            each.axes[1] for each in self.products if isinstance(each.axes[1], int)
+            each.axes[1] for each in self.products if takes_spans or isinstance(each.axes[1], int)
         }
         for op in self.program.ops:
             if isinstance(op, RelayoutOp | TileReduceOp | TileSliceOp | RepeatOp):
