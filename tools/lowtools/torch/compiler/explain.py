@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import torch
 
 from lowtools.torch.compiler.launch import CompiledRegion
-from lowtools.torch.compiler.lowering import OpKind, name_of_op
+from lowtools.torch.compiler.lowering import AtenKind, name_of_op
 from lowtools.torch.compiler.regions import GraphRegion
 from lowtools.torch.compiler.support import GraphSupport
 
@@ -69,7 +69,7 @@ def _command(placed: PlacedRegion, path: Path) -> str:
 def _computes(node: Any, support: GraphSupport) -> bool:
     if node.op != "call_function" or name_of_op(node) == "getitem":
         return False
-    is_view = support.kinds.get(node) is OpKind.VIEW or getattr(node.target, "is_view", False)
+    is_view = support.kinds.get(node) is AtenKind.VIEW or getattr(node.target, "is_view", False)
     return not is_view and not isinstance(node.meta.get("val"), torch.SymInt)
 
 

@@ -33,7 +33,7 @@ _LONGEST_ROW = 16384
 """Inductor splits a longer reduction among blocks, and we do not."""
 
 
-class OpKind(Enum):
+class AtenKind(Enum):
     VIEW = auto()
     POINTWISE = auto()
     REDUCTION = auto()
@@ -53,16 +53,16 @@ def element_of_tensor(tensor: Any) -> Attribute:
     return _ELEMENTS[tensor.dtype]
 
 
-def kind_of(node: Any) -> OpKind:
+def kind_of(node: Any) -> AtenKind:
     name = name_of_op(node)
     if name == "getitem":
-        return OpKind.VIEW if kind_of(node.args[0]) is OpKind.VIEW else OpKind.POINTWISE
+        return AtenKind.VIEW if kind_of(node.args[0]) is AtenKind.VIEW else AtenKind.POINTWISE
     if name == "clone" and any(step == 0 for step in map(size_of_value, _strides(node.args[0]))):
-        return OpKind.VIEW  # Heads that are repeated need no memory.
+        return AtenKind.VIEW  # Heads that are repeated need no memory.
     if name in ATTENTIONS:
-        return OpKind.PRODUCT
+        return AtenKind.PRODUCT
     if name in POINTWISE:
-        return OpKind.POINTWISE
+        return AtenKind.POINTWISE
     if name not in _LOWERINGS:
         raise NoLowering("it has no lowering")
     return _LOWERINGS[name][0]
@@ -269,21 +269,21 @@ def _add_matmul(code: FunctionWriter, result: Any, bias: TensorValue, *others: A
 
 
 _RESHAPES = ("view", "reshape", "_unsafe_view", "squeeze", "unsqueeze", "alias")
-_LOWERINGS: dict[str, tuple[OpKind, Callable[..., Any]]] = {
-    **dict.fromkeys(_RESHAPES, (OpKind.VIEW, _reshape)),
-    **dict.fromkeys(("split", "split_with_sizes"), (OpKind.VIEW, _split)),
-    "expand": (OpKind.VIEW, _expand),
-    "permute": (OpKind.VIEW, _permute),
-    "slice": (OpKind.VIEW, _slice),
-    "select": (OpKind.VIEW, _select),
-    "clone": (OpKind.POINTWISE, lambda code, result, source, *_: source),
-    "iota": (OpKind.POINTWISE, _iota),
-    "cat": (OpKind.POINTWISE, _concatenate),
-    "sum": (OpKind.REDUCTION, _reduction(0, Scalar.__add__)),
-    "amax": (OpKind.REDUCTION, _reduction(-inf, Scalar.maximum)),
-    "amin": (OpKind.REDUCTION, _reduction(inf, Scalar.minimum)),
-    "mean": (OpKind.REDUCTION, _mean),
-    **dict.fromkeys(("var", "var_mean"), (OpKind.REDUCTION, _var_mean)),
-    **dict.fromkeys(("mm", "bmm"), (OpKind.PRODUCT, _matmul)),
-    **dict.fromkeys(("addmm", "baddbmm"), (OpKind.PRODUCT, _add_matmul)),
+_LOWERINGS: dict[str, tuple[AtenKind, Callable[..., Any]]] = {
+    **dict.fromkeys(_RESHAPES, (AtenKind.VIEW, _reshape)),
+    **dict.fromkeys(("split", "split_with_sizes"), (AtenKind.VIEW, _split)),
+    "expand": (AtenKind.VIEW, _expand),
+    "permute": (AtenKind.VIEW, _permute),
+    "slice": (AtenKind.VIEW, _slice),
+    "select": (AtenKind.VIEW, _select),
+    "clone": (AtenKind.POINTWISE, lambda code, result, source, *_: source),
+    "iota": (AtenKind.POINTWISE, _iota),
+    "cat": (AtenKind.POINTWISE, _concatenate),
+    "sum": (AtenKind.REDUCTION, _reduction(0, Scalar.__add__)),
+    "amax": (AtenKind.REDUCTION, _reduction(-inf, Scalar.maximum)),
+    "amin": (AtenKind.REDUCTION, _reduction(inf, Scalar.minimum)),
+    "mean": (AtenKind.REDUCTION, _mean),
+    **dict.fromkeys(("var", "var_mean"), (AtenKind.REDUCTION, _var_mean)),
+    **dict.fromkeys(("mm", "bmm"), (AtenKind.PRODUCT, _matmul)),
+    **dict.fromkeys(("addmm", "baddbmm"), (AtenKind.PRODUCT, _add_matmul)),
 }

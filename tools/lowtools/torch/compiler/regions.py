@@ -17,7 +17,7 @@ from typing import Any
 
 import torch
 
-from lowtools.torch.compiler.lowering import OpKind
+from lowtools.torch.compiler.lowering import AtenKind
 from lowtools.torch.compiler.sizes import example_of
 
 _MOST_SIBLINGS = 3
@@ -44,7 +44,7 @@ def factors_of(product: Any) -> list[Any]:
 
 
 def find_regions(
-    nodes: Sequence[Any], kinds: Mapping[Any, OpKind], free: set[Any]
+    nodes: Sequence[Any], kinds: Mapping[Any, AtenKind], free: set[Any]
 ) -> list[GraphRegion]:
     """`kinds` has the nodes that can be lowered, and `free` those of them that read no tensor."""
     order = {node: place for place, node in enumerate(nodes)}
@@ -55,7 +55,7 @@ def find_regions(
     return [region for region in regions if region.inputs and region.outputs]
 
 
-def _homes(nodes: Sequence[Any], kinds: Mapping[Any, OpKind]) -> dict[Any, GraphRegion]:
+def _homes(nodes: Sequence[Any], kinds: Mapping[Any, AtenKind]) -> dict[Any, GraphRegion]:
     homes: dict[Any, GraphRegion] = {}
     levels: dict[Any, int] = {}
     bases: dict[Any, Any] = {}
@@ -63,17 +63,17 @@ def _homes(nodes: Sequence[Any], kinds: Mapping[Any, OpKind]) -> dict[Any, Graph
     for node in nodes:
         kind = kinds.get(node)
         inputs = [bases[each] for each in node.all_input_nodes]
-        bases[node] = bases[tensor_inputs(node)[0]] if kind is OpKind.VIEW else node
-        is_cut = kind in (None, OpKind.PRODUCT)
+        bases[node] = bases[tensor_inputs(node)[0]] if kind is AtenKind.VIEW else node
+        is_cut = kind in (None, AtenKind.PRODUCT)
         level = levels[node] = max((levels[x] + (is_cut and x in homes) for x in inputs), default=0)
-        if kind in (None, OpKind.VIEW):
+        if kind in (None, AtenKind.VIEW):
             continue
         joined = [homes[each] for each in inputs if each in homes and levels[each] == level]
-        if kind is OpKind.PRODUCT and not isinstance(node.meta["val"], tuple | list):
+        if kind is AtenKind.PRODUCT and not isinstance(node.meta["val"], tuple | list):
             earlier = siblings.setdefault((bases[factors_of(node)[0]], level), [])
             joined = [homes[each] for each in earlier if len(earlier) < _MOST_SIBLINGS]
             earlier.append(node)
-        if not joined and kind is OpKind.POINTWISE:
+        if not joined and kind is AtenKind.POINTWISE:
             continue
         region, *others = dict.fromkeys(joined or [GraphRegion([])])
         new = [node, *(member for other in others for member in other.members)]
@@ -85,7 +85,7 @@ def _homes(nodes: Sequence[Any], kinds: Mapping[Any, OpKind]) -> dict[Any, Graph
 def _complete(
     region: GraphRegion,
     order: Mapping[Any, int],
-    kinds: Mapping[Any, OpKind],
+    kinds: Mapping[Any, AtenKind],
     free: set[Any],
     homes: Mapping[Any, GraphRegion],
 ) -> None:
@@ -108,7 +108,7 @@ def _complete(
             region.outputs += [node] * (node in shared)
             shared.discard(node)
             spread.discard(node)
-        elif kinds.get(node) is not OpKind.VIEW and node not in free:
+        elif kinds.get(node) is not AtenKind.VIEW and node not in free:
             is_stored = node in homes or node in shared or node in spread
             if is_stored or node not in kinds:
                 continue
@@ -124,8 +124,8 @@ def _complete(
     region.inputs = [each for each in dict.fromkeys(used) if each not in inside]
 
 
-def _repeats(user: Any, node: Any, kinds: Mapping[Any, OpKind]) -> bool:
+def _repeats(user: Any, node: Any, kinds: Mapping[Any, AtenKind]) -> bool:
     values = user.meta["val"], node.meta["val"]
-    if kinds[user] is OpKind.PRODUCT or not all(map(torch.is_tensor, values)):
+    if kinds[user] is AtenKind.PRODUCT or not all(map(torch.is_tensor, values)):
         return False
     return example_of(values[0].numel()) > example_of(values[1].numel())

@@ -15,7 +15,7 @@ from lowdialect.locking import serialized
 from lowpasses.arrays import WIDEST_ACCESS
 from lowtools import text
 from lowtools.torch.compiler.function import FunctionWriter, TensorValue
-from lowtools.torch.compiler.lowering import OpKind, element_of_tensor, kind_of, lower
+from lowtools.torch.compiler.lowering import AtenKind, element_of_tensor, kind_of, lower
 from lowtools.torch.compiler.regions import GraphRegion
 from lowtools.torch.compiler.sizes import Shape, Size, evaluated, memory_order, shape_of_tensor
 
@@ -64,7 +64,7 @@ def source_of_region(region: GraphRegion, known: Mapping[Any, Any]) -> RegionSou
         result = code.permuted(values[node], memory_order(tensor))
         # Two of the graph's tensors must not share their memory.
         results.append(code.mapped(lambda x: x, result) if result in results else result)
-    made = [x for x in nodes[len(region.inputs) :] if kind_of(x) is not OpKind.VIEW]
+    made = [x for x in nodes[len(region.inputs) :] if kind_of(x) is not AtenKind.VIEW]
     own_rows = tuple(size for node in made for size in _open_row(node.meta["val"]))
     open_rows = own_rows, *(_open_row(node.meta["val"]) for node in region.inputs)
     return RegionSource(

@@ -8,7 +8,7 @@ import torch
 from lowpasses.arrays import WIDEST_ACCESS
 from lowtools.torch.compiler.attention import ATTENTIONS
 from lowtools.torch.compiler.function import FunctionWriter
-from lowtools.torch.compiler.lowering import OpKind, element_of_tensor, kind_of, lower, name_of_op
+from lowtools.torch.compiler.lowering import AtenKind, element_of_tensor, kind_of, lower, name_of_op
 from lowtools.torch.compiler.regions import factors_of, tensor_inputs
 from lowtools.torch.compiler.sizes import NoLowering, memory_order, shape_of_tensor
 
@@ -18,7 +18,7 @@ _ON_POSITIONS = ("iota", "full", "add", "sub")
 
 class GraphSupport:
     def __init__(self, nodes: Sequence[Any], symbols: Mapping[Any, Any]) -> None:
-        self.kinds: dict[Any, OpKind] = {}
+        self.kinds: dict[Any, AtenKind] = {}
         self.free: set[Any] = set()
         """Nodes that follow from constants and positions alone, such as a causal mask."""
         self.reasons: dict[Any, str] = {}
@@ -38,7 +38,7 @@ class GraphSupport:
             except NoLowering as refusal:
                 self.reasons[node] = str(refusal)
 
-    def _checked_kind(self, node: Any) -> OpKind:
+    def _checked_kind(self, node: Any) -> AtenKind:
         inputs = tensor_inputs(node)
         if name_of_op(node) == "getitem":
             if node.args[0] not in self.kinds:
@@ -47,11 +47,11 @@ class GraphSupport:
         else:
             kind = kind_of(node)
             self._check(node, inputs, kind)
-        if kind in (OpKind.VIEW, OpKind.POINTWISE) and self.free.issuperset(inputs):
+        if kind in (AtenKind.VIEW, AtenKind.POINTWISE) and self.free.issuperset(inputs):
             self.free.add(node)
         return kind
 
-    def _check(self, node: Any, inputs: Sequence[Any], kind: OpKind) -> None:
+    def _check(self, node: Any, inputs: Sequence[Any], kind: AtenKind) -> None:
         """Its lowering is tried, on arguments of a function that is then dropped."""
         results = node.meta["val"]
         if name_of_op(node) in ATTENTIONS:
@@ -70,7 +70,7 @@ class GraphSupport:
         if any(0 in shape_of_tensor(each) for each in tensors):
             raise NoLowering("it has an empty tensor")
         bound = [each.meta["val"] for each in inputs if each not in self.free]
-        is_position = not bound and (kind is OpKind.VIEW or name_of_op(node) in _ON_POSITIONS)
+        is_position = not bound and (kind is AtenKind.VIEW or name_of_op(node) in _ON_POSITIONS)
         if not is_position and any(each.dtype == torch.int64 for each in (*bound, *results)):
             raise NoLowering("it works on 64-bit integers, and our kernels have 32")
         code = FunctionWriter(self._symbols)
@@ -79,7 +79,7 @@ class GraphSupport:
             for each, value in zip(inputs, tensors[len(results) :], strict=True)
         }
         lower(code, node, values)
-        if kind is OpKind.PRODUCT and name_of_op(node) not in ATTENTIONS:
+        if kind is AtenKind.PRODUCT and name_of_op(node) not in ATTENTIONS:
             _check_rows([*results, *(each.meta["val"] for each in factors_of(node))])
 
 
