@@ -7,11 +7,12 @@ from xdsl.ir import Operation, SSAValue
 
 from lowdialect.layout.linear import COLUMN
 from lowdialect.tile.compute import TileMapOp, TileReduceOp
-from lowdialect.tile.memory import WritingOp
+from lowdialect.tile.memory import TileLoadOp, WritingOp
 from lowpasses.plan.geometry import Rect
 from lowpasses.plan.profile import Mma, family_of, held
 from lowpasses.plan.tensor_buffers import TensorBuffers
 from lowpasses.plan.transfers import Transfers
+from lowpasses.tile.program import loops_around
 
 ADDRESS_REGISTERS = 32
 """For addresses, counters, and vectors of a few registers each."""
@@ -68,7 +69,10 @@ class RegisterUse:
         operands = max(map(self._operands, self.profile.products), default=0)
         scalings = (op for each in self.profile.accumulations for op in each.scalings)
         scaling = max(map(self._while_scaling, scalings), default=0)
-        return max(peak, storing, reducing, scaling) + operands + self._copies() + ADDRESS_REGISTERS
+        early = self._copies(self._early_copies)
+        computing = max(peak, storing, reducing, scaling) + operands
+        computing += self._copies(self.profile.copies) - early
+        return max(computing, early) + ADDRESS_REGISTERS
 
     @property
     def accumulator(self) -> int:
@@ -126,10 +130,23 @@ class RegisterUse:
         bits = (rows // warps_m + cols // warps_n) * held_k * atom.element_bits
         return bits * atom.operand_copies // (32 * self.target.wave_size)
 
-    def _copies(self) -> int:
+    @property
+    def _early_copies(self) -> list[TileLoadOp]:
+        """Those that end before the main product's loop, and so leave it their registers.
+
+        Where registers can spill, nothing would show that a plan was too tight, so none counts.
+        """
+        main = self.profile.main
+        if main is None or self.target.spills or self.profile.only_accumulates:
+            return []
+        loops = len(loops_around(main.op))
+        return [op for op in self.profile.copies if len(loops_around(op)) < loops]
+
+    def _copies(self, loads: list[TileLoadOp]) -> int:
         """Of tiles that pass through registers. An access of less than a word takes a whole one."""
         total = 0
-        for op, transfer in self.transfers.copies.items():
+        for op in loads:
+            transfer = self.transfers.copies[op]
             if transfer.atom is None and transfer.tile is not None:
                 word = min(self.transfers.arrays[op.array].vector, 4)
                 total += transfer.tile.bytes * transfer.parts // (word * self.geometry.threads)

@@ -49,7 +49,10 @@ from lowpasses.tile.stated_layouts import check_stated_layouts
 from lowpasses.tile.streamed_operands import OperandStreamer
 
 _LARGEST_HELD_K = 256
-"""An lhs with a longer K takes too many registers to stay in them through a loop."""
+"""An lhs with a longer K takes too many registers to stay in them through a loop.
+
+Where an atom wants each element in two lanes, as on gfx11, half of that is the most.
+"""
 
 
 @dataclass(frozen=True)
@@ -273,13 +276,15 @@ class _Server:
         if tile.layout.family in ("lhs", "shared"):
             return tile.layout.family == "lhs"
         outlives_loop = loop_depth(untransposed(operand)) < len(loops_around(dot))
-        can_be_shared = MemorySpace.SHARED in mma_atom_of(dot, self.program.target).lhs_memories
+        atom = mma_atom_of(dot, self.program.target)
+        can_be_shared = MemorySpace.SHARED in atom.lhs_memories
         # `ptxas` gives away the registers of a wgmma operand that is kept through a loop.
         if bit_width(tile.dtype) != 16 or (outlives_loop and can_be_shared):
             return False
         if plain_load(operand, self.program):
             tile_k = tile_of(dot.lhs).cols
-            return outlives_loop and (isinstance(tile_k, str) or tile_k <= _LARGEST_HELD_K)
+            is_short = isinstance(tile_k, str) or tile_k * atom.operand_copies <= _LARGEST_HELD_K
+            return outlives_loop and is_short
         return tile.layout == dot.tile.layout
 
     def _as(self, value: SSAValue, layout: TileLayout) -> SSAValue:
