@@ -7,7 +7,7 @@ The row supplies what the line leaves out: the ties, the result types, and wheth
 from collections.abc import Mapping, Sequence
 
 from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, OpResult, SSAValue
 from xdsl.parser import ForwardDeclaredValue
 from xdsl.utils.mlir_lexer import MLIRTokenKind as Kind
 
@@ -26,7 +26,7 @@ from lowdialect.low.storage import StorageAddressOp, StorageReserveOp, StorageVi
 from lowdialect.low.syntax.reader import WORD, Draft, LowReader
 from lowdialect.low.syntax.writer import LowWriter, spell, spell_dict, spell_types
 from lowdialect.low.types import RegType, reg
-from lowdialect.targets.rows import Instruction
+from lowdialect.targets.rows import Instruction, Part
 
 SHORT_NAMES: Mapping[type[LowOp], str] = {
     CopyOp: "copy",
@@ -74,11 +74,14 @@ def read_instruction(r: LowReader, draft: Draft, row: Instruction) -> type[RowOp
     ties = declared_ties(row, len(draft.operands))
     draft.set("descriptor", row.key)
     draft.set("immediates", DictionaryAttr(immediates) if immediates else None)
-    draft.set("tied_operands", tie_list(ties) if ties else None)
+    # This form has had both orders, so it states no tie, and the verifier finds which is meant.
+    draft.set("tied_operands", tie_list(ties) if ties and not row.once_reversed else None)
     if r.accept(":"):
         draft.result_types = r.several(r.type)
     else:
         known = [None if isinstance(v, ForwardDeclaredValue) else v for v in draft.operands]
+        if row.once_reversed and known[1] is not None:
+            ties = {0: 1}
         for type in _implied_types(row, ties, known):
             if type is None:
                 hint = "end the line with `: reg<...>`"
@@ -162,4 +165,13 @@ def _has_short_form(op: RowOp, row: Instruction) -> bool:
         and (extra == 0 or (extra > 0 and row.passes_through))
         and op.memory_access is None
         and op.written_ties == declared_ties(row, len(op.operands))
+        and (not row.once_reversed or _shows_its_order(op))
     )
+
+
+def _shows_its_order(op: InstructionOp) -> bool:
+    """Whether the first operand is plainly the one that is completed, even with no tie in sight."""
+    low = op.operands[0]
+    if not (isinstance(low, OpResult) and isinstance(low.op, InstructionOp)):
+        return False
+    return all(spec.part is Part.LOW16 and not spec.tied for spec in low.op.row.results.values())

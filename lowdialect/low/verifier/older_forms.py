@@ -30,19 +30,25 @@ def update_spelling(op: RowOp, row: Instruction) -> None:
 
 
 def update_operand_order(ops: Sequence[Operation], table: DescriptorSet) -> None:
-    """The register that a load completes is the one that is half written, or has its place."""
-    loads = [op for op in ops if isinstance(op, InstructionOp) and table.rows[op.key].once_reversed]
+    """The register that a load completes is the one that is half written, or has its place.
+
+    This is for loads that state no tie. If neither sign tells, they have the older order.
+    """
+    instructions = (op for op in ops if isinstance(op, InstructionOp))
+    loads = [op for op in instructions if table.rows[op.key].once_reversed and not op.written_ties]
     halves = half_written(ops, table) if loads else {}
     for op in loads:
         place = register_type(op.results[0]).first
         first, second = (
             ((each, 0) in halves, register_type(each).first == place) for each in op.operands
         )
-        if second > first:
+        if second >= first:
             _reverse(op)
-            # A line of the short form with no type gave the result the place of the address.
-            if first[1] and not second[1]:
-                Rewriter.replace_value_with_new_type(op.results[0], op.operands[0].type)
+        op.tied_operands = tie_list({0: 0})
+        # A line of the short form with no type may have given the result the place of the address.
+        low, address = map(register_type, op.operands)
+        if address.first == place != low.first:
+            Rewriter.replace_value_with_new_type(op.results[0], low)
 
 
 def _reverse(op: InstructionOp) -> None:
