@@ -63,6 +63,11 @@ def test_many_rows_take_two_blocks_of_columns_at_once():
     drawn(calls.block_scaled, 0, m=513, n=264, k=144, layout="nk").check(**FEW_SMS)
 
 
+def test_many_rows_take_one_block_where_two_widened_ones_overfill_shared_memory(monkeypatch):
+    monkeypatch.setattr("lowtools.ops.block_scaled._FEW_ROWS", 0)
+    drawn(calls.block_scaled, 0, m=3, n=256, k=128, layout="nk").check(target="gfx1100", **FEW_SMS)
+
+
 if SEEDS := range(int(os.environ.get("LIBRARY_SEEDS", "0"))):
 
     @pytest.mark.parametrize("seed", SEEDS)

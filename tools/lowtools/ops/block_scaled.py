@@ -2,16 +2,14 @@
 
 from typing import Any
 
-from lowdialect.targets import target_named
 from lowpasses.kernels import block_scaled
-from lowtools.ops.library import LibraryKernel, checked, result, row_class
-from lowtools.runtime.arguments import check_type
-from lowtools.runtime.arrays import fingerprint
-from lowtools.runtime.planned import device_options
+from lowtools.ops.library import LibraryKernel, checked, dtype_of, result, row_class, target_for
 
 _KERNEL = LibraryKernel(block_scaled.block_scaled_matmul, {1: (0, 1)})
 _FEW_ROWS = 512
 """Up to so many, narrow work items are needed to fill the chip."""
+_STEP_ELEMENTS = block_scaled.BLOCK * (64 + 2 * block_scaled.BLOCK)
+"""Of a step's operands, for 64 rows and two blocks of columns."""
 _FP8 = ("f8E4M3FN", "f8E5M2", "f8E4M3FNUZ", "f8E5M2FNUZ")
 
 
@@ -39,15 +37,16 @@ def block_scaled_matmul(
     b_scale = checked(b_scale, "b_scale", ["f32"], (blocks_k, blocks_n))
     out = result(out, a, (m, n), "bf16")
     if m and n:
-        parts = 2 if m > _FEW_ROWS and blocks_n > 1 and not _has_tensor_memory(a, target) else 1
+        parts = 2 if m > _FEW_ROWS and blocks_n > 1 and _two_blocks_fit(a, target) else 1
         options = {"expect": (row_class(m),)} | options
         _KERNEL((a, b, a_scale, b_scale, out), {"parts": parts}, target, options)
     return out
 
 
-def _has_tensor_memory(a: Any, target: str | None) -> bool:
-    """One warpgroup then holds the sums, and it has registers for those of only one part."""
-    if target is not None:
-        check_type("target", target, str, "a str or None")
-    own = device_options(fingerprint(a, "a")[0])["target"]
-    return bool(target_named(target or str(own)).tensor_atoms)
+def _two_blocks_fit(a: Any, target: str | None) -> bool:
+    chip = target_for(a, target)
+    if chip.tensor_atoms:  # One warpgroup holds the sums, and has registers for only one part's.
+        return False
+    # Shared memory holds f16 where the chip cannot multiply this fp8.
+    is_native = any(dtype_of(a) in atom.dtypes for atom in chip.mma_atoms)
+    return _STEP_ELEMENTS * (1 if is_native else 2) <= chip.shared_bytes

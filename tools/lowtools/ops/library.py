@@ -11,6 +11,8 @@ import numpy as np
 
 from lowdialect.dtypes import dtype_name
 from lowdialect.errors import Error
+from lowdialect.targets.chips import target_named
+from lowdialect.targets.target import Target
 from lowpasses.builder.language.tracer import argument_names
 from lowpasses.compile import CompilePass
 from lowtools.language.kernels import TileKernel
@@ -18,6 +20,7 @@ from lowtools.language.traces import StaticAxes
 from lowtools.runtime.arguments import check_type
 from lowtools.runtime.arrays import empty_like, fingerprint, is_cupy
 from lowtools.runtime.keywords import Options, compile_pass, frozen
+from lowtools.runtime.planned import device_options
 from lowtools.runtime.tensors import is_torch, resolved
 
 HALVES = ("f16", "bf16")
@@ -60,6 +63,14 @@ def parsed_options(options: Mapping[str, Any]) -> CompilePass:
 @lru_cache(maxsize=256)
 def _parsed(options: Options) -> CompilePass:
     return compile_pass({name: value for name, value in options if name != "tune"})
+
+
+def target_for(array: Any, target: str | None) -> Target:
+    """The one that a call names, or else that of its array's device."""
+    if target is None:
+        return target_named(str(device_options(fingerprint(array, "")[0])["target"]))
+    check_type("target", target, str, "a str or None")
+    return target_named(target)
 
 
 def row_class(rows: int) -> int:
