@@ -35,6 +35,8 @@ _MOST_SPLITS = 32
 _OTHER_STEPS = (64, 32)
 """For a span that is no axis of the main product."""
 _STRIP = 32
+_WIDEST_WHOLE = 128
+"""Where nothing can spill, a wider rhs is never loaded in one piece."""
 _LEAST_ROWS = 64
 
 
@@ -243,10 +245,14 @@ class ProductDrafts(Drafts):
 
     def strip(self) -> int:
         """An rhs in registers is loaded a strip at a time."""
-        is_wide = any(
-            int(width) > _STRIP and int(width) % _STRIP == 0 for width in self.profile.strip_axes
-        )
-        return _STRIP * (is_wide and self.profile.keeps_rows and not self.atom.reads_shared)
+        if not self.profile.keeps_rows or self.atom.reads_shared:
+            return 0
+        widths = [int(width) for width in self.profile.strip_axes]
+        if any(width > _STRIP and width % _STRIP == 0 for width in widths):
+            return _STRIP
+        # Any width is padded to whole multiplies, so the narrowest strip always divides it.
+        is_too_wide = not self.target.spills and max(widths, default=0) > _WIDEST_WHOLE
+        return self.atom.shape[1] * is_too_wide
 
     def _items(self, draft: Plan) -> int:
         return Work(self.workload, draft).items if min(*draft.tile, *draft.cluster) > 0 else 1

@@ -26,6 +26,8 @@ from lowpasses.select.elementwise import check_region
 
 SWAP_M_AND_N = str.maketrans("mn", "nm")
 _RESULT_TYPES = ("f32", "f16", "bf16")
+_NARROWEST_STRIP = 16
+"""A head is padded to a multiple of this, as the K of the first product."""
 
 
 def matmul_function(
@@ -76,7 +78,7 @@ def grid_plan(op: AttentionOp, plan: AttentionPlan) -> Plan:
             "attention's {}={},{} must end in 1, since {}".format(name, *getattr(plan, name), why)
         )
     *tile, strip = plan.tile
-    if strip < 1 or op.sizes["d"] % strip:
+    if strip < 1 or (op.sizes["d"] % strip and strip != _NARROWEST_STRIP):
         raise Error(
             "tile={},{},{} must end in a divisor of head_dim, {}".format(*plan.tile, op.sizes["d"])
         )

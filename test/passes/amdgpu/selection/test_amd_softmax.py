@@ -26,6 +26,12 @@ def test_causal_attention_whose_values_are_read_in_part_has_no_bank_conflicts():
     assert statistics(kernel._op)["lds_bank_conflicts"]["extra_passes"] == 0
 
 
+def test_a_wide_padded_head_fits_the_registers_where_operands_are_repeated():
+    """The queries stay in LDS, and the values are multiplied in the narrowest strips."""
+    arrays = attentions.operands(queries=20, keys=20, depth=248)
+    attentions.check(arrays, "target=gfx1100 compute_units=4")
+
+
 def test_a_loop_gives_up_a_little_overlap_for_another_resident_block():
     arrays = attentions.operands(queries=128, keys=128, depth=128)
     kernel = attentions.compiled(arrays, "target=gfx1201 tile=128,32,128 warps=8,1")
