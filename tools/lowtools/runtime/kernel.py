@@ -109,8 +109,8 @@ class Kernel:
         self.module = module
         self._chosen = name
         self._ops = _find_kernels(module, name)
-        self._first = self._ops[0]
-        self._name = register_kernel(self, self._first.exported_name)
+        self._first_kernel = self._ops[0]
+        self._name = register_kernel(self, self._first_kernel.exported_name)
         self._abi = _abi_of(self._ops[0])
         self._signature = (
             signature_of(self._ops) if self._abi and self._abi.call != Call() else None
@@ -128,28 +128,30 @@ class Kernel:
 
     @property
     def _is_ptx(self) -> bool:
-        return self._first.table.back_end == "nvptx"
+        return self._first_kernel.table.back_end == "nvptx"
 
     def _require_emitter(self) -> None:
-        if (table := self._first.table).back_end is None:
-            raise OpError(self._first, f"{table.key} has no back end here; emit it from `module`")
+        if (table := self._first_kernel.table).back_end is None:
+            raise OpError(
+                self._first_kernel, f"{table.key} has no back end here; emit it from `module`"
+            )
 
     @property
     def name(self) -> str:
         """The entry point in `assembly` and `binary`."""
         from lowpasses.nvptx.emit.ptx import entry_name
 
-        return entry_name(self._first) if self._is_ptx else self._op.exported_name
+        return entry_name(self._first_kernel) if self._is_ptx else self._first_kernel.exported_name
 
     @property
     def block(self) -> Triple | None:
-        return self._first.workgroup_size
+        return self._first_kernel.workgroup_size
 
     @property
     def grid(self) -> Triple | None:
         """The blocks along x, y and z. None if that depends on a `?` size or on the caller."""
         if self._abi is None:
-            return self._first.workgroup_count
+            return self._first_kernel.workgroup_count
         sizes = {
             letter: size
             for argument in self._abi.arguments
@@ -269,9 +271,9 @@ class Kernel:
             simulate_steps(self._ops, signature, arguments, settings)
             return _results(signature, arguments)
         if self._abi is not None:
-            return simulate(self._first, self._abi, arguments, settings)
+            return simulate(self._first_kernel, self._abi, arguments, settings)
         values = [int(each) if _is_scalar(each) else each for each in arguments]
-        return simulate_raw(self._first, self._raw_grid(grid), values, settings)
+        return simulate_raw(self._first_kernel, self._raw_grid(grid), values, settings)
 
     def _arrays(self, arguments: Sequence[Any]) -> dict[str, Any]:
         """The arguments that must be arrays, by the names that errors give them."""
@@ -310,7 +312,7 @@ class Kernel:
             return {f"argument {n}" for n in range(self._scalar_parameters().count(False))}
         from lowpasses.nvptx.emit.written_resources import written_resources
 
-        return {f"argument {index}" for index in written_resources(self._first)}
+        return {f"argument {index}" for index in written_resources(self._first_kernel)}
 
     def _completed(
         self, signature: Signature, arguments: tuple[Any, ...], stream: int | None
@@ -324,7 +326,7 @@ class Kernel:
             return arguments
         ordinal = _placements(self._arrays(arguments))[0].ordinal
         if ordinal not in self._constants:
-            host = [global_elements(self._first, name) for name in signature.call.constants]
+            host = [global_elements(self._first_kernel, name) for name in signature.call.constants]
             on_gpu = ordinal != HOST
             self._constants[ordinal] = device_arrays.uploaded(host, ordinal) if on_gpu else host
         return *arguments, *self._constants[ordinal]
@@ -354,8 +356,10 @@ class Kernel:
         from lowtools.runtime.image import Image
         from lowtools.runtime.slowdowns import warn_of_slowdowns
 
-        if self._first.table.back_end is None:
-            raise Error(f"a kernel for {self._first.processor.name} runs only in the simulator")
+        if self._first_kernel.table.back_end is None:
+            raise Error(
+                f"a kernel for {self._first_kernel.processor.name} runs only in the simulator"
+            )
         self._check_call(arguments, grid)
         placements = _placements(self._arrays(arguments))
         if self._signature is not None:
@@ -376,7 +380,7 @@ class Kernel:
         return [kernel.prepare(launch, stream) for kernel, launch in pairs]
 
     def _check_call(self, arguments: Sequence[Any], grid: Sequence[int] | None) -> None:
-        op = self._first
+        op = self._first_kernel
         if op.workgroup_size is None:
             raise OpError(op, "a kernel needs a workgroup_size to run; add one to its header")
         if self._abi is not None:
@@ -389,8 +393,8 @@ class Kernel:
         self._check_numbers([int(each) for each in arguments if _is_scalar(each)])
 
     def _check_numbers(self, numbers: Sequence[int]) -> None:
-        op = self._first
-        registers = self._first.body.blocks[0].args
+        op = self._first_kernel
+        registers = self._first_kernel.body.blocks[0].args
         names = [spell_value(each, f"argument {each.index}") for each in registers]
         # A register of four words stands for a buffer, so it takes an array.
         scalars = [each for each in registers if low.register_type(each).count < 4]
@@ -406,21 +410,21 @@ class Kernel:
 
     def _scalar_parameters(self) -> list[bool]:
         """For each parameter of a hand-written kernel, whether it is a number."""
-        if self._first.table.back_end == "amdgpu":
+        if self._first_kernel.table.back_end == "amdgpu":
             from lowdialect.low.amdgpu.inputs import kernarg_layout
 
-            return [not slot.is_pointer for slot in kernarg_layout(self._first)]
+            return [not slot.is_pointer for slot in kernarg_layout(self._first_kernel)]
         if self._is_ptx:
             from lowdialect.low.nvptx.checks import check_plain_launch
 
-            check_plain_launch(self._first)
-        entry = self._first.body.blocks[0]
+            check_plain_launch(self._first_kernel)
+        entry = self._first_kernel.body.blocks[0]
         indices = [op.position for op in entry.ops if isinstance(op, low.ResourceOp)]
         return [False] * (max(indices, default=-1) + 1) + [True] * len(entry.args)
 
     def _raw_grid(self, grid: Sequence[int] | None) -> Triple:
-        stated = self._first.workgroup_count
-        cluster = self._first.cluster_size or (1, 1, 1)
+        stated = self._first_kernel.workgroup_count
+        cluster = self._first_kernel.cluster_size or (1, 1, 1)
         if not (given := grid or stated) or len(given) > 3 or min(given) < 1:
             raise Error(f"{self.name} needs a grid of one to three positive numbers")
         x, y, z = shape = (*given, 1, 1)[:3]
@@ -428,7 +432,7 @@ class Kernel:
             n % side for n, side in zip(shape, cluster, strict=True)
         ):
             raise OpError(
-                self._first, f"a grid of {list(shape)} does not suit this kernel's header"
+                self._first_kernel, f"a grid of {list(shape)} does not suit this kernel's header"
             )
         return x, y, z
 

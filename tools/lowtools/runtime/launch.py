@@ -48,7 +48,7 @@ class PreparedLaunch(ABC):
 
     def __init__(self, kernel: LoadedKernel, launch: BoundLaunch, stream: int) -> None:
         self._device = kernel.device
-        self._stream_handle = stream
+        self.stream = stream
         self._is_empty = not prod(launch.grid)
         self._workspace = {
             n: v for n, v in enumerate(launch.parameters) if isinstance(v, Workspace)
@@ -89,9 +89,7 @@ class PreparedLaunch(ABC):
             self._launch(held)
 
     def _clear(self, address: ctypes.c_uint64, words: int) -> None:
-        outcome = self._device.calls.fill_words_on_stream(
-            address.value, 0, words, self._stream_handle
-        )
+        outcome = self._device.calls.fill_words_on_stream(address.value, 0, words, self.stream)
         self._device.checked(outcome, "clearing the workspace")
 
     @contextmanager
@@ -99,17 +97,17 @@ class PreparedLaunch(ABC):
         """Memory in the stream's order: two streams share none, and a graph keeps its own."""
         size = max(workspace.size, 1)
         gpu = self._device
-        if is_torch(like) and self._stream_handle == torch_stream(gpu.ordinal):
+        if is_torch(like) and self.stream == torch_stream(gpu.ordinal):
             # PyTorch's allocator is in stream order too, and adds no nodes to a graph.
             tensor = like.new_empty(size, dtype=sys.modules["torch"].uint8)
             yield tensor.data_ptr()
             return
-        outcome = gpu.calls.allocate_on_stream(size, self._stream_handle)
+        outcome = gpu.calls.allocate_on_stream(size, self.stream)
         memory = gpu.checked(outcome, "allocating the workspace")
         try:
             yield int(memory)
         finally:
-            gpu.calls.free_on_stream(memory, self._stream_handle)
+            gpu.calls.free_on_stream(memory, self.stream)
 
 
 def pointers_to(held: Sequence[Any]) -> Pointers:

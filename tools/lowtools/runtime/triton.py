@@ -221,7 +221,7 @@ class TritonKernel(Kernel):
     def __init__(self, module: ModuleOp, contract: _Contract) -> None:
         super().__init__(module)
         self._contract = contract
-        positions = (op.position for op in self._first.walk() if isinstance(op, ResourceOp))
+        positions = (op.position for op in self._first_kernel.walk() if isinstance(op, ResourceOp))
         self._resources = max(positions, default=-1) + 1
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -248,7 +248,7 @@ class TritonKernel(Kernel):
         addresses = {x: device_arrays.placement_of(array, x).address for x, array in arrays.items()}
         launch = self._bind(given, grid, addresses)
         if ordinal not in self._loaded:
-            self._loaded[ordinal] = [load_kernel(Image.of(self._first), ordinal)]
+            self._loaded[ordinal] = [load_kernel(Image.of(self._first_kernel), ordinal)]
         self._loaded[ordinal][0].prepare(launch, stream_handle(stream))(first)
         for name in self._written:
             mark_written(arrays[name])
@@ -266,7 +266,9 @@ class TritonKernel(Kernel):
         for name, array in arrays.items():
             device_arrays.check_numpy(array, name, "a NumPy array, as the simulator takes those")
         try:
-            simulate_bound(self._first, arrays, lambda at: self._bind(given, grid, at), settings)
+            simulate_bound(
+                self._first_kernel, arrays, lambda at: self._bind(given, grid, at), settings
+            )
         except Fault as fault:
             places = dict.fromkeys(at for at in (fault.position, *dict(fault.notes)) if at)
             fault.notes += tuple(
@@ -281,7 +283,9 @@ class TritonKernel(Kernel):
         from lowpasses.nvptx.emit.written_resources import written_resources
 
         arrays = [x.name for x in self._contract.arguments if x.is_array]
-        return {arrays[index] for index in written_resources(self._first) if index < len(arrays)}
+        return {
+            arrays[index] for index in written_resources(self._first_kernel) if index < len(arrays)
+        }
 
     def _bind(
         self,

@@ -123,7 +123,7 @@ class CudaLaunch(PreparedLaunch):
         # A launch fails, and does nothing, unless the kernel's context is the current one.
         with self._kernel.device.current():
             if self._kernel.resident:  # Each time, since a new stream may reuse an old handle.
-                self._kernel.check_resident(self._stream_handle)
+                self._kernel.check_resident(self.stream)
             self._launch_with_workspace(like)
 
     def _encode(self, value: Value) -> Any:
