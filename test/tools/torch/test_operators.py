@@ -171,6 +171,13 @@ def attend(q, k, v, bias=0, *, window=inf, softcap=None, length=None):
     return scores.softmax(-1) @ v, scores.logsumexp(-1)
 
 
+def test_a_row_under_a_finite_mask_shares_its_gradient_among_the_values(plan):
+    q, k, v = (randn(1, 1, length, 16) for length in (1, 8, 8))
+    bias = torch.full((8,), torch.finfo(torch.float32).min)
+    lowtools.attention(q, k, v, bias=bias, **plan).sum().backward()
+    assert_near(v.grad, torch.full(v.shape, 1 / 8))
+
+
 def test_attention_has_gradients_with_all_its_arguments(plan):
     kinds = {"window": 5, "softcap": 0.5}
     lengths = torch.tensor([7], dtype=torch.int32)

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from lowpasses.kernels.attention import LEAST_TOTAL
+
 
 def attention_gradients(
     needs: Any, grad: Any, of_lse: Any, q: Any, k: Any, v: Any, *others: Any
@@ -39,6 +41,8 @@ def attention_gradients(
         scores = scores + bias
     is_seen = _visible(q, k, lengths, causal, window) & (lse > -inf)[..., None]
     weights = torch.where(is_seen, (scores - lse[..., None]).exp(), 0)
+    # Beside a huge bias, `lse` has rounded away the logarithm of the total.
+    weights = weights / weights.sum(-1, keepdim=True).clamp(min=LEAST_TOTAL)
     shift = (grad * out).sum(-1) if of_lse is None else (grad * out).sum(-1) - of_lse
     of_scores = torch.where(is_seen, weights * (grad @ by_head(v).mT - shift[..., None]), 0)
     of_products = of_scores * scale if softcap is None else of_scores * scale * (1 - capped**2)
