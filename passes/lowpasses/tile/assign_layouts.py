@@ -17,7 +17,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import bit_width
-from lowdialect.targets.atoms import MemorySpace
+from lowdialect.targets.atoms import MemorySpace, MmaAtom
 from lowdialect.tile.compute import (
     DotOp,
     FullOp,
@@ -49,10 +49,7 @@ from lowpasses.tile.stated_layouts import check_stated_layouts
 from lowpasses.tile.streamed_operands import OperandStreamer
 
 _LARGEST_HELD_K = 256
-"""An lhs with a longer K takes too many registers to stay in them through a loop.
-
-Where an atom wants each element in two lanes, as on gfx11, half of that is the most.
-"""
+"""An lhs with a longer K takes too many registers to stay in them through a loop."""
 
 
 @dataclass(frozen=True)
@@ -283,9 +280,24 @@ class _Server:
             return False
         if plain_load(operand, self.program):
             tile_k = tile_of(dot.lhs).cols
-            is_short = isinstance(tile_k, str) or tile_k * atom.operand_copies <= _LARGEST_HELD_K
-            return outlives_loop and is_short
+            return outlives_loop and (isinstance(tile_k, str) or self._has_room(tile_k, atom))
         return tile.layout == dot.tile.layout
+
+    def _has_room(self, tile_k: int, atom: MmaAtom) -> bool:
+        """Whether an lhs of 16 bits can stay in registers through a loop.
+
+        Where nothing can spill, it and the widest accumulator may take half of them, at the fewest
+        rows that a warp can have.
+        """
+        target = self.program.target
+        if target.spills or tile_k > _LARGEST_HELD_K:
+            return tile_k <= _LARGEST_HELD_K
+        rows, least_cols, _ = atom.shape
+        sides = (side for dot in self.program.all_of(DotOp) for side in dot.tile.shape)
+        cols = max([least_cols, *(side for side in sides if isinstance(side, int))])
+        words = rows * (tile_k * atom.operand_copies // 2 + cols)
+        ordinary = target.max_registers - target.accumulator_registers
+        return words // target.wave_size <= ordinary // 2
 
     def _as(self, value: SSAValue, layout: TileLayout) -> SSAValue:
         if tile_of(value).layout == layout:

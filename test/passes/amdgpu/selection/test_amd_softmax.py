@@ -32,6 +32,11 @@ def test_a_wide_padded_head_fits_the_registers_where_operands_are_repeated():
     attentions.check(arrays, "target=gfx1100 compute_units=4")
 
 
+def test_the_widest_head_has_a_plan_on_rdna4():
+    arrays = attentions.operands(queries=20, keys=20, depth=256)
+    attentions.check(arrays, "target=gfx1201 compute_units=4")
+
+
 def test_a_loop_gives_up_a_little_overlap_for_another_resident_block():
     arrays = attentions.operands(queries=128, keys=128, depth=128)
     kernel = attentions.compiled(arrays, "target=gfx1201 tile=128,32,128 warps=8,1")
