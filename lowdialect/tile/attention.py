@@ -53,6 +53,11 @@ def check_shapes(shapes: Sequence[Sequence[int]]) -> dict[str, int]:
     return sizes
 
 
+def check_operand_types(dtypes: set[str]) -> None:
+    if dtypes not in ({"f16"}, {"bf16"}):
+        raise Error(f"q, k and v must all be f16 or all bf16, not {' and '.join(sorted(dtypes))}")
+
+
 def check_head_dim(size: int) -> None:
     if size % 8 or not 0 < size <= _LARGEST_HEAD:
         takes = f"a multiple of 8 up to {_LARGEST_HEAD}"

@@ -142,7 +142,7 @@ def test_rdna_assembles_without_spills_at_depth_128(target):
         (lambda q, k, v: (q[0], k, v), "q has 3 axes"),
         (lambda q, k, v: (q, k, v[:, :, 1:]), "the key length is 7 in v, but 8"),
         (lambda q, k, v: (q[:, :3], k, v), "3 query heads cannot share 2"),
-        (lambda q, k, v: (q[..., :48], k[..., :48], v[..., :48]), "head_dim is 48"),
+        (lambda q, k, v: (q[..., :44], k[..., :44], v[..., :44]), "head_dim is 44"),
         (lambda q, k, v: (q, k.astype("f2"), v), "all be f16 or all bf16"),
         (lambda q, k, v: (q, k[:, :, ::-1], v), "k has negative strides"),
         (lambda q, k, v: (q, k, v, False, float("nan")), "scale is nan"),

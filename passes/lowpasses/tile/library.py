@@ -13,7 +13,12 @@ from lowdialect.dtypes import EIGHT_BIT_FLOATS, multiply_together
 from lowdialect.errors import Error
 from lowdialect.records import to_attribute
 from lowdialect.tile.attention import AXES as ATTENTION_AXES
-from lowdialect.tile.attention import AttentionOp, AttentionPlan, check_head_dim
+from lowdialect.tile.attention import (
+    AttentionOp,
+    AttentionPlan,
+    check_head_dim,
+    check_operand_types,
+)
 from lowdialect.tile.control import AXES
 from lowdialect.tile.decisions import Plan
 from lowdialect.tile.elements import element_type
@@ -51,8 +56,7 @@ def matmul_function(
 def attention_function(op: AttentionOp) -> FuncOp:
     *inputs, out = map(ArrayFacts.of, op.arrays, ATTENTION_AXES)
     sizes = op.sizes
-    if (dtypes := {each.dtype for each in inputs}) not in ({"f16"}, {"bf16"}):
-        raise Error(f"q, k and v must all be f16 or all bf16, not {' and '.join(sorted(dtypes))}")
+    check_operand_types({each.dtype for each in inputs})
     if out.dtype not in _RESULT_TYPES:
         raise Error(f"out holds {out.dtype}; use f16, bf16 or f32")
     check_head_dim(head_dim := sizes["d"])

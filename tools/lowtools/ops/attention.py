@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from lowdialect.errors import Error
 from lowdialect.targets import target_named
-from lowdialect.tile.attention import check_head_dim, check_shapes
+from lowdialect.tile.attention import check_head_dim, check_operand_types, check_shapes
 from lowpasses.kernels import attention as kernels
 from lowpasses.kernels.merge_splits import merge_splits
 from lowtools.ops.library import (
@@ -107,13 +107,13 @@ def _given_tile(options: dict[str, Any]) -> Sequence[int]:
 
 def _checked_sizes(q: Any, k: Any, v: Any, *, is_paged: bool) -> dict[str, int]:
     """By their letters in `tile.attention`."""
-    checked(q, "q", HALVES, ("batch", "heads", "length", "head_dim"))
-    checked(
-        k, "k", [dtype_of(q)], ("pages" if is_paged else "batch", "heads", "length", "head_dim")
-    )
-    checked(v, "v", [dtype_of(q)], (*k.shape[:3], "head_dim"))
-    keys = (q.shape[0], *k.shape[1:]) if is_paged else k.shape
-    sizes = check_shapes([q.shape, keys, keys, q.shape])
+    check_operand_types({dtype_of(each) for each in (q, k, v)})
+    keys, values = (tuple(each.shape) for each in (k, v))
+    if is_paged:
+        checked(k, "k", HALVES, ("pages", "heads", "page size", "head_dim"))
+        checked(v, "v", HALVES, (*k.shape[:3], "head_dim"))
+        keys = values = (*q.shape[:1], *keys[1:])
+    sizes = check_shapes([q.shape, keys, (*values[:-1], *keys[-1:]), q.shape])
     check_head_dim(q.shape[3])
     check_head_dim(v.shape[3])
     return sizes
