@@ -8,7 +8,7 @@ from lowdialect.tile.memory import TileLoadOp
 from lowdialect.tile.types import TileLayout, is_tile, tile_of
 from lowpasses.tile.bulk import plain_load
 from lowpasses.tile.delay_sums import is_linear
-from lowpasses.tile.program import LOOPS, TileProgram, readers, untransposed
+from lowpasses.tile.program import LOOPS, TileProgram, readers, untransposed, users
 
 
 def check_stated_layouts(program: TileProgram) -> None:
@@ -25,6 +25,8 @@ def _why_not(value: SSAValue, layout: TileLayout, program: TileProgram) -> str:
     rows, cols = tile.T.shape if layout.transposed else tile.shape
     if isinstance(value.owner, DotOp) and layout.family != "acc":
         return "a product gives an `acc`; add a tile.convert"
+    if layout.family == "shared" and _is_streamed(value, layout, program):
+        return ""
     if layout.family in ("lhs", "shared"):
         return _why_no_operand(value, program)
     if layout.family == "shares" and (cols, tile.dtype) != (1, "f32"):
@@ -57,6 +59,16 @@ def _gives_shares(value: SSAValue) -> bool:
             inputs = zip(op.body.block.args, op.inputs, strict=True)
             return is_linear(op, {each for each, x in inputs if _has_family(x, "shares")})
     return isinstance(op, (Block, *LOOPS))
+
+
+def _is_streamed(value: SSAValue, layout: TileLayout, program: TileProgram) -> bool:
+    """Whether it is a load that passes through a ring on its way to the layout of an `acc`."""
+    wanted = layout._replace(family="acc")
+    is_converted = all(
+        isinstance(op, RelayoutOp) and op.tile.layout == wanted for op in users(value)
+    )
+    has_rings = program.plan.structure == "warp_specialized"
+    return has_rings and is_converted and plain_load(value, program) is value.owner
 
 
 def _why_no_operand(value: SSAValue, program: TileProgram) -> str:

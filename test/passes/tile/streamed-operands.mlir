@@ -1,5 +1,5 @@
 // RUN: low-opt %s -p tile-infer | filecheck %s
-// RUN: low-opt %s -p 'low-compile{until=logical}' | filecheck %s --check-prefix=SCHED
+// RUN: low-opt %s -p tile-infer | low-opt -p 'low-compile{until=logical}' | filecheck %s --check-prefix=SCHED
 // RUN: low-opt %s -p low-compile -t ptx | filecheck %s --check-prefix=PTX
 
 // A left operand that is computed from loads comes through the ring, and is made in registers.
