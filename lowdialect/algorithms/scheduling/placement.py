@@ -198,13 +198,13 @@ class ModuloPlacement:
             for time in (self.times[other], end - interval, end):
                 turns.add((self.turns[other] - (cut - time) // interval) % self.pools[unit])
 
-        def misfit(turn: int) -> tuple[int, int]:
+        def mismatch(turn: int) -> tuple[int, int]:
             (before, iteration_before), (after, iteration_after) = self._around(unit, cut, turn)
             free = self.times[before] + iteration_before * interval + self.holds[before][unit]
             last = self.times[after] + iteration_after * interval - self.holds[op][unit]
             return max(free - wanted, 0) + max(wanted - last, 0), wanted - free
 
-        return sorted(turns, key=misfit) or [0]
+        return sorted(turns, key=mismatch) or [0]
 
     def _aim(self, op: int) -> tuple[int, int]:
         """The time and the cut that `op` would like."""

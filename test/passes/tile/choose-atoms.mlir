@@ -74,7 +74,7 @@ func.func @promoted(%x: !quarters, %out: !floats, %size: index) {
   return
 }
 // CHECK-LABEL: @promoted
-// CHECK:       %[[FRESH:.*]] = tile.dot %a, %turned {atom = "wgmma"}
+// CHECK:       %[[FRESH:.*]] = tile.dot %a, %turned {atom = "wgmma", promoted = true}
 // CHECK-NEXT:  tile.map %[[FRESH]], %acc
 // CHECK:       arith.addf
 
