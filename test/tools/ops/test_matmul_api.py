@@ -66,8 +66,8 @@ def test_a_product_too_large_to_simulate_does_not_start(monkeypatch):
     assert (lowtools.matmul(ones(2, 8, 32), ones(32, 16)) == 32).all()
     with pytest.raises(lowtools.Error, match=r"9216 multiply-adds is past .*SIMULATED_PRODUCTS"):
         lowtools.matmul(ones(2, 9, 32), ones(32, 16))
-    with pytest.raises(lowtools.Error, match="20480 multiply-adds is past"):
-        lowtools.attention(ones(1, 2, 8, 64), ones(1, 1, 20, 64), ones(1, 1, 20, 64))
+    with pytest.raises(lowtools.Error, match="43520 multiply-adds is past"):
+        lowtools.attention(ones(1, 2, 17, 64), ones(1, 1, 20, 64), ones(1, 1, 20, 64))
 
 
 def test_an_output_that_overlaps_an_input_is_refused():
