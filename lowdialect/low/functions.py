@@ -28,7 +28,6 @@ from lowdialect.low.predicates import Predicate
 from lowdialect.low.symbols import find_symbol
 from lowdialect.low.target import TargetOp
 from lowdialect.targets import sets
-from lowdialect.targets.chips import architecture_of
 from lowdialect.targets.rows import DescriptorSet, Processor
 
 Triple = tuple[int, int, int]
@@ -123,6 +122,8 @@ class LowFunction(LowOp):
     @property
     def architecture(self) -> str:
         """What assemblers and drivers call the processor."""
+        from lowdialect.targets.chips import architecture_of  # It loads every vendor.
+
         return architecture_of(self.processor)
 
     def processor_of(self, record: TargetOp | None) -> Processor:

@@ -25,4 +25,4 @@ def test_an_example(example):
 
 def test_every_op_is_listed():
     names = {op.name.removeprefix("sched.") for op in sched.Sched.operations}
-    assert {name for name in names if f"`{name}`" not in page(PAGE)} == {"yield", "summary"}
+    assert {name for name in names if f"`{name}`" not in page(PAGE)} == {"summary"}

@@ -34,6 +34,8 @@ sched.kernel @"my kernel.v2"(%x: memref<?x64xf16>, %y: memref<2x64x64xf32>, %z: 
     %zero = sched.zero : !sched.fragment<64x64xf32, acc>
     %sum = sched.mma(%zero, %lhs, %rhs) : !sched.fragment<64x64xf32, acc>
     %more = sched.mma(%sum, %i, %i) reads @b[0], @b[1] : !sched.fragment<64x64xf32, acc>
+    sched.mma_into(%i) reads @b[0], @b[1] writes @b[2]
+    sched.store_back(%more, %i, %i) reads @b[0]
     %part = sched.slice(%more, %i, %i) : !sched.fragment<32x64xf32, acc>
     %mapped = sched.map(%part) : !sched.fragment<32x64xf32, acc> {
     ^bb0(%element: f32):

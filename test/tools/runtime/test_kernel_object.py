@@ -73,7 +73,7 @@ def test_what_a_hand_written_kernel_writes(store, written):
 def test_pointers_are_followed_through_loops_and_tensor_maps(options):
     kernel = lowtools.compile(source(128), split_k=1, **options)
     resources = [each for each in kernel._abi.parameters if not each.is_scalar]
-    written = {resources[index].argument for index in written_resources(kernel._first)}
+    written = {resources[index].argument for index in written_resources(kernel._first_kernel)}
     assert 2 in written and (options["target"] == "sm_90a" or written == {2})
 
 

@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from lowdialect.errors import Error
-from lowdialect.targets import target_named
+from lowdialect.targets.chips import target_named
 from lowdialect.tile.attention import check_head_dim, check_operand_types, check_shapes
 from lowpasses.kernels import attention as kernels
 from lowpasses.kernels.merge_splits import merge_splits

@@ -15,7 +15,7 @@ FAMILIES = ("gfx942", "gfx950", "gfx1201")
 def test_attention_packs_its_softmax_and_has_no_bank_conflicts(target):
     arrays = attentions.operands(queries=32, keys=100)
     kernel = attentions.check(arrays, f"target={target} tile=32,32,64 warps=2,1")
-    assert statistics(kernel._first)["lds_bank_conflicts"]["extra_passes"] == 0
+    assert statistics(kernel._first_kernel)["lds_bank_conflicts"]["extra_passes"] == 0
     assert all(f"v_pk_{name}_f32" in kernel.assembly for name in ("add", "mul", "fma"))
     assert "ds_read_b64 " not in kernel.assembly
 
@@ -23,7 +23,7 @@ def test_attention_packs_its_softmax_and_has_no_bank_conflicts(target):
 def test_causal_attention_whose_values_are_read_in_part_has_no_bank_conflicts():
     arrays = attentions.operands(queries=40, keys=50)
     kernel = attentions.check(arrays, "target=gfx942 tile=32,32,64 warps=2,1", causal=True)
-    assert statistics(kernel._first)["lds_bank_conflicts"]["extra_passes"] == 0
+    assert statistics(kernel._first_kernel)["lds_bank_conflicts"]["extra_passes"] == 0
 
 
 def test_a_wide_padded_head_fits_the_registers_where_operands_are_repeated():
@@ -40,7 +40,7 @@ def test_the_widest_head_has_a_plan_on_rdna4():
 def test_a_loop_gives_up_a_little_overlap_for_another_resident_block():
     arrays = attentions.operands(queries=128, keys=128, depth=128)
     kernel = attentions.compiled(arrays, "target=gfx1201 tile=128,32,128 warps=8,1")
-    assert statistics(kernel._first)["occupancy"]["waves_per_simd"] >= 8
+    assert statistics(kernel._first_kernel)["occupancy"]["waves_per_simd"] >= 8
 
 
 @ll.kernel
