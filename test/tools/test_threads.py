@@ -25,13 +25,14 @@ def test_threads_in_a_new_process_all_get_right_results():
 
 
 IMPORT_ALL_WITHOUT_THE_LOCK = """
-import importlib, pkgutil
+import importlib.util, pkgutil
 import lowdialect.locking, lowpasses, lowtools
 
 lowdialect.locking._lock = None
 for package in (lowdialect, lowpasses, lowtools):
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-        if not module.name.endswith("__main__"):
+        lacks_torch = module.name == "lowtools.torch" and not importlib.util.find_spec("torch")
+        if not module.name.endswith("__main__") and not lacks_torch:
             print(importlib.import_module(module.name).__name__)
 """
 
