@@ -7,7 +7,6 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from lowdialect.errors import Error
-from lowdialect.targets.chips import target_named
 from lowdialect.tile.attention import check_head_dim, check_operand_types, check_shapes
 from lowpasses.kernels import attention as kernels
 from lowpasses.kernels.merge_splits import merge_splits
@@ -22,6 +21,8 @@ from lowtools.ops.library import (
     is_view,
     parsed_options,
     result,
+    size_class,
+    target_for,
 )
 from lowtools.ops.plain_attention import run_plain
 from lowtools.runtime.arguments import check_type, wrong_type
@@ -97,7 +98,7 @@ def attention(
     }
     call = _Attending(q, k, v, out, extras, constants, target, options)
     if 0 not in out.shape:
-        call.run_packed() if sizes["m"] <= _FEW_QUERIES else call.run(_EXPECTED_LENGTH)
+        call.run_packed() if has_few else call.run(_EXPECTED_LENGTH)
     return (out, extras["lse"]) if return_lse else out
 
 
@@ -197,7 +198,7 @@ class _Attending(NamedTuple):
         """For few queries: heads that share keys share a tile, and work items split the keys."""
         packed = self._packed()
         batch, heads, rows, _ = packed.q.shape
-        expected = next((each for each in _PACKED_ROWS if rows <= each), _PACKED_ROWS[-1])
+        expected = size_class(rows, _PACKED_ROWS)
         wanted = self._resident()
         runs = -(-self._keys_seen() // kernels.RUN)
         splits = _best_splits(batch * heads * -(-rows // expected), runs, wanted)
@@ -211,7 +212,7 @@ class _Attending(NamedTuple):
         lse = [extras.pop("lse")] if "lse" in extras else []
         packed._replace(out=sums, extras=extras).run(expected, wanted, 8 * kernels.RUN)
         parts = sums.reshape(*shapes[1], -1), peaks.reshape(shapes[1]), totals.reshape(shapes[1])
-        most = next(each for each in _SPLIT_CLASSES if splits <= each)
+        most = size_class(splits, _SPLIT_CLASSES)
         _MERGE(
             (*parts, packed.out, *lse),
             {"most": most, "has_bias": "bias" in extras},
@@ -249,6 +250,6 @@ class _Attending(NamedTuple):
         """The blocks that keep the memory busy. With bulk copies, one for each SM is enough."""
         known: dict[str, Any] = device_options(fingerprint(self.q, "q")[0])
         num_sms = parsed_options(self.options).compute_units or known.get("compute_units")
-        target = target_named(self.target or known["target"])
+        target = target_for(self.q, self.target)
         per_sm = 1 if "warp_specialized" in target.structures else _BLOCKS_WITHOUT_RINGS
         return (num_sms or target.num_sms) * per_sm

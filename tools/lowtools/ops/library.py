@@ -73,9 +73,14 @@ def target_for(array: Any, target: str | None) -> Target:
     return target_named(target)
 
 
+def size_class(size: int, classes: Sequence[int]) -> int:
+    """The first that holds `size`, or else the last."""
+    return next((each for each in classes if size <= each), classes[-1])
+
+
 def row_class(rows: int) -> int:
     """What the planner is told of a number of rows. All those of one class share a kernel."""
-    return next((each for each in _ROW_CLASSES if rows <= each), _ROW_CLASSES[-1])
+    return size_class(rows, _ROW_CLASSES)
 
 
 def for_helper(options: Mapping[str, Any], *expect: int) -> dict[str, Any]:

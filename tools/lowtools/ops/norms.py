@@ -5,7 +5,15 @@ from typing import Any
 
 from lowdialect.errors import Error
 from lowpasses.kernels import norms
-from lowtools.ops.library import FLOATS, LibraryKernel, as_rows, checked, result, written_rows
+from lowtools.ops.library import (
+    FLOATS,
+    LibraryKernel,
+    as_rows,
+    checked,
+    result,
+    size_class,
+    written_rows,
+)
 from lowtools.runtime.keywords import as_number
 
 _RMS_NORM = LibraryKernel(norms.rms_norm)
@@ -90,5 +98,5 @@ def _checked_eps(eps: Any) -> float:
 
 def _expecting(x: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     """Any number of rows, and all lengths of one class, share a kernel."""
-    length = next((each for each in _LENGTH_CLASSES if x.shape[-1] <= each), _LENGTH_CLASSES[-1])
+    length = size_class(x.shape[-1], _LENGTH_CLASSES)
     return {"expect": (_EXPECTED_ELEMENTS // length, length, length), **options}
