@@ -13,7 +13,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Two test workers would fight over BLAS threads.
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test lint types lit pytest test-gpu
+.PHONY: demo test lint types lit pytest test-slow test-gpu
 
 demo: $(READY)
 	$(BIN)/low-run examples/matmul.mlir --show-schedule
@@ -31,7 +31,11 @@ lit: $(READY)
 	$(BIN)/lit -sv test
 
 pytest: $(READY)
-	$(BIN)/pytest -q -n auto -m "not gpu"
+	$(BIN)/pytest -q -n auto --dist worksteal -m "not gpu and not slow"
+
+# The rest of the sweeps that `make test` samples.
+test-slow: $(READY)
+	$(BIN)/pytest -q -n auto --dist worksteal -m "slow and not gpu"
 
 # Runs in the caller's own environment, which must hold PyTorch and this package.
 test-gpu:

@@ -6,7 +6,6 @@ that heat and the power limit treat them alike, and the median round counts.
 """
 
 import math
-import random
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +17,6 @@ WORKING_SET_BYTES = 200_000_000  # Four times an H100's L2.
 MIN_LAUNCHES = 8
 ROUNDS = 7
 ROUND_SECONDS = 0.025
-_SHORT_TURN_SECONDS = 0.004
 
 Arguments = tuple[torch.Tensor, ...]
 """The inputs of one launch, then its output."""
@@ -72,17 +70,6 @@ def race(
     for name, seconds in _median_seconds(graphs).items():
         results[name] = Timing(seconds / len(launches), errors[name])
     return {name: results[name] for name in contenders}
-
-
-def shuffled_seconds(launches: Sequence[Launch], sets: Sequence[Arguments]) -> list[float]:
-    """A quicker comparison of many kernels: the mean of short turns in random order, unchecked."""
-    graphs = [_capture(launch, sets) for launch in launches]
-    replays = [math.ceil(_SHORT_TURN_SECONDS / _replay(graph, 1)) for graph in graphs]
-    turns = [n for _ in range(ROUNDS) for n in random.sample(range(len(graphs)), len(graphs))]
-    seconds = [0.0] * len(graphs)
-    for number in turns:
-        seconds[number] += _replay(graphs[number], replays[number]) / ROUNDS / len(sets)
-    return seconds
 
 
 def relative_error(result: torch.Tensor, expected: torch.Tensor, roundings: int = 1) -> float:

@@ -1,7 +1,8 @@
 """Errors and warnings that point at an op."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from xdsl.dialects.builtin import FileLineColLoc
 from xdsl.ir import Operation
@@ -36,3 +37,12 @@ class OpError(Error, DiagnosticException):
 def warn(op: Operation, message: str) -> None:
     """Issue a `SourceWarning` at `op`."""
     warnings.warn(SourceWarning(message, position_of(op)), stacklevel=2)
+
+
+@contextmanager
+def errors_at(op: Operation) -> Iterator[None]:
+    """Put any error that is raised inside at `op`."""
+    try:
+        yield
+    except Error as error:
+        raise OpError(op, error.message) from None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+from math import inf
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lowdialect.errors import Error, suggest
@@ -36,6 +38,8 @@ OCP_FLOATS = ("f8E4M3FN", "f8E5M2")
 FNUZ_FLOATS = ("f8E4M3FNUZ", "f8E5M2FNUZ")
 """CDNA3's encoding of fp8: a bias one greater, no infinity, and NaN in the place of -0."""
 EIGHT_BIT_FLOATS = (*OCP_FLOATS, *FNUZ_FLOATS)
+_F32_OVERFLOW = 2.0**128 - 2.0**103
+"""Halfway from the largest f32 to the next power of two."""
 _BY_ARRAY_NAME = {element.array_name: name for name, element in _ELEMENTS.items()}
 
 
@@ -51,6 +55,13 @@ def size_of(dtype: str, count: int = 1) -> int:
     return -(-count * bit_width(dtype) // 8)
 
 
+def within_f32(number: float) -> float:
+    """`number`, or an infinity if it is beyond the range of f32."""
+    if abs(number) >= _F32_OVERFLOW:
+        return inf if number > 0 else -inf
+    return float(number)
+
+
 def multiply_together(lhs: str, rhs: str) -> bool:
     """Whether a product takes these as they are: one type, or the two fp8 of one encoding."""
     return lhs == rhs or {lhs, rhs} in ({*OCP_FLOATS}, {*FNUZ_FLOATS})
@@ -62,6 +73,12 @@ def dtype_name(array_dtype: object) -> str:
     return _BY_ARRAY_NAME.get(name, name)
 
 
+def is_narrow_float(kind: type) -> bool:
+    """Whether a scalar type is one of ml_dtypes, which takes half a second to import."""
+    return kind.__module__ == "ml_dtypes"
+
+
+@cache
 def numpy_dtype(dtype: str) -> np.dtype[Any]:
     import ml_dtypes
     import numpy as np

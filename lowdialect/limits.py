@@ -1,4 +1,4 @@
-"""Stated limits, which turn a runaway input into a quick refusal."""
+"""Stated limits, most of which turn a runaway input into a quick refusal."""
 
 import os
 from dataclasses import dataclass
@@ -36,6 +36,7 @@ class Limit:
 
 
 FILE_BYTES = Limit("FILE_BYTES", 64 << 20, "bytes")
+CACHE_BYTES = Limit("CACHE_BYTES", 1 << 30, "bytes")
 NESTING = Limit("NESTING", 64, "levels of nesting")
 UNROLLED_OPS = Limit("UNROLLED_OPS", 100_000, "unrolled ops")
 SCHEDULE_OPS = Limit("SCHEDULE_OPS", 512, "scheduled ops")

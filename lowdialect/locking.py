@@ -15,6 +15,8 @@ from functools import wraps
 from threading import RLock
 from typing import ParamSpec, TypeVar
 
+from lowdialect.garbage import rare_collections
+
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
@@ -30,7 +32,7 @@ def serialized(function: Callable[_Parameters, _Result]) -> Callable[_Parameters
 
     @wraps(function)
     def locked(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
-        with _lock:
+        with _lock, rare_collections():
             return function(*arguments, **keywords)
 
     return locked

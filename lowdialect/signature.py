@@ -9,6 +9,7 @@ from math import prod
 from string import ascii_lowercase
 
 from lowdialect.abi import (
+    BATCH_LETTERS,
     DYNAMIC,
     UNIT_AXIS,
     Abi,
@@ -34,6 +35,7 @@ class Signature:
         self.steps = steps
         self.call = steps[0].call
         self.passed = steps[0].passed
+        self.first_temporary = max([self.passed, *(index + 1 for index in self.call.returns)])
         every = list(map(self._merged, count(), _joined_axes(steps)))
         wholes = len(every) - len(self.call.view_bases)
         self._views = every[wholes:]
@@ -102,9 +104,9 @@ class Signature:
             if not _evaluate(formula, arrays):
                 raise Error(message)
         for index, given in enumerate(arrays if self._formulas else ()):
-            if isinstance(given, ArrayView) and given.shape != (
-                shape := self._shape(index, arrays)
-            ):
+            if not isinstance(given, ArrayView):
+                continue
+            if given.shape != (shape := self._shape(index, arrays)):
                 found = f"{self.arguments[index].name} has shape {list(given.shape)}"
                 raise Error(f"{found}, but with these arguments it must have {list(shape)}")
 
@@ -190,6 +192,34 @@ def _type_of(argument: ArrayArgument) -> tuple[object, ...]:
     return argument.dtype, argument.shape, argument.strides, argument.is_number
 
 
+_Place = tuple[int, int]
+"""An argument, and one of its axes."""
+
+
+def _letters_of_viewed_axes(step: Abi, groups: Mapping[_Place, set[_Place]]) -> dict[_Place, str]:
+    """For the `?` axes of arguments that a matmul takes only by views, which join its batches.
+
+    They are lettered as if it took them whole. `groups` has the axes that equal each.
+    """
+    arguments = step.arguments
+    wholes = len(arguments) - len(step.call.view_bases)
+    used = {letter for argument in arguments[:wholes] for letter in argument.axes}
+    letters: dict[_Place, str] = {}
+    for view, base in zip(arguments[wholes:], step.call.view_bases, strict=True):
+        shape = arguments[base].shape
+        if base >= step.passed or len(shape) <= len(view.axes) or "k" not in view.axes[-2:]:
+            continue
+        wished = BATCH_LETTERS[: len(shape) - 2] + view.axes[-2:]
+        for axis, (size, letter) in enumerate(zip(shape, wished, strict=False)):
+            group = groups[base, axis]
+            elsewhere = (arguments[i].axes[j] for i, j in group)
+            is_open = size == DYNAMIC and group.isdisjoint(letters)
+            if is_open and letter not in used and not any(map(str.islower, elsewhere)):
+                used.add(letter)
+                letters.update(dict.fromkeys(group, letter))
+    return letters
+
+
 def _joined_axes(steps: Sequence[Abi]) -> list[str]:
     """Each argument's axes, with one letter for all those that steps and formulas make equal.
 
@@ -209,13 +239,17 @@ def _joined_axes(steps: Sequence[Abi]) -> list[str]:
     taken = {letter for argument in arguments for letter in argument.axes}
     beyond_ascii = filter(str.islower, map(chr, count(ord("z") + 1)))
     candidates = chain(ascii_lowercase[15:], ascii_lowercase, beyond_ascii)
-    letters: dict[tuple[int, int], str] = {}
+    letters = _letters_of_viewed_axes(steps[0], groups)
+    ceded = set(letters.values())
+    taken |= ceded
     for place, group in groups.items():
         if place not in letters:
             names = [step.arguments[i].axes[j] for step in steps for i, j in sorted(group)]
             letter = next((x for x in names[: len(group)] if not x.isupper()), names[0])
             is_used = any(x.islower() or x == UNIT_AXIS for x in names)
-            if letter.isupper() and (is_used or not group.isdisjoint(formulas)):
+            if letter in ceded or (
+                letter.isupper() and (is_used or not group.isdisjoint(formulas))
+            ):
                 letter = next(x for x in candidates if x not in taken)
             taken.add(letter)
             letters.update(dict.fromkeys(group, letter))

@@ -46,6 +46,7 @@ SCHED_NAMES = (
 )
 TILE_NAMES = (
     "tile.axes",
+    "tile.label",
     "tile.ops",
     "tile.plan",
     "tile.reasons",

@@ -1,8 +1,13 @@
-"""Which of the tests marked `gpu` this machine can run."""
+"""Which of the tests marked `gpu` this machine can run, which are `slow`, and how they are run."""
 
+import gc
 import os
+from collections import defaultdict
 
 import pytest
+
+from lowdialect.errors import Error
+from sampling import covering
 
 
 def pytest_runtest_setup(item):
@@ -13,3 +18,41 @@ def pytest_runtest_setup(item):
             pytest.skip("needs an AMD GPU")
     elif item.get_closest_marker("gpu") and has_amd and not os.path.exists("/dev/nvidiactl"):
         pytest.skip("needs an NVIDIA GPU")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Only Hopper runs `sm_90a`. Any other refusal of a target is a failure."""
+    try:
+        return (yield)
+    except Error as error:
+        if item.get_closest_marker("gpu") and "cannot run a kernel for sm_90a" in error.message:
+            pytest.skip("needs a Hopper GPU")
+        raise
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_user_cache(tmp_path_factory):
+    """Rates that `low-fit` left in the user's own cache would change the plans."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
+def pytest_collection_modifyitems(items):
+    sweeps = defaultdict(list)
+    for item in items:
+        is_quick = not (item.get_closest_marker("gpu") or item.get_closest_marker("slow"))
+        if is_quick and item.get_closest_marker("each_value_once"):
+            sweeps[item.function].append(item)
+    for sweep in sweeps.values():
+        kept = covering([{*map(repr, item.callspec.params.items())} for item in sweep])
+        for index, item in enumerate(sweep):
+            if index not in kept:
+                item.add_marker("slow")
+
+
+def pytest_configure():
+    """Compiles make long-lived objects, which frequent collections would only walk again."""
+    gc.set_threshold(200_000)

@@ -1,4 +1,4 @@
-"""A wheel of this checkout holds everything, and compiles and runs a matmul somewhere else."""
+"""A wheel of this checkout holds everything, and compiles and runs kernels somewhere else."""
 
 import os
 import subprocess
@@ -10,6 +10,23 @@ import pytest
 from packaging.requirements import Requirement
 
 from manual import ROOT, snippets
+
+PROGRAM = """
+import numpy as np
+import lowtools.language as ll
+
+@ll.kernel
+def matmul(x, w, out):
+    for m, n in ll.grid(*out.shape):
+        acc = ll.zeros((m, n))
+        for k in ll.tiles(x.shape[1]):
+            acc += x[m, k] @ w[k, n]
+        out[m, n] = acc
+
+out = np.zeros((16, 24), "f4")
+matmul(np.ones((16, 32), "f2"), np.ones((32, 24), "f2"), out)
+print(ll.__file__, out.sum(), sep="\\n")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -32,14 +49,26 @@ def test_the_wheel_has_every_file(installed, package):
     assert files(installed / (ROOT / package).name) == files(ROOT / package)
 
 
-def test_it_runs_a_matmul_outside_the_checkout(installed, tmp_path):
-    (tmp_path / "small.mlir").write_text(snippets("tutorial.md", "mlir")[0])
-    # -S leaves out the editable install, which would stand in for whatever the wheel lacks.
+def output_of(installed, folder, *arguments):
+    """-S leaves out the editable install, which would stand in for whatever the wheel lacks."""
     folders = [installed, sysconfig.get_path("purelib"), sysconfig.get_path("platlib")]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
-    command = [sys.executable, "-S", installed / "bin/low-run", "small.mlir"]
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0 and done.stdout.endswith(": ok\n"), done.stdout + done.stderr
+    command = [sys.executable, "-S", *arguments]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_it_runs_a_matmul_outside_the_checkout(installed, tmp_path):
+    (tmp_path / "small.mlir").write_text(snippets("tutorial.md", "mlir")[0])
+    printed = output_of(installed, tmp_path, installed / "bin/low-run", "small.mlir")
+    assert printed.endswith(": ok\n")
+
+
+def test_it_runs_a_language_kernel_outside_the_checkout(installed, tmp_path):
+    (tmp_path / "program.py").write_text(PROGRAM)
+    home, total = output_of(installed, tmp_path, "program.py").splitlines()
+    assert home.startswith(str(installed)) and float(total) == 16 * 24 * 32
 
 
 def test_the_cuda_extra_allows_the_bindings_that_pytorch_pins(installed):

@@ -76,6 +76,25 @@ def test_no_layer_names_one_above_it(package, above):
     assert modules and [name for name in modules if re.search(above, SOURCES[name])] == []
 
 
+@pytest.mark.parametrize(
+    ("lower", "higher"),
+    [
+        ("lowpasses.builder", ["tile", "plan", "roles", "sched", "select"]),
+        ("lowpasses.tile", ["plan", "roles"]),
+        ("lowpasses.plan", ["roles"]),
+        ("lowpasses.sched", ["tile", "plan", "roles"]),
+        ("lowtools.text", ["runtime", "cli"]),
+        ("lowtools.reference", ["runtime", "cli"]),
+        ("lowtools.runtime", ["cli"]),
+    ],
+)
+def test_no_folder_imports_one_that_is_built_on_it(lower, higher):
+    above = {name for each in higher for name in modules_in(f"{lower.split('.')[0]}.{each}")}
+    trees = [ast.parse(SOURCES[name]) for name in modules_in(lower)]
+    imported = {name for tree in trees for name in imported_under(tree, SOURCES)}
+    assert trees and above and imported & above == set()
+
+
 def test_no_modules_import_each_other():
     assert cycle_among(SOURCES) is None
 

@@ -110,6 +110,12 @@ def generate(seed, without=(), size=None):
     return _Programs(seed, without, size).program()
 
 
+def for_tensor_memory(seed):
+    """Products whose operands TMA can load, in the sums that tensor memory has special ways for."""
+    without = ("unaligned", "f32 dot", "gather", "shifted load")
+    return _Accumulations(seed, without, 1 + seed % 4).program()
+
+
 def with_options(seed, target):
     """A program, and up to three options of `low-compile` that the planner accepts for it.
 
@@ -773,3 +779,63 @@ class _Products(_Programs):
             self.write(f"tile.atomic_add {tile.name}, {place}")
         else:
             self.write_out(tile, self.random.choice(["f32", "f16", "bf16"]))
+
+
+class _Accumulations(_Programs):
+    """Makes sums of several products, through nests of loops, with scalings between them."""
+
+    def span(self, name):
+        """A tile of tensor memory has 128 rows. The rest is small, for the simulator's sake."""
+        if name == "m":
+            return self.axis(name, "%m", self.random.choice([16, 48, 48, 144, 272]))
+        size = self.random.choice([16, 48, 80])
+        return self.axis(name, f"%{name}", size, self.random.choice([None, 32, 32]))
+
+    def side(self, size=None):
+        return super().side(size or self.random.choice([16, 32, 32]))
+
+    def bounds(self, axis):
+        """TMA needs an aligned start."""
+        return self.constant(0), super().bounds(axis)[1]
+
+    def statement(self):
+        rows, *others = self.spans
+        self.budget -= 1
+        total = self.summed(rows, others[0] if others else self.side())
+        self.scopes[-1].append(total)
+        if self.random.random() < 0.4:
+            other = self.value(*self.part(total.rows, total.cols))
+            total = self.map("f32", [total, other], "arith.addf %0, %1 : f32")
+        self.write_out(total, self.random.choice(["f32", "bf16"]))
+
+    def summed(self, rows, cols):
+        if rows.name != "m" or cols == UNIT or not self.can_nest:
+            return super().summed(rows, cols)
+        total = self.tile("tile.full {value = 0.0}", rows, cols, "f32")
+        if self.random.random() < 0.15:
+            total = self.loaded(rows, cols)
+        return self.scaled(self.added_to(total, self.side()), 0.125)
+
+    def added_to(self, total, inner):
+        for _ in range(self.random.choice([1, 1, 2])):
+            if self.random.random() < 0.3:
+                shape = self.random.choice([(total.rows, UNIT), (UNIT, total.cols), (UNIT, UNIT)])
+                factor = self.narrowed(self.loaded(*shape), "f32")
+                total = self.map("f32", [total, factor], "arith.mulf %0, %1 : f32")
+            if self.can_nest and self.random.random() < (0.7, 0.3)[len(self.scopes) > 2]:
+                total = self.looped(total, inner)
+            else:
+                dtype = self.random.choice(["f16", "bf16", "bf16", "f8E4M3FN"])
+                dtype = "f16" if dtype.startswith("f8") and inner.size % 32 else dtype
+                total = self.term(total.rows, inner, total.cols, dtype, "add", total)
+        return total
+
+    def looped(self, total, inner):
+        is_counted = self.random.random() < 0.3
+        if not is_counted:  # Scalings and inner loops make the result depend on the step.
+            inner = self.span(f"k{self.fresh()[2:]}")._replace(step=32)
+        loop = self.counted_loop([total]) if is_counted else self.span_loop(inner, [total])
+        with loop as ((inside,), (after,)):
+            more = self.added_to(inside, inner)
+            self.write(f"{'scf' if is_counted else 'tile'}.yield {more.name} : {more.type}")
+        return after

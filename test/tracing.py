@@ -6,7 +6,8 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, MemRefType, ModuleOp
 
 import lowpasses.builder.language as ll
 from lowdialect.sim.evaluator.tiles import evaluate_kernel
-from lowpasses.builder.language.dtypes import TYPES, spelling_of
+from lowdialect.tile.elements import TYPES
+from lowpasses.builder.language.dtypes import spelling_of
 from lowtools import text
 
 bf16 = ml_dtypes.bfloat16

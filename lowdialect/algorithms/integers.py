@@ -7,7 +7,7 @@ Run-time integers are signed and 32 bits wide, and only non-negative ones may be
 
 from __future__ import annotations
 
-from typing import Protocol, TypeAlias
+from typing import Protocol, TypeAlias, overload
 
 
 class Runtime(Protocol):
@@ -74,9 +74,27 @@ def multiply_high(a: Index, b: int) -> Index:
     return a * b >> 32 if isinstance(a, int) else a.multiply_high(b)
 
 
+@overload
+def ceil_div(a: int, b: int) -> int: ...
+@overload
+def ceil_div(a: Index, b: Index) -> Index: ...
 def ceil_div(a: Index, b: Index) -> Index:
+    """For a positive `b`."""
     return (a + (b - 1)) // b
 
 
 def round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
+    return ceil_div(value, multiple) * multiple
+
+
+def is_power_of_two(value: int) -> bool:
+    return value > 0 and value.bit_count() == 1
+
+
+def fits_i32(value: int) -> bool:
+    return -(2**31) <= value < 2**31
+
+
+def wrap_i32(value: int) -> int:
+    """The i32 that has the same low 32 bits."""
+    return (value + 2**31) % 2**32 - 2**31

@@ -8,6 +8,8 @@ from lowdialect.errors import Error
 
 KERNEL_TAGS = range(128)
 """The tags that a kernel may give its own ops."""
+IDENTITY_FIELDS = ("tag", "stage", "subtile", "k_offset", "channel")
+"""Those of an `OpDesc` that say which op it is. The others say what it costs."""
 ISSUE_PORT = "ISSUE"
 """The name of a wave's one issue port, beside those of the units."""
 

@@ -1,7 +1,9 @@
-"""Where code over rewritable registers needs block arguments, and in which order its blocks go."""
+"""SSA construction: the block arguments that rewritable registers need, and the blocks' order."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
+
+from lowdialect.algorithms.flow import live_outs, reverse_post_order
 
 
 class FlowNode(NamedTuple):
@@ -28,13 +30,13 @@ def plan_ssa(nodes: Sequence[FlowNode]) -> list[SsaBlock]:
     A register is an argument where it is live and different definitions of it meet: the pruned
     form of Cytron's construction.
     """
-    order = _reverse_postorder(nodes)
+    order = reverse_post_order(0, lambda block: reversed(nodes[block].successors))
     predecessors: dict[int, list[int]] = {block: [] for block in order}
     for block in order:
         for successor in nodes[block].successors:
             predecessors[successor].append(block)
     dominators = _dominators(order, predecessors)
-    live = _live_in(nodes, order)
+    live = _live_in(nodes)
     # The blocks whose dominance frontier holds each block.
     sources = {
         block: {x for before in predecessors[block] for x in dominators[before]}
@@ -60,20 +62,6 @@ def plan_ssa(nodes: Sequence[FlowNode]) -> list[SsaBlock]:
     ]
 
 
-def _reverse_postorder(nodes: Sequence[FlowNode]) -> list[int]:
-    order = []
-    seen = {0}
-    stack = [(0, iter(nodes[0].successors))]
-    while stack:
-        following = next((block for block in stack[-1][1] if block not in seen), None)
-        if following is None:
-            order.append(stack.pop()[0])
-        else:
-            seen.add(following)
-            stack.append((following, iter(nodes[following].successors)))
-    return order[::-1]
-
-
 def _dominators(order: Sequence[int], predecessors: dict[int, list[int]]) -> dict[int, set[int]]:
     dominators = {0: {0}}
     changed = True
@@ -87,17 +75,10 @@ def _dominators(order: Sequence[int], predecessors: dict[int, list[int]]) -> dic
     return dominators
 
 
-def _live_in(nodes: Sequence[FlowNode], order: Sequence[int]) -> dict[int, set[str]]:
-    live = {block: set(nodes[block].uses) for block in order}
-    changed = True
-    while changed:
-        changed = False
-        for block in reversed(order):
-            for successor in nodes[block].successors:
-                new = live[successor] - nodes[block].defs - live[block]
-                live[block] |= new
-                changed |= bool(new)
-    return live
+def _live_in(nodes: Sequence[FlowNode]) -> list[set[str]]:
+    successors = [node.successors for node in nodes]
+    outs = live_outs(successors, [node.uses for node in nodes], [node.defs for node in nodes])
+    return [node.uses | (out - node.defs) for node, out in zip(nodes, outs, strict=True)]
 
 
 def _loops_together(
@@ -105,7 +86,7 @@ def _loops_together(
 ) -> list[int]:
     """Sorts by the headers of the loops around each block, outermost first."""
     keys: dict[int, list[int]] = {block: [] for block in order}
-    for place, header in enumerate(order):
+    for position, header in enumerate(order):
         body = {header}
         waiting = [latch for latch in predecessors[header] if header in dominators[latch]]
         while waiting:
@@ -113,5 +94,5 @@ def _loops_together(
                 body.add(block)
                 waiting += predecessors[block]
         for block in body:
-            keys[block].append(place)
+            keys[block].append(position)
     return sorted(order, key=keys.__getitem__)

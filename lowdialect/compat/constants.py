@@ -20,9 +20,8 @@ from xdsl.traits import SymbolTable
 from xdsl.utils.hints import isa
 
 from lowdialect.compat.memref import MemRefGlobalOp
-from lowdialect.diagnostics import OpError
+from lowdialect.diagnostics import OpError, errors_at
 from lowdialect.dtypes import numpy_dtype, size_of
-from lowdialect.errors import Error
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -32,17 +31,15 @@ _HEADER_DIGITS = 10
 
 
 def elements_of(op: Operation, data: Attribute) -> NDArray[Any]:
-    """A new array."""
+    """The elements of a `dense` or a `dense_resource` attribute of `op`, as a new array."""
     import numpy as np
 
     kind = data.type if isinstance(data, DenseIntOrFPElementsAttr | DenseResourceAttr) else None
     if not isa(kind, TensorType | MemRefType):
         raise OpError(op, "a constant array must be dense<...> or dense_resource<...>")
     name = str(kind.element_type).replace("index", "i64")
-    try:
+    with errors_at(op):
         wanted = size_of(name, prod(kind.get_shape()))
-    except Error as error:
-        raise OpError(op, error.message) from None
     raw = data.data.data if isinstance(data, DenseIntOrFPElementsAttr) else _blob(op, data)
     if len(raw) != wanted:
         raise OpError(op, f"this constant has {len(raw)} bytes, but {kind} takes {wanted}")
@@ -71,7 +68,7 @@ def constant_global(name: str, kind: MemRefType, data: Attribute) -> MemRefGloba
 
 
 def global_elements(op: Operation, name: str) -> NDArray[Any]:
-    """Those of a `memref.global` in the module that `op` is in."""
+    """The elements of a `memref.global` in the module that `op` is in."""
     found = SymbolTable.lookup_symbol(op.parent_op() or op, name)
     data = found.properties.get("initial_value") if found else None
     if found is None or data is None:

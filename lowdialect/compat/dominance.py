@@ -13,7 +13,7 @@ def check_definitions_come_first(region: Region, visible: set[SSAValue]) -> None
     left to the op that owns them.
     """
     ordered = not isinstance(region.parent, ModuleOp | UnregisteredOp)
-    defined = [value for block in region.blocks for value in _values_of(block)]
+    defined = [value for block in region.blocks for value in values_of(block)]
     visible.update(defined)
     for block in region.blocks:
         if ordered:
@@ -27,7 +27,8 @@ def check_definitions_come_first(region: Region, visible: set[SSAValue]) -> None
     visible.difference_update(defined)
 
 
-def _values_of(block: Block) -> list[SSAValue]:
+def values_of(block: Block) -> list[SSAValue]:
+    """The arguments of `block` and the results of its ops, without those of nested regions."""
     return [*block.args, *(result for op in block.ops for result in op.results)]
 
 

@@ -8,7 +8,6 @@ the named op; any other becomes the `linalg.generic` that it stands for, which e
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
 
 from xdsl.dialects.builtin import (
     UNKNOWN_LOC,
@@ -36,15 +35,15 @@ from lowdialect.compat.linalg_bodies import (
     body,
     convert,
     multiply_add,
-    parse_operands,
-    parse_results,
     pool,
     shifted_multiply_add,
 )
-from lowdialect.compat.linalg_generic import GenericReader
-from lowdialect.compat.linalg_map import MapReader, ReduceReader
+from lowdialect.compat.linalg_map import MAP_READER, REDUCE_READER
+from lowdialect.compat.linalg_packing import PackOp, UnpackOp
 from lowdialect.compat.linalg_softmax import SoftmaxOp
+from lowdialect.compat.linalg_syntax import COMPLETED_READERS, parse_operands, parse_results
 from lowdialect.compat.linalg_windows import windowed
+from lowdialect.compat.stand_ins import stand_in
 from lowdialect.errors import Error, suggest
 
 # The loops in order, then the subscripts of the inputs and the output.
@@ -80,25 +79,15 @@ _SPELLED_BY_MAPS_AND_BODY = ("indexing_maps", "linalg.memoized_indexing_maps", "
 
 @cache
 def reader_of(op_name: str) -> type[Operation] | None:
-    """A stand-in for the op's class, with the two entry points that xDSL's parser calls."""
-    for reader in (GenericReader, MapReader, ReduceReader, SoftmaxOp):
+    """The class that reads a linalg op, unless xDSL's own will do."""
+    for reader in (*COMPLETED_READERS, MAP_READER, REDUCE_READER, SoftmaxOp, PackOp, UnpackOp):
         if op_name == reader.name:
             return reader
     if op_name not in NAMED_OPS and not windowed(op_name):
         return None
-
-    class NamedOpReader(Operation):
-        name = op_name
-
-        @classmethod
-        def parse(cls, parser: Parser) -> Any:
-            return _parse_custom_form(op_name, parser)
-
-        @classmethod
-        def create(cls, **parts: Any) -> Any:
-            return _from_generic_form(op_name, **parts)
-
-    return NamedOpReader
+    return stand_in(
+        op_name, partial(_parse_custom_form, op_name), partial(_from_generic_form, op_name)
+    )
 
 
 def _on_inputs(function: Function, *elements: SSAValue) -> SSAValue:

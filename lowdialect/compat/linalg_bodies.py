@@ -1,4 +1,4 @@
-"""The parts of a named linalg op: its operand lists, and the body that its syntax leaves out."""
+"""The body of a named linalg op, which its syntax leaves out."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -8,7 +8,6 @@ from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import AnyFloat, FloatAttr, IndexType, IntegerType, i1
 from xdsl.dialects.linalg.ops import YieldOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.parser import Parser
 
 from lowdialect.errors import Error
 
@@ -66,31 +65,6 @@ FUNCTIONS = {
 }
 
 
-def parse_operands(keyword: str, parser: Parser, *, optional: bool = False) -> Sequence[SSAValue]:
-    """`ins(%a, %b : type, type)`, or the same after another keyword."""
-    start = parser.pos
-    if not optional:
-        parser.parse_keyword(keyword)
-    elif parser.parse_optional_keyword(keyword) is None:
-        return ()
-    with parser.in_parens():
-        bare = parser.Delimiter.NONE
-        operands = parser.parse_comma_separated_list(bare, parser.parse_unresolved_operand)
-        parser.parse_punctuation(":")
-        types = parser.parse_comma_separated_list(bare, parser.parse_type)
-    return parser.resolve_operands(operands, types, start)
-
-
-def parse_results(parser: Parser) -> list[Attribute]:
-    """Nothing, `-> type` or `-> (type, type)`."""
-    if not parser.parse_optional_punctuation("->"):
-        return []
-    listed = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_type)
-    if listed is None:
-        listed = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
-    return [*listed]
-
-
 def body(elements: Sequence[Attribute], compute: Callable[..., SSAValue]) -> Region:
     """A region that yields `compute` of one element of each operand."""
     block = Block(arg_types=elements)
@@ -106,7 +80,7 @@ def multiply_add(lhs: SSAValue, rhs: SSAValue, total: SSAValue, *, signed: bool)
 
 
 def shifted_multiply_add(*elements: SSAValue) -> SSAValue:
-    """The same for quantised factors, which come with their zero points."""
+    """One step of a contraction of quantised factors, which come with their zero points."""
     lhs, rhs, lhs_zero, rhs_zero, total = (convert(x, elements[-1], signed=True) for x in elements)
     factors = FUNCTIONS["sub"](lhs, lhs_zero), FUNCTIONS["sub"](rhs, rhs_zero)
     return multiply_add(*factors, total, signed=True)

@@ -14,71 +14,58 @@ from xdsl.ir.affine import AffineMap
 from xdsl.parser import Parser
 from xdsl.utils.hints import isa
 
-from lowdialect.compat.linalg_bodies import parse_operands
+from lowdialect.compat.linalg_syntax import parse_operands
+from lowdialect.compat.stand_ins import stand_in
 from lowdialect.errors import Error
 
 
-class MapReader(Operation):
-    """A stand-in for the op's class, with the two entry points that xDSL's parser calls."""
-
-    name = "linalg.map"
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Any:
-        payload = _parse_payload(parser)
-        attributes = parser.parse_optional_attr_dict()
-        inputs = parse_operands("ins", parser, optional=True)
-        operands = [*inputs, *parse_operands("outs", parser)]
-        attributes |= parser.parse_optional_attr_dict()
-        if len(operands) != len(inputs) + 1:
-            raise Error(f"linalg.map takes one output, but has {len(operands) - len(inputs)}")
-        if payload is not None:
-            return _generic(
-                operands, _short_body(parser, *payload, operands, slice(-1)), attributes
-            )
-        arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_argument)
-        return _generic(operands, parser.parse_region(arguments), attributes)
-
-    @classmethod
-    def create(cls, **parts: Any) -> Any:
-        if len(parts["regions"]) != 1 or not parts["operands"] or parts["successors"]:
-            raise Error("linalg.map takes its inputs, one output and one region")
-        op = _generic(parts["operands"], parts["regions"][0], parts["attributes"])
-        if list(op.result_types) != list(parts["result_types"]):
-            raise Error("linalg.map has its output's type as a result if that is a tensor")
-        op.location = parts["location"] or UNKNOWN_LOC
-        return op
+def _parse_map(parser: Parser) -> Operation:
+    payload = _parse_payload(parser)
+    attributes = parser.parse_optional_attr_dict()
+    inputs = parse_operands("ins", parser, optional=True)
+    operands = [*inputs, *parse_operands("outs", parser)]
+    attributes |= parser.parse_optional_attr_dict()
+    if len(operands) != len(inputs) + 1:
+        raise Error(f"linalg.map takes one output, but has {len(operands) - len(inputs)}")
+    if payload is not None:
+        return _generic(operands, _short_body(parser, *payload, operands, slice(-1)), attributes)
+    arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_argument)
+    return _generic(operands, parser.parse_region(arguments), attributes)
 
 
-class ReduceReader(Operation):
-    """The same for `linalg.reduce`."""
+def _create_map(**parts: Any) -> Operation:
+    if len(parts["regions"]) != 1 or not parts["operands"] or parts["successors"]:
+        raise Error("linalg.map takes its inputs, one output and one region")
+    op = _generic(parts["operands"], parts["regions"][0], parts["attributes"])
+    if list(op.result_types) != list(parts["result_types"]):
+        raise Error("linalg.map has its output's type as a result if that is a tensor")
+    op.location = parts["location"] or UNKNOWN_LOC
+    return op
 
-    name = "linalg.reduce"
 
-    @classmethod
-    def parse(cls, parser: Parser) -> Any:
-        payload = _parse_payload(parser)
-        attributes = parser.parse_optional_attr_dict()
-        operands = [*parse_operands("ins", parser), *parse_operands("outs", parser)]
-        parser.parse_keyword("dimensions")
-        parser.parse_punctuation("=")
-        axes = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer)
-        attributes |= parser.parse_optional_attr_dict()
-        if payload is not None:  # Its op takes the total first.
-            body = _short_body(parser, *payload, operands, slice(None, None, -1))
-            return _reduction(operands, axes, body, attributes)
-        arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_argument)
-        return _reduction(operands, axes, parser.parse_region(arguments), attributes)
+def _parse_reduce(parser: Parser) -> Operation:
+    payload = _parse_payload(parser)
+    attributes = parser.parse_optional_attr_dict()
+    operands = [*parse_operands("ins", parser), *parse_operands("outs", parser)]
+    parser.parse_keyword("dimensions")
+    parser.parse_punctuation("=")
+    axes = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer)
+    attributes |= parser.parse_optional_attr_dict()
+    if payload is not None:  # Its op takes the total first.
+        body = _short_body(parser, *payload, operands, slice(None, None, -1))
+        return _reduction(operands, axes, body, attributes)
+    arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_argument)
+    return _reduction(operands, axes, parser.parse_region(arguments), attributes)
 
-    @classmethod
-    def create(cls, **parts: Any) -> Any:
-        given = {**parts["properties"], **parts["attributes"]}
-        axes = given.pop("dimensions", None)
-        if len(parts["regions"]) != 1 or not isinstance(axes, DenseArrayBase):
-            raise Error("linalg.reduce takes one region, and dimensions = array<i64: ...>")
-        op = _reduction(parts["operands"], axes.get_values(), parts["regions"][0], given)
-        op.location = parts["location"] or UNKNOWN_LOC
-        return op
+
+def _create_reduce(**parts: Any) -> Operation:
+    given = {**parts["properties"], **parts["attributes"]}
+    axes = given.pop("dimensions", None)
+    if len(parts["regions"]) != 1 or not isinstance(axes, DenseArrayBase):
+        raise Error("linalg.reduce takes one region, and dimensions = array<i64: ...>")
+    op = _reduction(parts["operands"], axes.get_values(), parts["regions"][0], given)
+    op.location = parts["location"] or UNKNOWN_LOC
+    return op
 
 
 def _parse_payload(parser: Parser) -> tuple[str, dict[str, Attribute]] | None:
@@ -153,3 +140,7 @@ def _generic(
     generic = GenericOp(inputs, [output], body, maps, [IteratorTypeAttr.parallel()] * rank, results)
     generic.attributes.update(attributes)
     return generic
+
+
+MAP_READER = stand_in("linalg.map", _parse_map, _create_map)
+REDUCE_READER = stand_in("linalg.reduce", _parse_reduce, _create_reduce)

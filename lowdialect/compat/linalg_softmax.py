@@ -8,7 +8,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.hints import isa
 
-from lowdialect.compat.linalg_bodies import parse_operands, parse_results
+from lowdialect.compat.linalg_syntax import parse_operands, parse_results, print_operands
 from lowdialect.diagnostics import OpError
 
 
@@ -37,15 +37,7 @@ class SoftmaxOp(IRDLOperation):
     def print(self, printer: Printer) -> None:
         printer.print_op_attributes(self.attributes)
         printer.print_string(f" dimension({self.dimension.value.data})")
-        for keyword, operand in (("ins", self.input), ("outs", self.output)):
-            printer.print_string(f" {keyword}")
-            with printer.in_parens():
-                printer.print_operand(operand)
-                printer.print_string(" : ")
-                printer.print_attribute(operand.type)
-        for kind in self.result_types:
-            printer.print_string(" -> ")
-            printer.print_attribute(kind)
+        print_operands(printer, [self.input], [self.output], self.result_types)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

@@ -11,6 +11,7 @@ from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
 from lowdialect.errors import Error
 
 _SPATIAL = "dhw"
+_POOLING_FUNCTIONS = {"sum": "add", "max": "max_signed", "min": "min_signed"}
 _NAME = re.compile(
     r"linalg\.(?:conv_(?P<rank>[123])d"
     r"|(?P<depthwise>depthwise_)?conv_[123]d_(?P<image>n[cdghw]+)_(?P<filter>[cdfghmw]+)(?P<q>_q)?"
@@ -62,10 +63,9 @@ def windowed(name: str) -> Windowed | None:
         axes = _SPATIAL[-int(parts["rank"]) :]
         return Windowed(axes, axes, axes)
     if image := parts["pooled"]:
-        how = {"sum": "add", "max": "max_signed", "min": "min_signed"}.get(
-            parts["how"], parts["how"]
-        )
+        how = _POOLING_FUNCTIONS.get(parts["how"], parts["how"])
         return Windowed(image, "".join(x for x in image if x in _SPATIAL), image, how)
-    image, window = parts["image"], parts["filter"]
+    image = parts["image"]
+    window = parts["filter"]
     output = image + "m" * ("m" in window) if parts["depthwise"] else image.replace("c", "f")
     return Windowed(image, window, output, has_zero_points=bool(parts["q"]))

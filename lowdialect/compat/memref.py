@@ -30,6 +30,7 @@ from xdsl.printer import Printer
 from xdsl.traits import SymbolOpInterface
 from xdsl.utils.hints import isa
 
+from lowdialect.compat.stand_ins import stand_in
 from lowdialect.diagnostics import OpError
 
 
@@ -133,29 +134,19 @@ def _parse_elements(parser: Parser, like: MemRefType) -> Attribute:
 def _with_syntax(kind: type[Operation], operands: int) -> type[Operation]:
     """A stand-in for `kind` that reads `%a : type to type`, or `%a, %b : type to type`."""
 
-    class ConversionReader(Operation):
-        name = kind.name
+    def parse(parser: Parser) -> Operation:
+        start = parser.pos
+        bare = parser.Delimiter.NONE
+        names = parser.parse_comma_separated_list(bare, parser.parse_unresolved_operand)
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        types = [parser.parse_type()]
+        parser.parse_keyword("to")
+        types.append(parser.parse_type())
+        values = parser.resolve_operands(names, types[:operands], start)
+        return kind.create(operands=values, result_types=types[operands:], attributes=attributes)
 
-        @classmethod
-        def parse(cls, parser: Parser) -> Any:
-            start = parser.pos
-            bare = parser.Delimiter.NONE
-            names = parser.parse_comma_separated_list(bare, parser.parse_unresolved_operand)
-            attributes = parser.parse_optional_attr_dict()
-            parser.parse_punctuation(":")
-            types = [parser.parse_type()]
-            parser.parse_keyword("to")
-            types.append(parser.parse_type())
-            values = parser.resolve_operands(names, types[:operands], start)
-            return kind.create(
-                operands=values, result_types=types[operands:], attributes=attributes
-            )
-
-        @classmethod
-        def create(cls, **parts: Any) -> Any:
-            return kind.create(**parts)
-
-    return ConversionReader
+    return stand_in(kind.name, parse, kind.create)
 
 
 READERS: dict[str, type[Operation]] = {

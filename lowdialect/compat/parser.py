@@ -68,7 +68,7 @@ class MlirParser(LocationParser, ResourceParser):
             self.raise_error(f"cannot parse this{detail}", self._fault_offset())
 
     def _fault_offset(self) -> int:
-        """An attribute or op is checked once built, when the parser has already moved on."""
+        """Where to report an error: the start of the op, which is checked only once it is read."""
         return self.pos if self._op_start is None else self._op_start
 
     def _parse_top_level(self, implicit_module: bool) -> ModuleOp:
@@ -111,25 +111,8 @@ class MlirParser(LocationParser, ResourceParser):
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
         dialect_name = name.partition(".")[0]
-        if dialect_name == "linalg":
-            from lowdialect.compat.linalg import reader_of
-
-            if reader := reader_of(name):
-                return reader
-        if dialect_name == "memref":
-            from lowdialect.compat.memref import READERS
-
-            if name in READERS:
-                return READERS[name]
-        if name == "tensor.generate":
-            from lowdialect.compat.tensor import GenerateOp
-
-            return GenerateOp
-        if dialect_name in ("arith", "math"):
-            from lowdialect.compat.arith import MISSING_OPS
-
-            if name in MISSING_OPS:
-                return MISSING_OPS[name]
+        if reader := _own_reader(name):
+            return reader
         op_type = self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack)
         if op_type and not (
             dialect_name in self._complete_dialects and issubclass(op_type, UnregisteredOp)
@@ -219,6 +202,32 @@ class _HexElement(AttrParser._TensorLiteralElement):
         if not isinstance(type, AnyFloat):
             return super().to_type(parser, type)
         return type.unpack(self.to_int(parser).to_bytes(type.compile_time_size, "little"), 1)[0]
+
+
+def _own_reader(name: str) -> type[Operation] | None:
+    """Our class for an op that xDSL lacks or misreads. A dialect loads only once it is used."""
+    dialect_name = name.partition(".")[0]
+    if dialect_name in ("arith", "math"):
+        from lowdialect.compat.arith import MISSING_OPS
+
+        return MISSING_OPS.get(name)
+    if dialect_name not in ("linalg", "memref", "tensor"):
+        return None
+    from lowdialect.compat.uncompiled import UNCOMPILED_OPS, uncompiled_op
+
+    if name in UNCOMPILED_OPS:
+        return uncompiled_op(name)
+    if dialect_name == "linalg":
+        from lowdialect.compat.linalg import reader_of
+
+        return reader_of(name)
+    if dialect_name == "memref":
+        from lowdialect.compat.memref import READERS
+
+        return READERS.get(name)
+    from lowdialect.compat.tensor import GenerateOp
+
+    return GenerateOp if name == GenerateOp.name else None
 
 
 @cache

@@ -51,19 +51,19 @@ class FaithfulPrinter(ResourcePrinter):
 
 
 def _is_long_list(array: ArrayAttr[Attribute]) -> bool:
-    """A loop's edges read best one to a line."""
+    """Whether to print each element on a line of its own, as for a loop's edges."""
     return len(array.data) > 1 and array.data[0].name == "sched.edge"
 
 
 def _only_seems_uniform(dense: DenseIntOrFPElementsAttr) -> bool:
-    """xDSL would print [0.0, -0.0] as one repeated value, since the two compare equal."""
+    """Whether xDSL would wrongly print a splat, as for [0.0, -0.0], which compare equal."""
     data = dense.data.data
     count = len(dense)
     return count > 1 and data != data[: len(data) // count] * count and dense.is_splat()
 
 
 def _custom_form_loses_maps(op: Operation) -> bool:
-    """Our parser makes no such op, but a program that builds IR in Python may."""
+    """Whether it is a `linalg.matmul` with maps of its own, as only Python code can build."""
     if op.name != "linalg.matmul":
         return False
     from xdsl.dialects.linalg.ops import MatmulOp

@@ -14,6 +14,7 @@ from xdsl.pattern_rewriter import RewritePattern
 from xdsl.printer import Printer
 from xdsl.traits import EffectInstance, HasCanonicalizationPatternsTrait, MemoryEffect
 
+from lowdialect.compat.nominal import NominalMeta
 from lowdialect.low.attributes import Integer, integers
 
 
@@ -46,7 +47,7 @@ class Simplifiable(HasCanonicalizationPatternsTrait):
         return (Hooks.installed.simplify,)
 
 
-class LowOp(IRDLOperation):
+class LowOp(IRDLOperation, metaclass=NominalMeta):
     """An op with Loom's text. The grammar is in `syntax`, and the rules are in `verifier`."""
 
     traits = traits_def(_Effects())

@@ -24,9 +24,8 @@ class Simplify(RewritePattern):
             return
         simpler = _simpler(op)
         if isinstance(simpler, Operation):
-            if simpler.result_types == op.result_types and not any(
-                map(is_consumed, simpler.operands)
-            ):
+            keeps_types = simpler.result_types == op.result_types
+            if keeps_types and not any(map(is_consumed, simpler.operands)):
                 simpler.location = op.location
                 rewriter.replace(op, simpler)
             else:

@@ -26,6 +26,9 @@ from lowdialect.low.functions import FuncDeclOp, FuncDefOp
 from lowdialect.low.symbols import find_symbol
 from lowdialect.low.types import RegType
 
+_FOR_BOUNDS = 3
+"""The operands of a `low.scf.for` before its initial values: lower, upper and step."""
+
 
 @irdl_op_definition
 class ReturnOp(LowOp):
@@ -186,6 +189,11 @@ class ForOp(BodyOp):
     @property
     def inits(self) -> Sequence[SSAValue]:
         return self.inits_and_factor[: None if self.has_unroll_factor is None else -1]
+
+    def init_index(self, operand: int) -> int | None:
+        """Which carried value the operand of that index starts; None for a bound or a factor."""
+        index = operand - _FOR_BOUNDS
+        return index if 0 <= index < len(self.results) else None
 
     @property
     def unroll_factor(self) -> SSAValue | None:

@@ -32,7 +32,7 @@ _READING = Effect.READS_GLOBAL | Effect.READS_SHARED | Effect.CONVERGENT
 # A reserve counts even when unused, and a `while` may be a spin-wait.
 _KEPT = (FenceOp, SpillOp, StorageReserveOp, control.WhileOp)
 # Back ends give what these pass on the registers of the argument or result that receives it.
-_HANDING_ON = (control.YieldOp, control.ConditionOp, control.BranchOp, control.WhileOp)
+_FORWARDING = (control.YieldOp, control.ConditionOp, control.BranchOp, control.WhileOp)
 
 
 def effects_of(op: Operation) -> set[EffectInstance] | None:
@@ -83,9 +83,9 @@ def _must_stay_distinct(op: Operation, function: Definition | None) -> bool:
 def _is_taken_over(value: SSAValue) -> bool:
     for use in uses_of_aliases(value):
         user = use.operation
-        if isinstance(user, _HANDING_ON) or use.index in consumed_operands(user):
+        if isinstance(user, _FORWARDING) or use.index in consumed_operands(user):
             return True
-        if type(user) is control.ForOp and 0 <= use.index - 3 < len(user.results):
+        if type(user) is control.ForOp and user.init_index(use.index) is not None:
             return True
     return False
 
@@ -127,10 +127,10 @@ def _ends_in_return(op: Operation) -> bool:
     return op.parent is not None and isinstance(op.parent.last_op, control.ReturnOp)
 
 
-class _Census:
+class _StateIndex:
     """The ops of one function that wait by count, or access a state, under a word for each.
 
-    xDSL asks about one op at a time, so the last census is kept. It stands until an instruction
+    xDSL asks about one op at a time, so the last index is kept. It stands until an instruction
     is made; ops that have since been removed are struck off as they are met.
     """
 
@@ -159,14 +159,14 @@ class _Census:
         return bool(ops)
 
 
-_last_census: _Census | None = None
+_last_index: _StateIndex | None = None
 
 
 def _may_contain(function: Definition | None, kind: str) -> bool:
-    global _last_census
+    global _last_index
     if function is None:
         return True
-    census = _last_census
-    if not census or census.function is not function or census.stamp != instructions.newest_stamp():
-        census = _last_census = _Census(function)
-    return census.has(kind) or census.has("call")
+    index = _last_index
+    if not index or index.function is not function or index.stamp != instructions.newest_stamp():
+        index = _last_index = _StateIndex(function)
+    return index.has(kind) or index.has("call")

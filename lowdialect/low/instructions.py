@@ -208,7 +208,7 @@ def constant_value(value: SSAValue) -> int | None:
 
 
 def signed_constant(value: SSAValue) -> int | None:
-    """The same, read as a signed number of the register's width."""
+    """`constant_value`, read as a signed number of the register's width."""
     op = value.owner
     type = value.type
     if (bits := constant_value(value)) is None:

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 from xdsl.ir import Block, Operation, SSAValue
+
+from lowdialect.low.functions import Definition
 
 Named = TypeVar("Named", SSAValue, Block)
 
@@ -82,6 +85,17 @@ def keep_names(written: Mapping[Named, str], chosen: Mapping[Named, str]) -> Non
 
 
 def spell_value(value: SSAValue, otherwise: str = "a value") -> str:
-    """How a message refers to `value`."""
-    name = _written_name(value) or value.name_hint
+    """How a message refers to `value`: by its name in the text, with any number such as `_1`."""
+    name = _written_name(value) or (value.name_hint and _printed_name(value))
     return f"%{name}" if name else otherwise
+
+
+def _printed_name(value: SSAValue) -> str | None:
+    """The hint, numbered by the values before it in its function that have the same."""
+    function = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
+    while function is not None and not isinstance(function, Definition):
+        function = function.parent_op()
+    if function is None:
+        return value.name_hint
+    earlier = takewhile(lambda other: other is not value, values_in(function))
+    return distinct_names([*earlier, value])[value]

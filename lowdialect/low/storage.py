@@ -16,6 +16,7 @@ from xdsl.irdl import (
     traits_def,
 )
 
+from lowdialect.algorithms.integers import round_up
 from lowdialect.low.attributes import Integer, integer
 from lowdialect.low.base import LowOp, Simplifiable
 from lowdialect.low.types import RegType, StorageType
@@ -169,7 +170,7 @@ def storage_layout(function: Operation) -> StorageLayout:
     views: list[StorageViewOp] = []
     for op in function.walk():
         if type(op) is StorageReserveOp:
-            start = -(-totals.get(op.space, 0) // op.alignment) * op.alignment
+            start = round_up(totals.get(op.space, 0), op.alignment)
             ranges[op.result] = StorageRange(op.space, start, op.length)
             totals[op.space] = start + op.length
             alignments[op.space] = max(alignments.get(op.space, 1), op.alignment)

@@ -21,6 +21,7 @@ from lowdialect.sched.compute_steps import (
     MmaOp,
     PositionOp,
     SliceFragmentOp,
+    ZeroColumnsOp,
     ZeroOp,
 )
 from lowdialect.sched.fragment_steps import FRAGMENT_STEPS, ExtractOp, ReadOperandOp
@@ -38,6 +39,8 @@ from lowdialect.sched.indices import AdvanceOp, BlockIdOp, CursorOp, LookupOp, S
 from lowdialect.sched.machine import MachineOp
 from lowdialect.sched.memory_steps import (
     CopyInOp,
+    CopyLinesOp,
+    CopyOutLinesOp,
     CopyOutOp,
     LoadOp,
     ReadOp,
@@ -91,6 +94,8 @@ __all__ = [
     "ClaimedOp",
     "CommitOp",
     "CopyInOp",
+    "CopyLinesOp",
+    "CopyOutLinesOp",
     "CopyOutOp",
     "CopyPartOp",
     "CostOp",
@@ -144,6 +149,7 @@ __all__ = [
     "WaitOp",
     "WriteOp",
     "WritePartOp",
+    "ZeroColumnsOp",
     "ZeroOp",
 ]
 
@@ -162,6 +168,8 @@ Sched = Dialect(
         ClaimedOp,
         ClaimOp,
         CopyInOp,
+        CopyLinesOp,
+        CopyOutLinesOp,
         CopyOutOp,
         ExtractOp,
         GatherOp,
@@ -181,6 +189,7 @@ Sched = Dialect(
         StoreBackOp,
         WriteOp,
         MapYieldOp,
+        ZeroColumnsOp,
         ZeroOp,
         CopyPartOp,
         ReadPartOp,

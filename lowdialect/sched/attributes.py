@@ -11,6 +11,7 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.algorithms.op_desc import OpDesc, queue_named
 from lowdialect.dtypes import size_of
 from lowdialect.errors import Error, suggest
@@ -58,7 +59,8 @@ def _parse_fields(parser: AttrParser, names: tuple[str, ...]) -> dict[str, Any]:
     """Any of `, name = number`. Only an offset may be negative."""
     values: dict[str, Any] = {}
     while parser.parse_optional_punctuation(","):
-        start, name = parser.pos, parse_choice(parser, "field", names)
+        start = parser.pos
+        name = parse_choice(parser, "field", names)
         if name in values:
             parser.raise_error(f"{name} is given twice", start)
         parser.parse_punctuation("=")
@@ -77,10 +79,12 @@ class DescAttr(Data[OpDesc]):
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> OpDesc:
-        start, values = parser.pos, {}
+        start = parser.pos
+        values: dict[str, Any] = {}
 
         def parse_field() -> None:
-            at, name = parser.pos, parse_choice(parser, "field", tuple(_DEFAULTS))
+            at = parser.pos
+            name = parse_choice(parser, "field", tuple(_DEFAULTS))
             if name in values:
                 parser.raise_error(f"{name} is given twice", at)
             parser.parse_punctuation("=")
@@ -145,7 +149,8 @@ class AccessAttr(Data[Access]):
     def parse_parameter(cls, parser: AttrParser) -> Access:
         with parser.in_angle_brackets():
             writes = parse_choice(parser, "access", ("read", "write")) == "write"
-            start, buffer = parser.pos, parser.parse_symbol_name().data
+            start = parser.pos
+            buffer = parser.parse_symbol_name().data
             access = Access(buffer, writes, **_parse_fields(parser, ("cursor", "offset", "part")))
         if access.cursor is None and access.offset < 0:
             parser.raise_error("without a cursor, the offset is a slot; use 0 or more", start)
@@ -235,7 +240,7 @@ class Tile:
     @property
     def tensor_columns(self) -> int:
         """Those that it takes in tensor memory, where blocks of 128 rows lie side by side."""
-        return -(-self.rows // TENSOR_ROWS) * -(-size_of(self.dtype, self.cols) // 4)
+        return ceil_div(self.rows, TENSOR_ROWS) * ceil_div(size_of(self.dtype, self.cols), 4)
 
     @staticmethod
     def parse(parser: AttrParser) -> Tile:

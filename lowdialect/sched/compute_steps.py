@@ -21,6 +21,7 @@ from xdsl.irdl import (
 )
 from xdsl.traits import HasParent, IsTerminator, Pure
 
+from lowdialect.algorithms.tiles.balanced import UNIT
 from lowdialect.diagnostics import OpError
 from lowdialect.sched.attributes import CursorType, FragmentType
 from lowdialect.sched.steps import StepOp
@@ -85,6 +86,28 @@ class ZeroOp(StepOp):
     result = result_def(FragmentType)
 
     traits = traits_def(Pure())
+
+
+@irdl_op_definition
+class ZeroColumnsOp(StepOp):
+    """An accumulator of zeros, of which only the first `width` columns are wanted.
+
+    Up to the first other op that reads it, wgmmas into it leave out the rest, in steps of 16
+    columns, and do not read those rows of their rhs. The columns that they leave out stay zero.
+    """
+
+    name = "sched.zero_columns"
+    USAGE: ClassVar[str] = "%acc = sched.zero_columns(%width) : !sched.fragment<...>"
+
+    width = operand_def(IndexType)
+    result = result_def(FragmentType)
+
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        super().verify_()
+        if self.fragment.use != "acc" or self.fragment.cols % UNIT:
+            raise self.misuse(f"expected an `acc` with a multiple of {UNIT} columns")
 
 
 @irdl_op_definition

@@ -24,9 +24,9 @@ def is_innermost(loop: Operation) -> bool:
     return not any(isinstance(op, LOOPS) for op in nested)
 
 
-def loops_around(op: Operation) -> int:
+def count_loops_around(op: Operation) -> int:
     outer = op.parent_op()
-    return 0 if outer is None else loops_around(outer) + isinstance(outer, LOOPS)
+    return 0 if outer is None else count_loops_around(outer) + isinstance(outer, LOOPS)
 
 
 def controls_of(op: Operation) -> Sequence[SSAValue]:

@@ -20,6 +20,7 @@ from lowdialect.sched.program import SchedProgram
 _COALESCED_RUN = 8
 """Elements. They make one 16-byte access of a 16-bit array, or two of an f32 one."""
 _FMA_RUN = 4
+_DTYPES = ("f32", "f16", "bf16", "i32", "i8", *EIGHT_BIT_FLOATS)
 
 
 def mma_layouts_of(program: SchedProgram) -> MmaLayouts:
@@ -48,7 +49,7 @@ def _has_contiguous_columns(op: WriteOp) -> bool:
     strides = op.array.type.get_strides() or ()
     if len(strides) < 2:
         return False
-    row_stride, column_stride = (strides[axis] for axis in op.options.axes or (-2, -1))
+    row_stride, column_stride = (strides[axis] for axis in op.options.tile_axes(len(strides)))
     return row_stride == 1 and column_stride != 1
 
 
@@ -76,14 +77,7 @@ def layout_of(fragment: Fragment, mma: MmaLayouts, warps: tuple[int, int]) -> La
     if fragment.layout is not None and fragment.layout.size("lane") != lanes:
         raise Error(f"needs a layout of {lanes} lanes, not {fragment.layout.size('lane')}")
     is_words = (fragment.dtype, fragment.use) == ("i16", "lhs")
-    if not is_words and fragment.dtype not in (
-        "f32",
-        "f16",
-        "bf16",
-        "i32",
-        "i8",
-        *EIGHT_BIT_FLOATS,
-    ):
+    if not is_words and fragment.dtype not in _DTYPES:
         raise Error(f"needs a fragment of f32, f16, bf16, fp8, i8 or i32, not {fragment}")
     layout = _distributed(fragment, mma, warps)
     if layout.size("register") * bit_width(fragment.dtype) % 32:

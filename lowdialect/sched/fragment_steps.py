@@ -13,6 +13,7 @@ from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, result_def, traits_def, var_operand_def
 from xdsl.traits import Pure
 
+from lowdialect.algorithms.integers import is_power_of_two
 from lowdialect.diagnostics import OpError
 from lowdialect.records import read_record
 from lowdialect.sched.attributes import Fragment, FragmentType
@@ -104,7 +105,7 @@ class BroadcastOp(StepOp):
         _refuse_uses(self, new, "copy")
         _check_same_kind(self, old, new)
         times, rest = divmod(new.cols, old.cols)
-        fills_rows = old.cols == 1 or (not rest and times.bit_count() == 1)
+        fills_rows = old.cols == 1 or (not rest and is_power_of_two(times))
         if old.rows not in (1, new.rows) or not fills_rows:
             raise OpError(self, f"{self.name} cannot repeat {old} to fill {new}")
 

@@ -15,6 +15,7 @@ from xdsl.irdl import (
 )
 from xdsl.traits import Pure
 
+from lowdialect.compat.nominal import NominalMeta
 from lowdialect.diagnostics import OpError
 from lowdialect.sched.attributes import CURSOR
 
@@ -24,7 +25,7 @@ _UNSIGNED = ("ui8", "i1")
 
 
 @irdl_op_definition
-class SizeOp(IRDLOperation):
+class SizeOp(IRDLOperation, metaclass=NominalMeta):
     """A size of an argument. It folds only at selection, so a schedule is checked for any size.
 
     `%k = sched.size %a[1] : memref<256x?xf16>`
@@ -50,7 +51,7 @@ class SizeOp(IRDLOperation):
 
 
 @irdl_op_definition
-class LookupOp(IRDLOperation):
+class LookupOp(IRDLOperation, metaclass=NominalMeta):
     """One integer of an array that the kernel never writes; zero if it lies outside the array.
 
     `%n = sched.lookup %starts[%i, %j] : memref<?x8xi32>`
@@ -87,7 +88,7 @@ class LookupOp(IRDLOperation):
             raise OpError(self, f"an array of rank {rank} takes {rank} indices, not {count}")
 
 
-class GridQuery(IRDLOperation):
+class GridQuery(IRDLOperation, metaclass=NominalMeta):
     """An op that gives an index along one axis of the grid."""
 
     axis = prop_def(IntegerAttr[I64])
@@ -112,7 +113,7 @@ class BlockIdOp(GridQuery):
 
 
 @irdl_op_definition
-class TeamIdOp(IRDLOperation):
+class TeamIdOp(IRDLOperation, metaclass=NominalMeta):
     """Which of its role's warpgroups this is: `%team = sched.team_id`."""
 
     name = "sched.team_id"
@@ -127,7 +128,7 @@ class TeamIdOp(IRDLOperation):
 
 
 @irdl_op_definition
-class CursorOp(IRDLOperation):
+class CursorOp(IRDLOperation, metaclass=NominalMeta):
     """A cursor at position 0. Like a pipeline state, it selects the slot of a buffer or ring.
 
     `%start = sched.cursor`
@@ -145,7 +146,7 @@ class CursorOp(IRDLOperation):
 
 
 @irdl_op_definition
-class AdvanceOp(IRDLOperation):
+class AdvanceOp(IRDLOperation, metaclass=NominalMeta):
     """The cursor `amount` positions further on: `%next = sched.advance %at by %one`."""
 
     name = "sched.advance"

@@ -1,7 +1,5 @@
 """`sched.machine`, and finding the one that holds for an op."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import fields
 from typing import Self
 
@@ -13,8 +11,8 @@ from xdsl.printer import Printer
 
 from lowdialect.algorithms.machine_desc import DEFAULT_MACHINE, MachineDesc
 from lowdialect.algorithms.op_desc import OpDesc
-from lowdialect.diagnostics import OpError
-from lowdialect.errors import Error, suggest
+from lowdialect.diagnostics import OpError, errors_at
+from lowdialect.errors import suggest
 from lowdialect.records import print_attributes, to_attribute, to_value
 
 _KEYS = tuple(field.name for field in fields(MachineDesc))
@@ -85,12 +83,3 @@ def check_on_machine(op: Operation, desc: OpDesc) -> None:
         machine = machine_of(op)
         with errors_at(op):
             machine.check_op(desc)
-
-
-@contextmanager
-def errors_at(op: Operation) -> Iterator[None]:
-    """Give an error that has no position that of `op`."""
-    try:
-        yield
-    except Error as error:
-        raise OpError(op, error.message) from None

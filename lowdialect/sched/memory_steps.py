@@ -56,6 +56,46 @@ class CopyOutOp(StepOp):
 
 
 @irdl_op_definition
+class CopyLinesOp(StepOp):
+    """As `sched.copy` by TMA, but only the first `count` lines, rounded up to a multiple of 16.
+
+    A line runs along the contiguous axis. The slot's other lines keep what they held.
+    """
+
+    name = "sched.copy_lines"
+    USAGE: ClassVar[str] = "sched.copy_lines(%count, %array[%i, %j]) writes @buffer[%at]"
+    TAG: ClassVar[int] = 28
+    WRITES: ClassVar[int] = 1
+
+    count = operand_def(IndexType)
+    array = operand_def(MemRefType)
+    origin = var_operand_def(base(IndexType) | base(CursorType))
+
+    def verify_(self) -> None:
+        super().verify_()
+        self.verify_origin(self.array, self.origin, min_rank=2)
+
+
+@irdl_op_definition
+class CopyOutLinesOp(StepOp):
+    """As `sched.copy_out`, but only the first `count` lines, rounded up to a multiple of 16."""
+
+    name = "sched.copy_out_lines"
+    USAGE: ClassVar[str] = "sched.copy_out_lines(%count, %array[%i, %j]) reads @buffer[%at]"
+    TAG: ClassVar[int] = 29
+    WRITES_ARRAY: ClassVar[bool] = True
+    READS: ClassVar[int] = 1
+
+    count = operand_def(IndexType)
+    array = operand_def(MemRefType)
+    origin = var_operand_def(base(IndexType) | base(CursorType))
+
+    def verify_(self) -> None:
+        super().verify_()
+        self.verify_origin(self.array, self.origin, min_rank=2)
+
+
+@irdl_op_definition
 class ReadOp(StepOp):
     """Loads a tile from global memory into registers. An `acc` fragment is widened to f32."""
 

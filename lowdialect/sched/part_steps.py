@@ -38,8 +38,7 @@ class PartOp(StepOp):
     @property
     def axes(self) -> tuple[int, int]:
         assert isinstance(self.array.type, MemRefType)
-        rank = len(self.array.type.shape)
-        return self.options.axes or (rank - 2, rank - 1)
+        return self.options.tile_axes(len(self.array.type.shape))
 
     def verify_lines(self, tile: Fragment | None) -> None:
         """Check the gathers, against the shape of `tile` if that is known here."""

@@ -11,13 +11,13 @@ from xdsl.ir import Block, Operation
 
 from lowdialect.algorithms.machine_desc import DEFAULT_MACHINE, PROXY_FENCE, SHARED, MachineDesc
 from lowdialect.algorithms.op_desc import Engine, KOffsetKind, OpDesc, OpRole
-from lowdialect.diagnostics import OpError
-from lowdialect.errors import Error, suggest
+from lowdialect.diagnostics import OpError, errors_at
+from lowdialect.errors import suggest
 from lowdialect.sched.annotations import cursors_of, declared_accesses, desc_of, note
 from lowdialect.sched.attributes import Access
 from lowdialect.sched.compute_steps import MmaIntoOp
 from lowdialect.sched.grid_steps import ClaimedOp
-from lowdialect.sched.machine import errors_at, machine_of
+from lowdialect.sched.machine import machine_of
 from lowdialect.sched.placement import check_placement, is_scheduled
 from lowdialect.sched.steps import BareOp
 from lowdialect.sched.structure import (
@@ -117,10 +117,8 @@ class SchedProgram:
     @cached_property
     def target(self) -> Target | None:
         name = self.op.launch.target if isinstance(self.op, KernelOp) else None
-        try:
+        with errors_at(self.op):
             return target_named(name) if name is not None else None
-        except Error as error:
-            raise OpError(self.op, error.message) from None
 
     @property
     def has_own_machine(self) -> bool:

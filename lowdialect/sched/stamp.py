@@ -4,6 +4,7 @@ from xdsl.dialects.builtin import I64, IntegerAttr, MemRefType, i1, i32, i64
 from xdsl.ir import SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def
 
+from lowdialect.compat.nominal import NominalMeta
 from lowdialect.diagnostics import OpError
 from lowdialect.sched.indices import INDEX
 
@@ -12,7 +13,7 @@ STAMP_WORDS = 2
 
 
 @irdl_op_definition
-class StampOp(IRDLOperation):
+class StampOp(IRDLOperation, metaclass=NominalMeta):
     """Where the condition holds, store a site's number and the cycle counter in a log.
 
     `sched.stamp 3 to %log[%at] if %chosen : memref<12x2048xi32>`

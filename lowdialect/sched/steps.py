@@ -23,6 +23,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from lowdialect.algorithms.op_desc import KERNEL_TAGS
+from lowdialect.compat.nominal import NominalMeta
 from lowdialect.compat.private import resume_from
 from lowdialect.diagnostics import OpError
 from lowdialect.records import print_attributes, read_record
@@ -68,9 +69,15 @@ class StepOptions:
     """The cluster's blocks along this axis want the same tile, so each copies a share for all."""
     ragged: bool = False
     """On a copy by `cp.async`: `vector` speaks of the origin alone."""
+    pieces: int = 1
+    """On a copy to a buffer: the slot's lines are cut into so many runs. The origins of all are
+    listed, one after another. A limit counts from the first run."""
+
+    def tile_axes(self, rank: int) -> tuple[int, int]:
+        return self.axes or (rank - 2, rank - 1)
 
 
-class StepOp(IRDLOperation):
+class StepOp(IRDLOperation, metaclass=NominalMeta):
     """An op on whole tiles, which every warp of a warpgroup runs together."""
 
     USAGE: ClassVar[str]
@@ -160,11 +167,14 @@ class StepOp(IRDLOperation):
         indices = sum(isinstance(value.type, IndexType) for value in origin)
         if rank < min_rank:
             raise self.misuse(f"expected an array of rank {min_rank} or more, but got {array.type}")
-        if indices != rank:
-            raise OpError(self, f"an array of rank {rank} takes {rank} indices, not {indices}")
+        if (pieces := self.options.pieces) != 1 and (pieces < 1 or not self.WRITES):
+            raise OpError(self, f"pieces is {pieces}, but only a copy to a buffer has more than 1")
+        if indices != rank * pieces:
+            wanted = f"{rank} indices{f' for each of {pieces} pieces' * (pieces > 1)}"
+            raise OpError(self, f"an array of rank {rank} takes {wanted}, not {indices}")
         if (vector := self.options.vector) < 0:
             raise OpError(self, f"vector is a number of elements, not {vector}")
-        axes = self.options.axes or (rank - 2, rank - 1)
+        axes = self.options.tile_axes(rank)
         if axes[0] == axes[1] != -1 or not all(-1 <= axis < rank for axis in axes):
             raise OpError(self, f"axes {list(axes)} are not two axes of an array of rank {rank}")
 

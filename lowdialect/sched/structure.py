@@ -23,6 +23,7 @@ from xdsl.traits import HasParent, IsolatedFromAbove, NoTerminator, SymbolOpInte
 
 from lowdialect.abi import Call
 from lowdialect.algorithms.op_desc import KERNEL_TAGS
+from lowdialect.compat.nominal import NominalMeta
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import suggest
 from lowdialect.records import attributes_of, print_attributes, read_record
@@ -34,7 +35,7 @@ from lowdialect.targets.atoms import MemorySpace
 _MOST_WARPS = 32
 
 
-class NamedOp(IRDLOperation):
+class NamedOp(IRDLOperation, metaclass=NominalMeta):
     """An op that reads `sched.x @name {attributes}`."""
 
     sym_name = prop_def(StringAttr)
@@ -95,6 +96,8 @@ class Launch:
     workspace_per: tuple[int, ...] = ()
     resident: int = 0
     """Blocks that wait on each other."""
+    early_successor: bool = True
+    """Where launches overlap: the next one's blocks may take SMs before all of this one's end."""
 
 
 @irdl_op_definition
@@ -366,7 +369,7 @@ class RingOp(NamedOp):
 
 
 @irdl_op_definition
-class CostOp(IRDLOperation):
+class CostOp(IRDLOperation, metaclass=NominalMeta):
     """One entry of a cost model: what the logical ops of its tag cost, here and in nested regions.
 
     `sched.cost <tag = 0, resource = global_mem, latency = 200, role = global_load, vm_cost = 2>`

@@ -6,6 +6,7 @@ fields go at the end and have defaults; any other change needs a new `VERSION`.
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from functools import cache
 from typing import Any, NamedTuple, Self, get_args, get_origin, get_type_hints
@@ -15,6 +16,7 @@ from xdsl.irdl import IRDLOperation, irdl_op_definition, prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
+from lowdialect.algorithms.op_desc import ISSUE_PORT, spell_unit
 from lowdialect.records import print_attributes, to_attribute, to_value
 
 VERSION = 1
@@ -84,6 +86,15 @@ class LoopSummary:
     """What the scheduler found; empty for a loop that runs as it was written."""
     repeats: bool = True
     """False for the ops of a role that has no loop."""
+
+    @property
+    def unit_load(self) -> dict[str, int]:
+        """The cycles for which an iteration holds each unit, the busiest first."""
+        load = Counter[str]()
+        for step in self.steps:
+            load[step.on] += step.occupancy
+            load[spell_unit(ISSUE_PORT)] += step.issue
+        return dict((+load).most_common())
 
 
 @dataclass(frozen=True)

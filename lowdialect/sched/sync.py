@@ -11,16 +11,17 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from lowdialect.algorithms.op_desc import OpDesc, Queue, queue_named
-from lowdialect.diagnostics import OpError
+from lowdialect.compat.nominal import NominalMeta
+from lowdialect.diagnostics import OpError, errors_at
 from lowdialect.records import print_attributes
 from lowdialect.sched.annotations import note
 from lowdialect.sched.attributes import CURSOR, parse_choice, parse_natural, parse_queue
-from lowdialect.sched.machine import errors_at, machine_of
+from lowdialect.sched.machine import machine_of
 from lowdialect.sched.syntax import parse_position, print_position
 from lowdialect.spelling import check_own_names
 
 
-class SyncOp(IRDLOperation):
+class SyncOp(IRDLOperation, metaclass=NominalMeta):
     """An op that computes nothing, and only orders others."""
 
     @property

@@ -1,7 +1,7 @@
 """The simulator: it runs `low` kernels on a CPU, and reports races, deadlocks and bad accesses.
 
 It knows no matmul and no vendor. `interpreter` carries out the structural ops and calls each
-instruction's `meaning`; `memory` and `ordering` find races; `launch` runs a grid.
+instruction's `meaning`; `memory` checks addresses, `races` checks order; `launch` runs a grid.
 """
 
 from typing import TYPE_CHECKING

@@ -16,21 +16,26 @@ import numpy as np
 from xdsl.ir import Block, Operation
 
 from lowdialect.abi import TensorMap
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.diagnostics import OpError
+from lowdialect.garbage import rare_collections
 from lowdialect.limits import SIMULATED_STEPS
 from lowdialect.low import KernelDefOp
 from lowdialect.low.storage import storage_layout
 from lowdialect.sim.interpreter import Program
-from lowdialect.sim.memory import GlobalMemory, LocalMemory, UnwrittenRead
+from lowdialect.sim.memory import GlobalMemory, LocalMemory
 from lowdialect.sim.ordering import Clock, Fault, label
+from lowdialect.sim.races import UnwrittenRead
 from lowdialect.sim.vendors import wave_class_of
 from lowdialect.sim.wave import RANK_SHIFT, TURN, Blocking, Cluster, Triple, Until, Wave, Workgroup
 
 _PARAMETER_SPACE = 1 << 32
-_USUAL_ROOM = 132
-_PATIENCE = 200
+"""Where the made-up addresses of tensor maps begin."""
+_DEFAULT_RESIDENT_BLOCKS = 132
+"""One for each SM of an H100."""
+_POLLING_ROUNDS = 200
 """Rounds after which a further cluster starts, in case those that run are polling for it."""
-_HINDSIGHT = 100_000
+_LATE_WRITE_STEPS = 100_000
 """Steps spent in search of the write that a read has missed."""
 _SAMPLE_SHARE = 100
 """A launch spends one in so many of its allowed steps before its length is forecast."""
@@ -76,12 +81,12 @@ class _Unstarted:
         return self._end - self._next
 
     def take(self, skip: int = 0) -> Triple:
-        """The first block of the cluster `skip` places on, whose place goes to the next in line."""
-        place = self._next + skip
+        """Remove the cluster `skip` after the next, and give its first block. The next fills in."""
+        position = self._next + skip
         first = self._swapped.pop(self._next, self._next)
-        rank = self._swapped.get(place, place) if skip else first
+        rank = self._swapped.get(position, position) if skip else first
         if skip:
-            self._swapped[place] = first
+            self._swapped[position] = first
         self._next += 1
         clusters_x, clusters_y, _ = self._counts
         x, y, z = self._cluster
@@ -126,7 +131,7 @@ class Grid:
         self._unstarted = _Unstarted(shape, self.cluster_shape)
         self._running: dict[Cluster, list[_Task]] = {}
         self._clusters = len(self._unstarted)
-        self._room = self._clusters_that_fit(resident)
+        self._resident_clusters = self._clusters_that_fit(resident)
         self._rounds = 0
         """Since a cluster last started."""
         self._cheapest: int | None = None
@@ -144,7 +149,7 @@ class Grid:
                 f"{needed} blocks of this kernel must run together, but resident_blocks is "
                 f"{given}; raise it, or compile for a smaller grid",
             )
-        return (given or max(_USUAL_ROOM, needed)) // blocks
+        return (given or max(_DEFAULT_RESIDENT_BLOCKS, needed)) // blocks
 
     def storage_bytes(self, space: str) -> int:
         return self.storage.totals.get(space, 0)
@@ -170,12 +175,12 @@ class Grid:
     def run(self) -> None:
         if self._clusters > SIMULATED_STEPS.value:  # Each takes a step, even to be cancelled.
             raise Fault(self.kernel, SIMULATED_STEPS.refusal(f"a grid of {list(self.shape)}"))
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), rare_collections():
             try:
                 while self._take_turns():
                     pass
             except UnwrittenRead as early:
-                raise self._with_hindsight(early) from None
+                raise self._find_late_write(early) from None
         if self._running:
             raise self._deadlock([task for tasks in self._running.values() for task in tasks])
 
@@ -183,8 +188,8 @@ class Grid:
         """Start a cluster, or run the waves that are ready. Returns whether anything could."""
         ready = [t for tasks in self._running.values() for t in tasks if t.waiting.ready()]
         self._rounds += 1
-        is_due = self._random or not ready or self._rounds > _PATIENCE
-        if is_due and self._unstarted and len(self._running) < self._room:
+        is_due = self._random or not ready or self._rounds > _POLLING_ROUNDS
+        if is_due and self._unstarted and len(self._running) < self._resident_clusters:
             self._start(self._unstarted.take())
             self._rounds = 0
             return True
@@ -195,9 +200,9 @@ class Grid:
             self._advance(task)
         return bool(ready)
 
-    def _with_hindsight(self, early: UnwrittenRead) -> Fault:
+    def _find_late_write(self, early: UnwrittenRead) -> Fault:
         """Let the other waves go on for a while, so as to name the write that came too late."""
-        last_step = self.steps + _HINDSIGHT
+        last_step = self.steps + _LATE_WRITE_STEPS
         while (race := early.as_race()) is None and self.steps < last_step:
             with suppress(Fault):
                 if not self._take_turns():
@@ -250,9 +255,9 @@ class Grid:
         wave_class = wave_class_of(self.kernel)
         for rank, (z, y, x) in enumerate(product(*map(range, self.cluster_shape[::-1]))):
             shared = LocalMemory("shared", self.storage_bytes("workgroup"), rank << RANK_SHIFT)
-            place = (origin[0] + x, origin[1] + y, origin[2] + z)
-            workgroup = Workgroup(cluster, place, rank, shared)
-            waves = range(-(-self.threads // self.wave_size))
+            block_id = (origin[0] + x, origin[1] + y, origin[2] + z)
+            workgroup = Workgroup(cluster, block_id, rank, shared)
+            waves = range(ceil_div(self.threads, self.wave_size))
             workgroup.waves = [wave_class(workgroup, index) for index in waves]
             cluster.workgroups.append(workgroup)
         everyone = (wave for workgroup in cluster.workgroups for wave in workgroup.waves)

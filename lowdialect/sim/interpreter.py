@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, partial
 from inspect import isgeneratorfunction
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from lowdialect import low
 from lowdialect.limits import SIMULATED_STEPS, WAVE_STEPS
 from lowdialect.low.storage import StorageAccess
 from lowdialect.sim.memory import AddressSpace
-from lowdialect.sim.ordering import Fault
+from lowdialect.sim.ordering import Fault, WaveEvent
 from lowdialect.sim.registers import Lanes
 from lowdialect.sim.wave import Blocking, Mask, Wave
 
@@ -24,6 +25,7 @@ Step = Callable[[Wave], Blocking[None] | None]
 """Runs one op. One that may block returns a generator."""
 
 _DTYPES = {1: np.bool_, 32: np.uint32, 64: np.uint64}
+_is_generator = lru_cache(maxsize=4096)(isgeneratorfunction)
 
 
 class Program:
@@ -68,14 +70,14 @@ class Program:
         self, wave: Wave, body: Region, results: Sequence[SSAValue]
     ) -> Blocking[None]:
         """Lanes that branch apart wait at their targets; the earliest block runs first."""
-        place = {block: number for number, block in enumerate(body.blocks)}
+        position = {block: number for number, block in enumerate(body.blocks)}
         waiting: dict[Block, Mask] = {body.blocks[0]: wave.active}
         entry = wave.active
         diverged = wave.diverged
         while waiting:
-            block = min(waiting, key=place.__getitem__)
+            block = min(waiting, key=position.__getitem__)
             lanes = waiting.pop(block)
-            if waiting or wave.diverged or lanes.sum() < entry.sum():
+            if waiting or wave.diverged or np.count_nonzero(lanes) < np.count_nonzero(entry):
                 wave.active = lanes
                 wave.diverged = diverged or not np.array_equal(lanes, entry)
             yield from self._run_block(wave, block)
@@ -92,7 +94,7 @@ class Program:
         if isinstance(jump, low.CondBranchOp):
             taken = wave.registers.read(jump.operands[0]) != 0
             ways = zip(jump.successors, (lanes & taken, lanes & ~taken), strict=True)
-            return [(target, going) for target, going in ways if going.any()]
+            return [(target, going) for target, going in ways if np.count_nonzero(going)]
         targets = jump.successors[0].args if jump.successors else results
         wave.registers.forward(targets, jump.operands)
         return [(target, lanes) for target in jump.successors]
@@ -102,10 +104,10 @@ class Program:
             case low.InstructionOp() | low.ConstOp():
                 return self._instruction(op)
             case low.SliceOp():
-                units = slice(op.start, op.start + low.register_type(op.results[0]).count)
-                return lambda wave: wave.registers.view(op.results[0], op.operands, units)
+                count = low.register_type(op.results[0]).count
+                return _view(op, slice(op.start, op.start + count))
             case low.ConcatOp():
-                return lambda wave: wave.registers.view(op.results[0], op.operands, slice(None))
+                return _view(op, slice(None))
             case low.AssumeOp():
                 return lambda wave: wave.registers.forward(op.results, op.operands)
             case low.CopyOp() | low.MoveOp():
@@ -134,38 +136,48 @@ class Program:
 
     def _instruction(self, op: low.InstructionOp | low.ConstOp) -> Step:
         row = op.row
-        immediates = op.immediate_values
-        results = op.results
-        ties = op.ties if isinstance(op, low.InstructionOp) else {}
-        queued = set(ties.values()) if row.counter or row.passes_through else set()
+        counter = row.counter
+        meaning = partial(row.meaning, **op.immediate_values) if row.immediates else row.meaning
+        inputs = tuple(op.operands)
+        results = tuple(op.results)
+        queued = set(op.ties.values()) if counter or row.passes_through else ()
         named = len(row.operands)
-        operands = [(value, index in queued) for index, value in enumerate(op.operands[:named])]
-        made = results[: len(row.results)]
+        operands = [(value, index in queued) for index, value in enumerate(inputs[:named])]
+        made = [(result, self._shaper(result)) for result in results[: len(row.results)]]
         carried = results[len(row.results) :]
-        shapers = [self._shaper(result) for result in made]
         observer = self.grid.settings.on_instruction
+        blocks = _is_generator(row.meaning)
 
-        def start(wave: Wave) -> tuple[Any, Any]:
-            event = wave.issue(op, row.counter)
-            values = [wave.registers.read(value, chained=chained) for value, chained in operands]
+        def step(wave: Wave) -> Blocking[None] | None:
+            event = wave.issue(op, counter)
+            read = wave.registers.read
+            values = []
+            for value, chained in operands:
+                values.append(read(value, chained))
             if observer:
                 observer(wave, op, values)
-            return event, row.meaning(wave, *values, **immediates)
+            outcome = meaning(wave, *values)
+            if blocks:
+                return finish_later(wave, event, outcome)
+            finish(wave, event, outcome)
+            return None
 
-        def finish(wave: Wave, event: Any, outcome: Any) -> None:
-            values = outcome if len(made) > 1 else (outcome,)
-            for result, shaped, value in zip(made, shapers, values, strict=False):
-                wave.registers.write(result, shaped(value), event)
+        def finish(wave: Wave, event: WaveEvent | None, outcome: Any) -> None:
+            if len(made) == 1:
+                result, shaped = made[0]
+                wave.registers.write(result, shaped(outcome), event)
+            elif made:
+                for (result, shaped), value in zip(made, outcome, strict=False):
+                    wave.registers.write(result, shaped(value), event)
             if carried:
-                wave.registers.forward(carried, op.operands[named:])
+                wave.registers.forward(carried, inputs[named:])
 
-        def blocking(wave: Wave) -> Blocking[None]:
-            event, steps = start(wave)
+        def finish_later(
+            wave: Wave, event: WaveEvent | None, steps: Blocking[Any]
+        ) -> Blocking[None]:
             finish(wave, event, (yield from steps))
 
-        if isgeneratorfunction(row.meaning):
-            return blocking
-        return lambda wave: finish(wave, *start(wave))
+        return step
 
     def _define(self, op: Operation, meaning: Callable[[Wave], Any]) -> Step:
         def step(wave: Wave) -> None:
@@ -179,21 +191,9 @@ class Program:
         wave.registers.copy(op.results[0], op.operands[0])
 
     def _shaper(self, value: SSAValue) -> Callable[[Any], Lanes]:
-        """Gives what a meaning returns, a bare number included, the register's shape and dtype."""
-        kind = self.table.classes[low.register_type(value).kind]
-        units = low.register_type(value).count
-        dtype = _DTYPES[kind.bits]
-        lanes = self.grid.wave_size if kind.per_lane else 1
-        shape = (lanes,) if units == 1 else (units, lanes)
-
-        def shaped(data: Any) -> Lanes:
-            if isinstance(data, int):
-                words = [data >> kind.bits * unit & (1 << kind.bits) - 1 for unit in range(units)]
-                data = np.array(words, dtype).reshape(*shape[:-1], 1)
-            data = np.asarray(data, dtype)
-            return data if data.shape == shape else np.broadcast_to(data, shape)
-
-        return shaped
+        type = low.register_type(value)
+        kind = self.table.classes[type.kind]
+        return _shaper(kind.bits, type.count, self.grid.wave_size if kind.per_lane else 1)
 
     def _filled(self, value: SSAValue, data: Any) -> Lanes:
         return self._shaper(value)(data)
@@ -234,7 +234,7 @@ class Program:
 
     def _masked(self, wave: Wave, lanes: Mask, steps: Blocking[None]) -> Blocking[None]:
         """Run `steps` with only `lanes` on, which are some or all of the active ones."""
-        if lanes.size == 1 or np.array_equal(lanes, wave.active):
+        if lanes.size == 1 or lanes.tobytes() == wave.active.tobytes():
             yield from steps
             return
         before = wave.active, wave.diverged
@@ -256,14 +256,15 @@ class Program:
         truth = wave.registers.read(op.operands[0]) != 0
         ways = (_among_active(wave, truth), _among_active(wave, ~truth))
         for region, lanes in zip(op.regions, ways, strict=False):
-            if region.blocks and lanes.any():
+            if np.count_nonzero(lanes) and region.blocks:
                 yield from self._masked(wave, lanes, self._body(wave, region, op.results))
 
-    def _for(self, wave: Wave, op: Operation) -> Blocking[None]:
+    def _for(self, wave: Wave, op: low.ForOp) -> Blocking[None]:
         wave.issue(op, None)
-        index, upper, step = (_signed(wave.registers.read(bound)) for bound in op.operands[:3])
+        bounds = op.lower, op.upper, op.step
+        index, upper, step = (_signed(wave.registers.read(bound)) for bound in bounds)
         counter, *carried = op.regions[0].block.args
-        wave.registers.forward(carried, op.operands[3 : 3 + len(carried)])
+        wave.registers.forward(carried, op.inits)
         lanes = np.ones(1, np.bool_)
         while (lanes := lanes & _among_active(wave, index < upper)).any():
             wave.registers.write(counter, self._filled(counter, index))
@@ -283,6 +284,38 @@ class Program:
                 break
             yield from self._masked(wave, lanes, self._body(wave, after, before.block.args))
         wave.registers.forward(op.results, values)
+
+
+@cache
+def _shaper(bits: int, units: int, lanes: int) -> Callable[[Any], Lanes]:
+    """Gives what a meaning returns, a bare number included, the register's shape and dtype."""
+    dtype = _DTYPES[bits]
+    shape = (lanes,) if units == 1 else (units, lanes)
+
+    @lru_cache(maxsize=1024)
+    def constant(number: int) -> Lanes:
+        words = [number >> bits * unit & (1 << bits) - 1 for unit in range(units)]
+        spread: Lanes = np.array(words, dtype).repeat(lanes).reshape(shape)
+        spread.flags.writeable = False
+        return spread
+
+    def shaped(data: Any) -> Lanes:
+        if isinstance(data, int):
+            return constant(data)
+        given: Lanes = np.asarray(data, dtype)
+        if given.shape == shape:
+            return given
+        spread: Lanes = np.empty(shape, dtype)
+        spread[...] = given
+        return spread
+
+    return shaped
+
+
+def _view(op: Operation, units: slice) -> Step:
+    result = op.results[0]
+    sources = tuple(op.operands)
+    return lambda wave: wave.registers.view(result, sources, units)
 
 
 def _terminator(block: Block) -> Operation:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,15 +18,9 @@ Lanes = NDArray[Any]
 """A register value: shape [lanes] for one unit, else [units, lanes]. A class that is not per lane
 has one lane. The dtype is bool, uint32 or uint64, by the bits of the class."""
 
-
-class Content(NamedTuple):
-    """A register's value, and the instruction that wrote it."""
-
-    data: Lanes
-    producer: WaveEvent | None
-    """The asynchronous instruction that delivers it, if any."""
-    written_at: int
-    """How many instructions the wave had run by then."""
+Content = tuple[Lanes, WaveEvent | None, int]
+"""A register's value, the asynchronous instruction that delivers it, if any, and how many
+instructions the wave had run by then. A named tuple would take as long to make as an add to run."""
 
 
 class VirtualRegisters:
@@ -39,7 +33,7 @@ class VirtualRegisters:
         self.wave = wave
         self.contents: dict[SSAValue, Content] = {}
 
-    def read(self, value: SSAValue, *, chained: bool = False) -> Lanes:
+    def read(self, value: SSAValue, chained: bool = False) -> Lanes:
         """A value's lanes. A `chained` reader queues behind the producer, so it needs no wait."""
         data, producer, _ = self.contents[value]
         if producer is not None and producer.unfinished and not chained:
@@ -50,7 +44,7 @@ class VirtualRegisters:
         return data
 
     def write(self, value: SSAValue, data: Lanes, producer: WaveEvent | None = None) -> None:
-        self._set(value, Content(data, producer, self.wave.steps))
+        self._set(value, (data, producer, self.wave.steps))
 
     def copy(self, target: SSAValue, source: SSAValue) -> None:
         self.write(target, self.read(source))
@@ -62,15 +56,22 @@ class VirtualRegisters:
 
     def view(self, target: SSAValue, sources: Sequence[SSAValue], units: slice) -> None:
         """Make `target` those units of the sources laid end to end: a slice or a concat."""
-        parts = [self.contents[source] for source in sources]
-        data = np.vstack([part.data for part in parts]) if len(parts) > 1 else parts[0].data
-        data = np.atleast_2d(data)[units]
-        producers = [part.producer for part in parts if part.producer]
-        last = max(producers, key=lambda event: event.time, default=None)
-        written_at = max(part.written_at for part in parts)
-        self._set(target, Content(data if len(data) > 1 else data[0], last, written_at))
+        if len(sources) == 1:
+            data, last, written_at = self.contents[sources[0]]
+        else:
+            parts, producers, times = zip(*map(self.contents.__getitem__, sources), strict=True)
+            data = np.concatenate([_by_unit(part) for part in parts])
+            last = max(filter(None, producers), key=lambda event: event.time, default=None)
+            written_at = max(times)
+        data = _by_unit(data)[units]
+        self._set(target, (data if len(data) > 1 else data[0], last, written_at))
 
     def _set(self, value: SSAValue, content: Content) -> None:
         if self.wave.diverged and (old := self.contents.get(value)) is not None:
-            content = content._replace(data=np.where(self.wave.active, content.data, old.data))
+            data, producer, written_at = content
+            content = np.where(self.wave.active, data, old[0]), producer, written_at
         self.contents[value] = content
+
+
+def _by_unit(data: Lanes) -> Lanes:
+    return data if data.ndim > 1 else data[None]

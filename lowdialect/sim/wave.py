@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.ir import Operation
 
+from lowdialect.algorithms.integers import round_up
 from lowdialect.sim.memory import AddressSpace, LocalMemory
 from lowdialect.sim.ordering import NEVER, Clock, Fault, WaveEvent, label
 from lowdialect.sim.registers import Lanes, VirtualRegisters
@@ -102,7 +103,7 @@ class Workgroup:
     cluster: Cluster
     id: Triple
     rank: int
-    """Its place in the cluster, x fastest."""
+    """Its index in the cluster, x fastest."""
     shared: LocalMemory
     waves: list[Wave] = field(default_factory=list)
     barriers: dict[int, HardwareBarrier] = field(default_factory=dict)
@@ -172,6 +173,10 @@ class Wave:
         """Why this wave's `read` may miss a `write` that is ordered before it, if it may."""
         return ""
 
+    def excuses(self, read: WaveEvent, race: Fault) -> bool:
+        """Whether a race with one of this wave's reads can, so far, change no result."""
+        return False
+
     def exit(self) -> None:
         """End the wave. The barriers of a whole workgroup or cluster no longer wait for it."""
         self.finished = True
@@ -216,7 +221,7 @@ class Wave:
         yield TURN
 
     def acquire(self, address: int) -> None:
-        """Come to know all that waves have released at the atomic variable at `address`."""
+        """Acquire order: follow all that has been released at the atomic variable at `address`."""
         self.clock.join(self.grid.memory.released.get(address, Clock()))
 
     def publish(self, addresses: Iterable[int]) -> None:
@@ -225,13 +230,12 @@ class Wave:
         for address in addresses:
             self.grid.memory.released.setdefault(address, Clock()).join(known)
 
-    def atomic_add(self, address: int, value: int, *, acquires: bool = True) -> int:
-        """Add to a 32-bit word of global memory, with release order. Returns its old value."""
+    def atomic_add(self, address: int, value: int) -> int:
+        """Add to a 32-bit word of global memory, with acq_rel order. Returns its old value."""
         word = self.grid.memory.atomic(self.event, address)
         old = int(word[0])
-        word += np.uint32(value)
-        if acquires:
-            self.acquire(address)
+        word += np.uint32(value % 2**32)
+        self.acquire(address)
         self.publish([address])
         return old
 
@@ -242,7 +246,7 @@ class Wave:
     def uniform(self, register: Lanes) -> int:
         """The one value that all active lanes hold."""
         values = register[self.active] if register.size > 1 else register
-        if (values != values[0]).any():
+        if np.count_nonzero(values != values[0]):
             raise self.fault("needs an operand that is the same in all its active lanes")
         return int(values[0])
 
@@ -263,8 +267,9 @@ class Wave:
     ) -> Lanes:
         """`size` bytes for each lane, as 32-bit registers. Other lanes and bits are zero."""
         lanes = self.active if mask is None else mask
-        data = np.zeros((self.size, -(-size // 4) * 4), np.uint8)
-        data[lanes, :size] = memory.read(self.event, addresses[lanes].astype(np.int64), size, align)
+        data = np.zeros((self.size, round_up(size, 4)), np.uint8)
+        if (starts := addresses[lanes].astype(np.int64)).size:
+            data[lanes, :size] = memory.read(self.event, starts, size, align)
         words = data.view(np.uint32).T
         return words if size > 4 else words[0]
 
@@ -279,5 +284,6 @@ class Wave:
     ) -> None:
         """Write the first `size` bytes of each lane's registers."""
         lanes = self.active if mask is None else mask
-        data = np.ascontiguousarray(np.atleast_2d(value).T).view(np.uint8)
-        memory.write(self.event, addresses[lanes].astype(np.int64), data[lanes, :size], align)
+        if (starts := addresses[lanes].astype(np.int64)).size:
+            data = np.ascontiguousarray(np.atleast_2d(value).T).view(np.uint8)
+            memory.write(self.event, starts, data[lanes, :size], align)

@@ -56,6 +56,8 @@ class MmaAtom:
     """The stem of its rows' keys, where one emitter serves several atoms."""
     max_n: int | None = None
     """Where one instruction spans all of an accumulator's columns: how many it can."""
+    pair_n: int = 1
+    """What those columns must be a multiple of, where two blocks multiply as a pair."""
     dtypes: tuple[str, ...] = ("bf16", "f16")
     """The operands' element types, all of one width."""
     mixes_dtypes: bool = False
@@ -161,6 +163,8 @@ class CopyAtom:
     """A row may end inside one of its accesses."""
     needs_all_threads: bool = False
     """Every thread must take part in each copy, as in `buffer_load ... lds`."""
+    takes_pieces: bool = False
+    """It can fill each run of a slot's lines from an origin of its own, as from several pages."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "emitter", self.emitter or self.name)

@@ -9,9 +9,11 @@ from lowdialect.dtypes import numpy_dtype
 
 Array = NDArray[Any]
 
+_SIGNED = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+
 
 def signed(bits: Array) -> Array:
-    return bits.view(f"i{bits.itemsize}")
+    return bits.view(_SIGNED[bits.itemsize])
 
 
 def floats(bits: Array) -> Array:
@@ -30,5 +32,7 @@ def unpack(registers: Array, dtype: str) -> Array:
 
 def pack_pair(low: Array, high: Array, dtype: str) -> Array:
     """Two f32 registers, rounded to nearest even into the halves of one."""
-    pair = np.stack([floats(low), floats(high)], axis=-1).astype(numpy_dtype(dtype))
+    pair = np.empty((*low.shape, 2), numpy_dtype(dtype))
+    pair[..., 0] = floats(low)
+    pair[..., 1] = floats(high)
     return pair.view(np.uint32)[..., 0]

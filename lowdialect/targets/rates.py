@@ -6,7 +6,7 @@ from typing import NamedTuple
 class Rates(NamedTuple):
     """The cost model's constants. Times are in cycles, and bandwidths in bytes a cycle."""
 
-    # `benchmarks/fit_planner.py` fits these to timings.
+    # `low-fit` fits these to timings.
 
     shared_bandwidth: float
     """At which an MMA atom reads shared memory by itself."""
@@ -18,11 +18,18 @@ class Rates(NamedTuple):
     """TMA's bandwidth in a tile on the array's edge, for rows outside the array and inside."""
     cache_bandwidth: float
     memory_bandwidth: float
-    apart: float
-    """Blocks in step wait for each other's misses, in an operand that they do not share."""
+    streaming: float
+    """How much more of it there is for operands that the cache drops first."""
+    dropped: float
+    """The share of such operands that later waves must fetch again."""
+    short_runs: float
+    """How much longer the memory takes if a step reads no more than a cache line of each row."""
     few_blocks: float
-    few_clusters: float
-    """How steeply the memory's bandwidth falls when only some SMs draw on it."""
+    """How steeply its bandwidth falls when only some SMs, in no clusters, draw on it."""
+    merging: float
+    """So many more clusters that ask for a tile at once halve what each takes from the cache."""
+    half_lines: float
+    """How much more a byte costs the cache in requests for half a line."""
     crossing: float
     """The extra traffic of data that must reach both halves of the L2 cache."""
     unshared: float
@@ -33,10 +40,14 @@ class Rates(NamedTuple):
     """How much faster results leave if they all have a slot in shared memory."""
     piece: float
     """The time to stage one piece of the results."""
+    narrow_pieces: float
+    """How much longer that is for lines of half a cache line."""
     load_latency: float
-    step: float
+    cluster_latency: float
+    """From freeing a slot until it is full again, and what a cluster adds to that."""
     least_step: float
-    """What each K step adds, and the least that one takes."""
+    narrower: float
+    """The share of their saving that narrower balanced spans give the slowest block."""
     tile: float
     start: float
     """What each tile adds, and what the launch does."""
@@ -50,6 +61,8 @@ class Rates(NamedTuple):
     split_store: float
     stream: float
     """Split-K's fixed time, the bandwidth of partial accumulators, and stream-K's fixed time."""
+    split_wave: float
+    """What split-K adds for each further wave."""
     one_warpgroup: float
     """The share of multiply time that is lost where no second warpgroup fills the gaps."""
     odd_rows: float
@@ -85,7 +98,7 @@ class Rates(NamedTuple):
 
 FITTED = Rates._fields[: Rates._fields.index("cache_bytes")]
 
-H100_RATES = Rates(
+GENERAL_RATES = Rates(
     shared_bandwidth=305,
     sm_load=123,
     sm_request=99.4,
@@ -93,17 +106,22 @@ H100_RATES = Rates(
     inside_load=59.5,
     cache_bandwidth=10300,
     memory_bandwidth=1800,
-    apart=0.1,
+    streaming=0.04,
+    dropped=0.3,
+    short_runs=0.001,
     few_blocks=0.281,
-    few_clusters=0.0122,
+    merging=1000,
+    half_lines=0.001,
     crossing=0.259,
     unshared=0.174,
     store=11.6,
     staged=0.868,
     piece=32.3,
+    narrow_pieces=0.001,
     load_latency=1690,
-    step=5,
+    cluster_latency=1,
     least_step=239,
+    narrower=0.3,
     tile=11.6,
     start=1720,
     fill=0.856,
@@ -113,6 +131,7 @@ H100_RATES = Rates(
     split=2380,
     split_store=14.4,
     stream=4000,
+    split_wave=2400,
     one_warpgroup=0.00371,
     odd_rows=1.31,
     odd_results=0.515,
@@ -133,3 +152,54 @@ H100_RATES = Rates(
     short_rows=0.3,  # A guess.
     narrow_store=12,
 )
+"""For chips that have not been timed, and for kernels that are unlike the timed ones.
+
+They rank an H100's attention and `mma.sync` kernels well, and leave out effects that are its own.
+"""
+
+H100_RATES = GENERAL_RATES._replace(
+    shared_bandwidth=325,
+    sm_load=187,
+    sm_request=44.9,
+    outside_load=37.1,
+    inside_load=110,
+    cache_bandwidth=4230,
+    memory_bandwidth=1820,
+    streaming=0.0402,
+    dropped=0.329,
+    short_runs=0.055,
+    few_blocks=0.106,
+    merging=3.03,
+    half_lines=0.314,
+    crossing=0.0919,
+    unshared=0.0484,
+    store=11.7,
+    staged=1,
+    piece=34.3,
+    narrow_pieces=2.21,
+    load_latency=1700,
+    cluster_latency=59.4,
+    least_step=178,
+    narrower=0.282,
+    tile=72.8,
+    start=3660,
+    fill=1.54,
+    cluster_start=47.8,
+    coupling=0.0551,
+    shallow=0.423,
+    split=3770,
+    split_store=15.3,
+    stream=5840,
+    split_wave=2350,
+    one_warpgroup=0.0033,
+    odd_rows=0.225,
+    odd_results=0.488,
+    multiply_energy=0.812,
+    shared_energy=5.43e-05,
+    cache_energy=0.000814,
+    memory_energy=0.00307,
+    step_sharpness=7.82,
+    sharpness=3.04,
+    power_sharpness=2.86,
+)
+"""What `low-fit --load benchmarks/h100_timings.csv` converges on."""

@@ -6,10 +6,11 @@ Shared code asks a target what it can do, never what it is called.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from lowdialect.algorithms.integers import round_up
 from lowdialect.algorithms.op_desc import Queue
 from lowdialect.targets.atoms import CopyAtom, MemorySpace, MmaAtom
 from lowdialect.targets.completion import Counter
-from lowdialect.targets.rates import H100_RATES, Rates
+from lowdialect.targets.rates import GENERAL_RATES, Rates
 from lowdialect.targets.rows import Instruction, Processor
 from lowdialect.targets.sets import descriptor_set
 
@@ -67,7 +68,7 @@ class Target(Processor):
     """A grid that follows the arrays' sizes may pass the limit along y; see `Abi.folds_y`."""
     prefers_occupancy: bool = False
     """Resident blocks come before a third stage, and before the last of a loop's overlap."""
-    rates: Rates = H100_RATES
+    rates: Rates = GENERAL_RATES
     """What the planner ranks plans by. A chip that has not been timed borrows the H100's."""
 
     @property
@@ -115,7 +116,7 @@ class Target(Processor):
 
     def registers_for(self, warps: int) -> int:
         """The registers that each thread can have in a block of so many warps."""
-        rounded = -(-warps // self.schedulers) * self.schedulers
+        rounded = round_up(warps, self.schedulers)
         return min(self.register_file // (rounded * self.wave_size) // 8 * 8, self.max_registers)
 
     # Released names.

@@ -9,12 +9,12 @@ from lowdialect.tile.decisions import Plan
 from lowdialect.tile.matmul import MatmulOp
 from lowdialect.tile.memory import MEMORY_OPS
 from lowdialect.tile.q_buffer import Q_BUFFER_OPS, Q_BUFFER_TYPES
-from lowdialect.tile.types import SpanType, TileValueType
+from lowdialect.tile.types import PagesType, SpanType, TileValueType
 
 __all__ = ["AttentionOp", "GridOp", "MatmulOp", "Plan", "Tile", "TileYieldOp"]
 
 Tile = Dialect(
     "tile",
     [*CONTROL_OPS, *MEMORY_OPS, *COMPUTE_OPS, MatmulOp, AttentionOp, *Q_BUFFER_OPS],
-    [TileValueType, SpanType, *Q_BUFFER_TYPES],
+    [TileValueType, SpanType, PagesType, *Q_BUFFER_TYPES],
 )

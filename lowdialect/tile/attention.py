@@ -13,7 +13,7 @@ from xdsl.irdl import IRDLOperation, irdl_op_definition, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from lowdialect.diagnostics import OpError
+from lowdialect.diagnostics import OpError, errors_at
 from lowdialect.errors import Error, suggest
 from lowdialect.operands import parse_values
 from lowdialect.records import attributes_of, print_attributes, read_record
@@ -77,7 +77,7 @@ class AttentionOptions:
 
 @dataclass(frozen=True)
 class AttentionPlan:
-    """Attention's kernel config: every choice of how it runs. `docs/attention.md` explains each."""
+    """Attention's kernel config: every choice of how it runs. `docs/options.md` explains each."""
 
     target: str
     structure: Literal["warp_specialized", "multistage"]
@@ -127,10 +127,8 @@ class AttentionOp(IRDLOperation):
     def sizes(self) -> dict[str, int]:
         """Those that are static, by their letters in `AXES`."""
         types = (array.type for array in self.arrays)
-        try:
+        with errors_at(self):
             return check_shapes([t.get_shape() for t in types if isinstance(t, MemRefType)])
-        except Error as error:
-            raise OpError(self, error.message) from None
 
     def verify_(self) -> None:
         if len(self.arrays) != len(OPERANDS):

@@ -11,6 +11,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from lowdialect.compat.nominal import NominalMeta
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import suggest
 from lowdialect.operands import parse_optional_value, parse_value
@@ -46,7 +47,7 @@ def check_attributes(op: Operation, *records: type) -> None:
     check_namespaced_names(op)
 
 
-class ValueOp(IRDLOperation):
+class ValueOp(IRDLOperation, metaclass=NominalMeta):
     """Operands are written without their types, so each is defined before it is used."""
 
     USAGE: ClassVar[str]

@@ -20,6 +20,7 @@ from xdsl.irdl import (
 )
 from xdsl.traits import Pure
 
+from lowdialect.algorithms.integers import fits_i32, is_power_of_two
 from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import multiply_together
 from lowdialect.records import read_record
@@ -107,9 +108,8 @@ class TileMapOp(TileResultOp):
         if (wanted := list(map(element_type_of, self.inputs))) != list(map(str, block.arg_types)):
             raise self.misuse(f"its region takes ({', '.join(wanted)})")
         last = block.last_op
-        if not isinstance(last, TileYieldOp) or [*map(str, last.operand_types)] != [
-            self.tile.dtype
-        ]:
+        yielded = list(map(str, last.operand_types)) if isinstance(last, TileYieldOp) else []
+        if yielded != [self.tile.dtype]:
             raise self.misuse(f"its region yields one {self.tile.dtype}")
         for op in block.ops:
             if op is not last and op.dialect_name() not in ("arith", "math"):
@@ -172,7 +172,7 @@ class FullOp(TileResultOp):
     def verify_(self) -> None:
         super().verify_()
         self.require(replace(self.tile, dtype="f32" if isinstance(self.value, float) else "i32"))
-        if isinstance(self.value, int) and not -(2**31) <= self.value < 2**31:
+        if isinstance(self.value, int) and not fits_i32(self.value):
             raise OpError(self, f"{self.value} does not fit in i32")
 
 
@@ -261,9 +261,10 @@ class RepeatOp(TileResultOp):
         super().verify_()
         source = tile_of(self.source)
         self.require(replace(source, cols=self.tile.cols))
-        old, new = source.cols, self.tile.cols
-        are_constant = isinstance(old, int) and isinstance(new, int)
-        if not are_constant or int(new) % int(old) or (int(new) // int(old)).bit_count() != 1:
+        old = source.cols
+        new = self.tile.cols
+        divides = isinstance(old, int) and isinstance(new, int) and not new % old
+        if not (divides and is_power_of_two(int(new) // int(old))):
             raise self.misuse(f"{new} columns are not a power of two times {old}")
 
 

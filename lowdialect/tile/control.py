@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import IndexType, MemRefType
@@ -27,9 +27,11 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsTerminator, NoTerminator, Pure
 
+from lowdialect.compat.nominal import NominalMeta
 from lowdialect.diagnostics import OpError
 from lowdialect.operands import parse_value
 from lowdialect.records import print_attributes, read_record
+from lowdialect.spelling import field_names
 from lowdialect.tile.base import ValueOp, check_attributes, check_axes_are_in_scope
 from lowdialect.tile.decisions import Budget, Plan
 from lowdialect.tile.kernel import check_axis_letters, check_kernel
@@ -65,7 +67,7 @@ def _parse_body(
 
 
 @irdl_op_definition
-class GridOp(IRDLOperation):
+class GridOp(IRDLOperation, metaclass=NominalMeta):
     """The loop over a kernel's work items, which are independent. It holds the kernel's plan.
 
     `tile.grid %h: index to %heads, %m: !tile.span<m> to %rows {...}`
@@ -85,7 +87,7 @@ class GridOp(IRDLOperation):
 
     @property
     def plan(self) -> Plan | None:
-        is_planned = any(field.name in self.attributes for field in fields(Plan))
+        is_planned = any(name in self.attributes for name in field_names(Plan))
         return read_record(Plan, self) if is_planned else None
 
     @property
@@ -165,7 +167,7 @@ def grid_of(function: Operation) -> GridOp | None:
 
 
 @irdl_op_definition
-class SpanLoopOp(IRDLOperation):
+class SpanLoopOp(IRDLOperation, metaclass=NominalMeta):
     """A sequential loop over spans. The last is cut short at `stop`.
 
     `%sum = tile.for %k: !tile.span<k> = %start to %stop carry(%acc = %zero) {... tile.yield ...}`

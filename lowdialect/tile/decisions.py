@@ -7,7 +7,7 @@ Schedule = Literal[
     "none", "tile1d", "tile2d", "deepseek", "grouped", "dynamic", "stream_k", "paired"
 ]
 Structure = Literal["single_buffer", "ping_pong", "four_wave", "multistage", "warp_specialized"]
-Strategy = Literal["identity", "greedy", "exact", "modulo"]
+Strategy = Literal["identity", "greedy", "exact", "modulo", "rotated"]
 Precision = Literal["f32", "tf32"]
 
 
@@ -41,6 +41,10 @@ class Plan:
     """How much of an f32 operand a product must keep."""
     tensor_memory: bool = False
     """A warp of their own issues the products, which accumulate in tensor memory."""
+    balance: bool = False
+    """The tile's N is only the widest span. Each launch cuts N into spans that fill its waves."""
+    streaming: bool = False
+    """Operands are marked to leave the L2 cache first, since each is wanted only once."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 There is a subscript for each axis of the array: an index, a span, or one row of i32, which gathers.
 The tile's axes are those of the spans and the row, in order; a single one is its columns.
+A load's first subscript may also be a `tile.pages`.
 Outside the array, on either side, a load gives zeros and a store does nothing.
 """
 
@@ -22,7 +23,7 @@ from xdsl.irdl import (
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
+from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, Pure
 
 from lowdialect.diagnostics import OpError
 from lowdialect.operands import parse_value, parse_values
@@ -34,6 +35,7 @@ from lowdialect.tile.types import (
     ELEMENTS,
     FLOATS,
     Axis,
+    PagesType,
     Shape,
     SpanType,
     TileValue,
@@ -43,7 +45,7 @@ from lowdialect.tile.types import (
     tile_of,
 )
 
-_Subscript = base(IndexType) | base(SpanType) | base(TileValueType)
+_Subscript = base(IndexType) | base(SpanType) | base(TileValueType) | base(PagesType)
 
 
 def loaded_type(dtype: str) -> str | None:
@@ -63,10 +65,8 @@ def shape_of(subscripts: Sequence[SSAValue]) -> Shape:
     return rows, cols
 
 
-class AccessOp(ValueOp):
+class SubscriptedOp(ValueOp):
     """An op that ends its operands with `%array[subscripts]`."""
-
-    RECORDS: ClassVar[tuple[type, ...]] = (OpDecisions,)
 
     if TYPE_CHECKING:  # Each op declares them, since their place among its operands differs.
         array: SSAValue
@@ -78,25 +78,9 @@ class AccessOp(ValueOp):
         return str(self.array.type.element_type)
 
     @property
-    def axes(self) -> tuple[int, int]:
-        """The array's axes along the tile's rows and columns, or -1."""
-        tiled = (n for n, each in enumerate(self.subscripts) if axis_of(each) is not None)
-        rows, cols = [-1, -1, *tiled][-2:]
-        return rows, cols
-
-    def verify_(self) -> None:
-        super().verify_()
+    def array_shape(self) -> tuple[int, ...]:
         assert isinstance(self.array.type, MemRefType)
-        if (rank := len(self.array.type.shape)) != len(self.subscripts):
-            raise OpError(self, f"an array of rank {rank} takes {rank} subscripts")
-        if sum(axis_of(each) is not None for each in self.subscripts) > 2:
-            raise OpError(self, "a tile has at most two axes; make the other subscripts indices")
-        gathers = [tile_of(each) for each in self.subscripts if is_tile(each)]
-        if len(gathers) > 1 or any((each.rows, each.dtype) != (1, "i32") for each in gathers):
-            raise OpError(self, "one subscript at most may be a tile, and that is one row of i32")
-        if loaded_type(self.array_dtype) is None:
-            known = ", ".join(ARRAY_ELEMENTS)
-            raise OpError(self, f"a tile program's arrays hold {known}, not {self.array_dtype}")
+        return self.array.type.get_shape()
 
     def print_operands(self, printer: Printer) -> None:
         count = len(self.operands) - len(self.subscripts)
@@ -110,6 +94,87 @@ class AccessOp(ValueOp):
         values = parse_values(parser)
         square = parser.Delimiter.SQUARE
         return values + parser.parse_comma_separated_list(square, lambda: parse_value(parser))
+
+
+@irdl_op_definition
+class PagesOp(SubscriptedOp):
+    """A row of a page table, which lists indices along another array's first axis.
+
+    As that subscript of a load, it joins the pages along the axis of the load's first span. With P
+    as that axis's size, the span's index i is line `i mod P` of the page at place `floor(i / P)`.
+    """
+
+    name = "tile.pages"
+    USAGE: ClassVar[str] = "%pages = tile.pages %table[%b] : !tile.pages"
+
+    array = operand_def(MemRefType)
+    subscripts = var_operand_def(IndexType)
+    result = result_def(PagesType)
+
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        super().verify_()
+        if len(self.subscripts) != len(self.array_shape) - 1:
+            raise self.misuse("it takes an index for each axis of the table but the last")
+        if self.array_dtype in FLOATS or loaded_type(self.array_dtype) is None:
+            raise OpError(self, f"a page table holds integers, not {self.array_dtype}")
+        _check_unwritten(self, "a page table")
+
+
+def _check_unwritten(op: SubscriptedOp, role: str) -> None:
+    if any(isinstance(use.operation, WritingOp) for use in op.array.uses):
+        raise OpError(op, f"the kernel writes this array, so it cannot be {role}")
+
+
+class AccessOp(SubscriptedOp):
+    """A load or a store."""
+
+    RECORDS: ClassVar[tuple[type, ...]] = (OpDecisions,)
+
+    @property
+    def pages(self) -> PagesOp | None:
+        first = self.subscripts[0].owner if self.subscripts else None
+        return first if isinstance(first, PagesOp) else None
+
+    @property
+    def paged_axis(self) -> int | None:
+        """The array's axis along which `pages` are joined."""
+        return None if self.pages is None else min(set(self.axes) - {-1}, default=None)
+
+    @property
+    def axes(self) -> tuple[int, int]:
+        """The array's axes along the tile's rows and columns, or -1."""
+        tiled = (n for n, each in enumerate(self.subscripts) if axis_of(each) is not None)
+        rows, cols = [-1, -1, *tiled][-2:]
+        return rows, cols
+
+    def verify_(self) -> None:
+        super().verify_()
+        if (rank := len(self.array_shape)) != len(self.subscripts):
+            raise OpError(self, f"an array of rank {rank} takes {rank} subscripts")
+        if sum(axis_of(each) is not None for each in self.subscripts) > 2:
+            raise OpError(self, "a tile has at most two axes; make the other subscripts indices")
+        gathers = [tile_of(each) for each in self.subscripts if is_tile(each)]
+        if len(gathers) > 1 or any((each.rows, each.dtype) != (1, "i32") for each in gathers):
+            raise OpError(self, "one subscript at most may be a tile, and that is one row of i32")
+        if loaded_type(self.array_dtype) is None:
+            known = ", ".join(ARRAY_ELEMENTS)
+            raise OpError(self, f"a tile program's arrays hold {known}, not {self.array_dtype}")
+        self._verify_pages()
+
+    def _verify_pages(self) -> None:
+        if any(isinstance(each.type, PagesType) for each in self.subscripts[1:]):
+            raise OpError(self, "pages lie along an array's first axis, so they are its subscript")
+        if self.pages is None:
+            return
+        _check_unwritten(self, "read in pages")
+        if (axis := self.paged_axis) is None or any(map(is_tile, self.subscripts)):
+            raise OpError(self, "a load from pages takes a span to join them along, and no gather")
+        if self.array_shape[axis] < 1:
+            raise OpError(
+                self, f"the size of a page, along axis {axis}, must be a positive constant"
+            )
 
 
 @irdl_op_definition
@@ -161,6 +226,11 @@ class WritingOp(AccessOp):
             raise OpError(self, "only a work item writes; move this into the grid")
 
 
+def moved(op: AccessOp) -> SSAValue:
+    """The tile that an access loads or stores."""
+    return op.value if isinstance(op, WritingOp) else op.results[0]
+
+
 @irdl_op_definition
 class TileStoreOp(WritingOp):
     """Stores a tile. Floats are rounded to the array's type, and integers lose their high bits."""
@@ -182,4 +252,4 @@ class AtomicAddOp(WritingOp):
             raise OpError(self, f"an atomic add needs f32 or i32, not {self.array_dtype}")
 
 
-MEMORY_OPS = (TileLoadOp, TileStoreOp, AtomicAddOp)
+MEMORY_OPS = (TileLoadOp, TileStoreOp, AtomicAddOp, PagesOp)

@@ -24,7 +24,7 @@ from xdsl.irdl import (
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 
-from lowdialect.diagnostics import OpError
+from lowdialect.diagnostics import OpError, errors_at
 from lowdialect.errors import Error
 from lowdialect.operands import parse_values
 from lowdialect.records import print_attributes, read_record
@@ -167,10 +167,8 @@ class GetMmaTileOp(BufferStep):
     @property
     def first_column(self) -> int:
         which = read_record(MmaTile, self)
-        try:
+        with errors_at(self):
             return shape_of(self.operands[0]).first_column(which.tile_idx, which.k_idx)
-        except Error as error:
-            raise OpError(self, error.message) from None
 
     def verify_(self) -> None:
         super().verify_()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, cast, get_args
 
-from xdsl.ir import Data, SSAValue, TypeAttribute
+from xdsl.ir import Data, ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
@@ -151,6 +151,13 @@ class SpanType(Data[SpanAxis], TypeAttribute):
     def print_parameter(self, printer: Printer) -> None:
         axis, size = self.data
         printer.print_string(f"<{axis} = {size}>" if size else f"<{axis}>")
+
+
+@irdl_attr_definition
+class PagesType(ParametrizedAttribute, TypeAttribute):
+    """A list of pages, as a load's first subscript: `!tile.pages`."""
+
+    name = "tile.pages"
 
 
 def is_tile(value: SSAValue) -> bool:

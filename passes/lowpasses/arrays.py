@@ -8,6 +8,7 @@ from math import gcd
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import SSAValue
 
+from lowdialect.algorithms.integers import fits_i32
 from lowdialect.dtypes import size_of
 from lowdialect.errors import Error
 
@@ -42,15 +43,11 @@ class ArrayFacts:
             raise Error(f"%{name} needs a layout of strides that are not negative")
         element_bytes = size_of(dtype)
         shape = tuple(size if size >= 0 else None for size in memref.get_shape())
-        if any(
-            (size or 0) >= 2**31 for size in (*shape, *(element_bytes * (s or 0) for s in strides))
-        ):
+        byte_strides = [element_bytes * (stride or 0) for stride in strides]
+        if not all(fits_i32(size or 0) for size in (*shape, *byte_strides)):
             raise Error(f"%{name} is too large: each size, and each stride in bytes, is below 2^31")
         inner = _contiguous_axis(tuple(strides))
-        steps = zip(range(len(shape)), shape, strides, strict=True)
-        pitches = (
-            element_bytes * (s or 0) for axis, size, s in steps if axis != inner and size != 1
-        )
+        pitches = (step for n, step in enumerate(byte_strides) if n != inner and shape[n] != 1)
         align = max(gcd(promised, *pitches), element_bytes) if inner is not None else element_bytes
         return ArrayFacts(name, dtype, axes, shape, tuple(strides), align)
 
@@ -62,10 +59,6 @@ class ArrayFacts:
     def inner(self) -> int | None:
         """The contiguous axis, if there is one."""
         return _contiguous_axis(self.strides)
-
-    @property
-    def inner_letter(self) -> str:
-        return "" if self.inner is None else self.axes[self.inner]
 
     @property
     def vector(self) -> int:

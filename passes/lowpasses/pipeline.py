@@ -8,6 +8,8 @@ from xdsl.passes import ModulePass
 
 from lowdialect.low import CallOp, FuncDefOp, KernelDefOp
 from lowpasses.low.inline import InlinePass
+from lowpasses.roles.infer import InferPass
+from lowpasses.roles.to_sched import ToSchedPass
 from lowpasses.sched.annotate import AnnotatePass
 from lowpasses.sched.derive_edges import DeriveEdgesPass
 from lowpasses.sched.derive_rings import DeriveRingsPass
@@ -18,8 +20,6 @@ from lowpasses.sched.stage_conversions import StageConversionsPass
 from lowpasses.sched.stagger import StaggerPass
 from lowpasses.sched.verify import VerifyPass
 from lowpasses.select.to_low import ToLowPass
-from lowpasses.tile.infer import InferPass
-from lowpasses.tile.to_sched import ToSchedPass
 
 Level = Literal["tile", "inferred", "logical", "sched", "low"]
 

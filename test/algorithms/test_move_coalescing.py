@@ -2,7 +2,7 @@
 
 import random
 
-from lowdialect.algorithms.coalescing import Point, coalesce
+from lowdialect.algorithms.move_coalescing import Point, coalesce
 
 REGISTERS = range(16)
 

@@ -226,7 +226,8 @@ class TestEveryStrategy:
 
     def test_too_few_registers_names_who_holds_them(self, strategy):
         edges = [(0, 2, "FLOW", 0), (2, 2, "FLOW", 1)]
-        with pytest.raises(Error, match=r"20 registers(?=.*load)(?=.*multiply).*allow 24"):
+        live = 32 if strategy == "rotated" else 24  # It loads again while it multiplies.
+        with pytest.raises(Error, match=f"20 registers(?=.*load)(?=.*multiply).*allow {live}"):
             schedule_ops(self.OPS, edges, strategy, names=self.NAMES, max_vgpr=20)
 
     def test_too_little_shared_memory_names_the_writers(self, strategy):

@@ -8,10 +8,11 @@ from itertools import product
 
 import pytest
 
-from lowdialect.algorithms.tiles.balance import WorkSpan, balance
 from lowdialect.algorithms.tiles.dynamic import SWIZZLES, PipelineState, RasterOrder, claimed_tile
 from lowdialect.algorithms.tiles.fast_div import FastDiv
-from lowdialect.algorithms.tiles.orders import MatmulSchedule, TileWalk, check_plan, default_grid
+from lowdialect.algorithms.tiles.grids import check_plan, default_grid
+from lowdialect.algorithms.tiles.load_balance import WorkSpan, balance
+from lowdialect.algorithms.tiles.orders import MatmulSchedule, TileWalk
 from lowdialect.errors import Error
 
 NONE, TILE1D, TILE2D, DEEPSEEK, GROUPED, DYNAMIC, STREAM_K = MatmulSchedule

@@ -20,7 +20,8 @@ def test_the_embedding_guide_runs():
 
 
 def test_the_simulator_reports_what_its_page_shows():
-    (program,), (shown,) = snippets("simulator.md", "python"), snippets("simulator.md", "text")
+    program = snippets("simulator.md", "python")[0]
+    shown = snippets("simulator.md", "text")[0]
     assert python("-c", program) == shown
 
 

@@ -25,15 +25,9 @@ import lowtools.cli.run
 from manual import FENCE, PAGES, ROOT, blocks, page, snippets
 
 # Other tests run these pages' Python, and check more than that it runs.
-PYTHON_RUNS_ELSEWHERE = {
-    "embedding.md",
-    "input.md",
-    "low.md",
-    "simulator.md",
-    "fragment-builder.md",
-}
+PYTHON_RUNS_ELSEWHERE = {"embedding.md", "input.md", "fragment-builder.md"}
 NEEDS_GPU = re.compile(r"--device[ =]cuda|import (torch|cupy)")
-ONLY_NAMED = re.compile(r"\b(make|pip|git|cd|source|lit|pytest|venv)\s|benchmarks/")
+ONLY_NAMED = re.compile(r"\b(make|pip|git|cd|source|lit|pytest|venv)\s|benchmarks/|^low-fit$")
 TOOLS = {
     "low-opt": lowtools.cli.opt.run,
     "low-run": lowtools.cli.run.run,
@@ -152,4 +146,4 @@ def test_relative_links_lead_somewhere():
             target = path.parent / file if file else path
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{name}: {file}#{anchor}")
-    assert broken == []
+    assert not broken, "\n".join(broken)

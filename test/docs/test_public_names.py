@@ -1,13 +1,18 @@
 """The list in docs/python.md is what the packages export, and all that the guides import."""
 
 import ast
+import inspect
 import re
+from dataclasses import fields
 from importlib import import_module
 from importlib.util import find_spec
 
 import pytest
 
+import lowtools
 from lowdialect import limits
+from lowpasses.compile import CompilePass
+from lowtools import universe
 from manual import PAGES, ROOT, page, snippets
 
 SECTION = page("python.md").partition("## What is public")[2]
@@ -16,6 +21,12 @@ PUBLIC = {
     for module, names in re.findall(r"^\| `(low[\w.]+)` \|(.*)", SECTION, re.MULTILINE)
     if module != "lowtools.torch" or find_spec("torch")
 }
+
+
+def listed_under(label):
+    """The quoted words in the first row that starts with a link of this text."""
+    row, *_ = re.findall(rf"^\| \[{re.escape(label)}\][^|]*\|(.*)", SECTION, re.MULTILINE)
+    return re.findall("`(.*?)`", row)
 
 
 def test_the_listed_names_exist():
@@ -32,8 +43,7 @@ def test_a_package_exports_what_is_listed(package):
 
 
 def test_the_manual_and_the_embedded_compiler_import_only_what_is_public():
-    pages = [name for name in PAGES if name != "architecture.md"]  # It is about the internals.
-    programs = [text for name in pages for text in snippets(name, "python")]
+    programs = [text for name in PAGES for text in snippets(name, "python")]
     programs += [path.read_text() for path in ROOT.glob("examples/embed/*/*.py")]
     imported = {
         f"{node.module}.{alias.name}"
@@ -52,3 +62,30 @@ def test_the_listed_variables_are_those_that_are_read():
         for path in (ROOT / folder).rglob("*.py"):
             read.update(re.findall(r'"(LOWDIALECT_\w+)"', path.read_text()))
     assert set(re.findall(r"LOWDIALECT_\w+", SECTION)) == read
+
+
+@pytest.mark.parametrize("name", sorted(PUBLIC["lowtools"] - {"Error", "Kernel"}))
+def test_the_listed_arguments_are_those_of_the_call(name):
+    parameters = inspect.signature(getattr(lowtools, name)).parameters.values()
+    bare = [inspect.Parameter(each.name, each.kind) for each in parameters]
+    (listed,) = listed_under(f"`{name}`")
+    assert f"({listed})" == str(inspect.Signature(bare))
+
+
+@pytest.mark.parametrize("tool", ["opt", "run", "fit"])
+def test_the_listed_flags_are_those_of_the_help(tool, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", [f"low-{tool}", "--help"])
+    with pytest.raises(SystemExit):
+        import_module(f"lowtools.cli.{tool}").main()
+    spellings = re.findall(r"^  (-.*?)(?:  |$)", capsys.readouterr().out, re.MULTILINE)
+    flags = {word.rstrip(",") for word in " ".join(spellings).split() if word.startswith("-")}
+    assert set(listed_under(f"`low-{tool}`")) == flags
+    assert [flag for flag in flags if f"`{flag}" not in page("commands.md")] == []
+
+
+def test_the_listed_passes_options_and_formats_are_those_that_exist():
+    options = {field.name for field in fields(CompilePass)}
+    assert set(listed_under("Options")) == options
+    assert [name for name in options if f"`{name}`" not in page("options.md")] == []
+    assert set(listed_under("Passes")) == set(universe.PASSES)
+    assert set(listed_under("Output formats")) == {"mlir", *universe.TARGETS}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import fork_server
 from examples.hand_written import EXAMPLES
 from lowpasses.nvptx.emit.cubin import assemble
 from sim.small_kernels import needs_ptxas
@@ -31,6 +32,8 @@ def shell(tmp_path_factory):
 
     offline = ("--no-index", "--no-build-isolation", "--no-deps", "--disable-pip-version-check")
     run(sys.executable, "-m", "pip", "install", *offline, "--target", home, EMBED)
+    tools = [*fork_server.TOOLS, *(path.name for path in (home / "bin").iterdir())]
+    environment["PATH"] = fork_server.start(environment, tools) + os.pathsep + environment["PATH"]
     return run
 
 

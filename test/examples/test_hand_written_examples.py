@@ -1,15 +1,12 @@
 """Hand-written NVIDIA kernels, through `lowtools.compile`, `low-run` and stock `xdsl-opt`."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import lowtools
 from examples.hand_written import EXAMPLES, check_row_sums, check_saxpy
 from lowpasses.nvptx.emit.cubin import assemble
+from lowtools.cli.run import run as low_run
 from sim.small_kernels import needs_ptxas, source
 
 SAXPY, ROW_SUMS = EXAMPLES / "saxpy.loom", EXAMPLES / "row_sums.loom"
@@ -68,12 +65,7 @@ def test_a_tensor_map_needs_a_launch_contract():
         kernel(np.zeros(4), grid=[1])
 
 
-def tool(name, *arguments):
-    command = [Path(sys.executable).with_name(name), *arguments]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
-
-
-def test_low_run_takes_buffers_from_files(tmp_path):
+def test_low_run_takes_buffers_from_files(tmp_path, capsys):
     given, sums = tmp_path / "matrix.npy", tmp_path / "sums.npy"
     np.save(given, np.arange(6, dtype=np.float32).reshape(2, 3))
     np.save(sums, np.zeros(2, np.float32))
@@ -85,7 +77,7 @@ def test_low_run_takes_buffers_from_files(tmp_path):
         "--output",
         f"sums={sums}",
     )
-    refused = tool("low-run", ROW_SUMS, *files, "--grid", "2", "--arg", "0")
-    assert refused.returncode == 1 and "breaks `where range(%columns" in refused.stderr
-    assert tool("low-run", ROW_SUMS, *files, "--grid", "2", "--arg", "3").returncode == 0
+    assert low_run([str(ROW_SUMS), *files, "--grid", "2", "--arg", "0"]) == 1
+    assert "breaks `where range(%columns" in capsys.readouterr().err
+    assert low_run([str(ROW_SUMS), *files, "--grid", "2", "--arg", "3"]) == 0
     assert np.load(sums).tolist() == [3, 12]

@@ -59,3 +59,20 @@ def test_wild_indices_write_nothing_outside_the_result():
     table = wild.expand(6, 6).contiguous()
     out = lowtools.attention(x[:6, None, None], pages, pages, key_lengths=wild, page_table=table)
     assert not out.any()
+
+
+def test_repeated_calls_see_new_values_in_views_and_in_copies():
+    q = torch.empty(2, 8, 1, 64, dtype=torch.float16, device="cuda")
+    k = torch.empty(2, 2, 2000, 64, dtype=torch.float16, device="cuda")
+    kept = []
+    for step in range(6):
+        q.normal_()
+        k.normal_()
+        out, lse = lowtools.attention(q, k, k, return_lse=True)
+        keys = k.float().repeat_interleave(4, 1)
+        scores = q.float() @ keys.mT / 8
+        torch.testing.assert_close(out.float(), scores.softmax(-1) @ keys, atol=2e-3, rtol=0)
+        torch.testing.assert_close(lse, scores.logsumexp(-1), atol=1e-3, rtol=0)
+        copied = q.transpose(0, 1)
+        torch.testing.assert_close(lowtools.softmax(copied), copied.softmax(-1))
+        kept += [out] * (step == 3)  # Later results get other addresses.

@@ -11,9 +11,9 @@ from ml_dtypes import bfloat16
 import lowtools
 from lowdialect.abi import BoundLaunch
 from lowtools.runtime.arrays import DeviceArray
+from lowtools.runtime.callees import callees_of
 from lowtools.runtime.gpus import load_kernel
 from lowtools.runtime.image import Image
-from lowtools.runtime.kernel import callees_of
 from ptx_snippets import one_instruction, words
 
 pytestmark = pytest.mark.gpu
@@ -53,6 +53,8 @@ def on_integers():
     yield from (f"{name}.b32 %r0, %r1" for name in ("popc", "clz", "brev"))
     for name in ("prmt", "shf.l.wrap", "shf.r.wrap", "shf.l.clamp", "shf.r.clamp"):
         yield f"{name}.b32 %r0, %r1, %r2, %r3"
+    for update in ("add.u64", "min.s64", "max.u64", "xor.b64", "exch.b64"):
+        yield f"atom.global.{update} %d0, [%at+8], %d2"
     yield "lop3.b32 %r0, %r1, %r2, %r3, 0x2D"
     yield "vote.sync.ballot.b32 %r0, %p1, -1"
     for mode, bounds in product(("up", "down", "bfly", "idx"), (0, 31, 0x181F, 0x1800)):
@@ -65,6 +67,8 @@ def on_floats(type):
         yield f"{name}.{type} {of(type, '012')}"
     yield from (f"{name}.{type} {of(type, '01')}" for name in ("neg", "abs"))
     yield f"fma.rn.{type} {of(type, '0123')}"
+    atomic = "add" if type == "f32" else "add.noftz"
+    yield f"atom.global.{atomic}.{type} {of(type, '0')}, [%at+8], {of(type, '2')}"
     results = "%p0" if scalar == type else "%p4|%p0"
     for relation in ("ne", "le", "neu", "gtu", "nan"):
         yield f"setp.{relation}.{type} {results}, {of(type, '12')}"
@@ -73,8 +77,9 @@ def on_floats(type):
     if type == "f32":
         yield from (f"fma.{mode}.f32 %r0, %r1, %r2, %r3" for mode in ("rz", "rm", "rp"))
         yield from (f"cvt.{x}.f32.f32 %r0, %r1" for x in ("rni", "rzi", "rmi", "rpi", "sat"))
-        yield from (f"cvt.{x}.f32 %h0, %r1" for x in ("rn.f16", "rn.bf16"))
+        yield from (f"cvt.{x}.f32 %h0, %r1" for x in ("rn.f16", "rn.bf16", "rz.f16", "rz.bf16"))
         yield from ("cvt.rzi.s64.f32 %d0, %r1", "cvt.rni.s32.f32 %r0, %r1")
+        yield from (f"{x}.xorsign.abs.f32 %r0, %r1, %r2" for x in ("min", "max.NaN"))
         yield "cvt.rna.tf32.f32 %r0, %r1"
     if type == "f16x2":
         yield "cvt.rn.satfinite.e4m3x2.f16x2 %h0, %r1"

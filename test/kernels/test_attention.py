@@ -14,6 +14,7 @@ from lowdialect.errors import Error
 from lowdialect.sched import SummaryOp
 from lowpasses.nvptx.emit.cubin import assemble, find_ptxas
 from lowtools.report.replay import loop_groups, replay
+from sampling import sampled, slow
 
 SMALL = {"tile": (64, 64, 64), "grid": (2, 1)}
 UNPIPELINED = {"tile": (64, 32, 32), "grid": (2, 1), "strategy": "identity"}
@@ -31,7 +32,7 @@ def attend(arrays, target, options, **attending):
     return out
 
 
-@pytest.mark.parametrize("target", OPTIONS)
+@pytest.mark.parametrize("target", sampled(OPTIONS, quick=["sm_90a"]))
 class TestKnownFaults:
     def test_keys_past_the_end_weigh_nothing_and_only_real_rows_are_written(self, target):
         arrays = operands(100, 100)
@@ -55,6 +56,7 @@ class TestKnownFaults:
         assert_close(*(each[:, :, :64] for each in (out, q, k, v)), causal=True)
 
 
+@pytest.mark.each_value_once
 @pytest.mark.parametrize("lengths", [(1, 1), (1, 300), (65, 63), (330, 130)])
 @pytest.mark.parametrize("causal", [False, True])
 def test_one_kernel_takes_any_lengths(lengths, causal):
@@ -65,19 +67,19 @@ def test_one_kernel_takes_any_lengths(lengths, causal):
     ("options", "problem"),
     [
         (HOPPER, {"depth": 128, "heads": (2, 1), "dtype": "f16"}),
-        (HOPPER + "tile=128,176,128", {"depth": 128, "out": "f32"}),
+        slow(HOPPER + "tile=128,176,128", {"depth": 128, "out": "f32"}),
         (HOPPER + "tile=64,32,64 strategy=identity stages=1", {}),
         ("target=sm_80 tile=64,32,32 grid=2,1", {"dtype": "f16", "heads": (4, 2)}),
-        ("target=sm_100a tile=64,32,64 grid=2,1", {}),
-        ("target=gfx942", {"depth": 128, "dtype": "f16"}),
-        ("target=gfx950", {"depth": 128, "heads": (2, 1)}),
+        slow("target=sm_100a tile=64,32,64 grid=2,1", {}),
+        slow("target=gfx942", {"depth": 128, "dtype": "f16"}),
+        slow("target=gfx950", {"depth": 128, "heads": (2, 1)}),
     ],
 )
 def test_plans(options, problem):
     check(operands(130, 180, **problem), options, causal=True)
 
 
-@pytest.mark.parametrize("scale", [-0.3, 0.0, 40.0])
+@pytest.mark.parametrize("scale", [-0.3, 0.0, slow(40.0)])
 def test_any_scale(scale):
     check(operands(40, 70), HOPPER + "tile=64,32,64", causal=True, scale=scale)
 
@@ -123,7 +125,7 @@ def test_the_timeline_shows_softmax_under_both_products():
     assert overlap("exp", "pv") and overlap("total", "qk")
 
 
-@pytest.mark.parametrize("target", ["gfx1100", "gfx11-generic"])
+@pytest.mark.parametrize("target", ["gfx1100", slow("gfx11-generic")])
 def test_rdna_assembles_without_spills_at_depth_128(target):
     kernel = deep_kernel(target)
     assert re.search(r"private_segment_fixed_size:? 0", kernel.assembly)

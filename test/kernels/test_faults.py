@@ -31,7 +31,8 @@ def cells(*counts):
 
 @cache
 def any_depth(target):
-    return small((64, 32, 0), dynamic="k", stages=5, **AMPERE if target == "sm_80" else {})
+    options = AMPERE if target == "sm_80" else {}
+    return small((64, 32, 0), dynamic="k", stages=5, grid=(2, 1), **options)
 
 
 @pytest.mark.parametrize("steps", [0, 1, 2, 4, 5, 6])
@@ -42,11 +43,12 @@ def test_k_shorter_than_the_pipeline_at_run_time(steps):
 
 @pytest.mark.parametrize("steps", [0, 1, 3])
 def test_k_shorter_than_the_pipeline_adds_to_the_output(steps):
-    shape, adding = in_tiles(1, 1, steps), {"fill": None}
-    kernel = small(shape, stages=5, problem=adding)
+    rows = 32 if steps else 1  # With no K, each element of the output is a work item.
+    shape, adding = (2 * rows, 32, TILE[2] * steps), {"fill": None}
+    kernel = small(shape, stages=5, grid=(2, 1), problem=adding)
     assert flat(watch(kernel, shape, problem=adding).loads) == cells(1, 1, steps)
-    shape = (32, 32, 32 * steps)
-    check(small(shape, stages=5, problem=adding, **AMPERE), shape, **adding)
+    shape = (rows, 32, 32 * steps)
+    check(small(shape, stages=5, grid=(2, 1), problem=adding, **AMPERE), shape, **adding)
 
 
 @pytest.mark.parametrize(("stages", "depth"), [(4, 72), (4, 80), (3, 56)])
@@ -75,6 +77,7 @@ def test_no_phase_is_lost_between_persistent_tiles(stages, steps):
 # Tile schedules, clusters and splits of K.
 
 
+@pytest.mark.each_value_once
 @pytest.mark.parametrize(
     ("swizzle", "raster_dim", "blocks"), [(2, 0, 3), (2, 1, 17), (8, 0, 17), (8, 1, 3)]
 )
@@ -127,6 +130,7 @@ def test_partial_sums_are_not_rounded_early(options):
 # Shapes, addresses and launches.
 
 
+@pytest.mark.each_value_once
 @pytest.mark.parametrize("shape", [(65, 72, 40), (1, 8, 8), (63, 33, 17)])
 @pytest.mark.parametrize("target", ["sm_80", "sm_90a", "sm_100a"])
 def test_ragged_edges(target, shape):
@@ -169,6 +173,7 @@ def spread_out(array, pitch):
     return spread
 
 
+@pytest.mark.each_value_once
 @pytest.mark.parametrize("which", range(3), ids=list("abc"))
 @pytest.mark.parametrize(
     "options",
@@ -179,5 +184,5 @@ def test_offsets_past_32_bits(options, which):
     """With a pitch of 2^26 elements, row 32 starts at element 2^31, which is byte 2^32."""
     *arrays, expected = operands((34, 40, 32))
     arrays[which] = spread_out(arrays[which], 2**26)
-    lowtools.matmul(arrays[0], arrays[1].T, arrays[2], split_k=1, **options)
+    lowtools.matmul(arrays[0], arrays[1].T, arrays[2], split_k=1, grid=(2, 1), **options)
     np.testing.assert_array_equal(arrays[2], expected)

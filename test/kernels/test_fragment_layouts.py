@@ -52,6 +52,7 @@ def converted(target, warps, *fragments):
     return kernel.assembly
 
 
+@pytest.mark.each_value_once
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("seed", range(8))
 def test_any_layout_converts_to_any_other(target, seed):
@@ -86,6 +87,7 @@ def test_a_coalesced_fragment_moves_sixteen_bytes_at_a_time():
     assert assembly.count("st.global") == assembly.count("st.global.v4.b32") == 4
 
 
+@pytest.mark.each_value_once
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("axis", [0, 1])
 @pytest.mark.parametrize(

@@ -161,6 +161,7 @@ def test_math_functions_and_rounding_agree_with_numpy(target):
 POSITION = "%i = sched.position 0 : i32 %j = sched.position 1 : i32"
 
 
+@pytest.mark.each_value_once
 @each_target
 @pytest.mark.parametrize("use", ["acc", "coalesced"])
 @pytest.mark.parametrize("limit", [3, GREATEST, LEAST])
@@ -222,6 +223,7 @@ def test_map_if_changes_a_carried_tile_only_where_its_condition_holds(target):
     np.testing.assert_array_equal(out, np.indices(SHAPE)[1] * (1 + 3 + 5))
 
 
+@pytest.mark.each_value_once
 @each_target
 @pytest.mark.parametrize(
     ("dtype", "kind", "function"),

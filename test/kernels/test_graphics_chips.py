@@ -4,7 +4,7 @@ import pytest
 
 import lowtools
 from lowdialect.low import storage_layout
-from lowtools.runtime.kernel import callees_of
+from lowtools.runtime.callees import callees_of
 from products import compile_and_check, compiled
 from sim.small_kernels import needs_ptxas
 

@@ -17,6 +17,7 @@ from lowtools import text
 from lowtools.cli.run import run
 from lowtools.runtime import arrays as device_arrays
 from manual import snippets
+from sampling import slow
 
 ROOT = Path(__file__).parents[2]
 HEAD, *PARTS = (Path(__file__).parent / "Inputs/layers.mlir").read_text().split("// -----\n")
@@ -65,7 +66,8 @@ def check(source, options, unknown=56):
 @pytest.mark.parametrize("name", LAYERS)
 def test_each_kind_of_input(name):
     unknown = 2 if name == "two_batch_axes" else 56
-    check(LAYERS[name], AMPERE | ({"tile": (16, 16, 8)} if "f32_op" in name else {}), unknown)
+    tile = {"tile": (16, 16, 8)} if "f32_op" in name else {}
+    check(LAYERS[name], AMPERE | tile | {"compute_units": 2}, unknown)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +82,7 @@ def test_inputs_that_tensor_maps_must_describe(name):
     [("two_batch_axes", "gfx942"), ("subviews", "gfx950"), ("scalar_arguments", "gfx1100")],
 )
 def test_inputs_on_amd(name, target):
-    check(LAYERS[name], AMPERE | {"target": target}, unknown=2)
+    check(LAYERS[name], AMPERE | {"target": target, "compute_units": 2}, unknown=2)
 
 
 RELU = """
@@ -152,22 +154,22 @@ def fused(activation, shape=(72, 80, 128), operands=("bf16", "bf16"), out="f16")
     [
         (GELU_ERF, "bf16", HOPPER),
         (GELU_TANH, "f32", HOPPER | {"cluster": (2, 1, 1), "grid": None}),
-        (RELU, "f16", HOPPER | {"cluster": (1, 2, 1), "grid": None}),
+        slow(RELU, "f16", HOPPER | {"cluster": (1, 2, 1), "grid": None}),
         (SILU, "f16", HOPPER | {"split_k": 2, "grid": None}),
-        (RELU, "f32", HOPPER | {"split_k": 2, "grid": (3, 1)}),
+        slow(RELU, "f32", HOPPER | {"split_k": 2, "grid": (3, 1)}),
         (RELU, "bf16", HOPPER | {"schedule": "stream_k", "grid": (3, 1)}),
         (RELU, "f16", HOPPER | {"swap": True}),
         (RELU, "bf16", HOPPER | {"alternate": True, "grid": (1, 1)}),
         (GELU_TANH, "f16", AMPERE),
-        (RELU, "f32", AMPERE | {"split_k": 2, "swap": True}),
+        slow(RELU, "f32", AMPERE | {"split_k": 2, "swap": True}),
         (GELU_ERF, "bf16", AMPERE | {"target": "gfx942"}),
-        (SILU, "f16", AMPERE | {"target": "gfx950", "swap": True}),
+        slow(SILU, "f16", AMPERE | {"target": "gfx950", "swap": True}),
         (GELU_TANH, "f32", AMPERE | {"target": "gfx1100"}),
     ],
     ids=lambda value: "-".join(map(str, value.values())) if isinstance(value, dict) else "",
 )
 def test_scales_bias_activation_residual_and_cast(activation, out, options):
-    check(fused(activation, out=out), options)
+    check(fused(activation, out=out), options | {"compute_units": 8})
 
 
 @pytest.mark.parametrize(
@@ -346,7 +348,9 @@ def test_a_module_of_several_functions(tmp_path, capsys):
     with pytest.raises(lowtools.Error, match="name one of gated, gram"):
         lowtools.compile(source, **AMPERE)
     (path := tmp_path / "layers.mlir").write_text(source)
-    assert run([str(path), "--target", "sm_80", "-O", "tile=32,32,32", "-O", "warps=1,1"]) == 0
+    assert (
+        run([str(path), "--target", "sm_80", "-O", "tile=32,32,32 warps=1,1 compute_units=1"]) == 0
+    )
     compared = re.findall(r"(\w+): max error .*: ok", capsys.readouterr().out)
     assert compared == ["y", "hidden", "c"]
 

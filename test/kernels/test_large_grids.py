@@ -37,7 +37,7 @@ def test_millions_of_rows_fit_cudas_grid(rows, dynamic):
 )
 def test_a_folded_grid_computes_each_tile_once(options, monkeypatch):
     """The limit is lowered to a grid that the simulator can run, with blocks past the end."""
-    monkeypatch.setattr(abi, "LARGEST_GRID", (2**31 - 1, 4, 65535))
+    monkeypatch.setattr(abi.contract, "LARGEST_GRID", (2**31 - 1, 4, 65535))
     shape = (5 * 64 - 3, 40, 32)
     kernel = small(shape, dynamic="m", problem={"fill": None}, schedule="none", **options)
     grid = abi_of(kernel).grid_for({"m": shape[0], "n": shape[1]})

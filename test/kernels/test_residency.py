@@ -10,6 +10,7 @@ import lowtools
 from kernels.watching import running, small
 from lowdialect.abi import TIMED_OUT
 from products import check, operands
+from sampling import sampled
 
 STORED = Path(__file__).parents[1] / "released" / "Inputs"
 SHAPE = (72, 32, 288)
@@ -53,7 +54,9 @@ def result_of(name, **settings):
     return c.tobytes(), any(timeouts)
 
 
-@pytest.mark.parametrize("name", PLANS)
+@pytest.mark.parametrize(
+    "name", sampled(PLANS, quick=("split-K in clusters", "split-K in one role", "stream-K"))
+)
 def test_a_wait_that_times_out_changes_no_bit(name):
     together, timed_out = result_of(name)
     assert not timed_out

@@ -104,6 +104,7 @@ def assert_assembles(kernel):
 ROWS = {"x": ("memref<?x16xf32>", "mn"), "out": ("memref<?x16xf32>", "pn")}
 
 
+@pytest.mark.each_value_once
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize(
     ("dtype", "values"),

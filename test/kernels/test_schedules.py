@@ -16,6 +16,7 @@ from lowdialect.sim import Fault
 from lowpasses.nvptx.emit.cubin import assemble
 from lowtools import text
 from products import check, compiled, operands, source
+from sampling import sampled, slow
 from sim.small_kernels import needs_ptxas
 
 # schedule, tiles along (M, N, K), grid, cluster along (M, N), raster_dim, splits
@@ -37,7 +38,11 @@ STATIC_PLANS = [
 ]
 
 
-@pytest.mark.parametrize("plan", STATIC_PLANS, ids=lambda plan: "-".join(map(str, plan)))
+@pytest.mark.parametrize(
+    "plan",
+    sampled(STATIC_PLANS, quick=STATIC_PLANS[1::2]),
+    ids=lambda plan: "-".join(map(str, plan)),
+)
 def test_each_block_does_the_work_that_python_predicts(plan):
     schedule, tiles, grid, cluster, raster_dim, splits = plan
     shape, order = in_tiles(*tiles), {"schedule": schedule, "raster_dim": raster_dim}
@@ -142,12 +147,12 @@ DYNAMIC_PLANS = [
     (("sm_90a", (2, 1), 0, 1), (5, 2)),
     (("sm_90a", (1, 2), 1, 2), (3, 4)),
     (("sm_90a", (1, 1), 0, 4), (4, 5)),
-    (("sm_90a", (1, 1), 1, 8), (8, 8)),
+    slow(("sm_90a", (1, 1), 1, 8), (8, 8)),
     (("sm_100a", (2, 2), 0, 0), (3, 4)),
     (("sm_100a", (1, 1), 1, 1), (2, 3)),
     (("sm_100a", (2, 1), 0, 2), (4, 3)),
-    (("sm_100a", (1, 1), 1, 4), (5, 4)),
-    (("sm_100a", (1, 1), 0, 8), (8, 8)),
+    slow(("sm_100a", (1, 1), 1, 4), (5, 4)),
+    slow(("sm_100a", (1, 1), 0, 8), (8, 8)),
 ]
 
 
@@ -199,7 +204,7 @@ def test_an_eager_fetch_is_reported_as_a_deadlock(target):
 @pytest.mark.parametrize(
     "options",
     [
-        "schedule=dynamic cluster=1,1,1",
+        slow("schedule=dynamic cluster=1,1,1"),
         "schedule=dynamic cluster=2,2,1",
         "schedule=grouped cluster=2,1,1 split_k=1",
         "schedule=stream_k cluster=1,1,1",
@@ -213,38 +218,23 @@ def test_ptxas_takes_sm_100a_kernels_without_a_warning(options):
 
 
 SHARED_TILES = [
-    {"split_k": 4, "grid": (4, 1)},
+    slow({"split_k": 4, "grid": (4, 1)}),
     {"split_k": 5, "grid": (2, 1)},
-    {"split_k": 3, "schedule": "none"},
+    slow({"split_k": 3, "schedule": "none"}),
     {"schedule": "stream_k", "grid": (3, 1)},
     {"split_k": 3, "target": "sm_80", "tile": (32, 32, 32), "warps": (1, 1), "schedule": "none"},
 ]
 
 
-@cache
-def sharing(number):
-    return small((16, 32, 384), problem={"out": "f32"}, **SHARED_TILES[number])
-
-
-@pytest.mark.parametrize("number", range(len(SHARED_TILES)), ids=map(str, SHARED_TILES))
-def test_partial_sums_give_the_same_bits_in_any_order(number):
+@pytest.mark.parametrize("options", SHARED_TILES, ids=str)
+def test_partial_sums_give_the_same_bits_in_any_order(options):
     a, b, c, _ = operands((16, 32, 384), out="f32")
     random, results = np.random.default_rng(0), set()
     a[...], b[...] = random.standard_normal(a.shape), random.standard_normal(b.shape)
-    for seed in (None, 1, 2):
-        running(sharing(number), seed=seed)(a, b, c)
+    kernel = small((16, 32, 384), problem={"out": "f32"}, **options)
+    for settings in ({}, {"seed": 1}, {"seed": 2}, {"resident_blocks": 1}):
+        c[...] = np.nan
+        running(kernel, **settings)(a, b, c)
         results.add(c.tobytes())
     assert len(results) == 1
     np.testing.assert_allclose(c, a.astype("f8") @ b.astype("f8").T, atol=1e-4)
-
-
-@pytest.mark.parametrize("number", range(len(SHARED_TILES)), ids=map(str, SHARED_TILES))
-def test_with_one_resident_block_the_bits_are_the_same(number):
-    a, b, c, _ = operands((16, 32, 384), out="f32")
-    random = np.random.default_rng(0)
-    a[...], b[...] = random.standard_normal(a.shape), random.standard_normal(b.shape)
-    sharing(number)(a, b, c)
-    together = c.copy()
-    c[...] = np.nan
-    running(sharing(number), resident_blocks=1)(a, b, c)
-    np.testing.assert_array_equal(c, together)

@@ -44,6 +44,13 @@ def test_a_ragged_product_is_exact_in_any_order_of_warps(shape, options, problem
         check(kernel, shape, running(kernel, seed=seed), **problem)
 
 
+@pytest.mark.parametrize(("columns", "group"), [(32, 2), (48, 1)])
+def test_a_pair_multiplies_i8_only_in_steps_of_32_columns(columns, group):
+    options = f"{TARGET}tile=128,{columns},32 cluster=2,1,1"
+    kernel = compiled((256, 96, 32), options, dtype="i8", out="i32", fill=0)
+    assert f"tcgen05.mma.cta_group::{group}.kind::i8" in kernel.assembly
+
+
 def test_a_sum_of_no_products_is_zero():
     check(compiled((20, 16, 0), TARGET + "tile=128,16,16", dynamic="k"), (20, 16, 0))
 
@@ -76,12 +83,46 @@ def test_only_a_sum_from_zero_is_scaled_in_tensor_memory():
         expected = expected * wide(decay)[0][:, None]
         expected += 3 * np.matmul(*wide(x[:, k : k + 16], w[k : k + 16]))
     out = array(np.zeros(expected.shape), "f4")
-    options = {"target": "sm_100a", "tensor_memory": True, "tile": (128, 16, 16)}
+    options = {"target": "sm_100a", "tensor_memory": True, "tile": (128, 16, 16), "grid": (1, 1)}
     decayed.options(**options)(x, w, start, decay, out)
     np.testing.assert_allclose(out, expected, 0, 1e-4 * np.abs(expected).max())
     logical = f"low-compile{{{TARGET}tile=128,16,16 until=logical}}"
     module = after(logical, str(decayed.ir(x, w, start, decay, out)))
     assert text.print_ir(module).count("sched.store_back") == 1
+
+
+@ll.kernel
+def late_then_early(x, w, v, out):
+    for m in ll.grid(x.shape[0]):
+        acc = ll.zeros((m, 16))
+        for k in ll.tiles(x.shape[1]):
+            doubled = (x[m, k] * 2).astype(x.dtype) @ w[k, :]
+            acc = ll.maximum(acc, doubled * (x[m, k] @ v[k, :]))
+        out[m, :] = acc
+
+
+def test_a_product_is_not_issued_ahead_of_one_whose_ring_it_shares():
+    x, w, v = normal(20, 32), normal(32, 16), normal(32, 16)
+    steps = [wide(x[:, k : k + 16], w[k : k + 16], v[k : k + 16]) for k in (0, 16)]
+    expected = np.max([2 * (a @ b) * (a @ c) for a, b, c in steps], axis=0).clip(0)
+    out = array(np.zeros(expected.shape), "f4")
+    options = {"tensor_memory": True, "tile": (128, 16), "stages": 2, "compute_units": 1}
+    late_then_early.options(target="sm_100a", **options)(x, w, v, out)
+    np.testing.assert_allclose(out, expected, 0, 1e-4 * expected.max())
+
+
+@ll.kernel
+def squared(x, w, out):
+    for m, n in ll.grid(*out.shape):
+        rows = x[m, :]
+        columns = w[:, n]
+        out[m, n] = (rows * rows).astype(x.dtype) @ (columns * columns).astype(x.dtype)
+
+
+def test_many_tiles_with_nothing_for_a_loader_are_not_claimed():
+    x, w, out = normal(4096, 32), normal(32, 4096), array(np.zeros((4096, 4096)), "f4")
+    planned = after(f"low-compile{{{TARGET}until=tile}}", str(squared.ir(x, w, out)))
+    assert "tensor_memory = true" in text.print_ir(planned)
 
 
 @needs_ptxas

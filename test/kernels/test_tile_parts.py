@@ -71,6 +71,7 @@ def check_limits(target, tile, shape, options, windows, dtype="f16", dynamic=Tru
     return kernel
 
 
+@pytest.mark.each_value_once
 @each_target
 @pytest.mark.parametrize(
     ("shape", "dtype", "use"),
@@ -121,6 +122,7 @@ def test_a_promise_narrows_a_plain_access(target):
     np.testing.assert_array_equal(y, with_part(0 * x, x[:, 6:38], 32, 32, 0, 6))
 
 
+@pytest.mark.each_value_once
 @pytest.mark.parametrize("target", ["sm_80", *TARGETS])
 @pytest.mark.parametrize("vector", [1, 8])
 @pytest.mark.parametrize(
@@ -164,6 +166,7 @@ def offsets_read(target, use, axis):
     return f"%lines = sched.read(%ids[%c0]) {{axes = {axes}}} : {fragment(shape, 'i32', layout)}"
 
 
+@pytest.mark.each_value_once
 @each_target
 @pytest.mark.parametrize("use", ["acc", "coalesced"])
 @pytest.mark.parametrize("axis", [0, 1])
@@ -189,6 +192,7 @@ def test_gathers_and_scatters_skip_what_is_outside(target, use, axis):
         np.testing.assert_array_equal(y, with_part(0 * x, t, *window))
 
 
+@pytest.mark.each_value_once
 @each_target
 @pytest.mark.parametrize("dtype", ["f32", "i32"])
 def test_atomic_adds_count_each_element_once(target, dtype):
@@ -254,6 +258,7 @@ def copying(target, x, lines, options, prologue="", column_major=False, **others
 ASYNCHRONOUS = r"cp\.async\.c[ag]| lds$"
 
 
+@pytest.mark.each_value_once
 @pytest.mark.parametrize("target", ["gfx950", *TARGETS])
 @pytest.mark.parametrize(
     ("dtype", "options", "column_major", "is_asynchronous"),
@@ -276,6 +281,7 @@ def test_a_copy_fills_the_rest_with_zeros(target, dtype, options, column_major, 
         np.testing.assert_array_equal(got, part_of(x, *window))
 
 
+@pytest.mark.each_value_once
 @each_target
 @pytest.mark.parametrize(("use", "axis"), [("coalesced", 0), ("acc", 0), ("acc", 1)])
 def test_a_copy_gathers_from_any_layout(target, use, axis):

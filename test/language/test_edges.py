@@ -5,6 +5,7 @@ import pytest
 
 import lowtools.language as ll
 from example_kernels import array, normal
+from sampling import slow
 
 
 @ll.kernel
@@ -16,12 +17,12 @@ def leading_product(x, w, out, count):
         out[m, n] = acc
 
 
-@pytest.mark.parametrize("target", ["sm_90a", "sm_80", "gfx942"])
+@pytest.mark.parametrize("target", [slow("sm_90a"), "sm_80", "gfx942"])
 def test_a_loop_may_end_inside_a_vector_of_its_operands(target):
     x, w = normal(20, 96), normal(24, 96)
     x[:, 69:] = w[:, 69:] = np.nan
     out = array(np.zeros((20, 24)), "f4")
-    leading_product.options(target=target, tile=(64, 32, 32))(x, w, out, 69)
+    leading_product.options(target=target, tile=(64, 32, 32), grid=(2, 1))(x, w, out, 69)
     np.testing.assert_allclose(out, x[:, :69].astype("f8") @ w[:, :69].astype("f8").T, atol=1e-4)
 
 
@@ -57,7 +58,9 @@ def test_stores_to_two_planes_need_no_order():
 
     x, w = normal(70, 64), normal(64, 32)
     out = array(np.zeros((2, 70, 32)), "f4")
-    kernel = both.options(target="sm_90a", tile=(128,), warps=(8, 1)).compile(x, w, out)
+    kernel = both.options(target="sm_90a", tile=(128,), warps=(8, 1), grid=(1, 1)).compile(
+        x, w, out
+    )
     kernel(x, w, out)
     expected = x.astype("f8") @ w.astype("f8")
     np.testing.assert_allclose(out, [expected, -expected], atol=1e-4)

@@ -10,6 +10,7 @@ ALIKE = ("sm_86", "sm_89", "gfx11-generic", "gfx1150", "gfx1151", "gfx1200")
 TARGETS = [target.name for target in all_targets() if target.name not in ALIKE]
 
 
+@pytest.mark.each_value_once
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("call", CALLS)
 def test_an_example_kernel_is_right_at_ragged_sizes(call, target):

@@ -10,7 +10,7 @@ from example_kernels import array, normal, wide
 
 def run(kernel, inputs, expected, tolerance=1e-4, **options):
     out = array(np.zeros(expected.shape), "f4")
-    kernel.options(**options)(*inputs, out)
+    kernel.options(**{"compute_units": 2} | options)(*inputs, out)  # Idle blocks take time.
     np.testing.assert_allclose(out, expected, 0, tolerance * np.abs(expected).max())
 
 

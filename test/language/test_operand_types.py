@@ -5,6 +5,7 @@ import pytest
 
 import lowtools.language as ll
 from lowtools import Error
+from sampling import slow
 
 RANDOM = np.random.default_rng(0)
 
@@ -33,7 +34,7 @@ def as_tf32(array):
     [
         ("F", {"tile": (64, 48, 64)}, ".s32.s8.s8"),
         ("F", {"tile": (64, 32, 32), "split_k": 2}, ".s32.s8.s8"),
-        ("F", {"tile": (64, 32, 32), "schedule": "stream_k"}, ".s32.s8.s8"),
+        slow("F", {"tile": (64, 32, 32), "schedule": "stream_k"}, ".s32.s8.s8"),
         ("C", {"tile": (48, 64, 32), "swap": True}, ".s32.s8.s8"),
         ("C", {"tile": (64, 48, 32)}, ".f32.f16.f16"),
     ],
@@ -42,10 +43,10 @@ def test_i8_is_exact_and_native_unless_the_rhs_lies_the_wrong_way(order, options
     x = RANDOM.integers(-128, 128, (70, 176), "i1")
     w = np.asarray(RANDOM.integers(-128, 128, (176, 48), "i1"), order=order)
     out = np.zeros((70, 48), "i4")
-    kernel = product.options(compute_units=3, **options)
+    kernel = product.options(compute_units=3, **options).compile(x, w, out)
     kernel(x, w, out)
     assert np.array_equal(out, x.astype("i8") @ w)
-    assert instruction in kernel.compile(x, w, out).assembly
+    assert instruction in kernel.assembly
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,7 @@ def test_i8_is_exact_and_native_unless_the_rhs_lies_the_wrong_way(order, options
     [
         ("CF", {}, "wgmma"),
         ("CC", {"swap": True}, "wgmma"),
-        ("FF", {}, "wgmma"),
+        slow("FF", {}, "wgmma"),
         ("FC", {}, "mma.sync"),
         ("CF", {"target": "sm_80"}, "mma.sync"),
     ],
@@ -63,9 +64,10 @@ def test_tf32_takes_operands_in_any_layout(orders, options, instruction):
     w = np.asarray(RANDOM.standard_normal((100, 44), "f4"), order=orders[1])
     out = np.zeros((72, 44), "f4")
     kernel = product.options(precision="tf32", tile=(64, 64, 16), compute_units=2, **options)
+    kernel = kernel.compile(x, w, out)
     kernel(x, w, out)
     assert np.abs(out - as_tf32(x) @ as_tf32(w)).max() < 1e-4
-    lines = kernel.compile(x, w, out).assembly.splitlines()
+    lines = kernel.assembly.splitlines()
     assert any(instruction in line and "tf32" in line for line in lines)
 
 

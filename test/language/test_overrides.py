@@ -9,16 +9,18 @@ import example_kernels
 import lowtools
 from example_kernels import CALLS, attention, causal_attention, matmul, printed, rms_norm
 from lowdialect.errors import Error, SourceWarning
+from sampling import slow
 
 pytestmark = pytest.mark.filterwarnings("error::lowdialect.errors.SourceWarning")
+QUICK_CALLS = (example_kernels.two_layers, example_kernels.embed, rms_norm)
 
 
 @pytest.mark.parametrize(
     "call, target",
     [
-        *((call, "sm_90a") for call in CALLS),
-        (causal_attention, "gfx942"),
-        (example_kernels.linear_attention, "sm_80"),
+        *((call, "sm_90a") if call in QUICK_CALLS else slow(call, "sm_90a") for call in CALLS),
+        slow(causal_attention, "gfx942"),
+        slow(example_kernels.linear_attention, "sm_80"),
         (example_kernels.column_sums, "gfx1100"),
     ],
 )
@@ -42,7 +44,8 @@ PLANS = {
 @cache
 def inferred(plan):
     call, options = PLANS[plan]
-    return printed(call().ir(), **options, stages=2, cluster=(1, 1, 1), until="inferred")
+    fixed = {"stages": 2, "cluster": (1, 1, 1), "compute_units": 2}
+    return printed(call().ir(), **options, **fixed, until="inferred")
 
 
 @cache
@@ -85,8 +88,13 @@ EDITS = {
 }
 
 
-@pytest.mark.parametrize("plan, edits, change", EDITS.values(), ids=EDITS)
-def test_an_edit_changes_the_kernel_and_keeps_it_right(plan, edits, change):
+# Each of these changes the same attribute as another edit, which is quicker.
+FURTHER_EDITS = ("one_of_two_mma_atoms", "operand_by_way_of_registers", "slots_of_a_store")
+
+
+@pytest.mark.parametrize("name", [slow(x) if x in FURTHER_EDITS else x for x in EDITS])
+def test_an_edit_changes_the_kernel_and_keeps_it_right(name):
+    plan, edits, change = EDITS[name]
     kernel = lowtools.compile(edited(plan, edits))
     assert kernel.assembly != unedited(plan)
     if change:
@@ -157,3 +165,10 @@ def test_a_slow_first_product_does_not_await_keys_that_the_loader_cannot_reach()
     ir = printed(causal_attention().ir(), **PLANS["attention"][1], until="inferred")
     kernel = lowtools.compile(ir.replace('atom = "wgmma"', 'atom = "mma_sync"', 1))
     assert "mma.sync" in kernel.assembly and "wgmma" in kernel.assembly
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_only_a_chain_that_streams_holds_back_the_next_launch(streaming):
+    kernel = lowtools.compile(attention().ir(), **PLANS["attention"][1], streaming=streaming)
+    assert "griddepcontrol.wait" in kernel.assembly
+    assert ("launch_dependents" in kernel.assembly) != streaming

@@ -1,6 +1,6 @@
 """Random tile programs agree with the evaluator in the simulator, with no race, on every target.
 
-A few quick seeds run by default. `RANDOM_PROGRAMS=500` runs the first 500, in about an hour.
+`RANDOM_PROGRAMS=500` runs the first 500 in place of the usual few, in about an hour.
 """
 
 import os
@@ -8,14 +8,16 @@ import os
 import pytest
 
 import lowtools
-from tile_programs import generate, with_options
+from sampling import sampled
+from tile_programs import for_tensor_memory, generate, with_options
 
 TARGETS = ("sm_90a", "sm_80", "gfx942", "sm_90a", "gfx1100", "gfx950", "sm_100a")
-QUICK = (1, 4, 6, 8, 10, 13, 14, 17, 21)
-SEEDS = range(int(os.environ.get("RANDOM_PROGRAMS", "0"))) or QUICK
+USUAL = sampled((1, 4, 6, 8, 10, 13, 14, 17, 21), quick=(4, 6, 8, 13))
+SEEDS = range(int(os.environ.get("RANDOM_PROGRAMS", "0"))) or USUAL
 
 
 def check(program, target, options):
+    options = {"compute_units": 4} | options  # Idle blocks take long to simulate.
     program.check(lowtools.compile(program.text, target=target, align=program.align, **options))
 
 
@@ -27,6 +29,12 @@ def test_a_program_agrees_with_the_evaluator(seed):
         with_options(seed, target) if seed % 4 == 3 else (generate(seed).for_target(target), {})
     )
     check(program, target, options)
+
+
+@pytest.mark.parametrize("seed", SEEDS if isinstance(SEEDS, range) else (10002, 10013))
+def test_sums_in_tensor_memory_agree_with_the_evaluator(seed):
+    """Two blocks take several work items each. In 10013, a loop follows a scaling."""
+    check(for_tensor_memory(seed), "sm_100a", {"compute_units": 2})
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pytest
 import lowtools.language as ll
 from example_kernels import array, normal, wide
 from lowtools import Error
+from sampling import sampled, slow
 
 M, N, K = 150, 104, 88
 
@@ -97,12 +98,12 @@ AMPERE = HOPPER | {"target": "sm_80"}
 STATIC_ORDERS = ("none", "tile1d", "tile2d", "deepseek", "grouped")
 
 
-@pytest.mark.parametrize("schedule", STATIC_ORDERS)
+@pytest.mark.parametrize("schedule", sampled(STATIC_ORDERS, quick=("tile1d", "tile2d", "grouped")))
 def test_a_tile_order_takes_each_item_once(schedule):
     check(add_scaled, target="gfx942", tile=(32, 32), compute_units=1, schedule=schedule)
 
 
-@pytest.mark.parametrize("schedule", STATIC_ORDERS)
+@pytest.mark.parametrize("schedule", sampled(STATIC_ORDERS, quick=("none", "deepseek")))
 def test_a_loader_follows_a_tile_order(schedule):
     check(biased, **HOPPER | {"schedule": schedule, "raster_dim": 0})
 
@@ -112,12 +113,15 @@ def test_blocks_claim_items(target, claim):
     assert claim in check(symmetric, **HOPPER | {"target": target, "schedule": "dynamic"})
 
 
-@pytest.mark.parametrize("cluster, multicasts", [((1, 1, 1), 0), ((2, 1, 1), 2), ((2, 2, 1), 4)])
+@pytest.mark.parametrize(
+    "cluster, multicasts", [((1, 1, 1), 0), slow((2, 1, 1), 2), ((2, 2, 1), 4)]
+)
 def test_a_cluster_multicasts_the_loads_that_its_blocks_share(cluster, multicasts):
     assembly = check(symmetric, **HOPPER | {"cluster": cluster})
     assert assembly.count("multicast") == multicasts
 
 
+@pytest.mark.each_value_once
 @pytest.mark.parametrize("kernel", [biased, symmetric])
 @pytest.mark.parametrize(
     "options",
@@ -138,7 +142,7 @@ def test_swap_computes_the_transposed_product(swap, shape):
     assert shape in check(biased, **HOPPER | {"tile": (64, 128, 32)}, swap=swap)
 
 
-@pytest.mark.parametrize("target", ["sm_80", "gfx942", "gfx1100"])
+@pytest.mark.parametrize("target", ["sm_80", slow("gfx942"), slow("gfx1100")])
 def test_a_chain_of_products_can_be_swapped(target):
     check(lower_triangle, target=target, tile=(32, 32), warps=(2, 2), swap=True)
 
@@ -149,6 +153,7 @@ def test_a_store_is_staged_if_tma_takes_its_array(align, is_staged):
     assert ("global.shared::cta" in assembly) == is_staged
 
 
+@pytest.mark.each_value_once
 @pytest.mark.parametrize("target", ["sm_80", "gfx942"])
 @pytest.mark.parametrize("structure", ["four_wave", "ping_pong"])
 def test_quadrants(structure, target):
@@ -156,7 +161,7 @@ def test_quadrants(structure, target):
 
 
 def test_a_wide_accumulator_is_multiplied_in_strips():
-    assembly = check(lower_triangle, 128, target="sm_90a", tile=(64, 32), strip=64)
+    assembly = check(lower_triangle, 128, target="sm_90a", tile=(64, 32), strip=64, grid=(2, 1))
     assert set(re.findall(r"m64n(\d+)k16", assembly)) == {"32", "64"}
 
 
@@ -241,6 +246,15 @@ def row_totals(x, w, out):
         ll.atomic_add(out, (0, n), w[n, 0])
 
 
+@ll.kernel
+def longer_each_time(x, w, out):
+    for copy, m, n in ll.grid(2, *out.shape, size=(1, None, None)):
+        acc = ll.zeros((m, n))
+        for k in ll.tiles(copy * 64):
+            acc += x[m, k] @ w[n, k].T
+        ll.atomic_add(out, (m, n), acc)
+
+
 ROLES = {"structure": "warp_specialized"}
 REFUSALS = [
     (decaying, {"split_k": 2}, "a work item is not one loop that only accumulates products"),
@@ -251,6 +265,7 @@ REFUSALS = [
     (upper_half, {"schedule": "none"}, "the grid's extent along m is not the size of an array"),
     (narrow, {"cluster": (1, 2, 1)}, "the grid has no span along the product's N"),
     (banded, {"cluster": (2, 1, 1)}, "a loop or a branch depends on m"),
+    (longer_each_time, {"cluster": (2, 1, 1)}, "a loop or a branch depends on copy"),
     (
         block_diagonal,
         {"cluster": (2, 1, 1)},

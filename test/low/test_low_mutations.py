@@ -9,6 +9,7 @@ from xdsl.utils.exceptions import ParseError, VerifyException
 
 from low.toy import parse, show
 from lowdialect.errors import Error
+from sampling import slow
 
 SAMPLE = (Path(__file__).parent / "Inputs" / "every-op.loom").read_text()
 TOKEN = re.compile(r'"[^"\n]*"|[%^@!#]?[\w.]+|\s+|.')
@@ -46,7 +47,8 @@ def check(text):
 
 
 @pytest.mark.parametrize("text", list(samples()), ids=range(6))
-def test_damaged_text(text):
+@pytest.mark.parametrize("count", [8, slow(25)])
+def test_damaged_text(text, count):
     rng, tokens = random.Random(0), TOKEN.findall(text)
-    for _ in range(25):
+    for _ in range(count):
         check(damage(tokens, rng))

@@ -11,6 +11,7 @@ from low.toy import WORD, anatomy, parse, random_module, show
 from lowdialect import low
 from lowdialect.diagnostics import OpError
 from lowpasses.low.convert_syntax import ConvertSyntaxPass
+from sampling import seeds
 
 EVERY_OP = (Path(__file__).parent / "Inputs" / "every-op.loom").read_text()
 
@@ -52,7 +53,7 @@ def test_extra_attributes_are_kept(form):
     assert_round_trips(module)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", seeds(20, quick=8))
 def test_random_functions_round_trip(seed):
     assert_round_trips(random_module(seed))
 

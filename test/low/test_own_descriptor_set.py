@@ -7,6 +7,7 @@ import pytest
 
 import lowtools
 from lowdialect import ResourceKind
+from lowdialect.sim.memory import GlobalBuffer
 from lowdialect.targets import rows
 from lowdialect.targets.sets import register_descriptor_set
 from lowtools import text
@@ -74,3 +75,20 @@ def test_its_meanings_can_block_on_barriers_and_on_state_of_their_own(monkeypatc
     assert SEEN == [(2, 1, 0)] * 3
     with pytest.raises(lowtools.Error, match="deadlock"):
         kernel.simulate(4, grid=[1])
+
+
+def test_a_meaning_may_add_a_negative_number_atomically(monkeypatch):
+    def count_down(wave, a):
+        counter = np.array([5], np.uint32).view(np.uint8)
+        buffer = GlobalBuffer("a counter", counter, writable=True, given=True)
+        address = wave.grid.memory.add(buffer)
+        SEEN.extend(wave.atomic_add(address, -2) for _ in range(2))
+
+    monkeypatch.setattr("lowdialect.targets.sets._registered", {})
+    registers = rows.RegisterClass("own.r", 32, per_lane=True)
+    chip = rows.Processor("own1", (32,), 1024)
+    row = replace(NOTE, meaning=count_down)
+    register_descriptor_set(rows.DescriptorSet("own.atomic", (chip,), (registers,), lambda: [row]))
+    SEEN.clear()
+    lowtools.compile(SOURCE.format(key="own.atomic")).simulate(0, grid=[1])
+    assert SEEN == [5, 3]

@@ -14,6 +14,7 @@ from lowdialect.sched import KernelOp
 from lowtools import text
 from lowtools.text.pipeline import parse_pipeline
 from products import source
+from sampling import slow
 from schedules import STRUCTURES
 
 TOKEN = re.compile(r'"[^"\n]*"|[%^@!#]?[\w.]+|\s+|.')
@@ -23,7 +24,7 @@ WRAPPERS = [
     "builtin.module {{\n{}\n}}",
 ]
 SAMPLES = [
-    ("multistage-2", "tile-to-sched"),
+    slow("multistage-2", "tile-to-sched"),
     ("through-registers", "sched-order"),
     ("multistage-2", "sched-verify"),
     ("dynamic", "tile-to-sched"),

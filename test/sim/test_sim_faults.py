@@ -181,6 +181,16 @@ def test_a_whole_warp_must_run_an_aligned_instruction(op):
     assert fault(f"low.scf.if %is_first {{\n{op}\n}}", "must be run by") == [op]
 
 
+@pytest.mark.parametrize(
+    "op", ["mbarrier_init %there, 1", "%old = atom_shared_add_u32 %there, %one"]
+)
+def test_an_instruction_for_own_shared_memory_is_given_a_partner_s(op):
+    body = f"""%partner = xor_b32_imm %block, 1
+      %there = mapa %shared, %partner
+      low.scf.if %is_first {{\n{op}\n}}"""
+    assert fault(body, "reaches only its own", blocks=2, header="cluster_size(2, 1, 1)") == [op]
+
+
 MBARRIER = "low.scf.if %is_first {\nmbarrier_init %shared, 1\n}\nbar_sync\n"
 
 

@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 import pytest
 
+from sampling import sampled
 from tile_programs import FEATURES, generate
 
 SEEDS = range(40)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sampled(SEEDS, quick=SEEDS[:15]))
 def test_a_program_evaluates_alike_at_other_steps(seed):
     program = generate(seed)
     steps = dict.fromkeys(re.findall(r"!tile.span<([a-z]\w*)>", program.text), 48)

@@ -10,6 +10,7 @@ from lowtools import text
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
+@pytest.mark.each_value_once
 @pytest.mark.parametrize("generic", [False, True])
 @pytest.mark.parametrize("example", ["matmul", "attention", "q_buffer"])
 def test_an_extra_attribute_is_kept(example, generic):

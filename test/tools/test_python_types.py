@@ -110,7 +110,9 @@ def test_the_text_functions(call, arguments, name, value):
 
 
 def test_numpy_s_own_flags_and_sizes_are_taken():
-    found = lowtools.attention(HEADS, HEADS, HEADS, causal=np.True_, scale=np.float32(0.5))
+    found = lowtools.attention(
+        HEADS, HEADS, HEADS, causal=np.True_, scale=np.float32(0.5), grid=(1, 1)
+    )
     assert (found == 1).all()
     kernel = lowtools.compile(SOURCE, target="sm_80", tile=np.array([16, 16, 32]), tune=0)
     assert kernel.grid == (1, 1, 1)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from lowtools.ops.block_scaled import block_scaled_matmul
     from lowtools.ops.gated import gated_matmul
     from lowtools.ops.grouped import grouped_matmul
-    from lowtools.ops.matmul import matmul
+    from lowtools.ops.matmul import matmul, precompile_matmul
     from lowtools.ops.norms import layer_norm, rms_norm, softmax
     from lowtools.ops.quantized import PackedWeights, pack_weights, quantized_matmul
     from lowtools.runtime.kernel import Kernel, compile
@@ -30,6 +30,7 @@ __all__ = [
     "layer_norm",
     "matmul",
     "pack_weights",
+    "precompile_matmul",
     "quantized_matmul",
     "rms_norm",
     "softmax",
@@ -52,6 +53,7 @@ __getattr__ = lazy_exports(
         "layer_norm": "lowtools.ops.norms",
         "softmax": "lowtools.ops.norms",
         "matmul": "lowtools.ops.matmul",
+        "precompile_matmul": "lowtools.ops.matmul",
     },
     with_operator,
 )

@@ -9,7 +9,8 @@ from lowtools.runtime.dispatch import needs_operator
 
 def with_operator(call: Callable[..., Any]) -> Callable[..., Any]:
     """A call of `lowtools.ops` as the package exports it. Anything else is given back as it is."""
-    if isinstance(call, type) or not call.__module__.startswith("lowtools.ops."):
+    is_library = call.__module__.startswith("lowtools.ops.") and not isinstance(call, type)
+    if not is_library or call.__name__ == "precompile_matmul":  # That runs nothing.
         return call
     name = call.__name__
 

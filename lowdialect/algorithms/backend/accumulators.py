@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection
 
 from lowdialect.algorithms.backend import liveness
-from lowdialect.algorithms.backend.flow import reverse_post_order
 from lowdialect.algorithms.backend.lifetime import Lifetime
 from lowdialect.algorithms.backend.program import (
     MachineFunction,
@@ -12,6 +11,7 @@ from lowdialect.algorithms.backend.program import (
     RegisterRange,
     StepKind,
 )
+from lowdialect.algorithms.flow import reverse_post_order
 
 Reach = Callable[[MachineStep], tuple[Collection[int], Collection[int]]]
 """The indices of an instruction's definitions, and of its uses, that may be in the second file."""

@@ -11,7 +11,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from lowdialect.algorithms.backend.flow import loops
 from lowdialect.algorithms.backend.lifetime import Lifetime
 from lowdialect.algorithms.backend.program import (
     MachineFunction,
@@ -20,6 +19,7 @@ from lowdialect.algorithms.backend.program import (
     StepKind,
     Transfer,
 )
+from lowdialect.algorithms.flow import loops
 
 
 class Column:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import chain
 
-from lowdialect.algorithms.backend.flow import predecessors, reverse_post_order
 from lowdialect.algorithms.backend.program import (
     MachineFunction,
     MachineStep,
     RegisterRange,
     StepKind,
 )
+from lowdialect.algorithms.flow import predecessors, reverse_post_order
 
 
 class SchedulingBarrier(Enum):

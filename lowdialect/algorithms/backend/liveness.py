@@ -7,6 +7,7 @@ in slot `2i + 1`.
 
 from collections.abc import Sequence
 
+from lowdialect.algorithms import flow
 from lowdialect.algorithms.backend.lifetime import Lifetime
 from lowdialect.algorithms.backend.program import MachineFunction, MachineStep, StepKind
 
@@ -14,17 +15,9 @@ from lowdialect.algorithms.backend.program import MachineFunction, MachineStep, 
 def live_outs(program: MachineFunction) -> list[set[int]]:
     """For each block, the units that a later block may read."""
     summaries = [_exposed_and_defined(block) for block in program.blocks]
-    ins: list[set[int]] = [set() for _ in program.blocks]
-    outs: list[set[int]] = [set() for _ in program.blocks]
-    changed = True
-    while changed:
-        changed = False
-        for block, (exposed, defined) in reversed(list(enumerate(summaries))):
-            outs[block].update(*(ins[target] for target in program.successors[block]))
-            entering = exposed | (outs[block] - defined)
-            changed |= len(entering) != len(ins[block])
-            ins[block] = entering
-    return outs
+    exposed = [units for units, _ in summaries]
+    defined = [units for _, units in summaries]
+    return flow.live_outs(program.successors, exposed, defined)
 
 
 def _exposed_and_defined(block: Sequence[MachineStep]) -> tuple[set[int], set[int]]:

@@ -16,7 +16,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, S
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from operator import itemgetter
+from typing import NamedTuple
 
 from lowdialect.algorithms.backend.dependences import (
     Lineage,
@@ -25,7 +25,6 @@ from lowdialect.algorithms.backend.dependences import (
     find_dependences,
     on_demand,
 )
-from lowdialect.algorithms.backend.flow import predecessors
 from lowdialect.algorithms.backend.liveness import live_outs
 from lowdialect.algorithms.backend.pressure import Demand, Room, without_slices
 from lowdialect.algorithms.backend.program import (
@@ -34,6 +33,7 @@ from lowdialect.algorithms.backend.program import (
     RegisterRange,
     StepKind,
 )
+from lowdialect.algorithms.flow import predecessors
 
 _WINDOW = 24
 """How many ready steps compete; the rest wait their turn."""
@@ -49,6 +49,23 @@ class Bank:
     """Given the registers that a program needs anyway, how many it may use at no further cost."""
     headroom: int
     """The most that hiding latency may add at any point."""
+
+
+class _Order(NamedTuple):
+    """An order of a region's steps, and the registers that it needs."""
+
+    indices: list[int]
+    peaks: list[int]
+    """The most that are live at once, for each bank."""
+
+
+class _Ready(NamedTuple):
+    """A step whose predecessors have all gone."""
+
+    position: int
+    """In the base order."""
+    arrival: int
+    """When its operands are there."""
 
 
 def schedule(
@@ -73,14 +90,14 @@ def schedule(
 
 def _limit(regions: Sequence[_Region], number: int, bank: Bank) -> int:
     """What the bank affords once the most demanding regions are lean, if that gains anything."""
-    usual = bank.affordable(max(each.peaks[number] for each in regions))
+    usual = bank.affordable(max(each.base.peaks[number] for each in regions))
     needed = 0
-    for region in sorted(regions, key=lambda each: -each.peaks[number]):
-        if region.peaks[number] > needed:
-            needed = max(needed, region.lean[0][number])
+    for region in sorted(regions, key=lambda each: -each.base.peaks[number]):
+        if region.base.peaks[number] > needed:
+            needed = max(needed, region.lean.peaks[number])
     if (limit := bank.affordable(needed)) < usual:
-        for region in (each for each in regions if each.peaks[number] > limit):
-            region.peaks, region.base = region.lean
+        for region in (each for each in regions if each.base.peaks[number] > limit):
+            region.base = region.lean
     return limit
 
 
@@ -165,6 +182,10 @@ class _Clock:
         self.arrivals.update(dict.fromkeys(step.defs, arrival))
 
 
+def _leaner(first: _Order, second: _Order) -> _Order:
+    return second if second.peaks < first.peaks else first
+
+
 class _Region:
     """The steps between two scheduling barriers, with their dependences and their base order."""
 
@@ -183,35 +204,35 @@ class _Region:
         self.facts = [facts[step] for step in steps]
         self.before = find_dependences(steps, self.facts, lineage)
         self.is_hinted = False
-        self.peaks, self.base = self._choose_base(hints)
+        self.base = self._choose_base(hints)
 
-    def _choose_base(self, hints: Hints) -> tuple[list[int], list[int]]:
+    def _choose_base(self, hints: Hints) -> _Order:
         """The order that was asked for if it fits; else one in which loads wait until needed."""
         if hints:
             hinted = self._hinted(hints)
-            peaks, order = self._following(hinted)
-            if self._fits(peaks):
-                for earlier, later in pairwise(filter(set(hinted).__contains__, order)):
+            order = self._following(hinted)
+            if self._fits(order):
+                for earlier, later in pairwise(filter(set(hinted).__contains__, order.indices)):
                     self.before[later].add(earlier)
                 self.is_hinted = True
-                return peaks, order
+                return order
         real = [k for k, step in enumerate(self.steps) if step.kind is not StepKind.COPY]
-        best = min(self._following(real), self._following(self._heavy), key=itemgetter(0))
-        return best if self._fits(best[0]) else self._leaner_than(best)
+        best = _leaner(self._following(real), self._following(self._heavy))
+        return best if self._fits(best) else self._leaner_than(best)
 
     @property
     def _heavy(self) -> list[int]:
+        """The steps that are asynchronous, or of a class that hints know."""
         return [k for k, f in enumerate(self.facts) if f.asynchronous or f.group is not None]
 
-    def _leaner_than(self, option: tuple[list[int], list[int]]) -> tuple[list[int], list[int]]:
+    def _leaner_than(self, option: _Order) -> _Order:
         sinks = [k for k in self._heavy if not (self.facts[k].asynchronous and self.steps[k].defs)]
-        return min(option, self._following(sinks), key=itemgetter(0))
+        return _leaner(option, self._following(sinks))
 
     @cached_property
-    def lean(self) -> tuple[list[int], list[int]]:
-        """The peaks and the order in which loads wait until they are needed."""
-        base = self.peaks, self.base
-        return base if self.is_hinted else self._leaner_than(base)
+    def lean(self) -> _Order:
+        """The order in which loads wait until they are needed."""
+        return self.base if self.is_hinted else self._leaner_than(self.base)
 
     def _hinted(self, hints: Hints) -> list[int]:
         """Each hint takes the next instructions of its class, as far as there are any."""
@@ -223,12 +244,14 @@ class _Region:
             taken += [members[group].popleft() for _ in range(min(count, len(members[group])))]
         return taken
 
-    def _following(self, leaders: Sequence[int]) -> tuple[list[int], list[int]]:
-        order = on_demand(leaders, self.before)
-        return [max(demand.profile(order), default=0) for demand in self.demands], order
+    def _following(self, leaders: Sequence[int]) -> _Order:
+        indices = on_demand(leaders, self.before)
+        peaks = [max(demand.profile(indices), default=0) for demand in self.demands]
+        return _Order(indices, peaks)
 
-    def _fits(self, peaks: Sequence[int]) -> bool:
-        return all(peak <= bank.capacity for peak, bank in zip(peaks, self.banks, strict=True))
+    def _fits(self, order: _Order) -> bool:
+        pairs = zip(order.peaks, self.banks, strict=True)
+        return all(peak <= bank.capacity for peak, bank in pairs)
 
     def run(self, clock: _Clock, limits: Sequence[int]) -> list[MachineStep]:
         order = list(self._list_schedule(clock, limits))
@@ -237,7 +260,7 @@ class _Region:
         return [self.steps[index] for index in on_demand(real, self.before)]
 
     def _list_schedule(self, clock: _Clock, limits: Sequence[int]) -> Iterator[int]:
-        base = self.base
+        base = self.base.indices
         facts = self.facts
         rooms = [
             Room(demand, base, limit, bank.headroom)
@@ -247,29 +270,31 @@ class _Region:
         heights = self._heights(after)
         position = {index: at for at, index in enumerate(base)}
         blockers = [len(earlier) for earlier in self.before]
-        ready: list[tuple[int, int]] = []  # Position, and when the operands arrive.
+        ready: list[_Ready] = []
 
         def release(index: int) -> None:
-            free = facts[index].unit is None
-            insort(
-                ready, (position[index], 0 if free else clock.operands_arrive(self.steps[index]))
-            )
+            is_free = facts[index].unit is None
+            arrival = 0 if is_free else clock.operands_arrive(self.steps[index])
+            insort(ready, _Ready(position[index], arrival))
 
-        def urgency(entry: tuple[int, int]) -> tuple[int, bool, int]:
-            unit = facts[index := base[entry[0]]].unit
-            return max(clock.now, entry[1], clock.free[unit]), unit is not None, -heights[index]
+        def urgency(entry: _Ready) -> tuple[int, bool, int]:
+            index = base[entry.position]
+            unit = facts[index].unit
+            start = max(clock.now, entry.arrival, clock.free[unit])
+            return start, unit is not None, -heights[index]
 
         for index in base:
             if not blockers[index]:
                 release(index)
         while ready:
-            front = ready[0][0]
+            front = ready[0].position
             ranked = sorted(ready[:_WINDOW], key=urgency)
-            entry = next(e for e in ranked if all(room.allows(front, e[0]) for room in rooms))
+            entry = next(e for e in ranked if all(room.allows(front, e.position) for room in rooms))
             ready.remove(entry)
             for room in rooms:
-                room.take(front, entry[0])
-            yield (index := base[entry[0]])
+                room.take(front, entry.position)
+            index = base[entry.position]
+            yield index
             clock.run(self.steps[index], facts[index])
             for later in after[index]:
                 blockers[later] -= 1
@@ -279,7 +304,7 @@ class _Region:
     def _heights(self, after: Sequence[Sequence[int]]) -> list[int]:
         """For each step, the cycles from its start to the end of all that depends on it."""
         heights = [0] * len(self.steps)
-        for index in reversed(self.base):
+        for index in reversed(self.base.indices):
             fact = self.facts[index]
             made = set(self.steps[index].defs)
             heights[index] = fact.latency

@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from lowdialect.algorithms.backend.flow import Successors, loops, plan_forward, predecessors
+from lowdialect.algorithms.flow import Successors, loops, plan_forward, predecessors
 
 Counts = dict[str, int]
 """For some queues, how many entries may stay."""

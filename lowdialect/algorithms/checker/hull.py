@@ -23,6 +23,8 @@ _GENTLE_WIDENINGS = 2
 
 
 class Hull(NamedTuple):
+    """The vectors that `values` can be, for integer symbols that obey `facts`."""
+
     values: tuple[Linear, ...]
     """Over the symbols 0, 1, ..., in Hermite normal form."""
     pivots: tuple[int, ...]
@@ -51,13 +53,15 @@ class Hull(NamedTuple):
 
     def contains(self, values: Sequence[Linear], facts: Facts) -> bool:
         """Whether it holds every vector that `values` can be where `facts` hold."""
+        pairs = list(zip(self.values, values, strict=True))
+        if any(own != value for own, value in pairs if not own.terms):
+            return False
         symbols = dict.fromkeys(range(len(self.pivots)), Linear())
         for symbol, pivot in enumerate(self.pivots):
             own = self.values[pivot]
             rest = values[pivot].minus(own.substituted(symbols))
             symbols[symbol] = rest.divided(own.coefficient(symbol))
-        pairs = zip(self.values, values, strict=True)
-        if any(own.substituted(symbols) != value for own, value in pairs):
+        if any(own.substituted(symbols) != value for own, value in dict.fromkeys(pairs)):
             return False
         return all(facts.implies(fact.substituted(symbols)) for fact in self.facts)
 

@@ -29,6 +29,8 @@ class Undecided(Exception):
 
 @dataclass
 class Integers:
+    """The symbols of one path, and the facts that it has assumed of them."""
+
     is_exact: bool
     """Whether `select`, `min`, `max` and division are followed, at the cost of more paths."""
     facts: Facts = field(default_factory=Facts)
@@ -110,7 +112,7 @@ class Integers:
         return quotient if function in _QUOTIENTS else value.plus(quotient, -constant)
 
     def _quotient(self, value: Linear, divisor: int) -> Linear:
-        """Rounded down."""
+        """`value / divisor`, rounded down."""
         if all(coefficient % divisor == 0 for _, coefficient in value.terms):
             return value.divided(divisor)
         quotient = self.call("quotient", (value, Linear(divisor)))

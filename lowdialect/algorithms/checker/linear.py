@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
+from functools import lru_cache
 from math import gcd
+from operator import itemgetter
 from typing import NamedTuple
 
 Terms = tuple[tuple[int, int], ...]
 """(symbol, coefficient), sorted by symbol. No coefficient is zero."""
 
+_SYMBOL = itemgetter(0)
+_COEFFICIENT = itemgetter(1)
 _MOST_INEQUALITIES = 64
 """Elimination can square their number. Forgetting some only makes the checker stricter."""
 
@@ -26,7 +30,7 @@ class Linear(NamedTuple):
 
     @staticmethod
     def of(constant: int, coefficients: Mapping[int, int]) -> Linear:
-        return Linear(constant, tuple(sorted(term for term in coefficients.items() if term[1])))
+        return Linear(constant, tuple(sorted(filter(_COEFFICIENT, coefficients.items()))))
 
     @property
     def symbols(self) -> list[int]:
@@ -62,6 +66,15 @@ class Linear(NamedTuple):
 
     def substituted(self, values: Mapping[int, Linear]) -> Linear:
         """Symbols that `values` lacks stay as they are."""
+        for symbol, _ in self.terms:
+            if symbol in values:
+                break
+        else:
+            return self
+        if len(self.terms) == 1:  # As most are.
+            ((symbol, factor),) = self.terms
+            value = values[symbol] if factor == 1 else values[symbol].times(factor)
+            return value.shifted(self.constant) if self.constant else value
         constant = self.constant
         coefficients: dict[int, int] = {}
         for symbol, factor in self.terms:
@@ -77,7 +90,7 @@ class Linear(NamedTuple):
 
     def tightened(self) -> Linear:
         """The same condition on integers, in lowest terms: `2x - 1` becomes `x - 1`."""
-        divisor = gcd(*(coefficient for _, coefficient in self.terms))
+        divisor = gcd(*map(_COEFFICIENT, self.terms))
         return self.divided(divisor) if divisor > 1 else self
 
 
@@ -115,14 +128,14 @@ class Facts:
         if self._constants.get(terms, constant + 1) <= constant:
             return True
         symbols, related = self._related_to(condition)
-        return Facts((*related, condition.negated())).without(symbols).is_contradictory
+        return _without((*related, condition.negated()), symbols).is_contradictory
 
     def range_of(self, value: Linear, name: Linear) -> Facts:
         """The least and the most that `value` can be, as facts about the new symbol `name`."""
         symbols, related = self._related_to(value)
-        return Facts((*related, value.minus(name), name.minus(value))).without(symbols)
+        return _without((*related, value.minus(name), name.minus(value)), symbols)
 
-    def _related_to(self, condition: Linear) -> tuple[set[int], list[Linear]]:
+    def _related_to(self, condition: Linear) -> tuple[frozenset[int], list[Linear]]:
         """The symbols and facts that a chain of shared symbols links to `condition`."""
         symbols = set(condition.symbols)
         related: dict[Terms, int] = {}
@@ -130,19 +143,19 @@ class Facts:
         while size < len(symbols):
             size = len(symbols)
             for terms, constant in self._constants.items():
-                if terms not in related and any(symbol in symbols for symbol, _ in terms):
+                if terms not in related and not symbols.isdisjoint(map(_SYMBOL, terms)):
                     related[terms] = constant
-                    symbols.update(symbol for symbol, _ in terms)
-        return symbols, [Linear(constant, terms) for terms, constant in related.items()]
+                    symbols.update(map(_SYMBOL, terms))
+        return frozenset(symbols), [Linear(constant, terms) for terms, constant in related.items()]
 
-    def without(self, symbols: set[int]) -> Facts:
+    def without(self, symbols: Set[int]) -> Facts:
         """What follows for the other symbols."""
         facts = self
         while not facts.is_contradictory and (symbol := facts._cheapest(symbols)) is not None:
             facts = facts._eliminating(symbol)
         return facts
 
-    def _cheapest(self, symbols: set[int]) -> int | None:
+    def _cheapest(self, symbols: Set[int]) -> int | None:
         """The symbol whose elimination makes the fewest new facts."""
         signs: defaultdict[int, list[int]] = defaultdict(lambda: [0, 0])
         for terms in self._constants:
@@ -167,6 +180,12 @@ class Facts:
         two_sided = (f for f in self if all((s, factor < 0) in signs for s, factor in f.terms))
         equations = (fact for fact in two_sided if self.implies(fact.times(-1)))
         return next(map(_solved, equations), {})
+
+
+@lru_cache(maxsize=4096)
+def _without(conditions: tuple[Linear, ...], symbols: frozenset[int]) -> Facts:
+    """The paths of a search share most of their facts, and so ask the same questions."""
+    return Facts(conditions).without(symbols)
 
 
 def _solved(zero: Linear) -> dict[int, Linear]:

@@ -68,6 +68,8 @@ class Unsafe(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Ring:
+    """Slots that producers fill and consumers drain, each with a full and an empty barrier."""
+
     name: str
     slots: int
     producers: Sequence[range]
@@ -95,6 +97,8 @@ class Ring:
 
 @dataclass(frozen=True, eq=False)
 class CheckedBuffer:
+    """A shared-memory buffer, with all that decides how its accesses are ordered."""
+
     name: str
     slots: int
     scope: str
@@ -109,6 +113,8 @@ class CheckedBuffer:
 
 
 class CheckedAccess(NamedTuple):
+    """A read or a write of one position of a buffer."""
+
     buffer: CheckedBuffer
     position: Linear
     part: int | None
@@ -117,6 +123,8 @@ class CheckedAccess(NamedTuple):
 
 @dataclass(eq=False)
 class Command:
+    """One step of a role's code."""
+
     site: Site
 
     def uses(self) -> Iterable[int]:
@@ -241,12 +249,16 @@ class WorkCommand(Command):
 
 @dataclass(eq=False)
 class Wait(Command):
+    """A counted wait: at most `pending` increments of `queue` stay unfinished."""
+
     queue: str
     pending: int
 
 
 @dataclass(eq=False)
 class Barrier(Command):
+    """A barrier among the warps that run it."""
+
     half: int | None = None
     """The only half of the warps that runs it."""
 
@@ -257,6 +269,8 @@ class Fence(Command):
 
 @dataclass(eq=False)
 class RingStep(Command):
+    """An op on one position of a ring, as its producer or its consumer."""
+
     ring: Ring
     position: Linear
     producing: bool
@@ -283,6 +297,8 @@ class Drain(RingStep):
 
 @dataclass(eq=False)
 class Exit(Command):
+    """The end of a role."""
+
     last_stores: Sequence[int]
     """The variables that stand for the newest bulk store of each queue."""
 
@@ -292,6 +308,8 @@ class Exit(Command):
 
 @dataclass(frozen=True, eq=False)
 class Role:
+    """A role's code, and the warpgroups that each run it."""
+
     title: str
     code: Sequence[Command]
     warpgroups: range

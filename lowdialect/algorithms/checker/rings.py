@@ -238,7 +238,7 @@ def _promised_copy(
 
 
 def _multiply(state: State, ring: Ring, position: int) -> Site | None:
-    """One that writes the position, and so is in flight until somebody awaits that."""
+    """A tcgen05 multiply that writes the position, and so is in flight until that is awaited."""
     records = (record for _, records in state.records_in(ring) for record in records)
     works = (each.event.work for each in records if each.position == position and each.writes)
     return next((work.site for work in works if work.engine is Engine.TENSOR_MMA), None)

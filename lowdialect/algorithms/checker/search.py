@@ -36,7 +36,7 @@ _EXACT_STEPS = 100_000
 
 @dataclass
 class Verdict:
-    """Of a search that found no race and no deadlock."""
+    """The outcome of a search that found no race and no deadlock."""
 
     stopped_at: Site | None = None
     """Where it ran out of steps, if it did."""

@@ -7,6 +7,7 @@ positions count from the newest, ages stop at the weakest wait, and times become
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from enum import IntEnum
 
 from lowdialect.algorithms.checker.accesses import needs_fence, travels, view_of
 from lowdialect.algorithms.checker.hull import Hull
@@ -22,7 +23,18 @@ from lowdialect.algorithms.checker.warpgroup import (
 )
 
 
+class _Status(IntEnum):
+    """What a warp knows of an access."""
+
+    UNFINISHED = 0
+    UNFENCED = 1
+    """It has finished, but needs a proxy fence."""
+    OVER = 2
+
+
 class Snapshot:
+    """A state's `shape` and its `values`, by which the search compares it with earlier ones."""
+
     def __init__(self, state: State) -> None:
         """Drops from `state` what can no longer matter."""
         self._state = state
@@ -87,7 +99,8 @@ class Snapshot:
         kept = []
         for record in records:
             views = (view_of(self._state.warpgroups[i], record.event, buffer) for i in users)
-            if not (record.is_settled or all(_status(v, record, buffer) == 2 for v in views)):
+            statuses = (_status(view, record, buffer) for view in views)
+            if not (record.is_settled or all(status is _Status.OVER for status in statuses)):
                 kept.append(record)
             elif record.writes and record.position is not None and buffer.scope != "wave":
                 kept.append(record._replace(is_settled=True))
@@ -178,11 +191,12 @@ class Snapshot:
         return event.warpgroup, event.work.kind, ages
 
 
-def _status(view: Progress, record: Record, buffer: CheckedBuffer) -> int:
-    """0 if the access may be unfinished, 1 if it only lacks a fence, and 2 if it is over."""
+def _status(view: Progress, record: Record, buffer: CheckedBuffer) -> _Status:
     if not view.has_finished(record.event):
-        return 0
-    return 1 if needs_fence(record, buffer) and not view.has_fenced(record.event) else 2
+        return _Status.UNFINISHED
+    if needs_fence(record, buffer) and not view.has_fenced(record.event):
+        return _Status.UNFENCED
+    return _Status.OVER
 
 
 def _within(record: Record, anchor: int, reach: int) -> Record:

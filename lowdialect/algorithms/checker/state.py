@@ -45,9 +45,10 @@ class Phase(NamedTuple):
 
 
 class State:
-    """Positions are plain numbers, counted from an origin that may be unknown.
+    """A block's warpgroups, its rings' barriers, and the accesses that may still matter.
 
-    As in a `WarpgroupState`, the dicts are replaced and never changed.
+    Positions are plain numbers, counted from an origin that may be unknown. As in a
+    `WarpgroupState`, the dicts are replaced and never changed.
     """
 
     def __init__(self, roles: Sequence[Role], rings: Sequence[Ring], *, is_exact: bool) -> None:

@@ -98,6 +98,8 @@ class Knowledge(NamedTuple):
 
 
 class Arrival(NamedTuple):
+    """A commit's or a release's arrival at a ring's barrier, and what it makes known."""
+
     step: Give
     position: int
     knowledge: Knowledge
@@ -121,7 +123,10 @@ class Meeting(NamedTuple):
 
 
 class WarpgroupState:
-    """Every field holds an immutable value, or a dict that is replaced and never changed."""
+    """One warpgroup's program counter, its variables, its queues and its knowledge.
+
+    Every field holds an immutable value, or a dict that is replaced and never changed.
+    """
 
     def __init__(self, role: Role, index: int) -> None:
         self.role = role

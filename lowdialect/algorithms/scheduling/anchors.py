@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from lowdialect.algorithms.flow import reachable
 from lowdialect.algorithms.op_desc import ISSUE_PORT, ResourceKind
-from lowdialect.algorithms.scheduling.body import Body, reachable
+from lowdialect.algorithms.scheduling.body import Body
 from lowdialect.algorithms.scheduling.model import EdgeKind
 
 
@@ -26,14 +27,13 @@ class Anchoring:
 
     @classmethod
     def of(cls, body: Body) -> Self:
-        consumers, successors, predecessors, sources = (
-            [set[int]() for _ in body.ops] for _ in range(4)
-        )
+        consumers = [set[int]() for _ in body.ops]
+        predecessors = [set[int]() for _ in body.ops]
+        sources = [set[int]() for _ in body.ops]
         for producer, consumer, kind, distance, *_ in body.edges:
             if kind == EdgeKind.FLOW:
                 consumers[producer].add(consumer)
             if distance == 0:
-                successors[producer].add(consumer)
                 predecessors[consumer].add(producer)
             if kind == EdgeKind.FLOW or distance == 0:
                 sources[consumer].add(producer)

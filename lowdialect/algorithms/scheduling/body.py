@@ -10,6 +10,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from lowdialect import limits
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.algorithms.machine_desc import DEFAULT_MACHINE, MachineDesc
 from lowdialect.algorithms.op_desc import ISSUE_PORT, OpDesc, ResourceKind
 from lowdialect.algorithms.scheduling.model import Buffer, Edge, EdgeKind
@@ -54,7 +55,7 @@ def occupancy(op: OpDesc) -> int:
 
 
 def topological_order(count: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
-    """Again and again the lowest op whose predecessors are placed. Raises `CycleError`."""
+    """The topological order that always takes the lowest ready op. Raises `CycleError`."""
     sorter = TopologicalSorter[int]({op: () for op in range(count)})
     for before, after in pairs:
         sorter.add(after, before)
@@ -67,17 +68,6 @@ def topological_order(count: int, pairs: Iterable[tuple[int, int]]) -> list[int]
         order.append(heappop(ready))
         sorter.done(order[-1])
     return order
-
-
-def reachable(roots: Iterable[int], neighbours: Sequence[Iterable[int]]) -> set[int]:
-    """The roots and all that they lead to."""
-    seen = set(roots)
-    pending = list(seen)
-    while pending:
-        fresh = set(neighbours[pending.pop()]) - seen
-        seen |= fresh
-        pending += fresh
-    return seen
 
 
 class Body:
@@ -139,7 +129,7 @@ class Body:
 
     def busy_cycles(self, unit: str) -> int:
         """The fewest cycles in which `unit` can do one iteration's work."""
-        return -(-self.unit_load[unit] // self.capacity(unit))
+        return ceil_div(self.unit_load[unit], self.capacity(unit))
 
     def memory_of(self, buffer: Buffer) -> str:
         return self.machine.memory_for(f"buffer {buffer.name}", buffer.memory)
@@ -193,12 +183,17 @@ class Body:
             raise Error(
                 f"{given!r} is no edge; give (producer, consumer, kind, distance)"
             ) from None
-        self._check_indices(f"the edge {tuple(given)}", edge[:2])
+        self._check_indices(f"the edge {tuple(given)}", (edge.producer, edge.consumer))
         subject = f"the edge from {self.names[edge.producer]} to {self.names[edge.consumer]}"
         if edge.kind not in tuple(EdgeKind):
             hint = suggest(str(edge.kind).upper(), EdgeKind.__members__)
             raise Error(f"{subject} has the unknown kind {edge.kind!r}{hint}")
-        for name, count in zip(Edge._fields[3:], (edge[3], edge[4] or 0, edge[5]), strict=True):
+        counts = {
+            "distance": edge.distance,
+            "latency": edge.latency or 0,
+            "registers": edge.registers,
+        }
+        for name, count in counts.items():
             if not isinstance(count, Integral) or count < 0:
                 raise Error(f"{subject} has {name} {count!r}; use a whole number, 0 or more")
         return edge

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.algorithms.scheduling.body import Body, SearchBudget, is_serial, occupancy
 
@@ -128,7 +129,7 @@ class Iteration:
                 last = min(min(self.durations[op], self.holds[op]) for op in ops)
                 bounds.append(sum(self.holds[op] for op in ops[1:]) + last)
             elif ops:
-                busy = -(-sum(self.holds[op] for op in ops) // width)
+                busy = ceil_div(sum(self.holds[op] for op in ops), width)
                 bounds.append(min(soonest[op] for op in ops) + busy)
         return max(bounds, default=0)
 
@@ -212,6 +213,6 @@ class ExactSearch:
         for clock, width in iteration.widths.items():
             if on_clock[clock]:
                 starts, holds, tails = zip(*on_clock[clock], strict=True)
-                busy = -(-sum(holds) // width)
+                busy = ceil_div(sum(holds), width)
                 bound = max(bound, min(starts) + busy + min(tails))
         return bound

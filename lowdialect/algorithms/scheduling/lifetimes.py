@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from lowdialect.algorithms.flow import reachable
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.algorithms.op_desc import OpRole
-from lowdialect.algorithms.scheduling.body import Body, occupancy, reachable
+from lowdialect.algorithms.scheduling.body import Body, occupancy
 from lowdialect.algorithms.scheduling.model import Buffer, Edge, EdgeKind
 
 
@@ -94,4 +96,4 @@ def needed_slots(body: Body, buffer: Buffer, start: Sequence[int], interval: int
         start[reader] + lag * interval + max(body.ops[reader].latency, 1)
         for reader, lag in body.lags(buffer).items()
     )
-    return max(body.least_slots(buffer), -(-(max(ends, default=born) - born) // interval))
+    return max(body.least_slots(buffer), ceil_div(max(ends, default=born) - born, interval))

@@ -59,9 +59,9 @@ class Schedule:
     """An order of a loop body, and how good it is under the ops' costs."""
 
     order: list[int]
-    """The ops as they are issued; under `modulo`, in one pass through the steady-state kernel."""
+    """The ops as they are issued; with an interval, in one pass through the steady-state kernel."""
     start: list[int]
-    """Each op's cycle. Under `modulo`, iteration i runs it `i * initiation_interval` later."""
+    """Each op's cycle. Iteration i runs it `i * initiation_interval` later."""
     stage: list[int]
     """How many passes through the kernel each op runs after its iteration's first op."""
     makespan: int
@@ -70,7 +70,7 @@ class Schedule:
     """No schedule has a smaller makespan."""
     peak_vgpr: int
     optimal: bool
-    """The makespan, or under `modulo` the interval, is proved to be the least possible."""
+    """The interval, or else the makespan, is proved to be the least possible."""
     exhausted: bool
     """The search ran out of budget, and this is the best that it had found."""
     depths: dict[str, int] = field(default_factory=dict)
@@ -78,7 +78,7 @@ class Schedule:
     unit_load: dict[str, int] = field(default_factory=dict)
     """Cycles for which one iteration holds each unit in use, and `ISSUE_PORT`."""
     initiation_interval: int | None = None
-    """Cycles between the starts of two iterations; this and the rest come from `modulo` alone."""
+    """Cycles between two iterations' starts. Only `modulo` and `rotated` give this and the rest."""
     res_mii: int | None = None
     """The bound on the interval that the busiest unit sets: its load over its capacity."""
     rec_mii: int | None = None

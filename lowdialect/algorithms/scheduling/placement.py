@@ -176,7 +176,7 @@ class ModuloPlacement:
         ]
 
     def _around_in_pool(self, unit: str, cut: int, turn: int) -> list[tuple[int, int]]:
-        """The same, on the copy that an op of this turn has in iteration 0."""
+        """`_around`, on the copy that an op of this turn has in iteration 0."""
         copies = self.pools[unit]
         latest = []
         for op in self.members[unit]:
@@ -190,7 +190,7 @@ class ModuloPlacement:
         return [(before, iteration_before), (after, iteration_after + copies)]
 
     def _turns_to_try(self, op: int, unit: str, wanted: int, cut: int) -> list[int]:
-        """Those that put `op` beside another op: the one that fits best first."""
+        """The turns that put `op` beside another op, the best fit first."""
         interval = self.interval
         turns = set[int]()
         for other in self.members[unit]:

@@ -1,19 +1,21 @@
 """`schedule_ops`, the one way in to the op schedulers."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from lowdialect.algorithms.machine_desc import DEFAULT_MACHINE, MachineDesc, describe_memory
 from lowdialect.algorithms.op_desc import OpDesc
 from lowdialect.algorithms.scheduling.body import Body, SearchBudget
 from lowdialect.algorithms.scheduling.in_order import ExactSearch, Iteration, Prefix
-from lowdialect.algorithms.scheduling.lifetimes import needed_slots, register_peak
+from lowdialect.algorithms.scheduling.lifetimes import needed_slots, register_peak, register_values
 from lowdialect.algorithms.scheduling.model import Buffer, Schedule
 from lowdialect.algorithms.scheduling.modulo import ModuloSearch, Pipeline, kernel_order
 from lowdialect.algorithms.scheduling.queues import queued_latencies, slowed, slowest_latencies
+from lowdialect.algorithms.scheduling.rotation import kernel_times, rotated_order
 from lowdialect.errors import Error, suggest
 
-STRATEGIES = ("identity", "greedy", "exact", "modulo")
+STRATEGIES = ("identity", "greedy", "exact", "modulo", "rotated")
 
 _EXACT_STEPS = 1_000_000
 _QUEUE_ROUNDS = 3
@@ -40,10 +42,11 @@ def schedule_ops(
     - `greedy` takes the lowest op whose predecessors are placed, again and again.
     - `exact` keeps that order if it meets the bound, and else searches for the least makespan.
     - `modulo` overlaps iterations, for the least interval between them.
+    - `rotated` keeps the body's order, but runs what precedes its multiplies under the last one.
 
     `max_vgpr`, `shared_bytes` and `max_stages` are limits; a limit that cannot be met is an error,
     which calls the ops by their `names`. `budget` bounds a search, in steps of under a microsecond.
-    `contention_penalty` sets cycles between any two memory accesses, except under `modulo`.
+    `contention_penalty` sets cycles between any two memory accesses, unless iterations overlap.
     `machine` gives units their capacities, and memories their sizes.
     """
     if (strategy := str(strategy).lower()) not in STRATEGIES:
@@ -61,6 +64,8 @@ def schedule_ops(
     if strategy == "modulo":
         steps = _modulo_steps(body.size) if budget is None else budget
         return _pipelined(body, max_vgpr, max_stages, steps)
+    if strategy == "rotated":
+        return _rotated(body, max_vgpr, max_stages)
     iteration = Iteration(body, contention_penalty)
     steps = _EXACT_STEPS if budget is None else budget
     return _in_order(iteration, strategy, max_vgpr, SearchBudget(steps))
@@ -176,6 +181,10 @@ def _check_memories(body: Body, slots: Mapping[str, int]) -> None:
         )
 
 
+def _check_least_slots(body: Body) -> None:
+    _check_memories(body, {b.name: b.depth or body.least_slots(b) for b in body.buffers})
+
+
 def _slot_counts(body: Body, pipeline: Pipeline) -> dict[str, int]:
     start = pipeline.start
     interval = pipeline.interval
@@ -213,7 +222,7 @@ def _within_memories(search: ModuloSearch, steps: int) -> tuple[ModuloSearch, Pi
 
 
 def _within_queues(stated: ModuloSearch, steps: int) -> tuple[ModuloSearch, Pipeline]:
-    """The same, for one in which no queue holds an op back for longer than was assumed."""
+    """Like `_within_memories`, but no queue holds an op back for longer than was assumed."""
     body = stated.body
     trial = stated
     for _ in range(_QUEUE_ROUNDS):
@@ -229,27 +238,54 @@ def _within_queues(stated: ModuloSearch, steps: int) -> tuple[ModuloSearch, Pipe
 
 
 def _pipelined(body: Body, max_vgpr: int | None, max_stages: int | None, steps: int) -> Schedule:
-    least = {buffer.name: buffer.depth or body.least_slots(buffer) for buffer in body.buffers}
-    _check_memories(body, least)
+    _check_least_slots(body)
     stated = ModuloSearch(body, max_vgpr, max_stages, SearchBudget(steps))
     search, pipeline = _within_queues(stated, steps)
-    interval, registers, _, start = pipeline
     if body.queues:  # The search may have assumed longer latencies.
-        registers, _ = register_peak(stated.values, start, interval)
-    iteration = Iteration(body)
+        registers, _ = register_peak(stated.values, pipeline.start, pipeline.interval)
+        pipeline = pipeline._replace(registers=registers)
+    order = kernel_order(search.body, pipeline)
+    schedule = _overlapped(stated, order, pipeline, _slot_counts(search.body, pipeline))
+    return replace(schedule, exhausted=search.was_cut_short)
+
+
+def _rotated(body: Body, max_vgpr: int | None, max_stages: int | None) -> Schedule:
+    _check_own_order(body)
+    _check_least_slots(body)
+    order, stage = rotated_order(body)
+    timed = slowed(body, slowest_latencies(body))
+    interval, start = kernel_times(timed, order, stage)
+    registers, holders = register_peak(register_values(body), start, interval)
+    pipeline = Pipeline(interval, registers, max(stage, default=0) + 1, start)
+    if max_vgpr is not None and registers > max_vgpr:
+        raise Error(
+            f"the rotated order does not fit in {max_vgpr} registers: {registers} are live, of "
+            f"{body.listing(holders)}; allow {registers} or use the strategy identity"
+        )
+    if max_stages is not None and pipeline.stages > max_stages:
+        raise Error("the rotated order has two stages; allow 2 or use the strategy identity")
+    _check_memories(body, slots := _slot_counts(timed, pipeline))
+    return _overlapped(ModuloSearch(body, None, None, SearchBudget(0)), order, pipeline, slots)
+
+
+def _overlapped(
+    bounds: ModuloSearch, order: list[int], pipeline: Pipeline, slots: dict[str, int]
+) -> Schedule:
+    interval, registers, _, start = pipeline
+    iteration = Iteration(bounds.body)
     return Schedule(
-        order=kernel_order(search.body, pipeline),
+        order=order,
         start=start,
         stage=[time // interval for time in start],
         makespan=max(map(sum, zip(start, iteration.durations, strict=True)), default=0),
         lower_bound=iteration.lower_bound(),
         peak_vgpr=registers,
-        # The caps are one choice among several, so their bound proves nothing.
-        optimal=interval == stated.bound,
-        exhausted=search.was_cut_short,
-        depths=_slot_counts(search.body, pipeline),
-        unit_load=body.unit_load,
+        # Caps on slots are one choice among several, so their bound proves nothing.
+        optimal=interval == bounds.bound,
+        exhausted=False,
+        depths=slots,
+        unit_load=bounds.body.unit_load,
         initiation_interval=interval,
-        res_mii=stated.res_mii,
-        rec_mii=stated.rec_mii,
+        res_mii=bounds.res_mii,
+        rec_mii=bounds.rec_mii,
     )

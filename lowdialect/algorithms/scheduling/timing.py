@@ -6,6 +6,7 @@ least solution is a longest-path problem, and there is one unless some cycle has
 
 from collections.abc import Sequence
 
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.algorithms.scheduling.body import Arc, SearchBudget
 
 
@@ -26,7 +27,7 @@ class Network:
         while cycle := self._relax([0] * len(self.nodes), interval, 1):
             latency = sum(a.latency for a in cycle)
             distance = sum(a.distance for a in cycle)
-            interval = -(-latency // distance)
+            interval = ceil_div(latency, distance)
         return interval
 
     def raised(self, floor: Sequence[int], interval: int, step: int = 1) -> list[int]:

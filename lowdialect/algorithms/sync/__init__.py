@@ -1,1 +1,1 @@
-"""Deriving a schedule's waits and barriers, and, separately, checking them."""
+"""Deriving a schedule's waits and barriers. `algorithms.checker` checks them."""

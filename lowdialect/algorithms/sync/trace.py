@@ -78,6 +78,8 @@ class TraceEvent(NamedTuple):
     """The earlier events, by index, whose asynchronous results this one uses."""
     position: int = 0
     """In the ring, for a ring's ops."""
+    drains: Sequence[int] = ()
+    """Earlier events that must have finished. A wait for them here leaves nothing pending."""
 
 
 Trace = Sequence[TraceEvent]

@@ -33,6 +33,7 @@ class HazardCause(Enum):
     OVERWRITES = "overwrites"
     SIGNALS_RING = "hands over"
     EXITS = "frees its source"
+    DRAINS = "ptxas counts no groups across a back edge"
 
 
 class DataHazard(NamedTuple):
@@ -110,6 +111,7 @@ def _hazards(trace: Trace, barriers: int) -> Iterator[DataHazard]:
         for old in event.needs:
             if not sites[old].scoreboard:
                 yield hazard(old, now, HazardCause.USES_RESULT)
+        yield from (hazard(old, now, HazardCause.DRAINS) for old in event.drains)
         if site.kind in (OpKind.COMMIT, OpKind.RELEASE):
             # Each wave arrives for itself, so a commit or release needs a wait but no barrier.
             held = in_ring.pop((site.ring, event.position, site.kind is OpKind.COMMIT), {})
@@ -233,6 +235,8 @@ def _wait_points(plan: WaitPlan, hazard: DataHazard, queue: str) -> dict[TraceSi
         points.pop(site, None)
         points[site] = increments
         increments += site.increments.get(queue, 0)
+    if hazard.cause is HazardCause.DRAINS:
+        points[hazard.between[-1]] = 0
     return points
 
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import ClassVar, cast
 
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.algorithms.tiles.fast_div import FastDiv
-from lowdialect.algorithms.tiles.orders import DEEPSEEK_GROUP, MatmulSchedule, TileWalk, check_plan
+from lowdialect.algorithms.tiles.grids import check_plan
+from lowdialect.algorithms.tiles.orders import DEEPSEEK_GROUP, MatmulSchedule, TileWalk
 from lowdialect.errors import Error
 
 
@@ -88,7 +90,7 @@ class TileScheduler:
         self.cluster = (*sides, 1)
         self.raster_dim = raster_dim
         self.schedule = MatmulSchedule.parse(schedule)
-        tm, tn, tk = (-(-a // b) for a, b in zip(self.prob_shape, self.tile_shape, strict=True))
+        tm, tn, tk = (ceil_div(a, b) for a, b in zip(self.prob_shape, self.tile_shape, strict=True))
         plan = (self.schedule, tm, tn, tk, (gx, gy), sides, raster_dim, group, splits)
         check_plan(*plan)
         self._walk = TileWalk(*plan)
@@ -96,8 +98,8 @@ class TileScheduler:
 
         self.num_grids = gx * gy
         self.wave_shape = (gy * self.tile_shape[0], gx * self.tile_shape[1])
-        self.num_waves_m = -(-tm // gy)
-        self.num_waves_n = -(-tn // gx)
+        self.num_waves_m = ceil_div(tm, gy)
+        self.num_waves_n = ceil_div(tn, gx)
         self.log_num_waves_n = FastDiv(max(self.num_waves_n, 1))
         self.num_aligned_m_blocks = tm
         self.kNumNBlocks = tn

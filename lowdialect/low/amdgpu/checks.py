@@ -18,6 +18,7 @@ from lowdialect.low.amdgpu.inputs import live_in_places
 from lowdialect.low.amdgpu.placed import span_of
 from lowdialect.low.amdgpu.timing import check_hazards, check_waits
 from lowdialect.low.functions import Definition
+from lowdialect.low.names import spell_value
 from lowdialect.targets.amdgpu.chips import AGPR, EXEC, SCC, SGPR, VGPR, Chip
 from lowdialect.targets.amdgpu.issued import Issued, RegisterSpan
 from lowdialect.targets.amdgpu.schema import Trait
@@ -98,7 +99,7 @@ def _check_in_place(op: Operation) -> None:
         raise OpError(op, f"allocated code has no {op.name}; turn it into branches first")
     for wanted, value in _aliases(op):
         if (found := span_of(value)) != wanted:
-            name = f"%{value.name_hint}" if value.name_hint else "a value"
+            name = spell_value(value)
             raise OpError(
                 op,
                 f"{op.name} moves nothing in allocated code, so {name} must be in {wanted}, not "

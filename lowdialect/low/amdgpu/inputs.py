@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 from lowdialect import low
 from lowdialect.abi import Abi
 from lowdialect.algorithms.integers import round_up
-from lowdialect.diagnostics import OpError
-from lowdialect.errors import Error
+from lowdialect.diagnostics import OpError, errors_at
 from lowdialect.low.amdgpu.placed import chip_of
 from lowdialect.targets.amdgpu.chips import SGPR, Feature
 
@@ -44,7 +43,10 @@ class Entry:
 
 
 def entry_state(kernel: low.KernelDefOp) -> Entry:
-    """Pointers pack from s0, and workgroup ids follow. v0 holds x | y << 10 | z << 20."""
+    """The registers that the hardware fills before a kernel starts.
+
+    Pointers pack from s0, and workgroup ids follow. v0 holds x | y << 10 | z << 20.
+    """
     live_ins = {op.key: op for op in kernel.body.blocks[0].ops if isinstance(op, low.LiveInOp)}
     pointers = [key for key in (DISPATCH_POINTER, KERNARG_POINTER) if key in live_ins]
     ids = _workgroup_ids(kernel, live_ins)
@@ -70,7 +72,7 @@ def entry_state(kernel: low.KernelDefOp) -> Entry:
 
 
 def _workgroup_ids(kernel: low.KernelDefOp, live_ins: Iterable[str]) -> list[str]:
-    """x, and those that the kernel reads."""
+    """The workgroup ids to ask the hardware for: x, and those that the kernel reads."""
     read = {WORKGROUP_IDS[0], *live_ins}
     if chip_of(kernel).has(Feature.IDS_IN_TRAP_REGISTERS):
         read.update(op.key for op in kernel.walk() if isinstance(op, low.RowOp))
@@ -104,10 +106,8 @@ def kernarg_layout(kernel: low.KernelDefOp) -> list[KernargSlot]:
     layout = kernel.layout
     if "resource_offsets" in layout or "direct_arg_offsets" in layout:
         return _recorded(kernel, layout)
-    try:
+    with errors_at(kernel):
         abi = Abi.from_layout(layout)
-    except Error as error:
-        raise OpError(kernel, error.message) from None
     if abi is not None:
         return _packed(4 if parameter.is_scalar else None for parameter in abi.parameters)
     resources = [op for op in kernel.body.blocks[0].ops if isinstance(op, low.ResourceOp)]
@@ -118,7 +118,7 @@ def kernarg_layout(kernel: low.KernelDefOp) -> list[KernargSlot]:
 
 
 def _scalar_size(kernel: low.KernelDefOp, type: Any) -> int | None:
-    """None for `sgpr x4`: a buffer descriptor, which is passed as its pointer."""
+    """An argument's bytes. None for `sgpr x4`, a buffer descriptor that is passed as a pointer."""
     if not isinstance(type, low.RegType) or type.kind != SGPR or type.count not in (1, 2, 4):
         shown = type.spelling if isinstance(type, low.RegType) else type
         raise OpError(kernel, f"a kernel's argument fills 1, 2 or 4 SGPRs, so it is no {shown}")

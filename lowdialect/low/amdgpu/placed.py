@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 
 from xdsl.ir import Operation, SSAValue
 
 from lowdialect import low
 from lowdialect.diagnostics import OpError
 from lowdialect.low.functions import Definition, LowFunction
+from lowdialect.low.names import spell_value
 from lowdialect.low.storage import StorageLayout
 from lowdialect.targets.amdgpu.chips import AGPR, CHIPS, SGPR, VGPR, Chip
 from lowdialect.targets.amdgpu.issued import Issued, RegisterSpan
 
 _ADDRESS_MOVES = {SGPR: "amdgpu.s_mov_b32", VGPR: "amdgpu.v_mov_b32"}
+_span = cache(RegisterSpan)
 
 
 def is_amd(function: LowFunction) -> bool:
@@ -38,9 +41,9 @@ def span_of(value: SSAValue) -> RegisterSpan:
     if type.first is None and type.kind in (SGPR, VGPR, AGPR):
         op = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
         assert op is not None
-        name = f"%{value.name_hint}" if value.name_hint else "a value"
+        name = spell_value(value)
         raise OpError(op, f"{name} is a {type.spelling} with no register; place it with `at N`")
-    return RegisterSpan(type.kind, type.first or 0, type.count)
+    return _span(type.kind, type.first or 0, type.count)
 
 
 def instructions(function: Definition) -> dict[Operation, Issued]:

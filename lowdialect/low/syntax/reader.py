@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,6 @@ from xdsl.dialects.builtin import (
     ArrayAttr,
     DictionaryAttr,
     FileLineColLoc,
-    IntAttr,
     NoneAttr,
     StringAttr,
 )
@@ -26,6 +24,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind as Kind
 
 from lowdialect import limits
 from lowdialect.compat import private
+from lowdialect.compat.locations import Lines
 from lowdialect.errors import Error, suggest
 from lowdialect.low.attributes import Integer, WordAttr, from_plain, integer, string
 from lowdialect.low.functions import Definition
@@ -70,9 +69,8 @@ class _EarlyUse(NamedTuple):
     stand_in: SSAValue
 
 
-@lru_cache(maxsize=1)
-def _line_starts(text: str) -> list[int]:
-    return [0, *(match.end() for match in re.finditer("\n", text))]
+_lines = lru_cache(maxsize=1)(Lines)
+"""Each top-level op gets a reader of its own, and those of one file share this."""
 
 
 class LowReader:
@@ -124,10 +122,7 @@ class LowReader:
         return self.text.find("\n", position, self.position) == -1
 
     def location(self, position: int) -> FileLineColLoc:
-        starts = _line_starts(self.text)
-        line = bisect_right(starts, position)
-        column = position - starts[line - 1] + 1
-        return FileLineColLoc(string(self.parser.lexer.input.name), IntAttr(line), IntAttr(column))
+        return _lines(self.text, self.parser.lexer.input.name).location(position)
 
     @contextmanager
     def nested(self) -> Iterator[None]:
@@ -261,9 +256,9 @@ class LowReader:
         return DictionaryAttr(entries) if (entries := self.entries()) else None
 
     def extras(self, draft: Draft) -> None:
-        if self.token == "attributes" and (
-            extras := self.parser.parse_optional_attr_dict_with_keyword()
-        ):
+        if self.token != "attributes":
+            return
+        if extras := self.parser.parse_optional_attr_dict_with_keyword():
             draft.attributes.update(extras.data)
 
     # Types

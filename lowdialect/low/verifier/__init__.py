@@ -36,22 +36,22 @@ def verify_op(op: LowOp, nested: bool) -> None:
 
 
 def _verify_function(function: LowFunction, nested: bool) -> None:
-    machine = headers.check_header(function)
+    target = headers.check_header(function)
     if not nested or not isinstance(function, Definition):
         return
     ops = shaped_ops(function)
     check_dominance(function)
     for op in ops:
         structure.check_op(op)
-        descriptors.check_op(op, machine)
+        descriptors.check_op(op, target)
     for op in ops:
         if type(op) is ForOp:
             structure.check_step(op)
-    headers.check_contents(function, ops, machine)
-    update_operand_order(ops, machine.table)
-    descriptors.check_placement(function, ops, machine)
+    headers.check_contents(function, ops, target)
+    update_operand_order(ops, target.table)
+    descriptors.check_placement(function, ops, target)
     check_consumption(function, ops)
-    check_halves(ops, machine.table)
+    check_halves(ops, target.table)
 
 
 def _verify_lone_op(op: Operation, nested: bool) -> None:

@@ -33,14 +33,14 @@ class SelectedTarget(NamedTuple):
     wave_size: int
 
 
-def check_op(op: Operation, machine: SelectedTarget) -> None:
-    table = machine.table
+def check_op(op: Operation, target: SelectedTarget) -> None:
+    table = target.table
     for value in _defined_by(op):
         check_type(op, value.type, table)
     if isinstance(op, RowOp):
         row = check_row(op, table)
-        if machine.wave_size not in row.wave_sizes:
-            need = f"{op.key} needs waves of {row.wave_sizes[0]} lanes, not {machine.wave_size}"
+        if target.wave_size not in row.wave_sizes:
+            need = f"{op.key} needs waves of {row.wave_sizes[0]} lanes, not {target.wave_size}"
             raise OpError(op, f"{need}; use another variant, or set the target's subgroup_size")
     elif isinstance(op, LiveInOp):
         if (live_in := table.live_ins.get(op.key)) is None:
@@ -162,9 +162,7 @@ def _may_change_type(row: Instruction, result: int) -> bool:
     return (before.classes, before.units) != (after.classes, after.units)
 
 
-def check_placement(
-    function: Definition, ops: Sequence[Operation], machine: SelectedTarget
-) -> None:
+def check_placement(function: Definition, ops: Sequence[Operation], target: SelectedTarget) -> None:
     """Allocated code places every value or, like Loom's own text, none. Ties stay in place."""
     values = [
         (op, value, type)
@@ -175,7 +173,7 @@ def check_placement(
     if all(type.first is None for _, _, type in values):
         return
     for op, value, type in values if function.is_allocated else ():
-        if type.first is None and machine.table.classes[type.kind].capacity is not None:
+        if type.first is None and target.table.classes[type.kind].capacity is not None:
             cause = (
                 f"{spell_value(value)} has no place under allocation({function.allocation_mode})"
             )

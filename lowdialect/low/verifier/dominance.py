@@ -1,9 +1,11 @@
 """Every use comes after its definition on every path, and within its region."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 
 from xdsl.ir import Block, ErasedSSAValue, Operation, Region, SSAValue
 
+from lowdialect.algorithms.flow import reverse_post_order
+from lowdialect.compat.dominance import values_of
 from lowdialect.diagnostics import OpError
 from lowdialect.low.names import spell_value
 
@@ -21,22 +23,16 @@ def _check_region(function: Operation, region: Region, visible: set[SSAValue]) -
     while stack:
         block, is_done = stack.pop()
         if is_done:
-            visible.difference_update(_values_of(block))
+            visible.difference_update(values_of(block))
         else:
             _check_block(function, block, visible)
             stack += [(block, True), *((child, False) for child in reversed(children[block]))]
     # No path leads to the other blocks, so they may see whatever is reachable or above them.
     if unreachable := [block for block in region.blocks if block not in children]:
-        visible.update(value for block in children for value in _values_of(block))
+        visible.update(value for block in children for value in values_of(block))
         for block in unreachable:
             _check_block(function, block, visible)
-        visible.difference_update(value for block in region.blocks for value in _values_of(block))
-
-
-def _values_of(block: Block) -> Iterator[SSAValue]:
-    yield from block.args
-    for op in block.ops:
-        yield from op.results
+        visible.difference_update(value for block in region.blocks for value in values_of(block))
 
 
 def _check_block(function: Operation, block: Block, visible: set[SSAValue]) -> None:
@@ -63,48 +59,37 @@ def _not_visible(function: Operation, op: Operation, visible: set[SSAValue]) -> 
     return OpError(op, f"{name} is not defined on every path to this use; {hint}", notes)
 
 
-def _successors(block: Block) -> list[Block]:
-    return [] if block.last_op is None else list(block.last_op.successors)
-
-
-def _postorder(entry: Block) -> list[Block]:
-    order = []
-    seen = {entry}
-    stack = [(entry, iter(_successors(entry)))]
-    while stack:
-        successor = next((block for block in stack[-1][1] if block not in seen), None)
-        if successor is None:
-            order.append(stack.pop()[0])
-        else:
-            seen.add(successor)
-            stack.append((successor, iter(_successors(successor))))
-    return order
+def _successors(block: Block) -> Sequence[Block]:
+    return () if block.last_op is None else tuple(block.last_op.successors)
 
 
 def _dominator_tree(entry: Block) -> Mapping[Block, list[Block]]:
     """The blocks that each reachable block immediately dominates (Cooper, Harvey and Kennedy)."""
-    order = _postorder(entry)
+    order = reverse_post_order(entry, lambda block: reversed(_successors(block)))
     number = {block: index for index, block in enumerate(order)}
     parent = {entry: entry}
 
     def common(a: Block, b: Block) -> Block:
         while a is not b:
-            a, b = (parent[a], b) if number[a] < number[b] else (a, parent[b])
+            if number[a] > number[b]:
+                a = parent[a]
+            else:
+                b = parent[b]
         return a
 
     changed = True
     while changed:
         changed = False
-        for block in reversed(order[:-1]):
+        for block in order[1:]:
             # From the deepest up, so that a block with many predecessors climbs the tree once.
             known = (other for other in block.predecessors() if other in parent)
-            best, *others = sorted(known, key=number.__getitem__)
+            best, *others = sorted(known, key=number.__getitem__, reverse=True)
             for other in others:
                 best = common(best, other)
             if parent.get(block) is not best:
                 parent[block] = best
                 changed = True
     children: dict[Block, list[Block]] = {block: [] for block in order}
-    for block in reversed(order[:-1]):
+    for block in order[1:]:
         children[parent[block]].append(block)
     return children

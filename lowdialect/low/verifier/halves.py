@@ -21,7 +21,7 @@ def check_halves(ops: Sequence[Operation], table: DescriptorSet) -> None:
 def half_written(
     ops: Sequence[Operation], table: DescriptorSet
 ) -> dict[tuple[SSAValue, int], RowOp]:
-    """Each such unit with its writer, followed through the ops that only pass registers along."""
+    """Each half-written unit, with its writer, followed through ops that only pass it along."""
     seen: dict[tuple[SSAValue, int], RowOp] = {}
     for writer in ops:
         if not isinstance(writer, RowOp):
@@ -86,8 +86,8 @@ def _receivers(op: Operation, index: int) -> list[SSAValue]:
             return [op.results[result] for result, operand in op.ties.items() if operand == index]
         case BranchOp():
             return [op.destination.args[index]]
-        case ForOp() if 0 <= index - 3 < len(op.results):
-            return [op.carried[index - 3], op.results[index - 3]]
+        case ForOp() if (carried := op.init_index(index)) is not None:
+            return [op.carried[carried], op.results[carried]]
         case WhileOp():
             return [op.before.block.args[index]]
         case ConditionOp() if index > 0 and isinstance(parent, WhileOp):

@@ -71,16 +71,16 @@ def check_header(function: LowFunction) -> SelectedTarget:
             spelled = {"export_linkage": "linkage", "export_symbol": 'export("name")'}
             cause = f"{spelled.get(name, name)} requires {spelled.get(needed, needed)}"
             raise OpError(function, f"{cause}; add the one or remove the other")
-    machine = _machine_of(function)
-    _check_signature(function, machine)
+    target = _selected_target(function)
+    _check_signature(function, target)
     if isinstance(function, KernelDefOp):
         _check_launch(function)
     if isinstance(function, FuncDeclOp):
         _check_declaration(function)
-    return machine
+    return target
 
 
-def _machine_of(function: LowFunction) -> SelectedTarget:
+def _selected_target(function: LowFunction) -> SelectedTarget:
     table = function.table
     is_missing = function.target is not None and is_missing_in_sweep(function, function.target)
     record = None if is_missing else function.target_record
@@ -90,7 +90,7 @@ def _machine_of(function: LowFunction) -> SelectedTarget:
     return SelectedTarget(table, function.processor_of(record), function.wave_size_of(record))
 
 
-def _check_signature(function: LowFunction, machine: SelectedTarget) -> None:
+def _check_signature(function: LowFunction, target: SelectedTarget) -> None:
     arguments = function.argument_types
     results = function.return_types
     for role, types in (("argument", arguments), ("result", results)):
@@ -98,7 +98,7 @@ def _check_signature(function: LowFunction, machine: SelectedTarget) -> None:
             if not isinstance(type, RegType):
                 cause = f"{role} {index} of {function.callee} is a {spell_type(type)}"
                 raise OpError(function, f"{cause}; it must be a register, reg<...>")
-            check_type(function, type, machine.table)
+            check_type(function, type, target.table)
     for predicate in function.preconditions:
         if flaw := predicate.flaw(len(arguments)):
             raise OpError(function, flaw)
@@ -140,19 +140,19 @@ def _check_declaration(function: FuncDeclOp) -> None:
             raise OpError(function, f"{names} do not name each argument with a different name")
 
 
-def check_contents(function: Definition, ops: Sequence[Operation], machine: SelectedTarget) -> None:
+def check_contents(function: Definition, ops: Sequence[Operation], target: SelectedTarget) -> None:
     for block in list(function.body.blocks)[1:]:
         for argument in block.args:
-            check_type(block.first_op or function, argument.type, machine.table)
-    _check_inputs(function, ops, machine)
-    _check_footprint(function, ops, machine.processor)
+            check_type(block.first_op or function, argument.type, target.table)
+    _check_inputs(function, ops, target)
+    _check_footprint(function, ops, target.processor)
     if isinstance(function, FuncDefOp) and function.is_pure:
         for op in filter(has_effects, ops):
             cause = f"{function.callee} is marked pure, but this op has effects"
             raise OpError(op, f"{cause}; remove the mark", [(function, "it is marked here")])
 
 
-def _check_inputs(function: Definition, ops: Sequence[Operation], machine: SelectedTarget) -> None:
+def _check_inputs(function: Definition, ops: Sequence[Operation], target: SelectedTarget) -> None:
     live_ins: dict[str, LiveInOp] = {}
     for op in ops:
         if type(op) is not LiveInOp and type(op) is not ResourceOp:
@@ -162,7 +162,7 @@ def _check_inputs(function: Definition, ops: Sequence[Operation], machine: Selec
         if op.prev_op is not None and not isinstance(op.prev_op, LiveInOp | ResourceOp):
             raise OpError(op, f"{op.name} must come before all other ops; move it to the top")
         if isinstance(op, LiveInOp):
-            _check_live_in(op, live_ins, machine)
+            _check_live_in(op, live_ins, target)
             live_ins[op.key] = op
         elif isinstance(function, Helper) and function.abi is not None:
             needed = RESOURCE_KINDS[op.kind]
@@ -171,8 +171,8 @@ def _check_inputs(function: Definition, ops: Sequence[Operation], machine: Selec
                 raise OpError(op, f"a {op.kind} resource needs abi({needed}), not abi({abi})")
 
 
-def _check_live_in(op: LiveInOp, earlier: dict[str, LiveInOp], machine: SelectedTarget) -> None:
-    known = machine.table.live_ins
+def _check_live_in(op: LiveInOp, earlier: dict[str, LiveInOp], target: SelectedTarget) -> None:
+    known = target.table.live_ins
     for key, other in earlier.items():
         if key == op.key:
             message = f"the live-in {key} appears twice; use the first"

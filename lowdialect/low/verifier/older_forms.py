@@ -18,7 +18,7 @@ from lowdialect.targets.rows import DescriptorSet, Instruction
 
 
 def update_spelling(op: RowOp, row: Instruction) -> None:
-    """What the op itself shows: former names of immediates, and a tie to the other operand."""
+    """Update what the op alone shows: old names of immediates, and a tie to the other operand."""
     if row.aliases and op.immediates is not None:
         written = op.immediates.data
         renamed = {row.aliases.get(name, name): value for name, value in written.items()}
@@ -30,9 +30,10 @@ def update_spelling(op: RowOp, row: Instruction) -> None:
 
 
 def update_operand_order(ops: Sequence[Operation], table: DescriptorSet) -> None:
-    """The register that a load completes is the one that is half written, or has its place.
+    """Order the operands of 16-bit loads that state no tie: the completed register comes first.
 
-    This is for loads that state no tie. If neither sign tells, they have the older order.
+    It is the one that is half written, or that lies where the result does. If neither sign tells,
+    the load has the older order.
     """
     instructions = (op for op in ops if isinstance(op, InstructionOp))
     loads = [op for op in instructions if table.rows[op.key].once_reversed and not op.written_ties]

@@ -35,7 +35,7 @@ class Dispatch:
         self.is_placed = placed.is_placed(kernel)
         self.rows: dict[Operation, Instruction] = {}
         self.issued: dict[Operation, Issued] = {}
-        self.places: dict[SSAValue, tuple[RegisterSpan, int]] = {}
+        self.spans: dict[SSAValue, tuple[RegisterSpan, int]] = {}
         """Each value's registers, and the same as bits."""
         self.registers_used: Counter[str] = Counter()
         checks.check_conditions(kernel)
@@ -51,7 +51,7 @@ class Dispatch:
         self.registers_used = placed.registers_used(kernel)
         for _, value in placed.register_values(kernel):
             span = placed.span_of(value)
-            self.places[value] = span, span.bits
+            self.spans[value] = span, span.bits
 
     @cached_property
     def kernarg_address(self) -> int:

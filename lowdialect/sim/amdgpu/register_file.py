@@ -30,7 +30,7 @@ class ValueFile(VirtualRegisters):
 
     wave: Wavefront
 
-    def read(self, value: SSAValue, *, chained: bool = False) -> Lanes:
+    def read(self, value: SSAValue, chained: bool = False) -> Lanes:
         data, producer, _ = self.contents[value]
         if producer is not None and producer.unfinished and not chained:
             self.wave.complete(producer)
@@ -65,11 +65,12 @@ class ValueFile(VirtualRegisters):
         """What the lanes that are switched off keep."""
         if isinstance(value, OpResult) and isinstance(op := value.op, low.InstructionOp):
             value = op.operands[op.ties[value.index]] if value.index in op.ties else value
-        return self.contents[value].data if value in self.contents else np.array(JUNK, np.uint32)
+        return self.contents[value][0] if value in self.contents else np.array(JUNK, np.uint32)
 
     def view(self, target: SSAValue, sources: Sequence[SSAValue], units: slice) -> None:
         # A value remembers only one load, so a concat of several waits for them.
-        if len({self.contents[source].producer for source in sources} - {None}) > 1:
+        contents = (self.contents[source] for source in sources)
+        if len({producer for _, producer, _ in contents} - {None}) > 1:
             assert isinstance(target, OpResult)
             self.wave.issue(target.op, None)
             for source in sources:
@@ -97,8 +98,8 @@ class RegisterFile(VirtualRegisters):
         file = self._files[span.kind]
         return file[span.first] if span.units == 1 else file[span.first : span.end]
 
-    def read(self, value: SSAValue, *, chained: bool = False) -> Lanes:
-        span, bits = self.wave.launch.places[value]
+    def read(self, value: SSAValue, chained: bool = False) -> Lanes:
+        span, bits = self.wave.launch.spans[value]
         if span.kind == SCC:
             return np.array([self.wave.condition()])
         if bits & ~self._filled and self.wave.accesses_memory and not chained:
@@ -108,19 +109,25 @@ class RegisterFile(VirtualRegisters):
         return self._units(span)
 
     def write(self, value: SSAValue, data: Lanes, producer: WaveEvent | None = None) -> None:
-        span, bits = self.wave.launch.places[value]
+        span, bits = self.wave.launch.spans[value]
         if span.kind == SCC:
             self.wave.scc = bool(data[0])
             return
         if bits & self._in_flight:
             self._check_arrived("overwrites", span, producer)
+        lanes = self.wave.active
         masked = self.wave.masks_writes and span.kind in (VGPR, AGPR)
-        lanes = self.wave.active if masked else np.True_
-        np.copyto(self._units(span), data, where=lanes)
-        if bits & ~self._filled:
-            blank = self._blank[span.kind][span.first : span.end]
-            blank &= ~lanes
-            self._filled |= 0 if blank.any() else bits
+        if masked and np.count_nonzero(lanes) < lanes.size:
+            np.copyto(self._units(span), data, where=lanes)
+            if bits & ~self._filled:
+                blank = self._blank[span.kind][span.first : span.end]
+                blank &= ~lanes
+                self._filled |= 0 if blank.any() else bits
+        else:
+            self._units(span)[...] = data
+            if bits & ~self._filled:
+                self._blank[span.kind][span.first : span.end] = False
+                self._filled |= bits
         if producer is not None:
             self._loads[producer] = bits
             self._in_flight |= bits

@@ -80,7 +80,7 @@ class Wavefront(Wave):
         return mask if self.size == 64 else mask | JUNK << 32
 
     def set_exec(self, lanes: Mask) -> bool:
-        """Returns whether any lane is on."""
+        """Write the `exec` mask. Returns whether any lane is on."""
         self.active = lanes
         return bool(lanes.any())
 
@@ -88,7 +88,7 @@ class Wavefront(Wave):
         return Trait.UNORDERED in self.launch.rows[event.op].traits
 
     def _in_order(self, queue: Iterable[WaveEvent]) -> bool:
-        """While a scalar or a flat access is in a queue, no count but 0 tells."""
+        """Whether a wait may count on this queue. A scalar or a flat access may overtake others."""
         return not any(map(self._is_unordered, queue))
 
     def wait(self, counter: Counter, count: int) -> None:
@@ -104,7 +104,7 @@ class Wavefront(Wave):
         return self.chip.weakest_wait(event.counter, later)
 
     def complete(self, event: WaveEvent) -> None:
-        """Act as if that wait had stood there."""
+        """Finish `event`, as the weakest wait for it before the running instruction would have."""
         assert event.counter is not None
         own = self.event.counter == event.counter
         self.retire(event.counter, self.count_covering(event) + own)

@@ -10,14 +10,14 @@ def attend(q: Array, k: Array, v: Array, causal: bool = False, scale: float | No
     _, heads, queries, head_dim = q.shape
     _, key_heads, keys, _ = k.shape
     factor = head_dim**-0.5 if scale is None else scale
-    seen = np.tri(queries, keys, keys - queries if causal else keys, dtype=bool)
-    sighted = seen.any(axis=1)
+    mask = np.tri(queries, keys, keys - queries if causal else keys, dtype=bool)
+    has_keys = mask.any(axis=1)
     out = np.zeros(q.shape, np.float64)
     for batch, head in np.ndindex(*q.shape[:2]) if keys else ():
-        shared = batch, head * key_heads // heads
-        scores = q[batch, head].astype(np.float64) @ k[shared].astype(np.float64).T * factor
-        scores = np.where(seen, scores, -np.inf)[sighted]
+        kv_head = batch, head * key_heads // heads
+        scores = q[batch, head].astype(np.float64) @ k[kv_head].astype(np.float64).T * factor
+        scores = np.where(mask, scores, -np.inf)[has_keys]
         weights = np.exp(scores - scores.max(axis=1, keepdims=True))
         weights /= weights.sum(axis=1, keepdims=True)
-        out[batch, head, sighted] = weights @ v[shared].astype(np.float64)
+        out[batch, head, has_keys] = weights @ v[kv_head].astype(np.float64)
     return out

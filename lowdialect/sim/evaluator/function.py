@@ -27,6 +27,7 @@ from xdsl.traits import SymbolTable
 from xdsl.utils.hints import isa
 
 from lowdialect.compat.constants import global_elements
+from lowdialect.compat.linalg_packing import PackingOp, PackOp, UnpackOp
 from lowdialect.compat.linalg_softmax import SoftmaxOp
 from lowdialect.compat.tensor import GenerateOp
 from lowdialect.diagnostics import OpError
@@ -84,7 +85,9 @@ def _root(value: SSAValue) -> SSAValue:
     return value
 
 
-def _mixed(static: DenseArrayBase[Any], values: Sequence[SSAValue], known: Values) -> list[int]:
+def _mixed_values(
+    static: DenseArrayBase[Any], values: Sequence[SSAValue], known: Values
+) -> list[int]:
     """A list in which each `?` is the next of `values`."""
     given = iter(values)
     return [int(known[next(given)] if n == DYNAMIC_INDEX else n) for n in static.get_values()]
@@ -93,9 +96,9 @@ def _mixed(static: DenseArrayBase[Any], values: Sequence[SSAValue], known: Value
 def _window(
     op: memref.SubviewOp | tensor.ExtractSliceOp | tensor.InsertSliceOp, whole: Array, known: Values
 ) -> Array:
-    sizes = _mixed(op.static_sizes, op.sizes, known)
-    firsts = _mixed(op.static_offsets, op.offsets, known)
-    spans = zip(firsts, sizes, _mixed(op.static_strides, op.strides, known), strict=True)
+    sizes = _mixed_values(op.static_sizes, op.sizes, known)
+    firsts = _mixed_values(op.static_offsets, op.offsets, known)
+    spans = zip(firsts, sizes, _mixed_values(op.static_strides, op.strides, known), strict=True)
     subscripts: Any = (
         *(slice(first, first + size * step, step) for first, size, step in spans),
         ...,
@@ -107,7 +110,7 @@ def _window(
 
 
 def _view(op: Operation, whole: Array, known: Values) -> Array:
-    """The same memory, so that a write through a memref's view reaches the memref."""
+    """The result of one of the `_VIEWS`. It is no copy, so a write to it reaches `whole`."""
     result = op.results[0].type
     if op.name.endswith((".cast", ".assume_alignment")):
         return whole
@@ -122,7 +125,7 @@ def _view(op: Operation, whole: Array, known: Values) -> Array:
             sizes = iter([size for number, size in stated if number == DYNAMIC_INDEX])
             shape = [next(sizes) if size == DYNAMIC_INDEX else size for size in shape]
         case memref.ExpandShapeOp() | tensor.ExpandShapeOp():
-            shape = _mixed(op.static_output_shape, op.operands[1:], known)
+            shape = _mixed_values(op.static_output_shape, op.operands[1:], known)
         case memref.CollapseShapeOp() | tensor.CollapseShapeOp():
             shape = [prod(whole.shape[x.value.data] for x in group) for group in op.reassociation]
         case tensor.ReshapeOp():
@@ -137,12 +140,38 @@ def _view(op: Operation, whole: Array, known: Values) -> Array:
 
 def _padded(op: tensor.PadOp, values: Values) -> Array:
     source = values[op.source]
-    low = _mixed(op.static_low, op.low, values)
-    high = _mixed(op.static_high, op.high, values)
+    low = _mixed_values(op.static_low, op.low, values)
+    high = _mixed_values(op.static_high, op.high, values)
     shape = [sum(each) for each in zip(low, source.shape, high, strict=True)]
     (padding,) = run_body(op, np.indices(shape, sparse=True), values)
     result = np.broadcast_to(padding, shape).copy()
     result[*(slice(n, n + size) for n, size in zip(low, source.shape, strict=True))] = source
+    return result
+
+
+def _plain_indices(op: PackingOp, tiled_shape: Sequence[int]) -> list[Array]:
+    """For each element of the tiled array, its index along each axis of the plain one."""
+    tiled = np.indices(tiled_shape)
+    rank = len(op.outer_order)
+    plain = dict(zip(op.outer_order, tiled[:rank], strict=True))
+    for inner, axis in enumerate(op.tiled_axes, rank):
+        plain[axis] = plain[axis] * tiled_shape[inner] + tiled[inner]
+    return [plain[axis] for axis in range(rank)]
+
+
+def _repacked(op: PackOp | UnpackOp, values: Values) -> Array:
+    source = values[op.source]
+    result = values[op.dest].copy()
+    plain, tiled = (source, result) if isinstance(op, PackOp) else (result, source)
+    indices = _plain_indices(op, tiled.shape)
+    is_inside = np.all([x < size for x, size in zip(indices, plain.shape, strict=True)], axis=0)
+    coordinates = tuple(index[is_inside] for index in indices)
+    if isinstance(op, UnpackOp):
+        result[coordinates] = source[is_inside]
+        return result
+    if op.padding_value is not None:
+        result[...] = values[op.padding_value]
+    result[is_inside] = source[coordinates]
     return result
 
 
@@ -164,9 +193,9 @@ def _run(op: Operation, values: Values) -> None:
     match op:
         case LinalgStructuredOperation():
             _bind(op.outputs, op.results, run_linalg(op, values), values)
-        case AttentionOp(options=how):
+        case AttentionOp(options=options):
             q, k, v, out = operands
-            out[...] = rounded(attend(q, k, v, how.causal, how.scale), out.dtype)
+            out[...] = rounded(attend(q, k, v, options.causal, options.scale), out.dtype)
         case MatmulOp():
             multiply(op, operands)
         case BroadcastOp():
@@ -184,6 +213,8 @@ def _run(op: Operation, values: Values) -> None:
             values[op.result] = np.concatenate(operands, op.dim.value.data)
         case tensor.PadOp():
             values[op.result] = _padded(op, values)
+        case PackOp() | UnpackOp():
+            values[op.result] = _repacked(op, values)
         case tensor.InsertSliceOp():
             values[op.result] = operands[1].copy()
             part = _window(op, values[op.result], values)
@@ -213,7 +244,7 @@ def _run(op: Operation, values: Values) -> None:
 def _bind(
     outputs: Sequence[SSAValue], results: Sequence[SSAValue], new: Sequence[Array], values: Values
 ) -> None:
-    """An op on tensors has results; one on memrefs changes its outputs."""
+    """Deliver an op's `new` arrays: as its results on tensors, and into its outputs on memrefs."""
     tensors = iter(results)
     for output, array in zip(outputs, new, strict=True):
         if isinstance(output.type, MemRefType):

@@ -18,7 +18,7 @@ Values = dict[SSAValue, Array]
 
 
 def apply_element_op(op: Operation, operands: Sequence[Array]) -> Array:
-    """An op that may stand in a body."""
+    """The result of an op that may stand in a body: a scalar op, a read, a size or an index."""
     match op:
         case tensor.ExtractOp() | memref.LoadOp():
             array, *indices = operands
@@ -49,7 +49,7 @@ def run_body(
     block = op.regions[0].block
     *ops, last = block.ops
     wanted = last.operands if wanted is None else wanted
-    needed = _behind(wanted, op)
+    needed = _backward_slice(wanted, op)
     values = outer | dict(zip(block.args, elements, strict=True))
     for inner in (each for each in ops if needed.intersection(each.results)):
         if isinstance(inner, IndexOp) and 0 <= inner.dim.value.data < len(loops):
@@ -59,7 +59,7 @@ def run_body(
     return [values[value] for value in wanted]
 
 
-def _behind(values: Sequence[SSAValue], op: Operation) -> set[SSAValue]:
+def _backward_slice(values: Sequence[SSAValue], op: Operation) -> set[SSAValue]:
     needed = set(values)
     for inner in reversed(op.regions[0].block.ops):
         if needed.intersection(inner.results):
@@ -88,8 +88,8 @@ def run_linalg(op: LinalgStructuredOperation, values: Values) -> list[Array]:
         new = [rounded(total, arrays[-1].dtype)]
     else:
         new = elements[first:]
-        for place in np.ndindex(*(sizes[loop] for loop in reduced)):
-            at = dict(zip(reduced, place, strict=True))
+        for point in np.ndindex(*(sizes[loop] for loop in reduced)):
+            at = dict(zip(reduced, point, strict=True))
             step = [_at(each, at) for each in elements[:first]]
             new = run_body(op, [*step, *new], values, [_at(each, at) for each in loops])
     kept = [1 if loop in reduced else size for loop, size in enumerate(sizes)]
@@ -108,7 +108,7 @@ def _loop_sizes(op: Operation, arrays: Sequence[Array], maps: Sequence[AffineMap
 
 
 def _spread(op: Operation, array: Array, indexing: AffineMap, loops: Sequence[Array]) -> Array:
-    """With an axis for each loop, which has a size of 1 if the loop does not move through it."""
+    """`array` with an axis for each loop, of size 1 if the loop does not move through it."""
     own = [each.position for each in indexing.results if isinstance(each, AffineDimExpr)]
     if len(set(own)) == array.ndim:
         absent = tuple(loop for loop in range(len(loops)) if loop not in own)
@@ -119,19 +119,17 @@ def _spread(op: Operation, array: Array, indexing: AffineMap, loops: Sequence[Ar
     return np.array(array[tuple(indices)], ndmin=len(loops))
 
 
-def _at(array: Array, places: dict[int, int]) -> Array:
-    """One step of some loops, whose axes stay."""
-    moving = {loop: place for loop, place in places.items() if array.shape[loop] > 1}
-    return array[
-        *(
-            slice(moving[n], moving[n] + 1) if n in moving else slice(None)
-            for n in range(array.ndim)
-        )
-    ]
+def _at(array: Array, indices: dict[int, int]) -> Array:
+    """The slice of `array` at these indices of some loops. Their axes stay, with a size of 1."""
+    subscripts = [slice(None)] * array.ndim
+    for loop, index in indices.items():
+        if array.shape[loop] > 1:
+            subscripts[loop] = slice(index, index + 1)
+    return array[*subscripts]
 
 
 def _sum(factors: Sequence[Array], sizes: Sequence[int], reduced: Sequence[int]) -> Array:
-    """Of the product of `factors`, with the reduced axes kept."""
+    """The sum of the product of `factors` over the `reduced` axes, which stay with a size of 1."""
     terms: list[Any] = []
     for factor in (np.array(each, ndmin=len(sizes), copy=None) for each in factors):
         axes = [loop for loop, size in enumerate(factor.shape) if size != 1]
@@ -168,7 +166,7 @@ def _summed_terms(op: LinalgStructuredOperation) -> Sequence[SSAValue] | None:
         found = [term := terms[1 - terms.index(out)]]
         if isinstance(product := term.owner, Operation) and op.is_ancestor(product):
             found = product.operands if product.name in ("arith.mulf", "arith.muli") else found
-    return found if found and out not in _behind(found, op) else None
+    return found if found and out not in _backward_slice(found, op) else None
 
 
 def _skip(value: SSAValue, casts: Sequence[str]) -> SSAValue:

@@ -14,9 +14,9 @@ def multiply(op: MatmulOp, arrays: Sequence[Array]) -> None:
     batches = op.axes[2].replace("m", "").replace("n", "")
     wanted = [batches + "mk", batches + "kn", *[batches + "mn"] * (len(arrays) - 2)]
     lhs, rhs, out, *extras = map(_arranged, arrays, op.axes, wanted)
-    sums = lhs.astype(np.float64) @ rhs.astype(np.float64)
+    acc = lhs.astype(np.float64) @ rhs.astype(np.float64)
     is_whole = lhs.dtype.kind == "i"
-    result = sums.astype(np.int64).astype(np.int32) if is_whole else sums.astype(np.float32)
+    result = acc.astype(np.int64).astype(np.int32) if is_whole else acc.astype(np.float32)
     for block in op.epilogue.blocks:
         values: dict[SSAValue, Array] = {
             argument: rounded(given, dtype_of(argument.type, op))

@@ -22,10 +22,10 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.hints import isa
 
-from lowdialect.compat.arith import predicate_of
+from lowdialect.compat.arith import check_rounding, predicate_of
 from lowdialect.compat.constants import elements_of
 from lowdialect.diagnostics import OpError
-from lowdialect.dtypes import EIGHT_BIT_FLOATS, dtype_name
+from lowdialect.dtypes import EIGHT_BIT_FLOATS, dtype_name, is_narrow_float
 
 Array = NDArray[Any]
 
@@ -141,7 +141,7 @@ def rounded(value: Array, dtype: np.dtype[Any]) -> Array:
     """`value` in `dtype`: floats are rounded once, to nearest even, and integers wrap."""
     if dtype.kind == "b":
         return np.asarray(value.astype(np.int64) & 1, dtype)
-    if value.dtype == np.float64 and dtype.type.__module__ == ml_dtypes.__name__:
+    if value.dtype == np.float64 and is_narrow_float(dtype.type):
         # ml_dtypes goes through float32, which can land on a tie that the exact value is not on.
         # Making an inexact float32 odd keeps it off every tie of the narrower type.
         single = value.astype(np.float32)
@@ -163,10 +163,10 @@ def saturated(value: Array, dtype: np.dtype[Any]) -> Array:
 def apply_scalar_op(op: Operation, operands: Sequence[Array]) -> Array:
     """The result of `op` at every element of `operands`, which broadcast against each other."""
     scalars = [_element(each) for each in (*op.operand_types, *op.result_types)]
-    if len(op.results) != 1 or not all(
-        isinstance(scalar, AnyFloat | IntegerType | IndexType) for scalar in scalars
-    ):
+    are_numbers = all(isinstance(each, AnyFloat | IntegerType | IndexType) for each in scalars)
+    if len(op.results) != 1 or not are_numbers:
         raise _unknown(op)
+    check_rounding(op)
     wide = [widened(*pair) for pair in zip(operands, scalars[:-1], strict=True)]
     result: object
     match op:
@@ -182,9 +182,9 @@ def apply_scalar_op(op: Operation, operands: Sequence[Array]) -> Array:
             predicate = predicate_of(op)
             compared = map(_unsigned, operands) if predicate.startswith("u") else wide
             result = _RELATIONS[predicate[-2:]](*compared)
-        case arith.FPToSIOp():
+        case _ if op.name == "arith.fptosi":
             result = _truncated(wide[0], dtype_of(scalars[-1], op))
-        case arith.FPToUIOp():
+        case _ if op.name == "arith.fptoui":
             result = np.trunc(np.nan_to_num(wide[0])).clip(0, 2.0**62).astype(np.int64)
         case arith.BitcastOp():
             return np.asarray(operands[0]).view(dtype_of(scalars[-1], op))

@@ -111,6 +111,9 @@ class _Evaluator:
                 return []
             case memory.TileLoadOp():
                 return [self._load(op, operands[0], operands[1:])]
+            case memory.PagesOp():
+                table, *row = operands
+                return [_read(table, [*row, _Span(0, table.shape[-1], 1)]).ravel()]
             case compute.TileResultOp():
                 return [self._compute(op, operands)]
             case control.RangeOp():
@@ -160,13 +163,17 @@ class _Evaluator:
                 return rounded(total.astype(np.int64) if dtype.kind == "i" else total, dtype)
             case compute.TileMapOp():
                 return np.broadcast_to(self.run(op.body.block, operands)[0], (rows, cols))
-            case compute.TileReduceOp(reduction=how):
+            case compute.TileReduceOp(reduction=reduction):
                 wide = operands[0].astype(np.int64 if dtype.kind == "i" else np.float64)
-                return rounded(_REDUCTIONS[how.kind].reduce(wide, how.axis, keepdims=True), dtype)
+                return rounded(
+                    _REDUCTIONS[reduction.kind].reduce(wide, reduction.axis, keepdims=True), dtype
+                )
             case compute.FullOp():
                 return np.full((rows, cols), rounded(np.asarray(op.value), dtype))
             case compute.IotaOp():
                 return np.arange(cols, dtype=dtype)[None, :]
+            case compute.InsideOp():
+                return np.ones((1, cols), dtype)
             case compute.TransposeOp():
                 return operands[0].T
             case compute.TileSliceOp(origin=(row, col)):
@@ -178,10 +185,11 @@ class _Evaluator:
         raise _unknown(op)
 
     def _load(self, op: memory.TileLoadOp, array: Array, subscripts: Sequence[Any]) -> Array:
-        window = _window(array, subscripts)
-        self._sharing.note(op, "reads", op.array, window.in_array)
-        tile = np.zeros(window.shape, array.dtype)
-        tile[*window.in_tile, ...] = array[*window.in_array, ...]
+        if op.paged_axis is None:
+            self._sharing.note(op, "reads", op.array, _window(array, subscripts).in_array)
+            tile = _read(array, subscripts)
+        else:
+            tile = _read_pages(array, subscripts, op.paged_axis)
         if not is_tile(op.result):
             return tile.astype(np.int32).reshape(())
         return tile.astype(dtype_of(op.tile.dtype, op), copy=False).reshape(self._shape(op))
@@ -201,6 +209,25 @@ class _Evaluator:
         is_scatter = any(map(is_tile, op.subscripts))
         if is_scatter and array[*window.in_array, ...].tobytes() != new.tobytes():
             raise OpError(op, "race: this scatter repeats an index, with different values")
+
+
+def _read(array: Array, subscripts: Sequence[_Span | Array]) -> Array:
+    window = _window(array, subscripts)
+    tile = np.zeros(window.shape, array.dtype)
+    tile[*window.in_tile, ...] = array[*window.in_array, ...]
+    return tile
+
+
+def _read_pages(array: Array, subscripts: Sequence[Any], axis: int) -> Array:
+    """A load through a page table, whose `axis` runs over the lines of one page after another."""
+    pages, *inner = subscripts
+    span = subscripts[axis]
+    lines = []
+    for index in range(span.start, span.start + span.extent):
+        page, line = divmod(index, array.shape[axis])
+        inner[axis - 1] = _index(line)
+        lines.append(_read(array, [_index(_read(pages, [_index(page)]).item()), *inner]))
+    return np.concatenate(lines, axis)
 
 
 def _window(array: Array, subscripts: Sequence[_Span | Array]) -> _Window:

@@ -40,6 +40,11 @@ class MBarrier:
         self._count(warp, count)
         self.landed(-expected_bytes)
 
+    def complete(self, warp: Wave, size: int) -> None:
+        """Count bytes as landed that no copy brings."""
+        self._access(warp.plain_event())
+        self.landed(size)
+
     def arrive_after(self, work: WaveEvent) -> None:
         """The arrival that the hardware makes once `work` is over, as for `tcgen05.commit`."""
         self._access(work)

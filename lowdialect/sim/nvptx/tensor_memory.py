@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from xdsl.ir import Operation
 
-from lowdialect.sim.memory import Addresses, Cells
 from lowdialect.sim.ordering import Fault, WaveEvent, label
+from lowdialect.sim.races import Addresses, Cells
 from lowdialect.sim.wave import Wave, Workgroup
 from lowdialect.targets.nvptx.tensor_layouts import COLUMNS, LANE_SHIFT, LANES
 
@@ -23,7 +23,7 @@ class MultiplyEvent(WaveEvent):
     """The accumulator and the shape. Multiplies of one pipeline and chain run in order."""
 
 
-class _Allocation(NamedTuple):
+class _AllocatedColumns(NamedTuple):
     columns: int
     op: Operation
 
@@ -35,7 +35,7 @@ class TensorMemory:
         self.workgroup = workgroup
         self.cells = Cells(np.zeros(LANES * COLUMNS, np.uint32), self._describe, given=False)
         self.relinquished = False
-        self._allocations: dict[int, _Allocation] = {}
+        self._allocations: dict[int, _AllocatedColumns] = {}
         """By their first column."""
         self._allocated = np.zeros(COLUMNS, np.bool_)
         self._most = COLUMNS
@@ -60,7 +60,7 @@ class TensorMemory:
         return free[-1 if is_seeded else 0] if free else None
 
     def allocate(self, op: Operation, first: int, columns: int) -> None:
-        self._allocations[first] = _Allocation(columns, op)
+        self._allocations[first] = _AllocatedColumns(columns, op)
         self._allocated[first : first + columns] = True
         self._most = columns
 

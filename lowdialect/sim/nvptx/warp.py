@@ -6,10 +6,14 @@ from collections.abc import Hashable
 import numpy as np
 
 from lowdialect.low.nvptx.checks import check_kernel
+from lowdialect.sim.memory import AddressSpace
 from lowdialect.sim.nvptx.mbarrier import MBarrier
 from lowdialect.sim.nvptx.tensor_memory import MultiplyEvent, TensorMemory
-from lowdialect.sim.ordering import FENCED, NEVER, Clock, WaveEvent
-from lowdialect.sim.wave import RANK_SHIFT, Wave, Workgroup
+from lowdialect.sim.nvptx.unused_loads import UnusedLoads
+from lowdialect.sim.ordering import FENCED, NEVER, Clock, Fault, WaveEvent
+from lowdialect.sim.registers import Lanes
+from lowdialect.sim.wave import RANK_SHIFT, Mask, Wave, Workgroup
+from lowdialect.spelling import IMPORTED
 
 
 class Warp(Wave):
@@ -29,9 +33,27 @@ class Warp(Wave):
         self.cluster_phase: Clock | None = None
         self._commits = Counter[int]()
         """How often each lane has run `tcgen05.commit`."""
+        self._unused_loads = UnusedLoads(self)
+
+    def excuses(self, read: WaveEvent, race: Fault) -> bool:
+        is_imported = IMPORTED in self.grid.kernel.attributes
+        return is_imported and self._unused_loads.excuses(read.op, race)
+
+    def store(
+        self,
+        memory: AddressSpace,
+        addresses: Lanes,
+        value: Lanes,
+        size: int,
+        mask: Mask | None = None,
+        align: int = 0,
+    ) -> None:
+        self._unused_loads.store(self.op)
+        super().store(memory, addresses, value, size, mask, align)
 
     def exit(self) -> None:
         super().exit()
+        self._unused_loads.exit()
         if not self.workgroup.running and TensorMemory in self.workgroup.state:
             self.tensor_memory().check_exit()
 
@@ -40,7 +62,7 @@ class Warp(Wave):
         return [int(lane) for lane in np.flatnonzero(self.active)]
 
     def require_all_lanes(self) -> None:
-        if not self.active.all():
+        if np.count_nonzero(self.active) < self.size:
             raise self.fault("must be run by all 32 lanes")
 
     def require_converged(self) -> None:
@@ -54,7 +76,7 @@ class Warp(Wave):
     def wait_groups(self, counter: str, pending: int) -> None:
         """Finish all committed groups but the newest `pending`."""
         queue = self.queues[counter]
-        ends = [place + 1 for place, event in enumerate(queue) if event.closes_group]
+        ends = [index + 1 for index, event in enumerate(queue) if event.closes_group]
         if len(ends) > pending:
             self.retire(counter, len(queue) - ends[-1 - pending])
 
@@ -107,7 +129,7 @@ class Warp(Wave):
 
     def initialise_mbarrier(self, address: int, arrivals: int) -> None:
         workgroup = self.workgroup
-        _, address = self.resolve(address)
+        address = self.own_offset(address)
         workgroup.shared.write(self.event, np.array([address]), np.zeros((1, 8), np.uint8))
         workgroup.state[address] = MBarrier(workgroup, address, arrivals, self.grid.new_agent())
 
@@ -134,6 +156,13 @@ class Warp(Wave):
         """The block that a shared address lies in, and the offset within that block."""
         rank, offset = divmod(address, 1 << RANK_SHIFT)
         return self.peer(rank), offset
+
+    def own_offset(self, address: int) -> int:
+        """For an instruction that reaches only this block's shared memory."""
+        home, offset = self.resolve(address)
+        if home is not self.workgroup:
+            raise self.fault(f"names shared memory of block {home.rank}, but reaches only its own")
+        return offset
 
     def address_in(self, rank: int, address: int) -> int:
         return (rank << RANK_SHIFT) + address % (1 << RANK_SHIFT)

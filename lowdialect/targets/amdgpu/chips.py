@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, Flag, auto
 from typing import TypeVar
 
-from lowdialect.algorithms.integers import round_up
+from lowdialect.algorithms.integers import ceil_div, round_up
 from lowdialect.algorithms.op_desc import Queue
 from lowdialect.dtypes import FNUZ_FLOATS, OCP_FLOATS
 from lowdialect.targets.amdgpu.layouts import MFMA, RDNA3_WMMA, RDNA4_WMMA
@@ -69,7 +69,7 @@ class Isa(Enum):
 
     def pick(self, *, gfx9: _T, gfx11: _T, gfx12: _T) -> _T:
         """This generation's value. There is no default, so a new one must decide at each call."""
-        return {Isa.GFX9: gfx9, Isa.GFX11: gfx11, Isa.GFX12: gfx12}[self]
+        return {"gfx9": gfx9, "gfx11": gfx11, "gfx12": gfx12}[self._value_]
 
 
 class Feature(Flag):
@@ -208,7 +208,7 @@ class Chip(Target):
         waves = min(self.max_waves, self.vector_file // taken)
         if self.cdna and sgprs + self.reserved_sgprs > _SGPRS_AT_FULL_OCCUPANCY:
             waves = min(waves, self.max_waves - 1)
-        group_waves = -(-workgroup_size // wave_size)
+        group_waves = ceil_div(workgroup_size, wave_size)
         if group_waves > waves * self.schedulers or shared_bytes > self.shared_bytes:
             return 0
         if shared_bytes:

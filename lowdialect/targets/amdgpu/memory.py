@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.targets.amdgpu.addressing import BUFFER, GLOBAL, SCOPE, Addressing, addressings
 from lowdialect.targets.amdgpu.chips import VM, Chip, Feature, Isa
 from lowdialect.targets.amdgpu.schema import (
@@ -41,7 +42,7 @@ class _Width(NamedTuple):
 
     @property
     def units(self) -> int:
-        return -(-self.size // _DWORD)
+        return ceil_div(self.size, _DWORD)
 
 
 _NARROW_LOADS = (

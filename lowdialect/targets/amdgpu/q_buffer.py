@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from lowdialect.algorithms.integers import Index
+from lowdialect.algorithms.integers import Index, ceil_div
 from lowdialect.dtypes import numpy_dtype
 from lowdialect.errors import Error
 from lowdialect.layout.fragments import filled, offsets
@@ -84,11 +84,11 @@ class QBufferShape:
 
     @property
     def num_mmas(self) -> int:
-        return -(-self.WM // self.MMA_M)
+        return ceil_div(self.WM, self.MMA_M)
 
     @property
     def num_k_tiles(self) -> int:
-        return -(-self.BK // (self.MMA_K * self.k_group_size))
+        return ceil_div(self.BK, self.MMA_K * self.k_group_size)
 
     @property
     def num_tiles(self) -> int:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.targets.amdgpu import buffers
 from lowdialect.targets.amdgpu.chips import Chip, Isa
@@ -124,7 +125,7 @@ def _loads(
     head = f"{space.prefix}_load_{opcode} {{d}}, {{{space.operand}}}"
     base = {space.operand: space.base}
     meaning = partial(read, space, size)
-    results = {"d": sgpr(-(-size // _DWORD))}
+    results = {"d": sgpr(ceil_div(size, _DWORD))}
     make = partial(_access, chip, results=results, effects=Effect.READS_GLOBAL)
     yield make(
         name, f"{head}, {{soffset}}{{offset:named}}", meaning, operands=base | {"soffset": S}

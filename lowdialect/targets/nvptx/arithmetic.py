@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -89,6 +89,11 @@ def pure(
     )
 
 
+@lru_cache(maxsize=4096)
+def _immediate(number: int, size: int) -> Array:
+    return np.array(number % (1 << 8 * size), f"u{size}")
+
+
 def _with_immediate(
     name: str, function: Function, result: Registers, operand: Registers = B32
 ) -> Iterator[Instruction]:
@@ -98,7 +103,7 @@ def _with_immediate(
     yield row(
         f"{name}.imm",
         f"{name} {{d}}, {{a}}, {{imm}};",
-        lambda _, a, imm: function(a, np.array([imm % (1 << 8 * a.itemsize)], a.dtype)),
+        lambda _, a, imm: function(a, _immediate(imm, a.itemsize)),
         results={"d": result},
         operands={"a": operand},
         immediates={"imm": WORD if operand is B32 else Immediate(-(2**63), 2**63 - 1)},

@@ -34,6 +34,11 @@ def _arrive(warp: Warp, address: Array, offset: int, bytes: int = 0, count: int 
         warp.mbarrier(int(address[lane]) + offset).arrive(warp, bytes, count)
 
 
+def _complete(warp: Warp, address: Array, bytes: Array) -> None:
+    for lane in warp.lanes():
+        warp.mbarrier(int(address[lane])).complete(warp, int(bytes[lane]))
+
+
 def _wait(warp: Warp, address: Array, parity: Array, offset: int) -> Blocking[None]:
     barrier = warp.mbarrier(warp.uniform(address) + offset)
     yield from barrier.wait(warp, warp.uniform(parity) & 1)
@@ -53,6 +58,12 @@ def _mbarriers() -> Iterator[Instruction]:
         _invalidate,
         operands={"address": B32},
         immediates={"offset": OFFSET},
+    )
+    yield ordering(
+        "mbarrier.complete_tx",
+        "mbarrier.complete_tx.relaxed.cta.shared::cta.b64 [{address}], {bytes};",
+        _complete,
+        operands={"address": B32, "bytes": B32},
     )
     # The `.cluster` forms reach other blocks. `.publish` and `.acquire` also order ordinary
     # accesses across the cluster, which passing data needs and releasing a slot does not.

@@ -7,6 +7,7 @@ from lowdialect.targets.atoms import CopyAtom, Issuer, MemorySpace, MmaAtom
 from lowdialect.targets.completion import COMMITTED_MBARRIER, MBARRIER, Counter
 from lowdialect.targets.nvptx.layouts import M16N16K8, M16N16K16, TENSOR_BLOCKS
 from lowdialect.targets.nvptx.tensor_layouts import COLUMNS
+from lowdialect.targets.rates import GENERAL_RATES, H100_RATES
 from lowdialect.targets.target import Target, by_name
 
 
@@ -104,6 +105,7 @@ _TCGEN05 = MmaAtom(
     name="tcgen05",
     shape=(32, 16, 16),
     max_n=256,
+    pair_n=16,
     lhs_memories=(MemorySpace.SHARED, MemorySpace.TENSOR),
     rhs_memory=MemorySpace.SHARED,
     accumulator_memory=MemorySpace.TENSOR,
@@ -120,7 +122,9 @@ _TCGEN05_FP8 = replace(
     lhs_memories=(MemorySpace.SHARED,),
     flops_per_cycle=16384,
 )
-_TCGEN05_I8 = replace(_TCGEN05_FP8, dtypes=("i8",), mixes_dtypes=False, accumulator_dtype="i32")
+_TCGEN05_I8 = replace(
+    _TCGEN05_FP8, pair_n=32, dtypes=("i8",), mixes_dtypes=False, accumulator_dtype="i32"
+)
 _TCGEN05_TF32 = replace(
     _TCGEN05,
     name="tcgen05_tf32",
@@ -132,15 +136,21 @@ _TCGEN05_TF32 = replace(
     flops_per_cycle=4096,
 )
 
-_CP_ASYNC = CopyAtom(name="cp_async", completion=CP_ASYNC_GROUPS, alignment=4)
+_CP_ASYNC = CopyAtom(name="cp_async", completion=CP_ASYNC_GROUPS, alignment=4, takes_pieces=True)
 _TMA_LOAD = CopyAtom(
-    name="tma", issuer=Issuer.THREAD, completion=MBARRIER, alignment=16, max_rank=5
+    name="tma",
+    issuer=Issuer.THREAD,
+    completion=MBARRIER,
+    alignment=16,
+    max_rank=5,
+    takes_pieces=True,
 )
 _TMA_STORE = replace(
     _TMA_LOAD,
     source=MemorySpace.SHARED,
     destination=MemorySpace.GLOBAL,
     completion=TMA_STORE_GROUPS,
+    takes_pieces=False,
 )
 _ONE_ROLE = ("multistage", "single_buffer", "four_wave", "ping_pong")
 
@@ -197,6 +207,7 @@ SM_89 = replace(
 SM_90A = replace(
     SM_80,
     name="sm_90a",
+    rates=H100_RATES,
     aliases=("sm_90", "sm90", "sm90a", "h100", "h200"),
     descriptor_set="nvptx.sm90a.core",
     compute_capability=(9, 0),
@@ -217,6 +228,7 @@ SM_90A = replace(
 SM_100A = replace(
     SM_90A,
     name="sm_100a",
+    rates=GENERAL_RATES,
     aliases=("sm_100", "sm100", "sm100a", "b200"),
     descriptor_set="nvptx.sm100a.core",
     compute_capability=(10, 0),

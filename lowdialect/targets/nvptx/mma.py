@@ -109,9 +109,9 @@ def shared_operand(
 def _check_fenced(warp: Warp) -> None:
     """Refuse a `wgmma` on registers that were accessed since the last `wgmma.fence`."""
     for value in warp.op.operands:
-        _, producer, written_at = content = warp.registers.contents[value]
+        data, producer, written_at = warp.registers.contents[value]
         chained = producer is not None and producer.counter == WGMMA_GROUPS.name
-        stale = content.data.ndim > 1 and not chained and written_at > (warp.mma_fenced_at or 0)
+        stale = data.ndim > 1 and not chained and written_at > (warp.mma_fenced_at or 0)
         if warp.mma_fenced_at is None or stale:
             raise warp.fault("needs an nvptx.wgmma.fence since its registers were last used")
 

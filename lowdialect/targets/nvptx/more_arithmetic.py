@@ -1,4 +1,4 @@
-"""The wider arithmetic that imported PTX needs: 64 bits, bit fields, packed floats, collectives."""
+"""The wider arithmetic that imported PTX needs: 64 bits, bit fields and packed floats."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from lowdialect.targets.numbers import Array, bits_of, floats, signed
 from lowdialect.targets.nvptx.arithmetic import (
     FLOAT_RELATIONS,
     RELATIONS,
-    SHUFFLE,
     SPECIAL,
     Function,
     float_row,
@@ -24,10 +23,10 @@ from lowdialect.targets.nvptx.arithmetic import (
     pure,
 )
 from lowdialect.targets.nvptx.schema import B32, B64, PRED, row
-from lowdialect.targets.rows import Effect, Immediate, Instruction
+from lowdialect.targets.rows import Immediate, Instruction
 
 if TYPE_CHECKING:
-    from lowdialect.sim.nvptx.warp import Warp
+    pass
 
 _TO_WHOLE: dict[str, Function] = {"rni": np.rint, "rzi": np.trunc, "rmi": np.floor, "rpi": np.ceil}
 
@@ -189,6 +188,14 @@ def _to_integer(whole: Function, dtype: type[np.integer[Any]], a: Array) -> Any:
     return np.where(values >= limits.max, dtype(limits.max), values.clip(limits.min).astype(dtype))
 
 
+def _truncate_pair(dtype: str, high: Array, low: Array) -> Any:
+    """Where the nearest is too large, one less in its bits is the next towards zero."""
+    exact = floats(np.stack([low, high], axis=1))
+    nearest = exact.astype(numpy_dtype(dtype))
+    is_past = np.abs(nearest.astype(np.float32)) > np.abs(exact)
+    return (nearest.view(np.uint16) - is_past).view(np.uint32).ravel()
+
+
 def _conversions() -> Iterator[Instruction]:
     yield pure("cvt.rn.f32.u32", bits_of, B32, B32)
     yield pure("cvt.rn.f32.u64", bits_of, B32, B64)
@@ -200,6 +207,8 @@ def _conversions() -> Iterator[Instruction]:
         yield float_row(f"cvt{ftz}.sat.f32", lambda a: np.fmin(np.fmax(a, 0), 1), 1)
         for mode, whole in _TO_WHOLE.items():
             yield float_row(f"cvt.{mode}{ftz}.f32", whole, 1)
+    for dtype in ("f16", "bf16"):
+        yield pure(f"cvt.rz.{dtype}x2.f32", partial(_truncate_pair, dtype), B32, B32, B32)
     yield pure("cvt.rna.tf32.f32", lambda a: a + 0x1000 & 0xFFFFE000, B32, B32)
 
 
@@ -239,77 +248,8 @@ def packed_f32() -> Iterator[Instruction]:
     return _packed("f32", {**_SUMS, "fma.rn": (_fused, 3)})
 
 
-def _shuffle(mode: str, warp: Warp, a: Array, operand: Array, bounds: Array) -> Any:
-    """`bounds` holds a clamp and a segment mask. A lane whose source is outside keeps its own."""
-    warp.require_all_lanes()
-    lane = np.arange(warp.size)
-    step = operand.astype(np.int64) & 31
-    segment = bounds.astype(np.int64) >> 8 & 31
-    limit = lane & segment | bounds & 31 & ~segment
-    source = {
-        "up": lane - step,
-        "down": lane + step,
-        "bfly": lane ^ step,
-        "idx": lane & segment | step & ~segment,
-    }[mode]
-    return a[np.where(source >= limit if mode == "up" else source <= limit, source, lane)]
-
-
-def _members(warp: Warp, mask: Array) -> Array:
-    """[lane, other]: whether a lane's member mask names the other, which must then be active."""
-    members: Array = (mask[:, None] >> np.arange(warp.size, dtype=np.uint32) & 1).astype(np.bool_)
-    if members[warp.active][:, ~warp.active].any():
-        raise warp.fault("must be run by all the lanes of its member mask")
-    return members
-
-
-def _reduce_lanes(function: Any, dtype: type[np.generic], warp: Warp, a: Array, mask: Array) -> Any:
-    members = _members(warp, mask) | np.eye(warp.size, dtype=np.bool_)
-    values = a.view(dtype)
-    return np.array([function.reduce(values[each], dtype=dtype) for each in members]).view(a.dtype)
-
-
-def _ballot(warp: Warp, a: Array, mask: Array) -> Any:
-    return ((_members(warp, mask) & a) << np.arange(warp.size)).sum(axis=1)
-
-
-def _across_lanes(name: str, meaning: Function, **operands: Any) -> Instruction:
-    asm = f"{name} {{d}}, {', '.join(f'{{{each}}}' for each in operands)};"
-    facts = {"effects": Effect.CONVERGENT, "cost": SHUFFLE}
-    return row(name, asm, meaning, results={"d": B32}, operands=operands, **facts)
-
-
-def _redux(name: str, function: Any, dtype: type[np.generic]) -> Instruction:
-    meaning = partial(_reduce_lanes, function, dtype)
-    return _across_lanes(f"redux.sync.{name}", meaning, a=B32, mask=B32)
-
-
-def _collectives() -> Iterator[Instruction]:
-    for mode in ("up", "down", "bfly", "idx"):
-        yield row(
-            f"shfl.{mode}.b32.bounded",
-            f"shfl.sync.{mode}.b32 {{d}}, {{a}}, {{lane}}, {{bounds}}, -1;",
-            partial(_shuffle, mode),
-            results={"d": B32},
-            operands={"a": B32, "lane": B32, "bounds": B32},
-            effects=Effect.CONVERGENT,
-            cost=SHUFFLE,
-        )
-    for name, function in (("add", np.add), ("min", np.minimum), ("max", np.maximum)):
-        yield _redux(f"{name}.s32", function, np.int32)
-        yield _redux(f"{name}.u32", function, np.uint32)
-    for name in ("and", "or", "xor"):
-        yield _redux(f"{name}.b32", getattr(np, f"bitwise_{name}"), np.uint32)
-    yield _across_lanes("vote.sync.ballot.b32", _ballot, a=PRED, mask=B32)
-
-
-def float_reductions() -> Iterator[Instruction]:
-    for name in ("min", "max", "min.NaN", "max.NaN"):
-        yield _redux(f"{name}.f32", _ON_HALVES[name][0], np.float32)
-
-
 def rows() -> Iterator[Instruction]:
-    for family in (_integers, _bits, _floats, _conversions, _collectives):
+    for family in (_integers, _bits, _floats, _conversions):
         yield from family()
     yield from _packed("f16", _ON_HALVES | _SUMS)
     yield from _packed("bf16", _ON_HALVES)

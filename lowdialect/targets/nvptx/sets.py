@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING
 
 from lowdialect.targets.nvptx import (
     arithmetic,
+    atomics,
     barriers,
     bulk,
     chips,
+    collectives,
     memory,
     mma,
     more_arithmetic,
@@ -31,7 +33,9 @@ Family = Callable[[], Iterable[Instruction]]
 _AMPERE: tuple[Family, ...] = (
     arithmetic.rows,
     more_arithmetic.rows,
+    collectives.rows,
     memory.rows,
+    atomics.rows,
     barriers.block_rows,
     mma.warp_rows,
 )
@@ -40,6 +44,7 @@ _CLUSTERS: tuple[Family, ...] = (
     arithmetic.fp8_rows,
     arithmetic.paired_rows,
     more_arithmetic.bf16_sums,
+    partial(atomics.half_sums, "bf16"),
     barriers.cluster_rows,
     memory.matrix_stores,
     memory.cluster_accesses,
@@ -108,7 +113,7 @@ SM_100A = _set(
     mma.fp8_warp_rows,
     tcgen05.rows,
     more_arithmetic.packed_f32,
-    more_arithmetic.float_reductions,
+    collectives.float_reductions,
 )
 SM_120A = _set(
     chips.SM_120A,

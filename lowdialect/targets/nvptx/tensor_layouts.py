@@ -98,6 +98,8 @@ class InstructionDescriptor(NamedTuple):
         if self.m not in (64 * blocks, 128 * blocks):
             raise ValueError(f"M is {self.m}, not {64 * blocks} or {128 * blocks}")
         is_doubled = self.transpose_b and ELEMENT_BYTES[self.b] == 1
+        # One block takes i8 in steps of 8 up to 32 columns.
+        is_doubled |= self.b == "s8" and (blocks > 1 or self.n > 32)
         step = (16 if is_doubled else 8) * blocks
         if self.n % step or not 0 < self.n <= 256:
             raise ValueError(f"N is {self.n}, not a multiple of {step} up to 256")

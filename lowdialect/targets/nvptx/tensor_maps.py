@@ -19,10 +19,11 @@ from lowdialect.targets.rows import Immediate, Instruction
 if TYPE_CHECKING:
     from lowdialect.sim.nvptx.warp import Warp
 
+MAP_BYTES = 128
+MAP_ALIGNMENT = 64
 MAP_SWIZZLES = (0, 32, 64, 128)
 """The bytes of a swizzled row, by a tensor map's `swizzle_mode`."""
 
-_SIZE = 128
 _ELEMENT_BYTES = (1, 2, 4, 4, 8, 8, 2, 4, 4, 8, 2)
 """By `elemtype`. The later types round or pack what they copy, and are not simulated."""
 _CODES = {"rank": 4, "elemtype": 12, "interleave_layout": 2, "swizzle_mode": 3, "fill_mode": 1}
@@ -39,7 +40,9 @@ _MAP = np.dtype(
 
 def read_tensor_map(warp: Warp, address: int) -> TensorMap | None:
     """The map that a kernel has published at a global address, if those bytes are one."""
-    data = warp.grid.memory.read(warp.plain_event(), np.array([address]), _SIZE, align=64)
+    data = warp.grid.memory.read(
+        warp.plain_event(), np.array([address]), MAP_BYTES, align=MAP_ALIGNMENT
+    )
     fields = {
         name: data[0, : _MAP.itemsize].view(_MAP)[name][0].tolist() for name in _MAP.names or ()
     }
@@ -74,7 +77,7 @@ def _replace(
 
 def _publish(warp: Warp, to: Array, source: Array) -> None:
     warp.require_all_lanes()
-    data = warp.workgroup.shared.read(warp.event, np.array([warp.uniform(source)]), _SIZE)
+    data = warp.workgroup.shared.read(warp.event, np.array([warp.uniform(source)]), MAP_BYTES)
     warp.grid.memory.write(warp.event, np.array([warp.uniform(to)]), data)
 
 
@@ -102,14 +105,14 @@ def rows() -> Iterator[Instruction]:
     yield ordering(
         "tensormap.publish",
         "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned "
-        f"[{{to}}], [{{source}}], {_SIZE};",
+        f"[{{to}}], [{{source}}], {MAP_BYTES};",
         _publish,
         operands={"to": B64, "source": B32},
         traits=EXTENDED,
     )
     yield ordering(
         "tensormap.acquire",
-        f"fence.proxy.tensormap::generic.acquire.gpu [{{tensor}}], {_SIZE};",
+        f"fence.proxy.tensormap::generic.acquire.gpu [{{tensor}}], {MAP_BYTES};",
         changes_nothing,
         operands={"tensor": B64},
         traits=EXTENDED,

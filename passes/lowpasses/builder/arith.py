@@ -1,8 +1,11 @@
-"""Integers as `arith` ops on `index`."""
+"""Writing `arith` ops: constants, and integers with operators."""
+
+from functools import partial
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr, i1
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.utils import FastMathFlag
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from lowdialect.algorithms.integers import Index
 from lowdialect.sched.indices import INDEX
@@ -24,21 +27,26 @@ BINARY_OPS: dict[str, type[arith.SignlessIntegerBinaryOperation]] = {
     "shl": arith.ShLIOp,
     "shr": arith.ShRUIOp,
 }
+QUICK_DIVISION = arith.FastMathFlagsAttr([FastMathFlag.ALLOW_RECIP])
+"""On an `arith.divf`: multiply by the hardware's reciprocal."""
+
+
+def named_constant(value: int, type: Attribute = INDEX) -> arith.ConstantOp:
+    """Named after its value, as in `%c4`."""
+    op = arith.ConstantOp(IntegerAttr(int(value), type))  # type: ignore[call-overload]
+    op.result.name_hint = f"c{int(value)}".replace("-", "_minus")
+    return op
 
 
 class ArithCode(Arithmetic):
     """Emits integer arithmetic as `arith` ops, with unsigned division."""
 
-    def __init__(self, scopes: Scopes, type: object = INDEX) -> None:
+    def __init__(self, scopes: Scopes, type: Attribute = INDEX) -> None:
         self.scopes = scopes
         self._type = type
 
     def constant(self, value: int) -> SSAValue:
-        def make() -> Operation:
-            op = arith.ConstantOp(IntegerAttr(int(value), self._type))  # type: ignore[call-overload]
-            op.result.name_hint = f"c{int(value)}".replace("-", "_minus")
-            return op
-
+        make = partial(named_constant, value, self._type)
         return self.scopes.pure(("constant", value, self._type), (), make)
 
     def _operand(self, value: Operand) -> SSAValue:

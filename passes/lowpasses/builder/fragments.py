@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import FloatAttr, f32
-from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Operation, SSAValue
 
 from lowdialect import sched
@@ -23,6 +22,7 @@ from lowdialect.sched.fragment_steps import (
     Reducing,
     fragment_of,
 )
+from lowpasses.builder.arith import QUICK_DIVISION
 from lowpasses.builder.kernel import KernelBuilder
 
 
@@ -76,8 +76,7 @@ class Element:
 
     def reciprocal(self) -> Element:
         """An approximate reciprocal, accurate to about 1 ulp."""
-        quickly = arith.FastMathFlagsAttr([FastMathFlag.ALLOW_RECIP])
-        return self._add(arith.DivfOp(self.constant(1.0).value, self.value, quickly))
+        return self._add(arith.DivfOp(self.constant(1.0).value, self.value, QUICK_DIVISION))
 
 
 class FragmentBuilder(KernelBuilder):

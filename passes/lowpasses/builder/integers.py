@@ -10,14 +10,22 @@ from numbers import Number
 
 from xdsl.ir import SSAValue
 
-from lowdialect.algorithms.integers import Index, Runtime, maximum, select
+from lowdialect.algorithms.integers import (
+    Index,
+    Runtime,
+    ceil_div,
+    is_power_of_two,
+    maximum,
+    select,
+)
 from lowdialect.errors import Error
 
 Operand = SSAValue | int
 
 RELATIONS = ("eq", "ne", "lt", "le", "gt", "ge")
 UNSIGNED_RELATIONS = ("ult", "ule", "ugt", "uge")
-_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+"""The relation that holds once the operands are exchanged."""
 
 
 class Arithmetic(ABC):
@@ -157,11 +165,11 @@ class Int:
         ceiling = rest._ceiling
         if ceiling is not None and ceiling <= other:
             return whole
-        return bounded(self.code.divide(rest, other), ceiling and -(-ceiling // other)) + whole
+        return bounded(self.code.divide(rest, other), ceiling and ceil_div(ceiling, other)) + whole
 
     def __mod__(self, other: Index) -> Index:
         if self._is_signed_division(other):
-            if isinstance(other, int) and other > 0 and other.bit_count() == 1:
+            if isinstance(other, int) and is_power_of_two(other):
                 return self & other - 1
             return self - self // other * other
         if not isinstance(other, int):
@@ -229,7 +237,7 @@ class Int:
         return Int(self.code, shifted) ^ sign
 
     def compare(self, relation: str, other: Index) -> Index:
-        if isinstance(other, int) and self.limit is not None and relation in _MIRRORED:
+        if isinstance(other, int) and self.limit is not None and relation in MIRRORED:
             holds: Callable[[int, int], bool] = getattr(operator, relation)
             ends = {holds(end + self.offset, other) for end in (0, self.limit - 1)}
             if len(ends) == 1:
@@ -303,7 +311,7 @@ def compare(relation: str, a: Index, b: Index) -> Index:
         return as_int(a).compare(relation, b)
     if isinstance(b, int):
         return bool(getattr(operator, relation)(a, b))
-    return as_int(b).compare(_MIRRORED.get(relation, relation), a)
+    return as_int(b).compare(MIRRORED.get(relation, relation), a)
 
 
 def is_static(value: Index, wanted: int) -> bool:

@@ -54,10 +54,10 @@ class Scopes:
 
     def sees(self, value: SSAValue) -> bool:
         """Whether `value` is defined in an open block."""
-        return _block_of(value) in self._depths
+        return defining_block(value) in self._depths
 
     def depth(self, value: SSAValue) -> int:
-        block = _block_of(value)
+        block = defining_block(value)
         return self._depths.get(block, 0) if block is not None else 0
 
     def pure(
@@ -72,6 +72,6 @@ class Scopes:
         return value
 
 
-def _block_of(value: SSAValue) -> Block | None:
+def defining_block(value: SSAValue) -> Block | None:
     owner = value.owner
     return owner if isinstance(owner, Block) else owner.parent

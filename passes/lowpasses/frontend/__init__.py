@@ -2,9 +2,9 @@
 
 | Step | Modules | Gives |
 |---|---|---|
-| Read | `dataflow`, `structured`, `reductions`, `contents`, `scalars` | `graph`, `expressions` |
+| Read | `dataflow`; `structured`, `bodies`, `reductions`; `arranging`, `contents` | a `graph` |
 | Rewrite | `parts`, `attention` | the same graph, with larger nodes |
 | Group | `fusion`, `groups`, `worth` | a loop nest for each kernel (`nests`, `forms`) |
-| Place | `layer`, `operands` | temporaries, views, and the launch's formulas |
+| Place | `layer`, `sharing`, `operands` | temporaries, views, and the launch's formulas |
 | Write | `matmuls`; `programs`, `scopes`; `elements`, `functions` | `tile` IR |
 """

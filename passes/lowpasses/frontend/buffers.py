@@ -20,7 +20,7 @@ from xdsl.ir.affine import AffineMap
 from xdsl.utils.hints import isa
 
 from lowdialect.diagnostics import OpError
-from lowpasses.builder.language.dtypes import TYPES
+from lowdialect.tile.elements import TYPES
 from lowpasses.frontend.sizes import Shape, Size, dense_strides
 
 _COMPUTED_AS = {"f64": "f32", "index": "i32"}

@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation
 
-from lowpasses.frontend.buffers import dense_buffer
 from lowpasses.frontend.expressions import Constant, Expr, Read, Undefined, element_at
-from lowpasses.frontend.graph import Home, Node, NodeMaker
+from lowpasses.frontend.graph import Home, Node, NodeMaker, new_home
 from lowpasses.frontend.indices import (
     AffineIndex,
     Loops,
@@ -68,13 +67,20 @@ class Contents:
                 return part.at(inside)
         return element_at(self.value, self.loops, subscripts)
 
-    def pieces(self, address: AffineIndex) -> Iterator[tuple[Contents, AffineIndex]]:
-        """What to store, and where, to put each element at `address`."""
+    def pieces(self, address: AffineIndex) -> list[tuple[Contents, AffineIndex]]:
+        """What to store, and where, to put each element at `address`.
+
+        Undefined parts are left out, unless all are, which is an error later.
+        """
+        every = list(self._leaves(address))
+        return [each for each in every if not isinstance(each[0].value, Undefined)] or every
+
+    def _leaves(self, address: AffineIndex) -> Iterator[tuple[Contents, AffineIndex]]:
         inner = [self.rearranges] if self.rearranges else []
         for origin, part in self.boxes:
             inner.append((part, tuple(map(AffineIndex.__add__, counters(part.loops), origin))))
         for part, subscripts in inner:
-            yield from part.pieces(address.at(dict(zip(self.loops, subscripts, strict=True))))
+            yield from part._leaves(address.at(dict(zip(self.loops, subscripts, strict=True))))
         if not inner:
             yield self, address
 
@@ -87,11 +93,10 @@ def joined(maker: NodeMaker, op: Operation, shape: Shape, boxes: Sequence[Box]) 
     name = next((each.name_hint for each in op.results if each.name_hint), "joined")
     dtype = boxes[0].contents.dtype
     loops = loops_over(shape)
-    home = Home(dense_buffer(name, dtype, shape), flattened(counters(loops), shape))
+    home = new_home(name, dtype, loops)
     whole = Node(op, name, dtype, loops, None, home)
     contents = Contents(loops, Read(dtype, whole, counters(loops)), tuple(boxes))
-    pieces = list(contents.pieces(home.address))
-    for part, address in [x for x in pieces if not isinstance(x[0].value, Undefined)] or pieces:
+    for part, address in contents.pieces(home.address):
         node = Node(op, name, dtype, part.loops, part.value, Home(home.buffer, address))
         whole.parts.append(maker.add(node))
     maker.add(whole)
@@ -135,19 +140,19 @@ class Transposing:
     """The source's axis for each of the view's."""
 
     @property
-    def _inverse(self) -> tuple[int, ...]:
-        return tuple(map(self.order.index, range(len(self.order))))
+    def inverse(self) -> Transposing:
+        return Transposing(tuple(map(self.order.index, range(len(self.order)))))
 
     def of(self, source: Contents) -> Contents:
         return _rearranged(
             source,
             tuple(source.shape[axis] for axis in self.order),
-            lambda here: tuple(here[axis] for axis in self._inverse),
+            lambda here: tuple(here[axis] for axis in self.inverse.order),
             lambda there: tuple(there[axis] for axis in self.order),
         )
 
     def into(self, source: Contents, new: Contents) -> Contents:
-        return Transposing(self._inverse).of(new)
+        return self.inverse.of(new)
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from xdsl.dialects import arith, bufferization, cf, func, memref, tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, MemRefType, TensorType
+from xdsl.dialects import arith, bufferization, cf, func, memref
+from xdsl.dialects.builtin import (
+    MemRefType,
+    TensorType,
+    UnrankedMemRefType,
+    UnrankedTensorType,
+)
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.ops import BroadcastOp
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
@@ -22,9 +27,9 @@ from xdsl.utils.hints import isa
 
 from lowdialect.compat.constants import elements_of
 from lowdialect.compat.linalg_softmax import SoftmaxOp
-from lowdialect.compat.memref import MemRefTransposeOp
-from lowdialect.compat.tensor import GenerateOp
 from lowdialect.diagnostics import OpError
+from lowpasses.frontend.arranging import Arranger, undefined
+from lowpasses.frontend.bodies import ElementReader
 from lowpasses.frontend.buffers import (
     SourceBuffer,
     dense_buffer,
@@ -36,38 +41,24 @@ from lowpasses.frontend.buffers import (
 )
 from lowpasses.frontend.contents import (
     ArrayViewing,
-    Box,
     Contents,
-    Reshaping,
-    Slicing,
-    Transposing,
-    joined,
 )
-from lowpasses.frontend.expressions import Expr, Read, Undefined
+from lowpasses.frontend.expressions import Expr, Read
 from lowpasses.frontend.graph import Home, Node, NodeMaker
 from lowpasses.frontend.indices import (
-    AffineIndex,
-    Subscripts,
     counters,
-    fixed,
     loops_over,
     strided,
-    unflattened,
 )
 from lowpasses.frontend.preconditions import Preconditions
 from lowpasses.frontend.reductions import Reducer, softmax
-from lowpasses.frontend.scalars import as_index, as_size, index_value, splat_of
-from lowpasses.frontend.sizes import Shape, Size, dense_strides, product, symbolic
-from lowpasses.frontend.structured import ElementReader, StructuredReader, yielded
+from lowpasses.frontend.scalars import as_size, splat_of
+from lowpasses.frontend.sizes import dense_strides, symbolic
+from lowpasses.frontend.structured import StructuredReader
 
 _SUPPORTED = "a function may hold linalg, arith and math ops, allocations, copies and views"
 _ON_ELEMENTS = ("tensor.extract", "memref.load", "tensor.dim", "memref.dim", "affine.apply")
 _ALLOCATIONS = ("tensor.empty", "memref.alloc", "memref.alloca")
-_CASTS = ("tensor.cast", "memref.cast", "memref.assume_alignment")
-_Slices = memref.SubviewOp | tensor.ExtractSliceOp | tensor.InsertSliceOp
-_Reshapes = (
-    memref.AlterShapeOperation | tensor.CollapseShapeOp | tensor.ExpandShapeOp | tensor.ReshapeOp
-)
 
 
 @dataclass(eq=False)
@@ -111,10 +102,13 @@ class ArrayGraph:
     def __init__(self, function: func.FuncOp, preconditions: Preconditions) -> None:
         self.preconditions = preconditions
         self.maker = NodeMaker()
+        self._arranger = Arranger(self.maker, preconditions, self._get)
         self.arguments: list[SourceBuffer] = []
         self.returned: list[SourceBuffer] = []
         self.outputs: list[Node] = []
         """What the caller sees. Each has its home."""
+        self.named_views: list[SourceBuffer] = []
+        """The static views of arguments that the source gives a name."""
         self._values: dict[SSAValue, Contents | _MemRef] = {}
         self._constants: dict[Attribute, Contents] = {}
         self._calls: list[func.FuncOp] = []
@@ -188,10 +182,9 @@ class ArrayGraph:
             self.returned.append(made[key])
 
     def _output(self, op: Operation, buffer: SourceBuffer, contents: Contents) -> None:
-        pieces = list(contents.pieces(strided(counters(contents.loops), buffer.strides)))
-        for part, address in [x for x in pieces if not isinstance(x[0].value, Undefined)] or pieces:
+        for part, address in contents.pieces(strided(counters(contents.loops), buffer.strides)):
             home = Home(buffer, address)
-            if not _is_there(part.value, home):
+            if _given_place(part.value) != home:  # Or storing it would change nothing.
                 node = Node(op, buffer.name, buffer.dtype, part.loops, part.value, home)
                 self.outputs.append(self.maker.add(node))
 
@@ -211,46 +204,14 @@ class ArrayGraph:
             found = f"{len(contents.shape)} axes of {contents.dtype}"
             raise OpError(op, f"{op.name} gives {found}, which is not {value.type}")
         pairs = zip(stated, contents.shape, strict=True)
-        self._same_shape(op, contents.shape, [own if n < 0 else n for n, own in pairs])
+        self.preconditions.same_shape(op, contents.shape, [own if n < 0 else n for n, own in pairs])
         if value.owner is not op and isinstance(held := self._value(op, value), _MemRef):
-            self._same_shape(op, contents.shape, held.read().shape)
+            self.preconditions.same_shape(op, contents.shape, held.read().shape)
             held.write(op, contents)
         elif isinstance(value.type, MemRefType):
             self._values[value] = _MemRef(_Allocation(contents))
         else:
             self._values[value] = contents
-
-    def _same_shape(self, op: Operation, found: Shape, wanted: Sequence[Size]) -> None:
-        if len(found) != len(wanted):
-            raise OpError(op, f"{op.name} needs {len(wanted)} axes here, not {len(found)}")
-        for axis, sizes in enumerate(zip(found, wanted, strict=True)):
-            self.preconditions.equal(op, *sizes, f"axis {axis} is both {{}} and {{}}")
-
-    def _size(self, op: Operation, value: Expr) -> Size:
-        if (size := as_size(value)) is None:
-            rule = "sizes come from constants and from the sizes of the arguments"
-            raise OpError(op, f"a size of {op.name} depends on data, but {rule}")
-        return size
-
-    def _mixed(
-        self, op: Operation, static: DenseArrayBase[Any] | Sequence[int], values: Sequence[SSAValue]
-    ) -> list[Expr]:
-        """A list in which each `?` is the next of `values`."""
-        numbers = static.get_values() if isinstance(static, DenseArrayBase) else static
-        if numbers.count(DYNAMIC_INDEX) != len(values):
-            raise OpError(op, f"{op.name} needs an operand for each size that is not static")
-        given = iter(values)
-        return [
-            self._get(op, next(given)).value
-            if number == DYNAMIC_INDEX
-            else index_value("i32", fixed(int(number)))
-            for number in numbers
-        ]
-
-    def _sizes(
-        self, op: Operation, static: DenseArrayBase[Any] | Sequence[int], values: Sequence[SSAValue]
-    ) -> Shape:
-        return tuple(self._size(op, each) for each in self._mixed(op, static, values))
 
     def _read(self, op: Operation) -> None:
         match op:
@@ -262,17 +223,19 @@ class ArrayGraph:
             case memref.CopyOp():
                 self._set(op, op.destination, self._get(op, op.source))
             case memref.DeallocOp() if self._is_local(op.memref):
-                self._set(op, op.memref, _undefined(op, op.memref, self._get(op, op.memref).shape))
+                self._set(op, op.memref, undefined(op, op.memref, self._get(op, op.memref).shape))
             case cf.AssertOp():
                 self._assert(op)
             case func.CallOp():
                 self._inline(op)
             case arith.CmpfOp() | arith.CmpiOp():  # xDSL's own give a scalar type on tensors too.
                 self._values[op.result] = self._on_tensors(op)
-            case _ if (views := self._views(op)) is not None:
+            case _ if (views := self._arranger.views(op)) is not None:
                 self._view(op, views)
             case _ if len(op.results) == 1 and (contents := self._result(op)) is not None:
                 self._set(op, op.results[0], contents)
+            case _ if op.dialect_name() in ("linalg", "arith", "math"):
+                raise OpError(op, f"{op.name} is not supported; decompose it into other ops")
             case _:
                 raise OpError(op, f"this {op.name} is not supported; {_SUPPORTED}")
 
@@ -288,29 +251,15 @@ class ArrayGraph:
                 return self._constant(op, found.properties["initial_value"])
             case bufferization.CloneOp():
                 return self._get(op, op.input)
-            case tensor.SplatOp():
-                shape = self._sizes(op, shape_of(result), op.operands[1:])
-                return Contents(loops_over(shape), self._get(op, op.input).value)
-            case GenerateOp():
-                return self._generated(op, self._sizes(op, shape_of(result), op.operands))
-            case tensor.FromElementsOp():
-                return self._from_elements(op)
-            case tensor.ConcatOp():
-                return self._concatenated(op)
-            case tensor.PadOp():
-                return self._padded(op)
-            case tensor.InsertSliceOp():
-                destination = _MemRef(_Allocation(self._get(op, op.dest)))
-                views = self._slice(op, destination.read(), op.source)
-                source = self._get(op, op.source)
-                self._same_shape(op, source.shape, views[-1].shape)
-                destination._replace(views=views).write(op, source)
-                return destination.read()
             case _ if op.name in _ALLOCATIONS:
-                return _undefined(op, result, self._sizes(op, shape_of(result), op.operands))
+                return undefined(
+                    op, result, self._arranger.sizes(op, shape_of(result), op.operands)
+                )
             case _ if op.name in _ON_ELEMENTS:
                 return Contents((), ElementReader(self.maker, self._get, op, "", ()).result_of(op))
-        return self._on_tensors(op) if op.dialect_name() in ("arith", "math") else None
+        if op.dialect_name() in ("arith", "math"):
+            return self._on_tensors(op)
+        return self._arranger.assembled(op)
 
     def _is_local(self, value: SSAValue) -> bool:
         held = self._values.get(value)
@@ -338,7 +287,7 @@ class ArrayGraph:
         )
         for operand, array in zip(op.operands, arrays, strict=True):
             if array.loops:
-                self._same_shape(op, array.shape, [loop.extent for loop in loops])
+                self.preconditions.same_shape(op, array.shape, [loop.extent for loop in loops])
                 reader.known[operand] = array.at(counters(loops))
         return Contents(loops, reader.result_of(op))
 
@@ -378,12 +327,12 @@ class ArrayGraph:
         source = self._get(op, op.input)
         loops = self._get(op, op.init).loops
         kept = [loop for axis, loop in enumerate(loops) if axis not in op.dimensions.get_values()]
-        self._same_shape(op, source.shape, [loop.extent for loop in kept])
+        self.preconditions.same_shape(op, source.shape, [loop.extent for loop in kept])
         return Contents(loops, source.at(counters(kept)))
 
     def _softmax(self, op: SoftmaxOp) -> Contents:
         source = self._get(op, op.input)
-        self._same_shape(op, source.shape, self._get(op, op.output).shape)
+        self.preconditions.same_shape(op, source.shape, self._get(op, op.output).shape)
         axis = op.dimension.value.data
         own = source.loops
         (over,) = loops_over([own[axis].extent], "reduced")
@@ -392,124 +341,39 @@ class ArrayGraph:
         reducer = Reducer(self.maker, op, name, own, (*own[:axis], over, *own[axis:]))
         return Contents(own, softmax(reducer, source.at(counters(own)), along))
 
-    def _from_elements(self, op: tensor.FromElementsOp) -> Contents:
-        shape = shape_of(op.result)
-        one = loops_over([1] * len(shape))
-        boxes = [
-            Box(
-                tuple(index.offset for index in unflattened(fixed(place), shape)),
-                Contents(one, self._get(op, element).value),
-            )
-            for place, element in enumerate(op.elements)
-        ]
-        return joined(self.maker, op, shape, boxes) if boxes else _undefined(op, op.result, shape)
-
-    def _concatenated(self, op: tensor.ConcatOp) -> Contents:
-        axis = op.dim.value.data
-        parts = [self._get(op, operand) for operand in op.operands]
-        before, after = parts[0].shape[:axis], parts[0].shape[axis + 1 :]
-        boxes = []
-        length: Size = 0
-        for part in parts:
-            self._same_shape(op, part.shape, (*before, part.shape[axis], *after))
-            boxes.append(Box((*[0] * len(before), length, *[0] * len(after)), part))
-            length = length + part.shape[axis]
-        return joined(self.maker, op, (*before, length, *after), boxes)
-
-    def _padded(self, op: tensor.PadOp) -> Contents:
-        source = self._get(op, op.source)
-        low = self._sizes(op, op.static_low, op.low)
-        high = self._sizes(op, op.static_high, op.high)
-        for amount in (*low, *high):
-            self.preconditions.at_most(op, 0, amount, "padding must not be negative")
-        sides = zip(low, source.shape, high, strict=True)
-        padding = self._generated(op, tuple(before + size + after for before, size, after in sides))
-        inner = Slicing(self.maker, op, tuple(map(fixed, low)), source.shape, (1,) * len(low))
-        return inner.into(padding, source)
-
-    def _generated(self, op: Operation, shape: Shape) -> Contents:
-        """What a body that takes an element's indices gives."""
-        loops = loops_over(shape)
-        reader = ElementReader(
-            self.maker, self._get, op, name_of(op.results[0], "temporary"), loops
-        )
-        places = (index_value("i32", loop.index) for loop in loops)
-        reader.known.update(zip(op.regions[0].block.args, places, strict=True))
-        return Contents(loops, reader[yielded(op, 1)[0]])
-
-    def _views(self, op: Operation) -> tuple[ArrayViewing, ...] | None:
-        if op.name in _CASTS:
-            return ()
-        if isinstance(op, MemRefTransposeOp):
-            return (Transposing(op.permutation.data.eval(range(len(shape_of(op.result))), ())),)
-        if isinstance(op, memref.SubviewOp | tensor.ExtractSliceOp):
-            return self._slice(op, self._get(op, op.source), op.result)
-        if not isinstance(op, _Reshapes):
-            return None
-        source = self._get(op, op.operands[0]).shape
-        shape = self._reshaped(op, source)
-        complaint = f"{op.name} cannot make {{1}} elements of {{0}}"
-        self.preconditions.equal(op, product(source), product(shape), complaint)
-        return (Reshaping(shape),)
-
-    def _reshaped(self, op: _Reshapes, source: Shape) -> Shape:
-        stated = shape_of(op.results[0])
-        if DYNAMIC_INDEX not in stated:
-            return stated
-        if isinstance(op, tensor.ReshapeOp):
-            sizes = self._get(op, op.shape)
-            return tuple(self._size(op, sizes.at((fixed(n),))) for n in range(len(stated)))
-        groups = [[axis.value.data for axis in group] for group in op.reassociation]
-        if not isinstance(op, tensor.ExpandShapeOp | memref.ExpandShapeOp):
-            return tuple(product(source[axis] for axis in group) for group in groups)
-        shape = self._sizes(op, op.static_output_shape, op.operands[1:])
-        for size, group in zip(source, groups, strict=False):
-            parts = product(shape[axis] for axis in group)
-            self.preconditions.equal(op, size, parts, "an axis of {} cannot be cut into {}")
-        return shape
-
-    def _slice(self, op: _Slices, whole: Contents, part: SSAValue) -> tuple[Slicing, Reshaping]:
-        starts: Subscripts = tuple(map(as_index, self._mixed(op, op.static_offsets, op.offsets)))
-        sizes = self._sizes(op, op.static_sizes, op.sizes)
-        steps = self._sizes(op, op.static_strides, op.strides)
-        shown = ", ".join(map(str, shape_of(op.operands[isinstance(op, tensor.InsertSliceOp)])))
-        outside = (
-            f"this slice must be a part of the shape [{shown.replace(str(DYNAMIC_INDEX), '?')}]"
-        )
-        if not len(starts) == len(sizes) == len(steps) == len(whole.shape):
-            raise OpError(op, outside)
-        for start, size, step, bound in zip(starts, sizes, steps, whole.shape, strict=True):
-            self.preconditions.at_most(op, 1, step, "a slice's stride must be positive")
-            self.preconditions.at_most(op, 0, size, outside)
-            if not start.parts:
-                self.preconditions.at_most(op, 0, start.offset, outside)
-                self.preconditions.at_most(op, start.offset + (size - 1) * step + 1, bound, outside)
-        wanted = list(shape_of(part))
-        kept = []
-        for size, stated in zip(sizes, op.static_sizes.get_values(), strict=True):
-            if wanted[:1] == [stated] or stated != 1:
-                kept.append(size)
-                wanted = wanted[1:]
-        return Slicing(self.maker, op, starts, sizes, steps), Reshaping(tuple(kept))
-
     def _view(self, op: Operation, views: Sequence[ArrayViewing]) -> None:
         source = self._value(op, op.operands[0])
         whole = source if isinstance(source, _MemRef) else _MemRef(_Allocation(source))
         view = whole._replace(views=(*whole.views, *views))
+        if isinstance(op.results[0].type, UnrankedMemRefType | UnrankedTensorType):
+            raise OpError(op, f"{op.name} must give an array of known rank")
         if element_of(op.results[0]) != element_of(op.operands[0]):
             raise OpError(op, f"{op.name} must keep the element type {element_of(op.operands[0])}")
         self._set(op, op.results[0], view.read())  # This checks its shape.
         if isa(op.results[0].type, MemRefType):
             self._values[op.results[0]] = view
+        if name := op.results[0].name_hint:
+            self._name_view(op, name, view)
+
+    def _name_view(self, op: Operation, name: str, view: _MemRef) -> None:
+        if (argument := view.allocation.argument) is not None:  # Whatever it holds by now.
+            view = view._replace(allocation=_Allocation(self._given(op, argument)))
+        contents = view.read()
+        if (home := _given_place(contents.value)) is None or not home.address.is_linear:
+            return
+        base, address = home
+        strides = tuple(map(address.factor, contents.loops))
+        if all(isinstance(each, int) for each in (address.offset, *contents.shape, *strides)):
+            self.named_views.append(
+                SourceBuffer(
+                    name, base.dtype, contents.shape, strides, base=base, offset=address.offset
+                )
+            )
 
 
-def _undefined(op: Operation, like: SSAValue, shape: Shape) -> Contents:
-    return Contents(loops_over(shape), Undefined(dtype_of(op, like), op))
-
-
-def _is_there(value: Expr, home: Home) -> bool:
-    """Whether storing it would change nothing."""
+def _given_place(value: Expr) -> Home | None:
+    """Where it lies, if it is an element of an argument or of a constant."""
     if not (isinstance(value, Read) and value.node.is_given and value.node.home):
-        return False
-    address: AffineIndex = strided(value.subscripts, value.node.home.buffer.strides)
-    return Home(value.node.home.buffer, address) == home
+        return None
+    buffer = value.node.home.buffer
+    return Home(buffer, strided(value.subscripts, buffer.strides))

@@ -134,7 +134,7 @@ class Load(Expr):
 
 @dataclass(eq=False, repr=False)
 class Carried(Expr):
-    """In a step of a `Scan`: one of the values that the step before gave."""
+    """In a step of a `scan`: one of the values that the step before gave."""
 
     number: int
 

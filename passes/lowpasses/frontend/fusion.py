@@ -27,7 +27,7 @@ class FusedNest(NamedTuple):
 
 
 def cut_into_kernels(graph: ArrayGraph, *, modest: bool) -> list[FusedNest]:
-    """With `modest`, a kernel has one reduction or product at most, and an elementwise epilogue."""
+    """With `modest`, a kernel has one reduction at most, or one product with one output."""
     return _Cutter(graph, modest=modest).kernels()
 
 
@@ -36,8 +36,7 @@ class _Cutter:
         nodes = list(distributed(live_nodes(graph.maker.nodes, graph.outputs)))
         self._outputs = [part for output in graph.outputs for part in output.parts or [output]]
         self._nodes = live_nodes(nodes, self._outputs)
-        self._modest = modest
-        self._restraints = Restraints()
+        self._restraints = Restraints(one_output=modest)
         self._plain_products: dict[Node, Fold] = {}
         """What each attention was before it was found."""
         self._copies: dict[tuple[Expr, Loops], Node] = {}

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from xdsl.ir import Operation
 
 from lowdialect.diagnostics import OpError
-from lowpasses.frontend.buffers import SourceBuffer
+from lowpasses.frontend.buffers import SourceBuffer, dense_buffer
 from lowpasses.frontend.expressions import (
     Apply,
     Expr,
@@ -41,6 +41,12 @@ class Home(NamedTuple):
 
     buffer: SourceBuffer
     address: AffineIndex
+
+
+def new_home(name: str, dtype: str, loops: Loops) -> Home:
+    """A dense temporary, in the order of `loops`."""
+    shape = extents(loops)
+    return Home(dense_buffer(name, dtype, shape), flattened(counters(loops), shape))
 
 
 @dataclass(eq=False)

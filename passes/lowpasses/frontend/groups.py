@@ -12,10 +12,9 @@ from dataclasses import dataclass, field
 from itertools import combinations
 
 from lowdialect.dtypes import size_of
-from lowpasses.frontend.buffers import dense_buffer
 from lowpasses.frontend.expressions import Expr, Fold, Load, Read, all_of, element_at, rewritten
 from lowpasses.frontend.forms import form_of, gathered_loops
-from lowpasses.frontend.graph import Home, Node
+from lowpasses.frontend.graph import Home, Node, new_home
 from lowpasses.frontend.indices import counters, extents, flattened, unflattened
 from lowpasses.frontend.nests import Nest, Store
 from lowpasses.frontend.sizes import guess
@@ -51,6 +50,8 @@ class Restraints:
     alone: set[Node] = field(default_factory=set)
     last: set[Node] = field(default_factory=set)
     """Outputs that are written after all else."""
+    one_output: bool = False
+    """A product with several outputs runs once for each."""
 
 
 @dataclass(eq=False)
@@ -76,9 +77,7 @@ class Partition:
 
     def _home(self, node: Node) -> Home:
         if node not in self._homes:
-            address = flattened(counters(node.loops), node.shape)
-            temporary = Home(dense_buffer(node.name, node.dtype, node.shape), address)
-            self._homes[node] = node.home or temporary
+            self._homes[node] = node.home or new_home(node.name, node.dtype, node.loops)
         return self._homes[node]
 
     def _expanded(self, node: Node, known: dict[Node, Expr]) -> Expr:
@@ -254,11 +253,14 @@ class Partition:
                     break
             else:
                 nests.append(nest)
-        if repeats_work(nests) or not all(map(self._is_kernel, nests)):
+        is_wasteful = repeats_work(nests) and not self._restraints.one_output
+        if is_wasteful or not all(map(self._is_kernel, nests)):
             raise NoKernel(node for node in members if node.fold)
         return nests
 
     def _gains(self, both: Nest, first: Nest, second: Nest) -> bool:
+        if self._restraints.one_output and any(fold.multiplies for fold in both.folds):
+            return False
         if _gathers(both) > _gathers(first) + _gathers(second) or not self._pays(both):
             return False
         if len(both.folds) < len(first.folds) + len(second.folds):

@@ -18,12 +18,13 @@ from lowdialect.errors import Error, Position
 from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.frontend.buffers import SourceBuffer
 from lowpasses.frontend.dataflow import read_function
-from lowpasses.frontend.expressions import Expr, Load, Read, rewritten
+from lowpasses.frontend.expressions import Load, Read
 from lowpasses.frontend.forms import Form, form_of
 from lowpasses.frontend.fusion import FusedNest, cut_into_kernels
 from lowpasses.frontend.nests import Nest
 from lowpasses.frontend.operands import KernelOperands, Views
-from lowpasses.frontend.sizes import Size, enclosed, guess, is_natural, known_divisor, product
+from lowpasses.frontend.sharing import saved_temporaries, sharing_memory
+from lowpasses.frontend.sizes import Size, enclosed, known_divisor
 
 
 class LayerKernel(NamedTuple):
@@ -50,8 +51,9 @@ class Layer:
         self._guards = graph.preconditions.guards
         self.arguments = graph.arguments
         self.returned = graph.returned
-        nests = _sharing_memory([each.nest for each in fused], [*self.arguments, *self.returned])
-        views = Views()
+        nests = sharing_memory([each.nest for each in fused], [*self.arguments, *self.returned])
+        self._spare = saved_temporaries([each.nest for each in fused], nests)
+        views = Views(graph.named_views)
         self.kernels = [_kernel(nest, each, views) for nest, each in zip(nests, fused, strict=True)]
         used = [buffer for nest in nests for buffer in nest.buffers]
         others = [x for x in dict.fromkeys(self.returned + used) if x not in self.arguments]
@@ -129,6 +131,7 @@ class Layer:
             constants=tuple(constants),
             guards=tuple(guards),
             guard_messages=tuple(guards.values()),
+            spare=self._spare,
         )
         sizes = [
             (buffer, size)
@@ -165,47 +168,3 @@ def _kernel(nest: Nest, fused: FusedNest, views: Views) -> LayerKernel:
         dict.fromkeys(ops or [main]), key=lambda op: position_of(op) or Position("", 0, 0)
     )
     return LayerKernel(nest, form, KernelOperands(nest, form, views), listed, main)
-
-
-def _sharing_memory(nests: Sequence[Nest], seen: Sequence[SourceBuffer]) -> list[Nest]:
-    """With each temporary in the memory of an earlier one that is no longer needed, if any fits.
-
-    Addresses count from a buffer's start, so its shape does not matter.
-    """
-    last_use = {buffer: step for step, nest in enumerate(nests) for buffer in nest.buffers}
-    slots: list[list[SourceBuffer]] = []
-    for step, nest in enumerate(nests):
-        for buffer in dict.fromkeys(store.buffer for store in nest.stores):
-            if buffer in seen or any(buffer in slot for slot in slots):
-                continue
-            free = [x for x in slots if last_use[x[-1]] < step and _largest([*x, buffer])]
-            if free:
-                min(free, key=lambda slot: abs(guess(slot[0].span - buffer.span))).append(buffer)
-            else:
-                slots.append([buffer])
-    moved = {buffer: _largest(slot) or buffer for slot in slots for buffer in slot}
-
-    def finish(part: Expr) -> Expr:
-        if isinstance(part, Load) and part.buffer in moved:
-            return Load(part.dtype, part.node, moved[part.buffer], part.address)
-        return part
-
-    def rehoused(nest: Nest) -> Nest:
-        values = rewritten([store.value for store in nest.stores], {}, finish)
-        stores = (
-            store._replace(buffer=moved.get(store.buffer, store.buffer), value=value)
-            for store, value in zip(nest.stores, values, strict=True)
-        )
-        return Nest(nest.loops, tuple(stores))
-
-    return list(map(rehoused, nests))
-
-
-def _largest(buffers: Sequence[SourceBuffer]) -> SourceBuffer | None:
-    """One that can surely hold each of the others."""
-
-    def holds(first: SourceBuffer, second: SourceBuffer) -> bool:
-        room = product(first.shape) - product(second.shape)
-        return first.dtype == second.dtype and is_natural(room)
-
-    return next((x for x in buffers if all(holds(x, other) for other in buffers)), None)

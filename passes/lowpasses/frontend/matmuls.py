@@ -7,10 +7,10 @@ from typing import NamedTuple
 from xdsl.dialects.builtin import f32
 from xdsl.ir import Block, Region, SSAValue
 
-from lowdialect.abi import UNIT_AXIS
+from lowdialect.abi import BATCH_LETTERS, UNIT_AXIS
 from lowdialect.tile import TileYieldOp
+from lowdialect.tile.elements import TYPES
 from lowdialect.tile.types import FLOATS
-from lowpasses.builder.language.dtypes import TYPES
 from lowpasses.builder.language.elements import Element, Elements
 from lowpasses.frontend.buffers import SourceBuffer
 from lowpasses.frontend.elements import lower
@@ -19,7 +19,6 @@ from lowpasses.frontend.indices import fixed
 from lowpasses.frontend.layer import LayerKernel
 from lowpasses.frontend.operands import Subscript
 
-_BATCH_LETTERS = "bcdefghij"
 _RESULT_TYPES = ("f32", "f16", "bf16")
 
 
@@ -44,13 +43,13 @@ def as_matmul(kernel: LayerKernel) -> Contraction | None:
     batches = [loop for loop in nest.loops if loop not in (form.row, form.column)]
     if (
         len(factors) != 2
-        or len(batches) > len(_BATCH_LETTERS)
+        or len(batches) > len(BATCH_LETTERS)
         or not {store.buffer.dtype, *(each.dtype for each in extras)} <= {*_RESULT_TYPES}
         or not all(isinstance(each, Apply | Constant | Fold | Load) for each in parts)
     ):
         return None
     assert form.row and form.column
-    letters: dict[Subscript, str] = dict(zip(batches, _BATCH_LETTERS, strict=False))
+    letters: dict[Subscript, str] = dict(zip(batches, BATCH_LETTERS, strict=False))
     letters |= {form.row: "m", form.column: "n", form.inner[fold.over]: "k", fixed(0): UNIT_AXIS}
     arrays = [
         *operands.factors.values(),
@@ -63,13 +62,13 @@ def as_matmul(kernel: LayerKernel) -> Contraction | None:
     if not ({*"mk"} <= {*axes[0]} and {*"kn"} <= {*axes[1]}):
         return None
     # The output may have no axis that follows no other, so each of size 1 becomes a batch.
-    spare = iter(_BATCH_LETTERS[len(batches) :])
-    if axes[2].count(UNIT_AXIS) + len(batches) > len(_BATCH_LETTERS):
+    units = axes[2].count(UNIT_AXIS)
+    if len(spare := BATCH_LETTERS[len(batches) :][:units]) < units:
         return None
-    out = "".join(next(spare) if letter == UNIT_AXIS else letter for letter in axes[2])
-    axes = [
-        out if x.buffer is arrays[2].buffer else own for x, own in zip(arrays, axes, strict=True)
-    ]
+    for place, array in enumerate(arrays):
+        follows = place < len(factors) or array.buffer is arrays[2].buffer
+        if follows and axes[place].count(UNIT_AXIS) == units:
+            axes[place] = axes[place].replace(UNIT_AXIS, "{}").format(*spare)
     epilogue = _epilogue(parts)
     for op in epilogue.walk():
         op.location = kernel.main.location

@@ -38,7 +38,9 @@ class IndexedBuffer(NamedTuple):
 class Views:
     """Those of a function. Equal ones are one array."""
 
-    def __init__(self) -> None:
+    def __init__(self, named: Sequence[SourceBuffer]) -> None:
+        """`named` are the source's own, which serve wherever they fit."""
+        self._named = named
         self.made: dict[tuple[SourceBuffer, Size, Shape, Shape], SourceBuffer] = {}
 
     def of(self, base: SourceBuffer, offset: Size, shape: Shape, strides: Shape) -> SourceBuffer:
@@ -53,6 +55,10 @@ class Views:
         """It also has an axis for each of `units`, which are loops of one step."""
         if (subscripts := _as_whole(buffer, address, units)) is not None:
             return IndexedBuffer(buffer, subscripts)
+        for view in (each for each in self._named if each.base is buffer):
+            if (subscripts := _as_whole(view, address - view.offset, units)) is not None:
+                key = buffer, view.offset, view.shape, view.strides
+                return IndexedBuffer(self.made.setdefault(key, view), subscripts)
         gathered = gathered_loops(address)
         walked = [
             (x, by) for x, by in address.parts if isinstance(x, Dimension) and x not in gathered

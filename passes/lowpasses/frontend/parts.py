@@ -6,10 +6,9 @@ Parts of one shape then share a kernel, so a rotary embedding never assembles it
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from lowpasses.frontend.buffers import dense_buffer
 from lowpasses.frontend.expressions import Expr, Read, rewritten
-from lowpasses.frontend.graph import Home, Node
-from lowpasses.frontend.indices import counters, flattened, unflattened
+from lowpasses.frontend.graph import Home, Node, new_home
+from lowpasses.frontend.indices import counters, unflattened
 
 
 def distributed(nodes: Sequence[Node]) -> Iterator[Node]:
@@ -18,8 +17,7 @@ def distributed(nodes: Sequence[Node]) -> Iterator[Node]:
     for node in nodes:
         reads = () if node.fold else node.reads
         if read := next((x for x in reads if readers[x.node] == 1 and _is_even(x, node)), None):
-            buffer = dense_buffer(node.name, node.dtype, node.shape)
-            node.home = node.home or Home(buffer, flattened(counters(node.loops), node.shape))
+            node.home = node.home or new_home(node.name, node.dtype, node.loops)
             node.parts = [_applied(node, read, part) for part in read.node.parts]
             node.value = None
             yield from node.parts

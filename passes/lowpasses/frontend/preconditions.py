@@ -1,9 +1,12 @@
 """What a function asks of the sizes that are known only at launch."""
 
+from collections.abc import Sequence
+
 from xdsl.ir import Operation
 
-from lowdialect.diagnostics import OpError, position_of
+from lowdialect.diagnostics import OpError
 from lowpasses.frontend.sizes import (
+    Shape,
     Size,
     Symbol,
     enclosed,
@@ -13,6 +16,7 @@ from lowpasses.frontend.sizes import (
     symbols_in,
     with_symbols,
 )
+from lowpasses.frontend.sources import described
 
 
 class Preconditions:
@@ -46,6 +50,12 @@ class Preconditions:
                     return
         self.guard(op, f"{enclosed(first)} == {enclosed(second)}", complaint.format(first, second))
 
+    def same_shape(self, op: Operation, found: Shape, wanted: Sequence[Size]) -> None:
+        if len(found) != len(wanted):
+            raise OpError(op, f"{op.name} needs {len(wanted)} axes here, not {len(found)}")
+        for axis, sizes in enumerate(zip(found, wanted, strict=True)):
+            self.equal(op, *sizes, f"axis {axis} is both {{}} and {{}}")
+
     def at_most(self, op: Operation, size: Size, bound: Size, complaint: str) -> None:
         room = bound - size
         if isinstance(room, int) and room < 0:
@@ -54,5 +64,4 @@ class Preconditions:
             self.guard(op, f"{enclosed(size)} <= {enclosed(bound)}", complaint)
 
     def guard(self, op: Operation, formula: str, complaint: str) -> None:
-        line = f" on line {at.line}" if (at := position_of(op)) else ""
-        self.guards.setdefault(formula, f"the {op.name}{line} fails for these arrays: {complaint}")
+        self.guards.setdefault(formula, f"the {described(op)} fails for these arrays: {complaint}")

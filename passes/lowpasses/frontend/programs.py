@@ -50,14 +50,25 @@ def tile_program(layer: Layer, kernel: LayerKernel, arguments: Block) -> FuncOp:
     """A function with the `arguments`, which are the layer's buffers."""
     indexed = kernel.operands.arrays
     arrays: list[SSAValue] = [arguments.args[layer.buffers.index(x.buffer)] for x in indexed]
-    # No axis is lettered k, which would mark the operands of a `tile.matmul`.
     spare = (x for x in map(chr, count(ord("a"))) if x.islower() and x not in "kmn")
     letters: dict[object, str] = {kernel.form.row: "m", kernel.form.column: "n"}
+    if (reduced := _plain_k(kernel)) is not None:
+        letters[reduced] = "k"
     for each in (x for array in indexed for x in array.subscripts if isinstance(x, Dimension)):
         letters[each] = letters.get(each) or next(spare)
     axes = ["".join(letters.get(x) or next(spare) for x in array.subscripts) for array in indexed]
     constants = {"kernel": kernel, "modest": layer.modest}
     return traced(fused, kernel.main, arrays, [x.type for x in arrays], axes, constants)
+
+
+def _plain_k(kernel: LayerKernel) -> Dimension | None:
+    """The letter k tells tools that the arrays along it are multiplied as they are."""
+    nest, form, operands, *_ = kernel
+    if form.kind != "product" or len(nest.folds[0].over) > 1:
+        return None
+    k = form.inner[nest.folds[0].over]
+    factors = {operands.factors.get(each) for each in factors_of(nest, form)}
+    return k if factors == {array for array in operands.arrays if k in array.subscripts} else None
 
 
 def fused(*arrays: Array, kernel: LayerKernel, modest: bool) -> None:
@@ -180,7 +191,7 @@ class _ProgramWriter:
         return loop if fits and [x.extent for x in columns] in ([], [loop.extent]) else None
 
     def _row_total(self, fold: Fold, scope: TileScope, along: Dimension | None) -> Any:
-        dtype = "f32" if held_type(fold.dtype) == "f32" else "i32"
+        dtype = _total_type(fold)
         rows = scope.rows_of(fold)
         if along is None:
             return as_tile(scope[fold.terms[0]], rows, dtype)
@@ -188,7 +199,7 @@ class _ProgramWriter:
         return _ALONG_ROWS[fold.how](terms, axis=-1, keepdims=bool(rows))
 
     def _total(self, fold: Fold, scope: TileScope) -> Value:
-        dtype = "f32" if held_type(fold.dtype) == "f32" else "i32"
+        dtype = _total_type(fold)
         along = self._form.inner.get(fold.over)
         identity = int(fold.how == "min") if fold.dtype == "i1" else _IDENTITIES[dtype][fold.how]
 
@@ -272,6 +283,11 @@ class _ProgramWriter:
         ends = last.bounds()
         is_inside = ends is not None and is_natural(fold.over[0].extent - 1 - ends[1])
         return seen if is_inside else ll.minimum(seen, every)
+
+
+def _total_type(fold: Fold) -> str:
+    """Truths are combined as integers."""
+    return "f32" if held_type(fold.dtype) == "f32" else "i32"
 
 
 def _carried_like(firsts: Sequence[Value], lasts: Sequence[Any]) -> list[Value]:

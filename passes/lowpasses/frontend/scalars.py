@@ -11,7 +11,7 @@ from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.utils.hints import isa
 
-from lowdialect.compat.arith import predicate_of
+from lowdialect.compat.arith import check_rounding, predicate_of
 from lowdialect.diagnostics import OpError
 from lowdialect.tile.types import FLOATS
 from lowpasses.frontend.buffers import dtype_of, element_of
@@ -83,6 +83,7 @@ def _known_index(value: Expr) -> AffineIndex | None:
 
 
 def scalar_op(op: Operation, operands: Sequence[Expr]) -> Expr:
+    check_rounding(op)
     name = op.name.partition(".")[2]
     if name in ("cmpf", "cmpi"):
         name += f".{predicate_of(op)}"

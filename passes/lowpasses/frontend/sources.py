@@ -1,11 +1,17 @@
-"""Which functions of a module are `linalg` sources, and how reports name their ops."""
+"""Which functions of a module are `linalg` sources, and how their ops and kernels are named."""
+
+import re
+from collections.abc import Iterable
 
 from xdsl.dialects.builtin import StringAttr
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation
 from xdsl.traits import SymbolTable
 
-from lowdialect.diagnostics import position_of
+from lowdialect.diagnostics import OpError, position_of
+from lowdialect.sched.annotations import LABEL
+
+_MOST_LABELS = 6
 
 
 def has_linalg(function: FuncOp) -> bool:
@@ -29,4 +35,19 @@ def is_inlined(function: FuncOp) -> bool:
 
 
 def described(op: Operation) -> str:
-    return op.name + (f" on line {at.line}" if (at := position_of(op)) else "")
+    label = f" ({word})" if (word := _label(op)) else ""
+    return op.name + label + (f" on line {at.line}" if (at := position_of(op)) else "")
+
+
+def labelled_name(ops: Iterable[Operation]) -> str | None:
+    """What to call a kernel of these ops, such as `fused_mm_add`, if any has a label."""
+    words = list(dict.fromkeys(filter(None, map(_label, ops))))
+    return "_".join(["fused", *words[:_MOST_LABELS]]) if words else None
+
+
+def _label(op: Operation) -> str | None:
+    if (label := op.attributes.get(LABEL)) is None:
+        return None
+    if not (isinstance(label, StringAttr) and re.fullmatch(r"\w+", label.data, re.ASCII)):
+        raise OpError(op, f"{LABEL} must be a string of letters, digits and '_', not {label}")
+    return label.data

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
-from xdsl.dialects import arith, math, memref, tensor
+from xdsl.dialects import arith, math
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.attrs import IteratorType
-from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
@@ -15,136 +14,23 @@ from xdsl.ir.affine import (
     AffineConstantExpr,
     AffineDimExpr,
     AffineExpr,
-    AffineSymExpr,
 )
 
 from lowdialect.diagnostics import OpError
+from lowpasses.frontend.bodies import ElementReader, affine_index, slice_of, yielded
 from lowpasses.frontend.buffers import name_of
 from lowpasses.frontend.contents import Contents
-from lowpasses.frontend.expressions import Carried, Expr, Fold, Read
+from lowpasses.frontend.expressions import Carried, Expr, Fold
 from lowpasses.frontend.graph import NodeMaker
 from lowpasses.frontend.indices import (
-    AffineIndex,
     Loops,
     Subscripts,
     counters,
-    fixed,
     loops_over,
 )
 from lowpasses.frontend.preconditions import Preconditions
 from lowpasses.frontend.reductions import COMBINERS, Reducer
-from lowpasses.frontend.scalars import as_index, index_value, scalar_op, splat_of
 from lowpasses.frontend.sizes import Shape, Size
-
-
-def affine_index(
-    op: Operation, formula: AffineExpr, dims: Subscripts, symbols: Subscripts = ()
-) -> AffineIndex:
-    match formula:
-        case AffineConstantExpr():
-            return fixed(formula.value)
-        case AffineDimExpr():
-            return dims[formula.position]
-        case AffineSymExpr():
-            return symbols[formula.position]
-    assert isinstance(formula, AffineBinaryOpExpr)
-    left = affine_index(op, formula.lhs, dims, symbols)
-    right = affine_index(op, formula.rhs, dims, symbols)
-    if formula.kind is AffineBinaryOpKind.Add:
-        return left + right
-    if formula.kind is AffineBinaryOpKind.Mul and not (left.parts and right.parts):
-        return right * left.offset if right.parts else left * right.offset
-    if right.parts or (isinstance(right.offset, int) and right.offset < 1):
-        raise OpError(op, f"{formula} is not affine; multiply and divide by positive sizes only")
-    if formula.kind is AffineBinaryOpKind.Mod:
-        return left % right.offset
-    is_ceiling = formula.kind is AffineBinaryOpKind.CeilDiv
-    return (left + (right.offset - 1) * is_ceiling) // right.offset
-
-
-class ElementReader:
-    """Follows scalar ops. Each that works on data becomes a node over the loops that it needs."""
-
-    def __init__(
-        self,
-        maker: NodeMaker,
-        outer: Callable[[Operation, SSAValue], Contents],
-        op: Operation,
-        name: str,
-        loops: Loops | None,
-    ) -> None:
-        """`outer` gives what is defined outside `op`. With no `loops`, nothing becomes a node."""
-        self._maker = maker
-        self._outer = outer
-        self._op = op
-        self._name = name
-        self._loops = loops
-        self.known: dict[SSAValue, Expr] = {}
-        self.indices: Subscripts = ()
-        """What `linalg.index` gives."""
-
-    def __getitem__(self, value: SSAValue) -> Expr:
-        if not (isinstance(op := value.owner, Operation) and self._op.is_ancestor(op)):
-            return self.known.get(value) or self._outer(self._op, value).value
-        for inner in slice_of(value, self._op):
-            if inner.results[0] not in self.known:
-                self.known[inner.results[0]] = self.result_of(inner)
-        return self.known[value]
-
-    def result_of(self, op: Operation) -> Expr:
-        def operand(value: SSAValue) -> Expr:
-            return self.known.get(value) or self._outer(op, value).value
-
-        match op:
-            case arith.ConstantOp() if (constant := splat_of(op, op.value, op.result)) is not None:
-                return constant
-            case IndexOp() if 0 <= op.dim.value.data < len(self.indices):
-                return index_value("i32", self.indices[op.dim.value.data])
-            case tensor.ExtractOp() | memref.LoadOp():
-                subscripts = tuple(as_index(operand(each)) for each in op.operands[1:])
-                if len(subscripts) != len((array := self._outer(op, op.operands[0])).shape):
-                    raise OpError(op, f"{op.name} needs {len(array.shape)} indices")
-                return array.at(subscripts)
-            case tensor.DimOp() | memref.DimOp():
-                shape = self._outer(op, op.operands[0]).shape
-                axes = {fixed(axis): size for axis, size in enumerate(shape)}
-                if (size := axes.get(as_index(operand(op.operands[1])))) is None:
-                    raise OpError(op, f"{op.name} needs a constant axis below {len(shape)}")
-                return index_value("i32", fixed(size))
-            case _ if op.name == "affine.apply":
-                formula = op.properties["map"].data  # type: ignore[attr-defined]
-                given = tuple(as_index(operand(each)) for each in op.operands)
-                index = affine_index(op, formula.results[0], given, given[formula.num_dims :])
-                return index_value("i32", index)
-        return self.held(scalar_op(op, list(map(operand, op.operands))))
-
-    def held(self, value: Expr) -> Expr:
-        """`value` as a read of its own node, if it works on data."""
-        if self._loops is None or not any(isinstance(each, Read) for each in value.operands):
-            return value
-        return self._maker.read_of(self._op, self._name, value, self._loops)
-
-
-def slice_of(value: SSAValue, outer: Operation) -> list[Operation]:
-    """The ops of a body that a value depends on, in order."""
-    needed = {value}
-    found = []
-    for op in reversed(outer.regions[0].block.ops):
-        if needed.intersection(op.results):
-            needed.update(op.operands)
-            found.append(op)
-    return found[::-1]
-
-
-def yielded(op: Operation, count: int) -> Sequence[SSAValue]:
-    """The results of a body, which must have no effects."""
-    *ops, last = op.regions[0].block.ops
-    if not last.name.endswith(".yield") or len(last.operands) != count:
-        raise OpError(op, f"the body must yield {count} values, one per output")
-    for inner in ops:
-        if inner.regions or not (inner.results or inner.name == "cf.assert"):
-            raise OpError(inner, f"{inner.name} cannot be applied to each element")
-    return last.operands
 
 
 class StructuredReader:

@@ -16,8 +16,7 @@ rises, both decay by the same factor, so their quotient at the end is the softma
 """
 
 from collections.abc import Callable
-from math import e, gcd, inf, log2
-from operator import index
+from math import e, inf, log2
 from typing import Any
 
 from lowpasses.builder import language as ll
@@ -26,7 +25,7 @@ LOWEST = -3.4028234e38
 """Stands for minus infinity, so that a query that sees no key never computes inf - inf."""
 LEAST_TOTAL = 2.0**-100
 RUN = 128
-"""A window or a split starts on a multiple of so many keys, so that no tile straddles two pages."""
+"""A window or a split starts on a multiple of so many keys, so that tiles start where pages do."""
 
 
 def score_units(*, has_bias: bool) -> tuple[float, Callable[[Any], Any]]:
@@ -57,12 +56,16 @@ def attention(
     given = dict(zip(names, extras, strict=True))
     splits = given.get("splits", 1)
     unit, power = score_units(has_bias="bias" in given)
-    page = index(keys.shape[2]) if "pages" in given else 0
-    for b, part, m in ll.grid(
-        *(out if "splits" in given else queries).shape[:3], size=(1, 1, None)
-    ):
+    is_paged = "pages" in given
+    assert keys.shape[:3] == values.shape[:3]
+    assert queries.shape[:3:2] == out.shape[:3:2]
+    if "splits" not in given:
+        assert queries.shape[1] == out.shape[1]
+    if not is_paged:
+        assert queries.shape[0] == keys.shape[0]
+    for b, part, m in ll.grid(*out.shape[:3], size=(1, 1, None)):
         h = part // splits
-        length = given["pages"].shape[1] * page if page else keys.shape[2]
+        length = given["pages"].shape[1] * keys.shape[2] if is_paged else keys.shape[2]
         if "lengths" in given:
             length = ll.minimum(ll.maximum(given["lengths"][b], 0), length)
         ahead = length - given.get("period", queries.shape[2])
@@ -72,12 +75,10 @@ def attention(
         acc = ll.zeros((m, values.shape[3]))
         peak = ll.full((m, 1), LOWEST)
         total = ll.zeros((m, 1))
-        for j in ll.tiles(first, stop, size=gcd(page, RUN) if page else None):
-            at = b, h // group, j
-            if page:
-                at = given["pages"][b, j.start // page], h // group, ll.span_at(j.start % page, j)
-            k = keys[*at, :]
-            v = values[*at, :]
+        sequence = ll.pages(given["pages"], b) if is_paged else b
+        for j in ll.tiles(first, stop):
+            k = keys[sequence, h // group, j, :]
+            v = values[sequence, h // group, j, :]
             qk = q @ k.T
             if softcap is None:
                 scores = qk * (scale * unit)

@@ -11,7 +11,7 @@ from lowpasses.plan.planner import Subject, rank_plans
 from lowpasses.plan.trial import from_first_that_compiles
 from lowpasses.tile.library import attention_function, grid_plan
 
-_LIMITS = ("compute_units", "shared_bytes")
+_LIMITS = ("compute_units", "shared_bytes", "rates")
 
 
 def plan_attention(op: AttentionOp, target: Target, options: Options) -> AttentionPlan:

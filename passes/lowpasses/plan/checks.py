@@ -7,7 +7,7 @@ from xdsl.ir import Operation, SSAValue
 
 from lowdialect.algorithms.integers import round_up
 from lowdialect.algorithms.tiles.dynamic import check_swizzle
-from lowdialect.algorithms.tiles.orders import check_plan
+from lowdialect.algorithms.tiles.grids import check_plan
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.layout.linear import COLUMN
@@ -222,8 +222,10 @@ def _check_warpgroups(config: KernelConfig) -> None:
 def _check_tile(config: KernelConfig) -> None:
     plan = config.plan
     geometry = config.geometry
+    pages = config.profile.program.page_sizes
     for axis, side in zip(config.profile.free_axes, plan.tile, strict=True):
-        if side % (step := geometry.multiples[axis]):
+        is_in_a_page = axis in pages and pages[axis] % side == 0  # Then it is padded.
+        if side % (step := geometry.multiples[axis]) and not is_in_a_page:
             raise Error(
                 f"tile={_show(plan.tile)} does not suit warps={_show(plan.warps)}: "
                 f"its {axis.upper()} must be a multiple of {step}; use {round_up(side, step)}"
@@ -237,6 +239,19 @@ def _check_tile(config: KernelConfig) -> None:
     for op in config.transfers.bulk:
         if config.transfers.copies[op].column_major:
             _check_swizzled_rows(config, held(op.result).rows)
+
+
+def _check_pages(config: KernelConfig) -> None:
+    """Only a copy atom can gather a tile from several."""
+    for op in config.profile.loads:
+        transfer = config.transfers.copies.get(op)
+        if config.geometry.pieces(op) > 1 and (transfer is None or transfer.atom is None):
+            name = config.transfers.arrays[op.array].name
+            raise OpError(
+                op,
+                f"this tile may span several pages of %{name}, which {config.target.name} cannot "
+                f"load here; give its span a size that divides {config.geometry.indices.piece(op)}",
+            )
 
 
 def _check_strip(config: KernelConfig) -> None:
@@ -392,6 +407,21 @@ def _check_shared_memory(config: KernelConfig) -> None:
     raise Error(f"stages={config.plan.stages} {need}; {hint}")
 
 
+def _check_balance(config: KernelConfig) -> None:
+    plan = config.plan
+    if not plan.balance:
+        return
+    _refuse("balance=true", legality.why_not_balanced(config.profile))
+    is_met = {
+        "structure=warp_specialized": config.is_specialised,
+        "one warp along N": plan.warps[1] == 1,
+        "schedule=grouped, tile1d or stream_k": plan.schedule in ("grouped", "tile1d", "stream_k"),
+        "tensor_memory=false": not plan.tensor_memory,
+    }
+    if lacking := ", and ".join(rule for rule, holds in is_met.items() if not holds):
+        raise Error(f"balance=true needs {lacking}; change that, or drop it")
+
+
 _CHECKS: tuple[Callable[[KernelConfig], None], ...] = (
     lambda config: check_numbers(config.plan),
     _check_types,
@@ -399,10 +429,12 @@ _CHECKS: tuple[Callable[[KernelConfig], None], ...] = (
     _check_structure,
     _check_warpgroups,
     _check_tile,
+    _check_pages,
     _check_multicast,
     _check_order,
     _check_grid,
     _check_alternate,
+    _check_balance,
     _check_tensor_buffers,
     _check_registers,
     _check_shared_memory,

@@ -127,6 +127,11 @@ class KernelConfig:
         return splits > 1 and fits and grid[0] // self.plan.cluster[1] % splits == 0
 
     @property
+    def evicts_first(self) -> bool:
+        """Whether the cache should drop operands first. They would push out split-K's sums."""
+        return self.plan.streaming or self.splits_wait
+
+    @property
     def strips(self) -> tuple[int, int]:
         """The width of the column strips that split-K reduces, and how many fit in registers."""
         assert self.profile.main is not None

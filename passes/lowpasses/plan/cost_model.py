@@ -8,17 +8,23 @@ A *step* is one trip of the loop around the main product.
 """
 
 from collections.abc import Iterable
-from math import ceil, inf, prod
+from functools import reduce
+from math import inf, prod
 from typing import NamedTuple
 
+import numpy as np
+
+from lowdialect.algorithms.tiles.balanced import UNIT
+from lowdialect.dtypes import size_of
 from lowdialect.layout.linear import COLUMN
 from lowdialect.targets.rates import Rates
 from lowdialect.tile.compute import FullOp, TileMapOp
-from lowdialect.tile.memory import AccessOp, WritingOp
+from lowdialect.tile.memory import AccessOp, WritingOp, moved
+from lowdialect.tile.types import Axis
 from lowpasses.arrays import ArrayFacts
 from lowpasses.plan.config import KernelConfig
-from lowpasses.plan.profile import Mma, family_of, held, held_axes, moved
-from lowpasses.plan.work import Work, instructions
+from lowpasses.plan.profile import Mma, family_of, held, held_axes
+from lowpasses.plan.work import Amount, Work, instructions, usable_sms
 from lowpasses.tile.fuse_maps import is_edge
 
 LANES = 128
@@ -52,12 +58,13 @@ class _Operand(NamedTuple):
     """A tile that each step loads."""
 
     facts: ArrayFacts
-    lines: int
-    real_lines: int
+    lines: Amount
+    real_lines: Amount
     line_bytes: int
     sharers: int
     """The blocks of a cluster that want the same tile."""
     is_k_major: bool
+    side: int
 
 
 def _operands(work: Work) -> list[_Operand]:
@@ -74,13 +81,19 @@ def _operands(work: Work) -> list[_Operand]:
         is_k_major = held_axes(op)[COLUMN] == facts.inner
         found.append(
             _Operand(
-                facts, work.step(tile.rows), work.real(tile.rows), line_bytes, sharers, is_k_major
+                facts,
+                work.step(tile.rows),
+                work.real(tile.rows),
+                line_bytes,
+                sharers,
+                is_k_major,
+                profile.side_of(op.result),
             )
         )
     return found
 
 
-def _multiplies(work: Work, steps: float) -> float:
+def _multiplies(work: Work, steps: float) -> Amount:
     """The cycles of all products, for each step."""
     return sum(
         2
@@ -92,43 +105,46 @@ def _multiplies(work: Work, steps: float) -> float:
     )
 
 
-def rough_cycles(work: Work, rates: Rates) -> float:
+def rough_cycles(work: Work, rates: Rates) -> Amount:
     """A quick guess, by which the planner picks the plans that are worth an `estimate`."""
     plan = work.plan
     main = work.profile.main
     assert main is not None
     num_sms = work.workload.num_sms
-    room = usable_sms(num_sms, plan.cluster)
+    room = max(usable_sms(num_sms, plan.cluster), 1)
     is_streamed = plan.schedule == "stream_k"
-    waves = work.items * plan.split_k / max(room, 1)
+    waves = work.items * plan.split_k / room
     results = work.step(main.axes[0]) * work.step(main.axes[1])
     k = main.axes[2]
     steps = work.trips(main.op)
     multiplies = _multiplies(work, steps)
-    steps *= work.workload.extent(k) / work.step(k) / work.tiles(k) / plan.split_k
+    steps = steps * work.workload.extent(k) / work.step(k) / work.tiles(k) / plan.split_k
     operands = _operands(work)
-    loads = sum(each.lines for each in operands) * 2 * work.step(k) / rates.sm_load
-    fetched = sum(each.real_lines / each.sharers for each in operands) * 2 * work.step(k)
-    fetched *= 1 + rates.odd_rows * any(_straddles(each.facts, rates) for each in operands)
-    limits = multiplies, loads, fetched * room / rates.cache_bandwidth
-    item = soft_maximum(limits, rates.step_sharpness) * steps
-    item += results / rates.store / plan.split_k * (not plan.alternate)
+    loads = sum(each.lines * each.line_bytes for each in operands) / rates.sm_load
+    asked = sum(each.lines / each.sharers * _line_cost(each, rates) for each in operands)
+    limits = multiplies, loads, asked / rates.sm_request, rates.least_step
+    step = soft_maximum(limits, rates.step_sharpness)
+    item = step * steps * (1 + rates.coupling * (prod(plan.cluster) > 1))
+    item = item + 2 * results / rates.store / plan.split_k / (1 + plan.alternate) / (
+        1 + rates.staged
+    )
     shared = (is_streamed or plan.split_k > 1) * (rates.split + 8 * results / rates.split_store)
-    own = (waves if is_streamed else ceil(waves)) * item + shared
-    own += rates.cluster_start * (prod(plan.cluster) > 1)
-    energy = multiplies * rates.multiply_energy + fetched * rates.cache_energy
+    own = waves * item + shared if is_streamed else np.ceil(waves) * (item + shared)
+    energy = multiplies * rates.multiply_energy + asked * rates.cache_energy
     return soft_maximum((own, energy * steps * waves * room / num_sms), rates.power_sharpness)
 
 
-def usable_sms(num_sms: int, cluster: tuple[int, int, int]) -> int:
-    """The SMs that such clusters can fill: each stays in one GPC, and some GPCs have SMs over."""
-    return num_sms * 10 // 11 if prod(cluster) > 2 else num_sms
+def _line_cost(operand: _Operand, rates: Rates) -> Amount:
+    """In bytes. A request has its cost however short it is, and may straddle a cache line."""
+    shortness = max(rates.cache_line / operand.line_bytes, 1) if operand.is_k_major else 1
+    straddling = 1 + rates.odd_rows * shortness * _straddles(operand.facts, rates)
+    return operand.line_bytes * straddling * (1 + rates.half_lines * (shortness - 1))
 
 
-def soft_maximum(times: Iterable[float], sharpness: float) -> float:
+def soft_maximum(times: Iterable[Amount], sharpness: Amount) -> Amount:
     times = tuple(times)
-    top = max(times) or 1
-    return top * float(sum((time / top) ** sharpness for time in times) ** (1 / sharpness))
+    top = reduce(np.maximum, times, 1e-9)
+    return top * sum((time / top) ** sharpness for time in times) ** (1 / sharpness)
 
 
 def _straddles(array: ArrayFacts, rates: Rates) -> bool:
@@ -138,7 +154,16 @@ def _straddles(array: ArrayFacts, rates: Rates) -> bool:
 
 def estimate(config: KernelConfig, work: Work, rates: Rates) -> Estimate:
     """For a kernel that has a product."""
-    return _Model(config, work, rates).estimate()
+    model = _Model(config, work, rates)
+    cycles, limits, totals = model.times()
+    bound = max(totals, key=totals.__getitem__)
+    bound = max(limits, key=limits.__getitem__) if bound == "steps" else bound
+    return Estimate(round(cycles), float(model.waves), bound)
+
+
+def estimated_cycles(config: KernelConfig, work: Work, rates: Rates) -> Amount:
+    """Those of `estimate`. The work's extents and the rates may be arrays, which broadcast."""
+    return _Model(config, work, rates).times()[0]
 
 
 class _Model:
@@ -151,22 +176,27 @@ class _Model:
         self.profile = config.profile
         self.main = config.profile.main
         self.num_sms = work.workload.num_sms
-        self.tile = config.product_tile
+        self.tile = tuple(map(self._padded, self.main.axes))
         self.operands = _operands(work)
         self.stage_bytes = sum(each.lines * each.line_bytes for each in self.operands)
         if config.transfers.is_paired:
             self.stage_bytes = config.memory.stage_bytes
         is_streamed = plan.schedule == "stream_k"
         self.items = work.items * plan.split_k
-        blocks = min(prod(plan.grid or (self.items,)), self.num_sms * config.blocks_per_sm)
-        self.busy = blocks if is_streamed else min(self.items, blocks)
-        self.waves = self.items / blocks if is_streamed else ceil(self.items / blocks)
-        self.sharing = ceil(self.busy / self.num_sms)
-        self.steps = ceil(work.trips(self.main.op) / plan.split_k)
+        blocks = np.minimum(prod(plan.grid or (self.items,)), self.num_sms * config.blocks_per_sm)
+        self.busy = blocks if is_streamed else np.minimum(self.items, blocks)
+        self.waves = self.items / blocks if is_streamed else np.ceil(self.items / blocks)
+        self.sharing = np.ceil(self.busy / self.num_sms)
+        self.steps = np.ceil(work.trips(self.main.op) / plan.split_k)
         self.multiplies = _multiplies(work, work.trips(self.main.op))
         self.is_interrupted = self.main.atom.stalls_on_issue and not config.is_specialised
 
-    def estimate(self) -> Estimate:
+    def _padded(self, axis: Axis) -> Amount:
+        is_balanced = axis == self.work.balanced
+        return self.work.step(axis) if is_balanced else self.config.geometry.padded(axis)
+
+    def times(self) -> tuple[Amount, dict[str, Amount], dict[str, Amount]]:
+        """The cycles, what limits a step, and what limits the whole."""
         plan = self.plan
         rates = self.rates
         limits = self._step_limits()
@@ -174,60 +204,76 @@ class _Model:
         stalls = rates.shallow / max(self._depth(), 1) ** 2 + rates.coupling * is_clustered
         step = soft_maximum(limits.values(), rates.step_sharpness) * (1 + stalls)
         loop = (
-            self.steps * (step + rates.step + self._interruptions())
+            self.steps * (step + self._interruptions())
             + self._between_products()
             + self._cut_tiles()
         )
         epilogue = self._epilogue()
         # Another warpgroup, role, or block on the same SM multiplies during an epilogue.
-        is_hidden = plan.alternate or self.sharing > 1 or self.config.tensor.is_double_buffered
-        item = (
-            soft_maximum((loop, epilogue), rates.step_sharpness) if is_hidden else loop + epilogue
+        is_hidden = (self.sharing > 1) | plan.alternate | self.config.tensor.is_double_buffered
+        item = np.where(
+            is_hidden, soft_maximum((loop, epilogue), rates.step_sharpness), loop + epilogue
         )
-        own = self.waves * item + epilogue * is_hidden + self.steps * self._edge_delay(step)
-        traffic = self._memory_bytes()
-        spread = rates.few_clusters if is_clustered else rates.few_blocks
-        drawn = traffic * (self.num_sms / min(self.busy, self.num_sms)) ** spread
+        own = (
+            self.waves * item * self._evenness()
+            + epilogue * is_hidden
+            + self.steps * self._edge_delay(step)
+        )
+        traffic = self._memory_bytes() + self._dropped_bytes()
+        spread = rates.few_blocks * (not is_clustered)
+        drawn = traffic * (self.num_sms / np.minimum(self.busy, self.num_sms)) ** spread
+        bandwidth = rates.memory_bandwidth * (1 + rates.streaming * self.config.evicts_first)
+        has_short_runs = any(each.line_bytes <= rates.cache_line for each in self.operands)
         totals = {
-            max(limits, key=limits.__getitem__): own,
-            "memory": drawn / rates.memory_bandwidth * (1 + rates.apart * self._apart()),
+            "steps": own,
+            "memory": drawn / bandwidth * (1 + rates.short_runs * has_short_runs),
             "power": self._energy(traffic),
         }
         fixed = rates.start + rates.cluster_start * is_clustered + self._reduction()
-        fixed += rates.fill * self.stage_bytes / rates.sm_load
+        fixed = fixed + rates.fill * self.stage_bytes / rates.sm_load
         *flowing, power = totals.values()
         unlimited = soft_maximum(flowing, rates.sharpness)
         cycles = soft_maximum((unlimited + fixed, power), rates.power_sharpness)
-        return Estimate(round(cycles), self.waves, max(totals, key=totals.__getitem__))
+        return cycles, limits, totals
+
+    def _evenness(self) -> Amount:
+        """Over several waves, a block takes some of the narrower balanced spans too."""
+        if (axis := self.work.balanced) is None:
+            return 1
+        mean = self.work.workload.extent(axis) / self.work.tiles(axis) / self.work.step(axis)
+        return 1 - self.rates.narrower * (1 - mean) * (self.waves > 1)
 
     def _depth(self) -> int:
         """The slots that can fill while one is read. Each product of a chain has its own."""
         in_step = sum(each.op.parent is self.main.op.parent for each in self.profile.products)
         return self.plan.stages * (in_step if self.profile.is_chain else 1) - 1
 
-    def _step_limits(self) -> dict[str, float]:
+    def _step_limits(self) -> dict[str, Amount]:
         """The cycles that each resource needs for one step."""
         rates = self.rates
         warps = prod(self.plan.warps) * self.sharing
-        ports = min(warps / self.config.target.schedulers, 1)
+        ports = np.minimum(warps / self.config.target.schedulers, 1)
         is_alone = warps <= self.config.target.schedulers
         shared_rate = rates.shared_bandwidth if self.main.atom.reads_shared else rates.register_load
+        latency = rates.load_latency + rates.cluster_latency * (prod(self.plan.cluster) > 1)
         narrowest = min((each.facts.align for each in self.operands), default=16)
-        asked = sum(each.lines / each.sharers * self._line_cost(each) for each in self.operands)
+        asked = sum(
+            each.lines / each.sharers * _line_cost(each, self.rates) for each in self.operands
+        )
         return {
             "multiplies": self.multiplies
             * self.sharing
             / ports
             * (1 + rates.one_warpgroup * is_alone),
             "shared memory": self._shared_bytes() / shared_rate * self.sharing,
-            "loads": self.stage_bytes * self.sharing / min(rates.sm_load, 4 * narrowest),
+            "loads": self.stage_bytes * self.sharing / np.minimum(rates.sm_load, 4 * narrowest),
             "requests": asked * self.sharing / rates.sm_request,
             "cache": self._cache_bytes() * self.busy / rates.cache_bandwidth,
-            "operands": max(self._computed_operands(), self._turned_operand()),
-            "latency": max(rates.load_latency / max(self._depth(), 0.5), rates.least_step),
+            "operands": np.maximum(self._computed_operands(), self._turned_operand()),
+            "latency": np.maximum(latency / max(self._depth(), 0.5), rates.least_step),
         }
 
-    def _computed_operands(self) -> float:
+    def _computed_operands(self) -> Amount:
         """The cycles of a step's instructions that make operands in registers."""
         profile = self.profile
         if not profile.streams_operands:
@@ -242,7 +288,7 @@ class _Model:
         warpgroups = max(prod(self.plan.warps) // self.config.target.schedulers, 1)
         return issued / LANES * (1 + _UNHIDDEN / warpgroups)
 
-    def _turned_operand(self) -> float:
+    def _turned_operand(self) -> Amount:
         """The cycles of a step whose lhs is loaded element by element, and then multiplied."""
         if not self.config.transfers.loads_lhs(self.main):
             return 0
@@ -251,7 +297,7 @@ class _Model:
         loads = tile_m * tile_k / _TURNED
         return self.multiplies + loads * (_SHARED_PORT if warpgroups > 1 else 1)
 
-    def _between_products(self) -> float:
+    def _between_products(self) -> Amount:
         """The cycles of a work item's maps and reductions that no other warps' products hide."""
         profile = self.profile
         if profile.only_accumulates or (profile.streams_operands and not profile.is_chain):
@@ -266,13 +312,18 @@ class _Model:
         waits = sum(map(work.trips, profile.reshapings)) * _RESHAPING_LATENCY
         waits += sum(map(work.trips, self.config.transfers.trips)) * 2 * self.rates.barrier
         warps = prod(self.plan.warps) * (1 + self.plan.alternate) * self.sharing
-        groups = max(warps // self.config.target.schedulers, 1)
+        groups = np.maximum(warps // self.config.target.schedulers, 1)
         takes_turns = self.plan.tensor_memory and not self.config.early_products
         exposed = 1 if takes_turns and profile.is_chain else _EXPOSED
         return issued / LANES * exposed * self.sharing / groups + waits * self.sharing
 
-    def _cut_tiles(self) -> float:
-        """Where a loop ends inside a tile, the loader's one warp copies that tile by itself."""
+    def _cut_tiles(self) -> Amount:
+        """Where a loop ends inside a tile, the loader's one warp copies that tile by itself.
+
+        Only on a diagonal does the plan decide whether it ends there.
+        """
+        if not self.work.workload.triangular:
+            return 0
         rows = self.work.step(self.profile.grid_axes[0] or 1)
         total = 0.0
         for op in self.config.transfers.bulk:
@@ -283,7 +334,7 @@ class _Model:
                 )
         return total
 
-    def _interruptions(self) -> float:
+    def _interruptions(self) -> Amount:
         """The cycles of a step in which the warps of a one-role kernel do other work."""
         if not self.is_interrupted:
             return 0
@@ -297,7 +348,7 @@ class _Model:
         loads = (self._shared_bytes() - self.stage_bytes) / rates.load_issue
         return (copies / rates.copy_issue + loads) * self.sharing + rates.barrier
 
-    def _edge_delay(self, step: float) -> float:
+    def _edge_delay(self, step: Amount) -> Amount:
         """What tiles on an edge add to the slowest block, for each step.
 
         TMA fills a row outside the array several times more slowly than it loads one inside.
@@ -307,54 +358,64 @@ class _Model:
         rates = self.rates
         outside = 0
         on_edge = 0.0
-        for axis, side, blocks in zip(
-            self.main.axes[:2], self.tile, self.plan.cluster, strict=False
-        ):
+        for side, axis in enumerate(self.main.axes[:2]):
             size = self.work.workload.extent(axis)
-            outside += (rows := min(-size % (side * blocks), side))
-            on_edge += bool(rows) / ceil(size / (side * blocks))
+            count = self.work.tiles(axis, self.plan.cluster[side])
+            rows = np.minimum(count * self.tile[side] - size, self.tile[side])
+            rows = -size % UNIT if axis == self.work.balanced else rows
+            # The block that has the last share of a multicast fills it for all.
+            sharers = self.plan.cluster[1 - side]
+            outside = outside + np.minimum(rows * sharers, self.tile[side])
+            on_edge = on_edge + (rows > 0) * self.plan.cluster[side] / count
         inside = self.tile[0] + self.tile[1] - outside
         line_bytes = self.tile[2] * self.main.atom.element_bits // 8
         slow = (outside / rates.outside_load + inside / rates.inside_load) * line_bytes
-        delay = soft_maximum((step, slow * bool(outside)), rates.step_sharpness) - step
-        return delay * max(self.waves * min(on_edge, 1), min(self.waves, 1))
+        delay = soft_maximum((step, slow * (outside > 0)), rates.step_sharpness) - step
+        return delay * np.maximum(self.waves * np.minimum(on_edge, 1), np.minimum(self.waves, 1))
 
-    def _shared_bytes(self) -> float:
+    def _shared_bytes(self) -> Amount:
         """Shared-memory traffic for one step: one write, and a read by each warp or warpgroup."""
         in_step = (each for each in self.profile.products if each.op.parent is self.main.op.parent)
         return sum(map(self._operand_reads, in_step)) + self.stage_bytes
 
-    def _operand_reads(self, product: Mma) -> float:
+    def _operand_reads(self, product: Mma) -> Amount:
         atom = product.atom
-        rows, cols, tile_k = map(self.config.geometry.padded, product.axes)
+        rows, cols, tile_k = map(self._padded, product.axes)
         warps_m, warps_n = self.plan.warps
         if atom.reads_shared:
             warps_m = rows // (atom.warps * atom.shape[0])
         rows *= family_of(product.operands[0]) == "shared"
         return (rows * warps_n + cols * warps_m) * tile_k * atom.element_bits // 8
 
-    def _cache_bytes(self) -> float:
+    def _cache_bytes(self) -> Amount:
         """L2 traffic for one step of one block. A cluster fetches what it shares only once."""
-        return sum(each.real_lines / each.sharers * self._line_cost(each) for each in self.operands)
-
-    def _line_cost(self, operand: _Operand) -> float:
-        """In bytes. Each row straddles one more cache line, so short rows waste the most."""
-        rates = self.rates
-        shortness = max(rates.cache_line / operand.line_bytes, 1) if operand.is_k_major else 1
-        return operand.line_bytes * (
-            1 + rates.odd_rows * shortness * _straddles(operand.facts, rates)
+        return sum(
+            each.real_lines / each.sharers * _line_cost(each, self.rates) / self._merged(each)
+            for each in self.operands
         )
 
-    def _real_elements(self, op: AccessOp) -> float:
+    def _merged(self, operand: _Operand) -> Amount:
+        """Clusters that ask for one tile in step have some of their requests merged."""
+        if self.plan.schedule == "stream_k" or None in self.profile.grid_axes:
+            return 1
+        cm, cn, _ = self.plan.cluster
+        rows, cols = self.work.grid_tiles
+        clusters = self.busy / (cm * cn * self.plan.split_k)
+        band = np.maximum(self.plan.swizzle, clusters * cn / cols)
+        along_m = np.maximum(np.minimum(np.minimum(rows / cm, clusters), band), 1)
+        askers = along_m if operand.side else np.maximum(clusters / along_m, 1)
+        return 1 + (askers - 1) / self.rates.merging
+
+    def _real_elements(self, op: AccessOp) -> Amount:
         tile = held(moved(op))
         return prod(map(self.work.real, tile.shape)) * self.work.trips(op)
 
-    def _epilogue(self) -> float:
+    def _epilogue(self) -> Amount:
         """A branch that only fills with a constant is taken to be rare."""
         usual = (op for op in self.profile.writes if not isinstance(op.value.owner, FullOp))
         return sum(map(self._store, usual)) + self.rates.tile
 
-    def _store(self, op: WritingOp) -> float:
+    def _store(self, op: WritingOp) -> Amount:
         rates = self.rates
         transfers = self.config.transfers
         out = transfers.arrays[op.array]
@@ -367,16 +428,25 @@ class _Model:
         pieces = transfers.pieces(op) if is_staged else 1
         rate = rates.store
         if not is_staged and held_axes(op)[COLUMN] != out.inner:
-            rate /= 4
+            rate = rate / 4
         elif self.is_interrupted:
-            rate /= max(rates.narrow_store / out.vector, 1)
+            rate = rate / max(rates.narrow_store / out.vector, 1)
         if is_staged:
-            rate *= 1 + rates.staged * self.config.memory.slots[op] / pieces
+            rate = rate * (1 + rates.staged * self.config.memory.slots[op] / pieces)
         arithmetic = sum(map(instructions, self.profile.lazy_ops(op.value))) * results / LANES
         storing = touched / rate * (1 + rates.odd_results * _straddles(out, rates))
-        return (storing + arithmetic) / self.plan.split_k + rates.piece * pieces
+        staging = rates.piece * pieces * (1 + rates.narrow_pieces * self._narrowness(op))
+        return (storing + arithmetic) / self.plan.split_k + staging
 
-    def _memory_bytes(self) -> float:
+    def _narrowness(self, op: WritingOp) -> float:
+        """By how much the lines of a staged piece fall short of a cache line, as a multiple."""
+        transfer = self.config.transfers.stores[op]
+        if transfer.tile is None:
+            return 0
+        line = transfer.tile.rows if transfer.column_major else transfer.tile.cols
+        return max(self.rates.cache_line / size_of(transfer.tile.dtype, line) - 1, 0)
+
+    def _memory_bytes(self) -> Amount:
         """A wave reads a band of the lhs and a strip of the rhs; the cache may keep either."""
         workload = self.work.workload
         rates = self.rates
@@ -387,23 +457,31 @@ class _Model:
         is_plain = len(self.operands) <= 2 and self.profile.grid_axes[0] is not None
         if not is_plain and not self.profile.is_chain:
             return self._each_once()
-        once: float = sum(
+        once: Amount = sum(
             prod(map(workload.extent, held(op.value).shape)) * arrays[op.array].element_bytes
             for op in self.profile.writes
         )
-        once *= batches / 2
+        once = once * batches / 2
         if None in self.profile.grid_axes:
             return (m + n) * row * batches + once
-        if (m + n) * row <= rates.cache_bytes or self.waves <= 1:
-            return (m * self._crossings(1) + n * self._crossings(0)) * row * batches + once
-        band = min(max(self.plan.swizzle, 1) * self.plan.cluster[0] * self.tile[0], m)
-        strip = min(self.busy * prod(self.tile[:2]) / band, n)
-        lhs = m if (band + strip) * row <= rates.cache_bytes else m * n / strip
+        cached = (m * self._crossings(1) + n * self._crossings(0)) * row * batches
+        band = np.minimum(max(self.plan.swizzle, 1) * self.plan.cluster[0] * self.tile[0], m)
+        strip = np.minimum(self.busy * prod(self.tile[:2]) / band, n)
+        lhs = np.where((band + strip) * row <= rates.cache_bytes, m, m * n / strip)
         streamed = self.busy * (1 + self.waves % 1) * (self.plan.schedule == "stream_k")
         missed = streamed * self._cache_bytes() * self.steps * rates.unshared
-        return (lhs + n * m / band) * row * batches + once + missed
+        banded = (lhs + n * m / band) * row * batches + missed
+        fits = ((m + n) * row <= rates.cache_bytes) | (self.waves <= 1)
+        return np.where(fits, cached, banded) + once
 
-    def _each_once(self) -> float:
+    def _dropped_bytes(self) -> Amount:
+        """What later waves fetch again, since the cache dropped it first."""
+        if not self.config.evicts_first:
+            return 0
+        later = (self.items - np.minimum(self.items, self.busy)) * self.steps
+        return later * self._cache_bytes() * self.rates.dropped
+
+    def _each_once(self) -> Amount:
         """The bytes of the loop's arrays, where the blocks that share a tile run together."""
         work = self.work
         loads = (op for op in self.profile.loads if op.parent is self.main.op.parent)
@@ -415,22 +493,20 @@ class _Model:
             )
             facts = self.config.transfers.arrays[op.array]
             elements = self._real_elements(op) * tiles * work.workload.batches
-            total += min(elements, prod(size or inf for size in facts.shape)) * facts.element_bytes
+            total = (
+                total
+                + np.minimum(elements, prod(size or inf for size in facts.shape))
+                * facts.element_bytes
+            )
         return total
 
-    def _apart(self) -> float:
-        """The share of the operands that each block of a cluster fetches for itself."""
-        m, n = map(self.work.workload.extent, self.main.axes[:2])
-        cm, cn, _ = self.plan.cluster
-        return (m * (cn == 1) + n * (cm == 1)) / (m + n) if cm * cn > 1 else 0
-
-    def _crossings(self, side: int) -> float:
+    def _crossings(self, side: int) -> Amount:
         """Fresh data that several clusters ask for must reach both halves of the cache."""
         blocks = self.plan.cluster[side]
         askers = self.work.tiles(self.main.axes[side], blocks) // blocks
         return 1 + self.rates.crossing * (1 - 1 / askers)
 
-    def _energy(self, traffic: float) -> float:
+    def _energy(self, traffic: Amount) -> Amount:
         rates = self.rates
         work = self.work
         sides = zip(self.main.axes[:2], self.plan.cluster, strict=False)
@@ -441,12 +517,12 @@ class _Model:
         step = real * (
             self.multiplies * rates.multiply_energy + self._shared_bytes() * rates.shared_energy
         )
-        step += self._cache_bytes() * rates.cache_energy
+        step = step + self._cache_bytes() * rates.cache_energy
         straddling = sum(map(self._straddling_results, self.profile.writes))
         carried = traffic * rates.memory_energy + straddling * rates.cache_energy
         return (step * self.steps * self.items + carried) / self.num_sms
 
-    def _straddling_results(self, op: WritingOp) -> float:
+    def _straddling_results(self, op: WritingOp) -> Amount:
         """The extra bytes of cache traffic. As with loads, narrow pieces waste the most."""
         transfers = self.config.transfers
         workload = self.work.workload
@@ -457,12 +533,13 @@ class _Model:
         rows = results / transfers.piece(op)[held_axes(op)[COLUMN] == out.inner]
         return rows * self.rates.cache_line * self.rates.odd_rows
 
-    def _reduction(self) -> float:
+    def _reduction(self) -> Amount:
         plan = self.plan
         rates = self.rates
         shared = prod(self.tile[:2]) * self.main.atom.accumulator_bits // 8 / rates.split_store
         if plan.schedule == "stream_k":
-            return rates.stream + shared * (1 + ceil(1 / self.waves))
+            return rates.stream + shared * (1 + np.ceil(1 / self.waves))
         if plan.split_k == 1:
             return 0
-        return rates.split + shared * (2 if self.config.splits_wait else 1 + plan.split_k)
+        passes = 2 if self.config.splits_wait else 1 + plan.split_k
+        return rates.split + shared * passes * self.waves + rates.split_wave * (self.waves - 1)

@@ -5,31 +5,32 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
-from math import prod
+from math import gcd, prod
 from typing import TypeVar
 
 from lowdialect.algorithms.op_desc import ResourceKind
+from lowdialect.algorithms.tiles.balanced import UNIT
 from lowdialect.algorithms.tiles.dynamic import SWIZZLES
 from lowdialect.layout.linear import ROW
 from lowdialect.sched.attributes import TENSOR_ROWS
 from lowdialect.targets.atoms import Issuer
 from lowdialect.targets.target import Target
 from lowdialect.tile.compute import TileMapOp
-from lowdialect.tile.decisions import Plan, Schedule
+from lowdialect.tile.decisions import Plan, Schedule, Strategy
 from lowpasses.plan import legality
-from lowpasses.plan.cost_model import usable_sms
 from lowpasses.plan.geometry import QUADRANT_WARPS
 from lowpasses.plan.options import Options
 from lowpasses.plan.profile import held, held_axes
 from lowpasses.plan.transfers import PAIR
-from lowpasses.plan.work import Work, Workload
+from lowpasses.plan.work import Work, Workload, usable_sms
+from lowpasses.tile.program import loops_around
 
 _T = TypeVar("_T")
 Pair = tuple[int, int]
 Triple = tuple[int, int, int]
 Tile = tuple[int, ...]
 
-_CLUSTERS = ((1, 1, 1), (2, 1, 1), (1, 2, 1), (2, 2, 1), (4, 1, 1))
+_CLUSTERS = ((1, 1, 1), (2, 1, 1), (1, 2, 1), (2, 2, 1), (4, 1, 1), (1, 4, 1))
 _ROW_BYTES = 128
 _MOST_SPLITS = 32
 _OTHER_STEPS = (64, 32)
@@ -38,6 +39,9 @@ _STRIP = 32
 _WIDEST_WHOLE = 128
 """Where nothing can spill, a wider rhs is never loaded in one piece."""
 _LEAST_ROWS = 64
+_LARGE_SIDE = 512
+_WIDEST_SPANS = (256, 192, 160, 128, 96, 64, 32)
+"""The tile's N that are tried with `balance`."""
 
 
 def either(given: _T | None, choices: Sequence[_T]) -> Sequence[_T]:
@@ -46,6 +50,8 @@ def either(given: _T | None, choices: Sequence[_T]) -> Sequence[_T]:
 
 class Drafts:
     """Plans that lack only their stages and grid. This class serves kernels with no product."""
+
+    can_balance = False
 
     def __init__(self, workload: Workload, target: Target, options: Options) -> None:
         self.workload = workload
@@ -60,24 +66,39 @@ class Drafts:
         promotes = self.base.promote and any(
             each.atom.needs_promotion for each in self.profile.products
         )
-        is_serial = promotes and self.profile.only_accumulates
         base = replace(
             self.base,
             stages=either(options.stages, [1])[0],
-            strategy=options.strategy or ("identity" if is_serial else "modulo"),
+            strategy=options.strategy or self.strategy(promotes),
             swizzle=either(options.swizzle, [8])[0],
             promote=either(options.promote, [promotes])[0],
             strip=either(options.strip, [self.strip()])[0],
+            balance=bool(options.balance),
+            streaming=bool(options.streaming),
         )
-        for tile in either(options.tile, self.tiles()):
+        for tile in either(options.tile, self._also_within_pages(self.tiles())):
             for (warps, alternate), cluster in product(
                 self.warps(tile), either(options.cluster, self.clusters(tile))
             ):
                 draft = replace(base, tile=tile, warps=warps, alternate=alternate, cluster=cluster)
-                for schedule, split_k in self.orders(draft):
-                    along_m = schedule == "tile2d" and cluster[0] > 1
+                for each in self.variants(draft):
+                    along_m = each.schedule == "tile2d" and cluster[0] > 1
                     raster_dim = either(options.raster_dim, [int(not along_m)])[0]
-                    yield replace(draft, schedule=schedule, split_k=split_k, raster_dim=raster_dim)
+                    yield replace(each, raster_dim=raster_dim) if raster_dim != 1 else each
+
+    def variants(self, draft: Plan) -> Iterator[Plan]:
+        for schedule, split_k in self.orders(draft):
+            yield replace(draft, schedule=schedule, split_k=split_k)
+
+    def strategy(self, promotes: bool) -> Strategy:
+        if self.profile.scales_products:
+            return "rotated"
+        return "identity" if promotes and self.profile.only_accumulates else "modulo"
+
+    def _also_within_pages(self, tiles: list[Tile]) -> list[Tile]:
+        """Each, and each with steps that stay in one page, since not all loads can leave it."""
+        pages = [self.profile.program.page_sizes.get(axis, 0) for axis in self.profile.free_axes]
+        return list(dict.fromkeys([*tiles, *(tuple(map(gcd, tile, pages)) for tile in tiles)]))
 
     def tiles(self) -> list[Tile]:
         """Powers of two, with up to 32 elements of the main tile for each of 256 threads."""
@@ -147,10 +168,35 @@ class ProductDrafts(Drafts):
             for side in range(2)
         ]
         self._can_split = not legality.why_no_split(self.profile)
+        self._loop = legality.accumulating_loop(self.profile)
+        self._known_items: dict[tuple[Tile, Triple], int] = {}
         self._can_share = not legality.why_not_shared(self.profile, self.main.axes[0])
         # Alternating warpgroups would have room only for narrow multiplies of each of several.
         is_plain = self.profile.only_accumulates and len(self.profile.products) == 1
         self._can_alternate = is_plain and not legality.why_not_alternate(self.profile)
+        is_judged = not (self.profile.is_chain or workload.is_guess or options.tile)
+        reads_again = any(len(loops_around(op)) > 1 for op in self.profile.copies)
+        self._may_evict = self.is_specialised and is_judged and not reads_again
+        # A static size gets the very tile that balancing would give it.
+        self.can_balance = (
+            self.is_specialised
+            and not legality.why_not_balanced(self.profile)
+            and self.profile.indices.length(str(self.main.axes[1])) is None
+        )
+
+    def variants(self, draft: Plan) -> Iterator[Plan]:
+        options = self.options
+        is_open = self.can_balance and options.balance is None and options.tile is None
+        balances = [draft.balance] + [True] * (
+            is_open and self.product_tile(draft.tile)[1] in _WIDEST_SPANS
+        )
+        for schedule, split_k in self.orders(draft):
+            is_one_wave = split_k == 1 and self._items(draft) <= self.workload.num_sms
+            evicts = either(options.streaming, [self._may_evict and is_one_wave])[0]
+            for balance in balances:
+                yield replace(
+                    draft, schedule=schedule, split_k=split_k, balance=balance, streaming=evicts
+                )
 
     def product_tile(self, tile: Tile) -> Triple:
         steps = self.profile.steps(tile)
@@ -182,6 +228,9 @@ class ProductDrafts(Drafts):
             tile_ms = (64,)
             tile_ns = (64, 32)
             tile_ks = (8,)
+            if self.is_specialised and min(self.m, self.n) >= _LARGE_SIDE:
+                # TMA is too slow in rows of 32 bytes, and larger shares need fewer loads.
+                return [(128, 64, 16), (64, 64, 16)]
         elif any(self.main.axes[1] == each.axes[2] for each in profile.products):
             tile_ns = (128, 64, 32) if atom.reads_shared else (64, 32, 16)
         elif max_n := atom.max_n:
@@ -190,6 +239,8 @@ class ProductDrafts(Drafts):
                 op is rhs and held_axes(op)[ROW] == each.inner for op, each in arrays.items()
             )
             tile_ns = range(max_n, 15, -64 if is_n_major and self.n > 64 else -16)
+        if self.options.balance:
+            tile_ns = (*_WIDEST_SPANS, UNIT)
         tiles = list(product(tile_ms, tile_ns, tile_ks))
         if atom.reads_shared:
             # Small tiles take longer steps, to wait less often; large ones shorter, to fit more.
@@ -255,7 +306,12 @@ class ProductDrafts(Drafts):
         return self.atom.shape[1] * is_too_wide
 
     def _items(self, draft: Plan) -> int:
-        return Work(self.workload, draft).items if min(*draft.tile, *draft.cluster) > 0 else 1
+        """Before any balancing."""
+        if (key := (draft.tile, draft.cluster)) not in self._known_items:
+            is_valid = min(*draft.tile, *draft.cluster) > 0
+            unbalanced = replace(draft, balance=False)
+            self._known_items[key] = Work(self.workload, unbalanced).items if is_valid else 1
+        return self._known_items[key]
 
     def orders(self, draft: Plan) -> Iterator[tuple[Schedule, int]]:
         yield from super().orders(draft)
@@ -266,11 +322,9 @@ class ProductDrafts(Drafts):
             return
         items = self._items(draft)
         num_sms = self.workload.num_sms
-        loop = legality.accumulating_loop(self.profile)
-        assert loop is not None
-        steps = self.workload.extent(loop.span.axis) // Work(self.workload, draft).step(
-            loop.span.axis
-        )
+        assert self._loop is not None
+        axis = self._loop.span.axis
+        steps = self.workload.extent(axis) // self.profile.steps(draft.tile)[str(axis)]
         splits = min(usable_sms(num_sms, draft.cluster) // items, steps // 4, _MOST_SPLITS)
         if splits > 1:
             yield options.schedule or "grouped", splits
@@ -324,6 +378,8 @@ class TensorDrafts(ProductDrafts):
         if self.target.claims != "cancel" or profile.batches or self.workload.triangular:
             return False
         if legality.why_grid_is_unknown(profile) or draft.swizzle not in SWIZZLES:
+            return False
+        if all(profile.why_not_bulk.values()):  # The loader is what asks for a claim.
             return False
         items = self._items(draft)
         return items > self.workload.num_sms and (

@@ -26,9 +26,9 @@ from lowdialect.targets.atoms import Issuer
 from lowdialect.targets.target import Target
 from lowdialect.tile.compute import RepeatOp, TileSliceOp
 from lowdialect.tile.decisions import Plan
-from lowdialect.tile.memory import AccessOp
-from lowdialect.tile.types import FLOATS, Axis, TileValue, is_tile, tile_of
-from lowpasses.plan.profile import Profile, family_of, held, held_axes, moved
+from lowdialect.tile.memory import AccessOp, moved
+from lowdialect.tile.types import FLOATS, Axis, TileValue, is_tile, span_of, tile_of
+from lowpasses.plan.profile import Profile, family_of, held, held_axes
 from lowpasses.tile.indices import Indices
 
 QUADRANT_WARPS = {"four_wave": (2, 2), "ping_pong": (2, 4)}
@@ -64,6 +64,8 @@ class Geometry:
         self.shares = {axis: count for axis, count in pairs if count > 1}
         self.warpgroups = prod(self.groups) * (1 + plan.alternate)
         self.is_specialised = plan.structure == "warp_specialized"
+        self.balanced = profile.grid_axes[1] if plan.balance else None
+        """The axis whose spans each launch sizes for itself."""
         self.has_quadrants = plan.structure in QUADRANT_WARPS
         block_m, block_n = self.mma.acc.shape
         self.acc_block = (block_m * self.warps[0], block_n * self.warps[1])
@@ -125,7 +127,7 @@ class Geometry:
     def overhangs(self, axis: Axis) -> bool:
         """Whether a tile can have padding along an axis, in some block of some cluster."""
         step = self.indices.step(axis)
-        if self.is_rounded(axis) or not self.indices.is_even(axis):
+        if axis == self.balanced or self.is_rounded(axis) or not self.indices.is_even(axis):
             return True
         pairs = zip(self.profile.grid_axes, self.plan.cluster, strict=False)
         blocks = next((count for name, count in pairs if name == axis), 1)
@@ -138,7 +140,18 @@ class Geometry:
             return False
         span = op.subscripts[along]
         is_rounded = isinstance(axis, str) and self.is_rounded(axis)
-        return is_tile(span) or is_rounded or not self.indices.ends_with(span, op.array, along)
+        if axis == self.balanced:
+            return True
+        is_indirect = is_tile(span) or along == op.paged_axis
+        return is_indirect or is_rounded or not self.indices.ends_with(span, op.array, along)
+
+    def pieces(self, op: AccessOp) -> int:
+        """In how many runs of lines a tile is loaded, since they may lie in different pages."""
+        if op.paged_axis is None:
+            return 1
+        return self.indices.step(span_of(op.subscripts[op.paged_axis]).axis) // self.indices.piece(
+            op
+        )
 
     def may_stray(self, op: AccessOp) -> bool:
         """Whether a subscript that is an index may lie outside the array."""

@@ -14,7 +14,7 @@ from lowdialect.tile.compute import (
 )
 from lowdialect.tile.control import SpanLoopOp
 from lowdialect.tile.decisions import Plan
-from lowdialect.tile.memory import TileLoadOp, WritingOp
+from lowdialect.tile.memory import AccessOp, TileLoadOp, WritingOp
 from lowdialect.tile.types import Axis, is_tile, tile_of
 from lowpasses.plan.profile import Mma, Profile, family_of, held, held_axes
 from lowpasses.tile.bulk import is_conditional
@@ -56,6 +56,9 @@ def why_no_cluster(profile: Profile, side: int) -> str:
         return f"the grid has no span along the product's {'MN'[side]}"
     if profile.program.spans[axis].span in profile.varies_with:
         return f"a loop or a branch depends on {axis}"
+    # A batch follows from a block's own place in the order, so no check can tell that two agree.
+    for batch in (each for each in profile.batches if each in profile.varies_with):
+        return f"a loop or a branch depends on {batch.name_hint or 'a batch'}"
     if not any(side in sides for sides in profile.shared_by.values()):
         return f"each copied operand depends on {axis}, so there is nothing to multicast"
     return _why_writes_repeat(profile, axis)
@@ -75,6 +78,44 @@ def why_not_alternate(profile: Profile) -> str:
     if any(len(loops_around(op)) > 1 for op in profile.copies):
         return "an operand is loaded in a nest of loops, whose steps the checker cannot count"
     return ""
+
+
+def why_not_balanced(profile: Profile) -> str:
+    """The multiplies and the copies along N take a width that is known only at run time."""
+    span = profile.grid_arguments[1]
+    if span is None or (axis := str(profile.grid_axes[1])) not in profile.free_axes:
+        return "the grid has no span of an open size along the product's N"
+    if not profile.only_accumulates or not _is_one_loop(profile):
+        return "a work item is not one loop that only accumulates products"
+    if any(each.axes[1] != axis or not each.atom.reads_shared for each in profile.products):
+        return f"not every product is a wgmma whose N is {axis}"
+    for use in span.uses:
+        if not isinstance(op := use.operation, AccessOp):
+            return f"the kernel computes with the span {axis}"
+        facts = profile.program.arrays[op.array]
+        if op.paged_axis is not None:
+            return f"%{facts.name} is in pages"
+        if not profile.indices.ends_with(span, op.array, along := op.subscripts.index(span)):
+            return f"the grid may end before %{facts.name} does"
+        if along == facts.inner and (op in profile.copies or op in profile.writes):
+            return f"%{facts.name} is contiguous along {axis}"
+    return why_not_shared(profile, axis)
+
+
+def _is_one_loop(profile: Profile) -> bool:
+    """With nothing in it but the loads and products, which start from zeros."""
+    nested = [op for op in profile.program.ops if isinstance(op, (*LOOPS, scf.IfOp))]
+    if len(nested) != 1 or not isinstance(loop := nested[0], SpanLoopOp):
+        return False
+    sums = zip(yielded(loop.body.block), loop.body.block.args[1:], loop.firsts, strict=True)
+    return len(loop.results) == len(profile.products) and all(
+        isinstance(dot := total.owner, DotOp)
+        and dot.acc is carried
+        and len(readers(total)) == len(readers(carried)) == 1
+        and isinstance(first.owner, FullOp)
+        and first.owner.value == 0
+        for total, carried, first in sums
+    )
 
 
 def why_no_quadrants(profile: Profile) -> str:

@@ -32,3 +32,6 @@ class Options:
     strip: int | None = None
     precision: Precision | None = None
     tensor_memory: bool | None = None
+    balance: bool | None = None
+    streaming: bool | None = None
+    rates: tuple[float, ...] | None = None

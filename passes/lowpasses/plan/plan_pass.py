@@ -18,7 +18,7 @@ from lowdialect.compat.constants import constant_global
 from lowdialect.diagnostics import OpError, position_of
 from lowdialect.errors import Error, SourceNote
 from lowdialect.records import attributes_of
-from lowdialect.sched.annotations import SOURCE_OPS, set_note
+from lowdialect.sched.annotations import REFERENCE, SOURCE, SOURCE_OPS, WHY, set_note
 from lowdialect.sched.program import programs
 from lowdialect.targets.chips import all_targets, target_named
 from lowdialect.targets.target import Target
@@ -28,15 +28,14 @@ from lowpasses.arrays import WIDEST_ACCESS, ArrayFacts
 from lowpasses.frontend.layer import Layer, LayerKernel
 from lowpasses.frontend.matmuls import as_matmul
 from lowpasses.frontend.programs import tile_program
-from lowpasses.frontend.sources import described, has_linalg, is_inlined
+from lowpasses.frontend.sources import described, has_linalg, is_inlined, labelled_name
 from lowpasses.plan.attention import plan_attention
 from lowpasses.plan.checks import InvalidConfig
 from lowpasses.plan.options import Options
 from lowpasses.plan.planner import Candidate, Subject, rankings
 from lowpasses.plan.trial import from_first_that_compiles
-from lowpasses.plan.why import REFERENCE, SOURCE, WHY, why_note
-from lowpasses.tile.expand import function_of
-from lowpasses.tile.library import SWAP_M_AND_N, by_argument, matmul_function
+from lowpasses.plan.why import why_note
+from lowpasses.tile.library import SWAP_M_AND_N, by_argument, function_of, matmul_function
 from lowpasses.tile.q_buffer import plan_q_buffer, uses_q_buffer
 
 
@@ -116,15 +115,16 @@ class PlanPass(Options, ModulePass):
         ]
         letters_suffice = not any(map(grid_of, functions))
         call = layer.call([x.sym_name.data for x in constants], letters_suffice=letters_suffice)
-        for step, function in enumerate(functions):
-            function.sym_name = StringAttr(_fresh(stem + str(step) * (call.steps > 1), taken))
+        for step, (function, kernel) in enumerate(zip(functions, layer.kernels, strict=True)):
+            own = f"{name}_kernel" if (name := labelled_name(kernel.ops)) else stem
+            function.sym_name = StringAttr(_fresh(own + str(step) * (call.steps > 1), taken))
             function.attributes = attributes_of(replace(call, step=step)) | function.attributes
         return [*constants, *functions]
 
     def _planned_grid(self, source: GridOp, name: str) -> func.FuncOp:
         function = _renamed(source.function, name)
         with _located(source):
-            align = _alignments(function.args, self.align)
+            align = alignments(function.args, self.align)
             ranking, why = self._rank(Subject(function, align), "this kernel")
         grid = grid_of(function)
         assert grid is not None
@@ -145,7 +145,7 @@ class PlanPass(Options, ModulePass):
         op = function.body.block.first_op
         assert isinstance(op, MatmulOp)
         with _located(source):
-            promised = _alignments(function.args, self.align)
+            promised = alignments(function.args, self.align)
         align = [promised[function.args.index(array)] for array in op.arrays]
         planned, why = self.plan_matmul(source, op.arrays, op.axes, align, op.epilogue.clone())
         planned.location = source.location
@@ -263,7 +263,7 @@ def _renamed(function: func.FuncOp, name: str) -> func.FuncOp:
     return copy
 
 
-def _alignments(arguments: Sequence[SSAValue], align: tuple[int, ...] | None) -> tuple[int, ...]:
+def alignments(arguments: Sequence[SSAValue], align: tuple[int, ...] | None) -> tuple[int, ...]:
     """For each argument, from one number for all, or one for each array or argument."""
     arrays = [each for each in arguments if isinstance(each.type, MemRefType)]
     align = align or (WIDEST_ACCESS,)

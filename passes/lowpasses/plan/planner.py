@@ -6,29 +6,32 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from itertools import chain
-from math import prod
-from typing import NamedTuple
+from math import inf, prod
+from typing import Any, NamedTuple
 
 from xdsl.dialects.func import FuncOp
 
-from lowdialect.algorithms.tiles.orders import MatmulSchedule, default_grid
+from lowdialect.algorithms.op_desc import ResourceKind
+from lowdialect.algorithms.tiles.grids import default_grid
+from lowdialect.algorithms.tiles.orders import MatmulSchedule
 from lowdialect.errors import Error
 from lowdialect.layout.linear import ROW
 from lowdialect.records import attributes_of
 from lowdialect.targets.atoms import Issuer
+from lowdialect.targets.rates import FITTED, GENERAL_RATES, Rates
 from lowdialect.targets.target import Target
 from lowdialect.tile.compute import DotOp, RelayoutOp
 from lowdialect.tile.control import grid_of
 from lowdialect.tile.decisions import Plan, Structure
 from lowpasses.plan.checks import InvalidConfig, check_numbers, checked_config
 from lowpasses.plan.config import KernelConfig, static_tiles, tile_order
-from lowpasses.plan.cost_model import Estimate, estimate, rough_cycles, usable_sms
+from lowpasses.plan.cost_model import Estimate, estimate, rough_cycles
 from lowpasses.plan.drafts import Drafts, LastResort, ProductDrafts, TensorDrafts
 from lowpasses.plan.legality import why_no_tensor_memory
 from lowpasses.plan.options import Options
 from lowpasses.plan.profile import Profile, held_axes
 from lowpasses.plan.streaming_model import estimate_streaming
-from lowpasses.plan.work import Work, Workload
+from lowpasses.plan.work import Work, Workload, usable_sms
 from lowpasses.tile.bulk import unfit_operands
 from lowpasses.tile.choose_atoms import swapping_frees_an_atom
 from lowpasses.tile.program import TileProgram
@@ -38,7 +41,9 @@ _MAX_STAGES = 16
 _AMPLE_RING_BYTES = 140 << 10
 _COMPUTED_RING_BYTES = 112 << 10
 _SHORTLIST = 160
-_SMALL_M = 256
+_SMALL_M = 1024
+_SMALL_SCALED_M = 32
+"""Swapped, a thread loads the scales of a quarter of the rows at each step, not those of two."""
 _RISK = 1.25
 """What a plan that is short of registers loses, by moves and by a worse order."""
 
@@ -74,18 +79,15 @@ def rankings(subject: Subject, target: Target, options: Options) -> Iterator[lis
 
     If no plan fits, raises the error of the one that passed the most checks.
     """
-    if options.shared_bytes is not None:
-        target = replace(target, shared_bytes=min(options.shared_bytes, target.shared_bytes))
+    target = _on_device(target, options)
     if (skipped := options.rank or 0) < 0:
         raise Error(f"rank={skipped} is negative; the best plan has rank=0")
-    if options.compute_units is not None and options.compute_units < 1:
-        raise Error(f"compute_units={options.compute_units} must be positive")
     if options.tensor_memory and not target.tensor_atoms:
         raise Error(f"{target.name} has no tensor memory; drop tensor_memory=true")
     errors: list[Error] = []
     fitted = False
     others = (_shortlist(each, errors) for each in _searches(subject, target, options, errors))
-    for fitting in chain([_in_tensor_memory(subject, target, options)], others):
+    for fitting in chain([_shortlist(_in_tensor_memory(subject, target, options), [])], others):
         if fitting:
             best = sorted(fitting, key=lambda candidate: candidate.estimate.cycles)
             yield best[skipped:] or best[-1:]
@@ -94,7 +96,28 @@ def rankings(subject: Subject, target: Target, options: Options) -> Iterator[lis
         raise max(errors, key=lambda error: error.passed if isinstance(error, InvalidConfig) else 0)
 
 
-def _in_tensor_memory(subject: Subject, target: Target, options: Options) -> list[Candidate]:
+def _on_device(target: Target, options: Options) -> Target:
+    """With the device's own shared memory and rates, where the options give them."""
+    if options.compute_units is not None and options.compute_units < 1:
+        raise Error(f"compute_units={options.compute_units} must be positive")
+    if options.shared_bytes is not None:
+        target = replace(target, shared_bytes=min(options.shared_bytes, target.shared_bytes))
+    if options.rates is None:
+        return target
+    if len(options.rates) != len(FITTED) or not all(0 < each < inf for each in options.rates):
+        raise Error(f"rates takes {len(FITTED)} positive numbers, as low-fit prints them")
+    fitted = dict(zip(FITTED, options.rates, strict=True))
+    return replace(target, rates=target.rates._replace(**fitted))
+
+
+def likely_searches(subject: Subject, target: Target, options: Options) -> Iterator[list[Search]]:
+    """Those that `rankings` starts with."""
+    target = _on_device(target, options)
+    yield _in_tensor_memory(subject, target, options)
+    yield _both_ways(subject, target, options)
+
+
+def _in_tensor_memory(subject: Subject, target: Target, options: Options) -> list[Search]:
     """Where the options leave it open. Why none fits is no error, since other plans may."""
     if options.tensor_memory is not None or not target.tensor_atoms:
         return []
@@ -102,13 +125,14 @@ def _in_tensor_memory(subject: Subject, target: Target, options: Options) -> lis
         searches = _both_ways(subject, target, replace(options, tensor_memory=True))
     except Error:
         return []
-    return _shortlist([each for each in searches if not why_no_tensor_memory(each.profile)], [])
+    return [each for each in searches if not why_no_tensor_memory(each.profile)]
 
 
 def _both_ways(subject: Subject, target: Target, options: Options) -> list[Search]:
     usual = Search(subject, target, options, swapped=bool(options.swap))
     if options.swap is None and usual.gains_from_swapping():
-        return [usual, Search(subject, target, options, swapped=True)]
+        swapped = Search(subject, target, options, swapped=True)
+        return [swapped] if options.balance and swapped.drafts.can_balance else [usual, swapped]
     return [usual]
 
 
@@ -235,10 +259,34 @@ class Search:
             self.workload, target, options
         )
 
+    @property
+    def rates(self) -> Rates:
+        """A target's own are fitted to plain products on tensor cores, in its usual structure."""
+        main = self.profile.main
+        is_usual = self.drafts.is_specialised or "warp_specialized" not in self.target.structures
+        is_plain = (
+            main and main.atom.resource is not ResourceKind.VALU and not self.profile.is_chain
+        )
+        return self.target.rates if is_usual and is_plain else GENERAL_RATES
+
     def widened(self) -> Search:
         wider = copy(self)
         wider.drafts = LastResort(self.workload, self.target, self.options)
         return wider
+
+    def resized(self, axis: str, extent: int) -> Search:
+        return self._varied(self.workload.resized(axis, extent), self.options)
+
+    def with_options(self, **changes: Any) -> Search:
+        """For options that change neither the structure nor the layouts."""
+        return self._varied(self.workload, replace(self.options, **changes))
+
+    def _varied(self, workload: Workload, options: Options) -> Search:
+        other = copy(self)
+        other.workload = workload
+        other.options = options
+        other.drafts = type(self.drafts)(workload, self.target, options)
+        return other
 
     def gains_from_swapping(self) -> bool:
         """Whether to try the transposed product too: wgmma's N can be far smaller than its M."""
@@ -246,14 +294,15 @@ class Search:
         profile = self.profile
         if options.tile or options.warps or options.cluster or options.grid:
             return False
-        if self._swap_frees_an_atom:
+        if self._swap_frees_an_atom or options.balance:
             return True
         if profile.main is None or profile.keeps_rows or profile.is_chain:
             return False
         if isinstance(profile.main.operands[1].owner, RelayoutOp) and self.drafts.is_specialised:
             return True  # Only the left operand can be computed in registers.
         if profile.main.atom.issuer is not Issuer.WARP:
-            return self.workload.extent(profile.main.axes[0]) <= _SMALL_M
+            most = _SMALL_SCALED_M if profile.scales_products else _SMALL_M
+            return bool(self.workload.extent(profile.main.axes[0]) <= most)
         arrays = profile.program.arrays
         return any(held_axes(op)[ROW] == arrays[op.array].inner for op in profile.writes)
 
@@ -262,8 +311,8 @@ class Search:
             return 0
         work = Work(self.workload, draft)
         if self.profile.main is None:  # Long runs along the contiguous axis come first.
-            return -work.step(self.profile.main_shape[1])
-        return rough_cycles(work, self.target.rates)
+            return -float(work.step(self.profile.main_shape[1]))
+        return float(rough_cycles(work, self.rates))
 
     def complete(self, draft: Plan) -> Candidate:
         """Add the stages and the grid."""
@@ -275,7 +324,7 @@ class Search:
         if draft.split_k == 1 and config.blocks_per_sm > 1:
             config = self._config(config.plan, num_sms * config.blocks_per_sm)
         model = estimate if self.profile.main else estimate_streaming
-        cycles = model(config, Work(self.workload, config.plan), self.target.rates)
+        cycles = model(config, Work(self.workload, config.plan), self.rates)
         registers = config.registers
         if registers.is_risky:
             cycles = cycles._replace(cycles=round(cycles.cycles * _RISK))
@@ -334,6 +383,10 @@ class Search:
             return None
         order = MatmulSchedule.GROUPED if is_dynamic else tile_order(plan)
         room = usable_sms(resident, plan.cluster)
-        x, y = default_grid(order, *static_tiles(self.profile, plan), (cm, cn), room, plan.split_k)
+        rows, cols = static_tiles(self.profile, plan)
+        if order is MatmulSchedule.TILE2D and not self.workload.is_guess:
+            # Any rectangle is right, but one that suits no size idles many blocks.
+            rows, cols = Work(self.workload, plan).grid_tiles
+        x, y = default_grid(order, rows, cols, (cm, cn), room, plan.split_k)
         assert x is not None and y is not None
         return (x // cn * cm, cn) if is_dynamic else (x, y)

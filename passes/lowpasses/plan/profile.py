@@ -13,7 +13,7 @@ from typing import NamedTuple
 from xdsl.dialects import scf
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
-from lowdialect.targets.atoms import MmaAtom
+from lowdialect.targets.atoms import Issuer, MmaAtom
 from lowdialect.tile.compute import (
     DotOp,
     FullOp,
@@ -26,7 +26,7 @@ from lowdialect.tile.compute import (
     TileSliceOp,
     TransposeOp,
 )
-from lowdialect.tile.memory import AccessOp, TileLoadOp, WritingOp
+from lowdialect.tile.memory import AccessOp, TileLoadOp, WritingOp, moved
 from lowdialect.tile.types import Axis, Shape, SpanType, TileValue, is_tile, span_of, tile_of
 from lowpasses.plan.liveness import Liveness
 from lowpasses.select.pairs import paired_form
@@ -59,11 +59,6 @@ def held(value: SSAValue) -> TileValue:
 def family_of(value: SSAValue) -> str:
     layout = tile_of(value).layout if is_tile(value) else None
     return layout.family if layout else ""
-
-
-def moved(op: AccessOp) -> SSAValue:
-    """The tile that an access loads or stores."""
-    return op.value if isinstance(op, WritingOp) else op.results[0]
 
 
 def held_axes(op: AccessOp) -> tuple[int, int]:
@@ -159,6 +154,12 @@ class Profile:
         return any(isinstance(each.owner, DotOp) for each in self.sources.behind(operands))
 
     @cached_property
+    def scales_products(self) -> bool:
+        """Whether its warpgroups wait for each step's products, to map them with loaded vectors."""
+        is_fresh = (x.atom.issuer is Issuer.WARPGROUP and x.op.acc is None for x in self.products)
+        return all(is_fresh) and not self.reshapings and bool(self.foreseeable_vectors)
+
+    @cached_property
     def streams_operands(self) -> bool:
         """Whether some are computed in registers, from tiles in shared memory."""
         return any(family_of(op.operands[0]) == "shared" for op in self.reshapings)
@@ -251,6 +252,20 @@ class Profile:
         return [op for op in looped if loops_around(op)[-1] not in outer]
 
     @cached_property
+    def foreseeable_vectors(self) -> list[TileLoadOp]:
+        """The loads of vectors, in loops of products, whose addresses are known for any trip."""
+        return [op for op in self.loads if 1 in op.tile.shape and self._is_foreseeable(op)]
+
+    def _is_foreseeable(self, op: TileLoadOp) -> bool:
+        loop = op.parent_op()
+        if not isinstance(loop, LOOPS) or not self.is_schedulable(loop.body.block):
+            return False
+        if op in self.lazy or op in self.copies or op.array in self.program.written:
+            return False
+        carried = loop.body.block.args[1:]
+        return not any(is_tile(x) or x in carried for x in self.sources.behind(op.subscripts))
+
+    @cached_property
     def unfit_operands(self) -> list[str]:
         return unfit_operands(self.program)
 
@@ -272,7 +287,7 @@ class Profile:
         return {
             op: [n for n, span in enumerate(spans) if span and span not in depends[op]]
             for op in self.copies
-        }
+        } | {op: [] for op in self.copies if op.pages}  # A page may be too small to share out.
 
     @cached_property
     def ordered(self) -> set[SSAValue]:

@@ -19,6 +19,8 @@ ADDRESS_REGISTERS = 32
 _SMALL_VECTOR = 4
 _SLACK = 16
 """What the maps of a loop may take beyond the estimate."""
+_READ_AHEAD = 6
+"""Of the registers for addresses, those that vectors for a later trip may take."""
 _TIGHT = 7 / 8
 _SUBTILE_REGISTERS = 32
 _LOADER_REGISTERS = (40, 24)
@@ -176,6 +178,17 @@ class RegisterUse:
     def budget(self) -> int:
         """Of a thread that computes."""
         return self.split[1] or self.at_launch
+
+    @cached_property
+    def read_ahead(self) -> list[TileLoadOp]:
+        """The vectors that a rotated loop reads a trip early: as many as there is room for."""
+        found = []
+        room = _READ_AHEAD + max(self.budget - self.needed - _SLACK, 0) // 2
+        for op in self.profile.foreseeable_vectors if self.plan.strategy == "rotated" else ():
+            if (size := self.geometry.registers(held(op.result))) <= room:
+                found.append(op)
+                room -= size
+        return found
 
     @property
     def is_tight(self) -> bool:

@@ -9,10 +9,10 @@ from math import ceil, prod
 from xdsl.ir import SSAValue
 
 from lowdialect.targets.rates import Rates
-from lowdialect.tile.memory import AccessOp
+from lowdialect.tile.memory import AccessOp, moved
 from lowpasses.plan.config import KernelConfig
 from lowpasses.plan.cost_model import LANES, Estimate, soft_maximum
-from lowpasses.plan.profile import held, held_axes, moved
+from lowpasses.plan.profile import held, held_axes
 from lowpasses.plan.work import Work, instructions
 
 _KEPT_BYTES = 400 << 10
@@ -77,4 +77,4 @@ def _bytes(op: AccessOp, config: KernelConfig, work: Work, rates: Rates) -> floa
         side for side, axis in zip(sides, held_axes(op), strict=True) if axis == facts.inner
     )
     waste = max(_SECTOR / run, 1) + rates.cache_line / max(run, rates.cache_line) / 8
-    return work.trips(op) * prod(sides) * facts.element_bytes * waste
+    return float(work.trips(op) * prod(sides) * facts.element_bytes * waste)

@@ -79,10 +79,20 @@ class TensorBuffers:
         loaded = {x.op for x in profile.products if all(y.owner in bulk for y in x.operands)}
         waiting = {x.op.parent for x in profile.products if x.op not in loaded}
         shallow = {op.parent for op in bulk if slots[op] < 2}
-        return [
+        able = [
             op
             for each in profile.accumulations
             if isinstance(op := each.first, DotOp) and op is each.last and op in loaded
             if op.parent in waiting - shallow and self.slots[each.total] > 1
             if isinstance(loop := op.parent_op(), LOOPS) and profile.is_schedulable(loop.body.block)
         ]
+        early = []
+        awaited_late = set[str]()
+        for product in profile.products:
+            # A ring is awaited where it is first read, so later readers can be no earlier.
+            rings = {op.placement.ring for op in bulk if op.result in product.operands} - {""}
+            if product.op in able and not rings & awaited_late:
+                early.append(product.op)
+            else:
+                awaited_late |= rings
+        return early

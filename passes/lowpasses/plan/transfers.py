@@ -21,6 +21,7 @@ from lowdialect.tile.types import FLOATS, is_tile, tile_of
 from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.plan.geometry import Geometry
 from lowpasses.plan.profile import Mma, family_of, held, held_axes, is_transposed
+from lowpasses.select.pieces import SWIZZLED_LINES
 from lowpasses.tile.bulk import REGISTERS, why_array_is_unfit
 from lowpasses.tile.program import LOOPS, readers, untransposed
 
@@ -98,6 +99,8 @@ class Transfers:
             return False
         profile = self.profile
         if any(each.scalings for each in profile.accumulations):
+            return False
+        if any(self.geometry.padded(x.axes[1]) % x.atom.pair_n for x in profile.products):
             return False
         lefts, rights = (
             {each.operands[side].owner for each in profile.products} for side in (0, 1)
@@ -177,6 +180,8 @@ class Transfers:
 
     def _why_not_copy(self, op: TileLoadOp, atom: CopyAtom, slot: Tile) -> str:
         geometry = self.geometry
+        if geometry.pieces(op) > 1 and not (atom.takes_pieces and self._has_even_pieces(op, slot)):
+            return f"{atom.name} cannot fill this tile from several pages"
         if atom.completion == MBARRIER:
             needs_roles = f"{atom.name} needs structure=warp_specialized"
             if 1 in (slot.rows, slot.cols) and slot.bytes % _SWIZZLED_ROW:
@@ -189,6 +194,15 @@ class Transfers:
         if not atom.partial_vectors and geometry.is_cut(op, COLUMN):
             return f"{atom.name} cannot end a tile inside a vector"
         return why_array_is_unfit(op, atom, self.profile.indices)
+
+    def _has_even_pieces(self, op: TileLoadOp, slot: Tile) -> bool:
+        """Whether each page gives whole lines of a slot, in multiples of a swizzle's period."""
+        assert op.paged_axis is not None
+        side = held_axes(op).index(op.paged_axis)
+        lines = gcd(self.geometry.indices.piece(op), (slot.rows, slot.cols)[side])
+        is_rounded = self.geometry.is_rounded(held(op.result).shape[side])
+        is_contiguous = op.paged_axis == self.arrays[op.array].inner
+        return not (is_rounded or is_contiguous or lines % SWIZZLED_LINES)
 
     def _store(self, op: WritingOp) -> TileTransfer:
         reasons = []

@@ -25,19 +25,18 @@ from lowpasses.plan.profile import family_of
 from lowpasses.tile.bulk import REGISTERS
 from lowpasses.tile.program import TileProgram, hint_of, readers
 
-REFERENCE = "tile.reference"
-"""On a source function that has its kernel. It stays to say what that kernel computes."""
-SOURCE = "tile.source"
-"""On a planned function: the name of its reference."""
-PLAN = "tile.plan"
-"""On a kernel: the plan that it was built from."""
-WHY = "tile.why"
-"""On a planned function, and then on its kernel: a `Why`."""
-
 _RIVALS_KEPT = 4
 _NOT_CHOSEN = ("target", "structure", "strategy", "align", "grid")
 """These are the same for all candidates, or follow from the rest."""
-_ADDED_BY_EDITS = ("cluster", "split_k", "alternate", "swap", "tensor_memory")
+_ADDED_BY_EDITS = (
+    "cluster",
+    "split_k",
+    "alternate",
+    "swap",
+    "tensor_memory",
+    "balance",
+    "streaming",
+)
 """An op's own plan may lack these."""
 
 
@@ -65,6 +64,7 @@ def plan_note(plan: Plan | AttentionPlan) -> dict[str, Any]:
     """The `tile.plan` attribute."""
     stated = {key: value for key, value in vars(plan).items() if value is not None}
     unstated = {("swap", False), ("strip", 0), ("precision", "f32"), ("tensor_memory", False)}
+    unstated |= {("balance", False), ("streaming", False)}
     return {key: value for key, value in stated.items() if (key, value) not in unstated}
 
 

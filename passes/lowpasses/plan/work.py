@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from math import ceil, prod
+from typing import Any, TypeAlias
 
+import numpy as np
 from xdsl.dialects import arith, scf
 from xdsl.ir import Operation
 
+from lowdialect.algorithms.tiles.balanced import UNIT, span_count
 from lowdialect.errors import Error
 from lowdialect.tile.compute import RelayoutOp, TileMapOp, TileReduceOp
 from lowdialect.tile.control import SpanLoopOp
@@ -16,6 +20,9 @@ from lowdialect.tile.decisions import Plan
 from lowdialect.tile.types import Axis, SpanType, is_tile, span_of, tile_of
 from lowpasses.plan.profile import Profile
 from lowpasses.tile.program import loops_around
+
+Amount: TypeAlias = Any
+"""A number, or a NumPy array of them where one plan is judged at many sizes at once."""
 
 ASSUMED_SIZE = 4096
 """Stands in for a size that is known only at launch, unless `expect` gives a better guess."""
@@ -44,6 +51,16 @@ def _guess(profile: Profile, axis: str) -> int:
     return ASSUMED_SIZE
 
 
+def usable_sms(num_sms: int, cluster: tuple[int, int, int]) -> int:
+    """The SMs that such clusters can fill: each stays in one GPC, and some GPCs have SMs over."""
+    return num_sms * 10 // 11 if prod(cluster) > 2 else num_sms
+
+
+def balancing_workers(plan: Plan, blocks: int) -> int:
+    """The clusters whose waves balanced spans should fill. Stream-K leaves none to fill."""
+    return 1 if plan.schedule == "stream_k" else max(blocks // prod(plan.cluster), 1)
+
+
 class Workload:
     """The extents of a kernel's loops: static, expected or assumed."""
 
@@ -59,7 +76,7 @@ class Workload:
         guesses = dict(zip(free, expect or (), strict=False))
         lengths = {axis: profile.indices.length(axis) for axis in profile.program.spans}
         self.is_guess = expect is None and None in map(lengths.get, free)
-        self.extents = {
+        self.extents: dict[str, Amount] = {
             axis: max(guesses.get(axis, _guess(profile, axis)) if length is None else length, 1)
             for axis, length in lengths.items()
         }
@@ -73,8 +90,13 @@ class Workload:
         is_expected = None in known and expect is not None and len(expect) > len(free)
         self.batches = max(expect[-1] if expect and is_expected else prod(filter(None, known)), 1)
 
-    def extent(self, axis: Axis) -> int:
+    def extent(self, axis: Axis) -> Amount:
         return axis if isinstance(axis, int) else self.extents[axis]
+
+    def resized(self, axis: str, extent: Amount) -> Workload:
+        other = copy(self)
+        other.extents = self.extents | {axis: extent}
+        return other
 
     @cached_property
     def triangular(self) -> set[Operation]:
@@ -91,40 +113,63 @@ class Work:
         self.workload = workload
         self.profile = workload.profile
         self.plan = plan
-        self.steps = self.profile.steps(plan.tile)
+        self.steps: dict[str, Amount] = dict(self.profile.steps(plan.tile))
+        self.balanced = self.profile.grid_axes[1] if plan.balance else None
+        if self.balanced:
+            self._balance(self.balanced)
 
-    def step(self, axis: Axis) -> int:
+    def _balance(self, axis: str) -> None:
+        """Its widest span stands for all."""
+        plan = self.plan
+        size = self.workload.extent(axis)
+        blocks = prod(plan.grid or [usable_sms(self.workload.num_sms, plan.cluster)])
+        items = self._items_beside_columns() // plan.cluster[0] * plan.split_k
+        count = span_count if np.ndim(size + items) == 0 else np.vectorize(span_count, otypes=[int])
+        workers = balancing_workers(plan, blocks)
+        self._spans = count(size, self.steps[axis], plan.cluster[1], items, workers)
+        self.steps[axis] = -(-size // (self._spans * UNIT)) * UNIT
+
+    def step(self, axis: Axis) -> Amount:
         return axis if isinstance(axis, int) else self.steps[axis]
 
-    def real(self, axis: Axis) -> int:
+    def real(self, axis: Axis) -> Amount:
         """The lines of a tile that are no padding."""
-        return min(self.step(axis), self.workload.extent(axis))
+        return np.minimum(self.step(axis), self.workload.extent(axis))
 
-    def tiles(self, axis: Axis, blocks: int = 1) -> int:
+    def tiles(self, axis: Axis, blocks: int = 1) -> Amount:
         """With those that only pad a cluster."""
+        if axis == self.balanced:
+            return self._spans
         return -(-self.workload.extent(axis) // (self.step(axis) * blocks)) * blocks
 
     @cached_property
-    def items(self) -> int:
-        profile = self.profile
-        tiled = (
-            self.tiles(axis, n)
-            for axis, n in zip(profile.grid_axes, self.plan.cluster, strict=False)
-            if axis
-        )
-        spans = (span_of(each).axis for each in profile.batches if isinstance(each.type, SpanType))
-        return self.workload.batches * prod(tiled) * prod(map(self.tiles, spans))
+    def items(self) -> Amount:
+        return prod(self.grid_tiles)
 
-    def elements(self, op: Operation) -> int:
+    @property
+    def grid_tiles(self) -> tuple[Amount, Amount]:
+        """The rows and the columns of the tile order."""
+        return self._items_beside_columns(), self._grid_tiles(1)
+
+    def _grid_tiles(self, side: int) -> Amount:
+        axis = self.profile.grid_axes[side]
+        return self.tiles(axis, self.plan.cluster[side]) if axis else 1
+
+    def _items_beside_columns(self) -> Amount:
+        batches = self.profile.batches
+        spans = (span_of(each).axis for each in batches if isinstance(each.type, SpanType))
+        return self.workload.batches * self._grid_tiles(0) * prod(map(self.tiles, spans))
+
+    def elements(self, op: Operation) -> Amount:
         """Of an op's largest tile."""
         tiles = (tile_of(value) for value in (*op.operands, *op.results) if is_tile(value))
         return max(self.step(tile.rows) * self.step(tile.cols) for tile in tiles)
 
-    def trips(self, op: Operation) -> float:
+    def trips(self, op: Operation) -> Amount:
         """How often a work item runs an op, on average."""
         return prod(map(self._trips, loops_around(op)))
 
-    def _trips(self, loop: Operation) -> float:
+    def _trips(self, loop: Operation) -> Amount:
         if isinstance(loop, scf.ForOp):
             first, stop, step = map(self.profile.indices.static, loop.operands[:3])
             return (
@@ -138,4 +183,4 @@ class Work:
             return self.tiles(axis)
         rows = self.profile.grid_axes[0] or 1
         reach = self.workload.extent(rows) + max(self.step(rows), self.step(axis))
-        return max(reach / 2 / self.step(axis), 1)
+        return np.maximum(reach / 2 / self.step(axis), 1)

@@ -10,10 +10,10 @@ from xdsl.traits import Pure
 
 from lowdialect.algorithms.op_desc import OpDesc, OpRole, ResourceKind
 from lowdialect.algorithms.scheduling.costs import OpCost, TargetCostModel, cost_model_named
-from lowdialect.diagnostics import OpError
+from lowdialect.diagnostics import OpError, errors_at
 from lowdialect.sched import BareOp, CostOp, DescAttr, KernelOp
 from lowdialect.sched.annotations import DESC, desc_of
-from lowdialect.sched.machine import check_on_machine, errors_at
+from lowdialect.sched.machine import check_on_machine
 from lowdialect.sched.program import SchedProgram, programs
 from lowdialect.sched.steps import StepOp
 

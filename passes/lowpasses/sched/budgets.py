@@ -5,6 +5,7 @@ from itertools import combinations
 
 from xdsl.ir import Block, Operation, SSAValue
 
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.algorithms.machine_desc import SHARED, describe_memory
 from lowdialect.diagnostics import OpError
 from lowdialect.sched import BufferOp, SliceFragmentOp
@@ -124,7 +125,7 @@ def _check_warps(program: SchedProgram, target: Target) -> None:
             program.op, f"warps of {target.name} cannot trade registers; drop `registers`"
         )
     at_launch = target.registers_for(program.warps)
-    shares = dict.fromkeys(range(-(-program.warps // group)), 0)
+    shares = dict.fromkeys(range(ceil_div(program.warps, group)), 0)
     for role in program.roles:
         registers = role.config.registers or at_launch
         if registers % 8 or not 24 <= registers <= 256:

@@ -1,12 +1,12 @@
 """What is still true of a schedule's `tile.plan` and `sched.outcome`, which no edit updates."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lowdialect import sched
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.algorithms.machine_desc import MachineDesc
-from lowdialect.algorithms.op_desc import ISSUE_PORT, spell_unit
+from lowdialect.algorithms.op_desc import spell_unit
 from lowdialect.sched.control import LOOPS, is_innermost
 from lowdialect.sched.program import SchedProgram
 from lowdialect.sched.summary import LoopSummary, StepSummary
@@ -56,7 +56,7 @@ def outcome_as_built(loop: LoopSummary, machine: MachineDesc) -> dict[str, Any]:
     work = [step for step in loop.steps if step.act == "work"]
     holds = _is_placed(work, interval)
     if holds and any(step.on or step.latency for step in work):  # Logical ops have no costs.
-        found = _unit_load(work)
+        found = loop.unit_load
         bound = _resource_bound(found, machine)
         is_same_load = found == load and outcome.get("res_mii", bound) == bound
         holds = is_same_load and _edges_hold(loop, interval)
@@ -65,22 +65,16 @@ def outcome_as_built(loop: LoopSummary, machine: MachineDesc) -> dict[str, Any]:
 
 def _is_placed(work: Sequence[StepSummary], interval: int) -> bool:
     cycles = [step.start - step.stage * interval for step in work]
-    # Only a modulo schedule issues its ops in the order of their start cycles.
+    # Only a schedule with an interval issues its ops in the order of their start cycles.
     is_in_order = not interval or cycles == sorted(cycles)
     return is_in_order and all(step.start >= 0 for step in work)
 
 
-def _unit_load(work: Sequence[StepSummary]) -> dict[str, int]:
-    load = Counter[str]()
-    for step in work:
-        load[step.on] += step.occupancy
-        load[spell_unit(ISSUE_PORT)] += step.issue
-    return dict(+load)
-
-
 def _resource_bound(load: Mapping[str, int], machine: MachineDesc) -> int:
     capacities = {spell_unit(unit): count for unit, count in machine.capacities.items()}
-    return max((-(-cycles // capacities.get(unit, 1)) for unit, cycles in load.items()), default=0)
+    return max(
+        (ceil_div(cycles, capacities.get(unit, 1)) for unit, cycles in load.items()), default=0
+    )
 
 
 def _edges_hold(loop: LoopSummary, interval: int) -> bool:

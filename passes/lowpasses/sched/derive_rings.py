@@ -50,9 +50,9 @@ def _slot_uses(program: SchedProgram, role: RoleView) -> dict[_SlotUse, list[Ope
     for op in role.body.walk():
         for access in program.accesses(op):
             ring = program.ring_of(access.buffer)
-            if ring is None or role in program.parties(
-                program.rings[ring], producing=access.writes
-            ):
+            if ring is None:
+                continue
+            if role in program.parties(program.rings[ring], producing=access.writes):
                 continue
             if access.cursor is None:
                 message = f"{name_of(op)} needs a cursor, since @{access.buffer} is in a ring"

@@ -10,15 +10,12 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from lowdialect import sched
-from lowdialect.algorithms.op_desc import OpDesc
+from lowdialect.algorithms.op_desc import IDENTITY_FIELDS, OpDesc
 from lowdialect.errors import Error
-from lowdialect.sched.annotations import DERIVED_EDGES, DESC, OUTCOME, desc_of
+from lowdialect.sched.annotations import DERIVED_EDGES, DESC, OUTCOME, WHY, desc_of
 from lowdialect.sched.attributes import DescAttr
-from lowpasses.plan.why import WHY
 from lowpasses.sched.annotate import AnnotatePass, is_logical
 from lowpasses.sched.derive_edges import DeriveEdgesPass
-
-_IDENTITY = ("tag", "stage", "subtile", "k_offset", "channel")
 
 
 def without_derived(module: ModuleOp) -> ModuleOp:
@@ -51,7 +48,7 @@ def _logical_descriptors(module: ModuleOp) -> Iterator[tuple[Operation, DescAttr
     """For each scheduled op, the part of its descriptor that says which op it is."""
     for op in module.walk():
         if isinstance(stated := op.attributes.get(DESC), DescAttr):
-            identity = {name: getattr(stated.data, name) for name in _IDENTITY}
+            identity = {name: getattr(stated.data, name) for name in IDENTITY_FIELDS}
             yield op, DescAttr(OpDesc(**identity))
 
 

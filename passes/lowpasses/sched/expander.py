@@ -96,9 +96,8 @@ class _Expansion:
             with self.scopes.inside(Block(), hoisting=True) as block:
                 self.scopes.add(scf.YieldOp(*branch()))
             regions.append(Region(block))
-        return self.scopes.add(
-            scf.IfOp(condition, self.loop.op.result_types, regions[0], regions[1])
-        ).results
+        op = scf.IfOp(condition, self.loop.op.result_types, regions[0], regions[1])
+        return self.scopes.add(op).results
 
     def _as_written(self) -> Sequence[SSAValue]:
         if self.last == 1:

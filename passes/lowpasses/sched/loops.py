@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections import Counter, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import count, permutations
-from math import gcd
-from typing import NamedTuple
+from itertools import chain, count, permutations
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import MemRefType
@@ -16,6 +14,7 @@ from xdsl.traits import MemoryEffectKind, get_effects, is_side_effect_free
 
 from lowdialect import sched
 from lowdialect.algorithms.op_desc import Engine, OpDesc, ResourceKind
+from lowdialect.algorithms.scheduling.conflicts import BufferUse, conflicts
 from lowdialect.algorithms.scheduling.model import Buffer, Edge, EdgeKind
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import suggest
@@ -33,6 +32,7 @@ _GLOBAL_READS = (
     sched.ReadOp,
     sched.ReadPartOp,
     sched.CopyInOp,
+    sched.CopyLinesOp,
     sched.CopyPartOp,
     ReadOperandOp,
     sched.GatherOp,
@@ -41,25 +41,13 @@ _GLOBAL_WRITES = (
     sched.WriteOp,
     sched.WritePartOp,
     sched.CopyOutOp,
+    sched.CopyOutLinesOp,
     WriteRegistersOp,
     sched.ShareOp,
     sched.SignalOp,
     sched.AwaitSignalsOp,
 )
 """A signal publishes the workspace, so it is ordered as a write to it is."""
-
-
-class _Use(NamedTuple):
-    """A buffer access: in iteration i, an op accesses position `base + step * i + offset`."""
-
-    op: int
-    buffer: str | RingOp
-    """A ring stands for the signals that it passes."""
-    writes: bool
-    part: int | None
-    base: SSAValue | None
-    step: int
-    offset: int
 
 
 def _check_memory_is_declared(ops: Sequence[Operation]) -> None:
@@ -82,11 +70,9 @@ def _check_memory_is_declared(ops: Sequence[Operation]) -> None:
 def scheduled_loops(program: SchedProgram) -> Iterator[Loop]:
     for role in program.roles:
         for op in list(role.body.walk()):
-            if (
-                isinstance(op, scf.ForOp)
-                and is_innermost(op)
-                and (loop := Loop(program, role, op)).ops
-            ):
+            if not (isinstance(op, scf.ForOp) and is_innermost(op)):
+                continue
+            if (loop := Loop(program, role, op)).ops:
                 yield loop
 
 
@@ -159,9 +145,7 @@ class Loop:
             # A flow also says how long a value lives, so only another flow stands in for it.
             if all(edge.kind == EdgeKind.FLOW != other.kind for other in parallel):
                 parallel.append(edge)
-        return sorted(
-            (edge for parallel in kept.values() for edge in parallel), key=lambda e: e[:4]
-        )
+        return sorted(chain(*kept.values()), key=lambda edge: edge[:4])
 
     def written_edges(self, attribute: str) -> list[Edge]:
         def index_of(name: str) -> int:
@@ -190,7 +174,7 @@ class Loop:
         groups: dict[Hashable, list[str]] = {}
         users = [(edge.producer, edge.consumer) for edge in self._value_edges()]
         for name, op in self.program.buffers.items():
-            uses = [use for use in self._uses if use.buffer == name]
+            uses = self._uses.get(name, [])
             in_step = {(use.base, use.step) for use in uses}
             if len({use.writes for use in uses}) < 2 or len(in_step) > 1 or uses[0].step != 1:
                 continue
@@ -203,7 +187,7 @@ class Loop:
 
     def _as_one_buffer(self, names: Sequence[str]) -> Buffer:
         program = self.program
-        uses = [use for use in self._uses if use.buffer in names]
+        uses = [use for name in names for use in self._uses[name]]
         return Buffer(
             " and ".join(names),
             sum(program.buffers[name].slot_bytes * program.copies(name) for name in names),
@@ -257,20 +241,23 @@ class Loop:
         return None
 
     @cached_property
-    def _uses(self) -> list[_Use]:
-        uses = []
+    def _uses(self) -> dict[str | RingOp, list[BufferUse]]:
+        """By buffer. A ring with no buffer stands for the signals that it passes."""
+        uses: dict[str | RingOp, list[BufferUse]] = {}
         nested = ((index, inner) for index, op in enumerate(self.ops) for inner in op.walk())
         for index, op in nested:
             if isinstance(op, RingStepOp):
                 # A ring op orders everything that accesses its position, as a write would.
                 ring = self.program.ring(op)
                 position = self._position(op, op.cursor, op.offset.value.data)
-                names = ring.config.buffers or (ring,)
-                uses += [_Use(index, name, True, None, *position) for name in names]
+                guarded: Sequence[str | RingOp] = ring.config.buffers or (ring,)
+                for buffer in guarded:
+                    uses.setdefault(buffer, []).append(BufferUse(index, True, None, *position))
             for access in self.program.accesses(op):
                 cursor = None if access.cursor is None else cursors_of(op)[access.cursor]
                 position = self._position(op, cursor, access.offset)
-                uses.append(_Use(index, access.buffer, access.writes, access.part, *position))
+                use = BufferUse(index, access.writes, access.part, *position)
+                uses.setdefault(access.buffer, []).append(use)
         return uses
 
     def _position(
@@ -286,15 +273,9 @@ class Loop:
         return base, step or 0, offset + distance
 
     def _buffer_edges(self) -> Iterator[Edge]:
-        by_buffer: dict[str | RingOp, list[_Use]] = {}
-        for use in self._uses:
-            by_buffer.setdefault(use.buffer, []).append(use)
-        for buffer, uses in by_buffer.items():
-            slots = self._slots(buffer)
-            for then in uses:
-                for distance, first in _last_conflicts(then, uses, slots):
-                    latency = self._latency(first.op, then.op)
-                    yield Edge(first.op, then.op, _kind(first, then), distance, latency)
+        for buffer, uses in self._uses.items():
+            for first, then, kind, distance in conflicts(uses, self._slots(buffer)):
+                yield Edge(first, then, kind, distance, self._latency(first, then))
 
     def _ring_edges(self) -> Iterator[Edge]:
         """A producer fills its rings in turn. So awaiting one too far ahead of releasing another
@@ -321,17 +302,16 @@ class Loop:
     def _array_edges(self) -> Iterator[Edge]:
         """Any two tiles of one array may overlap, so its writes keep their order with its other
         accesses. A thread's accesses take effect in the order of issue, so no latency is needed."""
-        by_array: dict[SSAValue | None, list[_Use]] = {}  # None is the workspace.
+        by_array: dict[SSAValue | None, list[BufferUse]] = {}  # None is the workspace.
         for index, outer in enumerate(self.ops):
             for op in outer.walk():
                 if isinstance(op, _GLOBAL_READS + _GLOBAL_WRITES):
                     array = next((v for v in op.operands if isinstance(v.type, MemRefType)), None)
-                    use = _Use(index, "", isinstance(op, _GLOBAL_WRITES), None, None, 0, 0)
+                    use = BufferUse(index, isinstance(op, _GLOBAL_WRITES), None, None, 0, 0)
                     by_array.setdefault(array, []).append(use)
         for uses in by_array.values():
-            for then in uses:
-                for distance, first in _last_conflicts(then, uses, slots=1):
-                    yield Edge(first.op, then.op, _kind(first, then), distance, 0)
+            for first, then, kind, distance in conflicts(uses, slots=1):
+                yield Edge(first, then, kind, distance, 0)
 
     def _slots(self, buffer: str | RingOp) -> int | None:
         """The slots of a buffer or a ring, or None if no slot is ever used again."""
@@ -350,50 +330,8 @@ class Loop:
                     yield Edge(first, then, EdgeKind.ANTI, int(first > then), 0)
 
 
-def _kind(first: _Use, then: _Use) -> EdgeKind:
-    if not then.writes:
-        return EdgeKind.FLOW
-    return EdgeKind.OUTPUT if first.writes else EdgeKind.ANTI
-
-
 def _is_fixed(op: Operation) -> bool:
     return isinstance(op, SyncOp) and not isinstance(op, RingStepOp)
-
-
-def _last_conflicts(
-    then: _Use, uses: Sequence[_Use], slots: int | None
-) -> Iterator[tuple[int, _Use]]:
-    """What `then` must follow, each with its distance. The rest is ordered by way of these."""
-    overlapping = (use for use in uses if then.part is None or use.part in (None, then.part))
-    conflicts = [
-        (distance, use)
-        for use in overlapping
-        if (use.writes or then.writes) and (distance := _distance(use, then, slots)) is not None
-    ]
-    was_read = False
-    for distance, use in sorted(conflicts, key=lambda c: (c[0], -c[1].op, c[1].writes)):
-        covers = use.base is then.base and use.part in (None, then.part)
-        if use.op != then.op and not (was_read and use.writes and use.base is then.base):
-            yield distance, use
-        if covers and use.writes:
-            return
-        was_read |= covers and use.op != then.op
-
-
-def _distance(first: _Use, then: _Use, slots: int | None) -> int | None:
-    """After how few iterations `then` comes to the slot that `first` accessed."""
-    least = int(then.op <= first.op)
-    if first.base is not then.base:
-        return least
-    gap = first.offset - then.offset - least * first.step
-    step = first.step
-    if slots is None:
-        more, rest = divmod(gap, step) if step else (0, gap)
-        return least + more if more >= 0 and not rest else None
-    if gap % (common := gcd(step, slots)):
-        return None
-    period = slots // common
-    return least + gap // common * pow(step // common, -1, period) % period
 
 
 def _as_scheduled(op: Operation, desc: OpDesc) -> OpDesc:

@@ -13,8 +13,7 @@ from lowdialect.algorithms.machine_desc import MachineDesc
 from lowdialect.algorithms.op_desc import spell_unit
 from lowdialect.algorithms.scheduling.model import Buffer, Schedule
 from lowdialect.algorithms.scheduling.strategies import schedule_ops
-from lowdialect.diagnostics import OpError
-from lowdialect.errors import Error
+from lowdialect.diagnostics import OpError, errors_at
 from lowdialect.sched import annotations as marks
 from lowdialect.sched.annotations import note, set_note
 from lowdialect.sched.program import SchedProgram, programs
@@ -37,7 +36,7 @@ class OrderPass(ModulePass):
 
     name = "sched-order"
 
-    strategy: Literal["identity", "greedy", "exact", "modulo"] | None = None
+    strategy: Literal["identity", "greedy", "exact", "modulo", "rotated"] | None = None
     budget: int | None = None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
@@ -79,7 +78,7 @@ class OrderPass(ModulePass):
         program = loop.program
         buffers = loop.buffers().values()
         edges = [*loop.written_edges(marks.DERIVED_EDGES), *loop.written_edges(marks.EDGES)]
-        try:
+        with errors_at(loop.op):
             return schedule_ops(
                 loop.descs,
                 edges,
@@ -90,8 +89,6 @@ class OrderPass(ModulePass):
                 machine=_left_to_loop(program, buffers),
                 budget=self.budget,
             )
-        except Error as error:
-            raise OpError(loop.op, error.message) from None
 
 
 def _left_to_loop(program: SchedProgram, buffers: Collection[Buffer]) -> MachineDesc:

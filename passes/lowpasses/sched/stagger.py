@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
-from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsTerminator
@@ -34,11 +33,15 @@ class StaggerPass(ModulePass):
                 if loop.role in roles and OUTCOME in loop.op.attributes:
                     for inner, desc in zip(loop.ops, loop.descs, strict=True):
                         if desc.role is OpRole.COMPUTE:
-                            _insert([_barrier(), sched.SetPrioOp(1)], InsertPoint.before(inner))
-                            _insert([sched.SetPrioOp(0), _barrier()], InsertPoint.after(inner))
+                            Rewriter.insert_op(
+                                [_barrier(), sched.SetPrioOp(1)], InsertPoint.before(inner)
+                            )
+                            Rewriter.insert_op(
+                                [sched.SetPrioOp(0), _barrier()], InsertPoint.after(inner)
+                            )
             for role in roles:
-                _insert([_barrier(group=1)], InsertPoint.at_start(role.body))
-                _insert([_barrier(group=0)], end_of(role))
+                Rewriter.insert_op([_barrier(group=1)], InsertPoint.at_start(role.body))
+                Rewriter.insert_op([_barrier(group=0)], end_of(role))
 
 
 def end_of(role: RoleView) -> InsertPoint:
@@ -58,7 +61,3 @@ def _barrier(group: int | None = None) -> sched.BarrierOp:
     else:
         set_note(op, "group", group)
     return op
-
-
-def _insert(ops: list[Operation], point: InsertPoint) -> None:
-    Rewriter.insert_op(ops, point)

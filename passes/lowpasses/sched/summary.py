@@ -17,8 +17,8 @@ from lowdialect.algorithms.scheduling.model import Edge
 from lowdialect.errors import Error
 from lowdialect.records import to_value
 from lowdialect.sched import annotations as marks
-from lowdialect.sched.annotations import name_of, note
-from lowdialect.sched.control import STRUCTURED
+from lowdialect.sched.annotations import PLAN, WHY, name_of, note
+from lowdialect.sched.control import LOOPS, STRUCTURED
 from lowdialect.sched.program import RoleView, SchedProgram, schedulable
 from lowdialect.sched.summary import (
     UNKNOWN,
@@ -35,7 +35,6 @@ from lowdialect.sched.summary import (
     from_plain,
 )
 from lowdialect.sched.sync import INSTRUCTION_CLASSES, RingStepOp, SyncOp
-from lowpasses.plan.why import PLAN, WHY
 from lowpasses.sched.built_plan import outcome_as_built, plan_as_built
 from lowpasses.sched.derive_edges import awaits_order
 from lowpasses.sched.loops import Loop
@@ -171,9 +170,8 @@ class _Summariser:
         steps = tuple(map(self._step, ops))
         edges = tuple(dict.fromkeys(self._edges(role, loop, ops, steps)))
         is_unordered = isinstance(loop, scf.ForOp) and awaits_order(Loop(self.program, role, loop))
-        outcome = _record(
-            loop, marks.OUTCOME, dict, {"status": "unordered"} if is_unordered else {}
-        )
+        default = {"status": "unordered"} if is_unordered else {}
+        outcome = _record(loop, marks.OUTCOME, dict, default)
         recorded = LoopSummary(steps, edges, outcome)
         return LoopSummary(steps, edges, outcome_as_built(recorded, self.program.machine))
 
@@ -313,7 +311,7 @@ def _lag(op: Operation) -> int:
 def _loop_around(op: Operation, role: RoleView) -> Operation | None:
     outer = op.parent_op()
     while outer is not None and outer is not role.op:
-        if isinstance(outer, scf.ForOp | scf.WhileOp):
+        if isinstance(outer, LOOPS):
             return outer
         outer = outer.parent_op()
     return None
@@ -324,7 +322,7 @@ def _is_fallback(loop: Operation) -> bool:
     branch = loop.parent_op()
     if not isinstance(branch, scf.IfOp) or loop.parent_region() is not branch.false_region:
         return False
-    if not isinstance(loop, scf.ForOp | scf.WhileOp):
+    if not isinstance(loop, LOOPS):
         return False
     pipeline: Block = branch.true_region.block
     has_outcome = any(marks.OUTCOME in op.attributes for op in pipeline.ops)

@@ -35,6 +35,7 @@ _COMMON: Lowerings = {
     sched.StoreOp: {"direct": Lowering(memory.store, ResourceKind.LDS, OpRole.SHARED_STORE)},
     sched.MmaOp: {FMA.name: Lowering.of_mma(FMA, emit_fma)},
     sched.ZeroOp: _free(compute.zero),
+    sched.ZeroColumnsOp: _free(compute.zero),
     sched.SliceFragmentOp: _free(compute.slice_),
     fragment_steps.TransposeFragmentOp: _free(compute.transpose),
     fragment_steps.BroadcastOp: _free(compute.broadcast),

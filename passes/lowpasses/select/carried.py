@@ -1,11 +1,12 @@
 """Passing selected values through a loop or a branch, which take only registers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Block, Region, SSAValue
 
+from lowdialect import low
 from lowdialect.diagnostics import OpError
 from lowdialect.low import register_type
 from lowpasses.builder.integers import Int, bounded
@@ -64,6 +65,24 @@ class Carrier:
                 {p: bounded(Int(m, next(source)), p) if p > 1 else 0 for p in model.counts}
             )
         return Int(m, next(source), is_truth=_is_truth(model))
+
+
+def branch(
+    m: Machine, condition: SSAValue, arms: Iterable[Callable[[], Sequence[Value]]]
+) -> list[Value]:
+    """A `low.if` of one or two arms. Gives what the arm that runs gave."""
+    location = m.scopes.location
+    carrier = None
+    regions = []
+    for arm in arms:
+        with m.scopes.inside(Block(), hoisting=False) as block:
+            values = arm()
+            carrier = carrier or Carrier(m, values)
+            m.scopes.add(low.YieldOp(*carrier.flatten(values)))
+        regions.append(Region(block))
+    assert carrier is not None
+    m.scopes.location = location
+    return carrier.rebuild(m.scopes.add(low.IfOp(condition, carrier.types, *regions)).results)
 
 
 def _is_truth(value: Value) -> bool:

@@ -52,9 +52,8 @@ def zero(m: Machine, step: Step) -> list[Value]:
     is_operand = fragment.use in ("lhs", "rhs")
     size = (m.block_of(fragment) if is_operand else step.layout).size("register")
     blocks = step.layout.size("register") // size
-    return [
-        step.result(units_of(*(m.zeros(size_of(fragment.dtype, size) // 4) for _ in range(blocks))))
-    ]
+    words = size_of(fragment.dtype, size) // 4
+    return [step.result(units_of(*(m.zeros(words) for _ in range(blocks))))]
 
 
 def slice_(m: Machine, step: Step) -> list[Value]:
@@ -200,9 +199,9 @@ def broadcast(m: Machine, step: Step) -> list[Value]:
 def transpose(m: Machine, step: Step) -> list[Value]:
     (tile,) = step.all_of(RegisterTile)
     _check_words(step, tile.fragment, step.op.fragment)
-    if not same_threads(turned := fragments.transposed(tile.layout), step.layout):
-        raise step.refuse(f"moves nothing, so its result needs the layout<{turned}>")
-    units = dict(zip(offsets(turned), registers_of(m, tile), strict=True))
+    if not same_threads(wanted := fragments.transposed(tile.layout), step.layout):
+        raise step.refuse(f"moves nothing, so its result needs the layout<{wanted}>")
+    units = dict(zip(offsets(wanted), registers_of(m, tile), strict=True))
     return [step.result([units[offset] for offset in offsets(step.layout)])]
 
 

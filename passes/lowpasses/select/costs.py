@@ -6,9 +6,10 @@ from dataclasses import replace
 from xdsl.ir import Operation, SSAValue
 
 from lowdialect import sched
-from lowdialect.algorithms.op_desc import Engine, OpDesc, Queue, ResourceKind
+from lowdialect.algorithms.integers import ceil_div
+from lowdialect.algorithms.op_desc import IDENTITY_FIELDS, Engine, OpDesc, Queue, ResourceKind
 from lowdialect.diagnostics import OpError
-from lowdialect.sched.annotations import DESC, NAME, desc_of
+from lowdialect.sched.annotations import ACCESS, DESC, NAME, desc_of
 from lowdialect.sched.control import constant_of
 from lowdialect.sched.fragment_steps import BroadcastOp
 from lowdialect.sched.program import SchedProgram
@@ -34,10 +35,7 @@ def measure(program: SchedProgram, ops: Sequence[StepOp]) -> dict[Operation, OpD
             if (key := (role.op, _signature(op))) not in known:
                 known[key] = _expand(selector, op, warpgroup)
             own = desc_of(op) or OpDesc(tag=_UNTAGGED)
-            identity = {
-                name: getattr(own, name)
-                for name in ("tag", "stage", "subtile", "k_offset", "channel")
-            }
+            identity = {name: getattr(own, name) for name in IDENTITY_FIELDS}
             descs[op] = replace(known[key], **identity)
     for op in ops:
         if op not in descs:
@@ -47,9 +45,7 @@ def measure(program: SchedProgram, ops: Sequence[StepOp]) -> dict[Operation, OpD
 
 def _signature(op: StepOp) -> Hashable:
     """Ops that agree in this expand alike."""
-    options = tuple(
-        (k, v) for k, v in op.attributes.items() if k not in (NAME, DESC, "sched.access")
-    )
+    options = tuple((k, v) for k, v in op.attributes.items() if k not in (NAME, DESC, ACCESS))
     operands = tuple(
         v if isinstance(v.type, sched.FragmentType) and v.type.data.use == "copy" else v.type
         for v in op.operands
@@ -113,7 +109,7 @@ def _expand(selector: Selector, op: StepOp, warpgroup: Warpgroup) -> OpDesc:
     atom, rows = _run(selector, op, warpgroup)
     # The waves on one issue port take turns, and so do all waves at a memory pipe.
     waves = len(warpgroup.config.all_warps)
-    on_port = -(-waves // m.target.schedulers)
+    on_port = ceil_div(waves, m.target.schedulers)
     is_memory = atom.resource in (ResourceKind.LDS, ResourceKind.GLOBAL_MEM)
     own = [row.cost for row in rows if row.cost.unit is atom.resource]
     busy = sum(cost.occupancy for cost in own)

@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import FloatAttr, IntegerAttr, IntegerType, i1
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Block, Operation, SSAValue
 
-from lowdialect.algorithms.integers import Index
+from lowdialect.algorithms.integers import Index, wrap_i32
 from lowdialect.diagnostics import OpError
 from lowdialect.layout.linear import Coordinate
 from lowdialect.sched import PositionOp
@@ -121,7 +121,7 @@ class RegionSelector:
             case arith.ConstantOp(value=FloatAttr() as number):
                 return Int(m, float_constant(m, number.value.data))
             case arith.ConstantOp(value=IntegerAttr() as number):
-                value = int_ops.wrapped(number.value.data)
+                value = wrap_i32(number.value.data)
                 return Truth.of(value) if op.result.type == i1 else value
             case arith.SelectOp():
                 return _choose(*operands)

@@ -13,15 +13,14 @@ from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
 
+from lowdialect.dtypes import within_f32
 from lowpasses.select.machine import Machine
 
 _LOG2_E = math.log2(math.e)
-_LARGEST = 3.4028235677973362e38
 
 
 def float_constant(m: Machine, value: float) -> SSAValue:
-    value = math.copysign(math.inf, value) if abs(value) > _LARGEST else value
-    return m.constant(struct.unpack("<i", struct.pack("<f", value))[0])
+    return m.constant(struct.unpack("<i", struct.pack("<f", within_f32(value)))[0])
 
 
 @dataclass(frozen=True)

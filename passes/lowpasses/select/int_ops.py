@@ -10,8 +10,8 @@ import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
-from lowdialect.algorithms.integers import Index, select
-from lowpasses.builder.integers import Int, as_int, compare, operand, split
+from lowdialect.algorithms.integers import Index, is_power_of_two, select, wrap_i32
+from lowpasses.builder.integers import MIRRORED, Int, as_int, compare, operand, split
 from lowpasses.select.machine import Machine
 
 _LEAST = -(2**31)
@@ -30,17 +30,12 @@ _FOLDS: dict[str, Callable[[int, int], int]] = {
     "sar": lambda a, b: a >> b % 32,
 }
 _ORDERED = ("sub", "shl", "shr", "sar")
-_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
-
-
-def wrapped(value: int) -> int:
-    return (value - _LEAST) % 2**32 + _LEAST
 
 
 def binary(m: Machine, name: str, a: Index, b: Index) -> Index:
     """One of `Machine.compute`'s operations on two numbers."""
     if isinstance(a, int) and isinstance(b, int):
-        return wrapped(_FOLDS[name](a, b))
+        return wrap_i32(_FOLDS[name](a, b))
     if isinstance(a, int) and name not in _ORDERED:
         return binary(m, name, b, a)
     return Int(m, m.compute(name, m.ssa(a), operand(b)))
@@ -56,8 +51,8 @@ def floor_quotient(m: Machine, a: Index, b: Index) -> Index:
     """Python's `//`, from an unsigned division: for a < 0 < b, a // b is ~(~a // b)."""
     if isinstance(b, int):
         if isinstance(a, int) or not b:
-            return wrapped(a // b) if isinstance(a, int) and b else 0
-        if b > 0 and b.bit_count() == 1:
+            return wrap_i32(a // b) if isinstance(a, int) and b else 0
+        if is_power_of_two(b):
             return binary(m, "sar", a, b.bit_length() - 1)
         if b > 0:
             sign = binary(m, "sar", a, 31)
@@ -85,7 +80,7 @@ def compare_exactly(m: Machine, relation: str, a: Index, b: Index) -> Index:
     if isinstance(a, int) and isinstance(b, int):
         return compare(test, a % 2**32, b % 2**32) if relation != test else compare(test, a, b)
     if isinstance(a, int):
-        return compare_exactly(m, relation[:-2] + _MIRRORED.get(test, test), b, a)
+        return compare_exactly(m, relation[:-2] + MIRRORED.get(test, test), b, a)
     return Int(m, m.compute(relation, m.ssa(a), operand(b)), is_truth=True)
 
 

@@ -13,7 +13,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from lowdialect import low
 from lowdialect.abi import Kind, Parameter
-from lowdialect.algorithms.integers import Index
+from lowdialect.algorithms.integers import Index, is_power_of_two
 from lowdialect.algorithms.op_desc import Engine, OpRole, Queue, ResourceKind
 from lowdialect.algorithms.tiles.fast_div import FastDiv
 from lowdialect.diagnostics import OpError
@@ -109,9 +109,15 @@ class Machine(Arithmetic):
     def lowering(self, step: Step) -> Lowering:
         for lowering in self._candidates(step.op):
             obstacle = lowering.obstacle(self, step) if lowering.obstacle else ""
+            if step.op.options.pieces > 1 and not self._takes_pieces(step.op, lowering):
+                obstacle = "cannot copy in pieces with this atom"
             if not obstacle:
                 return lowering
         raise step.refuse(obstacle)
+
+    def _takes_pieces(self, op: StepOp, lowering: Lowering) -> bool:
+        able = (atom.name for atom in self.target.load_atoms if atom.takes_pieces)
+        return any(self.atoms[type(op)].get(name) is lowering for name in able)
 
     def _candidates(self, op: StepOp) -> list[Lowering]:
         name = op.options.atom
@@ -326,7 +332,7 @@ class Machine(Arithmetic):
         return FastDiv(divisor).divide_index(value) if divisor > 0 else 0
 
     def remainder(self, value: Int, divisor: int) -> Index:
-        if divisor & divisor - 1 == 0:
+        if is_power_of_two(divisor):
             return value & divisor - 1
         return value - self.divide(value, divisor) * divisor
 

@@ -9,7 +9,7 @@ from math import gcd
 
 from xdsl.ir import SSAValue
 
-from lowdialect.algorithms.integers import Index
+from lowdialect.algorithms.integers import Index, ceil_div
 from lowdialect.dtypes import size_of
 from lowdialect.layout.copies import TiledCopy
 from lowdialect.layout.fragments import contiguous_registers, is_first_copy, offsets
@@ -91,7 +91,7 @@ def read_operand(m: Machine, step: Step) -> list[Value]:
     rows, *origin = step.indices
     if step.op.fragment.dtype != array.facts.dtype:
         raise step.refuse(f"keeps the array's type, {array.facts.dtype}")
-    axes = step.op.options.axes or (len(origin) - 2, len(origin) - 1)
+    axes = step.op.options.tile_axes(len(origin))
     window = Window(array, origin, axes, (True, True), step.signed, step.op.options.vector)
 
     def is_read(at: Coordinate) -> Index:
@@ -182,8 +182,7 @@ def tiled_copy(m: Machine, step: Step, rows: int, cols: int, widest: int) -> Til
     facts = window.array.facts
     shared = m.shared_tile(rows, cols, facts.element_bytes, window.contiguous == ROW)
     vector = facts.element_bytes if window.contiguous is None else gcd(widest, shared.line_bytes)
-    threads = step.warpgroup.config.warpgroup_warps * m.target.wave_size
-    return TiledCopy.of(shared, vector, threads)
+    return TiledCopy.of(shared, vector, step.warpgroup.threads)
 
 
 def read_for_copy(m: Machine, step: Step, copy: TiledCopy) -> RegisterTile:
@@ -203,7 +202,7 @@ def _store_copy(m: Machine, step: Step, tile: RegisterTile, copy: TiledCopy) -> 
     is_transposed = copy.tile.column_major != slot.tile.column_major
     if tile.fragment.dtype != slot.dtype or (is_transposed and copy.vector > size_of(slot.dtype)):
         raise step.refuse("needs a buffer with the type and the contiguous axis of the array read")
-    words = -(-copy.vector // 4)
+    words = ceil_div(copy.vector, 4)
     for number, (at, exists) in enumerate(copy.vectors(step.warpgroup.thread)):
         data = m.join(tile.units[number * words : (number + 1) * words])
         m.store_shared(slot.address + slot.tile.address(*at), data, copy.vector, exists)

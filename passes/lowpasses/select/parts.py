@@ -171,10 +171,8 @@ def copied_vectors(m: Machine, step: Step, window: Window, size: int) -> Iterato
         (axis,) = window.gathered
         yield from _gathered_vectors(m, step, axis, size)
         return
-    threads = step.warpgroup.config.warpgroup_warps * m.target.wave_size
-    for at, exists in TiledCopy.of(step.slots[0].tile, size, threads).vectors(
-        step.warpgroup.thread
-    ):
+    copy = TiledCopy.of(step.slots[0].tile, size, step.warpgroup.threads)
+    for at, exists in copy.vectors(step.warpgroup.thread):
         yield CopiedVector(at, at, exists)
 
 

@@ -6,17 +6,19 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import cast
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IntegerAttr, MemRefType
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from lowdialect import low, sched
-from lowdialect.algorithms.integers import Index, equal, maximum, minimum, select
+from lowdialect.algorithms.integers import Index, equal, fits_i32, maximum, minimum, select
 from lowdialect.algorithms.op_desc import Queue
-from lowdialect.diagnostics import OpError, warn
+from lowdialect.algorithms.tiles.balanced import UNIT
+from lowdialect.diagnostics import OpError, errors_at, warn
 from lowdialect.dtypes import size_of
-from lowdialect.errors import Error
 from lowdialect.layout.linear import Layout
 from lowdialect.layout.shared import SharedTile
 from lowdialect.sched.annotations import cursors_of, desc_of, name_of
@@ -28,10 +30,12 @@ from lowdialect.sched.sync import RingStepOp, SyncOp
 from lowpasses.arrays import ArrayFacts
 from lowpasses.builder.arith import BINARY_OPS
 from lowpasses.builder.integers import Int, bounded, compare
+from lowpasses.builder.scopes import defining_block
 from lowpasses.builder.signs import Signs
 from lowpasses.sched.cursors import CursorFamilies
 from lowpasses.sched.edits import keeps_order
-from lowpasses.select.carried import Carrier
+from lowpasses.select import narrowing
+from lowpasses.select.carried import Carrier, branch
 from lowpasses.select.machine import Lowering
 from lowpasses.select.scalars import lookup
 from lowpasses.select.stamps import stamp
@@ -84,12 +88,9 @@ class Selector:
     def _array(self, index: int) -> GlobalArray:
         launch = self.machine.launch
         argument = self.program.body.args[index]
-        try:
-            return GlobalArray(
-                ArrayFacts.of(argument, launch.axes[index], launch.align[index]), index
-            )
-        except Error as error:
-            raise OpError(self.program.op, error.message) from None
+        with errors_at(self.program.op):
+            facts = ArrayFacts.of(argument, launch.axes[index], launch.align[index])
+        return GlobalArray(facts, index)
 
     def _slots(self, buffer: str) -> int:
         return self.program.storage(buffer).slots or 1
@@ -150,6 +151,7 @@ class Selector:
             warp,
             thread,
             sum(r.config.teams for r in earlier),
+            role_config.warpgroup_warps * m.target.wave_size,
         )
 
     def index(self, value: SSAValue) -> Index:
@@ -172,31 +174,40 @@ class Selector:
 
     def _block(self, block: Block, warpgroup: Warpgroup) -> list[Value]:
         """Gives what the block's terminator yields."""
-        m = self.machine
         is_fenced = self._needs_fences(block)
+        run: list[Operation] = []
         for op in block.ops:
             if isinstance(op, scf.YieldOp | scf.ConditionOp):
                 return [self.values[value] for value in op.operands]
-            m.scopes.location = op.location
-            match op:
-                case scf.ForOp():
-                    self._define(op.results, self._for(op, warpgroup))
-                case scf.IfOp():
-                    self._define(op.results, self._if(op, warpgroup))
-                case scf.WhileOp():
-                    self._define(op.results, self._while(op, warpgroup))
-                case StepOp():
-                    self._checked_step(op, warpgroup)
-                    if is_fenced:
-                        m.scopes.add(low.FenceOp())
-                case SyncOp():
-                    self._sync(op, warpgroup)
-                case sched.StampOp():
-                    at, condition = map(self.index, op.operands[1:])
-                    stamp(m, warpgroup, op.site.value.data, self.array(op.log), at, condition)
-                case _:
-                    self._pure(op, warpgroup)
+            if op in run:
+                continue
+            if isinstance(op, sched.ZeroColumnsOp) and (run := narrowing.narrowed_run(op)):
+                self._by_width(run, warpgroup)
+            else:
+                self._op(op, warpgroup, is_fenced=is_fenced)
         return []
+
+    def _op(self, op: Operation, warpgroup: Warpgroup, *, is_fenced: bool) -> None:
+        m = self.machine
+        m.scopes.location = op.location
+        match op:
+            case scf.ForOp():
+                self._define(op.results, self._for(op, warpgroup))
+            case scf.IfOp():
+                self._define(op.results, self._if(op, warpgroup))
+            case scf.WhileOp():
+                self._define(op.results, self._while(op, warpgroup))
+            case StepOp():
+                self._checked_step(op, warpgroup)
+                if is_fenced:
+                    m.scopes.add(low.FenceOp())
+            case SyncOp():
+                self._sync(op, warpgroup)
+            case sched.StampOp():
+                at, condition = map(self.index, op.operands[1:])
+                stamp(m, warpgroup, op.site.value.data, self.array(op.log), at, condition)
+            case _:
+                self._pure(op, warpgroup)
 
     def _needs_fences(self, block: Block) -> bool:
         """An edited order is kept, unless the block's own hints ask for another."""
@@ -213,7 +224,7 @@ class Selector:
         match op:
             case arith.ConstantOp(value=IntegerAttr() as number):
                 value = number.value.data
-                if not -(2**31) <= value < 2**31:
+                if not fits_i32(value):
                     raise OpError(op, f"{value} does not fit the 32 bits of a kernel's indices")
             case arith.CmpiOp():
                 value = self._compare(op)
@@ -283,7 +294,8 @@ class Selector:
             at for at, value in enumerate(values) if isinstance(self.values[value], GlobalArray)
         )
         origin = values[next(arrays, len(values)) + 1 :]
-        return {axis for axis, index in enumerate(origin) if self._may_be_negative(index)}
+        rank = len(origin) // op.options.pieces
+        return {n % rank for n, index in enumerate(origin) if self._may_be_negative(index)}
 
     def _may_be_negative(self, value: SSAValue) -> bool:
         known = self.index(value)
@@ -292,7 +304,7 @@ class Selector:
     def _checked_step(self, op: StepOp, warpgroup: Warpgroup) -> None:
         """The waits were derived from the descriptor, so it must be true to the instructions."""
         m = self.machine
-        first = len(self.machine.issued)
+        first = len(m.issued)
         lowering = self.step(op, warpgroup)
         if (desc := desc_of(op)) is None:
             if m.issued[first:]:
@@ -322,9 +334,8 @@ class Selector:
                 raise OpError(op, f"{op.name} accesses whole slots; use a buffer for each part")
             number: Index = access.offset % slots
             if access.cursor is not None:
-                number = (
-                    self._cursor(cursors_of(op)[access.cursor]).advanced(access.offset).slot(slots)
-                )
+                cursor = self._cursor(cursors_of(op)[access.cursor])
+                number = cursor.advanced(access.offset).slot(slots)
             owners = {
                 "team": warpgroup.id,
                 "wave": warpgroup.id * warpgroup.config.warpgroup_warps + warpgroup.warp,
@@ -373,18 +384,39 @@ class Selector:
         if isinstance(truth, int):
             region = op.regions[not truth]
             return self._block(region.block, warpgroup) if region.blocks else []
-        condition = m.ssa(truth)
-        carrier = None
-        regions = []
-        for region in filter(lambda region: region.blocks, op.regions):
-            with m.scopes.inside(Block(), hoisting=False) as block:
-                values = self._block(region.block, warpgroup)
-                carrier = carrier or Carrier(m, values)
-                m.scopes.add(low.YieldOp(*carrier.flatten(values)))
-            regions.append(Region(block))
-        assert carrier is not None
-        m.scopes.location = op.location
-        return carrier.rebuild(m.scopes.add(low.IfOp(condition, carrier.types, *regions)).results)
+        blocks = (region.block for region in op.regions if region.blocks)
+        return branch(m, m.ssa(truth), (partial(self._block, each, warpgroup) for each in blocks))
+
+    def _by_width(self, run: Sequence[Operation], warpgroup: Warpgroup) -> None:
+        m = self.machine
+        first = run[0]
+        assert isinstance(first, sched.ZeroColumnsOp)
+        # What does not depend on the run stays outside it, so that constants remain so.
+        inside: list[Operation] = []
+        for op in run:
+            if op.dialect_name() == "arith" and not any(x.owner in inside for x in op.operands):
+                self._pure(op, warpgroup)
+            else:
+                inside.append(op)
+        results = narrowing.used_after(inside)
+        zeros = [op for op in inside if narrowing.is_alike(op, first)]
+        accumulators = {op: narrowing.Accumulator(m, op, warpgroup) for op in zeros}
+        homes = {x: each for op, each in accumulators.items() for x in narrowing.products_of(op)}
+
+        def whole(value: SSAValue) -> Value:
+            found = self.values[value]
+            is_narrow = isinstance(found, RegisterTile) and value in homes
+            return homes[value].widened(cast(RegisterTile, found)) if is_narrow else found
+
+        def emit(width: int) -> list[Value]:
+            self.values |= {op.result: each.narrowed(width) for op, each in accumulators.items()}
+            for op in inside:
+                if op not in zeros:
+                    self._op(op, warpgroup, is_fenced=False)
+            return list(map(whole, results))
+
+        widths = range(UNIT, first.fragment.cols + 1, UNIT)
+        self._define(results, narrowing.by_width(m, self.index(first.width), widths, emit))
 
     def _for(self, op: scf.ForOp, warpgroup: Warpgroup) -> list[Value]:
         m = self.machine
@@ -421,14 +453,12 @@ class Selector:
             test = op.before_region.block.last_op
             assert test is not None
             leaving = Carrier(m, values)
-            m.scopes.add(
-                low.ConditionOp(m.truth(self.index(test.operands[0])), *leaving.flatten(values))
-            )
+            goes_on = m.truth(self.index(test.operands[0]))
+            m.scopes.add(low.ConditionOp(goes_on, *leaving.flatten(values)))
         with m.scopes.inside(Block(arg_types=leaving.types), hoisting=False) as after:
             self._define(op.after_region.block.args, leaving.rebuild(after.args))
-            m.scopes.add(
-                low.YieldOp(*entering.flatten(self._block(op.after_region.block, warpgroup)))
-            )
+            following = self._block(op.after_region.block, warpgroup)
+            m.scopes.add(low.YieldOp(*entering.flatten(following)))
         m.scopes.location = op.location
         loop = low.WhileOp(initial, leaving.types, Region(before), Region(after))
         return leaving.rebuild(m.scopes.add(loop).results)
@@ -444,9 +474,7 @@ def _retired_by(wait: sched.WaitOp) -> Iterator[SSAValue]:
         if not (is_forwarded or isinstance(op, sched.MmaOp)):
             for value in (value for inner in op.walk() for value in inner.operands):
                 owner = value.owner
-                is_local = owner is block or (
-                    isinstance(owner, Operation) and owner.parent is block
-                )
+                is_local = defining_block(value) is block
                 is_acc = isinstance(value.type, sched.FragmentType) and value.type.data.use == "acc"
                 is_ready = isinstance(owner, StepOp) and not isinstance(owner, sched.MmaOp)
                 if is_local and is_acc and not is_ready and value not in later:

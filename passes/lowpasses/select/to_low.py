@@ -43,7 +43,7 @@ def _select(program: SchedProgram) -> low.KernelDefOp:
     selector = Selector(program)
     selector.select_kernel()
     m = selector.machine
-    launch = selector.machine.launch
+    launch = m.launch
     abi = _abi(selector)
     kernel = low.KernelDefOp(
         m.kernel.symbol,
@@ -79,7 +79,7 @@ def _resident_blocks(program: SchedProgram, launch: Launch) -> int:
 
 def _abi(selector: Selector) -> Abi:
     m = selector.machine
-    launch = selector.machine.launch
+    launch = m.launch
     logs = (op.log for op in m.program.op.walk() if isinstance(op, sched.StampOp))
     written = {*array_writers(m.program.op), *logs}
 

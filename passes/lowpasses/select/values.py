@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 from xdsl.ir import SSAValue
 
-from lowdialect.algorithms.integers import Index, select
+from lowdialect.algorithms.integers import Index, is_power_of_two, select
 from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import bit_width
 from lowdialect.layout.copies import TiledCopy
@@ -69,11 +69,10 @@ class Cursor:
         ahead = self.offset % period
         if not ahead:
             return count
-        if isinstance(count, int) or period & period - 1 == 0:
+        if isinstance(count, int) or is_power_of_two(period):
             return (count + ahead) % period
-        return bounded(
-            select(count >= period - ahead, count + (ahead - period), count + ahead), period
-        )
+        wraps = count >= period - ahead
+        return bounded(select(wraps, count + (ahead - period), count + ahead), period)
 
     def advanced(self, amount: Index, *, backwards: bool = False) -> Cursor:
         """`backwards` if `amount` may be negative. `%` is unsigned, so add whole periods."""
@@ -86,14 +85,14 @@ class Cursor:
         if slots in self.counts:
             return self.count(slots)
         count = self.count(2 * slots)
-        if slots & slots - 1 == 0:
+        if is_power_of_two(slots):
             return count % slots
         return bounded(select(count >= slots, count - slots, count), slots)
 
     def phase(self, slots: int) -> Index:
         """The parity of its phase in a ring, which flips each time that it wraps around."""
         count = self.count(2 * slots)
-        return count // slots if slots & slots - 1 == 0 else select(count >= slots, 1, 0)
+        return count // slots if is_power_of_two(slots) else select(count >= slots, 1, 0)
 
 
 class GlobalArray(NamedTuple):
@@ -123,6 +122,7 @@ class Warpgroup:
     """Both count within the warpgroup."""
     number: int
     """How many warpgroups the roles before this one have."""
+    threads: int
 
 
 Value: TypeAlias = Index | RegisterTile | Cursor | GlobalArray
@@ -197,5 +197,5 @@ class Step:
         (array,) = self.all_of(GlobalArray)
         origin = self.indices[len(self.indices) - len(array.facts.shape) :]
         options = self.op.options
-        axes = options.axes or (len(origin) - 2, len(origin) - 1)
+        axes = options.tile_axes(len(origin))
         return Window(array, origin, axes, options.in_bounds, self.signed, options.vector)

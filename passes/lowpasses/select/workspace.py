@@ -25,9 +25,8 @@ def _partials(
     slot, top, left = step.indices
     rows, cols = m.launch.partial_tile
     size = rows * cols
-    array = GlobalArray(
-        ArrayFacts("partials", "f32", "se", (None, size), (size, 1), WIDEST_ACCESS), None
-    )
+    facts = ArrayFacts("partials", "f32", "se", (None, size), (size, 1), WIDEST_ACCESS)
+    array = GlobalArray(facts, None)
     block_rows, _ = m.mma.acc.shape
     warp_row, warp_column = layout(warp=step.warpgroup.warp)
     start = (top + warp_row) * cols + (left + warp_column) * block_rows

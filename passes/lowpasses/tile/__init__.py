@@ -1,1 +1,1 @@
-"""From a planned `tile` op to the `sched.kernel` that computes it."""
+"""The analyses and rewrites of a tile program that the planner runs on each candidate."""

@@ -20,7 +20,7 @@ _ACC = 2
 class Accumulation:
     """Products, and loops of them, that follow each other in one block and add to one tile.
 
-    Before a product, a map may scale the partial sum by a vector, as an online softmax does.
+    Just before a product, a map may scale the partial sum by a vector, as an online softmax does.
     """
 
     first: Operation
@@ -94,7 +94,9 @@ class _Follower:
         if not (values := self._step(op, position)):
             return None
         rest = self._continued(values[-1], op.parent)
-        if rest is None and isinstance(op, TileMapOp):
+        # After a scaling the sum takes a new position of its ring, which a product must then write.
+        # A loop might have no trips.
+        if isinstance(op, TileMapOp) and not (rest and isinstance(rest.first, DotOp)):
             return None
         return Accumulation(op, position, values + (rest.values if rest else ()))
 

@@ -28,9 +28,7 @@ def _may_return(op: AccessOp) -> bool:
 
 
 def _conflict(first: AccessOp, second: AccessOp, indices: Indices) -> bool:
-    if any(
-        isinstance(first, kind) and isinstance(second, kind) for kind in (TileLoadOp, AtomicAddOp)
-    ):
+    if type(first) is type(second) and isinstance(first, TileLoadOp | AtomicAddOp):
         return False
     for pair in zip(first.subscripts, second.subscripts, strict=True):
         if None not in (constants := set(map(indices.static, pair))) and len(constants) == 2:
@@ -46,7 +44,8 @@ def _lie_apart(first: SSAValue, second: SSAValue, indices: Indices) -> bool:
     """Whether two spans are at constant distances from one of the grid, and so never meet."""
     if not all(isinstance(each.type, SpanType) for each in (first, second)):
         return False
-    (base, at), (other, other_at) = (_offset(each, indices) for each in (first, second))
+    base, at = _offset(first, indices)
+    other, other_at = _offset(second, indices)
     is_alike = span_of(first).axis == span_of(second).axis == span_of(base).axis
     step = (span_of(base).size or inf) if is_alike else inf
     return (

@@ -1,9 +1,9 @@
 """`tile-assign-layouts`: decides where each tile lies.
 
-First each tile gets a *home*. A product's result is an `acc`. That spreads through maps,
-reductions, transposes and carried values; a group with no product is `coalesced`. Then each use
-that wants another layout is served: by loading or computing the value again if it only depends on
-arrays that the kernel never writes, and else by a `tile.convert`.
+First layouts propagate. A product's result is an `acc`. That spreads through maps, reductions,
+transposes and carried values; a group with no product is `coalesced`. Then each use that needs
+another layout gets a copy of its operand. That is rematerialised if it only depends on arrays that
+the kernel never writes, and is else a `tile.convert`.
 """
 
 from collections import defaultdict
@@ -30,7 +30,7 @@ from lowdialect.tile.compute import (
     TileSliceOp,
     TransposeOp,
 )
-from lowdialect.tile.memory import AccessOp, TileLoadOp, WritingOp
+from lowdialect.tile.memory import AccessOp, TileLoadOp, moved
 from lowdialect.tile.types import TileLayout, TileValue, is_tile, tile_of
 from lowpasses.tile.bulk import plain_load
 from lowpasses.tile.choose_atoms import mma_atom_of
@@ -44,7 +44,7 @@ from lowpasses.tile.program import (
     loops_around,
     untransposed,
 )
-from lowpasses.tile.rewriting import remove_unused, retype
+from lowpasses.tile.rewriting import convert_back, remove_unused, retype
 from lowpasses.tile.stated_layouts import check_stated_layouts
 from lowpasses.tile.streamed_operands import OperandStreamer
 
@@ -64,12 +64,12 @@ class AssignLayoutsPass(KernelPass):
     def rewrite(self, program: TileProgram) -> None:
         check_stated_layouts(program)
         stated = {op for op in program.all_of(TileLoadOp) if is_tile(op.result) and op.tile.layout}
-        for value, layout in _Homes(program).find().items():
+        for value, layout in _Propagation(program).find().items():
             retype(value, layout)
         program = TileProgram(program.grid)
-        server = _Server(program, stated)
+        converter = _UseConverter(program, stated)
         for op in reversed(program.ops):
-            server.serve(op)
+            converter.convert_operands(op)
         remove_unused(program.body)
 
 
@@ -94,15 +94,17 @@ def _rank(value: SSAValue) -> int:
 
 def _gather_layout(op: AccessOp, subscript: SSAValue) -> TileLayout | None:
     """A row of indices lies as the axis of the tile that it gathers."""
-    layout = tile_of(op.value if isinstance(op, WritingOp) else op.results[0]).layout
+    layout = tile_of(moved(op)).layout
     is_rows = op.axes[0] == list(op.subscripts).index(subscript)
     return layout.T if layout and is_rows else layout
 
 
-class _Homes:
+class _Propagation:
+    """Finds the layout in which each tile is made."""
+
     def __init__(self, program: TileProgram) -> None:
         self.program = program
-        self.homes: dict[SSAValue, TileLayout] = {}
+        self.layouts: dict[SSAValue, TileLayout] = {}
         self.neighbours = defaultdict[SSAValue, list[tuple[SSAValue, bool]]](list)
         """With whether the layout is transposed on the way."""
         self.twins: dict[SSAValue, list[SSAValue]] = {}
@@ -110,21 +112,20 @@ class _Homes:
         for op in program.ops:
             self._join_around(op)
 
-    def _join(self, a: SSAValue, b: SSAValue, *, turned: bool = False) -> None:
+    def _join(self, a: SSAValue, b: SSAValue, *, transposed: bool = False) -> None:
         if is_tile(a) and is_tile(b) and _rank(a) and _rank(b):
-            self.neighbours[a].append((b, turned))
-            self.neighbours[b].append((a, turned))
+            self.neighbours[a].append((b, transposed))
+            self.neighbours[b].append((a, transposed))
 
     def _join_around(self, op: Operation) -> None:
         if isinstance(op, TileMapOp | TileReduceOp | TileSliceOp | TransposeOp):
             for operand in op.operands:
-                self._join(operand, op.result, turned=isinstance(op, TransposeOp))
+                self._join(operand, op.result, transposed=isinstance(op, TransposeOp))
         elif isinstance(op, DotOp) and op.acc is not None:
             self._join(op.acc, op.result)
         elif isinstance(op, AccessOp):
-            tile = op.value if isinstance(op, WritingOp) else op.results[0]
             for axis, subscript in enumerate(op.subscripts):
-                self._join(subscript, tile, turned=axis == op.axes[0])
+                self._join(subscript, moved(op), transposed=axis == op.axes[0])
         elif isinstance(op, (*LOOPS, scf.IfOp)):
             for values, setters in carried(op):
                 self.twins |= dict.fromkeys(values, values)
@@ -142,14 +143,11 @@ class _Homes:
             for op in self.program.all_of(RepeatOp)
         ]
         self._spread([*stated, *dots, *repeats])
-        accessed = {
-            (op.value if isinstance(op, WritingOp) else op.results[0]): op
-            for op in reversed(self.program.all_of(AccessOp))
-        }
+        accessed = {moved(op): op for op in reversed(self.program.all_of(AccessOp))}
         for value in sorted(tiles, key=lambda each: (-_rank(each), each not in accessed)):
-            if value not in self.homes:
+            if value not in self.layouts:
                 self._spread([(value, self._own_layout(value, accessed.get(value)))])
-        return self.homes
+        return self.layouts
 
     def _own_layout(self, value: SSAValue, access: AccessOp | None) -> TileLayout:
         """Neighbouring lanes lie along the array's contiguous axis."""
@@ -165,15 +163,16 @@ class _Homes:
         while pending:
             delay, _, value, given = heappop(pending)
             layout = fitted(given, tile_of(value))
-            if value in self.homes or layout is None:
+            if value in self.layouts or layout is None:
                 continue
             for twin in self.twins.get(value, [value]):
-                self.homes[twin] = layout
+                self.layouts[twin] = layout
                 if layout.family == "shares" or (delay and _is_free(twin)):
                     continue
-                for other, turned in self.neighbours[twin]:
+                for other, transposed in self.neighbours[twin]:
                     later = 1 + (_rank(other) > _rank(twin))
-                    heappush(pending, (later, next(order), other, layout.T if turned else layout))
+                    passed_on = layout.T if transposed else layout
+                    heappush(pending, (later, next(order), other, passed_on))
 
 
 def _is_free(value: SSAValue) -> bool:
@@ -181,44 +180,41 @@ def _is_free(value: SSAValue) -> bool:
     return is_positional(value) or isinstance(value.owner, FullOp)
 
 
-class _Server:
+class _UseConverter:
     """Gives each use of a tile the layout that it needs."""
 
     def __init__(self, program: TileProgram, stated: set[TileLoadOp]) -> None:
         """The loads in `stated` were given their layouts, so they are never made again."""
         self.program = program
         self.copies: dict[tuple[SSAValue, TileLayout], SSAValue] = {}
-        self.streamer = OperandStreamer(program, self._as)
-        self.repeatable: set[SSAValue] = set()
+        self.streamer = OperandStreamer(program, self._in_layout)
+        self.rematerialisable: set[SSAValue] = set()
+        """The values that can be made again, in any layout."""
         for op in program.ops:
             is_read = isinstance(op, TileLoadOp) and op.array not in program.written
             is_read &= op not in stated
             is_pure = isinstance(op, TileMapOp | TransposeOp | FullOp | IotaOp | InsideOp)
-            if (is_read or is_pure) and all(
-                x in self.repeatable for x in op.operands if is_tile(x)
-            ):
-                self.repeatable.update(op.results)
+            inputs = filter(is_tile, op.operands)
+            if (is_read or is_pure) and self.rematerialisable.issuperset(inputs):
+                self.rematerialisable.update(op.results)
 
-    def serve(self, op: Operation) -> None:
+    def convert_operands(self, op: Operation) -> None:
         if isinstance(op, TileReduceOp):
             self._convert_result(op)
         if isinstance(op, DotOp):
             self._stream(op)
         for user, position, layout in self._needs(op):
             value = user.operands[position]
-            if (
-                is_tile(value)
-                and (wanted := fitted(layout, tile_of(value)))
-                and wanted.family != "shares"
-            ):
-                user.operands[position] = self._as(value, wanted)
+            wanted = fitted(layout, tile_of(value)) if is_tile(value) else None
+            if wanted and wanted.family != "shares":
+                user.operands[position] = self._in_layout(value, wanted)
 
     def _stream(self, dot: DotOp) -> None:
         assert dot.tile.layout is not None
         is_swapped = dot.tile.layout.transposed
         operand = dot.operands[is_swapped]
         is_half = bit_width(tile_of(operand).dtype) == 16
-        if is_half and operand in self.repeatable and self.streamer.can_stream(operand, dot):
+        if is_half and operand in self.rematerialisable and self.streamer.can_stream(operand, dot):
             layout = TileLayout("lhs", is_swapped)
             dot.operands[is_swapped] = self.streamer.streamed(operand, layout, dot)
 
@@ -226,15 +222,8 @@ class _Server:
         """A coalesced vector lies as its parent does, and a reduction's parent is its source."""
         wanted = op.tile
         layout = fitted(fitted(wanted.layout, tile_of(op.source)), wanted)
-        if layout is None or layout == wanted.layout:
-            return
-        uses = list(op.result.uses)
-        converted = RelayoutOp([retype(op.result, layout)], wanted)
-        converted.location = op.location
-        converted.result.name_hint = op.result.name_hint
-        Rewriter.insert_op(converted, InsertPoint.after(op))
-        for use in uses:
-            use.operation.operands[use.index] = converted.result
+        if layout is not None and layout != wanted.layout:
+            convert_back(op.result, layout)
 
     def _needs(self, op: Operation) -> list[tuple[Operation, int, TileLayout | None]]:
         if isinstance(op, (*LOOPS, scf.IfOp)):
@@ -299,7 +288,7 @@ class _Server:
         ordinary = target.max_registers - target.accumulator_registers
         return words // target.wave_size <= ordinary // 2
 
-    def _as(self, value: SSAValue, layout: TileLayout) -> SSAValue:
+    def _in_layout(self, value: SSAValue, layout: TileLayout) -> SSAValue:
         if tile_of(value).layout == layout:
             return value
         if (value, layout) not in self.copies:
@@ -310,7 +299,7 @@ class _Server:
         """It stands where the value is made, and so outside any loop that only uses it."""
         maker = value.owner
         is_operand = layout.family not in ("acc", "coalesced")
-        repeats = value in self.repeatable
+        repeats = value in self.rematerialisable
         repeats &= not is_operand or plain_load(value, self.program) is not None
         if isinstance(maker, Block):
             point = InsertPoint.at_start(maker)
@@ -326,5 +315,5 @@ class _Server:
         Rewriter.insert_op(op, point)
         copy = retype(op.results[0], layout)
         copy.name_hint = value.name_hint
-        self.serve(op)
+        self.convert_operands(op)
         return copy

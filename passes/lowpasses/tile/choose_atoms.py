@@ -13,14 +13,14 @@ from lowdialect.errors import suggest
 from lowdialect.records import read_record, to_attribute
 from lowdialect.targets.atoms import FMA, MemorySpace, MmaAtom
 from lowdialect.targets.target import Target
-from lowdialect.tile.compute import DotOp, FullOp
+from lowdialect.tile.compute import DotOp, FullOp, TransposeOp
 from lowdialect.tile.decisions import Promotion
 from lowdialect.tile.types import tile_of
 from lowpasses.tile.accumulations import Accumulation, accumulations
 from lowpasses.tile.bulk import plain_load, ring_atom, why_array_is_unfit
 from lowpasses.tile.indices import Indices
-from lowpasses.tile.program import KernelPass, TileProgram, untransposed
-from lowpasses.tile.rewriting import RegionBuilder, decide, insert, mapped, replace
+from lowpasses.tile.program import KernelPass, TileProgram
+from lowpasses.tile.rewriting import RegionBuilder, decide, insert, mapped, redirect, replace
 
 _EXACT_K = 1024
 """So many products of two i8 add up to at most 2^24, which f32 holds exactly."""
@@ -100,24 +100,22 @@ def _promote(dot: DotOp, program: TileProgram) -> None:
         decide(_add_afterwards(dot, "promote"), promoted=True)
 
 
-def _start_from_zero(sum_: Accumulation) -> None:
+def _start_from_zero(chain: Accumulation) -> None:
     """Only a multiply writes an accumulator in tensor memory, and its first adds to nothing."""
-    start = sum_.start
-    if start is None or sum_.starts_from_zero:
+    start = chain.start
+    if start is None or chain.starts_from_zero:
         return
-    tile = tile_of(sum_.total)
+    tile = tile_of(chain.total)
     is_float = tile.dtype == "f32"
     zeros = FullOp([], tile, {"value": to_attribute(0.0 if is_float else 0)})
-    sum_.first.operands[sum_.position] = insert(zeros, before=sum_.first).result
+    chain.first.operands[chain.position] = insert(zeros, before=chain.first).result
     plus = arith.AddfOp if is_float else arith.AddiOp
-    uses = list(sum_.total.uses)
-    assert sum_.last.next_op is not None
-    total = mapped(
-        [start, sum_.total], tile, lambda e, a, b: e.add(plus(a, b)), before=sum_.last.next_op
-    )
+    uses = list(chain.total.uses)
+    following = chain.last.next_op
+    assert following is not None
+    total = mapped([start, chain.total], tile, lambda e, a, b: e.add(plus(a, b)), before=following)
     total.name_hint = "added"
-    for use in uses:
-        use.operation.operands[use.index] = total
+    redirect(uses, total)
 
 
 def swapping_frees_an_atom(program: TileProgram) -> bool:
@@ -154,7 +152,7 @@ def _why_not_k_major(dot: DotOp, side: int, program: TileProgram) -> str:
     if (load := plain_load(operand, program)) is None:
         return ""
     facts = program.arrays[load.array]
-    k = (1 - side) ^ _turns(operand) % 2
+    k = (1 - side) ^ _is_transposed(operand)
     return "" if load.axes[k] == facts.inner else f"the K of %{facts.name} is not contiguous"
 
 
@@ -194,8 +192,9 @@ def _why_not_in_place(atom: MmaAtom, dot: DotOp, program: TileProgram) -> str:
     return _why_not(atom, dot, program, swap=program.plan.swap)
 
 
-def _turns(value: SSAValue) -> int:
-    return 0 if untransposed(value) is value else 1 + _turns(value.owner.operands[0])  # type: ignore[union-attr]
+def _is_transposed(value: SSAValue) -> bool:
+    """Whether an odd number of transposes has made it."""
+    return isinstance(value.owner, TransposeOp) and not _is_transposed(value.owner.source)
 
 
 def _widened(dot: DotOp, program: TileProgram) -> DotOp:

@@ -5,12 +5,12 @@ from math import e, log2
 
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import FloatAttr, f32
-from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
 from lowdialect.tile.compute import DotOp, TileMapOp, TileReduceOp
 from lowdialect.tile.types import is_tile, tile_of
+from lowpasses.builder.arith import QUICK_DIVISION
 from lowpasses.tile.program import KernelPass, TileProgram, inputs_of
 from lowpasses.tile.rewriting import insert, remove_unused
 from lowpasses.tile.sources import Sources
@@ -19,7 +19,6 @@ _LOG2_E = log2(e)
 _WHOLE_NUMBERS = 2.0**24
 """From here on, two neighbouring f32 are at least 2 apart."""
 _LARGEST_DIVISOR = 2.0**126
-_QUICKLY = arith.FastMathFlagsAttr([FastMathFlag.ALLOW_RECIP])
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,7 @@ def _share_reciprocal(op: arith.DivfOp, outer: TileMapOp) -> None:
     """
     if _is_broadcast(op.rhs, outer) and not _is_broadcast(op.lhs, outer):
         one = insert(arith.ConstantOp(FloatAttr(1.0, f32)), before=op)
-        reciprocal = insert(arith.DivfOp(one, op.rhs, _QUICKLY), before=op)
+        reciprocal = insert(arith.DivfOp(one, op.rhs, QUICK_DIVISION), before=op)
         Rewriter.replace_op(op, [], insert(arith.MulfOp(op.lhs, reciprocal), before=op).results)
 
 
@@ -130,7 +129,7 @@ def _fold_shift(op: math.ExpOp | math.Exp2Op, outer: TileMapOp, sources: Sources
     if isinstance(scaled := element.owner, arith.MulfOp) and _is_uniform(scaled.rhs, outer):
         size = add(arith.MaxnumfOp(size, constant(_WHOLE_NUMBERS)))
         size = add(arith.MinnumfOp(size, constant(_LARGEST_DIVISOR)))
-        factor = add(arith.DivfOp(constant(base * _WHOLE_NUMBERS), size, _QUICKLY))
+        factor = add(arith.DivfOp(constant(base * _WHOLE_NUMBERS), size, QUICK_DIVISION))
         element = scaled.lhs
         slope = add(arith.MulfOp(scaled.rhs, factor))
     elif base == 1:

@@ -7,14 +7,14 @@ and adds them to one that it carries, each lane can keep its own *share* until t
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from xdsl.dialects import arith, math
+from xdsl.dialects import arith, math, scf
 from xdsl.ir import BlockArgument, Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect.tile.compute import FullOp, RelayoutOp, TileMapOp, TileReduceOp, TransposeOp
+from lowdialect.tile.control import SpanLoopOp
 from lowdialect.tile.types import TileLayout, is_tile, tile_of
-from lowpasses.tile.program import LOOPS, KernelPass, TileProgram, carried, users
-from lowpasses.tile.rewriting import insert, remove_unused, retype
+from lowpasses.tile.program import LOOPS, KernelPass, TileProgram, controls, users, yielded
+from lowpasses.tile.rewriting import convert_back, insert, remove_unused, retype
 
 
 @dataclass(frozen=True)
@@ -25,16 +25,32 @@ class DelaySumsPass(KernelPass):
 
     def rewrite(self, program: TileProgram) -> None:
         for loop in (op for op in program.ops if isinstance(op, LOOPS)):
-            for values, ((_, first), (end, last)) in list(carried(loop)):
-                start = loop.operands[first].owner
-                if not (isinstance(start, FullOp) and start.value == 0 and _is_row(values[0])):
-                    continue
-                if _was_taken_back(values[0]):
-                    continue
-                if values[1] in (terms := _terms(end.operands[last], values[1])) and len(terms) > 2:
-                    loop.operands[first] = insert(start.clone(), before=loop).result
-                    _delay(loop, values[0], [loop.operands[first], *terms])
+            for number in range(len(loop.results)):
+                _delay(loop, number)
         remove_unused(program.body)
+
+
+def _delay(loop: SpanLoopOp | scf.ForOp, number: int) -> None:
+    """Carry one of a loop's results as `shares`, if it starts at zero and only gains row sums."""
+    result = loop.results[number]
+    position = len(controls(loop)) + number
+    start = loop.operands[position].owner
+    if not (isinstance(start, FullOp) and start.value == 0 and _is_row(result)):
+        return
+    carried = loop.body.block.args[number + 1]
+    terms = _terms(yielded(loop.body.block)[number], carried)
+    if carried not in terms or len(terms) <= 2 or _was_taken_back(result):
+        return
+    loop.operands[position] = insert(start.clone(), before=loop).result
+    convert_back(result, _as_shares(result))
+    for value in (loop.operands[position], *terms):
+        retype(value, _as_shares(value))
+
+
+def _as_shares(value: SSAValue) -> TileLayout:
+    layout = tile_of(value).layout
+    assert layout is not None
+    return TileLayout("shares", layout.transposed)
 
 
 def _was_taken_back(total: SSAValue) -> bool:
@@ -94,17 +110,3 @@ def _degree(element: SSAValue, shares: Collection[SSAValue]) -> int | None:
     if isinstance(op, arith.AddfOp | arith.SubfOp):
         return degrees[0] if degrees[0] == degrees[1] else None
     return None if any(degrees) else 0
-
-
-def _delay(loop: Operation, result: SSAValue, terms: list[SSAValue]) -> None:
-    uses = list(result.uses)
-    whole = RelayoutOp([result], tile_of(result))
-    whole.location = loop.location
-    whole.result.name_hint = result.name_hint
-    Rewriter.insert_op(whole, InsertPoint.after(loop))
-    for use in uses:
-        use.operation.operands[use.index] = whole.result
-    for value in (result, *terms):
-        layout = tile_of(value).layout
-        assert layout is not None
-        retype(value, TileLayout("shares", layout.transposed))

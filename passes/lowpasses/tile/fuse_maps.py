@@ -74,9 +74,8 @@ def _is_by_position(value: SSAValue, op: TileMapOp) -> bool:
 def _reaches_data(value: SSAValue, op: TileMapOp) -> bool:
     if isinstance(value, BlockArgument):
         source = op.inputs[value.index]
-        return (
-            is_tile(source) and not is_positional(source) and not isinstance(source.owner, FullOp)
-        )
+        is_constant = isinstance(source.owner, FullOp)
+        return is_tile(source) and not (is_positional(source) or is_constant)
     assert isinstance(value.owner, Operation)
     return any(_reaches_data(operand, op) for operand in value.owner.operands)
 
@@ -122,8 +121,8 @@ def _fused(inner: TileMapOp | FullOp, outer: TileMapOp) -> TileMapOp:
     def inline(op: TileMapOp | FullOp) -> SSAValue:
         if isinstance(op, FullOp):
             return region.constant(op.value, element_type(op.tile.dtype))
-        values = {old: elements[x] for old, x in zip(op.body.block.args, op.inputs, strict=True)}
-        mapping: dict[SSAValue, SSAValue] = dict(values.items())
+        pairs = zip(op.body.block.args, op.inputs, strict=True)
+        mapping: dict[SSAValue, SSAValue] = {old: elements[source] for old, source in pairs}
         for each in list(op.body.block.ops)[:-1]:
             region.block.add_op(copy := each.clone(mapping))
             copy.location = each.location
@@ -147,6 +146,5 @@ def _transpose_inputs(op: TransposeOp) -> None:
         replace(op, insert(FullOp([], op.tile, inner.attributes), before=op).result)
     elif isinstance(inner, TileMapOp) and is_positional(op.source):
         inputs = [transposed(each, before=op) if is_tile(each) else each for each in inner.inputs]
-        replace(
-            op, insert(TileMapOp(inputs, op.tile, regions=[inner.body.clone()]), before=op).result
-        )
+        copy = TileMapOp(inputs, op.tile, regions=[inner.body.clone()])
+        replace(op, insert(copy, before=op).result)

@@ -11,6 +11,7 @@ from xdsl.ir import BlockArgument, SSAValue
 
 from lowdialect.sched.control import constant_of
 from lowdialect.tile.control import DimOp, NumberOp, RangeOp, StartOp, StepSizeOp, StopOp
+from lowdialect.tile.memory import AccessOp
 from lowdialect.tile.types import Axis, SpanType, span_of
 from lowpasses.tile.program import TileProgram
 
@@ -29,7 +30,20 @@ class Indices:
     def __init__(self, program: TileProgram, sizes: Mapping[str, int] | None = None) -> None:
         """`sizes` has the step of each span. Left out, only what holds for any product is used."""
         self.program = program
-        self.sizes = sizes or program.grid.sizes([LEAST_STEP] * len(program.spans))
+        self.sizes = sizes or self._least_sizes()
+
+    def _least_sizes(self) -> dict[str, int]:
+        grid = self.program.grid
+        pages = self.program.page_sizes
+        free = (span.axis for span in grid.spans if span.size is None)
+        return grid.sizes([gcd(LEAST_STEP, pages.get(axis, 0)) for axis in free])
+
+    def piece(self, op: AccessOp) -> int:
+        """For a load from pages: its tile has runs of so many lines, each within one page."""
+        assert op.paged_axis is not None
+        span = op.subscripts[op.paged_axis]
+        step = self.step(span_of(span).axis)
+        return gcd(op.array_shape[op.paged_axis], step, self.divisor(span))
 
     def step(self, axis: Axis) -> int:
         return axis if isinstance(axis, int) else self.sizes[axis]
@@ -59,7 +73,9 @@ class Indices:
                 return Bounds(0, inf)
             case StartOp() | StopOp() if not self.may_start_before_zero(owner.span):
                 return Bounds(0, inf)
-            case NumberOp() | StepSizeOp():
+            case NumberOp():
+                return Bounds(0, self._last_number(owner.span))
+            case StepSizeOp():
                 return Bounds(0, inf)
             case arith.MinSIOp() | arith.MaxSIOp():
                 choose = min if isinstance(owner, arith.MinSIOp) else max
@@ -75,6 +91,14 @@ class Indices:
             return Bounds(self.bounds(loop.lb).least, self.bounds(loop.ub).most - 1)
         extent = self._grid_extent(value)
         return _ANY if extent is None else Bounds(0, self.bounds(extent).most - 1)
+
+    def _last_number(self, span: SSAValue) -> float:
+        """Only a loop's is known: a cluster's blocks may lie past the end of the grid."""
+        axis, size = span_of(span)
+        if not (isinstance(axis, str) and size) or self.program.spans[axis].start is None:
+            return inf
+        length = self.length(axis)
+        return inf if length is None else max(length - 1, 0) // size
 
     def _grid_extent(self, value: SSAValue) -> SSAValue | None:
         grid = self.program.grid
@@ -120,9 +144,8 @@ class Indices:
             return True
         _, _, start, stop = self.program.spans[axis]
         length = self.length(axis)
-        return (
-            gcd(self.divisor(start), self.divisor(stop)) if length is None else length
-        ) % self.step(axis) == 0
+        divisor = gcd(self.divisor(start), self.divisor(stop)) if length is None else length
+        return divisor % self.step(axis) == 0
 
     def may_start_before_zero(self, subscript: SSAValue) -> bool:
         if not isinstance(subscript.type, SpanType):

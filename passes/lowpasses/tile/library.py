@@ -6,9 +6,10 @@ from math import sqrt
 from typing import Any
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
-from xdsl.dialects.func import FuncOp
+from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
+from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import EIGHT_BIT_FLOATS, multiply_together
 from lowdialect.errors import Error
 from lowdialect.records import to_attribute
@@ -22,6 +23,7 @@ from lowdialect.tile.attention import (
 from lowdialect.tile.control import AXES
 from lowdialect.tile.decisions import Plan
 from lowdialect.tile.elements import element_type
+from lowdialect.tile.matmul import MatmulOp
 from lowdialect.tile.types import FLOATS
 from lowpasses.arrays import ArrayFacts
 from lowpasses.builder.language import trace
@@ -72,15 +74,12 @@ def attention_function(op: AttentionOp) -> FuncOp:
 
 def grid_plan(op: AttentionOp, plan: AttentionPlan) -> Plan:
     """Attention's plan as that of its tile program."""
-    if plan.warps[1] != 1 or plan.grid[1] != 1:
-        name, why = (
-            ("warps", "a row of scores lies in one warp")
-            if plan.warps[1] != 1
-            else ("grid", "it is a list")
-        )
-        raise Error(
-            "attention's {}={},{} must end in 1, since {}".format(name, *getattr(plan, name), why)
-        )
+    for name, (first, last), why in (
+        ("warps", plan.warps, "a row of scores lies in one warp"),
+        ("grid", plan.grid, "it is a list"),
+    ):
+        if last != 1:
+            raise Error(f"attention's {name}={first},{last} must end in 1, since {why}")
     *tile, strip = plan.tile
     if strip < 1 or (op.sizes["d"] % strip and strip != _NARROWEST_STRIP):
         raise Error(
@@ -148,3 +147,26 @@ def _letters(block: Block, arrays: Sequence[SSAValue], axes: Sequence[str]) -> l
         else "".join(next(spare) for _ in each.type.shape)  # type: ignore[attr-defined]
         for each in block.args
     ]
+
+
+def function_of(op: MatmulOp | AttentionOp) -> FuncOp:
+    """The function of which it is the only op."""
+    function = op.parent_op()
+    is_alone = not op.prev_op and isinstance(op.next_op, ReturnOp)
+    if isinstance(op, AttentionOp):
+        if (
+            not (isinstance(function, FuncOp) and is_alone)
+            or len(function.body.blocks) > 1
+            or function.function_type.outputs
+        ):
+            raise OpError(
+                op, "tile.attention must be the only op of a func.func that returns nothing"
+            )
+        if not len(set(op.arrays)) == len(op.arrays) == len(function.args):
+            raise OpError(op, "q, k, v and out must be the function's four arguments, once each")
+    if not (isinstance(function, FuncOp) and is_alone):
+        raise OpError(op, "tile.matmul must be the only op of a func.func; give it its own")
+    for argument in function.args:
+        if not isinstance(argument.type, MemRefType):
+            raise OpError(op, f"a kernel takes only memrefs, not {argument.type}; remove it")
+    return function

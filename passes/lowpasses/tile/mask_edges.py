@@ -71,10 +71,8 @@ def _mask(user: Operation, position: int, axis: int, fill: float) -> None:
     later = [
         use for use, op in holders.items() if op and (op is user or user.is_before_in_block(op))
     ]
-    inside: SSAValue = insert(
-        InsideOp([], TileValue(1, tile.shape[axis], "i1")), before=user
-    ).result
-    inside = inside if axis else transposed(inside, before=user)
+    row = insert(InsideOp([], TileValue(1, tile.shape[axis], "i1")), before=user).result
+    inside = row if axis else transposed(row, before=user)
 
     def choose(e: RegionBuilder, element: SSAValue, is_inside: SSAValue) -> SSAValue:
         return e.add(arith.SelectOp(is_inside, element, e.constant(fill, element.type)))

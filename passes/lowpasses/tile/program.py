@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import count
+from math import gcd
 from typing import NamedTuple, TypeVar
 
 from xdsl.context import Context
@@ -14,16 +15,15 @@ from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from lowdialect.diagnostics import OpError
-from lowdialect.errors import Error
+from lowdialect.diagnostics import OpError, errors_at
 from lowdialect.records import to_value
 from lowdialect.targets.chips import target_named
 from lowdialect.targets.target import Target
 from lowdialect.tile.compute import TileMapOp, TransposeOp
 from lowdialect.tile.control import AXES, DimOp, GridOp, SpanLoopOp
 from lowdialect.tile.decisions import Plan
-from lowdialect.tile.memory import WritingOp
-from lowdialect.tile.types import SpanType, is_tile, span_of, tile_of
+from lowdialect.tile.memory import TileLoadOp, WritingOp
+from lowdialect.tile.types import Axis, SpanType, is_tile, span_of, tile_of
 from lowpasses.arrays import ArrayFacts
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -105,8 +105,8 @@ def inputs_of(value: SSAValue, outer: TileMapOp) -> list[SSAValue]:
 
 def hint_of(value: SSAValue) -> str:
     """What the program calls a value or its transpose, if anything."""
-    turned = (user.result for user in users(value) if isinstance(user, TransposeOp))
-    return value.name_hint or next(filter(None, map(hint_of, turned)), "")
+    transposes = (user.result for user in users(value) if isinstance(user, TransposeOp))
+    return value.name_hint or next(filter(None, map(hint_of, transposes)), "")
 
 
 def fresh_name(name: str, taken: set[str]) -> str:
@@ -151,10 +151,8 @@ class TileProgram:
 
     @cached_property
     def target(self) -> Target:
-        try:
+        with errors_at(self.grid):
             return target_named(self.plan.target)
-        except Error as error:
-            raise OpError(self.grid, error.message) from None
 
     @cached_property
     def sizes(self) -> dict[str, int]:
@@ -231,14 +229,22 @@ class TileProgram:
             shown = ",".join(map(str, align))
             raise OpError(self.grid, f"align is {shown}; each must be 1, 2, 4, 8 or 16")
         described = zip(self.body.args, self.letters, align, strict=True)
-        try:
+        with errors_at(self.grid):
             return {
-                each[0]: ArrayFacts.of(*each)
-                for each in described
-                if isinstance(each[0].type, MemRefType)
+                argument: ArrayFacts.of(argument, letters, aligned)
+                for argument, letters, aligned in described
+                if isinstance(argument.type, MemRefType)
             }
-        except Error as error:
-            raise OpError(self.grid, error.message) from None
+
+    @cached_property
+    def page_sizes(self) -> dict[Axis, int]:
+        """For each axis along which loads join pages: a size that divides all of those."""
+        sizes: dict[Axis, int] = {}
+        for op in self.all_of(TileLoadOp):
+            if op.paged_axis is not None:
+                axis = span_of(op.subscripts[op.paged_axis]).axis
+                sizes[axis] = gcd(sizes.get(axis, 0), op.array_shape[op.paged_axis])
+        return sizes
 
     @cached_property
     def written(self) -> set[SSAValue]:

@@ -1,6 +1,6 @@
 """What `tile-plan` and `tile-to-sched` do with a function of Q buffer ops: a one-block kernel.
 
-A buffer becomes an `lhs` fragment, read by the same step as attention's queries.
+A buffer becomes an `lhs` fragment, which `sched.read_operand` fills.
 """
 
 from itertools import count
@@ -11,8 +11,7 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from lowdialect import sched
 from lowdialect.algorithms.integers import Index, minimum
-from lowdialect.diagnostics import OpError
-from lowdialect.errors import Error
+from lowdialect.diagnostics import OpError, errors_at
 from lowdialect.sched.annotations import note, set_note
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.control import constant_of
@@ -44,10 +43,8 @@ def plan_q_buffer(function: func.FuncOp, target: str | None) -> None:
 
 def _checked_target(function: func.FuncOp, name: str | None) -> Target:
     fitting = [t for t in all_targets() if t.mma_atoms[0].layouts[0].lhs == RDNA3_OPERAND]
-    try:
+    with errors_at(function):
         target = None if name is None else target_named(name)
-    except Error as error:
-        raise OpError(function, error.message) from None
     if target is None or target not in fitting:
         cause = "needs a target" if target is None else f"is no operand on {target.name}"
         names = " or ".join(each.name for each in fitting)
@@ -61,10 +58,8 @@ def q_buffer_kernel(function: func.FuncOp) -> sched.KernelOp:
 
 class _Lowering:
     def __init__(self, function: func.FuncOp) -> None:
-        self.function, self.target = (
-            function,
-            _checked_target(function, note(function, TARGET, str)),
-        )
+        self.function = function
+        self.target = _checked_target(function, note(function, TARGET, str))
         if len(function.body.blocks) != 1 or function.function_type.outputs:
             raise OpError(function, "a kernel has one block, and returns nothing")
         self.b = FragmentBuilder(function.args, function.location)
@@ -87,10 +82,8 @@ class _Lowering:
         return array.type.get_shape()
 
     def _alignment(self, array: SSAValue, axes: str) -> int:
-        try:
+        with errors_at(self.function):
             return ArrayFacts.of(array, axes, WIDEST_ACCESS).align
-        except Error as error:
-            raise OpError(self.function, error.message) from None
 
     def _warps(self) -> int:
         stores = (op for op in self.function.walk() if isinstance(op, q_buffer.StoreRegistersOp))
@@ -104,7 +97,8 @@ class _Lowering:
         b = self.b
         match op:
             case q_buffer.QBufferLoadOp():
-                shape, q = shape_of(op.results[0]), self._array(op, op.operands[0])
+                shape = shape_of(op.results[0])
+                q = self._array(op, op.operands[0])
                 top = shape.first_row(b.team_id())
                 valid = minimum(self._index(op, op.operands[1]), b.size(q, 0, "rows"))
                 gives = [self._fragment(op, shape)]
@@ -114,7 +108,8 @@ class _Lowering:
                 gives = [self._fragment(op, shape_of(op.operands[0]))]
                 (self.contents[op.operands[0]],) = b.step(sched.ZeroOp, "zero", gives=gives)
             case q_buffer.StoreRegistersOp():
-                view, out = self._viewed(op.operands[0]), self._array(op, op.operands[1])
+                view = self._viewed(op.operands[0])
+                out = self._array(op, op.operands[1])
                 b.step(WriteRegistersOp, "store", view, out, b.team_id(), 0, 0, 0)
             case BufferStep() | arith.ConstantOp() | memref.DimOp() | func.ReturnOp():
                 pass  # Each is looked at where it is used.
@@ -132,7 +127,8 @@ class _Lowering:
     def _viewed(self, view: SSAValue) -> SSAValue:
         getter = view.owner
         assert isinstance(getter, BufferStep)
-        whole, shape = self.contents[getter.operands[0]], shape_of(getter.operands[0])
+        whole = self.contents[getter.operands[0]]
+        shape = shape_of(getter.operands[0])
         if isinstance(getter, q_buffer.GetMmaTileOp):
             return self.b.columns(whole, getter.first_column, shape.MMA_K)
         return whole

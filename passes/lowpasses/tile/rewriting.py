@@ -1,6 +1,6 @@
 """Small edits of a tile program, which its passes share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from xdsl.dialects import arith
@@ -15,12 +15,12 @@ from xdsl.dialects.builtin import (
     f32,
     i32,
 )
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue, Use
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect.records import to_attribute
 from lowdialect.tile.base import ValueOp
-from lowdialect.tile.compute import TileMapOp, TransposeOp, element_type_of
+from lowdialect.tile.compute import RelayoutOp, TileMapOp, TransposeOp, element_type_of
 from lowdialect.tile.control import TileYieldOp
 from lowdialect.tile.elements import element_type
 from lowdialect.tile.memory import WritingOp
@@ -36,6 +36,30 @@ def insert(op: _Op, *, before: Operation) -> _Op:
         inner.location = before.location
     Rewriter.insert_op(op, InsertPoint.before(before))
     return op
+
+
+def insert_after(op: _Op, source: Operation) -> _Op:
+    """It takes the location of the op that it follows."""
+    op.location = source.location
+    Rewriter.insert_op(op, InsertPoint.after(source))
+    return op
+
+
+def redirect(uses: Iterable[Use], new: SSAValue) -> None:
+    """List the uses before making `new`, if that is itself made from the old value."""
+    for use in uses:
+        use.operation.operands[use.index] = new
+
+
+def convert_back(value: SSAValue, layout: TileLayout) -> None:
+    """Give an op's result another layout, and its users a conversion to the one that it had."""
+    maker = value.owner
+    assert isinstance(maker, Operation)
+    uses = list(value.uses)
+    old = tile_of(value)
+    converted = insert_after(RelayoutOp([retype(value, layout)], old), maker).result
+    converted.name_hint = value.name_hint
+    redirect(uses, converted)
 
 
 def replace(old: Operation, new: SSAValue) -> None:
@@ -103,7 +127,7 @@ def mapped(
     *,
     before: Operation,
 ) -> SSAValue:
-    """A new map. `function` takes an `RegionBuilder` and an element of each input."""
+    """A new map. `function` takes a `RegionBuilder` and an element of each input."""
     region = RegionBuilder([element_type(element_type_of(each)) for each in inputs])
     last = function(region, *region.block.args)
     region.block.add_op(TileYieldOp(last))

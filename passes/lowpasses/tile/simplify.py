@@ -84,19 +84,14 @@ def _as_accumulation(op: TileMapOp) -> SSAValue | None:
     add = op.yielded.owner
     if not isinstance(add, arith.AddfOp | arith.AddiOp) or len(op.inputs) != 2:
         return None
-    if {*add.operands} != {*block.args} or not all(
-        is_tile(x) and tile_of(x) == op.tile for x in op.inputs
-    ):
+    are_whole = all(is_tile(x) and tile_of(x) == op.tile for x in op.inputs)
+    if {*add.operands} != {*block.args} or not are_whole:
         return None
     for acc, product in (op.inputs, op.inputs[::-1]):
         dot = product.owner
-        is_fresh = isinstance(dot, DotOp) and not (dot.acc or dot.placement.atom)
-        if (
-            isinstance(dot, DotOp)
-            and is_fresh
-            and product.has_one_use()
-            and dot.parent is op.parent
-        ):
+        if not isinstance(dot, DotOp) or dot.acc or dot.placement.atom:
+            continue
+        if product.has_one_use() and dot.parent is op.parent:
             fused = insert(DotOp([dot.lhs, dot.rhs, acc], op.tile, dot.attributes), before=op)
             fused.location = dot.location
             return fused.result
@@ -109,9 +104,8 @@ def _as_extraction(op: TileLoadOp) -> SSAValue:
     tile: SSAValue = insert(TileLoadOp(op.operands, one), before=op).result
     if one.dtype != "i32":
         widen = arith.ExtUIOp if one.dtype == "i1" else arith.ExtSIOp
-        tile = mapped(
-            [tile], changed(one, dtype="i32"), lambda e, x: e.add(widen(x, i32)), before=op
-        )
+        wide = changed(one, dtype="i32")
+        tile = mapped([tile], wide, lambda e, x: e.add(widen(x, i32)), before=op)
     return insert(TileExtractOp([tile], IndexType()), before=op).result
 
 
@@ -151,9 +145,8 @@ def _as_smaller_load(op: TileSliceOp, program: TileProgram) -> SSAValue | None:
         if whole != part:
             start = insert(StartOp([subscripts[axis]], IndexType()), before=op).result
             moved = insert(arith.AddiOp(start, index_constant(first, before=op)), before=op)
-            subscripts[axis] = insert(
-                RangeOp(moved.results, SpanType(SpanAxis(part))), before=op
-            ).result
+            span = RangeOp(moved.results, SpanType(SpanAxis(part)))
+            subscripts[axis] = insert(span, before=op).result
     smaller = insert(TileLoadOp([load.array, *subscripts], op.tile, load.attributes), before=op)
     smaller.location = load.location
     return smaller.result

@@ -14,9 +14,10 @@ from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from lowdialect.tile.compute import TileExtractOp, TileMapOp, TileReduceOp
 from lowdialect.tile.types import TileValue, is_tile, tile_of
+from lowpasses.builder.scopes import defining_block
 from lowpasses.tile.fuse_maps import fuse_maps, masked_input
 from lowpasses.tile.program import KernelPass, TileProgram, users
-from lowpasses.tile.rewriting import RegionBuilder, insert, mapped, replace
+from lowpasses.tile.rewriting import RegionBuilder, insert, mapped, redirect, replace
 
 _LEAST_FACTOR = 2.0**-24
 """A smaller one might be flushed to zero, and turn a mask's infinity into NaN."""
@@ -38,9 +39,10 @@ class SinkScalesPass(KernelPass):
 
 
 def _constant(value: SSAValue) -> float | None:
-    op = value.owner
-    is_float = isinstance(op, arith.ConstantOp) and isinstance(op.value, FloatAttr)
-    return op.value.value.data if is_float else None  # type: ignore[union-attr]
+    match value.owner:
+        case arith.ConstantOp(value=FloatAttr() as number):
+            return number.value.data
+    return None
 
 
 def _scaling(op: TileMapOp) -> tuple[SSAValue, SSAValue | float] | None:
@@ -56,12 +58,8 @@ def _scaling(op: TileMapOp) -> tuple[SSAValue, SSAValue | float] | None:
         if isinstance(factor, BlockArgument):
             scalar = op.inputs[factor.index]
             is_one = not is_tile(scalar) or tile_of(scalar).shape == (1, 1)
-            return (tile, scalar) if is_one and _block_of(scalar) is not op.parent else None
+            return (tile, scalar) if is_one and defining_block(scalar) is not op.parent else None
     return None
-
-
-def _block_of(value: SSAValue) -> Block | None:
-    return value.owner if isinstance(value.owner, Block) else value.owner.parent
 
 
 def _fills_with_infinity(op: Operation, value: SSAValue) -> bool:
@@ -94,19 +92,14 @@ def _sink(op: TileMapOp, tile: SSAValue, factor: SSAValue | float) -> None:
     for extreme in extremes:
         assert extreme.next_op is not None
         uses = list(extreme.result.uses)
-        scaled = _scaled(extreme.result, factor, before=extreme.next_op)
-        for use in uses:
-            use.operation.operands[use.index] = scaled
+        redirect(uses, _scaled(extreme.result, factor, before=extreme.next_op))
     replace(op, tile)
 
 
 def _scaled(tile: SSAValue, factor: SSAValue | float, *, before: Operation) -> SSAValue:
     def multiply(e: RegionBuilder, element: SSAValue, *scalar: SSAValue) -> SSAValue:
-        return e.add(
-            arith.MulfOp(
-                element, e.constant(factor, f32) if isinstance(factor, float) else scalar[0]
-            )
-        )
+        scale = e.constant(factor, f32) if isinstance(factor, float) else scalar[0]
+        return e.add(arith.MulfOp(element, scale))
 
     inputs = [tile, factor] if isinstance(factor, SSAValue) else [tile]
     return mapped(inputs, tile_of(tile), multiply, before=before)
@@ -119,9 +112,8 @@ def _unless_positive(op: TileMapOp, tile: SSAValue, factor: SSAValue) -> tuple[S
 
     def can_wait(e: RegionBuilder, scalar: SSAValue) -> SSAValue:
         is_large = e.add(arith.CmpfOp(scalar, e.constant(_LEAST_FACTOR, f32), "ogt"))
-        return e.add(
-            arith.AndIOp(is_large, e.add(arith.CmpfOp(scalar, e.constant(inf, f32), "olt")))
-        )
+        is_finite = e.add(arith.CmpfOp(scalar, e.constant(inf, f32), "olt"))
+        return e.add(arith.AndIOp(is_large, is_finite))
 
     def remaining(e: RegionBuilder, scalar: SSAValue) -> SSAValue:
         return e.add(arith.SelectOp(can_wait(e, scalar), scalar, e.constant(1.0, f32)))

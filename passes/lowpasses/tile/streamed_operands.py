@@ -7,7 +7,6 @@ and the product takes the result from registers. So nothing is stored to shared 
 from collections.abc import Callable
 
 from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect.tile.compute import DotOp, RelayoutOp, TileMapOp, TransposeOp
 from lowdialect.tile.memory import TileLoadOp
@@ -15,7 +14,7 @@ from lowdialect.tile.types import TileLayout, is_tile, tile_of
 from lowpasses.tile.bulk import plain_load, ring_atom, why_array_is_unfit, why_loader_cannot
 from lowpasses.tile.indices import Indices
 from lowpasses.tile.program import TileProgram, loops_around
-from lowpasses.tile.rewriting import retype
+from lowpasses.tile.rewriting import insert_after, retype
 from lowpasses.tile.sources import Sources
 
 
@@ -84,8 +83,6 @@ class OperandStreamer:
 
 
 def _placed(op: Operation, layout: TileLayout, *, after: Operation) -> SSAValue:
-    op.location = after.location
-    Rewriter.insert_op(op, InsertPoint.after(after))
-    result = retype(op.results[0], layout)
+    result = retype(insert_after(op, after).results[0], layout)
     result.name_hint = after.results[0].name_hint
     return result

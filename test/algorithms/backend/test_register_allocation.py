@@ -10,6 +10,7 @@ from lowdialect.algorithms.backend.allocation import OutOfRegisters, allocate, r
 from lowdialect.algorithms.backend.allocation_check import Misplaced, check_allocation
 from lowdialect.algorithms.backend.moves import sequence_moves
 from lowdialect.algorithms.backend.program import RegisterFileSpec
+from sampling import seeds
 
 
 def ties_reach(step):
@@ -27,8 +28,9 @@ def move_count(assignment):
 
 
 @pytest.mark.parametrize("second_file", [False, True])
-def test_allocated_programs_compute_what_virtual_ones_do(second_file, short_pages):
-    for seed in range(150):
+@pytest.mark.parametrize("batch", seeds(3, quick=1))
+def test_allocated_programs_compute_what_virtual_ones_do(second_file, short_pages, batch):
+    for seed in range(batch, 150, 3):
         program = random_program(seed)
         labels = label(program)
         expected = run(program, labels)

@@ -13,3 +13,12 @@ func.func @gated(%x: !x, %gate: !w, %up: !w) -> !y {
 }
 // CHECK: tile.matmul %x, %gate, %g {{.*}} split_k = 2
 // CHECK: tile.matmul %x, %up, %y, %g {{.*}} split_k = 2
+
+// Where a second output leaves no plan, the product runs twice.
+func.func @both_seen(%x: !x, %w: !w, %c: !y) -> (!y, !y) {
+  %p = linalg.matmul ins(%x, %w : !x, !w) outs(%c : !y) -> !y
+  %t = math.tanh %p : !y
+  return %p, %t : !y, !y
+}
+// CHECK: tile.matmul %x, %w, %p, %c {{.*}} split_k = 2
+// CHECK: tile.matmul %x, %w, %t, %c {{.*}} split_k = 2

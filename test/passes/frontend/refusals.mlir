@@ -106,3 +106,33 @@ func.func @several_points_write_one_element(%a: tensor<8x8xf32>, %y: !t) -> !t {
   } -> !t
   return %r : !t
 }
+
+// -----
+
+!filter = tensor<2x3x3x5xf32>
+!wide = tensor<6x6x5x2xf32>
+func.func @winograd(%w: !filter, %y: !wide) -> !wide {
+  // expected-error @+1 {{linalg.winograd_filter_transform is not supported; decompose it}}
+  %r = linalg.winograd_filter_transform fmr(F_4_3) ins(%w : !filter) outs(%y : !wide) -> !wide
+  return %r : !wide
+}
+
+// -----
+
+!t = tensor<8xf32>
+func.func @other_rounding(%a: !t) -> tensor<8xf16> {
+  %e = linalg.exp ins(%a : !t) outs(%a : !t) -> !t
+  // expected-error @+1 {{arith.truncf rounds upward here, but only to_nearest_even is supported}}
+  %y = arith.truncf %e upward : !t to tensor<8xf16>
+  return %y : tensor<8xf16>
+}
+
+// -----
+
+!t = tensor<8xf32>
+!tiles = tensor<2x3xf32>
+func.func @too_few_tiles(%a: !t, %y: !tiles, %pad: f32) -> !tiles {
+  // expected-error @+1 {{the tiles must cover the plain tensor}}
+  %r = linalg.pack %a padding_value(%pad : f32) inner_dims_pos = [0] inner_tiles = [3] into %y : !t -> !tiles
+  return %r : !tiles
+}

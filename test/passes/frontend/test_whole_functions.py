@@ -55,7 +55,7 @@ def test_what_front_ends_print_in_the_simulator(name, target):
 
 def test_a_llama_block_in_the_simulator():
     code, source = llama_block(1, 24, 2, 1, 32, 64)
-    kernel = lowtools.compile(source, target="sm_90a")
+    kernel = lowtools.compile(source, target="sm_90a", compute_units=2)
     assert_agrees(source_function(source), code.inputs(), kernel, 2e-2)
 
 

@@ -9,4 +9,4 @@ func.func @product(%a: memref<512x64xf32>, %b: memref<64x512xf32>, %out: memref<
 // CHECK:      func.func @product({{.*}} attributes {tile.reference}
 // CHECK-NEXT:   tile.matmul %a, %b, %out {axes = ["mk", "kn", "mn"]}
 // CHECK:      func.func @product_kernel(
-// CHECK-NEXT:   tile.matmul %b, %a, %out {axes = ["km", "nk", "nm"], target = "sm_90a", {{.*}}, precision = "tf32"}
+// CHECK-NEXT:   tile.matmul %b, %a, %out {axes = ["km", "nk", "nm"], target = "sm_90a", {{.*}}, precision = "tf32"

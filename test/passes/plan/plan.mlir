@@ -59,5 +59,5 @@ func.func @sliced(%a: !t, %wide: tensor<64x128xf16>, %c: !t) -> !t {
   %y = linalg.matmul ins(%a, %b : !t, !t) outs(%c : !t) -> !t
   return %y : !t
 }
-// CHECK:      func.func @sliced_kernel({{.*}}, %wide_view: memref<64x64xf16, strided<[128, 1]>>) {{.*}} view_bases = [1 : i64], view_offsets = [2 : i64]
-// CHECK-NEXT:   tile.matmul %a, %wide_view, %y, %c {{.*}} align = [16, 4, 16, 16]
+// CHECK:      func.func @sliced_kernel({{.*}}, %b: memref<64x64xf16, strided<[128, 1]>>) {{.*}} view_bases = [1 : i64], view_offsets = [2 : i64]
+// CHECK-NEXT:   tile.matmul %a, %b, %y, %c {{.*}} align = [16, 4, 16, 16]

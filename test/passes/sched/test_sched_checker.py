@@ -8,6 +8,7 @@ from lowtools import text
 from lowtools.report.brief import brief
 from lowtools.report.subjects import subjects_of
 from products import check, source
+from sampling import slow
 from schedules import after, generated
 
 BUFFER = "sched.buffer @b {slots = 1}"
@@ -530,7 +531,9 @@ def test_a_race_stands_when_the_exact_search_runs_out(monkeypatch):
     assert_verdict(program, "read before landing")
 
 
-@pytest.mark.parametrize(("op", "other"), [("xori", "%p{i}"), ("andi", "%q{i}"), ("ori", "%p0")])
+@pytest.mark.parametrize(
+    ("op", "other"), [("xori", "%p{i}"), slow("andi", "%q{i}"), slow("ori", "%p0")]
+)
 def test_a_long_chain_of_logic_gets_its_answer(op, other):
     length = 1200
     chain = (

@@ -10,9 +10,12 @@ from lowdialect.sim.grid import Settings
 from lowdialect.sim.ordering import Fault
 from lowtools import text
 from products import operands, source
+from sampling import slow
 from schedules import STRUCTURES, after, fault, generated, mutated, mutations
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
+# Another depth, or an example, has the same structure as each of these.
+REPEATED = ("multistage-2", "multistage-5", "single-buffer", "four-wave", "ping-pong")
 
 
 def survivors(module):
@@ -26,7 +29,9 @@ def survivors(module):
             yield f"{op} -> {replacement}"
 
 
-@pytest.mark.parametrize("structure", STRUCTURES)
+@pytest.mark.parametrize(
+    "structure", [slow(name) if name in REPEATED else name for name in STRUCTURES]
+)
 def test_the_checker_rejects_every_mutant(structure):
     assert list(survivors(generated(structure))) == []
 
@@ -63,8 +68,8 @@ def simulated_fault(module, shape):
     ("structure", "shape", "stride"),
     [
         ("multistage-3", (128, 64, 64), 4),
-        ("single-buffer", (128, 64, 64), 5),
-        ("ping-pong", (128, 128, 64), 17),
+        slow("single-buffer", (128, 64, 64), 5),
+        slow("ping-pong", (128, 128, 64), 17),
         ("cluster", (128, 128, 64), 5),
     ],
 )

@@ -16,6 +16,7 @@ from lowdialect.sim.grid import Settings
 from lowdialect.sim.ordering import Fault
 from lowtools import text
 from products import operands
+from sampling import seeds
 from schedules import STRUCTURES, after, generated
 
 EDITS = int(os.environ.get("LOWDIALECT_TEST_EDITS", 24))
@@ -180,7 +181,7 @@ def hazard(module, shape, trips):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", range(EDITS))
+@pytest.mark.parametrize("seed", seeds(EDITS, quick=min(EDITS, 6)))
 def test_what_the_checker_accepts_is_safe(seed, record_property):
     structure, module = edited(seed)
     try:

@@ -5,6 +5,7 @@ from itertools import count
 
 import pytest
 
+from sampling import seeds
 from schedules import after, fault, mutated, mutations
 
 COSTS = [
@@ -81,7 +82,7 @@ class Writer:
         }}"""
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", seeds(24, quick=12))
 def test_derived_waits_are_safe_and_needed(seed):
     rng = random.Random(seed)
     attributes = "sched.staggered" * (seed % 4 == 0)

@@ -7,6 +7,7 @@ import lowtools
 from lowtools import text
 from lowtools.text.pipeline import parse_pipeline
 from products import source
+from sampling import slow
 from schedules import STRUCTURES, after
 
 LOGICAL = """
@@ -30,7 +31,7 @@ def stages(module, options):
     return texts
 
 
-@pytest.mark.parametrize("structure", ["single-buffer", "ping-pong", "dynamic"])
+@pytest.mark.parametrize("structure", ["single-buffer", slow("ping-pong"), slow("dynamic")])
 def test_continuing_from_text_gives_the_same_ptx(structure):
     module = text.parse(source((128, 128, 96), dynamic="k"))
     texts = stages(module, STRUCTURES[structure])

@@ -44,3 +44,10 @@
 // SM100: cp.async.bulk.tensor.2d.shared::cluster.global
 // SM100: ldmatrix
 // SM100: mma.sync.aligned.m16n8k16
+
+// A plan that streams asks the cache to drop its operands first. The next launch may start early.
+// RUN: low-opt %S/Inputs/f16.mlir -p 'low-compile{target=sm_90a %{plan} streaming=true}' -t ptx | filecheck %s --check-prefix STREAMING
+// STREAMING: griddepcontrol.wait
+// STREAMING-NEXT: launch_dependents
+// STREAMING: createpolicy.fractional.L2::evict_first
+// STREAMING-COUNT-2: cp.async.bulk.tensor.2d.shared{{.*}}.L2::cache_hint

@@ -27,6 +27,9 @@ sched.kernel @"my kernel.v2"(%x: memref<?x64xf16>, %y: memref<2x64x64xf32>, %z: 
     sched.copy(%x[%i, %i]) writes @b[0]
     sched.copy "copy"(%x[%i, %i]) writes @b[%at] {atom = "tma", axes = [1, 0], in_bounds = [false, false], multicast = "x"} <tag = 0>
     sched.copy_out(%y[%i, %i, %i]) reads @b[0]
+    sched.copy_lines(%i, %x[%i, %i]) writes @b[0]
+    sched.copy_out_lines(%i, %y[%i, %i, %i]) reads @b[0]
+    %columns = sched.zero_columns(%i) : !sched.fragment<64x64xf32, acc>
     %read = sched.read(%x[%i, %i]) : !sched.fragment<64x64xf16, copy>
     sched.store(%read) writes @b[0]
     %lhs = sched.load(%i, %i) reads @b[0] : !sched.fragment<64x16xf16, lhs>

@@ -53,6 +53,11 @@ def test_log_sum_exp_at_any_steps(sizes):
     np.testing.assert_allclose(out, np.log(np.exp(scores).sum(axis=1)), rtol=1e-6)
 
 
+def test_every_element_is_inside_since_nothing_is_padded():
+    lines = ("%inside = tile.inside : <1 x m x i1>", "tile.store %inside, %out[%m]")
+    assert run(*lines, sizes={"m": 2}, out=np.zeros(3, bool)) == [True] * 3
+
+
 @pytest.mark.parametrize(
     ("query", "expected"),
     [("start", [0, 4, 8]), ("stop", [4, 8, 10]), ("size", [4, 4, 4]), ("number", [0, 1, 2])],

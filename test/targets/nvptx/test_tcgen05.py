@@ -36,6 +36,14 @@ def test_instruction_descriptors(kind, fields, bits):
     assert InstructionDescriptor.decode(bits, kind, 1 + (descriptor.m == 256)) == descriptor
 
 
+@pytest.mark.parametrize(("blocks", "n"), [(1, 40), (2, 16), (2, 48)])
+def test_i8_has_fewer_widths_than_fp8(blocks, n):
+    fp8, i8 = (InstructionDescriptor(x, x, 128 * blocks, n) for x in ("e4m3", "s8"))
+    assert InstructionDescriptor.decode(fp8.bits, "f8f6f4", blocks) == fp8
+    with pytest.raises(ValueError, match=f"N is {n}, not a multiple of {16 * blocks}"):
+        InstructionDescriptor.decode(i8.bits, "i8", blocks)
+
+
 @pytest.mark.parametrize(
     ("element_bytes", "transposed", "fields", "bits", "addresses"),
     [

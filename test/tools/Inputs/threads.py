@@ -16,7 +16,7 @@ func.func @matmul(%a: memref<16x64xf16>, %b: memref<64x16xf16>, %c: memref<16x16
   linalg.matmul ins(%a, %b : memref<16x64xf16>, memref<64x16xf16>) outs(%c : memref<16x16xf32>)
   return
 }"""
-SMALL = {"tile": (16, 16, 32), "warps": (1, 1), "split_k": 1}
+SMALL = {"tile": (16, 16, 32), "warps": (1, 1), "split_k": 1, "compute_units": 2}
 
 
 def operands(seed):
@@ -45,7 +45,7 @@ def multiplying():
 
 def attending():
     q, k, v = np.ones((3, 1, 1, 16, 64), "f2")
-    assert (lowtools.attention(q, k, v, tile=(64, 16, 64)) == 1).all()
+    assert (lowtools.attention(q, k, v, tile=(64, 16, 64), grid=(1, 1)) == 1).all()
 
 
 def scheduling():

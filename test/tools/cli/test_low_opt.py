@@ -17,6 +17,7 @@ from lowtools.cli.opt import run
 from lowtools.text import parse
 from lowtools.text.registry import everything
 from lowtools.universe import UNIVERSE
+from manual import ROOT
 
 GOOD = "func.func @f() {\n  %unused = arith.constant 1 : i32\n  return\n}\n"
 BAD = "func.func @f(%x: i32) -> f32 {\n\treturn %x : i32\n}\n"
@@ -211,6 +212,16 @@ def test_help_for_one_pass(low_opt):
 def test_the_universe_loads_nothing_heavy():
     code = "import sys, lowtools.universe; print({'numpy', 'lowdialect.low'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_compiling_needs_no_ml_dtypes():
+    code = (
+        "import sys, pathlib, lowtools; "
+        "lowtools.compile(pathlib.Path(sys.argv[1]), target='sm_90a').assembly; "
+        "print('ml_dtypes' in sys.modules)"
+    )
+    command = [sys.executable, "-c", code, ROOT / "examples" / "matmul.mlir"]
+    assert subprocess.check_output(command, text=True) == "False\n"
 
 
 OOPS = "{{unknown op oops}}"

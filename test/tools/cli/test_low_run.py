@@ -11,7 +11,8 @@ import products
 from lowdialect.abi import DYNAMIC, Abi, ArrayArgument
 from lowdialect.errors import Error
 from lowtools import text
-from lowtools.cli.run import arrays, devices, expectation, npy, run
+from lowtools.cli.run import devices, npy, run
+from lowtools.reference import arrays, expectation
 
 BF16 = ml_dtypes.bfloat16
 SHAPE = (64, 64, 32)

@@ -12,7 +12,8 @@ from lowdialect.abi import DYNAMIC, Abi, ArrayArgument
 from lowdialect.signature import Signature
 from lowpasses.compile import CompilePass
 from lowtools import text
-from lowtools.cli.run import arrays, exact, expectation, run
+from lowtools.cli.run import run
+from lowtools.reference import arrays, exact, expectation
 
 INPUTS = Path(__file__).parent / "Inputs"
 ANY_SIZE = products.source((0, 0, 0), dynamic="mnk")
@@ -94,7 +95,9 @@ def test_the_runs_reach_all_of_stream_k_but_its_time_out(low_run):
 
 
 def test_attention_runs_at_other_lengths(low_run):
-    status, out, _ = low_run(ATTENTION, "-O", "target=sm_80", "--size", "b=1,m=20")
+    status, out, _ = low_run(
+        ATTENTION, "-O", "target=sm_80 tile=32,32,64 grid=2,1", "--size", "b=1,m=20"
+    )
     assert status == 0 and "agrees with NumPy for a long loop" in out and "integers" not in out
 
 

@@ -14,7 +14,7 @@ from lowdialect.errors import Error
 from lowdialect.signature import Signature
 from lowtools import text
 from lowtools.cli import opt, run
-from lowtools.cli.run.tile_reference import reference_of
+from lowtools.reference.tile_program import reference_of
 from lowtools.runtime import tuning
 
 PAGED = (Path(__file__).parent / "Inputs" / "paged.mlir").read_text()

@@ -13,6 +13,7 @@ import library_calls as calls
 import lowtools
 from library_calls import drawn, held, normal
 from lowtools.language import kernels
+from sampling import slow
 
 FEW_SMS = {"compute_units": 8}
 TARGETS = ("sm_90a", "gfx942", "sm_80", "gfx1201", "sm_100a", "gfx950", "gfx1100")
@@ -30,6 +31,7 @@ CASES = {
 }
 SMALL_PLANS = {"window": {"tile": (32, 32)}, "grouped": {"tile": (32, 32, 32)}}
 """AMD's back end takes many seconds for the large tiles that these would get."""
+QUICK_ON_AMD = ("gated", "rms_norm")
 ONE_VENDOR = {
     "whole tiles": (calls.grouped, {"counts": [140], "spare": 0, "n": 64, "k": 64}),
     "zeros": (calls.quantized, {"m": 20, "n": 64, "groups": 3, "group": 32, "zeros": True}),
@@ -44,8 +46,8 @@ ONE_VENDOR = {
 
 @pytest.mark.parametrize(
     ("case", "target"),
-    [(case, target) for case in CASES for target in TARGETS[:2]]
-    + [(case, "sm_90a") for case in ONE_VENDOR],
+    [(case, "sm_90a") for case in CASES | ONE_VENDOR]
+    + [(case, "gfx942") if case in QUICK_ON_AMD else slow(case, "gfx942") for case in CASES],
 )
 def test_a_kernel_is_right_at_ragged_sizes(case, target):
     maker, sizes = (CASES | ONE_VENDOR)[case]
@@ -57,6 +59,10 @@ def test_a_kernel_is_right_at_ragged_sizes(case, target):
 def test_blocks_are_scaled(target, dtype):
     sizes = {"m": 20, "n": 136, "k": 272, "layout": "nk", "dtype": dtype}
     drawn(calls.block_scaled, 0, **sizes).check(target=target, **FEW_SMS)
+
+
+def test_each_split_reads_its_own_scales_ahead():
+    drawn(calls.block_scaled, 0, m=5, n=16, k=520, layout="nk").check(split_k=3, **FEW_SMS)
 
 
 def test_many_rows_take_two_blocks_of_columns_at_once():
@@ -152,7 +158,10 @@ def test_all_batches_and_lengths_share_a_kernel(monkeypatch):
         q = held(np.zeros((batch, 4, length, 64)), "f16")
         lowtools.attention(q, q, q, window=length // 2)
         lowtools.softmax(q)
-    assert len(plans) == 2
+        table = held(np.zeros((batch, length)), "i32")
+        pages = held(np.zeros((batch, 4, 16, 64)), "f16")
+        lowtools.attention(q, pages, pages, page_table=table, key_lengths=table[:, 0].copy())
+    assert len(plans) == 3
 
 
 def test_packed_weights_keep_their_format():

@@ -8,16 +8,17 @@ from lowtools.ops.matmul_source import Term, layer_source
 from lowtools.runtime import cache
 from lowtools.runtime.image import Image
 from lowtools.runtime.planned import build, plan
+from sampling import seeds
 
 
 def ones(*shape, dtype="f2"):
     return np.ones(shape, dtype)
 
 
-@pytest.mark.parametrize("seed", range(48))
+@pytest.mark.parametrize("seed", seeds(48, quick=10))
 def test_a_random_call_is_right(seed):
     case = sweep.case(seed, largest=100)
-    lowtools.matmul(**case.arrays, **case.settings)
+    lowtools.matmul(**case.arrays, **case.settings, compute_units=8)  # Idle blocks take time.
     case.check()
 
 
@@ -29,14 +30,17 @@ def test_the_result_is_allocated_with_the_operands_type():
 @pytest.mark.parametrize("shape", [(0, 8, 8), (8, 0, 8), (8, 8, 0), (1, 1, 1)])
 def test_empty_and_single_sizes(shape):
     m, n, k = shape
-    np.testing.assert_array_equal(lowtools.matmul(ones(m, k), ones(k, n)), np.full((m, n), k))
+    product = lowtools.matmul(ones(m, k), ones(k, n), compute_units=2)
+    np.testing.assert_array_equal(product, np.full((m, n), k))
 
 
 def test_a_new_m_compiles_nothing():
     weights, options = ones(64, 40), {"tile": (64, 48, 64), "stages": 2, "cluster": (1, 1, 1)}
     before = products._simulated.cache_info().misses
     for m in (1, 7, 64, 130, 300):
-        assert (lowtools.matmul(ones(m, 64), weights, split_k=1, **options) == 64).all()
+        assert (
+            lowtools.matmul(ones(m, 64), weights, split_k=1, grid=(2, 1), **options) == 64
+        ).all()
     assert products._simulated.cache_info().misses == before + 1
 
 
@@ -63,11 +67,11 @@ def test_a_mistake_is_refused(arguments, message):
 
 def test_a_product_too_large_to_simulate_does_not_start(monkeypatch):
     monkeypatch.setenv("LOWDIALECT_MAX_SIMULATED_PRODUCTS", str(2 * 8 * 16 * 32))
-    assert (lowtools.matmul(ones(2, 8, 32), ones(32, 16)) == 32).all()
+    assert (lowtools.matmul(ones(2, 8, 32), ones(32, 16), compute_units=2) == 32).all()
     with pytest.raises(lowtools.Error, match=r"9216 multiply-adds is past .*SIMULATED_PRODUCTS"):
         lowtools.matmul(ones(2, 9, 32), ones(32, 16))
-    with pytest.raises(lowtools.Error, match="43520 multiply-adds is past"):
-        lowtools.attention(ones(1, 2, 17, 64), ones(1, 1, 20, 64), ones(1, 1, 20, 64))
+    with pytest.raises(lowtools.Error, match="152320 multiply-adds is past"):
+        lowtools.attention(ones(1, 2, 17, 64), ones(1, 1, 70, 64), ones(1, 1, 70, 64))
 
 
 def test_an_output_that_overlaps_an_input_is_refused():
@@ -79,7 +83,7 @@ def test_an_output_that_overlaps_an_input_is_refused():
 
 def test_two_column_slices_of_one_array_do_not_overlap():
     both = ones(16, 32)
-    lowtools.matmul(both[:, :16], ones(16, 16), out=both[:, 16:])
+    lowtools.matmul(both[:, :16], ones(16, 16), out=both[:, 16:], compute_units=2)
     assert (both[:, 16:] == 16).all()
 
 

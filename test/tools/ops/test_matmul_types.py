@@ -8,9 +8,9 @@ import pytest
 
 import lowtools
 import sweep
-from lowtools.cli.run.expectation import expected_arrays
 from lowtools.ops.matmul_source import Term, layer_source
 from lowtools.ops.operands import describe
+from lowtools.reference.expectation import expected_arrays
 from lowtools.runtime.arrays import placement_of
 from lowtools.runtime.planned import plan
 

@@ -25,6 +25,7 @@ from lowtools.cli.opt import run
 from lowtools.report.replay import loop_groups, replay, steady_interval
 from lowtools.report.subjects import subjects_of
 from lowtools.report.tiles import tile_map
+from sampling import slow
 
 SOURCE = products.source((320, 256, 512))
 ROLES = "target=sm_90a tile=64,64,64 warps=4,1 stages=3 cluster=1,1,1 schedule=grouped grid=8,1"
@@ -186,14 +187,15 @@ def test_a_damaged_summary_still_reports(
     assert found["block"][0] > 0 and found["shared_memory"]["bytes"] > 0
 
 
-def test_no_damage_to_a_summary_breaks_the_page(finished):
+@pytest.mark.parametrize("step", [4, slow(1)])
+def test_no_damage_to_a_summary_breaks_the_page(finished, step):
     from lowtools.report.page import page
 
     module, line = text.parse(finished), re.search("sched.summary.*", finished)[0]
     values = [*re.finditer(r'-?\b\d+\b(?![^"]*"[],])|"[^"]*"|\[[^][]*\]', line)]
     damage = ["0", "-1", "-7", "99999999999", '"x"', '"work"', '"await"', "[]", "{}", "1.5", "i32"]
     rng = random.Random(0)
-    for value in values:
+    for value in values[::step]:
         broken = text.parse(line[: value.start()] + rng.choice(damage) + line[value.end() :])
         module.body.block.erase_op(module.body.block.last_op)
         module.body.block.add_op(broken.body.block.detach_op(broken.body.block.first_op))

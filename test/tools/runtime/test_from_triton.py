@@ -10,6 +10,7 @@ import pytest
 
 import lowtools
 from lowdialect.sim import Fault, Settings
+from sampling import slow
 from sim.small_kernels import needs_ptxas
 from triton_cases import CASES, check, compiled
 
@@ -55,6 +56,8 @@ KERNELS = {
     ("i64 scan", 80): [],
     ("lock", 90): [],
 }
+# These repeat a kernel on a further chip, whose instructions another kernel has.
+ALIKE = [("plain", 90), ("plain fp8", 100), ("plain i8", 80), ("attention", 80), ("attention", 100)]
 
 
 def edited(kernel, pattern):
@@ -63,7 +66,9 @@ def edited(kernel, pattern):
     return SimpleNamespace(asm={"ptx": ptx}, metadata=kernel.metadata, src=kernel.src)
 
 
-@pytest.mark.parametrize(("name", "capability"), KERNELS)
+@pytest.mark.parametrize(
+    ("name", "capability"), [slow(*key) if key in ALIKE else key for key in KERNELS]
+)
 def test_a_kernel_is_right_and_needs_its_waits(name, capability, recwarn):
     kernel = compiled(name, capability)
     imported = lowtools.from_triton(kernel)
@@ -107,6 +112,7 @@ def test_arguments_are_checked_against_what_triton_was_promised():
     for arguments, complaint in [
         ((a, b, c, m, n), r"takes 6 arguments \(a, b, c, m, n, k\), not 5"),
         ((a, b, c, m, n, k, 64, 32, 32), "BN is 32, but was compiled as 64"),
+        ((a, b, c, m, n, k, 64, c, 32), "BN is an array"),
         ((a, c, c, m, n, k), "b has dtype f32, but the kernel takes bf16"),
         ((a[:, 1:], b, c, m, n, k), "the address of a is .* a multiple of 16"),
         ((a, b, c, m, n, 100), "k is 100, but the kernel needs a multiple of 16"),
@@ -132,6 +138,9 @@ def test_a_descriptor_is_an_array_or_tritons_own_record():
     top = SimpleNamespace(base=c, shape=[5, 24], strides=[24, 1], block_shape=[128, 32])
     kernel(a, b, top, k, grid=[2])
     assert np.array_equal(c[:5], case.expected[2][:5]) and not c[5:].any()
+    top.block_shape = [64, 32]
+    with pytest.raises(lowtools.Error, match=r"blocks of \[64, 32\], but .* takes \[128, 32\]"):
+        kernel(a, b, top, k, grid=[2])
 
 
 def test_only_a_compiled_kernel_for_nvidia_is_taken():

@@ -21,7 +21,7 @@ from lowdialect.targets.chips import target_named
 from lowpasses.amdgpu.emit import assembly
 from lowtools import Error
 from lowtools.cli.run import run as low_run
-from lowtools.ops import matmul, plain_attention
+from lowtools.ops import matmul, replay
 from lowtools.runtime import arrays, cache, gpus, planned, tuning
 from lowtools.runtime.arrays import DeviceArray
 from lowtools.runtime.device import FIRST_HIP
@@ -55,8 +55,7 @@ def forget_gpus():
     arrays._plain_tensor_types.clear()
     for cached in (driver.runtime, gpus.device, planned.loaded_kernels, tuning.tuned_plan):
         cached.cache_clear()
-    plain_attention._kernel_for.cache_clear()
-    plain_attention._compiled.cache_clear()
+    replay._recordings.clear()
     gc.collect(0)
 
 
@@ -143,6 +142,38 @@ def test_a_tile_kernel_takes_new_numbers_at_each_launch(gpu):
     for factor, shift in [(0.5, 3), (-2.0, -7)]:
         scale_rows.options(tile=(8, 8))(source, out, factor, shift)
         np.testing.assert_array_equal(out.copy_back(), x * factor + shift)
+
+
+def test_a_repeated_call_skips_to_its_launches(gpu, monkeypatch):
+    x = np.arange(48, dtype="f4").reshape(6, 8)
+    source, out, spare, other = uploaded(x, *np.zeros((3, *x.shape), "f4"))
+    handed_out = [spare]
+    monkeypatch.setattr(replay, "empty_like", lambda *arguments: handed_out[0])
+    kernel = scale_rows.options(tile=(8, 8))
+    runs = []
+
+    @replay.replayed
+    def twice(source, factor, *, out, copies=False):
+        runs.append(factor)
+        middle = other if copies else replay.allocate(source, x.shape)
+        replay.launch(kernel, (source, middle, factor, 0), {})
+        replay.launch(kernel, (middle, out, factor, 1), {})
+        return out, middle
+
+    for factor in (2.0, 3.0, 2.0, 3.0):
+        assert twice(source, factor, out=out) == (out, spare)
+        np.testing.assert_array_equal(out.copy_back(), x * factor**2 + 1)
+    assert runs == [2, 3]
+
+    handed_out[0] = other
+    assert twice(source, 2.0, out=out) == (out, other)
+    np.testing.assert_array_equal(other.copy_back(), x * 2)
+    assert runs == [2, 3]
+    with pytest.raises(Error, match="overlaps"):
+        twice(other, 2.0, out=out)
+    for _ in range(2):  # An array from elsewhere may be gone by the next call.
+        twice(source, 4.0, out=out, copies=True)
+    assert runs == [2, 3, 2, 4, 4]
 
 
 def test_parameters_go_in_the_order_of_their_offsets(gpu):

@@ -8,6 +8,7 @@ import pytest
 
 from lowdialect.errors import Error
 from lowtools.text import parse, print_ir, verify
+from sampling import slow
 
 HERE = Path(__file__).parent
 SAMPLES = [
@@ -51,7 +52,8 @@ def is_accepted(text):
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
-def test_mutations(sample):
+@pytest.mark.parametrize("count", [20, slow(50)])
+def test_mutations(sample, count):
     rng = random.Random(sample.name)
     text = sample.read_text()
-    assert {is_accepted(mutate(text, rng)) for _ in range(50)} == {True, False}
+    assert {is_accepted(mutate(text, rng)) for _ in range(count)} == {True, False}

@@ -189,7 +189,8 @@ def test_the_entry_point_runs_kernels_for_rows_of_any_length(device):
     for k in (24, 13):
         x, w = randn(5, k), randn(k, 8)
         assert error_of(compiled(x, w), model(*widened([x, w]))) < 2e-3
-    assert len(REGIONS) == 1
+    (region,) = REGIONS.values()
+    assert "func.func @fused_mm_relu(" in region.source.ir
 
 
 def transformer(name):

@@ -83,7 +83,8 @@ def examples():
 
 def test_opcheck_passes_for_every_call(plan, operators):
     given = examples()
-    calls = {name for name in lowtools.__all__ if name.islower()} - {"compile", "from_triton"}
+    calls = {name for name in lowtools.__all__ if name.islower()}
+    calls -= {"compile", "from_triton", "precompile_matmul"}  # These only build kernels.
     assert calls <= given.keys() == operators.keys()
     for name, arguments in given.items():
         # The schema's check compares tensors, which it cannot do for fp8.
@@ -296,6 +297,8 @@ def test_mistakes_raise_our_errors(device):
     for message, call in {
         "b must be a PyTorch tensor": lambda: lowtools.matmul(a, np.ones((16, 16), "f2")),
         "cannot multiply shapes": lambda: lowtools.matmul(a, a[:8]),
+        r"shapes \[16, 16\] and \[4": lambda: lowtools.matmul(a.to("meta"), a[:4].to("meta")),
+        "and meta; move them all to one": lambda: lowtools.matmul(a, a.to("meta")),
         "out has shape": lambda: lowtools.matmul(a, a, a[:8], **SMALL),
         "activation must be a str": lambda: lowtools.matmul(a, a, activation=F.relu),
         "weight has shape": lambda: lowtools.rms_norm(a, a),

@@ -13,9 +13,9 @@ from xdsl.ir import Attribute
 from lowdialect.abi import ArrayView, Given
 from lowdialect.dtypes import size_of
 from lowdialect.errors import Error
+from lowdialect.tile.elements import TYPES
 from lowpasses.arrays import WIDEST_ACCESS
-from lowpasses.builder.language.dtypes import TYPES
-from lowtools.runtime.arguments import wrong_type
+from lowtools.arguments import wrong_type
 from lowtools.runtime.arrays import is_array, placement_of
 
 NUMBERS: dict[type, str] = {bool: "index", int: "index", float: "f32"}

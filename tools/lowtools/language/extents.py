@@ -10,6 +10,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, SSAValue
 
 from lowdialect.abi import Given
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.tile.control import RangeOp, StartOp, StopOp
 from lowdialect.tile.types import SpanType, span_of
 from lowpasses.builder.language.sizes import ArrayAxis, axes_under, evaluate, span_loops
@@ -35,7 +36,7 @@ class Extents:
         They are rounded up, so that similar calls share a plan.
         """
         others = prod(
-            -(-self._extent(subscript, given, 1) // step)
+            ceil_div(self._extent(subscript, given, 1), step)
             for subscript, (start, _) in self._loops.items()
             if start is None and (step := _step(subscript))
         )

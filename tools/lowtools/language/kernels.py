@@ -21,7 +21,8 @@ from lowtools.runtime.arrays import HOST, common_device, current_stream, fingerp
 from lowtools.runtime.dispatch import is_traced_by_dynamo, needs_operator, register_kernel
 from lowtools.runtime.kernel import Kernel, compile
 from lowtools.runtime.keywords import Options, as_tuner, compile_pass, frozen
-from lowtools.runtime.launch import PreparedLaunch
+from lowtools.runtime.launch import LoadedKernel, PreparedLaunch
+from lowtools.runtime.memo import remember
 from lowtools.runtime.planned import device_options, loaded_kernels, module_of, plan
 from lowtools.runtime.tensors import mark_written
 
@@ -45,6 +46,12 @@ class _Launch(NamedTuple):
     written: list[int]
     numbers: list[tuple[int, ArrayArgument]]
     captures: Captures
+    kernel: LoadedKernel
+    given: Sequence[Given]
+
+    def bits(self, arguments: Sequence[Any]) -> dict[int, int]:
+        """Of each number, by its place."""
+        return {n: number.bits(arguments[n]) for n, number in self.numbers}
 
 
 class TileKernel:
@@ -85,7 +92,7 @@ class TileKernel:
             other._tune = key[1]
             other._launches = {}
             other._with_options = {}
-            _remember(self._with_options, key, other, _REMEMBERED_OPTIONS)
+            remember(self._with_options, key, other, _REMEMBERED_OPTIONS)
         return other
 
     def ir(self, /, *arguments: Any, **constants: Any) -> str:
@@ -116,8 +123,8 @@ class TileKernel:
         """The places of the arrays that a call with such arguments writes."""
         return self._traces.trace_for(given, constants).written
 
-    def launch(self, arguments: Sequence[Any], constants: Mapping[str, Any]) -> None:
-        """A call that PyTorch need not know of."""
+    def launch(self, arguments: Sequence[Any], constants: Mapping[str, Any]) -> _Launch | None:
+        """A call that PyTorch need not know of. Gives what it launched, unless it simulated."""
         if len(arguments) < self._count:
             arguments, constants = self.bound(arguments, constants)
         key: tuple[object, ...] = ()
@@ -135,24 +142,23 @@ class TileKernel:
                 key += name, constant_key(constants[name])
             launch = self._launches.get(key)
         except (Error, TypeError):
-            _KernelCall(
-                self, *self.bound(arguments, constants)
-            )  # It says which argument is at fault.
+            # This says which argument is at fault.
+            _KernelCall(self, *self.bound(arguments, constants))
             raise
         if launch is None or not launch.captures.are_current():
             call = _KernelCall(self, *self.bound(arguments, constants))
             if call.ordinal == HOST:
-                return call.simulate()
+                call.simulate()
+                return None
             launch = call.prepare(current_stream(like, call.ordinal))
-            _remember(self._launches, key, launch, _REMEMBERED_LAUNCHES)
-        prepared, written, numbers, _ = launch
-        if numbers:
-            prepared.with_numbers(like, {n: number.bits(arguments[n]) for n, number in numbers})
+            remember(self._launches, key, launch, _REMEMBERED_LAUNCHES)
+        if launch.numbers:
+            launch.prepared.with_numbers(like, launch.bits(arguments))
         else:
-            prepared(like)
-        for index in written:
+            launch.prepared(like)
+        for index in launch.written:
             mark_written(arguments[index])
-        return None
+        return launch
 
     def bound(
         self, arguments: Sequence[Any], keywords: Mapping[str, Any]
@@ -171,12 +177,6 @@ class TileKernel:
                 hint = "arrays are positional parameters, and a list may be a tuple"
                 raise Error(f"{name} is a constant, so it must be hashable; {hint}") from None
         return bound.args, bound.kwargs
-
-
-def _remember(cache: dict[Hashable, Any], key: Hashable, value: Any, limit: int) -> None:
-    if len(cache) >= limit:
-        cache.clear()
-    cache[key] = value
 
 
 class _KernelCall:
@@ -199,8 +199,9 @@ class _KernelCall:
 
     @property
     def options(self) -> Options:
-        known = device_options(self.ordinal) | self.trace.options_for(self._given)
-        return tuple((known | dict(self._kernel._options)).items())
+        stated = dict(self._kernel._options)
+        known = device_options(self.ordinal) | self.trace.options_for(self._given, stated)
+        return tuple((known | stated).items())
 
     def planned(self) -> str:
         if not (tune := self._kernel._tune):
@@ -221,4 +222,6 @@ class _KernelCall:
         assert loaded.abi is not None
         prepared = loaded.prepare(loaded.abi.bind(self._given), stream)
         numbers = [(n, each) for n, each in enumerate(loaded.abi.arguments) if each.is_number]
-        return _Launch(prepared, self.trace.written, numbers, self.trace.captures)
+        return _Launch(
+            prepared, self.trace.written, numbers, self.trace.captures, loaded, self._given
+        )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, i32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument
 
@@ -13,6 +13,7 @@ from lowdialect.abi import Given
 from lowdialect.diagnostics import OpError
 from lowdialect.locking import serialized
 from lowdialect.tile.memory import WritingOp
+from lowdialect.tile.types import is_tile
 from lowpasses.builder.language import trace
 from lowtools.language.arguments import ArgumentKind, alignment, constant_key, shape_of
 from lowtools.language.captures import Captures
@@ -20,6 +21,7 @@ from lowtools.language.extents import Extents
 from lowtools.runtime.kernel import Kernel
 
 _REMEMBERED_TRACES = 256
+_WORD = 4
 
 StaticAxes = Mapping[int, Sequence[int]]
 """By the number of an argument."""
@@ -39,6 +41,7 @@ class Trace:
         self.simulated: dict[str, Kernel] = {}
         """By planned IR. Another trace's equal kernel would point errors at other lines."""
         self._types = function.body.block.arg_types
+        self._tables = {each.index for each in function.args if _is_table(each)}
         self._extents = Extents(function)
         self._static = [
             (argument, axis, size)
@@ -51,10 +54,21 @@ class Trace:
     def has_sizes(self, shapes: Sequence[Sequence[int]]) -> bool:
         return all(shapes[argument][axis] == size for argument, axis, size in self._static)
 
-    def options_for(self, given: Sequence[Given]) -> dict[str, Hashable]:
-        """What the planner is told about a call."""
-        align = tuple(map(alignment, given, self._types))
-        return {"align": align, "expect": self._extents.expected(given)}
+    def options_for(
+        self, given: Sequence[Given], stated: Mapping[str, Hashable]
+    ) -> dict[str, Hashable]:
+        """What the planner is told about a call, which has some options `stated`."""
+        pairs = enumerate(map(alignment, given, self._types))
+        # One integer is read at a time, so a table's length should not make another kernel.
+        align = tuple(min(each, _WORD) if n in self._tables else each for n, each in pairs)
+        return {"align": align, "expect": stated.get("expect") or self._extents.expected(given)}
+
+
+def _is_table(argument: BlockArgument) -> bool:
+    """Whether it is an array of i32 that gives only indices."""
+    is_words = isinstance(argument.type, MemRefType) and argument.type.element_type == i32
+    results = (use.operation.results for use in argument.uses)
+    return is_words and all(each and not is_tile(each[0]) for each in results)
 
 
 class Traces:

@@ -10,6 +10,7 @@ from lowdialect.errors import Error
 from lowdialect.tile.attention import check_head_dim, check_operand_types, check_shapes
 from lowpasses.kernels import attention as kernels
 from lowpasses.kernels.merge_splits import merge_splits
+from lowtools.arguments import wrong_type
 from lowtools.ops.library import (
     FLOATS,
     HALVES,
@@ -24,14 +25,14 @@ from lowtools.ops.library import (
     size_class,
     target_for,
 )
-from lowtools.ops.plain_attention import run_plain
-from lowtools.runtime.arguments import check_type, wrong_type
-from lowtools.runtime.arrays import empty_like, fingerprint
+from lowtools.ops.replay import allocate, replayed
+from lowtools.runtime.arrays import fingerprint
 from lowtools.runtime.keywords import as_flag, as_number
 from lowtools.runtime.planned import device_options
 from lowtools.runtime.tensors import resolved
 
-_ATTENTION = LibraryKernel(kernels.attention)
+_ATTENTION = LibraryKernel(kernels.attention, {0: (1,), 1: (1,)})
+"""With the heads known, an index into them needs no check."""
 _MERGE = LibraryKernel(merge_splits)
 _KEYWORDS = {"pages": "page_table", "lengths": "key_lengths"}
 _FEW_QUERIES = 16
@@ -44,6 +45,7 @@ _ALONE = 0.5
 """The time of a block that has the memory to itself, beside that of one among all."""
 
 
+@replayed
 def attention(
     q: Any,
     k: Any,
@@ -66,29 +68,20 @@ def attention(
     `k` and `v` may have fewer heads; consecutive query heads then share one. With `causal`, the
     last query sees every key, and each query before it one key fewer. NumPy arrays run in the
     simulator; PyTorch and CuPy arrays run on their GPU. `options` are those of `low-compile`.
-    `docs/attention.md` explains the other arguments.
+    `docs/library.md` explains the other arguments.
     """
     if scale is not None and not isfinite(scale := as_number("scale", scale, "a number or None")):
         raise Error(f"scale is {scale!r}; give a finite number, or None")
     causal = as_flag("causal", causal)
     return_lse = as_flag("return_lse", return_lse)
-    if target is not None:
-        check_type("target", target, str, "a str or None")
     q = resolved(q)
     k = resolved(k)
     v = resolved(v)
-    shapes = fingerprint(q, "q")[3], fingerprint(k, "k")[3], fingerprint(v, "v")[3]
-    is_plain = window is softcap is bias is key_lengths is page_table is None and not return_lse
-    is_plain &= shapes[1][-1:] == shapes[2][-1:]
-    has_few = len(shapes[0]) == 4 and shapes[0][2] <= _FEW_QUERIES
-    if is_plain and (not has_few or "align" in options or len(_given_tile(options)) == 3):
-        return run_plain(q, k, v, out, causal, scale, target, options)
-
     sizes = _checked_sizes(q, k, v, is_paged=page_table is not None)
     extras = _extras(sizes, k, window, bias, key_lengths, page_table)
     out = result(out, q, (*q.shape[:3], v.shape[3]))
     if return_lse:
-        extras["lse"] = empty_like(q, tuple(q.shape[:3]), "f32")
+        extras["lse"] = allocate(q, tuple(q.shape[:3]), "f32")
     scale = sizes["d"] ** -0.5 if scale is None else scale
     constants = {
         "scale": scale,
@@ -97,6 +90,7 @@ def attention(
         "softcap": _checked_softcap(softcap, scale),
     }
     call = _Attending(q, k, v, out, extras, constants, target, options)
+    has_few = sizes["m"] <= _FEW_QUERIES and "align" not in options
     if 0 not in out.shape:
         call.run_packed() if has_few else call.run(_EXPECTED_LENGTH)
     return (out, extras["lse"]) if return_lse else out
@@ -108,13 +102,15 @@ def _given_tile(options: dict[str, Any]) -> Sequence[int]:
 
 def _checked_sizes(q: Any, k: Any, v: Any, *, is_paged: bool) -> dict[str, int]:
     """By their letters in `tile.attention`."""
+    queries, keys, values = (
+        tuple(fingerprint(*each)[3]) for each in zip((q, k, v), "qkv", strict=True)
+    )
     check_operand_types({dtype_of(each) for each in (q, k, v)})
-    keys, values = (tuple(each.shape) for each in (k, v))
     if is_paged:
         checked(k, "k", HALVES, ("pages", "heads", "page size", "head_dim"))
         checked(v, "v", HALVES, (*k.shape[:3], "head_dim"))
         keys = values = (*q.shape[:1], *keys[1:])
-    sizes = check_shapes([q.shape, keys, (*values[:-1], *keys[-1:]), q.shape])
+    sizes = check_shapes([queries, keys, (*values[:-1], *keys[-1:]), queries])
     check_head_dim(q.shape[3])
     check_head_dim(v.shape[3])
     return sizes
@@ -183,11 +179,10 @@ class _Attending(NamedTuple):
 
     def run(self, rows: int, items: int = _EXPECTED_HEADS, keys: int = _EXPECTED_LENGTH) -> None:
         """The sizes are what the planner is told, so that all calls of a kind share a kernel."""
-        is_paged = "pages" in self.extras  # A page sets the step along the keys.
-        expect = (rows, items) if is_paged else (rows, keys, items)
-        options: dict[str, Any] = {"expect": expect, **self.options}
+        expect = rows, keys, items
+        options: dict[str, Any] = {"expect": expect, "cluster": (1, 1, 1), **self.options}
         if len(tile := _given_tile(self.options)) == 3:
-            options["tile"] = tile[: 1 if is_paged else 2]
+            options["tile"] = tile[:2]
             options["strip"] = tile[2] * (tile[2] < self.v.shape[3])
         arguments = self.q, self.k, self.v, self.out, *self.extras.values()
         constants = self.constants | {"names": tuple(self.extras)}
@@ -199,15 +194,17 @@ class _Attending(NamedTuple):
         packed = self._packed()
         batch, heads, rows, _ = packed.q.shape
         expected = size_class(rows, _PACKED_ROWS)
+        if packed.constants["group"] == 1 and rows <= expected:  # Each key is read once.
+            packed = packed._replace(options={"streaming": True, **self.options})
         wanted = self._resident()
         runs = -(-self._keys_seen() // kernels.RUN)
         splits = _best_splits(batch * heads * -(-rows // expected), runs, wanted)
         if splits < 2:
             return packed.run(expected, wanted)
         shapes = (batch, heads * splits, rows), (batch, heads, splits, rows)
-        sums = empty_like(self.q, (*shapes[0], self.v.shape[3]), "f32")
-        peaks = empty_like(self.q, shapes[0], "f32")
-        totals = empty_like(self.q, shapes[0], "f32")
+        sums = allocate(self.q, (*shapes[0], self.v.shape[3]), "f32")
+        peaks = allocate(self.q, shapes[0], "f32")
+        totals = allocate(self.q, shapes[0], "f32")
         extras = dict(packed.extras, splits=splits, peaks=peaks, totals=totals)
         lse = [extras.pop("lse")] if "lse" in extras else []
         packed._replace(out=sums, extras=extras).run(expected, wanted, 8 * kernels.RUN)

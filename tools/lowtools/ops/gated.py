@@ -5,6 +5,7 @@ from typing import Any
 from lowdialect.errors import Error, suggest
 from lowpasses.kernels import gated
 from lowpasses.kernels.activations import ACTIVATIONS
+from lowtools.arguments import check_type
 from lowtools.ops.library import (
     FLOATS,
     LibraryKernel,
@@ -15,11 +16,12 @@ from lowtools.ops.library import (
     row_class,
     written_rows,
 )
-from lowtools.runtime.arguments import check_type
+from lowtools.ops.replay import replayed
 
 _KERNEL = LibraryKernel(gated.gated_matmul, {1: (0, 1)})
 
 
+@replayed
 def gated_matmul(
     x: Any,
     w_gate: Any,

@@ -13,7 +13,7 @@ from lowtools.ops.library import (
     parsed_options,
     result,
 )
-from lowtools.runtime.arrays import empty_like
+from lowtools.ops.replay import allocate, replayed
 
 _LIST = LibraryKernel(grouped.list_tiles)
 _KERNEL = LibraryKernel(grouped.grouped_matmul, {1: (0, 1, 2)})
@@ -25,6 +25,7 @@ _HEIGHTS = (64, 128)
 _LISTED = 64
 
 
+@replayed
 def grouped_matmul(
     x: Any, w: Any, ends: Any, *, out: Any = None, target: str | None = None, **options: Any
 ) -> Any:
@@ -48,8 +49,8 @@ def grouped_matmul(
             raise Error(f"tile has {height} rows, but must have at least one")
         options["tile"] = tile[1:]
     options = {"expect": (n, k, groups * 8 if has_many else groups)} | options
-    table = empty_like(ends, (x.shape[0] // height + groups + 1, 3))
-    count = empty_like(ends, (1,))
+    table = allocate(ends, (x.shape[0] // height + groups + 1, 3))
+    count = allocate(ends, (1,))
     _LIST(
         (ends, table, count, x.shape[0]), {"height": height}, target, for_helper(options, _LISTED)
     )

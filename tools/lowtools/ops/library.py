@@ -15,10 +15,11 @@ from lowdialect.targets.chips import target_named
 from lowdialect.targets.target import Target
 from lowpasses.builder.language.tracer import argument_names
 from lowpasses.compile import CompilePass
+from lowtools.arguments import check_type
 from lowtools.language.kernels import TileKernel
 from lowtools.language.traces import StaticAxes
-from lowtools.runtime.arguments import check_type
-from lowtools.runtime.arrays import empty_like, fingerprint, is_cupy
+from lowtools.ops.replay import allocate, launch
+from lowtools.runtime.arrays import fingerprint, is_cupy
 from lowtools.runtime.keywords import Options, compile_pass, frozen
 from lowtools.runtime.planned import device_options
 from lowtools.runtime.tensors import is_torch, resolved
@@ -48,7 +49,7 @@ class LibraryKernel:
         if target is not None:
             check_type("target", target, str, "a str or None")
         try:
-            self._kernel.options(target=target, **options).launch(arguments, constants)
+            launch(self._kernel.options(target=target, **options), arguments, constants)
         except Error as error:
             own = dict(zip(argument_names(self._function, len(arguments)), names, strict=False))
             message = _NAMED_ARRAY.sub(lambda word: own.get(word[0], word[0]), error.message)
@@ -112,7 +113,7 @@ def checked(array: Any, name: str, dtypes: Collection[str], shape: Sequence[Any]
 def result(out: Any, like: Any, shape: Sequence[int], dtype: str | None = None) -> Any:
     """`out` if it is given, or else a new array."""
     if out is None:
-        return empty_like(like, tuple(shape), dtype)
+        return allocate(like, tuple(shape), dtype)
     fingerprint(out, "out")
     checked(out, "out", FLOATS, shape)
     return out

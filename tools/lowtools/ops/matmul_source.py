@@ -15,6 +15,9 @@ from lowdialect.tile.elements import element_type
 from lowpasses.builder.language.regions import trace_region
 from lowpasses.kernels.activations import ACTIVATIONS
 from lowpasses.kernels.matmul import accumulator_type, scaled_and_biased
+from lowpasses.plan.plan_pass import alignments, matmul_subject
+from lowpasses.plan.planner import Subject
+from lowpasses.tile.library import function_of
 
 BATCH_AXES = "bcdefgh"
 
@@ -45,6 +48,14 @@ def layer_source(terms: Sequence[Term], activation: str | None) -> ModuleOp:
     if activation is not None and activation not in ACTIVATIONS:
         raise Error(f"unknown activation {activation!r}{suggest(activation, ACTIVATIONS)}")
     return _module(tuple(terms), activation)
+
+
+def subject_of(source: ModuleOp, align: tuple[int, ...] | None) -> Subject:
+    """A layer's source as the planner takes it. `align` is the option."""
+    op = next(op for op in source.walk() if isinstance(op, MatmulOp))
+    arguments = function_of(op).args
+    promised = [alignments(arguments, align)[arguments.index(each)] for each in op.arrays]
+    return matmul_subject(op, op.arrays, op.axes, promised, op.epilogue)
 
 
 @lru_cache(maxsize=1024)

@@ -14,6 +14,7 @@ from lowtools.ops.library import (
     size_class,
     written_rows,
 )
+from lowtools.ops.replay import replayed
 from lowtools.runtime.keywords import as_number
 
 _RMS_NORM = LibraryKernel(norms.rms_norm)
@@ -23,6 +24,7 @@ _LENGTH_CLASSES = (128, 512, 1024, 2048, 4096, 8192)
 _EXPECTED_ELEMENTS = 1 << 25
 
 
+@replayed
 def rms_norm(
     x: Any,
     weight: Any,
@@ -55,6 +57,7 @@ def rms_norm(
     return out
 
 
+@replayed
 def layer_norm(
     x: Any,
     weight: Any = None,
@@ -81,6 +84,7 @@ def layer_norm(
     return out
 
 
+@replayed
 def softmax(x: Any, *, out: Any = None, target: str | None = None, **options: Any) -> Any:
     """`exp(x) / sum(exp(x))`."""
     x = checked(x, "x", FLOATS, (..., "length"))

@@ -78,6 +78,20 @@ def describe(placements: Mapping[str, Placement]) -> tuple[list[Operand], dict[s
     return operands, sizes
 
 
+def with_one_row(operands: Sequence[Operand], sizes: Mapping[str, int]) -> list[Operand]:
+    """What `describe` gives at M = 1, where a row's pitch and any broadcast along M do not show."""
+    sizes = {**sizes, "m": 1}
+    found = []
+    for term, placement, _ in operands:
+        steps = zip(term.axes, placement.strides, strict=True)
+        strides = {letter: step for letter, step in steps if sizes[letter] != 1}
+        operand = _operand(term.name, placement, strides, sizes)
+        found.append(operand._replace(term=operand.term._replace(in_place=term.in_place)))
+    if not sizes["k"]:
+        found[:2] = map(_without_elements, found[:2])
+    return found
+
+
 def _check_types(dtypes: Mapping[str, str]) -> None:
     a = dtypes["a"]
     b = dtypes["b"]
@@ -154,6 +168,9 @@ def _operand(
     )
     moving = [step for step, does in zip(steps, moves, strict=True) if does]
     row_length = shape[m] * (steps[m] == 1 and 1 not in steps[m + 1 :])
+    if not matrix and "n" not in axes:
+        # One value for each row gains nothing from wide loads, and so every M shares its kernels.
+        row_length = 1
     return Operand(term, placement, gcd(array.address, size_of(dtype) * gcd(row_length, *moving)))
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from lowdialect.algorithms.integers import round_up
 from lowdialect.errors import Error
 from lowpasses.kernels import quantized
+from lowtools.arguments import check_type
 from lowtools.ops.library import (
     FLOATS,
     HALVES,
@@ -19,7 +20,7 @@ from lowtools.ops.library import (
     row_class,
     written_rows,
 )
-from lowtools.runtime.arguments import check_type
+from lowtools.ops.replay import replayed
 from lowtools.runtime.arrays import empty_like, is_array
 from lowtools.runtime.keywords import as_number
 
@@ -33,7 +34,7 @@ ROW_PITCH = 8
 
 
 class PackedWeights(NamedTuple):
-    """Quantized [K, N] weights for `quantized_matmul`. `docs/kernels.md` has the format."""
+    """Quantized [K, N] weights for `quantized_matmul`. `docs/library.md` has the format."""
 
     version: int
     bits: int
@@ -121,6 +122,7 @@ def _zeros(zeros: Any, scales: Any, bits: int) -> Any:
     return _aligned(zeros, dtype_of(zeros if dtype_of(zeros) in FLOATS else scales))
 
 
+@replayed
 def quantized_matmul(
     x: Any, packed: PackedWeights, *, out: Any = None, target: str | None = None, **options: Any
 ) -> Any:

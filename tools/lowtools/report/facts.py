@@ -1,6 +1,5 @@
 """The report on one kernel, as plain values. `docs/reports.md` explains each key."""
 
-from collections import Counter
 from typing import Any
 
 from lowdialect import low
@@ -148,7 +147,7 @@ def _loop(loop: LoopSummary, interval: float | None) -> Facts:
     return {key: loop.outcome.get(key) for key in keys} | {
         "budget_exhausted": bool(loop.outcome.get("budget_exhausted")),
         "replayed_ii": interval and round(interval, 1),
-        "unit_load": _unit_load(loop),
+        "unit_load": loop.unit_load,
         "ops": list(map(_step, loop.steps)),
         "edges": [
             edge._asdict() | {"producer": names[edge.producer], "consumer": names[edge.consumer]}
@@ -156,13 +155,6 @@ def _loop(loop: LoopSummary, interval: float | None) -> Facts:
             if edge.producer in names and edge.consumer in names
         ],
     }
-
-
-def _unit_load(loop: LoopSummary) -> dict[str, int]:
-    load = Counter[str]()
-    for step in loop.steps:
-        load.update({step.on: step.occupancy, "issue": step.issue})
-    return dict((+load).most_common())
 
 
 def _step(step: StepSummary) -> Facts:

@@ -110,8 +110,8 @@ def _joined(group: WarpGroupLog) -> Iterable[Sequence[MeasuredSpan]]:
         return [[span] for span in group.spans]
     bars = [
         spans
-        for stretch in group.stretches
-        for spans in ([[span] for span in stretch] if stretch[0].op.loop is None else [stretch])
+        for segment in group.segments
+        for spans in ([[span] for span in segment] if segment[0].op.loop is None else [segment])
     ]
     if len(bars) <= _MOST_BARS:
         return bars

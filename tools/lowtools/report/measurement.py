@@ -60,14 +60,14 @@ class WarpGroupLog:
         return self.spans[-1].end - self.spans[0].start
 
     @cached_property
-    def stretches(self) -> list[list[MeasuredSpan]]:
+    def segments(self) -> list[list[MeasuredSpan]]:
         """The spans, parted wherever the warp enters or leaves an innermost loop."""
         return [list(spans) for _, spans in groupby(self.spans, lambda span: span.op.loop)]
 
     @property
     def main_loops(self) -> list[list[MeasuredSpan]]:
         """Each time that it went through its main loop."""
-        return [spans for spans in self.stretches if spans[0].op.loop == 0]
+        return [spans for spans in self.segments if spans[0].op.loop == 0]
 
     @property
     def item_cycles(self) -> tuple[int, float] | None:

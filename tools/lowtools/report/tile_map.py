@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from lowdialect.algorithms.tiles.balance import WorkSpan
+from lowdialect.algorithms.tiles.load_balance import WorkSpan
 from lowtools.report.markup import COLORS, Html, percent, tag, tick_step
 from lowtools.report.tiles import TileMap
 

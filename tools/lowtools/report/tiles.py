@@ -6,10 +6,11 @@ from itertools import product
 from math import prod
 from typing import NamedTuple, cast
 
-from lowdialect.algorithms.integers import round_up
-from lowdialect.algorithms.tiles.balance import Balance, WorkSpan, balance
+from lowdialect.algorithms.integers import ceil_div, round_up
 from lowdialect.algorithms.tiles.dynamic import RasterOrder, claimed_tile, ticket_cluster
-from lowdialect.algorithms.tiles.orders import MatmulSchedule, TileWalk, check_plan
+from lowdialect.algorithms.tiles.grids import check_plan
+from lowdialect.algorithms.tiles.load_balance import Balance, WorkSpan, balance
+from lowdialect.algorithms.tiles.orders import MatmulSchedule, TileWalk
 from lowdialect.errors import Error
 from lowdialect.sched.summary import Summary, from_plain
 from lowpasses.plan.work import ASSUMED_SIZE
@@ -46,7 +47,7 @@ def tile_map(summary: Summary) -> TileMap:
     """A schedule's tile map. If it has none, an `Error` says why."""
     order = _read_order(summary)
     sizes, batches = _sizes(summary)
-    rows, n, k = (-(-size // side) for size, side in zip(sizes, order.tile, strict=True))
+    rows, n, k = (ceil_div(size, side) for size, side in zip(sizes, order.tile, strict=True))
     cm, cn, _ = order.cluster
     pitch = round_up(rows, cm)  # No cluster straddles two batches.
     m = rows if batches == 1 else pitch * batches
@@ -106,8 +107,8 @@ def _read_order(summary: Summary) -> _Order:
 def _claimed(order: _Order, counts: tuple[int, int, int], workers: int) -> Iterator[WorkSpan]:
     m, n, k = counts
     cm, cn, _ = order.cluster
-    clusters_m = -(-m // cm)
-    clusters_n = -(-n // cn)
+    clusters_m = ceil_div(m, cm)
+    clusters_n = ceil_div(n, cn)
     raster = RasterOrder.AlongM if order.raster_dim else RasterOrder.AlongN
     for ticket in range(clusters_m * clusters_n):
         claim = claimed_tile(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from lowdialect.abi import ArrayView
 from lowdialect.dtypes import dtype_name, numpy_dtype
 from lowdialect.errors import Error
-from lowtools.runtime.arguments import check_type
+from lowtools.arguments import check_type
 from lowtools.runtime.device import FIRST_HIP, describe_place
 from lowtools.runtime.device import HOST as HOST
 from lowtools.runtime.gpus import device
@@ -45,6 +45,8 @@ class DeviceArray:
 
     def __init__(self, host: NDArray[Any], ordinal: int = 0) -> None:
         self._host = host
+        self.shape = host.shape
+        self.dtype = host.dtype
         self._device = gpu = device(ordinal)
         strides = tuple(stride // host.itemsize for stride in host.strides)
         if min(strides, default=0) < 0:

@@ -15,11 +15,13 @@ from typing import Any
 
 import lowdialect
 import lowpasses
+from lowdialect import limits
 from lowdialect.entry_points import load_plugins
 from lowdialect.errors import Error
 from lowdialect.targets.chips import registered_targets
 from lowdialect.targets.sets import descriptor_set
-from lowtools.cli.diagnostics import write_output
+from lowtools.runtime import eviction
+from lowtools.text.output import write_output
 
 FORMAT = 1
 FOLDER_VARIABLE = "LOWDIALECT_CACHE"
@@ -33,18 +35,38 @@ def folder() -> Path:
 
 def remembered(kind: str, key: Sequence[object], make: Callable[[], Any]) -> Any:
     """What `make` gave for this key, with this compiler. Its result must be plain JSON."""
-    name = _digest([FORMAT, _compiler_version(), *key, *_outside_targets(key)])
-    path = folder() / kind / f"{name}.json"
+    key = [_compiler_version(), *key, *_outside_targets(key)]
+    with suppress(KeyError):
+        return stored(kind, key)
+    limit = limits.CACHE_BYTES.value
+    value = make()
+    with suppress(OSError, Error):  # A cache that cannot be written costs only time.
+        store(kind, key, value, limit)
+    return value
+
+
+def stored(kind: str, key: Sequence[object]) -> Any:
+    """What `store` was given, by any version of the compiler. `KeyError` if it is not there."""
+    path = _path(kind, key)
     with suppress(OSError, ValueError, KeyError, TypeError):
         entry = json.loads(path.read_bytes())
-        if entry["digest"] == _digest([name, entry["value"]]):
+        if entry["digest"] == _digest([path.stem, entry["value"]]):
+            eviction.note_use(path)
             return entry["value"]
-    value = make()
-    entry = {"format": FORMAT, "digest": _digest([name, value]), "value": value}
-    with suppress(OSError, Error):  # A cache that cannot be written costs only time.
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_output(path, json.dumps(entry).encode())
-    return value
+    raise KeyError(path)
+
+
+def store(kind: str, key: Sequence[object], value: Any, limit_bytes: int) -> None:
+    path = _path(kind, key)
+    entry = {"format": FORMAT, "digest": _digest([path.stem, value]), "value": value}
+    data = json.dumps(entry).encode()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_output(path, data)
+    eviction.note_write(folder(), len(data), limit_bytes)
+
+
+def _path(kind: str, key: Sequence[object]) -> Path:
+    return folder() / kind / f"{_digest([FORMAT, *key])}.json"
 
 
 def _outside_targets(key: Sequence[object]) -> Iterator[str]:

@@ -5,8 +5,9 @@ and HIP's from `FIRST_HIP`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any, NamedTuple
 
 HOST = -1
@@ -60,10 +61,16 @@ class Device(ABC):
     def target(self) -> str:
         """The best target that it runs."""
 
-    @property
-    def options(self) -> dict[str, int]:
-        """The options of `low-compile` that give this GPU's own limits."""
-        return {"compute_units": self.num_sms, "shared_bytes": self.shared_bytes}
+    @cached_property
+    def options(self) -> dict[str, Hashable]:
+        """The options of `low-compile` that give this GPU's own limits, and any fitted rates."""
+        from lowtools.runtime.rates import stored_rates  # The disk cache is slow to import.
+
+        options: dict[str, Hashable] = {
+            "compute_units": self.num_sms,
+            "shared_bytes": self.shared_bytes,
+        }
+        return options | ({"rates": rates} if (rates := stored_rates(self.name)) else {})
 
     @abstractmethod
     def runs(self, processor: str) -> bool:

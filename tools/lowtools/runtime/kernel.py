@@ -12,21 +12,23 @@ import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from lowdialect import low
-from lowdialect.abi import DYNAMIC, Abi, ArrayArgument, BoundLaunch, Call, Given
+from lowdialect.abi import DYNAMIC, ArrayArgument, BoundLaunch, Call, Given
 from lowdialect.compat.constants import global_elements
 from lowdialect.diagnostics import OpError, position_of
-from lowdialect.errors import Error, suggest
-from lowdialect.low.names import spell_value
-from lowdialect.low.predicates import violated
+from lowdialect.dtypes import dtype_name
+from lowdialect.errors import Error
 from lowdialect.signature import Signature
 from lowtools import text
+from lowtools.arguments import check_type, wrong_type
 from lowtools.runtime import arrays as device_arrays
-from lowtools.runtime.arguments import check_type, wrong_type
 from lowtools.runtime.arrays import HOST, Placement
+from lowtools.runtime.callees import abi_of, find_kernels, signature_of
 from lowtools.runtime.dispatch import needs_operator, register_kernel
 from lowtools.runtime.gpus import load_kernel
 from lowtools.runtime.keywords import as_tuner, compile_pass
+from lowtools.runtime.memo import remember
+from lowtools.runtime.raw_calls import Triple, check_numbers, checked_grid, scalar_parameters
+from lowtools.runtime.temporaries import ArrayKind, chosen_temporaries
 from lowtools.runtime.tensors import mark_written
 
 if TYPE_CHECKING:
@@ -35,7 +37,6 @@ if TYPE_CHECKING:
     from lowdialect.sim.grid import Settings
     from lowtools.runtime.launch import LoadedKernel, PreparedLaunch
 
-Triple = tuple[int, int, int]
 _REMEMBERED_LAUNCHES = 1024
 
 
@@ -86,7 +87,7 @@ def tuned_module(module: ModuleOp, options: Mapping[str, Any], tune: bool | Exec
 
 
 class KernelEffects(NamedTuple):
-    allocated: list[tuple[tuple[int, ...], str]]
+    allocated: list[ArrayKind]
     """The shape and type of each array that is added to the arguments."""
     written: list[int]
     returned: Sequence[int]
@@ -108,10 +109,10 @@ class Kernel:
         check_type("name", name, str | None, "a str or None")
         self.module = module
         self._chosen = name
-        self._ops = _find_kernels(module, name)
+        self._ops = find_kernels(module, name)
         self._first_kernel = self._ops[0]
         self._name = register_kernel(self, self._first_kernel.exported_name)
-        self._abi = _abi_of(self._ops[0])
+        self._abi = abi_of(self._first_kernel)
         self._signature = (
             signature_of(self._ops) if self._abi and self._abi.call != Call() else None
         )
@@ -120,7 +121,7 @@ class Kernel:
         self._loaded: dict[int, list[LoadedKernel]] = {}
         self._constants: dict[int, Sequence[Any]] = {}
         self._launches: dict[tuple[object, ...], list[PreparedLaunch]] = {}
-        self._allocations: dict[tuple[object, ...], list[tuple[tuple[int, ...], str]]] = {}
+        self._allocations: dict[tuple[object, ...], list[ArrayKind]] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
         """A kernel is pickled as its IR. What it has loaded on a GPU stays behind."""
@@ -227,6 +228,7 @@ class Kernel:
     ) -> Any:
         """A call that PyTorch need not know of."""
         if self._signature is not None:
+            arguments = self._with_own_temporaries(self._signature, arguments, stream)
             arguments = self._completed(self._signature, arguments, stream)
         arrays = self._arrays(arguments)
         places = tuple(map(device_arrays.fingerprint, arrays.values(), arrays))
@@ -238,9 +240,8 @@ class Kernel:
         scalars = () if self._abi else tuple(x if _is_scalar(x) else None for x in arguments)
         key = places, stream, scalars, grid and tuple(grid)
         if (launches := self._launches.get(key)) is None:
-            if len(self._launches) >= _REMEMBERED_LAUNCHES:
-                self._launches.clear()
-            launches = self._launches[key] = self._prepare(arguments, grid, stream)
+            launches = self._prepare(arguments, grid, stream)
+            remember(self._launches, key, launches, _REMEMBERED_LAUNCHES)
         if self._numbers:
             bits = {n: number.bits(arguments[n]) for n, number in self._numbers.items()}
             for launch in launches:
@@ -261,6 +262,8 @@ class Kernel:
 
         check_type("settings", settings, Settings | None, "a lowdialect.sim.Settings or None")
         check_grid(grid)
+        if self._signature is not None:
+            arguments = self._with_own_temporaries(self._signature, arguments, None)
         for name, array in self._arrays(arguments).items():
             device_arrays.check_numpy(
                 array, name, "an array, as the simulator takes NumPy arrays of numbers"
@@ -309,10 +312,31 @@ class Kernel:
             pairs = zip(self._names, contract.arguments, strict=False)
             return {name for name, argument in pairs if argument.written}
         if not self._is_ptx:  # Its pointers are loaded from memory, and are not followed.
-            return {f"argument {n}" for n in range(self._scalar_parameters().count(False))}
+            return {
+                f"argument {n}" for n in range(scalar_parameters(self._first_kernel).count(False))
+            }
         from lowpasses.nvptx.emit.written_resources import written_resources
 
         return {f"argument {index}" for index in written_resources(self._first_kernel)}
+
+    def _with_own_temporaries(
+        self, signature: Signature, arguments: tuple[Any, ...], stream: int | None
+    ) -> tuple[Any, ...]:
+        """If the caller passes temporaries: with just those that the kernels take."""
+        first = signature.first_temporary
+        least = signature.passed + signature.call.allocated
+        if len(arguments) == first or not least <= len(arguments) <= least + signature.call.spare:
+            return arguments
+        offered = {f"argument {n}": x for n, x in enumerate(arguments[first:], first)}
+        wanted = self._wanted(signature, arguments[: signature.passed])[first - signature.passed :]
+        places = map(device_arrays.fingerprint, offered.values(), offered)
+        kinds = [(tuple(place[3]), dtype_name(place[2])) for place in places]
+        with device_arrays.using_stream(like := arguments[first], stream):
+            own = [
+                device_arrays.empty_like(like, *kind) if place is None else arguments[first + place]
+                for kind, place in zip(wanted, chosen_temporaries(wanted, kinds), strict=True)
+            ]
+        return *arguments[:first], *own
 
     def _completed(
         self, signature: Signature, arguments: tuple[Any, ...], stream: int | None
@@ -338,14 +362,20 @@ class Kernel:
         if len(arguments) != signature.passed or not named:
             raise signature.steps[0].wrong_count(signature.passed, len(arguments))
         like = next(iter(named.values()))
+        wanted = self._wanted(signature, arguments)
+        # A library may hand a freed temporary out again at once, but only in its stream's order.
+        with device_arrays.using_stream(like, stream):
+            return [device_arrays.empty_like(like, *each) for each in wanted]
+
+    def _wanted(self, signature: Signature, passed: tuple[Any, ...]) -> list[ArrayKind]:
+        """The results and the temporaries."""
+        named = self._arrays(passed)
         key = tuple(each[3] for each in map(device_arrays.fingerprint, named.values(), named))
         if (wanted := self._allocations.get(key)) is None:
             if len(self._allocations) >= _REMEMBERED_LAUNCHES:
                 self._allocations.clear()
-            wanted = self._allocations[key] = signature.to_allocate(self._views(arguments))
-        # A library may hand a freed temporary out again at once, but only in its stream's order.
-        with device_arrays.using_stream(like, stream):
-            return [device_arrays.empty_like(like, *each) for each in wanted]
+            wanted = self._allocations[key] = signature.to_allocate(self._views(passed))
+        return wanted
 
     def _prepare(
         self,
@@ -368,9 +398,8 @@ class Kernel:
             launches = [self._abi.bind(self._views(arguments))]
         else:
             scalars = map(int, filter(_is_scalar, arguments))
-            launches = [
-                BoundLaunch(self._raw_grid(grid), (*(p.address for p in placements), *scalars))
-            ]
+            addresses = (each.address for each in placements)
+            launches = [BoundLaunch(self._raw_grid(grid), (*addresses, *scalars))]
         if (ordinal := placements[0].ordinal) not in self._loaded:
             images = list(map(Image.of, self._ops))
             self._loaded[ordinal] = [load_kernel(image, ordinal) for image in images]
@@ -387,54 +416,13 @@ class Kernel:
             if grid is not None:
                 raise Error(f"{self.name} derives its own grid; leave grid out")
             return
-        if list(map(_is_scalar, arguments)) != (wanted := self._scalar_parameters()):
+        if list(map(_is_scalar, arguments)) != (wanted := scalar_parameters(op)):
             listed = ", ".join("an integer" if is_scalar else "an array" for is_scalar in wanted)
             raise Error(f"{self.name} takes {listed or 'nothing'}")
-        self._check_numbers([int(each) for each in arguments if _is_scalar(each)])
-
-    def _check_numbers(self, numbers: Sequence[int]) -> None:
-        op = self._first_kernel
-        registers = self._first_kernel.body.blocks[0].args
-        names = [spell_value(each, f"argument {each.index}") for each in registers]
-        # A register of four words stands for a buffer, so it takes an array.
-        scalars = [each for each in registers if low.register_type(each).count < 4]
-        values = dict(zip((each.index for each in scalars), numbers, strict=False))
-        for index, number in values.items():
-            type = low.register_type(registers[index])
-            bits = op.table.classes[type.kind].bits * type.count
-            if not -(1 << bits - 1) <= number < 1 << bits:
-                raise OpError(op, f"{names[index]} is {number}, which does not fit in {bits} bits")
-        for predicate in violated(op.preconditions, [values.get(n, 0) for n in range(len(names))]):
-            given = ", ".join(f"{names[index]} = {number}" for index, number in values.items())
-            raise OpError(op, f"{given} breaks `where {predicate.spell(names.__getitem__)}`")
-
-    def _scalar_parameters(self) -> list[bool]:
-        """For each parameter of a hand-written kernel, whether it is a number."""
-        if self._first_kernel.table.back_end == "amdgpu":
-            from lowdialect.low.amdgpu.inputs import kernarg_layout
-
-            return [not slot.is_pointer for slot in kernarg_layout(self._first_kernel)]
-        if self._is_ptx:
-            from lowdialect.low.nvptx.checks import check_plain_launch
-
-            check_plain_launch(self._first_kernel)
-        entry = self._first_kernel.body.blocks[0]
-        indices = [op.position for op in entry.ops if isinstance(op, low.ResourceOp)]
-        return [False] * (max(indices, default=-1) + 1) + [True] * len(entry.args)
+        check_numbers(op, [int(each) for each in arguments if _is_scalar(each)])
 
     def _raw_grid(self, grid: Sequence[int] | None) -> Triple:
-        stated = self._first_kernel.workgroup_count
-        cluster = self._first_kernel.cluster_size or (1, 1, 1)
-        if not (given := grid or stated) or len(given) > 3 or min(given) < 1:
-            raise Error(f"{self.name} needs a grid of one to three positive numbers")
-        x, y, z = shape = (*given, 1, 1)[:3]
-        if stated not in (None, shape) or any(
-            n % side for n, side in zip(shape, cluster, strict=True)
-        ):
-            raise OpError(
-                self._first_kernel, f"a grid of {list(shape)} does not suit this kernel's header"
-            )
-        return x, y, z
+        return checked_grid(self._first_kernel, self.name, grid)
 
 
 def _is_scalar(argument: object) -> bool:
@@ -469,56 +457,3 @@ def _from_text(ir: str, name: str | None) -> Kernel:
 def _results(signature: Signature, arrays: Sequence[Any]) -> Any:
     results = tuple(arrays[index] for index in signature.call.returns)
     return results[0] if len(results) == 1 else results or None
-
-
-def _abi_of(kernel: low.KernelDefOp) -> Abi | None:
-    try:
-        return Abi.from_layout(kernel.layout)
-    except Error as error:
-        raise OpError(kernel, error.message) from None
-
-
-def signature_of(steps: Sequence[low.KernelDefOp]) -> Signature | None:
-    """The signature that these kernels share; None for a hand-written kernel."""
-    abis = list(filter(None, map(_abi_of, steps)))
-    try:
-        return Signature(abis) if abis else None
-    except Error as error:
-        raise OpError(steps[0], error.message) from None
-
-
-class Callee(NamedTuple):
-    """The kernels that one call runs, in order."""
-
-    name: str
-    steps: list[low.KernelDefOp]
-
-    def is_named(self, name: str | None) -> bool:
-        return name in (None, self.name, *(step.symbol for step in self.steps))
-
-
-def callees_of(module: ModuleOp) -> list[Callee]:
-    found: dict[object, tuple[str, list[tuple[int, low.KernelDefOp]]]] = {}
-    for op in module.ops:
-        if isinstance(op, low.KernelDefOp):
-            if (abi := _abi_of(op)) is not None and abi.call.steps > 1:
-                found.setdefault(abi.source, (abi.source, []))[1].append((abi.call.step, op))
-            else:
-                found[op] = op.exported_name, [(0, op)]
-    return [
-        Callee(name, [op for _, op in sorted(steps, key=lambda step: step[0])])
-        for name, steps in found.values()
-    ]
-
-
-def _find_kernels(module: ModuleOp, name: str | None) -> list[low.KernelDefOp]:
-    callees = callees_of(module)
-    names = [callee.name for callee in callees]
-    matching = [callee for callee in callees if callee.is_named(name)]
-    if not callees:
-        raise Error("the source has no matmul and no kernel")
-    if not matching:
-        raise Error(f"the source has no kernel named {name}{suggest(str(name), names)}")
-    if len(matching) > 1:
-        raise Error(f"the source has several kernels; name one of {', '.join(names)}")
-    return matching[0].steps

@@ -5,12 +5,12 @@ from concurrent.futures import Executor
 from numbers import Integral, Real
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
+from lowdialect.dtypes import is_narrow_float
 from lowdialect.errors import Error
 from lowpasses.compile import CompilePass
-from lowtools.runtime.arguments import wrong_type
+from lowtools.arguments import wrong_type
 from lowtools.text.options import configure
 
 Options = tuple[tuple[str, Hashable], ...]
@@ -34,8 +34,7 @@ def as_tuner(tune: object) -> bool | Executor:
 
 def as_number(name: str, value: Any, wanted: str) -> float:
     """A Python or NumPy number that f32 can hold. A bool is taken for a mistaken flag."""
-    is_narrow_float = isinstance(value, np.generic) and type(value).__module__ == ml_dtypes.__name__
-    if isinstance(value, bool) or not (isinstance(value, Real) or is_narrow_float):
+    if isinstance(value, bool) or not (isinstance(value, Real) or is_narrow_float(type(value))):
         raise wrong_type(name, value, wanted)
     number = value if isinstance(value, int) else float(value)
     if _LARGEST_F32 < abs(number) < np.inf:

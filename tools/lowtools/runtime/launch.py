@@ -9,15 +9,25 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from lowdialect.abi import BoundLaunch, Kind, Value, Workspace
+from lowdialect.algorithms.integers import round_up
 from lowdialect.errors import Error
 from lowtools.runtime.device import Device
 from lowtools.runtime.image import Image
 from lowtools.runtime.tensors import is_torch, torch_stream
 
+_SCRATCH_ALIGNMENT = 256
+
 Pointers: TypeAlias = "ctypes.Array[ctypes.c_void_p]"
+
+
+class Scratch(NamedTuple):
+    """Memory for the workspaces of launches on one stream, in place of an array's allocator."""
+
+    address: int
+    size: int
 
 
 class LoadedKernel(ABC):
@@ -61,7 +71,7 @@ class PreparedLaunch(ABC):
 
     @abstractmethod
     def __call__(self, like: Any) -> None:
-        """`like` is one of the arrays."""
+        """`like` is one of the arrays, or a `Scratch`."""
 
     @abstractmethod
     def _launch(self, held: Sequence[Any]) -> None:
@@ -84,6 +94,9 @@ class PreparedLaunch(ABC):
             held = list(self._held)
             for index, workspace in self._workspace.items():
                 held[index] = ctypes.c_uint64(stack.enter_context(self._borrow(workspace, like)))
+                if isinstance(like, Scratch):
+                    taken = round_up(workspace.size, _SCRATCH_ALIGNMENT)
+                    like = Scratch(like.address + taken, like.size - taken)
                 if workspace.zeroed and workspace.size:
                     self._clear(held[index], workspace.size // 4)
             self._launch(held)
@@ -97,6 +110,9 @@ class PreparedLaunch(ABC):
         """Memory in the stream's order: two streams share none, and a graph keeps its own."""
         size = max(workspace.size, 1)
         gpu = self._device
+        if isinstance(like, Scratch) and size <= like.size:
+            yield like.address
+            return
         if is_torch(like) and self.stream == torch_stream(gpu.ordinal):
             # PyTorch's allocator is in stream order too, and adds no nodes to a graph.
             tensor = like.new_empty(size, dtype=sys.modules["torch"].uint8)

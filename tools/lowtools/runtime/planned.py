@@ -13,7 +13,7 @@ from lowdialect.diagnostics import position_of
 from lowdialect.errors import Error
 from lowdialect.locking import serialized
 from lowdialect.low import KernelDefOp
-from lowpasses.plan.why import WHY
+from lowdialect.sched.annotations import WHY
 from lowtools import text
 from lowtools.runtime import cache
 from lowtools.runtime.arrays import HOST
@@ -79,14 +79,18 @@ def build(planned: str, options: Options = ()) -> list[dict[str, Any]]:
     """
 
     def make() -> list[dict[str, Any]]:
-        module = module_of(planned)
-        compile_pass(dict(options)).apply(Context(), module)
-        kernels = [op for op in module.ops if isinstance(op, KernelDefOp)]
-        if not all(kernel.table.back_end for kernel in kernels):
-            raise Error(f"a kernel for {kernels[0].processor.name} runs only in the simulator")
-        return [asdict(Image.of(kernel)) for kernel in kernels]
+        return list(map(asdict, compiled_images(planned, options)))
 
     return list(cache.remembered("kernels", [planned, *options], make))
+
+
+def compiled_images(planned: str, options: Options = ()) -> list[Image]:
+    module = module_of(planned)
+    compile_pass(dict(options)).apply(Context(), module)
+    kernels = [op for op in module.ops if isinstance(op, KernelDefOp)]
+    if not all(kernel.table.back_end for kernel in kernels):
+        raise Error(f"a kernel for {kernels[0].processor.name} runs only in the simulator")
+    return list(map(Image.of, kernels))
 
 
 def load(images: Iterable[dict[str, Any]], ordinal: int, cubin: bytes = b"") -> list[LoadedKernel]:

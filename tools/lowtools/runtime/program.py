@@ -8,6 +8,7 @@ from lowtools.runtime.arrays import current_stream, empty_like, fingerprint, pla
 from lowtools.runtime.image import Image
 from lowtools.runtime.keywords import Options
 from lowtools.runtime.launch import PreparedLaunch
+from lowtools.runtime.memo import remember
 from lowtools.runtime.planned import load
 from lowtools.runtime.slowdowns import warn_of_slowdowns
 from lowtools.runtime.workers import build_elsewhere
@@ -33,20 +34,19 @@ class LoadedProgram:
 
     def __call__(self, arguments: Sequence[Any]) -> list[Any]:
         """Gives its results."""
-        if len(self._launches) >= _REMEMBERED_CALLS:
-            self._launches.clear()
-            self._allocations.clear()
         like = arguments[0]
         places = tuple(map(_place, arguments))
         shapes = tuple(place[3] for place in places)
         if (wanted := self._allocations.get(shapes)) is None:
-            wanted = self._allocations[shapes] = self._signature.to_allocate(_views(arguments))
+            wanted = self._signature.to_allocate(_views(arguments))
+            remember(self._allocations, shapes, wanted, _REMEMBERED_CALLS)
         arrays = [*arguments, *(empty_like(like, *each) for each in wanted)]
         stream = current_stream(like, self._ordinal)
         key = stream, *places, *map(_place, arrays[len(arguments) :])
         if (launches := self._launches.get(key)) is None:
             pairs = zip(self._kernels, self._signature.bind(_views(arrays)), strict=True)
-            launches = self._launches[key] = [x.prepare(launch, stream) for x, launch in pairs]
+            launches = [kernel.prepare(launch, stream) for kernel, launch in pairs]
+            remember(self._launches, key, launches, _REMEMBERED_CALLS)
         for launch in launches:
             launch(like)
         return [arrays[index] for index in self._signature.call.returns]

@@ -24,9 +24,9 @@ from lowdialect.targets.chips import target_named
 from lowdialect.tile.attention import AttentionOp
 from lowdialect.tile.control import GridOp
 from lowtools import text
-from lowtools.cli.run import arrays, expectation
-from lowtools.cli.run.reference import Plan
-from lowtools.cli.run.tile_reference import reference_of
+from lowtools.reference import arrays, expectation
+from lowtools.reference.source import Plan
+from lowtools.reference.tile_program import reference_of
 from lowtools.runtime import cache
 from lowtools.runtime.arrays import DeviceArray, scratch_copy, uploaded
 from lowtools.runtime.device import FIRST_HIP

@@ -31,8 +31,8 @@ def build_all(plans: Sequence[str], executor: bool | Executor) -> Iterator[Image
         yield from executor.map(build, plans)
     except BrokenExecutor as error:
         raise Error(
-            "a worker of the executor given as tune died; put the script's work under "
-            '`if __name__ == "__main__":`, or pass tune=True'
+            "a worker of the executor died; put the script's work under "
+            '`if __name__ == "__main__":`, or pass no executor: tune=True needs none'
         ) from error
 
 

@@ -6,7 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from lowdialect.locking import serialized
-from lowtools.runtime.arguments import check_type
+from lowtools.arguments import check_type
 from lowtools.text.located import parse_module
 from lowtools.text.registry import new_context
 

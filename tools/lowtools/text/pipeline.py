@@ -12,7 +12,7 @@ from lowdialect.compat.tracebacks import op_at_fault
 from lowdialect.diagnostics import position_of
 from lowdialect.errors import Error
 from lowdialect.locking import serialized
-from lowtools.runtime.arguments import check_type
+from lowtools.arguments import check_type
 from lowtools.text.nesting import NestedPass
 from lowtools.text.options import configure, look_up
 from lowtools.text.registry import everything, new_context

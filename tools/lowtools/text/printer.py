@@ -11,7 +11,7 @@ from xdsl.targets.mlir import MLIRTarget
 
 from lowdialect.compat.printer import FaithfulPrinter, colored_printer
 from lowdialect.locking import serialized
-from lowtools.runtime.arguments import check_type
+from lowtools.arguments import check_type
 
 
 @serialized

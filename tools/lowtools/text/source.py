@@ -8,7 +8,7 @@ from typing import IO
 
 from lowdialect import limits
 from lowdialect.errors import Error, Position
-from lowtools.runtime.arguments import check_type
+from lowtools.arguments import check_type
 
 STANDARD_STREAM = "-"
 

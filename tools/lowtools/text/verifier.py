@@ -9,7 +9,7 @@ from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.locking import serialized
 from lowdialect.spelling import check_namespaced_names
-from lowtools.runtime.arguments import check_type
+from lowtools.arguments import check_type
 
 
 @serialized

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from lowdialect.errors import Error
+from lowtools.arguments import check_type, wrong_type
 from lowtools.ops import quantized
-from lowtools.runtime.arguments import check_type, wrong_type
 from lowtools.runtime.keywords import as_flag, as_number
 from lowtools.torch.no_gradient import check_no_tangent, overwrite
 from lowtools.torch.settings import options_text

@@ -14,8 +14,8 @@ import torch
 from lowdialect.abi import ArrayView, Given
 from lowdialect.dtypes import dtype_name
 from lowdialect.errors import Error
+from lowtools.arguments import wrong_type
 from lowtools.language.arguments import NUMBERS, check_dtype
-from lowtools.runtime.arguments import wrong_type
 from lowtools.runtime.arrays import using_stream
 from lowtools.runtime.dispatch import NAMED_KERNELS
 from lowtools.torch.host import hosted, torch_dtype

@@ -1,13 +1,15 @@
 """The library's calls as functional operators, `torch.ops.lowdialect`.
 
 Each has a function that allocates its results, which is also its fake implementation, and one that
-fills them by the library's call. The first takes any shapes, and leaves the refusals to the second.
+fills them by the library's call. The first leaves most refusals to the second.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.utils._pytree import tree_leaves
 
 from lowdialect.algorithms.integers import round_up
 from lowdialect.errors import Error
@@ -30,10 +32,14 @@ def _define(name: str, parameters: str, results: str, allocate: Any, fill: Any) 
     names = [each.split()[-1] for each in parameters.split(",")]
 
     def fake(*arguments: Any) -> Any:
+        # One meta tensor brings a call here, and the results of the others would stay unwritten.
+        devices = {each.device.type for each in tree_leaves(arguments) if torch.is_tensor(each)}
+        if "meta" in devices and len(devices) > 1:
+            raise Error(f"the arrays are on {' and '.join(sorted(devices))}; move them all to one")
         return allocate(*arguments[:-1])
 
     def run(*arguments: Any) -> Any:
-        made = fake(*arguments)
+        made = allocate(*arguments[:-1])
         outs = hosted(list(made) if isinstance(made, tuple) else made)
         inputs = map(hosted, map(resolved, arguments), names)
         fill(outs, *inputs, **settings_of(arguments[-1]))
@@ -45,11 +51,19 @@ def _define(name: str, parameters: str, results: str, allocate: Any, fill: Any) 
     OPERATORS[name] = operator
 
 
-def _new_product(a: Any, b: Any, bias: Any, scales: Any, activation: Any, dtype: Any) -> Any:
+def _batches(a: Any, b: Any) -> Any:
     try:
-        batches = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        return torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     except RuntimeError:
-        raise Error(f"cannot multiply shapes {list(a.shape)} and {list(b.shape)}") from None
+        return None
+
+
+def _new_product(a: Any, b: Any, bias: Any, scales: Any, activation: Any, dtype: Any) -> Any:
+    batches = _batches(a, b)
+    pairs = zip(a.shape[-1:], b.shape[-2:][:1], strict=False)
+    # A backward pass is traced before anything runs, and would fail on K in words of its own.
+    if batches is None or any(statically_known_true(own != other) for own, other in pairs):
+        raise Error(f"cannot multiply shapes {list(a.shape)} and {list(b.shape)}")
     if dtype is None and a.element_size() == 1:
         dtype = torch.int32 if a.dtype == torch.int8 and not scales else torch.bfloat16
     return a.new_empty((*batches, *a.shape[-2:-1], *b.shape[1:][-1:]), dtype=dtype)

@@ -14,6 +14,7 @@ import numpy as np
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 
 from lowdialect import low
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.low.amdgpu.placed import chip_of, issued
 from lowdialect.sim.amdgpu.wave import Wavefront
 from lowdialect.targets.amdgpu.schema import WORD_MASK, Trait
@@ -29,7 +30,7 @@ def bank_conflicts(kernel: low.KernelDefOp) -> dict[Operation, int | None]:
     """For each LDS access, the most extra passes in any wave; None if loaded data steers it."""
     chip = chip_of(kernel)
     flow = BlockGraph(kernel)
-    count = -(-prod(kernel.workgroup_size or (1,)) // kernel.wave_size)
+    count = ceil_div(prod(kernel.workgroup_size or (1,)), kernel.wave_size)
     waves = [_AddressEvaluator(kernel, flow, index) for index in range(count)]
     found: dict[Operation, int | None] = {}
     for op in (op for block in flow.blocks for op in block.ops if isinstance(op, low.RowOp)):

@@ -10,6 +10,7 @@ from lowdialect.algorithms.backend.program import (
     StepKind,
 )
 from lowdialect.low.instructions import declared_ties
+from lowdialect.low.names import spell_value
 from lowdialect.targets.rows import Instruction
 from lowpasses.amdgpu.backend.functions import BlockGraph, Function
 
@@ -72,5 +73,5 @@ class Description:
         return next(self.ops[later] for later in steps[steps.index(step) :] if later in self.ops)
 
     def name(self, value: RegisterRange) -> str:
-        hints = (ssa.name_hint for ssa, plain in self.values.items() if plain is value)
-        return f"%{hint}" if (hint := next(hints, None)) else "a value"
+        names = (spell_value(ssa) for ssa, plain in self.values.items() if plain is value)
+        return next(names, "a value")

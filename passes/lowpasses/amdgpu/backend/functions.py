@@ -10,7 +10,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint
 
 from lowdialect import low
-from lowdialect.algorithms.backend.flow import reverse_post_order
+from lowdialect.algorithms.flow import reverse_post_order
 from lowdialect.diagnostics import OpError
 from lowdialect.low.amdgpu.checks import check_conditions
 from lowdialect.low.amdgpu.placed import is_amd

@@ -6,8 +6,8 @@ only those that `exec` has switched on.
 
 from collections import defaultdict
 
-from lowdialect.algorithms.backend.flow import plan_forward
 from lowdialect.algorithms.backend.program import MachineStep, RegisterRange, StepKind
+from lowdialect.algorithms.flow import plan_forward
 from lowdialect.targets.amdgpu.chips import EXEC
 from lowpasses.amdgpu.backend.description import Description
 

@@ -6,7 +6,7 @@ from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint
 
 from lowdialect import low
-from lowdialect.algorithms.backend.flow import plan_forward
+from lowdialect.algorithms.flow import plan_forward
 from lowdialect.low.amdgpu.placed import chip_of, issued
 from lowdialect.targets.amdgpu.hazards import Hazard, Shadows, advance, unmet
 from lowdialect.targets.amdgpu.issued import Issued

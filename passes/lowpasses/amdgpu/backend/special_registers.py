@@ -12,7 +12,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from lowdialect import low
-from lowdialect.algorithms.backend.flow import plan_forward
+from lowdialect.algorithms.flow import plan_forward
 from lowdialect.diagnostics import OpError
 from lowdialect.low.ownership import is_consumed
 from lowdialect.targets.amdgpu.chips import M0, SCC

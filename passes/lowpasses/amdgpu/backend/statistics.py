@@ -9,7 +9,7 @@ from typing import Any
 from xdsl.ir import Operation
 
 from lowdialect import low
-from lowdialect.algorithms.backend.flow import loops
+from lowdialect.algorithms.flow import loops
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.low.amdgpu.placed import instructions
 from lowdialect.targets.amdgpu.chips import Chip

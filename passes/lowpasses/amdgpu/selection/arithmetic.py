@@ -5,7 +5,7 @@ from __future__ import annotations
 from xdsl.ir import SSAValue
 
 from lowdialect import low
-from lowdialect.algorithms.integers import Index, select
+from lowdialect.algorithms.integers import Index, is_power_of_two, select
 from lowdialect.sched.program import SchedProgram
 from lowdialect.targets.amdgpu.chips import SCC, SGPR, VGPR
 from lowdialect.targets.amdgpu.schema import INLINE
@@ -116,7 +116,7 @@ class WaveArithmetic(Machine):
     def compute(self, name: str, a: SSAValue, b: Operand) -> SSAValue:
         if name in ("div", "rem"):
             return self.ssa(self._divide(a, self.scalar(b))[name == "rem"])
-        if name == "mul" and isinstance(b, int) and b > 0 and b.bit_count() == 1:
+        if name == "mul" and isinstance(b, int) and is_power_of_two(b):
             name = "shl"
             b = b.bit_length() - 1
         if is_uniform(a) and is_uniform(b):

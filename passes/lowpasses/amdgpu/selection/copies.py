@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from xdsl.ir import SSAValue
 
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.layout.copies import TiledCopy
 from lowdialect.layout.linear import ROW
 from lowdialect.layout.shared import CHUNK
@@ -30,8 +31,7 @@ _INTERLEAVINGS = (0x05010400, 0x07030602)
 def _lds_access(m: AmdMachine, step: Step, window: Window) -> int:
     """The most bytes that each lane can load to LDS at a time, or 0."""
     tile = step.slots[0].tile
-    threads = step.warpgroup.config.warpgroup_warps * m.target.wave_size
-    share, rest = divmod(tile.lines * tile.line_bytes, threads)
+    share, rest = divmod(tile.lines * tile.line_bytes, step.warpgroup.threads)
     whole = 1 if rest else gcd(window.widest, tile.width, share)
     sizes = (size for size, name in _LOADS_TO_LDS.items() if f"amdgpu.{name}" in m.rows)
     return next((size for size in sizes if whole % size == 0), 0)
@@ -45,7 +45,7 @@ def _obstacle(m: AmdMachine, step: Step, window: Window) -> str:
     if window.gathered:
         return "cannot gather straight to LDS; copy through registers"
     if not _lds_access(m, step, window):
-        threads = step.warpgroup.config.warpgroup_warps * m.target.wave_size
+        threads = step.warpgroup.threads
         return (
             f"needs 4 bytes at a time for each of {threads} threads, but %{facts.name} gives "
             f"{window.widest} and the slot has {slot.tile.lines * slot.tile.line_bytes}; "
@@ -78,7 +78,7 @@ def _load_to_lds(m: AmdMachine, step: Step, window: Window) -> list[Value]:
     lanes = m.target.wave_size
     size = _lds_access(m, step, window)
     m.rely_on_whole_vectors(window.array, size)
-    stride = warpgroup.config.warpgroup_warps * lanes * size
+    stride = warpgroup.threads * size
     for first in range(0, slot.tile.lines * slot.tile.line_bytes, stride):
         row, column = slot.tile.layout(byte=warpgroup.thread * size + first)
         at = (row, column)
@@ -96,9 +96,8 @@ def read(m: AmdMachine, step: Step) -> Sequence[Value]:
     fragment = step.op.fragment
     facts = step.window.array.facts
     is_copy = fragment.use == "copy" and fragment.dtype == facts.dtype and facts.element_bytes <= 2
-    must_transpose = step.window.contiguous == ROW and not m.chip.reads_transposed(
-        facts.element_bytes
-    )
+    is_column_major = step.window.contiguous == ROW
+    must_transpose = is_column_major and not m.chip.reads_transposed(facts.element_bytes)
     in_a_word = max(4 // facts.element_bytes, 1)
     if not is_copy or not must_transpose or fragment.cols % in_a_word:
         return memory.read(m, step)
@@ -127,7 +126,7 @@ def store(m: AmdMachine, step: Step) -> Sequence[Value]:
     if not copy or copy.lines == 1 or slot.tile.column_major or tile.fragment.dtype != slot.dtype:
         return memory.store(m, step)
     memory.check_fills_slot(step, tile.fragment)
-    words = -(-copy.vector // 4)
+    words = ceil_div(copy.vector, 4)
     units = iter(tile.units)
     for (row, column), exists in copy.blocks(step.warpgroup.thread):
         lines = [[m.join([next(units)]) for _ in range(words)] for _ in range(copy.lines)]
@@ -144,7 +143,7 @@ def _transposed(
     elements = copy.vector // copy.tile.element_bytes
     if copy.tile.element_bytes == 1:
         # Two lines of bytes, interleaved, are one line of 16-bit elements.
-        selectors = _INTERLEAVINGS[: -(-elements // 2)]
+        selectors = _INTERLEAVINGS[: ceil_div(elements, 2)]
         lines = [
             [m.value("v_perm_b32", b, a, m.constant(selector)) for selector in selectors]
             for (a,), (b,) in zip(lines[::2], lines[1::2], strict=True)

@@ -15,6 +15,7 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Block, BlockArgument, Operation
 
 from lowdialect import sched
+from lowdialect.algorithms.integers import is_power_of_two
 from lowdialect.layout import fragments
 from lowdialect.layout.linear import COLUMN, ROW, Layout, Vector
 from lowdialect.sched.control import constant_of, flows, reached
@@ -82,7 +83,7 @@ def _transposes(m: Machine, read: sched.ReadOp | sched.ReadPartOp) -> bool:
     array = next(value for value in read.operands if isinstance(value.type, MemRefType))
     assert isinstance(array, BlockArgument)
     facts = ArrayFacts.of(array, m.launch.axes[array.index])
-    along_rows = read.options.axes[ROW] if read.options.axes else len(facts.shape) - 2
+    along_rows = read.options.tile_axes(len(facts.shape))[ROW]
     return facts.inner == along_rows and facts.element_bytes == 2
 
 
@@ -101,10 +102,8 @@ def _stated_by(op: Operation) -> Layout | None:
 def _wanted_order(m: Machine, buffer: str) -> KOrder | None:
     tile = m.program.buffers[buffer].tile
     stated = stated_block(m, buffer)
-    is_plain = (tile.rows * tile.cols).bit_count() == 1 and not m.program.storage(
-        buffer
-    ).column_major
-    if stated is None or not is_plain:
+    is_column_major = m.program.storage(buffer).column_major
+    if stated is None or is_column_major or not is_power_of_two(tile.rows * tile.cols):
         return None
     loads = [op for op in _users(m, buffer, False) if isinstance(op, sched.LoadOp)]
     span = stated.shape[COLUMN]

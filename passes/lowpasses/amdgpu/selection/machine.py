@@ -84,9 +84,8 @@ class AmdMachine(WaveArithmetic):
         # A host passes one pointer for each memref, in order, whether or not the kernel uses it.
         for index, argument in enumerate(program.body.args):
             if isinstance(argument.type, MemRefType):
-                addresses.pointer(
-                    self, GlobalArray(ArrayFacts.of(argument, launch.axes[index]), index)
-                )
+                facts = ArrayFacts.of(argument, launch.axes[index])
+                addresses.pointer(self, GlobalArray(facts, index))
         first_thread = self.from_first_lane(self.ssa(self.thread))
         self._wave = bounded(first_thread // self.target.wave_size, program.warps)
         # The schedule counts on a multiply to finish the reads that feed it. Under interleaving
@@ -305,9 +304,8 @@ class AmdMachine(WaveArithmetic):
 
     def zeros(self, count: int) -> SSAValue:
         zero = self.vector(0)
-        return self.scopes.add(
-            low.ConcatOp([zero] * count) if count > 1 else low.CopyOp(zero)
-        ).results[0]
+        op = low.ConcatOp([zero] * count) if count > 1 else low.CopyOp(zero)
+        return self.scopes.add(op).results[0]
 
     def float_op(self, name: str, *operands: SSAValue) -> SSAValue | None:
         return floats.FLOAT_OPS[name](self, *operands) if name in floats.FLOAT_OPS else None

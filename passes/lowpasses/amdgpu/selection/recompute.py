@@ -13,6 +13,7 @@ from itertools import accumulate
 from xdsl.ir import Block, Operation, SSAValue
 
 from lowdialect import low
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.targets.amdgpu.chips import SGPR, VGPR, Chip
 
 _SPARE = {SGPR: 24, VGPR: 12}
@@ -25,7 +26,7 @@ _MOST_COPIES = 64
 
 def recompute_to_fit(entry: Block, shared: Collection[Operation], chip: Chip, threads: int) -> None:
     """`shared` are the ops of index arithmetic."""
-    waves = -(-threads // (chip.wave_sizes[0] * chip.schedulers))
+    waves = ceil_div(threads, chip.wave_sizes[0] * chip.schedulers)
     limits = {VGPR: min(chip.vector_file // waves, chip.vgprs + chip.agprs), SGPR: chip.sgprs}
     sinker = _Sinker(entry, set(shared))
     while any(sinker.relieve(kind, most - _SPARE[kind]) for kind, most in limits.items()):

@@ -3,7 +3,7 @@
 `map_region` and `quick_divide` serve the library's kernels, and are no part of the public language.
 """
 
-from lowpasses.builder.language.arrays import atomic_add
+from lowpasses.builder.language.arrays import atomic_add, pages
 from lowpasses.builder.language.functions import (
     abs,
     erf,
@@ -47,6 +47,7 @@ __all__ = [
     "maximum",
     "min",
     "minimum",
+    "pages",
     "quick_divide",
     "rsqrt",
     "sigmoid",

@@ -14,8 +14,8 @@ from lowdialect.errors import Error, SourceWarning
 from lowdialect.records import attributes_of
 from lowdialect.sched.indices import INDEX
 from lowdialect.tile.control import AlongAxis, DimOp
-from lowdialect.tile.memory import AtomicAddOp, TileLoadOp, TileStoreOp, WritingOp, axis_of
-from lowdialect.tile.types import FLOATS, Axis
+from lowdialect.tile.memory import AtomicAddOp, PagesOp, TileLoadOp, TileStoreOp, WritingOp, axis_of
+from lowdialect.tile.types import FLOATS, Axis, PagesType
 from lowpasses.builder.language.dtypes import DType, arithmetic_type
 from lowpasses.builder.language.emitter import emitter
 from lowpasses.builder.language.sizes import ArrayAxis
@@ -42,6 +42,18 @@ class _Subscripts(NamedTuple):
     """The axes that the subscripts give."""
     axes: Axes
     """With the new ones that `None` adds."""
+
+
+class Pages:
+    """What `ll.pages` gives."""
+
+    __slots__ = ("ssa",)
+
+    def __init__(self, ssa: SSAValue) -> None:
+        self.ssa = ssa
+
+    def __repr__(self) -> str:
+        return "a list of pages"
 
 
 class Array:
@@ -120,6 +132,8 @@ class Array:
                 continue
             subscripts.append(self._subscript(len(subscripts), subscript))
             if (axis := axis_of(subscripts[-1])) is not None:
+                if not tiled and isinstance(subscripts[0].type, PagesType):
+                    emitter().sizes.specialise(ArrayAxis(self.ssa.index, len(subscripts) - 1))
                 tiled.append(axis)
                 axes.append(axis)
         if len(axes) > 2:
@@ -130,7 +144,7 @@ class Array:
         return _Subscripts(subscripts, tuple(tiled), tuple(axes))
 
     def _subscript(self, axis: int, given: Any) -> SSAValue:
-        if isinstance(given, Span):
+        if isinstance(given, Span | Pages):
             return given.ssa
         if isinstance(given, slice):
             size = emitter().sizes.specialise(ArrayAxis(self.ssa.index, axis))
@@ -156,6 +170,17 @@ class Array:
     __bool__ = __iter__ = __matmul__ = __rmatmul__ = __eq__ = __ne__ = __neg__ = _refuse
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = _refuse
     __hash__ = object.__hash__
+
+
+def pages(table: Any, *row: Any) -> Pages:
+    """The pages that `table[*row]` lists, as the first subscript of a load.
+
+    The load's first span then runs through those pages, as if they lay one after another.
+    """
+    if not isinstance(table, Array) or len(row) != table.ndim - 1:
+        raise Error("pages takes a table, and an index for each axis but its last: (table, b)")
+    operands = [table.ssa, *(index_of(each, "a table's subscript") for each in row)]
+    return Pages(emitter().shared(PagesOp, operands, lambda: PagesOp(operands, PagesType())))
 
 
 def atomic_add(array: Any, subscripts: Any, value: Any) -> None:

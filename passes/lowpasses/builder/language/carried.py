@@ -33,7 +33,7 @@ from lowpasses.builder.language.values import (
 )
 
 
-class Conflict(Exception):
+class FormConflict(Exception):
     """No one form covers two values."""
 
     def __init__(self, first: str, second: str, hint: str = "") -> None:
@@ -119,14 +119,14 @@ def widened(form: Form, value: Any) -> Form:
                 CarriedKind.of(operand_of(first)), as_number(first), operand_of(value)
             )
         case Fixed(first):
-            raise Conflict(_shown(first), _shown(value))
+            raise FormConflict(_shown(first), _shown(value))
         case Group(kind, items):
             if _sequence_type(value) is not kind or len(value) != len(items):
-                raise Conflict(f"a {kind.__name__} of {len(items)}", _shown(value))
+                raise FormConflict(f"a {kind.__name__} of {len(items)}", _shown(value))
             return Group(kind, tuple(map(widened, items, value)))
         case CarriedKind() if _is_operand(value):
             return _common_kind(form, None, operand_of(value))
-    raise Conflict(describe(form.axes, form.dtype), _shown(value))
+    raise FormConflict(describe(form.axes, form.dtype), _shown(value))
 
 
 def _common_kind(kind: CarriedKind, number: Any, operand: Operand) -> CarriedKind:
@@ -148,7 +148,7 @@ def _common_kind(kind: CarriedKind, number: Any, operand: Operand) -> CarriedKin
         larger = max(kind.axes, other.axes, key=lambda axes: (len(axes), -axes.count(1)))
         hint = f"give both one shape, as ll.zeros({spell(larger)}) has"
     first = describe(kind.axes, kind.dtype) if number is None else repr(number)
-    raise Conflict(first, repr(operand), hint)
+    raise FormConflict(first, repr(operand), hint)
 
 
 def flattened(form: Form, value: Any) -> Iterator[SSAValue]:

@@ -20,9 +20,9 @@ from lowdialect.errors import Error
 from lowdialect.tile.types import is_tile
 from lowpasses.builder.language.carried import (
     CarriedKind,
-    Conflict,
     Fixed,
     Form,
+    FormConflict,
     flattened,
     rebuilt,
     widened,
@@ -132,7 +132,7 @@ class LoopTracer:
         old = self._forms.get(slot) or Fixed(self._before[slot])
         try:
             new = widened(old, value)
-        except Conflict as conflict:
+        except FormConflict as conflict:
             change = f"{slot} changes from {conflict.first} to {conflict.second} in a {control}"
             self._give_up(slot, "" if value is MISSING else change + conflict.hint)
             return False
@@ -196,7 +196,7 @@ def branch(variables: Variables, condition: SSAValue, bodies: Sequence[Callable[
             continue
         try:
             forms[slot] = widened(Fixed(first), second)
-        except Conflict as conflict:
+        except FormConflict as conflict:
             found = f"{conflict.first} in one branch and {conflict.second} in the other"
             reason = f"{slot} is {found}{conflict.hint}"
             if slot.holder is not variables:

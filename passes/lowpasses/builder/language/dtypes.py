@@ -5,24 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from xdsl.dialects import builtin
-from xdsl.ir import Attribute
 
 from lowdialect.dtypes import bit_width, dtype_name, multiply_together
 from lowdialect.errors import Error, suggest
+from lowdialect.tile.elements import TYPES
 from lowdialect.tile.memory import loaded_type
 from lowdialect.tile.types import ARRAY_ELEMENTS, FLOATS
 
-TYPES: dict[str, Attribute] = {
-    str(each): each
-    for each in (
-        *(builtin.f32, builtin.f16, builtin.bf16),
-        *(builtin.Float8E4M3FNType(), builtin.Float8E5M2Type()),
-        *(builtin.Float8E4M3FNUZType(), builtin.Float8E5M2FNUZType()),
-        *(builtin.i64, builtin.i32, builtin.i16, builtin.i8, builtin.i1),
-        builtin.IntegerType(8, builtin.Signedness.UNSIGNED),
-    )
-}
 BITS = {dtype: bit_width(dtype) for dtype in TYPES}
 
 _PYTHON_TYPES: dict[object, str] = {float: "f32", int: "i32", bool: "i1"}

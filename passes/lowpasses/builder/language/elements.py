@@ -12,19 +12,21 @@ from typing import Any
 
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import AnyFloat, FloatAttr, IntegerAttr, IntegerType, f32, i1, i32
-from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
+from lowdialect.algorithms.integers import is_power_of_two
+from lowdialect.dtypes import within_f32
 from lowdialect.errors import Error
 from lowdialect.sched.indices import INDEX
+from lowdialect.tile.elements import TYPES
 from lowdialect.tile.types import FLOATS
-from lowpasses.builder.language.dtypes import BITS, TYPES, held_as
+from lowpasses.builder.arith import QUICK_DIVISION
+from lowpasses.builder.language.dtypes import BITS, held_as
 from lowpasses.builder.language.emitter import checked_i32, emitter
 
 Number = bool | int | float
 Element = SSAValue | Number
 
-_LARGEST_F32 = 3.4028235677973362e38
 _WHOLE_NUMBERS = 2.0**23
 """From here on, every f32 is an integer."""
 
@@ -93,7 +95,7 @@ class Elements:
 
     def _constant(self, number: Number, dtype: str) -> SSAValue:
         if dtype == "f32":
-            return self._add(arith.ConstantOp, FloatAttr(as_f32(number), f32))
+            return self._add(arith.ConstantOp, FloatAttr(within_f32(number), f32))
         if dtype == "i1":
             return self._add(arith.ConstantOp, IntegerAttr(bool(number), i1))
         if self._region is None:
@@ -165,15 +167,16 @@ class Elements:
                 power = then("exp2", then("*", x, -numbers.log2(numbers.e)))
                 return then("quick_divide", 1, then("+", power, 1))
             case "quick_divide", _, [x, y]:
-                quickly = arith.FastMathFlagsAttr([FastMathFlag.ALLOW_RECIP])
-                return self._add(arith.DivfOp, self.cast(x, dtype), self.cast(y, dtype), quickly)
+                return self._add(
+                    arith.DivfOp, self.cast(x, dtype), self.cast(y, dtype), QUICK_DIVISION
+                )
             case "//" | "%", "f32", [x, y]:
                 return self._float_divmod(x, y)[name == "%"]
             case "//" | "%", _, [_, int(0)]:
                 raise Error("an integer is divided by zero")
             case "<<" | ">>", _, [_, int(amount)] if not 0 <= amount < 32:
                 raise Error(f"an i32 shifts by 0 to 31, not by {amount}")
-            case "%", _, [x, int(y)] if y > 0 and y.bit_count() == 1:
+            case "%", _, [x, int(y)] if is_power_of_two(y):
                 return then("&", x, y - 1)
             case "%", _, [x, y]:
                 return then("-", x, then("*", then("//", x, y), y))
@@ -229,10 +232,3 @@ class Elements:
 
 def _is_float(element: SSAValue) -> bool:
     return isinstance(element.type, AnyFloat)
-
-
-def as_f32(number: Number) -> float:
-    """Beyond the range of f32, a constant rounds to an infinity."""
-    if abs(number) > _LARGEST_F32:
-        return numbers.inf if number > 0 else -numbers.inf
-    return float(number)

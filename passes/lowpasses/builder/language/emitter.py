@@ -12,13 +12,13 @@ from itertools import count, islice
 from types import CodeType, FrameType
 from typing import Any, TypeVar
 
-from xdsl.dialects import arith
-from xdsl.dialects.builtin import UNKNOWN_LOC, FileLineColLoc, IntAttr, IntegerAttr, StringAttr
+from xdsl.dialects.builtin import UNKNOWN_LOC, FileLineColLoc, IntAttr, StringAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from lowdialect import limits
+from lowdialect.algorithms.integers import fits_i32
 from lowdialect.errors import Error, Position
-from lowdialect.sched.indices import INDEX
+from lowpasses.builder.arith import named_constant
 from lowpasses.builder.language.sizes import Sizes
 from lowpasses.builder.scopes import Scopes
 
@@ -125,12 +125,7 @@ class Emitter:
         return self.scopes.pure((key, *operands), operands, make)
 
     def index(self, number: int) -> SSAValue:
-        def make() -> Operation:
-            op = arith.ConstantOp(IntegerAttr(number, INDEX))
-            op.result.name_hint = f"c{number}".replace("-", "_minus")
-            return op
-
-        return self.shared(("index", checked_i32(number)), (), make)
+        return self.shared(("index", checked_i32(number)), (), lambda: named_constant(number))
 
     @contextmanager
     def inside(self, block: Block, control: str) -> Iterator[None]:
@@ -148,7 +143,7 @@ class Emitter:
 
 
 def checked_i32(number: int) -> int:
-    if not -(2**31) <= number < 2**31:
+    if not fits_i32(number):
         shown = number if number.bit_length() <= 128 else "this number"
         raise Error(f"{shown} does not fit in i32, in which a kernel's integers are computed")
     return number

@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, MemRefType
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 from xdsl.utils.hints import isa
 
+from lowdialect.algorithms.integers import wrap_i32
 from lowdialect.errors import Error
 from lowdialect.tile.control import DimOp, GridOp, SpanLoopOp
 from lowdialect.tile.memory import AccessOp
@@ -74,7 +75,7 @@ def _apply(op: Operation, operands: Sequence[int]) -> int | None:
         relation = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data][-2:]
         return int(getattr(operator, relation)(*operands))
     try:
-        return (_MEANINGS[op.name](*operands) + 2**31) % 2**32 - 2**31
+        return wrap_i32(_MEANINGS[op.name](*operands))
     except (ZeroDivisionError, ValueError):
         return None
 

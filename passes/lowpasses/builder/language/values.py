@@ -11,11 +11,11 @@ from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from typing import Any, NoReturn
 
-import ml_dtypes
 import numpy as np
 from xdsl.ir import Block, Region, SSAValue
 
 from lowdialect.diagnostics import warn
+from lowdialect.dtypes import is_narrow_float, within_f32
 from lowdialect.errors import Error
 from lowdialect.records import attributes_of
 from lowdialect.sched.indices import INDEX
@@ -31,16 +31,16 @@ from lowdialect.tile.compute import (
     element_type_of,
 )
 from lowdialect.tile.control import TileYieldOp
+from lowdialect.tile.elements import TYPES
 from lowdialect.tile.types import FLOATS, Axis, TileValue, is_tile, tile_of
 from lowpasses.builder.language.dtypes import (
-    TYPES,
     DType,
     arithmetic_type,
     checked_dtype,
     held_as,
     product_types,
 )
-from lowpasses.builder.language.elements import RELATIONS, Element, Elements, Number, as_f32
+from lowpasses.builder.language.elements import RELATIONS, Element, Elements, Number
 from lowpasses.builder.language.emitter import checked_i32, emitter
 
 Axes = tuple[Axis, ...]
@@ -191,8 +191,7 @@ def as_number(given: Any) -> Number | None:
         return bool(given)
     if isinstance(given, int | Integral):
         return int(given)
-    is_narrow = isinstance(given, np.generic) and type(given).__module__ == ml_dtypes.__name__
-    return float(given) if is_narrow or isinstance(given, float | Real) else None
+    return float(given) if isinstance(given, float | Real) or is_narrow_float(type(given)) else None
 
 
 def operand_of(given: Any) -> Operand:
@@ -375,7 +374,7 @@ def as_tile(operand: Operand, axes: Axes, dtype: str) -> Value:
 
 def _filled(number: Number, axes: Axes, dtype: str) -> Value:
     if dtype in FLOATS:
-        filling = Filling(as_f32(number))
+        filling = Filling(within_f32(number))
     else:
         filling = Filling(checked_i32(int(bool(number) if dtype == "i1" else number)))
     full = FullOp([], tile_type(axes, arithmetic_type(dtype)), attributes_of(filling))

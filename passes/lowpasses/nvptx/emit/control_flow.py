@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from xdsl.ir import Block, Operation, SSAValue
 
 from lowdialect import low
-from lowdialect.algorithms.coalescing import Point
+from lowdialect.algorithms.move_coalescing import Point
 from lowdialect.diagnostics import OpError
 from lowdialect.low.nvptx.checks import TENSOR_MAP, check_kernel
 from lowdialect.low.storage import StorageAccess
@@ -18,6 +19,7 @@ from lowdialect.targets.rows import Effect
 
 RegisterIds = tuple[int, ...]
 _MOST_GUARDED = 6
+_INTEGER_SOURCE = re.compile(r"wgmma\.mma_async\S*\.s32\.|cvt\.r.i\.")
 _SILENT = (
     low.SliceOp,
     low.ConcatOp,
@@ -65,7 +67,7 @@ class PtxBody:
         self.blocks = [PtxBlock("")]
         self.reuses: list[list[tuple[int, int]]] = []
         """Accumulators that had better have one name, if one is dead before the next starts."""
-        self._fresh: dict[tuple[Block | None, int], RegisterIds] = {}
+        self._fresh: dict[tuple[Block, int], RegisterIds] = {}
         self._registers: dict[SSAValue, RegisterIds] = {}
         self._labels = 0
         self._starts = {block: self._labelled("block") for block in kernel.body.blocks}
@@ -203,7 +205,13 @@ class PtxBody:
         self._add(Statement(point, "@{guard} " * bool(guard) + row.asm, fields, row.effects))
 
     def _note_fresh(self, op: Operation) -> None:
-        """`ptxas` keeps a range of registers for each name of an accumulator, even a dead one."""
+        """`ptxas` keeps a range of registers for each name of an accumulator, even a dead one.
+
+        But it regroups integer sums, and can then read a name after a later wgmma has written it.
+        """
+        assert op.parent is not None
+        if _sums_integers(op.parent):
+            return
         new = self.registers(op.results[0])
         if old := self._fresh.get(key := (op.parent, len(new))):
             self.reuses.append(list(zip(old, new, strict=True)))
@@ -298,3 +306,9 @@ class PtxBody:
 def _is_simple(op: low.InstructionOp | low.ConstOp) -> bool:
     """Whether the instruction is one PTX statement with no predicate of its own."""
     return op.row.asm.count(";") == 1 and not op.row.asm.startswith("@")
+
+
+def _sums_integers(block: Block) -> bool:
+    """Whether its products give integers, or it converts floats to them."""
+    rows = (op.row for op in block.ops if isinstance(op, low.InstructionOp))
+    return any(_INTEGER_SOURCE.search(row.asm) for row in rows)

@@ -12,13 +12,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.target import Target
 
 from lowdialect import low
-from lowdialect.algorithms.coalescing import coalesce
+from lowdialect.algorithms.move_coalescing import coalesce
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.low.nvptx.checks import TENSOR_MAP
 from lowdialect.targets.nvptx.chips import CHIPS
 from lowdialect.targets.nvptx.schema import EXTENDED
 from lowdialect.targets.nvptx.sets import DESCRIPTOR_SETS
+from lowdialect.targets.nvptx.tensor_maps import MAP_ALIGNMENT, MAP_BYTES
 from lowpasses.nvptx.emit.control_flow import PtxBody, Statement
 
 _PREFIXES = {"b32": "%r", "b64": "%rd", "pred": "%p"}
@@ -81,7 +82,7 @@ def _header(kernel: low.KernelDefOp) -> Iterator[str]:
         op.position: op for op in kernel.body.blocks[0].ops if isinstance(op, low.ResourceOp)
     }
     parameters = [
-        f".align 64 .b8 resource{index}[128]"
+        f".align {MAP_ALIGNMENT} .b8 resource{index}[{MAP_BYTES}]"
         if index in resources and resources[index].source == TENSOR_MAP
         else f".b64 resource{index}"
         for index in range(max(resources, default=-1) + 1)

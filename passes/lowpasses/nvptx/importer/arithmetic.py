@@ -4,7 +4,6 @@ Most instructions are a row of the same name, which is the last rule. The others
 through those.
 """
 
-import re
 from collections.abc import Sequence
 from functools import reduce
 
@@ -13,6 +12,7 @@ from xdsl.ir import SSAValue
 from lowdialect.targets.rows import Effect
 from lowpasses.nvptx.importer.syntax import Address, Operand, Register, Vector
 from lowpasses.nvptx.importer.translation import (
+    Match,
     Rules,
     Translation,
     bits_in,
@@ -20,7 +20,6 @@ from lowpasses.nvptx.importer.translation import (
     width_of,
 )
 
-Match = re.Match[str]
 RULES = Rules()
 
 _INTEGER = r"[su](?:8|16|32|64)"
@@ -119,6 +118,11 @@ def _change_float(t: Translation, match: Match, d: Operand, a: Operand) -> None:
     t.write(d, _narrowed(t, _widened(t, t.read(a), match[2]), match[1]))
 
 
+@RULES(rf"cvt\.rz\.({_HALF})\.f32")
+def _truncate_float(t: Translation, match: Match, d: Operand, a: Operand) -> None:
+    t.write(d, t.value(f"cvt.rz.{match[1]}x2.f32", 0, t.read(a)))
+
+
 @RULES(rf"cvt\.rn\.(f32|{_HALF})\.([su](?:8|16))")
 @RULES(r"cvt\.rn\.(f16)\.([su]32)")
 def _small_integer_to_float(t: Translation, match: Match, d: Operand, a: Operand) -> None:
@@ -141,6 +145,14 @@ def _float_to_small_integer(t: Translation, match: Match, d: Operand, a: Operand
 @RULES(r"cvt\.rn\.f16x2\.e[45]m[23]x2")
 def _widen_fp8(t: Translation, match: Match, d: Operand, a: Operand) -> None:
     t.write(d, t.value(f"{match[0]}.low", t.read(a)))
+
+
+@RULES(r"cvt\.rn\.bf16x2\.(e[45]m[23]x2)")
+def _fp8_to_bf16(t: Translation, match: Match, d: Operand, a: Operand) -> None:
+    """Through f16 and f32, which hold every fp8 exactly."""
+    pair = t.value(f"cvt.rn.f16x2.{match[1]}.low", t.read(a))
+    halves = (_widened(t, pair, "f16", half) for half in ("high", "low"))
+    t.write(d, t.value("cvt.rn.bf16x2.f32", *halves))
 
 
 @RULES(r"(cvt\.rn\.satfinite\.e[45]m[23]x2)\.f16x2")
@@ -284,6 +296,15 @@ def _mixed(t: Translation, match: Match, d: Operand, a: Operand, *rest: Operand)
 def _extreme(t: Translation, match: Match, d: Operand, a: Operand, b: Operand, *c: Operand) -> None:
     """Blackwell's take a third operand."""
     t.write(d, reduce(lambda x, y: t.value(match[0], x, y), map(t.read, (a, b, *c))))
+
+
+@RULES(r"(min|max)((?:\.ftz|\.NaN)?)\.xorsign\.abs\.f32")
+def _signed_extreme(t: Translation, match: Match, d: Operand, a: Operand, b: Operand) -> None:
+    """Of the magnitudes, with the product of the signs. `tl.clamp` to a symmetric range is one."""
+    sources = t.read(a), t.read(b)
+    magnitude = t.value(f"{match[1]}{match[2]}.f32", *(t.value("abs.f32", x) for x in sources))
+    sign = t.value("and.b32", t.value("xor.b32", *sources), 1 << 31)
+    t.write(d, t.value("or.b32", magnitude, sign))
 
 
 @RULES(r"shfl\.sync\.(up|down|bfly|idx)\.b32")

@@ -1,4 +1,4 @@
-"""Rules for loads, stores, atomics and copies. Cache hints bear only on speed, and are dropped."""
+"""Rules for loads, stores and copies. Cache hints bear only on speed, and are dropped."""
 
 import re
 from collections.abc import Sequence
@@ -7,9 +7,8 @@ from xdsl.ir import SSAValue
 
 from lowpasses.nvptx.importer.arithmetic import packed, unpacked
 from lowpasses.nvptx.importer.syntax import Address, Operand
-from lowpasses.nvptx.importer.translation import Rules, Translation, bits_in, is_tensor_map
+from lowpasses.nvptx.importer.translation import Match, Rules, Translation, bits_in, is_tensor_map
 
-Match = re.Match[str]
 RULES = Rules()
 
 _HINT = r"weak|nc|ca|cg|cs|lu|cv|wb|wt|L[12]::\w+"
@@ -18,13 +17,11 @@ _SPACES = {"global": "global", "shared": "shared", "shared::cta": "shared"}
 _SPACES["shared::cluster"] = "cluster"
 _WIDTHS = {1: "u8", 2: "u16", 4: "b32", 8: "v2.b32", 16: "v4.b32"}
 _WIDEST = 16
-_ORDERS = ("relaxed", "acquire", "release", "acq_rel")
-_SCOPES = {"cta", "cluster", "gpu"}
-"""The rows have the scope `gpu`, which includes the others."""
 _TENSOR = r"cp\.async\.bulk\.tensor\.([1-5])d"
 
 
-def _modifiers(text: str) -> set[str]:
+def modifiers(text: str) -> set[str]:
+    """The words of an opcode, without its cache hints."""
     return {word for word in text.split(".") if word and not re.fullmatch(_HINT, word)}
 
 
@@ -34,14 +31,6 @@ def _space(t: Translation, words: set[str]) -> str:
     if len(words) > 1 or (space := _SPACES.get(min(words))) is None:
         raise t.refuse()
     return space
-
-
-def _order(t: Translation, words: set[str]) -> str:
-    """The memory order of an atomic access to global memory."""
-    order = next((each for each in _ORDERS if each in words), "relaxed")
-    if words - {order, "volatile", *_SCOPES} != {"global"}:
-        raise t.refuse("lowdialect has atomics only for global memory, up to the scope of a GPU")
-    return order
 
 
 def _write_loaded(t: Translation, d: Operand, values: Sequence[SSAValue], type: str) -> None:
@@ -71,13 +60,7 @@ def _pieces(match: Match) -> list[tuple[str, int]]:
 
 @RULES(rf"ld((?:\.[\w:]+)*?)\.{_TYPE}")
 def _load(t: Translation, match: Match, d: Operand, at: Operand, _policy: Operand = 0) -> None:
-    words = _modifiers(match[1])
-    if words & {"volatile", *_ORDERS}:
-        if match[2] or bits_in(match[3]) != 32:
-            raise t.refuse("lowdialect has atomics only of 32 bits")
-        base, offset = t.address(at, 64)
-        return t.write(d, t.value(f"ld.{_order(t, words)}.b32", base, offset=offset))
-    space = _space(t, words)
+    space = _space(t, modifiers(match[1]))
     base, offset = t.address(at, 64 if space == "global" else 32)
     loaded = [
         unit
@@ -89,7 +72,7 @@ def _load(t: Translation, match: Match, d: Operand, at: Operand, _policy: Operan
 
 @RULES(rf"st((?:\.[\w:]+)*?)\.{_TYPE}")
 def _store(t: Translation, match: Match, at: Operand, a: Operand, _policy: Operand = 0) -> None:
-    space = _space(t, _modifiers(match[1]))
+    space = _space(t, modifiers(match[1]))
     base, offset = t.address(at, 64 if space == "global" else 32)
     bits = bits_in(match[3])
     words = packed(t, [t.read(item, bits) for item in t.items(a, int(match[2] or 1))], bits)
@@ -106,28 +89,6 @@ def _policy(t: Translation, _: Match, d: Operand, _fraction: Operand = 0) -> Non
 @RULES(r"prefetch(\.global)?(\.L[12](::\w+)?|(\.param)?\.tensormap)")
 def _prefetch(t: Translation, _: Match, at: Operand) -> None:
     t.address(at, 64)
-
-
-@RULES(r"(atom|red)((?:\.[\w:]+)*?)\.(?:v([24])\.)?([bsuf]32)")
-def _atomic(t: Translation, match: Match, *operands: Operand) -> None:
-    """A vector is atomic only element by element."""
-    words = _modifiers(match[2])
-    update = min(words & {"add", "min", "max", "and", "or", "xor", "exch", "cas"}, default="")
-    order = _order(t, words - {update})
-    count = int(match[3] or 1)
-    results = t.items(operands[0], count) if match[1] == "atom" and operands else ["_"] * count
-    operands = operands[match[1] == "atom" :][: 3 if update == "cas" else 2]
-    if len(operands) != (3 if update == "cas" else 2):
-        raise t.refuse("it lacks an operand")
-    base, offset = t.address(operands[0], 64)
-    name = f"{update}.{match[4]}".replace("add.s32", "add.u32")
-    given = [[t.read(item) for item in t.items(operand, count)] for operand in operands[1:]]
-    for index, (result, *values) in enumerate(zip(results, *given, strict=True)):
-        at = offset + 4 * index
-        if match[1] == "red" and (order, update) == ("relaxed", "add"):
-            t.emit(f"red.relaxed.{name.replace('u32', 's32')}", base, *values, offset=at)
-        else:
-            t.write(result, t.value(f"atom.{order}.{name}", base, *values, offset=at))
 
 
 @RULES(r"(ld|st)matrix\.sync\.aligned\.m8n8\.(x[124](?:\.trans)?)\.shared(?:::cta)?\.b16")

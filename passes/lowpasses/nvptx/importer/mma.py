@@ -1,13 +1,10 @@
 """Rules for the tensor cores of each generation."""
 
-import re
-
 from xdsl.ir import SSAValue
 
 from lowpasses.nvptx.importer.syntax import Address, Operand, Vector
-from lowpasses.nvptx.importer.translation import Rules, Translation
+from lowpasses.nvptx.importer.translation import Match, Rules, Translation
 
-Match = re.Match[str]
 RULES = Rules()
 
 _GROUP = r"cta_group::(?P<group>[12])"

@@ -1,12 +1,10 @@
 """Rules for barriers, fences and waits."""
 
-import re
 from math import prod
 
 from lowpasses.nvptx.importer.syntax import Operand
-from lowpasses.nvptx.importer.translation import Rules, Translation
+from lowpasses.nvptx.importer.translation import Match, Rules, Translation
 
-Match = re.Match[str]
 RULES = Rules()
 
 _CTA = r"\.shared(?:::cta)?"

@@ -28,6 +28,7 @@ from lowpasses.nvptx.importer.syntax import (
     Vector,
 )
 
+Match = re.Match[str]
 Rule = Callable[..., None]
 """`rule(translation, match, *operands)`, where `match` is that of its pattern on the opcode."""
 
@@ -74,6 +75,8 @@ class Translation:
         self.symbols: dict[str, Callable[[], SSAValue]] = {}
         """Makes the address of each variable, at the kernel's start."""
         self.parameters: dict[str, PtxVariable] = {}
+        self.locals: set[str] = set()
+        """The variables in local memory."""
         self.read_anywhere: set[str] = set()
         self.merged: set[str] = set()
         """The registers that are the argument of some block."""
@@ -182,11 +185,12 @@ class Translation:
                 return self._once(operand, self.symbols[operand])
             case str() if (key := f"nvptx.{operand[1:]}") in self.builder.table.live_ins:
                 return self.builder.live_in(key, name=operand[1:])
+            case str() if operand.startswith("%"):
+                raise self.refuse(f"{operand} is neither declared nor a special register of ours")
+            case str() if operand in self.locals:
+                hint = "libdevice's sin and cos use it, unlike its fast_sinf and fast_cosf"
+                raise self.refuse(f"{operand} lies in local memory, which is not imported; {hint}")
             case str():
-                if operand.startswith("%"):
-                    raise self.refuse(
-                        f"{operand} is neither declared nor a special register of ours"
-                    )
                 raise self.refuse(f"{operand} is no parameter, and no variable in shared memory")
             case Vector((only,)):
                 return self.read(only, bits)

@@ -6,23 +6,30 @@ from collections.abc import Iterator
 from math import gcd
 from typing import TYPE_CHECKING
 
-from xdsl.ir import SSAValue
-
-from lowdialect.abi import Kind, Parameter
-from lowdialect.algorithms.integers import Index, equal, maximum, minimum, select
+from lowdialect import sched
+from lowdialect.algorithms.integers import (
+    Index,
+    equal,
+    maximum,
+    minimum,
+    select,
+)
+from lowdialect.layout.linear import COLUMN, ROW
 from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.builder.integers import Int, is_static, split
+from lowpasses.nvptx.selection.boxes import transfers, wanted_lines
 from lowpasses.select import parts
 from lowpasses.select.memory import tiled_copy
 from lowpasses.select.parts import CopiedVector
+from lowpasses.select.pieces import pieces_of
 from lowpasses.select.values import SharedSlot, Step, Value, Window
 
 if TYPE_CHECKING:
     from lowpasses.nvptx.selection.machine import NvptxMachine
 
-_LONGEST_BOX = 256
-_BOX_ALIGNMENT = 128
-"""Bytes, of the shared address of a box with no swizzle."""
+
+_Accesses = Iterator[tuple[CopiedVector, int, Index]]
+"""Each with its bytes, and how many of them it reads."""
 
 
 def _check_copy(step: Step, alignment: int) -> None:
@@ -43,91 +50,46 @@ def _check_copy(step: Step, alignment: int) -> None:
         )
 
 
-def _boxes(
-    m: NvptxMachine, step: Step, share: Index = 0, shares: int = 1
-) -> Iterator[tuple[Index, SSAValue, list[Index]]]:
-    """The shared address, tensor map and coordinates of each transfer in one share of a slot."""
-    _check_copy(step, WIDEST_ACCESS)
-    window = step.window
-    (slot,) = step.slots
-    facts = step.window.array.facts
-    layout = slot.tile
-    inner = facts.inner
-    panels = layout.line_bytes // layout.width
-    lines = layout.lines
-    box_width = layout.width // layout.element_bytes
-    first_panel: Index = 0
-    first_line: Index = 0
-    if panels % shares == 0:
-        panels //= shares
-        first_panel = share * panels
-    else:
-        lines //= shares
-        first_line = share * lines
-    is_vector = layout.lines == 1 and layout.width == _BOX_ALIGNMENT
-    if (lines % 8 and not is_vector) or (
-        panels * lines * shares * layout.width
-    ) != layout.lines * layout.line_bytes:
-        raise step.refuse(f"cannot cut {layout.lines} lines into {shares} shares of eights")
-    box_lines = max(
-        (size for size in range(8, _LONGEST_BOX + 1, 8) if lines % size == 0), default=1
-    )
-    box = tuple(
-        size or 1
-        for size in window.offsets(layout.oriented(box_lines, box_width))
-        if isinstance(size, int)
-    )
-    swizzle = layout.width if layout.width > WIDEST_ACCESS and not is_vector else 0
-    config = Parameter(Kind.TENSOR_MAP, window.array.argument or 0, box=box, swizzle=swizzle)
-    tensor = m.tensor_map(config, f"{facts.name}_map")
-    order = sorted(range(len(box)), key=lambda axis: (axis != inner, -axis))
-    for panel in range(panels):
-        for line in range(0, lines, box_lines):
-            at = layout.oriented(first_line + line, (first_panel + panel) * box_width)
-            offsets = window.offsets(at)
-            address = (
-                slot.address
-                + (first_panel + panel) * layout.panel_bytes
-                + (first_line + line) * layout.width
-            )
-            yield address, tensor, [window.origin[axis] + offsets[axis] for axis in order]
-
-
 def emit_tma_load(m: NvptxMachine, step: Step) -> list[Value]:
     (slot,) = step.slots
     along = step.op.options.multicast
     if slot.ring is None:
         raise step.refuse("by TMA lands on a ring; put its buffer in one")
-    share: Index = 0
-    shares = 1
-    mask = list[Index]()
-    if along:
-        axis = "xy".index(along)
-        cluster_x, cluster_y = m.launch.cluster
-        share = m.cluster_coordinate(axis)
-        shares = m.launch.cluster[axis]
-        if axis == 0:
-            mask = [_shifted(m, (1 << cluster_x) - 1, m.cluster_coordinate(1) * cluster_x)]
-        else:
-            mask = [
-                _shifted(
-                    m,
-                    sum(1 << row * cluster_x for row in range(cluster_y)),
-                    m.cluster_coordinate(0),
-                )
-            ]
+    _check_copy(step, WIDEST_ACCESS)
+    mask = [_multicast_mask(m, along)] if along else []
     barrier = m.rings.full_barrier(slot.ring, slot.number)
     policy = [m.pure("nvptx.createpolicy.evict_first")] if step.op.options.streaming else []
     form = ".multicast" * bool(along) + ".hinted" * bool(policy)
+    lines = wanted_lines(step)
     if m.program.rings[slot.ring].config.reach == "pair":
+        if lines is not None:
+            raise step.refuse('cannot land on a ring with reach = "pair"; use sched.copy')
         barrier = m.rings.in_block(barrier, 0)
         form += ".pair"
-    with m.when(m.elected):
-        for address, tensor, origin in _boxes(m, step, share, shares):
-            m.emit(
-                f"tma.load.{len(origin)}d{form}", address, tensor, barrier, *origin, *mask, *policy
-            )
+    for address, tensor, origin in transfers(m, step, m.elected, *_share(m, along)):
+        m.emit(f"tma.load.{len(origin)}d{form}", address, tensor, barrier, *origin, *mask, *policy)
+    if lines is not None:  # The ring expects the whole slot.
+        missing = (slot.tile.lines - lines) * slot.tile.line_bytes
+        with m.when(m.elected):
+            m.emit("mbarrier.complete_tx", barrier, missing)
     return []
+
+
+def _share(m: NvptxMachine, along: str) -> tuple[Index, int]:
+    """Which share of a slot this block loads, and of how many, in a multicast along x or y."""
+    if not along:
+        return 0, 1
+    axis = "xy".index(along)
+    return m.cluster_coordinate(axis), m.launch.cluster[axis]
+
+
+def _multicast_mask(m: NvptxMachine, along: str) -> Index:
+    """A bit for each block of the cluster's row or column."""
+    cluster_x, cluster_y = m.launch.cluster
+    if along == "x":
+        return _shifted(m, (1 << cluster_x) - 1, m.cluster_coordinate(1) * cluster_x)
+    column = sum(1 << row * cluster_x for row in range(cluster_y))
+    return _shifted(m, column, m.cluster_coordinate(0))
 
 
 def _shifted(m: NvptxMachine, bits: int, by: Index) -> Index:
@@ -141,18 +103,31 @@ def emit_tma_store(m: NvptxMachine, step: Step) -> list[Value]:
     if any(isinstance(index, int) and index < 0 for index in step.window.origin):
         raise step.refuse("by TMA cannot start at a negative index; use sched.write")
     m.rely_on_whole_vectors(step.window.array, WIDEST_ACCESS)
+    _check_copy(step, WIDEST_ACCESS)
     with m.when(equal(step.warpgroup.warp, 0) & m.elected):
-        for address, tensor, origin in _boxes(m, step):
+        for address, tensor, origin in transfers(m, step, True):
             m.emit(f"tma.store.{len(origin)}d", tensor, address, *origin)
         m.emit("tma.store.commit_group")
     return []
 
 
 def emit_cp_async(m: NvptxMachine, step: Step) -> list[Value]:
-    return _copy_ragged(m, step, step.window)
+    """For a `sched.copy` or a `sched.copy_part`."""
+    (slot,) = step.slots
+    is_part = isinstance(step.op, sched.CopyPartOp)
+    accesses = _whole_vectors if is_part and not step.op.options.ragged else _ragged_vectors
+    for first_line, piece in pieces_of(step):
+        tile = piece.slots[0].tile
+        window = parts.window_of(m, piece, (tile.rows, tile.cols)) if is_part else piece.window
+        rows, cols = tile.oriented(first_line, 0)
+        for vector, size, valid in accesses(m, piece, window):
+            target = vector.target[ROW] + rows, vector.target[COLUMN] + cols
+            _copy_vector(m, window, slot, vector._replace(target=target), size, valid)
+    m.emit("cp.async.commit_group")
+    return []
 
 
-def _copy_ragged(m: NvptxMachine, step: Step, window: Window) -> list[Value]:
+def _ragged_vectors(m: NvptxMachine, step: Step, window: Window) -> _Accesses:
     """The window may end inside a vector, whose rest `cp.async` fills with zeros."""
     _check_copy(step, 4)
     (slot,) = step.slots
@@ -168,22 +143,13 @@ def _copy_ragged(m: NvptxMachine, step: Step, window: Window) -> list[Value]:
             valid = maximum(minimum(left, size // facts.element_bytes), 0) * facts.element_bytes
             valid = select(m.past_start(window, at, along), valid, 0)
         valid = select(m.inside(window, at, [1 - along]), valid, 0)
-        _copy_vector(m, window, slot, CopiedVector(at, at, exists), size, valid)
-    m.emit("cp.async.commit_group")
-    return []
+        yield CopiedVector(at, at, exists), size, valid
 
 
-def emit_cp_async_part(m: NvptxMachine, step: Step) -> list[Value]:
-    (slot,) = step.slots
-    window = parts.window_of(m, step, (slot.tile.rows, slot.tile.cols))
-    if step.op.options.ragged:
-        return _copy_ragged(m, step, window)
+def _whole_vectors(m: NvptxMachine, step: Step, window: Window) -> _Accesses:
     size = parts.copied_bytes(step)
     for vector in parts.copied_vectors(m, step, window, size):
-        valid = select(m.inside(window, vector.source), size, 0)
-        _copy_vector(m, window, slot, vector, size, valid)
-    m.emit("cp.async.commit_group")
-    return []
+        yield vector, size, select(m.inside(window, vector.source), size, 0)
 
 
 def _copy_vector(

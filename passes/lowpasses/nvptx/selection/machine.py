@@ -179,6 +179,7 @@ class NvptxMachine(Machine):
         self.tensor_memory.allocate()
         if self.overlaps_launch:
             self.emit("griddepcontrol.wait")
+        if self.overlaps_launch and self.launch.early_successor:
             self.emit("griddepcontrol.launch_dependents")
 
     def end(self) -> None:

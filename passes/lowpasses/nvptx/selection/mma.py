@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from xdsl.ir import Operation, SSAValue
@@ -228,4 +229,4 @@ def emit_wgmma(m: NvptxMachine, step: Step) -> list[Value]:
             )
         )
     m.emit("wgmma.commit_group")
-    return [step.result(units_of(*(total for (total,) in accumulators)))]
+    return [replace(acc, units=units_of(*(total for (total,) in accumulators)))]

@@ -68,9 +68,8 @@ class Reader:
             return False
         if isinstance(op, STRUCTURED):
             return not self.in_flight.isdisjoint([*controls(op), *op.results])
-        return bool(desc_of(op) and _lhs_types(op.results)) or not self.in_flight.isdisjoint(
-            used(op)
-        )
+        makes_lhs = bool(desc_of(op) and _lhs_types(op.results))
+        return makes_lhs or not self.in_flight.isdisjoint(used(op))
 
     def roles(self) -> list[model.Role]:
         return [

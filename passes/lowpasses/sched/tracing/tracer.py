@@ -15,6 +15,7 @@ from typing import NamedTuple
 from xdsl.dialects import scf
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.algorithms.op_desc import Engine
 from lowdialect.algorithms.sync.paths import Paths, Unknown, Wanted, World
 from lowdialect.algorithms.sync.trace import (
@@ -36,16 +37,17 @@ from lowdialect.sched.control import (
     computations,
     constant_of,
     controls_of,
+    count_loops_around,
     flows,
     is_innermost,
-    loops_around,
     reached,
 )
 from lowdialect.sched.program import RoleView, SchedProgram
+from lowpasses.sched.tracing.accumulators import read_in_next_trip, written_in_an_arm
 from lowpasses.sched.tracing.focus import Focus, focuses
 from lowpasses.sched.tracing.symbolic import IndexFormula, Value
 
-_KINDS = {
+_KINDS: dict[type, OpKind] = {
     sync.AcquireOp: OpKind.ACQUIRE,
     sync.CommitOp: OpKind.COMMIT,
     sync.AwaitOp: OpKind.AWAIT,
@@ -97,6 +99,7 @@ class Tracer:
         self._steering = reached(wanted, self._links)
         results = (r for op in ops if (desc := desc_of(op)) and desc.increments for r in op.results)
         self._asynchronous = reached(results, (link[::-1] for op in ops for link in flows(op)))
+        self.read_in_next_trip = read_in_next_trip(ops) & self._asynchronous
         engines = (op for op in ops if (desc := desc_of(op)) and desc.engine is not Engine.NONE)
         self._by_engines = {(a.buffer, a.writes) for op in engines for a in program.accesses(op)}
         self._buffers: dict[str, TracedBuffer] = {}
@@ -176,6 +179,8 @@ class Tracer:
         if isinstance(op, scf.YieldOp) and isinstance(op.parent_op(), LOOPS):
             # The end of a trip moves these into the registers of the values that they replace.
             awaited += _operand_types(op.operands)
+        elif isinstance(op, scf.YieldOp) and isinstance(branch := op.parent_op(), scf.IfOp):
+            awaited += self._asynchronous.intersection(written_in_an_arm(op, branch))
         accesses = [(access, self._buffer(access.buffer)) for access in self.program.accesses(op)]
         site = self._describe(op)
         is_step = site.kind is not OpKind.WORK or bool(site.increments or accesses)
@@ -186,7 +191,7 @@ class Tracer:
         for block in (b for region in op.regions for b in region.blocks if is_control):
             if block not in self.lines:
                 self._read(block)
-        site = replace(site, loop_depth=loops_around(op))
+        site = replace(site, loop_depth=count_loops_around(op))
         self.ops[site] = op
         return _Line(op, site, accesses, cursors_of(op), awaited, formulas, is_step, is_control)
 
@@ -295,6 +300,8 @@ class _Walk:
         """For an asynchronous result, the step that delivers it."""
         self._arrived: set[int] = set()
         """The steps whose results were used, so that later uses need nothing."""
+        self._carried: list[int] = []
+        """The multiplies that came over a back edge, and that no wait may count past."""
         self._steps: list[TraceEvent] = []
 
     def trace(self, role: RoleView) -> Trace:
@@ -371,7 +378,7 @@ class _Walk:
             # The least bound for each count, which is where two ways to round would disagree.
             ends = ([lower + max(n * step - step + 1, 0) for n in counts] for counts in wanted[:2])
             end = self._decide(upper, op, Wanted(next(ends), next(ends), wanted.ends_are_usual))
-            trips = max(-((lower - end) // step), 0)
+            trips = max(ceil_div(end - lower, step), 0)
             counters = range(lower, end, step)
         else:
             trips = self._decide(self._unknown(bounds), op, wanted)
@@ -380,8 +387,18 @@ class _Walk:
         counter, *carried = body.args
         self._pass_on(carried, op.iter_args)
         for self.values[counter] in counters:
-            self._pass_on(carried, self.walk(body))
+            self._pass_on(carried, self._trip(body))
         self._pass_on(op.results, carried)
+
+    def _trip(self, body: Block) -> Sequence[SSAValue]:
+        read = (each for each in body.args if each in self._tracer.read_in_next_trip)
+        self._carried += (
+            maker
+            for maker in map(self._makers.get, read)
+            if maker is not None and maker not in self._arrived
+            if self._steps[maker].site.engine is Engine.MMA
+        )
+        return self.walk(body)
 
     def _while(self, op: scf.WhileOp) -> None:
         before = op.before_region.block
@@ -408,7 +425,7 @@ class _Walk:
             if isinstance(goes_on, Unknown):
                 passed.add(goes_on)
             self._pass_on(after.args, values)
-            self._pass_on(before.args, self.walk(after))
+            self._pass_on(before.args, self._trip(after))
             trip += 1
 
     def _record(self, line: _Line) -> Hashable:
@@ -440,9 +457,16 @@ class _Walk:
         if site.increments and site.scoreboard:
             self._makers.update({(t.buffer, t.position, t.part): now for t in accesses if t.writes})
         position = cursors[0] + op.offset.value.data if isinstance(op, sync.RingStepOp) else 0
-        self._steps.append(TraceEvent(site, accesses, needs, position))
+        carried: tuple[int, ...] = ()
+        if site.engine is Engine.MMA or site.kind is OpKind.RELEASE or self._has_multiply(needs):
+            carried = tuple(self._carried)
+            self._carried.clear()
+        self._steps.append(TraceEvent(site, accesses, needs, position, carried))
         is_message = line.formulas and all(access.buffer.ring for access in accesses)
         return tuple(access for access in accesses if not access.writes) if is_message else None
+
+    def _has_multiply(self, steps: Sequence[int]) -> bool:
+        return any(self._steps[each].site.engine is Engine.MMA for each in steps)
 
     def _is_registers(self, buffer: TracedBuffer) -> bool:
         return buffer.scope == "wave" and buffer.name not in self._tracer.program.buffers

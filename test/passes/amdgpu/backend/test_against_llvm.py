@@ -15,6 +15,7 @@ from lowdialect import low
 from lowdialect.low.amdgpu.placed import issued
 from lowtools.text import run_pipeline
 from passes.amdgpu.backend.virtual_kernels import SETS, Kernel, RandomKernel
+from sampling import slow
 
 LLC = shutil.which("llc-22")
 pytestmark = pytest.mark.skipif(LLC is None, reason="needs llc-22, of Debian's llvm-22")
@@ -168,9 +169,10 @@ def check_llvm_adds_nothing(chip, modules, needed):
     assert list(added_after("amdgpu-finish", chip, modules)) == [{}, {}]
 
 
+@pytest.mark.parametrize("count", [7, slow(12)])
 @pytest.mark.parametrize("chip", SETS)
-def test_llvm_adds_nothing_to_finished_code(chip, seeds=range(12)):
-    check_llvm_adds_nothing(chip, [RandomKernel(chip, seed).finish() for seed in seeds], 5)
+def test_llvm_adds_nothing_to_finished_code(chip, count):
+    check_llvm_adds_nothing(chip, [RandomKernel(chip, seed).finish() for seed in range(count)], 5)
 
 
 def test_llvm_adds_nothing_to_a_chain_of_rows_that_only_people_write():

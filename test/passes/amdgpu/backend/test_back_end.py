@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from lowdialect import low
-from lowdialect.algorithms.backend.flow import loops
+from lowdialect.algorithms.flow import loops
 from lowdialect.diagnostics import OpError
 from lowdialect.low.amdgpu.placed import registers_used
 from lowdialect.sim.launch import simulate_raw
@@ -23,6 +23,7 @@ from passes.amdgpu.backend.virtual_kernels import (
     matmul_shaped,
     outputs,
 )
+from sampling import sampled
 
 TWICE = (Path(__file__).parent / "Inputs" / "twice.loom").read_text()
 # The header is the example in Loom's documentation of `low.kernel.def`.
@@ -83,14 +84,14 @@ def test_unpacked_ids_and_wide_scalars_arrive():
     assert data.tolist() == list(range(2100, 2116))
 
 
+@pytest.mark.parametrize("seed", sampled(range(20, 28), quick=range(20, 23)))
 @pytest.mark.parametrize("chip", SETS)
-def test_random_kernels_store_the_same_virtual_and_finished(chip):
-    for seed in range(20, 28):
-        module = after(RandomKernel(chip, seed).finish(), "amdgpu-lower-abi")
-        expected = outputs(module)
-        emit_assembly(after(module, "amdgpu-finish"))
-        assert expected.any()
-        assert np.array_equal(outputs(module), expected), seed
+def test_random_kernels_store_the_same_virtual_and_finished(chip, seed):
+    module = after(RandomKernel(chip, seed).finish(), "amdgpu-lower-abi")
+    expected = outputs(module)
+    emit_assembly(after(module, "amdgpu-finish"))
+    assert expected.any()
+    assert np.array_equal(outputs(module), expected)
 
 
 def test_the_text_after_any_pass_compiles_to_the_same_kernel():

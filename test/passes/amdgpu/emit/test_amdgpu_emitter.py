@@ -107,6 +107,8 @@ LDS = "%lds = storage {byte_alignment = 4, byte_length = 64} : low.storage"
         (PAIR + "ds_write_b64 %x, %p", {}, r"is v\[1:2\].*starts at a multiple of 2"),
         (PAIR.replace("v[1:2]", "v[2:3]"), {}, "%x must be in v2, not v1"),
         (PAIR + "%h = slice %p[1] : v[1:2] -> v1", {}, "%h must be in v2, not v1"),
+        (PAIR + "%x_1 = slice %p[1] : v[1:2] -> v1", {}, "%x_1 must be in v2, not v1"),
+        (PAIR + "%x_7 = slice %p[1] : v[1:2] -> v1", {}, "%x_7 must be in v2, not v1"),
         (PAIR + "low.br ^b(%x: v1)\n^b(%z: v7):", {}, "%x must be in v7, not v1"),
         (SCALARS + "%v = v_add3_u32 %s, %t, %s : v0", {}, "reads s8 and s9, but VALU on gfx942"),
         (SCALARS + "low.cond_br %s, ^b, ^b : s8\n^b:", {}, "a wave branches on amdgpu.scc"),

@@ -16,6 +16,7 @@ from lowdialect.sim.ordering import Fault
 from lowpasses.amdgpu.backend.statistics import statistics
 from lowtools.text import parse, print_ir, run_pipeline
 from products import check, compile_and_check, compiled, operands, source
+from sampling import sampled, slow
 from targets.amdgpu.snippets import needs_llvm
 
 CDNA, RDNA = ("gfx942", "gfx950"), ("gfx1100", "gfx11-generic", "gfx1201")
@@ -38,6 +39,7 @@ def kernel_of(kernel):
     return next(op for op in kernel.module.ops if isinstance(op, low.KernelDefOp))
 
 
+@pytest.mark.each_value_once
 @needs_llvm
 @pytest.mark.parametrize(("target", "structure", "axes"), CASES, ids=str)
 def test_each_structure_and_layout_links_and_is_right(target, structure, axes):
@@ -52,6 +54,7 @@ def test_each_structure_and_layout_links_and_is_right(target, structure, axes):
         check(kernel, shape, **problem)
 
 
+@pytest.mark.each_value_once
 @pytest.mark.parametrize("target", FAMILIES)
 @pytest.mark.parametrize(
     ("shape", "problem"),
@@ -71,7 +74,7 @@ def test_ragged_edges_on_the_generic_target():
     compile_and_check((1, 8, 8), f"target=gfx11-generic {SMALL} stages=2", pad=8)
 
 
-@pytest.mark.parametrize("target", FAMILIES)
+@pytest.mark.parametrize("target", sampled(FAMILIES, quick=FAMILIES[::2]))
 def test_operands_with_no_contiguous_axis(target):
     text = source((24, 24, 40)).replace("24x40xbf16", "24x40xbf16, strided<[?, 2]>")
     a, b, c, expected = operands((24, 24, 40))
@@ -80,7 +83,7 @@ def test_operands_with_no_contiguous_axis(target):
     np.testing.assert_array_equal(c, expected)
 
 
-@pytest.mark.parametrize("target", FAMILIES)
+@pytest.mark.parametrize("target", sampled(FAMILIES, quick=FAMILIES[1::2]))
 def test_a_tile_with_fewer_vectors_than_threads(target):
     options = f"target={target} tile=16,96,32 warps=1,6 stages=2"
     compile_and_check((16, 96, 96), options, axes=("km", "nk", "mn"))
@@ -102,9 +105,9 @@ def test_the_largest_tile_on_gfx950():
     assert statistics(kernel_of(in_agprs))["registers"]["agprs"] == 256
 
 
-@pytest.mark.parametrize("target", FAMILIES)
+@pytest.mark.parametrize("target", sampled(FAMILIES, quick=FAMILIES[1:3]))
 def test_k_shorter_than_the_pipeline(target):
-    kernel = compiled((32, 32, 0), f"target={target} {SMALL} stages=5", dynamic="k")
+    kernel = compiled((32, 32, 0), f"target={target} {SMALL} stages=5 grid=1,1", dynamic="k")
     for k in (0, 32, 64, 96, 144, 224):
         check(kernel, (32, 32, k))
 
@@ -125,7 +128,7 @@ def test_wide_stores_at_a_ragged_edge():
     assert "buffer_store_dwordx4" in compile_and_check((65, 64, 32), options, out="f32").assembly
 
 
-@pytest.mark.parametrize("target", FAMILIES)
+@pytest.mark.parametrize("target", sampled(FAMILIES, quick=FAMILIES[::3]))
 def test_partial_sums_stay_in_f32_in_any_order(target):
     kernel = compiled((32, 32, 128), f"target={target} tile=32,32,32 warps=2,1 split_k=2")
     a, b, c, _ = operands((32, 32, 128))
@@ -145,6 +148,7 @@ def pitched(tmp_path, array, pitch):
     return view
 
 
+@pytest.mark.each_value_once
 @pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
 @pytest.mark.parametrize("pitch", [2**24, "?"])
 def test_rows_beyond_32_bits_are_right_or_refused(tmp_path, target, pitch):
@@ -163,10 +167,10 @@ def test_static_shapes_take_one_pointer_for_each_memref():
     assert slots == [(8 * number, 8, True) for number in range(4)]
 
 
-@pytest.mark.parametrize("target", ["gfx950", "gfx11-generic"])
+@pytest.mark.parametrize("target", ["gfx950", slow("gfx11-generic")])
 def test_narrow_masked_accesses_fit_the_registers(target):
     """Shared and hoisted, their offsets and masks would take more registers than there are."""
-    options = f"target={target} tile=48,32,32 warps=1,1 stages=2 align=2"
+    options = f"target={target} tile=48,32,32 warps=1,1 stages=2 align=2 grid=2,1"
     compile_and_check((49, 33, 67), options, dynamic="mnk", fill=None)
 
 
@@ -197,7 +201,7 @@ def survivors(kernel, pattern, run):
         block.insert_op_before(op, following)
 
 
-@pytest.mark.parametrize(("target", "stages"), [("gfx942", 1), ("gfx950", 2), ("gfx1100", 2)])
+@pytest.mark.parametrize(("target", "stages"), [slow("gfx942", 1), ("gfx950", 2), ("gfx1100", 2)])
 def test_every_wait_barrier_and_nop_is_needed(target, stages):
     shape = 32, 64, 128
     options = f"target={target} tile=32,32,32 warps=1,2 stages={stages} grid=1,1 split_k=1"

@@ -18,6 +18,7 @@ from lowdialect.sim.launch import simulate_raw
 from lowpasses.low.scf_to_cf import ScfToCfPass
 from lowpasses.nvptx.emit.ptx import emit_ptx
 from products import compiled
+from sampling import seeds
 
 B32 = reg("nvptx.b32")
 _MEANINGS = {
@@ -120,8 +121,9 @@ class RandomKernel:
 
 
 @pytest.mark.parametrize("as_branches", [False, True])
-def test_ptx_computes_what_the_ssa_does(as_branches):
-    for seed in range(100):
+@pytest.mark.parametrize("batch", seeds(3, quick=1))
+def test_ptx_computes_what_the_ssa_does(as_branches, batch):
+    for seed in range(batch, 100, 3):
         made = RandomKernel(seed)
         kernel, module = made.b.function, ModuleOp([made.b.function])
         simulate_raw(kernel, (1, 1, 1), [expected := np.zeros(len(made.results), np.uint32)])
@@ -147,3 +149,14 @@ def test_no_accumulator_is_ever_moved(options, multiply, dynamic):
     moved = set(re.findall(r"mov.b32 %r\d+, (%r\d+);", ptx))
     assert len(accumulators) == (64 if multiply == "wgmma.mma_async" else 32)
     assert not accumulators & moved
+
+
+def test_products_that_are_summed_as_integers_never_share_a_name():
+    """Given one name for the loop's last two products, ptxas adds the second of them twice."""
+    options = "target=sm_90a tile=64,16,64 swap=false split_k=1 stages=4"
+    kernel = compiled(
+        (64, 64, 512), options, axes=("mk", "kn", "mn"), dtype="i8", out="i32", fill=0
+    )
+    *_, after_loop = kernel.assembly.partition("wgmma.wait_group")[2].split("\n$done")[1:2]
+    names = re.findall(r"wgmma.mma_async\S* \{(%r\d+).*, 0, 1, 1", after_loop)
+    assert len(set(names)) == len(names) > 1

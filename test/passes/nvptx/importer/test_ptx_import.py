@@ -11,7 +11,7 @@ import pytest
 
 import lowtools
 from lowdialect.errors import SourceWarning
-from lowdialect.sim import Fault
+from lowdialect.sim import Fault, Settings
 from lowtools import text
 from lowtools.cli.run import run as low_run
 from ptx_snippets import one_instruction, results, source, words
@@ -59,6 +59,9 @@ CASES = [
     ("max.f32 %r0, %r1, %r2, %r3", (1.0, 2.0, 3.0), 3.0),
     ("fma.rn.f16 %h0, %h1, %h1, %h2", (0x4000, 0xBC00), 0x4200),
     ("cvt.rn.bf16.f32 %h0, %r1", (1 + 3 * 2.0**-8,), 0x3F82),
+    ("cvt.rz.bf16.f32 %h0, %r1", (-1 - 3 * 2.0**-8,), 0xBF81),
+    ("cvt.rz.f16.f32 %h0, %r1", (1e9,), 0x7BFF),
+    ("cvt.rn.bf16x2.e4m3x2 %r0, %h1", (0xC07E,), 0xC000_43E0),
     ("cvt.rzi.s16.f32 %h0, %r1", (-1e9,), 0x8000),
     ("cvt.rzi.s64.f32 %d0, %r1", (math.inf,), 2**63 - 1),
     ("cvt.rni.f32.f32 %r0, %r1", (2.5,), 2.0),
@@ -67,6 +70,24 @@ CASES = [
     ("redux.sync.add.s32 %r0, %t, -1", (), 496),
     ("setp.lt.u32 %p4, %t, 3; vote.sync.ballot.b32 %r0, %p4, -1", (), 7),
     ("atom.global.max.s32 %r4, [%at+8], 9; ld.global.b32 %r0, [%at+8]; // %r1", (-1,), 9),
+    (
+        "atom.global.add.u64 %d4, [%at+8], %d2; ld.global.b64 %d0, [%at+8]",
+        (2**32 - 1, 2),
+        2**32 + 1,
+    ),
+    ("atom.global.min.s64 %d0, [%at+8], 3", (-(2**40),), -(2**40)),
+    (
+        "red.global.add.noftz.f16 [%at+10], %h2; ld.global.b32 %r0, [%at+8]",
+        (0x3C00_1234, 0x4000),
+        0x4200_1234,
+    ),
+    (
+        "atom.global.add.noftz.v2.bf16x2 {%r4, %r5}, [%at+8], {%r2, %r2}; "
+        "ld.global.b64 %d0, [%at+8]",
+        (0x3F80_4000_0000_BF80, 0x3F80_3F80),
+        0x4000_4040_3F80_0000,
+    ),
+    ("min.xorsign.abs.f32 %r0, %r1, %r2", (-3.0, 2.0), -2.0),
 ]
 
 
@@ -152,6 +173,43 @@ def test_warps_may_repeat_one_store_of_one_value_and_get_a_warning():
             run(body)
 
 
+@pytest.mark.parametrize("seed", [None, 1, 2])
+def test_a_load_may_race_only_if_its_warp_does_nothing_with_it(seed):
+    def run(writer, more=""):
+        body = f"""
+          ld.param.u64 %d1, [data];
+          ld.global.b32 %r1, [%d1];
+          add.s32 %r1, %r1, 5;
+          setp.eq.s32 %p1, %t, {writer};
+          @%p1 st.global.b32 [%d1], %r1;
+          {more}"""
+        kernel = lowtools.compile(source(body, threads=64))
+        kernel.simulate(data := words(threads=64), grid=[1], settings=Settings(seed=seed))
+        return data[0, 0]
+
+    for writer in (0, 32):
+        with pytest.warns(SourceWarning, match=r":17:11: .* never uses the value"):
+            assert run(writer) == 5
+        for use in ("st.global.b32 [%at+8], %r1;", "setp.eq.s32 %p2, %r1, 0; @%p2 bar.sync 0;"):
+            with pytest.raises(Fault, match="race"):
+                run(writer, use)
+
+
+def test_atomics_in_shared_memory_race_only_with_plain_accesses():
+    body = """
+      setp.eq.s32 %p1, %t, 0;
+      @%p1 st.shared.b32 [scratch], 0;
+      bar.sync 0;
+      atom.relaxed.sys.shared.add.u32 %r1, [scratch], %t;
+      BARRIER
+      ld.shared.b32 %r0, [scratch];
+      st.global.b32 [%at], %r0;"""
+    ptx = source(body, threads=64)
+    assert set(results(ptx.replace("BARRIER", "bar.sync 0;"), words(threads=64))) == {2016}
+    with pytest.raises(Fault, match="race"):
+        results(ptx.replace("BARRIER", ""), words(threads=64))
+
+
 @pytest.mark.parametrize(
     ("body", "complaint"),
     [
@@ -166,7 +224,9 @@ def test_warps_may_repeat_one_store_of_one_value_and_get_a_warning():
         ("add.s32 %r0, %d1, %r2;", "operand a has the wrong width"),
         ("add.s64 %r0, %d1, %d2;", "does not fit %r0"),
         ("mov.u32 %r0, %smid;", "%smid is neither declared nor"),
-        (".local .b8 stack[8]; mov.u32 %r0, stack;", "no variable in shared memory"),
+        (".local .b8 stack[8]; mov.u32 %r0, stack;", "stack lies in local memory"),
+        (".shared .b8 s[8]; mov.u32 %r0, other;", "no variable in shared memory"),
+        ("atom.shared.max.u32 %r0, [scratch], 1;", "relaxed integer adds in shared memory"),
         ("add.s32 %r9, %r1, %r2;", "no declared register"),
         ("bar.sync 1, %t;", "thread count must be a constant"),
         ("bar.sync 1, 33;", "cannot be 33"),

@@ -17,15 +17,11 @@ from xdsl.utils.target import Target
 
 from lowdialect.errors import Diagnostic, Error, Position
 from lowpasses.binary_target import BinaryTarget
-from lowtools.cli.diagnostics import (
-    format_diagnostic,
-    handle_warnings,
-    print_diagnostic,
-    write_output,
-)
+from lowtools.cli.diagnostics import format_diagnostic, handle_warnings, print_diagnostic
 from lowtools.text.expectations import unmet_expectations
 from lowtools.text.frontend import LowFrontend
 from lowtools.text.options import configure, look_up
+from lowtools.text.output import write_output
 from lowtools.text.parser import parse
 from lowtools.text.pipeline import located_diagnostics, parse_pipeline, verify_after
 from lowtools.text.printer import TextTarget, print_ir
@@ -80,9 +76,8 @@ class Driver:
         """The input, as bytes only for another package's front end that takes it whole."""
         data = read_bytes(self._flags.input_file)
         flags = self._flags
-        if not isinstance(self._frontend, LowFrontend) and not (
-            flags.split_input_file or flags.verify_diagnostics
-        ):
+        needs_text = flags.split_input_file or flags.verify_diagnostics
+        if not (isinstance(self._frontend, LowFrontend) or needs_text):
             yield data
             return
         text = self._sources[self._name] = decode(data, self._name)

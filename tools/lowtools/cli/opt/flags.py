@@ -2,9 +2,9 @@
 
 import argparse
 from collections.abc import Sequence
-from typing import NoReturn
 
 from lowdialect.errors import Error, suggest
+from lowtools.cli.flag_parser import FlagParser
 from lowtools.cli.long_flags import with_two_dashes
 from lowtools.text.source import STANDARD_STREAM
 
@@ -32,10 +32,7 @@ _MLIR_SWITCHES = {
 }
 
 
-class _OptParser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise Error(f"{message}; see low-opt --help")
-
+class _OptParser(FlagParser):
     @property
     def flags(self) -> list[str]:
         return list(self._option_string_actions)

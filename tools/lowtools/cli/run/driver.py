@@ -17,7 +17,6 @@ from lowdialect.targets.chips import target_named
 from lowdialect.tile.control import AXES, grid_of
 from lowpasses.compile import CompilePass
 from lowtools import text
-from lowtools.cli.diagnostics import write_output
 from lowtools.cli.run import npy
 from lowtools.cli.run.devices import Gpu, Simulator
 from lowtools.cli.run.flags import Flags
@@ -25,9 +24,11 @@ from lowtools.cli.run.traced import traced_calls
 from lowtools.cli.run.trial import Trial, say
 from lowtools.report.page import page
 from lowtools.report.subjects import Reported
+from lowtools.runtime.callees import Callee, callees_of
 from lowtools.runtime.device import HOST
-from lowtools.runtime.kernel import Callee, Kernel, callees_of, tuned_module
+from lowtools.runtime.kernel import Kernel, tuned_module
 from lowtools.runtime.keywords import compile_pass
+from lowtools.text.output import write_output
 from lowtools.text.pipeline import located_diagnostics
 from lowtools.text.source import STANDARD_STREAM, source_name
 

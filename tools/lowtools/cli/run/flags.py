@@ -4,9 +4,9 @@ import argparse
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NoReturn
 
 from lowdialect.errors import Error, suggest
+from lowtools.cli.flag_parser import FlagParser
 from lowtools.cli.long_flags import with_two_dashes
 from lowtools.runtime.device import FIRST_HIP, HOST
 
@@ -44,10 +44,7 @@ class Flags:
         return self.bench or self.trace
 
 
-class _RunParser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise Error(f"{message}; see low-run --help")
-
+class _RunParser(FlagParser):
     def parse_all(self, arguments: Sequence[str]) -> argparse.Namespace:
         typed, unknown = self.parse_known_args(
             with_two_dashes(arguments, self._option_string_actions)

@@ -8,7 +8,7 @@ from io import BytesIO
 
 import numpy as np
 
-from lowdialect.dtypes import numpy_dtype
+from lowdialect.dtypes import is_narrow_float, numpy_dtype
 from lowdialect.errors import Error
 from lowdialect.sim.evaluator.scalars import Array
 
@@ -40,7 +40,7 @@ def converted(array: Array, dtype: str, path: str) -> Array:
     """A loaded array with elements of `dtype`. Floats are rounded; integers must fit."""
     wanted = numpy_dtype(dtype)
     kind = array.dtype.kind
-    if _is_foreign(wanted) and kind in "Vu" and array.itemsize == wanted.itemsize:
+    if is_narrow_float(wanted.type) and kind in "Vu" and array.itemsize == wanted.itemsize:
         return array.view(wanted)
     if kind == "V":
         raise Error(f"{path} holds raw {array.itemsize}-byte elements, which cannot be {dtype}")
@@ -58,10 +58,7 @@ def encoded(array: Array) -> bytes:
     """The contents of a file that holds `array`."""
     stream = BytesIO()
     np.save(
-        stream, array.astype(np.float32 if _is_foreign(array.dtype) else array.dtype, order="C")
+        stream,
+        array.astype(np.float32 if is_narrow_float(array.dtype.type) else array.dtype, order="C"),
     )
     return stream.getvalue()
-
-
-def _is_foreign(dtype: np.dtype[np.generic]) -> bool:
-    return dtype.type.__module__.startswith("ml_dtypes")

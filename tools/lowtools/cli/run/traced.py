@@ -14,7 +14,8 @@ from lowpasses.pipeline import after_scheduling
 from lowpasses.sched.stamp import StampedKernel, StampPass
 from lowtools.cli.run.flags import Flags
 from lowtools.report.measurement import WarpGroupLog, read_log
-from lowtools.runtime.kernel import Kernel, callees_of
+from lowtools.runtime.callees import callees_of
+from lowtools.runtime.kernel import Kernel
 
 
 class TracedCall(NamedTuple):

@@ -14,19 +14,21 @@ from lowdialect.diagnostics import OpError, warn
 from lowdialect.errors import Error, suggest
 from lowdialect.sim.evaluator.scalars import Array
 from lowdialect.sim.launch import check_products
-from lowtools.cli.run import arrays, expectation, npy
+from lowtools.cli.run import npy
 from lowtools.cli.run.coverage import never_ran
 from lowtools.cli.run.devices import Gpu, Simulator
 from lowtools.cli.run.flags import Flags, parse_number
-from lowtools.cli.run.reference import Reference
-from lowtools.cli.run.sizes import Case, Tiling, further_cases
-from lowtools.cli.run.tile_reference import reference_of
 from lowtools.cli.run.traced import TracedCall
+from lowtools.reference import arrays, expectation
+from lowtools.reference.sizes import Case, Tiling, further_cases
+from lowtools.reference.source import Reference
+from lowtools.reference.tile_program import reference_of
 from lowtools.report.brief import brief, printable
 from lowtools.report.measurement import Measurement
 from lowtools.report.stalls import describe_cost, describe_measurement
 from lowtools.report.subjects import Reported, finished_subject
-from lowtools.runtime.kernel import Kernel, callees_of, signature_of
+from lowtools.runtime.callees import callees_of, signature_of
+from lowtools.runtime.kernel import Kernel
 
 _AFFORDABLE_STEPS = 600
 """The most steps of the main loop that a further run may simulate, unless the first took more."""
@@ -346,7 +348,9 @@ class Trial:
         line = f"{seconds * 1e6:.1f} us a launch"
         steps = self._sized_steps(self._sizes)
         counted = self._reference is None or self._reference.is_product
-        products = counted * sum(step.products(sizes) for step, sizes in steps if "k" in sizes)
+        products = counted * sum(
+            step.accumulators * step.products(sizes) for step, sizes in steps if "k" in sizes
+        )
         return (
             f"{line}, {2 * products / seconds / 1e12:.1f} TFLOP/s" if products * seconds else line
         )

@@ -162,7 +162,8 @@ def _encode_tensor_map(value: TensorMap) -> Any:
         rank,
         value.address,
         [cu.cuuint64_t(size) for size in value.shape],
-        [cu.cuuint64_t(stride) for stride in value.strides[1:]],
+        # A vector has no such strides, but the driver refuses an empty list.
+        [cu.cuuint64_t(stride) for stride in value.strides[1:] or [0]],
         [cu.cuuint32_t(size) for size in value.box],
         [cu.cuuint32_t(1)] * rank,
         cu.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,

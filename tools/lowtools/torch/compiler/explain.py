@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from lowdialect.errors import Error
 from lowtools.torch.compiler.launch import CompiledRegion
 from lowtools.torch.compiler.lowering import AtenKind, name_of_op
 from lowtools.torch.compiler.regions import GraphRegion
@@ -36,7 +37,10 @@ def explain(
     """`left` are the graph's own nodes that remain in it."""
     if not (folder := os.environ.get(FOLDER_VARIABLE)):
         return
-    Path(folder).mkdir(parents=True, exist_ok=True)
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Error(f"{FOLDER_VARIABLE} must name a folder; {folder}: {error.strerror}") from None
     why = dict(support.reasons)
     lines = ["lowdialect compiles:"]
     counts = Counter(each.name for each in placed)
@@ -68,6 +72,8 @@ def _command(placed: PlacedRegion, path: Path) -> str:
 
 def _computes(node: Any, support: GraphSupport) -> bool:
     if node.op != "call_function" or name_of_op(node) == "getitem":
+        return False
+    if getattr(node.target, "namespace", None) == "lowdialect":  # A call of our library.
         return False
     is_view = support.kinds.get(node) is AtenKind.VIEW or getattr(node.target, "is_view", False)
     return not is_view and not isinstance(node.meta.get("val"), torch.SymInt)

@@ -15,6 +15,7 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerAttr,
     ModuleOp,
+    StringAttr,
     TensorType,
     i8,
 )
@@ -23,8 +24,10 @@ from xdsl.dialects.linalg.ops import GenericOp, IndexOp, YieldOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 
+from lowdialect.sched.annotations import LABEL
+from lowpasses.frontend.sources import labelled_name
 from lowtools.torch.compiler.scalars import Scalar, constant, emitted
-from lowtools.torch.compiler.sizes import Shape, Size, evaluated
+from lowtools.torch.compiler.sizes import Shape, Size, evaluated, inverse
 
 Axes = Sequence[int | None]
 """The loop that each axis of an operand follows. None is for an axis that is broadcast."""
@@ -48,6 +51,8 @@ class FunctionWriter:
     """With `symbols`, the first argument is a tensor of no elements that has them as its sizes."""
 
     def __init__(self, symbols: Sequence[Any]) -> None:
+        self.label: str | None = None
+        """That of the ops which are written next."""
         self._block = Block()
         self._index = partial(constant, self._block, type=IndexType())
         self._symbols: dict[Any, Scalar] = {}
@@ -69,7 +74,8 @@ class FunctionWriter:
         values = [each.value for each in results]
         self._block.add_op(func.ReturnOp(*values))
         types = self._block.arg_types, [each.type for each in values]
-        return ModuleOp([func.FuncOp("region", types, Region(self._block))])
+        name = labelled_name(self._block.ops) or "region"
+        return ModuleOp([func.FuncOp(name, types, Region(self._block))])
 
     def size(self, size: Size) -> SSAValue:
         if size not in self._sizes:
@@ -111,6 +117,8 @@ class FunctionWriter:
             [IteratorTypeAttr.parallel()] * parallel + [IteratorTypeAttr.reduction()] * reductions,
             [out.value.type],
         )
+        if self.label is not None:
+            op.attributes[LABEL] = StringAttr(self.label)
         return self._add(op, out.shape, out.element)
 
     def elementwise(
@@ -145,7 +153,7 @@ class FunctionWriter:
         if list(order) == sorted(order):
             return source
         shape = tuple(source.shape[axis] for axis in order)
-        return self.copied(source, list(map(order.index, sorted(order))), shape)
+        return self.copied(source, inverse(order), shape)
 
     def reduced(
         self,

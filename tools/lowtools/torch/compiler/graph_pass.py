@@ -19,8 +19,8 @@ from lowdialect.errors import Error
 from lowtools.torch.compiler.explain import PlacedRegion, explain
 from lowtools.torch.compiler.launch import REGIONS, CompiledRegion
 from lowtools.torch.compiler.regions import find_regions
-from lowtools.torch.compiler.sizes import example_of, memory_order
-from lowtools.torch.compiler.source import inverse, source_of_region
+from lowtools.torch.compiler.sizes import example_of, inverse, memory_order
+from lowtools.torch.compiler.source import source_of_region
 from lowtools.torch.compiler.support import GraphSupport
 
 _ATEN = torch.ops.aten

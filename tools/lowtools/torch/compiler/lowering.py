@@ -26,11 +26,11 @@ _ELEMENTS = {
     torch.bool: i1,
     torch.int8: i8,
     torch.int32: i32,
-    torch.int64: i32,  # Only positions, which `regions` sees to.
+    torch.int64: i32,  # Only positions, which `support` sees to.
 }
 _LARGEST_F32 = torch.finfo(torch.float32).max
 _LONGEST_ROW = 16384
-"""Inductor splits a longer reduction among blocks, and we do not."""
+"""Inductor splits a longer reduction among blocks; we do so only for a few rows."""
 
 
 class AtenKind(Enum):

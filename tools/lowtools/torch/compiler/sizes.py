@@ -1,6 +1,6 @@
 """The sizes of a graph: integers, or SymPy's expressions in the symbols of its dynamic shapes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from operator import add, floordiv, mul
 from typing import Any
@@ -39,6 +39,11 @@ def memory_order(tensor: Any) -> list[int]:
     long = [axis for axis, size in enumerate(tensor.shape) if example_of(size) != 1]
     ordered = iter(sorted(long, key=lambda axis: -example_of(tensor.stride(axis))))
     return [next(ordered) if axis in long else axis for axis in range(tensor.ndim)]
+
+
+def inverse(order: Sequence[int]) -> list[int]:
+    """Of a permutation."""
+    return list(map(order.index, sorted(order)))
 
 
 def evaluated(size: Size, symbols: Mapping[Any, Any], number: Callable[[int], Any] = int) -> Any:

@@ -14,10 +14,18 @@ from torch.fx.experimental.symbolic_shapes import free_symbols
 from lowdialect.locking import serialized
 from lowpasses.arrays import WIDEST_ACCESS
 from lowtools import text
+from lowtools.torch.compiler.attention import ATTENTIONS
 from lowtools.torch.compiler.function import FunctionWriter, TensorValue
-from lowtools.torch.compiler.lowering import AtenKind, element_of_tensor, kind_of, lower
+from lowtools.torch.compiler.lowering import AtenKind, element_of_tensor, kind_of, lower, name_of_op
 from lowtools.torch.compiler.regions import GraphRegion
-from lowtools.torch.compiler.sizes import Shape, Size, evaluated, memory_order, shape_of_tensor
+from lowtools.torch.compiler.sizes import (
+    Shape,
+    Size,
+    evaluated,
+    inverse,
+    memory_order,
+    shape_of_tensor,
+)
 
 
 class RegionSource(NamedTuple):
@@ -38,10 +46,6 @@ class RegionSource(NamedTuple):
         return align if min(align := tuple(found), default=WIDEST_ACCESS) < WIDEST_ACCESS else ()
 
 
-def inverse(order: list[int]) -> list[int]:
-    return list(map(order.index, sorted(order)))
-
-
 @serialized
 def source_of_region(region: GraphRegion, known: Mapping[Any, Any]) -> RegionSource:
     """`known` has all of the graph's symbols."""
@@ -57,7 +61,9 @@ def source_of_region(region: GraphRegion, known: Mapping[Any, Any]) -> RegionSou
         argument = code.argument(_stored_shape(tensor), element_of_tensor(tensor))
         values[node] = code.permuted(argument, inverse(memory_order(tensor)))
     for node in region.nodes:
+        code.label = _label(node)
         values[node] = lower(code, node, values)
+    code.label = None
     outputs = [node.meta["val"] for node in region.outputs]
     results: list[TensorValue] = []
     for node, tensor in zip(region.outputs, outputs, strict=True):
@@ -73,6 +79,14 @@ def source_of_region(region: GraphRegion, known: Mapping[Any, Any]) -> RegionSou
         tuple((_stored_shape(each), each.dtype) for each in outputs),
         open_rows if symbols else (),
     )
+
+
+def _label(node: Any) -> str | None:
+    """Its word in the names of kernels. Views and casts would only make those long."""
+    name = name_of_op(node)
+    if kind_of(node) is AtenKind.VIEW or name == "convert_element_type":
+        return None
+    return "attention" if name in ATTENTIONS else name
 
 
 def _sizes_of(node: Any) -> list[Any]:

@@ -40,12 +40,11 @@ class GraphSupport:
 
     def _checked_kind(self, node: Any) -> AtenKind:
         inputs = tensor_inputs(node)
-        if name_of_op(node) == "getitem":
-            if node.args[0] not in self.kinds:
-                raise NoLowering(self.reasons.get(node.args[0], "it has no lowering"))
-            kind = kind_of(node)
-        else:
-            kind = kind_of(node)
+        is_part = name_of_op(node) == "getitem"
+        if is_part and node.args[0] not in self.kinds:
+            raise NoLowering(self.reasons.get(node.args[0], "it has no lowering"))
+        kind = kind_of(node)
+        if not is_part:
             self._check(node, inputs, kind)
         if kind in (AtenKind.VIEW, AtenKind.POINTWISE) and self.free.issuperset(inputs):
             self.free.add(node)
@@ -62,10 +61,8 @@ class GraphSupport:
         tensors = [*results, *(each.meta["val"] for each in inputs)]
         if not all(torch.is_tensor(each) and each.layout == torch.strided for each in tensors):
             raise NoLowering("it does not work on dense tensors")
-        if len({each.device for each in tensors}) > 1 or results[0].device.type not in (
-            "cpu",
-            "cuda",
-        ):
+        device, *others = {each.device for each in tensors}
+        if others or device.type not in ("cpu", "cuda"):
             raise NoLowering("its tensors are not all on one GPU")
         if any(0 in shape_of_tensor(each) for each in tensors):
             raise NoLowering("it has an empty tensor")

@@ -1,0 +1,43 @@
+"""Balanced spans: an axis is cut into near-equal spans, whose number suits the GPU.
+
+With a fixed tile, a size just past a multiple leaves the last tile nearly empty, and the tiles
+seldom fill their last wave. Here the tile is only the widest that a span may be. Take 1078 columns,
+tiles of up to 256, 16 rows of tiles and 132 blocks:
+
+    fixed      256 256 256 256  54                80 items
+    balanced   144 144 144 144 128 128 128 128    128 items, and so still one wave
+
+Like the tile orders, this computes numbers from numbers, and emits code from run-time values.
+"""
+
+from typing import NamedTuple
+
+from lowdialect.algorithms.integers import Index, ceil_div, maximum, minimum, select
+from lowdialect.algorithms.tiles.maps import divide
+
+UNIT = 16
+"""Every span starts on a multiple of this, and is a multiple of it wide."""
+
+
+class BalancedSpan(NamedTuple):
+    start: Index
+    width: Index
+    """The last span may reach past the end, and those that only pad a cluster lie there."""
+
+
+def span_count(size: Index, widest: int, blocks: int, items: Index, workers: int) -> Index:
+    """As many spans as fit in the waves that the fewest would need.
+
+    A cluster takes `blocks` spans, which make `items` work items for the `workers` clusters. With
+    one worker there is no wave to fill, and this gives the fewest.
+    """
+    items = maximum(items, 1)
+    waves = ceil_div(ceil_div(size, widest * blocks) * items, workers)
+    return minimum(waves * workers // items, ceil_div(size, UNIT * blocks)) * blocks
+
+
+def span_at(number: Index, size: Index, count: Index) -> BalancedSpan:
+    """The wider spans come first."""
+    units, wider = divide(ceil_div(size, UNIT), maximum(count, 1))
+    start = number * units + minimum(number, wider)
+    return BalancedSpan(start * UNIT, maximum(select(number < wider, units + 1, units), 1) * UNIT)

@@ -1,0 +1,1 @@
+"""From a planned tile program to roles and rings: the passes that read its kernel config."""

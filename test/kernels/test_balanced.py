@@ -1,0 +1,75 @@
+"""`balance=true`: each launch sizes its own spans, and multiplies no more than their width."""
+
+import numpy as np
+import pytest
+
+import lowtools
+import lowtools.language as ll
+
+CASES = {
+    "multicast": ((200, 256, 128), {"tile": (128, 256, 64), "cluster": (2, 1, 1)}),
+    "a span that only pads": ((9, 100, 64), {"tile": (64, 32, 64), "cluster": (2, 2, 1)}),
+    "uneven shares": ((400, 256, 64), {"tile": (64, 96, 64), "cluster": (4, 1, 1)}),
+    "two blocks of rows": ((150, 256, 64), {"tile": (256, 64, 64), "alternate": False}),
+    "alternate": ((330, 64, 128), {"tile": (64, 64, 64), "alternate": True}),
+    "split-K": ((90, 64, 384), {"tile": (64, 128, 64), "split_k": 3}),
+    "stream-K": ((140, 64, 768), {"tile": (64, 96, 32), "schedule": "stream_k"}),
+}
+_FIXED = {"swap": True, "balance": True, "cluster": (1, 1, 1), "split_k": 1, "compute_units": 7}
+
+
+def operands(m, n, k):
+    numbers = np.random.default_rng(0)
+    return (numbers.integers(-3, 4, shape).astype("f2") for shape in ((m, k), (n, k), (n,)))
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_balanced_product_is_exact_and_stays_in_its_array(case):
+    (m, n, k), options = CASES[case]
+    a, w, bias = operands(m, n, k)
+    guarded = np.full((m + 16, n + -n % 8), np.nan, "f2")
+    lowtools.matmul(a, w.T, guarded[:m, :n], bias=bias, **_FIXED | options)
+    np.testing.assert_array_equal(guarded[:m, :n], a.astype("f4") @ w.T + bias)
+    assert np.isnan(guarded[m:]).all()
+
+
+def test_both_products_of_a_gated_matmul_are_narrowed():
+    a, w, _ = operands(70, 64, 64)
+    options = _FIXED | {"tile": (64, 64, 64)}
+    found = lowtools.gated_matmul(a, w.T, w[::-1].copy().T, "relu", **options)
+    expected = np.maximum(a.astype("f4") @ w.T, 0) * (a.astype("f4") @ w[::-1].T)
+    np.testing.assert_array_equal(found, expected.astype("f2"))
+
+
+@ll.kernel
+def numbered(x, w, out):
+    for m, n in ll.grid(*out.shape):
+        acc = ll.zeros((m, n))
+        for k in ll.tiles(x.shape[1]):
+            acc += x[m, k] @ w[n, k].T
+        out[m, n] = acc + m.index
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"swap": False}, "%out is contiguous along n"),
+        ({"target": "sm_80"}, "not every product is a wgmma"),
+        ({"schedule": "dynamic"}, "balance=true needs schedule=grouped, tile1d or stream_k"),
+    ],
+)
+def test_what_cannot_be_balanced_is_refused(options, reason):
+    a, w, _ = operands(64, 64, 64)
+    with pytest.raises(lowtools.Error, match=reason):
+        lowtools.matmul(a, w.T, balance=True, **options)
+
+
+def test_bytes_that_cannot_be_balanced_are_refused():
+    with pytest.raises(lowtools.Error, match="balance=true does not apply"):
+        lowtools.matmul(np.ones((24, 144), "i1", order="F"), np.ones((144, 24), "i1"), balance=True)
+
+
+def test_a_kernel_that_sees_its_spans_is_not_balanced():
+    a, w, _ = operands(64, 64, 64)
+    with pytest.raises(lowtools.Error, match="the kernel computes with the span m"):
+        numbered.options(balance=True, swap=True)(a, w, np.empty((64, 64), "f2"))
