@@ -208,6 +208,6 @@ def _parse_select(parser: Parser) -> dict[str, Any]:
     return {"operands": operands, "result_types": [result], "attributes": attributes}
 
 
-MISSING_OPS = {name: _defined(name) for name in _ARITIES}
-MISSING_OPS |= {kind.name: _truth_reader(kind) for kind in _WITH_TRUTHS}
-MISSING_OPS |= {x.name: _flag_reader(x) for x in (*_FLOAT_CASTS, *_SCALAR_CASTS, *_MAYBE_EXACT)}
+READERS = {name: _defined(name) for name in _ARITIES}
+READERS |= {kind.name: _truth_reader(kind) for kind in _WITH_TRUTHS}
+READERS |= {x.name: _flag_reader(x) for x in (*_FLOAT_CASTS, *_SCALAR_CASTS, *_MAYBE_EXACT)}

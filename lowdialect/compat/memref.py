@@ -30,6 +30,7 @@ from xdsl.printer import Printer
 from xdsl.traits import SymbolOpInterface
 from xdsl.utils.hints import isa
 
+from lowdialect.compat.sparse import parse_sparse
 from lowdialect.compat.stand_ins import stand_in
 from lowdialect.diagnostics import OpError
 
@@ -127,6 +128,8 @@ def _parse_elements(parser: Parser, like: MemRefType) -> Attribute:
         with parser.in_angle_brackets():
             handle = parser._parse_dialect_resource_handle("builtin", table)
         return DenseResourceAttr.from_params(handle, kind)
+    if parser.parse_optional_keyword("sparse"):
+        return parse_sparse(parser, kind)
     parser.parse_keyword("dense")
     return parser.parse_dense_int_or_fp_elements_attr(kind)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from xdsl.context import Context
@@ -23,10 +24,18 @@ from lowdialect import limits
 from lowdialect.compat.locations import Lines, LocationParser
 from lowdialect.compat.printer import plain_hint
 from lowdialect.compat.resources import ResourceParser
+from lowdialect.compat.sparse import parse_sparse
 from lowdialect.errors import Error, suggest
 
 # Attributes that xDSL lacks. Each holds one keyword, which is kept as written.
-_KEYWORD_ATTRIBUTES = ("gpu.address_space", "linalg.type_fn", "linalg.elementwise_kind")
+_KEYWORD_ATTRIBUTES = (
+    *(f"gpu.{name}" for name in ("address_space", "block", "warpgroup", "warp", "thread", "lane")),
+    "linalg.type_fn",
+    "linalg.elementwise_kind",
+)
+_WITH_UNCOMPILED_OPS = ("bufferization", "index", "linalg", "memref", "ml_program", "tensor")
+_READER_MODULES = {name: name for name in ("affine", "arith", "index", "memref", "scf", "tensor")}
+_READER_MODULES["math"] = "arith"
 
 
 class MlirParser(LocationParser, ResourceParser):
@@ -104,6 +113,8 @@ class MlirParser(LocationParser, ResourceParser):
         return op
 
     def parse_optional_attribute(self) -> Attribute | None:
+        if self.parse_optional_keyword("sparse"):
+            return parse_sparse(self)
         if self._current_token.kind not in (MLIRTokenKind.L_SQUARE, MLIRTokenKind.L_BRACE):
             return super().parse_optional_attribute()
         with self._nested():
@@ -147,6 +158,9 @@ class MlirParser(LocationParser, ResourceParser):
                 return _keyword_attribute(attr_name)(
                     attr_name, False, False, self.parse_identifier()
                 )
+        if attr_name == "index.cmp_predicate" and is_opaque:
+            spaced = f" {self.parse_identifier()}"
+            return _keyword_attribute(attr_name)(attr_name, False, True, spaced)
         return super()._parse_dialect_type_or_attribute_body(
             attr_name, is_type, is_opaque, starting_opaque_pos
         )
@@ -207,27 +221,19 @@ class _HexElement(AttrParser._TensorLiteralElement):
 def _own_reader(name: str) -> type[Operation] | None:
     """Our class for an op that xDSL lacks or misreads. A dialect loads only once it is used."""
     dialect_name = name.partition(".")[0]
-    if dialect_name in ("arith", "math"):
-        from lowdialect.compat.arith import MISSING_OPS
+    if dialect_name in _WITH_UNCOMPILED_OPS:
+        from lowdialect.compat.uncompiled import UNCOMPILED_OPS, uncompiled_op
 
-        return MISSING_OPS.get(name)
-    if dialect_name not in ("linalg", "memref", "tensor"):
-        return None
-    from lowdialect.compat.uncompiled import UNCOMPILED_OPS, uncompiled_op
-
-    if name in UNCOMPILED_OPS:
-        return uncompiled_op(name)
+        if name in UNCOMPILED_OPS:
+            return uncompiled_op(name)
     if dialect_name == "linalg":
         from lowdialect.compat.linalg import reader_of
 
         return reader_of(name)
-    if dialect_name == "memref":
-        from lowdialect.compat.memref import READERS
-
-        return READERS.get(name)
-    from lowdialect.compat.tensor import GenerateOp
-
-    return GenerateOp if name == GenerateOp.name else None
+    if module := _READER_MODULES.get(dialect_name):
+        readers: dict[str, type[Operation]] = import_module(f"lowdialect.compat.{module}").READERS
+        return readers.get(name)
+    return None
 
 
 @cache

@@ -8,7 +8,16 @@ import re
 from functools import cache
 from typing import Any, Self
 
-from xdsl.dialects.builtin import I32, I64, DenseArrayBase, IndexType, IntegerAttr, UnitAttr, i32
+from xdsl.dialects.builtin import (
+    I32,
+    I64,
+    DenseArrayBase,
+    IndexType,
+    IntegerAttr,
+    SymbolRefAttr,
+    UnitAttr,
+    i32,
+)
 from xdsl.ir import Operation
 from xdsl.irdl import (
     IRDLOperation,
@@ -29,21 +38,26 @@ from lowdialect.diagnostics import OpError
 
 _CONVERSION = "$source attr-dict `:` type($source) `to` type($result)"
 _FUNCTIONAL = "attr-dict `:` functional-type(operands, results)"
-_RANK = "$source attr-dict `:` type($source)"
+_OF_SOURCE = "$source attr-dict `:` type($source)"
 _FORMATS = {
     "tensor.bitcast": _CONVERSION,
-    "tensor.rank": _RANK,
+    "tensor.rank": _OF_SOURCE,
     "tensor.gather": "$source `[` $indices `]` `gather_dims` `(` $gather_dims `)` "
     f"(`unique` $unique^)? {_FUNCTIONAL}",
     "tensor.scatter": "$source `into` $dest `[` $indices `]` `scatter_dims` `(` $scatter_dims `)` "
     f"(`unique` $unique^)? {_FUNCTIONAL}",
-    "memref.rank": _RANK,
+    "memref.rank": _OF_SOURCE,
     "memref.memory_space_cast": _CONVERSION,
     "memref.reshape": f"$source `(` $shape `)` {_FUNCTIONAL}",
     "memref.realloc": _CONVERSION.replace("attr-dict", "(`(` $size^ `)`)? attr-dict"),
     "memref.extract_aligned_pointer_as_index": "$source `:` type($source) `->` type($result) "
     "attr-dict",
+    "bufferization.dealloc_tensor": _OF_SOURCE,
+    "index.sizeof": "attr-dict",
+    "ml_program.global_load": "$global `:` type($result) attr-dict",
+    "ml_program.global_store": "$global `=` $value `:` type($value) attr-dict",
 }
+_GIVING_AN_INDEX = ("tensor.rank", "memref.rank", "index.sizeof")
 _WINOGRAD_SIZES = ("F_2_3", "F_4_3", "F_2_5")
 _ON_INS_AND_OUTS = (
     "linalg.fill_rng_2d",
@@ -98,6 +112,8 @@ class _InsAndOutsOp(IRDLOperation):
 def _field(word: str) -> Any:
     if word.endswith("_dims"):
         return prop_def(DenseArrayBase[I64])
+    if word == "global":
+        return prop_def(SymbolRefAttr)
     if word == "unique":
         return opt_prop_def(UnitAttr)
     return opt_operand_def(IndexType) if word == "size" else operand_def()
@@ -110,5 +126,8 @@ def uncompiled_op(name: str) -> type[Operation]:
         return irdl_op_definition(type("UncompiledOp", (_InsAndOutsOp,), fields))
     syntax = fields["assembly_format"] = _FORMATS[name]
     fields |= {word: _field(word) for word in re.findall(r"\$(\w+)", syntax)}
-    fields["result"] = result_def(IndexType) if syntax == _RANK else result_def()
+    if name in _GIVING_AN_INDEX:
+        fields["result"] = result_def(IndexType)
+    elif "result" in syntax:
+        fields["result"] = result_def()
     return irdl_op_definition(type("UncompiledOp", (IRDLOperation,), fields))

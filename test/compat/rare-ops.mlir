@@ -38,3 +38,17 @@ func.func @casts(%t: !t, %f: f32, %i: i32) {
 // CHECK-NEXT:  arith.trunci %i : i32 to i8
 // CHECK-NEXT:  arith.divsi %i, %i : i32
 // CHECK-NEXT:  "arith.fptosi"(%t) : (tensor<8x8xf32>) -> tensor<8x8xi32>
+
+ml_program.global private mutable @seed(dense<0> : tensor<i64>) : tensor<i64>
+func.func @state(%t: !t) {
+  %seed = ml_program.global_load @seed : tensor<i64>
+  ml_program.global_store @seed = %seed : tensor<i64>
+  bufferization.dealloc_tensor %t : !t
+  %bits = index.sizeof
+  return
+}
+// CHECK-LABEL: @state
+// CHECK-NEXT:  %seed = ml_program.global_load @seed : tensor<i64>
+// CHECK-NEXT:  ml_program.global_store @seed = %seed : tensor<i64>
+// CHECK-NEXT:  bufferization.dealloc_tensor %t
+// CHECK-NEXT:  %bits = index.sizeof

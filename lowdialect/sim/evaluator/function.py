@@ -33,7 +33,7 @@ from lowdialect.compat.tensor import GenerateOp
 from lowdialect.diagnostics import OpError
 from lowdialect.sim.evaluator.arguments import checked_arguments
 from lowdialect.sim.evaluator.attention import attend
-from lowdialect.sim.evaluator.linalg import Values, apply_element_op, run_body, run_linalg
+from lowdialect.sim.evaluator.linalg import Values, run_body, run_element_op, run_linalg
 from lowdialect.sim.evaluator.matmul import multiply
 from lowdialect.sim.evaluator.scalars import Array, dtype_of, rounded
 from lowdialect.tile import AttentionOp, MatmulOp
@@ -238,7 +238,7 @@ def _run(op: Operation, values: Values) -> None:
         case _ if op.name in ("tensor.empty", "memref.alloc", "memref.alloca"):
             values[op.results[0]] = _allocate(op, operands)
         case _ if op.name != "memref.dealloc":
-            values[op.results[0]] = apply_element_op(op, operands)
+            run_element_op(op, values)
 
 
 def _bind(

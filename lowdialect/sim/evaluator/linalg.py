@@ -1,24 +1,42 @@
 """What a linalg op with indexing maps computes. Its body runs once, for all points together."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from xdsl.dialects import memref, tensor
-from xdsl.dialects.builtin import AffineMapAttr
+from xdsl.dialects.affine import MinOp
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
 
+from lowdialect.compat.affine import IndexingOp, MaxOp, map_of
 from lowdialect.diagnostics import OpError
 from lowdialect.sim.evaluator.scalars import Array, apply_scalar_op, rounded, widened
 
 Values = dict[SSAValue, Array]
 
 
-def apply_element_op(op: Operation, operands: Sequence[Array]) -> Array:
-    """The result of an op that may stand in a body: a scalar op, a read, a size or an index."""
+def run_element_op(op: Operation, values: Values) -> None:
+    """Run an op that may stand in a body: a scalar op, a read, a size or an index."""
+    operands = [values[operand] for operand in op.operands]
+    if isinstance(op, IndexingOp):
+        values.update(zip(op.results, _computed_indices(op, operands), strict=True))
+    else:
+        values[op.results[0]] = _element_result(op, operands)
+
+
+def _computed_indices(op: IndexingOp, operands: Sequence[Array]) -> list[Array]:
+    indexing = map_of(op)
+    results = _indices(indexing, operands[: indexing.num_dims], operands[indexing.num_dims :])
+    if isinstance(op, MinOp | MaxOp):
+        return [np.asarray(reduce(np.minimum if isinstance(op, MinOp) else np.maximum, results))]
+    return results
+
+
+def _element_result(op: Operation, operands: Sequence[Array]) -> Array:
     match op:
         case tensor.ExtractOp() | memref.LoadOp():
             array, *indices = operands
@@ -28,9 +46,6 @@ def apply_element_op(op: Operation, operands: Sequence[Array]) -> Array:
             return np.array(array[tuple(indices)])
         case tensor.DimOp() | memref.DimOp() if 0 <= operands[1] < operands[0].ndim:
             return np.asarray(operands[0].shape[operands[1]], np.int64)
-        case _ if isinstance(indexing := op.properties.get("map"), AffineMapAttr):
-            count = indexing.data.num_dims
-            return _indices(indexing.data, operands[:count], operands[count:])[0]
     return apply_scalar_op(op, operands)
 
 
@@ -55,7 +70,7 @@ def run_body(
         if isinstance(inner, IndexOp) and 0 <= inner.dim.value.data < len(loops):
             values[inner.result] = loops[inner.dim.value.data]
         else:
-            values[inner.results[0]] = apply_element_op(inner, [values[x] for x in inner.operands])
+            run_element_op(inner, values)
     return [values[value] for value in wanted]
 
 

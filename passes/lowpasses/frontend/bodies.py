@@ -3,55 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from xdsl.dialects import arith, memref, tensor
 from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.ir.affine import (
-    AffineBinaryOpExpr,
-    AffineBinaryOpKind,
-    AffineConstantExpr,
-    AffineDimExpr,
-    AffineExpr,
-    AffineSymExpr,
-)
 
+from lowdialect.compat.affine import IndexingOp
 from lowdialect.diagnostics import OpError
+from lowpasses.frontend.affine import affine_results
 from lowpasses.frontend.contents import Contents
 from lowpasses.frontend.expressions import Expr, Read
 from lowpasses.frontend.graph import NodeMaker
-from lowpasses.frontend.indices import (
-    AffineIndex,
-    Loops,
-    Subscripts,
-    fixed,
-)
+from lowpasses.frontend.indices import Loops, Subscripts, fixed
 from lowpasses.frontend.scalars import as_index, index_value, scalar_op, splat_of
-
-
-def affine_index(
-    op: Operation, formula: AffineExpr, dims: Subscripts, symbols: Subscripts = ()
-) -> AffineIndex:
-    match formula:
-        case AffineConstantExpr():
-            return fixed(formula.value)
-        case AffineDimExpr():
-            return dims[formula.position]
-        case AffineSymExpr():
-            return symbols[formula.position]
-    assert isinstance(formula, AffineBinaryOpExpr)
-    left = affine_index(op, formula.lhs, dims, symbols)
-    right = affine_index(op, formula.rhs, dims, symbols)
-    if formula.kind is AffineBinaryOpKind.Add:
-        return left + right
-    if formula.kind is AffineBinaryOpKind.Mul and not (left.parts and right.parts):
-        return right * left.offset if right.parts else left * right.offset
-    if right.parts or (isinstance(right.offset, int) and right.offset < 1):
-        raise OpError(op, f"{formula} is not affine; multiply and divide by positive sizes only")
-    if formula.kind is AffineBinaryOpKind.Mod:
-        return left % right.offset
-    is_ceiling = formula.kind is AffineBinaryOpKind.CeilDiv
-    return (left + (right.offset - 1) * is_ceiling) // right.offset
 
 
 class ElementReader:
@@ -80,13 +45,19 @@ class ElementReader:
             return self.known.get(value) or self._outer(self._op, value).value
         for inner in slice_of(value, self._op):
             if inner.results[0] not in self.known:
-                self.known[inner.results[0]] = self.result_of(inner)
+                self.known.update(zip(inner.results, self.results_of(inner), strict=True))
         return self.known[value]
 
-    def result_of(self, op: Operation) -> Expr:
-        def operand(value: SSAValue) -> Expr:
-            return self.known.get(value) or self._outer(op, value).value
+    def _operand(self, op: Operation, value: SSAValue) -> Expr:
+        return self.known.get(value) or self._outer(op, value).value
 
+    def results_of(self, op: Operation) -> list[Expr]:
+        if isinstance(op, IndexingOp):
+            return affine_results(op, [self._operand(op, each) for each in op.operands])
+        return [self.result_of(op)]
+
+    def result_of(self, op: Operation) -> Expr:
+        operand = partial(self._operand, op)
         match op:
             case arith.ConstantOp() if (constant := splat_of(op, op.value, op.result)) is not None:
                 return constant
@@ -103,11 +74,6 @@ class ElementReader:
                 if (size := axes.get(as_index(operand(op.operands[1])))) is None:
                     raise OpError(op, f"{op.name} needs a constant axis below {len(shape)}")
                 return index_value("i32", fixed(size))
-            case _ if op.name == "affine.apply":
-                formula = op.properties["map"].data  # type: ignore[attr-defined]
-                given = tuple(as_index(operand(each)) for each in op.operands)
-                index = affine_index(op, formula.results[0], given, given[formula.num_dims :])
-                return index_value("i32", index)
         return self.held(scalar_op(op, list(map(operand, op.operands))))
 
     def held(self, value: Expr) -> Expr:

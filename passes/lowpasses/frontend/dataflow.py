@@ -25,6 +25,7 @@ from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 from xdsl.traits import SymbolTable
 from xdsl.utils.hints import isa
 
+from lowdialect.compat.affine import IndexingOp
 from lowdialect.compat.constants import elements_of
 from lowdialect.compat.linalg_softmax import SoftmaxOp
 from lowdialect.diagnostics import OpError
@@ -57,7 +58,7 @@ from lowpasses.frontend.sizes import dense_strides, symbolic
 from lowpasses.frontend.structured import StructuredReader
 
 _SUPPORTED = "a function may hold linalg, arith and math ops, allocations, copies and views"
-_ON_ELEMENTS = ("tensor.extract", "memref.load", "tensor.dim", "memref.dim", "affine.apply")
+_ON_ELEMENTS = ("tensor.extract", "memref.load", "tensor.dim", "memref.dim")
 _ALLOCATIONS = ("tensor.empty", "memref.alloc", "memref.alloca")
 
 
@@ -230,6 +231,10 @@ class ArrayGraph:
                 self._inline(op)
             case arith.CmpfOp() | arith.CmpiOp():  # xDSL's own give a scalar type on tensors too.
                 self._values[op.result] = self._on_tensors(op)
+            case _ if isinstance(op, IndexingOp):
+                indices = ElementReader(self.maker, self._get, op, "", ()).results_of(op)
+                for result, index in zip(op.results, indices, strict=True):
+                    self._set(op, result, Contents((), index))
             case _ if (views := self._arranger.views(op)) is not None:
                 self._view(op, views)
             case _ if len(op.results) == 1 and (contents := self._result(op)) is not None:

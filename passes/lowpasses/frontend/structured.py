@@ -17,7 +17,8 @@ from xdsl.ir.affine import (
 )
 
 from lowdialect.diagnostics import OpError
-from lowpasses.frontend.bodies import ElementReader, affine_index, slice_of, yielded
+from lowpasses.frontend.affine import affine_index
+from lowpasses.frontend.bodies import ElementReader, slice_of, yielded
 from lowpasses.frontend.buffers import name_of
 from lowpasses.frontend.contents import Contents
 from lowpasses.frontend.expressions import Carried, Expr, Fold
