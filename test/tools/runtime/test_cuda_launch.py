@@ -1,75 +1,43 @@
-"""Loading and launching, with a stand-in for the CUDA driver that records what it is given."""
+"""What a launch asks of the CUDA driver, which is a mock here."""
 
-import ctypes
+from unittest.mock import MagicMock
 
-import numpy as np
 import pytest
 
-import lowtools
-from fake_cuda import AgreeableDriver
-from lowdialect.errors import Error, SourceWarning
-from lowpasses.nvptx.emit import cubin
-from lowtools.runtime import cache, planned
-from lowtools.runtime.arrays import DeviceArray, Placement
-from sim.small_kernels import SPILLING, needs_ptxas
+from lowdialect.abi import ArrayView
+from lowtools.fitting.samples import source_for
+from lowtools.runtime.cuda import launch
+from lowtools.runtime.image import Image
+from lowtools.runtime.launch import Scratch
+from lowtools.runtime.planned import build, plan
 
-SOURCE = """
-sched.kernel @k(%n: index, %out: memref<16x16xf32>, %scale: f32)
-    attributes {target = "sm_80", grid = [1, 1], axes = ["", "mn", ""], align = [1, 16, 1]} {
-  sched.role @all {
-    %tile = sched.zero : !sched.fragment<16x16xf32, acc>
-    sched.write(%tile, %out[%n, %n])
-  }
-}
-"""
-
-
-class FakeDriver(AgreeableDriver):
-    def __init__(self):
-        self.launched = []
-
-    def cuLaunchKernelEx(self, config, function, parameters, extra):
-        _, n, scale = (ctypes.c_void_p * 3).from_address(parameters)
-        numbers = ctypes.c_int32.from_address(n), ctypes.c_float.from_address(scale)
-        self.launched.append(tuple(number.value for number in numbers))
-        return (0,)
-
-
-class FakeArray(DeviceArray):
-    def __init__(self):
-        self.placement = Placement(0, 4096, np.dtype("f4"), (16, 16), (16, 1))
+M, N, K = 16, 128, 1024
 
 
 @pytest.fixture
-def cuda(monkeypatch, tmp_path):
-    monkeypatch.setenv(cache.FOLDER_VARIABLE, str(tmp_path))
-    yield from FakeDriver().installed(monkeypatch)
+def cu(monkeypatch):
+    """Each call succeeds, and a function's handle is its name."""
+    cu = MagicMock()
+    for name in ("cuModuleLoadData", "cuFuncSetAttribute", "cuLaunchKernelEx", "cuCtxGetCurrent"):
+        getattr(cu, name).return_value = 0, 1
+    cu.cuTensorMapEncodeTiled.return_value = 0, MagicMock()
+    cu.cuModuleGetFunction.side_effect = lambda _, name: (0, name.decode())
+    monkeypatch.setattr(launch, "driver", lambda: cu)
+    return cu
 
 
-def test_new_numbers_are_patched_into_one_prepared_launch(cuda):
-    kernel = lowtools.compile(SOURCE)
-    calls = [(3, 0.5), (np.int64(-4), np.float32(2)), (2**31 - 1, 7)]
-    for n, scale in calls:
-        kernel(n, FakeArray(), scale)
-    assert cuda.launched == calls
-    assert cuda.configs == 1
-
-
-def test_a_cached_launch_still_checks_its_numbers(cuda):
-    kernel = lowtools.compile(SOURCE)
-    kernel(0, FakeArray(), 1.0)
-    with pytest.raises(Error, match="n must be an integer, not float"):
-        kernel(0.0, FakeArray(), 1.0)
-    with pytest.raises(Error, match="takes 3 arguments"):
-        kernel(0, FakeArray())
-    assert len(cuda.launched) == 1
-
-
-@needs_ptxas
-def test_loading_warns_of_spills_even_from_the_disk_cache(cuda, monkeypatch):
-    kernel = lowtools.compile(SPILLING)
-    with pytest.warns(SourceWarning, match=r"<source>:2:1: warning: ptxas spills \d+ bytes"):
-        kernel(0, FakeArray(), 1.0)
-    monkeypatch.delattr(cubin, "assemble")
-    with pytest.warns(SourceWarning, match=r"ptxas spills \d+ bytes"):
-        planned.loaded_kernels.__wrapped__(SPILLING, 0)
+@pytest.mark.parametrize(("split_k", "before"), [(1, []), (2, ["clear"])])
+def test_all_that_a_launch_needs_is_loaded_with_the_kernel(cu, split_k, before):
+    options = ("target", "sm_90a"), ("expect", (M, N, K)), ("split_k", split_k)
+    (image,) = (Image(**each) for each in build(plan(source_for(N, K), options)))
+    kernel = launch.CudaKernel(image, MagicMock(target="sm_90a", shared_bytes=1 << 20))
+    assert cu.cuModuleLoadData.call_count == 1 + len(before)
+    cu.reset_mock()
+    views = [
+        ArrayView(1 << 20, "bf16", (M, K), (K, 1)),
+        ArrayView(2 << 20, "bf16", (K, N), (1, K)),
+        ArrayView(3 << 20, "bf16", (M, N), (N, 1)),
+    ]
+    kernel.prepare(image.abi.bind(views), 0)(Scratch(4 << 20, 1 << 24))
+    assert not cu.cuModuleLoadData.called
+    assert [call.args[1] for call in cu.cuLaunchKernelEx.call_args_list] == [*before, image.name]

@@ -7,6 +7,7 @@ work before.
 from functools import cache
 
 from lowdialect import low
+from lowdialect.locking import serialized
 from lowdialect.targets.chips import target_named
 from lowtools.runtime.image import Image
 
@@ -14,6 +15,7 @@ THREADS = 128
 
 
 @cache
+@serialized
 def clearing_image(target: str) -> Image:
     """Takes the counters' address, and how many words they have."""
     word = low.reg("nvptx.b32")

@@ -8,7 +8,7 @@ from functools import cache
 from math import prod
 from typing import Any
 
-from lowdialect.abi import LARGEST_GRID, BoundLaunch, TensorMap, Value
+from lowdialect.abi import LARGEST_GRID, Abi, BoundLaunch, Kind, TensorMap, Value
 from lowdialect.dtypes import bit_width
 from lowdialect.errors import Error
 from lowtools.runtime.cuda.clearing import clearing_image
@@ -36,6 +36,8 @@ class CudaKernel(LoadedKernel):
             most = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             outcome = cu.cuFuncSetAttribute(self.function, most, self.shared_bytes)
             checked(outcome, "reserving shared memory")
+        # Loaded now, so that the first launch of a kernel that was built ahead does not stall.
+        self.clearer = _clearing_kernel(device) if _overlaps_with_counters(image.abi) else None
 
     def prepare(self, launch: BoundLaunch, stream: int) -> CudaLaunch:
         return CudaLaunch(self, launch, stream)
@@ -101,15 +103,14 @@ class CudaLaunch(PreparedLaunch):
         super().__init__(kernel, launch, stream)
         self._kernel = kernel
         self._pointers = pointers_to(self._held)
-        self._overlaps = kernel.abi is not None and kernel.abi.overlaps_launch
+        overlaps = kernel.abi is not None and kernel.abi.overlaps_launch
         # A cooperative launch starts all its blocks together, whatever else the GPU is running.
         cooperative = kernel.resident >= prod(launch.grid)
         self._config = kernel.config(
-            launch.grid, stream, overlapping=self._overlaps, cooperative=cooperative
+            launch.grid, stream, overlapping=overlaps, cooperative=cooperative
         )
-        if self._overlaps and any(workspace.zeroed for workspace in self._workspace.values()):
-            self._clearer = _clearing_kernel(kernel.device)
-            self._clearing = self._clearer.config((1, 1, 1), stream, overlapping=True)
+        if kernel.clearer:
+            self._clearing = kernel.clearer.config((1, 1, 1), stream, overlapping=True)
         self._driver = driver()
         in_context = int(self._driver.cuCtxGetCurrent()[1]) == int(kernel.device.context)
         self._is_direct = in_context and not (self._workspace or kernel.resident)
@@ -133,8 +134,8 @@ class CudaLaunch(PreparedLaunch):
         self._launch_kernel(self._kernel, self._config, held)
 
     def _clear(self, address: ctypes.c_uint64, words: int) -> None:
-        if self._overlaps:
-            self._launch_kernel(self._clearer, self._clearing, [address, ctypes.c_uint32(words)])
+        if clearer := self._kernel.clearer:
+            self._launch_kernel(clearer, self._clearing, [address, ctypes.c_uint32(words)])
         else:
             super()._clear(address, words)
 
@@ -143,6 +144,12 @@ class CudaLaunch(PreparedLaunch):
         address = ctypes.addressof(pointers)
         outcome = self._driver.cuLaunchKernelEx(config, kernel.function, address, 0)
         checked(outcome, "launching the kernel")
+
+
+def _overlaps_with_counters(abi: Abi | None) -> bool:
+    if abi is None or not abi.overlaps_launch:
+        return False
+    return any(parameter.kind is Kind.COUNTERS for parameter in abi.parameters)
 
 
 @cache
