@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from ml_dtypes import float8_e4m3fn
 
 import lowtools
 import lowtools.language as ll
@@ -62,6 +63,13 @@ def test_what_cannot_be_balanced_is_refused(options, reason):
     a, w, _ = operands(64, 64, 64)
     with pytest.raises(lowtools.Error, match=reason):
         lowtools.matmul(a, w.T, balance=True, **options)
+
+
+def test_fp8_is_balanced_only_without_promotion():
+    a = np.ones((48, 256), float8_e4m3fn)
+    with pytest.raises(lowtools.Error, match="balance=true needs promote=false"):
+        lowtools.matmul(a, a.T, balance=True)
+    assert (lowtools.matmul(a, a.T, balance=True, promote=False) == 256).all()
 
 
 def test_bytes_that_cannot_be_balanced_are_refused():

@@ -1,9 +1,10 @@
-"""Puts PyTorch's operators in front of the library's calls."""
+"""Puts PyTorch's operators in front of the library's calls, and explains misspelt keywords."""
 
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from lowdialect.errors import Error
 from lowtools.runtime.dispatch import needs_operator
 
 
@@ -20,7 +21,13 @@ def with_operator(call: Callable[..., Any]) -> Callable[..., Any]:
             from lowtools.torch import calls
 
             return getattr(calls, name)(*arguments, **keywords)
-        return call(*arguments, **keywords)
+        try:
+            return call(*arguments, **keywords)
+        except Error:  # Only a refusal pays for the check.
+            from lowtools.runtime.keywords import check_keywords
+
+            check_keywords(call, keywords)
+            raise
 
     routed.__module__ = "lowtools"  # Where pickle looks for it.
     return routed

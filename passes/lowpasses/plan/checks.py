@@ -411,7 +411,10 @@ def _check_balance(config: KernelConfig) -> None:
     plan = config.plan
     if not plan.balance:
         return
-    _refuse("balance=true", legality.why_not_balanced(config.profile))
+    reason = legality.why_not_balanced(config.profile)
+    if reason and plan.promote:  # Promotion itself is such a reason.
+        raise Error("balance=true needs promote=false; change that, or drop it")
+    _refuse("balance=true", reason)
     is_met = {
         "structure=warp_specialized": config.is_specialised,
         "one warp along N": plan.warps[1] == 1,

@@ -94,6 +94,7 @@ def test_standard_input_and_output(monkeypatch, capsys):
     ("flags", "message"),
     [
         (["-t", "mlri"], "unknown output format mlri; did you mean mlir"),
+        (["--target", "sm_80"], "use -p 'low-compile{target=sm_80}'"),
         (["-f", "lo"], "unknown input format lo; did you mean low"),
         (["--split-input-files"], "did you mean --split-input-file"),
         (["-p", "cse,", "dce"], "unexpected argument dce"),

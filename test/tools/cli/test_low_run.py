@@ -207,7 +207,7 @@ def test_refuses(low_run, finished, flags, message):
 
 
 def test_refuses_a_file_with_nothing_to_run(low_run):
-    assert low_run("") == (1, "", "error: in.mlir has no matmul and no kernel to run\n")
+    assert low_run("") == (1, "", "error: in.mlir has no linalg op and no kernel to run\n")
 
 
 def test_says_what_a_gpu_run_lacks(low_run, finished, monkeypatch):

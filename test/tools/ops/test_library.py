@@ -219,3 +219,19 @@ def multiply_with(**parts):
 def test_a_mistake_is_named(call, message):
     with pytest.raises(lowtools.Error, match=re.escape(message)):
         call()
+
+
+@pytest.mark.parametrize(
+    ("name", "keyword", "hint"),
+    [
+        ("matmul", "activaton", "did you mean activation"),
+        ("attention", "is_causal", "did you mean causal"),
+        ("softmax", "stagse", "did you mean stages"),
+        ("softmax", "qqq", "low-opt --help low-compile lists the options"),
+    ],
+)
+def test_a_misspelt_keyword_gets_the_nearest_argument_or_option(name, keyword, hint):
+    count = {"softmax": 1, "matmul": 2, "attention": 3}[name]
+    arrays = [np.ones((1, 1, 32, 32), "f2")] * count
+    with pytest.raises(lowtools.Error, match=f"{name} has no argument or option {keyword}; {hint}"):
+        getattr(lowtools, name)(*arrays, **{keyword: 1})

@@ -53,7 +53,7 @@ def find_kernels(module: ModuleOp, name: str | None) -> list[low.KernelDefOp]:
     names = [callee.name for callee in callees]
     matching = [callee for callee in callees if callee.is_named(name)]
     if not callees:
-        raise Error("the source has no matmul and no kernel")
+        raise Error("the source has no linalg op and no kernel")
     if not matching:
         raise Error(f"the source has no kernel named {name}{suggest(str(name), names)}")
     if len(matching) > 1:

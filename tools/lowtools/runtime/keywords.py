@@ -1,17 +1,18 @@
 """The keyword arguments that `matmul`, `attention` and `compile` share, checked and hashable."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from concurrent.futures import Executor
+from inspect import signature
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from lowdialect.dtypes import is_narrow_float
-from lowdialect.errors import Error
+from lowdialect.errors import Error, suggest
 from lowpasses.compile import CompilePass
 from lowtools.arguments import wrong_type
-from lowtools.text.options import configure
+from lowtools.text.options import configure, option_types
 
 Options = tuple[tuple[str, Hashable], ...]
 
@@ -52,6 +53,17 @@ def compile_pass(options: Mapping[str, Any]) -> CompilePass:
         raise Error("a kernel must be compiled to the end; to stop early, use low-opt")
     given = [(key, words(value)) for key, value in frozen(options) if value is not None]
     return configure(CompilePass, given, bare_is_none=False)
+
+
+def check_keywords(call: Callable[..., object], keywords: Iterable[str]) -> None:
+    """Refuse one that is neither the call's own nor an option, with the nearest of either."""
+    own = signature(call).parameters.values()
+    known = {each.name for each in own if each.kind is not each.VAR_KEYWORD}
+    known |= {*option_types(CompilePass), "tune"}
+    for keyword in keywords:
+        if keyword.lower().replace("-", "_") not in known:
+            hint = suggest(keyword, known) or "; low-opt --help low-compile lists the options"
+            raise Error(f"{call.__name__} has no argument or option {keyword}{hint}") from None
 
 
 def frozen(options: Mapping[str, Any]) -> Options:

@@ -161,10 +161,20 @@ def _choose_frontend(flags: Namespace) -> Frontend:
     return configure(look_up("input format", name, known), options)
 
 
+def _check_not_a_chip(name: str) -> None:
+    from lowdialect.targets.chips import all_targets
+
+    if any(name in (chip.name, *chip.aliases) for chip in all_targets()):
+        hint = f"to compile for that chip, use -p 'low-compile{{target={name}}}'"
+        raise Error(f"-t takes an output format, such as ptx, not {name}; {hint}")
+
+
 def _choose_target(flags: Namespace) -> Target:
     known = everything().all_targets.copy()
     known["mlir"] = lambda: TextTarget
     name, options = parse_spec(flags.target)
+    if name not in known:
+        _check_not_a_chip(name)
     target = configure(look_up("output format", name, known), options)
     if isinstance(target, BinaryTarget):
         if flags.output_file == STANDARD_STREAM and sys.stdout.isatty():

@@ -124,7 +124,7 @@ def _chosen_kernels(module: ModuleOp, flags: Flags) -> list[Callee]:
     kernels = callees_of(module)
     names = [kernel.name for kernel in kernels]
     if not kernels:
-        raise Error(f"{source_name(flags.file)} has no matmul and no kernel to run")
+        raise Error(f"{source_name(flags.file)} has no linalg op and no kernel to run")
     chosen = [kernel for kernel in kernels if kernel.is_named(flags.kernel)]
     if not chosen:
         raise Error(f"no kernel is named {flags.kernel}{suggest(str(flags.kernel), names)}")
