@@ -9,6 +9,9 @@ from __future__ import annotations
 
 from typing import Protocol, TypeAlias, overload
 
+Triple = tuple[int, int, int]
+"""Sizes or coordinates along x, y and z, or along M, N and K."""
+
 
 class Runtime(Protocol):
     """An integer, or the truth of a comparison, that is known only when the kernel runs."""

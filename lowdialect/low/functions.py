@@ -11,6 +11,7 @@ from xdsl.ir import Attribute, Operation, Region
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def, region_def, traits_def
 from xdsl.traits import IsolatedFromAbove, SymbolOpInterface
 
+from lowdialect.algorithms.integers import Triple
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error, suggest
 from lowdialect.low.attributes import (
@@ -29,8 +30,6 @@ from lowdialect.low.symbols import find_symbol
 from lowdialect.low.target import TargetOp
 from lowdialect.targets import sets
 from lowdialect.targets.rows import DescriptorSet, Processor
-
-Triple = tuple[int, int, int]
 
 TRIPLES = {
     "workgroup_size": "workgroup_size",

@@ -16,7 +16,7 @@ import numpy as np
 from xdsl.ir import Block, Operation
 
 from lowdialect.abi import TensorMap
-from lowdialect.algorithms.integers import ceil_div
+from lowdialect.algorithms.integers import Triple, ceil_div
 from lowdialect.diagnostics import OpError
 from lowdialect.garbage import rare_collections
 from lowdialect.limits import SIMULATED_STEPS
@@ -27,7 +27,7 @@ from lowdialect.sim.memory import GlobalMemory, LocalMemory
 from lowdialect.sim.ordering import Clock, Fault, label
 from lowdialect.sim.races import UnwrittenRead
 from lowdialect.sim.vendors import wave_class_of
-from lowdialect.sim.wave import RANK_SHIFT, TURN, Blocking, Cluster, Triple, Until, Wave, Workgroup
+from lowdialect.sim.wave import RANK_SHIFT, TURN, Blocking, Cluster, Until, Wave, Workgroup
 
 _PARAMETER_SPACE = 1 << 32
 """Where the made-up addresses of tensor maps begin."""

@@ -18,6 +18,7 @@ from lowdialect.abi import (
     Workspace,
     sizes_of,
 )
+from lowdialect.algorithms.integers import Triple
 from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import dtype_name
 from lowdialect.errors import Error
@@ -26,7 +27,6 @@ from lowdialect.low import KernelDefOp
 from lowdialect.signature import Signature
 from lowdialect.sim.grid import Grid, Settings
 from lowdialect.sim.memory import GlobalBuffer, GlobalMemory
-from lowdialect.sim.wave import Triple
 
 _WIDEST_ALIGNMENT = 256
 

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.ir import Operation
 
-from lowdialect.algorithms.integers import round_up
+from lowdialect.algorithms.integers import Triple, round_up
 from lowdialect.sim.memory import AddressSpace, LocalMemory
 from lowdialect.sim.ordering import NEVER, Clock, Fault, WaveEvent, label
 from lowdialect.sim.registers import Lanes, VirtualRegisters
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from lowdialect.sim.grid import Grid
 
 Mask = NDArray[np.bool_]
-Triple = tuple[int, int, int]
 _T = TypeVar("_T")
 RANK_SHIFT = 24
 """From this bit up, a shared address holds its block's rank in the cluster, as on the hardware."""

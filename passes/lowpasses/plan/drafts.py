@@ -8,6 +8,7 @@ from itertools import product
 from math import gcd, prod
 from typing import TypeVar
 
+from lowdialect.algorithms.integers import Triple
 from lowdialect.algorithms.op_desc import ResourceKind
 from lowdialect.algorithms.tiles.balanced import UNIT
 from lowdialect.algorithms.tiles.dynamic import SWIZZLES
@@ -27,7 +28,6 @@ from lowpasses.tile.program import loops_around
 
 _T = TypeVar("_T")
 Pair = tuple[int, int]
-Triple = tuple[int, int, int]
 Tile = tuple[int, ...]
 
 _CLUSTERS = ((1, 1, 1), (2, 1, 1), (1, 2, 1), (2, 2, 1), (4, 1, 1), (1, 4, 1))

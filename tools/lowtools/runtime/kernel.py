@@ -13,6 +13,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from lowdialect.abi import DYNAMIC, ArrayArgument, BoundLaunch, Call, Given
+from lowdialect.algorithms.integers import Triple
 from lowdialect.compat.constants import global_elements
 from lowdialect.diagnostics import OpError, position_of
 from lowdialect.dtypes import dtype_name
@@ -27,7 +28,7 @@ from lowtools.runtime.dispatch import needs_operator, register_kernel
 from lowtools.runtime.gpus import load_kernel
 from lowtools.runtime.keywords import as_tuner, compile_pass
 from lowtools.runtime.memo import remember
-from lowtools.runtime.raw_calls import Triple, check_numbers, checked_grid, scalar_parameters
+from lowtools.runtime.raw_calls import check_numbers, checked_grid, scalar_parameters
 from lowtools.runtime.temporaries import ArrayKind, chosen_temporaries
 from lowtools.runtime.tensors import mark_written
 

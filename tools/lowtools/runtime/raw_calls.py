@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from lowdialect import low
+from lowdialect.algorithms.integers import Triple
 from lowdialect.diagnostics import OpError
 from lowdialect.errors import Error
 from lowdialect.low.names import spell_value
 from lowdialect.low.predicates import violated
 
-Triple = tuple[int, int, int]
 _BUFFER_WORDS = 4
 """An argument of so many registers is a buffer descriptor, and so takes an array."""
 

@@ -11,13 +11,13 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 from lowdialect.abi import ArrayView, BoundLaunch, TensorMap, Value, Workspace
+from lowdialect.algorithms.integers import Triple
 from lowdialect.dtypes import size_of
 from lowdialect.errors import Error, Position
 from lowdialect.targets.nvptx.tensor_maps import MAP_SWIZZLES
 from lowpasses.nvptx.importer.kernel import ParameterSlot
 from lowtools.arguments import wrong_type
 from lowtools.runtime import arrays as device_arrays
-from lowtools.runtime.raw_calls import Triple
 
 if TYPE_CHECKING:
     pass
