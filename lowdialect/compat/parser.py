@@ -15,12 +15,13 @@ from xdsl.dialects.builtin import (
     UnregisteredOp,
 )
 from xdsl.ir import Attribute, AttributeInvT, Block, Operation, SSAValue
-from xdsl.parser import AttrParser, UnresolvedOperand
+from xdsl.parser import AttrParser, ParserState, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, MultipleSpansParseError, ParseError
-from xdsl.utils.lexer import Span
+from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from lowdialect import limits
+from lowdialect.compat.lexer import StringLexer
 from lowdialect.compat.locations import Lines, LocationParser
 from lowdialect.compat.printer import plain_hint
 from lowdialect.compat.resources import ResourceParser
@@ -52,7 +53,8 @@ class MlirParser(LocationParser, ResourceParser):
         lines: Lines,
         complete_dialects: Collection[str],
     ) -> None:
-        super().__init__(ctx, text, filename)
+        super().__init__(ctx, "", filename)  # Given the text, xDSL would lex its first token.
+        self._parser_state = ParserState(StringLexer(Input(text, filename)))
         self._lines = lines
         self._complete_dialects = complete_dialects
         self._op_start: int | None = None

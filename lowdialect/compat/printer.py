@@ -24,12 +24,6 @@ class FaithfulPrinter(ResourcePrinter):
             value.name_hint = plain_hint(hint)
         return super().print_ssa_value(value)
 
-    def print_string_literal(self, string: str) -> None:
-        if string.isalpha():  # xDSL escapes letters beyond ASCII, and then reads them as bytes.
-            self.print_string(f'"{string}"')
-        else:
-            super().print_string_literal(string)
-
     def print_attribute(self, attribute: Attribute) -> None:
         if isinstance(attribute, DenseIntOrFPElementsAttr) and _only_seems_uniform(attribute):
             self.print_string(f'dense<"0x{attribute.data.data.hex().upper()}"> : ')

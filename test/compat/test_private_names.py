@@ -41,6 +41,7 @@ PARSER_NAMES = [
     "_register_ssa_definition",
     "_resume_from",
 ]
+LEXER_NAMES = ["_lex_string_literal"]
 PRINTER_NAMES = ["_blocks", "_get_block_name", "_print_new_line", "_ssa_values"]
 NAMED_TUPLE_API = {"_asdict", "_fields", "_make", "_replace"}
 
@@ -96,13 +97,14 @@ def borrowed_names(source, xdsl_names):
 def test_xdsl_still_has_every_private_name_that_we_use():
     parser = Parser(Context(), "")
     assert [name for name in PARSER_NAMES if not hasattr(parser, name)] == []
+    assert [name for name in LEXER_NAMES if not hasattr(parser.lexer, name)] == []
     assert [name for name in PRINTER_NAMES if not hasattr(Printer(), name)] == []
 
 
 def test_the_lists_hold_exactly_the_names_that_we_use(xdsl_names):
     trees = [ast.parse(path.read_bytes()) for path in COMPAT.glob("*.py")]
     used = set().union(*map(attributes_in, trees), *map(definitions_in, trees))
-    assert used & xdsl_names == {*PARSER_NAMES, *PRINTER_NAMES}
+    assert used & xdsl_names == {*PARSER_NAMES, *LEXER_NAMES, *PRINTER_NAMES}
 
 
 def test_no_private_name_is_used_outside_compat(xdsl_names):

@@ -1,5 +1,7 @@
 """Where a function is cut into kernels."""
 
+import re
+
 from linalg_programs import Code, Open, llama_block
 from lowpasses.frontend.layer import Layer
 from lowtools import text
@@ -42,5 +44,5 @@ def test_a_plan_with_more_axes_than_the_alphabet_reads_back():
     code = Code()
     arrays = [code.argument((2, 2, 2, 2), "f32") for _ in range(8)]
     planned = plan(code.finished(arrays[0] + 1), (("target", "sm_80"),))
-    assert not planned.isascii()
+    assert re.search(r"\\C[0-9A-F]\\[89AB]", planned)  # A letter beyond ASCII, escaped.
     text.verify(text.parse(planned))

@@ -37,6 +37,13 @@ def mutate(text, rng):
     return "".join(tokens[: at + 1] if rng.random() < 0.03 else tokens)
 
 
+def mistype(text, rng):
+    """Drop or replace one character, which may be within a token, such as a string's quote."""
+    text = re.sub("//.*", "", text)
+    at = rng.choice([found.start() for found in re.finditer(r"\S", text)])
+    return text[:at] + rng.choice(["", "", '"', "\\", "\u00e9", "7"]) + text[at + 1 :]
+
+
 def is_accepted(text):
     try:
         module = parse(text, "fuzzed")
@@ -57,3 +64,10 @@ def test_mutations(sample, count):
     rng = random.Random(sample.name)
     text = sample.read_text()
     assert {is_accepted(mutate(text, rng)) for _ in range(count)} == {True, False}
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
+def test_typing_mistakes(sample):
+    rng = random.Random(sample.name)
+    text = sample.read_text()
+    assert not all([is_accepted(mistype(text, rng)) for _ in range(30)])
