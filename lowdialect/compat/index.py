@@ -19,7 +19,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.parser import Parser
 
 from lowdialect.compat.arith import READERS as ARITH_READERS
-from lowdialect.compat.stand_ins import stand_in
+from lowdialect.compat.stand_ins import stand_in, with_last_attributes
 from lowdialect.errors import Error
 
 _BINARY: dict[str, type[Operation]] = {
@@ -55,10 +55,12 @@ def parse_indices(parser: Parser, delimiter: Parser.Delimiter) -> Sequence[SSAVa
     return parser.parse_comma_separated_list(delimiter, lambda: parser.parse_operand(IndexType()))
 
 
-def parse_mixed_indices(parser: Parser) -> tuple[Sequence[SSAValue], DenseArrayBase[I64]]:
+def parse_mixed_indices(
+    parser: Parser, delimiter: Parser.Delimiter = Parser.Delimiter.PAREN
+) -> tuple[Sequence[SSAValue], DenseArrayBase[I64]]:
     """`(4, %n)`, as its operands and an array that marks their places."""
     names, sizes = parse_dynamic_index_list_without_types(
-        parser, DYNAMIC_INDEX, delimiter=parser.Delimiter.PAREN
+        parser, DYNAMIC_INDEX, delimiter=delimiter
     )
     operands = [parser.resolve_operand(name, IndexType()) for name in names]
     return operands, DenseArrayBase.from_list(i64, sizes)
@@ -100,11 +102,7 @@ def _constant_parser(kind: Any) -> Callable[[Parser], dict[str, Any]]:
 def _reader(
     name: str, parse_parts: Callable[[Parser], dict[str, Any]], create: Callable[..., Operation]
 ) -> type[Operation]:
-    def parse(parser: Parser) -> Operation:
-        op = create(**parse_parts(parser))
-        op.attributes |= parser.parse_optional_attr_dict()
-        return op
-
+    parse = with_last_attributes(lambda parser: create(**parse_parts(parser)))
     return stand_in(f"index.{name}", parse, create)
 
 

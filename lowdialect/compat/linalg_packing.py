@@ -27,6 +27,7 @@ from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.utils.hints import isa
 from xdsl.utils.mlir_lexer import PunctuationSpelling
 
+from lowdialect.compat.index import parse_mixed_indices
 from lowdialect.diagnostics import OpError
 
 _SQUARE = Parser.Delimiter.SQUARE
@@ -89,17 +90,12 @@ class PackingOp(IRDLOperation):
                 properties[key] = DenseArrayBase.from_list(i64, axes)
         parser.parse_keyword("inner_tiles")
         parser.parse_punctuation("=")
-        tiles = parser.parse_comma_separated_list(
-            _SQUARE, lambda: parser.parse_optional_operand(IndexType()) or parser.parse_integer()
-        )
-        static = [each if isinstance(each, int) else DYNAMIC_INDEX for each in tiles]
-        properties["static_inner_tiles"] = DenseArrayBase.from_list(i64, static)
+        sizes, properties["static_inner_tiles"] = parse_mixed_indices(parser, _SQUARE)
         parser.parse_keyword("into")
         dest = parser.parse_unresolved_operand()
         attributes = parser.parse_optional_attr_dict()
         source = _typed(parser, name, ":")
         target = _typed(parser, dest, "->")
-        sizes = [each for each in tiles if not isinstance(each, int)]
         return cls.build(
             operands=[source, target, padding, sizes] if cls is PackOp else [source, target, sizes],
             result_types=[target.type],

@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from lowdialect.compat.stand_ins import stand_in
+from lowdialect.compat.stand_ins import stand_in, with_last_attributes
 
 
 def parse_operands(keyword: str, parser: Parser, *, optional: bool = False) -> Sequence[SSAValue]:
@@ -81,19 +81,8 @@ def _parse_generic(parser: Parser) -> Operation:
     return op
 
 
-def _with_last_attributes(kind: type[Operation]) -> type[Operation]:
-    """A stand-in for `kind` that also reads a dictionary at its end."""
-
-    def parse(parser: Parser) -> Operation:
-        op = kind.parse(parser)
-        op.attributes |= parser.parse_optional_attr_dict()
-        return op
-
-    return stand_in(kind.name, parse, kind.create)
-
-
 COMPLETED_READERS = (
     stand_in(GenericOp.name, _parse_generic, GenericOp.create),
-    _with_last_attributes(BroadcastOp),
-    _with_last_attributes(TransposeOp),
+    stand_in(BroadcastOp.name, with_last_attributes(BroadcastOp.parse), BroadcastOp.create),
+    stand_in(TransposeOp.name, with_last_attributes(TransposeOp.parse), TransposeOp.create),
 )

@@ -35,8 +35,15 @@ _KEYWORD_ATTRIBUTES = (
     "linalg.elementwise_kind",
 )
 _WITH_UNCOMPILED_OPS = ("bufferization", "index", "linalg", "memref", "ml_program", "tensor")
-_READER_MODULES = {name: name for name in ("affine", "arith", "index", "memref", "scf", "tensor")}
-_READER_MODULES["math"] = "arith"
+_READER_MODULES = {
+    "affine": "lowdialect.compat.affine",
+    "arith": "lowdialect.compat.arith",
+    "index": "lowdialect.compat.index",
+    "math": "lowdialect.compat.arith",
+    "memref": "lowdialect.compat.memref",
+    "scf": "lowdialect.compat.scf",
+    "tensor": "lowdialect.compat.tensor",
+}
 
 
 class MlirParser(LocationParser, ResourceParser):
@@ -233,7 +240,7 @@ def _own_reader(name: str) -> type[Operation] | None:
 
         return reader_of(name)
     if module := _READER_MODULES.get(dialect_name):
-        readers: dict[str, type[Operation]] = import_module(f"lowdialect.compat.{module}").READERS
+        readers: dict[str, type[Operation]] = import_module(module).READERS
         return readers.get(name)
     return None
 

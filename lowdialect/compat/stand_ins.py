@@ -28,3 +28,14 @@ def stand_in(
             return create(**parts)
 
     return StandIn
+
+
+def with_last_attributes(parse: Callable[[Parser], Operation]) -> Callable[[Parser], Operation]:
+    """`parse`, and then the dictionary that may end an op."""
+
+    def parse_all(parser: Parser) -> Operation:
+        op = parse(parser)
+        op.attributes |= parser.parse_optional_attr_dict()
+        return op
+
+    return parse_all

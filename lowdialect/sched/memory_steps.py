@@ -55,8 +55,20 @@ class CopyOutOp(StepOp):
         self.verify_origin(self.array, self.origin)
 
 
+class _LinesOp(StepOp):
+    """A copy of the first `count` lines of a slot."""
+
+    count = operand_def(IndexType)
+    array = operand_def(MemRefType)
+    origin = var_operand_def(base(IndexType) | base(CursorType))
+
+    def verify_(self) -> None:
+        super().verify_()
+        self.verify_origin(self.array, self.origin, min_rank=2)
+
+
 @irdl_op_definition
-class CopyLinesOp(StepOp):
+class CopyLinesOp(_LinesOp):
     """As `sched.copy` by TMA, but only the first `count` lines, rounded up to a multiple of 16.
 
     A line runs along the contiguous axis. The slot's other lines keep what they held.
@@ -67,17 +79,9 @@ class CopyLinesOp(StepOp):
     TAG: ClassVar[int] = 28
     WRITES: ClassVar[int] = 1
 
-    count = operand_def(IndexType)
-    array = operand_def(MemRefType)
-    origin = var_operand_def(base(IndexType) | base(CursorType))
-
-    def verify_(self) -> None:
-        super().verify_()
-        self.verify_origin(self.array, self.origin, min_rank=2)
-
 
 @irdl_op_definition
-class CopyOutLinesOp(StepOp):
+class CopyOutLinesOp(_LinesOp):
     """As `sched.copy_out`, but only the first `count` lines, rounded up to a multiple of 16."""
 
     name = "sched.copy_out_lines"
@@ -85,14 +89,6 @@ class CopyOutLinesOp(StepOp):
     TAG: ClassVar[int] = 29
     WRITES_ARRAY: ClassVar[bool] = True
     READS: ClassVar[int] = 1
-
-    count = operand_def(IndexType)
-    array = operand_def(MemRefType)
-    origin = var_operand_def(base(IndexType) | base(CursorType))
-
-    def verify_(self) -> None:
-        super().verify_()
-        self.verify_origin(self.array, self.origin, min_rank=2)
 
 
 @irdl_op_definition

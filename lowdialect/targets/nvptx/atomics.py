@@ -24,7 +24,7 @@ _POLLS = 64
 """Each is a round trip to L2, so a wait times out after some tens of microseconds."""
 
 _Update = Callable[..., Any]
-_ORDERS = ("relaxed", "acquire", "release", "acq_rel")
+MEMORY_ORDERS = ("relaxed", "acquire", "release", "acq_rel")
 _ON_INTEGERS: dict[str, _Update] = {
     "add.u": np.add,
     "min.u": np.minimum,
@@ -75,7 +75,7 @@ def _update(
 def _in_each_order(name: str, update: _Update, size: int) -> Iterator[Instruction]:
     register = B64 if size == 8 else B32
     values = ("expected", "value") if name.startswith("cas") else ("value",)
-    for order in _ORDERS:
+    for order in MEMORY_ORDERS:
         opcode = f"atom.{order}.gpu.global.{name}"
         sources = ", ".join(f"{{{value}}}" for value in values)
         asm = f"{opcode} {{d}}, [{{address}}+{{offset}}], {sources};"

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Iterator
 from functools import partial, reduce
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -24,9 +24,6 @@ from lowdialect.targets.nvptx.arithmetic import (
 )
 from lowdialect.targets.nvptx.schema import B32, B64, PRED, row
 from lowdialect.targets.rows import Immediate, Instruction
-
-if TYPE_CHECKING:
-    pass
 
 _TO_WHOLE: dict[str, Function] = {"rni": np.rint, "rzi": np.trunc, "rmi": np.floor, "rpi": np.ceil}
 

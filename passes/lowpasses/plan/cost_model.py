@@ -121,7 +121,7 @@ def rough_cycles(work: Work, rates: Rates) -> Amount:
     steps = steps * work.workload.extent(k) / work.step(k) / work.tiles(k) / plan.split_k
     operands = _operands(work)
     loads = sum(each.lines * each.line_bytes for each in operands) / rates.sm_load
-    asked = sum(each.lines / each.sharers * _line_cost(each, rates) for each in operands)
+    asked = _requested_bytes(operands, rates)
     limits = multiplies, loads, asked / rates.sm_request, rates.least_step
     step = soft_maximum(limits, rates.step_sharpness)
     item = step * steps * (1 + rates.coupling * (prod(plan.cluster) > 1))
@@ -132,6 +132,11 @@ def rough_cycles(work: Work, rates: Rates) -> Amount:
     own = waves * item + shared if is_streamed else np.ceil(waves) * (item + shared)
     energy = multiplies * rates.multiply_energy + asked * rates.cache_energy
     return soft_maximum((own, energy * steps * waves * room / num_sms), rates.power_sharpness)
+
+
+def _requested_bytes(operands: Iterable[_Operand], rates: Rates) -> Amount:
+    """What one block asks the cache for in a step."""
+    return sum(each.lines / each.sharers * _line_cost(each, rates) for each in operands)
 
 
 def _line_cost(operand: _Operand, rates: Rates) -> Amount:
@@ -257,9 +262,7 @@ class _Model:
         shared_rate = rates.shared_bandwidth if self.main.atom.reads_shared else rates.register_load
         latency = rates.load_latency + rates.cluster_latency * (prod(self.plan.cluster) > 1)
         narrowest = min((each.facts.align for each in self.operands), default=16)
-        asked = sum(
-            each.lines / each.sharers * _line_cost(each, self.rates) for each in self.operands
-        )
+        asked = _requested_bytes(self.operands, self.rates)
         return {
             "multiplies": self.multiplies
             * self.sharing

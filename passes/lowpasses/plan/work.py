@@ -12,6 +12,7 @@ import numpy as np
 from xdsl.dialects import arith, scf
 from xdsl.ir import Operation
 
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.algorithms.tiles.balanced import UNIT, span_count
 from lowdialect.errors import Error
 from lowdialect.tile.compute import RelayoutOp, TileMapOp, TileReduceOp
@@ -127,7 +128,7 @@ class Work:
         count = span_count if np.ndim(size + items) == 0 else np.vectorize(span_count, otypes=[int])
         workers = balancing_workers(plan, blocks)
         self._spans = count(size, self.steps[axis], plan.cluster[1], items, workers)
-        self.steps[axis] = -(-size // (self._spans * UNIT)) * UNIT
+        self.steps[axis] = ceil_div(size, self._spans * UNIT) * UNIT
 
     def step(self, axis: Axis) -> Amount:
         return axis if isinstance(axis, int) else self.steps[axis]
@@ -140,7 +141,7 @@ class Work:
         """With those that only pad a cluster."""
         if axis == self.balanced:
             return self._spans
-        return -(-self.workload.extent(axis) // (self.step(axis) * blocks)) * blocks
+        return ceil_div(self.workload.extent(axis), self.step(axis) * blocks) * blocks
 
     @cached_property
     def items(self) -> Amount:

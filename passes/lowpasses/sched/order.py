@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -17,6 +16,7 @@ from lowdialect.diagnostics import OpError, errors_at
 from lowdialect.sched import annotations as marks
 from lowdialect.sched.annotations import note, set_note
 from lowdialect.sched.program import SchedProgram, programs
+from lowdialect.tile.decisions import Strategy
 from lowpasses.sched.budgets import registers_through
 from lowpasses.sched.derive_edges import awaits_order, write_edges
 from lowpasses.sched.edits import record_marks
@@ -36,7 +36,7 @@ class OrderPass(ModulePass):
 
     name = "sched-order"
 
-    strategy: Literal["identity", "greedy", "exact", "modulo", "rotated"] | None = None
+    strategy: Strategy | None = None
     budget: int | None = None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

@@ -11,8 +11,8 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lowdialect.algorithms.portfolio import Floats
 from lowdialect.errors import Error
 from lowdialect.targets.rates import FITTED, Rates
 from lowdialect.targets.target import Target
@@ -26,8 +26,6 @@ from lowpasses.plan.work import Work
 from lowtools.fitting.samples import subject_for
 from lowtools.fitting.timings import Timed, plan_options
 from lowtools.runtime.keywords import compile_pass
-
-Floats = NDArray[np.float64]
 
 _CYCLES_PER_NANOSECOND = 1.75
 _FOCUS = 3

@@ -6,6 +6,7 @@ from math import isfinite
 from numbers import Integral
 from typing import Any, NamedTuple
 
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.errors import Error
 from lowdialect.tile.attention import check_head_dim, check_operand_types, check_shapes
 from lowpasses.kernels import attention as kernels
@@ -157,7 +158,7 @@ def _best_splits(items: int, runs: int, resident: int) -> int:
 
     def time(splits: int) -> float:
         """In runs. A work item's start takes about one, and the merge two."""
-        length = -(-runs // splits)
+        length = ceil_div(runs, splits)
         waves, rest = divmod(items * splits, resident)
         last = max(length * _ALONE, rest * runs / splits / resident) + 1 if rest else 0
         return round(waves * (length + 1) + last + 2 * (splits > 1), 3)
@@ -197,8 +198,8 @@ class _Attending(NamedTuple):
         if packed.constants["group"] == 1 and rows <= expected:  # Each key is read once.
             packed = packed._replace(options={"streaming": True, **self.options})
         wanted = self._resident()
-        runs = -(-self._keys_seen() // kernels.RUN)
-        splits = _best_splits(batch * heads * -(-rows // expected), runs, wanted)
+        runs = ceil_div(self._keys_seen(), kernels.RUN)
+        splits = _best_splits(batch * heads * ceil_div(rows, expected), runs, wanted)
         if splits < 2:
             return packed.run(expected, wanted)
         shapes = (batch, heads * splits, rows), (batch, heads, splits, rows)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from lowdialect.algorithms.integers import ceil_div
 from lowdialect.targets.target import Target
 from lowpasses.kernels import block_scaled
 from lowtools.ops.library import LibraryKernel, checked, dtype_of, result, row_class, target_for
@@ -36,7 +37,7 @@ def block_scaled_matmul(
     m, k = a.shape
     b = checked(b, "b", _FP8, (k, "N"))
     n = b.shape[1]
-    blocks_k, blocks_n = (-(-size // block_scaled.BLOCK) for size in (k, n))
+    blocks_k, blocks_n = (ceil_div(size, block_scaled.BLOCK) for size in (k, n))
     a_scale = checked(a_scale, "a_scale", ["f32"], (m, blocks_k))
     b_scale = checked(b_scale, "b_scale", ["f32"], (blocks_k, blocks_n))
     out = result(out, a, (m, n), "bf16")
@@ -50,7 +51,7 @@ def block_scaled_matmul(
 
 def _two_blocks_pay(m: int, blocks_n: int, chip: Target) -> bool:
     """For few rows, only if narrow work items would take more than one wave."""
-    items = -(-m // _TILE_ROWS) * blocks_n
+    items = ceil_div(m, _TILE_ROWS) * blocks_n
     return blocks_n > 1 and (m > _FEW_ROWS or (m > _TILE_ROWS and items > chip.num_sms))
 
 

@@ -373,9 +373,8 @@ class Kernel:
         named = self._arrays(passed)
         key = tuple(each[3] for each in map(device_arrays.fingerprint, named.values(), named))
         if (wanted := self._allocations.get(key)) is None:
-            if len(self._allocations) >= _REMEMBERED_LAUNCHES:
-                self._allocations.clear()
-            wanted = self._allocations[key] = signature.to_allocate(self._views(passed))
+            wanted = signature.to_allocate(self._views(passed))
+            remember(self._allocations, key, wanted, _REMEMBERED_LAUNCHES)
         return wanted
 
     def _prepare(

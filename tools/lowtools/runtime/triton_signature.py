@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lowdialect.abi import ArrayView, BoundLaunch, TensorMap, Value, Workspace
 from lowdialect.algorithms.integers import Triple
@@ -18,9 +18,6 @@ from lowdialect.targets.nvptx.tensor_maps import MAP_SWIZZLES
 from lowpasses.nvptx.importer.kernel import ParameterSlot
 from lowtools.arguments import wrong_type
 from lowtools.runtime import arrays as device_arrays
-
-if TYPE_CHECKING:
-    pass
 
 _DTYPES = {
     "fp64": "f64",

@@ -1,12 +1,12 @@
 """Rules for atomics, and for loads with a memory order."""
 
+from lowdialect.targets.nvptx.atomics import MEMORY_ORDERS
 from lowpasses.nvptx.importer.memory import modifiers
 from lowpasses.nvptx.importer.syntax import Operand
 from lowpasses.nvptx.importer.translation import Match, Rules, Translation, bits_in
 
 RULES = Rules()
 
-_ORDERS = ("relaxed", "acquire", "release", "acq_rel")
 _SCOPES = {"cta", "cluster", "gpu"}
 """The rows have the scope `gpu`, which includes the others."""
 _UPDATES = {"add", "min", "max", "and", "or", "xor", "exch", "cas"}
@@ -14,7 +14,7 @@ _UPDATES = {"add", "min", "max", "and", "or", "xor", "exch", "cas"}
 
 def _order(t: Translation, words: set[str]) -> str:
     """The memory order of an atomic access to global memory."""
-    order = next((each for each in _ORDERS if each in words), "relaxed")
+    order = next((each for each in MEMORY_ORDERS if each in words), "relaxed")
     if words - {order, "volatile", *_SCOPES} != {"global"}:
         wanted = (
             "global memory, up to the scope of a GPU, and relaxed integer adds in shared memory"

@@ -13,7 +13,15 @@ from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IntegerAttr, i1
 from xdsl.ir import Operation, SSAValue
 
-from lowdialect.algorithms.integers import Index, ceil_div, equal, maximum, minimum, select
+from lowdialect.algorithms.integers import (
+    Index,
+    ceil_div,
+    equal,
+    is_power_of_two,
+    maximum,
+    minimum,
+    select,
+)
 from lowdialect.diagnostics import OpError
 from lowdialect.tile.control import (
     DimOp,
@@ -172,8 +180,9 @@ class Scalars:
         """Of an index that may be negative."""
         quotient = self.b.signed(index) // divisor
         quotient = quotient if isinstance(quotient, int) else self.b.index(self.b.ssa(quotient))
-        is_power_of_two = divisor.bit_count() == 1
-        return quotient, index & divisor - 1 if is_power_of_two else index - quotient * divisor
+        if is_power_of_two(divisor):
+            return quotient, index & divisor - 1
+        return quotient, index - quotient * divisor
 
     def _arithmetic(self, op: Operation) -> Index:
         is_relation = isinstance(op, arith.CmpiOp) and op.predicate.value.data < len(RELATIONS)
