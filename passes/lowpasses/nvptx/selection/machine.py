@@ -23,6 +23,7 @@ from lowdialect.targets.nvptx.operands import BYTE_FLOATS
 from lowdialect.targets.target import Target
 from lowpasses.builder.integers import RELATIONS, UNSIGNED_RELATIONS, Int, Operand, bounded, split
 from lowpasses.nvptx.selection.atoms import atoms_of
+from lowpasses.nvptx.selection.launch_wait import delay_launch_wait
 from lowpasses.nvptx.selection.rings import Rings
 from lowpasses.nvptx.selection.tensor_memory import TensorAllocation
 from lowpasses.select.machine import Machine
@@ -177,13 +178,16 @@ class NvptxMachine(Machine):
         self.rings.initialise()
         # Before the next launch may start, whose blocks could otherwise take the columns.
         self.tensor_memory.allocate()
-        if self.overlaps_launch:
-            self.emit("griddepcontrol.wait")
-        if self.overlaps_launch and self.launch.early_successor:
-            self.emit("griddepcontrol.launch_dependents")
+        actions = ["wait", *["launch_dependents"] * self.launch.early_successor]
+        self._launch_waits = [
+            self.scopes.add(low.instruction(self.rows[f"nvptx.griddepcontrol.{action}"]))
+            for action in actions * self.overlaps_launch
+        ]
 
     def end(self) -> None:
         self.tensor_memory.free()
+        if self._launch_waits:
+            delay_launch_wait(self._launch_waits)
 
     def tensor_address(self, buffer: str, slot: Index) -> Index:
         return self.tensor_memory.address(buffer, slot)
