@@ -47,7 +47,7 @@
 
 // A plan that streams asks the cache to drop its operands first. The next launch may start early.
 // RUN: low-opt %S/Inputs/f16.mlir -p 'low-compile{target=sm_90a %{plan} streaming=true}' -t ptx | filecheck %s --check-prefix STREAMING
+// STREAMING: createpolicy.fractional.L2::evict_first
 // STREAMING: griddepcontrol.wait
 // STREAMING-NEXT: launch_dependents
-// STREAMING: createpolicy.fractional.L2::evict_first
 // STREAMING-COUNT-2: cp.async.bulk.tensor.2d.shared{{.*}}.L2::cache_hint

@@ -13,7 +13,7 @@ from lowdialect.algorithms.integers import Index, ceil_div, maximum, minimum
 from lowdialect.algorithms.tiles.balanced import span_at, span_count
 from lowdialect.algorithms.tiles.orders import WorkItem
 from lowdialect.tile.types import SpanType, span_of
-from lowpasses.plan.config import KernelConfig
+from lowpasses.plan.config import KernelConfig, static_tiles
 from lowpasses.plan.work import balancing_workers
 from lowpasses.roles.lowering.scalars import Scalars, SpanPosition
 
@@ -49,7 +49,10 @@ class WorkItems:
         """Along M, N and K."""
         loop = self.config.split_loop
         steps = 1 if loop is None else self.scalars.trips(loop)
-        return self.rows_per_batch() * self.batch_count(), self._columns(), steps
+        plan = self.config.plan
+        # Balancing makes a block's start longer, and known rows spare the order a division.
+        known, _ = static_tiles(self.config.profile, plan) if plan.balance else (None, None)
+        return known or self.rows_per_batch() * self.batch_count(), self._columns(), steps
 
     def _columns(self) -> Index:
         plan = self.config.plan

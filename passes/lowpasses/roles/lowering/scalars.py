@@ -137,8 +137,6 @@ class Scalars:
 
     def count(self, length: SSAValue, step: int) -> Index:
         """The spans that cover an extent of the grid."""
-        if (static := self.indices.static(length)) is not None:
-            return ceil_div(max(static, 0), step)
         is_signed = self.indices.bounds(length).least < 0
         return ceil_div(maximum(self[length], 0) if is_signed else self[length], step)
 
