@@ -4,7 +4,7 @@ from unittest.mock import MagicMock
 
 import pytest
 
-from lowdialect.abi import ArrayView
+from lowdialect.abi import ArrayView, TensorMap
 from lowtools.fitting.samples import source_for
 from lowtools.runtime.cuda import launch
 from lowtools.runtime.image import Image
@@ -41,3 +41,22 @@ def test_all_that_a_launch_needs_is_loaded_with_the_kernel(cu, split_k, before):
     kernel.prepare(image.abi.bind(views), 0)(Scratch(4 << 20, 1 << 24))
     assert not cu.cuModuleLoadData.called
     assert [call.args[1] for call in cu.cuLaunchKernelEx.call_args_list] == [*before, image.name]
+
+
+@pytest.mark.parametrize(
+    ("shape", "strides", "swizzle", "fetched"),
+    [
+        ((1024, 8), (2, 2048), 128, 256),
+        ((1024, 8, 4), (2, 2048, 16384), 128, 256),
+        ((960, 8), (2, 1920), 128, 128),
+        ((1024, 8), (2, 2048), 64, 128),
+        ((64, 8, 16, 2), (2, 2048, 128, 16384), 128, 128),
+    ],
+)
+def test_the_cache_fetches_ahead_only_along_the_aligned_rows_of_matrices(
+    cu, shape, strides, swizzle, fetched
+):
+    box = (swizzle // 2, 8, 1, 1)[: len(shape)]
+    launch._encode_tensor_map(TensorMap(1 << 20, "bf16", shape, strides, box, swizzle))
+    wanted = getattr(cu.CUtensorMapL2promotion, f"CU_TENSOR_MAP_L2_PROMOTION_L2_{fetched}B")
+    assert cu.cuTensorMapEncodeTiled.call_args.args[-2] is wanted

@@ -16,6 +16,8 @@ from lowtools.runtime.cuda.driver import CudaDevice, checked, driver
 from lowtools.runtime.image import Image
 from lowtools.runtime.launch import LoadedKernel, PreparedLaunch, pointers_to
 
+_CACHE_LINE = 128
+
 
 class CudaKernel(LoadedKernel):
     """A kernel loaded on an NVIDIA GPU. Given no cubin, the driver compiles the PTX."""
@@ -175,7 +177,16 @@ def _encode_tensor_map(value: TensorMap) -> Any:
         [cu.cuuint32_t(1)] * rank,
         cu.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
         getattr(cu.CUtensorMapSwizzle, swizzle),
-        cu.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+        getattr(cu.CUtensorMapL2promotion, f"CU_TENSOR_MAP_L2_PROMOTION_L2_{_fetched(value)}B"),
         cu.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
     )
     return checked(outcome, f"describing an array of shape {list(value.shape[::-1])} to TMA")
+
+
+def _fetched(value: TensorMap) -> int:
+    """The bytes that the cache fetches for a miss.
+
+    A matrix's next box goes on along the same rows, and memory is some 4% faster in runs of 256.
+    """
+    is_matrix = len(value.shape) in (2, 3) and value.swizzle == _CACHE_LINE
+    return _CACHE_LINE * (1 + (is_matrix and value.strides[1] % (2 * _CACHE_LINE) == 0))
