@@ -40,6 +40,7 @@ from lowpasses.tile.rewrites import UP_TO_LAYOUTS
 _MAX_STAGES = 16
 _AMPLE_RING_BYTES = 140 << 10
 _COMPUTED_RING_BYTES = 112 << 10
+_STREAMED_RING_BYTES = 128 << 10
 _SHORTLIST = 160
 _SMALL_M = 1024
 _SMALL_SCALED_M = 32
@@ -356,6 +357,9 @@ class Search:
             return stages
         if self.profile.is_chain and config.plan.tensor_memory:
             return min(memory.stages_beside(1), 4)  # The maps set the pace, and not the loads.
+        if self.profile.is_chain and config.plan.streaming:
+            # With more loads than these in flight, an H100's memory gets slower.
+            return min(memory.stages_beside(1), max(_STREAMED_RING_BYTES // memory.stage_bytes, 2))
         if self.profile.is_chain and config.geometry.warpgroups == 1:
             return min(config.restaged(2 * _MAX_STAGES).memory.stages_beside(1), 2 * _MAX_STAGES)
         if self.profile.is_chain:
