@@ -19,21 +19,24 @@ class Rates(NamedTuple):
     cache_bandwidth: float
     memory_bandwidth: float
     streaming: float
-    """How much more of it there is for operands that the cache drops first."""
+    """How much more of it there is for operands that the cache drops first, in long runs."""
     dropped: float
     """The share of such operands that later waves must fetch again."""
     short_runs: float
-    """How much longer the memory takes if a step reads no more than a cache line of each row."""
+    """The extra traffic of such operands in short runs: what is fetched ahead is dropped unread."""
+    open_rows: float
+    """The extra traffic for each 256 rows of the larger operand that a block reads side by side."""
     few_blocks: float
     """How steeply its bandwidth falls when only some SMs, in no clusters, draw on it."""
     merging: float
-    """So many more clusters that ask for a tile at once halve what each takes from the cache."""
+    cluster_merging: float
+    """So many more blocks, or clusters, that ask for a tile halve what each takes of the cache."""
     half_lines: float
     """How much more a byte costs the cache in requests for half a line."""
     crossing: float
     """The extra traffic of data that must reach both halves of the L2 cache."""
     unshared: float
-    """Stream-K's pieces are at different K, so this share of their loads misses the cache."""
+    """Of the loads that stream-K's blocks make too far apart to share, those that cost traffic."""
     store: float
     """The bandwidth of one block's results."""
     staged: float
@@ -109,11 +112,13 @@ GENERAL_RATES = Rates(
     streaming=0.04,
     dropped=0.3,
     short_runs=0.001,
+    open_rows=0.001,
     few_blocks=0.281,
     merging=1000,
+    cluster_merging=1000,
     half_lines=0.001,
     crossing=0.259,
-    unshared=0.174,
+    unshared=0.3,
     store=11.6,
     staged=0.868,
     piece=32.3,
@@ -158,48 +163,50 @@ They rank an H100's attention and `mma.sync` kernels well, and leave out effects
 """
 
 H100_RATES = GENERAL_RATES._replace(
-    shared_bandwidth=325,
-    sm_load=187,
-    sm_request=44.9,
-    outside_load=37.1,
-    inside_load=110,
-    cache_bandwidth=4230,
-    memory_bandwidth=1820,
-    streaming=0.0402,
-    dropped=0.329,
-    short_runs=0.055,
-    few_blocks=0.106,
-    merging=3.03,
-    half_lines=0.314,
-    crossing=0.0919,
-    unshared=0.0484,
-    store=11.7,
-    staged=1,
-    piece=34.3,
-    narrow_pieces=2.21,
-    load_latency=1700,
-    cluster_latency=59.4,
-    least_step=178,
-    narrower=0.282,
-    tile=72.8,
-    start=3660,
-    fill=1.54,
-    cluster_start=47.8,
-    coupling=0.0551,
-    shallow=0.423,
-    split=3770,
-    split_store=15.3,
-    stream=5840,
-    split_wave=2350,
-    one_warpgroup=0.0033,
-    odd_rows=0.225,
-    odd_results=0.488,
-    multiply_energy=0.812,
-    shared_energy=5.43e-05,
-    cache_energy=0.000814,
-    memory_energy=0.00307,
-    step_sharpness=7.82,
-    sharpness=3.04,
-    power_sharpness=2.86,
+    shared_bandwidth=330,
+    sm_load=180,
+    sm_request=52,
+    outside_load=47.3,
+    inside_load=111,
+    cache_bandwidth=4520,
+    memory_bandwidth=1930,
+    streaming=0.0353,
+    dropped=0.135,
+    short_runs=0.0195,
+    open_rows=0.0595,
+    few_blocks=0.0723,
+    merging=9.71,
+    cluster_merging=20,
+    half_lines=0.365,
+    crossing=0.119,
+    unshared=0.24,
+    store=11.2,
+    staged=1.6,
+    piece=83.1,
+    narrow_pieces=1.45,
+    load_latency=1490,
+    cluster_latency=60.8,
+    least_step=182,
+    narrower=0.363,
+    tile=65.9,
+    start=3230,
+    fill=1.6,
+    cluster_start=45.5,
+    coupling=0.0319,
+    shallow=0.443,
+    split=4200,
+    split_store=15.9,
+    stream=4140,
+    split_wave=6300,
+    one_warpgroup=0.00337,
+    odd_rows=0.538,
+    odd_results=0.562,
+    multiply_energy=0.456,
+    shared_energy=5.41e-05,
+    cache_energy=0.000809,
+    memory_energy=0.00303,
+    step_sharpness=6.81,
+    sharpness=2.34,
+    power_sharpness=2.98,
 )
-"""What `low-fit --load benchmarks/h100_timings.csv` converges on."""
+"""Fitted by `low-fit --load benchmarks/h100_timings.csv`."""

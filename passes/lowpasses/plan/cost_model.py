@@ -7,7 +7,7 @@ limit, the energy that all blocks spend on multiplying and on moving operands.
 A *step* is one trip of the loop around the main product.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from math import inf, prod
 from typing import NamedTuple
@@ -113,25 +113,49 @@ def rough_cycles(work: Work, rates: Rates) -> Amount:
     num_sms = work.workload.num_sms
     room = max(usable_sms(num_sms, plan.cluster), 1)
     is_streamed = plan.schedule == "stream_k"
+    is_clustered = prod(plan.cluster) > 1
     waves = work.items * plan.split_k / room
     results = work.step(main.axes[0]) * work.step(main.axes[1])
     k = main.axes[2]
-    steps = work.trips(main.op)
-    multiplies = _multiplies(work, steps)
-    steps = steps * work.workload.extent(k) / work.step(k) / work.tiles(k) / plan.split_k
+    trips = work.trips(main.op)
+    multiplies = _multiplies(work, trips)
+    trips = trips * work.workload.extent(k) / work.step(k) / work.tiles(k)
+    steps = trips / plan.split_k
     operands = _operands(work)
-    loads = sum(each.lines * each.line_bytes for each in operands) / rates.sm_load
+    stage = sum(each.lines * each.line_bytes for each in operands)
     asked = _requested_bytes(operands, rates)
-    limits = multiplies, loads, asked / rates.sm_request, rates.least_step
+    limits = multiplies, stage / rates.sm_load, asked / rates.sm_request, rates.least_step
     step = soft_maximum(limits, rates.step_sharpness)
-    item = step * steps * (1 + rates.coupling * (prod(plan.cluster) > 1))
+    item = step * steps * (1 + rates.coupling * is_clustered)
     item = item + 2 * results / rates.store / plan.split_k / (1 + plan.alternate) / (
         1 + rates.staged
     )
-    shared = (is_streamed or plan.split_k > 1) * (rates.split + 8 * results / rates.split_store)
-    own = waves * item + shared if is_streamed else np.ceil(waves) * (item + shared)
+    own = (waves if is_streamed else np.ceil(waves)) * item
+    sides = (work.workload.extent(main.axes[each.side]) * each.line_bytes for each in operands)
+    traffic = sum(sides) * trips * _memory_waste(work, operands, rates, evicts=plan.streaming)
+    unlimited = soft_maximum((own, traffic / rates.memory_bandwidth), rates.sharpness)
+    shared = 8 * results / rates.split_store
+    fixed = rates.start + rates.fill * stage / rates.sm_load
+    fixed = fixed + is_streamed * (rates.stream + shared)
+    fixed = fixed + (plan.split_k > 1) * (rates.split + shared) * np.ceil(waves)
     energy = multiplies * rates.multiply_energy + asked * rates.cache_energy
-    return soft_maximum((own, energy * steps * waves * room / num_sms), rates.power_sharpness)
+    power = (energy * steps * waves * room + traffic * rates.memory_energy) / num_sms
+    return soft_maximum((unlimited + fixed, power), rates.power_sharpness)
+
+
+def _memory_waste(
+    work: Work, operands: Sequence[_Operand], rates: Rates, *, evicts: bool
+) -> Amount:
+    """The factor by which the order of its reads slows the memory."""
+    assert work.profile.main is not None
+    m, n, _ = work.profile.main.axes
+    is_lhs_larger = work.workload.extent(m) >= work.workload.extent(n)
+    rows: Amount = np.where(is_lhs_larger, work.step(m), work.step(n))
+    waste = 1 + rates.open_rows * rows / 256
+    if not evicts:
+        return waste
+    has_short_runs = any(each.line_bytes <= rates.cache_line for each in operands)
+    return waste * (1 + rates.short_runs) if has_short_runs else waste / (1 + rates.streaming)
 
 
 def _requested_bytes(operands: Iterable[_Operand], rates: Rates) -> Amount:
@@ -224,14 +248,13 @@ class _Model:
             + epilogue * is_hidden
             + self.steps * self._edge_delay(step)
         )
-        traffic = self._memory_bytes() + self._dropped_bytes()
+        waste = _memory_waste(self.work, self.operands, rates, evicts=self.config.evicts_first)
+        traffic = (self._memory_bytes() + self._dropped_bytes()) * waste
         spread = rates.few_blocks * (not is_clustered)
         drawn = traffic * (self.num_sms / np.minimum(self.busy, self.num_sms)) ** spread
-        bandwidth = rates.memory_bandwidth * (1 + rates.streaming * self.config.evicts_first)
-        has_short_runs = any(each.line_bytes <= rates.cache_line for each in self.operands)
         totals = {
             "steps": own,
-            "memory": drawn / bandwidth * (1 + rates.short_runs * has_short_runs),
+            "memory": drawn / rates.memory_bandwidth,
             "power": self._energy(traffic),
         }
         fixed = rates.start + rates.cluster_start * is_clustered + self._reduction()
@@ -401,13 +424,19 @@ class _Model:
         """Clusters that ask for one tile in step have some of their requests merged."""
         if self.plan.schedule == "stream_k" or None in self.profile.grid_axes:
             return 1
+        # On an H100, lone blocks with several products merge no better than clusters do.
+        merges_well = prod(self.plan.cluster) == 1 and len(self.profile.products) == 1
+        rate = self.rates.merging if merges_well else self.rates.cluster_merging
+        return 1 + (self._askers(operand) - 1) / rate
+
+    def _askers(self, operand: _Operand) -> Amount:
+        """The clusters of a wave that want the same tiles of an operand."""
         cm, cn, _ = self.plan.cluster
         rows, cols = self.work.grid_tiles
         clusters = self.busy / (cm * cn * self.plan.split_k)
         band = np.maximum(self.plan.swizzle, clusters * cn / cols)
         along_m = np.maximum(np.minimum(np.minimum(rows / cm, clusters), band), 1)
-        askers = along_m if operand.side else np.maximum(clusters / along_m, 1)
-        return 1 + (askers - 1) / self.rates.merging
+        return along_m if operand.side else np.clip(clusters / along_m, 1, cols / cn)
 
     def _real_elements(self, op: AccessOp) -> Amount:
         tile = held(moved(op))
@@ -471,11 +500,23 @@ class _Model:
         band = np.minimum(max(self.plan.swizzle, 1) * self.plan.cluster[0] * self.tile[0], m)
         strip = np.minimum(self.busy * prod(self.tile[:2]) / band, n)
         lhs = np.where((band + strip) * row <= rates.cache_bytes, m, m * n / strip)
-        streamed = self.busy * (1 + self.waves % 1) * (self.plan.schedule == "stream_k")
-        missed = streamed * self._cache_bytes() * self.steps * rates.unshared
-        banded = (lhs + n * m / band) * row * batches + missed
+        banded = (lhs + n * m / band) * row * batches
         fits = ((m + n) * row <= rates.cache_bytes) | (self.waves <= 1)
-        return np.where(fits, cached, banded) + once
+        return np.where(fits, cached, banded) + once + self._unshared_bytes()
+
+    def _unshared_bytes(self) -> Amount:
+        """Stream-K's blocks are at different K, and each that is too far behind fetches anew."""
+        if self.plan.schedule != "stream_k":
+            return 0
+        blocks = prod(self.plan.cluster)
+        workers = self.busy // blocks
+        offsets = workers // np.gcd(self.items // blocks, workers)
+        loads = [each.real_lines * each.line_bytes / each.sharers for each in self.operands]
+        apart = np.clip(self.steps * self.busy * sum(loads) / self.rates.cache_bytes, 1, offsets)
+        askers = (np.maximum(self._askers(each), 1) for each in self.operands)
+        again = sum(x * (np.minimum(apart, n) - 1) / n for x, n in zip(loads, askers, strict=True))
+        streamed = self.busy * np.minimum(1 + self.waves % 1, self.waves)
+        return streamed * self.steps * again * self.rates.unshared
 
     def _dropped_bytes(self) -> Amount:
         """What later waves fetch again, since the cache dropped it first."""

@@ -190,9 +190,14 @@ class ProductDrafts(Drafts):
         balances = [draft.balance] + [True] * (
             is_open and self.product_tile(draft.tile)[1] in _WIDEST_SPANS
         )
+        tile_m, tile_n, tile_k = self.product_tile(draft.tile)
+        is_thin = self.m <= tile_m or self.n <= tile_n
+        # A shorter step leaves half of what the cache fetches to the next, by when it may be gone.
+        is_long = tile_k * self.atom.element_bits > 8 * _ROW_BYTES
+        may_evict = self._may_evict and (is_long or self.profile.streams_operands)
         for schedule, split_k in self.orders(draft):
-            is_one_wave = split_k == 1 and self._items(draft) <= self.workload.num_sms
-            evicts = either(options.streaming, [self._may_evict and is_one_wave])[0]
+            reads_once = split_k == 1 and (is_thin or self._items(draft) <= self.workload.num_sms)
+            evicts = either(options.streaming, [may_evict and reads_once])[0]
             for balance in balances:
                 yield replace(
                     draft, schedule=schedule, split_k=split_k, balance=balance, streaming=evicts
@@ -244,7 +249,8 @@ class ProductDrafts(Drafts):
         tiles = list(product(tile_ms, tile_ns, tile_ks))
         if atom.reads_shared:
             # Small tiles take longer steps, to wait less often; large ones shorter, to fit more.
-            tiles += [(m, n, 2 * k) for m, n, k in tiles if m + n <= 192]
+            longer = ((2, 192), (4, 96))
+            tiles += [(m, n, x * k) for x, most in longer for m, n, k in tiles if m + n <= most]
             tiles += [(m, n, k // 2) for m, n, k in tiles if m + n >= 384]
         if self.is_specialised:
             tiles = [

@@ -63,7 +63,7 @@ def test_what_is_left_out_fits_what_is_given(target, options):
         ({"tile": (128, 128, 64), "stages": 10**9}, "set stages=6", {"stages": 6}),
         ({"tile": (128, 24, 64)}, "multiple of 16; use 32", {"tile": (128, 32, 64)}),
         ({"warps": (32, 2)}, "at most 1024; use fewer warps", {"warps": (8, 2)}),
-        ({"warps": (16, 1), "split_k": 99}, "the 4 K tiles; use split_k=4", {"split_k": 4}),
+        ({"warps": (16, 1), "split_k": 99}, "the 8 K tiles; use split_k=8", {"split_k": 8}),
         ({"swizzle": -1}, "swizzle=-1 must be from 0", {"swizzle": 8}),
         ({"grid": (2**40, 1)}, "a grid has at most 1073741823 blocks", {"grid": (4, 1)}),
         (

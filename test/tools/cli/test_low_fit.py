@@ -13,7 +13,7 @@ from lowtools.fitting import fit, samples, timings
 from lowtools.runtime.rates import store_rates, stored_rates
 
 STORED = timings.read(Path(__file__).parents[3] / "benchmarks" / "h100_timings.csv")
-ONE_WEIGHT = [each for each in STORED if (each.n, each.k) == (3072, 5120)]
+ONE_WEIGHT = [each for each in STORED if (each.n, each.k) == (5120, 3072)]
 HOPPER = target_named("sm_90a")
 
 

@@ -11,6 +11,7 @@ from lowtools.fitting.samples import source_for, subject_for
 from lowtools.ops import matmul as products
 from lowtools.ops.matmul_plans import options_for, options_up_to
 from lowtools.runtime.keywords import compile_pass
+from sampling import slow
 
 HOPPER = (("target", "sm_90a"),)
 
@@ -25,6 +26,16 @@ def test_eight_kernels_are_on_average_as_fast_as_a_fixed_tile_for_each_m():
     cycles = [served[options_for(source, HOPPER, m)].cycles(rows)[at] for at, m in enumerate(rows)]
     fixed = curves(subject, target, Options(balance=False), rows, 3)
     assert np.mean(cycles / np.min([each.cycles(rows) for each in fixed], axis=0)) < 1.01
+
+
+@pytest.mark.parametrize(("n", "k"), [(5120, 5120), slow(28672, 8192), slow(2048, 6144)])
+def test_the_quick_guess_keeps_the_plans_that_the_estimate_prefers(n, k):
+    subject, target, rows = subject_for(n, k), target_named("sm_90a"), np.array([16])
+    kept, best = (
+        min(each.cycles(rows) for each in curves(subject, target, Options(), rows, depth))
+        for depth in (14, 10**6)
+    )
+    assert kept < 1.02 * best
 
 
 def test_after_precompiling_no_m_compiles():

@@ -21,11 +21,14 @@ _ROW_COUNTS = 24
 _MOST_ROWS = 8192
 _MOST_WEIGHTS = 150_000_000
 _MOST_MULTIPLIES = 300_000_000_000
-_DEPTH = 24
+_DEPTH = 100
+_RIVALS = 30
 _RARE_KINDS: list[dict[str, Any]] = [
     {"schedule": "stream_k"},
     {"split_k": 2},
     {"balance": False},
+    {"cluster": (1, 1, 1), "swap": True},
+    {"tile": (64, 32, 256), "swap": True, "balance": True, "streaming": True},
 ]
 """These seldom win, so the fit would learn nothing of them."""
 _WORTH_TIMING = 1.25
@@ -67,11 +70,11 @@ def kernels_for(n: int, k: int, device: dict[str, Any]) -> list[Timed]:
         """For each number of rows."""
         found = curves(subject_for(n, k), target, compile_pass(device | kind), rows, depth)
         cycles = np.reshape([each.cycles(rows) for each in found], (len(found), len(rows)))
-        return [[found[each] for each in order[:depth]] for order in cycles.T.argsort()]
+        return [[found[each] for each in order[:_RIVALS]] for order in cycles.T.argsort()]
 
     chosen = [x for order in ranked({}, _DEPTH) for x in (order[0], choose.choice(order))]
     for kind in _RARE_KINDS:
-        chosen += [x for order in ranked(kind, 1)[choose.randrange(3) :: 3] for x in order]
+        chosen += [x for order in ranked(kind, 3)[choose.randrange(4) :: 4] for x in order[:1]]
     cycles = {
         options_of(vars(x.candidate.plan), x.candidate.swapped): x.cycles(rows) for x in chosen
     }

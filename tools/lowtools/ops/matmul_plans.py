@@ -31,7 +31,7 @@ class Band(NamedTuple):
 
 _BANDS = (Band(UNIT, 128, 3), Band(128 + UNIT, 8192, 5))
 _SAMPLES = 40
-_DEPTH = 5
+_DEPTH = 14
 
 
 class Share(NamedTuple):
@@ -86,4 +86,4 @@ def _planned(
 
 def _octaves(samples: Rows) -> Floats:
     """What each sample stands for, if each octave of M is as common as any other."""
-    return np.diff(np.log2(samples), prepend=np.log2(max(samples[0] - UNIT, UNIT // 4)))
+    return np.diff(np.log2(samples), prepend=np.log2(max(samples[0] - UNIT, 1)))
