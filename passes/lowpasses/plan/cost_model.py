@@ -132,7 +132,9 @@ def rough_cycles(work: Work, rates: Rates) -> Amount:
     )
     own = (waves if is_streamed else np.ceil(waves)) * item
     sides = (work.workload.extent(main.axes[each.side]) * each.line_bytes for each in operands)
-    traffic = sum(sides) * trips * _memory_waste(work, operands, rates, evicts=plan.streaming)
+    dropped = plan.streaming * np.maximum(work.items - room, 0) * asked * rates.dropped
+    waste = _memory_waste(work, operands, rates, evicts=plan.streaming)
+    traffic = (sum(sides) + dropped) * trips * waste
     unlimited = soft_maximum((own, traffic / rates.memory_bandwidth), rates.sharpness)
     shared = 8 * results / rates.split_store
     fixed = rates.start + rates.fill * stage / rates.sm_load
