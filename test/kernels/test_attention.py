@@ -126,6 +126,7 @@ def test_the_timeline_shows_softmax_under_both_products():
 
 
 @pytest.mark.parametrize("target", ["gfx1100", slow("gfx11-generic")])
+@pytest.mark.slow
 def test_rdna_assembles_without_spills_at_depth_128(target):
     kernel = deep_kernel(target)
     assert re.search(r"private_segment_fixed_size:? 0", kernel.assembly)

@@ -102,6 +102,7 @@ def test_a_cluster_with_a_missing_partner(tiles, cluster, grid):
 
 
 @pytest.mark.parametrize(("steps", "blocks"), [(16, 7), (9, 20), (13, 3), (3, 4)])
+@pytest.mark.slow
 def test_stream_k_with_few_tiles(steps, blocks):
     shape = (16, 64, 16 * steps)
     seen = watch(small(shape, schedule="stream_k", grid=(blocks, 1)), shape)

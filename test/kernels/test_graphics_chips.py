@@ -45,6 +45,7 @@ def test_sm_120a_loads_by_tma_within_the_block():
 @pytest.mark.parametrize(
     ("target", "dtype"), [("sm_86", "bf16"), ("sm_89", "f8E4M3FN"), ("sm_120a", "bf16")]
 )
+@pytest.mark.slow
 def test_a_large_product_fits_their_shared_memory_and_registers(target, dtype):
     kernel = compiled((4096, 4096, 4096), f"target={target}", dtype=dtype)
     ((_, (op,)),) = callees_of(kernel.module)

@@ -54,9 +54,7 @@ def result_of(name, **settings):
     return c.tobytes(), any(timeouts)
 
 
-@pytest.mark.parametrize(
-    "name", sampled(PLANS, quick=("split-K in clusters", "split-K in one role", "stream-K"))
-)
+@pytest.mark.parametrize("name", sampled(PLANS, quick=("split-K in clusters", "stream-K")))
 def test_a_wait_that_times_out_changes_no_bit(name):
     together, timed_out = result_of(name)
     assert not timed_out

@@ -55,6 +55,7 @@ def test_a_sum_of_no_products_is_zero():
     check(compiled((20, 16, 0), TARGET + "tile=128,16,16", dynamic="k"), (20, 16, 0))
 
 
+@pytest.mark.slow
 def test_attention_is_right_where_some_queries_see_no_key():
     arrays = attentions.operands(queries=168, keys=36, depth=16)
     options = TARGET + "tile=128,16,16 grid=1,1"

@@ -24,6 +24,7 @@ def first_columns(x, w, count, out):
 
 
 @pytest.mark.parametrize("target", ["sm_80", "sm_90a", "gfx950"])
+@pytest.mark.slow
 def test_a_loop_may_end_inside_a_vector_of_an_operand(target):
     x, w = normal(40, 96), normal(96, 32)
     x[:, 67:] = w[67:] = np.nan

@@ -161,6 +161,7 @@ def test_an_edit_of_the_plan_that_the_ops_overrule_is_warned_of(edits, message):
         assert lowtools.compile(edited("hopper", edits)).assembly == unedited("hopper")
 
 
+@pytest.mark.slow
 def test_a_slow_first_product_does_not_await_keys_that_the_loader_cannot_reach():
     ir = printed(causal_attention().ir(), **PLANS["attention"][1], until="inferred")
     kernel = lowtools.compile(ir.replace('atom = "wgmma"', 'atom = "mma_sync"', 1))

@@ -53,6 +53,7 @@ def test_a_tile_comes_from_pages(page, options):
     check(ll.kernel(weighted_sums).options(compute_units=2, **options), page)
 
 
+@pytest.mark.slow
 def test_a_step_stays_in_one_page_where_no_copy_can_leave_it():
     @ll.kernel
     def join(cache, table, out):

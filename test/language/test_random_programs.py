@@ -40,11 +40,19 @@ def test_sums_in_tensor_memory_agree_with_the_evaluator(seed):
 @pytest.mark.parametrize(
     ("seed", "target", "has_options"),
     [
-        pytest.param(25, "sm_90a", True, id="a loader passes a loop that it has no part in"),
+        pytest.param(
+            25,
+            "sm_90a",
+            True,
+            id="a loader passes a loop that it has no part in",
+            marks=pytest.mark.slow,
+        ),
         pytest.param(
             276, "sm_90a", False, id="a pipelined loop stores a tile that may be cut short"
         ),
-        pytest.param(425, "gfx950", False, id="a second product's atom has a long K"),
+        pytest.param(
+            425, "gfx950", False, id="a second product's atom has a long K", marks=pytest.mark.slow
+        ),
         pytest.param(187, "gfx950", True, id="an exact schedule would run out of registers"),
     ],
 )

@@ -166,6 +166,7 @@ def test_a_wide_accumulator_is_multiplied_in_strips():
 
 
 @pytest.mark.parametrize("target", ["sm_90a", "gfx942"])
+@pytest.mark.slow
 def test_long_and_short_items_are_paired(target):
     check(lower_triangle, target=target, tile=(64, 32), schedule="paired", grid=(2, 1))
 

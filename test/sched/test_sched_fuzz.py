@@ -26,7 +26,7 @@ WRAPPERS = [
 SAMPLES = [
     slow("multistage-2", "tile-to-sched"),
     ("through-registers", "sched-order"),
-    ("multistage-2", "sched-verify"),
+    slow("multistage-2", "sched-verify"),
     ("dynamic", "tile-to-sched"),
     ("cluster", "sched-verify"),
     ("alternate", "sched-derive-edges"),

@@ -37,6 +37,7 @@ for package in (lowdialect, lowpasses, lowtools):
 """
 
 
+@pytest.mark.slow
 def test_no_import_takes_the_lock():
     """It would deadlock with a thread that holds the lock and imports the same module."""
     command = [sys.executable, "-c", IMPORT_ALL_WITHOUT_THE_LOCK]

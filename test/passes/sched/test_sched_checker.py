@@ -534,6 +534,7 @@ def test_a_race_stands_when_the_exact_search_runs_out(monkeypatch):
 @pytest.mark.parametrize(
     ("op", "other"), [("xori", "%p{i}"), slow("andi", "%q{i}"), slow("ori", "%p0")]
 )
+@pytest.mark.slow
 def test_a_long_chain_of_logic_gets_its_answer(op, other):
     length = 1200
     chain = (

@@ -159,6 +159,7 @@ def check(program, module):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_stages_given_by_hand(seed):
     rng = random.Random(seed)
     pipelined = 0

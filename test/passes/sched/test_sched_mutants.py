@@ -73,6 +73,7 @@ def simulated_fault(module, shape):
         ("cluster", (128, 128, 64), 5),
     ],
 )
+@pytest.mark.slow
 def test_the_simulator_agrees(structure, shape, stride):
     module = generated(structure, shape)
     assert simulated_fault(module, shape) is None

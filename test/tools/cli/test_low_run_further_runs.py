@@ -14,6 +14,7 @@ from lowpasses.compile import CompilePass
 from lowtools import text
 from lowtools.cli.run import run
 from lowtools.reference import arrays, exact, expectation
+from sampling import slow
 
 INPUTS = Path(__file__).parent / "Inputs"
 ANY_SIZE = products.source((0, 0, 0), dynamic="mnk")
@@ -68,6 +69,7 @@ def test_a_loop_of_plain_blocks_is_named(low_run):
     assert "every loop and branch ran" in low_run(ANY_SIZE, *flags)[1]
 
 
+@pytest.mark.slow
 def test_an_fp8_kernel_that_drops_a_step_fails(low_run):
     source = (INPUTS / "fp8-drops-a-step.mlir").read_text()
     status, out, _ = low_run(source)
@@ -78,8 +80,8 @@ def test_an_fp8_kernel_that_drops_a_step_fails(low_run):
     "options",
     [
         f"{HOPPER} schedule=grouped grid=7,1 split_k=1",
-        f"{HOPPER} schedule=dynamic grid=2,1",
-        "target=sm_80 tile=64,64,32 stages=2 split_k=2 schedule=none",
+        slow(f"{HOPPER} schedule=dynamic grid=2,1"),
+        slow("target=sm_80 tile=64,64,32 stages=2 split_k=2 schedule=none"),
     ],
 )
 def test_the_runs_reach_all_of_a_kernel(low_run, options):
@@ -115,6 +117,7 @@ def test_a_block_that_skips_its_second_item_fails(low_run):
     assert count == 1 and status == 1 and "MISMATCH with several items for a block" in out
 
 
+@pytest.mark.slow
 def test_a_run_that_is_left_out_is_named(low_run, monkeypatch):
     monkeypatch.setattr("lowtools.cli.run.trial._AFFORDABLE_STEPS", 0)
     status, out, _ = low_run(ANY_SIZE, "-O", f"{HOPPER} schedule=grouped split_k=1")

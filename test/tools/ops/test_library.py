@@ -69,6 +69,7 @@ def test_many_rows_take_two_blocks_of_columns_at_once():
     drawn(calls.block_scaled, 0, m=513, n=264, k=144, layout="nk").check(**FEW_SMS)
 
 
+@pytest.mark.slow
 def test_many_rows_take_one_block_where_two_widened_ones_overfill_shared_memory(monkeypatch):
     monkeypatch.setattr("lowtools.ops.block_scaled._FEW_ROWS", 0)
     drawn(calls.block_scaled, 0, m=3, n=256, k=128, layout="nk").check(target="gfx1100", **FEW_SMS)
@@ -108,6 +109,7 @@ def test_an_empty_axis(maker, sizes):
 
 @pytest.mark.parametrize("queries", [1, 20])
 @pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.each_value_once
 def test_huge_scores_give_the_mean_of_the_values(queries, sign):
     q = held(np.full((1, 1, queries, 64), sign * 90112.0), "bf16")
     k = held(np.full((1, 1, 650, 64), 90112.0), "bf16")

@@ -58,6 +58,7 @@ KERNELS = {
 }
 # These repeat a kernel on a further chip, whose instructions another kernel has.
 ALIKE = [("plain", 90), ("plain fp8", 100), ("plain i8", 80), ("attention", 80), ("attention", 100)]
+ALIKE += [("specialized attention", 100), ("plain fp8", 89), ("pair 256", 100)]
 
 
 def edited(kernel, pattern):

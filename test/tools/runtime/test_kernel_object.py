@@ -111,6 +111,7 @@ print(images[0]["processor"])
 """
 
 
+@pytest.mark.slow
 def test_tuning_builds_under_forkserver_with_no_main_guard(tmp_path):
     (script := tmp_path / "script.py").write_text(UNGUARDED)
     command = [sys.executable, script, plan(source(16), (("target", "sm_80"),))]

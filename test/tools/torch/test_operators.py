@@ -10,6 +10,7 @@ import pytest
 
 import lowtools
 import lowtools.language as ll
+from sampling import slow
 
 torch = pytest.importorskip("torch")
 F = torch.nn.functional
@@ -81,14 +82,15 @@ def examples():
     }
 
 
-def test_opcheck_passes_for_every_call(plan, operators):
+@pytest.mark.parametrize("check", ["test_faketensor", slow("test_aot_dispatch_dynamic")])
+def test_opcheck_passes_for_every_call(plan, operators, check):
     given = examples()
     calls = {name for name in lowtools.__all__ if name.islower()}
     calls -= {"compile", "from_triton", "precompile_matmul"}  # These only build kernels.
     assert calls <= given.keys() == operators.keys()
     for name, arguments in given.items():
         # The schema's check compares tensors, which it cannot do for fp8.
-        checks = ["test_autograd_registration", "test_faketensor", "test_aot_dispatch_dynamic"]
+        checks = ["test_autograd_registration", check]
         options = repr({} if name == "pack_weights" else plan)
         checks += ["test_schema"] * (name != "block_scaled_matmul")
         torch.library.opcheck(operators[name], (*arguments, None, options), test_utils=checks)

@@ -98,6 +98,7 @@ def test_tile_orders_divide_at_run_time(order):
     compile_and_check((80, 48, 32), options, dynamic="mn")
 
 
+@pytest.mark.slow
 def test_the_largest_tile_on_gfx950():
     options = "target=gfx950 tile=256,256,64 schedule=none split_k=1 structure="
     compile_and_check((256, 256, 192), options + "ping_pong")

@@ -26,12 +26,14 @@ def test_causal_attention_whose_values_are_read_in_part_has_no_bank_conflicts():
     assert statistics(kernel._first_kernel)["lds_bank_conflicts"]["extra_passes"] == 0
 
 
+@pytest.mark.slow
 def test_a_wide_padded_head_fits_the_registers_where_operands_are_repeated():
     """The queries stay in LDS, and the values are multiplied in the narrowest strips."""
     arrays = attentions.operands(queries=20, keys=20, depth=248)
     attentions.check(arrays, "target=gfx1100 compute_units=4")
 
 
+@pytest.mark.slow
 def test_the_widest_head_has_a_plan_on_rdna4():
     arrays = attentions.operands(queries=20, keys=20, depth=256)
     attentions.check(arrays, "target=gfx1201 compute_units=4")
