@@ -44,10 +44,13 @@ def pytest_collection_modifyitems(items):
     sweeps = defaultdict(list)
     for item in items:
         is_quick = not (item.get_closest_marker("gpu") or item.get_closest_marker("slow"))
-        if is_quick and item.get_closest_marker("each_value_once"):
+        if is_quick and any(map(item.get_closest_marker, ("each_value_once", "every_other"))):
             sweeps[item.function].append(item)
     for sweep in sweeps.values():
-        kept = covering([{*map(repr, item.callspec.params.items())} for item in sweep])
+        if sweep[0].get_closest_marker("every_other"):
+            kept = range(0, len(sweep), 2)
+        else:
+            kept = covering([{*map(repr, item.callspec.params.items())} for item in sweep])
         for index, item in enumerate(sweep):
             if index not in kept:
                 item.add_marker("slow")
@@ -55,4 +58,9 @@ def pytest_collection_modifyitems(items):
 
 def pytest_configure():
     """Compiles make long-lived objects, which frequent collections would only walk again."""
-    gc.set_threshold(200_000)
+    gc.set_threshold(200_000, 50)
+
+
+def pytest_collection_finish():
+    """What the imports made, PyTorch's among them, lasts to the end."""
+    gc.freeze()

@@ -59,6 +59,7 @@ def output_of(installed, folder, *arguments):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_it_runs_a_matmul_outside_the_checkout(installed, tmp_path):
     (tmp_path / "small.mlir").write_text(snippets("tutorial.md", "mlir")[0])
     printed = output_of(installed, tmp_path, installed / "bin/low-run", "small.mlir")

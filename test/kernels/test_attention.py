@@ -75,6 +75,7 @@ def test_one_kernel_takes_any_lengths(lengths, causal):
         slow("target=gfx950", {"depth": 128, "heads": (2, 1)}),
     ],
 )
+@pytest.mark.every_other
 def test_plans(options, problem):
     check(operands(130, 180, **problem), options, causal=True)
 

@@ -25,6 +25,7 @@ def operands(m, n, k):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.every_other
 def test_a_balanced_product_is_exact_and_stays_in_its_array(case):
     (m, n, k), options = CASES[case]
     a, w, bias = operands(m, n, k)

@@ -203,6 +203,7 @@ def near_masks(monkeypatch):
         "target=gfx942 schedule=tile2d",
     ],
 )
+@pytest.mark.every_other
 def test_a_matmul_pays_for_no_near_edge(near_masks, options):
     products.compiled((64, 64, 64), f"{options} tile=64,64,32 align=16,16,4", dynamic="mnk")
     assert not near_masks

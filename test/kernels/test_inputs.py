@@ -73,6 +73,7 @@ def test_each_kind_of_input(name):
 @pytest.mark.parametrize(
     "name", ["transposes", "weights_broadcast_over_a_batch", "gram", "square", "subviews", "gated"]
 )
+@pytest.mark.every_other
 def test_inputs_that_tensor_maps_must_describe(name):
     assert "cp.async.bulk.tensor" in check(LAYERS[name], HOPPER).assembly
 
@@ -168,6 +169,7 @@ def fused(activation, shape=(72, 80, 128), operands=("bf16", "bf16"), out="f16")
     ],
     ids=lambda value: "-".join(map(str, value.values())) if isinstance(value, dict) else "",
 )
+@pytest.mark.every_other
 def test_scales_bias_activation_residual_and_cast(activation, out, options):
     check(fused(activation, out=out), options | {"compute_units": 8})
 
@@ -228,6 +230,7 @@ FUNCTIONS = {
 
 
 @pytest.mark.parametrize("target", ["sm_80", "gfx942"])
+@pytest.mark.every_other
 def test_composed_functions_over_a_wide_range(target):
     sizes = np.concatenate([np.geomspace(1e-18, 1e18, 37), np.geomspace(0.01, 88, 60), [np.inf, 0]])
     xs = np.concatenate([sizes, -sizes, [np.nan, 0.124999, 0.125]]).astype("f4")

@@ -43,6 +43,7 @@ STATIC_PLANS = [
     sampled(STATIC_PLANS, quick=STATIC_PLANS[1::2]),
     ids=lambda plan: "-".join(map(str, plan)),
 )
+@pytest.mark.every_other
 def test_each_block_does_the_work_that_python_predicts(plan):
     schedule, tiles, grid, cluster, raster_dim, splits = plan
     shape, order = in_tiles(*tiles), {"schedule": schedule, "raster_dim": raster_dim}
@@ -64,6 +65,7 @@ def test_each_block_does_the_work_that_python_predicts(plan):
 @pytest.mark.parametrize(
     "schedule", ["none", "tile1d", "tile2d", "deepseek", "grouped", "stream_k"]
 )
+@pytest.mark.every_other
 def test_run_time_sizes_follow_the_same_order(schedule):
     grid = None if schedule == "none" else (2, 1)
     kernel = small((0, 0, 0), dynamic="mnk", schedule=schedule, grid=grid, swizzle=2)
@@ -157,6 +159,7 @@ DYNAMIC_PLANS = [
 
 
 @pytest.mark.parametrize(("plan", "tiles"), DYNAMIC_PLANS, ids=str)
+@pytest.mark.every_other
 def test_the_work_iterator_tells_what_a_dynamic_kernel_did(plan, tiles):
     seen = run_dynamic(plan, tiles, seed=plan[3])
     check_against_the_iterator(plan, tiles, seen)
@@ -165,6 +168,7 @@ def test_the_work_iterator_tells_what_a_dynamic_kernel_did(plan, tiles):
 
 
 @pytest.mark.parametrize("plan", [DYNAMIC_PLANS[n][0] for n in (0, 1, 6, 7)], ids=str)
+@pytest.mark.every_other
 def test_the_protocol_holds_under_many_orders_of_claims(plan):
     outcomes, tiles = set(), (2 * plan[1][0], 3)
     for seed in (None, *range(3)):

@@ -37,6 +37,7 @@ PAIRS = "tile=128,32,32 stages=2 cluster=2,1,1 "
         ((20, 16, 96), "tile=128,16,32 split_k=2", {"fill": None}),
     ],
 )
+@pytest.mark.every_other
 def test_a_ragged_product_is_exact_in_any_order_of_warps(shape, options, problem):
     kernel = compiled(shape, TARGET + options, **problem)
     assert ("cta_group::2" in kernel.assembly) == options.startswith(PAIRS)

@@ -97,6 +97,7 @@ def three_loops(x, w, counts, out):
 
 
 @pytest.mark.parametrize("target", ["sm_80", "gfx950"])
+@pytest.mark.every_other
 def test_no_wait_relies_on_a_loop_that_may_be_empty(target):
     x, w = normal(64, 32), normal(32, 32)
     inputs = [x, w, np.array([32, 0, 0], "i4")]
@@ -104,6 +105,7 @@ def test_no_wait_relies_on_a_loop_that_may_be_empty(target):
     run(three_loops, inputs, np.matmul(*wide(x, w)), target=target, **options)
 
 
+@pytest.mark.slow
 def test_a_kernel_may_have_more_arguments_than_fit_in_sgprs():
     count = 56
     arguments = ", ".join(f"%x{n}: memref<64xf32>" for n in range(count))

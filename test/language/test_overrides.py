@@ -24,6 +24,7 @@ QUICK_CALLS = (example_kernels.two_layers, example_kernels.embed, rms_norm)
         (example_kernels.column_sums, "gfx1100"),
     ],
 )
+@pytest.mark.every_other
 def test_printed_ir_compiles_to_the_same_assembly(call, target):
     source = call().ir()
     assembly = lowtools.compile(source, target=target).assembly
@@ -93,6 +94,7 @@ FURTHER_EDITS = ("one_of_two_mma_atoms", "operand_by_way_of_registers", "slots_o
 
 
 @pytest.mark.parametrize("name", [slow(x) if x in FURTHER_EDITS else x for x in EDITS])
+@pytest.mark.every_other
 def test_an_edit_changes_the_kernel_and_keeps_it_right(name):
     plan, edits, change = EDITS[name]
     kernel = lowtools.compile(edited(plan, edits))

@@ -22,6 +22,7 @@ def check(program, target, options):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.every_other
 def test_a_program_agrees_with_the_evaluator(seed):
     """Every fourth has random options."""
     target = TARGETS[seed % len(TARGETS)]
@@ -32,6 +33,7 @@ def test_a_program_agrees_with_the_evaluator(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS if isinstance(SEEDS, range) else (10002, 10013))
+@pytest.mark.every_other
 def test_sums_in_tensor_memory_agree_with_the_evaluator(seed):
     """Two blocks take several work items each. In 10013, a loop follows a scaling."""
     check(for_tensor_memory(seed), "sm_100a", {"compute_units": 2})

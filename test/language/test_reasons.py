@@ -88,6 +88,7 @@ def test_an_atom_that_an_edit_chose(notes):
         (example_kernels.column_sums, r"tile.reduce.*: \d+ warps share each line"),
     ],
 )
+@pytest.mark.every_other
 def test_each_trip_through_shared_memory_has_its_reason(notes, call, note):
     (trip,) = (
         each for each in notes(call().ir(), "target=sm_80") if "goes through shared memory" in each

@@ -289,6 +289,7 @@ REFUSALS = [
 
 
 @pytest.mark.parametrize("kernel, option, reason", REFUSALS)
+@pytest.mark.every_other
 def test_an_option_that_does_not_apply_is_refused_at_the_grid(kernel, option, reason):
     arguments, _ = case_of(biased)
     with pytest.raises(Error) as caught:

@@ -179,11 +179,13 @@ DELETIONS = {
 
 
 @pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.every_other
 def test_the_whole_kernel_is_right(name):
     check(lowtools.compile(finished_text(name)), KERNELS[name][0])
 
 
 @pytest.mark.parametrize("kind", DELETIONS)
+@pytest.mark.every_other
 def test_a_deletion_is_reported_whatever_the_order_of_warps(kind):
     name, key, where, complaint, culprits = DELETIONS[kind]
     kernel, lines = without(name, key, where), finished_text(name).splitlines()

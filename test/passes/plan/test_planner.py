@@ -50,6 +50,7 @@ def ranking(shape, target="sm_90a", keep=1, **options):
         ("sm_100a", {"warps": (2, 1)}),
     ],
 )
+@pytest.mark.every_other
 def test_what_is_left_out_fits_what_is_given(target, options):
     plan = planned(SMALL, target=target, **options).plan
     assert {name: getattr(plan, name) for name in options} == options

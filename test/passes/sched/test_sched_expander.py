@@ -182,6 +182,7 @@ def test_stages_given_by_hand(seed):
 
 
 @pytest.mark.parametrize("strategy", ["modulo", "exact"])
+@pytest.mark.every_other
 def test_stages_from_a_scheduler(strategy):
     rng = random.Random(0)
     pipeline = f"sched-order{{strategy={strategy}}},sched-pipeline"

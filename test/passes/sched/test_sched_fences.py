@@ -21,6 +21,7 @@ def schedule(target, dtype):
 
 
 @pytest.mark.parametrize(("target", "dtype"), [("sm_90a", "f32"), ("sm_100a", "bf16")])
+@pytest.mark.every_other
 def test_the_fence_is_derived_and_both_checks_miss_it(target, dtype):
     lines = schedule(target, dtype).splitlines()
     check(lowtools.compile("\n".join(lines)), SHAPE, dtype=dtype, out="f32")

@@ -32,6 +32,7 @@ def survivors(module):
 @pytest.mark.parametrize(
     "structure", [slow(name) if name in REPEATED else name for name in STRUCTURES]
 )
+@pytest.mark.every_other
 def test_the_checker_rejects_every_mutant(structure):
     assert list(survivors(generated(structure))) == []
 

@@ -182,6 +182,7 @@ def hazard(module, shape, trips):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", seeds(EDITS, quick=min(EDITS, 6)))
+@pytest.mark.every_other
 def test_what_the_checker_accepts_is_safe(seed, record_property):
     structure, module = edited(seed)
     try:

@@ -90,6 +90,7 @@ def test_the_runs_reach_all_of_a_kernel(low_run, options):
     assert set(re.findall(r"on integers: max error (\S+)", out)) == {"0"}
 
 
+@pytest.mark.slow
 def test_the_runs_reach_all_of_stream_k_but_its_time_out(low_run):
     status, out, _ = low_run(ANY_SIZE, "-O", f"{HOPPER} schedule=stream_k grid=3,1")
     assert status == 0

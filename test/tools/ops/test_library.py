@@ -103,6 +103,7 @@ if SEEDS := range(int(os.environ.get("LIBRARY_SEEDS", "0"))):
         (calls.attention, DECODE | {"queries": 0, "extras": ["return_lse"]}),
     ],
 )
+@pytest.mark.every_other
 def test_an_empty_axis(maker, sizes):
     drawn(maker, 0, **sizes).check(**FEW_SMS)
 

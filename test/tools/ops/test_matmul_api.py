@@ -16,6 +16,7 @@ def ones(*shape, dtype="f2"):
 
 
 @pytest.mark.parametrize("seed", seeds(48, quick=10))
+@pytest.mark.every_other
 def test_a_random_call_is_right(seed):
     case = sweep.case(seed, largest=100)
     lowtools.matmul(**case.arrays, **case.settings, compute_units=8)  # Idle blocks take time.

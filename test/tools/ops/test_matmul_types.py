@@ -30,6 +30,7 @@ def integers(*shape, dtype="f2"):
         ("fp8 out", 2, "gfx1100"),
     ],
 )
+@pytest.mark.every_other
 def test_a_random_call_is_right(kind, seed, target):
     case = sweep.typed_case(kind, seed, 60, target)
     matmul(**case.arrays, **case.settings)

@@ -50,6 +50,7 @@ def test_after_precompiling_no_m_compiles():
 
 
 @pytest.mark.parametrize("kind", ["a scale for each row", "a residual", "padded rows", "in place"])
+@pytest.mark.every_other
 def test_precompiling_covers_arrays_whose_layout_seems_to_vary_with_m(kind):
     def arguments(m):
         a = np.ones((m, 64 if kind == "padded rows" else 32), "f2")[:, :32]

@@ -70,6 +70,7 @@ def edited(kernel, pattern):
 @pytest.mark.parametrize(
     ("name", "capability"), [slow(*key) if key in ALIKE else key for key in KERNELS]
 )
+@pytest.mark.every_other
 def test_a_kernel_is_right_and_needs_its_waits(name, capability, recwarn):
     kernel = compiled(name, capability)
     imported = lowtools.from_triton(kernel)

@@ -67,6 +67,7 @@ def test_mutations(sample, count):
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
+@pytest.mark.every_other
 def test_typing_mistakes(sample):
     rng = random.Random(sample.name)
     text = sample.read_text()

@@ -86,6 +86,7 @@ def epilogues(x, w, other):
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.every_other
 def test_views_elementwise_ops_and_reductions_follow_a_product(cut, dynamic):
     inputs = randn(24, 8), randn(16, 8).T, randn(24, 16)
     for each in inputs[::2] if dynamic else ():

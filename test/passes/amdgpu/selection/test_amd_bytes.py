@@ -77,6 +77,7 @@ def test_fp8_is_widened_where_no_atom_fits(target, dtype):
 
 @needs_llvm
 @pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1151", "gfx1201"])
+@pytest.mark.every_other
 def test_i8_adds_up_exactly_in_i32(target):
     a, b = np.random.default_rng(0).integers(-128, 128, (2, 20, 136), np.int8)
     b = b.T.copy()

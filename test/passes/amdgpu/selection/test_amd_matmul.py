@@ -107,6 +107,7 @@ def test_the_largest_tile_on_gfx950():
 
 
 @pytest.mark.parametrize("target", sampled(FAMILIES, quick=FAMILIES[1:3]))
+@pytest.mark.every_other
 def test_k_shorter_than_the_pipeline(target):
     kernel = compiled((32, 32, 0), f"target={target} {SMALL} stages=5 grid=1,1", dynamic="k")
     for k in (0, 32, 64, 96, 144, 224):
@@ -203,6 +204,7 @@ def survivors(kernel, pattern, run):
 
 
 @pytest.mark.parametrize(("target", "stages"), [slow("gfx942", 1), ("gfx950", 2), ("gfx1100", 2)])
+@pytest.mark.every_other
 def test_every_wait_barrier_and_nop_is_needed(target, stages):
     shape = 32, 64, 128
     options = f"target={target} tile=32,32,32 warps=1,2 stages={stages} grid=1,1 split_k=1"

@@ -23,6 +23,7 @@ PLANS = {
 @pytest.mark.parametrize(
     ("target", "schedule"), [("gfx950", "stream_k"), *((target, "dynamic") for target in PLANS)]
 )
+@pytest.mark.every_other
 def test_an_order_links_and_is_exact_however_blocks_take_turns(target, schedule):
     options = f"target={target} {PLANS[target]} schedule={schedule} grid=2,1"
     kernel = compiled(SHAPE, options, dynamic="mk" * (target == "gfx950"))

@@ -39,6 +39,7 @@ def test_the_widest_head_has_a_plan_on_rdna4():
     attentions.check(arrays, "target=gfx1201 compute_units=4")
 
 
+@pytest.mark.slow
 def test_a_loop_gives_up_a_little_overlap_for_another_resident_block():
     arrays = attentions.operands(queries=128, keys=128, depth=128)
     kernel = attentions.compiled(arrays, "target=gfx1201 tile=128,32,128 warps=8,1")
