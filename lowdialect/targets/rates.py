@@ -209,4 +209,4 @@ H100_RATES = GENERAL_RATES._replace(
     sharpness=2.34,
     power_sharpness=2.98,
 )
-"""Fitted by `low-fit --load benchmarks/h100_timings.csv`."""
+"""Fitted to `benchmarks/h100_timings.csv`. A fit starts from these, so another moves them a bit."""

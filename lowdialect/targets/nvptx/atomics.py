@@ -13,7 +13,7 @@ from lowdialect.abi import TIMED_OUT
 from lowdialect.dtypes import numpy_dtype
 from lowdialect.targets.numbers import Array, signed
 from lowdialect.targets.nvptx.memory import access_cost, byte_addresses
-from lowdialect.targets.nvptx.schema import B32, B64, OFFSET, PRED, ordering, row
+from lowdialect.targets.nvptx.schema import B32, B64, OFFSET, PRED, ordering, row, synchronising
 from lowdialect.targets.rows import Effect, Instruction
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def _in_each_order(name: str, update: _Update, size: int) -> Iterator[Instructio
                 f"{opcode} half, [{{address}}+{{offset}}], half; "
                 "cvt.u32.u16 {d}, half; }}"
             )
-        yield ordering(
+        yield synchronising(
             f"atom.{order}.{name}",
             asm,
             partial(_update, order, update, size),
@@ -118,7 +118,7 @@ def _ordered_atomics() -> Iterator[Instruction]:
     yield from _in_each_order("add.f32", partial(_float_sum, "f32"), 4)
     yield from half_sums("f16")
     for order in ("relaxed", "acquire"):
-        yield ordering(
+        yield synchronising(
             f"ld.{order}.b32",
             f"ld.{order}.gpu.global.b32 {{d}}, [{{address}}+{{offset}}];",
             partial(_update, order, None, 4),
@@ -196,7 +196,7 @@ def _poll_for_count(warp: Warp, address: Array, least: Array, offset: int) -> Bl
 def _counters() -> Iterator[Instruction]:
     """What our own kernels signal and wait with, across blocks."""
     facts = {"immediates": {"offset": OFFSET}, "cost": access_cost("global", 4)}
-    yield ordering(
+    yield synchronising(
         "atom.add.u32",
         "atom.acq_rel.gpu.global.add.u32 {d}, [{address}+{offset}], {value};",
         partial(_update, "acq_rel", np.add, 4),
@@ -204,14 +204,14 @@ def _counters() -> Iterator[Instruction]:
         operands={"address": B64, "value": B32},
         **facts,
     )
-    yield ordering(
+    yield synchronising(
         "red.add.u32",
         "red.release.gpu.global.add.u32 [{address}+{offset}], {value};",
         partial(_update, "release", np.add, 4),
         operands={"address": B64, "value": B32},
         **facts,
     )
-    yield ordering(
+    yield synchronising(
         "spin.ge.u32",
         "{{ .reg .b32 seen; .reg .pred short; "
         "again: ld.acquire.gpu.global.u32 seen, [{address}+{offset}]; "
@@ -221,7 +221,7 @@ def _counters() -> Iterator[Instruction]:
         **facts,
     )
     # The compare-and-swap fails if a signal came first, so a word that is complete never times out.
-    yield ordering(
+    yield synchronising(
         "poll.ge.u32",
         f"{{{{ .reg .b32 seen, left, marked; .reg .pred more; mov.b32 left, {_POLLS}; "
         "again: ld.acquire.gpu.global.u32 seen, [{address}+{offset}]; "

@@ -43,6 +43,13 @@ def ordering(name: str, asm: str, meaning: Callable[..., Any], **facts: Any) -> 
     return row(name, asm, meaning, effects=Effect.ORDERS, **facts)
 
 
+def synchronising(name: str, asm: str, meaning: Callable[..., Any], **facts: Any) -> Instruction:
+    """An access to global memory that orders others."""
+    facts.setdefault("cost", CONTROL)
+    effects = Effect.ORDERS | Effect.READS_GLOBAL | Effect.WRITES_GLOBAL
+    return row(name, asm, meaning, effects=effects, **facts)
+
+
 def changes_nothing(*_operands: object, **_immediates: object) -> None:
     """The meaning of an instruction that affects only speed, or only other launches."""
 

@@ -13,7 +13,14 @@ import numpy as np
 
 from lowdialect.abi import TensorMap
 from lowdialect.targets.numbers import Array
-from lowdialect.targets.nvptx.schema import B32, B64, EXTENDED, changes_nothing, ordering
+from lowdialect.targets.nvptx.schema import (
+    B32,
+    B64,
+    EXTENDED,
+    changes_nothing,
+    ordering,
+    synchronising,
+)
 from lowdialect.targets.rows import Immediate, Instruction
 
 if TYPE_CHECKING:
@@ -102,7 +109,7 @@ def _replace_row(name: str) -> Instruction:
 
 def rows() -> Iterator[Instruction]:
     yield from map(_replace_row, _MAP.names or ())
-    yield ordering(
+    yield synchronising(
         "tensormap.publish",
         "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned "
         f"[{{to}}], [{{source}}], {MAP_BYTES};",

@@ -511,7 +511,7 @@ class _Model:
         if self.plan.schedule != "stream_k":
             return 0
         blocks = prod(self.plan.cluster)
-        workers = self.busy // blocks
+        workers = np.maximum(self.busy // blocks, 1)
         offsets = workers // np.gcd(self.items // blocks, workers)
         loads = [each.real_lines * each.line_bytes / each.sharers for each in self.operands]
         apart = np.clip(self.steps * self.busy * sum(loads) / self.rates.cache_bytes, 1, offsets)

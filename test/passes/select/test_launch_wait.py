@@ -1,16 +1,19 @@
 """Wherever the wait for the previous launch ends up, no thread touches global memory before it."""
 
+import re
+
 import pytest
 from xdsl.context import Context
 
 from lowdialect import low
 from lowdialect.low.instructions import RowOp
+from lowdialect.targets.chips import target_named
 from lowdialect.targets.rows import Effect
 from lowtools.fitting.samples import source_for
 from lowtools.runtime.keywords import compile_pass
 from sampling import slow
 
-GLOBAL = Effect.READS_GLOBAL | Effect.WRITES_GLOBAL
+GLOBAL = re.compile(r"\.global\b")
 
 
 def compiled(options):
@@ -29,7 +32,7 @@ def early_accesses(block):
     for op in block.ops:
         if is_wait(op):
             return
-        if isinstance(op, RowOp) and op.row.effects & GLOBAL:
+        if isinstance(op, RowOp) and GLOBAL.search(str(op.row.asm)):
             yield op
         for inner in (inner for region in op.regions for inner in region.blocks):
             yield from early_accesses(inner)
@@ -62,3 +65,11 @@ def test_the_loader_finds_its_tile_first_and_waits_once_for_each():
     steps = first.next_op.next_op
     assert isinstance(steps, low.ForOp)
     assert not any(map(is_wait, steps.walk()))
+
+
+@pytest.mark.parametrize("target", ["sm_90a", "sm_100a", "sm_120a"])
+def test_each_row_that_touches_global_memory_says_so(target):
+    rows = low.FunctionBuilder.kernel("k", target_named(target).descriptor_set).table.rows
+    accesses = [row for row in rows.values() if GLOBAL.search(str(row.asm))]
+    effects = Effect.READS_GLOBAL | Effect.WRITES_GLOBAL
+    assert accesses and [row.key for row in accesses if not row.effects & effects] == []

@@ -22,7 +22,9 @@ _MOST_ROWS = 8192
 _MOST_WEIGHTS = 150_000_000
 _MOST_MULTIPLIES = 300_000_000_000
 _DEPTH = 100
+"""The plans that get an estimate, for each number of rows."""
 _RIVALS = 30
+"""So many of the best may be drawn to be timed beside the favourite."""
 _RARE_KINDS: list[dict[str, Any]] = [
     {"schedule": "stream_k"},
     {"split_k": 2},

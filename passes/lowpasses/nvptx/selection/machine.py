@@ -178,11 +178,15 @@ class NvptxMachine(Machine):
         self.rings.initialise()
         # Before the next launch may start, whose blocks could otherwise take the columns.
         self.tensor_memory.allocate()
-        actions = ["wait", *["launch_dependents"] * self.launch.early_successor]
-        self._launch_waits = [
-            self.scopes.add(low.instruction(self.rows[f"nvptx.griddepcontrol.{action}"]))
-            for action in actions * self.overlaps_launch
-        ]
+        self._launch_waits: list[Operation] = []
+        if self.overlaps_launch:
+            self._add_launch_wait("wait")
+        if self.overlaps_launch and self.launch.early_successor:
+            self._add_launch_wait("launch_dependents")
+
+    def _add_launch_wait(self, action: str) -> None:
+        row = self.rows[f"nvptx.griddepcontrol.{action}"]
+        self._launch_waits.append(self.scopes.add(low.instruction(row)))
 
     def end(self) -> None:
         self.tensor_memory.free()

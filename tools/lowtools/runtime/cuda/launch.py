@@ -16,7 +16,8 @@ from lowtools.runtime.cuda.driver import CudaDevice, checked, driver
 from lowtools.runtime.image import Image
 from lowtools.runtime.launch import LoadedKernel, PreparedLaunch, pointers_to
 
-_CACHE_LINE = 128
+_SHORT_RUN = 128
+_LONG_RUN = 256
 
 
 class CudaKernel(LoadedKernel):
@@ -186,7 +187,8 @@ def _encode_tensor_map(value: TensorMap) -> Any:
 def _fetched(value: TensorMap) -> int:
     """The bytes that the cache fetches for a miss.
 
-    A matrix's next box goes on along the same rows, and memory is some 4% faster in runs of 256.
+    In a matrix, or a batch of them, the next box goes on along the same rows. An H100's memory is
+    some 4% faster in long runs. With more axes, as in attention, a row may end with its box.
     """
-    is_matrix = len(value.shape) in (2, 3) and value.swizzle == _CACHE_LINE
-    return _CACHE_LINE * (1 + (is_matrix and value.strides[1] % (2 * _CACHE_LINE) == 0))
+    is_matrix = len(value.shape) in (2, 3) and value.swizzle == _SHORT_RUN
+    return _LONG_RUN if is_matrix and value.strides[1] % _LONG_RUN == 0 else _SHORT_RUN
