@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lowdialect.abi import ArrayView
+from lowdialect.diagnostics import OpError
 from lowdialect.dtypes import size_of
 from lowpasses.frontend.attention import AttentionFinder, absorbed_by
 from lowpasses.frontend.dataflow import ArrayGraph
@@ -126,6 +127,8 @@ class _Cutter:
         if free := [node for node in folds if node not in restraints.elementwise_only]:
             restraints.elementwise_only.update(free)
             return
+        if empty := next((node for node in folds if 0 in node.shape), None):
+            raise OpError(empty.op, f"the result of {empty.op.name} has no elements; remove the op")
         assert not restraints.alone.issuperset(folds), "a lone reduction always has a kernel"
         for node in folds:
             assert node.fold is not None

@@ -136,3 +136,11 @@ func.func @too_few_tiles(%a: !t, %y: !tiles, %pad: f32) -> !tiles {
   %r = linalg.pack %a padding_value(%pad : f32) inner_dims_pos = [0] inner_tiles = [3] into %y : !t -> !tiles
   return %r : !tiles
 }
+
+// -----
+
+func.func @no_columns(%a: memref<8x8xf16>, %b: memref<8x0xf16>, %c: memref<8x0xf16>) {
+  // expected-error @+1 {{the result of linalg.matmul has no elements; remove the op}}
+  linalg.matmul ins(%a, %b : memref<8x8xf16>, memref<8x0xf16>) outs(%c : memref<8x0xf16>)
+  return
+}
