@@ -64,3 +64,8 @@ def pytest_configure():
 def pytest_collection_finish():
     """What the imports made, PyTorch's among them, lasts to the end."""
     gc.freeze()
+
+
+def pytest_sessionfinish():
+    """Or Triton's bindings would report their objects as leaked."""
+    gc.unfreeze()

@@ -81,6 +81,7 @@ def test_plans(options, problem):
 
 
 @pytest.mark.parametrize("scale", [-0.3, 0.0, slow(40.0)])
+@pytest.mark.every_other
 def test_any_scale(scale):
     check(operands(40, 70), HOPPER + "tile=64,32,64", causal=True, scale=scale)
 

@@ -346,6 +346,7 @@ def test_a_written_view_may_not_overlap_another_argument():
         kernel(c.view("f2").reshape(-1)[: 40 * 32].reshape(40, 32), w, stack, c)
 
 
+@pytest.mark.slow
 def test_a_module_of_several_functions(tmp_path, capsys):
     source = LAYERS["gated"] + LAYERS["gram"].removeprefix(HEAD)
     with pytest.raises(lowtools.Error, match="name one of gated, gram"):

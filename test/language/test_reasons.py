@@ -152,6 +152,7 @@ def test_the_simulator_points_at_both_sides_of_a_race():
     assert lines | {line_of(caught.value)} == {"following = x[m.ids + 32]", "x[m] = following"}
 
 
+@pytest.mark.slow
 def test_a_lone_warpgroup_has_its_reason(notes):
     @ll.kernel
     def column_peaks(x, w, out):

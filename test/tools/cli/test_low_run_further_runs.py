@@ -104,6 +104,7 @@ def test_attention_runs_at_other_lengths(low_run):
     assert status == 0 and "agrees with NumPy for a long loop" in out and "integers" not in out
 
 
+@pytest.mark.slow
 def test_a_block_that_skips_its_second_item_fails(low_run):
     module = text.parse(ANY_SIZE)
     plan = {"tile": (64, 64, 32), "schedule": "grouped", "grid": (13, 1), "split_k": 1}
