@@ -187,10 +187,8 @@ class ProductDrafts(Drafts):
     def variants(self, draft: Plan) -> Iterator[Plan]:
         options = self.options
         is_open = self.can_balance and options.balance is None and options.tile is None
-        balances = [draft.balance] + [True] * (
-            is_open and self.product_tile(draft.tile)[1] in _WIDEST_SPANS
-        )
         tile_m, tile_n, tile_k = self.product_tile(draft.tile)
+        balances = [draft.balance] + [True] * (is_open and tile_n in _WIDEST_SPANS)
         is_thin = self.m <= tile_m or self.n <= tile_n
         # A shorter step leaves half of what the cache fetches to the next, by when it may be gone.
         is_long = tile_k * self.atom.element_bits > 8 * _ROW_BYTES

@@ -9,7 +9,7 @@ from lowpasses.plan.by_rows import curves
 from lowpasses.plan.options import Options
 from lowtools.fitting.samples import source_for, subject_for
 from lowtools.ops import matmul as products
-from lowtools.ops.matmul_plans import options_for, options_up_to
+from lowtools.ops.matmul_plans import _DEPTH, options_for, options_up_to
 from lowtools.runtime.keywords import compile_pass
 from sampling import slow
 
@@ -33,7 +33,7 @@ def test_the_quick_guess_keeps_the_plans_that_the_estimate_prefers(n, k):
     subject, target, rows = subject_for(n, k), target_named("sm_90a"), np.array([16])
     kept, best = (
         min(each.cycles(rows) for each in curves(subject, target, Options(), rows, depth))
-        for depth in (14, 10**6)
+        for depth in (_DEPTH, 10**6)
     )
     assert kept < 1.02 * best
 
