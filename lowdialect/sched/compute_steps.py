@@ -21,9 +21,9 @@ from xdsl.irdl import (
 )
 from xdsl.traits import HasParent, IsTerminator, Pure
 
-from lowdialect.algorithms.tiles.balanced import UNIT
 from lowdialect.diagnostics import OpError
 from lowdialect.sched.attributes import CursorType, FragmentType
+from lowdialect.sched.control import constant_of
 from lowdialect.sched.steps import StepOp
 
 
@@ -92,22 +92,30 @@ class ZeroOp(StepOp):
 class ZeroColumnsOp(StepOp):
     """An accumulator of zeros, of which only the first `width` columns are wanted.
 
-    Up to the first other op that reads it, wgmmas into it leave out the rest, in steps of 16
-    columns, and do not read those rows of their rhs. The columns that they leave out stay zero.
+    Up to the first other op that reads it, wgmmas into it leave out the rest, and do not read
+    those rows of their rhs. The columns that they leave out stay zero. The width is rounded up to a
+    multiple of the constant `unit`, and each such width takes its own copy of those ops.
     """
 
     name = "sched.zero_columns"
-    USAGE: ClassVar[str] = "%acc = sched.zero_columns(%width) : !sched.fragment<...>"
+    USAGE: ClassVar[str] = "%acc = sched.zero_columns(%width, %unit) : !sched.fragment<...>"
 
     width = operand_def(IndexType)
+    unit = operand_def(IndexType)
     result = result_def(FragmentType)
 
     traits = traits_def(Pure())
 
     def verify_(self) -> None:
         super().verify_()
-        if self.fragment.use != "acc" or self.fragment.cols % UNIT:
-            raise self.misuse(f"expected an `acc` with a multiple of {UNIT} columns")
+        unit = constant_of(self.unit) or 0
+        if self.fragment.use != "acc" or unit < 1 or self.fragment.cols % unit:
+            raise self.misuse("expected an `acc`, and a constant unit that divides its columns")
+
+    @property
+    def widths(self) -> range:
+        unit = constant_of(self.unit) or 1
+        return range(unit, self.fragment.cols + 1, unit)
 
 
 @irdl_op_definition

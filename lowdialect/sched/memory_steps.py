@@ -69,9 +69,10 @@ class _LinesOp(StepOp):
 
 @irdl_op_definition
 class CopyLinesOp(_LinesOp):
-    """As `sched.copy` by TMA, but only the first `count` lines, rounded up to a multiple of 16.
+    """As `sched.copy` by TMA, but only the first `count` lines, rounded up to a multiple of 8.
 
-    A line runs along the contiguous axis. The slot's other lines keep what they held.
+    A line runs along the contiguous axis. The slot's other lines keep what they held. If `count` is
+    constant, they may be read even if nothing has written them.
     """
 
     name = "sched.copy_lines"
@@ -82,7 +83,7 @@ class CopyLinesOp(_LinesOp):
 
 @irdl_op_definition
 class CopyOutLinesOp(_LinesOp):
-    """As `sched.copy_out`, but only the first `count` lines, rounded up to a multiple of 16."""
+    """As `sched.copy_out`, but only the first `count` lines, rounded up to a multiple of 8."""
 
     name = "sched.copy_out_lines"
     USAGE: ClassVar[str] = "sched.copy_out_lines(%count, %array[%i, %j]) reads @buffer[%at]"

@@ -87,6 +87,12 @@ class Cells:
     def forget(self, at: Addresses) -> None:
         self._history_of[at] = _UNWRITTEN
 
+    def poison(self, at: Addresses) -> None:
+        """Lets unwritten bytes be read. They are all ones, which is a NaN in most float types."""
+        unwritten = at[self._history_of[at] == _UNWRITTEN]
+        self._history_of[unwritten] = _GIVEN
+        self.data[unwritten] = np.iinfo(self.data.dtype).max
+
     def write(self, event: WaveEvent, at: Addresses, data: NDArray[Any]) -> None:
         if repeated := self.check_write(event, at, "overwrites", data):
             cause = f"several warps store the same value to one address by {label(event.op)}"

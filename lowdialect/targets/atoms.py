@@ -56,6 +56,8 @@ class MmaAtom:
     """The stem of its rows' keys, where one emitter serves several atoms."""
     max_n: int | None = None
     """Where one instruction spans all of an accumulator's columns: how many it can."""
+    step_n: int = 16
+    """In steps of so many, it can leave out the last of them."""
     pair_n: int = 1
     """What those columns must be a multiple of, where two blocks multiply as a pair."""
     dtypes: tuple[str, ...] = ("bf16", "f16")

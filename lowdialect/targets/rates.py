@@ -35,10 +35,14 @@ class Rates(NamedTuple):
     """How much more a byte costs the cache in requests for half a line."""
     crossing: float
     """The extra traffic of data that must reach both halves of the L2 cache."""
+    neighbours: float
+    """The share of that which remains where consecutive lone blocks ask for the data."""
     unshared: float
     """Of the loads that stream-K's blocks make too far apart to share, those that cost traffic."""
     store: float
     """The bandwidth of one block's results."""
+    scattered: float
+    """How many times slower they are where lanes write them across their array's rows."""
     staged: float
     """How much faster results leave if they all have a slot in shared memory."""
     piece: float
@@ -118,8 +122,10 @@ GENERAL_RATES = Rates(
     cluster_merging=1000,
     half_lines=0.001,
     crossing=0.259,
+    neighbours=1,
     unshared=0.3,
     store=11.6,
+    scattered=4,
     staged=0.868,
     piece=32.3,
     narrow_pieces=0.001,
@@ -179,6 +185,7 @@ H100_RATES = GENERAL_RATES._replace(
     cluster_merging=20,
     half_lines=0.365,
     crossing=0.119,
+    neighbours=0.5,
     unshared=0.24,
     store=11.2,
     staged=1.6,

@@ -2,16 +2,17 @@ import random
 
 import pytest
 
-from lowdialect.algorithms.tiles.balanced import UNIT, span_at, span_count
+from lowdialect.algorithms.tiles.balanced import span_at, span_count
 
 
-def spans(size, widest, blocks, items, workers):
+def spans(size, widest, blocks, items, workers, unit=16):
     count = span_count(size, widest, blocks, items, workers)
-    return [span_at(number, size, count) for number in range(count)]
+    return [span_at(number, size, count, unit) for number in range(count)]
 
 
 def test_spans_fill_the_wave_that_fixed_tiles_leave_half_empty():
     assert [each.width for each in spans(1078, 256, 1, 16, 132)] == [144] * 4 + [128] * 4
+    assert [each.width for each in spans(1078, 192, 1, 16, 132, 8)] == [136] * 7 + [128]
 
 
 def test_with_one_worker_there_are_as_few_as_fixed_tiles_but_even():
@@ -23,13 +24,14 @@ def test_spans_cover_each_index_once_and_add_no_wave(seed):
     choose = random.Random(seed)
     for _ in range(300):
         size = choose.choice([0, 1, choose.randrange(300), choose.randrange(9000)])
-        widest, blocks = choose.randrange(1, 17) * UNIT, choose.choice([1, 2, 4])
+        widest, blocks = choose.randrange(1, 17) * 16, choose.choice([1, 2, 4])
         items, workers = choose.randrange(1, 200), choose.randrange(1, 133)
-        found = spans(size, widest, blocks, items, workers)
+        unit = choose.choice([8, 16])
+        found = spans(size, widest, blocks, items, workers, unit)
         covered = [at for start, width in found for at in range(start, min(start + width, size))]
         assert covered == list(range(size))
         assert all(
-            0 < width <= widest and not start % UNIT + width % UNIT for start, width in found
+            0 < width <= widest and not start % unit + width % unit for start, width in found
         )
         fewest = -(-size // (widest * blocks))
         assert not len(found) % blocks

@@ -81,7 +81,7 @@ def random_walks(schedule, count):
         except Error:
             continue
         count -= 1
-        yield TileWalk(schedule, *tiles, *options)
+        yield TileWalk(schedule, *tiles, *options, bands_of_columns=count % 3 == 0)
 
 
 def blocks(walk):
@@ -195,6 +195,12 @@ def test_splits_of_a_tile_are_neighbours():
         walk = TileWalk(schedule, 3, 2, 7, grid, raster_dim=raster_dim, splits=3)
         firsts = [walk.item((x, 0), 0) for x in range(3)]
         assert [item[:4] for item in firsts] == [(0, 0, 0, 2), (0, 0, 2, 2), (0, 0, 4, 3)]
+
+
+def test_bands_of_columns_are_walked_row_by_row():
+    walk = TileWalk(GROUPED, 2, 3, 1, (6, 1), group=2, bands_of_columns=True)
+    tiles = [walk.item((x, 0), 0)[:2] for x in range(6)]
+    assert tiles == [(0, 0), (0, 1), (1, 0), (1, 1), (0, 2), (1, 2)]
 
 
 def test_stream_k_evens_out_a_nearly_empty_wave():

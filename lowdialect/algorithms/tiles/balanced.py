@@ -10,13 +10,15 @@ tiles of up to 256, 16 rows of tiles and 132 blocks:
 Like the tile orders, this computes numbers from numbers, and emits code from run-time values.
 """
 
+from collections.abc import Sequence
+from math import prod
 from typing import NamedTuple
 
 from lowdialect.algorithms.integers import Index, ceil_div, maximum, minimum, select
 from lowdialect.algorithms.tiles.maps import divide
 
-UNIT = 16
-"""Every span starts on a multiple of this, and is a multiple of it wide."""
+_NARROWEST = 16
+"""Spans are not cut narrower to fill a wave, since each loads the other operand again."""
 
 
 class BalancedSpan(NamedTuple):
@@ -33,11 +35,21 @@ def span_count(size: Index, widest: int, blocks: int, items: Index, workers: int
     """
     items = maximum(items, 1)
     waves = ceil_div(ceil_div(size, widest * blocks) * items, workers)
-    return minimum(waves * workers // items, ceil_div(size, UNIT * blocks)) * blocks
+    return minimum(waves * workers // items, ceil_div(size, _NARROWEST * blocks)) * blocks
 
 
-def span_at(number: Index, size: Index, count: Index) -> BalancedSpan:
-    """The wider spans come first."""
-    units, wider = divide(ceil_div(size, UNIT), maximum(count, 1))
+def span_at(number: Index, size: Index, count: Index, unit: int) -> BalancedSpan:
+    """Each starts on a multiple of `unit`, and is a multiple of it wide. The wider come first."""
+    units, wider = divide(ceil_div(size, unit), maximum(count, 1))
     start = number * units + minimum(number, wider)
-    return BalancedSpan(start * UNIT, maximum(select(number < wider, units + 1, units), 1) * UNIT)
+    return BalancedSpan(start * unit, maximum(select(number < wider, units + 1, units), 1) * unit)
+
+
+def has_bands_of_columns(cluster: Sequence[int]) -> bool:
+    """Whether consecutive blocks take the spans of one row, and so share its lhs.
+
+    That is the operand that comes from memory. Lone blocks with consecutive numbers mostly land in
+    one GPC, and what only one half of an H100 asks for need not reach both halves of its cache.
+    Consecutive clusters land in different GPCs.
+    """
+    return prod(cluster) == 1

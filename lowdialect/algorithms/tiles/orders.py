@@ -93,6 +93,8 @@ class TileWalk:
     """Rows of clusters in a band of GROUPED and STREAM_K."""
     splits: int = 1
     """Split-K: how many clusters, of consecutive indices, share each tile."""
+    bands_of_columns: bool = False
+    """The bands are `group` columns wide instead, and are walked row by row."""
 
     def __post_init__(self) -> None:
         if self.schedule is MatmulSchedule.DYNAMIC:
@@ -230,12 +232,18 @@ class TileWalk:
         tile, split = self._peel_split(self._worker(block) + step * self._workers)
         if self.schedule is MatmulSchedule.TILE1D:
             coordinate = swizzled_tile(tile, rows, cols)
+        elif self.schedule is MatmulSchedule.DS_SCHEDULER:
+            coordinate = grouped_tile(tile, rows, cols, DEEPSEEK_GROUP)
         else:
-            is_deepseek = self.schedule is MatmulSchedule.DS_SCHEDULER
-            coordinate = grouped_tile(
-                tile, rows, cols, DEEPSEEK_GROUP if is_deepseek else self.group
-            )
+            coordinate = self._grouped(tile)
         return self._share(coordinate, tile < rows * cols, tile, split)
+
+    def _grouped(self, tile: Index) -> Pair:
+        rows, cols = self._extent
+        if not self.bands_of_columns:
+            return grouped_tile(tile, rows, cols, self.group)
+        col, row = grouped_tile(tile, cols, rows, self.group)
+        return row, col
 
     def _wave_item(self, block: Pair, step: Index) -> WorkItem:
         rows, cols = self._extent
@@ -253,7 +261,7 @@ class TileWalk:
         stream = self._stream
         worker = self._worker(block)
         tile, k_first, k_count, rank, ranks, first_worker = stream.piece(worker, step)
-        row, col = grouped_tile(tile, *self._extent, self.group)
+        row, col = self._grouped(tile)
         valid = tile < self._tiles
         return WorkItem(row, col, k_first, k_count, valid, rank, ranks, first_worker)
 

@@ -17,6 +17,7 @@ from lowdialect.targets.nvptx.operands import CHUNK, swizzled
 from lowdialect.targets.nvptx.schema import (
     B32,
     B64,
+    OFFSET,
     b32,
     changes_nothing,
     ordering,
@@ -206,6 +207,19 @@ def rows() -> Iterator[Instruction]:
         changes_nothing,
         operands={"tensor": B64},
     )
+    yield ordering(
+        "padding.shared",
+        "// The {bytes} bytes at [{address}+{offset}] may hold anything.",
+        _allow_padding,
+        operands={"address": B32},
+        immediates={"bytes": Immediate(0, OFFSET.high), "offset": OFFSET},
+    )
+
+
+def _allow_padding(warp: Warp, address: Array, bytes: int, offset: int) -> None:
+    first = warp.own_offset(warp.uniform(address) + offset)
+    cells = warp.workgroup.shared.cells
+    cells.poison(np.arange(first, min(first + bytes, cells.data.size)))
 
 
 def _try_cancel(multicast: bool, warp: Warp, to: Array, barrier: Array) -> Blocking[None]:

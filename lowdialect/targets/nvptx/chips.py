@@ -57,6 +57,7 @@ _WGMMA = MmaAtom(
     name="wgmma",
     shape=(16, 16, 16),
     max_n=256,
+    step_n=8,
     lhs_memories=(MemorySpace.SHARED, MemorySpace.REGISTERS),
     rhs_memory=MemorySpace.SHARED,
     layouts=(M16N16K16,),
@@ -67,6 +68,7 @@ _WGMMA = MmaAtom(
 _WGMMA_FP8 = replace(
     _WGMMA,
     shape=(16, 16, 32),
+    step_n=16,
     dtypes=("f8E4M3FN", "f8E5M2"),
     mixes_dtypes=True,
     lhs_memories=(MemorySpace.SHARED,),
@@ -77,6 +79,7 @@ _WGMMA_FP8 = replace(
 _WGMMA_I8 = replace(
     _WGMMA,
     shape=(16, 16, 32),
+    step_n=16,
     dtypes=("i8",),
     needs_k_major=True,
     accumulator_dtype="i32",
@@ -86,6 +89,7 @@ _WGMMA_TF32 = replace(
     _WGMMA,
     name="wgmma_tf32",
     shape=(16, 16, 8),
+    step_n=16,
     layouts=(M16N16K8,),
     dtypes=("f32",),
     precision="tf32",

@@ -22,6 +22,7 @@ from lowpasses.plan.config import KernelConfig, static_tiles, tile_order
 from lowpasses.plan.geometry import QUADRANT_WARPS
 from lowpasses.plan.profile import Profile, held
 from lowpasses.plan.registers import ADDRESS_REGISTERS
+from lowpasses.select.pieces import SWIZZLED_LINES
 from lowpasses.tile.program import TileProgram
 
 _WIDEST_SWIZZLE = 1 << 16
@@ -225,7 +226,8 @@ def _check_tile(config: KernelConfig) -> None:
     pages = config.profile.program.page_sizes
     for axis, side in zip(config.profile.free_axes, plan.tile, strict=True):
         is_in_a_page = axis in pages and pages[axis] % side == 0  # Then it is padded.
-        if side % (step := geometry.multiples[axis]) and not is_in_a_page:
+        step = SWIZZLED_LINES if axis == geometry.short else geometry.multiples[axis]
+        if side % step and not is_in_a_page:
             raise Error(
                 f"tile={_show(plan.tile)} does not suit warps={_show(plan.warps)}: "
                 f"its {axis.upper()} must be a multiple of {step}; use {round_up(side, step)}"

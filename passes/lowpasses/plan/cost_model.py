@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lowdialect.algorithms.tiles.balanced import UNIT
+from lowdialect.algorithms.tiles.balanced import has_bands_of_columns
 from lowdialect.dtypes import size_of
 from lowdialect.layout.linear import COLUMN
 from lowdialect.targets.rates import Rates
@@ -24,7 +24,7 @@ from lowdialect.tile.types import Axis
 from lowpasses.arrays import ArrayFacts
 from lowpasses.plan.config import KernelConfig
 from lowpasses.plan.profile import Mma, family_of, held, held_axes
-from lowpasses.plan.work import Amount, Work, instructions, usable_sms
+from lowpasses.plan.work import Amount, Work, instructions, span_unit, usable_sms
 from lowpasses.tile.fuse_maps import is_edge
 
 LANES = 128
@@ -97,7 +97,7 @@ def _multiplies(work: Work, steps: float) -> Amount:
     """The cycles of all products, for each step."""
     return sum(
         2
-        * prod(map(work.step, each.axes))
+        * prod(map(work.multiplied, each.axes))
         / each.atom.flops_per_cycle
         * work.trips(each.op)
         / steps
@@ -207,7 +207,9 @@ class _Model:
         self.profile = config.profile
         self.main = config.profile.main
         self.num_sms = work.workload.num_sms
-        self.tile = tuple(map(self._padded, self.main.axes))
+        self.tile = tuple(map(work.step if plan.balance else self._padded, self.main.axes))
+        self.banded = int(plan.balance and has_bands_of_columns(plan.cluster))
+        """The side that the tile order cuts into bands, and along which its blocks follow on."""
         self.operands = _operands(work)
         self.stage_bytes = sum(each.lines * each.line_bytes for each in self.operands)
         if config.transfers.is_paired:
@@ -390,7 +392,8 @@ class _Model:
             size = self.work.workload.extent(axis)
             count = self.work.tiles(axis, self.plan.cluster[side])
             rows = np.minimum(count * self.tile[side] - size, self.tile[side])
-            rows = -size % UNIT if axis == self.work.balanced else rows
+            if axis == self.work.balanced:
+                rows = -size % span_unit(self.profile, self.plan)
             # The block that has the last share of a multicast fills it for all.
             sharers = self.plan.cluster[1 - side]
             outside = outside + np.minimum(rows * sharers, self.tile[side])
@@ -433,12 +436,13 @@ class _Model:
 
     def _askers(self, operand: _Operand) -> Amount:
         """The clusters of a wave that want the same tiles of an operand."""
-        cm, cn, _ = self.plan.cluster
-        rows, cols = self.work.grid_tiles
-        clusters = self.busy / (cm * cn * self.plan.split_k)
-        band = np.maximum(self.plan.swizzle, clusters * cn / cols)
-        along_m = np.maximum(np.minimum(np.minimum(rows / cm, clusters), band), 1)
-        return along_m if operand.side else np.clip(clusters / along_m, 1, cols / cn)
+        pairs = zip(self.work.grid_tiles, self.plan.cluster, strict=False)
+        counts = [tiles / blocks for tiles, blocks in pairs]
+        most_across, most_along = counts[self.banded], counts[1 - self.banded]
+        clusters = self.busy / (prod(self.plan.cluster) * self.plan.split_k)
+        band = np.maximum(self.plan.swizzle, clusters / most_along)
+        across = np.maximum(np.minimum(np.minimum(most_across, clusters), band), 1)
+        return np.clip(clusters / across, 1, most_along) if operand.side == self.banded else across
 
     def _real_elements(self, op: AccessOp) -> Amount:
         tile = held(moved(op))
@@ -462,7 +466,7 @@ class _Model:
         pieces = transfers.pieces(op) if is_staged else 1
         rate = rates.store
         if not is_staged and held_axes(op)[COLUMN] != out.inner:
-            rate = rate / 4
+            rate = rate / rates.scattered
         elif self.is_interrupted:
             rate = rate / max(rates.narrow_store / out.vector, 1)
         if is_staged:
@@ -481,7 +485,7 @@ class _Model:
         return max(self.rates.cache_line / size_of(transfer.tile.dtype, line) - 1, 0)
 
     def _memory_bytes(self) -> Amount:
-        """A wave reads a band of the lhs and a strip of the rhs; the cache may keep either."""
+        """A wave reads a band of one operand and a strip of the other. The cache may keep both."""
         workload = self.work.workload
         rates = self.rates
         arrays = self.config.transfers.arrays
@@ -499,10 +503,12 @@ class _Model:
         if None in self.profile.grid_axes:
             return (m + n) * row * batches + once
         cached = (m * self._crossings(1) + n * self._crossings(0)) * row * batches
-        band = np.minimum(max(self.plan.swizzle, 1) * self.plan.cluster[0] * self.tile[0], m)
-        strip = np.minimum(self.busy * prod(self.tile[:2]) / band, n)
-        lhs = np.where((band + strip) * row <= rates.cache_bytes, m, m * n / strip)
-        banded = (lhs + n * m / band) * row * batches
+        across, along = (n, m) if self.banded else (m, n)
+        blocks = max(self.plan.swizzle, 1) * self.plan.cluster[self.banded]
+        band = np.minimum(blocks * self.tile[self.banded], across)
+        strip = np.minimum(self.busy * prod(self.tile[:2]) / band, along)
+        bands = np.where((band + strip) * row <= rates.cache_bytes, across, m * n / strip)
+        banded = (bands + n * m / band) * row * batches
         fits = ((m + n) * row <= rates.cache_bytes) | (self.waves <= 1)
         return np.where(fits, cached, banded) + once + self._unshared_bytes()
 
@@ -550,7 +556,9 @@ class _Model:
         """Fresh data that several clusters ask for must reach both halves of the cache."""
         blocks = self.plan.cluster[side]
         askers = self.work.tiles(self.main.axes[side], blocks) // blocks
-        return 1 + self.rates.crossing * (1 - 1 / askers)
+        are_neighbours = side == self.banded and prod(self.plan.cluster) * self.plan.split_k == 1
+        share = self.rates.neighbours if are_neighbours else 1
+        return 1 + self.rates.crossing * share * (1 - 1 / askers)
 
     def _energy(self, traffic: Amount) -> Amount:
         rates = self.rates

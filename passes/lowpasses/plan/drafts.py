@@ -8,9 +8,8 @@ from itertools import product
 from math import gcd, prod
 from typing import TypeVar
 
-from lowdialect.algorithms.integers import Triple
+from lowdialect.algorithms.integers import Triple, ceil_div, round_up
 from lowdialect.algorithms.op_desc import ResourceKind
-from lowdialect.algorithms.tiles.balanced import UNIT
 from lowdialect.algorithms.tiles.dynamic import SWIZZLES
 from lowdialect.layout.linear import ROW
 from lowdialect.sched.attributes import TENSOR_ROWS
@@ -24,6 +23,7 @@ from lowpasses.plan.options import Options
 from lowpasses.plan.profile import held, held_axes
 from lowpasses.plan.transfers import PAIR
 from lowpasses.plan.work import Work, Workload, usable_sms
+from lowpasses.select.pieces import SWIZZLED_LINES
 from lowpasses.tile.program import loops_around
 
 _T = TypeVar("_T")
@@ -40,6 +40,7 @@ _WIDEST_WHOLE = 128
 """Where nothing can spill, a wider rhs is never loaded in one piece."""
 _LEAST_ROWS = 64
 _LARGE_SIDE = 512
+_THIN = 256
 _WIDEST_SPANS = (256, 192, 160, 128, 96, 64, 32)
 """The tile's N that are tried with `balance`."""
 
@@ -243,7 +244,8 @@ class ProductDrafts(Drafts):
             )
             tile_ns = range(max_n, 15, -64 if is_n_major and self.n > 64 else -16)
         if self.options.balance:
-            tile_ns = (*_WIDEST_SPANS, UNIT)
+            tile_ms = (*tile_ms, *self._short_rows())
+            tile_ns = (*_WIDEST_SPANS, atom.shape[1])
         tiles = list(product(tile_ms, tile_ns, tile_ks))
         if atom.reads_shared:
             # Small tiles take longer steps, to wait less often; large ones shorter, to fit more.
@@ -261,6 +263,14 @@ class ProductDrafts(Drafts):
             t for t in tiles if t[0] < 2 * max(self.m, 64) and t[1] < 2 * max(self.n, min(tile_ns))
         ]
 
+    def _short_rows(self) -> list[int]:
+        """Tiles that spread a thin product's lhs over all SMs, since each can load only so fast."""
+        if self.n > _THIN:
+            return []
+        counts = (int(self.workload.num_sms * each) or 1 for each in (2, 1, 0.9, 0.5))
+        rows = (round_up(ceil_div(self.m, count), SWIZZLED_LINES) for count in counts)
+        return [each for each in rows if each < 3 * _LEAST_ROWS]
+
     def warps(self, tile: Tile) -> list[tuple[Pair, bool]]:
         options = self.options
         atom = self.atom
@@ -271,7 +281,7 @@ class ProductDrafts(Drafts):
         elif options.alternate:
             shapes = [(4, 1)]
         elif by_warpgroup:
-            warpgroups = rows // (4 * atom.shape[0]) * self._can_share
+            warpgroups = ceil_div(rows, 4 * atom.shape[0]) * self._can_share
             shapes = [(4 * (2 if warpgroups == 4 else max(warpgroups, 1)), 1)]
         elif self.profile.keeps_rows:
             shapes = [

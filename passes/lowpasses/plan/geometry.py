@@ -66,6 +66,8 @@ class Geometry:
         self.is_specialised = plan.structure == "warp_specialized"
         self.balanced = profile.grid_axes[1] if plan.balance else None
         """The axis whose spans each launch sizes for itself."""
+        self.short = profile.grid_axes[0] if plan.balance else None
+        """The axis whose tiles may have fewer rows than the multiplies."""
         self.has_quadrants = plan.structure in QUADRANT_WARPS
         block_m, block_n = self.mma.acc.shape
         self.acc_block = (block_m * self.warps[0], block_n * self.warps[1])

@@ -12,8 +12,8 @@ import numpy as np
 from xdsl.dialects import arith, scf
 from xdsl.ir import Operation
 
-from lowdialect.algorithms.integers import ceil_div
-from lowdialect.algorithms.tiles.balanced import UNIT, span_count
+from lowdialect.algorithms.integers import ceil_div, round_up
+from lowdialect.algorithms.tiles.balanced import span_count
 from lowdialect.errors import Error
 from lowdialect.tile.compute import RelayoutOp, TileMapOp, TileReduceOp
 from lowdialect.tile.control import SpanLoopOp
@@ -28,6 +28,8 @@ Amount: TypeAlias = Any
 ASSUMED_SIZE = 4096
 """Stands in for a size that is known only at launch, unless `expect` gives a better guess."""
 _ASSUMED_TRIPS = 16
+_FINELY_BALANCED = 16 * 192
+"""The most elements of a warp's accumulators."""
 _LIBRARY_CALL = 12
 """The instructions that a `math` op stands for."""
 
@@ -60,6 +62,18 @@ def usable_sms(num_sms: int, cluster: tuple[int, int, int]) -> int:
 def balancing_workers(plan: Plan, blocks: int) -> int:
     """The clusters whose waves balanced spans should fill. Stream-K leaves none to fill."""
     return 1 if plan.schedule == "stream_k" else max(blocks // prod(plan.cluster), 1)
+
+
+def span_unit(profile: Profile, plan: Plan) -> int:
+    """The width of a balanced span is a multiple of this.
+
+    A kernel holds its loop once for each width, and `ptxas` takes a time that grows with the square
+    of its multiplies. So large tiles take coarser steps.
+    """
+    steps = profile.steps(plan.tile)
+    elements = sum(prod(steps.get(str(x), 1) for x in each.axes[:2]) for each in profile.products)
+    is_small = elements <= _FINELY_BALANCED * plan.warps[0]
+    return max(each.atom.step_n if is_small else each.atom.shape[1] for each in profile.products)
 
 
 class Workload:
@@ -128,10 +142,18 @@ class Work:
         count = span_count if np.ndim(size + items) == 0 else np.vectorize(span_count, otypes=[int])
         workers = balancing_workers(plan, blocks)
         self._spans = count(size, self.steps[axis], plan.cluster[1], items, workers)
-        self.steps[axis] = ceil_div(size, self._spans * UNIT) * UNIT
+        unit = span_unit(self.profile, plan)
+        self.steps[axis] = ceil_div(size, self._spans * unit) * unit
 
     def step(self, axis: Axis) -> Amount:
         return axis if isinstance(axis, int) else self.steps[axis]
+
+    def multiplied(self, axis: Axis) -> Amount:
+        """A short tile takes as long to multiply as one that fills its warps."""
+        if not self.balanced or axis != self.profile.grid_axes[0]:
+            return self.step(axis)
+        assert self.profile.main is not None
+        return round_up(self.step(axis), self.profile.main.atom.shape[0] * self.plan.warps[0])
 
     def real(self, axis: Axis) -> Amount:
         """The lines of a tile that are no padding."""

@@ -26,7 +26,7 @@ class Carrier:
     def _ranges(self, tile: RegisterTile) -> list[int]:
         if tile.fragment.use == "acc":
             size = self._machine.accumulator_range(tile.fragment)
-            return [size] * (tile.count // size)
+            return [size] * ((len(tile.units) or tile.count) // size)
         if tile.units and tile.units == units_of(*tile.ranges):
             return [register_type(each).count for each in tile.ranges]
         return [1] * (len(tile.units) or tile.count)

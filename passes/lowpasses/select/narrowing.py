@@ -7,7 +7,7 @@ branches must enclose the whole loop: with one around each wgmma, `ptxas` serial
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -21,7 +21,7 @@ from lowdialect.sched.control import flows, reached
 from lowdialect.sched.steps import StepOp
 from lowpasses.select.carried import branch
 from lowpasses.select.machine import Machine
-from lowpasses.select.values import RegisterTile, Unit, Value, Warpgroup, units_of
+from lowpasses.select.values import RegisterTile, Value, Warpgroup, units_of
 
 
 def products_of(zero: sched.ZeroColumnsOp) -> set[SSAValue]:
@@ -52,7 +52,7 @@ def narrowed_run(first: sched.ZeroColumnsOp) -> list[Operation]:
 
 
 def is_alike(op: Operation, first: sched.ZeroColumnsOp) -> TypeGuard[sched.ZeroColumnsOp]:
-    return isinstance(op, sched.ZeroColumnsOp) and op.operands[0] is first.operands[0]
+    return isinstance(op, sched.ZeroColumnsOp) and op.operands[:] == first.operands[:]
 
 
 def used_after(run: Sequence[Operation]) -> list[SSAValue]:
@@ -69,28 +69,25 @@ class Accumulator:
     """
 
     def __init__(self, m: Machine, op: sched.ZeroColumnsOp, warpgroup: Warpgroup) -> None:
-        self._layout_of = partial(m.layout_of, op, warpgroup=warpgroup)
-        self._fragment = op.fragment
+        self._zeros = RegisterTile(op.fragment, m.layout_of(op, op.fragment, warpgroup), ())
         size = m.accumulator_range(op.fragment)
-        blocks = self._tile(op.fragment.cols, ()).count // size
+        blocks = self._zeros.count // size
         copies = (m.scopes.add(low.CopyOp(m.zeros(size))) for _ in range(blocks))
         self._blocks = [units_of(each.results[0]) for each in copies]
 
-    def _tile(self, width: int, units: Iterable[Unit]) -> RegisterTile:
-        fragment = replace(self._fragment, cols=width)
-        return RegisterTile(fragment, self._layout_of(fragment), tuple(units))
-
     def _registers(self, width: int) -> int:
-        return len(self._blocks[0]) * width // self._fragment.cols
+        return len(self._blocks[0]) * width // self._zeros.fragment.cols
 
     def narrowed(self, width: int) -> RegisterTile:
-        width = min(width, self._fragment.cols)
-        return self._tile(width, chain(*(each[: self._registers(width)] for each in self._blocks)))
+        """It keeps the whole one's layout, which no wgmma looks at."""
+        fragment = replace(self._zeros.fragment, cols=min(width, self._zeros.fragment.cols))
+        blocks = (each[: self._registers(fragment.cols)] for each in self._blocks)
+        return replace(self._zeros, fragment=fragment, units=tuple(chain(*blocks)))
 
     def widened(self, tile: RegisterTile) -> RegisterTile:
         size = self._registers(tile.fragment.cols)
         blocks = (tile.units[n * size :][:size] + x[size:] for n, x in enumerate(self._blocks))
-        return self._tile(self._fragment.cols, chain(*blocks))
+        return replace(self._zeros, units=tuple(chain(*blocks)))
 
 
 def by_width(

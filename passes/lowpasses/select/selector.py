@@ -16,7 +16,6 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from lowdialect import low, sched
 from lowdialect.algorithms.integers import Index, equal, fits_i32, maximum, minimum, select
 from lowdialect.algorithms.op_desc import Queue
-from lowdialect.algorithms.tiles.balanced import UNIT
 from lowdialect.diagnostics import OpError, errors_at, warn
 from lowdialect.dtypes import size_of
 from lowdialect.layout.linear import Layout
@@ -415,8 +414,7 @@ class Selector:
                     self._op(op, warpgroup, is_fenced=False)
             return list(map(whole, results))
 
-        widths = range(UNIT, first.fragment.cols + 1, UNIT)
-        self._define(results, narrowing.by_width(m, self.index(first.width), widths, emit))
+        self._define(results, narrowing.by_width(m, self.index(first.width), first.widths, emit))
 
     def _for(self, op: scf.ForOp, warpgroup: Warpgroup) -> list[Value]:
         m = self.machine

@@ -7,7 +7,7 @@ func.func @f(%a: memref<?x64xf16>, %b: memref<64x64xf16>, %out: memref<?x64xf16>
   return
 }
 // SCHED: sched.copy_lines "copy_{{.*}}"(%width, %a[
-// SCHED: sched.zero_columns(%[[WIDTH:width.*]]) : !sched.fragment<64x48xf32, acc>
+// SCHED: sched.zero_columns(%[[WIDTH:width[_0-9]*]], %c8) : !sched.fragment<64x48xf32, acc>
 // SCHED: sched.copy_out_lines "copy_out0"(%[[WIDTH]], %out[
 
 // The lines that are not loaded are counted as landed.

@@ -259,6 +259,12 @@ def test_the_tile_map_covers_the_work_once_and_no_place_does_two_things(plan):
     assert len(set(times)) == len(times) and len(found.balance.loads) == 4
 
 
+def test_the_tile_map_has_a_column_for_each_balanced_span():
+    plan = dict(tile=(64, 256, 64), schedule="grouped", grid=(7, 1), balance=True)
+    found = tile_map(Summary(sizes=(("m", 128), ("n", 300), ("k", 64)), plan=plan))
+    assert [span.tile for span in found.balance.spans] == list(product(range(2), range(3)))
+
+
 @pytest.mark.parametrize(("slots", "interval"), [(1, 140), (2, 70), (8, 40)])
 def test_a_shallow_ring_exposes_the_latency(slots, interval):
     def role(name, take, work, give):

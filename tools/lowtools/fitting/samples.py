@@ -30,6 +30,8 @@ _RARE_KINDS: list[dict[str, Any]] = [
     {"split_k": 2},
     {"balance": False},
     {"cluster": (1, 1, 1), "swap": True},
+    {"cluster": (1, 1, 1), "swap": True, "alternate": False},
+    {"cluster": (1, 2, 1), "swap": True},
     {"tile": (64, 32, 256), "swap": True, "balance": True, "streaming": True},
 ]
 """These seldom win, so the fit would learn nothing of them."""

@@ -12,7 +12,6 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from lowdialect.algorithms.portfolio import Floats, portfolio
-from lowdialect.algorithms.tiles.balanced import UNIT
 from lowdialect.errors import Error
 from lowdialect.locking import serialized
 from lowdialect.targets.chips import target_named
@@ -29,7 +28,9 @@ class Band(NamedTuple):
     kernels: int
 
 
-_BANDS = (Band(UNIT, 128, 3), Band(128 + UNIT, 8192, 5))
+_UNIT = 8
+"""Sizes that round up to the same multiple of this take the same plan."""
+_BANDS = (Band(_UNIT, 128, 3), Band(128 + _UNIT, 8192, 5))
 _SAMPLES = 40
 _DEPTH = 14
 
@@ -50,7 +51,7 @@ def options_for(source: ModuleOp, options: Options, rows: int) -> Options:
 
 def options_up_to(source: ModuleOp, options: Options, rows: int) -> list[Options]:
     """Each that `options_for` gives for so many rows or fewer."""
-    sizes = range(UNIT, min(rows, _BANDS[-1].last) + UNIT, UNIT)
+    sizes = range(_UNIT, min(rows, _BANDS[-1].last) + _UNIT, _UNIT)
     return list(dict.fromkeys(options_for(source, options, each) for each in sizes))
 
 
@@ -65,9 +66,9 @@ def _shares(source: ModuleOp, options: Options, band: Band) -> list[Share]:
 def _planned(
     source: ModuleOp, given: dict[str, Any], band: Band
 ) -> list[tuple[int, dict[str, Any]]]:
-    sizes = np.arange(band.first, band.last + 1, UNIT)
-    steps = np.geomspace(band.first, band.last, _SAMPLES) / UNIT
-    samples = np.unique(steps.round().astype(int) * UNIT)
+    sizes = np.arange(band.first, band.last + 1, _UNIT)
+    steps = np.geomspace(band.first, band.last, _SAMPLES) / _UNIT
+    samples = np.unique(steps.round().astype(int) * _UNIT)
     options = compile_pass(given)
     try:
         target = target_named(given["target"])
@@ -86,4 +87,4 @@ def _planned(
 
 def _octaves(samples: Rows) -> Floats:
     """What each sample stands for, if each octave of M is as common as any other."""
-    return np.diff(np.log2(samples), prepend=np.log2(max(samples[0] - UNIT, 1)))
+    return np.diff(np.log2(samples), prepend=np.log2(max(samples[0] - _UNIT, 1)))

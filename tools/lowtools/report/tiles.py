@@ -7,6 +7,7 @@ from math import prod
 from typing import NamedTuple, cast
 
 from lowdialect.algorithms.integers import ceil_div, round_up
+from lowdialect.algorithms.tiles.balanced import has_bands_of_columns, span_count
 from lowdialect.algorithms.tiles.dynamic import RasterOrder, claimed_tile, ticket_cluster
 from lowdialect.algorithms.tiles.grids import check_plan
 from lowdialect.algorithms.tiles.load_balance import Balance, WorkSpan, balance
@@ -29,6 +30,7 @@ class _Order:
     raster_dim: int = 1
     swizzle: int = 8
     split_k: int = 1
+    balance: bool = False
 
 
 class TileMap(NamedTuple):
@@ -51,6 +53,8 @@ def tile_map(summary: Summary) -> TileMap:
     cm, cn, _ = order.cluster
     pitch = round_up(rows, cm)  # No cluster straddles two batches.
     m = rows if batches == 1 else pitch * batches
+    if order.balance:
+        n = _span_count(order, sizes[1], m)
     whole_grid = round_up(n, cn) * order.split_k, round_up(m, cm)
     gx, gy = order.grid or whole_grid
     if max(prod(whole_grid), blocks := gx * gy) > _MOST_ITEMS:
@@ -62,11 +66,19 @@ def tile_map(summary: Summary) -> TileMap:
     else:
         plan = ((gx, gy), (cm, cn), order.raster_dim, max(order.swizzle, 1), order.split_k)
         check_plan(schedule, m, n, k, *plan)
-        spans = balance(TileWalk(schedule, m, n, k, *plan)).spans
+        by_columns = order.balance and has_bands_of_columns(order.cluster)
+        spans = balance(TileWalk(schedule, m, n, k, *plan, by_columns)).spans
         spans = spans if resident == blocks else _queued(spans, resident)
     real = [span for span in spans if span.tile[0] % pitch < rows]
     waves = rows * batches * n * order.split_k / resident
     return TileMap((m, n, k), blocks, _totalled(real, resident, waves), tuple(_remarks(summary)))
+
+
+def _span_count(order: _Order, size: int, rows: int) -> int:
+    cm, cn, _ = order.cluster
+    workers = 1 if order.schedule == "stream_k" else max(prod(order.grid) // (cm * cn), 1)
+    items = ceil_div(rows, cm) * order.split_k
+    return cast(int, span_count(size, order.tile[1], cn, items, workers))
 
 
 def _sizes(summary: Summary) -> tuple[list[int], int]:

@@ -17,7 +17,6 @@ from lowdialect.algorithms.integers import (
     minimum,
     round_up,
 )
-from lowdialect.algorithms.tiles.balanced import UNIT
 from lowdialect.layout.shared import SharedTile
 from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.select.pieces import SWIZZLED_LINES, pieces_of
@@ -64,9 +63,9 @@ def wanted_lines(step: Step) -> Index | None:
     """For an op that moves only the first lines of its slot."""
     if not isinstance(step.op, sched.CopyLinesOp | sched.CopyOutLinesOp):
         return None
-    if (lines := step.slots[0].tile.lines) % UNIT:
-        raise step.refuse(f"needs a slot with a multiple of {UNIT} lines, not {lines}")
-    return ceil_div(minimum(maximum(step.indices[0], 0), lines), UNIT) * UNIT
+    if (lines := step.slots[0].tile.lines) % SWIZZLED_LINES:
+        raise step.refuse(f"needs a slot with a multiple of {SWIZZLED_LINES} lines, not {lines}")
+    return ceil_div(minimum(maximum(step.indices[0], 0), lines), SWIZZLED_LINES) * SWIZZLED_LINES
 
 
 def _even_boxes(step: Step, share: Index, shares: int) -> list[tuple[Index, int]]:
@@ -93,11 +92,13 @@ def _binary_boxes(
     """
     first = lines // SWIZZLED_LINES * share // shares * SWIZZLED_LINES
     count = lines // SWIZZLED_LINES * (share + 1) // shares * SWIZZLED_LINES - first
-    least = UNIT if shares == 1 else SWIZZLED_LINES
-    longest = round_up(step.slots[0].tile.lines, shares * least) // shares
+    longest = round_up(step.slots[0].tile.lines, shares * SWIZZLED_LINES) // shares
     if longest > _LONGEST_BOX:
         raise step.refuse(f"takes at most {_LONGEST_BOX} lines in each block")
-    heights = [least << bit for bit in reversed(range((longest // least).bit_length()))]
+    if isinstance(lines, int) and lines % (shares * SWIZZLED_LINES) == 0:
+        return [(True, first, lines // shares)] * (lines > 0)
+    bits = reversed(range((longest // SWIZZLED_LINES).bit_length()))
+    heights = [SWIZZLED_LINES << bit for bit in bits]
     return [((count & each) > 0, first + (count & -2 * each), each) for each in heights]
 
 

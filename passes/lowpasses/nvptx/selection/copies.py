@@ -72,7 +72,17 @@ def emit_tma_load(m: NvptxMachine, step: Step) -> list[Value]:
         missing = (slot.tile.lines - lines) * slot.tile.line_bytes
         with m.when(m.elected):
             m.emit("mbarrier.complete_tx", barrier, missing)
+    if isinstance(lines, int) and lines < slot.tile.lines:
+        _mark_padding(m, slot, lines)
     return []
+
+
+def _mark_padding(m: NvptxMachine, slot: SharedSlot, lines: int) -> None:
+    """A wgmma reads 64 rows of its lhs, however few are wanted. The simulator must allow that."""
+    tile = slot.tile
+    for panel in range(tile.line_bytes // tile.width):
+        base, offset = split(slot.address + panel * tile.panel_bytes + lines * tile.width)
+        m.emit("padding.shared", base, bytes=(tile.lines - lines) * tile.width, offset=offset)
 
 
 def _share(m: NvptxMachine, along: str) -> tuple[Index, int]:

@@ -201,6 +201,8 @@ def emit_wgmma(m: NvptxMachine, step: Step) -> list[Value]:
     blocks_m = acc.fragment.rows // _GROUP_ROWS
     if tile_n > 256 or min(slot.tile.width for slot in step.slots) < 32:
         raise step.refuse("by wgmma takes at most 256 columns, from rows of 32 bytes or more")
+    if tile_n % atom.step_n:
+        raise step.refuse(f"by {atom.name} takes a multiple of {atom.step_n} columns, not {tile_n}")
     size = tile_n // 2
     accumulators = [
         [m.join(acc.units[size * n :][:size])] if acc.units else [] for n in range(blocks_m)

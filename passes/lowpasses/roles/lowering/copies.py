@@ -73,11 +73,21 @@ def _copy_to_ring(role: RoleBuilder, op: TileLoadOp, *, by_threads: bool) -> Non
     if (side := config.multicast(op)) is not None:
         options["multicast"] = launch_axes(config.plan)[side]
     options["streaming"] = config.evicts_first
-    count = role.width(held(op.result).rows)
+    count = _wanted_lines(role, op)
     kind, operands = (
         (sched.CopyInOp, where) if count is None else (sched.CopyLinesOp, [count, *where])
     )
     role.step(kind, f"copy_{slot.buffer}", *operands, atom=atom.name, **options)
+
+
+def _wanted_lines(role: RoleBuilder, op: TileLoadOp) -> Index | None:
+    """None for all that the slot has."""
+    geometry = role.geometry
+    axis = held(op.result).rows
+    is_short = axis == geometry.short and geometry.is_rounded(axis)
+    if is_short and not role.config.transfers.copies[op].column_major:
+        return geometry.indices.step(axis)
+    return role.width(axis)
 
 
 def _ragged(role: RoleBuilder, op: TileLoadOp, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from lowdialect.algorithms.tiles.balanced import span_at, span_count
 from lowdialect.algorithms.tiles.orders import WorkItem
 from lowdialect.tile.types import SpanType, span_of
 from lowpasses.plan.config import KernelConfig, static_tiles
-from lowpasses.plan.work import balancing_workers
+from lowpasses.plan.work import balancing_workers, span_unit
 from lowpasses.roles.lowering.scalars import Scalars, SpanPosition
 
 
@@ -93,7 +93,8 @@ class WorkItems:
         extent = self.grid.extents[argument.index]
         if axis == self.config.geometry.balanced:
             size = self.scalars.count(extent, 1)
-            span = span_at(number, size, self._columns())
+            unit = span_unit(self.config.profile, self.config.plan)
+            span = span_at(number, size, self._columns(), unit)
             start, width = map(self.b.named, (name, "width"), span)
             stop = minimum(start + width, size)
             self.scalars.positions[axis] = SpanPosition(start, stop, number, width)

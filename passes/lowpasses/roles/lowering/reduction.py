@@ -20,7 +20,7 @@ from xdsl.ir import Operation, SSAValue
 
 from lowdialect import sched
 from lowdialect.abi import TIMED_OUT
-from lowdialect.algorithms.integers import Index, equal, select
+from lowdialect.algorithms.integers import Index, ceil_div, equal, select
 from lowdialect.algorithms.tiles.orders import TileWalk, WorkItem
 from lowdialect.sched.attributes import Fragment
 from lowdialect.sched.fragment_steps import fragment_of
@@ -202,7 +202,7 @@ class SplitKReduction:
         for piece in pieces:
             strip = Fragment(piece.shape.rows, width, piece.shape.dtype, "acc")
             cols = piece.shape.cols if self.width is None else self.width
-            with self.b.loop("strip", first, cols // width, stride) as number:
+            with self.b.loop("strip", first, ceil_div(cols, width), stride) as number:
                 yield strip, piece.row, piece.col + number * width
 
     def _sum_strips(

@@ -1,12 +1,13 @@
 """Stores and atomic adds, a piece at a time: from registers, or staged for a bulk copy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from xdsl.ir import SSAValue
 
 from lowdialect import sched
 from lowdialect.algorithms.integers import Index
 from lowdialect.sched.part_steps import Writing
+from lowdialect.sched.steps import StepOp
 from lowdialect.tile.compute import TileMapOp
 from lowdialect.tile.memory import AtomicAddOp, TileLoadOp, WritingOp
 from lowpasses.builder.kernel import Slot
@@ -83,21 +84,38 @@ class StoreLowering:
         After other work they leave together if each has a slot, and one barrier serves them. The
         warpgroups then start the next item as far apart as they were.
         """
+        if (width := self.role.width(held(op.value).cols)) is not None:
+            return self._stage_up_to(op, pieces, width)
         slots = self.role.config.memory.slots[op]
         together = slots if slots >= len(pieces) and not self.role.profile.only_accumulates else 1
         for first in range(0, len(pieces), together):
-            staged = []
-            for rect in pieces[first : first + together]:
-                values = self._values(op, rect)
-                slot = [Slot(op.placement.buffer, self._stored % slots)]
-                self.role.step(sched.StoreOp, f"stage{self._stored}", values, writes=slot)
-                staged.append((f"copy_out{self._stored}", slot, rect))
-            for name, slot, rect in staged:
-                # A bulk copy writes nothing outside the array, so it needs no limits.
-                where, _, options = self.tiles.access(op, rect)
-                options.pop("vector", None)
-                if (width := self.role.width(held(op.value).cols)) is None:
-                    self.role.step(sched.CopyOutOp, name, *where, reads=slot, **options)
-                else:
-                    count = width - self.tiles.offsets(op.value, rect)[1]
-                    self.role.step(sched.CopyOutLinesOp, name, count, *where, reads=slot, **options)
+            staged = [self._staged(op, rect) for rect in pieces[first : first + together]]
+            for copy_out in staged:
+                copy_out(sched.CopyOutOp)
+
+    def _stage_up_to(self, op: WritingOp, pieces: Sequence[Rect], width: Index) -> None:
+        """The pieces that start within a balanced span.
+
+        The branches are nested, so that a wait can count on the copies of all earlier pieces.
+        """
+        col = min(rect.col for rect in pieces)
+        for rect in (rect for rect in pieces if rect.col == col):
+            self._staged(op, rect)(sched.CopyOutLinesOp, width - col)
+        if rest := [rect for rect in pieces if rect.col > col]:
+            is_wanted = width > min(rect.col for rect in rest)
+            self.role.b.branch(is_wanted, lambda: self._stage_up_to(op, rest, width))
+
+    def _staged(self, op: WritingOp, rect: Rect) -> Callable[..., None]:
+        """Puts a piece in its slot. Gives what adds its bulk copy, from the op and any count."""
+        values = self._values(op, rect)
+        number = self._stored
+        slot = [Slot(op.placement.buffer, number % self.role.config.memory.slots[op])]
+        self.role.step(sched.StoreOp, f"stage{number}", values, writes=slot)
+
+        def copy_out(kind: type[StepOp], *count: Index) -> None:
+            # A bulk copy writes nothing outside the array, so it needs no limits.
+            where, _, options = self.tiles.access(op, rect)
+            options.pop("vector", None)
+            self.role.step(kind, f"copy_out{number}", *count, *where, reads=slot, **options)
+
+        return copy_out

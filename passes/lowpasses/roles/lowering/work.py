@@ -9,6 +9,7 @@ from xdsl.ir import SSAValue
 
 from lowdialect import sched
 from lowdialect.algorithms.integers import Index, ceil_div, select
+from lowdialect.algorithms.tiles.balanced import has_bands_of_columns
 from lowdialect.algorithms.tiles.dynamic import (
     CLAIM_SLOTS,
     RasterOrder,
@@ -34,7 +35,9 @@ def tile_walk(plan: Plan, tiles: Sequence[Index]) -> TileWalk:
     m, n, k = tiles
     grid = plan.grid or (ceil_div(n, cn) * cn * plan.split_k, ceil_div(m, cm) * cm)
     group = max(plan.swizzle, 1)
-    return TileWalk(tile_order(plan), m, n, k, grid, (cm, cn), plan.raster_dim, group, plan.split_k)
+    by_columns = plan.balance and has_bands_of_columns(plan.cluster)
+    order = plan.raster_dim, group, plan.split_k, by_columns
+    return TileWalk(tile_order(plan), m, n, k, grid, (cm, cn), *order)
 
 
 def launch_axes(plan: Plan) -> str:
