@@ -13,6 +13,8 @@ class Rates(NamedTuple):
     sm_load: float
     sm_request: float
     """The bandwidth into one SM: with what its cluster multicasts to it, and without."""
+    accesses: float
+    """The loads that reach an SM in a cycle, each as wide as its array's alignment allows."""
     outside_load: float
     inside_load: float
     """TMA's bandwidth in a tile on the array's edge, for rows outside the array and inside."""
@@ -26,11 +28,13 @@ class Rates(NamedTuple):
     """The extra traffic of such operands in short runs: what is fetched ahead is dropped unread."""
     open_rows: float
     """The extra traffic for each 256 rows of the larger operand that a block reads side by side."""
+    each_run: float
+    """The extra traffic, in cache lines, for each run of a row that a step reads."""
     few_blocks: float
     """How steeply its bandwidth falls when only some SMs, in no clusters, draw on it."""
     merging: float
     cluster_merging: float
-    """So many more blocks, or clusters, that ask for a tile halve what each takes of the cache."""
+    """So many more loads of a tile, or multicasts of it, halve what each takes of the cache."""
     half_lines: float
     """How much more a byte costs the cache in requests for half a line."""
     crossing: float
@@ -49,6 +53,8 @@ class Rates(NamedTuple):
     """The time to stage one piece of the results."""
     narrow_pieces: float
     """How much longer that is for lines of half a cache line."""
+    last_epilogue: float
+    """The share of a block's last epilogue in which the memory has nothing to load."""
     load_latency: float
     cluster_latency: float
     """From freeing a slot until it is full again, and what a cluster adds to that."""
@@ -109,6 +115,7 @@ GENERAL_RATES = Rates(
     shared_bandwidth=305,
     sm_load=123,
     sm_request=99.4,
+    accesses=4,
     outside_load=41.7,
     inside_load=59.5,
     cache_bandwidth=10300,
@@ -117,6 +124,7 @@ GENERAL_RATES = Rates(
     dropped=0.3,
     short_runs=0.001,
     open_rows=0.001,
+    each_run=0,
     few_blocks=0.281,
     merging=1000,
     cluster_merging=1000,
@@ -129,6 +137,7 @@ GENERAL_RATES = Rates(
     staged=0.868,
     piece=32.3,
     narrow_pieces=0.001,
+    last_epilogue=0,
     load_latency=1690,
     cluster_latency=1,
     least_step=239,
@@ -169,9 +178,10 @@ They rank an H100's attention and `mma.sync` kernels well, and leave out effects
 """
 
 H100_RATES = GENERAL_RATES._replace(
-    shared_bandwidth=330,
+    shared_bandwidth=260,
     sm_load=180,
     sm_request=52,
+    accesses=10,
     outside_load=47.3,
     inside_load=111,
     cache_bandwidth=4520,
@@ -180,6 +190,7 @@ H100_RATES = GENERAL_RATES._replace(
     dropped=0.135,
     short_runs=0.0195,
     open_rows=0.0595,
+    each_run=0.03,
     few_blocks=0.0723,
     merging=9.71,
     cluster_merging=20,
@@ -191,6 +202,7 @@ H100_RATES = GENERAL_RATES._replace(
     staged=1.6,
     piece=83.1,
     narrow_pieces=1.45,
+    last_epilogue=0.7,
     load_latency=1490,
     cluster_latency=60.8,
     least_step=182,

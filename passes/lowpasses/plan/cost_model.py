@@ -153,7 +153,8 @@ def _memory_waste(
     m, n, _ = work.profile.main.axes
     is_lhs_larger = work.workload.extent(m) >= work.workload.extent(n)
     rows: Amount = np.where(is_lhs_larger, work.step(m), work.step(n))
-    waste = 1 + rates.open_rows * rows / 256
+    run = min((each.line_bytes for each in operands if each.is_k_major), default=inf)
+    waste = (1 + rates.open_rows * rows / 256) * (1 + rates.each_run * rates.cache_line / run)
     if not evicts:
         return waste
     has_short_runs = any(each.line_bytes <= rates.cache_line for each in operands)
@@ -256,13 +257,14 @@ class _Model:
         traffic = (self._memory_bytes() + self._dropped_bytes()) * waste
         spread = rates.few_blocks * (not is_clustered)
         drawn = traffic * (self.num_sms / np.minimum(self.busy, self.num_sms)) ** spread
+        tail = epilogue * np.minimum(rates.last_epilogue, 1)
         totals = {
-            "steps": own,
+            "steps": own - tail,
             "memory": drawn / rates.memory_bandwidth,
             "power": self._energy(traffic),
         }
         fixed = rates.start + rates.cluster_start * is_clustered + self._reduction()
-        fixed = fixed + rates.fill * self.stage_bytes / rates.sm_load
+        fixed = fixed + rates.fill * self.stage_bytes / rates.sm_load + tail
         *flowing, power = totals.values()
         unlimited = soft_maximum(flowing, rates.sharpness)
         cycles = soft_maximum((unlimited + fixed, power), rates.power_sharpness)
@@ -289,6 +291,7 @@ class _Model:
         shared_rate = rates.shared_bandwidth if self.main.atom.reads_shared else rates.register_load
         latency = rates.load_latency + rates.cluster_latency * (prod(self.plan.cluster) > 1)
         narrowest = min((each.facts.align for each in self.operands), default=16)
+        load_rate = np.minimum(rates.sm_load, rates.accesses * narrowest)
         asked = _requested_bytes(self.operands, self.rates)
         return {
             "multiplies": self.multiplies
@@ -296,7 +299,7 @@ class _Model:
             / ports
             * (1 + rates.one_warpgroup * is_alone),
             "shared memory": self._shared_bytes() / shared_rate * self.sharing,
-            "loads": self.stage_bytes * self.sharing / np.minimum(rates.sm_load, 4 * narrowest),
+            "loads": self.stage_bytes * self.sharing / load_rate,
             "requests": asked * self.sharing / rates.sm_request,
             "cache": self._cache_bytes() * self.busy / rates.cache_bandwidth,
             "operands": np.maximum(self._computed_operands(), self._turned_operand()),
@@ -429,8 +432,8 @@ class _Model:
         """Clusters that ask for one tile in step have some of their requests merged."""
         if self.plan.schedule == "stream_k" or None in self.profile.grid_axes:
             return 1
-        # On an H100, lone blocks with several products merge no better than clusters do.
-        merges_well = prod(self.plan.cluster) == 1 and len(self.profile.products) == 1
+        # On an H100, the loads of several products merge no better than multicasts do.
+        merges_well = operand.sharers == 1 and len(self.profile.products) == 1
         rate = self.rates.merging if merges_well else self.rates.cluster_merging
         return 1 + (self._askers(operand) - 1) / rate
 
