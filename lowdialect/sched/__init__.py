@@ -75,6 +75,7 @@ from lowdialect.sched.sync import (
     SetPrioOp,
     WaitOp,
 )
+from lowdialect.sched.trim import TrimOp
 
 Crew = RoleConfig
 """Its released name."""
@@ -146,6 +147,7 @@ __all__ = [
     "TeamIdOp",
     "Tile",
     "TileAttr",
+    "TrimOp",
     "WaitOp",
     "WriteOp",
     "WritePartOp",
@@ -162,6 +164,7 @@ Sched = Dialect(
         LookupOp,
         SizeOp,
         StampOp,
+        TrimOp,
         TeamIdOp,
         AwaitSignalsOp,
         BareOp,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -15,9 +16,10 @@ from lowdialect.diagnostics import OpError, errors_at
 from lowdialect.errors import suggest
 from lowdialect.sched.annotations import cursors_of, declared_accesses, desc_of, note
 from lowdialect.sched.attributes import Access
-from lowdialect.sched.compute_steps import MmaIntoOp
+from lowdialect.sched.compute_steps import MmaIntoOp, MmaOp
 from lowdialect.sched.grid_steps import ClaimedOp
 from lowdialect.sched.machine import machine_of
+from lowdialect.sched.memory_steps import CopyLinesOp
 from lowdialect.sched.placement import check_placement, is_scheduled
 from lowdialect.sched.steps import BareOp
 from lowdialect.sched.structure import (
@@ -30,6 +32,7 @@ from lowdialect.sched.structure import (
     Storage,
 )
 from lowdialect.sched.sync import CommitOp, RingStepOp, SyncOp
+from lowdialect.sched.trim import TrimOp
 from lowdialect.targets.atoms import MemorySpace
 from lowdialect.targets.chips import target_named
 from lowdialect.targets.target import Target
@@ -93,6 +96,42 @@ class SchedProgram:
         self._channels = {op.storage.channel: name for name, op in self.buffers.items()}
         self._stated_machine = machine_of(op)
         self._check_memories()
+        self.trims: dict[str, TrimOp] = {}
+        """By the name of its ring."""
+        self._grown: dict[str, int] = {}
+        for trim in (each for each in self.body.ops if isinstance(each, TrimOp)):
+            self._add_trim(trim)
+
+    def _add_trim(self, op: TrimOp) -> None:
+        name = op.buffer.data
+        if (ring := self.ring_of(name)) is None or ring in self.trims:
+            raise OpError(op, f"sched.trim needs @{name} to be in a ring that has no other")
+        self.trims[ring] = op
+        if op.room.slots < (least := self.ring_slots(self.rings[ring])):
+            raise OpError(op, f"slots is {op.room.slots}, but @{name} has {least} untrimmed")
+        names = self.rings[ring].config.buffers
+        is_plain = not self.storage(name).column_major and all(
+            self.storage(x).scope == "block" and self.memory_of(x) == SHARED for x in names
+        )
+        if not is_plain:
+            wanted = f"@{name} in rows, and its ring's buffers in the block's shared memory"
+            raise OpError(op, f"sched.trim needs {wanted}")
+        for step in self.body.walk():
+            accessed = [each.buffer for each in self.accesses(step)]
+            is_rhs = isinstance(step, MmaOp) and name not in accessed[:-1]
+            if name in accessed and not (is_rhs or isinstance(step, CopyLinesOp)):
+                hint = "only sched.copy_lines and the rhs of a sched.mma can take that"
+                raise OpError(step, f"@{name} is trimmed; {hint}", [(op, "by this op")])
+
+    def grown(self) -> SchedProgram:
+        """The same, as if each trimmed ring had its most slots."""
+        other = copy(self)
+        other._grown = {
+            name: op.room.slots
+            for ring, op in self.trims.items()
+            for name in self.rings[ring].config.buffers
+        }
+        return other
 
     def _check_memories(self) -> None:
         for name, buffer in self.buffers.items():
@@ -207,17 +246,22 @@ class SchedProgram:
 
     def bytes_in(self, memory: str) -> int:
         """What the buffers whose slot counts are known take of a memory."""
-        return sum(
+        trimmed = sum(op.room.bytes for op in self.trims.values()) * (memory == SHARED)
+        return trimmed + sum(
             op.slot_bytes * (op.storage.slots or 0) * self.copies(name)
             for name, op in self.buffers.items()
-            if self.memory_of(name) == memory
+            if self.memory_of(name) == memory and self.ring_of(name) not in self.trims
         )
 
     def slots(self, buffer: str) -> int:
         if (slots := self.storage(buffer).slots) is None:
             message = f"@{buffer} has no number of slots; give one, or order its loop by modulo"
             raise OpError(self.buffers[buffer], message)
-        return slots
+        return self._grown.get(buffer, slots)
+
+    def most_slots(self, ring: RingOp) -> int:
+        trim = self.trims.get(ring.symbol)
+        return trim.room.slots if trim else self.ring_slots(ring)
 
     def ring(self, op: RingStepOp) -> RingOp:
         if (name := op.ring.data) not in self.rings:

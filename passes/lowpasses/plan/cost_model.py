@@ -235,7 +235,7 @@ class _Model:
         rates = self.rates
         limits = self._step_limits()
         is_clustered = prod(plan.cluster) > 1
-        stalls = rates.shallow / max(self._depth(), 1) ** 2 + rates.coupling * is_clustered
+        stalls = rates.shallow / np.maximum(self._depth(), 1) ** 2 + rates.coupling * is_clustered
         step = soft_maximum(limits.values(), rates.step_sharpness) * (1 + stalls)
         loop = (
             self.steps * (step + self._interruptions())
@@ -277,10 +277,11 @@ class _Model:
         mean = self.work.workload.extent(axis) / self.work.tiles(axis) / self.work.step(axis)
         return 1 - self.rates.narrower * (1 - mean) * (self.waves > 1)
 
-    def _depth(self) -> int:
+    def _depth(self) -> Amount:
         """The slots that can fill while one is read. Each product of a chain has its own."""
         in_step = sum(each.op.parent is self.main.op.parent for each in self.profile.products)
-        return self.plan.stages * (in_step if self.profile.is_chain else 1) - 1
+        stages = self.config.memory.stages_at(self.tile[1])
+        return stages * (in_step if self.profile.is_chain else 1) - 1
 
     def _step_limits(self) -> dict[str, Amount]:
         """The cycles that each resource needs for one step."""
@@ -303,7 +304,7 @@ class _Model:
             "requests": asked * self.sharing / rates.sm_request,
             "cache": self._cache_bytes() * self.busy / rates.cache_bandwidth,
             "operands": np.maximum(self._computed_operands(), self._turned_operand()),
-            "latency": np.maximum(latency / max(self._depth(), 0.5), rates.least_step),
+            "latency": np.maximum(latency / np.maximum(self._depth(), 0.5), rates.least_step),
         }
 
     def _computed_operands(self) -> Amount:

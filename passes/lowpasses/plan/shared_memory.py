@@ -7,16 +7,22 @@ of stores, and then to a second slot for the loader's other tiles.
 from collections.abc import Mapping
 from functools import cached_property
 
+import numpy as np
+
 from lowdialect.algorithms.tiles.dynamic import CLAIM_BYTES, CLAIM_SLOTS
 from lowdialect.tile.memory import AccessOp, TileLoadOp, WritingOp
-from lowpasses.plan.profile import Profile
+from lowpasses.plan.profile import Profile, held
 from lowpasses.plan.transfers import Transfers
+from lowpasses.plan.work import Amount
 from lowpasses.tile.program import LOOPS
 
 _BARRIER_BYTES = 512
 _BARRIER_SLOTS = 16
 """`_BARRIER_BYTES` has room for the mbarriers of so many stages."""
 _BYTES_PER_SLOT = 16
+_MOST_TRIMMED_STAGES = 12
+"""More gain nothing on an H100, and each has barriers to set up."""
+_ALIGNMENT = 1024
 
 
 def _is_pipelined(op: TileLoadOp, profile: Profile) -> bool:
@@ -100,3 +106,27 @@ class SharedMemory:
             transfers.slot_bytes(transfers.stores[op]) * self.slots[op] for op in self.staged
         )
         return self._bytes_with({op: self.slots[op] for op in transfers.copies}) + staging
+
+    @cached_property
+    def trimmed(self) -> TileLoadOp | None:
+        """The copy of a balanced span, whose ring gains slots where all spans are narrow."""
+        axis = self.transfers.geometry.balanced
+        copies = [op for op in self.streamed if held(op.result).rows == axis]
+        rings = {op.placement.ring for op in self.streamed}
+        is_stated = any(self.slots[op] != self.stages for op in self.streamed)
+        return copies[0] if len(copies) == len(rings) == 1 and not is_stated else None
+
+    @cached_property
+    def ring_bytes(self) -> int:
+        """For the streamed copies of a trimmed ring, which takes all that is left."""
+        spare = max(self.capacity - self.bytes, 0) // _ALIGNMENT * _ALIGNMENT
+        return self.stages * self.stage_bytes + spare
+
+    def stages_at(self, width: Amount) -> Amount:
+        """Those that a launch has whose widest span is `width`."""
+        if self.trimmed is None:
+            return self.stages
+        whole = self._slot_bytes(self.trimmed)
+        lines = self.transfers.geometry.padded(held(self.trimmed.result).rows)
+        fitting = self.ring_bytes // (self.stage_bytes - whole + whole // lines * width)
+        return np.maximum(np.minimum(fitting, _MOST_TRIMMED_STAGES), self.stages)

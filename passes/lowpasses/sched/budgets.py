@@ -30,7 +30,7 @@ def check_budgets(program: SchedProgram) -> None:
 def _check_memory(program: SchedProgram, memory: str, budget: int) -> None:
     needed = program.bytes_in(memory)
     if memory == SHARED:
-        needed += sum(map(program.ring_slots, program.rings.values())) * _BARRIER_BYTES
+        needed += sum(map(program.most_slots, program.rings.values())) * _BARRIER_BYTES
     buffers = [op for name, op in program.buffers.items() if program.memory_of(name) == memory]
     if needed > budget and buffers:
         largest = max(buffers, key=lambda b: b.slot_bytes * program.slots(b.symbol))

@@ -41,6 +41,13 @@ def verify_schedule(program: SchedProgram) -> None:
     check_preconditions(program, dataflow)
     _check_counts(program)
     _check_fences(program)
+    program.op.attributes.pop(PARTLY_CHECKED, None)
+    _check_paths(program, dataflow)
+    if program.trims:  # Fewer slots can deadlock, and more order fewer accesses.
+        _check_paths(program.grown(), dataflow)
+
+
+def _check_paths(program: SchedProgram, dataflow: Dataflow) -> None:
     reader = Reader(program, dataflow)
     rings = list(reader.memories.rings.values())
     try:
@@ -48,7 +55,6 @@ def verify_schedule(program: SchedProgram) -> None:
     except Unsafe as fault:
         raise explained(fault, dataflow) from None
     _report_fences(program, verdict, dataflow)
-    program.op.attributes.pop(PARTLY_CHECKED, None)
     if verdict.stopped_at is not None:
         program.op.attributes[PARTLY_CHECKED] = UnitAttr()
         limit = CHECKED_STEPS.refusal("checking every path")

@@ -9,7 +9,7 @@ from xdsl.ir import Attribute, Block, Region, SSAValue
 from lowdialect import low
 from lowdialect.diagnostics import OpError
 from lowdialect.low import register_type
-from lowpasses.builder.integers import Int, bounded
+from lowpasses.builder.integers import Int
 from lowpasses.select.machine import Machine
 from lowpasses.select.values import Cursor, GlobalArray, RegisterTile, Value, units_of
 
@@ -61,9 +61,7 @@ class Carrier:
         if isinstance(model, RegisterTile):
             return replace(model, units=units_of(*islice(source, len(self._ranges(model)))))
         if isinstance(model, Cursor):
-            return Cursor(
-                {p: bounded(Int(m, next(source)), p) if p > 1 else 0 for p in model.counts}
-            )
+            return model.with_counts(Int(m, each) for each in source)
         return Int(m, next(source), is_truth=_is_truth(model))
 
 

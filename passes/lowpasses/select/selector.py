@@ -38,6 +38,7 @@ from lowpasses.select.carried import Carrier, branch
 from lowpasses.select.machine import Lowering
 from lowpasses.select.scalars import lookup
 from lowpasses.select.stamps import stamp
+from lowpasses.select.trimming import TrimmedRing
 from lowpasses.select.values import (
     Cursor,
     GlobalArray,
@@ -80,6 +81,7 @@ class Selector:
             select_argument = self._array if is_array else self.machine.number
             self.values[argument] = select_argument(argument.index)
         self._addresses: dict[str, Index] = {}
+        self._trimmed: dict[str | None, TrimmedRing] = {}
         self._signs = Signs()
         self._families = CursorFamilies(program.body)
         self._periods = self._find_periods()
@@ -94,26 +96,36 @@ class Selector:
     def _slots(self, buffer: str) -> int:
         return self.program.storage(buffer).slots or 1
 
-    def _find_periods(self) -> dict[SSAValue, set[int]]:
-        """A ring's parity repeats only after two phases."""
+    def _find_periods(self) -> dict[SSAValue, set[tuple[str | None, int]]]:
+        """Each with its ring, if any. A ring's parity repeats only after two phases."""
         program = self.program
-        periods = defaultdict[SSAValue, set[int]](set)
+        periods = defaultdict[SSAValue, set[tuple[str | None, int]]](set)
         for op in program.body.walk():
             if isinstance(op, RingStepOp):
-                periods[self._families.of(op.cursor)].add(2 * program.ring_slots(program.ring(op)))
+                period = 2 * program.ring_slots(program.ring(op))
+                periods[self._families.of(op.cursor)].add((op.ring.data, period))
             for access in program.accesses(op):
                 if access.cursor is not None:
-                    period = self._slots(access.buffer) * (1 + bool(program.ring_of(access.buffer)))
-                    periods[self._families.of(cursors_of(op)[access.cursor])].add(period)
+                    ring = program.ring_of(access.buffer)
+                    period = self._slots(access.buffer) * (1 + bool(ring))
+                    periods[self._families.of(cursors_of(op)[access.cursor])].add((ring, period))
         return periods
 
     def start(self, cursor: SSAValue) -> Cursor:
-        return Cursor(dict.fromkeys(sorted(self._periods[self._families.of(cursor)]), 0))
+        periods = self._periods[self._families.of(cursor)]
+        for ring in (ring for ring, _ in periods if ring in self._trimmed):
+            if len(periods) > 1:
+                raise OpError(self.program.trims[str(ring)], f"@{ring} needs cursors of its own")
+            return self._trimmed[ring].start()
+        return Cursor(dict.fromkeys(sorted(period for _, period in periods), 0))
 
     def reserve_buffers(self) -> None:
         program = self.program
         shared = (name for name in program.buffers if name not in program.tensor_buffers)
         tiles = {name: self._slot_tile(name) for name in shared}
+        for ring, op in program.trims.items():
+            own = {name: tiles.pop(name) for name in program.rings[ring].config.buffers}
+            self._trimmed[ring] = TrimmedRing(self.machine, op, own)
         aligned = {name: self.machine.alignment_of(tile) for name, tile in tiles.items()}
         for name in sorted(aligned, key=lambda name: -aligned[name]):
             size = program.buffers[name].tile.bytes * self._slots(name) * program.copies(name)
@@ -129,7 +141,9 @@ class Selector:
         self.reserve_buffers()
         self.machine.begin()
         for op in self.program.body.ops:
-            if not isinstance(op, NamedOp | sched.CostOp):
+            if isinstance(op, sched.TrimOp):
+                self._trimmed[self.program.ring_of(op.buffer.data)].trim(self.index(op.lines))
+            elif not isinstance(op, NamedOp | sched.CostOp):
                 self._pure(op, None)
         self.machine.run_roles(lambda role: self._block(role.body, self.warpgroup_of(role)))
         self.machine.end()
@@ -340,12 +354,16 @@ class Selector:
                 "wave": warpgroup.id * warpgroup.config.warpgroup_warps + warpgroup.warp,
             }
             owner = owners.get(self.program.storage(name).scope, 0)
-            if is_tensor := name in self.program.tensor_buffers:
+            ring = self.program.ring_of(name)
+            slot = SharedSlot(self._slot_tile(name), tile.dtype, 0, ring, number)
+            if ring in self._trimmed:
+                yield self._trimmed[ring].placed(name, slot)
+            elif name in self.program.tensor_buffers:
                 address = self.machine.tensor_address(name, number)
+                yield slot._replace(address=address, in_tensor_memory=True)
             else:
                 address = self._addresses[name] + owner * (slots * tile.bytes) + number * tile.bytes
-            ring = self.program.ring_of(name)
-            yield SharedSlot(self._slot_tile(name), tile.dtype, address, ring, number, is_tensor)
+                yield slot._replace(address=address)
 
     def _sync(self, op: SyncOp, warpgroup: Warpgroup) -> None:
         m = self.machine

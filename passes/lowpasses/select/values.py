@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import gcd
 from typing import NamedTuple, TypeAlias, TypeVar
@@ -22,7 +22,7 @@ from lowdialect.sched.structure import RoleConfig
 from lowpasses.arrays import ArrayFacts
 from lowpasses.builder.integers import bounded
 
-_FAR = 1 << 30
+FAR = 1 << 30
 """Further than any cursor steps back."""
 
 
@@ -78,8 +78,12 @@ class Cursor:
         """`backwards` if `amount` may be negative. `%` is unsigned, so add whole periods."""
         if isinstance(amount, int):
             return replace(self, offset=self.offset + amount)
-        bias = {period: _FAR // period * period * backwards for period in self.counts}
+        bias = {period: FAR // period * period * backwards for period in self.counts}
         return Cursor({p: (self.count(p) + amount + bias[p]) % p for p in self.counts})
+
+    def with_counts(self, counts: Iterator[Index]) -> Cursor:
+        """Takes one for each period but 1."""
+        return Cursor({p: bounded(next(counts), p) if p > 1 else 0 for p in self.counts})
 
     def slot(self, slots: int) -> Index:
         if slots in self.counts:
@@ -93,6 +97,15 @@ class Cursor:
         """The parity of its phase in a ring, which flips each time that it wraps around."""
         count = self.count(2 * slots)
         return count // slots if is_power_of_two(slots) else select(count >= slots, 1, 0)
+
+    def previous_use(self, slots: int) -> tuple[Index, Index]:
+        """The slot and the phase of the position that had this one's slot before."""
+        earlier = self.advanced(-slots)
+        return earlier.slot(slots), earlier.phase(slots)
+
+    def previous_uses(self, slots: int) -> Iterator[tuple[Index, Index]]:
+        """The same for every slot."""
+        return (self.advanced(ahead).previous_use(slots) for ahead in range(slots))
 
 
 class GlobalArray(NamedTuple):
@@ -109,6 +122,12 @@ class SharedSlot(NamedTuple):
     ring: str | None
     number: Index
     in_tensor_memory: bool = False
+    trimmed: Index | None = None
+    """The lines that a `sched.trim` leaves it."""
+
+    @property
+    def panel_bytes(self) -> Index:
+        return self.tile.panel_bytes if self.trimmed is None else self.trimmed * self.tile.width
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def transfers(
         share, shares = 0, 1
 
     def address(panel: Index, line: Index) -> Index:
-        return step.slots[0].address + panel * layout.panel_bytes + line * layout.width
+        return step.slots[0].address + panel * step.slots[0].panel_bytes + line * layout.width
 
     if (lines := wanted_lines(step)) is None:
         with m.when(issuer):
@@ -65,7 +65,8 @@ def wanted_lines(step: Step) -> Index | None:
         return None
     if (lines := step.slots[0].tile.lines) % SWIZZLED_LINES:
         raise step.refuse(f"needs a slot with a multiple of {SWIZZLED_LINES} lines, not {lines}")
-    return ceil_div(minimum(maximum(step.indices[0], 0), lines), SWIZZLED_LINES) * SWIZZLED_LINES
+    most = lines if step.slots[0].trimmed is None else step.slots[0].trimmed
+    return ceil_div(minimum(maximum(step.indices[0], 0), most), SWIZZLED_LINES) * SWIZZLED_LINES
 
 
 def _even_boxes(step: Step, share: Index, shares: int) -> list[tuple[Index, int]]:

@@ -72,7 +72,7 @@ def emit_tma_load(m: NvptxMachine, step: Step) -> list[Value]:
         missing = (slot.tile.lines - lines) * slot.tile.line_bytes
         with m.when(m.elected):
             m.emit("mbarrier.complete_tx", barrier, missing)
-    if isinstance(lines, int) and lines < slot.tile.lines:
+    if isinstance(lines, int) and lines < slot.tile.lines and slot.trimmed is None:
         _mark_padding(m, slot, lines)
     return []
 

@@ -145,6 +145,9 @@ def matrix_descriptor(
     """Describes the operand that starts `row` rows after row `first`, at column `k`."""
     layout = slot.tile.unswizzled()
     start = slot.address + layout.address(first, 0)
+    if slot.trimmed is not None:
+        panel, k = divmod(k, layout.width // layout.element_bytes)
+        start = start + panel * slot.panel_bytes
     base, offset = split(start + layout.address(row, k))
     leading = layout.panel_bytes >> 4 if layout.column_major else 1
     # In a cluster, a shared address has higher bits set.

@@ -25,6 +25,8 @@ _BARRIER = 8
 class _Ring(NamedTuple):
     address: Index
     slots: int
+    most_slots: int
+    """Those that have barriers. Under a `sched.trim` it may use more than `slots`."""
     reach: str
     by_lanes: bool
     """Ordinary loads or stores access the slots."""
@@ -37,7 +39,7 @@ class _Ring(NamedTuple):
         return self.reach == "broadcast" and not self.orders_tensor_memory
 
     def offset(self, slot: Index, *, full: bool) -> Index:
-        return (slot + self.slots * (not full)) * _BARRIER
+        return (slot + self.most_slots * (not full)) * _BARRIER
 
 
 class Rings:
@@ -60,7 +62,7 @@ class Rings:
             for name, ring in self._rings.items():
                 for full in (True, False):
                     count = self._arrivals(m.program.rings[name], producing=full)
-                    for slot in range(ring.slots):
+                    for slot in range(ring.most_slots):
                         base, offset = split(ring.address + ring.offset(slot, full=full))
                         m.emit("mbarrier.init", base, count=count, offset=offset)
             m.emit("fence.mbarrier_init")
@@ -83,11 +85,12 @@ class Rings:
                 if names and step.options.multicast and ring_config.reach != "cluster":
                     raise OpError(step, f'a multicast needs @{op.symbol} to have reach = "cluster"')
                 by_lanes |= bool(names) and engine is Engine.NONE
-        address = self.m.reserve(op.symbol, 2 * slots * _BARRIER, _BARRIER)
+        most = program.most_slots(op)
+        address = self.m.reserve(op.symbol, 2 * most * _BARRIER, _BARRIER)
         reach = ring_config.reach if self.blocks > 1 else "block"
         is_tensor = any(name in program.tensor_buffers for name in ring_config.buffers)
         is_tensor |= bool(program.multipliers(op.symbol, producing=False))
-        return _Ring(address, slots, reach, by_lanes, is_tensor)
+        return _Ring(address, slots, most, reach, by_lanes, is_tensor)
 
     def _arrivals(self, op: sched.RingOp, *, producing: bool) -> int:
         from_all = op.config.reach in (("pair",) if producing else ("cluster", "broadcast"))
@@ -114,19 +117,19 @@ class Rings:
         with self.m.when(ring.reach != "first_block" or self.m.is_first_block):
             match op:
                 case sched.AcquireOp():
-                    self._take(ring, cursor.advanced(-ring.slots), full=False)
+                    self._take(ring, *cursor.previous_use(ring.slots), full=False)
                 case sched.AwaitOp():
-                    self._take(ring, cursor, full=True)
+                    self._take(ring, cursor.slot(ring.slots), cursor.phase(ring.slots), full=True)
                 case sched.DrainOp():
-                    for back in range(ring.slots, 0, -1):
-                        self._wait(ring, cursor.advanced(-back), full=False)
+                    for slot, phase in cursor.previous_uses(ring.slots):
+                        self._wait(ring, slot, phase, full=False)
                 case _ if self._follows_multiplies(op):
                     self._arrive_after_multiplies(ring, cursor.slot(ring.slots), full=op.PRODUCES)
                 case _:
                     self._arrive(ring, cursor.slot(ring.slots), op)
 
-    def _take(self, ring: _Ring, cursor: Cursor, *, full: bool) -> None:
-        self._wait(ring, cursor, full=full)
+    def _take(self, ring: _Ring, slot: Index, phase: Index, *, full: bool) -> None:
+        self._wait(ring, slot, phase, full=full)
         if ring.orders_tensor_memory:
             self.m.emit("tcgen05.fence.after_thread_sync")
 
@@ -145,11 +148,11 @@ class Rings:
         with m.when(m.elected):
             m.emit(name, base, *blocks, offset=offset)
 
-    def _wait(self, ring: _Ring, cursor: Cursor, *, full: bool) -> None:
+    def _wait(self, ring: _Ring, slot: Index, phase: Index, *, full: bool) -> None:
         """Positions before 0 are in an odd phase, and a fresh barrier lets an odd parity pass."""
-        base, offset = split(ring.address + ring.offset(cursor.slot(ring.slots), full=full))
+        base, offset = split(ring.address + ring.offset(slot, full=full))
         scope = ".acquire" * ring.publishes
-        self.m.emit(f"mbarrier.wait{scope}", base, cursor.phase(ring.slots), offset=offset)
+        self.m.emit(f"mbarrier.wait{scope}", base, phase, offset=offset)
 
     def _arrive(self, ring: _Ring, slot: Index, op: RingStepOp) -> None:
         full = op.PRODUCES

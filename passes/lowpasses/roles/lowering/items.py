@@ -10,7 +10,7 @@ from math import prod
 from xdsl.ir import BlockArgument
 
 from lowdialect.algorithms.integers import Index, ceil_div, maximum, minimum
-from lowdialect.algorithms.tiles.balanced import span_at, span_count
+from lowdialect.algorithms.tiles.balanced import BalancedSpan, span_at, span_count
 from lowdialect.algorithms.tiles.orders import WorkItem
 from lowdialect.tile.types import SpanType, span_of
 from lowpasses.plan.config import KernelConfig, static_tiles
@@ -68,6 +68,16 @@ class WorkItems:
             f"tiles_{axis}", span_count(size, widest, plan.cluster[1], items, workers)
         )
 
+    def widest_span(self) -> Index:
+        """Of a balanced axis, in this launch."""
+        return self._span(0).width
+
+    def _span(self, number: Index) -> BalancedSpan:
+        assert self.cols is not None
+        size = self.scalars.count(self.grid.extents[self.cols.index], 1)
+        unit = span_unit(self.config.profile, self.config.plan)
+        return span_at(number, size, self._columns(), unit)
+
     def enter(self, item: WorkItem, batch: Index | None) -> None:
         """Give the grid's arguments their values. With no `batch`, rows count through all."""
         row = self.b.nonnegative(item.row)
@@ -93,9 +103,7 @@ class WorkItems:
         extent = self.grid.extents[argument.index]
         if axis == self.config.geometry.balanced:
             size = self.scalars.count(extent, 1)
-            unit = span_unit(self.config.profile, self.config.plan)
-            span = span_at(number, size, self._columns(), unit)
-            start, width = map(self.b.named, (name, "width"), span)
+            start, width = map(self.b.named, (name, "width"), self._span(number))
             stop = minimum(start + width, size)
             self.scalars.positions[axis] = SpanPosition(start, stop, number, width)
             return

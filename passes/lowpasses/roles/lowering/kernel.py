@@ -34,7 +34,9 @@ def build_kernel(config: KernelConfig, source: str) -> sched.KernelOp:
     loader_registers = config.registers.split[0]
     if bulk:
         with b.role("loader", RoleConfig(registers=loader_registers)):
-            Loader(RoleBuilder(b, config), bulk).run()
+            (loader := Loader(RoleBuilder(b, config), bulk)).run()
+        if trim := loader.trim():
+            b.add(trim)
     if config.plan.schedule == "dynamic" and config.is_specialised:
         with b.role(
             "scheduler", RoleConfig(first_warp=1, registers=loader_registers, first_block=True)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from xdsl.ir import BlockArgument
 
 from lowdialect.algorithms.integers import ceil_div
+from lowdialect.algorithms.tiles.balanced import has_bands_of_columns
 from lowdialect.sched.structure import Launch
 from lowdialect.tile.types import SpanType, span_of
 from lowpasses.plan.config import KernelConfig
@@ -35,6 +36,20 @@ def _clusters(config: KernelConfig, argument: BlockArgument | None, blocks: int 
     return _Clusters(max(ceil_div(indices.static(extent) or 0, per), 1))
 
 
+def _starts_early(config: KernelConfig) -> bool:
+    """Whether the next launch's blocks may take SMs as they fall idle, and so in no order.
+
+    On an H100 that costs two kinds of kernel more than the start saves. A streaming chain's blocks
+    crowd onto a few paths to memory, and lone blocks that share a weight no longer share a GPC.
+    """
+    plan = config.plan
+    if plan.streaming:
+        return not config.profile.is_chain
+    axis = config.geometry.short
+    has_one_span = axis is None or config.geometry.is_rounded(axis)  # Short tiles are for those.
+    return has_one_span or not has_bands_of_columns(plan.cluster)
+
+
 def launch_of(config: KernelConfig, source: str) -> Launch:
     plan = config.plan
     program = config.profile.program
@@ -45,10 +60,7 @@ def launch_of(config: KernelConfig, source: str) -> Launch:
     cluster_x, cluster_y = plan.cluster[:2][::order]
     tiled = list(map(_clusters, [config] * 2, config.profile.grid_arguments, plan.cluster))
     launch = Launch(plan.target, plan.grid or (1, 1), program.letters, align, source=source)
-    # Blocks that start early crowd onto whichever SMs are idle, and share their paths to memory.
-    # On an H100 that costs a streaming chain more than the start saves, and a lone product less.
-    is_early = not (plan.streaming and config.profile.is_chain)
-    launch = replace(launch, cluster=(cluster_x, cluster_y), early_successor=is_early)
+    launch = replace(launch, cluster=(cluster_x, cluster_y), early_successor=_starts_early(config))
     if plan.grid is None:
         x, y = tiled[::order]
         grid = (x.number * cluster_x * plan.split_k, y.number * cluster_y)

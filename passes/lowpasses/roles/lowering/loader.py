@@ -4,7 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from xdsl.ir import Operation, SSAValue
 
+from lowdialect import sched
+from lowdialect.sched.trim import RingRoom
 from lowdialect.tile.memory import TileLoadOp
+from lowpasses.plan.work import span_unit
 from lowpasses.roles.lowering.copies import fill_ring
 from lowpasses.roles.lowering.walker import RoleBuilder, Walker
 from lowpasses.roles.lowering.work import each_item, make_claims
@@ -50,6 +53,19 @@ class Loader(SliceWalker):
 
     def grid(self) -> None:
         each_item(self.items, self.item, loads=True)
+
+    def trim(self) -> sched.TrimOp | None:
+        """For the kernel itself, if narrow spans would give their ring more slots."""
+        memory = self.config.memory
+        if memory.trimmed is None:
+            return None
+        most = int(memory.stages_at(span_unit(self.profile, self.config.plan)))
+        if most == memory.stages:
+            return None
+        lines = self.b.ssa(self.b.named("widest", self.items.widest_span()))
+        return sched.TrimOp(
+            memory.trimmed.placement.buffer, lines, RingRoom(memory.ring_bytes, most)
+        )
 
 
 class Scheduler(Loader):

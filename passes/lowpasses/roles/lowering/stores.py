@@ -1,6 +1,6 @@
 """Stores and atomic adds, a piece at a time: from registers, or staged for a bulk copy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from xdsl.ir import SSAValue
 
@@ -94,16 +94,23 @@ class StoreLowering:
                 copy_out(sched.CopyOutOp)
 
     def _stage_up_to(self, op: WritingOp, pieces: Sequence[Rect], width: Index) -> None:
-        """The pieces that start within a balanced span.
+        """For a balanced span, which skips the second half of the pieces if it is that narrow.
 
-        The branches are nested, so that a wait can count on the copies of all earlier pieces.
+        More branches would multiply the checker's paths, as this one does where several warpgroups
+        are at different items.
         """
-        col = min(rect.col for rect in pieces)
-        for rect in (rect for rect in pieces if rect.col == col):
-            self._staged(op, rect)(sched.CopyOutLinesOp, width - col)
-        if rest := [rect for rect in pieces if rect.col > col]:
-            is_wanted = width > min(rect.col for rect in rest)
-            self.role.b.branch(is_wanted, lambda: self._stage_up_to(op, rest, width))
+        config = self.role.config
+        cols = sorted({rect.col for rect in pieces})
+        can_skip = not (config.plan.alternate or config.split_loop) and len(cols) > 1
+        half = cols[(len(cols) + 1) // 2] if can_skip else cols[-1] + 1
+
+        def stage(rects: Iterable[Rect]) -> None:
+            for rect in rects:
+                self._staged(op, rect)(sched.CopyOutLinesOp, width - rect.col)
+
+        stage(rect for rect in pieces if rect.col < half)
+        if can_skip:
+            self.role.b.branch(width > half, lambda: stage(x for x in pieces if x.col >= half))
 
     def _staged(self, op: WritingOp, rect: Rect) -> Callable[..., None]:
         """Puts a piece in its slot. Gives what adds its bulk copy, from the op and any count."""
