@@ -35,6 +35,8 @@ class Rates(NamedTuple):
     merging: float
     cluster_merging: float
     """So many more loads of a tile, or multicasts of it, halve what each takes of the cache."""
+    neighbour_merging: float
+    """How many more of their requests are merged where those blocks are neighbours."""
     half_lines: float
     """How much more a byte costs the cache in requests for half a line."""
     crossing: float
@@ -70,6 +72,10 @@ class Rates(NamedTuple):
     coupling: float
     shallow: float
     """Shares of time lost to stalls: blocks of a cluster in step, and a ring with few stages."""
+    covered: float
+    """The share of those stalls that multiplies hide, where they limit a step."""
+    drift: float
+    """The share that lone blocks lose over many waves, as they fall out of step."""
     split: float
     split_store: float
     stream: float
@@ -128,6 +134,7 @@ GENERAL_RATES = Rates(
     few_blocks=0.281,
     merging=1000,
     cluster_merging=1000,
+    neighbour_merging=0,
     half_lines=0.001,
     crossing=0.259,
     neighbours=1,
@@ -148,6 +155,8 @@ GENERAL_RATES = Rates(
     cluster_start=157,
     coupling=0.0302,
     shallow=0.174,
+    covered=0,
+    drift=0,
     split=2380,
     split_store=14.4,
     stream=4000,
@@ -178,54 +187,58 @@ They rank an H100's attention and `mma.sync` kernels well, and leave out effects
 """
 
 H100_RATES = GENERAL_RATES._replace(
-    shared_bandwidth=260,
-    sm_load=180,
-    sm_request=52,
-    accesses=10,
-    outside_load=47.3,
-    inside_load=111,
-    cache_bandwidth=4520,
-    memory_bandwidth=1930,
-    streaming=0.0353,
-    dropped=0.135,
-    short_runs=0.0195,
-    open_rows=0.0595,
-    each_run=0.03,
-    few_blocks=0.0723,
-    merging=9.71,
-    cluster_merging=20,
-    half_lines=0.365,
-    crossing=0.119,
-    neighbours=0.5,
-    unshared=0.24,
-    store=11.2,
-    staged=1.6,
-    piece=83.1,
-    narrow_pieces=1.45,
-    last_epilogue=0.7,
-    load_latency=1490,
-    cluster_latency=60.8,
-    least_step=182,
-    narrower=0.363,
-    tile=65.9,
-    start=3230,
-    fill=1.6,
-    cluster_start=45.5,
-    coupling=0.0319,
-    shallow=0.443,
-    split=4200,
-    split_store=15.9,
-    stream=4140,
-    split_wave=6300,
+    shared_bandwidth=208,
+    sm_load=184,
+    sm_request=80,
+    accesses=9.99,
+    outside_load=57.7,
+    inside_load=99.8,
+    cache_bandwidth=4760,
+    memory_bandwidth=2190,
+    streaming=0.0323,
+    dropped=0.0327,
+    short_runs=0.0199,
+    open_rows=0.0574,
+    each_run=0.0474,
+    few_blocks=0.133,
+    merging=17.5,
+    cluster_merging=60.2,
+    neighbour_merging=0.527,
+    half_lines=0.256,
+    crossing=0.0571,
+    neighbours=0.491,
+    unshared=0.231,
+    store=13,
+    scattered=1.81,
+    staged=1.57,
+    piece=139,
+    narrow_pieces=0.972,
+    last_epilogue=0.99,
+    load_latency=1600,
+    cluster_latency=60,
+    least_step=177,
+    narrower=0.312,
+    tile=66,
+    start=5320,
+    fill=1.56,
+    cluster_start=45.8,
+    coupling=0.0668,
+    shallow=0.268,
+    covered=0.391,
+    drift=0.0602,
+    split=3650,
+    split_store=23.8,
+    stream=5860,
+    split_wave=6970,
     one_warpgroup=0.00337,
-    odd_rows=0.538,
+    odd_rows=0.25,
     odd_results=0.562,
-    multiply_energy=0.456,
+    multiply_energy=0.444,
     shared_energy=5.41e-05,
-    cache_energy=0.000809,
-    memory_energy=0.00303,
-    step_sharpness=6.81,
-    sharpness=2.34,
-    power_sharpness=2.98,
+    cache_energy=0.000806,
+    memory_energy=0.00301,
+    step_sharpness=7.69,
+    sharpness=3.64,
+    power_sharpness=1.89,
 )
 """Fitted to `benchmarks/h100_timings.csv`. A fit starts from these, so another moves them a bit."""

@@ -236,6 +236,7 @@ class _Model:
         limits = self._step_limits()
         is_clustered = prod(plan.cluster) > 1
         stalls = rates.shallow / np.maximum(self._depth(), 1) ** 2 + rates.coupling * is_clustered
+        limits["multiplies"] = limits["multiplies"] / (1 + stalls * np.minimum(rates.covered, 1))
         step = soft_maximum(limits.values(), rates.step_sharpness) * (1 + stalls)
         loop = (
             self.steps * (step + self._interruptions())
@@ -259,14 +260,15 @@ class _Model:
         drawn = traffic * (self.num_sms / np.minimum(self.busy, self.num_sms)) ** spread
         tail = epilogue * np.minimum(rates.last_epilogue, 1)
         totals = {
-            "steps": own - tail,
+            "steps": np.maximum(own - tail, 0),
             "memory": drawn / rates.memory_bandwidth,
             "power": self._energy(traffic),
         }
         fixed = rates.start + rates.cluster_start * is_clustered + self._reduction()
         fixed = fixed + rates.fill * self.stage_bytes / rates.sm_load + tail
         *flowing, power = totals.values()
-        unlimited = soft_maximum(flowing, rates.sharpness)
+        drift = rates.drift * (not is_clustered) * (1 - 1 / np.maximum(self.waves, 1))
+        unlimited = soft_maximum(flowing, rates.sharpness) * (1 + drift)
         cycles = soft_maximum((unlimited + fixed, power), rates.power_sharpness)
         return cycles, limits, totals
 
@@ -422,10 +424,13 @@ class _Model:
         rows *= family_of(product.operands[0]) == "shared"
         return (rows * warps_n + cols * warps_m) * tile_k * atom.element_bits // 8
 
-    def _cache_bytes(self) -> Amount:
+    def _cache_bytes(self, *, merging: bool = True) -> Amount:
         """L2 traffic for one step of one block. A cluster fetches what it shares only once."""
         return sum(
-            each.real_lines / each.sharers * _line_cost(each, self.rates) / self._merged(each)
+            each.real_lines
+            / each.sharers
+            * _line_cost(each, self.rates)
+            / (self._merged(each) if merging else 1)
             for each in self.operands
         )
 
@@ -436,7 +441,12 @@ class _Model:
         # On an H100, the loads of several products merge no better than multicasts do.
         merges_well = operand.sharers == 1 and len(self.profile.products) == 1
         rate = self.rates.merging if merges_well else self.rates.cluster_merging
-        return 1 + (self._askers(operand) - 1) / rate
+        nearby = self.rates.neighbour_merging * self._are_neighbours(1 - operand.side)
+        return (1 + (self._askers(operand) - 1) / rate) * (1 + nearby)
+
+    def _are_neighbours(self, side: int) -> bool:
+        """Whether the tiles along a side go to consecutive lone blocks, and so mostly one GPC."""
+        return side == self.banded and prod(self.plan.cluster) * self.plan.split_k == 1
 
     def _askers(self, operand: _Operand) -> Amount:
         """The clusters of a wave that want the same tiles of an operand."""
@@ -560,8 +570,7 @@ class _Model:
         """Fresh data that several clusters ask for must reach both halves of the cache."""
         blocks = self.plan.cluster[side]
         askers = self.work.tiles(self.main.axes[side], blocks) // blocks
-        are_neighbours = side == self.banded and prod(self.plan.cluster) * self.plan.split_k == 1
-        share = self.rates.neighbours if are_neighbours else 1
+        share = self.rates.neighbours if self._are_neighbours(side) else 1
         return 1 + self.rates.crossing * share * (1 - 1 / askers)
 
     def _energy(self, traffic: Amount) -> Amount:
@@ -575,7 +584,7 @@ class _Model:
         step = real * (
             self.multiplies * rates.multiply_energy + self._shared_bytes() * rates.shared_energy
         )
-        step = step + self._cache_bytes() * rates.cache_energy
+        step = step + self._cache_bytes(merging=False) * rates.cache_energy
         straddling = sum(map(self._straddling_results, self.profile.writes))
         carried = traffic * rates.memory_energy + straddling * rates.cache_energy
         return (step * self.steps * self.items + carried) / self.num_sms

@@ -178,18 +178,20 @@ class ProductDrafts(Drafts):
         is_judged = not (self.profile.is_chain or workload.is_guess or options.tile)
         reads_again = any(len(loops_around(op)) > 1 for op in self.profile.copies)
         self._may_evict = self.is_specialised and is_judged and not reads_again
-        # A static size gets the very tile that balancing would give it.
-        self.can_balance = (
-            self.is_specialised
-            and not legality.why_not_balanced(self.profile)
-            and self.profile.indices.length(str(self.main.axes[1])) is None
-        )
+        is_balanceable = self.is_specialised and not legality.why_not_balanced(self.profile)
+        # A static size gets the very tile that balancing would give it, unless that is short.
+        is_static = self.profile.indices.length(str(self.main.axes[1])) is not None
+        self.can_balance = is_balanceable and not is_static
+        is_free = not (options.tile or options.warps or options.schedule or options.tensor_memory)
+        self._may_be_short = is_balanceable and is_free and options.balance is not False
 
     def variants(self, draft: Plan) -> Iterator[Plan]:
         options = self.options
         is_open = self.can_balance and options.balance is None and options.tile is None
         tile_m, tile_n, tile_k = self.product_tile(draft.tile)
         balances = [draft.balance] + [True] * (is_open and tile_n in _WIDEST_SPANS)
+        if self._may_be_short and tile_m % _LEAST_ROWS:
+            balances = [True]
         is_thin = self.m <= tile_m or self.n <= tile_n
         # A shorter step leaves half of what the cache fetches to the next, by when it may be gone.
         is_long = tile_k * self.atom.element_bits > 8 * _ROW_BYTES
@@ -244,9 +246,8 @@ class ProductDrafts(Drafts):
             )
             tile_ns = range(max_n, 15, -64 if is_n_major and self.n > 64 else -16)
         if self.options.balance:
-            tile_ms = (*tile_ms, *self._short_rows())
             tile_ns = (*_WIDEST_SPANS, atom.shape[1])
-        tiles = list(product(tile_ms, tile_ns, tile_ks))
+        tiles = list(product((*tile_ms, *self._short_rows()), tile_ns, tile_ks))
         if atom.reads_shared:
             # Small tiles take longer steps, to wait less often; large ones shorter, to fit more.
             longer = ((2, 192), (4, 96))
@@ -265,7 +266,7 @@ class ProductDrafts(Drafts):
 
     def _short_rows(self) -> list[int]:
         """Tiles that spread a thin product's lhs over all SMs, since each can load only so fast."""
-        if self.n > _THIN:
+        if not self._may_be_short or self.n > _THIN:
             return []
         counts = (int(self.workload.num_sms * each) or 1 for each in (2, 1, 0.9, 0.5))
         rows = (round_up(ceil_div(self.m, count), SWIZZLED_LINES) for count in counts)

@@ -8,6 +8,7 @@ sched.kernel @"my kernel.v2"(%x: memref<?x64xf16>, %y: memref<2x64x64xf32>, %z: 
   sched.ring @s {slots = 1}
   %m = sched.size %x[0] : memref<?x64xf16>
   %i = sched.block_id 1
+  sched.trim @"a b" to %m {bytes = 32768, slots = 3}
   sched.role @empty {
   }
   sched.role @full attributes {warps = [2, 2], teams = 2, first_warp = 0, registers = 0, staggered = true, first_block = false} {
