@@ -29,6 +29,26 @@ def test_a_precompiled_weight_is_right_and_repeatable_at_any_m(n, k):
     assert planned.loaded_kernels.cache_info().misses == before
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"tile": (24, 32, 256), "cluster": (1, 1, 1)},
+        {"tile": (88, 96, 128), "cluster": (1, 2, 1)},
+        {"tile": (128, 256, 64), "cluster": (2, 2, 1)},
+        {"tile": (128, 192, 32), "cluster": (1, 1, 1), "alternate": True},
+        {"tile": (64, 160, 64), "cluster": (2, 1, 1), "schedule": "stream_k"},
+        {"tile": (40, 128, 64), "cluster": (1, 1, 1), "split_k": 3},
+    ],
+)
+def test_short_tiles_and_trimmed_rings_are_exact(options):
+    torch.manual_seed(0)
+    x, w = (torch.randint(-2, 3, (rows, 2112), device="cuda").half() for rows in (2500, 1000))
+    expected = (x.double() @ w.double().T).half()
+    for m in np.unique(np.geomspace(1, 2500, 60).astype(int)).tolist():
+        found = lowtools.matmul(x[:m], w.T, swap=True, balance=True, **options)
+        assert torch.equal(found, expected[:m])
+
+
 def test_low_fit_stores_rates_for_this_gpu(tmp_path, monkeypatch):
     pytest.importorskip("scipy")
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))

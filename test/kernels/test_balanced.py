@@ -39,6 +39,24 @@ def test_a_balanced_product_is_exact_and_stays_in_its_array(case):
     assert np.isnan(guarded[m:]).all()
 
 
+TRIMMED = {
+    "one block": {"tile": (64, 128, 32)},
+    "two panels, drained": {"tile": (64, 64, 128), "cluster": (2, 1, 1)},
+    "alternate": {"tile": (64, 64, 32), "alternate": True, "compute_units": 1},
+    "stream-K": {"tile": (64, 96, 32), "schedule": "stream_k", "compute_units": 3},
+}
+
+
+@pytest.mark.parametrize("case", TRIMMED)
+@pytest.mark.every_other
+def test_a_trimmed_ring_wraps_around_at_each_number_of_slots(case):
+    options = _FIXED | {"stages": 3} | TRIMMED[case]
+    for m in (5, 70, 250):
+        a, w, _ = operands(m, 128, 896)
+        found = lowtools.matmul(a, w.T, np.empty((m, 128), "f4"), **options)
+        np.testing.assert_array_equal(found, a.astype("f4") @ w.T)
+
+
 def test_both_products_of_a_gated_matmul_are_narrowed():
     a, w, _ = operands(70, 64, 64)
     options = _FIXED | {"tile": (64, 64, 64)}

@@ -118,9 +118,9 @@ class SharedMemory:
 
     @cached_property
     def ring_bytes(self) -> int:
-        """For the streamed copies of a trimmed ring, which takes all that is left."""
+        """For a trimmed ring. It takes what is left, unless the plan leaves out whole stages."""
         spare = max(self.capacity - self.bytes, 0) // _ALIGNMENT * _ALIGNMENT
-        return self.stages * self.stage_bytes + spare
+        return self.stages * self.stage_bytes + spare * (spare < self.stage_bytes)
 
     def stages_at(self, width: Amount) -> Amount:
         """Those that a launch has whose widest span is `width`."""
