@@ -10,9 +10,9 @@ func.func @f(%a: memref<?x64xf16>, %b: memref<64x64xf16>, %out: memref<?x64xf16>
 // SCHED: sched.copy_lines "copy_{{.*}}"(%width, %a[
 // SCHED: sched.zero_columns(%[[WIDTH:width[_0-9]*]], %c8) : !sched.fragment<64x48xf32, acc>
 // SCHED: sched.copy_out_lines "copy_out0"(%[[WIDTH]], %out[
-// The pieces past the width are skipped.
+// A narrow span skips the second half of the pieces.
 // SCHED: scf.if
-// SCHED: sched.copy_out_lines "copy_out1"
+// SCHED: sched.copy_out_lines "copy_out2"
 
 // The lines that are not loaded are counted as landed.
 // CHECK:     mbarrier.complete_tx
