@@ -82,6 +82,6 @@ class TrimOp(IRDLOperation, metaclass=NominalMeta):
     def parse(cls, parser: Parser) -> Self:
         properties = {"buffer": parser.parse_symbol_name()}
         parser.parse_keyword("to")
-        lines = parser.parse_operand()
+        lines = parser.parse_operand(INDEX)
         attributes = parser.parse_optional_attr_dict()
         return cls.create(operands=[lines], properties=properties, attributes=attributes)

@@ -27,6 +27,11 @@ class BalancedSpan(NamedTuple):
     """The last span may reach past the end, and those that only pad a cluster lie there."""
 
 
+def balancing_workers(schedule: str, cluster: Sequence[int], blocks: int) -> int:
+    """The clusters whose waves the spans should fill. Stream-K leaves none to fill."""
+    return 1 if schedule == "stream_k" else max(blocks // prod(cluster), 1)
+
+
 def span_count(size: Index, widest: int, blocks: int, items: Index, workers: int) -> Index:
     """As many spans as fit in the waves that the fewest would need.
 

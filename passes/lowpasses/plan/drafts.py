@@ -180,8 +180,9 @@ class ProductDrafts(Drafts):
         self._may_evict = self.is_specialised and is_judged and not reads_again
         is_balanceable = self.is_specialised and not legality.why_not_balanced(self.profile)
         # A static size gets the very tile that balancing would give it, unless that is short.
-        is_static = self.profile.indices.length(str(self.main.axes[1])) is not None
-        self.can_balance = is_balanceable and not is_static
+        self.can_balance = (
+            is_balanceable and self.profile.indices.length(str(self.main.axes[1])) is None
+        )
         is_free = not (options.tile or options.warps or options.schedule or options.tensor_memory)
         self._may_be_short = is_balanceable and is_free and options.balance is not False
 

@@ -13,7 +13,7 @@ from xdsl.dialects import arith, scf
 from xdsl.ir import Operation
 
 from lowdialect.algorithms.integers import ceil_div, round_up
-from lowdialect.algorithms.tiles.balanced import span_count
+from lowdialect.algorithms.tiles.balanced import balancing_workers, span_count
 from lowdialect.errors import Error
 from lowdialect.tile.compute import RelayoutOp, TileMapOp, TileReduceOp
 from lowdialect.tile.control import SpanLoopOp
@@ -28,8 +28,8 @@ Amount: TypeAlias = Any
 ASSUMED_SIZE = 4096
 """Stands in for a size that is known only at launch, unless `expect` gives a better guess."""
 _ASSUMED_TRIPS = 16
-_FINELY_BALANCED = 16 * 192
-"""The most elements of a warp's accumulators."""
+_FINELY_BALANCED = 192
+"""The most columns of a warpgroup's accumulators, over all of their blocks of rows."""
 _LIBRARY_CALL = 12
 """The instructions that a `math` op stands for."""
 
@@ -59,11 +59,6 @@ def usable_sms(num_sms: int, cluster: tuple[int, int, int]) -> int:
     return num_sms * 10 // 11 if prod(cluster) > 2 else num_sms
 
 
-def balancing_workers(plan: Plan, blocks: int) -> int:
-    """The clusters whose waves balanced spans should fill. Stream-K leaves none to fill."""
-    return 1 if plan.schedule == "stream_k" else max(blocks // prod(plan.cluster), 1)
-
-
 def span_unit(profile: Profile, plan: Plan) -> int:
     """The width of a balanced span is a multiple of this.
 
@@ -71,8 +66,9 @@ def span_unit(profile: Profile, plan: Plan) -> int:
     of its multiplies. So large tiles take coarser steps.
     """
     steps = profile.steps(plan.tile)
-    elements = sum(prod(steps.get(str(x), 1) for x in each.axes[:2]) for each in profile.products)
-    is_small = elements <= _FINELY_BALANCED * plan.warps[0]
+    rows, cols = (steps.get(str(axis), 1) for axis in profile.grid_axes)
+    blocks = sum(ceil_div(rows, each.atom.shape[0] * plan.warps[0]) for each in profile.products)
+    is_small = blocks * cols <= _FINELY_BALANCED
     return max(each.atom.step_n if is_small else each.atom.shape[1] for each in profile.products)
 
 
@@ -140,7 +136,7 @@ class Work:
         blocks = prod(plan.grid or [usable_sms(self.workload.num_sms, plan.cluster)])
         items = self._items_beside_columns() // plan.cluster[0] * plan.split_k
         count = span_count if np.ndim(size + items) == 0 else np.vectorize(span_count, otypes=[int])
-        workers = balancing_workers(plan, blocks)
+        workers = balancing_workers(plan.schedule, plan.cluster, blocks)
         self._spans = count(size, self.steps[axis], plan.cluster[1], items, workers)
         unit = span_unit(self.profile, plan)
         self.steps[axis] = ceil_div(size, self._spans * unit) * unit

@@ -13,7 +13,7 @@ from lowtools.fitting import fit, samples, timings
 from lowtools.runtime.rates import store_rates, stored_rates
 
 STORED = timings.read(Path(__file__).parents[3] / "benchmarks" / "h100_timings.csv")
-ONE_WEIGHT = [each for each in STORED if (each.n, each.k) == (5120, 3072)]
+ONE_WEIGHT = [each for each in STORED if (each.n, each.k) == (5376, 3072)]
 HOPPER = target_named("sm_90a")
 
 
@@ -33,7 +33,7 @@ def test_damaged_rates_are_left_unused(damage, tmp_path):
 def test_the_built_in_rates_suit_the_stored_timings():
     problem = fit.Problem(ONE_WEIGHT, HOPPER, 132)
     assert problem.loss(H100_RATES).mean < 0.03
-    assert problem.loss(H100_RATES._replace(split=1, stream=1, split_store=1e6)).mean > 0.03
+    assert problem.loss(H100_RATES._replace(sm_request=1e6, cache_bandwidth=1e9)).mean > 0.03
 
 
 def test_a_fit_finds_a_slower_memory(tmp_path, capsys):

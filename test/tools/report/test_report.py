@@ -231,6 +231,11 @@ def test_swapped_operands_keep_the_source_s_letters(report):
     assert found["tiles"]["counts"] == dict(m=4, n=5, k=8)
 
 
+def test_a_swapped_and_balanced_plan_is_not_taken_for_an_edit(report):
+    options = "target=sm_90a swap=true balance=true until=sched"
+    assert not report(SOURCE, "-p", f"low-compile{{{options}}}")["why"]["edited"]
+
+
 def test_a_batch_s_missing_partner_is_idle():
     plan = dict(tile=(10, 10, 10), schedule="grouped", grid=(1, 2), cluster=(2, 1, 1))
     found = tile_map(Summary(sizes=(("b", 3), ("m", 10), ("n", 10), ("k", 20)), plan=plan))

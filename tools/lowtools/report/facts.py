@@ -76,7 +76,7 @@ def _why(summary: Summary) -> Facts | None:
     now = options_of(summary.plan, summary.why.swapped)
     return {
         "candidates": summary.why.candidates,
-        "edited": bool(summary.plan) and now != ranking[0].options,
+        "edited": bool(summary.plan) and {*now.split()} != {*ranking[0].options.split()},
         "ranking": [rival._asdict() for rival in ranking],
     }
 

@@ -7,7 +7,7 @@ from math import prod
 from typing import NamedTuple, cast
 
 from lowdialect.algorithms.integers import ceil_div, round_up
-from lowdialect.algorithms.tiles.balanced import has_bands_of_columns, span_count
+from lowdialect.algorithms.tiles.balanced import balancing_workers, has_bands_of_columns, span_count
 from lowdialect.algorithms.tiles.dynamic import RasterOrder, claimed_tile, ticket_cluster
 from lowdialect.algorithms.tiles.grids import check_plan
 from lowdialect.algorithms.tiles.load_balance import Balance, WorkSpan, balance
@@ -76,7 +76,7 @@ def tile_map(summary: Summary) -> TileMap:
 
 def _span_count(order: _Order, size: int, rows: int) -> int:
     cm, cn, _ = order.cluster
-    workers = 1 if order.schedule == "stream_k" else max(prod(order.grid) // (cm * cn), 1)
+    workers = balancing_workers(order.schedule, order.cluster, prod(order.grid))
     items = ceil_div(rows, cm) * order.split_k
     return cast(int, span_count(size, order.tile[1], cn, items, workers))
 

@@ -10,11 +10,16 @@ from math import prod
 from xdsl.ir import BlockArgument
 
 from lowdialect.algorithms.integers import Index, ceil_div, maximum, minimum
-from lowdialect.algorithms.tiles.balanced import BalancedSpan, span_at, span_count
+from lowdialect.algorithms.tiles.balanced import (
+    BalancedSpan,
+    balancing_workers,
+    span_at,
+    span_count,
+)
 from lowdialect.algorithms.tiles.orders import WorkItem
 from lowdialect.tile.types import SpanType, span_of
 from lowpasses.plan.config import KernelConfig, static_tiles
-from lowpasses.plan.work import balancing_workers, span_unit
+from lowpasses.plan.work import span_unit
 from lowpasses.roles.lowering.scalars import Scalars, SpanPosition
 
 
@@ -62,7 +67,7 @@ class WorkItems:
         axis = span_of(self.cols).axis
         items = ceil_div(self.rows_per_batch() * self.batch_count(), plan.cluster[0]) * plan.split_k
         widest = self.scalars.indices.step(axis)
-        workers = balancing_workers(plan, prod(plan.grid))
+        workers = balancing_workers(plan.schedule, plan.cluster, prod(plan.grid))
         size = self.scalars.count(self.grid.extents[self.cols.index], 1)
         return self.b.named(
             f"tiles_{axis}", span_count(size, widest, plan.cluster[1], items, workers)

@@ -8,11 +8,10 @@ from typing import NamedTuple
 from xdsl.ir import BlockArgument
 
 from lowdialect.algorithms.integers import ceil_div
-from lowdialect.algorithms.tiles.balanced import has_bands_of_columns
+from lowdialect.algorithms.tiles.balanced import balancing_workers, has_bands_of_columns
 from lowdialect.sched.structure import Launch
 from lowdialect.tile.types import SpanType, span_of
 from lowpasses.plan.config import KernelConfig
-from lowpasses.plan.work import balancing_workers
 from lowpasses.roles.lowering.work import launch_axes, tile_walk
 
 
@@ -45,9 +44,10 @@ def _starts_early(config: KernelConfig) -> bool:
     plan = config.plan
     if plan.streaming:
         return not config.profile.is_chain
-    axis = config.geometry.short
-    has_one_span = axis is None or config.geometry.is_rounded(axis)  # Short tiles are for those.
-    return has_one_span or not has_bands_of_columns(plan.cluster)
+    if (axis := config.geometry.short) is None:
+        return True
+    # A short tile is for products with one span, whose blocks share no weight.
+    return config.geometry.is_rounded(axis) or not has_bands_of_columns(plan.cluster)
 
 
 def launch_of(config: KernelConfig, source: str) -> Launch:
@@ -83,7 +83,7 @@ def _with_workspace(launch: Launch, config: KernelConfig, extents: Sequence[_Clu
     times = prod(each.number for each in extents)
     if plan.balance and extents:  # Filling the last wave adds at most a wave of spans.
         items = times // extents[1].number * plan.split_k
-        times *= 1 + balancing_workers(plan, prod(launch.grid)) // items
+        times *= 1 + balancing_workers(plan.schedule, plan.cluster, prod(launch.grid)) // items
     return replace(
         launch,
         partials=slots * times,

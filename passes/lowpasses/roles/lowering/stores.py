@@ -96,8 +96,8 @@ class StoreLowering:
     def _stage_up_to(self, op: WritingOp, pieces: Sequence[Rect], width: Index) -> None:
         """For a balanced span, which skips the second half of the pieces if it is that narrow.
 
-        More branches would multiply the checker's paths, as this one does where several warpgroups
-        are at different items.
+        Each branch multiplies the checker's paths. So there is only one, and none in the kernels
+        that have many paths already.
         """
         config = self.role.config
         cols = sorted({rect.col for rect in pieces})
