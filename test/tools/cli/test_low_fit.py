@@ -33,7 +33,7 @@ def test_damaged_rates_are_left_unused(damage, tmp_path):
 def test_the_built_in_rates_suit_the_stored_timings():
     problem = fit.Problem(ONE_WEIGHT, HOPPER, 132)
     assert problem.loss(H100_RATES).mean < 0.03
-    assert problem.loss(H100_RATES._replace(sm_request=1e6, cache_bandwidth=1e9)).mean > 0.03
+    assert problem.loss(H100_RATES._replace(load_latency=10_000)).mean > 0.03
 
 
 def test_a_fit_finds_a_slower_memory(tmp_path, capsys):
