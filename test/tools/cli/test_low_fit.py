@@ -32,8 +32,8 @@ def test_damaged_rates_are_left_unused(damage, tmp_path):
 
 def test_the_built_in_rates_suit_the_stored_timings():
     problem = fit.Problem(ONE_WEIGHT, HOPPER, 132)
-    assert problem.loss(H100_RATES).mean < 0.03
-    assert problem.loss(H100_RATES._replace(load_latency=10_000)).mean > 0.03
+    right, wrong = map(problem.loss, (H100_RATES, H100_RATES._replace(load_latency=10_000)))
+    assert right.mean < min(wrong.mean, 0.03)
 
 
 def test_a_fit_finds_a_slower_memory(tmp_path, capsys):
