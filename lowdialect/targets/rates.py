@@ -99,6 +99,9 @@ class Rates(NamedTuple):
 
     # The fit leaves the rest alone.
 
+    lone_margin: float
+    """What counts against lone blocks in a long launch. In the fit's short turns they equal
+    clusters, but under sustained load they have been up to a fifth slower."""
     cache_bytes: float
     """How much of the L2 cache operands can count on."""
     cache_line: float
@@ -115,7 +118,7 @@ class Rates(NamedTuple):
     """Results that leave in accesses of fewer bytes take longer in proportion."""
 
 
-FITTED = Rates._fields[: Rates._fields.index("cache_bytes")]
+FITTED = Rates._fields[: Rates._fields.index("lone_margin")]
 
 GENERAL_RATES = Rates(
     shared_bandwidth=305,
@@ -171,6 +174,7 @@ GENERAL_RATES = Rates(
     step_sharpness=12.6,
     sharpness=2.74,
     power_sharpness=2.29,
+    lone_margin=0,
     cache_bytes=24 << 20,
     cache_line=128,
     register_load=128,
@@ -240,5 +244,6 @@ H100_RATES = GENERAL_RATES._replace(
     step_sharpness=7.69,
     sharpness=3.64,
     power_sharpness=1.89,
+    lone_margin=0.05,
 )
 """Fitted to `benchmarks/h100_timings.csv`. A fit starts from these, so another moves them a bit."""

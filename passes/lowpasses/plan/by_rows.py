@@ -20,6 +20,11 @@ from lowpasses.plan.work import Work
 Rows = NDArray[np.int64]
 
 _DERIVED = ("target", "align")
+_RAGGED = 0.3
+"""What counts against a fixed tile for its share of rows past the end, which TMA fills slowly.
+
+On an H100 a quarter of such rows has cost 15%, far more than the estimate has it.
+"""
 
 
 class Curve(NamedTuple):
@@ -33,7 +38,11 @@ class Curve(NamedTuple):
         search = self.search
         plan = self.candidate.plan
         config = checked_config(search.profile, plan, search.target)
-        cycles = estimated_cycles(config, work_at(search, plan, rows), search.rates)
+        work = work_at(search, plan, rows)
+        cycles = estimated_cycles(config, work, search.rates)
+        if config.is_specialised and not plan.balance:
+            axis = _row_axis(search)
+            cycles = cycles * (1 + _RAGGED * (1 - rows / (work.tiles(axis) * work.step(axis))))
         return np.broadcast_to(cycles, rows.shape)
 
     @property

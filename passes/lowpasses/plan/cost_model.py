@@ -44,6 +44,8 @@ _TURNED = 16
 """The elements that plain loads take from a tile's columns in a cycle: two lanes share a bank."""
 _SHARED_PORT = 0.7
 """The share of those loads that another warpgroup's products do not hide, as timed for i8."""
+_LONG_RUN = 3
+"""The waves after the first from which all of `Rates.lone_margin` applies."""
 
 
 class Estimate(NamedTuple):
@@ -270,7 +272,8 @@ class _Model:
         drift = rates.drift * (not is_clustered) * (1 - 1 / np.maximum(self.waves, 1))
         unlimited = soft_maximum(flowing, rates.sharpness) * (1 + drift)
         cycles = soft_maximum((unlimited + fixed, power), rates.power_sharpness)
-        return cycles, limits, totals
+        is_long = np.clip((self.waves - 1) / _LONG_RUN, 0, 1)
+        return cycles * (1 + rates.lone_margin * is_long * (not is_clustered)), limits, totals
 
     def _evenness(self) -> Amount:
         """Over several waves, a block takes some of the narrower balanced spans too."""
@@ -437,6 +440,8 @@ class _Model:
     def _merged(self, operand: _Operand) -> Amount:
         """Clusters that ask for one tile in step have some of their requests merged."""
         if self.plan.schedule == "stream_k" or None in self.profile.grid_axes:
+            return 1
+        if _straddles(operand.facts, self.rates) and self.config.is_specialised:
             return 1
         # On an H100, the loads of several products merge no better than multicasts do.
         merges_well = operand.sharers == 1 and len(self.profile.products) == 1

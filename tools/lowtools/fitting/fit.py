@@ -94,6 +94,7 @@ class Problem:
         return self._start._replace(**scaled)
 
     def _estimated(self, rates: Rates, rows: int) -> Floats:
+        rates = rates._replace(lone_margin=0)  # It stands for what these timings do not show.
         cycles = (estimated_cycles(*each, rates) for each in self._cases)
         return np.asarray(np.log(np.hstack([np.reshape(each, (rows, -1)) for each in cycles])))
 
