@@ -273,7 +273,8 @@ class _Model:
         unlimited = soft_maximum(flowing, rates.sharpness) * (1 + drift)
         cycles = soft_maximum((unlimited + fixed, power), rates.power_sharpness)
         is_long = np.clip((self.waves - 1) / _LONG_RUN, 0, 1)
-        return cycles * (1 + rates.lone_margin * is_long * (not is_clustered)), limits, totals
+        could_cluster = not is_clustered and None not in self.profile.grid_axes
+        return cycles * (1 + rates.lone_margin * is_long * could_cluster), limits, totals
 
     def _evenness(self) -> Amount:
         """Over several waves, a block takes some of the narrower balanced spans too."""
