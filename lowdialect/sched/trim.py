@@ -13,7 +13,7 @@ from xdsl.traits import HasParent
 from lowdialect.compat.nominal import NominalMeta
 from lowdialect.diagnostics import OpError
 from lowdialect.records import attributes_of, print_attributes, read_record
-from lowdialect.sched.indices import INDEX, SizeOp
+from lowdialect.sched.indices import INDEX, CursorOp, SizeOp
 from lowdialect.sched.structure import KernelOp
 from lowdialect.spelling import check_own_names, field_names
 
@@ -59,6 +59,12 @@ class TrimOp(IRDLOperation, metaclass=NominalMeta):
         if min(self.room.bytes, self.room.slots) < 1:
             raise OpError(self, "the bytes and the slots of sched.trim must be positive")
         self._verify_uniform()
+        earlier = self.prev_op
+        while earlier is not None and not isinstance(earlier, CursorOp):
+            earlier = earlier.prev_op
+        if earlier is not None:
+            notes = [(earlier, "this one is made first")]
+            raise OpError(self, "sched.trim must stand before the kernel's own cursors", notes)
 
     def _verify_uniform(self) -> None:
         """A multicast lands at the same address in each block."""

@@ -36,7 +36,7 @@ class TrimmedRing:
         if (needed := round_up(end, self._alignment) * self.least) > op.room.bytes:
             raise OpError(op, f"{self.least} whole slots need bytes = {needed} or more")
         self._address = m.reserve(op.buffer.data, op.room.bytes, self._alignment)
-        self.trim(self._trimmed.lines)
+        self.trim(self._trimmed.lines)  # For ops that are selected alone, to find their costs.
 
     def trim(self, lines: Index) -> None:
         lines = minimum(maximum(lines, 1), self._trimmed.lines)

@@ -10,6 +10,7 @@
 // RUN: %{edit} ', slots = 3}' ', slots = 1}' < %t | %{refused} | filecheck %s --check-prefix=FEW
 // RUN: %{edit} 'to (.widest) .bytes = \d+' 'to \1 {bytes = 1024' < %t | %{refused} | filecheck %s --check-prefix=SMALL
 // RUN: %{edit} 'to (.widest) .bytes = \d+' 'to \1 {bytes = 230400' < %t | %{refused} | filecheck %s --check-prefix=LARGE
+// RUN: %{edit} '(?s)(sched.role @loader \{)(\s*.at = sched.cursor)' '\2\n\1' < %t | %{refused} | filecheck %s --check-prefix=EARLY
 // A ring gains slots where the spans of a launch are narrow.
 
 func.func @f(%a: memref<?x256xf16>, %b: memref<64x256xf16>, %out: memref<?x64xf16>) {
@@ -31,3 +32,4 @@ func.func @f(%a: memref<?x256xf16>, %b: memref<64x256xf16>, %out: memref<?x64xf1
 // FEW:     error: slots is 1, but @b has 2 untrimmed
 // SMALL:   error: 2 whole slots need bytes = 32768 or more
 // LARGE:   error: the buffers need {{[0-9]+}} bytes of shared memory
+// EARLY:   error: sched.trim must stand before the kernel's own cursors
