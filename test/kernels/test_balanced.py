@@ -100,6 +100,17 @@ def test_bytes_that_cannot_be_balanced_are_refused():
         lowtools.matmul(np.ones((24, 144), "i1", order="F"), np.ones((144, 24), "i1"), balance=True)
 
 
+def test_a_short_tile_must_start_on_16_bytes():
+    a, b = np.ones((24, 144), "i1"), np.ones((144, 64), "i1")
+    with pytest.raises(lowtools.Error, match="may start off a multiple of 16 bytes in %b"):
+        lowtools.matmul(a, b, tile=(8, 32, 128), **_FIXED)
+    assert (lowtools.matmul(a, b, tile=(16, 32, 128), **_FIXED) == 144).all()
+
+
+def test_a_thin_product_of_bytes_stored_k_by_n_is_right():
+    assert (lowtools.matmul(np.ones((109, 528), "i1"), np.ones((528, 64), "i1")) == 528).all()
+
+
 def test_a_kernel_that_sees_its_spans_is_not_balanced():
     a, w, _ = operands(64, 64, 64)
     with pytest.raises(lowtools.Error, match="the kernel computes with the span m"):

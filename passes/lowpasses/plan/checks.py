@@ -23,6 +23,7 @@ from lowpasses.plan.geometry import QUADRANT_WARPS
 from lowpasses.plan.profile import Profile, held
 from lowpasses.plan.registers import ADDRESS_REGISTERS
 from lowpasses.select.pieces import SWIZZLED_LINES
+from lowpasses.tile.bulk import why_array_is_unfit
 from lowpasses.tile.program import TileProgram
 
 _WIDEST_SWIZZLE = 1 << 16
@@ -427,6 +428,15 @@ def _check_balance(config: KernelConfig) -> None:
         raise Error(f"balance=true needs {lacking}; change that, or drop it")
 
 
+def _check_starts(config: KernelConfig) -> None:
+    """TMA is chosen for steps of `LEAST_STEP`, and a tile may take a finer one."""
+    transfers = config.transfers
+    for op, transfer in (transfers.copies | transfers.stores).items():
+        if transfer.atom is not None and (transfer.is_bulk or op in transfers.stores):
+            reason = why_array_is_unfit(op, transfer.atom, config.geometry.indices)
+            _refuse(f"tile={_show(config.plan.tile)}", reason)
+
+
 _CHECKS: tuple[Callable[[KernelConfig], None], ...] = (
     lambda config: check_numbers(config.plan),
     _check_types,
@@ -440,6 +450,7 @@ _CHECKS: tuple[Callable[[KernelConfig], None], ...] = (
     _check_grid,
     _check_alternate,
     _check_balance,
+    _check_starts,
     _check_tensor_buffers,
     _check_registers,
     _check_shared_memory,

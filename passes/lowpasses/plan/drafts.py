@@ -184,7 +184,17 @@ class ProductDrafts(Drafts):
             is_balanceable and self.profile.indices.length(str(self.main.axes[1])) is None
         )
         is_free = not (options.tile or options.warps or options.schedule or options.tensor_memory)
-        self._may_be_short = is_balanceable and is_free and options.balance is not False
+        # Where the lhs is contiguous along M, a short tile loads as much as a whole one.
+        self._may_be_short = (
+            is_balanceable and is_free and options.balance is not False and not self._is_turned(0)
+        )
+
+    def _is_turned(self, side: int) -> bool:
+        """Whether an operand is copied from an array that is contiguous along M or N."""
+        op = self.main.operands[side].owner
+        arrays = self.profile.program.arrays
+        copies = (each for each in self.profile.copies if each is op)
+        return any(held_axes(each)[ROW] == arrays[each.array].inner for each in copies)
 
     def variants(self, draft: Plan) -> Iterator[Plan]:
         options = self.options
@@ -226,8 +236,8 @@ class ProductDrafts(Drafts):
         tile_ms: Sequence[int] = (128, 64, 256, 192)
         tile_ns: Sequence[int] = (256, 192, 128, 64, 32)
         tile_ks: Sequence[int] = (line,) if self.is_specialised else (line, line // 2)
-        arrays = {op: profile.program.arrays[op.array] for op in profile.copies}
-        if not self.is_specialised and any(each.vector < 4 for each in arrays.values()):
+        arrays = (profile.program.arrays[op.array] for op in profile.copies)
+        if not self.is_specialised and any(each.vector < 4 for each in arrays):
             tile_ks = (line // 2,)  # Each element is loaded by itself; more would spill.
         tile_ks = sorted({max(k, atom.shape[2]) for k in tile_ks}, reverse=True)
         if atom.resource is ResourceKind.VALU:
@@ -241,11 +251,7 @@ class ProductDrafts(Drafts):
         elif any(self.main.axes[1] == each.axes[2] for each in profile.products):
             tile_ns = (128, 64, 32) if atom.reads_shared else (64, 32, 16)
         elif max_n := atom.max_n:
-            rhs = self.main.operands[1].owner
-            is_n_major = any(
-                op is rhs and held_axes(op)[ROW] == each.inner for op, each in arrays.items()
-            )
-            tile_ns = range(max_n, 15, -64 if is_n_major and self.n > 64 else -16)
+            tile_ns = range(max_n, 15, -64 if self._is_turned(1) and self.n > 64 else -16)
         if self.options.balance:
             tile_ns = (*_WIDEST_SPANS, atom.shape[1])
         tiles = list(product((*tile_ms, *self._short_rows()), tile_ns, tile_ks))

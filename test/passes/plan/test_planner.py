@@ -123,6 +123,14 @@ def test_the_tile_fills_the_last_wave(units):
     assert tiles % units == 0
 
 
+@pytest.mark.parametrize(("rhs", "is_short"), [("nk", True), ("kn", False)])
+def test_a_thin_product_takes_short_tiles_only_where_they_load_less(rhs, is_short):
+    module = text.parse(source((8, 5120, 5120), axes=("mk", rhs, "mn")), "<source>")
+    PlanPass(target="sm_90a").apply(Context(), module)
+    plan = next(op for op in module.walk() if isinstance(op, MatmulOp)).plan
+    assert (plan.tile[0] % 64 != 0) == is_short
+
+
 def test_few_tiles_split_a_long_k_but_not_a_short_one():
     assert ranking((256, 256, 32768))[0].plan.split_k > 1
     assert ranking((256, 256, 128))[0].plan.split_k == 1
