@@ -94,13 +94,15 @@ class ZeroColumnsOp(StepOp):
 
     Up to the first other op that reads it, wgmmas into it leave out the rest, and do not read
     those rows of their rhs. The columns that they leave out stay zero. The width is rounded up to a
-    multiple of the constant `unit`, and each such width takes its own copy of those ops.
+    multiple of `unit`, and to `least`. Both are constants. Each such width takes its own copy of
+    those ops.
     """
 
     name = "sched.zero_columns"
-    USAGE: ClassVar[str] = "%acc = sched.zero_columns(%width, %unit) : !sched.fragment<...>"
+    USAGE: ClassVar[str] = "%acc = sched.zero_columns(%width, %least, %unit) : !sched.fragment<...>"
 
     width = operand_def(IndexType)
+    least = operand_def(IndexType)
     unit = operand_def(IndexType)
     result = result_def(FragmentType)
 
@@ -111,11 +113,13 @@ class ZeroColumnsOp(StepOp):
         unit = constant_of(self.unit) or 0
         if self.fragment.use != "acc" or unit < 1 or self.fragment.cols % unit:
             raise self.misuse("expected an `acc`, and a constant unit that divides its columns")
+        if constant_of(self.least) not in range(unit, self.fragment.cols + 1, unit):
+            raise self.misuse("expected a constant least width, of whole units within the columns")
 
     @property
     def widths(self) -> range:
         unit = constant_of(self.unit) or 1
-        return range(unit, self.fragment.cols + 1, unit)
+        return range(constant_of(self.least) or unit, self.fragment.cols + 1, unit)
 
 
 @irdl_op_definition

@@ -12,6 +12,7 @@ CASES = {
     "a span that only pads": ((9, 100, 64), {"tile": (64, 32, 64), "cluster": (2, 2, 1)}),
     "uneven shares": ((400, 256, 64), {"tile": (64, 96, 64), "cluster": (4, 1, 1)}),
     "two blocks of rows": ((150, 256, 64), {"tile": (256, 64, 64), "alternate": False}),
+    "less than the least span": ((20, 128, 64), {"tile": (128, 192, 64), "cluster": (1, 2, 1)}),
     "short rows": ((12, 200, 256), {"tile": (24, 16, 128)}),
     "short rows, shared": ((50, 180, 128), {"tile": (88, 32, 64), "cluster": (1, 2, 1)}),
     "short rows, split": ((20, 72, 256), {"tile": (40, 32, 64), "split_k": 2}),

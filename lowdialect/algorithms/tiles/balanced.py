@@ -5,7 +5,7 @@ seldom fill their last wave. Here the tile is only the widest that a span may be
 tiles of up to 256, 16 rows of tiles and 132 blocks:
 
     fixed      256 256 256 256  54                80 items
-    balanced   144 144 144 144 128 128 128 128    128 items, and so still one wave
+    balanced   136 136 136 136 136 136 136 128    128 items, and so still one wave
 
 Like the tile orders, this computes numbers from numbers, and emits code from run-time values.
 """
@@ -14,11 +14,13 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from lowdialect.algorithms.integers import Index, ceil_div, maximum, minimum, select
+from lowdialect.algorithms.integers import Index, ceil_div, maximum, minimum, round_up, select
 from lowdialect.algorithms.tiles.maps import divide
 
 _NARROWEST = 16
 """Spans are not cut narrower to fill a wave, since each loads the other operand again."""
+_LARGE_TILE = 128 * 192
+"""From so many results on, a tile's spans are at least half as wide as it is."""
 
 
 class BalancedSpan(NamedTuple):
@@ -32,22 +34,43 @@ def balancing_workers(schedule: str, cluster: Sequence[int], blocks: int) -> int
     return 1 if schedule == "stream_k" else max(blocks // prod(cluster), 1)
 
 
-def span_count(size: Index, widest: int, blocks: int, items: Index, workers: int) -> Index:
+def least_span(rows: int, widest: int) -> int:
+    """No span of such a tile is narrower.
+
+    A kernel holds its loop once for each width, and `ptxas` takes a time that grows with the square
+    of its multiplies. So a large tile leaves the narrow spans to smaller ones.
+    """
+    return round_up(widest // 2, _NARROWEST) if rows * widest >= _LARGE_TILE else 1
+
+
+def span_count(
+    size: Index, tile: tuple[int, int], blocks: int, items: Index, workers: int
+) -> Index:
     """As many spans as fit in the waves that the fewest would need.
 
     A cluster takes `blocks` spans, which make `items` work items for the `workers` clusters. With
     one worker there is no wave to fill, and this gives the fewest.
     """
     items = maximum(items, 1)
-    waves = ceil_div(ceil_div(size, widest * blocks) * items, workers)
-    return minimum(waves * workers // items, ceil_div(size, _NARROWEST * blocks)) * blocks
+    fewest = ceil_div(size, tile[1] * blocks)
+    waves = ceil_div(fewest * items, workers)
+    if (least := least_span(*tile)) > 1:
+        most = maximum(size // (least * blocks), fewest)
+    else:
+        most = ceil_div(size, _NARROWEST * blocks)
+    return minimum(waves * workers // items, most) * blocks
 
 
-def span_at(number: Index, size: Index, count: Index, unit: int) -> BalancedSpan:
-    """Each starts on a multiple of `unit`, and is a multiple of it wide. The wider come first."""
-    units, wider = divide(ceil_div(size, unit), maximum(count, 1))
+def span_at(number: Index, size: Index, count: Index, widths: range) -> BalancedSpan:
+    """Each has one of `widths`, and starts on a multiple of their step. The wider come first."""
+    unit = widths.step
+    covered = ceil_div(size, unit)
+    if widths.start > unit:
+        covered = maximum(covered, count * (widths.start // unit))
+    units, wider = divide(covered, maximum(count, 1))
     start = number * units + minimum(number, wider)
-    return BalancedSpan(start * unit, maximum(select(number < wider, units + 1, units), 1) * unit)
+    width = select(number < wider, units + 1, units)
+    return BalancedSpan(start * unit, maximum(width, widths.start // unit) * unit)
 
 
 def has_bands_of_columns(cluster: Sequence[int]) -> bool:

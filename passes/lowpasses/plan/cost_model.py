@@ -24,7 +24,7 @@ from lowdialect.tile.types import Axis
 from lowpasses.arrays import ArrayFacts
 from lowpasses.plan.config import KernelConfig
 from lowpasses.plan.profile import Mma, family_of, held, held_axes
-from lowpasses.plan.work import Amount, Work, instructions, span_unit, usable_sms
+from lowpasses.plan.work import Amount, Work, instructions, span_widths, usable_sms
 from lowpasses.tile.fuse_maps import is_edge
 
 LANES = 128
@@ -403,7 +403,8 @@ class _Model:
             count = self.work.tiles(axis, self.plan.cluster[side])
             rows = np.minimum(count * self.tile[side] - size, self.tile[side])
             if axis == self.work.balanced:
-                rows = -size % span_unit(self.profile, self.plan)
+                widths = span_widths(self.profile, self.plan)
+                rows = np.clip(count * widths.start - size, -size % widths.step, self.tile[side])
             # The block that has the last share of a multicast fills it for all.
             sharers = self.plan.cluster[1 - side]
             outside = outside + np.minimum(rows * sharers, self.tile[side])

@@ -38,6 +38,7 @@ from lowpasses.tile.program import TileProgram
 from lowpasses.tile.rewrites import UP_TO_LAYOUTS
 
 _MAX_STAGES = 16
+_DEEP_RING = 5
 _AMPLE_RING_BYTES = 140 << 10
 _COMPUTED_RING_BYTES = 112 << 10
 _STREAMED_RING_BYTES = 128 << 10
@@ -371,6 +372,10 @@ class Search:
             return min(memory.stages_beside(1), max(_COMPUTED_RING_BYTES // memory.stage_bytes, 4))
         # With a staging slot for every piece, the TMA stores overlap with the next tile's loop.
         tight, roomy, whole = map(memory.stages_beside, (1, 2, memory.most_pieces))
+        if config.plan.balance and not config.plan.alternate and roomy < _DEEP_RING <= tight:
+            # Balanced spans mostly make one wave, which has no next tile. On an H100 the stage
+            # gains up to 6% there, and over several waves the staging slots would gain 1%.
+            return _DEEP_RING
         is_ample = whole >= 4 and whole * memory.stage_bytes >= _AMPLE_RING_BYTES
         if is_ample and not config.tensor.is_double_buffered:
             return min(whole, _MAX_STAGES)

@@ -13,7 +13,7 @@ from xdsl.dialects import arith, scf
 from xdsl.ir import Operation
 
 from lowdialect.algorithms.integers import ceil_div, round_up
-from lowdialect.algorithms.tiles.balanced import balancing_workers, span_count
+from lowdialect.algorithms.tiles.balanced import balancing_workers, least_span, span_count
 from lowdialect.errors import Error
 from lowdialect.tile.compute import RelayoutOp, TileMapOp, TileReduceOp
 from lowdialect.tile.control import SpanLoopOp
@@ -28,8 +28,6 @@ Amount: TypeAlias = Any
 ASSUMED_SIZE = 4096
 """Stands in for a size that is known only at launch, unless `expect` gives a better guess."""
 _ASSUMED_TRIPS = 16
-_FINELY_BALANCED = 192
-"""The most columns of a warpgroup's accumulators, over all of their blocks of rows."""
 _LIBRARY_CALL = 12
 """The instructions that a `math` op stands for."""
 
@@ -59,17 +57,18 @@ def usable_sms(num_sms: int, cluster: tuple[int, int, int]) -> int:
     return num_sms * 10 // 11 if prod(cluster) > 2 else num_sms
 
 
-def span_unit(profile: Profile, plan: Plan) -> int:
-    """The width of a balanced span is a multiple of this.
-
-    A kernel holds its loop once for each width, and `ptxas` takes a time that grows with the square
-    of its multiplies. So large tiles take coarser steps.
-    """
+def grid_tile(profile: Profile, plan: Plan) -> tuple[int, int]:
+    """The rows and columns of a work item."""
     steps = profile.steps(plan.tile)
     rows, cols = (steps.get(str(axis), 1) for axis in profile.grid_axes)
-    blocks = sum(ceil_div(rows, each.atom.shape[0] * plan.warps[0]) for each in profile.products)
-    is_small = blocks * cols <= _FINELY_BALANCED
-    return max(each.atom.step_n if is_small else each.atom.shape[1] for each in profile.products)
+    return rows, cols
+
+
+def span_widths(profile: Profile, plan: Plan) -> range:
+    """Those that a balanced span may have."""
+    rows, cols = grid_tile(profile, plan)
+    unit = max(each.atom.step_n for each in profile.products)
+    return range(round_up(least_span(rows, cols), unit), cols + 1, unit)
 
 
 class Workload:
@@ -135,11 +134,17 @@ class Work:
         size = self.workload.extent(axis)
         blocks = prod(plan.grid or [usable_sms(self.workload.num_sms, plan.cluster)])
         items = self._items_beside_columns() // plan.cluster[0] * plan.split_k
-        count = span_count if np.ndim(size + items) == 0 else np.vectorize(span_count, otypes=[int])
         workers = balancing_workers(plan.schedule, plan.cluster, blocks)
-        self._spans = count(size, self.steps[axis], plan.cluster[1], items, workers)
-        unit = span_unit(self.profile, plan)
-        self.steps[axis] = ceil_div(size, self._spans * unit) * unit
+        tile = grid_tile(self.profile, plan)
+
+        def count(size: Amount, items: Amount) -> Amount:
+            return span_count(size, tile, plan.cluster[1], items, workers)
+
+        is_one = np.ndim(size + items) == 0
+        self._spans = (count if is_one else np.vectorize(count, otypes=[int]))(size, items)
+        widths = span_widths(self.profile, plan)
+        even = ceil_div(size, self._spans * widths.step) * widths.step
+        self.steps[axis] = np.maximum(even, widths.start)
 
     def step(self, axis: Axis) -> Amount:
         return axis if isinstance(axis, int) else self.steps[axis]

@@ -131,6 +131,12 @@ def test_a_thin_product_takes_short_tiles_only_where_they_load_less(rhs, is_shor
     assert (plan.tile[0] % 64 != 0) == is_short
 
 
+@pytest.mark.parametrize(("balance", "stages"), [(True, 5), (False, 4)])
+def test_balanced_spans_take_a_fifth_stage_before_staging_slots(balance, stages):
+    options = PINNED | {"tile": (128, 192, 64), "swap": True, "balance": balance}
+    assert planned((360, 8192, 3072), **options).plan.stages == stages
+
+
 def test_few_tiles_split_a_long_k_but_not_a_short_one():
     assert ranking((256, 256, 32768))[0].plan.split_k > 1
     assert ranking((256, 256, 128))[0].plan.split_k == 1

@@ -31,7 +31,7 @@ sched.kernel @"my kernel.v2"(%x: memref<?x64xf16>, %y: memref<2x64x64xf32>, %z: 
     sched.copy_lines(%i, %x[%i, %i]) writes @b[0]
     sched.copy_out_lines(%i, %y[%i, %i, %i]) reads @b[0]
     %unit = arith.constant 8 : index
-    %columns = sched.zero_columns(%i, %unit) : !sched.fragment<64x64xf32, acc>
+    %columns = sched.zero_columns(%i, %unit, %unit) : !sched.fragment<64x64xf32, acc>
     %read = sched.read(%x[%i, %i]) : !sched.fragment<64x64xf16, copy>
     sched.store(%read) writes @b[0]
     %lhs = sched.load(%i, %i) reads @b[0] : !sched.fragment<64x16xf16, lhs>

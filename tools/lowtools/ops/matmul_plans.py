@@ -31,7 +31,7 @@ class Band(NamedTuple):
 _UNIT = 8
 """Sizes that round up to the same multiple of this take the same plan."""
 _BANDS = (Band(_UNIT, 128, 3), Band(128 + _UNIT, 8192, 5))
-_SAMPLES = 40
+_SAMPLES = 120
 _DEPTH = 14
 
 

@@ -78,7 +78,7 @@ def _span_count(order: _Order, size: int, rows: int) -> int:
     cm, cn, _ = order.cluster
     workers = balancing_workers(order.schedule, order.cluster, prod(order.grid))
     items = ceil_div(rows, cm) * order.split_k
-    return cast(int, span_count(size, order.tile[1], cn, items, workers))
+    return cast(int, span_count(size, order.tile[:2], cn, items, workers))
 
 
 def _sizes(summary: Summary) -> tuple[list[int], int]:

@@ -19,7 +19,7 @@ from lowdialect.algorithms.tiles.balanced import (
 from lowdialect.algorithms.tiles.orders import WorkItem
 from lowdialect.tile.types import SpanType, span_of
 from lowpasses.plan.config import KernelConfig, static_tiles
-from lowpasses.plan.work import span_unit
+from lowpasses.plan.work import grid_tile, span_widths
 from lowpasses.roles.lowering.scalars import Scalars, SpanPosition
 
 
@@ -66,11 +66,11 @@ class WorkItems:
         assert plan.grid is not None and self.cols is not None
         axis = span_of(self.cols).axis
         items = ceil_div(self.rows_per_batch() * self.batch_count(), plan.cluster[0]) * plan.split_k
-        widest = self.scalars.indices.step(axis)
+        tile = grid_tile(self.config.profile, plan)
         workers = balancing_workers(plan.schedule, plan.cluster, prod(plan.grid))
         size = self.scalars.count(self.grid.extents[self.cols.index], 1)
         return self.b.named(
-            f"tiles_{axis}", span_count(size, widest, plan.cluster[1], items, workers)
+            f"tiles_{axis}", span_count(size, tile, plan.cluster[1], items, workers)
         )
 
     def widest_span(self) -> Index:
@@ -80,8 +80,8 @@ class WorkItems:
     def _span(self, number: Index) -> BalancedSpan:
         assert self.cols is not None
         size = self.scalars.count(self.grid.extents[self.cols.index], 1)
-        unit = span_unit(self.config.profile, self.config.plan)
-        return span_at(number, size, self._columns(), unit)
+        widths = span_widths(self.config.profile, self.config.plan)
+        return span_at(number, size, self._columns(), widths)
 
     def enter(self, item: WorkItem, batch: Index | None) -> None:
         """Give the grid's arguments their values. With no `batch`, rows count through all."""

@@ -7,7 +7,7 @@ from xdsl.ir import Operation, SSAValue
 from lowdialect import sched
 from lowdialect.sched.trim import RingRoom
 from lowdialect.tile.memory import TileLoadOp
-from lowpasses.plan.work import span_unit
+from lowpasses.plan.work import span_widths
 from lowpasses.roles.lowering.copies import fill_ring
 from lowpasses.roles.lowering.walker import RoleBuilder, Walker
 from lowpasses.roles.lowering.work import each_item, make_claims
@@ -59,7 +59,7 @@ class Loader(SliceWalker):
         memory = self.config.memory
         if memory.trimmed is None:
             return None
-        most = int(memory.stages_at(span_unit(self.profile, self.config.plan)))
+        most = int(memory.stages_at(span_widths(self.profile, self.config.plan).start))
         if most == memory.stages:
             return None
         lines = self.b.ssa(self.b.named("widest", self.items.widest_span()))

@@ -24,7 +24,7 @@ from lowdialect.tile.types import Axis, is_tile
 from lowpasses.builder.kernel import Slot
 from lowpasses.plan.geometry import Rect
 from lowpasses.plan.profile import held, held_axes
-from lowpasses.plan.work import span_unit
+from lowpasses.plan.work import span_widths
 from lowpasses.roles.lowering.accesses import TileAccess, tile_access
 from lowpasses.roles.lowering.maps import MapBuilder, lower_map
 from lowpasses.roles.lowering.walker import RoleBuilder
@@ -148,8 +148,9 @@ class Tiles:
         if width is None or not all(isinstance(each, SpanLoopOp) for each in readers(value)):
             return self.zero(value, rect)
         gives = [self.geometry.fragment(held(value), rect)]
-        unit = span_unit(self.role.profile, self.role.config.plan)
-        return self.b.step(sched.ZeroColumnsOp, "zero", width, unit, gives=gives)[0]
+        widths = span_widths(self.role.profile, self.role.config.plan)
+        operands = width, widths.start, widths.step
+        return self.b.step(sched.ZeroColumnsOp, "zero", *operands, gives=gives)[0]
 
     def _load_sum(self, value: SSAValue, rect: Rect) -> SSAValue:
         slot, is_written = self.in_tensor_memory[value]
