@@ -68,6 +68,7 @@ FAULTS = {
     f"%r = sched.mma(%acc, %i, %lhs) reads @a[0] : {ACC}": "needs an rhs in shared memory",
     f"%r = sched.mma(%acc, %i, %i) reads @a[0] : {ACC}": "a buffer for each operand that is",
     f"%r = sched.mask(%acc, %acc) : {ACC}": "operand 'count' at position 1 does not verify",
+    f"%c = arith.constant 8 : index\n%r = sched.zero_columns(%i, %i, %c) : {ACC}": "least width",
     "%r = sched.zero : f32": "sched.zero is written",
     f"%r = sched.slice(%acc) : {ACC}": "sched.slice is written",
     f"%r = sched.map(%lhs) : {ACC} {{^b(%e: f32): sched.yield %e : f32}}": "shape and layout",
