@@ -144,7 +144,7 @@ class _Model(Traffic):
         rates = self.rates
         limits = self._step_limits()
         is_clustered = prod(plan.cluster) > 1
-        stalls = rates.shallow / np.maximum(self._depth(), 1) ** 2 + rates.coupling * is_clustered
+        stalls = self._stalls()
         limits["multiplies"] = limits["multiplies"] / (1 + stalls * np.minimum(rates.covered, 1))
         step = soft_maximum(limits.values(), rates.step_sharpness) * (1 + stalls)
         loop = (
@@ -181,6 +181,18 @@ class _Model(Traffic):
         is_long = np.clip((self.waves - 1) / _LONG_RUN, 0, 1)
         could_cluster = not is_clustered and None not in self.profile.grid_axes
         return cycles * (1 + rates.lone_margin * is_long * could_cluster), limits, totals
+
+    def _stalls(self) -> Amount:
+        """The share of time that a step loses to waiting."""
+        rates = self.rates
+        blocks = prod(self.plan.cluster)
+        first_wave = 1 / np.maximum(self.waves, 1)
+        depth = np.maximum(self._depth(), 1)
+        shallow = (rates.shallow + rates.cold_shallow * first_wave / depth) / depth**2
+        if blocks > 1:
+            return shallow + rates.coupling + rates.wide_coupling * (blocks > 2) * (1 - first_wave)
+        is_short = any(x.is_k_major and x.line_bytes < rates.cache_line for x in self.operands)
+        return shallow + rates.lone_half_lines * is_short * first_wave
 
     def _evenness(self) -> Amount:
         """Over several waves, a block takes some of the narrower balanced spans too."""

@@ -60,7 +60,7 @@ def test_every_thread_waits_and_no_access_comes_first(options):
 
 
 def test_the_loader_finds_its_tile_first_and_waits_once_for_each():
-    first = next(filter(is_wait, compiled("balance=true swap=true").walk()))
+    first = next(filter(is_wait, compiled("balance=true swap=true cluster=2,1,1").walk()))
     assert isinstance(first.parent_op(), low.ForOp)
     steps = first.next_op.next_op
     assert isinstance(steps, low.ForOp)

@@ -31,7 +31,7 @@ _CYCLES_PER_NANOSECOND = 1.75
 _FOCUS = 3
 """How quickly a plan's weight falls with the logarithm of its slowdown."""
 _OFFSET_WEIGHT = 0.3
-_PRIOR_WEIGHT = 0.4
+_PRIOR_WEIGHT = 1.7
 """Holds a rate that the timings say little about near its start."""
 _NOISE = 0.03
 _STEP = 0.02
