@@ -94,8 +94,8 @@ class ZeroColumnsOp(StepOp):
 
     Up to the first other op that reads it, wgmmas into it leave out the rest, and do not read
     those rows of their rhs. The columns that they leave out stay zero. The width is rounded up to a
-    multiple of `unit`, and to `least`. Both are constants. Each such width takes its own copy of
-    those ops.
+    multiple of `unit`, and is at least `least`. Both are constants. Each such width takes its own
+    copy of those ops.
     """
 
     name = "sched.zero_columns"

@@ -13,6 +13,7 @@ CASES = {
     "uneven shares": ((400, 256, 64), {"tile": (64, 96, 64), "cluster": (4, 1, 1)}),
     "two blocks of rows": ((150, 256, 64), {"tile": (256, 64, 64), "alternate": False}),
     "less than the least span": ((20, 128, 64), {"tile": (128, 192, 64), "cluster": (1, 2, 1)}),
+    "five stages": ((400, 128, 448), {"tile": (128, 192, 64), "compute_units": 2}),
     "short rows": ((12, 200, 256), {"tile": (24, 16, 128)}),
     "short rows, shared": ((50, 180, 128), {"tile": (88, 32, 64), "cluster": (1, 2, 1)}),
     "short rows, split": ((20, 72, 256), {"tile": (40, 32, 64), "split_k": 2}),
@@ -103,7 +104,7 @@ def test_bytes_that_cannot_be_balanced_are_refused():
 
 def test_a_short_tile_must_start_on_16_bytes():
     a, b = np.ones((24, 144), "i1"), np.ones((144, 64), "i1")
-    with pytest.raises(lowtools.Error, match="may start off a multiple of 16 bytes in %b"):
+    with pytest.raises(lowtools.Error, match=r"16 bytes in %b, .* use a multiple of 16"):
         lowtools.matmul(a, b, tile=(8, 32, 128), **_FIXED)
     assert (lowtools.matmul(a, b, tile=(16, 32, 128), **_FIXED) == 144).all()
 

@@ -35,7 +35,7 @@ def balancing_workers(schedule: str, cluster: Sequence[int], blocks: int) -> int
 
 
 def least_span(rows: int, widest: int) -> int:
-    """No span of such a tile is narrower.
+    """No span of such a tile is narrower. Unless it is 1, every atom can multiply this width.
 
     A kernel holds its loop once for each width, and `ptxas` takes a time that grows with the square
     of its multiplies. So a large tile leaves the narrow spans to smaller ones.

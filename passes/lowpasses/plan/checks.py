@@ -17,13 +17,14 @@ from lowdialect.targets.target import Target
 from lowdialect.tile.decisions import Plan
 from lowdialect.tile.memory import TileLoadOp
 from lowdialect.tile.types import Axis
+from lowpasses.arrays import WIDEST_ACCESS
 from lowpasses.plan import legality
 from lowpasses.plan.config import KernelConfig, static_tiles, tile_order
 from lowpasses.plan.geometry import QUADRANT_WARPS
 from lowpasses.plan.profile import Profile, held
 from lowpasses.plan.registers import ADDRESS_REGISTERS
 from lowpasses.select.pieces import SWIZZLED_LINES
-from lowpasses.tile.bulk import why_array_is_unfit
+from lowpasses.tile.bulk import start_alignment
 from lowpasses.tile.program import TileProgram
 
 _WIDEST_SWIZZLE = 1 << 16
@@ -430,11 +431,14 @@ def _check_balance(config: KernelConfig) -> None:
 
 def _check_starts(config: KernelConfig) -> None:
     """TMA is chosen for steps of `LEAST_STEP`, and a tile may take a finer one."""
-    transfers = config.transfers
-    for op, transfer in (transfers.copies | transfers.stores).items():
-        if transfer.atom is not None and (transfer.is_bulk or op in transfers.stores):
-            reason = why_array_is_unfit(op, transfer.atom, config.geometry.indices)
-            _refuse(f"tile={_show(config.plan.tile)}", reason)
+    for op in config.transfers.bulk:
+        facts = config.transfers.arrays[op.array]
+        if start_alignment(op, config.geometry.indices) % WIDEST_ACCESS:
+            raise Error(
+                f"tile={_show(config.plan.tile)} may start off a multiple of {WIDEST_ACCESS} bytes "
+                f"in %{facts.name}, where TMA cannot load it; along that array's contiguous axis, "
+                f"use a multiple of {WIDEST_ACCESS // facts.element_bytes}"
+            )
 
 
 _CHECKS: tuple[Callable[[KernelConfig], None], ...] = (

@@ -164,7 +164,7 @@ class _Model(Traffic):
             + self.steps * self._edge_delay(step)
         )
         traffic = self.memory_bytes()
-        spread = rates.few_blocks * (not is_clustered)
+        spread = rates.few_clusters if is_clustered else rates.few_blocks
         drawn = traffic * (self.num_sms / np.minimum(self.busy, self.num_sms)) ** spread
         tail = epilogue * np.minimum(rates.last_epilogue, 1)
         totals = {

@@ -91,6 +91,8 @@ class Problem:
         scaled = {name: getattr(self._start, name) * x for name, x in factors}
         # Saving more than the whole would make a time negative.
         scaled["narrower"] = np.minimum(scaled["narrower"], 1)
+        # Below 1, a soft maximum is more than the sum of its terms.
+        scaled["power_sharpness"] = np.maximum(scaled["power_sharpness"], 1)
         return self._start._replace(**scaled)
 
     def _estimated(self, rates: Rates, rows: int) -> Floats:
