@@ -89,6 +89,7 @@ class AttentionPlan:
     grid: tuple[int, int]
     align: tuple[int, ...]
     tensor_memory: bool = False
+    shared_bytes: int | None = None
 
 
 @irdl_op_definition

@@ -45,6 +45,8 @@ class Plan:
     """The tile's N is only the widest span. Each launch cuts N into spans that fill its waves."""
     streaming: bool = False
     """Operands are marked to leave the L2 cache first, since each is wanted only once."""
+    shared_bytes: int | None = None
+    """The device's shared memory, if the target has more and the buffers would grow into that."""
 
 
 @dataclass(frozen=True)

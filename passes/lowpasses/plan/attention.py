@@ -11,7 +11,7 @@ from lowpasses.plan.planner import Subject, rank_plans
 from lowpasses.plan.trial import from_first_that_compiles
 from lowpasses.tile.library import attention_function, grid_plan
 
-_LIMITS = ("compute_units", "shared_bytes", "rates")
+_LIMITS = ("compute_units", "rates")
 
 
 def plan_attention(op: AttentionOp, target: Target, options: Options) -> AttentionPlan:
@@ -52,6 +52,7 @@ def plan_attention(op: AttentionOp, target: Target, options: Options) -> Attenti
         best.grid,
         tuple(facts.align for facts in map(ArrayFacts.of, op.arrays, AXES, align)),
         best.tensor_memory,
+        best.shared_bytes,
     )
 
 

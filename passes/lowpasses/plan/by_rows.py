@@ -19,7 +19,7 @@ from lowpasses.plan.work import Work
 
 Rows = NDArray[np.int64]
 
-_DERIVED = ("target", "align")
+_DERIVED = ("target", "align", "shared_bytes")
 _RAGGED = 0.3
 """What counts against a fixed tile for its share of rows past the end, which TMA fills slowly.
 

@@ -331,13 +331,19 @@ class Search:
         if registers.is_risky:
             cycles = cycles._replace(cycles=round(cycles.cycles * _RISK))
         return Candidate(
-            config.plan,
+            self._stated(config),
             cycles,
             self.swapped,
             config.blocks_per_sm,
             registers.needed,
             registers.is_risky,
         )
+
+    def _stated(self, config: KernelConfig) -> Plan:
+        """Later passes know only the target, so a plan states a lower limit that they need."""
+        limit = config.memory.capacity
+        is_needed = config.memory.fills_room and limit < self.profile.program.target.shared_bytes
+        return replace(config.plan, shared_bytes=limit) if is_needed else config.plan
 
     def _stages(self, config: KernelConfig) -> int:
         memory = config.memory

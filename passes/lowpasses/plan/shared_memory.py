@@ -35,7 +35,9 @@ class SharedMemory:
     def __init__(self, transfers: Transfers, stages: int) -> None:
         self.transfers = transfers
         self.stages = stages
-        self.capacity = transfers.target.shared_bytes
+        most = transfers.target.shared_bytes
+        limit = transfers.plan.shared_bytes
+        self.capacity = most if limit is None else min(limit, most)
         profile = transfers.profile
         self.streamed = [
             op for op in profile.streamed if op in transfers.bulk or _is_pipelined(op, profile)
@@ -44,6 +46,11 @@ class SharedMemory:
         self.staged = [op for op, each in transfers.stores.items() if each.tile]
         self.stage_bytes = sum(map(self._slot_bytes, self.streamed))
         self.most_pieces = max(map(transfers.pieces, self.staged), default=1)
+
+    @property
+    def fills_room(self) -> bool:
+        """Whether some buffers take what the stages leave, and so depend on the capacity."""
+        return bool(self.staged or self.transfers.bulk)
 
     def _slot_bytes(self, op: TileLoadOp) -> int:
         return self.transfers.slot_bytes(self.transfers.copies[op])

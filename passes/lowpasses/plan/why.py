@@ -26,7 +26,7 @@ from lowpasses.tile.bulk import REGISTERS
 from lowpasses.tile.program import TileProgram, hint_of, readers
 
 _RIVALS_KEPT = 4
-_NOT_CHOSEN = ("target", "structure", "strategy", "align", "grid")
+_NOT_CHOSEN = ("target", "structure", "strategy", "align", "grid", "shared_bytes")
 """These are the same for all candidates, or follow from the rest."""
 _ADDED_BY_EDITS = (
     "cluster",
@@ -36,6 +36,7 @@ _ADDED_BY_EDITS = (
     "tensor_memory",
     "balance",
     "streaming",
+    "shared_bytes",
 )
 """An op's own plan may lack these."""
 
@@ -79,7 +80,7 @@ def plan_note_after_edits(expanded: Mapping[str, Any] | None, plan: Plan) -> dic
         return now
     defaults = {field.name: field.default for field in fields(Plan)}
     stated = {key: value for key, value in now.items() if key in expanded}
-    added = {key: now[key] for key in _ADDED_BY_EDITS if now.get(key, False) != defaults[key]}
+    added = {key: now[key] for key in _ADDED_BY_EDITS if key in now and now[key] != defaults[key]}
     tile = (*plan.tile, *tuple(expanded.get("tile", ()))[len(plan.tile) :])
     return stated | added | {"tile": tile, "align": expanded.get("align", plan.align)}
 

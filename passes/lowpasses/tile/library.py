@@ -97,6 +97,7 @@ def grid_plan(op: AttentionOp, plan: AttentionPlan) -> Plan:
         plan.grid,
         strip=strip * (strip < op.sizes["d"]),
         tensor_memory=plan.tensor_memory,
+        shared_bytes=plan.shared_bytes,
     )
 
 
