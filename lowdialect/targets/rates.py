@@ -109,6 +109,9 @@ class Rates(NamedTuple):
     lone_margin: float
     """What counts against lone blocks in a long launch. In the fit's short turns they equal
     clusters, but under sustained load they have been up to a fifth slower."""
+    ragged_margin: float
+    """Where one kernel serves many M, what counts against a fixed tile for its share of rows past
+    the end. TMA fills them slowly: on an H100 a quarter of such rows has cost 15%."""
     cache_bytes: float
     """How much of the L2 cache operands can count on."""
     cache_line: float
@@ -186,6 +189,7 @@ GENERAL_RATES = Rates(
     sharpness=2.74,
     power_sharpness=2.29,
     lone_margin=0,
+    ragged_margin=0.3,
     cache_bytes=24 << 20,
     cache_line=128,
     register_load=128,

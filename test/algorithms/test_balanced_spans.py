@@ -2,12 +2,12 @@ import random
 
 import pytest
 
-from lowdialect.algorithms.tiles.balanced import least_span, span_at, span_count
+from lowdialect.algorithms.tiles.balanced import allowed_widths, span_at, span_count
 
 
 def spans(size, widest, blocks, items, workers, unit=16, rows=64):
     count = span_count(size, (rows, widest), blocks, items, workers)
-    widths = range(max(least_span(rows, widest), unit), widest + 1, unit)
+    widths = allowed_widths((rows, widest), unit)
     return [span_at(number, size, count, widths) for number in range(count)]
 
 
@@ -34,7 +34,7 @@ def test_spans_cover_each_index_once_and_add_no_wave(seed):
         items, workers = choose.randrange(1, 200), choose.randrange(1, 133)
         unit, rows = choose.choice([8, 16]), choose.choice([64, 128, 256])
         found = spans(size, widest, blocks, items, workers, unit, rows)
-        assert all(width >= least_span(rows, widest) for _, width in found)
+        assert all(2 * width >= widest for _, width in found) or rows * widest < 128 * 192
         covered = [at for start, width in found for at in range(start, min(start + width, size))]
         assert covered == list(range(size))
         assert all(

@@ -34,13 +34,18 @@ def balancing_workers(schedule: str, cluster: Sequence[int], blocks: int) -> int
     return 1 if schedule == "stream_k" else max(blocks // prod(cluster), 1)
 
 
-def least_span(rows: int, widest: int) -> int:
-    """No span of such a tile is narrower. Unless it is 1, every atom can multiply this width.
+def _floor(rows: int, widest: int) -> int | None:
+    """The least width of a large tile's spans, which every atom can multiply.
 
     A kernel holds its loop once for each width, and `ptxas` takes a time that grows with the square
     of its multiplies. So a large tile leaves the narrow spans to smaller ones.
     """
-    return round_up(widest // 2, _NARROWEST) if rows * widest >= _LARGE_TILE else 1
+    return round_up(widest // 2, _NARROWEST) if rows * widest >= _LARGE_TILE else None
+
+
+def allowed_widths(tile: tuple[int, int], unit: int) -> range:
+    """Those that a tile's spans may have, if it is multiplied in steps of `unit`."""
+    return range(round_up(_floor(*tile) or unit, unit), tile[1] + 1, unit)
 
 
 def span_count(
@@ -54,7 +59,7 @@ def span_count(
     items = maximum(items, 1)
     fewest = ceil_div(size, tile[1] * blocks)
     waves = ceil_div(fewest * items, workers)
-    if (least := least_span(*tile)) > 1:
+    if least := _floor(*tile):
         most = maximum(size // (least * blocks), fewest)
     else:
         most = ceil_div(size, _NARROWEST * blocks)

@@ -20,11 +20,6 @@ from lowpasses.plan.work import Work
 Rows = NDArray[np.int64]
 
 _DERIVED = ("target", "align", "shared_bytes")
-_RAGGED = 0.3
-"""What counts against a fixed tile for its share of rows past the end, which TMA fills slowly.
-
-On an H100 a quarter of such rows has cost 15%, far more than the estimate has it.
-"""
 
 
 class Curve(NamedTuple):
@@ -42,7 +37,8 @@ class Curve(NamedTuple):
         cycles = estimated_cycles(config, work, search.rates)
         if config.is_specialised and not plan.balance:
             axis = _row_axis(search)
-            cycles = cycles * (1 + _RAGGED * (1 - rows / (work.tiles(axis) * work.step(axis))))
+            past_the_end = 1 - rows / (work.tiles(axis) * work.step(axis))
+            cycles = cycles * (1 + search.rates.ragged_margin * past_the_end)
         return np.broadcast_to(cycles, rows.shape)
 
     @property

@@ -13,7 +13,7 @@ from xdsl.dialects import arith, scf
 from xdsl.ir import Operation
 
 from lowdialect.algorithms.integers import ceil_div, round_up
-from lowdialect.algorithms.tiles.balanced import balancing_workers, least_span, span_count
+from lowdialect.algorithms.tiles.balanced import allowed_widths, balancing_workers, span_count
 from lowdialect.errors import Error
 from lowdialect.tile.compute import RelayoutOp, TileMapOp, TileReduceOp
 from lowdialect.tile.control import SpanLoopOp
@@ -66,9 +66,8 @@ def grid_tile(profile: Profile, plan: Plan) -> tuple[int, int]:
 
 def span_widths(profile: Profile, plan: Plan) -> range:
     """Those that a balanced span may have."""
-    rows, cols = grid_tile(profile, plan)
     unit = max(each.atom.step_n for each in profile.products)
-    return range(round_up(least_span(rows, cols), unit), cols + 1, unit)
+    return allowed_widths(grid_tile(profile, plan), unit)
 
 
 class Workload:
@@ -143,6 +142,7 @@ class Work:
         is_one = np.ndim(size + items) == 0
         self._spans = (count if is_one else np.vectorize(count, otypes=[int]))(size, items)
         widths = span_widths(self.profile, plan)
+        # The width of `span_at(0, ...)`, for all sizes at once.
         even = ceil_div(size, self._spans * widths.step) * widths.step
         self.steps[axis] = np.maximum(even, widths.start)
 
