@@ -11,6 +11,7 @@ from lowpasses.plan.planner import rank_plans
 from lowtools.cli.fit import main
 from lowtools.fitting import fit, samples, timings
 from lowtools.runtime.rates import store_rates, stored_rates
+from sampling import slow
 
 STORED = timings.read(Path(__file__).parents[3] / "benchmarks" / "h100_timings.csv")
 ONE_WEIGHT = [each for each in STORED if (each.n, each.k) == (5376, 3072)]
@@ -51,6 +52,20 @@ def test_a_fit_finds_a_slower_memory(tmp_path, capsys):
     printed = dict(line.split("=") for line in capsys.readouterr().out.splitlines()[2:])
     assert list(printed) == list(FITTED)
     assert float(printed["memory_bandwidth"]) == pytest.approx(900, rel=0.2)
+
+
+@pytest.mark.parametrize("name", ["sm_80", "sm_100a", "gfx942", *map(slow, ["sm_120a", "gfx1201"])])
+def test_the_planner_takes_what_is_fitted_to_another_targets_samples(name):
+    pytest.importorskip("scipy")
+    target = target_named(name)
+    timed = [
+        each._replace(nanoseconds={m: 5000 + 10 * m + 99 * number for m in each.nanoseconds})
+        for number, each in enumerate(samples.kernels_for(1024, 1024, {"target": name})[::4])
+    ]
+    store_rates("a GPU", fit.Problem(timed, target, target.num_sms).fitted())
+    assert min(rates := stored_rates("a GPU")) > 0
+    square = np.ones((64, 64), "f2")
+    assert (lowtools.matmul(square, square, target=name, rates=rates) == 64).all()
 
 
 @pytest.mark.parametrize("flag", ["--wieghts", "--weights=many", "--device=sim", "--load"])
@@ -113,6 +128,11 @@ def test_blank_lines_and_repeated_headers_are_passed_over(tmp_path):
         (f"{HEADER}\n8;8;{PLAN};1:0", "2:1: error: expected n;k;options"),
         (f"{HEADER}\n\n8;x;{PLAN};1:1", "3:1: error: expected n;k;options"),
         (f"{HEADER}\n8;8;{PLAN};1:1 1:2", "2:1: error: an M is timed twice"),
+        (f"{HEADER}\n8;8;{PLAN};1:{10**22}", "2:1: error: 10+ is too large"),
+        (f"{HEADER}\n8;8;{PLAN};{10**22}:1", "2:1: error: 10+ is too large"),
+        pytest.param(f"{HEADER}\n{'8' * 200_000}", "2:1: error: field larger", id="a long line"),
+        ("", "1:1: error: expected the header"),
+        (f"{HEADER}\n8;8;{PLAN} tile=64,16;1:1", "2:1: error: tile takes a size for each"),
         (f"{HEADER}\n8;8;{PLAN} tiel=1;1:1", "2:1: error: low-compile has no option tiel"),
         (f"{HEADER}\n8;8;{PLAN} rank=1;1:1", "2:1: error: rank is no part of a plan"),
         (f"{HEADER}\n8;8;tile=64,64,64 stages=2;1:1", "2:1: error: .* lack warps, schedule"),

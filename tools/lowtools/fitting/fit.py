@@ -14,7 +14,7 @@ import numpy as np
 
 from lowdialect.algorithms.portfolio import Floats
 from lowdialect.errors import Error
-from lowdialect.targets.rates import FITTED, Rates
+from lowdialect.targets.rates import FITTED, H100_RATES, Rates
 from lowdialect.targets.target import Target
 from lowpasses.plan.by_rows import work_at
 from lowpasses.plan.checks import checked_config
@@ -36,6 +36,8 @@ _PRIOR_WEIGHT = 1.7
 _NOISE = 0.03
 _STEP = 0.02
 _MOST_ROUNDS = 15
+_SEED_SHARE = 0.1
+"""No factor moves a rate of zero, so that starts at this share of an H100's."""
 
 
 class Loss(NamedTuple):
@@ -52,7 +54,9 @@ def check_installed() -> None:
 
 class Problem:
     def __init__(self, timings: Sequence[Timed], target: Target, num_sms: int) -> None:
-        self._start = target.rates
+        zeros = (name for name in FITTED if not getattr(target.rates, name))
+        seeds = {name: getattr(H100_RATES, name) * _SEED_SHARE for name in zeros}
+        self._start = target.rates._replace(**seeds)
         self._cases = list(_cases(timings, target, num_sms))
         shapes = [(m, each.n, each.k) for each in timings for m in each.nanoseconds]
         _, self._shape = np.unique(shapes, axis=0, return_inverse=True)
@@ -122,14 +126,14 @@ def _cases(
     timings: Sequence[Timed], target: Target, num_sms: int
 ) -> Iterator[tuple[KernelConfig, Work]]:
     @cache
-    def search_for(n: int, k: int, swapped: bool) -> Search:
-        options = Options(compute_units=num_sms)
+    def search_for(n: int, k: int, swapped: bool, tensor_memory: bool) -> Search:
+        options = Options(compute_units=num_sms, tensor_memory=tensor_memory)
         return Search(subject_for(n, k), target, options, swapped=swapped)
 
     def case(n: int, k: int, text: str, nanoseconds: dict[int, int]) -> tuple[KernelConfig, Work]:
         typed = plan_options(text)
         given = vars(compile_pass(typed))
-        search = search_for(n, k, given["swap"])
+        search = search_for(n, k, given["swap"], given["tensor_memory"])
         choices = {key: given[key] for key in typed if key != "swap"}
         draft = replace(search.drafts.base, promote=False, **choices)
         plan = replace(search.complete(draft).plan, stages=draft.stages)

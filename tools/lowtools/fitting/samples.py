@@ -21,7 +21,7 @@ _ROW_COUNTS = 24
 _MOST_ROWS = 8192
 _MOST_WEIGHTS = 150_000_000
 _MOST_MULTIPLIES = 300_000_000_000
-_DEPTH = 100
+_SHORTLIST = 100
 """The plans that get an estimate, for each number of rows."""
 _RIVALS = 30
 """So many of the best may be drawn to be timed beside the favourite."""
@@ -70,13 +70,13 @@ def kernels_for(n: int, k: int, device: dict[str, Any]) -> list[Timed]:
     rows = np.unique([_spread(choose, *each) for each in pairwise([1, *bounds])])
     target = target_named(device["target"])
 
-    def ranked(kind: dict[str, Any], depth: int) -> list[list[Curve]]:
+    def ranked(kind: dict[str, Any], keep: int) -> list[list[Curve]]:
         """For each number of rows."""
-        found = curves(subject_for(n, k), target, compile_pass(device | kind), rows, depth)
+        found = curves(subject_for(n, k), target, compile_pass(device | kind), rows, keep)
         cycles = np.reshape([each.cycles(rows) for each in found], (len(found), len(rows)))
         return [[found[each] for each in order[:_RIVALS]] for order in cycles.T.argsort()]
 
-    chosen = [x for order in ranked({}, _DEPTH) for x in (order[0], choose.choice(order))]
+    chosen = [x for order in ranked({}, _SHORTLIST) for x in (order[0], choose.choice(order))]
     for kind in _RARE_KINDS:
         chosen += [x for order in ranked(kind, 3)[choose.randrange(4) :: 4] for x in order[:1]]
     cycles = {

@@ -6,6 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from lowdialect.algorithms.integers import fits_i32
 from lowdialect.errors import Error, Position
 from lowdialect.tile.decisions import Plan
 from lowtools.runtime.keywords import compile_pass
@@ -14,7 +15,7 @@ from lowtools.text.source import read_source
 _COLUMNS = ["n", "k", "options", "m:nanoseconds"]
 _REQUIRED = ("tile", "warps", "stages", "schedule")
 _DEFAULTS = {"cluster": (1, 1, 1), "split_k": 1} | dict.fromkeys(
-    ("alternate", "swap", "balance", "streaming"), False
+    ("alternate", "swap", "balance", "streaming", "tensor_memory"), False
 )
 
 
@@ -44,13 +45,13 @@ def write(path: Path, timings: Iterable[Timed]) -> None:
 
 def read(path: Path) -> list[Timed]:
     rows = csv.reader(read_source(path).splitlines(), delimiter=";")
-    if next(rows, None) != _COLUMNS:
-        raise Error(f"expected the header {';'.join(_COLUMNS)}", Position(str(path), 1, 1))
     try:
+        if next(rows, None) != _COLUMNS:
+            raise Error(f"expected the header {';'.join(_COLUMNS)}")
         # Files that are joined end to end repeat the header.
         timings = [_parsed(cells) for cells in rows if any(cells) and cells != _COLUMNS]
-    except Error as error:
-        raise Error(error.message, Position(str(path), rows.line_num, 1)) from None
+    except (Error, csv.Error) as error:
+        raise Error(str(error), Position(str(path), max(rows.line_num, 1), 1)) from None
     if not timings:
         raise Error(f"{path} holds no timings")
     return timings
@@ -65,12 +66,16 @@ def _parsed(cells: list[str]) -> Timed:
             raise ValueError
     except ValueError:
         raise Error(f"expected {';'.join(_COLUMNS)} ..., in positive whole numbers") from None
+    if not fits_i32(most := max(timed.n, timed.k, *map(max, pairs))):
+        raise Error(f"{most} is too large; sizes and nanoseconds must be under 2**31")
     if len(timed.nanoseconds) < len(pairs):
         raise Error("an M is timed twice; give the second time a line of its own")
     given = plan_options(timed.options)
-    compile_pass(given)
+    tile = compile_pass(given).tile
     if unknown := sorted(given.keys() - {each.name for each in fields(Plan)}):
         raise Error(f"{unknown[0]} is no part of a plan; drop it")
     if missing := [name for name in _REQUIRED if name not in given]:
         raise Error(f"the options must state the whole plan, but lack {', '.join(missing)}")
+    if len(tile or ()) != 3:
+        raise Error("tile takes a size for each of M, N and K")
     return timed
