@@ -50,8 +50,9 @@ def _find(name: str) -> Target | None:
 def target_named(name: str) -> Target:
     """The target of that name or alias, in any letter case."""
     if (target := find_with_plugins(lambda: _find(name))) is None:
-        known = (each.name for each in all_targets())
-        raise Error(f"unknown target {name}{suggest(name.lower(), known)}")
+        known = [each.name for each in all_targets()]
+        hint = suggest(name.lower(), known) or f"; choose from {', '.join(known)}"
+        raise Error(f"unknown target {name}{hint}")
     return target
 
 

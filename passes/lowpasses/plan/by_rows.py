@@ -54,11 +54,11 @@ def work_at(search: Search, plan: Plan, rows: Rows) -> Work:
 
 
 def curves(
-    subject: Subject, target: Target, options: Options, rows: Rows, depth: int
+    subject: Subject, target: Target, options: Options, rows: Rows, keep: int
 ) -> list[Curve]:
-    """For each of `rows`, the `depth` usual plans that seem best there. None of them is risky."""
+    """For each of `rows`, so many usual plans as `keep`, which seem best there. None is risky."""
     options = replace(options, expect=(int(rows.min()),) * 3)
-    found = (_best(each, rows, depth) for each in likely_searches(subject, target, options))
+    found = (_best(each, rows, keep) for each in likely_searches(subject, target, options))
     return next(filter(None, found), [])
 
 
@@ -68,12 +68,12 @@ def _row_axis(search: Search) -> str:
     return next(axis for axis in profile.free_axes if profile.indices.length(axis) is None)
 
 
-def _best(searches: Sequence[Search], rows: Rows, depth: int) -> list[Curve]:
+def _best(searches: Sequence[Search], rows: Rows, keep: int) -> list[Curve]:
     drafts = [each for search in searches for each in _drafts(search, rows)]
     guesses = [_guess(search, draft, rows) for search, draft in drafts]
     tried: dict[int, Curve | None] = {}
     for order in np.reshape(guesses, (len(drafts), len(rows))).T.argsort(kind="stable"):
-        wanted = depth
+        wanted = keep
         for index in order:
             if index not in tried:
                 tried[index] = _completed(*drafts[index])

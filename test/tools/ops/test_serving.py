@@ -9,7 +9,7 @@ from lowpasses.plan.by_rows import curves
 from lowpasses.plan.options import Options
 from lowtools.fitting.samples import source_for, subject_for
 from lowtools.ops import matmul as products
-from lowtools.ops.matmul_plans import _DEPTH, options_for, options_up_to
+from lowtools.ops.matmul_plans import _SHORTLIST, options_for, options_up_to
 from lowtools.runtime.keywords import compile_pass
 from sampling import slow
 
@@ -32,8 +32,8 @@ def test_eight_kernels_are_on_average_as_fast_as_a_fixed_tile_for_each_m():
 def test_the_quick_guess_keeps_the_plans_that_the_estimate_prefers(n, k):
     subject, target, rows = subject_for(n, k), target_named("sm_90a"), np.array([16])
     kept, best = (
-        min(each.cycles(rows) for each in curves(subject, target, Options(), rows, depth))
-        for depth in (_DEPTH, 10**6)
+        min(each.cycles(rows) for each in curves(subject, target, Options(), rows, keep))
+        for keep in (_SHORTLIST, 10**6)
     )
     assert kept < 1.02 * best
 
@@ -46,6 +46,16 @@ def test_after_precompiling_no_m_compiles():
     before = products._simulated.cache_info().misses
     for m in (1, 17, 40, 100):
         assert (lowtools.matmul(np.ones((m, 24), "f2"), weights, **options) == 25).all()
+    assert products._simulated.cache_info().misses == before
+
+
+def test_precompiling_takes_tensors_on_the_cpu():
+    torch = pytest.importorskip("torch")
+    a, b = torch.ones(8, 40).half(), torch.ones(40, 24).half()
+    extras = {"scale": (torch.full((), 2.0),), "bias": b[0], "compute_units": 2}
+    assert lowtools.precompile_matmul(a, b, max_rows=8, **extras) == 1
+    before = products._simulated.cache_info().misses
+    assert (lowtools.matmul(a[:5], b, **extras) == 81).all()
     assert products._simulated.cache_info().misses == before
 
 
@@ -76,6 +86,8 @@ def test_precompiling_covers_arrays_whose_layout_seems_to_vary_with_m(kind):
         ({"max_rows": 0}, "max_rows=0 must be positive"),
         ({"executor": 4}, "executor .* an Executor or None"),
         ({"a": np.ones((0, 8), "f2")}, "pass arrays with some rows"),
+        ({"tune": True}, "takes no tune; call matmul"),
+        ({"target": "h900"}, "unknown target h900; choose from .*sm_90a"),
         ({"stages": 999}, "stages=999"),
     ],
 )

@@ -37,7 +37,7 @@ from lowtools.runtime.keywords import Options, as_number, as_tuner, frozen
 from lowtools.runtime.launch import PreparedLaunch
 from lowtools.runtime.memo import remember
 from lowtools.runtime.planned import device_options, loaded_kernels, plan, size_bucket
-from lowtools.runtime.tensors import mark_written, resolved
+from lowtools.runtime.tensors import is_torch, mark_written, resolved
 from lowtools.runtime.workers import build_all
 
 _REMEMBERED_LAUNCHES = 4096
@@ -129,8 +129,9 @@ def precompile_matmul(
     check_type("executor", executor, Executor | None, "an Executor or None")
     if max_rows < 1:
         raise Error(f"max_rows={max_rows} must be positive")
-    a = resolved(a)
-    b = resolved(b)
+    if "tune" in options:
+        raise Error("tuning is for one size, so precompile_matmul takes no tune; call matmul")
+    a, b, out, bias, scale = map(_as_run, (a, b, out, bias, scale))
     if out is None:
         lhs = fingerprint(a, "a")
         out = empty_like(a, *_result(lhs[3], fingerprint(b, "b")[3], lhs[2], scale is None))
@@ -142,6 +143,17 @@ def precompile_matmul(
         return call.build_ahead(int(max_rows), executor)
     except Error as error:
         raise Error(error.message) from None
+
+
+def _as_run(given: Any) -> Any:
+    """A tensor on the CPU stands for the NumPy array that the simulator would get."""
+    if isinstance(given, tuple):
+        return tuple(map(_as_run, given))
+    if not is_torch(given):
+        return given
+    from lowtools.torch.host import hosted
+
+    return hosted(resolved(given))
 
 
 def _check_names(activation: str | None, target: str | None) -> None:

@@ -32,7 +32,9 @@ _UNIT = 8
 """Sizes that round up to the same multiple of this take the same plan."""
 _BANDS = (Band(_UNIT, 128, 3), Band(128 + _UNIT, 8192, 5))
 _SAMPLES = 120
-_DEPTH = 14
+"""The sizes of a band at which plans are compared."""
+_SHORTLIST = 14
+"""The plans that get an estimate, for each of those sizes."""
 
 
 class Share(NamedTuple):
@@ -72,7 +74,7 @@ def _planned(
     options = compile_pass(given)
     try:
         target = target_named(given["target"])
-        found = curves(subject_of(source, options.align), target, options, samples, _DEPTH)
+        found = curves(subject_of(source, options.align), target, options, samples, _SHORTLIST)
     except Error:
         found = []
     if not found:  # The planner's wider searches find a plan, or say why there is none.
