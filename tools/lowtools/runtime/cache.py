@@ -15,7 +15,6 @@ from typing import Any
 
 import lowdialect
 import lowpasses
-import lowtools
 from lowdialect import limits
 from lowdialect.entry_points import load_plugins
 from lowdialect.errors import Error
@@ -88,7 +87,7 @@ def _digest(value: object) -> str:
 def _compiler_version() -> str:
     """A hash of the code itself, since a checkout changes without a new version number."""
     digest = hashlib.sha256()
-    for package in (lowdialect, lowpasses, lowtools):
-        for path in sorted(Path(package.__path__[0]).rglob("*.py")):
+    for package in (lowdialect.__path__[0], lowpasses.__path__[0], Path(__file__).parents[1]):
+        for path in sorted(Path(package).rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()
