@@ -34,7 +34,8 @@ def test_spans_cover_each_index_once_and_add_no_wave(seed):
         items, workers = choose.randrange(1, 200), choose.randrange(1, 133)
         unit, rows = choose.choice([8, 16]), choose.choice([64, 128, 256])
         found = spans(size, widest, blocks, items, workers, unit, rows)
-        assert all(2 * width >= widest for _, width in found) or rows * widest < 128 * 192
+        least = -(-widest // 32) * 16 if rows * widest >= 128 * 192 else 1
+        assert all(width >= least for _, width in found)
         covered = [at for start, width in found for at in range(start, min(start + width, size))]
         assert covered == list(range(size))
         assert all(
